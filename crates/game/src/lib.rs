@@ -1,0 +1,1 @@
+//! The contract that a game implements to run on tickwire.

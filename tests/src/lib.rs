@@ -1,0 +1,1 @@
+//! Shared fixtures for the tests that cross crates.

@@ -1,0 +1,3 @@
+//! Development tasks for the tickwire workspace.
+
+fn main() {}
