@@ -1,0 +1,210 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
+use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
+use serde_json::Value;
+
+use crate::TokenError;
+use crate::token::{decode, split};
+
+/// What a login token or a join token says. An empty text claim reads as absent.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Claims {
+    /// `sub`: the user.
+    pub user_id: String,
+    /// `sid`: the one game server that may accept a join token.
+    pub server_id: Option<String>,
+    /// `jti`: the id by which a join token is spent.
+    pub token_id: Option<String>,
+    /// `cid`: the character, if not the default one.
+    pub character_id: Option<String>,
+    /// `iat`, in Unix seconds.
+    pub issued_at: Option<u64>,
+    /// `exp`, in Unix seconds.
+    pub expires_at: u64,
+    /// `cpk`: the X25519 public key that a join token is bound to.
+    pub client_key: Option<[u8; 32]>,
+}
+
+impl Claims {
+    /// How long a login token lasts by default.
+    pub const LOGIN_LIFETIME: Duration = Duration::from_secs(3600);
+    /// How long a join token lasts by default.
+    pub const JOIN_LIFETIME: Duration = Duration::from_secs(30);
+
+    /// The claims of a login token issued at `now`.
+    pub fn login(user_id: impl Into<String>, now: SystemTime) -> Self {
+        Self {
+            user_id: user_id.into(),
+            server_id: None,
+            token_id: None,
+            character_id: None,
+            issued_at: Some(unix_seconds(now)),
+            expires_at: 0,
+            client_key: None,
+        }
+        .with_lifetime(Self::LOGIN_LIFETIME)
+    }
+
+    /// The claims of a join token issued at `now`. Take `token_id` from
+    /// [`Entropy::uuid`](crate::Entropy::uuid).
+    pub fn join(
+        user_id: impl Into<String>,
+        server_id: impl Into<String>,
+        token_id: impl Into<String>,
+        now: SystemTime,
+    ) -> Self {
+        Self {
+            server_id: Some(server_id.into()),
+            token_id: Some(token_id.into()),
+            ..Self::login(user_id, now)
+        }
+        .with_lifetime(Self::JOIN_LIFETIME)
+    }
+
+    /// Makes the token expire `lifetime` after it was issued.
+    #[must_use]
+    pub fn with_lifetime(mut self, lifetime: Duration) -> Self {
+        self.expires_at = self
+            .issued_at
+            .unwrap_or(0)
+            .saturating_add(lifetime.as_secs());
+        self
+    }
+
+    /// Reads a token's claims **without checking** its signature or times.
+    ///
+    /// # Errors
+    ///
+    /// If the token or one of its claims is malformed.
+    pub fn read_unverified(token: &str) -> Result<Self, TokenError> {
+        Self::from_object(&Object::payload_of(token)?)
+    }
+
+    /// Reads only `jti`, which a client needs for the handshake, **without checking** the token.
+    ///
+    /// # Errors
+    ///
+    /// If the token is malformed, or has no `jti`.
+    pub fn read_token_id(token: &str) -> Result<String, TokenError> {
+        Object::payload_of(token)?
+            .name("jti")?
+            .ok_or(TokenError::Claim("jti"))
+    }
+
+    pub(crate) fn from_object(object: &Object) -> Result<Self, TokenError> {
+        let expires_at = object
+            .0
+            .get("exp")
+            .and_then(Value::as_u64)
+            .filter(|&exp| exp > 0);
+        let client_key = object.text("cpk")?.map(|text| {
+            decode(text)
+                .ok()
+                .and_then(|key| key.try_into().ok())
+                .ok_or(TokenError::Claim("cpk"))
+        });
+        Ok(Self {
+            user_id: object.name("sub")?.ok_or(TokenError::Claim("sub"))?,
+            server_id: object.name("sid")?,
+            token_id: object.name("jti")?,
+            character_id: object.name("cid")?,
+            issued_at: object.seconds("iat")?,
+            expires_at: expires_at.ok_or(TokenError::Claim("exp"))?,
+            client_key: client_key.transpose()?,
+        })
+    }
+
+    pub(crate) fn to_json(&self) -> String {
+        let claims: [(&str, Value); 7] = [
+            ("sub", self.user_id.as_str().into()),
+            ("sid", self.server_id.as_deref().into()),
+            ("jti", self.token_id.as_deref().into()),
+            ("cid", self.character_id.as_deref().into()),
+            ("iat", self.issued_at.into()),
+            ("exp", self.expires_at.into()),
+            ("cpk", self.client_key.map(|key| BASE64.encode(key)).into()),
+        ];
+        let members: Vec<_> = claims
+            .iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(key, value)| format!("\"{key}\":{value}"))
+            .collect();
+        format!("{{{}}}", members.join(","))
+    }
+}
+
+pub(crate) fn unix_seconds(time: SystemTime) -> u64 {
+    time.duration_since(SystemTime::UNIX_EPOCH)
+        .map_or(0, |since| since.as_secs())
+}
+
+/// A JSON object whose keys are unique, so that no two parsers can read it differently.
+pub(crate) struct Object(BTreeMap<String, Value>);
+
+impl Object {
+    pub(crate) fn parse(json: &[u8]) -> Result<Self, TokenError> {
+        serde_json::from_slice(json).map_err(|_| TokenError::Malformed)
+    }
+
+    fn payload_of(token: &str) -> Result<Self, TokenError> {
+        let [_, payload, _] = split(token)?;
+        Self::parse(&decode(payload.trim_end_matches('='))?)
+    }
+
+    pub(crate) fn contains(&self, key: &str) -> bool {
+        self.0.contains_key(key)
+    }
+
+    pub(crate) fn text(&self, key: &'static str) -> Result<Option<&str>, TokenError> {
+        self.optional(key, Value::as_str)
+    }
+
+    pub(crate) fn seconds(&self, key: &'static str) -> Result<Option<u64>, TokenError> {
+        self.optional(key, |value| value.as_f64().map(|seconds| seconds as u64))
+    }
+
+    fn name(&self, key: &'static str) -> Result<Option<String>, TokenError> {
+        Ok(self
+            .text(key)?
+            .filter(|text| !text.is_empty())
+            .map(str::to_owned))
+    }
+
+    fn optional<'a, T>(
+        &'a self,
+        key: &'static str,
+        read: impl FnOnce(&'a Value) -> Option<T>,
+    ) -> Result<Option<T>, TokenError> {
+        let value = self.0.get(key).filter(|value| !value.is_null());
+        value
+            .map(|value| read(value).ok_or(TokenError::Claim(key)))
+            .transpose()
+    }
+}
+
+impl<'de> Deserialize<'de> for Object {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(BTreeMap::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Object {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object with unique keys")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((key, value)) = map.next_entry()? {
+            if self.0.insert(key, value).is_some() {
+                return Err(A::Error::custom("duplicate key"));
+            }
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,27 @@
+#![doc = include_str!("../README.md")]
+
+mod cipher;
+mod claims;
+mod datagram;
+mod entropy;
+mod frame;
+mod handshake;
+mod identity;
+mod kdf;
+mod lane;
+mod replay;
+mod token;
+mod transcript;
+
+pub use claims::Claims;
+pub use datagram::{DatagramError, DatagramKey};
+pub use entropy::{Entropy, EntropyError};
+pub use frame::{FrameOpener, FrameSealer, OpenError, SequenceExhausted};
+pub use handshake::{
+    ClientHandshake, HandshakeError, ServerHandshake, ServerHello, ServerReply, Session, Trust,
+};
+pub use identity::{IdentityCheck, ServerIdentity};
+pub use lane::{LaneSecret, PacketOpener, PacketSealer};
+pub use replay::ReplayWindow;
+pub use token::{EmptySecret, Secrets, TokenError};
+pub use transcript::Transcript;
