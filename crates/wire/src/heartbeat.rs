@@ -1,0 +1,144 @@
+use std::time::{Duration, Instant};
+
+use crate::proto::{PingMessage, PongMessage};
+
+/// One side's heartbeat on one connection: when to ping, and when to give up on the peer.
+///
+/// Only pongs count as life. Answer the peer's pings with [`PingMessage::pong`].
+#[derive(Debug, Clone)]
+pub struct Heartbeat {
+    config: HeartbeatConfig,
+    started: Instant,
+    next_beat: Instant,
+    last_pong: Instant,
+    awaited: Option<(i64, Instant)>,
+    rtt: Option<Duration>,
+}
+
+/// Settings for a [`Heartbeat`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HeartbeatConfig {
+    /// The time between pings, held within a millisecond and a day. Default: 10 s.
+    pub interval: Duration,
+    /// The peer is dead at the first beat that finds no pong for longer than this. Default: 30 s.
+    pub timeout: Duration,
+}
+
+/// What to do when a heartbeat's timer has run out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Beat {
+    /// Send this ping.
+    Ping(PingMessage),
+    /// Close the connection.
+    Dead,
+}
+
+impl Default for HeartbeatConfig {
+    fn default() -> Self {
+        Self {
+            interval: Duration::from_secs(10),
+            timeout: Duration::from_secs(30),
+        }
+    }
+}
+
+impl Heartbeat {
+    /// Starts a heartbeat whose first ping is due one interval from `now`.
+    pub fn new(mut config: HeartbeatConfig, now: Instant) -> Self {
+        config.interval = config
+            .interval
+            .clamp(Duration::from_millis(1), Duration::from_secs(86_400));
+        Self {
+            config,
+            started: now,
+            next_beat: now + config.interval,
+            last_pong: now,
+            awaited: None,
+            rtt: None,
+        }
+    }
+
+    /// When [`handle_timeout`](Self::handle_timeout) next has something to say.
+    pub fn poll_timeout(&self) -> Instant {
+        self.next_beat
+    }
+
+    /// Runs the timer. A late call gives one beat, not all that were missed.
+    pub fn handle_timeout(&mut self, now: Instant) -> Option<Beat> {
+        if now < self.next_beat {
+            return None;
+        }
+        self.next_beat = now + self.config.interval;
+        if now.duration_since(self.last_pong) > self.config.timeout {
+            return Some(Beat::Dead);
+        }
+        let elapsed = now.duration_since(self.started).as_millis();
+        let timestamp = elapsed.try_into().unwrap_or(i64::MAX);
+        self.awaited = Some((timestamp, now));
+        Some(Beat::Ping(PingMessage { timestamp }))
+    }
+
+    /// Takes any pong as a sign of life, and the answer to the latest ping as a round trip.
+    pub fn handle_pong(&mut self, pong: &PongMessage, now: Instant) {
+        self.last_pong = now;
+        if let Some((_, sent)) = self
+            .awaited
+            .take_if(|(timestamp, _)| *timestamp == pong.timestamp)
+        {
+            self.rtt = Some(now.duration_since(sent));
+        }
+    }
+
+    /// The latest round trip, unsmoothed.
+    pub fn rtt(&self) -> Option<Duration> {
+        self.rtt
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::SystemTime;
+
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    fn pong_for(beat: Option<Beat>) -> PongMessage {
+        let Some(Beat::Ping(ping)) = beat else {
+            panic!("{beat:?} is not a ping")
+        };
+        ping.pong(SystemTime::UNIX_EPOCH)
+    }
+
+    #[test]
+    fn a_silent_peer_gets_three_pings_and_is_dead_at_forty_seconds() {
+        let start = Instant::now();
+        let mut heartbeat = Heartbeat::new(HeartbeatConfig::default(), start);
+        let beats: Vec<_> = (0..=40)
+            .filter_map(|s| {
+                Some((
+                    s,
+                    heartbeat.handle_timeout(start + SECOND * s)? == Beat::Dead,
+                ))
+            })
+            .collect();
+        assert_eq!(beats, [(10, false), (20, false), (30, false), (40, true)]);
+    }
+
+    #[test]
+    fn a_stale_pong_shows_life_but_gives_no_round_trip() {
+        let start = Instant::now();
+        let mut heartbeat = Heartbeat::new(HeartbeatConfig::default(), start);
+        let first = pong_for(heartbeat.handle_timeout(start + SECOND * 10));
+        pong_for(heartbeat.handle_timeout(start + SECOND * 20));
+        heartbeat.handle_pong(&first, start + SECOND * 21);
+        assert_eq!(heartbeat.rtt(), None);
+
+        let latest = pong_for(heartbeat.handle_timeout(start + SECOND * 50));
+        heartbeat.handle_pong(&latest, start + SECOND * 52);
+        heartbeat.handle_pong(&latest, start + SECOND * 55);
+        assert_eq!(heartbeat.rtt(), Some(SECOND * 2));
+        assert_eq!(heartbeat.poll_timeout(), start + SECOND * 60);
+    }
+}

@@ -1,0 +1,19 @@
+#![doc = include_str!("../README.md")]
+
+mod envelope;
+mod error;
+pub mod facing;
+mod framing;
+mod heartbeat;
+mod json;
+mod message;
+pub mod proto;
+pub mod strings;
+pub mod version;
+
+pub use envelope::{Encoding, Envelope};
+pub use error::{DecodeError, EncodeError, FrameError};
+pub use framing::{FrameDecoder, MAX_BODY_LEN, PREFIX_LEN, frame_prefix, write_frame};
+pub use heartbeat::{Beat, Heartbeat, HeartbeatConfig};
+pub use message::{Message, Payload};
+pub use proto::MsgType;

@@ -1,0 +1,127 @@
+//! The protocol's messages, generated from its schema.
+//!
+//! The schema can gain fields, so build messages with `..Default::default()`.
+
+use std::fmt;
+use std::time::SystemTime;
+
+include!("generated/messages.rs");
+
+/// The bits of [`EntitySnapshot::changed_fields`]. Those from [`Z`](mask::Z) need version 3.
+pub mod mask {
+    /// `x`.
+    pub const X: u32 = 1 << 0;
+    /// `y`.
+    pub const Y: u32 = 1 << 1;
+    /// `hp`.
+    pub const HP: u32 = 1 << 2;
+    /// `max_hp`.
+    pub const MAX_HP: u32 = 1 << 3;
+    /// `type` and `type_name`.
+    pub const KIND: u32 = 1 << 4;
+    /// `speed`.
+    pub const SPEED: u32 = 1 << 5;
+    /// `facing_brad`.
+    pub const FACING: u32 = 1 << 6;
+    /// `action`.
+    pub const ACTION: u32 = 1 << 7;
+    /// `action_seq`.
+    pub const ACTION_SEQ: u32 = 1 << 8;
+    /// `z`.
+    pub const Z: u32 = 1 << 9;
+    /// `vel_x`, `vel_y` and `vel_z`.
+    pub const VELOCITY: u32 = 1 << 10;
+    /// `owner`, `owner_id` and `spawn_seq`.
+    pub const OWNER: u32 = 1 << 11;
+    /// `stats` and `stats_removed`.
+    pub const STATS: u32 = 1 << 12;
+    /// `statuses` and `statuses_removed`.
+    pub const STATUSES: u32 = 1 << 13;
+}
+
+const KINDS: [(EntityType, &str); 5] = [
+    (EntityType::Player, "player"),
+    (EntityType::Mob, "mob"),
+    (EntityType::Npc, "npc"),
+    (EntityType::Item, "item"),
+    (EntityType::Projectile, "projectile"),
+];
+
+impl EntityType {
+    /// The type for a kind such as `mob`, or `Unspecified` if the kind has no number.
+    pub fn from_kind(kind: &str) -> Self {
+        let known = KINDS.iter().find(|(_, name)| *name == kind);
+        known.map_or(Self::Unspecified, |(known, _)| *known)
+    }
+
+    /// The kind as text, unless it is `Unspecified`.
+    pub fn kind(self) -> Option<&'static str> {
+        KINDS
+            .iter()
+            .find(|(known, _)| *known == self)
+            .map(|(_, name)| *name)
+    }
+}
+
+impl EntitySnapshot {
+    /// The entity's kind as text, from `type` if that is known and otherwise from `type_name`.
+    pub fn kind(&self) -> &str {
+        self.r#type().kind().unwrap_or(&self.type_name)
+    }
+
+    /// Sets `type` if the kind has a number, and otherwise `type_name`.
+    pub fn set_kind(&mut self, kind: &str) {
+        self.set_type(EntityType::from_kind(kind));
+        self.type_name.clear();
+        if self.r#type() == EntityType::Unspecified {
+            self.type_name.push_str(kind);
+        }
+    }
+}
+
+impl PingMessage {
+    /// The answer to this ping at wall-clock time `now`.
+    pub fn pong(&self, now: SystemTime) -> PongMessage {
+        let since_epoch = now
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .unwrap_or_default();
+        PongMessage {
+            timestamp: self.timestamp,
+            server_time: since_epoch.as_millis().try_into().unwrap_or(i64::MAX),
+        }
+    }
+}
+
+impl LaneOffer {
+    /// The bytes to bind into the lane's keys: this offer and its answer, each in Protobuf
+    /// behind its length.
+    pub fn key_context(&self, answer: &LaneAnswer) -> Vec<u8> {
+        use prost::Message;
+        [
+            self.encode_length_delimited_to_vec(),
+            answer.encode_length_delimited_to_vec(),
+        ]
+        .concat()
+    }
+}
+
+macro_rules! debug_without_token {
+    ($($message:ident { $token:ident; $($field:ident),* })*) => {$(
+        /// Shows only the length of the token.
+        impl fmt::Debug for $message {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                let Self { $token, $($field),* } = self;
+                f.debug_struct(stringify!($message))
+                    .field(stringify!($token), &format_args!("<{} bytes>", $token.len()))
+                    $(.field(stringify!($field), $field))*
+                    .finish()
+            }
+        }
+    )*};
+}
+
+debug_without_token! {
+    AuthRequest { token; protocol_version }
+    EnterWorldResponse { join_token; server_addr, transport, error, server_public_key }
+    JoinTokenRequest { token; protocol_version, lane_offer }
+}
