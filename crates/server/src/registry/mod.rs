@@ -1,0 +1,227 @@
+//! Where gateways and game servers learn of each other.
+
+mod memory;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use tickwire_seal::{Claims, Secrets};
+
+pub use memory::MemoryRegistry;
+
+/// What gateways and game servers share: who hosts which map, and where each user is.
+///
+/// Calls come from tick loops and must not block. An implementation over a network answers from
+/// a local copy, and does its writes in the background.
+pub trait Registry: fmt::Debug + Send + Sync {
+    /// Announces a game server, or refreshes its entry. Repeat it every
+    /// [`ServerInfo::REFRESH_INTERVAL`]: a silent server stops being assigned.
+    fn register(&self, server: &ServerInfo, now: Instant);
+
+    /// Withdraws a game server, and all that was noted about its users.
+    fn deregister(&self, server_id: &str);
+
+    /// Notes a change in a user's standing on a registered game server.
+    fn set_presence(&self, server_id: &str, user_id: &str, presence: Presence<'_>);
+
+    /// Whether a running server offers `map_id` to players without a party.
+    fn hosts_map(&self, map_id: &str, now: Instant) -> bool;
+
+    /// Takes the next eviction addressed to a game server or a gateway.
+    fn poll_eviction(&self, node_id: &str) -> Option<Eviction>;
+
+    /// Makes `session_id` the user's one gateway session. An older session is evicted, along with
+    /// the user's game connection and unused join token.
+    ///
+    /// # Errors
+    ///
+    /// If the session cannot be stored.
+    fn open_session(
+        &self,
+        gateway_id: &str,
+        user_id: &str,
+        session_id: &str,
+    ) -> Result<(), RegistryUnavailable>;
+
+    /// Ends a gateway session and frees the slot it reserved, unless a newer one has replaced it.
+    fn close_session(&self, user_id: &str, session_id: &str);
+
+    /// Chooses a server and reserves a slot on it, in place of the user's earlier reservation.
+    ///
+    /// The server that has the user's entity comes first, then the least loaded with room. After
+    /// `Pending`, the gateway asks again with the same token id until its time is up.
+    fn assign(
+        &self,
+        request: &AssignRequest<'_>,
+        now: Instant,
+    ) -> Poll<Result<Assignment, AssignError>>;
+}
+
+/// A game server's entry.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ServerInfo {
+    /// Unique among servers and gateways. Join tokens carry it as `sid`.
+    pub id: String,
+    /// The UDP `host:port` for clients. An unspecified host stands for the gateway's.
+    pub address: String,
+    /// The maps that it hosts.
+    pub maps: Vec<String>,
+    /// Whom it hosts them for.
+    pub hosting: Hosting,
+    /// Its Ed25519 identity key. A new key under a known id means that the server restarted.
+    pub identity_key: Option<[u8; 32]>,
+    /// How many players it admits.
+    pub capacity: usize,
+    /// How many players are connected. Held entities do not count.
+    pub load: usize,
+}
+
+/// Whom a game server is for.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Hosting {
+    /// Everyone who names no party.
+    #[default]
+    Shared,
+    /// This party alone.
+    Party(String),
+    /// The first party that asks, until all its members have left.
+    AnyParty,
+}
+
+/// A user's standing on one game server.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Presence<'a> {
+    /// Connected.
+    Live {
+        /// The `jti` of the token that the connection joined with.
+        token_id: &'a str,
+    },
+    /// Disconnected, with the entity kept for a reconnect.
+    Held,
+    /// The entity is removed.
+    Gone,
+}
+
+/// An order to end a connection with `duplicate_login`, because its user logged in again.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Eviction {
+    /// The user.
+    pub user_id: String,
+    /// Which of the user's connections: a gateway's session id, or a join token's `jti`. If no
+    /// connection has joined with that token, a game server should treat the token as spent.
+    pub token_id: String,
+}
+
+/// A gateway's request for a slot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AssignRequest<'a> {
+    /// Who will play.
+    pub user_id: &'a str,
+    /// The map, or the dungeon if there is a party.
+    pub map_id: &'a str,
+    /// The party, whose membership the gateway has checked.
+    pub party_id: Option<&'a str>,
+    /// The `jti` of the join token that will be issued.
+    pub token_id: &'a str,
+    /// How long the slot is kept if the user does not come.
+    pub hold: Duration,
+}
+
+/// The server on which a slot was reserved.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Assignment {
+    /// Its [`ServerInfo::id`].
+    pub server_id: String,
+    /// Its [`ServerInfo::address`].
+    pub address: String,
+    /// Its [`ServerInfo::identity_key`].
+    pub identity_key: Option<[u8; 32]>,
+}
+
+/// Why no slot was reserved.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum AssignError {
+    /// No server has hosted the map. Clients take this as final.
+    #[error("no server hosts the map")]
+    UnknownMap,
+    /// The map has had a server, and has none now.
+    #[error("the map's server is not running")]
+    NotRunning,
+    /// Every server that would do is at capacity.
+    #[error("every server for the map is full")]
+    Full,
+    /// Every instance is taken by another party.
+    #[error("no instance is free")]
+    NoFreeInstance,
+    /// The registry's store is out of reach.
+    #[error(transparent)]
+    Unavailable(#[from] RegistryUnavailable),
+}
+
+/// The registry's store is out of reach.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("the registry is unavailable")]
+pub struct RegistryUnavailable;
+
+impl ServerInfo {
+    /// How often a game server repeats [`Registry::register`].
+    pub const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
+    /// How long an entry lasts without a refresh.
+    pub const LIFETIME: Duration = Duration::from_secs(5);
+
+    /// An empty shared server with no maps and no identity key.
+    pub fn new(id: impl Into<String>, address: impl Into<String>, capacity: usize) -> Self {
+        Self {
+            id: id.into(),
+            address: address.into(),
+            maps: Vec::new(),
+            hosting: Hosting::Shared,
+            identity_key: None,
+            capacity,
+            load: 0,
+        }
+    }
+}
+
+impl Eviction {
+    /// An eviction of the connection of `user_id` that `token_id` names.
+    pub fn new(user_id: impl Into<String>, token_id: impl Into<String>) -> Self {
+        Self {
+            user_id: user_id.into(),
+            token_id: token_id.into(),
+        }
+    }
+}
+
+impl<'a> AssignRequest<'a> {
+    /// A request for a shared map, held for as long as a default join token is accepted.
+    pub fn new(user_id: &'a str, map_id: &'a str, token_id: &'a str) -> Self {
+        Self {
+            user_id,
+            map_id,
+            party_id: None,
+            token_id,
+            hold: Claims::JOIN_LIFETIME + Secrets::LEEWAY,
+        }
+    }
+}
+
+impl From<&ServerInfo> for Assignment {
+    fn from(server: &ServerInfo) -> Self {
+        Self {
+            server_id: server.id.clone(),
+            address: server.address.clone(),
+            identity_key: server.identity_key,
+        }
+    }
+}
