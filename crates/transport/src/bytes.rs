@@ -1,0 +1,31 @@
+//! Helpers for the byte rings that hold queued data.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+/// Capacity that an emptied queue keeps, so that steady traffic allocates nothing.
+const KEPT_CAPACITY: usize = 32 * 1024;
+
+/// Appends part of a ring to `out`.
+pub(crate) fn copy_range(ring: &VecDeque<u8>, range: Range<usize>, out: &mut Vec<u8>) {
+    let (front, back) = ring.as_slices();
+    let split = front.len();
+    out.extend_from_slice(&front[range.start.min(split)..range.end.min(split)]);
+    out.extend_from_slice(
+        &back[range.start.saturating_sub(split)..range.end.saturating_sub(split)],
+    );
+}
+
+/// Moves the first `len` bytes of a ring to the end of `out`.
+pub(crate) fn take_front(ring: &mut VecDeque<u8>, len: usize, out: &mut Vec<u8>) {
+    copy_range(ring, 0..len, out);
+    ring.drain(..len);
+    release_excess(ring);
+}
+
+/// Gives back the memory of a burst once it has nearly passed.
+pub(crate) fn release_excess(ring: &mut VecDeque<u8>) {
+    if ring.capacity() > KEPT_CAPACITY && ring.len() < KEPT_CAPACITY / 8 {
+        ring.shrink_to(KEPT_CAPACITY);
+    }
+}

@@ -1,0 +1,213 @@
+//! A seeded imitation of a bad network.
+
+mod conditions;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::time::{Duration, Instant};
+
+use slab::Slab;
+use tickwire_seal::Entropy;
+
+pub use self::conditions::{Conditions, InvalidConditions};
+
+/// One direction of a simulated path: datagrams go in, and come out late, twice, altered or never.
+///
+/// Each datagram carries a label of type `T`, such as its address. The same seed and the same calls
+/// give the same results on every platform.
+///
+/// ```
+/// use std::time::Instant;
+/// use tickwire_transport::{Conditioner, Conditions};
+///
+/// let mut path = Conditioner::new(Conditions::lan(), 7)?;
+/// path.push(Instant::now(), "to the server", b"hello");
+///
+/// let arrival = path.poll_timeout().unwrap();
+/// let mut datagram = Vec::new();
+/// assert_eq!(path.poll(arrival, &mut datagram), Some("to the server"));
+/// assert_eq!(datagram, b"hello");
+/// # Ok::<(), tickwire_transport::InvalidConditions>(())
+/// ```
+#[derive(Debug)]
+pub struct Conditioner<T = ()> {
+    conditions: Conditions,
+    rng: Entropy,
+    /// Arrival time, a serial number to keep ties in order, and the key in `held`.
+    arrivals: BinaryHeap<Reverse<(Instant, u64, usize)>>,
+    held: Slab<(T, Vec<u8>)>,
+    held_bytes: usize,
+    spare: Vec<Vec<u8>>,
+    serial: u64,
+    in_burst: bool,
+    busy_until: Option<Instant>,
+    stats: ConditionerStats,
+}
+
+/// What a [`Conditioner`] has done, in datagrams.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ConditionerStats {
+    /// Put in.
+    pub pushed: u64,
+    /// Taken out, duplicates included.
+    pub delivered: u64,
+    /// Dropped by chance, alone or in a burst.
+    pub lost: u64,
+    /// Dropped during a blackout.
+    pub blacked_out: u64,
+    /// Dropped for want of bandwidth.
+    pub throttled: u64,
+    /// Dropped because the conditioner held 65,536 datagrams or 64 MiB.
+    pub overflowed: u64,
+    /// Sent twice.
+    pub duplicated: u64,
+    /// Held back.
+    pub reordered: u64,
+    /// Altered.
+    pub corrupted: u64,
+}
+
+const MAX_HELD: usize = 1 << 16;
+const MAX_HELD_BYTES: usize = 64 << 20;
+const MAX_SPARE: usize = 1024;
+
+impl<T: Clone> Conditioner<T> {
+    /// An empty path.
+    ///
+    /// # Errors
+    ///
+    /// If `conditions` are out of range.
+    pub fn new(conditions: Conditions, seed: u64) -> Result<Self, InvalidConditions> {
+        conditions.validate()?;
+        Ok(Self {
+            conditions,
+            rng: Entropy::from_seed(seed),
+            arrivals: BinaryHeap::new(),
+            held: Slab::new(),
+            held_bytes: 0,
+            spare: Vec::new(),
+            serial: 0,
+            in_burst: false,
+            busy_until: None,
+            stats: ConditionerStats::default(),
+        })
+    }
+
+    /// The conditions in force.
+    pub fn conditions(&self) -> Conditions {
+        self.conditions
+    }
+
+    /// Changes the conditions for datagrams pushed from now on.
+    ///
+    /// # Errors
+    ///
+    /// If `conditions` are out of range. The old ones then stay.
+    pub fn set_conditions(&mut self, conditions: Conditions) -> Result<(), InvalidConditions> {
+        conditions.validate()?;
+        self.in_burst &= conditions.burst_loss > 0.0;
+        self.conditions = conditions;
+        Ok(())
+    }
+
+    /// Sends a datagram down the path.
+    pub fn push(&mut self, now: Instant, label: T, datagram: &[u8]) {
+        self.stats.pushed += 1;
+        if self.conditions.blackout {
+            self.stats.blacked_out += 1;
+            return;
+        }
+        let Some(departure) = self.departure(now, datagram.len()) else {
+            self.stats.throttled += 1;
+            return;
+        };
+        if self.loses() {
+            self.stats.lost += 1;
+            return;
+        }
+        if self.happens(self.conditions.duplication) {
+            self.stats.duplicated += 1;
+            self.hold(departure, label.clone(), datagram);
+        }
+        self.hold(departure, label, datagram);
+    }
+
+    /// Replaces the contents of `out` with the next datagram to have arrived by `now`.
+    pub fn poll(&mut self, now: Instant, out: &mut Vec<u8>) -> Option<T> {
+        self.poll_timeout().filter(|arrival| *arrival <= now)?;
+        let Reverse((_, _, key)) = self.arrivals.pop()?;
+        let (label, mut bytes) = self.held.remove(key);
+        self.held_bytes -= bytes.len();
+        self.stats.delivered += 1;
+        out.clear();
+        out.append(&mut bytes);
+        if self.spare.len() < MAX_SPARE {
+            self.spare.push(bytes);
+        }
+        Some(label)
+    }
+
+    /// When the next datagram arrives, if any is on its way.
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        self.arrivals.peek().map(|Reverse((arrival, ..))| *arrival)
+    }
+
+    /// The counts so far.
+    pub fn stats(&self) -> ConditionerStats {
+        self.stats
+    }
+
+    /// When a datagram has passed the bottleneck, unless it would wait too long for it.
+    fn departure(&mut self, now: Instant, len: usize) -> Option<Instant> {
+        let Some(rate) = self.conditions.bandwidth else {
+            return Some(now);
+        };
+        let start = self.busy_until.map_or(now, |busy| busy.max(now));
+        if start - now > self.conditions.max_queue_delay {
+            return None;
+        }
+        self.busy_until = Some(start + Duration::from_secs_f64(len as f64 / rate as f64));
+        self.busy_until
+    }
+
+    fn loses(&mut self) -> bool {
+        let continues = self.in_burst && self.happens(1.0 - 1.0 / self.conditions.burst_length);
+        self.in_burst = continues || self.happens(self.conditions.burst_loss);
+        self.in_burst || self.happens(self.conditions.loss)
+    }
+
+    fn hold(&mut self, departure: Instant, label: T, datagram: &[u8]) {
+        if self.held.len() >= MAX_HELD || self.held_bytes + datagram.len() > MAX_HELD_BYTES {
+            self.stats.overflowed += 1;
+            return;
+        }
+        let Conditions {
+            latency, jitter, ..
+        } = self.conditions;
+        let mut delay =
+            (latency + jitter.mul_f64(2.0 * self.rng.next_f64())).saturating_sub(jitter);
+        if self.happens(self.conditions.reordering) {
+            self.stats.reordered += 1;
+            delay += self.conditions.reorder_delay;
+        }
+        let mut bytes = self.spare.pop().unwrap_or_default();
+        bytes.extend_from_slice(datagram);
+        if !bytes.is_empty() && self.happens(self.conditions.corruption) {
+            self.stats.corrupted += 1;
+            let bit = (self.rng.next_u64() % (bytes.len() as u64 * 8)) as usize;
+            bytes[bit / 8] ^= 1 << (bit % 8);
+        }
+        self.held_bytes += bytes.len();
+        self.serial += 1;
+        let key = self.held.insert((label, bytes));
+        self.arrivals
+            .push(Reverse((departure + delay, self.serial, key)));
+    }
+
+    fn happens(&mut self, chance: f64) -> bool {
+        chance > 0.0 && self.rng.next_f64() < chance
+    }
+}

@@ -1,0 +1,62 @@
+//! Running estimates of a link's round trip and loss.
+
+use std::time::Duration;
+
+/// A smoothed round trip and its mean deviation, weighted as in RFC 6298.
+#[derive(Debug, Default)]
+pub(crate) struct RttEstimator {
+    smoothed: Option<Duration>,
+    deviation: Duration,
+}
+
+const FIRST_TIMEOUT: Duration = Duration::from_millis(200);
+const LEAST_TIMEOUT: Duration = Duration::from_millis(30);
+
+impl RttEstimator {
+    pub(crate) fn record(&mut self, sample: Duration) {
+        // The deviation starts at zero, not at the RFC's half sample: it is shown as jitter.
+        let smoothed = self.smoothed.unwrap_or(sample);
+        self.deviation = (self.deviation * 3 + smoothed.abs_diff(sample)) / 4;
+        self.smoothed = Some((smoothed * 7 + sample) / 8);
+    }
+
+    pub(crate) fn smoothed(&self) -> Option<Duration> {
+        self.smoothed
+    }
+
+    pub(crate) fn deviation(&self) -> Duration {
+        self.deviation
+    }
+
+    /// How long an answer may take before it is probably lost.
+    pub(crate) fn timeout(&self) -> Duration {
+        self.smoothed.map_or(FIRST_TIMEOUT, |smoothed| {
+            (smoothed + (self.deviation * 4).max(smoothed / 4)).max(LEAST_TIMEOUT)
+        })
+    }
+}
+
+/// The share of recent packets that never came. One that comes late is counted back in.
+#[derive(Debug, Default)]
+pub(crate) struct LossEstimator {
+    expected: f32,
+    missing: f32,
+}
+
+/// Roughly how many packets the estimate looks back over.
+const LOSS_HORIZON: f32 = 128.0;
+
+impl LossEstimator {
+    pub(crate) fn record(&mut self, expected: u64, received: u64) {
+        self.expected += expected as f32;
+        self.missing = (self.missing + expected as f32 - received as f32).max(0.0);
+        if self.expected > LOSS_HORIZON {
+            self.missing *= LOSS_HORIZON / self.expected;
+            self.expected = LOSS_HORIZON;
+        }
+    }
+
+    pub(crate) fn fraction(&self) -> f32 {
+        (self.missing / self.expected.max(1.0)).min(1.0)
+    }
+}

@@ -1,0 +1,102 @@
+//! The lane's packet header and its protection.
+
+use tickwire_seal::{PacketOpener, PacketSealer, ReplayWindow};
+
+use crate::DropCause;
+use crate::estimate::LossEstimator;
+
+/// The number by which a listener finds a link's lane packets, whatever address they come from.
+///
+/// The listener picks it, and the server tells the client during the join.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ConnectionId(pub u32);
+
+const HEADER_LEN: usize = 7;
+/// Header and tag.
+pub(crate) const OVERHEAD: usize = HEADER_LEN + PacketSealer::TAG_LEN;
+
+/// The top two bits of byte 4, where KCP has its command. No command or kcp-go marker has them.
+const MARKER: u8 = 0b1000_0000;
+const MARKER_MASK: u8 = 0b1100_0000;
+const NUMBER_SPAN: u64 = 1 << 22;
+
+impl ConnectionId {
+    /// The id in a datagram's header, if it is shaped like a lane packet.
+    pub(crate) fn of(datagram: &[u8]) -> Option<Self> {
+        let &[a, b, c, d, marker] = datagram.first_chunk()?;
+        (datagram.len() > OVERHEAD && marker & MARKER_MASK == MARKER)
+            .then(|| Self(u32::from_le_bytes([a, b, c, d])))
+    }
+}
+
+/// Numbers, seals and opens the packets of one link.
+#[derive(Debug)]
+pub(super) struct Packets {
+    id: ConnectionId,
+    sealer: PacketSealer,
+    opener: PacketOpener,
+    next_number: u64,
+    seen: ReplayWindow,
+    pub(super) loss: LossEstimator,
+}
+
+/// A packet that authenticated and has not been seen before.
+pub(super) struct Opened<'a> {
+    pub(super) payload: &'a [u8],
+    /// No packet with a higher number came earlier.
+    pub(super) is_newest: bool,
+}
+
+impl Packets {
+    pub(super) fn new(id: ConnectionId, sealer: PacketSealer, opener: PacketOpener) -> Self {
+        Self {
+            id,
+            sealer,
+            opener,
+            next_number: 0,
+            seen: ReplayWindow::new(),
+            loss: LossEstimator::default(),
+        }
+    }
+
+    /// Appends a packet whose payload is what `fill` appends.
+    pub(super) fn seal(&mut self, out: &mut Vec<u8>, fill: impl FnOnce(&mut Vec<u8>)) {
+        let number = self.next_number;
+        self.next_number += 1;
+        let start = out.len();
+        let [.., high, middle, low] = (number % NUMBER_SPAN).to_be_bytes();
+        out.extend_from_slice(&self.id.0.to_le_bytes());
+        out.extend_from_slice(&[MARKER | high, middle, low]);
+        fill(out);
+        let (header, payload) = out[start..].split_at_mut(HEADER_LEN);
+        let tag = self.sealer.seal(number, header, payload);
+        out.extend_from_slice(&tag);
+    }
+
+    pub(super) fn open<'a>(&mut self, packet: &'a mut [u8]) -> Result<Opened<'a>, DropCause> {
+        if ConnectionId::of(packet) != Some(self.id) {
+            return Err(DropCause::NoLink);
+        }
+        let (header, sealed) = packet.split_at_mut(HEADER_LEN);
+        let truncated = u32::from_be_bytes([0, header[4] & !MARKER_MASK, header[5], header[6]]);
+        let expected = self.seen.highest().map_or(0, |highest| highest + 1);
+        let number = expand(truncated.into(), expected);
+        if !self.seen.is_fresh(number) {
+            return Err(DropCause::Replayed);
+        }
+        let opened = self.opener.open(number, header, sealed);
+        let payload = opened.map_err(|_| DropCause::NotAuthentic)?;
+        self.seen.insert(number);
+        self.loss.record((number + 1).saturating_sub(expected), 1);
+        Ok(Opened {
+            payload,
+            is_newest: number >= expected,
+        })
+    }
+}
+
+/// The number nearest to `expected` that ends in the bits of `truncated`.
+fn expand(truncated: u64, expected: u64) -> u64 {
+    let lowest = expected.saturating_sub(NUMBER_SPAN / 2);
+    lowest + truncated.wrapping_sub(lowest) % NUMBER_SPAN
+}

@@ -1,0 +1,246 @@
+//! A link as its owner drives it: datagrams and time in, datagrams and deadlines out.
+
+use std::time::{Duration, Instant};
+
+use super::{Link, Role, State};
+use crate::lane::PathNews;
+use crate::stream::segment::Glance;
+use crate::{CloseCause, ConnectionId, DropCause, Drops, MAX_DATAGRAM};
+
+/// What a stranger may be sent, as a multiple of what came from it.
+const AMPLIFICATION: u64 = 3;
+const SLOWEST_SWITCH_REPEAT: Duration = Duration::from_millis(250);
+
+impl Link {
+    /// Takes a datagram that was `wire_len` bytes before the datagram key's layer came off.
+    ///
+    /// Whatever is dropped is counted here and also in `totals`.
+    pub(crate) fn handle_payload(
+        &mut self,
+        now: Instant,
+        wire_len: usize,
+        payload: Result<&mut [u8], DropCause>,
+        totals: Option<&mut Drops>,
+    ) -> Option<PathNews> {
+        self.stats.received.count(wire_len);
+        let outcome = payload.and_then(|payload| match self.state {
+            State::Ended(_) => Err(DropCause::NoLink),
+            _ if ConnectionId::of(payload).is_some() => self.handle_lane_packet(now, payload),
+            _ => self.handle_bare(now, payload).map(|()| Accepted::default()),
+        });
+        let (cause, count) = match &outcome {
+            Ok(accepted) => (DropCause::Unread, accepted.displaced),
+            Err(cause) => (*cause, 1),
+        };
+        self.stats.drops.add(cause, count);
+        if let Some(totals) = totals {
+            totals.add(cause, count);
+        }
+        let accepted = outcome.ok()?;
+        if let Some(pending) = &mut self.pending {
+            pending.earned += wire_len as u64 * AMPLIFICATION;
+        }
+        self.liveness.last_heard = Some(now);
+        self.has_work = true;
+        Some(accepted.path)
+    }
+
+    fn handle_bare(&mut self, now: Instant, datagram: &[u8]) -> Result<(), DropCause> {
+        let glance = Glance::of(datagram).ok_or(DropCause::Undersize)?;
+        if self.lane_is_up() {
+            return Err(DropCause::BareOnLane);
+        }
+        if glance.conv != self.conv() {
+            return Err(DropCause::OtherConversation);
+        }
+        self.role.admit(now)?;
+        self.handle_segments(now, datagram)
+    }
+
+    fn handle_lane_packet(
+        &mut self,
+        now: Instant,
+        packet: &mut [u8],
+    ) -> Result<Accepted, DropCause> {
+        let lane = self.lane.as_mut().ok_or(DropCause::NoLink)?;
+        let cap = match self.pending {
+            Some(_) => self.reader.capacity(),
+            None => self.config.unreliable_buffer,
+        };
+        // Only authentic packets spend the rate, so that forgeries cannot starve the peer.
+        let received = lane.receive(now, packet, cap, &mut self.rtt, || self.role.admit(now))?;
+        if let Some(segments) = received.segments {
+            self.handle_segments(now, segments)?;
+        }
+        if received.closed {
+            let finished = matches!(self.state, State::Closing(_)) && self.backlog() == 0;
+            self.end(match finished {
+                true => CloseCause::Closed,
+                false => CloseCause::PeerClosed,
+            });
+        }
+        Ok(Accepted {
+            path: received.path,
+            displaced: received.displaced,
+        })
+    }
+
+    fn handle_segments(&mut self, now: Instant, segments: &[u8]) -> Result<(), DropCause> {
+        self.stream
+            .input(now, segments, &mut self.rtt, |bytes| {
+                self.reader.push(bytes)
+            })
+            .map_err(|_| DropCause::Malformed)?;
+        self.update_window();
+        Ok(())
+    }
+
+    /// Ends the link if it has run out of time. Other timers are served by [`Self::transmit`].
+    pub(crate) fn handle_timeout(&mut self, now: Instant) {
+        let (at, cause) = self.expiry();
+        if at <= now {
+            self.end(cause);
+        }
+    }
+
+    /// The next timer. Work that is ready now is told by [`Self::has_work`].
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        let timers = [
+            Some(self.expiry().0),
+            self.probe_at(),
+            self.stream.deadline(),
+        ];
+        timers
+            .into_iter()
+            .flatten()
+            .min()
+            .filter(|_| self.cause().is_none())
+    }
+
+    pub(crate) fn has_work(&self) -> bool {
+        self.has_work && self.cause().is_none()
+    }
+
+    fn expiry(&self) -> (Instant, CloseCause) {
+        let stall = self.config.stall_timeout;
+        let stalled = self.stream.stalled_since();
+        let stalled = stalled.map(|since| (since + stall, CloseCause::Stalled(stall)));
+        let pending = self.pending.map(|pending| {
+            let cause = CloseCause::Unauthenticated(pending.timeout);
+            (pending.since + pending.timeout, cause)
+        });
+        let closing = match self.state {
+            State::Closing(Some(at)) => Some((at, CloseCause::CloseTimedOut)),
+            _ => None,
+        };
+        [stalled, pending, closing]
+            .into_iter()
+            .flatten()
+            .fold(self.liveness.expiry(), |a, b| if b.0 < a.0 { b } else { a })
+    }
+
+    fn probe_at(&self) -> Option<Instant> {
+        if self.sends_on_lane() && !self.lane_is_up() {
+            let repeat = self.rtt.timeout().min(SLOWEST_SWITCH_REPEAT);
+            let last = self.liveness.last_probe;
+            return Some(last.map_or(self.liveness.last_sent, |at| at + repeat));
+        }
+        self.liveness.probe_at()
+    }
+
+    /// Appends the payload of one datagram to `out`, if there is anything to send. What `out`
+    /// already holds is counted as part of that datagram.
+    pub(crate) fn transmit(&mut self, now: Instant, out: &mut Vec<u8>) -> bool {
+        self.advance(now);
+        self.has_work = self.cause().is_none() && self.fill(now, out);
+        if self.has_work {
+            self.stats.sent.count(out.len());
+            self.liveness.last_sent = now;
+        }
+        self.has_work
+    }
+
+    /// As [`Self::transmit`], for a challenge to an address that the peer seems to have moved to.
+    pub(crate) fn transmit_challenge(&mut self, token: u64, out: &mut Vec<u8>) -> bool {
+        let (None, Some(lane)) = (self.cause(), &mut self.lane) else {
+            return false;
+        };
+        lane.challenge(token, out);
+        self.stats.sent.count(out.len());
+        true
+    }
+
+    fn advance(&mut self, now: Instant) {
+        match self.state {
+            State::Ended(_) => return,
+            State::Closing(None) => {
+                self.state = State::Closing(Some(now + self.config.close_timeout))
+            }
+            State::Open | State::Closing(Some(_)) => {}
+        }
+        self.stream.advance(now, &self.rtt);
+        if self.stream.is_exhausted() {
+            self.end(CloseCause::Exhausted);
+        }
+        if self.probe_at().is_some_and(|at| at <= now) {
+            self.liveness.last_probe = Some(now);
+            let sends_on_lane = self.sends_on_lane();
+            match self.lane.as_mut().filter(|_| sends_on_lane) {
+                Some(lane) => lane.probe(),
+                None => self.stream.probe(),
+            }
+        }
+    }
+
+    fn fill(&mut self, now: Instant, out: &mut Vec<u8>) -> bool {
+        let limit = self.allowance().saturating_sub(out.len());
+        let drained = matches!(self.state, State::Closing(_)) && self.backlog() == 0;
+        let sends_on_lane = self.sends_on_lane();
+        let (sent, finished) = match self.lane.as_mut().filter(|_| sends_on_lane) {
+            Some(lane) => {
+                let is_last = drained && !lane.has_unsent();
+                if is_last {
+                    // Any segment repeats the cumulative acknowledgement, in case it was lost.
+                    self.stream.probe();
+                }
+                let sent = lane.transmit(now, &mut self.stream, is_last, limit, out);
+                (sent, is_last)
+            }
+            None => {
+                let start = out.len();
+                self.stream.output(now, limit, out);
+                let finished = drained && self.stream.next_output_len().is_none();
+                (out.len() > start, finished)
+            }
+        };
+        if finished {
+            self.end(CloseCause::Closed);
+        }
+        sent
+    }
+
+    /// The size limit of the next datagram. A stranger's address may be forged, so it earns its bytes.
+    fn allowance(&self) -> usize {
+        let earned = self.pending.map_or(u64::MAX, |pending| pending.earned);
+        let unspent = earned.saturating_sub(self.stats.sent.bytes);
+        unspent.min(MAX_DATAGRAM as u64) as usize
+    }
+}
+
+#[derive(Default)]
+struct Accepted {
+    path: PathNews,
+    displaced: u64,
+}
+
+impl Role {
+    fn admit(&mut self, now: Instant) -> Result<(), DropCause> {
+        match self {
+            Self::Client => Ok(()),
+            Self::Server { datagrams } => {
+                let within = datagrams.take(now);
+                within.then_some(()).ok_or(DropCause::DatagramRate)
+            }
+        }
+    }
+}

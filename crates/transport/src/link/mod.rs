@@ -1,0 +1,283 @@
+//! One connection, as its user sees it.
+
+mod drive;
+mod frames;
+mod liveness;
+
+use std::time::{Duration, Instant};
+
+use tickwire_seal::{FrameOpener, FrameSealer, PacketOpener, PacketSealer};
+use tickwire_wire::MAX_BODY_LEN;
+
+use self::frames::{FrameReader, FrameWriter};
+use self::liveness::Liveness;
+use crate::estimate::RttEstimator;
+use crate::lane::Lane;
+use crate::rate::RateLimiter;
+use crate::stream::Stream;
+use crate::{Channel, CloseCause, ConnectionId, LinkConfig, LinkStats, ListenerConfig, SendError};
+
+/// One end of a connection: reliable frames from the start, unreliable messages once the lane is up.
+///
+/// A [`Dialer`](crate::Dialer) or a [`Listener`](crate::Listener) owns it and moves its datagrams.
+/// It knows no messages of its own: the two ends agree on keys through frames, and then call
+/// [`seal`](Self::seal) and [`start_lane`](Self::start_lane).
+#[derive(Debug)]
+pub struct Link {
+    role: Role,
+    config: LinkConfig,
+    state: State,
+    stream: Stream,
+    reader: FrameReader,
+    writer: FrameWriter,
+    lane: Option<Lane>,
+    pending: Option<Pending>,
+    liveness: Liveness,
+    rtt: RttEstimator,
+    /// The counters. The estimates are filled in on request.
+    stats: LinkStats,
+    /// Something has happened that the next attempt to transmit has yet to act on.
+    has_work: bool,
+}
+
+#[derive(Debug)]
+enum Role {
+    Client,
+    Server { datagrams: RateLimiter },
+}
+
+#[derive(Debug, Clone, Copy)]
+enum State {
+    Open,
+    /// The deadline is set at the first moment that the link is told the time.
+    Closing(Option<Instant>),
+    Ended(CloseCause),
+}
+
+/// A server's link that has not been authenticated.
+#[derive(Debug, Clone, Copy)]
+struct Pending {
+    since: Instant,
+    timeout: Duration,
+    /// The bytes that it may be sent in all.
+    earned: u64,
+}
+
+impl Link {
+    /// Queues a frame, to arrive exactly once and in order. It is sealed if the link is.
+    ///
+    /// # Errors
+    ///
+    /// If the frame is empty or over 1 MiB (26 bytes less when sealed), if the
+    /// [backlog](Self::backlog) has no room for it, or if the link is closed.
+    pub fn send_frame(&mut self, frame: &[u8]) -> Result<(), SendError> {
+        self.require_open()?;
+        let len = self.writer.measure(frame)?;
+        if self.backlog() > 0 && self.backlog() + len > self.config.send_buffer {
+            return Err(SendError::Full);
+        }
+        self.has_work = true;
+        let written = self.writer.write(frame, |bytes| self.stream.write(bytes));
+        written.map_err(|cause| {
+            self.end(cause);
+            SendError::Closed
+        })
+    }
+
+    /// Bytes of frames that the peer has not yet acknowledged.
+    pub fn backlog(&self) -> usize {
+        self.stream.backlog()
+    }
+
+    /// Replaces the contents of `out` with the next frame, and says if there was one.
+    ///
+    /// A bad length or a refused sealed frame ends the link. Frames that arrived before any other
+    /// ending can still be read after it.
+    pub fn poll_frame(&mut self, out: &mut Vec<u8>) -> bool {
+        out.clear();
+        let read = self.reader.read(out);
+        match read {
+            Ok(_) => self.update_window(),
+            Err(cause) => self.end(cause),
+        }
+        read == Ok(true)
+    }
+
+    /// Seals every frame sent from now on, and requires it of every frame read from now on.
+    pub fn seal(&mut self, sealer: FrameSealer, opener: FrameOpener) {
+        self.writer.sealer = Some(sealer);
+        self.reader.opener = Some(opener);
+    }
+
+    /// Whether [`seal`](Self::seal) has been called.
+    pub fn is_sealed(&self) -> bool {
+        self.writer.sealer.is_some()
+    }
+
+    /// Begins the switch to the lane. Only the first call counts.
+    ///
+    /// A client sends only lane packets from here on. A server keeps to bare KCP until one of them
+    /// opens, so it can call this with its last cleartext frame still queued. `id` is the
+    /// [listener's](crate::Listener::connection_id) for this link.
+    pub fn start_lane(&mut self, sealer: PacketSealer, opener: PacketOpener, id: ConnectionId) {
+        if self.lane.is_none() {
+            self.lane = Some(Lane::new(id, sealer, opener));
+            // A client's first probe is due at once.
+            self.liveness.last_probe = None;
+            self.has_work = true;
+        }
+    }
+
+    /// Whether one of the peer's lane packets has opened. From then on, bare KCP is dropped.
+    pub fn lane_is_up(&self) -> bool {
+        self.lane.as_ref().is_some_and(Lane::is_up)
+    }
+
+    /// Queues a message that arrives at most once, in any order, sealed.
+    ///
+    /// # Errors
+    ///
+    /// If it is longer than [`MAX_UNRELIABLE`](crate::MAX_UNRELIABLE), if the queue is full, or if
+    /// the link is closed. Also before [`start_lane`](Self::start_lane) on a client, and until
+    /// [the lane is up](Self::lane_is_up) on a server.
+    pub fn send_unreliable(&mut self, channel: Channel, message: &[u8]) -> Result<(), SendError> {
+        self.require_open()?;
+        let sends_on_lane = self.sends_on_lane();
+        let lane = self.lane.as_mut().filter(|_| sends_on_lane);
+        lane.ok_or(SendError::NoLane)?
+            .send(channel, message, self.config.unreliable_buffer)?;
+        self.has_work = true;
+        Ok(())
+    }
+
+    /// Replaces the contents of `out` with the next unreliable message, and gives its channel.
+    pub fn poll_unreliable(&mut self, out: &mut Vec<u8>) -> Option<Channel> {
+        out.clear();
+        self.lane.as_mut()?.read(out)
+    }
+
+    /// Says that the server trusts this peer, which lifts the limits on a stranger.
+    ///
+    /// Until then a listener's link sends at most three times the bytes it has received, buffers
+    /// only [a few kilobytes](ListenerConfig::pending_buffer), and
+    /// [ends before long](ListenerConfig::pending_timeout). A dialer's link has no such limits.
+    pub fn authenticated(&mut self) {
+        if self.pending.take().is_some() {
+            self.limit_reader(self.config.receive_buffer, MAX_BODY_LEN);
+            self.has_work = true;
+        }
+    }
+
+    /// Ends the link once everything written has been acknowledged and this end's own
+    /// acknowledgements have left, or after the [close timeout](LinkConfig::close_timeout).
+    pub fn close(&mut self) {
+        if matches!(self.state, State::Open) {
+            self.state = State::Closing(None);
+            self.has_work = true;
+        }
+    }
+
+    /// Why the link ended, if it has. [`CloseCause::PeerClosed`] is held back until the peer's last
+    /// frame has been read.
+    pub fn failure(&self) -> Option<CloseCause> {
+        self.cause()
+            .filter(|cause| *cause != CloseCause::PeerClosed || !self.reader.is_ready())
+    }
+
+    /// The link's measurements and counters.
+    pub fn stats(&self) -> LinkStats {
+        let lane = self.lane.as_ref().filter(|lane| lane.is_up());
+        LinkStats {
+            rtt: self.rtt.smoothed(),
+            jitter: self.rtt.deviation(),
+            inbound_loss: lane.map_or_else(|| self.stream.inbound_loss(), Lane::inbound_loss),
+            outbound_loss: lane.and_then(Lane::outbound_loss),
+            resends: self.stream.resends(),
+            last_heard: self.liveness.last_heard,
+            ..self.stats
+        }
+    }
+
+    pub(crate) fn client(now: Instant, conv: u32, config: LinkConfig) -> Self {
+        let mut link = Self {
+            role: Role::Client,
+            config,
+            state: State::Open,
+            stream: Stream::new(now, conv),
+            reader: FrameReader::default(),
+            writer: FrameWriter::default(),
+            lane: None,
+            pending: None,
+            liveness: Liveness::new(now, config.silence_timeout),
+            rtt: RttEstimator::default(),
+            stats: LinkStats::default(),
+            has_work: false,
+        };
+        link.limit_reader(config.receive_buffer, MAX_BODY_LEN);
+        link
+    }
+
+    pub(crate) fn server(now: Instant, conv: u32, config: &ListenerConfig) -> Self {
+        let mut link = Self::client(now, conv, config.link);
+        link.role = Role::Server {
+            datagrams: RateLimiter::new(config.datagram_rate),
+        };
+        link.pending = Some(Pending {
+            since: now,
+            timeout: config.pending_timeout,
+            earned: 0,
+        });
+        link.limit_reader(config.pending_buffer, config.pending_buffer);
+        link
+    }
+
+    pub(crate) fn conv(&self) -> u32 {
+        self.stream.conv()
+    }
+
+    pub(crate) fn is_pending(&self) -> bool {
+        self.pending.is_some()
+    }
+
+    pub(crate) fn is_readable(&self) -> bool {
+        self.reader.is_ready() || self.lane.as_ref().is_some_and(Lane::has_unread)
+    }
+
+    pub(crate) fn cause(&self) -> Option<CloseCause> {
+        match self.state {
+            State::Ended(cause) => Some(cause),
+            State::Open | State::Closing(_) => None,
+        }
+    }
+
+    /// Ends the link now. The first cause stays.
+    pub(crate) fn end(&mut self, cause: CloseCause) {
+        if self.cause().is_none() {
+            tracing::debug!(%cause, "link ended");
+            self.state = State::Ended(cause);
+        }
+    }
+
+    fn require_open(&self) -> Result<(), SendError> {
+        match self.state {
+            State::Open => Ok(()),
+            State::Closing(_) | State::Ended(_) => Err(SendError::Closed),
+        }
+    }
+
+    fn sends_on_lane(&self) -> bool {
+        let is_client = matches!(self.role, Role::Client);
+        self.lane
+            .as_ref()
+            .is_some_and(|lane| is_client || lane.is_up())
+    }
+
+    fn limit_reader(&mut self, capacity: usize, max_frame: usize) {
+        self.reader.set_limits(capacity, max_frame);
+        self.update_window();
+    }
+
+    fn update_window(&mut self) {
+        self.has_work |= self.stream.set_room(self.reader.room());
+    }
+}

@@ -1,0 +1,103 @@
+//! TCP, with or without TLS.
+
+use std::fmt::Debug;
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+
+use super::explain;
+use crate::Endpoint;
+
+/// A TCP connection with `TCP_NODELAY` set, which may be running TLS.
+///
+/// Flush after writing: TLS can hold bytes back.
+#[derive(Debug)]
+pub struct ByteStream {
+    io: Box<dyn Io>,
+    is_tls: bool,
+}
+
+trait Io: AsyncRead + AsyncWrite + Debug + Send + Sync + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Debug + Send + Sync + Unpin> Io for T {}
+
+impl ByteStream {
+    /// Resolves `endpoint` and connects to it without TLS. It sets no time limit.
+    ///
+    /// # Errors
+    ///
+    /// If the lookup or the connection fails. The message names the endpoint.
+    pub async fn connect(endpoint: &Endpoint) -> io::Result<Self> {
+        Ok(dial(endpoint).await?.into())
+    }
+
+    /// Whether it runs TLS.
+    pub fn is_tls(&self) -> bool {
+        self.is_tls
+    }
+
+    #[cfg(feature = "tls")]
+    pub(super) fn tls(stream: tokio_rustls::TlsStream<TcpStream>) -> Self {
+        Self {
+            io: Box::new(stream),
+            is_tls: true,
+        }
+    }
+}
+
+pub(super) async fn dial(endpoint: &Endpoint) -> io::Result<TcpStream> {
+    TcpStream::connect(endpoint.resolve().await?)
+        .await
+        .map_err(|error| explain(error, format_args!("connect to {endpoint}")))
+}
+
+pub(super) fn without_delay(stream: TcpStream) -> TcpStream {
+    // It fails only on a connection that is already dead, which the first read reports.
+    let _ = stream.set_nodelay(true);
+    stream
+}
+
+impl From<TcpStream> for ByteStream {
+    fn from(stream: TcpStream) -> Self {
+        Self {
+            io: Box::new(without_delay(stream)),
+            is_tls: false,
+        }
+    }
+}
+
+impl AsyncRead for ByteStream {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        // Many peers close TLS without saying so. Frames carry their length, so a cut still shows.
+        Pin::new(&mut self.io)
+            .poll_read(cx, buf)
+            .map(|read| match read {
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(()),
+                other => other,
+            })
+    }
+}
+
+impl AsyncWrite for ByteStream {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.io).poll_write(cx, buf)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.io).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.io).poll_shutdown(cx)
+    }
+}

@@ -1,0 +1,26 @@
+//! Real sockets, on tokio.
+
+mod byte_stream;
+mod conditioned;
+mod frame_stream;
+#[cfg(feature = "tls")]
+mod pem;
+mod socket;
+#[cfg(feature = "tls")]
+mod tls;
+mod udp;
+
+use std::{fmt, io};
+
+pub use self::byte_stream::ByteStream;
+pub use self::conditioned::{ConditionedSocket, ConditionedStats, ConditionsHandle};
+pub use self::frame_stream::{FrameStream, FrameStreamError};
+pub use self::socket::DatagramSocket;
+#[cfg(feature = "tls")]
+pub use self::tls::{TlsClient, TlsError, TlsServer};
+pub use self::udp::{SocketStats, UdpSocket};
+
+/// An error of the same kind that also says what was being tried.
+pub(crate) fn explain(error: io::Error, action: fmt::Arguments<'_>) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot {action}: {error}"))
+}

@@ -1,0 +1,68 @@
+//! What carries datagrams.
+
+use std::fmt::Debug;
+use std::future::poll_fn;
+use std::io;
+use std::net::SocketAddr;
+use std::task::{Context, Poll};
+
+/// Carries datagrams for a driver: [UDP](crate::UdpSocket), or a relay of your own.
+///
+/// It may lose, repeat and reorder them. An error means that the socket as a whole is broken, so
+/// trouble with one datagram or one peer is not an error. A relay can make up an address for each
+/// peer.
+pub trait DatagramSocket: Debug + Send {
+    /// Replaces the contents of `datagram` with the next one, and says where it came from.
+    ///
+    /// A driver polls this whenever it is idle, so background work can be done here.
+    fn poll_recv_from(
+        &mut self,
+        cx: &mut Context<'_>,
+        datagram: &mut Vec<u8>,
+    ) -> Poll<io::Result<SocketAddr>>;
+
+    /// Sends or queues a datagram. `Pending` means that it was not taken.
+    fn poll_send_to(
+        &mut self,
+        cx: &mut Context<'_>,
+        datagram: &[u8],
+        to: SocketAddr,
+    ) -> Poll<io::Result<()>>;
+
+    /// Is ready once nothing is queued for sending. Wait for it before dropping the socket.
+    fn poll_flush(&mut self, _cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    /// The address at which peers reach this socket.
+    fn local_addr(&self) -> SocketAddr;
+}
+
+impl dyn DatagramSocket + '_ {
+    /// Awaits [`poll_recv_from`](DatagramSocket::poll_recv_from). Cancelling it loses nothing.
+    ///
+    /// # Errors
+    ///
+    /// If the socket is broken.
+    pub async fn recv_from(&mut self, datagram: &mut Vec<u8>) -> io::Result<SocketAddr> {
+        poll_fn(|cx| self.poll_recv_from(cx, datagram)).await
+    }
+
+    /// Awaits [`poll_send_to`](DatagramSocket::poll_send_to).
+    ///
+    /// # Errors
+    ///
+    /// If the socket is broken.
+    pub async fn send_to(&mut self, datagram: &[u8], to: SocketAddr) -> io::Result<()> {
+        poll_fn(|cx| self.poll_send_to(cx, datagram, to)).await
+    }
+
+    /// Awaits [`poll_flush`](DatagramSocket::poll_flush).
+    ///
+    /// # Errors
+    ///
+    /// If the socket is broken.
+    pub async fn flush(&mut self) -> io::Result<()> {
+        poll_fn(|cx| self.poll_flush(cx)).await
+    }
+}

@@ -1,0 +1,271 @@
+//! TLS 1.2 and 1.3 over TCP, on rustls with the ring provider.
+
+use std::sync::Arc;
+use std::{fmt, io};
+
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{
+    CertificateError, ClientConfig, ConfigBuilder, DigitallySignedStruct, RootCertStore,
+    ServerConfig, SignatureScheme, WantsVerifier,
+};
+use tokio::net::TcpStream;
+use tokio_rustls::{TlsAcceptor, TlsConnector};
+
+use super::byte_stream::{dial, without_delay};
+use super::{ByteStream, pem};
+use crate::Endpoint;
+
+/// How a client decides to trust a server. There is no mode that accepts any certificate.
+#[derive(Clone)]
+pub struct TlsClient {
+    config: Arc<ClientConfig>,
+    server_name: Option<ServerName<'static>>,
+}
+
+/// A server's certificate and key.
+#[derive(Clone)]
+pub struct TlsServer(TlsAcceptor);
+
+/// Why TLS could not be set up, or a handshake failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum TlsError {
+    /// A certificate or key file cannot be read.
+    #[error("bad PEM: {0}")]
+    Pem(&'static str),
+    /// The list of pinned certificates is empty.
+    #[error("no certificate to pin was given")]
+    NoPins,
+    /// The system has no trusted root certificates.
+    #[error("the system has no root certificates; install some, or pin the server's certificate")]
+    NoRoots,
+    /// The certificate and key cannot be used together.
+    #[error("unusable TLS settings: {0}")]
+    Unusable(String),
+    /// The name to check the certificate against is neither a DNS name nor an IP address.
+    #[error("{0:?} is not a valid TLS server name")]
+    ServerName(String),
+    /// The server's certificate is none of the pinned ones.
+    #[error("the server's certificate is not a pinned one")]
+    PinMismatch,
+    /// The server's certificate failed validation, or the server does not hold its key.
+    #[error("the server's certificate was refused: {0}")]
+    Untrusted(String),
+    /// The handshake broke off, as it does when the peer does not speak TLS.
+    #[error("the TLS handshake failed ({0}); check that both ends have TLS on")]
+    Handshake(io::Error),
+    /// The lookup or the TCP connection failed.
+    #[error(transparent)]
+    Connect(io::Error),
+}
+
+impl TlsClient {
+    /// Trusts a certificate whose chain, dates and name the system's roots vouch for. It reads
+    /// those from disk, so make one and clone it.
+    ///
+    /// # Errors
+    ///
+    /// If the system has no roots.
+    pub fn platform_roots() -> Result<Self, TlsError> {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        Self::with_roots(roots)
+    }
+
+    /// As [`platform_roots`](Self::platform_roots), with the authorities in `pem` instead.
+    ///
+    /// # Errors
+    ///
+    /// If `pem` holds no certificate, or a bad one.
+    pub fn private_roots(pem: impl AsRef<[u8]>) -> Result<Self, TlsError> {
+        let mut roots = RootCertStore::empty();
+        for root in pem::chain(pem.as_ref())? {
+            roots.add(root).map_err(unusable)?;
+        }
+        Self::with_roots(roots)
+    }
+
+    /// Trusts exactly these leaf certificates, whatever their chain, dates and name. Each item is
+    /// PEM, of which the first certificate counts. Pin the next one too before rotating.
+    ///
+    /// # Errors
+    ///
+    /// If there are none, or one is not a PEM certificate.
+    pub fn pinned(pems: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Self, TlsError> {
+        let leaves = pems.into_iter().map(|pem| pem::leaf(pem.as_ref()));
+        let pins = Pins {
+            leaves: leaves.collect::<Result<_, _>>()?,
+            algorithms: provider().signature_verification_algorithms,
+        };
+        if pins.leaves.is_empty() {
+            return Err(TlsError::NoPins);
+        }
+        let builder = Self::builder()?.dangerous();
+        let builder = builder.with_custom_certificate_verifier(Arc::new(pins));
+        Ok(Self::new(builder.with_no_client_auth()))
+    }
+
+    /// Sends and validates `name` instead of the dialled host. An empty name changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// If it is neither a DNS name nor an IP address.
+    pub fn with_server_name(mut self, name: &str) -> Result<Self, TlsError> {
+        if !name.trim().is_empty() {
+            self.server_name = Some(server_name(name.trim())?);
+        }
+        Ok(self)
+    }
+
+    /// Resolves `endpoint`, connects and shakes hands. It sets no time limit.
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached, does not speak TLS, or is not trusted.
+    pub async fn connect(&self, endpoint: &Endpoint) -> Result<ByteStream, TlsError> {
+        let name = self.server_name.clone();
+        let name = name.map_or_else(|| server_name(endpoint.host()), Ok)?;
+        let tcp = without_delay(dial(endpoint).await.map_err(TlsError::Connect)?);
+        let handshake = TlsConnector::from(self.config.clone()).connect(name, tcp);
+        Ok(ByteStream::tls(handshake.await.map_err(refusal)?.into()))
+    }
+
+    fn with_roots(roots: RootCertStore) -> Result<Self, TlsError> {
+        if roots.is_empty() {
+            return Err(TlsError::NoRoots);
+        }
+        let builder = Self::builder()?.with_root_certificates(roots);
+        Ok(Self::new(builder.with_no_client_auth()))
+    }
+
+    fn builder() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>, TlsError> {
+        let builder = ClientConfig::builder_with_provider(provider());
+        builder
+            .with_safe_default_protocol_versions()
+            .map_err(unusable)
+    }
+
+    fn new(config: ClientConfig) -> Self {
+        Self {
+            config: Arc::new(config),
+            server_name: None,
+        }
+    }
+}
+
+impl TlsServer {
+    /// Reads a certificate chain, leaf first, and the leaf's private key. One file may hold both.
+    ///
+    /// # Errors
+    ///
+    /// If either is not PEM, or the key is not the certificate's.
+    pub fn from_pem(chain: impl AsRef<[u8]>, key: impl AsRef<[u8]>) -> Result<Self, TlsError> {
+        let config = ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()
+            .map_err(unusable)?
+            .with_no_client_auth()
+            .with_single_cert(pem::chain(chain.as_ref())?, pem::private_key(key.as_ref())?)
+            .map_err(unusable)?;
+        Ok(Self(Arc::new(config).into()))
+    }
+
+    /// Shakes hands on an accepted connection. It sets no time limit.
+    ///
+    /// # Errors
+    ///
+    /// If the client does not speak TLS, or refuses the certificate.
+    pub async fn accept(&self, stream: TcpStream) -> Result<ByteStream, TlsError> {
+        let accepted = self.0.accept(without_delay(stream)).await;
+        Ok(ByteStream::tls(
+            accepted.map_err(TlsError::Handshake)?.into(),
+        ))
+    }
+}
+
+impl fmt::Debug for TlsClient {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TlsClient")
+            .field("server_name", &self.server_name)
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for TlsServer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TlsServer").finish_non_exhaustive()
+    }
+}
+
+/// Ring is deprecated for lacking post-quantum key exchange, but builds with no tool beyond `cc`.
+#[allow(deprecated)]
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(crypto::ring::default_provider())
+}
+
+fn server_name(name: &str) -> Result<ServerName<'static>, TlsError> {
+    ServerName::try_from(name.to_owned()).map_err(|_| TlsError::ServerName(name.to_owned()))
+}
+
+fn unusable(error: rustls::Error) -> TlsError {
+    TlsError::Unusable(match error {
+        rustls::Error::InconsistentKeys(_) => "the key is not the certificate's".to_owned(),
+        other => other.to_string(),
+    })
+}
+
+fn refusal(error: io::Error) -> TlsError {
+    match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+        Some(rustls::Error::InvalidCertificate(
+            CertificateError::ApplicationVerificationFailure,
+        )) => TlsError::PinMismatch,
+        Some(rustls::Error::InvalidCertificate(why)) => TlsError::Untrusted(why.to_string()),
+        _ => TlsError::Handshake(error),
+    }
+}
+
+/// Accepts the listed certificates, from a server that proves it holds the key.
+#[derive(Debug)]
+struct Pins {
+    leaves: Vec<CertificateDer<'static>>,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ServerCertVerifier for Pins {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        _intermediates: &[CertificateDer<'_>],
+        _name: &ServerName<'_>,
+        _ocsp: &[u8],
+        _now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        match self.leaves.iter().any(|pin| pin == leaf) {
+            true => Ok(ServerCertVerified::assertion()),
+            false => Err(CertificateError::ApplicationVerificationFailure.into()),
+        }
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        crypto::verify_tls12_signature(message, leaf, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        crypto::verify_tls13_signature(message, leaf, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}

@@ -1,0 +1,201 @@
+//! UDP.
+
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::task::{Context, Poll, ready};
+
+use socket2::{Domain, Protocol, Socket, Type};
+use tokio::io::ReadBuf;
+
+use super::{DatagramSocket, explain};
+use crate::{MAX_INBOUND_DATAGRAM, Traffic};
+
+/// A UDP socket on which no one peer can cause an error.
+///
+/// Bound to `[::]` it serves IPv4 too, and shows those peers with plain IPv4 addresses.
+#[derive(Debug)]
+pub struct UdpSocket {
+    socket: tokio::net::UdpSocket,
+    local: SocketAddr,
+    receive_buffer: usize,
+    stats: SocketStats,
+}
+
+/// What a [`UdpSocket`] has carried.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SocketStats {
+    /// What the system took to send.
+    pub sent: Traffic,
+    /// What was received.
+    pub received: Traffic,
+    /// Datagrams over [`MAX_INBOUND_DATAGRAM`]. They are passed on cut to one byte more than that,
+    /// for the link or listener to drop.
+    pub oversize: u64,
+    /// Failed sends, and reports that an earlier datagram could not be delivered.
+    pub ignored_errors: u64,
+}
+
+/// Windows fails a receive with `WSAEMSGSIZE` where others cut the datagram short.
+const WINDOWS_MESSAGE_TOO_LONG: i32 = 10040;
+
+impl UdpSocket {
+    /// The size of each system buffer that is asked for.
+    pub const WANTED_BUFFER: usize = 4 << 20;
+
+    /// Binds a socket, within a tokio runtime. Port 0 picks a free one.
+    ///
+    /// # Errors
+    ///
+    /// If the address is in use or not this machine's, or there is no runtime. The message names
+    /// the address.
+    pub fn bind(address: SocketAddr) -> io::Result<Self> {
+        Self::open(address).map_err(|error| explain(error, format_args!("bind UDP {address}")))
+    }
+
+    /// Binds a free port from which `peer` can be reached: on loopback only, if the peer is there.
+    ///
+    /// # Errors
+    ///
+    /// As [`bind`](Self::bind).
+    pub fn for_peer(peer: SocketAddr) -> io::Result<Self> {
+        let ip: IpAddr = match peer.ip().to_canonical() {
+            IpAddr::V4(ip) if ip.is_loopback() => Ipv4Addr::LOCALHOST.into(),
+            IpAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
+            IpAddr::V6(ip) if ip.is_loopback() => ip.into(),
+            IpAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
+        };
+        Self::bind((ip, 0).into())
+    }
+
+    fn open(address: SocketAddr) -> io::Result<Self> {
+        tokio::runtime::Handle::try_current().map_err(io::Error::other)?;
+        let socket = Socket::new(
+            Domain::for_address(address),
+            Type::DGRAM,
+            Some(Protocol::UDP),
+        )?;
+        // A system may refuse any of these, and the socket works without them.
+        let _ = socket.set_recv_buffer_size(Self::WANTED_BUFFER);
+        let _ = socket.set_send_buffer_size(Self::WANTED_BUFFER);
+        if address.is_ipv6() {
+            let _ = socket.set_only_v6(false);
+        }
+        socket.set_nonblocking(true)?;
+        socket.bind(&address.into())?;
+        let receive_buffer = socket.recv_buffer_size()?;
+        let socket = tokio::net::UdpSocket::from_std(socket.into())?;
+        Ok(Self {
+            local: socket.local_addr()?,
+            socket,
+            receive_buffer,
+            stats: SocketStats::default(),
+        })
+    }
+
+    /// The receive buffer that the system granted. A busy server loses datagrams if this is far
+    /// below [`WANTED_BUFFER`](Self::WANTED_BUFFER); on Linux, `net.core.rmem_max` raises it.
+    pub fn receive_buffer(&self) -> usize {
+        self.receive_buffer
+    }
+
+    /// The counts so far.
+    pub fn stats(&self) -> SocketStats {
+        self.stats
+    }
+}
+
+impl DatagramSocket for UdpSocket {
+    fn poll_recv_from(
+        &mut self,
+        cx: &mut Context<'_>,
+        datagram: &mut Vec<u8>,
+    ) -> Poll<io::Result<SocketAddr>> {
+        datagram.resize(MAX_INBOUND_DATAGRAM + 1, 0);
+        loop {
+            let mut buffer = ReadBuf::new(datagram);
+            match ready!(self.socket.poll_recv_from(cx, &mut buffer)) {
+                Ok(mut from) => {
+                    let len = buffer.filled().len();
+                    datagram.truncate(len);
+                    self.stats.received.count(len);
+                    self.stats.oversize += u64::from(len > MAX_INBOUND_DATAGRAM);
+                    from.set_ip(from.ip().to_canonical());
+                    return Poll::Ready(Ok(from));
+                }
+                Err(error)
+                    if cfg!(windows) && error.raw_os_error() == Some(WINDOWS_MESSAGE_TOO_LONG) =>
+                {
+                    self.stats.oversize += 1;
+                }
+                Err(error) if concerns_one_peer(&error) => self.stats.ignored_errors += 1,
+                Err(error) => return Poll::Ready(Err(error)),
+            }
+        }
+    }
+
+    fn poll_send_to(
+        &mut self,
+        cx: &mut Context<'_>,
+        datagram: &[u8],
+        mut to: SocketAddr,
+    ) -> Poll<io::Result<()>> {
+        to.set_ip(match to.ip().to_canonical() {
+            IpAddr::V4(ip) if self.local.is_ipv6() => ip.to_ipv6_mapped().into(),
+            ip => ip,
+        });
+        match ready!(self.socket.poll_send_to(cx, datagram, to)) {
+            Ok(len) => self.stats.sent.count(len),
+            Err(error) => {
+                tracing::debug!(%to, %error, "a datagram was not sent");
+                self.stats.ignored_errors += 1;
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    fn local_addr(&self) -> SocketAddr {
+        self.local
+    }
+}
+
+/// Whether a failed receive only reports an ICMP message about something sent earlier.
+fn concerns_one_peer(error: &io::Error) -> bool {
+    /// `WSAENETRESET`: a datagram's time to live ran out.
+    const WINDOWS_EXPIRED: i32 = 10052;
+    matches!(
+        error.kind(),
+        ErrorKind::ConnectionReset
+            | ErrorKind::ConnectionRefused
+            | ErrorKind::ConnectionAborted
+            | ErrorKind::HostUnreachable
+            | ErrorKind::NetworkUnreachable
+            | ErrorKind::Interrupted
+    ) || cfg!(windows) && error.raw_os_error() == Some(WINDOWS_EXPIRED)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Linux reports ICMP errors only on a connected socket, where Windows does on any.
+    #[tokio::test]
+    async fn a_dead_peer_is_not_an_error() {
+        let mut udp = UdpSocket::bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let peer = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        let peer_address = peer.local_addr().unwrap();
+        udp.socket.connect(peer_address).await.unwrap();
+        peer.send_to(b"last words", udp.local).unwrap();
+        // Connected to itself, the peer keeps its port and refuses everyone else.
+        peer.connect(peer_address).unwrap();
+        udp.socket.send(b"anyone there?").await.unwrap();
+
+        let mut datagram = Vec::new();
+        let socket: &mut dyn DatagramSocket = &mut udp;
+        assert_eq!(socket.recv_from(&mut datagram).await.unwrap(), peer_address);
+        assert_eq!(datagram, b"last words");
+        if cfg!(target_os = "linux") {
+            assert_eq!(udp.stats().ignored_errors, 1);
+        }
+    }
+}

@@ -1,0 +1,340 @@
+//! A reliable byte stream that speaks stock KCP.
+
+mod engine;
+mod inbound;
+mod outbound;
+pub(crate) mod segment;
+#[cfg(test)]
+mod tests;
+
+use std::time::{Duration, Instant};
+
+use self::engine::{Batch, Engine};
+use self::inbound::{Arrival, Inbound};
+use self::outbound::Outbound;
+use self::segment::{Command, HEADER_LEN, Header, Malformed, distance, segments};
+use crate::estimate::RttEstimator;
+
+/// One KCP conversation.
+///
+/// Nothing reaches the `kcp` crate before the whole datagram has been checked against this side's
+/// own windows. Output is encoded when it leaves, so it is never stale and never piles up.
+#[derive(Debug)]
+pub(crate) struct Stream {
+    conv: u32,
+    engine: Engine,
+    outbound: Outbound,
+    inbound: Inbound,
+    clock: WireClock,
+    peer_window: u16,
+    ask_window: bool,
+    tell_window: bool,
+    written: bool,
+    resend_at: Option<Instant>,
+    probe_at: Option<Instant>,
+    stalled_since: Option<Instant>,
+    exhausted: bool,
+    resends: u64,
+}
+
+/// The most bytes of segments sent in one datagram.
+pub(crate) const MTU: usize = 1150;
+/// The largest datagram taken from a peer.
+pub(crate) const MAX_INBOUND: usize = 1500;
+/// The most payload that one of the peer's segments can hold.
+pub(crate) const MAX_INBOUND_PAYLOAD: usize = MAX_INBOUND - HEADER_LEN;
+/// Segments in flight each way.
+pub(crate) const WINDOW: u16 = 128;
+const ASSUMED_PEER_WINDOW: u16 = 32;
+const ZERO_WINDOW_PROBE: Duration = Duration::from_millis(500);
+/// The crate backs off without bound, which would outlast a blackout by half its length.
+const LONGEST_RESEND_WAIT: Duration = Duration::from_millis(500);
+
+impl Stream {
+    pub(crate) fn new(now: Instant, conv: u32) -> Self {
+        Self::starting_at(now, conv, 0, 0)
+    }
+
+    fn starting_at(now: Instant, conv: u32, number: u32, timestamp: u32) -> Self {
+        Self {
+            conv,
+            engine: Engine::new(now, number, number, ASSUMED_PEER_WINDOW),
+            outbound: Outbound::new(number),
+            inbound: Inbound::new(number),
+            clock: WireClock {
+                epoch: now,
+                offset: timestamp,
+            },
+            peer_window: ASSUMED_PEER_WINDOW,
+            ask_window: false,
+            tell_window: false,
+            written: false,
+            resend_at: None,
+            probe_at: None,
+            stalled_since: None,
+            exhausted: false,
+            resends: 0,
+        }
+    }
+
+    pub(crate) fn conv(&self) -> u32 {
+        self.conv
+    }
+
+    /// Queues bytes. The caller bounds them by [`backlog`](Self::backlog).
+    pub(crate) fn write(&mut self, bytes: &[u8]) {
+        self.outbound.write(bytes);
+        self.written = true;
+    }
+
+    /// Bytes written and not yet acknowledged.
+    pub(crate) fn backlog(&self) -> usize {
+        self.outbound.backlog()
+    }
+
+    /// Says how many more bytes the reader will hold. Returns whether that reopens the window.
+    pub(crate) fn set_room(&mut self, bytes: usize) -> bool {
+        let window = bytes.div_ceil(MAX_INBOUND_PAYLOAD).min(WINDOW.into()) as u16;
+        let reopens = self.inbound.window == 0 && window > 0;
+        self.inbound.window = window;
+        self.tell_window |= reopens;
+        reopens
+    }
+
+    /// Sends a window probe, which every KCP peer answers.
+    pub(crate) fn probe(&mut self) {
+        self.ask_window = true;
+    }
+
+    /// Since when written bytes have waited with none acknowledged.
+    pub(crate) fn stalled_since(&self) -> Option<Instant> {
+        self.stalled_since
+    }
+
+    /// Whether the engine wore out without ever being idle long enough to be replaced.
+    pub(crate) fn is_exhausted(&self) -> bool {
+        self.exhausted
+    }
+
+    pub(crate) fn resends(&self) -> u64 {
+        self.resends
+    }
+
+    pub(crate) fn inbound_loss(&self) -> f32 {
+        self.inbound.loss.fraction()
+    }
+
+    /// Applies a whole datagram or none of it, and hands over the bytes that are now in order.
+    pub(crate) fn input(
+        &mut self,
+        now: Instant,
+        datagram: &[u8],
+        rtt: &mut RttEstimator,
+        mut deliver: impl FnMut(&[u8]),
+    ) -> Result<(), Malformed> {
+        self.check(now, datagram)?;
+        if !self.renew_engine(now) {
+            return Ok(());
+        }
+        let mut batch = Batch::new();
+        let oldest = self.outbound.una();
+        let mut una = oldest;
+        let mut sample = None;
+        for segment in segments(datagram).flatten() {
+            let header = &segment.header;
+            if distance(header.una, oldest) > distance(una, oldest) {
+                una = header.una;
+            }
+            self.peer_window = header.window;
+            match header.command {
+                Command::Push => match self.inbound.on_push(header) {
+                    Arrival::New => {
+                        batch.push(&self.engine, &segment, una);
+                        continue;
+                    }
+                    Arrival::Repeated => {}
+                    Arrival::BeyondWindow => self.tell_window = true,
+                },
+                Command::Ack => {
+                    if let Ok(Some(age)) = self.round_trip(now, header) {
+                        sample = Some(age);
+                        self.outbound.acknowledge(header.number);
+                        batch.ack(&self.engine, now, header, age.as_millis() as u32, una);
+                        continue;
+                    }
+                }
+                Command::AskWindow => self.tell_window = true,
+                Command::TellWindow => {}
+            }
+            batch.window(&self.engine, header.window, una);
+        }
+
+        self.engine.input(now, &batch, |payload| {
+            self.inbound.on_delivered();
+            deliver(payload);
+        });
+        self.inbound.trim_acks();
+        if self.outbound.release(una) {
+            self.stalled_since = None;
+        }
+        if let Some(sample) = sample {
+            rtt.record(sample);
+        }
+        // This also empties the crate's acknowledgement list, which has no bound of its own.
+        self.flush(now, rtt);
+        Ok(())
+    }
+
+    fn check(&self, now: Instant, datagram: &[u8]) -> Result<(), Malformed> {
+        if !(HEADER_LEN..=MAX_INBOUND).contains(&datagram.len()) {
+            return Err(Malformed);
+        }
+        let (oldest, next) = (self.outbound.una(), self.outbound.next_number());
+        let beyond_next = |number: u32| distance(number, oldest) > distance(next, oldest);
+        for segment in segments(datagram) {
+            let header = segment?.header;
+            let impossible = match header.command {
+                Command::Push => header.fragment != 0,
+                Command::Ack => {
+                    header.number == next
+                        || beyond_next(header.number)
+                        || self.round_trip(now, &header).is_err()
+                }
+                Command::AskWindow | Command::TellWindow => false,
+            };
+            if impossible || header.conv != self.conv || beyond_next(header.una) {
+                return Err(Malformed);
+            }
+        }
+        Ok(())
+    }
+
+    /// The round trip that an acknowledgement shows, or none if it is old news. It is an error to
+    /// echo a time at which the segment cannot have been sent.
+    fn round_trip(&self, now: Instant, ack: &Header) -> Result<Option<Duration>, Malformed> {
+        let Some(flight) = self.outbound.unacknowledged(ack.number) else {
+            return Ok(None);
+        };
+        let sent = flight.sent.ok_or(Malformed)?;
+        if ack.timestamp == self.clock.at(sent.last) {
+            return Ok(Some(now.saturating_duration_since(sent.last)));
+        }
+        let age = |timestamp: u32| self.clock.at(now).wrapping_sub(timestamp);
+        let possible = age(self.clock.at(sent.last))..=age(self.clock.at(sent.first));
+        match age(ack.timestamp) {
+            age if possible.contains(&age) => Ok(Some(Duration::from_millis(age.into()))),
+            _ => Err(Malformed),
+        }
+    }
+
+    /// When [`advance`](Self::advance) next has work. An idle stream has none.
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        self.resend_at.into_iter().chain(self.probe_at).min()
+    }
+
+    /// Turns new writes and expired timers into output.
+    pub(crate) fn advance(&mut self, now: Instant, rtt: &RttEstimator) {
+        if self.written || self.deadline().is_some_and(|at| at <= now) {
+            self.flush(now, rtt);
+        }
+    }
+
+    fn flush(&mut self, now: Instant, rtt: &RttEstimator) {
+        self.written = false;
+        if !self.renew_engine(now) {
+            return;
+        }
+        // A worn engine gets nothing new, so that it runs empty within a round trip.
+        if !self.engine.is_worn(now) || self.inbound.holds_segments() {
+            self.outbound.offer(|bytes| self.engine.send(bytes));
+        }
+        let engine_at = self
+            .engine
+            .flush(now, |number, len| self.outbound.mark_due(number, len));
+
+        let limit = LONGEST_RESEND_WAIT.max(rtt.timeout() * 2);
+        let overdue_at = self.outbound.mark_overdue(now, limit);
+        self.resend_at = self
+            .outbound
+            .has_flights()
+            .then(|| engine_at.min(overdue_at.unwrap_or(now + limit)));
+
+        let waiting = self.backlog() > 0;
+        self.stalled_since = waiting.then(|| self.stalled_since.unwrap_or(now));
+        self.probe_at = (waiting && self.peer_window == 0).then(|| {
+            self.ask_window |= self.probe_at.is_some_and(|at| at <= now);
+            let pending = self.probe_at.filter(|at| *at > now);
+            pending.unwrap_or(now + ZERO_WINDOW_PROBE)
+        });
+    }
+
+    /// Replaces a worn engine if it holds nothing, and says whether the engine can be used.
+    fn renew_engine(&mut self, now: Instant) -> bool {
+        if self.engine.is_worn(now) {
+            if self.engine.outstanding() == 0 && !self.inbound.holds_segments() {
+                let (send, receive) = (self.outbound.una(), self.inbound.next);
+                self.engine = Engine::new(now, send, receive, self.peer_window);
+            }
+            self.exhausted |= self.engine.is_spent(now);
+        }
+        !self.exhausted
+    }
+
+    /// The size of the next segment to send, if any waits.
+    pub(crate) fn next_output_len(&self) -> Option<usize> {
+        if self.inbound.owes_ack() || self.ask_window {
+            return Some(HEADER_LEN);
+        }
+        let push = self.outbound.first_due().map(|(_, flight)| flight.len);
+        push.or(self.tell_window.then_some(0))
+            .map(|len| HEADER_LEN + len)
+    }
+
+    /// Appends waiting segments to `out` while they fit in `room` bytes.
+    pub(crate) fn output(&mut self, now: Instant, room: usize, out: &mut Vec<u8>) {
+        let end = out.len() + room.min(MTU);
+        while let Some(len) = self.next_output_len()
+            && out.len() + len <= end
+        {
+            let (command, number, timestamp) = if let Some(ack) = self.inbound.take_ack() {
+                (Command::Ack, ack.number, ack.timestamp)
+            } else if std::mem::take(&mut self.ask_window) {
+                (Command::AskWindow, 0, 0)
+            } else if let Some((number, flight)) = self.outbound.first_due() {
+                self.resends += u64::from(flight.sent.is_some());
+                (Command::Push, number, self.clock.at(now))
+            } else {
+                (Command::TellWindow, 0, 0)
+            };
+            let header = Header {
+                conv: self.conv,
+                command,
+                fragment: 0,
+                window: self.inbound.window,
+                timestamp,
+                number,
+                una: self.inbound.next,
+            };
+            out.extend_from_slice(&header.encode(len - HEADER_LEN));
+            if header.command == Command::Push {
+                self.outbound.transmit(now, header.number, out);
+            }
+            // Every segment tells the window.
+            self.tell_window = false;
+        }
+    }
+}
+
+/// The millisecond clock that segments carry. It wraps.
+#[derive(Debug, Clone, Copy)]
+struct WireClock {
+    epoch: Instant,
+    offset: u32,
+}
+
+impl WireClock {
+    fn at(self, time: Instant) -> u32 {
+        let elapsed = time.saturating_duration_since(self.epoch);
+        (elapsed.as_millis() as u32).wrapping_add(self.offset)
+    }
+}
