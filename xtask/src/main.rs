@@ -1,7 +1,11 @@
 //! Development tasks for the tickwire workspace.
 
+mod ci;
 mod codegen;
+mod conformance;
+mod layering;
 mod process;
+mod suite;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -10,7 +14,11 @@ const USAGE: &str = "\
 Usage: cargo xtask TASK
 
   codegen [--check]          Regenerate the Protobuf bindings, or fail if they are stale
-  conformance DIR [FILTER]   Check the crates against the reference material in DIR";
+  conformance DIR [FILTER]   Check the crates against the reference material in DIR
+  ci [STEP]... [OPTION]...   Run the named steps of CI, or all of them:
+                             fmt, codegen, layering, clippy, docs, test, crates
+      --package NAME         Limit the crates step to one package
+      --conformance DIR      End with the conformance checks";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -18,16 +26,17 @@ fn main() -> ExitCode {
     let outcome = match args[..] {
         ["codegen"] => codegen::write(),
         ["codegen", "--check"] => codegen::check(),
-        ["conformance", dir] => conformance(Path::new(dir), None),
-        ["conformance", dir, filter] => conformance(Path::new(dir), Some(filter)),
+        ["conformance", dir] => conformance::run(Path::new(dir), None),
+        ["conformance", dir, filter] => conformance::run(Path::new(dir), Some(filter)),
+        ["ci", ref options @ ..] => match ci::Plan::parse(options) {
+            Ok(plan) => plan.run(),
+            Err(error) => return bad_usage(&error),
+        },
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())
         }
-        _ => {
-            eprintln!("{USAGE}");
-            return ExitCode::from(2);
-        }
+        _ => return bad_usage("no such task, or wrong arguments for it"),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -38,11 +47,7 @@ fn main() -> ExitCode {
     }
 }
 
-fn conformance(dir: &Path, filter: Option<&str>) -> anyhow::Result<()> {
-    anyhow::ensure!(dir.is_dir(), "{} is not a directory", dir.display());
-    process::run(
-        process::cargo("run --quiet --package tickwire-tests --bin conformance --")
-            .arg(dir.canonicalize()?)
-            .args(filter),
-    )
+fn bad_usage(error: &str) -> ExitCode {
+    eprintln!("error: {error}\n\n{USAGE}");
+    ExitCode::from(2)
 }

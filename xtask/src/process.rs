@@ -1,7 +1,8 @@
 //! Running cargo from the workspace root.
 
+use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
@@ -9,6 +10,14 @@ use anyhow::{Context, Result, ensure};
 pub(crate) fn cargo(args: &str) -> Command {
     let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     command.current_dir(root()).args(args.split_whitespace());
+    // `cargo run` sets these for this package. Build scripts that watch them, as ring's does,
+    // would be rebuilt on every switch between a task and a plain cargo command.
+    for (name, _) in std::env::vars_os() {
+        let inherited = |prefix| name.to_string_lossy().starts_with(prefix);
+        if inherited("CARGO_PKG_") || inherited("CARGO_MANIFEST_") {
+            command.env_remove(name);
+        }
+    }
     command
 }
 
@@ -18,17 +27,29 @@ pub(crate) fn root() -> &'static Path {
 }
 
 pub(crate) fn run(command: &mut Command) -> Result<()> {
-    let status = command
-        .status()
-        .with_context(|| format!("cannot start `{}`", describe(command)))?;
-    ensure!(status.success(), "`{}` failed", describe(command));
-    Ok(())
+    for_each_line(command, |line| println!("{line}"))
 }
 
-fn describe(command: &Command) -> String {
+pub(crate) fn output(command: &mut Command) -> Result<String> {
+    let mut text = String::new();
+    for_each_line(command, |line| text.extend([line, "\n"]))?;
+    Ok(text)
+}
+
+/// Runs `command` to success, handing over each line of its standard output as it comes.
+pub(crate) fn for_each_line(command: &mut Command, mut handle: impl FnMut(&str)) -> Result<()> {
     let args: Vec<_> = command
         .get_args()
         .map(|arg| arg.to_string_lossy())
         .collect();
-    format!("cargo {}", args.join(" "))
+    let name = format!("`cargo {}`", args.join(" "));
+    let mut child = command
+        .stdout(Stdio::piped())
+        .spawn()
+        .with_context(|| format!("cannot start {name}"))?;
+    for line in BufReader::new(child.stdout.take().context("no pipe")?).split(b'\n') {
+        handle(&String::from_utf8_lossy(&line?));
+    }
+    ensure!(child.wait()?.success(), "{name} failed");
+    Ok(())
 }

@@ -1,0 +1,61 @@
+//! Runs test suites, and fails one that ran no test.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::process;
+
+/// Runs `cargo test` with `selection`, such as `--workspace`.
+pub(crate) fn run(selection: &str) -> Result<()> {
+    let mut passed = 0;
+    let mut command = process::cargo(&format!("test --locked --quiet {selection}"));
+    process::for_each_line(&mut command, |line| {
+        println!("{line}");
+        passed += passed_in(line);
+    })?;
+    ensure!(passed > 0, "`cargo test {selection}` ran no test");
+    Ok(())
+}
+
+/// The names of the workspace's packages.
+pub(crate) fn packages() -> Result<Vec<String>> {
+    let metadata = process::output(&mut process::cargo("metadata --no-deps --format-version 1"))?;
+    let metadata: Value = serde_json::from_str(&metadata)?;
+    let packages = metadata["packages"]
+        .as_array()
+        .context("cargo listed no packages")?;
+    Ok(packages
+        .iter()
+        .filter_map(|package| package["name"].as_str())
+        .map(str::to_owned)
+        .collect())
+}
+
+fn passed_in(line: &str) -> usize {
+    let count = || {
+        line.strip_prefix("test result:")?
+            .split_once(" passed;")?
+            .0
+            .rsplit(' ')
+            .next()
+    };
+    count().and_then(|count| count.parse().ok()).unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_passed_tests_in_a_summary_count() {
+        assert_eq!(
+            passed_in("test result: ok. 12 passed; 0 failed; 3 ignored"),
+            12
+        );
+        assert_eq!(
+            passed_in("test result: ok. 0 passed; 0 failed; 3 ignored"),
+            0
+        );
+        assert_eq!(passed_in("a test printed: 5 passed; 0 failed"), 0);
+    }
+}
