@@ -10,6 +10,7 @@ mod identity;
 mod kdf;
 mod lane;
 mod replay;
+mod self_check;
 mod token;
 mod transcript;
 
@@ -23,5 +24,6 @@ pub use handshake::{
 pub use identity::{IdentityCheck, ServerIdentity};
 pub use lane::{LaneSecret, PacketOpener, PacketSealer};
 pub use replay::ReplayWindow;
+pub use self_check::{KnownAnswer, self_check};
 pub use token::{EmptySecret, Secrets, TokenError};
 pub use transcript::Transcript;
