@@ -1,0 +1,241 @@
+use core::fmt;
+
+use crate::codec::context::{Decoder, Encoder, Probe};
+use crate::codec::{Codec, State};
+use crate::delta::Root;
+use crate::{BitReader, BitWriter, DecodeError, Delta, SizeReport, View};
+
+/// A value as one receiver holds it, with what predicts its next change.
+///
+/// Writing and reading both fill a baseline, and leave the same integers in it. Either end may
+/// then code a later value against it, once the sender knows that the receiver has it.
+///
+/// ```
+/// use tickwire_delta::{Baseline, BitReader, BitWriter, Quantized, View};
+///
+/// let (mut sent, mut next_sent) = (Baseline::default(), Baseline::default());
+/// let mut bits = BitWriter::new();
+/// sent.write(&Quantized::new(&1000_u32, View::Public), None, &mut bits);
+/// next_sent.write(&Quantized::new(&1001, View::Public), Some((&sent, 1)), &mut bits);
+///
+/// let (mut got, mut next_got) = (Baseline::<u32>::default(), Baseline::default());
+/// let mut reader = BitReader::new(bits.as_bytes());
+/// got.read(View::Public, None, &mut reader)?;
+/// next_got.read(View::Public, Some((&got, 1)), &mut reader)?;
+/// assert_eq!(next_got.value(), 1001);
+/// # Ok::<(), tickwire_delta::DecodeError>(())
+/// ```
+pub struct Baseline<T: Delta> {
+    state: Root<T>,
+    view: View,
+}
+
+impl<T: Delta> Baseline<T> {
+    /// Writes `value`, and replaces `self` with the baseline that its reader will have.
+    ///
+    /// `base` is an earlier baseline and its age in ticks; the reader must pass the same. With
+    /// none, or with one of another view, the value is written whole.
+    #[inline]
+    pub fn write(
+        &mut self,
+        value: &Quantized<T>,
+        base: Option<(&Self, u32)>,
+        writer: &mut BitWriter,
+    ) {
+        self.write_probed(value, base, writer, ());
+    }
+
+    /// [`write`](Self::write), also adding the bits of each field to `report`.
+    pub fn write_measured(
+        &mut self,
+        value: &Quantized<T>,
+        base: Option<(&Self, u32)>,
+        writer: &mut BitWriter,
+        report: &mut SizeReport,
+    ) {
+        let start = writer.bit_len();
+        self.write_probed(value, base, writer, &mut *report);
+        report.count_value(writer.bit_len() - start);
+    }
+
+    #[inline]
+    fn write_probed(
+        &mut self,
+        Quantized(value): &Quantized<T>,
+        base: Option<(&Self, u32)>,
+        writer: &mut BitWriter,
+        probe: impl Probe,
+    ) {
+        match base {
+            Some((base, age)) if base.view == value.view => {
+                let mut out = Encoder::new(writer, value.view, age, probe);
+                let woken = base.state.wakes(&value.state);
+                out.bits.write_bool(woken);
+                self.clone_from(base);
+                self.state.write(&value.state, woken, &mut out);
+            }
+            _ => {
+                self.clone_from(value);
+                self.state
+                    .write_whole(&mut Encoder::new(writer, value.view, 1, probe));
+            }
+        }
+    }
+
+    /// Reads a value into `self`. `view` and `base` must be those that the writer used.
+    ///
+    /// # Errors
+    /// If the input runs out or is malformed. `self` then holds some valid value that nobody
+    /// sent, and must not serve as a base. `base` is never changed.
+    #[inline]
+    pub fn read(
+        &mut self,
+        view: View,
+        base: Option<(&Self, u32)>,
+        reader: &mut BitReader<'_>,
+    ) -> Result<(), DecodeError> {
+        let result = match base {
+            Some((base, age)) if base.view == view => {
+                self.clone_from(base);
+                Decoder::run(reader, view, age, |input| {
+                    let woken = input.bits.read_bool()?;
+                    self.state.read(woken, input).map(drop)
+                })
+            }
+            _ => {
+                self.view = view;
+                Decoder::run(reader, view, 1, |input| self.state.read_whole(input))
+            }
+        };
+        if result.is_err() {
+            *self = Self::default();
+        }
+        result
+    }
+
+    /// Whether a receiver that holds this baseline already has `value`.
+    #[inline]
+    pub fn matches(&self, value: &Quantized<T>) -> bool {
+        self.view == value.0.view && self.state.same(&value.0.state)
+    }
+
+    /// The view that the value was sent in.
+    pub fn view(&self) -> View {
+        self.view
+    }
+
+    /// The value that the receiver has.
+    #[inline]
+    pub fn value(&self) -> T {
+        self.state.create(self.view)
+    }
+
+    /// [`value`](Self::value), reusing the buffers of `out`.
+    #[inline]
+    pub fn value_into(&self, out: &mut T) {
+        self.state.restore(out, self.view);
+    }
+}
+
+/// A value reduced to the integers that go on the wire.
+///
+/// A server makes one per entity and view, and writes it to every receiver. Two are equal when
+/// a receiver could not tell them apart: in [`View::Public`], a change to an owner-only field
+/// leaves it as it was.
+pub struct Quantized<T: Delta>(Baseline<T>);
+
+impl<T: Delta> Quantized<T> {
+    /// Quantizes `value` for receivers that get `view`.
+    pub fn new(value: &T, view: View) -> Self {
+        let mut quantized = Self::default();
+        quantized.set(value, view);
+        quantized
+    }
+
+    /// [`new`](Self::new), reusing the buffers of `self`.
+    #[inline]
+    pub fn set(&mut self, value: &T, view: View) {
+        self.0.view = view;
+        self.0.state.quantize(value, view);
+    }
+
+    /// The view that it was made for.
+    pub fn view(&self) -> View {
+        self.0.view
+    }
+
+    /// The value as a receiver decodes it.
+    pub fn value(&self) -> T {
+        self.0.value()
+    }
+
+    /// [`value`](Self::value), reusing the buffers of `out`.
+    pub fn value_into(&self, out: &mut T) {
+        self.0.value_into(out);
+    }
+}
+
+impl<T: Delta> Default for Baseline<T> {
+    /// An empty slot to write or read into.
+    fn default() -> Self {
+        Self {
+            state: Default::default(),
+            view: View::default(),
+        }
+    }
+}
+
+impl<T: Delta> Clone for Baseline<T> {
+    fn clone(&self) -> Self {
+        let mut copy = Self::default();
+        copy.clone_from(self);
+        copy
+    }
+
+    #[inline]
+    fn clone_from(&mut self, source: &Self) {
+        self.view = source.view;
+        self.state.copy_from(&source.state);
+    }
+}
+
+impl<T: Delta> fmt::Debug for Baseline<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut out = f.debug_struct("Baseline");
+        out.field("view", &self.view).finish_non_exhaustive()
+    }
+}
+
+impl<T: Delta> Default for Quantized<T> {
+    /// An empty slot to [`set`](Self::set).
+    fn default() -> Self {
+        Self(Baseline::default())
+    }
+}
+
+impl<T: Delta> Clone for Quantized<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+
+    #[inline]
+    fn clone_from(&mut self, source: &Self) {
+        self.0.clone_from(&source.0);
+    }
+}
+
+impl<T: Delta> PartialEq for Quantized<T> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.0.matches(other)
+    }
+}
+
+impl<T: Delta> Eq for Quantized<T> {}
+
+impl<T: Delta> fmt::Debug for Quantized<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut out = f.debug_struct("Quantized");
+        out.field("view", &self.0.view).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,259 @@
+//! Values that are sent whole when they change: strings, bytes and custom bit formats.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::marker::PhantomData;
+
+use super::attributes::{Takes, bound_schema};
+use super::context::{Decoder, Encoder, Probe};
+use super::{Codec, State};
+use crate::fingerprint::schema;
+use crate::{Attributes, BitReader, BitWriter, DecodeError, Delta, Difference, View};
+
+/// A bit format of your own, for `#[delta(with = ..)]`. The value is sent whole when it changes.
+///
+/// The bits are framed by their length and are themselves the baseline, so a format that is lossy
+/// or reads too little cannot disturb other fields. To keep deltas and interpolation, use a
+/// [`Proxy`](crate::Proxy).
+///
+/// ```
+/// use std::net::Ipv4Addr;
+/// use tickwire_delta::{BitCodec, BitReader, BitWriter, DecodeError, Delta};
+///
+/// struct Address;
+///
+/// impl BitCodec for Address {
+///     type Value = Option<Ipv4Addr>;
+///     const FORMAT: &str = "ipv4 or zero";
+///
+///     fn write(value: &Self::Value, writer: &mut BitWriter) {
+///         writer.write_bits(value.map_or(0, u32::from).into(), 32);
+///     }
+///
+///     fn read(reader: &mut BitReader<'_>) -> Result<Self::Value, DecodeError> {
+///         let bits = reader.read_bits(32)? as u32;
+///         Ok((bits != 0).then(|| bits.into()))
+///     }
+/// }
+///
+/// #[derive(Clone, Delta)]
+/// struct Lobby {
+///     #[delta(with = Address)]
+///     host: Option<Ipv4Addr>,
+/// }
+/// ```
+pub trait BitCodec {
+    /// The type that it codes. A value for which nothing is written arrives as the default.
+    type Value: Default;
+
+    /// A name for the format, which goes into the fingerprint. Change it when the format changes.
+    const FORMAT: &str;
+
+    /// Writes `value`.
+    fn write(value: &Self::Value, writer: &mut BitWriter);
+
+    /// Reads a value.
+    ///
+    /// # Errors
+    /// If the input is not one that `write` makes. It comes from the network: do not panic.
+    fn read(reader: &mut BitReader<'_>) -> Result<Self::Value, DecodeError>;
+}
+
+/// The codec made from a [`BitCodec`] `X`.
+///
+/// A hand-written [`Delta`] can name it: `type Codec<A: Attributes> = Whole<X>;`.
+pub struct Whole<X> {
+    bits: BitWriter,
+    format: PhantomData<fn() -> X>,
+}
+
+impl<X> Default for Whole<X> {
+    fn default() -> Self {
+        Self {
+            bits: BitWriter::new(),
+            format: PhantomData,
+        }
+    }
+}
+
+impl<X: BitCodec> Whole<X> {
+    fn decode(&self) -> Result<X::Value, DecodeError> {
+        match self.bits.as_bytes() {
+            [] => Ok(X::Value::default()),
+            bytes => X::read(&mut BitReader::new(bytes)),
+        }
+    }
+}
+
+/// The delta half of [`State`] for a codec that is always at rest.
+macro_rules! resend_when_woken {
+    () => {
+        fn write<P: Probe>(&mut self, new: &Self, woken: bool, out: &mut Encoder<'_, P>) -> bool {
+            if woken {
+                self.copy_from(new);
+                self.write_whole(out);
+            }
+            false
+        }
+
+        fn read(&mut self, woken: bool, input: &mut Decoder<'_>) -> Result<bool, DecodeError> {
+            if woken {
+                self.read_whole(input)?;
+            }
+            Ok(false)
+        }
+    };
+}
+
+impl<X: BitCodec> Codec<X::Value> for Whole<X> {
+    fn quantize(&mut self, value: &X::Value, _: View) {
+        self.bits.clear();
+        X::write(value, &mut self.bits);
+    }
+
+    fn create(&self, _: View) -> X::Value {
+        self.decode().unwrap_or_default()
+    }
+
+    fn difference(a: &X::Value, b: &X::Value, view: View) -> Option<Difference> {
+        let [a, b] = [a, b].map(|value| {
+            let mut state = Self::default();
+            state.quantize(value, view);
+            state.bits
+        });
+        (a != b).then(|| Difference::between(a.as_bytes(), b.as_bytes()))
+    }
+}
+
+const BIT_LEN_ORDER: u32 = 5;
+
+impl<X: BitCodec> State for Whole<X> {
+    const SCHEMA: u64 = schema("custom", &[schema(X::FORMAT, &[])]);
+
+    fn copy_from(&mut self, other: &Self) {
+        self.bits.clone_from(&other.bits);
+    }
+
+    fn same(&self, other: &Self) -> bool {
+        self.bits == other.bits
+    }
+
+    fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
+        out.bits
+            .write_gamma(self.bits.bit_len() as u64, BIT_LEN_ORDER);
+        out.bits.append(&self.bits);
+    }
+
+    fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
+        self.bits.clear();
+        let mut left = input.bits.read_gamma(BIT_LEN_ORDER)?;
+        while left > 0 {
+            let count = left.min(48) as u32;
+            self.bits.write_bits(input.bits.read_bits(count)?, count);
+            left -= u64::from(count);
+        }
+        self.decode().map(drop)
+    }
+
+    resend_when_woken!();
+}
+
+/// The codec of `String` if `TEXT`, and of a `Vec<u8>` marked `#[delta(bytes)]` if not.
+#[derive(Default)]
+pub struct Blob<A, const TEXT: bool>(Vec<u8>, PhantomData<A>);
+
+/// `#[delta(bytes)]`.
+pub type Bytes<A> = Blob<A, false>;
+
+impl Delta for String {
+    type Codec<A: Attributes> = Blob<A, true>;
+}
+
+impl<A: Attributes> Codec<String> for Blob<A, true> {
+    #[inline]
+    fn quantize(&mut self, value: &String, _: View) {
+        let mut len = A::MAX_LEN.map_or(value.len(), |max| max.min(value.len()));
+        while !value.is_char_boundary(len) {
+            len -= 1;
+        }
+        self.0.clear();
+        self.0.extend_from_slice(&value.as_bytes()[..len]);
+    }
+
+    fn create(&self, _: View) -> String {
+        String::from_utf8_lossy(&self.0).into_owned()
+    }
+
+    #[inline]
+    fn restore(&self, out: &mut String, _: View) {
+        if out.as_bytes() != self.0 {
+            out.clear();
+            out.push_str(&String::from_utf8_lossy(&self.0));
+        }
+    }
+
+    fn difference(a: &String, b: &String, _: View) -> Option<Difference> {
+        (a != b).then(|| Difference::between(a, b))
+    }
+}
+
+impl<A: Attributes> Codec<Vec<u8>> for Bytes<A> {
+    fn quantize(&mut self, value: &Vec<u8>, _: View) {
+        let len = A::MAX_LEN.map_or(value.len(), |max| max.min(value.len()));
+        self.0.clear();
+        self.0.extend_from_slice(&value[..len]);
+    }
+
+    fn create(&self, _: View) -> Vec<u8> {
+        self.0.clone()
+    }
+
+    fn restore(&self, out: &mut Vec<u8>, _: View) {
+        out.clone_from(&self.0);
+    }
+
+    fn difference(a: &Vec<u8>, b: &Vec<u8>, _: View) -> Option<Difference> {
+        match a.iter().zip(b).position(|(a, b)| a != b) {
+            Some(index) => Some(Difference::between(a[index], b[index]).at(index)),
+            None => (a.len() != b.len()).then(|| Difference::of_lengths(a.len(), b.len())),
+        }
+    }
+}
+
+impl<A: Attributes, const TEXT: bool> State for Blob<A, TEXT> {
+    const SCHEMA: u64 = schema(
+        if TEXT { "string" } else { "bytes" },
+        &[bound_schema(A::MAX_LEN)],
+    );
+    const TAKES: Takes = Takes::MAX_LEN;
+
+    #[inline]
+    fn copy_from(&mut self, other: &Self) {
+        self.0.clone_from(&other.0);
+    }
+
+    #[inline]
+    fn same(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+
+    fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
+        out.write_len(self.0.len(), A::MAX_LEN);
+        out.bits.write_bytes(&self.0);
+    }
+
+    fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
+        let len = input.read_len(A::MAX_LEN)?;
+        if len > input.bits.remaining_bits() / 8 {
+            return Err(DecodeError::UnexpectedEnd);
+        }
+        self.0.resize(len, 0);
+        input.bits.read_bytes(&mut self.0)?;
+        if TEXT && str::from_utf8(&self.0).is_err() {
+            return Err(DecodeError::InvalidUtf8);
+        }
+        Ok(())
+    }
+
+    resend_when_woken!();
+}

@@ -1,0 +1,134 @@
+use crate::{BitReader, BitWriter, DecodeError, View};
+
+/// The output and circumstances of one value being written.
+pub struct Encoder<'a, P> {
+    /// The output.
+    pub bits: &'a mut BitWriter,
+    /// Set by a struct just before it codes a position.
+    pub guide: Guide,
+    pub(super) view: View,
+    pub(super) age: Age,
+    probe: P,
+}
+
+impl<'a, P: Probe> Encoder<'a, P> {
+    #[inline]
+    pub(crate) fn new(bits: &'a mut BitWriter, view: View, age: u32, probe: P) -> Self {
+        Self {
+            bits,
+            guide: Guide::default(),
+            view,
+            age: Age::new(age),
+            probe,
+        }
+    }
+
+    /// Marks the start of a field or variant.
+    #[inline]
+    pub fn enter(&mut self, name: &'static str) {
+        self.probe.enter(name, self.bits.bit_len());
+    }
+
+    /// Marks its end.
+    #[inline]
+    pub fn leave(&mut self) {
+        self.probe.leave(self.bits.bit_len());
+    }
+
+    /// Writes the length of a collection or string.
+    pub(super) fn write_len(&mut self, len: usize, max_len: Option<usize>) {
+        match max_len {
+            Some(max @ ..SMALL_BOUND) => self.bits.write_ranged(len as i64, 0..=max as i64),
+            _ => self.bits.write_gamma(len as u64, LEN_ORDER),
+        }
+    }
+}
+
+/// The input and circumstances of one value being read.
+pub struct Decoder<'a> {
+    /// The input.
+    pub bits: BitReader<'a>,
+    /// Set by a struct just before it codes a position.
+    pub guide: Guide,
+    pub(super) view: View,
+    pub(super) age: Age,
+}
+
+impl<'a> Decoder<'a> {
+    /// Runs `read`, and advances `reader` only if it succeeds.
+    #[inline]
+    pub(crate) fn run(
+        reader: &mut BitReader<'a>,
+        view: View,
+        age: u32,
+        read: impl FnOnce(&mut Self) -> Result<(), DecodeError>,
+    ) -> Result<(), DecodeError> {
+        let mut input = Self {
+            bits: reader.clone(),
+            guide: Guide::default(),
+            view,
+            age: Age::new(age),
+        };
+        read(&mut input)?;
+        *reader = input.bits;
+        Ok(())
+    }
+
+    pub(super) fn read_len(&mut self, max_len: Option<usize>) -> Result<usize, DecodeError> {
+        let len = match max_len {
+            Some(max @ ..SMALL_BOUND) => self.bits.read_bits(crate::bits::width(max as u64))?,
+            _ => self.bits.read_gamma(LEN_ORDER)?,
+        };
+        usize::try_from(len)
+            .ok()
+            .filter(|len| max_len.is_none_or(|max| *len <= max))
+            .ok_or(DecodeError::TooLong)
+    }
+}
+
+/// Lengths with a bound under this take a fixed number of bits.
+const SMALL_BOUND: usize = 32;
+const LEN_ORDER: u32 = 2;
+
+/// A velocity at the baseline and now, in its own steps.
+#[derive(Clone, Copy, Default)]
+pub struct Guide {
+    /// At the baseline.
+    pub old: [i32; 3],
+    /// In the value being coded.
+    pub new: [i32; 3],
+}
+
+/// The ticks since the baseline.
+#[derive(Clone, Copy)]
+pub(super) struct Age {
+    pub(super) ticks: i64,
+    /// `2^24 / ticks`, so that a value needs one division and not one per number.
+    pub(super) inverse: i64,
+}
+
+impl Age {
+    #[inline]
+    fn new(ticks: u32) -> Self {
+        let ticks = ticks.clamp(1, 1024);
+        Self {
+            ticks: i64::from(ticks),
+            inverse: i64::from((1 << 24) / ticks),
+        }
+    }
+}
+
+/// Hears where each field starts and ends.
+pub trait Probe {
+    /// A field or variant starts at this bit.
+    fn enter(&mut self, name: &'static str, position: usize);
+    /// The innermost one ends at this bit.
+    fn leave(&mut self, position: usize);
+}
+
+impl Probe for () {
+    #[inline]
+    fn enter(&mut self, _: &'static str, _: usize) {}
+    #[inline]
+    fn leave(&mut self, _: usize) {}
+}

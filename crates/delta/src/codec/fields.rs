@@ -1,0 +1,190 @@
+//! What derived structs are built from.
+
+use super::attributes::Takes;
+use super::context::{Decoder, Encoder, Probe};
+use super::{Codec, Mix, State, forward_state};
+use crate::fingerprint::schema;
+use crate::{BitReader, BitWriter, DecodeError, Difference, View};
+
+/// Which fields of a struct are moving, and which have ever woken.
+///
+/// Each field has one bit of a mask; those from the 32nd on share the last.
+#[derive(Clone, Copy, Default)]
+pub struct Fields {
+    /// The fields that a delta codes even if they do not wake.
+    pub moving: u32,
+    /// The fields likely to wake again. The others share one flag.
+    warm: u32,
+}
+
+impl Fields {
+    /// Writes which of the fields in `all` are `woken`.
+    pub fn write_woken(&mut self, woken: u32, all: u32, bits: &mut BitWriter) {
+        let cold = all & !self.warm;
+        write_flags(woken, self.warm, bits);
+        if self.warm != 0 && cold != 0 {
+            bits.write_bool(woken & cold != 0);
+        }
+        if self.warm == 0 || woken & cold != 0 {
+            write_flags(woken, cold, bits);
+        }
+        self.warm |= woken;
+    }
+
+    /// Reads what [`write_woken`](Self::write_woken) wrote.
+    pub fn read_woken(&mut self, all: u32, bits: &mut BitReader<'_>) -> Result<u32, DecodeError> {
+        let cold = all & !self.warm;
+        let mut woken = read_flags(self.warm, bits)?;
+        if self.warm == 0 || (cold != 0 && bits.read_bool()?) {
+            woken |= read_flags(cold, bits)?;
+        }
+        self.warm |= woken;
+        Ok(woken)
+    }
+}
+
+/// Writes the bits of `flags` that `among` selects, lowest first.
+fn write_flags(flags: u32, mut among: u32, bits: &mut BitWriter) {
+    let (mut packed, mut count) = (0, 0);
+    while among != 0 {
+        packed |= u64::from(flags >> among.trailing_zeros() & 1) << count;
+        count += 1;
+        among &= among - 1;
+    }
+    bits.put(packed, count);
+}
+
+fn read_flags(mut among: u32, bits: &mut BitReader<'_>) -> Result<u32, DecodeError> {
+    let (packed, mut count, mut flags) = (bits.peek(), 0, 0);
+    while among != 0 {
+        flags |= ((packed >> count) as u32 & 1) << among.trailing_zeros();
+        count += 1;
+        among &= among - 1;
+    }
+    bits.skip(count)?;
+    Ok(flags)
+}
+
+/// `#[delta(owner_only)]`. In [`View::Public`] the value never enters the state.
+#[derive(Default)]
+pub struct OwnerOnly<C>(Option<C>);
+
+impl<T: Default, C: Codec<T>> Codec<T> for OwnerOnly<C> {
+    #[inline]
+    fn quantize(&mut self, value: &T, view: View) {
+        match view {
+            View::Public => self.0 = None,
+            _ => self.0.get_or_insert_default().quantize(value, view),
+        }
+    }
+
+    #[inline]
+    fn create(&self, view: View) -> T {
+        let inner = self.0.as_ref();
+        inner.map_or_else(T::default, |inner| inner.create(view))
+    }
+
+    #[inline]
+    fn restore(&self, out: &mut T, view: View) {
+        match &self.0 {
+            Some(inner) => inner.restore(out, view),
+            None => *out = T::default(),
+        }
+    }
+
+    #[inline]
+    fn mix(out: &mut T, a: &T, b: &T, mix: Mix) {
+        C::mix(out, a, b, mix);
+    }
+
+    fn difference(a: &T, b: &T, view: View) -> Option<Difference> {
+        match view {
+            View::Public => None,
+            _ => C::difference(a, b, view),
+        }
+    }
+}
+
+impl<C: State> State for OwnerOnly<C> {
+    const SCHEMA: u64 = schema("owner", &[C::SCHEMA]);
+    const TAKES: Takes = C::TAKES;
+
+    #[inline]
+    fn copy_from(&mut self, other: &Self) {
+        super::option::copy(&mut self.0, &other.0);
+    }
+
+    #[inline]
+    fn same(&self, other: &Self) -> bool {
+        super::option::same(&self.0, &other.0)
+    }
+
+    #[inline]
+    fn wakes(&self, new: &Self) -> bool {
+        matches!((&self.0, &new.0), (Some(old), Some(new)) if old.wakes(new))
+    }
+
+    fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
+        if let Some(inner) = &self.0 {
+            inner.write_whole(out);
+        }
+    }
+
+    fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
+        if input.view == View::Public {
+            self.0 = None;
+            return Ok(());
+        }
+        self.0.get_or_insert_default().read_whole(input)
+    }
+
+    #[inline]
+    fn write<P: Probe>(&mut self, new: &Self, woken: bool, out: &mut Encoder<'_, P>) -> bool {
+        match (&mut self.0, &new.0) {
+            (Some(old), Some(new)) => old.write(new, woken, out),
+            _ => false,
+        }
+    }
+
+    #[inline]
+    fn read(&mut self, woken: bool, input: &mut Decoder<'_>) -> Result<bool, DecodeError> {
+        let inner = self.0.as_mut();
+        inner.map_or(Ok(false), |inner| inner.read(woken, input))
+    }
+
+    #[inline]
+    fn axes(&self) -> [i32; 3] {
+        self.0.as_ref().map_or([0; 3], C::axes)
+    }
+}
+
+/// `#[delta(interpolate = step)]`.
+#[derive(Default)]
+pub struct Stepped<C>(C);
+
+impl<T, C: Codec<T>> Codec<T> for Stepped<C> {
+    #[inline]
+    fn quantize(&mut self, value: &T, view: View) {
+        self.0.quantize(value, view);
+    }
+
+    #[inline]
+    fn create(&self, view: View) -> T {
+        self.0.create(view)
+    }
+
+    #[inline]
+    fn restore(&self, out: &mut T, view: View) {
+        self.0.restore(out, view);
+    }
+
+    fn difference(a: &T, b: &T, view: View) -> Option<Difference> {
+        C::difference(a, b, view)
+    }
+}
+
+impl<C: State> State for Stepped<C> {
+    const SCHEMA: u64 = C::SCHEMA;
+    const TAKES: Takes = C::TAKES;
+    forward_state!();
+}

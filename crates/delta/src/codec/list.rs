@@ -1,0 +1,162 @@
+use alloc::vec::Vec;
+use core::marker::PhantomData;
+
+use super::attributes::{Items, Takes, bound_schema};
+use super::context::{Decoder, Encoder, Probe};
+use super::{Codec, Mix, State, sequence};
+use crate::fingerprint::schema;
+use crate::{Attributes, DecodeError, Delta, Difference, View};
+
+/// The codec of `Vec`. Items are coded against the item at the same index.
+#[derive(Default)]
+pub struct List<C, A> {
+    /// The items, then spares that keep their buffers for when the list grows again.
+    slots: Vec<C>,
+    len: usize,
+    attributes: PhantomData<A>,
+}
+
+impl<T: Delta> Delta for Vec<T> {
+    type Codec<A: Attributes> = List<T::Codec<Items<A>>, A>;
+}
+
+impl<C: State, A: Attributes> List<C, A> {
+    #[inline]
+    pub(super) fn items(&self) -> &[C] {
+        &self.slots[..self.len]
+    }
+
+    /// Sets the length, cut to the bound. New items hold stale values.
+    #[inline]
+    pub(super) fn resize(&mut self, len: usize) -> &mut [C] {
+        self.len = A::MAX_LEN.map_or(len, |max| len.min(max));
+        if self.slots.len() < self.len {
+            self.grow();
+        }
+        &mut self.slots[..self.len]
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.slots.resize_with(self.len, C::default);
+    }
+
+    /// Writes items whole. Each takes at least a bit, so that input bounds what a reader allocates.
+    fn write_items<P: Probe>(items: &[C], out: &mut Encoder<'_, P>) {
+        for item in items {
+            let start = out.bits.bit_len();
+            item.write_whole(out);
+            if out.bits.bit_len() == start {
+                out.bits.write_bool(false);
+            }
+        }
+    }
+
+    /// Reads items until there are `len`, growing only as they prove to be there.
+    fn read_items(&mut self, len: usize, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
+        for index in self.len..len {
+            let start = input.bits.bit_position();
+            self.resize(index + 1)[index].read_whole(input)?;
+            if input.bits.bit_position() == start {
+                input.bits.read_bool()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<T, C: Codec<T>, A: Attributes> Codec<Vec<T>> for List<C, A> {
+    #[inline]
+    fn quantize(&mut self, value: &Vec<T>, view: View) {
+        for (state, item) in self.resize(value.len()).iter_mut().zip(value) {
+            state.quantize(item, view);
+        }
+    }
+
+    fn create(&self, view: View) -> Vec<T> {
+        self.items().iter().map(|item| item.create(view)).collect()
+    }
+
+    #[inline]
+    fn restore(&self, out: &mut Vec<T>, view: View) {
+        out.truncate(self.len);
+        for (state, item) in self.items().iter().zip(&mut *out) {
+            state.restore(item, view);
+        }
+        if out.len() < self.len {
+            let added = &self.items()[out.len()..];
+            out.extend(added.iter().map(|item| item.create(view)));
+        }
+    }
+
+    fn mix(out: &mut Vec<T>, a: &Vec<T>, b: &Vec<T>, mix: Mix) {
+        sequence::mix::<T, C>(out, a, b, mix);
+    }
+
+    fn difference(a: &Vec<T>, b: &Vec<T>, view: View) -> Option<Difference> {
+        sequence::difference::<T, C>(a, b, view)
+    }
+}
+
+impl<C: State, A: Attributes> State for List<C, A> {
+    const SCHEMA: u64 = schema("list", &[bound_schema(A::MAX_LEN), C::SCHEMA]);
+    const TAKES: Takes = C::TAKES.and(Takes::MAX_LEN).without(Takes::AXES);
+
+    #[inline]
+    fn copy_from(&mut self, other: &Self) {
+        for (state, other) in self.resize(other.len).iter_mut().zip(other.items()) {
+            state.copy_from(other);
+        }
+    }
+
+    #[inline]
+    fn same(&self, other: &Self) -> bool {
+        sequence::same(self.items(), other.items())
+    }
+
+    #[inline]
+    fn wakes(&self, new: &Self) -> bool {
+        sequence::wakes(self.items(), new.items())
+    }
+
+    fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
+        out.write_len(self.len, A::MAX_LEN);
+        Self::write_items(self.items(), out);
+    }
+
+    fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
+        self.len = 0;
+        let len = input.read_len(A::MAX_LEN)?;
+        self.read_items(len, input)
+    }
+
+    fn write<P: Probe>(&mut self, new: &Self, woken: bool, out: &mut Encoder<'_, P>) -> bool {
+        if woken {
+            out.bits.write_bool(self.len != new.len);
+            if self.len != new.len {
+                out.write_len(new.len, A::MAX_LEN);
+            }
+        }
+        let common = self.len.min(new.len);
+        let (kept, added) = self.resize(new.len).split_at_mut(common);
+        let (new_kept, new_added) = new.items().split_at(common);
+        let moving = sequence::write(kept, new_kept, woken, out);
+        for (state, new) in added.iter_mut().zip(new_added) {
+            state.copy_from(new);
+        }
+        Self::write_items(added, out);
+        moving
+    }
+
+    fn read(&mut self, woken: bool, input: &mut Decoder<'_>) -> Result<bool, DecodeError> {
+        let resized = woken && input.bits.read_bool()?;
+        let len = if resized {
+            input.read_len(A::MAX_LEN)?
+        } else {
+            self.len
+        };
+        let moving = sequence::read(self.resize(self.len.min(len)), woken, input)?;
+        self.read_items(len, input)?;
+        Ok(moving)
+    }
+}

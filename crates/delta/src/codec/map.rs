@@ -1,0 +1,69 @@
+use alloc::collections::BTreeMap;
+
+use super::attributes::{Items, Plain, Takes};
+use super::context::{Decoder, Encoder, Probe};
+use super::list::List;
+use super::tuple::Tuple2;
+use super::{Codec, Mix, State, forward_state};
+use crate::fingerprint::schema;
+use crate::{Attributes, DecodeError, Delta, Difference, View};
+
+/// The codec of `BTreeMap`: a list of pairs in key order. Attributes apply to the values.
+#[derive(Default)]
+pub struct Map<K, V, A>(List<Tuple2<K, V>, A>);
+
+impl<K: Delta + Ord, V: Delta> Delta for BTreeMap<K, V> {
+    type Codec<A: Attributes> = Map<K::Codec<Plain>, V::Codec<Items<A>>, A>;
+}
+
+impl<K: Ord, V, KC: Codec<K>, VC: Codec<V>, A: Attributes> Codec<BTreeMap<K, V>>
+    for Map<KC, VC, A>
+{
+    fn quantize(&mut self, map: &BTreeMap<K, V>, view: View) {
+        for (pair, (key, value)) in self.0.resize(map.len()).iter_mut().zip(map) {
+            pair.0.quantize(key, view);
+            pair.1.quantize(value, view);
+        }
+    }
+
+    fn create(&self, view: View) -> BTreeMap<K, V> {
+        let pairs = self.0.items().iter();
+        pairs.map(|pair| pair.create(view)).collect()
+    }
+
+    fn restore(&self, out: &mut BTreeMap<K, V>, view: View) {
+        let pairs = self.0.items();
+        let same_key = |(pair, key): (&Tuple2<KC, VC>, &K)| pair.0.create(view) == *key;
+        if pairs.len() == out.len() && pairs.iter().zip(out.keys()).all(same_key) {
+            for (pair, value) in pairs.iter().zip(out.values_mut()) {
+                pair.1.restore(value, view);
+            }
+        } else {
+            *out = self.create(view);
+        }
+    }
+
+    fn mix(out: &mut BTreeMap<K, V>, a: &BTreeMap<K, V>, b: &BTreeMap<K, V>, mix: Mix) {
+        for (key, value) in out {
+            if let (Some(a), Some(b)) = (a.get(key), b.get(key)) {
+                VC::mix(value, a, b, mix);
+            }
+        }
+    }
+
+    fn difference(a: &BTreeMap<K, V>, b: &BTreeMap<K, V>, view: View) -> Option<Difference> {
+        if a.len() != b.len() {
+            return Some(Difference::of_lengths(a.len(), b.len()));
+        }
+        a.iter().zip(b).enumerate().find_map(|(index, (a, b))| {
+            let key = KC::difference(a.0, b.0, view).map(|found| found.inside("key"));
+            Some(key.or_else(|| VC::difference(a.1, b.1, view))?.at(index))
+        })
+    }
+}
+
+impl<K: State, V: State, A: Attributes> State for Map<K, V, A> {
+    const SCHEMA: u64 = schema("map", &[List::<Tuple2<K, V>, A>::SCHEMA]);
+    const TAKES: Takes = List::<V, A>::TAKES;
+    forward_state!();
+}

@@ -1,0 +1,155 @@
+//! The machinery under [`Delta`](crate::Delta): one codec for each kind of field.
+//!
+//! A codec's value is its state: the field as integers, and what predicts its next change. Every
+//! number in it is *at rest* or *moving*. A moving number is coded in every delta. One at rest
+//! costs nothing until it changes, which *wakes* it and each container around it.
+
+// These types appear only as associated types, so nobody can print one.
+#![allow(missing_debug_implementations)]
+
+pub(crate) mod attributes;
+pub(crate) mod blob;
+pub(crate) mod context;
+pub(crate) mod fields;
+#[cfg(feature = "glam")]
+mod glam;
+mod grid;
+mod list;
+mod map;
+mod number;
+mod option;
+pub(crate) mod position;
+pub(crate) mod proxy;
+pub(crate) mod rotation;
+mod scalar;
+mod sequence;
+#[cfg(feature = "serde")]
+pub(crate) mod serde;
+mod simple;
+mod track;
+mod tuple;
+
+use crate::{DecodeError, Difference, View};
+use attributes::Takes;
+use context::{Decoder, Encoder, Probe};
+
+/// The half of a codec that turns values into integers and back.
+pub trait Codec<T>: State {
+    /// Stores `value`. Only called on a state that has never coded a delta.
+    fn quantize(&mut self, value: &T, view: View);
+
+    /// The stored value.
+    fn create(&self, view: View) -> T;
+
+    /// [`create`](Self::create), reusing the buffers of `out`.
+    #[inline]
+    fn restore(&self, out: &mut T, view: View) {
+        *out = self.create(view);
+    }
+
+    /// Applies `mix` to the parts of `out` that interpolate.
+    #[inline]
+    fn mix(_out: &mut T, _a: &T, _b: &T, _mix: Mix) {}
+
+    /// The first place where `a` and `b` are further apart than `view` allows.
+    fn difference(a: &T, b: &T, view: View) -> Option<Difference>;
+}
+
+/// The half of a codec that turns integers into bits and back.
+///
+/// A write and the matching read must leave equal states, prediction included.
+pub trait State: Default + Send + Sync {
+    /// A hash of the wire format. As a constant, it also makes a recursive type fail to compile,
+    /// whose decoder could be made to overflow the stack.
+    const SCHEMA: u64;
+
+    /// The attributes that have an effect on this codec.
+    const TAKES: Takes = Takes::NONE;
+
+    /// `clone_from`, which derived and built-in `Clone` do not forward to fields.
+    fn copy_from(&mut self, other: &Self);
+
+    /// Whether the values are equal, whatever the prediction.
+    fn same(&self, other: &Self) -> bool;
+
+    /// Whether anything at rest in `self` differs in `new`.
+    #[inline]
+    fn wakes(&self, new: &Self) -> bool {
+        !self.same(new)
+    }
+
+    /// Writes the value with no baseline.
+    fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>);
+
+    /// Reads what [`write_whole`](Self::write_whole) wrote, and resets the prediction.
+    fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError>;
+
+    /// Writes the change to `new` and takes its value. Returns whether anything is left moving.
+    ///
+    /// `woken` is true if [`wakes`](Self::wakes) is, and may be true otherwise.
+    fn write<P: Probe>(&mut self, new: &Self, woken: bool, out: &mut Encoder<'_, P>) -> bool;
+
+    /// Reads what [`write`](Self::write) wrote.
+    fn read(&mut self, woken: bool, input: &mut Decoder<'_>) -> Result<bool, DecodeError>;
+
+    /// The first three integers of a vector, for predicting another field from it.
+    #[inline]
+    fn axes(&self) -> [i32; 3] {
+        [0; 3]
+    }
+}
+
+/// What to do with two values of a field that interpolates.
+#[derive(Clone, Copy)]
+pub enum Mix {
+    /// Go this share of the way from the first to the second.
+    Interpolate(f32),
+    /// Add this share of their difference to what is there.
+    Nudge(f32),
+}
+
+/// The methods of [`State`] for a newtype over another codec.
+macro_rules! forward_state {
+    () => {
+        #[inline]
+        fn copy_from(&mut self, other: &Self) {
+            self.0.copy_from(&other.0);
+        }
+
+        #[inline]
+        fn same(&self, other: &Self) -> bool {
+            self.0.same(&other.0)
+        }
+
+        #[inline]
+        fn wakes(&self, new: &Self) -> bool {
+            self.0.wakes(&new.0)
+        }
+
+        #[inline]
+        fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
+            self.0.write_whole(out);
+        }
+
+        #[inline]
+        fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
+            self.0.read_whole(input)
+        }
+
+        #[inline]
+        fn write<P: Probe>(&mut self, new: &Self, woken: bool, out: &mut Encoder<'_, P>) -> bool {
+            self.0.write(&new.0, woken, out)
+        }
+
+        #[inline]
+        fn read(&mut self, woken: bool, input: &mut Decoder<'_>) -> Result<bool, DecodeError> {
+            self.0.read(woken, input)
+        }
+
+        #[inline]
+        fn axes(&self) -> [i32; 3] {
+            self.0.axes()
+        }
+    };
+}
+use forward_state;

@@ -1,0 +1,151 @@
+use core::marker::PhantomData;
+
+use super::attributes::Takes;
+use super::context::{Decoder, Encoder, Probe};
+use super::grid::Grid;
+use super::scalar::{Scalar, Word};
+use super::track::Track;
+use super::{Codec, Mix, State};
+use crate::fingerprint::schema;
+use crate::{Attributes, DecodeError, Difference, View};
+
+/// The codec of every integer and float.
+pub struct Number<T: Scalar<A>, A> {
+    value: T::Word,
+    pub(super) track: Track,
+    attributes: PhantomData<A>,
+}
+
+impl<T: Scalar<A>, A: Attributes> Number<T, A> {
+    #[inline]
+    pub(super) fn grid(view: View) -> Grid {
+        match view {
+            View::Exact => T::EXACT,
+            _ => T::GRID,
+        }
+    }
+
+    #[inline]
+    pub(super) fn get(&self) -> i64 {
+        self.value.into()
+    }
+
+    #[inline]
+    pub(super) fn set(&mut self, value: i64) {
+        self.value = Word::narrow(value);
+    }
+}
+
+impl<T: Scalar<A>, A> Default for Number<T, A> {
+    fn default() -> Self {
+        Self {
+            value: Word::narrow(0),
+            track: Track::default(),
+            attributes: PhantomData,
+        }
+    }
+}
+
+impl<T: Scalar<A>, A: Attributes> Codec<T> for Number<T, A> {
+    #[inline]
+    fn quantize(&mut self, value: &T, view: View) {
+        self.set(match view {
+            View::Exact => value.to_exact(),
+            _ => value.to_grid(),
+        });
+    }
+
+    #[inline]
+    fn create(&self, view: View) -> T {
+        match view {
+            View::Exact => T::from_exact(self.get()),
+            _ => T::from_grid(self.get()),
+        }
+    }
+
+    #[inline]
+    fn mix(out: &mut T, a: &T, b: &T, mix: Mix) {
+        match mix {
+            _ if !T::INTERPOLATES => {}
+            Mix::Interpolate(0.0 | 1.0) | Mix::Nudge(0.0) => {}
+            Mix::Interpolate(t) => *out = a.moved(*a, *b, t).unwrap_or(*out),
+            Mix::Nudge(weight) => *out = out.moved(*a, *b, weight).unwrap_or(*out),
+        }
+    }
+
+    #[inline]
+    fn difference(a: &T, b: &T, view: View) -> Option<Difference> {
+        let close = a.to_exact() == b.to_exact() || (view != View::Exact && a.near(*b));
+        (!close).then(|| Difference::between(a, b))
+    }
+}
+
+impl<T: Scalar<A>, A: Attributes> State for Number<T, A> {
+    const SCHEMA: u64 = schema(
+        "number",
+        &[
+            T::SCHEMA,
+            T::GRID.min as u64,
+            T::GRID.max as u64,
+            T::GRID.form as u64,
+            A::PREDICT as u64,
+        ],
+    );
+    const TAKES: Takes = T::TAKES.and(Takes::RANGE).and(Takes::MOTION);
+
+    #[inline]
+    fn copy_from(&mut self, other: &Self) {
+        *self = Self { ..*other };
+    }
+
+    #[inline]
+    fn same(&self, other: &Self) -> bool {
+        self.value == other.value
+    }
+
+    #[inline]
+    fn wakes(&self, new: &Self) -> bool {
+        !self.track.moving & !self.same(new)
+    }
+
+    #[inline]
+    fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
+        Self::grid(out.view).write(self.get(), out.bits);
+    }
+
+    #[inline]
+    fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
+        self.set(Self::grid(input.view).read(&mut input.bits)?);
+        self.track = Track::default();
+        Ok(())
+    }
+
+    #[inline]
+    fn write<P: Probe>(&mut self, new: &Self, woken: bool, out: &mut Encoder<'_, P>) -> bool {
+        if woken || self.track.moving {
+            let change = new.get().wrapping_sub(self.get());
+            let grid = Self::grid(out.view);
+            self.track
+                .write(change, grid, A::PREDICT, out.age, out.bits);
+            self.value = new.value;
+        }
+        self.track.moving
+    }
+
+    #[inline]
+    fn read(&mut self, woken: bool, input: &mut Decoder<'_>) -> Result<bool, DecodeError> {
+        if woken || self.track.moving {
+            let grid = Self::grid(input.view);
+            let change = self
+                .track
+                .read(grid, A::PREDICT, input.age, &mut input.bits)?;
+            self.set(grid.admit(self.get().wrapping_add(change))?);
+        }
+        Ok(self.track.moving)
+    }
+
+    #[inline]
+    fn axes(&self) -> [i32; 3] {
+        [self.get() as i32, 0, 0]
+    }
+}

@@ -1,0 +1,165 @@
+use alloc::boxed::Box;
+use core::marker::PhantomData;
+use core::time::Duration;
+
+use super::attributes::Takes;
+use super::context::{Decoder, Encoder, Probe};
+use super::{Codec, Mix, State, forward_state};
+use crate::{Attributes, DecodeError, Delta, Difference, View};
+
+/// Sends one type as another that has a delta form, for `#[delta(via = ..)]`.
+///
+/// The field's other attributes apply to [`Wire`](Self::Wire), which also does the interpolating
+/// and comparing. A type can be its own proxy, which is how to implement [`Delta`] by hand:
+///
+/// ```
+/// use tickwire_delta::{Attributes, Delta, Proxy, Via};
+///
+/// #[derive(Clone)]
+/// struct Point { x: f32, y: f32 }
+///
+/// impl Proxy for Point {
+///     type Value = Self;
+///     type Wire = [f32; 2];
+///
+///     fn to_wire(point: &Self) -> [f32; 2] { [point.x, point.y] }
+///     fn from_wire([x, y]: [f32; 2]) -> Self { Self { x, y } }
+/// }
+///
+/// impl Delta for Point {
+///     type Codec<A: Attributes> = Via<Self, A>;
+/// }
+///
+/// #[derive(Clone, Delta)]
+/// struct Unit {
+///     #[delta(step = 0.5)]
+///     at: Point,
+/// }
+///
+/// assert_eq!(Unit { at: Point { x: 1.1, y: 2.4 } }.rounded().at.y, 2.5);
+/// ```
+pub trait Proxy {
+    /// The type of the field.
+    type Value;
+    /// The type that is sent.
+    type Wire: Delta;
+
+    /// Converts for sending.
+    fn to_wire(value: &Self::Value) -> Self::Wire;
+
+    /// Converts back. `wire` comes from the network and can be any value of its type.
+    fn from_wire(wire: Self::Wire) -> Self::Value;
+}
+
+/// The codec made from a [`Proxy`] `X`, under the attributes `A`.
+pub struct Via<X: Proxy, A: Attributes>(Inner<X, A>);
+
+type Inner<X, A> = <<X as Proxy>::Wire as Delta>::Codec<A>;
+
+impl<X: Proxy, A: Attributes> Default for Via<X, A> {
+    fn default() -> Self {
+        Self(Default::default())
+    }
+}
+
+impl<X: Proxy, A: Attributes> Codec<X::Value> for Via<X, A> {
+    #[inline]
+    fn quantize(&mut self, value: &X::Value, view: View) {
+        self.0.quantize(&X::to_wire(value), view);
+    }
+
+    #[inline]
+    fn create(&self, view: View) -> X::Value {
+        X::from_wire(self.0.create(view))
+    }
+
+    #[inline]
+    fn mix(out: &mut X::Value, a: &X::Value, b: &X::Value, mix: Mix) {
+        let mut wire = X::to_wire(out);
+        Inner::<X, A>::mix(&mut wire, &X::to_wire(a), &X::to_wire(b), mix);
+        *out = X::from_wire(wire);
+    }
+
+    fn difference(a: &X::Value, b: &X::Value, view: View) -> Option<Difference> {
+        Inner::<X, A>::difference(&X::to_wire(a), &X::to_wire(b), view)
+    }
+}
+
+impl<X: Proxy, A: Attributes> State for Via<X, A> {
+    const SCHEMA: u64 = Inner::<X, A>::SCHEMA;
+    const TAKES: Takes = Inner::<X, A>::TAKES;
+    forward_state!();
+}
+
+/// The proxy of a type from `core` or glam, which keeps [`Proxy`] off the type itself.
+pub struct Builtin<T>(PhantomData<T>);
+
+macro_rules! builtin_proxies {
+    ($($value:ty as $wire:ty: $to:expr, $from:expr;)*) => {$(
+        impl Proxy for Builtin<$value> {
+            type Value = $value;
+            type Wire = $wire;
+
+            #[inline]
+            fn to_wire(value: &$value) -> $wire {
+                $to(*value)
+            }
+
+            #[inline]
+            fn from_wire(wire: $wire) -> $value {
+                $from(wire)
+            }
+        }
+
+        impl Delta for $value {
+            type Codec<A: Attributes> = Via<Builtin<Self>, A>;
+        }
+    )*};
+}
+#[cfg(feature = "glam")]
+pub(super) use builtin_proxies;
+
+builtin_proxies! {
+    usize as u64: |value| value as u64, |wire| usize::try_from(wire).unwrap_or(usize::MAX);
+    isize as i64: |value| value as i64,
+        |wire: i64| wire.clamp(isize::MIN as i64, isize::MAX as i64) as isize;
+    char as u32: u32::from, |wire| char::from_u32(wire).unwrap_or(char::REPLACEMENT_CHARACTER);
+    Duration as (u64, u32): |value: Duration| (value.as_secs(), value.subsec_nanos()),
+        |(seconds, nanos): (u64, u32)| Duration::new(seconds, nanos.min(999_999_999));
+}
+
+/// The codec of `Box`. Its state is boxed too, so that a large, rare variant stays cheap.
+#[derive(Default)]
+pub struct Boxed<C>(Box<C>);
+
+impl<T: Delta> Delta for Box<T> {
+    type Codec<A: Attributes> = Boxed<T::Codec<A>>;
+}
+
+impl<T, C: Codec<T>> Codec<Box<T>> for Boxed<C> {
+    fn quantize(&mut self, value: &Box<T>, view: View) {
+        self.0.quantize(value, view);
+    }
+
+    fn create(&self, view: View) -> Box<T> {
+        Box::new(self.0.create(view))
+    }
+
+    fn restore(&self, out: &mut Box<T>, view: View) {
+        self.0.restore(out, view);
+    }
+
+    fn mix(out: &mut Box<T>, a: &Box<T>, b: &Box<T>, mix: Mix) {
+        C::mix(out, a, b, mix);
+    }
+
+    fn difference(a: &Box<T>, b: &Box<T>, view: View) -> Option<Difference> {
+        C::difference(a, b, view)
+    }
+}
+
+impl<C: State> State for Boxed<C> {
+    const SCHEMA: u64 = C::SCHEMA;
+    const TAKES: Takes = C::TAKES;
+    forward_state!();
+}

@@ -1,0 +1,124 @@
+//! `()`, `PhantomData` and `bool`.
+
+use core::marker::PhantomData;
+
+use super::context::{Decoder, Encoder, Probe};
+use super::{Codec, State};
+use crate::fingerprint::schema;
+use crate::{Attributes, DecodeError, Delta, Difference, View};
+
+/// The codec of a type with one value, which takes no bits.
+#[derive(Default)]
+pub struct Nothing;
+
+impl Delta for () {
+    type Codec<A: Attributes> = Nothing;
+}
+
+impl<T: ?Sized> Delta for PhantomData<T> {
+    type Codec<A: Attributes> = Nothing;
+}
+
+impl<T: Default> Codec<T> for Nothing {
+    fn quantize(&mut self, _: &T, _: View) {}
+
+    fn create(&self, _: View) -> T {
+        T::default()
+    }
+
+    fn difference(_: &T, _: &T, _: View) -> Option<Difference> {
+        None
+    }
+}
+
+impl State for Nothing {
+    const SCHEMA: u64 = schema("struct", &[]);
+
+    #[inline]
+    fn copy_from(&mut self, _: &Self) {}
+
+    #[inline]
+    fn same(&self, _: &Self) -> bool {
+        true
+    }
+
+    fn write_whole<P: Probe>(&self, _: &mut Encoder<'_, P>) {}
+
+    fn read_whole(&mut self, _: &mut Decoder<'_>) -> Result<(), DecodeError> {
+        Ok(())
+    }
+
+    fn write<P: Probe>(&mut self, _: &Self, _: bool, _: &mut Encoder<'_, P>) -> bool {
+        false
+    }
+
+    fn read(&mut self, _: bool, _: &mut Decoder<'_>) -> Result<bool, DecodeError> {
+        Ok(false)
+    }
+}
+
+/// The codec of `bool`. Once woken it sends its value, not a toggle, so a needless write is safe.
+#[derive(Default)]
+pub struct Flag(bool);
+
+impl Delta for bool {
+    type Codec<A: Attributes> = Flag;
+}
+
+impl Codec<bool> for Flag {
+    #[inline]
+    fn quantize(&mut self, value: &bool, _: View) {
+        self.0 = *value;
+    }
+
+    #[inline]
+    fn create(&self, _: View) -> bool {
+        self.0
+    }
+
+    fn difference(a: &bool, b: &bool, _: View) -> Option<Difference> {
+        (a != b).then(|| Difference::between(a, b))
+    }
+}
+
+impl State for Flag {
+    const SCHEMA: u64 = schema("bool", &[]);
+
+    #[inline]
+    fn copy_from(&mut self, other: &Self) {
+        self.0 = other.0;
+    }
+
+    #[inline]
+    fn same(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+
+    #[inline]
+    fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
+        out.bits.write_bool(self.0);
+    }
+
+    #[inline]
+    fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
+        self.0 = input.bits.read_bool()?;
+        Ok(())
+    }
+
+    #[inline]
+    fn write<P: Probe>(&mut self, new: &Self, woken: bool, out: &mut Encoder<'_, P>) -> bool {
+        if woken {
+            self.0 = new.0;
+            self.write_whole(out);
+        }
+        false
+    }
+
+    #[inline]
+    fn read(&mut self, woken: bool, input: &mut Decoder<'_>) -> Result<bool, DecodeError> {
+        if woken {
+            self.read_whole(input)?;
+        }
+        Ok(false)
+    }
+}

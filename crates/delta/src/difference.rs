@@ -1,0 +1,60 @@
+use alloc::format;
+use alloc::string::String;
+use core::fmt;
+
+/// Where two values differ. Displays as, for example, `body.position[1]: 2.5 vs 2.75`.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Difference {
+    path: String,
+    detail: String,
+}
+
+impl Difference {
+    /// The field, such as `Player.stats[2].value`. Empty if it is the value as a whole.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    #[doc(hidden)]
+    #[cold]
+    pub fn between(a: impl fmt::Debug, b: impl fmt::Debug) -> Self {
+        Self {
+            path: String::new(),
+            detail: format!("{a:?} vs {b:?}"),
+        }
+    }
+
+    #[doc(hidden)]
+    #[cold]
+    pub fn of_variants(a: &str, b: &str) -> Self {
+        Self::between(format_args!("{a}"), format_args!("{b}"))
+    }
+
+    #[cold]
+    pub(crate) fn of_lengths(a: usize, b: usize) -> Self {
+        Self::between(format_args!("length {a}"), b)
+    }
+
+    /// The same difference, seen from the value that holds the field `name`.
+    #[doc(hidden)]
+    #[cold]
+    pub fn inside(mut self, name: impl fmt::Display) -> Self {
+        let joined = self.path.is_empty() || self.path.starts_with('[');
+        self.path = format!("{name}{}{}", if joined { "" } else { "." }, self.path);
+        self
+    }
+
+    #[cold]
+    pub(crate) fn at(self, index: usize) -> Self {
+        self.inside(format_args!("[{index}]"))
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.path.is_empty() {
+            write!(f, "{}: ", self.path)?;
+        }
+        f.write_str(&self.detail)
+    }
+}

@@ -1,0 +1,48 @@
+#![doc = include_str!("../README.md")]
+#![no_std]
+
+extern crate alloc;
+// Lets the derive name this crate the same way inside it and outside.
+extern crate self as tickwire_delta;
+
+mod baseline;
+mod bits;
+mod codec;
+mod delta;
+mod difference;
+mod error;
+mod fingerprint;
+mod oneshot;
+mod report;
+mod stream;
+mod transform;
+
+pub use baseline::{Baseline, Quantized};
+pub use bits::{BitReader, BitWriter};
+pub use codec::attributes::Attributes;
+pub use codec::blob::{BitCodec, Whole};
+pub use codec::proxy::{Proxy, Via};
+pub use delta::{Delta, View};
+pub use difference::Difference;
+pub use error::DecodeError;
+pub use fingerprint::Fingerprint;
+pub use oneshot::{decode, decode_from, encode, encode_into};
+pub use report::{SizeEntry, SizeReport};
+pub use stream::{RedundantReader, RedundantWriter};
+pub use tickwire_derive::Delta;
+pub use transform::Transform;
+
+/// What derived code calls. Not part of the public API: it changes without notice.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::codec::attributes::{Plain, Predict, Span, Takes, Turn};
+    pub use crate::codec::blob::Bytes;
+    pub use crate::codec::context::{Decoder, Encoder, Guide, Probe};
+    pub use crate::codec::fields::{Fields, OwnerOnly, Stepped};
+    pub use crate::codec::position::Vector;
+    pub use crate::codec::rotation::Quaternions;
+    #[cfg(feature = "serde")]
+    pub use crate::codec::serde::Serde;
+    pub use crate::codec::{Codec, Mix, State};
+    pub use crate::fingerprint::schema;
+}

@@ -1,0 +1,42 @@
+#![doc = include_str!("../README.md")]
+
+mod attributes;
+mod checks;
+mod enums;
+mod expand;
+mod field;
+mod record;
+
+use proc_macro::TokenStream;
+
+/// Implements `Delta` for a struct or an enum.
+///
+/// Fields take `#[delta(..)]` attributes, whose values may be constant expressions. Those on
+/// numbers reach through arrays, tuples, `Option`, `Vec` and map values.
+///
+/// | Attribute | On | Effect |
+/// |---|---|---|
+/// | `step = 0.01` | floats | Rounds to the nearest multiple. Without it a float is exact |
+/// | `range = -1.0..=1.0` | numbers | Clamps, and takes just enough bits. A float also needs a step |
+/// | `angle`, `angle = 0.0..360.0` | numbers | Wraps at a turn: by default -π to π, or an integer's whole range |
+/// | `quaternion` | `[f32; 4]` | A rotation, sent as its smallest three. `step` is in radians |
+/// | `max_len = 16` | strings, lists, maps | The sender cuts it short; the receiver refuses more |
+/// | `predict = hold`, `linear` | numbers | Fixes how the next value is guessed. By default it is learnt |
+/// | `velocity = field` | float vectors | Guesses this position from that field |
+/// | `interpolate = linear`, `step` | any | Floats and angles interpolate by default; the rest step |
+/// | `owner_only` | any with `Default` | Never sent in the public view |
+/// | `skip` | any with `Default` | Never sent |
+/// | `bytes` | `Vec<u8>` | Sent whole when it changes |
+/// | `serde` | serde types with `Default` | Sent whole when it changes. Needs the `serde` feature |
+/// | `with = Type` | any with `Default` | Sent whole when it changes, by a `BitCodec` |
+/// | `via = Type` | any | Sent as another type, by a `Proxy` |
+///
+/// On the type, `#[delta(crate = path)]` says where `tickwire-delta` is, for a crate that
+/// re-exports it. A type that contains itself is refused, since input could nest it without limit.
+#[proc_macro_derive(Delta, attributes(delta))]
+pub fn derive_delta(input: TokenStream) -> TokenStream {
+    syn::parse(input)
+        .and_then(|input| expand::expand(&input))
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
+}
