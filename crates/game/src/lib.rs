@@ -1,1 +1,17 @@
-//! The contract that a game implements to run on tickwire.
+#![doc = include_str!("../README.md")]
+
+mod game;
+mod id;
+mod input;
+mod rewind;
+mod step;
+mod tick;
+mod update;
+
+pub use game::{Data, Game, fingerprint};
+pub use id::{NetId, SpawnKey};
+pub use input::{InputAck, InputTiming, StampedInput, held_input};
+pub use rewind::Rewind;
+pub use step::{StepContext, StepOutput, WorldView};
+pub use tick::{Tick, TickRate, TickTime};
+pub use update::{EntityUpdate, Removal, TimedEvent, Update};

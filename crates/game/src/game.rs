@@ -1,0 +1,94 @@
+use std::fmt::Debug;
+
+use tickwire_delta::{Delta, Fingerprint};
+
+use crate::StepContext;
+
+/// What the client and the server of one game agree on: its types and its movement.
+///
+/// The implementing value holds the game's own unchanging data, such as a map. Both ends need an
+/// equal one, or prediction will be corrected wherever they differ. Rules that only the server
+/// runs (spawning, damage, commands) are a separate trait, `Rules`.
+pub trait Game: Send + Sync + Sized + 'static {
+    /// What a player does during one tick. The default value means "nothing".
+    type Input: Data + Default;
+    /// The replicated state of one entity. Use an enum for several kinds.
+    type Entity: Data;
+    /// State that belongs to no entity and that every client sees, such as a score.
+    type Global: Data + Default;
+    /// Something that happened on a tick. It arrives once, in order.
+    type Event: Data;
+    /// A request from a client to the server.
+    type Command: Data;
+    /// The server's answer to a command that succeeded.
+    type Reply: Data;
+    /// A message from the server to one client.
+    type Push: Data;
+    /// What a client says about itself when it joins, such as a name or a team.
+    type JoinData: Data + Default;
+
+    /// Part of the [`fingerprint`]. Raise it when the rules change and the types do not, so that
+    /// an old client is refused instead of mispredicting.
+    const VERSION: u32 = 0;
+
+    /// Moves one controlled entity by one tick.
+    ///
+    /// It must depend only on its arguments and `self`: a client calls it again for the same tick
+    /// when it replays after a correction.
+    fn step(
+        &self,
+        entity: &mut Self::Entity,
+        input: &Self::Input,
+        context: &mut StepContext<'_, Self>,
+    );
+
+    /// Where an entity is, for interest and for measuring corrections. An entity without a
+    /// position is visible from everywhere.
+    fn position(entity: &Self::Entity) -> Option<[f32; 3]>;
+
+    /// Moves the one-shot actions of an input (a jump, a shot) into another input, leaving `from`
+    /// with only what is held down (a direction).
+    ///
+    /// This is how an action happens exactly once, however frames, ticks and packets line up: it
+    /// is carried forward until a tick uses it, and left out when a missing input is repeated. The
+    /// default suits an input that has no such actions.
+    ///
+    /// ```
+    /// # struct Input { jump: bool }
+    /// fn take_actions(from: &mut Input, into: &mut Input) {
+    ///     into.jump |= std::mem::take(&mut from.jump);
+    /// }
+    /// ```
+    fn take_actions(from: &mut Self::Input, into: &mut Self::Input) {
+        let _ = (from, into);
+    }
+
+    /// Moves an entity made by [`StepContext::spawn`] by one tick, starting with the tick that
+    /// made it. The server runs it for the entity's whole life, and the client that fired runs it
+    /// to predict the flight. By default the entity stays where it is.
+    fn step_spawned(&self, entity: &mut Self::Entity, context: &mut StepContext<'_, Self>) {
+        let _ = (entity, context);
+    }
+}
+
+/// A type that can cross the network. Deriving `Clone`, `Debug` and [`Delta`] is enough.
+pub trait Data: Delta + Debug + Send + Sync + 'static {}
+
+impl<T: Delta + Debug + Send + Sync + 'static> Data for T {}
+
+/// Identifies a game's wire format: the layout of its eight types, and [`Game::VERSION`].
+///
+/// Two peers use the lane only if their fingerprints are equal. Renaming a type or a field does
+/// not change it.
+pub fn fingerprint<G: Game>() -> u64 {
+    Fingerprint::of::<G::Input>()
+        .and::<G::Entity>()
+        .and::<G::Global>()
+        .and::<G::Event>()
+        .and::<G::Command>()
+        .and::<G::Reply>()
+        .and::<G::Push>()
+        .and::<G::JoinData>()
+        .with_version(G::VERSION.into())
+        .get()
+}

@@ -1,0 +1,87 @@
+use std::fmt;
+use std::num::NonZeroU32;
+
+use tickwire_delta::Delta;
+
+use crate::Tick;
+
+/// Names one entity for its whole life.
+///
+/// The index is small and is reused; the generation tells its holders apart. A `NetId` may
+/// therefore be stored in an entity, an input or a message as a reference: looking up one whose
+/// entity is gone, or is not known yet, finds nothing rather than a stranger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Delta)]
+pub struct NetId {
+    index: u32,
+    generation: u32,
+}
+
+impl NetId {
+    /// The id with these parts. A game gets its ids from the world; this is for storing them.
+    pub const fn new(index: u32, generation: u32) -> Self {
+        Self { index, generation }
+    }
+
+    /// The small number that packets carry. No two living entities share one.
+    pub const fn index(self) -> u32 {
+        self.index
+    }
+
+    /// How many entities held this index before.
+    pub const fn generation(self) -> u32 {
+        self.generation
+    }
+}
+
+impl fmt::Display for NetId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}v{}", self.index, self.generation)
+    }
+}
+
+/// The number by which a client recognizes the server's copy of an entity that it predicted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SpawnKey(NonZeroU32);
+
+impl SpawnKey {
+    /// How many spawns of one player's tick get a key. Later ones appear without being predicted.
+    pub const PER_TICK: usize = 16;
+
+    /// The key with this number; 0 means "none" on the wire.
+    pub fn new(number: u32) -> Option<Self> {
+        NonZeroU32::new(number).map(Self)
+    }
+
+    /// The key of a player's `ordinal`th spawn on `tick`, counted from 0. Both ends work it out,
+    /// so it need not travel with the input. `None` from [`Self::PER_TICK`] on.
+    pub fn for_step(tick: Tick, ordinal: usize) -> Option<Self> {
+        const TICKS: u64 = u32::MAX as u64 / SpawnKey::PER_TICK as u64;
+        if ordinal >= Self::PER_TICK {
+            return None;
+        }
+        let first = (tick.0 % TICKS) * Self::PER_TICK as u64 + 1;
+        Self::new((first + ordinal as u64) as u32)
+    }
+
+    /// The number on the wire.
+    pub fn get(self) -> u32 {
+        self.0.get()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn spawn_keys_stay_distinct_where_their_numbers_wrap() {
+        let wrap = u64::from(u32::MAX) / 16;
+        let keys: BTreeSet<_> = (wrap - 2..wrap + 2)
+            .flat_map(|tick| (0..16).map(move |nth| SpawnKey::for_step(Tick(tick), nth).unwrap()))
+            .collect();
+        assert_eq!(keys.len(), 64);
+        assert_eq!(SpawnKey::for_step(Tick(0), 16), None);
+    }
+}

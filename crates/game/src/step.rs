@@ -1,0 +1,169 @@
+use std::fmt;
+
+use crate::{Game, NetId, Tick, TickRate};
+
+/// What [`Game::step`] may know and do besides changing its entity.
+pub struct StepContext<'a, G: Game> {
+    id: Option<NetId>,
+    tick: Tick,
+    rate: TickRate,
+    replay: bool,
+    world: &'a dyn WorldView<G>,
+    output: &'a mut StepOutput<G>,
+}
+
+impl<'a, G: Game> StepContext<'a, G> {
+    /// The context for stepping entity `id` through `tick`. The client and the server make these;
+    /// a game needs one only to test its step function alone.
+    pub fn new(
+        id: Option<NetId>,
+        tick: Tick,
+        rate: TickRate,
+        world: &'a dyn WorldView<G>,
+        output: &'a mut StepOutput<G>,
+    ) -> Self {
+        Self {
+            id,
+            tick,
+            rate,
+            replay: false,
+            world,
+            output,
+        }
+    }
+
+    /// Marks the step as one that the client has run before.
+    #[must_use]
+    pub fn replaying(mut self, replay: bool) -> Self {
+        self.replay = replay;
+        self
+    }
+
+    /// The entity being stepped. `None` for a predicted spawn that the server has not named yet.
+    pub fn id(&self) -> Option<NetId> {
+        self.id
+    }
+
+    /// The tick being simulated.
+    pub fn tick(&self) -> Tick {
+        self.tick
+    }
+
+    /// Ticks per second.
+    pub fn tick_rate(&self) -> TickRate {
+        self.rate
+    }
+
+    /// The length of the tick in seconds.
+    pub fn dt(&self) -> f32 {
+        self.rate.dt()
+    }
+
+    /// Whether a client is running this tick again after a correction. Never true on the server.
+    pub fn is_replay(&self) -> bool {
+        self.replay
+    }
+
+    /// The game's global state: the present one on the server, the newest received on a client.
+    pub fn global(&self) -> &'a G::Global {
+        self.world.global()
+    }
+
+    /// Another entity: as it is on the server, as last received on a client. Movement that depends
+    /// on something that moves is therefore corrected now and then.
+    pub fn other(&self, id: NetId) -> Option<&'a G::Entity> {
+        self.world.entity(id).filter(|_| Some(id) != self.id)
+    }
+
+    /// All other entities, as [`Self::other`] gives them. The order differs between peers.
+    pub fn others(&self) -> impl Iterator<Item = (NetId, &'a G::Entity)> + use<'a, G> {
+        let own = self.id;
+        self.world.iter().filter(move |(id, _)| Some(*id) != own)
+    }
+
+    /// Makes an entity, such as a projectile. The controlling client shows it at once and hands
+    /// over to the server's copy when that arrives. [`Game::step_spawned`] moves it.
+    pub fn spawn(&mut self, entity: G::Entity) {
+        self.output.spawned.push(entity);
+    }
+
+    /// Reports something to show or play, such as a footstep. The controlling client gets it at
+    /// once and never again from a replay; others who see the entity get it from the server.
+    ///
+    /// It is a prediction, so nothing that must be true belongs here: the server's rules emit
+    /// those events.
+    pub fn effect(&mut self, event: G::Event) {
+        self.output.effects.push(event);
+    }
+
+    /// Ends the entity after this tick. Only [`Game::step_spawned`] can; a controlled entity is
+    /// removed by the server's rules.
+    pub fn despawn(&mut self) {
+        self.output.despawn = true;
+    }
+}
+
+impl<G: Game> fmt::Debug for StepContext<'_, G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StepContext")
+            .field("id", &self.id)
+            .field("tick", &self.tick)
+            .field("replay", &self.replay)
+            .finish_non_exhaustive()
+    }
+}
+
+/// What a step asked for through its [`StepContext`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct StepOutput<G: Game> {
+    /// The entities given to [`StepContext::spawn`], in order.
+    pub spawned: Vec<G::Entity>,
+    /// The events given to [`StepContext::effect`], in order.
+    pub effects: Vec<G::Event>,
+    /// Whether [`StepContext::despawn`] was called.
+    pub despawn: bool,
+}
+
+impl<G: Game> StepOutput<G> {
+    /// Empties it for the next step, keeping its buffers.
+    pub fn clear(&mut self) {
+        self.spawned.clear();
+        self.effects.clear();
+        self.despawn = false;
+    }
+}
+
+impl<G: Game> Default for StepOutput<G> {
+    fn default() -> Self {
+        Self {
+            spawned: Vec::new(),
+            effects: Vec::new(),
+            despawn: false,
+        }
+    }
+}
+
+/// Read access to a set of entities, whether the server's or a client's copy.
+///
+/// It is indexed by slot, so that iterating through a `dyn WorldView` allocates nothing.
+pub trait WorldView<G: Game> {
+    /// The global state.
+    fn global(&self) -> &G::Global;
+
+    /// The entity with this id, if it is known.
+    fn entity(&self, id: NetId) -> Option<&G::Entity>;
+
+    /// One past the highest slot that may hold an entity.
+    fn slot_count(&self) -> usize;
+
+    /// The entity in a slot, if there is one.
+    fn slot(&self, slot: usize) -> Option<(NetId, &G::Entity)>;
+}
+
+impl<'w, G: Game> dyn WorldView<G> + 'w {
+    /// Every entity, in slot order.
+    pub fn iter(&self) -> impl Iterator<Item = (NetId, &G::Entity)> + use<'_, 'w, G> {
+        (0..self.slot_count()).filter_map(move |slot| self.slot(slot))
+    }
+}

@@ -1,0 +1,134 @@
+use std::fmt;
+
+use crate::{Game, InputAck, NetId, SpawnKey, Tick};
+
+/// What one message from the server changed, in the same form for both replication modes.
+///
+/// Removals apply first, then entities. An entity that is not listed has no news: it may be
+/// resting, or waiting for its turn in the byte budget. A decoder never reports a state older than
+/// one it has already reported for the same entity.
+#[non_exhaustive]
+pub struct Update<G: Game> {
+    /// The tick of the snapshot that the message belongs to, which may have several messages.
+    /// `None` if it was not sent on the snapshot schedule and so says nothing about the clock.
+    pub snapshot: Option<Tick>,
+    /// Entities that despawned or left this client's view.
+    pub removed: Vec<Removal>,
+    /// New states. New entities come in the order in which the server made them. Every snapshot
+    /// lists the entities that this client controls, changed or not.
+    pub entities: Vec<EntityUpdate<G::Entity>>,
+    /// The global state, if it changed.
+    pub global: Option<G::Global>,
+    /// Events, each reported once and in order.
+    pub events: Vec<TimedEvent<G::Event>>,
+    /// In classic mode, the newest input that the server has accepted.
+    pub input_ack: Option<InputAck>,
+}
+
+impl<G: Game> Update<G> {
+    /// Empties it for the next message, keeping its buffers.
+    pub fn clear(&mut self) {
+        self.snapshot = None;
+        self.removed.clear();
+        self.entities.clear();
+        self.global = None;
+        self.events.clear();
+        self.input_ack = None;
+    }
+}
+
+impl<G: Game> Default for Update<G> {
+    fn default() -> Self {
+        Self {
+            snapshot: None,
+            removed: Vec::new(),
+            entities: Vec::new(),
+            global: None,
+            events: Vec::new(),
+            input_ack: None,
+        }
+    }
+}
+
+impl<G: Game> fmt::Debug for Update<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Update")
+            .field("snapshot", &self.snapshot)
+            .field("removed", &self.removed)
+            .field("entities", &self.entities)
+            .field("global", &self.global)
+            .field("events", &self.events)
+            .field("input_ack", &self.input_ack)
+            .finish()
+    }
+}
+
+/// The state of one entity at the end of one tick.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct EntityUpdate<E> {
+    /// Which entity.
+    pub id: NetId,
+    /// The tick that `state` describes.
+    pub tick: Tick,
+    /// The state, at the declared precision; for a controlled entity on the lane, exact.
+    pub state: E,
+    /// The entity has stopped changing: `state` holds until the next update says otherwise.
+    pub resting: bool,
+    /// A wrapping count of the entity's teleports. Two states with different counts are not
+    /// blended, which holds even if the packet with the teleport itself was lost.
+    pub teleports: u8,
+    /// This client's input moves the entity.
+    pub controlled: bool,
+    /// Set if this client's input spawned the entity.
+    pub spawn_key: Option<SpawnKey>,
+}
+
+impl<E> EntityUpdate<E> {
+    /// The state of an entity that is moving and is not this client's.
+    pub fn new(id: NetId, tick: Tick, state: E) -> Self {
+        Self {
+            id,
+            tick,
+            state,
+            resting: false,
+            teleports: 0,
+            controlled: false,
+            spawn_key: None,
+        }
+    }
+}
+
+/// An entity that despawned or left a client's view.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Removal {
+    /// Which entity.
+    pub id: NetId,
+    /// A tick by which it was gone.
+    pub tick: Tick,
+}
+
+impl Removal {
+    /// The removal of `id` by `tick`.
+    pub fn new(id: NetId, tick: Tick) -> Self {
+        Self { id, tick }
+    }
+}
+
+/// A game event and when it happened.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct TimedEvent<E> {
+    /// The tick on which it happened. In classic mode, the tick of the snapshot that carried it.
+    pub tick: Tick,
+    /// The event.
+    pub event: E,
+}
+
+impl<E> TimedEvent<E> {
+    /// `event`, which happened on `tick`.
+    pub fn new(tick: Tick, event: E) -> Self {
+        Self { tick, event }
+    }
+}
