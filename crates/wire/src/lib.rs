@@ -6,6 +6,7 @@ pub mod facing;
 mod framing;
 mod heartbeat;
 mod json;
+pub mod lane;
 mod message;
 pub mod proto;
 pub mod strings;
