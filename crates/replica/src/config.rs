@@ -1,0 +1,57 @@
+use std::time::Duration;
+
+use tickwire_game::Tick;
+
+/// The settings of a [`Realm`](crate::Realm).
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct RealmConfig {
+    /// The tick that the world shows before it first advances. The default is 0.
+    pub start_tick: Tick,
+    /// Whether a despawned entity's index is used again, which keeps ids short on the wire. On by
+    /// default. Either way a [`NetId`](tickwire_game::NetId) names only one entity.
+    pub reuse_ids: bool,
+    /// How long a freed index waits before it is reused. The default is 2 s.
+    pub id_reuse_delay: Duration,
+    /// How far a player sees, boundary included. The default is infinity.
+    pub interest_radius: f32,
+    /// How far beyond the radius an entity that is in view stays in view, as a fraction of the
+    /// radius, so that one on the boundary does not flicker. The default is 0.1.
+    pub interest_hysteresis: f32,
+    /// Which axes count toward distance. The default is all three.
+    pub interest_shape: InterestShape,
+    /// The most events that wait for a capture. Further ones are refused and counted. The default
+    /// is 65,536.
+    pub max_events: usize,
+    /// The most pushes that wait for the server. Further ones are refused and counted. The default
+    /// is 65,536.
+    pub max_outgoing: usize,
+}
+
+impl Default for RealmConfig {
+    fn default() -> Self {
+        Self {
+            start_tick: Tick(0),
+            reuse_ids: true,
+            id_reuse_delay: Duration::from_secs(2),
+            interest_radius: f32::INFINITY,
+            interest_hysteresis: 0.1,
+            interest_shape: InterestShape::Sphere,
+            max_events: 1 << 16,
+            max_outgoing: 1 << 16,
+        }
+    }
+}
+
+/// How the distance from a viewpoint to an entity is measured.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InterestShape {
+    /// In all three dimensions.
+    #[default]
+    Sphere,
+    /// On the ground of a world in which z is up.
+    PlanarXy,
+    /// On the ground of a world in which y is up.
+    PlanarXz,
+}

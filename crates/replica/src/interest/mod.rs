@@ -1,0 +1,148 @@
+mod grid;
+mod scene;
+
+use std::mem;
+
+use self::scene::Viewer;
+pub(crate) use self::scene::{Scene, Sight};
+use crate::world::Hearers;
+use crate::{PlayerId, Team};
+
+/// Who sees an entity. Its controller always does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Visibility {
+    /// Players within the interest radius, or all of them if the entity has no position.
+    #[default]
+    Distance,
+    /// Everyone, from any distance.
+    Always,
+    /// Nobody.
+    Never,
+    /// Only this team, from any distance.
+    Team(Team),
+    /// Only its owner, from any distance.
+    Owner,
+}
+
+/// All that decides who sees an entity.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Presence {
+    pub(crate) position: Option<[f32; 3]>,
+    pub(crate) visibility: Visibility,
+    pub(crate) owner: Option<PlayerId>,
+    pub(crate) controlled: bool,
+}
+
+/// An entity as it was at one moment.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Subject {
+    slot: u32,
+    serial: u64,
+    presence: Presence,
+}
+
+impl Subject {
+    pub(crate) fn new(slot: u32, serial: u64, presence: Presence) -> Self {
+        Self {
+            slot,
+            serial,
+            presence,
+        }
+    }
+}
+
+/// An entity in a player's view.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Seen {
+    pub(crate) slot: u32,
+    /// Tells the slot's occupants apart, and orders entities by age.
+    pub(crate) serial: u64,
+    /// The squared distance in interest radii, at most 1. It is 0 where distance does not count.
+    pub(crate) range: f32,
+}
+
+/// What one player sees, and saw at the capture before.
+#[derive(Debug, Default)]
+pub(crate) struct Interest {
+    viewer: Option<Viewer>,
+    seen: Vec<Seen>,
+    before: Vec<Seen>,
+}
+
+impl Interest {
+    /// Looks at a new capture. `false`, with nothing in view, if the player is not in it.
+    pub(crate) fn update(&mut self, scene: &Scene, player: PlayerId, sight: Sight) -> bool {
+        mem::swap(&mut self.seen, &mut self.before);
+        let (seen, before) = (&mut self.seen, &self.before);
+        seen.clear();
+        seen.reserve(before.len());
+        self.viewer = scene.viewer(player, sight);
+        let Some(viewer) = &self.viewer else {
+            return false;
+        };
+
+        let subject = |slot: u32| scene.subjects[slot as usize].as_ref();
+        let sighting = |subject: &Subject| {
+            let was_seen = || contains(before, subject);
+            let range = scene.sighting(viewer, &subject.presence, was_seen)?;
+            Some(subject.at(range))
+        };
+        let Some(eye) = viewer.eye else {
+            seen.extend(scene.subjects.iter().flatten().filter_map(sighting));
+            return true;
+        };
+        scene.grid.near(eye, viewer.planar, |slot, position| {
+            let was_seen = || subject(slot).is_some_and(|subject| contains(before, subject));
+            if let Some(range) = viewer.range(position, was_seen) {
+                seen.extend(subject(slot).map(|subject| subject.at(range)));
+            }
+        });
+        let others = scene.unplaced.iter().copied().chain(scene.personal(player));
+        seen.extend(others.filter_map(subject).filter_map(sighting));
+        seen.sort_unstable_by_key(|one| one.slot);
+        seen.dedup_by_key(|one| one.slot);
+        true
+    }
+
+    /// The entities in view, by rising slot.
+    pub(crate) fn seen(&self) -> &[Seen] {
+        &self.seen
+    }
+
+    /// Whether the player is in the audience of one of the capture's events.
+    pub(crate) fn hears(&self, scene: &Scene, hearers: &Hearers) -> bool {
+        let Some(viewer) = &self.viewer else {
+            return false;
+        };
+        let sees = |subject: &Subject| {
+            let was_seen = || contains(&self.before, subject);
+            contains(&self.seen, subject)
+                || scene
+                    .sighting(viewer, &subject.presence, was_seen)
+                    .is_some()
+        };
+        match hearers {
+            Hearers::All => true,
+            Hearers::Player(player) => *player == viewer.player,
+            Hearers::Seeing { subjects, except } => {
+                *except != Some(viewer.player) && subjects.iter().flatten().any(sees)
+            }
+        }
+    }
+}
+
+impl Subject {
+    fn at(&self, range: f32) -> Seen {
+        Seen {
+            slot: self.slot,
+            serial: self.serial,
+            range,
+        }
+    }
+}
+
+fn contains(seen: &[Seen], subject: &Subject) -> bool {
+    seen.binary_search_by_key(&subject.slot, |one| one.slot)
+        .is_ok_and(|nth| seen[nth].serial == subject.serial)
+}

@@ -1,0 +1,164 @@
+use tickwire_game::Game;
+
+use super::grid::Grid;
+use super::{Presence, Subject, Visibility};
+use crate::{InterestShape, PlayerId, RealmConfig, Team, World};
+
+/// Where everything was at a capture, indexed for the question of who sees what.
+#[derive(Debug)]
+pub(crate) struct Scene {
+    radius: f32,
+    outer_radius: f32,
+    shape: InterestShape,
+    /// By slot.
+    pub(super) subjects: Vec<Option<Subject>>,
+    /// The entities that are seen by distance.
+    pub(super) grid: Grid,
+    /// The entities that are seen from any distance, by all or by a team.
+    pub(super) unplaced: Vec<u32>,
+    /// The entities that their owners see from any distance, sorted.
+    personal: Vec<(PlayerId, u32)>,
+    /// Sorted by player.
+    viewers: Vec<Viewer>,
+}
+
+/// Which variant of the distance test a replication mode uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Sight {
+    /// The configured shape, with hysteresis.
+    Lane,
+    /// On the ground plane, without hysteresis.
+    Classic,
+}
+
+/// One player's point of view.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Viewer {
+    pub(super) player: PlayerId,
+    team: Option<Team>,
+    /// `None` if distance does not count.
+    pub(super) eye: Option<[f32; 3]>,
+    pub(super) planar: bool,
+    inner_squared: f32,
+    outer_squared: f32,
+}
+
+impl Scene {
+    pub(crate) fn new(config: &RealmConfig) -> Self {
+        let radius = config.interest_radius.max(0.0);
+        let outer_radius = radius.max(radius * (1.0 + config.interest_hysteresis));
+        Self {
+            radius,
+            outer_radius,
+            shape: config.interest_shape,
+            subjects: Vec::new(),
+            grid: Grid::new(outer_radius),
+            unplaced: Vec::new(),
+            personal: Vec::new(),
+            viewers: Vec::new(),
+        }
+    }
+
+    pub(crate) fn rebuild<G: Game>(&mut self, world: &World<G>) {
+        self.subjects.clear();
+        self.grid.clear();
+        self.unplaced.clear();
+        self.personal.clear();
+        for (slot, record) in (0..).zip(world.entities.slots()) {
+            let subject = record.as_ref();
+            let subject =
+                subject.map(|record| Subject::new(slot, record.serial, record.presence()));
+            if let Some(subject) = &subject {
+                self.file(slot, &subject.presence);
+            }
+            self.subjects.push(subject);
+        }
+        self.grid.sort();
+        self.personal.sort_unstable();
+
+        self.viewers.clear();
+        for (player, state) in world.players() {
+            let eye = state.eye.filter(|_| self.radius.is_finite());
+            self.viewers.push(Viewer {
+                player,
+                team: state.team,
+                eye: eye.map(|eye| self.ground_first(eye)),
+                planar: self.shape != InterestShape::Sphere,
+                inner_squared: self.radius * self.radius,
+                outer_squared: self.outer_radius * self.outer_radius,
+            });
+        }
+    }
+
+    fn file(&mut self, slot: u32, presence: &Presence) {
+        if let Some(owner) = presence.owner
+            && (presence.controlled || presence.visibility == Visibility::Owner)
+        {
+            self.personal.push((owner, slot));
+        }
+        match (presence.visibility, presence.position) {
+            (Visibility::Never | Visibility::Owner, _) => {}
+            (Visibility::Distance, Some(_)) if self.radius.is_infinite() => {}
+            (Visibility::Distance, Some(at)) => self.grid.insert(slot, self.ground_first(at)),
+            _ => self.unplaced.push(slot),
+        }
+    }
+
+    pub(super) fn viewer(&self, player: PlayerId, sight: Sight) -> Option<Viewer> {
+        let nth = self.viewers.binary_search_by_key(&player, |one| one.player);
+        let mut viewer = self.viewers[nth.ok()?];
+        if sight == Sight::Classic {
+            viewer.planar = true;
+            viewer.outer_squared = viewer.inner_squared;
+        }
+        Some(viewer)
+    }
+
+    pub(super) fn personal(&self, player: PlayerId) -> impl Iterator<Item = u32> {
+        let start = self.personal.partition_point(|(owner, _)| *owner < player);
+        let rest = self.personal[start..].iter();
+        rest.map_while(move |(owner, slot)| (*owner == player).then_some(*slot))
+    }
+
+    /// The distance of an entity as [`Viewer::range`] gives it, if the viewer sees it.
+    pub(super) fn sighting(
+        &self,
+        viewer: &Viewer,
+        presence: &Presence,
+        was_seen: impl FnOnce() -> bool,
+    ) -> Option<f32> {
+        let owned = presence.owner == Some(viewer.player);
+        let seen = match (presence.visibility, presence.position) {
+            _ if owned && presence.controlled => true,
+            (Visibility::Distance, Some(at)) => {
+                return viewer.range(self.ground_first(at), was_seen);
+            }
+            (Visibility::Distance | Visibility::Always, _) => true,
+            (Visibility::Never, _) => false,
+            (Visibility::Team(team), _) => viewer.team == Some(team),
+            (Visibility::Owner, _) => owned,
+        };
+        seen.then_some(0.0)
+    }
+
+    /// Reorders the axes so that height comes last.
+    fn ground_first(&self, [x, y, z]: [f32; 3]) -> [f32; 3] {
+        match self.shape {
+            InterestShape::PlanarXz => [x, z, y],
+            _ => [x, y, z],
+        }
+    }
+}
+
+impl Viewer {
+    /// The squared distance to a point in interest radii, if the point is in view.
+    pub(super) fn range(&self, at: [f32; 3], was_seen: impl FnOnce() -> bool) -> Option<f32> {
+        let Some(eye) = self.eye else {
+            return Some(0.0);
+        };
+        let [dx, dy, dz] = [eye[0] - at[0], eye[1] - at[1], eye[2] - at[2]];
+        let squared = dx * dx + dy * dy + if self.planar { 0.0 } else { dz * dz };
+        let seen = squared <= self.inner_squared || (squared <= self.outer_squared && was_seen());
+        seen.then(|| (squared / self.inner_squared).min(1.0))
+    }
+}

@@ -1,0 +1,65 @@
+use super::PacketError;
+
+const NUMBER_BITS: u32 = 23;
+const HAS_PARCELS: u32 = 1 << NUMBER_BITS;
+
+/// What a client has decoded and kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Ack {
+    /// The highest packet number.
+    pub(super) newest: u64,
+    /// Bit `n` stands for packet `newest - 1 - n`.
+    pub(super) earlier: u64,
+    /// How many oversized states have come over the reliable stream.
+    pub(super) parcels: u32,
+}
+
+impl Ack {
+    pub(super) fn write(&self, out: &mut Vec<u8>) {
+        let flag = if self.parcels > 0 { HAS_PARCELS } else { 0 };
+        let first = (self.newest as u32 % HAS_PARCELS) | flag;
+        out.extend_from_slice(&first.to_le_bytes()[..3]);
+        if self.parcels > 0 {
+            out.extend_from_slice(&self.parcels.to_le_bytes());
+        }
+        let used = 8 - self.earlier.leading_zeros() as usize / 8;
+        out.extend_from_slice(&self.earlier.to_le_bytes()[..used]);
+    }
+
+    /// `sent` is the highest number sent so far.
+    pub(super) fn read(bytes: &[u8], sent: u64) -> Result<Self, PacketError> {
+        const LENGTH: PacketError =
+            PacketError::Malformed("an acknowledgement of the wrong length");
+        let (&[a, b, c], mut rest) = bytes.split_first_chunk().ok_or(LENGTH)?;
+        let first = u32::from_le_bytes([a, b, c, 0]);
+        let mut parcels = [0; 4];
+        if first & HAS_PARCELS != 0 {
+            let (count, mask) = rest.split_first_chunk().ok_or(LENGTH)?;
+            (parcels, rest) = (*count, mask);
+        }
+        let mut earlier = [0; 8];
+        let used = earlier.get_mut(..rest.len()).ok_or(LENGTH)?;
+        used.copy_from_slice(rest);
+        let earlier = u64::from_le_bytes(earlier);
+
+        let age = u64::from((sent as u32).wrapping_sub(first) % HAS_PARCELS);
+        let oldest_age = age + u64::from(64 - earlier.leading_zeros());
+        if age >= u64::from(HAS_PARCELS / 2) || oldest_age >= sent {
+            return Err(PacketError::NeverSent);
+        }
+        Ok(Self {
+            newest: sent - age,
+            earlier,
+            parcels: u32::from_le_bytes(parcels),
+        })
+    }
+
+    /// Every acknowledged packet number.
+    pub(super) fn numbers(self) -> impl Iterator<Item = u64> {
+        let earlier = 0..u64::from(64 - self.earlier.leading_zeros());
+        let earlier = earlier.filter(move |bit| self.earlier >> bit & 1 == 1);
+        earlier
+            .map(move |bit| self.newest - 1 - bit)
+            .chain([self.newest])
+    }
+}

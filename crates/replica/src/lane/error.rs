@@ -1,0 +1,47 @@
+use tickwire_delta::DecodeError;
+
+/// Why bytes from the peer were refused. Nothing was changed by them.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PacketError {
+    /// The packet was overtaken by so many others that what it builds on is gone. It is harmless:
+    /// treat it as lost.
+    #[error("the packet arrived too late to be decoded")]
+    Late,
+    /// A value could not be read.
+    #[error("malformed packet: {0}")]
+    Value(#[from] DecodeError),
+    /// The packet's structure is impossible.
+    #[error("malformed packet: {0}")]
+    Malformed(&'static str),
+    /// The peer acknowledged something that was never sent to it.
+    #[error("an acknowledgement of a packet that was never sent")]
+    NeverSent,
+    /// The server sent more entities than a client keeps.
+    #[error("more than {0} entities are in view")]
+    TooManyEntities(usize),
+}
+
+/// Why an encoder could not do its work.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum EncodeError {
+    /// The player had not joined when the realm was last captured.
+    #[error("the player is not in the realm's last capture")]
+    UnknownPlayer,
+    /// The encoder's baselines are of another player or realm. Each session needs its own.
+    #[error("the encoder belongs to another player or realm")]
+    OtherSession,
+    /// Reliable messages are not being polled, and the events of this snapshot were not kept. End
+    /// the session, since it can no longer have every event.
+    #[error("more than {0} bytes of reliable messages are waiting")]
+    Backlog(usize),
+    /// One input alone does not fit a packet.
+    #[error("an input of {size} bytes does not fit a packet of {limit}")]
+    InputTooLarge {
+        /// The bytes that it needs.
+        size: usize,
+        /// The bytes that a packet may have.
+        limit: usize,
+    },
+}

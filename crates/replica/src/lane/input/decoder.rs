@@ -1,0 +1,67 @@
+use std::fmt;
+
+use tickwire_delta::{BitReader, RedundantReader};
+use tickwire_game::{Game, StampedInput, Tick};
+
+use super::MAX_INPUTS;
+use super::stamp::Stamp;
+use crate::PacketError;
+
+/// Reads the packets of an [`InputEncoder`](crate::InputEncoder). It keeps only buffers, so one
+/// can serve every client.
+pub struct InputDecoder<G: Game> {
+    reader: RedundantReader<G::Input>,
+    values: Vec<G::Input>,
+}
+
+impl<G: Game> InputDecoder<G> {
+    /// A decoder.
+    pub fn new() -> Self {
+        Self {
+            reader: RedundantReader::default(),
+            values: Vec::new(),
+        }
+    }
+
+    /// Hands `accept` a packet's inputs, oldest first, repeats included. Empty bytes hold none.
+    ///
+    /// Ticks come out right if the client's clock is within 32,767 ticks of `server_tick`. They and
+    /// the view times are the client's claims, for the caller to limit.
+    ///
+    /// # Errors
+    ///
+    /// If the packet is malformed. `accept` has not been called then.
+    pub fn decode(
+        &mut self,
+        bytes: &[u8],
+        server_tick: Tick,
+        mut accept: impl FnMut(StampedInput<G::Input>),
+    ) -> Result<(), PacketError> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let input = &mut BitReader::new(bytes);
+        self.reader.read(input, MAX_INPUTS, &mut self.values)?;
+        let stamps = &mut [Stamp::default(); MAX_INPUTS][..self.values.len()];
+        Stamp::read_all(stamps, server_tick, input)?;
+        input.finish()?;
+        for (stamp, value) in stamps.iter().zip(self.values.drain(..)) {
+            let mut stamped = StampedInput::new(stamp.tick, value);
+            stamped.view_time = stamp.view_time();
+            accept(stamped);
+        }
+        Ok(())
+    }
+}
+
+impl<G: Game> Default for InputDecoder<G> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<G: Game> fmt::Debug for InputDecoder<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("InputDecoder").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,149 @@
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+use tickwire_delta::{Quantized, View};
+use tickwire_game::{EntityUpdate, Game, NetId, Removal, Update};
+
+use super::history::{History, State};
+use super::window::Window;
+use crate::lane::PacketError;
+use crate::lane::header::Header;
+
+/// The most indexes that a client keeps, recently vacated ones included.
+const MAX_ENTITIES: usize = 1 << 18;
+
+/// A client's copy of what the server has sent it.
+pub(super) struct Mirror<G: Game> {
+    slots: FxHashMap<u32, Slot<G>>,
+    /// Vacated indexes and the packets that vacated them. They are remembered for as long as an
+    /// older packet could still arrive.
+    vacated: VecDeque<(u32, u64)>,
+    spare: Vec<History<G::Entity>>,
+    pub(super) global: History<G::Global>,
+    /// The global state last reported, and the newest packet that had one.
+    shown_global: (Quantized<G::Global>, u64),
+    pub(super) entities: usize,
+}
+
+struct Slot<G: Game> {
+    holder: Option<NetId>,
+    /// The newest packet with news of this index. An older one is not reported.
+    newest: u64,
+    history: History<G::Entity>,
+}
+
+impl<G: Game> Mirror<G> {
+    pub(super) fn new() -> Self {
+        Self {
+            slots: FxHashMap::default(),
+            vacated: VecDeque::new(),
+            spare: Vec::new(),
+            global: History::new(),
+            shown_global: (Quantized::new(&G::Global::default(), View::Public), 0),
+            entities: 0,
+        }
+    }
+
+    /// The state of an entity that packet `number` brought.
+    #[inline]
+    pub(super) fn find(&self, index: u32, number: u64) -> Result<&State<G::Entity>, PacketError> {
+        self.slots
+            .get(&index)
+            .ok_or(PacketError::Late)?
+            .history
+            .find(number)
+    }
+
+    pub(super) fn check_room(&self, indexes: impl Iterator<Item = u32>) -> Result<(), PacketError> {
+        let most = indexes.size_hint().1.unwrap_or(MAX_ENTITIES);
+        let room = MAX_ENTITIES - self.slots.len();
+        if most > room
+            && indexes
+                .filter(|index| !self.slots.contains_key(index))
+                .count()
+                > room
+        {
+            return Err(PacketError::TooManyEntities(MAX_ENTITIES));
+        }
+        Ok(())
+    }
+
+    pub(super) fn remove(&mut self, index: u32, header: &Header, update: &mut Update<G>) {
+        let slot = slot(&mut self.slots, &mut self.spare, index);
+        if slot.newest >= header.number {
+            return;
+        }
+        slot.newest = header.number;
+        self.vacated.push_back((index, header.number));
+        if let Some(id) = slot.holder.take() {
+            self.entities -= 1;
+            update.removed.push(Removal::new(id, header.tick));
+        }
+    }
+
+    #[inline]
+    pub(super) fn apply(&mut self, state: &mut State<G::Entity>, update: &mut Update<G>) {
+        let id = state.identity.id;
+        let slot = slot(&mut self.slots, &mut self.spare, id.index());
+        if slot.newest < state.number {
+            slot.newest = state.number;
+            match slot.holder.replace(id) {
+                None => self.entities += 1,
+                Some(old) if old != id => update.removed.push(Removal::new(old, state.tick)),
+                Some(_) => {}
+            }
+            let mut entity = EntityUpdate::new(id, state.tick, state.baseline.value());
+            entity.resting = state.status.resting;
+            entity.teleports = state.status.teleports;
+            entity.controlled = state.identity.view == View::Exact;
+            entity.spawn_key = state.identity.spawn_key;
+            update.entities.push(entity);
+        }
+        slot.history.keep(state);
+    }
+
+    pub(super) fn apply_global(&mut self, state: &mut State<G::Global>, update: &mut Update<G>) {
+        let (shown, newest) = &mut self.shown_global;
+        if *newest < state.number {
+            *newest = state.number;
+            if !state.baseline.matches(shown) {
+                let global = state.baseline.value();
+                shown.set(&global, View::Public);
+                update.global = Some(global);
+            }
+        }
+        self.global.keep(state);
+    }
+
+    /// Forgets the vacated indexes that no acceptable packet is older than.
+    pub(super) fn sweep(&mut self, window: &Window) {
+        while let Some(&(index, number)) = self.vacated.front()
+            && window.has_passed(number)
+        {
+            self.vacated.pop_front();
+            if self
+                .slots
+                .get(&index)
+                .is_some_and(|slot| slot.newest == number)
+                && let Some(Slot { mut history, .. }) = self.slots.remove(&index)
+                && self.spare.len() < self.slots.len().max(64)
+            {
+                history.clear();
+                self.spare.push(history);
+            }
+        }
+    }
+}
+
+#[inline]
+fn slot<'a, G: Game>(
+    slots: &'a mut FxHashMap<u32, Slot<G>>,
+    spare: &mut Vec<History<G::Entity>>,
+    index: u32,
+) -> &'a mut Slot<G> {
+    slots.entry(index).or_insert_with(|| Slot {
+        holder: None,
+        newest: 0,
+        history: spare.pop().unwrap_or_else(History::new),
+    })
+}

@@ -1,0 +1,210 @@
+mod history;
+mod mirror;
+mod parser;
+mod window;
+
+use std::fmt;
+
+use tickwire_delta::BitReader;
+use tickwire_game::{Game, Tick, TimedEvent, Update};
+
+use self::mirror::Mirror;
+use self::parser::Parser;
+use self::window::Window;
+use super::PacketError;
+use super::format::reliable;
+use super::header::{Header, check_number};
+
+/// Turns what a [`LaneEncoder`](crate::LaneEncoder) sent into [`Update`]s, and acknowledges it.
+///
+/// Packets may be lost, doubled or reordered. The transport must deliver them unaltered, and must
+/// drop one that over 1,900 others have overtaken, as a replay window does.
+pub struct LaneDecoder<G: Game> {
+    window: Window,
+    mirror: Mirror<G>,
+    parser: Parser<G>,
+    stats: DecoderStats,
+}
+
+impl<G: Game> LaneDecoder<G> {
+    /// A decoder for a new session.
+    pub fn new() -> Self {
+        Self {
+            window: Window::new(),
+            mirror: Mirror::new(),
+            parser: Parser::new(),
+            stats: DecoderStats::default(),
+        }
+    }
+
+    /// Replaces `update` with the news in a state packet. A duplicate has none.
+    ///
+    /// # Errors
+    ///
+    /// [`PacketError::Late`] if the packet was overtaken by too many others, and any other if it
+    /// is malformed. `update` is then empty, and only the statistics have changed.
+    pub fn handle_packet(
+        &mut self,
+        bytes: &[u8],
+        update: &mut Update<G>,
+    ) -> Result<(), PacketError> {
+        update.clear();
+        self.stats.packet_bytes += bytes.len() as u64;
+        let outcome = self.read_packet(&mut BitReader::new(bytes), update);
+        self.conclude(outcome, update)
+    }
+
+    /// Replaces `update` with the news in a message from the reliable stream.
+    ///
+    /// # Errors
+    ///
+    /// If it is malformed. `update` is then empty. End the session, since an event may be lost.
+    pub fn handle_reliable(
+        &mut self,
+        bytes: &[u8],
+        update: &mut Update<G>,
+    ) -> Result<(), PacketError> {
+        update.clear();
+        self.stats.reliable_bytes += bytes.len() as u64;
+        let outcome = self.read_reliable(&mut BitReader::new(bytes), update);
+        self.conclude(outcome, update)
+    }
+
+    /// Whether something has arrived since the last [`Self::write_ack`].
+    pub fn ack_due(&self) -> bool {
+        self.window.ack_due()
+    }
+
+    /// Appends an acknowledgement: usually 4 bytes, at most 15, and none before the first packet.
+    /// It may be sent unreliably, and as often as there is room.
+    pub fn write_ack(&mut self, out: &mut Vec<u8>) {
+        self.window.write_ack(out);
+    }
+
+    /// What has been received so far.
+    pub fn stats(&self) -> DecoderStats {
+        DecoderStats {
+            in_view: self.mirror.entities,
+            packets_missing: self.window.newest().saturating_sub(self.stats.packets),
+            ..self.stats
+        }
+    }
+
+    fn read_packet(
+        &mut self,
+        input: &mut BitReader<'_>,
+        update: &mut Update<G>,
+    ) -> Result<(), PacketError> {
+        let window = &mut self.window;
+        let header = Header::read(input, window.newest(), |number| window.header(number))?;
+        if window.has_passed(header.number) {
+            return Err(PacketError::Late);
+        }
+        if window.header(header.number).is_some() {
+            self.stats.duplicates += 1;
+            return Ok(());
+        }
+        self.parser.clear();
+        self.parser
+            .read_body(&header, window, &self.mirror, input)?;
+        self.parser.finish(&self.mirror, input)?;
+
+        window.record(header, self.parser.listed());
+        self.parser.apply(&header, &mut self.mirror, update);
+        self.mirror.sweep(window);
+        update.snapshot = Some(header.tick);
+        self.stats.packets += 1;
+        Ok(())
+    }
+
+    fn read_reliable(
+        &mut self,
+        input: &mut BitReader<'_>,
+        update: &mut Update<G>,
+    ) -> Result<(), PacketError> {
+        let read = match input.read_bits(reliable::KIND_BITS)? {
+            reliable::EVENTS => return read_events(input, update),
+            reliable::ENTITY => Parser::read_whole,
+            reliable::GLOBAL => Parser::read_whole_global,
+            _ => return Err(PacketError::Malformed("an unknown kind of message")),
+        };
+        let number = check_number(input.read_varint()?)?;
+        let header = Header::new(number, Tick(input.read_varint()?), None);
+        self.parser.clear();
+        read(&mut self.parser, &header, input)?;
+        self.parser.finish(&self.mirror, input)?;
+
+        self.window.record_parcel();
+        self.parser.apply(&header, &mut self.mirror, update);
+        Ok(())
+    }
+
+    fn conclude(
+        &mut self,
+        outcome: Result<(), PacketError>,
+        update: &mut Update<G>,
+    ) -> Result<(), PacketError> {
+        match &outcome {
+            Ok(()) => {}
+            Err(PacketError::Late) => self.stats.late += 1,
+            Err(_) => self.stats.malformed += 1,
+        }
+        outcome.inspect_err(|_| update.clear())?;
+        self.stats.entity_updates += update.entities.len() as u64;
+        self.stats.events += update.events.len() as u64;
+        Ok(())
+    }
+}
+
+fn read_events<G: Game>(
+    input: &mut BitReader<'_>,
+    update: &mut Update<G>,
+) -> Result<(), PacketError> {
+    let mut tick = Tick(input.read_varint()?);
+    while input.read_bool()? {
+        tick = tick + input.read_gamma(0)?;
+        let event = tickwire_delta::decode_from(input)?;
+        update.events.push(TimedEvent::new(tick, event));
+    }
+    Ok(input.finish()?)
+}
+
+impl<G: Game> Default for LaneDecoder<G> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<G: Game> fmt::Debug for LaneDecoder<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LaneDecoder")
+            .field("stats", &self.stats())
+            .finish_non_exhaustive()
+    }
+}
+
+/// What a [`LaneDecoder`] has received. All but `in_view` count from its start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DecoderStats {
+    /// The entities that the client has now.
+    pub in_view: usize,
+    /// State packets decoded.
+    pub packets: u64,
+    /// State packets older than the newest that have not been decoded.
+    pub packets_missing: u64,
+    /// State packets that had been decoded before.
+    pub duplicates: u64,
+    /// State packets refused as [`PacketError::Late`].
+    pub late: u64,
+    /// Packets and messages refused for any other reason.
+    pub malformed: u64,
+    /// The bytes of all state packets.
+    pub packet_bytes: u64,
+    /// The bytes of all reliable messages.
+    pub reliable_bytes: u64,
+    /// Entity states reported.
+    pub entity_updates: u64,
+    /// Events reported.
+    pub events: u64,
+}

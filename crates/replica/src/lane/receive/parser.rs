@@ -1,0 +1,204 @@
+use tickwire_delta::{BitReader, DecodeError};
+use tickwire_game::{Game, Update};
+
+use super::history::State;
+use super::mirror::Mirror;
+use super::window::Window;
+use crate::lane::PacketError;
+use crate::lane::format::{Identity, MAX_ENTRIES, Status, narrow, read_count, read_index};
+use crate::lane::header::Header;
+
+const NO_SUCH_PACKET: PacketError = PacketError::Malformed("a baseline precedes the first packet");
+
+/// The contents of one message, held apart until all of it has proved valid.
+pub(super) struct Parser<G: Game> {
+    removals: Vec<u32>,
+    global: State<G::Global>,
+    has_global: bool,
+    /// The first `count` are the message's. The rest are spare room.
+    states: Vec<State<G::Entity>>,
+    count: usize,
+}
+
+impl<G: Game> Parser<G> {
+    pub(super) fn new() -> Self {
+        Self {
+            removals: Vec::new(),
+            global: State::default(),
+            has_global: false,
+            states: Vec::new(),
+            count: 0,
+        }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.removals.clear();
+        self.has_global = false;
+        self.count = 0;
+    }
+
+    /// Reads what follows a state packet's header.
+    pub(super) fn read_body(
+        &mut self,
+        header: &Header,
+        window: &Window,
+        mirror: &Mirror<G>,
+        input: &mut BitReader<'_>,
+    ) -> Result<(), PacketError> {
+        if let Some(anchor) = header.anchor()
+            && input.read_bool()?
+        {
+            for index in window.listed(anchor)? {
+                let base = mirror.find(*index, anchor)?;
+                self.next_state()?.read_delta(header, base, false, input)?;
+            }
+            return Ok(());
+        }
+
+        self.read_removals(input)?;
+        if input.read_bool()? {
+            match input.read_varint()? {
+                0 => self.read_whole_global(header, input)?,
+                distance => {
+                    let base = header.number.checked_sub(distance).ok_or(NO_SUCH_PACKET)?;
+                    self.global
+                        .read_delta(header, mirror.global.find(base)?, false, input)?;
+                    self.has_global = true;
+                }
+            }
+        }
+        if let Some(anchor) = header.anchor() {
+            let mut after = anchor + 1;
+            while input.read_bool()? {
+                let skipped = input.read_gamma(0)?.saturating_add(1);
+                after = after.checked_sub(skipped).ok_or(NO_SUCH_PACKET)?;
+                self.read_section(header, after, window.listed(after)?, mirror, input)?;
+            }
+        }
+        self.read_named(header, mirror, input)?;
+        (0..read_count(input)?).try_for_each(|_| self.read_whole(header, input))
+    }
+
+    pub(super) fn read_whole(
+        &mut self,
+        header: &Header,
+        input: &mut BitReader<'_>,
+    ) -> Result<(), PacketError> {
+        let identity = Identity::read(input)?;
+        let status = Status::read(Status::default(), input)?;
+        self.next_state()?
+            .read_whole(header, identity, status, input)
+    }
+
+    pub(super) fn read_whole_global(
+        &mut self,
+        header: &Header,
+        input: &mut BitReader<'_>,
+    ) -> Result<(), PacketError> {
+        self.has_global = true;
+        self.global
+            .read_whole(header, Identity::NONE, Status::default(), input)
+    }
+
+    /// The indexes of the message's entities, in order.
+    pub(super) fn listed(&self) -> impl ExactSizeIterator<Item = u32> {
+        self.states[..self.count]
+            .iter()
+            .map(|state| state.identity.id.index())
+    }
+
+    /// Checks what only the whole message shows.
+    pub(super) fn finish(
+        &self,
+        mirror: &Mirror<G>,
+        input: &BitReader<'_>,
+    ) -> Result<(), PacketError> {
+        input.finish()?;
+        mirror.check_room(self.listed().chain(self.removals.iter().copied()))
+    }
+
+    pub(super) fn apply(
+        &mut self,
+        header: &Header,
+        mirror: &mut Mirror<G>,
+        update: &mut Update<G>,
+    ) {
+        for index in &self.removals {
+            mirror.remove(*index, header, update);
+        }
+        if self.has_global {
+            mirror.apply_global(&mut self.global, update);
+        }
+        for state in &mut self.states[..self.count] {
+            mirror.apply(state, update);
+        }
+    }
+
+    fn read_removals(&mut self, input: &mut BitReader<'_>) -> Result<(), DecodeError> {
+        for _ in 0..read_count(input)? {
+            let index = match self.removals.last() {
+                None => read_index(input)?,
+                Some(last) => narrow(input.read_gamma(2)?.saturating_add(u64::from(*last) + 1))?,
+            };
+            self.removals.push(index);
+        }
+        Ok(())
+    }
+
+    fn read_section(
+        &mut self,
+        header: &Header,
+        base: u64,
+        mut unvisited: &[u32],
+        mirror: &Mirror<G>,
+        input: &mut BitReader<'_>,
+    ) -> Result<(), PacketError> {
+        loop {
+            let (skip, length) = (read_count(input)?, read_count(input)? + 1);
+            let (passed, rest) = unvisited
+                .split_at_checked(skip + length)
+                .ok_or(PacketError::Malformed("a run is longer than its list"))?;
+            unvisited = rest;
+            let mut has_status = input.read_bool()?;
+            for index in &passed[skip..] {
+                let base = mirror.find(*index, base)?;
+                self.next_state()?
+                    .read_delta(header, base, has_status, input)?;
+                has_status = false;
+            }
+            if !input.read_bool()? {
+                return Ok(());
+            }
+        }
+    }
+
+    fn read_named(
+        &mut self,
+        header: &Header,
+        mirror: &Mirror<G>,
+        input: &mut BitReader<'_>,
+    ) -> Result<(), PacketError> {
+        let mut base = None;
+        for _ in 0..read_count(input)? {
+            let index = read_index(input)?;
+            if let distance @ 1.. = input.read_varint()? {
+                base = header.number.checked_sub(distance);
+            }
+            let base = mirror.find(index, base.ok_or(NO_SUCH_PACKET)?)?;
+            self.next_state()?.read_delta(header, base, true, input)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn next_state(&mut self) -> Result<&mut State<G::Entity>, PacketError> {
+        if self.count == MAX_ENTRIES {
+            return Err(PacketError::Malformed("too many entities in one packet"));
+        }
+        if self.count == self.states.len() {
+            self.states.push(State::default());
+        }
+        self.count += 1;
+        Ok(&mut self.states[self.count - 1])
+    }
+}

@@ -1,0 +1,106 @@
+use crate::lane::PacketError;
+use crate::lane::ack::Ack;
+use crate::lane::header::{Header, RECEIVE_WINDOW};
+
+/// How many acknowledgements in a row mention a packet.
+const REPEATS: usize = 4;
+
+/// The packets received lately: what later ones refer to, and what to acknowledge.
+#[derive(Debug)]
+pub(super) struct Window {
+    packets: Vec<Received>,
+    newest: u64,
+    parcels: u32,
+    ack_due: bool,
+    /// `newest` at each of the last few acknowledgements that had news, oldest first.
+    acknowledged: [u64; REPEATS],
+}
+
+#[derive(Clone, Debug, Default)]
+struct Received {
+    header: Header,
+    /// The indexes of its entities, in order.
+    listed: Vec<u32>,
+}
+
+impl Window {
+    pub(super) fn new() -> Self {
+        Self {
+            packets: vec![Received::default(); RECEIVE_WINDOW as usize],
+            newest: 0,
+            parcels: 0,
+            ack_due: false,
+            acknowledged: [0; REPEATS],
+        }
+    }
+
+    pub(super) fn newest(&self) -> u64 {
+        self.newest
+    }
+
+    /// Whether packet `number` has dropped out of the window.
+    pub(super) fn has_passed(&self, number: u64) -> bool {
+        number + RECEIVE_WINDOW <= self.newest
+    }
+
+    pub(super) fn header(&self, number: u64) -> Option<Header> {
+        self.find(number).map(|packet| packet.header)
+    }
+
+    pub(super) fn listed(&self, number: u64) -> Result<&[u32], PacketError> {
+        Ok(&self.find(number).ok_or(PacketError::Late)?.listed)
+    }
+
+    pub(super) fn record(&mut self, header: Header, listed: impl ExactSizeIterator<Item = u32>) {
+        if listed.len() > self.packets[place(header.number)].listed.capacity() {
+            // All at once, so that allocation ends with the first packets, not with the 64th.
+            let room = listed.len().next_power_of_two().min(256);
+            for Received { listed, .. } in &mut self.packets {
+                listed.reserve_exact(room.saturating_sub(listed.len()));
+            }
+        }
+        let packet = &mut self.packets[place(header.number)];
+        packet.header = header;
+        packet.listed.clear();
+        packet.listed.extend(listed);
+        self.newest = self.newest.max(header.number);
+        self.ack_due = true;
+    }
+
+    pub(super) fn record_parcel(&mut self) {
+        self.parcels = self.parcels.saturating_add(1);
+        self.ack_due = self.newest > 0;
+    }
+
+    pub(super) fn ack_due(&self) -> bool {
+        self.ack_due
+    }
+
+    pub(super) fn write_ack(&mut self, out: &mut Vec<u8>) {
+        if self.newest == 0 {
+            return;
+        }
+        let span = (self.newest - self.acknowledged[0]).next_multiple_of(8);
+        let received = |bit: &u64| self.find(self.newest - 1 - bit).is_some();
+        let earlier = (0..span.min(RECEIVE_WINDOW).min(self.newest)).filter(received);
+        let ack = Ack {
+            newest: self.newest,
+            earlier: earlier.fold(0, |mask, bit| mask | 1 << bit),
+            parcels: self.parcels,
+        };
+        ack.write(out);
+        if std::mem::take(&mut self.ack_due) {
+            self.acknowledged.copy_within(1.., 0);
+            self.acknowledged[REPEATS - 1] = self.newest;
+        }
+    }
+
+    fn find(&self, number: u64) -> Option<&Received> {
+        let packet = &self.packets[place(number)];
+        (number > 0 && packet.header.number == number).then_some(packet)
+    }
+}
+
+fn place(number: u64) -> usize {
+    (number % RECEIVE_WINDOW) as usize
+}

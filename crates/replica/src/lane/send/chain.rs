@@ -1,0 +1,163 @@
+use tickwire_delta::{Baseline, BitWriter, Delta, SizeReport};
+use tickwire_game::Tick;
+
+use super::log::{Fate, SentLog};
+use crate::capture::Version;
+use crate::lane::format::{HISTORY, Status};
+
+/// The most unacknowledged states kept per value. Further ones are sent, but cannot become
+/// baselines, so a long round trip costs some compression and no memory.
+const MAX_PENDING: u32 = 6;
+
+/// A state may become the baseline only while the decoder is sure to have it still.
+const MAX_SENDS_SINCE: u32 = HISTORY as u32 - 4;
+
+/// The states of one value that have been sent to one client.
+pub(super) struct Chain<T: Delta> {
+    /// The baseline, the pending states and spare room, in no order.
+    states: Vec<Sent<T>>,
+    /// The newest acknowledged state.
+    base: Option<u8>,
+    /// A bit for each state that awaits its acknowledgement.
+    pending: u16,
+    sends: u32,
+}
+
+struct Sent<T: Delta> {
+    receipt: Receipt,
+    nth_send: u32,
+    baseline: Baseline<T>,
+}
+
+/// When and how a state was sent.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Receipt {
+    pub(super) number: u64,
+    pub(super) route: Route,
+    pub(super) tick: Tick,
+    pub(super) capture: u64,
+    pub(super) status: Status,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Route {
+    /// At this position among its packet's entities.
+    Packet(u16),
+    /// As the client's nth oversized state, over the reliable stream.
+    Parcel(u32),
+}
+
+impl Default for Route {
+    fn default() -> Self {
+        Self::Packet(0)
+    }
+}
+
+impl<T: Delta> Chain<T> {
+    pub(super) fn new() -> Self {
+        Self {
+            states: Vec::new(),
+            base: None,
+            pending: 0,
+            sends: 0,
+        }
+    }
+
+    /// Forgets every state, so that the next one is sent whole.
+    pub(super) fn reset(&mut self) {
+        self.base = None;
+        self.pending = 0;
+    }
+
+    /// Takes in the acknowledgements so far. `false` while a parcel is on its way, which nothing
+    /// may overtake.
+    #[inline]
+    pub(super) fn settle(&mut self, log: &SentLog) -> bool {
+        let mut unvisited = self.pending;
+        while unvisited != 0 {
+            let nth = unvisited.trailing_zeros() as u8;
+            unvisited &= unvisited - 1;
+            let state = &self.states[usize::from(nth)];
+            let fate = match state.receipt.route {
+                Route::Parcel(parcel) if parcel > log.parcels_acked => return false,
+                Route::Parcel(_) => Fate::Acked,
+                _ if self.sends.wrapping_sub(state.nth_send) > MAX_SENDS_SINCE => Fate::Lost,
+                Route::Packet(_) => log.fate(state.receipt.number),
+            };
+            if fate != Fate::InFlight {
+                self.pending &= !(1 << nth);
+            }
+            if fate == Fate::Acked && self.base().is_none_or(|b| b.number < state.receipt.number) {
+                self.base = Some(nth);
+            }
+        }
+        true
+    }
+
+    #[inline]
+    pub(super) fn base(&self) -> Option<&Receipt> {
+        Some(&self.states[usize::from(self.base?)].receipt)
+    }
+
+    /// Whether the client is known to have this version.
+    #[inline]
+    pub(super) fn is_current(&self, version: &Version<T>) -> bool {
+        self.base().map_or(0, |base| base.capture) >= version.changed
+    }
+
+    /// Writes `version`, against the baseline if `delta`. Nothing changes unless
+    /// [`Self::commit`] follows.
+    #[inline]
+    pub(super) fn draft(
+        &mut self,
+        version: &Version<T>,
+        tick: Tick,
+        delta: bool,
+        out: &mut BitWriter,
+        report: Option<&mut SizeReport>,
+    ) {
+        let spare = self.spare();
+        if spare == self.states.len() {
+            self.states.reserve_exact(if spare == 0 { 4 } else { 1 });
+            self.states.push(Sent {
+                receipt: Receipt::default(),
+                nth_send: 0,
+                baseline: Baseline::default(),
+            });
+        }
+        let base = self.base.filter(|_| delta).map(usize::from);
+        let (next, base) = match base.map(|base| self.states.get_disjoint_mut([spare, base])) {
+            Some(Ok([next, base])) => {
+                let age = base.receipt.status.age(base.receipt.tick, tick);
+                (next, Some((&base.baseline, age)))
+            }
+            _ => (&mut self.states[spare], None),
+        };
+        match report {
+            None => next.baseline.write(&version.value, base, out),
+            Some(report) => next
+                .baseline
+                .write_measured(&version.value, base, out, report),
+        }
+    }
+
+    /// Notes that the last draft was sent.
+    #[inline]
+    pub(super) fn commit(&mut self, receipt: Receipt) {
+        let spare = self.spare();
+        self.sends = self.sends.wrapping_add(1);
+        if matches!(receipt.route, Route::Parcel(_)) {
+            self.pending = 0;
+        }
+        if self.pending.count_ones() < MAX_PENDING {
+            self.pending |= 1 << spare;
+            self.states[spare].receipt = receipt;
+            self.states[spare].nth_send = self.sends;
+        }
+    }
+
+    fn spare(&self) -> usize {
+        let used = self.pending | self.base.map_or(0, |base| 1 << base);
+        used.trailing_ones() as usize
+    }
+}

@@ -1,0 +1,94 @@
+use super::chain::{Receipt, Route};
+use crate::lane::format::{Identity, Status};
+use crate::lane::spans::Span;
+
+/// Which of a client's things has news.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Source {
+    Removal(u32),
+    Global,
+    Track(u32),
+}
+
+/// One piece of news with its value encoded, ready to be framed.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Entry {
+    /// The order on the wire: the [`Form`], then whatever orders that form.
+    pub(super) order: u64,
+    pub(super) source: Source,
+    /// Its place by priority.
+    pub(super) rank: u32,
+    pub(super) identity: Identity,
+    pub(super) status: Status,
+    pub(super) base_status: Status,
+    /// The number of the baseline's packet; 0 without one.
+    pub(super) base: u64,
+    pub(super) value: Span,
+}
+
+/// How an entry is framed, in wire order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Form {
+    Removal,
+    Global,
+    /// A delta from a state in a packet.
+    Listed,
+    /// A delta from a state that came reliably.
+    Unlisted,
+    Whole,
+    /// Too large for a packet.
+    Parcel,
+}
+
+const FORM_SHIFT: u32 = 61;
+
+impl Form {
+    /// The lowest [`Entry::order`] of this form.
+    pub(super) fn start(self) -> u64 {
+        (self as u64) << FORM_SHIFT
+    }
+
+    /// The order of a delta: newest baseline first, then as the baseline's packet listed them.
+    pub(super) fn delta_order(base: &Receipt, next_number: u64, index: u32) -> u64 {
+        match base.route {
+            Route::Packet(position) => {
+                let age = (next_number - base.number).min(u32::MAX.into());
+                Self::Listed.start() | age << 16 | u64::from(position)
+            }
+            Route::Parcel(_) => Self::Unlisted.start() | u64::from(index),
+        }
+    }
+}
+
+impl Entry {
+    /// For [`Form::Listed`], the entity's position in its baseline's packet.
+    pub(super) fn position(&self) -> usize {
+        usize::from(self.order as u16)
+    }
+
+    pub(super) fn is_parcel(&self) -> bool {
+        self.order >= Form::Parcel.start()
+    }
+
+    /// About the fewest bits that it can take, and never 0.
+    pub(super) fn weight(&self) -> usize {
+        let named = self.base == 0 && matches!(self.source, Source::Track(_));
+        self.value.bits.max(1) + if named { 12 } else { 0 }
+    }
+}
+
+/// How many of the first `entries` to keep so that what took `actual` bytes may take `limit`. It
+/// is fewer than all of them.
+pub(super) fn share_that_fits(
+    entries: impl ExactSizeIterator<Item = usize> + Clone,
+    actual: usize,
+    limit: usize,
+) -> usize {
+    let total: u64 = entries.clone().map(|weight| weight as u64).sum();
+    let mut left = total * limit as u64 / actual as u64;
+    let fitting = entries.map_while(|weight| {
+        left = left.checked_sub(weight as u64)?;
+        Some(())
+    });
+    fitting.count()
+}

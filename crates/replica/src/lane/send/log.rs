@@ -1,0 +1,118 @@
+use crate::lane::PacketError;
+use crate::lane::ack::Ack;
+use crate::lane::header::{Header, REACH};
+
+/// How many packets are remembered. An older one counts as lost.
+const WINDOW: usize = 256;
+
+/// The packets recently sent to one client, and what became of them.
+#[derive(Debug)]
+pub(super) struct SentLog {
+    packets: Box<[SentPacket; WINDOW]>,
+    /// The highest number sent.
+    newest: u64,
+    newest_acked: Option<SentPacket>,
+    pub(super) parcels_sent: u32,
+    pub(super) parcels_acked: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct SentPacket {
+    pub(super) header: Header,
+    /// How many entities it listed.
+    pub(super) entities: u16,
+    acked: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fate {
+    InFlight,
+    Acked,
+    /// Not worth waiting for, though it may yet arrive.
+    Lost,
+}
+
+impl SentLog {
+    pub(super) fn new() -> Self {
+        Self {
+            packets: Box::new([SentPacket::default(); WINDOW]),
+            newest: 0,
+            newest_acked: None,
+            parcels_sent: 0,
+            parcels_acked: 0,
+        }
+    }
+
+    pub(super) fn next_number(&self) -> u64 {
+        self.newest + 1
+    }
+
+    pub(super) fn record(&mut self, header: Header, entities: u16) {
+        self.newest = header.number;
+        self.packets[place(header.number)] = SentPacket {
+            header,
+            entities,
+            acked: false,
+        };
+    }
+
+    /// The packet from which packet `number` counts its own number and tick.
+    pub(super) fn anchor(&self, number: u64) -> Option<&SentPacket> {
+        let newest = self.newest_acked.as_ref();
+        newest.filter(|packet| number - packet.header.number <= REACH)
+    }
+
+    /// Whether so much is unanswered that more would push it out of the log before its answer.
+    pub(super) fn is_saturated(&self) -> bool {
+        let answered = self.newest_acked.map_or(0, |packet| packet.header.number);
+        self.newest - answered > WINDOW as u64 / 2
+    }
+
+    #[inline]
+    pub(super) fn fate(&self, number: u64) -> Fate {
+        let packet = &self.packets[place(number)];
+        let overtaken = |acked: &SentPacket| acked.header.tick > packet.header.tick;
+        if packet.header.number != number {
+            Fate::Lost
+        } else if packet.acked {
+            Fate::Acked
+        } else if self.newest_acked.as_ref().is_some_and(overtaken) {
+            Fate::Lost
+        } else {
+            Fate::InFlight
+        }
+    }
+
+    /// Returns how many packets were not known to have arrived before.
+    pub(super) fn acknowledge(&mut self, bytes: &[u8]) -> Result<u64, PacketError> {
+        let ack = Ack::read(bytes, self.newest)?;
+        if ack.parcels > self.parcels_sent {
+            return Err(PacketError::NeverSent);
+        }
+        self.parcels_acked = self.parcels_acked.max(ack.parcels);
+        let mut news = 0;
+        for number in ack.numbers() {
+            let packet = &mut self.packets[place(number)];
+            if packet.header.number == number && !packet.acked {
+                packet.acked = true;
+                news += 1;
+                if self
+                    .newest_acked
+                    .is_none_or(|old| old.header.number < number)
+                {
+                    self.newest_acked = Some(*packet);
+                }
+            }
+        }
+        Ok(news)
+    }
+
+    #[cfg(test)]
+    pub(super) fn skip_to(&mut self, number: u64) {
+        self.newest = number;
+    }
+}
+
+fn place(number: u64) -> usize {
+    (number % WINDOW as u64) as usize
+}

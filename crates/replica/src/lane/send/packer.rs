@@ -1,0 +1,212 @@
+use std::ops::Range;
+
+use tickwire_delta::BitWriter;
+use tickwire_game::Tick;
+
+use super::entry::{Entry, Form, Source, share_that_fits};
+use super::log::{SentLog, SentPacket};
+use super::outbox::Outbox;
+use crate::lane::format::{MAX_ENTRIES, Status, reliable, write_count, write_index};
+use crate::lane::header::{Header, REACH};
+use crate::lane::spans::Spans;
+
+/// More than a header and the framing of one entry can take.
+pub(super) const FRAMING_BYTES: usize = 56;
+
+/// Frames a snapshot's entries as packets.
+#[derive(Debug, Default)]
+pub(super) struct Packer {
+    pub(super) packets: Outbox,
+    /// Each packet's header and entries.
+    pub(super) contents: Vec<(Header, Range<usize>)>,
+    out: BitWriter,
+}
+
+/// What packing needs to know besides the entries.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Context<'a> {
+    pub(super) tick: Tick,
+    pub(super) max_packet: usize,
+    pub(super) log: &'a SentLog,
+    pub(super) values: &'a Spans,
+}
+
+impl Packer {
+    /// Replaces the packets with at least one that holds `entries`, which are in wire order.
+    /// Returns the bytes that they take, parcels included.
+    pub(super) fn pack(&mut self, entries: &[Entry], context: Context<'_>) -> usize {
+        self.packets.clear();
+        self.contents.clear();
+        let (entries, parcels) = split_before(entries, Form::Parcel);
+        let mut start = 0;
+        while start < entries.len() || self.contents.is_empty() {
+            let number = context.log.next_number() + self.contents.len() as u64;
+            let (header, count) = self.fill(number, &entries[start..], context);
+            self.packets.push(self.out.as_bytes());
+            self.contents.push((header, start..start + count));
+            start += count;
+        }
+        let parcel_bytes = parcels.iter().map(|parcel| parcel.weight() / 8);
+        self.packets.waiting_bytes() + parcel_bytes.sum::<usize>()
+    }
+
+    /// Writes a packet with as many of `entries` as fit. The framing is known only once written, so
+    /// the first try goes by the values alone.
+    fn fill(&mut self, number: u64, entries: &[Entry], context: Context<'_>) -> (Header, usize) {
+        let anchor = context.log.anchor(number);
+        let anchor = anchor.filter(|anchor| anchor.header.tick <= context.tick);
+        let header = Header::new(number, context.tick, anchor.map(|anchor| &anchor.header));
+
+        let mut bits = 0;
+        let fitting = entries.iter().take(MAX_ENTRIES).take_while(|entry| {
+            bits += entry.weight();
+            bits <= context.max_packet * 8
+        });
+        let mut count = fitting.count();
+        loop {
+            self.out.clear();
+            let entries = &entries[..count];
+            header.write(anchor.map(|anchor| &anchor.header), &mut self.out);
+            write_body(number, anchor, entries, context.values, &mut self.out);
+            let bytes = self.out.byte_len();
+            if bytes <= context.max_packet || count <= 1 {
+                return (header, count);
+            }
+            let weights = entries.iter().map(Entry::weight);
+            count = share_that_fits(weights, bytes, context.max_packet).max(1);
+        }
+    }
+
+    /// The reliable message for an entry that is too large for a packet.
+    pub(super) fn parcel(&mut self, entry: &Entry, header: &Header, values: &Spans) -> &[u8] {
+        let (out, global) = (&mut self.out, entry.source == Source::Global);
+        out.clear();
+        let kind = if global {
+            reliable::GLOBAL
+        } else {
+            reliable::ENTITY
+        };
+        out.write_bits(kind, reliable::KIND_BITS);
+        out.write_varint(header.number);
+        out.write_varint(header.tick.0);
+        if global {
+            values.copy(entry.value, out);
+        } else {
+            write_whole(entry, values, out);
+        }
+        out.as_bytes()
+    }
+}
+
+fn write_body(
+    number: u64,
+    anchor: Option<&SentPacket>,
+    entries: &[Entry],
+    values: &Spans,
+    out: &mut BitWriter,
+) {
+    if let Some(anchor) = anchor {
+        let unchanged = |entry: &Entry| {
+            matches!(entry.source, Source::Track(_))
+                && entry.order < Form::Unlisted.start()
+                && (entry.base, entry.status) == (anchor.header.number, entry.base_status)
+        };
+        let plain = entries.len() == usize::from(anchor.entities) && entries.iter().all(unchanged);
+        out.write_bool(plain);
+        if plain {
+            return entries
+                .iter()
+                .for_each(|entry| values.copy(entry.value, out));
+        }
+    }
+
+    let (removals, rest) = split_before(entries, Form::Global);
+    let (global, rest) = split_before(rest, Form::Listed);
+    let (deltas, wholes) = split_before(rest, Form::Whole);
+    let listed =
+        |entry: &Entry| entry.order < Form::Unlisted.start() && number - entry.base <= REACH;
+    let (listed, named) = deltas.split_at(anchor.map_or(0, |_| deltas.partition_point(listed)));
+
+    write_removals(removals, out);
+    out.write_bool(!global.is_empty());
+    for entry in global {
+        out.write_varint(if entry.base == 0 {
+            0
+        } else {
+            number - entry.base
+        });
+        values.copy(entry.value, out);
+    }
+    if let Some(anchor) = anchor {
+        write_sections(anchor.header.number, listed, values, out);
+    }
+    write_named(number, named, values, out);
+    write_count(wholes.len(), out);
+    wholes
+        .iter()
+        .for_each(|entry| write_whole(entry, values, out));
+}
+
+fn write_removals(removals: &[Entry], out: &mut BitWriter) {
+    write_count(removals.len(), out);
+    let mut previous = None;
+    for index in removals.iter().map(|entry| entry.identity.id.index()) {
+        match previous.replace(index) {
+            None => write_index(index, out),
+            Some(previous) => out.write_gamma((index - previous - 1).into(), 2),
+        }
+    }
+}
+
+/// Deltas that name their entities by position in the packets that hold their baselines.
+fn write_sections(anchor: u64, listed: &[Entry], values: &Spans, out: &mut BitWriter) {
+    let mut newest_possible = anchor;
+    for section in listed.chunk_by(|a, b| a.base == b.base) {
+        out.write_bool(true);
+        out.write_gamma(newest_possible - section[0].base, 0);
+        newest_possible = section[0].base - 1;
+
+        let mut next_position = 0;
+        let continues =
+            |a: &Entry, b: &Entry| b.position() == a.position() + 1 && b.status == b.base_status;
+        for (nth, run) in section.chunk_by(continues).enumerate() {
+            if nth > 0 {
+                out.write_bool(true);
+            }
+            let first = &run[0];
+            write_count(first.position() - next_position, out);
+            write_count(run.len() - 1, out);
+            next_position = first.position() + run.len();
+            out.write_bool(first.status != first.base_status);
+            if first.status != first.base_status {
+                first.status.write(first.base_status, out);
+            }
+            run.iter().for_each(|entry| values.copy(entry.value, out));
+        }
+        out.write_bool(false);
+    }
+    out.write_bool(false);
+}
+
+/// Deltas whose baselines are in no packet that is still within reach.
+fn write_named(number: u64, named: &[Entry], values: &Spans, out: &mut BitWriter) {
+    write_count(named.len(), out);
+    let mut previous_base = None;
+    for entry in named {
+        write_index(entry.identity.id.index(), out);
+        let same_base = previous_base.replace(entry.base) == Some(entry.base);
+        out.write_varint(if same_base { 0 } else { number - entry.base });
+        entry.status.write(entry.base_status, out);
+        values.copy(entry.value, out);
+    }
+}
+
+fn write_whole(entry: &Entry, values: &Spans, out: &mut BitWriter) {
+    entry.identity.write(out);
+    entry.status.write(Status::default(), out);
+    values.copy(entry.value, out);
+}
+
+fn split_before(entries: &[Entry], form: Form) -> (&[Entry], &[Entry]) {
+    entries.split_at(entries.partition_point(|entry| entry.order < form.start()))
+}

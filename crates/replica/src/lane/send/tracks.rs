@@ -1,0 +1,158 @@
+use std::mem;
+
+use tickwire_delta::Delta;
+use tickwire_game::Game;
+
+use super::chain::Chain;
+use super::log::{Fate, SentLog};
+use crate::PlayerId;
+use crate::capture::Capture;
+use crate::interest::Seen;
+use crate::lane::format::Identity;
+
+/// The head start of an entity whose index the client may still show under its previous holder.
+const REPLACEMENT_URGENCY: f32 = 16.0;
+
+/// The entities that one client should have, and those that it has yet to forget.
+pub(super) struct Tracks<E: Delta> {
+    /// By rising slot.
+    pub(super) live: Vec<Track<E>>,
+    /// By rising index. No live track has one of their indexes.
+    pub(super) removals: Vec<PendingRemoval>,
+    previous: Vec<Track<E>>,
+    spare_chains: Vec<Chain<E>>,
+}
+
+/// One entity in one client's view.
+pub(super) struct Track<E: Delta> {
+    pub(super) seen: Seen,
+    pub(super) identity: Identity,
+    /// Grows with each snapshot for which the entity has to wait.
+    pub(super) urgency: f32,
+    /// The client may hold an entity at this index.
+    pub(super) introduced: bool,
+    pub(super) chain: Chain<E>,
+}
+
+/// An index that the client is told to vacate until it has acknowledged that.
+#[derive(Debug)]
+pub(super) struct PendingRemoval {
+    pub(super) index: u32,
+    pub(super) urgency: f32,
+    /// A packet that carried it.
+    watched: Option<u64>,
+    /// A parcel that is still on its way could bring the entity back, so only a packet sent after
+    /// this many have arrived settles the removal.
+    parcels: u32,
+}
+
+impl<E: Delta> Tracks<E> {
+    pub(super) fn new() -> Self {
+        Self {
+            live: Vec::new(),
+            removals: Vec::new(),
+            previous: Vec::new(),
+            spare_chains: Vec::new(),
+        }
+    }
+
+    /// Makes the tracks those of `view`.
+    pub(super) fn follow<G: Game<Entity = E>>(
+        &mut self,
+        view: &[Seen],
+        capture: &Capture<G>,
+        player: PlayerId,
+        log: &SentLog,
+    ) {
+        self.removals.retain_mut(|removal| removal.is_open(log));
+        let serials = self.live.iter().map(|track| track.seen.serial);
+        if !serials.eq(view.iter().map(|seen| seen.serial)) {
+            self.drop_unseen(view, log);
+            self.add_new(view, capture);
+        }
+        for (track, seen) in self.live.iter_mut().zip(view) {
+            let entity = &capture.entities[seen.slot as usize];
+            let (version, spawn_key) = entity.for_player(player);
+            let identity = Identity {
+                id: entity.id,
+                view: version.value.view(),
+                spawn_key,
+            };
+            track.seen = *seen;
+            if mem::replace(&mut track.identity, identity) != identity {
+                track.chain.reset();
+            }
+        }
+    }
+
+    /// Moves the tracks that stay to `previous`.
+    fn drop_unseen(&mut self, view: &[Seen], log: &SentLog) {
+        let mut view = view.iter().peekable();
+        for mut track in self.live.drain(..) {
+            while view.next_if(|seen| seen.slot < track.seen.slot).is_some() {}
+            if view
+                .peek()
+                .is_some_and(|seen| seen.serial == track.seen.serial)
+            {
+                self.previous.push(track);
+                continue;
+            }
+            if track.introduced {
+                self.removals.push(PendingRemoval {
+                    index: track.identity.id.index(),
+                    urgency: 0.0,
+                    watched: None,
+                    parcels: log.parcels_sent,
+                });
+            }
+            track.chain.reset();
+            self.spare_chains.push(track.chain);
+        }
+        self.removals.sort_unstable_by_key(|removal| removal.index);
+    }
+
+    fn add_new<G: Game<Entity = E>>(&mut self, view: &[Seen], capture: &Capture<G>) {
+        let mut staying = self.previous.drain(..).peekable();
+        for seen in view {
+            let track = staying.next_if(|track| track.seen.slot == seen.slot);
+            self.live.push(track.unwrap_or_else(|| {
+                let id = capture.entities[seen.slot as usize].id;
+                // The new state replaces whatever the client has at the index, whereas a removal
+                // that went on being repeated would take the newcomer away.
+                let removal = self
+                    .removals
+                    .binary_search_by_key(&id.index(), |one| one.index);
+                let replaces = removal.map(|nth| self.removals.remove(nth)).is_ok();
+                Track {
+                    seen: *seen,
+                    identity: Identity {
+                        id,
+                        ..Identity::NONE
+                    },
+                    urgency: if replaces { REPLACEMENT_URGENCY } else { 0.0 },
+                    introduced: replaces,
+                    chain: self.spare_chains.pop().unwrap_or_else(Chain::new),
+                }
+            }));
+        }
+        // Enough for churn, without holding on to the memory of a crowd that has dispersed.
+        self.spare_chains.truncate(view.len().max(64));
+    }
+}
+
+impl PendingRemoval {
+    pub(super) fn note_sent(&mut self, number: u64, log: &SentLog) {
+        self.urgency = 0.0;
+        if log.parcels_acked >= self.parcels {
+            self.watched.get_or_insert(number);
+        }
+    }
+
+    fn is_open(&mut self, log: &SentLog) -> bool {
+        let fate = self.watched.map(|number| log.fate(number));
+        if fate == Some(Fate::Lost) {
+            self.watched = None;
+        }
+        fate != Some(Fate::Acked)
+    }
+}

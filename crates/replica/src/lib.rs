@@ -1,0 +1,25 @@
+#![doc = include_str!("../README.md")]
+
+mod capture;
+mod config;
+mod ids;
+mod interest;
+mod lane;
+mod movement;
+mod player;
+mod realm;
+mod rules;
+#[cfg(test)]
+mod tests;
+mod world;
+
+pub use config::{InterestShape, RealmConfig};
+pub use interest::Visibility;
+pub use lane::{
+    DecoderStats, EncodeError, EncoderStats, InputConfig, InputDecoder, InputEncoder, LaneConfig,
+    LaneDecoder, LaneEncoder, PacketError,
+};
+pub use player::{Player, PlayerId, Team, Viewpoint};
+pub use realm::{Realm, RealmStats};
+pub use rules::{Refusal, Rules};
+pub use world::{Audience, Outgoing, World};

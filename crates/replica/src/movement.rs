@@ -1,0 +1,123 @@
+use std::mem;
+
+use tickwire_game::{Game, NetId, SpawnKey, StepContext, StepOutput};
+
+use crate::{PlayerId, World};
+
+/// How many times in one tick a spawned entity's own spawns may be stepped in turn. Deeper ones
+/// start on the next tick, so that a chain reaction cannot hang the server.
+const SPAWN_DEPTH: usize = 8;
+
+/// Runs the game's step functions over a world.
+pub(crate) struct Movement<G: Game> {
+    /// The entities that steps made, oldest first.
+    spawned: Vec<NetId>,
+    output: StepOutput<G>,
+    players: Vec<PlayerId>,
+    controlled: Vec<NetId>,
+}
+
+impl<G: Game> Movement<G> {
+    pub(crate) fn new() -> Self {
+        Self {
+            spawned: Vec::new(),
+            output: StepOutput::default(),
+            players: Vec::new(),
+            controlled: Vec::new(),
+        }
+    }
+
+    pub(crate) fn run(&mut self, world: &mut World<G>) {
+        world.spawned_by_steps.clear();
+        let mut players = mem::take(&mut self.players);
+        let connected = world.players().filter(|(_, player)| player.connected);
+        players.extend(connected.map(|(id, _)| id));
+        for player in players.drain(..) {
+            self.step_player(world, player);
+        }
+        self.players = players;
+
+        let mut stepped = 0;
+        for _ in 0..SPAWN_DEPTH {
+            let wave = stepped..self.spawned.len();
+            stepped = wave.end;
+            for nth in wave {
+                self.step_spawned(world, self.spawned[nth]);
+            }
+        }
+        self.spawned.retain(|id| world.get(*id).is_some());
+    }
+
+    fn step_player(&mut self, world: &mut World<G>, player: PlayerId) {
+        let Some(state) = world.players.get_mut(&player) else {
+            return;
+        };
+        let first_key = state.advance_input();
+        // The client knows its entities only by id, and must number their spawns in the same order.
+        self.controlled.clone_from(&state.controlled);
+        self.controlled.sort_unstable();
+
+        let tick = world.tick;
+        let mut keys = (0..SpawnKey::PER_TICK).map_while(|nth| match first_key {
+            Some(first) => SpawnKey::new(first.get().checked_add(nth as u32)?),
+            None => SpawnKey::for_step(tick, nth),
+        });
+        for nth in 0..self.controlled.len() {
+            let id = self.controlled[nth];
+            self.step(world, id, |world, entity, context| {
+                if let Some(player) = world.player(player) {
+                    world.game.step(entity, &player.input, context);
+                }
+            });
+            self.apply_output(world, id, &mut keys);
+        }
+    }
+
+    fn step_spawned(&mut self, world: &mut World<G>, id: NetId) {
+        if world.controller(id).is_some() {
+            return;
+        }
+        self.step(world, id, |world, entity, context| {
+            world.game.step_spawned(entity, context);
+        });
+        self.apply_output(world, id, &mut std::iter::empty());
+        if self.output.despawn {
+            world.despawn(id);
+        }
+    }
+
+    fn step(
+        &mut self,
+        world: &mut World<G>,
+        id: NetId,
+        step: impl FnOnce(&World<G>, &mut G::Entity, &mut StepContext<'_, G>),
+    ) {
+        self.output.clear();
+        let Some((slot, mut record)) = world.entities.lend(id) else {
+            return;
+        };
+        let (tick, rate) = (world.tick, world.tick_rate());
+        let mut context = StepContext::new(Some(id), tick, rate, world, &mut self.output);
+        step(world, record.state_mut(), &mut context);
+        world.entities.give_back(slot, record);
+    }
+
+    fn apply_output(
+        &mut self,
+        world: &mut World<G>,
+        id: NetId,
+        keys: &mut impl Iterator<Item = SpawnKey>,
+    ) {
+        for entity in self.output.spawned.drain(..) {
+            let owner = world.owner(id);
+            let record = world.entities.insert(entity, world.tick);
+            record.owner = owner;
+            record.spawn_key = keys.next();
+            self.spawned.push(record.id);
+            world.spawned_by_steps.push(record.id);
+        }
+        for event in self.output.effects.drain(..) {
+            world.emit_effect(event, id, world.controller(id));
+        }
+    }
+}

@@ -1,0 +1,155 @@
+use std::fmt;
+
+use tickwire_game::{Game, NetId, SpawnKey, StampedInput, TickTime};
+
+/// Someone who has joined the world, and who may be controlling entities or only watching.
+pub struct Player<G: Game> {
+    pub(crate) user_id: String,
+    pub(crate) character_id: String,
+    pub(crate) connected: bool,
+    pub(crate) kicked: bool,
+    pub(crate) team: Option<Team>,
+    pub(crate) viewpoint: Viewpoint,
+    /// Where the viewpoint was last found; `None` is everywhere.
+    pub(crate) eye: Option<[f32; 3]>,
+    pub(crate) controlled: Vec<NetId>,
+    pub(crate) input: G::Input,
+    pub(crate) view_time: Option<TickTime>,
+    next_input: Option<StampedInput<G::Input>>,
+}
+
+impl<G: Game> Player<G> {
+    pub(crate) fn new(user_id: &str, character_id: &str) -> Self {
+        Self {
+            user_id: user_id.to_owned(),
+            character_id: character_id.to_owned(),
+            connected: true,
+            kicked: false,
+            team: None,
+            viewpoint: Viewpoint::Controlled,
+            eye: None,
+            controlled: Vec::new(),
+            input: G::Input::default(),
+            view_time: None,
+            next_input: None,
+        }
+    }
+
+    /// The account that the player logged in with.
+    pub fn user_id(&self) -> &str {
+        &self.user_id
+    }
+
+    /// The character that the player chose; empty if the game has no such choice.
+    pub fn character_id(&self) -> &str {
+        &self.character_id
+    }
+
+    /// `false` while the player's place is being held for a reconnection.
+    pub fn is_connected(&self) -> bool {
+        self.connected
+    }
+
+    /// The player's team, if it has one.
+    pub fn team(&self) -> Option<Team> {
+        self.team
+    }
+
+    /// Where the player sees the world from.
+    pub fn viewpoint(&self) -> Viewpoint {
+        self.viewpoint
+    }
+
+    /// The entities that the player's input moves, in the order in which it was given them.
+    pub fn controlled(&self) -> &[NetId] {
+        &self.controlled
+    }
+
+    /// The input used on the current tick.
+    pub fn input(&self) -> &G::Input {
+        &self.input
+    }
+
+    /// The moment at which the client was drawing other entities when it made that input.
+    pub fn view_time(&self) -> Option<TickTime> {
+        self.view_time
+    }
+
+    pub(crate) fn set_next_input(&mut self, mut next: StampedInput<G::Input>) {
+        if let Some(mut replaced) = self.next_input.take() {
+            G::take_actions(&mut replaced.input, &mut next.input);
+            next.spawn_key = replaced.spawn_key.or(next.spawn_key);
+        }
+        self.next_input = Some(next);
+    }
+
+    /// Moves on to the coming tick's input, and returns the spawn key that came with it.
+    pub(crate) fn advance_input(&mut self) -> Option<SpawnKey> {
+        let Some(next) = self.next_input.take() else {
+            G::take_actions(&mut self.input, &mut G::Input::default());
+            self.view_time = self.view_time.map(|time| time.offset(1.0));
+            return None;
+        };
+        self.input = next.input;
+        self.view_time = next.view_time;
+        next.spawn_key
+    }
+
+    pub(crate) fn forget_input(&mut self) {
+        self.input = G::Input::default();
+        self.view_time = None;
+        self.next_input = None;
+    }
+}
+
+impl<G: Game> fmt::Debug for Player<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Player")
+            .field("user_id", &self.user_id)
+            .field("character_id", &self.character_id)
+            .field("connected", &self.connected)
+            .field("team", &self.team)
+            .field("viewpoint", &self.viewpoint)
+            .field("controlled", &self.controlled)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Names one player from its join to its leave. A world never gives the same id twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PlayerId(pub(crate) u64);
+
+impl PlayerId {
+    /// The number of the join that made this player, counted from 1.
+    pub fn get(self) -> u64 {
+        self.0
+    }
+}
+
+impl fmt::Display for PlayerId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A group of players, numbered as the game likes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Team(pub u32);
+
+/// The place from which a player's interest radius is measured.
+///
+/// When the entity that it follows is gone, the viewpoint stays where that entity was last seen,
+/// so that dying does not reveal the map. A player that has never had a place sees everything.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Viewpoint {
+    /// The player's first controlled entity.
+    #[default]
+    Controlled,
+    /// This entity.
+    Entity(NetId),
+    /// This point.
+    Point([f32; 3]),
+    /// Distance does not count.
+    Everywhere,
+}

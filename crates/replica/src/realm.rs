@@ -1,0 +1,201 @@
+use std::fmt;
+use std::sync::Arc;
+
+use tickwire_game::{Game, Rewind, StampedInput, TickRate};
+
+use crate::capture::Capture;
+use crate::movement::Movement;
+use crate::{Outgoing, Player, PlayerId, RealmConfig, Refusal, Rules, World};
+
+/// A [`World`] and its [`Rules`], as a server drives them. It knows nothing of the network.
+///
+/// Each tick, the server hands in what has arrived, calls [`tick`](Self::tick) and drains
+/// [`poll_outgoing`](Self::poll_outgoing). When a snapshot is due, it calls
+/// [`capture`](Self::capture) once and then runs each client's encoder.
+pub struct Realm<G: Game> {
+    world: World<G>,
+    rules: Box<dyn Rules<G>>,
+    movement: Movement<G>,
+    captured: Capture<G>,
+    joins: u64,
+}
+
+impl<G: Game> Realm<G> {
+    /// An empty world under these rules.
+    pub fn new(
+        game: Arc<G>,
+        rules: Box<dyn Rules<G>>,
+        rate: TickRate,
+        config: RealmConfig,
+    ) -> Self {
+        Self {
+            world: World::new(game, rate, &config),
+            rules,
+            movement: Movement::new(),
+            captured: Capture::new(&config),
+            joins: 0,
+        }
+    }
+
+    /// Keeps a history in `rewind`, for [`World::as_seen_by`].
+    pub fn set_rewind(&mut self, rewind: Box<dyn Rewind<G>>) {
+        self.world.rewind = Some(rewind);
+    }
+
+    /// The world.
+    pub fn world(&self) -> &World<G> {
+        &self.world
+    }
+
+    /// The world, to change it from outside the rules, as an engine that owns the loop does.
+    pub fn world_mut(&mut self) -> &mut World<G> {
+        &mut self.world
+    }
+
+    /// Adds a connected player. `character_id` is empty if there is none.
+    ///
+    /// # Errors
+    ///
+    /// The refusal of [`Rules::join`].
+    pub fn join(
+        &mut self,
+        user_id: &str,
+        character_id: &str,
+        data: &G::JoinData,
+    ) -> Result<PlayerId, Refusal> {
+        self.joins += 1;
+        let player = PlayerId(self.joins);
+        let newcomer = Player::new(user_id, character_id);
+        self.world.players.insert(player, newcomer);
+        let outcome = self.rules.join(&mut self.world, player, data);
+        if outcome.is_err() {
+            self.world.remove_player(player);
+        }
+        outcome.map(|()| player)
+    }
+
+    /// Starts or ends the hold of a player's place, and tells the rules if that is a change.
+    /// `false` if there is no such player.
+    pub fn set_connected(&mut self, player: PlayerId, connected: bool) -> bool {
+        let Some(state) = self.world.players.get_mut(&player) else {
+            return false;
+        };
+        if state.connected != connected {
+            state.connected = connected;
+            state.kicked = false;
+            state.forget_input();
+            if connected {
+                self.rules.reconnected(&mut self.world, player);
+            } else {
+                self.rules.disconnected(&mut self.world, player);
+            }
+        }
+        true
+    }
+
+    /// Removes a player for good, with the entities that it controls. `false` if there is no such
+    /// player.
+    pub fn leave(&mut self, player: PlayerId) -> bool {
+        let present = self.world.player(player).is_some();
+        if present {
+            self.rules.leave(&mut self.world, player);
+            self.world.remove_player(player);
+        }
+        present
+    }
+
+    /// Runs a player's command.
+    ///
+    /// # Errors
+    ///
+    /// The refusal of [`Rules::command`], or `unknown_player`.
+    pub fn command(&mut self, player: PlayerId, command: G::Command) -> Result<G::Reply, Refusal> {
+        self.world.player(player).ok_or("unknown_player")?;
+        self.rules.command(&mut self.world, player, command)
+    }
+
+    /// Hands the rules a player's unreliable message. `false` if there is no such player.
+    pub fn message(&mut self, player: PlayerId, message: G::Command) -> bool {
+        let present = self.world.player(player).is_some();
+        if present {
+            self.rules.message(&mut self.world, player, message);
+        }
+        present
+    }
+
+    /// Sets a player's input for the coming tick, whatever its stamp. `false` if there is no such
+    /// player.
+    ///
+    /// A second input before that tick replaces the first and inherits its one-shot actions. With
+    /// none, the last input goes on without its actions.
+    pub fn set_input(&mut self, player: PlayerId, input: StampedInput<G::Input>) -> bool {
+        let player = self.world.players.get_mut(&player);
+        player.map(|player| player.set_next_input(input)).is_some()
+    }
+
+    /// Simulates the next tick: connected players' entities move, then the entities that steps
+    /// have spawned, then [`Rules::tick`] runs.
+    pub fn tick(&mut self) {
+        self.world.tick = self.world.tick.next();
+        self.movement.run(&mut self.world);
+        self.rules.tick(&mut self.world);
+        if let Some(mut rewind) = self.world.rewind.take() {
+            rewind.record(self.world.tick, &self.world);
+            self.world.rewind = Some(rewind);
+        }
+    }
+
+    /// The oldest push or kick that the rules have asked for.
+    pub fn poll_outgoing(&mut self) -> Option<Outgoing<G::Push>> {
+        self.world.mailbox.outgoing.pop_front()
+    }
+
+    /// Takes the snapshot that encoders read, doing once the work that all clients share. It holds
+    /// the events since the previous capture, so every encoder must see every capture.
+    pub fn capture(&mut self) {
+        self.captured.take(&mut self.world);
+    }
+
+    /// Counts for diagnostics.
+    pub fn stats(&self) -> RealmStats {
+        let world = &self.world;
+        RealmStats {
+            entities: world.entities.len(),
+            players: world.players.len(),
+            held_players: world.players().filter(|(_, one)| !one.connected).count(),
+            ids_waiting: world.entities.ids_waiting(),
+            events_refused: world.mailbox.events_refused,
+            pushes_refused: world.mailbox.pushes_refused,
+        }
+    }
+
+    pub(crate) fn captured(&self) -> &Capture<G> {
+        &self.captured
+    }
+}
+
+impl<G: Game> fmt::Debug for Realm<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Realm")
+            .field("world", &self.world)
+            .finish_non_exhaustive()
+    }
+}
+
+/// What a [`Realm`] holds, and what it has had to refuse.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RealmStats {
+    /// Living entities.
+    pub entities: usize,
+    /// Players, held ones included.
+    pub players: usize,
+    /// Players whose place is being held.
+    pub held_players: usize,
+    /// Freed indexes in the queue for reuse.
+    pub ids_waiting: usize,
+    /// Events refused at [`RealmConfig::max_events`].
+    pub events_refused: u64,
+    /// Pushes refused at [`RealmConfig::max_outgoing`].
+    pub pushes_refused: u64,
+}

@@ -1,0 +1,137 @@
+use tickwire_game::Tick;
+
+use super::arena::{Event, Role, body, shooting};
+use super::interest::within_ten;
+use super::link::Faults;
+use super::pair::Pair;
+use crate::{Audience, EncodeError, Visibility};
+
+fn heard(pair: &mut Pair) -> Vec<Event> {
+    pair.step();
+    pair.events.drain(..).map(|(_, event)| event).collect()
+}
+
+#[test]
+fn events_arrive_once_in_order_with_their_ticks() {
+    let mut pair = Pair::new(Role::Watcher);
+    pair.set_faults(Faults {
+        loss: 0.3,
+        duplication: 0.3,
+        delay: 1,
+        jitter: 5,
+    });
+    let mut emitted = Vec::new();
+    for number in 0..3000 {
+        pair.world().emit(Event::Numbered(number), Audience::All);
+        emitted.push((pair.world().tick(), Event::Numbered(number)));
+        if number % 7 == 0 {
+            pair.realm.tick();
+        }
+        if number % 1000 < 100 && number % 10 == 0 {
+            pair.step();
+        }
+    }
+    pair.run(120);
+    assert_eq!(pair.events, emitted);
+}
+
+#[test]
+fn each_audience_gets_only_its_events() {
+    let mut pair = within_ten(Role::Fighter);
+    let other = pair.realm.join("other", "", &Role::Watcher).unwrap();
+    let [near, far, hidden] = [5.0, 50.0, 1.0].map(|x| pair.world().spawn(body(x)));
+    pair.world().set_visibility(hidden, Visibility::Never);
+    for (audience, hears) in [
+        (Audience::All, true),
+        (Audience::Player(pair.player), true),
+        (Audience::Player(other), false),
+        (Audience::Seeing(near), true),
+        (Audience::Seeing(far), false),
+        (Audience::Seeing(hidden), false),
+        (Audience::SeeingEither(far, near), true),
+        (Audience::SeeingEither(far, hidden), false),
+    ] {
+        assert!(pair.world().emit(Event::Bang, audience));
+        assert_eq!(heard(&mut pair).len(), usize::from(hears), "{audience:?}");
+    }
+}
+
+#[test]
+fn an_event_about_a_despawned_entity_names_it_and_not_its_successor() {
+    let mut pair = within_ten(Role::Fighter);
+    let [near, far] = [5.0, 50.0].map(|x| pair.world().spawn(body(x)));
+    pair.step();
+    for id in [near, far] {
+        pair.world().despawn(id);
+        pair.world().spawn(body(1.0));
+        pair.world().emit(Event::Hit(id), Audience::Seeing(id));
+    }
+    assert_eq!(heard(&mut pair), [Event::Hit(near)]);
+    assert!(!pair.world().emit(Event::Bang, Audience::Seeing(near)));
+}
+
+#[test]
+fn a_steps_effect_goes_to_everyone_but_its_controller() {
+    let mut pair = Pair::new(Role::Fighter);
+    let rival = pair.realm.join("rival", "", &Role::Fighter).unwrap();
+    pair.input(pair.player, shooting(1));
+    assert_eq!(heard(&mut pair), []);
+    pair.input(rival, shooting(1));
+    pair.step();
+    assert_eq!(pair.events, [(Tick(2), Event::Bang)]);
+}
+
+#[test]
+fn a_skipped_snapshot_loses_no_event_and_a_repeated_one_doubles_none() {
+    let mut pair = Pair::new(Role::Watcher);
+    pair.world().emit(Event::Bang, Audience::All);
+    pair.realm.capture();
+    for _ in 0..2 {
+        pair.encoder
+            .encode_events(&pair.realm, pair.player)
+            .unwrap();
+    }
+    assert_eq!(pair.encoder.poll_packet(), None);
+    assert_eq!(heard(&mut pair), [Event::Bang]);
+}
+
+#[test]
+fn reliable_messages_that_nobody_polls_end_in_an_error() {
+    let mut pair = Pair::new(Role::Watcher);
+    let error = (0..20).find_map(|_| {
+        for _ in 0..20_000 {
+            pair.world().emit(Event::Numbered(u32::MAX), Audience::All);
+        }
+        pair.realm.capture();
+        pair.encoder.encode(&pair.realm, pair.player).err()
+    });
+    assert_eq!(error, Some(EncodeError::Backlog(1 << 20)));
+}
+
+#[test]
+fn a_player_that_is_not_in_the_capture_is_an_error() {
+    let mut pair = Pair::new(Role::Watcher);
+    let outcome = pair.encoder.encode(&pair.realm, pair.player);
+    assert_eq!(outcome, Err(EncodeError::UnknownPlayer));
+}
+
+#[test]
+fn an_encoder_serves_one_player_of_one_realm() {
+    let [mut pair, mut other] = [(); 2].map(|()| Pair::new(Role::Fighter));
+    let second = pair.realm.join("second", "", &Role::Watcher).unwrap();
+    pair.step();
+    other.step();
+    for (realm, player) in [(&pair.realm, second), (&other.realm, other.player)] {
+        let outcome = pair.encoder.encode(realm, player);
+        assert_eq!(outcome, Err(EncodeError::OtherSession));
+    }
+}
+
+#[test]
+fn a_capture_that_an_encoder_never_saw_is_counted() {
+    let mut pair = Pair::new(Role::Watcher);
+    pair.run(2);
+    pair.realm.capture();
+    pair.run(2);
+    assert_eq!(pair.encoder.stats().captures_missed, 1);
+}

@@ -1,0 +1,146 @@
+use std::collections::BTreeSet;
+
+use proptest::prelude::*;
+
+use super::arena::{Role, Thing, body, body_at};
+use super::faults::seeded;
+use super::link::Random;
+use super::pair::Pair;
+use crate::{InterestShape, LaneConfig, RealmConfig, Team, Viewpoint, Visibility};
+
+pub(super) fn within_ten(role: Role) -> Pair {
+    let config = RealmConfig {
+        interest_radius: 10.0,
+        ..RealmConfig::default()
+    };
+    Pair::with(role, config, LaneConfig::default())
+}
+
+#[test]
+fn an_entity_enters_at_the_radius_and_leaves_only_beyond_the_margin() {
+    let mut pair = within_ten(Role::Fighter);
+    let id = pair.world().spawn(body(0.0));
+    for (x, seen) in [
+        (10.5, false),
+        (10.0, true),
+        (10.9, true),
+        (11.1, false),
+        (10.1, false),
+    ] {
+        pair.world().body(id).position[0] = x;
+        pair.step();
+        assert_eq!(pair.sees(id), seen, "at {x}");
+    }
+}
+
+#[test]
+fn a_slots_next_occupant_does_not_inherit_the_margin() {
+    let mut pair = within_ten(Role::Fighter);
+    let old = pair.world().spawn(body(5.0));
+    pair.step();
+    pair.world().despawn(old);
+    let new = pair.world().spawn(body(10.5));
+    pair.step();
+    assert!(!pair.sees(new));
+}
+
+#[test]
+fn overrides_replace_the_distance_test() {
+    let mut pair = within_ten(Role::Fighter);
+    let player = pair.player;
+    pair.world().set_team(player, Some(Team(1)));
+    let cases = [
+        (Visibility::Always, 500.0, None, true),
+        (Visibility::Never, 1.0, Some(player), false),
+        (Visibility::Team(Team(1)), 500.0, None, true),
+        (Visibility::Team(Team(2)), 1.0, None, false),
+        (Visibility::Owner, 500.0, Some(player), true),
+        (Visibility::Owner, 1.0, None, false),
+        (Visibility::Distance, 500.0, Some(player), false),
+    ];
+    for (visibility, x, owner, seen) in cases {
+        let id = pair.world().spawn(body(x));
+        pair.world().set_visibility(id, visibility);
+        pair.world().set_owner(id, owner);
+        pair.step();
+        assert_eq!(pair.sees(id), seen, "{visibility:?} at {x}");
+    }
+}
+
+#[test]
+fn a_player_always_sees_what_it_controls() {
+    let mut pair = within_ten(Role::Fighter);
+    let player = pair.player;
+    let [far, hidden] = [500.0, 0.0].map(|x| pair.world().spawn_for(player, body(x)));
+    pair.world().set_visibility(hidden, Visibility::Never);
+    pair.step();
+    assert!(pair.sees(far) && pair.sees(hidden));
+}
+
+#[test]
+fn no_position_is_seen_from_everywhere_and_an_invalid_one_from_nowhere() {
+    let mut pair = within_ten(Role::Fighter);
+    let sign = pair.world().spawn(Thing::Sign(vec![1]));
+    let lost = [f32::NAN, f32::INFINITY].map(|x| pair.world().spawn(body(x)));
+    pair.step();
+    assert!(pair.sees(sign) && !lost.iter().any(|id| pair.sees(*id)));
+}
+
+#[test]
+fn a_spectator_sees_everything_until_it_has_a_viewpoint() {
+    let mut pair = within_ten(Role::Watcher);
+    let [west, east] = [-100.0, 100.0].map(|x| pair.world().spawn(body(x)));
+    let player = pair.player;
+    for (viewpoint, seen) in [
+        (Viewpoint::Controlled, [true, true]),
+        (Viewpoint::Entity(west), [true, false]),
+        (Viewpoint::Point([95.0, 0.0, 0.0]), [false, true]),
+        (Viewpoint::Everywhere, [true, true]),
+    ] {
+        pair.world().set_viewpoint(player, viewpoint);
+        pair.step();
+        assert_eq!([pair.sees(west), pair.sees(east)], seen, "{viewpoint:?}");
+    }
+}
+
+#[test]
+fn dying_does_not_reveal_the_map() {
+    let mut pair = within_ten(Role::Fighter);
+    let [near, far] = [5.0, 100.0].map(|x| pair.world().spawn(body(x)));
+    pair.step();
+    let avatar = pair.avatar();
+    pair.world().despawn(avatar);
+    pair.run(2);
+    assert!(pair.sees(near) && !pair.sees(far));
+}
+
+proptest! {
+    #![proptest_config(seeded(64))]
+
+    #[test]
+    fn the_grid_finds_what_a_plain_search_finds(
+        seed: u64,
+        radius in prop_oneof![Just(0.0f32), 0.0..30.0f32],
+        origin in prop_oneof![Just(0.0f32), -1e7..1e7f32, Just(3e38)],
+        (shape, axes) in prop::sample::select(vec![
+            (InterestShape::Sphere, vec![0, 1, 2]),
+            (InterestShape::PlanarXy, vec![0, 1]),
+            (InterestShape::PlanarXz, vec![0, 2]),
+        ]),
+    ) {
+        let config = RealmConfig { interest_radius: radius, interest_shape: shape, ..RealmConfig::default() };
+        let mut pair = Pair::with(Role::Watcher, config, LaneConfig::default());
+        let random = &mut Random(seed);
+        let mut place = || [(); 3].map(|()| origin + random.within(30.0).round());
+        let (eye, player) = (place(), pair.player);
+        pair.world().set_viewpoint(player, Viewpoint::Point(eye));
+        let mut expected = BTreeSet::new();
+        for at in (0..150).map(|_| place()).chain([eye]) {
+            let id = pair.world().spawn(body_at(at));
+            let squared: f32 = axes.iter().map(|axis| (eye[*axis] - at[*axis]).powi(2)).sum();
+            expected.extend((squared <= radius * radius).then_some(id));
+        }
+        pair.step();
+        prop_assert_eq!(pair.shown.into_keys().collect::<BTreeSet<_>>(), expected);
+    }
+}

@@ -1,0 +1,16 @@
+//! Behaviour of a realm and its clients, on a simulated link.
+
+mod arena;
+mod link;
+mod pair;
+
+mod allocations;
+mod budget;
+mod events;
+mod faults;
+mod ids;
+mod inputs;
+mod interest;
+mod malformed;
+mod state;
+mod world;

@@ -1,0 +1,187 @@
+mod entities;
+mod messages;
+mod players;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use tickwire_game::{Game, NetId, Rewind, Tick, TickRate, WorldView};
+
+pub(crate) use self::entities::{Entities, Record};
+pub use self::messages::{Audience, Outgoing};
+pub(crate) use self::messages::{Hearers, Mailbox, WorldEvent};
+use crate::ids::IdPool;
+use crate::{Player, PlayerId, RealmConfig, Visibility};
+
+/// The server's entities, players and global state: what a game's [`Rules`](crate::Rules) work on.
+///
+/// Whatever is written here is replicated; nothing has to be marked as changed. An id of an entity
+/// or a player that is gone finds nothing: a getter returns `None` and a setter `false`.
+pub struct World<G: Game> {
+    pub(crate) game: Arc<G>,
+    pub(crate) tick: Tick,
+    rate: TickRate,
+    pub(crate) entities: Entities<G>,
+    pub(crate) spawned_by_steps: Vec<NetId>,
+    pub(crate) players: BTreeMap<PlayerId, Player<G>>,
+    global: G::Global,
+    pub(crate) global_touched: bool,
+    pub(crate) mailbox: Mailbox<G>,
+    pub(crate) rewind: Option<Box<dyn Rewind<G>>>,
+}
+
+impl<G: Game> World<G> {
+    pub(crate) fn new(game: Arc<G>, rate: TickRate, config: &RealmConfig) -> Self {
+        let delay = rate.ticks_covering(config.id_reuse_delay);
+        Self {
+            game,
+            tick: config.start_tick,
+            rate,
+            entities: Entities::new(IdPool::new(config.reuse_ids.then_some(delay))),
+            spawned_by_steps: Vec::new(),
+            players: BTreeMap::new(),
+            global: G::Global::default(),
+            global_touched: false,
+            mailbox: Mailbox::new(config),
+            rewind: None,
+        }
+    }
+
+    /// The tick being simulated or, between ticks, the last one that was.
+    pub fn tick(&self) -> Tick {
+        self.tick
+    }
+
+    /// Ticks per second.
+    pub fn tick_rate(&self) -> TickRate {
+        self.rate
+    }
+
+    /// The game's unchanging data. Clone the `Arc` to use it while changing the world.
+    pub fn game(&self) -> &Arc<G> {
+        &self.game
+    }
+
+    /// The state that every client sees.
+    pub fn global(&self) -> &G::Global {
+        &self.global
+    }
+
+    /// The state that every client sees, to change it.
+    pub fn global_mut(&mut self) -> &mut G::Global {
+        self.global_touched = true;
+        &mut self.global
+    }
+
+    /// Adds an entity that belongs to nobody.
+    pub fn spawn(&mut self, entity: G::Entity) -> NetId {
+        self.entities.insert(entity, self.tick).id
+    }
+
+    /// Removes an entity and returns its last state.
+    pub fn despawn(&mut self, id: NetId) -> Option<G::Entity> {
+        let subject = self.subject(id)?;
+        self.mailbox.note_departure(id, subject);
+        self.set_owner(id, None);
+        let record = self.entities.remove(id, self.tick)?;
+        Some(record.state)
+    }
+
+    /// An entity's state.
+    pub fn get(&self, id: NetId) -> Option<&G::Entity> {
+        self.entities.get(id).map(|record| &record.state)
+    }
+
+    /// An entity's state, to change it.
+    pub fn get_mut(&mut self, id: NetId) -> Option<&mut G::Entity> {
+        self.entities.get_mut(id).map(Record::state_mut)
+    }
+
+    /// Like [`Self::get_mut`], for a change that clients should show as a jump, not a slide.
+    pub fn teleport(&mut self, id: NetId) -> Option<&mut G::Entity> {
+        let record = self.entities.get_mut(id)?;
+        record.teleports = record.teleports.wrapping_add(1);
+        Some(record.state_mut())
+    }
+
+    /// Every entity. The order is arbitrary, but the same in every run.
+    pub fn iter(&self) -> impl Iterator<Item = (NetId, &G::Entity)> {
+        let records = self.entities.slots().iter().flatten();
+        records.map(|record| (record.id, &record.state))
+    }
+
+    /// Every entity, to change it.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (NetId, &mut G::Entity)> {
+        let records = self.entities.slots_mut().iter_mut().flatten();
+        records.map(|record| (record.id, record.state_mut()))
+    }
+
+    /// The entities that step functions made on this tick, oldest first. Some may be gone already.
+    pub fn spawned_by_steps(&self) -> &[NetId] {
+        &self.spawned_by_steps
+    }
+
+    /// How many entities there are.
+    pub fn entity_count(&self) -> usize {
+        self.entities.len()
+    }
+
+    /// Decides who sees an entity. Its controller always does.
+    pub fn set_visibility(&mut self, id: NetId, visibility: Visibility) -> bool {
+        self.edit(id, |record| record.visibility = visibility)
+    }
+
+    /// Sets an entity's share of a byte budget that is too small for everything: at 2 it is sent
+    /// twice as often as at the default of 1. It is kept within 1/64 to 64, so nothing starves.
+    pub fn set_priority(&mut self, id: NetId, priority: f32) -> bool {
+        const LIMIT: f32 = 64.0;
+        let priority = if priority.is_nan() { 1.0 } else { priority };
+        self.edit(id, |record| {
+            record.priority = priority.clamp(1.0 / LIMIT, LIMIT);
+        })
+    }
+
+    /// Sets the text by which classic snapshots call an entity. The lane does not send it.
+    pub fn set_name(&mut self, id: NetId, name: impl Into<String>) -> bool {
+        self.edit(id, |record| record.name = Some(name.into().into()))
+    }
+
+    /// The name given by [`Self::set_name`].
+    pub fn name(&self, id: NetId) -> Option<&str> {
+        self.entities.get(id)?.name.as_deref()
+    }
+
+    fn edit(&mut self, id: NetId, change: impl FnOnce(&mut Record<G>)) -> bool {
+        self.entities.get_mut(id).map(change).is_some()
+    }
+}
+
+impl<G: Game> WorldView<G> for World<G> {
+    fn global(&self) -> &G::Global {
+        &self.global
+    }
+
+    fn entity(&self, id: NetId) -> Option<&G::Entity> {
+        self.get(id)
+    }
+
+    fn slot_count(&self) -> usize {
+        self.entities.slots().len()
+    }
+
+    fn slot(&self, slot: usize) -> Option<(NetId, &G::Entity)> {
+        let record = self.entities.slots().get(slot)?.as_ref()?;
+        Some((record.id, &record.state))
+    }
+}
+
+impl<G: Game> fmt::Debug for World<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("World")
+            .field("tick", &self.tick)
+            .field("entities", &self.entities.len())
+            .field("players", &self.players.len())
+            .finish_non_exhaustive()
+    }
+}
