@@ -1,4 +1,4 @@
-//! Helpers for the byte rings that hold queued data.
+//! Helpers for the buffers that hold queued data.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -28,4 +28,10 @@ pub(crate) fn release_excess(ring: &mut VecDeque<u8>) {
     if ring.capacity() > KEPT_CAPACITY && ring.len() < KEPT_CAPACITY / 8 {
         ring.shrink_to(KEPT_CAPACITY);
     }
+}
+
+/// Empties a scratch buffer for its next use.
+pub(crate) fn recycle(scratch: &mut Vec<u8>) {
+    scratch.clear();
+    scratch.shrink_to(KEPT_CAPACITY);
 }

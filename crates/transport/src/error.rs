@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tickwire_seal::OpenError;
-use tickwire_wire::FrameError;
+use tickwire_wire::{EncodeError, FrameError};
 
 /// Why a frame or message was not queued. Nothing was written, and the link is as it was.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -20,6 +20,9 @@ pub enum SendError {
         /// The greatest length allowed.
         max: usize,
     },
+    /// The message cannot be encoded.
+    #[error(transparent)]
+    Encode(EncodeError),
     /// The queue is at its cap. Try again once it has drained.
     #[error("the send queue is full")]
     Full,

@@ -3,9 +3,8 @@
 use tickwire_seal::{FrameOpener, FrameSealer};
 use tickwire_wire::{FrameDecoder, MAX_BODY_LEN, PREFIX_LEN, frame_prefix};
 
+use crate::bytes::recycle;
 use crate::{CloseCause, SendError};
-
-const KEPT_SCRATCH: usize = 16 << 10;
 
 /// Cuts received bytes into frames. Each is opened only when it is read, so the keys can change
 /// between two frames that arrived together.
@@ -98,8 +97,7 @@ impl FrameWriter {
         };
         put(&frame_prefix(body.len()).map_err(CloseCause::BadFrameLength)?);
         put(body);
-        self.scratch.clear();
-        self.scratch.shrink_to(KEPT_SCRATCH);
+        recycle(&mut self.scratch);
         Ok(())
     }
 }

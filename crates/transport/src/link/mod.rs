@@ -7,10 +7,11 @@ mod liveness;
 use std::time::{Duration, Instant};
 
 use tickwire_seal::{FrameOpener, FrameSealer, PacketOpener, PacketSealer};
-use tickwire_wire::MAX_BODY_LEN;
+use tickwire_wire::{Encoding, MAX_BODY_LEN, Payload};
 
 use self::frames::{FrameReader, FrameWriter};
 use self::liveness::Liveness;
+use crate::bytes::recycle;
 use crate::estimate::RttEstimator;
 use crate::lane::Lane;
 use crate::rate::RateLimiter;
@@ -30,6 +31,8 @@ pub struct Link {
     stream: Stream,
     reader: FrameReader,
     writer: FrameWriter,
+    /// Room in which to encode a message.
+    encoded: Vec<u8>,
     lane: Option<Lane>,
     pending: Option<Pending>,
     liveness: Liveness,
@@ -82,6 +85,26 @@ impl Link {
             self.end(cause);
             SendError::Closed
         })
+    }
+
+    /// Encodes a protocol message and queues it as one frame, reusing a buffer.
+    ///
+    /// # Errors
+    ///
+    /// As [`send_frame`](Self::send_frame), or if the message has no form in `encoding`.
+    pub fn send_message(
+        &mut self,
+        encoding: Encoding,
+        message: &impl Payload,
+    ) -> Result<(), SendError> {
+        let mut body = std::mem::take(&mut self.encoded);
+        let encoded = message.encode_body(encoding, &mut body);
+        let sent = encoded
+            .map_err(SendError::Encode)
+            .and_then(|()| self.send_frame(&body));
+        recycle(&mut body);
+        self.encoded = body;
+        sent
     }
 
     /// Bytes of frames that the peer has not yet acknowledged.
@@ -206,6 +229,7 @@ impl Link {
             stream: Stream::new(now, conv),
             reader: FrameReader::default(),
             writer: FrameWriter::default(),
+            encoded: Vec::new(),
             lane: None,
             pending: None,
             liveness: Liveness::new(now, config.silence_timeout),

@@ -26,6 +26,8 @@ pub(super) struct Engine {
 
 const INTERVAL_MS: u32 = 10;
 const LONGEST_INTERVAL_MS: u32 = 5000;
+/// The crate multiplies round trips in 32 bits.
+const LONGEST_RTT_MS: u32 = 60_000;
 const FAST_RESEND_SKIPS: i32 = 2;
 const WORN_AT: u64 = 1 << 29;
 /// Leaves room below 2^31 for a resend timer that has been growing since time zero.
@@ -158,7 +160,7 @@ impl Batch {
     ) {
         let header = Header {
             number: ack.number.wrapping_sub(engine.send_base),
-            timestamp: (engine.age_ms(now) as u32).saturating_sub(age_ms),
+            timestamp: (engine.age_ms(now) as u32).saturating_sub(age_ms.min(LONGEST_RTT_MS)),
             ..Self::header(engine, Command::Ack, ack.window, una)
         };
         self.append(&header, &[]);
