@@ -1,0 +1,175 @@
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use tickwire_delta::{Delta, View};
+use tickwire_game::{Game, NetId, Tick};
+
+use crate::fade::Fade;
+use crate::input_log::InputLog;
+use crate::moment::Moment;
+use crate::state::distance;
+use crate::stepper::Stepper;
+use crate::track::Track;
+use crate::{Divergence, SceneStats};
+
+/// Copies what a server sent (the second argument) into the prediction for the same tick (the
+/// first), for a protocol that leaves some predicted fields out.
+pub type Overlay<G> =
+    Arc<dyn Fn(&mut <G as Game>::Entity, &<G as Game>::Entity) + Send + Sync + 'static>;
+
+/// One controlled entity, predicted.
+pub(crate) struct Body<G: Game> {
+    pub(crate) id: NetId,
+    /// The server has sent a state that has not been reconciled.
+    pub(crate) has_news: bool,
+    /// It was on screen before this client took control.
+    was_drawn: bool,
+    /// The states of consecutive ticks up to `tick`. Empty until the first reconcile.
+    history: VecDeque<G::Entity>,
+    tick: Tick,
+    teleports: u8,
+    fade: Fade<G>,
+}
+
+/// What a reconcile needs besides the body.
+pub(crate) struct Replay<'a, G: Game> {
+    /// The tick to arrive at.
+    pub(crate) until: Tick,
+    /// Replay even if the server's state was predicted, because what follows it has changed.
+    pub(crate) always: bool,
+    pub(crate) inputs: &'a InputLog<G>,
+    pub(crate) overlay: Option<&'a Overlay<G>>,
+    pub(crate) moment: Moment<'a>,
+}
+
+impl<G: Game> Body<G> {
+    pub(crate) fn new(id: NetId, was_drawn: bool) -> Self {
+        Self {
+            id,
+            has_news: true,
+            was_drawn,
+            history: VecDeque::new(),
+            tick: Tick(0),
+            teleports: 0,
+            fade: Fade::new(),
+        }
+    }
+
+    pub(crate) fn predicted(&self) -> Option<&G::Entity> {
+        self.history.back()
+    }
+
+    /// Records the state of the next tick.
+    pub(crate) fn push(&mut self, state: G::Entity, max_replay: u16) {
+        let excess = self
+            .history
+            .len()
+            .saturating_sub(usize::from(max_replay) + 1);
+        self.history.drain(..excess);
+        self.history.push_back(state);
+        self.tick = self.tick.next();
+    }
+
+    /// The state to draw: part of the way through the newest step, with corrections fading.
+    pub(crate) fn draw(&self, moment: Moment<'_>) -> Option<G::Entity> {
+        Some(self.fade.apply(self.between_ticks(moment)?, moment))
+    }
+
+    /// Compares the server's newest state with the prediction for its tick, and if they differ
+    /// simulates the ticks since then again.
+    pub(crate) fn reconcile(
+        &mut self,
+        track: &Track<G>,
+        replay: &Replay<'_, G>,
+        stepper: &mut Stepper<'_, G>,
+        stats: &mut SceneStats,
+    ) {
+        let received = track.newest();
+        let teleported =
+            std::mem::replace(&mut self.teleports, received.teleports) != received.teleports;
+        let counted = std::mem::take(&mut self.has_news) && !teleported && !self.history.is_empty();
+        let expected = self.state_at(received.tick);
+        let state = match (replay.overlay, expected.or(self.predicted())) {
+            (Some(overlay), Some(expected)) => {
+                let mut state = expected.clone();
+                overlay(&mut state, &received.state);
+                state
+            }
+            _ => received.state.clone(),
+        };
+        let right = expected.is_some_and(|expected| {
+            let difference = expected.first_difference(&state, View::Exact);
+            if let Some(difference) = difference.as_ref().filter(|_| counted) {
+                stats.prediction_error_sum += f64::from(distance::<G>(expected, &state));
+                stats.last_divergence = Some(Divergence {
+                    id: self.id,
+                    tick: received.tick,
+                    field: difference.path().to_string(),
+                });
+            }
+            difference.is_none()
+        });
+        stats.reconciles += u64::from(counted);
+        if right && !replay.always {
+            let needed = self.tick.since(received.tick) as usize + 2;
+            self.history
+                .drain(..self.history.len().saturating_sub(needed));
+            return;
+        }
+
+        let moment = replay.moment;
+        let drawn = match self.draw(moment) {
+            None => self.was_drawn.then(|| track.draw(moment)),
+            drawn => drawn.filter(|_| !teleported),
+        };
+        let before = self.history.pop_back();
+        self.replay_from(received.tick, state, replay, stepper, stats);
+        if let (true, Some(before), Some(after)) = (counted, before, self.predicted()) {
+            let correction = distance::<G>(&before, after);
+            stats.corrections += u64::from(correction > 0.0);
+            stats.correction_sum += f64::from(correction);
+            stats.max_correction = stats.max_correction.max(correction);
+        }
+        match drawn.zip(self.between_ticks(moment)) {
+            Some((drawn, truth)) => {
+                let smoothed = self.fade.start(drawn, truth, moment);
+                stats.snaps += u64::from(counted && !smoothed);
+            }
+            None => self.fade.stop(),
+        }
+    }
+
+    fn replay_from(
+        &mut self,
+        tick: Tick,
+        mut state: G::Entity,
+        replay: &Replay<'_, G>,
+        stepper: &mut Stepper<'_, G>,
+        stats: &mut SceneStats,
+    ) {
+        // A state too old to replay from stands in for a newer one, which bounds the work.
+        let oldest = replay.until - replay.moment.config.max_replay_ticks.into();
+        self.tick = tick.clamp(oldest, replay.until);
+        self.history.clear();
+        let count = replay.until.since(self.tick) as usize;
+        for input in replay.inputs.after(self.tick, stepper.rate).take(count) {
+            self.tick = self.tick.next();
+            let next = stepper.step(self.id, &state, &input, self.tick, true);
+            self.history.push_back(std::mem::replace(&mut state, next));
+        }
+        self.history.push_back(state);
+        stats.replayed_ticks += count as u64;
+    }
+
+    fn state_at(&self, tick: Tick) -> Option<&G::Entity> {
+        let age = usize::try_from(self.tick.since(tick)).ok()?;
+        self.history.iter().nth_back(age)
+    }
+
+    fn between_ticks(&self, moment: Moment<'_>) -> Option<G::Entity> {
+        let current = self.predicted()?;
+        let previous = self.history.iter().nth_back(1).unwrap_or(current);
+        let share = moment.times.predicted.fraction();
+        Some(Delta::interpolate(previous, current, share))
+    }
+}

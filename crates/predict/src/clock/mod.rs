@@ -1,0 +1,214 @@
+//! The client's two clocks: the predicted one, ahead of the server, and the render one, behind it.
+//!
+//! Each is steered toward a target that is measured without reference to the clock itself, so
+//! that network delay is never inside a control loop. Local time is in seconds from the first
+//! snapshot, and server time is in ticks from that snapshot's tick.
+
+mod arrivals;
+mod server_clock;
+mod steered;
+mod window;
+
+use tickwire_game::{InputAck, InputTiming, Tick, TickRate, TickTime};
+
+use self::arrivals::Arrivals;
+use self::server_clock::ServerClock;
+use self::steered::SteeredClock;
+use crate::{InputReport, SceneConfig, SceneStats};
+
+/// A clock this many seconds behind its target jumps forward instead of hurrying.
+const JUMP_FORWARD: f64 = 0.15;
+/// The predicted clock jumps back when it is this many seconds ahead. The render clock never does.
+const JUMP_BACK: f64 = 0.5;
+
+#[derive(Debug)]
+pub(crate) struct Clocks {
+    origin: Tick,
+    timing: InputTiming,
+    server: ServerClock,
+    arrivals: Arrivals,
+    predicted: SteeredClock,
+    render: SteeredClock,
+    last_frame: Option<f64>,
+    mean_frame: f64,
+}
+
+impl Clocks {
+    /// Clocks that start with the snapshot of tick `origin`.
+    pub(crate) fn new(origin: Tick, timing: InputTiming, rate: Option<TickRate>) -> Self {
+        Self {
+            origin,
+            timing,
+            server: ServerClock::new(rate),
+            arrivals: Arrivals::new(),
+            predicted: SteeredClock::default(),
+            render: SteeredClock::default(),
+            last_frame: None,
+            mean_frame: 0.0,
+        }
+    }
+
+    pub(crate) fn handle_snapshot(&mut self, arrived: f64, tick: Tick, stats: &mut SceneStats) {
+        if self
+            .server
+            .observe(arrived, self.ticks(tick), stats)
+            .restarted
+        {
+            self.arrivals.clear();
+        }
+    }
+
+    /// Notes that the input stamped `stamp` is on its way.
+    pub(crate) fn handle_sent(&mut self, now: f64, stamp: Tick) {
+        let time = match self.timing {
+            InputTiming::OnArrival => now,
+            // Counting from when the tick fell due makes the wait for a frame and for a full batch
+            // part of the delay that is measured.
+            _ => now - (self.predicted.position() - self.ticks(stamp)) / self.server.rate(),
+        };
+        self.arrivals.sent(stamp, time);
+    }
+
+    pub(crate) fn handle_ack(&mut self, ack: InputAck, snapshot: Tick, stats: &mut SceneStats) {
+        // Without the applied tick, it is one of those since the previous snapshot.
+        let applied = ack.applied.map_or_else(
+            || self.ticks(snapshot) - (self.server.spacing() - 1.0) / 2.0,
+            |applied| self.ticks(applied),
+        );
+        self.arrivals.arrived(ack.stamp, applied - 0.5, stats);
+    }
+
+    pub(crate) fn handle_report(&mut self, report: InputReport, stats: &mut SceneStats) {
+        let (stamp, earliness) = report.tightest(self.predicted().tick());
+        self.arrivals
+            .arrived(stamp, self.ticks(stamp) - earliness, stats);
+    }
+
+    /// Moves both clocks to `now`. Returns whether the predicted one jumped.
+    pub(crate) fn advance(
+        &mut self,
+        now: f64,
+        round_trip: f64,
+        config: &SceneConfig,
+        stats: &mut SceneStats,
+    ) -> bool {
+        let predicted = self.predicted_target(now, round_trip, config);
+        let render = self.render_target(now, config);
+        let rate = self.server.rate();
+        let ceiling = self.server.newest() + config.max_extrapolation.as_secs_f64() * rate;
+        let jumped = match self.last_frame.replace(now) {
+            None => {
+                self.predicted.jump_to(predicted);
+                self.render.jump_to(render.min(ceiling));
+                true
+            }
+            Some(last) => {
+                let frame = (now - last).max(0.0);
+                self.mean_frame += (frame.min(JUMP_FORWARD) - self.mean_frame) * 0.05;
+                self.steer_render(frame, render, ceiling, config, stats);
+                self.steer_predicted(frame, predicted, config)
+            }
+        };
+        let arriving = self.server.at(now);
+        stats.frames += 1;
+        stats.extrapolated_frames += u64::from(self.render.position() > self.server.newest());
+        stats.lead_ticks = self.predicted.position() - arriving;
+        stats.clock_error_ticks = self.predicted.position() - predicted;
+        stats.interpolation_delay = seconds((arriving - self.render.position()) / rate);
+        jumped
+    }
+
+    pub(crate) fn predicted(&self) -> TickTime {
+        TickTime::from(self.origin).offset(self.predicted.position())
+    }
+
+    /// `None` until the first frame.
+    pub(crate) fn render(&self) -> Option<TickTime> {
+        let time = TickTime::from(self.origin).offset(self.render.position());
+        self.last_frame.map(|_| time)
+    }
+
+    pub(crate) fn tick_rate(&self) -> TickRate {
+        self.server.tick_rate()
+    }
+
+    fn predicted_target(&mut self, now: f64, round_trip: f64, config: &SceneConfig) -> f64 {
+        let rate = self.server.rate();
+        let arriving = self.server.at(now);
+        let guess = arriving + round_trip * rate;
+        let measured = config.steering.ack_offset;
+        let target = match self.timing {
+            // An input leaves in the frame after its tick falls due, and should arrive midway
+            // through the server's wait for that tick, where jitter is least likely to move it.
+            InputTiming::OnArrival => {
+                let arrival = self.arrivals.typical(now, rate).filter(|_| measured);
+                arrival.unwrap_or(guess) + 0.5 + (self.mean_frame * rate).min(1.0) / 2.0
+            }
+            _ => {
+                let batch = config.input_interval.as_secs_f64() * rate;
+                let latest = self.arrivals.latest(now, rate).filter(|_| measured);
+                latest.unwrap_or(guess + batch + arrivals::CAUTION * rate)
+            }
+        };
+        let max_lead = f64::from(config.max_replay_ticks) * 0.75;
+        target.max(arriving).min(arriving + max_lead)
+    }
+
+    fn render_target(&self, now: f64, config: &SceneConfig) -> f64 {
+        let rate = self.server.rate();
+        let delay = (self.server.render_delay())
+            .max(config.min_interpolation_delay.as_secs_f64() * rate)
+            .min(config.max_interpolation_delay.as_secs_f64() * rate);
+        self.server.at(now) - delay
+    }
+
+    fn steer_predicted(&mut self, frame: f64, target: f64, config: &SceneConfig) -> bool {
+        let rate = self.running_rate(config);
+        let ceiling = self.server.newest() + f64::from(config.max_replay_ticks);
+        let behind = self
+            .predicted
+            .steer(frame, rate, target, ceiling, config.steering.integral);
+        let too_far = JUMP_FORWARD.max(2.0 / rate);
+        let jump = target < ceiling && (behind > too_far || -behind > JUMP_BACK.max(too_far));
+        if jump {
+            self.predicted.jump_to(target);
+        }
+        jump
+    }
+
+    fn steer_render(
+        &mut self,
+        frame: f64,
+        target: f64,
+        ceiling: f64,
+        config: &SceneConfig,
+        stats: &mut SceneStats,
+    ) {
+        let rate = self.running_rate(config);
+        let before = self.render.position();
+        let behind = self
+            .render
+            .steer(frame, rate, target, ceiling, config.steering.integral);
+        if behind > JUMP_FORWARD && target < ceiling {
+            self.render.jump_to(target);
+        }
+        stats.frozen_frames += u64::from(frame > 0.0 && self.render.position() == before);
+    }
+
+    fn running_rate(&self, config: &SceneConfig) -> f64 {
+        if config.steering.measured_rate {
+            self.server.rate()
+        } else {
+            self.server.tick_rate().hz().into()
+        }
+    }
+
+    fn ticks(&self, tick: Tick) -> f64 {
+        tick.since(self.origin) as f64
+    }
+}
+
+/// A span for display; zero if `value` is negative or absurd.
+fn seconds(value: f64) -> std::time::Duration {
+    std::time::Duration::try_from_secs_f64(value).unwrap_or_default()
+}

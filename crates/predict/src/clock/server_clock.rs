@@ -1,0 +1,206 @@
+use tickwire_game::TickRate;
+
+use super::seconds;
+use super::window::{Point, Window, quantile};
+use crate::SceneStats;
+
+/// Snapshots in the fit of the rate: 17 s at 15 Hz.
+const FIT_WINDOW: usize = 256;
+/// Snapshots that describe the present delay, jitter and loss.
+const RECENT: usize = 96;
+/// A fit needs this many snapshots, and is repeated this often once the window is long.
+const FIT_POINTS: usize = 6;
+/// A fit is refused if its rate may be wrong by more than this fraction.
+const MAX_FIT_ERROR: f64 = 0.005;
+/// Measured rates that are believed, as multiples of the advertised one.
+const PLAUSIBLE_SKEW: std::ops::RangeInclusive<f64> = 0.75..=1.0 / 0.75;
+/// A lasting change of this many seconds in the delay is a new route or a server that stalled.
+const STEP: f64 = 0.1;
+/// How many seconds such a change must last. A burst of retransmissions is over sooner.
+const STEP_LASTS: f64 = 0.5;
+/// Rates that servers are set to. One that runs slightly slow still steps by the round figure.
+const USUAL_RATES: [u32; 14] = [10, 15, 20, 24, 25, 30, 40, 50, 60, 64, 100, 120, 128, 144];
+
+/// The server's clock as arriving snapshots show it.
+///
+/// The network only ever adds delay, so the line is laid along the earliest arrivals. That edge is
+/// sharp even when the mean is blurred by jitter and retransmission.
+#[derive(Debug)]
+pub(super) struct ServerClock {
+    advertised: Option<TickRate>,
+    snapshots: Window,
+    hull: Vec<Point>,
+    fitted_rate: Option<f64>,
+    until_fit: usize,
+    line: Point,
+    /// When a run of late snapshots began, and its length.
+    late_run: Option<(f64, usize)>,
+    spacing: f64,
+    render_delay: f64,
+}
+
+pub(super) struct Observation {
+    /// Server time has shifted against local time, so older measurements are void.
+    pub(super) restarted: bool,
+}
+
+impl ServerClock {
+    pub(super) fn new(advertised: Option<TickRate>) -> Self {
+        Self {
+            advertised,
+            snapshots: Window::new(FIT_WINDOW),
+            hull: Vec::with_capacity(FIT_WINDOW),
+            fitted_rate: None,
+            until_fit: 0,
+            line: Point {
+                time: 0.0,
+                ticks: 0.0,
+            },
+            late_run: None,
+            spacing: 1.0,
+            render_delay: 0.0,
+        }
+    }
+
+    /// Takes in the arrival of a snapshot newer than all before it.
+    pub(super) fn observe(&mut self, time: f64, ticks: f64, stats: &mut SceneStats) -> Observation {
+        let restarted = self.restart_if_stepped(time, ticks);
+        self.snapshots.push(Point { time, ticks });
+        self.fit_rate(stats);
+        self.measure_delay(time);
+        stats.measured_tick_rate = self.rate();
+        stats.snapshot_staleness = seconds((self.line.ticks - ticks) / self.rate());
+        Observation { restarted }
+    }
+
+    /// The tick whose snapshot would arrive at `time` with the least delay.
+    pub(super) fn at(&self, time: f64) -> f64 {
+        self.line.at(time, self.rate())
+    }
+
+    /// Ticks per local second.
+    pub(super) fn rate(&self) -> f64 {
+        let nominal = self.advertised.unwrap_or_default().hz();
+        self.fitted_rate.unwrap_or(nominal.into())
+    }
+
+    /// The rate that the server steps by.
+    pub(super) fn tick_rate(&self) -> TickRate {
+        self.advertised.unwrap_or_else(|| {
+            let rate = self.rate();
+            let usual = |hz: &u32| (rate / f64::from(*hz) - 1.0).abs() < 0.02;
+            let hz = USUAL_RATES.into_iter().find(usual);
+            TickRate::new(hz.unwrap_or(rate.round() as u32)).unwrap_or_default()
+        })
+    }
+
+    pub(super) fn newest(&self) -> f64 {
+        self.snapshots
+            .points()
+            .back()
+            .map_or(0.0, |point| point.ticks)
+    }
+
+    /// The usual number of ticks between snapshots.
+    pub(super) fn spacing(&self) -> f64 {
+        self.spacing
+    }
+
+    /// How many ticks behind [`Self::at`] the next snapshot has nearly always arrived.
+    pub(super) fn render_delay(&self) -> f64 {
+        self.render_delay
+    }
+
+    fn restart_if_stepped(&mut self, time: f64, ticks: f64) -> bool {
+        let Some(first) = self.snapshots.points().front() else {
+            return false;
+        };
+        let tolerance = match (self.fitted_rate, self.advertised) {
+            (Some(_), _) => STEP,
+            (None, Some(_)) => STEP + (time - first.time) * (PLAUSIBLE_SKEW.end() - 1.0),
+            (None, None) => return false,
+        };
+        let lateness = (self.at(time) - ticks) / self.rate();
+        let run = self.late_run.take().unwrap_or((time, 0));
+        let keep = if lateness < -tolerance {
+            0
+        } else if lateness <= tolerance {
+            return false;
+        } else if time - run.0 < STEP_LASTS || run.1 < 3 {
+            self.late_run = Some((run.0, run.1 + 1));
+            return false;
+        } else {
+            run.1
+        };
+        self.snapshots.keep_newest(keep);
+        true
+    }
+
+    fn fit_rate(&mut self, stats: &mut SceneStats) {
+        let count = self.snapshots.points().len();
+        self.until_fit = self.until_fit.saturating_sub(1);
+        if count < FIT_POINTS || self.until_fit > 0 {
+            return;
+        }
+        self.until_fit = (count / 16).min(FIT_POINTS);
+        let plausible = |rate: &f64| match self.advertised {
+            Some(advertised) => PLAUSIBLE_SKEW.contains(&(rate / f64::from(advertised.hz()))),
+            None => (0.5..=1500.0).contains(rate),
+        };
+        match earliest_edge(&self.snapshots, &mut self.hull).filter(plausible) {
+            Some(rate) => {
+                self.fitted_rate = Some(rate);
+                stats.rate_fits += 1;
+            }
+            None => stats.rate_fits_refused += 1,
+        }
+    }
+
+    fn measure_delay(&mut self, time: f64) {
+        let rate = self.rate();
+        let readings = self.snapshots.readings(RECENT, time, rate);
+        let earliest = readings.iter().copied().fold(f64::MIN, f64::max);
+        let jitter = earliest - quantile(readings, 0.05).unwrap_or(earliest);
+        self.line = Point {
+            time,
+            ticks: earliest,
+        };
+
+        let spacings = self.snapshots.spacings(RECENT);
+        let spacing = quantile(spacings, 0.4).unwrap_or((rate / 15.0).max(1.0));
+        let gaps = spacings.iter().filter(|&&s| s > spacing * 1.5).count();
+        let loss = gaps as f64 / RECENT as f64;
+        // Extrapolation bridges a rare loss well. Waiting out a whole lost snapshot is only worth
+        // its delay once about one in eight is lost.
+        self.spacing = spacing;
+        self.render_delay = spacing * (1.05 + (loss * 8.0).min(1.0)) + jitter;
+    }
+}
+
+/// The slope of the line that has no point above it and is closest to them all, unless the points
+/// are too few or too scattered to fix it. That line is the edge of their upper hull that spans
+/// their mean time.
+fn earliest_edge(window: &Window, hull: &mut Vec<Point>) -> Option<f64> {
+    let points = window.points();
+    hull.clear();
+    for &next in points {
+        while let [.., a, b] = hull[..]
+            && (b.ticks - a.ticks) * (next.time - a.time)
+                <= (next.ticks - a.ticks) * (b.time - a.time)
+        {
+            hull.pop();
+        }
+        hull.push(next);
+    }
+    let count = points.len() as f64;
+    let mean = Point {
+        time: points.iter().map(|point| point.time).sum::<f64>() / count,
+        ticks: points.iter().map(|point| point.ticks).sum::<f64>() / count,
+    };
+    let edge = hull.windows(2).find(|edge| edge[1].time > mean.time)?;
+    let rate = (edge[1].ticks - edge[0].ticks) / (edge[1].time - edge[0].time);
+    let mean_lateness = edge[0].at(mean.time, rate) - mean.ticks;
+    let span = points.back()?.ticks - points.front()?.ticks;
+    // The earliest of n arrivals is late by about 1/n of their spread, at each end of the edge.
+    (8.0 * mean_lateness / (count * span) <= MAX_FIT_ERROR).then_some(rate)
+}

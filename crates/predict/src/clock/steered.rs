@@ -1,0 +1,71 @@
+/// The share of its error that a clock makes up per second.
+const PROPORTIONAL_GAIN: f64 = 2.0;
+/// Low enough that a step in the target is overshot by less than a tenth.
+const INTEGRAL_GAIN: f64 = 0.4;
+/// The most that either term changes the clock's speed, as a fraction.
+const MAX_TRIM: f64 = 0.25;
+/// A longer frame counts as this many seconds for the gains, so that it cannot overshoot.
+const LONGEST_STEP: f64 = 0.25;
+
+/// A clock in ticks that follows a target by running a little fast or slow.
+#[derive(Debug, Default)]
+pub(super) struct SteeredClock {
+    position: f64,
+    integral: f64,
+}
+
+impl SteeredClock {
+    pub(super) fn position(&self) -> f64 {
+        self.position
+    }
+
+    pub(super) fn jump_to(&mut self, position: f64) {
+        *self = Self {
+            position,
+            integral: 0.0,
+        };
+    }
+
+    /// Runs for `frame` seconds at about `rate` ticks per second, never backward and never past
+    /// `ceiling`. Returns how many seconds it is then behind `target`.
+    pub(super) fn steer(
+        &mut self,
+        frame: f64,
+        rate: f64,
+        target: f64,
+        ceiling: f64,
+        integrate: bool,
+    ) -> f64 {
+        let step = frame.min(LONGEST_STEP);
+        let coasted = self.position + rate * (frame + self.integral * step);
+        let error = (target - coasted) / rate;
+        let push = PROPORTIONAL_GAIN * error;
+        // Integrating while the clock cannot respond would store up an overshoot.
+        let responsive = push.abs() < MAX_TRIM && coasted < ceiling;
+        if !integrate {
+            self.integral = 0.0;
+        } else if responsive {
+            self.integral =
+                (self.integral + INTEGRAL_GAIN * error * step).clamp(-MAX_TRIM, MAX_TRIM);
+        }
+        let steered = coasted + rate * step * push.clamp(-MAX_TRIM, MAX_TRIM);
+        self.position = steered.min(ceiling).max(self.position);
+        (target - self.position) / rate
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_chase_winds_up_no_overshoot() {
+        let mut clock = SteeredClock::default();
+        let mut overshoot = 0.0f64;
+        for frame in 1..3000 {
+            let target = 300.0 + f64::from(frame) * 0.6;
+            overshoot = overshoot.max(-clock.steer(0.01, 60.0, target, f64::MAX, true));
+        }
+        assert!(overshoot > 0.0 && overshoot < 0.015, "{overshoot} s");
+    }
+}

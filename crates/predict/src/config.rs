@@ -1,0 +1,94 @@
+use std::time::Duration;
+
+/// Settings of a [`Scene`](crate::Scene). All of them may be changed while it runs.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct SceneConfig {
+    /// Draw controlled entities and their spawns ahead of the server. When off, they are drawn
+    /// like any other entity. Default: on.
+    pub prediction: bool,
+    /// Draw other entities between two received states. When off, each is drawn in its newest
+    /// state. Default: on.
+    pub interpolation: bool,
+    /// How often a batch of stamped inputs leaves, rounded to whole ticks. Default: 1/30 s.
+    pub input_interval: Duration,
+    /// How often an input leaves for a server that applies it on arrival. An action or a sharp
+    /// change of movement leaves on the next tick regardless. Default: 1/13 s.
+    pub classic_input_interval: Duration,
+    /// The most ticks that one frame replays, and so the furthest that prediction runs ahead of
+    /// the newest snapshot. Default: 128.
+    pub max_replay_ticks: u16,
+    /// The time in which a correction on screen shrinks to 37%. Default: 100 ms.
+    pub smoothing: Duration,
+    /// A correction longer than this, in the game's units, is shown at once. Default: 2.
+    pub snap_distance: f32,
+    /// The least that render time stays behind the earliest arrival of snapshots. The delay in
+    /// use follows the snapshot rate, jitter and loss. Default: 0.
+    pub min_interpolation_delay: Duration,
+    /// The most that render time stays behind. Default: 500 ms.
+    pub max_interpolation_delay: Duration,
+    /// How long an entity keeps moving past its newest state. Default: 100 ms.
+    pub max_extrapolation: Duration,
+    /// Hide a new moving entity until its second state has arrived, for at most this long, so
+    /// that it never starts out standing still. Default: `None`.
+    pub defer_until_bracketed: Option<Duration>,
+    /// Hold each game event until render time reaches its tick, so that it coincides with what is
+    /// drawn. Default: off.
+    pub events_at_render_time: bool,
+    /// How long a predicted spawn waits for the server's copy. Default: 1 s.
+    pub spawn_timeout: Duration,
+    /// How many events may wait to be polled. Beyond it the oldest are dropped, and
+    /// [`SceneEvent::Lost`](crate::SceneEvent::Lost) says so. Default: 65,536.
+    pub max_events: usize,
+    /// How many entities are tracked. Further ones are ignored and counted. Default: 65,536.
+    pub max_entities: usize,
+    /// The parts of clock steering.
+    pub steering: SteeringConfig,
+}
+
+impl Default for SceneConfig {
+    fn default() -> Self {
+        Self {
+            prediction: true,
+            interpolation: true,
+            input_interval: Duration::from_secs(1) / 30,
+            classic_input_interval: Duration::from_secs(1) / 13,
+            max_replay_ticks: 128,
+            smoothing: Duration::from_millis(100),
+            snap_distance: 2.0,
+            min_interpolation_delay: Duration::ZERO,
+            max_interpolation_delay: Duration::from_millis(500),
+            max_extrapolation: Duration::from_millis(100),
+            defer_until_bracketed: None,
+            events_at_render_time: false,
+            spawn_timeout: Duration::from_secs(1),
+            max_events: 65_536,
+            max_entities: 65_536,
+            steering: SteeringConfig::default(),
+        }
+    }
+}
+
+/// Switches for the parts of clock steering. All are on by default, and a game has no reason to
+/// turn one off: they exist so that a test can show what each part prevents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SteeringConfig {
+    /// Learn from acknowledgements and reports when inputs really reach the server. When off,
+    /// the lead is guessed from the round trip.
+    pub ack_offset: bool,
+    /// Run the clocks at the server's measured rate rather than its advertised one.
+    pub measured_rate: bool,
+    /// Remove a lasting clock error by integrating it.
+    pub integral: bool,
+}
+
+impl Default for SteeringConfig {
+    fn default() -> Self {
+        Self {
+            ack_offset: true,
+            measured_rate: true,
+            integral: true,
+        }
+    }
+}

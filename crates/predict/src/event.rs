@@ -1,0 +1,92 @@
+use std::collections::VecDeque;
+
+use tickwire_game::{NetId, SpawnKey, TimedEvent};
+
+/// Something that a game should react to, from [`Scene::poll_event`](crate::Scene::poll_event).
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum SceneEvent<E> {
+    /// The entity is drawn from now on. Entities appear in the order in which the server made
+    /// them, except that the client's own do not wait for render time.
+    Appeared(NetId),
+    /// The entity is no longer drawn.
+    Removed(NetId),
+    /// This client's input now moves the entity.
+    ControlGained(NetId),
+    /// This client's input no longer moves the entity.
+    ControlLost(NetId),
+    /// An event from the server.
+    Event(TimedEvent<E>),
+    /// An effect that a predicted step reported. A replay never repeats it.
+    Effect(TimedEvent<E>),
+    /// A predicted step made an entity, which is drawn as [`DrawnId::Predicted`].
+    SpawnPredicted(SpawnKey),
+    /// The server's copy of a predicted spawn arrived. It is drawn under `id` from now on,
+    /// without a jump, and [`Self::Appeared`] follows.
+    SpawnConfirmed {
+        /// What it was drawn as.
+        key: SpawnKey,
+        /// What it is drawn as now.
+        id: NetId,
+    },
+    /// No copy of a predicted spawn came from the server, and it is no longer drawn.
+    SpawnExpired(SpawnKey),
+    /// This many events were dropped because they were not polled.
+    Lost(u64),
+}
+
+/// One entity as it should be drawn in this frame.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Drawn<E> {
+    /// Which entity.
+    pub id: DrawnId,
+    /// Its state, smoothed or interpolated.
+    pub state: E,
+    /// This client's input moves it.
+    pub controlled: bool,
+}
+
+/// Names something drawn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum DrawnId {
+    /// An entity that the server has sent.
+    Server(NetId),
+    /// A predicted spawn that the server has not named yet.
+    Predicted(SpawnKey),
+}
+
+/// Events waiting for the game.
+#[derive(Debug)]
+pub(crate) struct EventQueue<E> {
+    events: VecDeque<SceneEvent<E>>,
+    lost: u64,
+}
+
+impl<E> EventQueue<E> {
+    pub(crate) fn new() -> Self {
+        Self {
+            events: VecDeque::new(),
+            lost: 0,
+        }
+    }
+
+    pub(crate) fn push(&mut self, event: SceneEvent<E>) {
+        self.events.push_back(event);
+    }
+
+    /// Drops the oldest events beyond `cap`.
+    pub(crate) fn trim(&mut self, cap: usize) {
+        let excess = self.events.len().saturating_sub(cap);
+        self.events.drain(..excess);
+        self.lost += excess as u64;
+    }
+
+    pub(crate) fn pop(&mut self) -> Option<SceneEvent<E>> {
+        match std::mem::take(&mut self.lost) {
+            0 => self.events.pop_front(),
+            lost => Some(SceneEvent::Lost(lost)),
+        }
+    }
+}

@@ -1,0 +1,53 @@
+use tickwire_delta::Delta;
+use tickwire_game::Game;
+
+use crate::moment::Moment;
+use crate::state::distance;
+
+/// After this many time constants, what is left is under a ten-thousandth.
+const LIFETIME: f64 = 10.0;
+
+/// Hides a jump in what is drawn: the difference is added back, and shrinks to nothing.
+pub(crate) struct Fade<G: Game> {
+    /// What was drawn and what took its place. Boxed because most entities never need it, and
+    /// kept so that the next jump allocates nothing.
+    jump: Option<Box<(G::Entity, G::Entity)>>,
+    started: f64,
+}
+
+impl<G: Game> Fade<G> {
+    pub(crate) fn new() -> Self {
+        Self {
+            jump: None,
+            started: f64::NEG_INFINITY,
+        }
+    }
+
+    /// Starts hiding the jump from `drawn` to `truth`. Returns false if it is too long to hide.
+    pub(crate) fn start(&mut self, drawn: G::Entity, truth: G::Entity, moment: Moment<'_>) -> bool {
+        if distance::<G>(&drawn, &truth) > moment.config.snap_distance {
+            self.stop();
+            return false;
+        }
+        self.started = moment.times.now;
+        match &mut self.jump {
+            Some(jump) => **jump = (drawn, truth),
+            None => self.jump = Some(Box::new((drawn, truth))),
+        }
+        true
+    }
+
+    pub(crate) fn stop(&mut self) {
+        self.started = f64::NEG_INFINITY;
+    }
+
+    pub(crate) fn apply(&self, mut state: G::Entity, moment: Moment<'_>) -> G::Entity {
+        let age = (moment.times.now - self.started) / moment.config.smoothing.as_secs_f64();
+        if age < LIFETIME
+            && let Some((drawn, truth)) = self.jump.as_deref()
+        {
+            state.nudge(truth, drawn, (-age).exp() as f32);
+        }
+        state
+    }
+}

@@ -1,0 +1,95 @@
+//! What a scene shows.
+
+use tickwire_game::{Game, NetId, Tick, TickRate, TickTime, WorldView};
+
+use super::Scene;
+use crate::moment::Moment;
+use crate::track::Track;
+use crate::{Drawn, DrawnId};
+
+impl<G: Game> Scene<G> {
+    /// Everything to draw in this frame.
+    pub fn entities(&self) -> impl Iterator<Item = Drawn<G::Entity>> {
+        let visible = self.remote.tracks().filter(|track| track.visible);
+        let named = visible.map(|track| Drawn {
+            id: DrawnId::Server(track.id),
+            state: self.draw(track),
+            controlled: track.controlled,
+        });
+        let spawns = self.predictor.spawns.unconfirmed(self.moment());
+        named.chain(spawns.map(|(key, state)| Drawn {
+            id: DrawnId::Predicted(key),
+            state,
+            controlled: false,
+        }))
+    }
+
+    /// One entity as it is drawn in this frame.
+    pub fn entity(&self, id: NetId) -> Option<G::Entity> {
+        let track = self.remote.get(id).filter(|track| track.visible)?;
+        Some(self.draw(track))
+    }
+
+    /// The entities that this client's input moves, in order of id.
+    pub fn controlled(&self) -> impl Iterator<Item = NetId> {
+        self.predictor.bodies().iter().map(|body| body.id)
+    }
+
+    /// A controlled entity at the end of [`Self::tick`], not smoothed.
+    pub fn predicted(&self, id: NetId) -> Option<&G::Entity> {
+        self.predictor.body(id)?.predicted()
+    }
+
+    /// The newest state that the server has sent of an entity that it has not removed.
+    pub fn latest(&self, id: NetId) -> Option<&G::Entity> {
+        self.remote.entity(id)
+    }
+
+    /// The newest states of all entities, whether or not render time has reached them.
+    pub fn latest_world(&self) -> &dyn WorldView<G> {
+        &self.remote
+    }
+
+    /// The newest global state.
+    pub fn global(&self) -> &G::Global {
+        &self.remote.global
+    }
+
+    /// The server time at which other entities are drawn. While interpolation is on it never goes
+    /// back. `None` until a frame has followed the first snapshot.
+    pub fn render_time(&self) -> Option<TickTime> {
+        if self.config.interpolation {
+            self.times.render
+        } else {
+            self.newest_snapshot.map(TickTime::from)
+        }
+    }
+
+    /// The newest predicted tick. `None` until a frame has followed the first snapshot.
+    pub fn tick(&self) -> Option<Tick> {
+        self.predictor.tick()
+    }
+
+    /// The server's tick rate, as advertised or as estimated so far.
+    pub fn tick_rate(&self) -> TickRate {
+        self.times.rate
+    }
+
+    fn draw(&self, track: &Track<G>) -> G::Entity {
+        let moment = self.moment();
+        let predicted = track.controlled && self.config.prediction;
+        let body = predicted.then(|| self.predictor.body(track.id)?.draw(moment));
+        body.flatten().unwrap_or_else(|| {
+            self.predictor
+                .spawns
+                .blend(track.id, track.draw(moment), moment)
+        })
+    }
+
+    fn moment(&self) -> Moment<'_> {
+        Moment {
+            times: self.times,
+            config: &self.config,
+        }
+    }
+}

@@ -1,0 +1,185 @@
+mod draw;
+mod receive;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tickwire_game::{Game, InputTiming, StampedInput, StepOutput, Tick, TickRate};
+
+use crate::clock::Clocks;
+use crate::event::EventQueue;
+use crate::moment::{Moment, Times};
+use crate::predictor::{Frame, Predictor};
+use crate::remote::Remote;
+use crate::stepper::Stepper;
+use crate::timeline::Timeline;
+use crate::{Overlay, SceneConfig, SceneEvent, SceneStats};
+
+/// A client's view of a game: its own entities predicted, and all others interpolated.
+///
+/// Each frame, hand it what arrived and the player's input, call [`Self::advance`], send what
+/// [`Self::poll_input`] gives, and draw [`Self::entities`]. It reads no clock and owns no socket.
+/// One scene serves one connection: make a new one after reconnecting.
+pub struct Scene<G: Game> {
+    game: Arc<G>,
+    config: SceneConfig,
+    timing: InputTiming,
+    advertised_rate: Option<TickRate>,
+    round_trip: Duration,
+    /// The instant that local times count from.
+    epoch: Option<Instant>,
+    /// Started by the first snapshot.
+    clocks: Option<Clocks>,
+    times: Times,
+    newest_snapshot: Option<Tick>,
+    /// The snapshot before that one.
+    previous_snapshot: Tick,
+    remote: Remote<G>,
+    timeline: Timeline<G>,
+    predictor: Predictor<G>,
+    output: StepOutput<G>,
+    events: EventQueue<G::Event>,
+    stats: SceneStats,
+}
+
+impl<G: Game> Scene<G> {
+    /// An empty scene. If the server did not advertise its `rate`, it is estimated.
+    pub fn new(
+        game: Arc<G>,
+        timing: InputTiming,
+        rate: Option<TickRate>,
+        config: SceneConfig,
+    ) -> Self {
+        Self {
+            game,
+            config,
+            timing,
+            advertised_rate: rate,
+            round_trip: Duration::ZERO,
+            epoch: None,
+            clocks: None,
+            times: Times {
+                rate: rate.unwrap_or_default(),
+                ..Times::default()
+            },
+            newest_snapshot: None,
+            previous_snapshot: Tick(0),
+            remote: Remote::new(),
+            timeline: Timeline::new(),
+            predictor: Predictor::new(timing),
+            output: StepOutput::default(),
+            events: EventQueue::new(),
+            stats: SceneStats::default(),
+        }
+    }
+
+    /// Says how to take over a received state of a controlled entity. Without an overlay, the
+    /// received state replaces the prediction whole.
+    pub fn set_overlay(&mut self, overlay: Overlay<G>) {
+        self.predictor.overlay = Some(overlay);
+    }
+
+    /// Gives the round-trip time, which sets the predicted clock until the server has said when
+    /// inputs really arrive.
+    pub fn set_round_trip(&mut self, round_trip: Duration) {
+        self.round_trip = round_trip;
+    }
+
+    /// Sets what the player is doing, until the next call. One-shot actions are kept until a tick
+    /// has used them, and are used once.
+    pub fn set_input(&mut self, input: G::Input) {
+        self.predictor.latch.set(input, self.render_time());
+    }
+
+    /// Moves on to the frame at `now`: runs the ticks that are due, reconciles with what has
+    /// arrived, and moves render time. Other entities are interpolated only when asked for, so a
+    /// client that draws nothing pays nothing for them.
+    pub fn advance(&mut self, now: Instant) {
+        let view = self.render_time();
+        let now = self.local_time(now).max(self.times.now);
+        let frame_length = now - self.times.now;
+        let Some(clocks) = &mut self.clocks else {
+            return;
+        };
+        let round_trip = self.round_trip.as_secs_f64();
+        let jumped = clocks.advance(now, round_trip, &self.config, &mut self.stats);
+        self.times = Times {
+            now,
+            predicted: clocks.predicted(),
+            render: clocks.render(),
+            rate: clocks.tick_rate(),
+        };
+        let moment = Moment {
+            times: self.times,
+            config: &self.config,
+        };
+        self.timeline
+            .release(&mut self.remote, &mut self.events, moment);
+        let mut frame = Frame {
+            moment,
+            view,
+            stepper: Stepper {
+                game: &*self.game,
+                world: &self.remote,
+                rate: self.times.rate,
+                output: &mut self.output,
+            },
+            clocks,
+            events: &mut self.events,
+            stats: &mut self.stats,
+        };
+        self.predictor.advance(jumped, &mut frame);
+        self.predictor
+            .spawns
+            .advance(frame_length, &self.remote, &mut self.events, moment);
+        self.events.trim(self.config.max_events);
+    }
+
+    /// The next input to send. Drain these after [`Self::advance`] and send them at once: the
+    /// scene does the batching, and steers its clock by when they arrive.
+    ///
+    /// Under [`InputTiming::Stamped`] there is one for each tick, except across a jump of the
+    /// clock, which may go either way. Under [`InputTiming::OnArrival`] stamps always rise.
+    pub fn poll_input(&mut self) -> Option<StampedInput<G::Input>> {
+        self.predictor.outbox.pop()
+    }
+
+    /// The next thing that happened.
+    pub fn poll_event(&mut self) -> Option<SceneEvent<G::Event>> {
+        self.events.pop()
+    }
+
+    /// Running totals and the state of the clocks.
+    pub fn stats(&self) -> &SceneStats {
+        &self.stats
+    }
+
+    /// The settings.
+    pub fn config(&self) -> &SceneConfig {
+        &self.config
+    }
+
+    /// The settings, to change them in play.
+    pub fn config_mut(&mut self) -> &mut SceneConfig {
+        &mut self.config
+    }
+
+    fn local_time(&mut self, instant: Instant) -> f64 {
+        let epoch = *self.epoch.get_or_insert(instant);
+        match instant.checked_duration_since(epoch) {
+            Some(after) => after.as_secs_f64(),
+            None => -epoch.duration_since(instant).as_secs_f64(),
+        }
+    }
+}
+
+impl<G: Game> fmt::Debug for Scene<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scene")
+            .field("timing", &self.timing)
+            .field("times", &self.times)
+            .field("entities", &self.remote.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,170 @@
+//! What the server sends, taken into a scene.
+
+use std::time::Instant;
+
+use tickwire_game::{EntityUpdate, Game, NetId, Removal, Tick, Update};
+
+use super::Scene;
+use crate::clock::Clocks;
+use crate::moment::Moment;
+use crate::timeline::{self, Change};
+use crate::track::Track;
+use crate::{InputReport, SceneEvent};
+
+impl<G: Game> Scene<G> {
+    /// Takes in a message from the server and leaves `update` empty, ready to be used again.
+    ///
+    /// `arrived` is when it came off the network, however much later it is handed over. The clocks
+    /// need every snapshot, even one in which nothing changed.
+    pub fn handle_update(&mut self, arrived: Instant, update: &mut Update<G>) {
+        let arrived = self.local_time(arrived);
+        if let Some(tick) = update.snapshot {
+            self.handle_snapshot(arrived, tick);
+        }
+        if let Some(ack) = update.input_ack {
+            let ack = self.predictor.acknowledge(ack);
+            if let (Some(clocks), Some(snapshot)) = (&mut self.clocks, update.snapshot) {
+                clocks.handle_ack(ack, snapshot, &mut self.stats);
+            }
+        }
+        if let Some(global) = update.global.take() {
+            self.remote.global = global;
+            self.predictor.world_changed = true;
+        }
+        for removal in update.removed.drain(..) {
+            self.handle_removal(arrived, removal);
+        }
+        for entity in update.entities.drain(..) {
+            self.handle_entity(arrived, entity);
+        }
+        for event in update.events.drain(..) {
+            if self.config.events_at_render_time {
+                self.timeline
+                    .push(event.tick, arrived, Change::Event(event.event));
+            } else {
+                self.events.push(SceneEvent::Event(event));
+            }
+        }
+        update.clear();
+        let moment = Moment {
+            times: self.times,
+            config: &self.config,
+        };
+        self.timeline
+            .release(&mut self.remote, &mut self.events, moment);
+        self.events.trim(self.config.max_events);
+    }
+
+    /// Takes in the server's report on stamped inputs.
+    pub fn handle_report(&mut self, report: InputReport) {
+        if let Some(clocks) = &mut self.clocks {
+            clocks.handle_report(report, &mut self.stats);
+        }
+    }
+
+    /// Empties the scene when its connection has ended. Events that were waiting for render time
+    /// can be polled at once, followed by the removal of everything drawn.
+    pub fn finish(&mut self) {
+        self.timeline
+            .release_all(&mut self.remote, &mut self.events);
+        self.predictor.spawns.expire_all(&mut self.events);
+        let all: Vec<_> = self
+            .remote
+            .tracks()
+            .map(|track| (track.id, track.controlled))
+            .collect();
+        for (id, controlled) in all {
+            if controlled {
+                self.lose_control(id);
+            }
+            timeline::remove(id, &mut self.remote, &mut self.events);
+        }
+    }
+
+    fn handle_snapshot(&mut self, arrived: f64, tick: Tick) {
+        if Some(tick) > self.newest_snapshot {
+            self.previous_snapshot = self.newest_snapshot.replace(tick).unwrap_or_default();
+            self.clocks
+                .get_or_insert_with(|| Clocks::new(tick, self.timing, self.advertised_rate))
+                .handle_snapshot(arrived, tick, &mut self.stats);
+        }
+    }
+
+    fn handle_removal(&mut self, arrived: f64, Removal { id, tick, .. }: Removal) {
+        let Some(track) = self.remote.get_mut(id) else {
+            return;
+        };
+        if track.controlled {
+            // It was drawn ahead of the server, so there is no earlier moment to wait for.
+            self.lose_control(id);
+            timeline::remove(id, &mut self.remote, &mut self.events);
+        } else if track.leaving.is_none() {
+            track.leaving = Some(tick);
+            self.timeline.push(tick, arrived, Change::Remove(id));
+        }
+    }
+
+    fn handle_entity(&mut self, arrived: f64, entity: EntityUpdate<G::Entity>) {
+        let (id, controlled) = (entity.id, entity.controlled);
+        let moment = Moment {
+            times: self.times,
+            config: &self.config,
+        };
+        let (was_controlled, was_drawn) = if let Some(track) = self.remote.get_mut(id) {
+            track.leaving = None;
+            track.push(entity, self.previous_snapshot, moment);
+            (track.controlled, track.visible)
+        } else if controlled || self.remote.len() < self.config.max_entities {
+            self.introduce(arrived, entity);
+            (false, false)
+        } else {
+            self.stats.entities_refused += 1;
+            return;
+        };
+        if controlled {
+            self.predictor.control(id, was_drawn);
+        }
+        match (was_controlled, controlled) {
+            (false, true) => self.gain_control(id),
+            (true, false) => self.lose_control(id),
+            _ => {}
+        }
+    }
+
+    fn introduce(&mut self, arrived: f64, entity: EntityUpdate<G::Entity>) {
+        let (id, tick, key) = (entity.id, entity.tick, entity.spawn_key);
+        self.remote.insert(Track::new(entity));
+        if let Some(key) = key.filter(|&key| self.predictor.spawns.confirm(key, id)) {
+            self.events.push(SceneEvent::SpawnConfirmed { key, id });
+            timeline::reveal(id, &mut self.remote, &mut self.events);
+        } else {
+            self.timeline.push(tick, arrived, Change::Appear(id));
+        }
+    }
+
+    fn gain_control(&mut self, id: NetId) {
+        timeline::reveal(id, &mut self.remote, &mut self.events);
+        if let Some(track) = self.remote.get_mut(id) {
+            track.controlled = true;
+            self.events.push(SceneEvent::ControlGained(id));
+        }
+    }
+
+    fn lose_control(&mut self, id: NetId) {
+        let moment = Moment {
+            times: self.times,
+            config: &self.config,
+        };
+        let drawn = self
+            .predictor
+            .release(id)
+            .and_then(|body| body.draw(moment));
+        if let Some(track) = self.remote.get_mut(id) {
+            track.controlled = false;
+            if let Some(drawn) = drawn.filter(|_| self.config.prediction) {
+                track.continue_from(drawn, moment);
+            }
+            self.events.push(SceneEvent::ControlLost(id));
+        }
+    }
+}

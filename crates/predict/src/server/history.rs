@@ -1,0 +1,103 @@
+use std::collections::VecDeque;
+use std::fmt;
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use tickwire_delta::{Delta, Quantized, View};
+use tickwire_game::{Game, NetId, Rewind, Tick, TickRate, TickTime, WorldView};
+
+/// Where every entity was during the last moments, for judging a shot by what the shooter saw.
+///
+/// Only changes are stored, so an idle entity costs one comparison a tick and one state.
+pub struct History<G: Game> {
+    span: u64,
+    /// The first and the last tick that can be asked for.
+    window: Option<(Tick, Tick)>,
+    trails: FxHashMap<NetId, Trail<G::Entity>>,
+    scratch: Quantized<G::Entity>,
+}
+
+struct Trail<E: Delta> {
+    /// Each state holds from its tick until the next.
+    changes: VecDeque<(Tick, E)>,
+    /// The newest state, in a form that compares without allocating.
+    bits: Quantized<E>,
+    last_seen: Tick,
+}
+
+impl<G: Game> History<G> {
+    /// A history that rewinds by at most `cap`. It should cover a player's round trip, their
+    /// interpolation delay and their input's wait: about twice the round trip at 150 ms.
+    pub fn new(rate: TickRate, cap: Duration) -> Self {
+        Self {
+            span: rate.ticks_covering(cap),
+            window: None,
+            trails: FxHashMap::default(),
+            scratch: Quantized::default(),
+        }
+    }
+}
+
+impl<G: Game> Rewind<G> for History<G> {
+    fn record(&mut self, tick: Tick, world: &dyn WorldView<G>) {
+        let oldest = match self.window {
+            Some((oldest, newest)) if tick > newest => oldest.max(tick - self.span),
+            _ => {
+                self.trails.clear();
+                tick
+            }
+        };
+        self.window = Some((oldest, tick));
+        for (id, state) in world.iter() {
+            let trail = self.trails.entry(id).or_insert_with(|| Trail {
+                changes: VecDeque::with_capacity(1),
+                bits: Quantized::default(),
+                last_seen: tick,
+            });
+            trail.last_seen = tick;
+            while trail.changes.get(1).is_some_and(|next| next.0 <= oldest) {
+                trail.changes.pop_front();
+            }
+            self.scratch.set(state, View::Exact);
+            if trail.changes.is_empty() || self.scratch != trail.bits {
+                trail.bits.clone_from(&self.scratch);
+                trail.changes.push_back((tick, state.clone()));
+            }
+        }
+        self.trails.retain(|_, trail| trail.last_seen >= oldest);
+    }
+
+    fn at(&self, id: NetId, time: TickTime) -> Option<G::Entity> {
+        let (oldest, newest) = self.window?;
+        let time = match time.tick() {
+            tick if tick < oldest => oldest.into(),
+            tick if tick >= newest => newest.into(),
+            _ => time,
+        };
+        let trail = self.trails.get(&id)?;
+        let before = trail.at(time.tick())?;
+        Some(match trail.at(time.tick().next()) {
+            Some(after) if time.fraction() > 0.0 => {
+                Delta::interpolate(before, after, time.fraction())
+            }
+            _ => before.clone(),
+        })
+    }
+}
+
+impl<E: Delta> Trail<E> {
+    fn at(&self, tick: Tick) -> Option<&E> {
+        let count = self.changes.partition_point(|change| change.0 <= tick);
+        let (_, state) = self.changes.get(count.checked_sub(1)?)?;
+        (tick <= self.last_seen).then_some(state)
+    }
+}
+
+impl<G: Game> fmt::Debug for History<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("History")
+            .field("window", &self.window)
+            .field("entities", &self.trails.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,9 @@
+//! The server's half: when inputs act, and where entities recently were.
+
+mod history;
+mod input_queue;
+mod on_arrival;
+mod stamped;
+
+pub use history::History;
+pub use input_queue::{InputQueue, InputStats, spawn_key};

@@ -1,0 +1,66 @@
+use tickwire_game::{Game, InputAck, StampedInput, Tick, TickTime};
+
+use super::input_queue::{Arrived, InputStats};
+use crate::input_log::carry_actions;
+use crate::state::has_actions;
+
+/// How many inputs with actions one tick accepts. Plain ones replace each other, so need no cap.
+const MAX_ACTIONS_PER_TICK: u8 = 32;
+
+/// The inputs that arrived since the last tick, merged: the newest moves, and all act.
+pub(super) struct OnArrivalQueue<G: Game> {
+    merged: Option<Arrived<G::Input>>,
+    actions: u8,
+    ack: Option<InputAck>,
+}
+
+impl<G: Game> OnArrivalQueue<G> {
+    pub(super) fn new() -> Self {
+        Self {
+            merged: None,
+            actions: 0,
+            ack: None,
+        }
+    }
+
+    pub(super) fn insert(
+        &mut self,
+        arrival: TickTime,
+        mut input: StampedInput<G::Input>,
+        stats: &mut InputStats,
+    ) {
+        let acts = has_actions::<G>(&input.input);
+        let in_order = match &self.merged {
+            Some(Arrived { input: queued, .. }) if queued.tick == input.tick => {
+                !acts && !has_actions::<G>(&queued.input)
+            }
+            Some(queued) => input.tick > queued.input.tick,
+            None => input.tick > self.ack.map_or(Tick(0), |ack| ack.stamp),
+        };
+        if !in_order || (acts && self.actions == MAX_ACTIONS_PER_TICK) {
+            stats.dropped += 1;
+            return;
+        }
+        self.actions += u8::from(acts);
+        if let Some(older) = self.merged.take() {
+            carry_actions::<G>(older.input, &mut input);
+        }
+        self.merged = Some(Arrived { input, arrival });
+    }
+
+    pub(super) fn take(&mut self, tick: Tick) -> Option<Arrived<G::Input>> {
+        self.actions = 0;
+        let due = self.merged.take()?;
+        self.ack = Some(InputAck::new(due.input.tick, Some(tick)));
+        Some(due)
+    }
+
+    pub(super) fn discard(&mut self, stats: &mut InputStats) {
+        self.actions = 0;
+        stats.dropped += u64::from(self.merged.take().is_some());
+    }
+
+    pub(super) fn ack(&self) -> Option<InputAck> {
+        self.ack
+    }
+}

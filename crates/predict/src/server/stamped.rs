@@ -1,0 +1,134 @@
+use std::collections::VecDeque;
+
+use tickwire_game::{Game, SpawnKey, StampedInput, Tick, TickRate, TickTime};
+
+use super::input_queue::{Arrived, InputStats};
+use crate::InputReport;
+use crate::input_log::{Hold, carry_actions};
+use crate::state::has_actions;
+
+/// Inputs waiting for the ticks that they are stamped for.
+pub(super) struct StampedQueue<G: Game> {
+    /// How many ticks early or late an input may be: one second. It bounds both queues.
+    horizon: u64,
+    /// In order of stamp, no two alike.
+    waiting: VecDeque<Arrived<G::Input>>,
+    /// Recent ticks whose input has been seen, in order, so that no copy acts again.
+    seen: VecDeque<Tick>,
+    /// The last tick that ran.
+    taken: Option<Tick>,
+    /// The actions of late inputs, for the next tick.
+    late_actions: Option<StampedInput<G::Input>>,
+    newest: Option<Tick>,
+    /// The stamp and the earliness of the input with the least time to spare since the last report.
+    tightest: Option<(Tick, f64)>,
+    report: Option<InputReport>,
+}
+
+impl<G: Game> StampedQueue<G> {
+    pub(super) fn new(rate: TickRate) -> Self {
+        Self {
+            horizon: rate.hz().max(2).into(),
+            waiting: VecDeque::new(),
+            seen: VecDeque::new(),
+            taken: None,
+            late_actions: None,
+            newest: None,
+            tightest: None,
+            report: None,
+        }
+    }
+
+    pub(super) fn insert(
+        &mut self,
+        arrival: TickTime,
+        mut input: StampedInput<G::Input>,
+        hold: &mut Hold<G>,
+        stats: &mut InputStats,
+    ) {
+        let stamp = input.tick;
+        let now = self.taken.unwrap_or_default().max(arrival.tick());
+        self.forget_before(now - self.horizon);
+        if stamp > now + self.horizon {
+            stats.dropped += 1;
+            return;
+        }
+        let Err(place) = self.seen.binary_search(&stamp) else {
+            return;
+        };
+        // Even an input too old to act is measured, so that its sender learns to be earlier.
+        if Some(stamp) > self.newest {
+            self.measure(stamp, arrival);
+        }
+        if stamp < now - self.horizon {
+            stats.dropped += 1;
+            return;
+        }
+        self.seen.insert(place, stamp);
+        input.spawn_key = None;
+        if Some(stamp) > self.taken {
+            let place = self.waiting.partition_point(|w| w.input.tick < stamp);
+            self.waiting.insert(place, Arrived { input, arrival });
+        } else {
+            stats.late += 1;
+            hold.renew(&input);
+            self.keep_actions(input);
+        }
+    }
+
+    pub(super) fn take(&mut self, tick: Tick) -> Option<Arrived<G::Input>> {
+        self.taken = Some(tick);
+        while self.waiting.front()?.input.tick <= tick {
+            let due = self.waiting.pop_front()?;
+            if due.input.tick == tick {
+                return Some(due);
+            }
+            self.keep_actions(due.input);
+        }
+        None
+    }
+
+    pub(super) fn add_late_actions(&mut self, input: &mut StampedInput<G::Input>) {
+        if let Some(late) = self.late_actions.take() {
+            if has_actions::<G>(&input.input) {
+                // Merged, two shots would become one. The newer waits a tick instead.
+                self.keep_actions(input.clone());
+                input.input = tickwire_game::held_input::<G>(&input.input);
+            }
+            carry_actions::<G>(late, input);
+        }
+    }
+
+    pub(super) fn report(&mut self) -> Option<InputReport> {
+        if let (Some((stamp, earliness)), Some(newest)) = (self.tightest.take(), self.newest) {
+            self.report = Some(InputReport::new(newest, stamp, earliness));
+        }
+        self.report
+    }
+
+    fn measure(&mut self, stamp: Tick, arrival: TickTime) {
+        let earliness = TickTime::from(stamp).since(arrival);
+        self.newest = Some(stamp);
+        let replaces = |(held, least)| earliness < least || stamp > held + InputReport::MAX_AGE;
+        if self.tightest.is_none_or(replaces) {
+            self.tightest = Some((stamp, earliness));
+        }
+    }
+
+    fn keep_actions(&mut self, mut input: StampedInput<G::Input>) {
+        if has_actions::<G>(&input.input) {
+            input.spawn_key = SpawnKey::for_step(input.tick, 0);
+            match &mut self.late_actions {
+                Some(kept) => carry_actions::<G>(input, kept),
+                None => self.late_actions = Some(input),
+            }
+        }
+    }
+
+    fn forget_before(&mut self, oldest: Tick) {
+        let seen = self.seen.partition_point(|&tick| tick < oldest);
+        self.seen.drain(..seen);
+        let waiting = self.waiting.partition_point(|w| w.input.tick < oldest);
+        self.waiting.drain(..waiting);
+    }
+}

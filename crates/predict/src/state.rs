@@ -1,0 +1,25 @@
+//! Small questions about a game's values.
+
+use tickwire_delta::{Delta, View};
+use tickwire_game::{Game, held_input};
+
+/// Whether two values are equal to the bit.
+pub(crate) fn same<T: Delta>(a: &T, b: &T) -> bool {
+    a.first_difference(b, View::Exact).is_none()
+}
+
+pub(crate) fn has_actions<G: Game>(input: &G::Input) -> bool {
+    !same(input, &held_input::<G>(input))
+}
+
+/// How far apart two states are. It is 0 if either has no finite position, so that one bad state
+/// cannot spoil a running total.
+pub(crate) fn distance<G: Game>(a: &G::Entity, b: &G::Entity) -> f32 {
+    let (Some(a), Some(b)) = (G::position(a), G::position(b)) else {
+        return 0.0;
+    };
+    let squares = a.iter().zip(b).map(|(a, b)| (a - b) * (a - b));
+    Some(squares.sum::<f32>().sqrt())
+        .filter(|length| length.is_finite())
+        .unwrap_or(0.0)
+}

@@ -1,0 +1,109 @@
+use std::time::Duration;
+
+use tickwire_game::{NetId, Tick};
+
+/// What a [`Scene`](crate::Scene) has done so far, and where its clocks stand.
+///
+/// Counts and sums are running totals; [`Self::since`] leaves out a warm-up. Distances are in the
+/// units of `Game::position`.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct SceneStats {
+    /// Server states that were compared with a prediction: one per controlled entity in each
+    /// frame that brought news of it. A teleport is not compared.
+    pub reconciles: u64,
+    /// Reconciles that moved the predicted position, by however little.
+    pub corrections: u64,
+    /// The total distance by which reconciles moved the predicted position.
+    pub correction_sum: f64,
+    /// The longest correction.
+    pub max_correction: f32,
+    /// The total distance between the server's states and the predictions for the same ticks.
+    pub prediction_error_sum: f64,
+    /// Corrections that were too long to smooth.
+    pub snaps: u64,
+    /// Ticks that were simulated again.
+    pub replayed_ticks: u64,
+    /// The newest server state that differed from its prediction.
+    pub last_divergence: Option<Divergence>,
+    /// How far the predicted clock is ahead of arriving snapshots, in ticks.
+    pub lead_ticks: f64,
+    /// How far the predicted clock is ahead of where steering wants it, in ticks.
+    pub clock_error_ticks: f64,
+    /// Times that the predicted clock jumped or skipped ticks, as after a stall.
+    pub clock_jumps: u64,
+    /// The server's ticks per second, measured on this machine's clock.
+    pub measured_tick_rate: f64,
+    /// Accepted measurements of that rate.
+    pub rate_fits: u64,
+    /// Measurements of that rate refused as too noisy or as implausible.
+    pub rate_fits_refused: u64,
+    /// Acknowledgements and reports that told when an input reached the server.
+    pub arrival_samples: u64,
+    /// Acknowledgements and reports refused because they matched no input sent.
+    pub arrival_samples_refused: u64,
+    /// How long after the earliest possible moment the newest snapshot arrived.
+    pub snapshot_staleness: Duration,
+    /// How far render time is behind arriving snapshots.
+    pub interpolation_delay: Duration,
+    /// Frames since the first snapshot.
+    pub frames: u64,
+    /// Frames whose render time was past the newest snapshot.
+    pub extrapolated_frames: u64,
+    /// Frames in which render time stood still for lack of snapshots.
+    pub frozen_frames: u64,
+    /// Inputs dropped because [`Scene::poll_input`](crate::Scene::poll_input) was not called.
+    pub inputs_dropped: u64,
+    /// Entity states ignored because of [`max_entities`](crate::SceneConfig::max_entities).
+    pub entities_refused: u64,
+}
+
+impl SceneStats {
+    /// The mean correction over all reconciles, zeros included.
+    pub fn mean_correction(&self) -> f64 {
+        self.correction_sum / self.reconciles.max(1) as f64
+    }
+
+    /// The mean prediction error over all reconciles.
+    pub fn mean_prediction_error(&self) -> f64 {
+        self.prediction_error_sum / self.reconciles.max(1) as f64
+    }
+
+    /// These statistics less the counts and sums of an `earlier` reading. Present values and
+    /// [`Self::max_correction`] stay as they are.
+    #[must_use]
+    pub fn since(&self, earlier: &Self) -> Self {
+        let count = |field: fn(&Self) -> u64| field(self).saturating_sub(field(earlier));
+        Self {
+            reconciles: count(|s| s.reconciles),
+            corrections: count(|s| s.corrections),
+            correction_sum: self.correction_sum - earlier.correction_sum,
+            prediction_error_sum: self.prediction_error_sum - earlier.prediction_error_sum,
+            snaps: count(|s| s.snaps),
+            replayed_ticks: count(|s| s.replayed_ticks),
+            clock_jumps: count(|s| s.clock_jumps),
+            rate_fits: count(|s| s.rate_fits),
+            rate_fits_refused: count(|s| s.rate_fits_refused),
+            arrival_samples: count(|s| s.arrival_samples),
+            arrival_samples_refused: count(|s| s.arrival_samples_refused),
+            frames: count(|s| s.frames),
+            extrapolated_frames: count(|s| s.extrapolated_frames),
+            frozen_frames: count(|s| s.frozen_frames),
+            inputs_dropped: count(|s| s.inputs_dropped),
+            entities_refused: count(|s| s.entities_refused),
+            ..self.clone()
+        }
+    }
+}
+
+/// Where a prediction and the server disagreed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Divergence {
+    /// The entity.
+    pub id: NetId,
+    /// The tick that the two states describe.
+    pub tick: Tick,
+    /// The first field that differs.
+    pub field: String,
+}

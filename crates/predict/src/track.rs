@@ -1,0 +1,166 @@
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use tickwire_delta::Delta;
+use tickwire_game::{EntityUpdate, Game, NetId, Tick, TickTime};
+
+use crate::fade::Fade;
+use crate::moment::Moment;
+
+/// States kept for one entity: a second's worth even at 60 snapshots a second.
+const MAX_SAMPLES: usize = 64;
+/// How long an entity goes without news, while snapshots arrive, before it is taken to have stopped.
+const SETTLE_AFTER: Duration = Duration::from_millis(250);
+/// How long it then takes to return to its last known state.
+const SETTLE_FOR: Duration = Duration::from_millis(100);
+
+/// The received states of one entity, from which any recent moment can be drawn.
+pub(crate) struct Track<G: Game> {
+    pub(crate) id: NetId,
+    pub(crate) controlled: bool,
+    /// The game has been told that it appeared.
+    pub(crate) visible: bool,
+    /// The server has removed it, as of this tick, but render time has not got there.
+    pub(crate) leaving: Option<Tick>,
+    /// In order of tick, all before `newest`.
+    older: VecDeque<Sample<G::Entity>>,
+    newest: Sample<G::Entity>,
+    resting: bool,
+    fade: Fade<G>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Sample<E> {
+    pub(crate) tick: Tick,
+    pub(crate) state: E,
+    pub(crate) teleports: u8,
+}
+
+impl<G: Game> Track<G> {
+    pub(crate) fn new(update: EntityUpdate<G::Entity>) -> Self {
+        Self {
+            id: update.id,
+            controlled: false,
+            visible: false,
+            leaving: None,
+            older: VecDeque::new(),
+            resting: update.resting,
+            newest: update.into(),
+            fade: Fade::new(),
+        }
+    }
+
+    pub(crate) fn newest(&self) -> &Sample<G::Entity> {
+        &self.newest
+    }
+
+    /// Whether it is known where the entity goes from its first state.
+    pub(crate) fn is_bracketed(&self) -> bool {
+        self.resting || !self.older.is_empty()
+    }
+
+    /// Adds a state. `quiet_at` is the newest earlier snapshot, which had no news of the entity.
+    pub(crate) fn push(
+        &mut self,
+        update: EntityUpdate<G::Entity>,
+        quiet_at: Tick,
+        moment: Moment<'_>,
+    ) {
+        if update.tick < self.newest.tick {
+            return;
+        }
+        if self.resting && update.tick > self.newest.tick + 1 && quiet_at > self.newest.tick {
+            // It set off after that snapshot, not when it was last heard of.
+            let mut still = self.newest.clone();
+            still.tick = quiet_at.min(update.tick - 1);
+            self.append(still);
+        }
+        let render = moment.times.render;
+        let was_guessing = render.is_some_and(|render| render > self.newest.tick.into());
+        let teleported = update.teleports != self.newest.teleports;
+        let drawn = (was_guessing && !teleported && self.visible).then(|| self.draw(moment));
+        self.resting = update.resting;
+        self.append(update.into());
+        if let Some(drawn) = drawn {
+            self.continue_from(drawn, moment);
+        } else if teleported {
+            self.fade.stop();
+        }
+        let passed = |next: &Sample<_>| render.is_some_and(|render| next.tick <= render.tick());
+        while self.older.len() >= MAX_SAMPLES || self.older.get(1).is_some_and(passed) {
+            self.older.pop_front();
+        }
+    }
+
+    /// Makes the entity move on smoothly from a state in which it was just drawn.
+    pub(crate) fn continue_from(&mut self, drawn: G::Entity, moment: Moment<'_>) {
+        if let Some(render) = moment.times.render {
+            self.fade.start(drawn, self.at(render, moment), moment);
+        }
+    }
+
+    pub(crate) fn draw(&self, moment: Moment<'_>) -> G::Entity {
+        match moment.times.render {
+            Some(render) if moment.config.interpolation => {
+                self.fade.apply(self.at(render, moment), moment)
+            }
+            _ => self.newest.state.clone(),
+        }
+    }
+
+    fn append(&mut self, sample: Sample<G::Entity>) {
+        let previous = std::mem::replace(&mut self.newest, sample);
+        if previous.tick < self.newest.tick {
+            self.older.push_back(previous);
+        }
+    }
+
+    fn at(&self, time: TickTime, moment: Moment<'_>) -> G::Entity {
+        if time.tick() >= self.newest.tick {
+            return self.extrapolate(time.since(self.newest.tick), moment);
+        }
+        let next = self
+            .older
+            .partition_point(|sample| sample.tick <= time.tick());
+        let after = self.older.get(next).unwrap_or(&self.newest);
+        match next.checked_sub(1).and_then(|index| self.older.get(index)) {
+            None => after.state.clone(),
+            Some(before) if before.teleports != after.teleports => before.state.clone(),
+            Some(before) => {
+                let share = time.since(before.tick) / after.tick.since(before.tick) as f64;
+                Delta::interpolate(&before.state, &after.state, share as f32)
+            }
+        }
+    }
+
+    fn extrapolate(&self, overdue: f64, moment: Moment<'_>) -> G::Entity {
+        let newest = &self.newest;
+        let moving = |before: &&Sample<_>| !self.resting && before.teleports == newest.teleports;
+        let Some(before) = self.older.back().filter(moving) else {
+            return newest.state.clone();
+        };
+        let span = newest.tick.since(before.tick) as f64;
+        // An entity that a byte budget sends rarely is given longer.
+        let patience = moment
+            .ticks(SETTLE_AFTER)
+            .max(span * 2.0)
+            .min(moment.ticks(SETTLE_AFTER * 8));
+        let settled = (overdue - patience) / moment.ticks(SETTLE_FOR);
+        if settled >= 1.0 {
+            return newest.state.clone();
+        }
+        let ahead = overdue.min(moment.ticks(moment.config.max_extrapolation));
+        let share = 1.0 + ahead * (1.0 - settled.max(0.0)) / span;
+        Delta::interpolate(&before.state, &newest.state, share as f32)
+    }
+}
+
+impl<E> From<EntityUpdate<E>> for Sample<E> {
+    fn from(update: EntityUpdate<E>) -> Self {
+        Self {
+            tick: update.tick,
+            state: update.state,
+            teleports: update.teleports,
+        }
+    }
+}

@@ -1,0 +1,63 @@
+use std::time::Duration;
+
+use tickwire_game::{NetId, Rewind, Tick, TickRate, TickTime};
+use tickwire_predict::History;
+
+use crate::feed::A;
+use crate::game::{Thing, World, Yard};
+
+/// Twelve ticks of history, after recording ticks 1 to 100.
+fn recorded(entity: impl Fn(u64) -> (NetId, f32)) -> History<Yard> {
+    let mut history = History::new(TickRate::default(), Duration::from_millis(200));
+    for tick in 1..=100 {
+        let (id, x) = entity(tick);
+        history.record(Tick(tick), &World([(id, Thing::at(x))].into()));
+    }
+    history
+}
+
+fn x_at(history: &History<Yard>, id: NetId, time: f64) -> Option<f32> {
+    let thing = history.at(id, TickTime::default().offset(time))?;
+    Some(thing.position[0])
+}
+
+#[test]
+fn rewinding_blends_between_ticks_and_stops_at_the_cap() {
+    let history = recorded(|tick| (A, tick as f32));
+    let places = [95.25, 88.0, 3.5, 100.5, 1e18].map(|time| x_at(&history, A, time).unwrap());
+    assert_eq!(places, [95.25, 88.0, 88.0, 100.0, 100.0]);
+}
+
+#[test]
+fn a_long_idle_entity_stays_put_until_it_moves() {
+    let history = recorded(|tick| (A, if tick < 96 { 1.0 } else { 2.0 }));
+    let places = [88.0, 95.0, 95.5, 99.0].map(|time| x_at(&history, A, time).unwrap());
+    assert_eq!(places, [1.0, 1.0, 1.5, 2.0]);
+}
+
+#[test]
+fn two_holders_of_an_index_are_never_blended() {
+    let heir = NetId::new(A.index(), 1);
+    let history = recorded(|tick| if tick <= 95 { (A, 1.0) } else { (heir, 500.0) });
+    assert_eq!(
+        [95.5, 96.0].map(|time| x_at(&history, A, time)),
+        [Some(1.0), None]
+    );
+    assert_eq!(
+        [95.5, 96.0].map(|time| x_at(&history, heir, time)),
+        [None, Some(500.0)]
+    );
+}
+
+#[test]
+fn recording_allocates_nothing_once_warm() {
+    let (mut history, mut world) = (recorded(|tick| (A, tick as f32)), World::default());
+    world.0.insert(A, Thing::default());
+    let allocations = allocation_counter::measure(|| {
+        for tick in 101..200 {
+            world.0.insert(A, Thing::at(tick as f32));
+            history.record(Tick(tick), &world);
+        }
+    });
+    assert_eq!(allocations.count_total, 0);
+}

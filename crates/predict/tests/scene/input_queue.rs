@@ -1,0 +1,128 @@
+use tickwire_game::InputTiming::{self, OnArrival, Stamped};
+use tickwire_game::{InputAck, SpawnKey, StampedInput, Tick, TickRate, TickTime};
+use tickwire_predict::{InputQueue, spawn_key};
+
+use crate::game::{Input, Yard};
+use crate::pair::BOTH;
+
+struct Server {
+    queue: InputQueue<Yard>,
+    tick: Tick,
+}
+
+impl Server {
+    fn new(timing: InputTiming) -> Self {
+        let mut server = Self {
+            queue: InputQueue::new(timing, TickRate::default()),
+            tick: Tick(99),
+        };
+        server.run();
+        server
+    }
+
+    fn receive(&mut self, stamp: u64, x: f32, jump: bool) {
+        let input = Input {
+            jump,
+            ..Input::toward(x, 0.0)
+        };
+        let arrival = TickTime::new(self.tick, 0.5);
+        self.queue
+            .handle_input(arrival, StampedInput::new(Tick(stamp), input));
+    }
+
+    fn run(&mut self) -> (f32, bool) {
+        self.tick = self.tick.next();
+        let input = self.queue.take(self.tick).input;
+        (input.direction[0], input.jump)
+    }
+}
+
+#[test]
+fn stamped_inputs_act_on_their_ticks_in_any_order_of_arrival() {
+    let mut server = Server::new(Stamped);
+    for stamp in [103, 102, 103, 102] {
+        server.receive(stamp, stamp as f32, false);
+    }
+    assert_eq!([(); 3].map(|()| server.run().0), [0.0, 102.0, 103.0]);
+    assert_eq!(server.queue.stats().mean_wait_ticks(), 2.0);
+    assert_eq!(server.queue.report().unwrap().newest(Tick(90)), Tick(103));
+}
+
+#[test]
+fn silence_repeats_the_direction_for_a_quarter_second_but_not_the_action() {
+    for timing in BOTH {
+        let mut server = Server::new(timing);
+        server.receive(101, 1.0, true);
+        assert_eq!(server.run(), (1.0, true));
+        assert_eq!([(); 15].map(|()| server.run()), [(1.0, false); 15]);
+        assert_eq!(server.run(), (0.0, false));
+    }
+}
+
+#[test]
+fn a_late_action_happens_once_however_often_it_arrives() {
+    let mut server = Server::new(Stamped);
+    let jumps = (0..200).filter(|_| {
+        server.receive(99, 1.0, true);
+        server.run().1
+    });
+    assert_eq!(jumps.count(), 1);
+    assert_eq!(server.queue.stats().late, 1);
+}
+
+#[test]
+fn a_late_action_does_not_swallow_a_punctual_one_and_both_keep_their_keys() {
+    let mut server = Server::new(Stamped);
+    server.receive(100, 0.0, true);
+    server.receive(101, 0.0, true);
+    for (tick, stamp) in [(101, 100), (102, 101)] {
+        let input = server.queue.take(Tick(tick));
+        assert!(input.input.jump);
+        assert_eq!(spawn_key(&input, 1), SpawnKey::for_step(Tick(stamp), 1));
+    }
+    assert!(!server.queue.take(Tick(103)).input.jump);
+}
+
+#[test]
+fn stamps_more_than_a_second_ahead_are_dropped() {
+    let mut server = Server::new(Stamped);
+    for stamp in [159, 160, 161, u64::MAX] {
+        server.receive(stamp, 1.0, false);
+    }
+    assert_eq!(server.queue.stats().dropped, 2);
+    assert_eq!(server.queue.report().unwrap().newest(Tick(100)), Tick(160));
+}
+
+#[test]
+fn on_arrival_the_newest_moves_and_every_action_counts() {
+    let mut server = Server::new(OnArrival);
+    server.receive(5, 1.0, true);
+    server.receive(7, 2.0, false);
+    server.receive(6, 3.0, false);
+    assert_eq!(server.queue.ack(), None);
+    assert_eq!(server.run(), (2.0, true));
+    server.receive(7, 4.0, true);
+    assert_eq!(server.run(), (2.0, false));
+    assert_eq!(
+        server.queue.ack(),
+        Some(InputAck::new(Tick(7), Some(Tick(101))))
+    );
+    assert_eq!(server.queue.stats().dropped, 2);
+}
+
+#[test]
+fn on_arrival_a_flood_of_actions_is_cut_off() {
+    let mut server = Server::new(OnArrival);
+    (1..=33).for_each(|stamp| server.receive(stamp, 1.0, true));
+    server.run();
+    assert_eq!(server.queue.ack().unwrap().stamp, Tick(32));
+    assert_eq!(server.queue.stats().dropped, 1);
+}
+
+#[test]
+fn a_discarded_input_is_not_acknowledged() {
+    let mut server = Server::new(OnArrival);
+    server.receive(1, 1.0, true);
+    server.queue.discard();
+    assert_eq!((server.run(), server.queue.ack()), ((0.0, false), None));
+}

@@ -1,0 +1,196 @@
+use std::time::Duration;
+
+use tickwire_game::InputTiming::{OnArrival, Stamped};
+use tickwire_game::TickRate;
+
+use crate::game::{circle, start_stop};
+use crate::pair::{BOTH, ME, Pair, Setup};
+
+/// The mean clock error in ticks, once settled.
+fn settled_error(pair: &mut Pair) -> f64 {
+    pair.play(20.0, circle);
+    (0..50)
+        .map(|_| pair.play(0.1, circle).clock_error_ticks)
+        .sum::<f64>()
+        / 50.0
+}
+
+#[test]
+fn skewed_clocks_settle_at_no_offset() {
+    for (timing, skew) in BOTH
+        .into_iter()
+        .flat_map(|t| [0.92, 1.02, 1.103].map(|s| (t, s)))
+    {
+        let mut pair = Pair::new(Setup {
+            skew,
+            ..Setup::near(timing)
+        });
+        assert!(settled_error(&mut pair).abs() < 0.1);
+        let stats = pair.play(5.0, circle);
+        assert!((stats.measured_tick_rate * skew - 60.0).abs() < 0.05);
+        assert!(
+            stats.mean_correction() < 0.0011,
+            "{timing:?} {skew}: {stats:?}"
+        );
+    }
+}
+
+#[test]
+fn without_the_measured_rate_only_the_integral_removes_the_offset() {
+    let [with, without] = [true, false].map(|integral| {
+        let mut pair = Pair::new(Setup {
+            skew: 1.103,
+            ..Setup::near(OnArrival)
+        });
+        pair.scene.config_mut().steering.measured_rate = false;
+        pair.scene.config_mut().steering.integral = integral;
+        settled_error(&mut pair)
+    });
+    assert!(with.abs() < 0.1 && without > 2.5, "{with} and {without}");
+}
+
+#[test]
+fn without_the_ack_offset_a_wrong_round_trip_corrects_for_ever() {
+    let [with, without] = [true, false].map(|ack_offset| {
+        let mut pair = Pair::new(Setup::near(OnArrival));
+        pair.scene.config_mut().steering.ack_offset = ack_offset;
+        pair.scene.set_round_trip(Duration::from_millis(60));
+        pair.play(3.0, circle);
+        pair.play(20.0, circle).mean_correction()
+    });
+    assert!(with < 0.0011 && without > 0.005, "{with} and {without}");
+}
+
+#[test]
+fn without_redundancy_loss_causes_corrections() {
+    let [with, without] = [16, 0].map(|redundancy| {
+        let setup = Setup {
+            loss: 0.05,
+            redundancy,
+            ..Setup::far(Stamped)
+        };
+        Pair::warm(setup, circle).play(30.0, circle).corrections
+    });
+    assert!(without >= 25 && with * 5 <= without, "{with} and {without}");
+}
+
+#[test]
+fn the_input_buffer_grows_with_loss_and_shrinks_after() {
+    let mut pair = Pair::warm(Setup::near(Stamped), circle);
+    let [clean, lossy, clean_again] = [0.0, 0.1, 0.0].map(|loss| {
+        pair.setup.loss = loss;
+        pair.play(12.0, circle);
+        let before = pair.queue.stats();
+        pair.play(3.0, circle);
+        pair.queue.stats().since(&before).mean_wait_ticks()
+    });
+    assert!(
+        clean < 2.0 && lossy > 3.0 && clean_again < 2.0,
+        "{clean} {lossy} {clean_again}"
+    );
+}
+
+#[test]
+fn corrections_end_within_a_second_of_a_stall() {
+    let mut pair = Pair::warm(Setup::far(Stamped), circle);
+    pair.stall(2.0);
+    assert_eq!(pair.play(1.0, circle).clock_jumps, 1);
+    assert_eq!(pair.play(10.0, circle).corrections, 0);
+}
+
+#[test]
+fn ten_frames_a_second_build_no_backlog() {
+    for timing in BOTH {
+        let mut pair = Pair::warm(
+            Setup {
+                frame: 0.1,
+                ..Setup::far(timing)
+            },
+            circle,
+        );
+        let stats = pair.play(30.0, circle);
+        let ahead = pair.scene.tick().unwrap().since(pair.tick);
+        assert!((2..=13).contains(&ahead), "{timing:?}: {ahead}");
+        assert_eq!(stats.clock_jumps, 0);
+        assert!(stats.mean_correction() < 0.005, "{timing:?}: {stats:?}");
+    }
+}
+
+#[test]
+fn a_new_route_is_followed() {
+    let routes = [(0.02, 0.06), (0.06, 0.02), (0.02, 0.2), (0.2, 0.02)];
+    for (timing, (from, to)) in BOTH.into_iter().flat_map(|t| routes.map(|r| (t, r))) {
+        let mut pair = Pair::new(Setup {
+            latency: from,
+            ..Setup::near(timing)
+        });
+        pair.play(20.0, circle);
+        pair.setup.latency = to;
+        pair.play(4.0, circle);
+        let stats = pair.play(20.0, circle);
+        let bound = if timing == Stamped { 0.0 } else { 0.002 };
+        assert!(
+            stats.mean_correction() <= bound,
+            "{timing:?} {from} to {to}: {stats:?}"
+        );
+    }
+}
+
+#[test]
+fn play_goes_on_after_the_server_drops_two_seconds() {
+    for timing in BOTH {
+        let mut pair = Pair::warm(Setup::near(timing), circle);
+        pair.tick_time += 2.0;
+        pair.play(5.0, circle);
+        let before = pair.queue.stats();
+        let stats = pair.play(5.0, circle);
+        assert!(stats.mean_correction() < 0.002, "{timing:?}: {stats:?}");
+        assert_eq!(pair.queue.stats().since(&before).dropped, 0);
+        assert!((0..5).contains(&pair.scene.tick().unwrap().since(pair.tick)));
+    }
+}
+
+#[test]
+fn an_old_server_is_followed_without_its_rate_or_applied_ticks() {
+    for hz in [15, 30, 60] {
+        let rate = TickRate::new(hz).unwrap();
+        let setup = Setup {
+            rate,
+            advertised: false,
+            acks_applied_tick: false,
+            ..Setup::near(OnArrival)
+        };
+        let mut pair = Pair::new(setup);
+        pair.scene.set_round_trip(Duration::ZERO);
+        pair.play(5.0, start_stop);
+        let stats = pair.play(20.0, start_stop);
+        assert_eq!(pair.scene.tick_rate(), rate);
+        assert!(stats.max_correction <= 5.01 * rate.dt(), "{hz}: {stats:?}");
+    }
+}
+
+#[test]
+fn a_rate_far_from_the_advertised_one_is_refused_and_counted() {
+    let stats = Pair::new(Setup {
+        skew: 1.4,
+        ..Setup::near(Stamped)
+    })
+    .play(3.0, circle);
+    assert_eq!((stats.rate_fits, stats.measured_tick_rate), (0, 60.0));
+    assert!(stats.rate_fits_refused > 0);
+}
+
+#[test]
+fn ticks_near_a_wrap_play_the_same() {
+    for timing in BOTH {
+        let ends = [1000, (1 << 16) - 100, (1 << 32) - 100, 1 << 60].map(|first_tick| {
+            let mut pair = Pair::new(Setup {
+                first_tick,
+                ..Setup::far(timing)
+            });
+            pair.play(5.0, circle);
+            pair.scene.entity(ME).unwrap()
+        });
+        assert!(ends.iter().all(|end| *end == ends[0]), "{ends:?}");
+    }
+}
