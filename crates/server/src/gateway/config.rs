@@ -1,0 +1,70 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use tickwire_seal::{Claims, Secrets};
+use tickwire_transport::Rate;
+use tickwire_wire::HeartbeatConfig;
+
+use super::Parties;
+
+/// Settings for a gateway. The default has development secrets, which serve on loopback only.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct GatewayConfig {
+    /// Verifies login tokens.
+    pub login_secrets: Secrets,
+    /// Signs join tokens. Game servers verify with the same list.
+    pub join_secrets: Secrets,
+    /// How long a join token lasts. Default: 30 s.
+    pub join_token_lifetime: Duration,
+    /// The oldest protocol version admitted; 0 also admits clients that state none. Default: 0.
+    pub min_protocol_version: u32,
+    /// Checks party membership. Without it, entry with a party is refused as `not implemented`.
+    pub parties: Option<Arc<dyn Parties>>,
+    /// A connection that has not logged in by then is closed. Default: 30 s.
+    pub auth_timeout: Duration,
+    /// A session lapses this long after its last request or pong. Default: 1 h.
+    pub session_lifetime: Duration,
+    /// How long `enter_world` may wait for the party hook and the registry. Default: 18 s.
+    pub enter_world_timeout: Duration,
+    /// When to ping, and when to close a connection that does not answer.
+    pub heartbeat: HeartbeatConfig,
+    /// New connections from one address, or one IPv6 /64; the excess is closed without a reply.
+    /// Loopback is exempt. Default: 10 a minute, in bursts of 10.
+    pub connection_rate: Rate,
+    /// Frames on one connection; the first in excess draws `rate limited` and a close.
+    /// Default: 60 a second, in bursts of 120.
+    pub frame_rate: Rate,
+    /// Open connections; the excess is closed without a reply. Default: 16,384.
+    pub max_connections: usize,
+    /// Bytes of unfinished frames over all connections. Beyond it, a connection with more than
+    /// 8 KiB of its own is closed when it adds to them. Default: 32 MiB.
+    pub max_buffered: usize,
+}
+
+impl GatewayConfig {
+    /// The default settings with these secrets.
+    pub fn new(login_secrets: Secrets, join_secrets: Secrets) -> Self {
+        Self {
+            login_secrets,
+            join_secrets,
+            join_token_lifetime: Claims::JOIN_LIFETIME,
+            min_protocol_version: 0,
+            parties: None,
+            auth_timeout: Duration::from_secs(30),
+            session_lifetime: Duration::from_secs(3600),
+            enter_world_timeout: Duration::from_secs(18),
+            heartbeat: HeartbeatConfig::default(),
+            connection_rate: Rate::new(10, Duration::from_secs(60), 10),
+            frame_rate: Rate::per_second(60),
+            max_connections: 16_384,
+            max_buffered: 32 << 20,
+        }
+    }
+}
+
+impl Default for GatewayConfig {
+    fn default() -> Self {
+        Self::new(Secrets::development_login(), Secrets::development_join())
+    }
+}

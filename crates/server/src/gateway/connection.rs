@@ -1,0 +1,213 @@
+//! One client's connection: its frames, its timers, and where each request goes.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fmt;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
+
+use tickwire_seal::Entropy;
+use tickwire_transport::RateLimiter;
+use tickwire_wire::proto::{AuthResponse, EnterWorldResponse};
+use tickwire_wire::strings::gateway::RATE_LIMITED;
+use tickwire_wire::{Beat, Encoding, Envelope, FrameDecoder, Heartbeat, Message, MsgType, version};
+
+use super::entry::{Entry, RETRY_INTERVAL};
+use super::login::Login;
+use super::outbox::Outbox;
+use super::{GatewayConfig, GatewayStats};
+use crate::Registry;
+
+/// Names one connection of a [`GatewayCore`](super::GatewayCore). Keys are never reused.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ConnectionKey(pub(super) u64);
+
+#[derive(Debug)]
+pub(super) struct Connection {
+    pub(super) key: ConnectionKey,
+    pub(super) login: Login,
+    /// Requests to enter the world, of which the first is waiting for an answer from elsewhere.
+    pub(super) entries: VecDeque<Entry>,
+    /// The deadline under which the core has this connection filed.
+    pub(super) wake_at: Instant,
+    /// That of the first frame.
+    encoding: Option<Encoding>,
+    frames: FrameDecoder,
+    limiter: RateLimiter,
+    heartbeat: Heartbeat,
+}
+
+/// What all connections use.
+#[derive(Debug)]
+pub(super) struct Shared {
+    pub(super) id: String,
+    pub(super) config: GatewayConfig,
+    pub(super) registry: Arc<dyn Registry>,
+    pub(super) entropy: Entropy,
+    /// The connection of each session id.
+    pub(super) sessions: BTreeMap<String, ConnectionKey>,
+    pub(super) outbox: Outbox,
+    pub(super) stats: GatewayStats,
+}
+
+/// One moment on both clocks.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Now {
+    pub(super) instant: Instant,
+    pub(super) wall: SystemTime,
+}
+
+/// Why the gateway closes a connection.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    Goodbye,
+    Evicted,
+    Malformed,
+    OverBuffer,
+    RateLimited,
+    VersionMismatch,
+    AuthTimeout,
+    HeartbeatTimeout,
+}
+
+pub(super) type Flow = ControlFlow<Ending>;
+
+impl Connection {
+    pub(super) fn new(key: ConnectionKey, config: &GatewayConfig, now: Instant) -> Self {
+        let mut connection = Self {
+            key,
+            login: Login::Awaited {
+                since: now,
+                lapsed: false,
+            },
+            entries: VecDeque::new(),
+            wake_at: now,
+            encoding: None,
+            frames: FrameDecoder::new(),
+            limiter: RateLimiter::new(config.frame_rate),
+            heartbeat: Heartbeat::new(config.heartbeat, now),
+        };
+        connection.wake_at = connection.deadline(config, now);
+        connection
+    }
+
+    pub(super) fn buffered(&self) -> usize {
+        self.frames.buffered()
+    }
+
+    pub(super) fn deadline(&self, config: &GatewayConfig, now: Instant) -> Instant {
+        let retry = self.entries.front().map(|_| now + RETRY_INTERVAL);
+        let others = [self.login.deadline(config), retry].into_iter().flatten();
+        others.fold(self.heartbeat.poll_timeout(), Instant::min)
+    }
+
+    pub(super) fn handle_bytes(&mut self, shared: &mut Shared, bytes: &[u8], now: Now) -> Flow {
+        let mut frames = std::mem::take(&mut self.frames);
+        frames.push(bytes);
+        loop {
+            match frames.next_frame() {
+                Ok(Some(body)) => self.handle_frame(shared, body, now)?,
+                Ok(None) => break,
+                Err(error) => return self.malformed(&error),
+            }
+        }
+        // Connections idle for hours, so an empty buffer is not worth keeping.
+        if frames.buffered() > 0 {
+            frames.push(&[]);
+            self.frames = frames;
+        }
+        Continue(())
+    }
+
+    pub(super) fn handle_timeout(&mut self, shared: &mut Shared, now: Now) -> Flow {
+        self.check_login(shared, now.instant)?;
+        match self.heartbeat.handle_timeout(now.instant) {
+            Some(Beat::Ping(ping)) => self.send(shared, ping),
+            Some(Beat::Dead) => return Break(Ending::HeartbeatTimeout),
+            None => {}
+        }
+        self.advance_entries(shared, now);
+        Continue(())
+    }
+
+    fn handle_frame(&mut self, shared: &mut Shared, body: &[u8], now: Now) -> Flow {
+        let envelope = match Envelope::parse(body) {
+            Ok(envelope) => envelope,
+            Err(error) => return self.malformed(&error),
+        };
+        self.encoding.get_or_insert(envelope.encoding());
+        if !self.limiter.take(now.instant) {
+            return self.rate_limited(shared);
+        }
+        self.check_login(shared, now.instant)?;
+
+        match envelope.kind() {
+            Some(MsgType::Auth) => return self.handle_auth(shared, &envelope, now),
+            Some(MsgType::Ping | MsgType::Pong) => self.handle_heartbeat(shared, &envelope, now),
+            kind => match (self.login.renew(now.instant), kind) {
+                (Err(error), Some(MsgType::EnterWorld)) => self.refuse_entry(shared, error),
+                (Err(error), _) => self.refuse(shared, error),
+                (Ok(()), Some(MsgType::EnterWorld)) => {
+                    return self.handle_enter_world(shared, &envelope, now);
+                }
+                (Ok(()), Some(MsgType::Disconnect)) => return Break(Ending::Goodbye),
+                (Ok(()), _) => {}
+            },
+        }
+        Continue(())
+    }
+
+    fn handle_heartbeat(&mut self, shared: &mut Shared, envelope: &Envelope<'_>, now: Now) {
+        match envelope.decode() {
+            Ok(Message::Ping(ping)) => self.send(shared, ping.pong(now.wall)),
+            Ok(Message::Pong(pong)) => {
+                self.heartbeat.handle_pong(&pong, now.instant);
+                // Pongs are welcome without a session too.
+                self.login.renew(now.instant).ok();
+            }
+            _ => tracing::debug!(connection = %self.key, "ignoring a malformed heartbeat"),
+        }
+    }
+
+    pub(super) fn send(&self, shared: &mut Shared, message: impl Into<Message>) {
+        // A ping can precede the client's first frame, and every client reads JSON.
+        let encoding = self.encoding.unwrap_or(Encoding::Json);
+        shared.outbox.send(self.key, encoding, &message.into());
+    }
+
+    pub(super) fn refuse(&self, shared: &mut Shared, error: &str) {
+        let refusal = AuthResponse {
+            error: error.to_owned(),
+            protocol_version: version::CURRENT,
+            ..Default::default()
+        };
+        self.send(shared, refusal);
+    }
+
+    pub(super) fn refuse_entry(&self, shared: &mut Shared, error: &str) {
+        shared.stats.refused_entries += 1;
+        self.send(
+            shared,
+            EnterWorldResponse {
+                error: error.to_owned(),
+                ..Default::default()
+            },
+        );
+    }
+
+    pub(super) fn rate_limited(&self, shared: &mut Shared) -> Flow {
+        self.refuse(shared, RATE_LIMITED);
+        Break(Ending::RateLimited)
+    }
+
+    fn malformed(&self, error: &dyn fmt::Display) -> Flow {
+        tracing::debug!(connection = %self.key, error = ?error.to_string(), "malformed frame");
+        Break(Ending::Malformed)
+    }
+}
+
+impl fmt::Display for ConnectionKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

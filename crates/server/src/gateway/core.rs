@@ -1,0 +1,244 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::ops::ControlFlow::{Break, Continue};
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use tickwire_seal::Entropy;
+use tickwire_wire::Encoding;
+use tickwire_wire::proto::{DisconnectMessage, KickMessage};
+use tickwire_wire::strings::reason::DUPLICATE_LOGIN;
+
+use super::admission::Admission;
+use super::connection::{Connection, Ending, Flow, Now, Shared};
+use super::outbox::Outbox;
+use super::{ConnectionKey, GatewayConfig, GatewayOutput, GatewayStats};
+use crate::Registry;
+
+/// A gateway without sockets or a clock: connections, bytes and time go in, and bytes and closes
+/// come out. Drain [`poll_output`](Self::poll_output) after each `handle_*` call.
+///
+/// ```
+/// # use std::{sync::Arc, time::{Instant, SystemTime}};
+/// use tickwire_seal::{Claims, Entropy, Secrets};
+/// use tickwire_server::{GatewayConfig, GatewayCore, GatewayOutput, MemoryRegistry};
+/// use tickwire_wire::{Encoding, Message, proto::AuthRequest};
+///
+/// let registry = Arc::new(MemoryRegistry::new());
+/// let mut gateway = GatewayCore::new(GatewayConfig::default(), registry, Entropy::from_os()?);
+/// let (now, wall) = (Instant::now(), SystemTime::now());
+///
+/// let token = Secrets::development_login().sign(&Claims::login("ada", wall));
+/// let mut bytes = Vec::new();
+/// Message::from(AuthRequest { token, protocol_version: 3 }).encode_frame(Encoding::Json, &mut bytes)?;
+///
+/// let connection = gateway.handle_open([127, 0, 0, 1].into(), now).ok_or("refused")?;
+/// gateway.handle_bytes(connection, &bytes, now, wall);
+/// assert!(matches!(gateway.poll_output(), Some(GatewayOutput::Send { .. })));
+/// assert_eq!(gateway.stats().sessions, 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct GatewayCore {
+    shared: Shared,
+    admission: Admission,
+    connections: BTreeMap<ConnectionKey, Connection>,
+    timers: BTreeSet<(Instant, ConnectionKey)>,
+    next_eviction_poll: Option<Instant>,
+    /// Bytes of unfinished frames, over all connections.
+    buffered: usize,
+}
+
+/// How soon a login at another gateway is noticed.
+const EVICTION_INTERVAL: Duration = Duration::from_millis(250);
+/// A connection may buffer this much whatever the others hold, so that a login always fits.
+pub(super) const OWN_BUFFER: usize = 8 * 1024;
+
+impl GatewayCore {
+    /// A gateway with no connections. `entropy` makes its token ids.
+    pub fn new(config: GatewayConfig, registry: Arc<dyn Registry>, mut entropy: Entropy) -> Self {
+        Self {
+            admission: Admission::new(config.connection_rate),
+            shared: Shared {
+                id: format!("gateway-{}", entropy.uuid()),
+                config,
+                registry,
+                entropy,
+                sessions: BTreeMap::new(),
+                outbox: Outbox::default(),
+                stats: GatewayStats::default(),
+            },
+            connections: BTreeMap::new(),
+            timers: BTreeSet::new(),
+            next_eviction_poll: None,
+            buffered: 0,
+        }
+    }
+
+    /// Takes a new connection from `peer`. On `None` it is over a limit: close it without a reply.
+    pub fn handle_open(&mut self, peer: IpAddr, now: Instant) -> Option<ConnectionKey> {
+        let Shared { config, stats, .. } = &mut self.shared;
+        if self.connections.len() >= config.max_connections {
+            stats.refused_as_full += 1;
+            return None;
+        }
+        if !self.admission.admit(peer, now) {
+            stats.refused_by_rate += 1;
+            return None;
+        }
+        stats.accepted += 1;
+        let key = ConnectionKey(stats.accepted);
+        let connection = Connection::new(key, config, now);
+        self.timers.insert((connection.wake_at, key));
+        self.connections.insert(key, connection);
+        tracing::debug!(connection = %key, %peer, "accepted");
+        Some(key)
+    }
+
+    /// Takes bytes from a connection. Those for a closed one are ignored.
+    pub fn handle_bytes(
+        &mut self,
+        connection: ConnectionKey,
+        bytes: &[u8],
+        now: Instant,
+        wall: SystemTime,
+    ) {
+        let others = self.buffered
+            - self
+                .connections
+                .get(&connection)
+                .map_or(0, Connection::buffered);
+        let allowance = self
+            .shared
+            .config
+            .max_buffered
+            .saturating_sub(others)
+            .max(OWN_BUFFER);
+        self.drive(connection, now, |connection, shared| {
+            connection.handle_bytes(shared, bytes, Now { instant: now, wall })?;
+            if connection.buffered() > allowance {
+                Break(Ending::OverBuffer)
+            } else {
+                Continue(())
+            }
+        });
+        self.evict(now);
+    }
+
+    /// Forgets a connection that the peer or the network ended. It is harmless on a closed one.
+    pub fn handle_closed(&mut self, connection: ConnectionKey) {
+        if let Some(connection) = self.connections.remove(&connection) {
+            self.timers.remove(&(connection.wake_at, connection.key));
+            self.buffered -= connection.buffered();
+            connection.login.withdraw(&mut self.shared);
+        }
+    }
+
+    /// Runs the timers that are due.
+    pub fn handle_timeout(&mut self, now: Instant, wall: SystemTime) {
+        self.evict(now);
+        while let Some(&(due, key)) = self.timers.first()
+            && due <= now
+        {
+            self.drive(key, now, |connection, shared| {
+                connection.handle_timeout(shared, Now { instant: now, wall })
+            });
+        }
+    }
+
+    /// When to call [`handle_timeout`](Self::handle_timeout) next.
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        let evictions = self
+            .next_eviction_poll
+            .filter(|_| !self.shared.sessions.is_empty());
+        self.timers
+            .first()
+            .map(|&(due, _)| due)
+            .into_iter()
+            .chain(evictions)
+            .min()
+    }
+
+    /// Takes the next thing to do on a socket.
+    pub fn poll_output(&mut self) -> Option<GatewayOutput<'_>> {
+        self.shared.outbox.poll()
+    }
+
+    /// The counts so far.
+    pub fn stats(&self) -> GatewayStats {
+        GatewayStats {
+            connections: self.connections.len(),
+            sessions: self.shared.sessions.len(),
+            ..self.shared.stats
+        }
+    }
+
+    /// Lets a connection act, then files its timer and its buffer anew, or ends it.
+    fn drive(
+        &mut self,
+        key: ConnectionKey,
+        now: Instant,
+        act: impl FnOnce(&mut Connection, &mut Shared) -> Flow,
+    ) {
+        let Some(connection) = self.connections.get_mut(&key) else {
+            return;
+        };
+        self.timers.remove(&(connection.wake_at, key));
+        self.buffered -= connection.buffered();
+        let flow = act(connection, &mut self.shared);
+        self.buffered += connection.buffered();
+        match flow {
+            Continue(()) => {
+                connection.wake_at = connection.deadline(&self.shared.config, now);
+                self.timers.insert((connection.wake_at, key));
+            }
+            Break(ending) => self.end(key, ending),
+        }
+    }
+
+    fn evict(&mut self, now: Instant) {
+        self.next_eviction_poll = Some(now + EVICTION_INTERVAL);
+        while let Some(eviction) = self.shared.registry.poll_eviction(&self.shared.id) {
+            let Some(&key) = self.shared.sessions.get(&eviction.token_id) else {
+                continue;
+            };
+            let kick = KickMessage {
+                reason: DUPLICATE_LOGIN.to_owned(),
+            };
+            let disconnect = DisconnectMessage {
+                reason: DUPLICATE_LOGIN.to_owned(),
+            };
+            // The protocol has evictions in JSON, whatever the client speaks.
+            for message in [kick.into(), disconnect.into()] {
+                self.shared.outbox.send(key, Encoding::Json, &message);
+            }
+            self.end(key, Ending::Evicted);
+        }
+    }
+
+    fn end(&mut self, key: ConnectionKey, ending: Ending) {
+        tracing::debug!(connection = %key, ?ending, "closing");
+        let stats = &mut self.shared.stats;
+        match ending {
+            Ending::Goodbye => {}
+            Ending::Evicted => stats.evictions += 1,
+            Ending::Malformed => stats.malformed += 1,
+            Ending::OverBuffer => stats.over_buffer += 1,
+            Ending::RateLimited => stats.rate_limited += 1,
+            Ending::VersionMismatch => stats.version_mismatches += 1,
+            Ending::AuthTimeout => stats.auth_timeouts += 1,
+            Ending::HeartbeatTimeout => stats.heartbeat_timeouts += 1,
+        }
+        self.shared.outbox.close(key);
+        self.handle_closed(key);
+    }
+}
+
+/// Sessions left in the registry would make their users' next logins look like duplicates.
+impl Drop for GatewayCore {
+    fn drop(&mut self) {
+        for connection in self.connections.values() {
+            connection.login.withdraw(&mut self.shared);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! `enter_world`: the character, the party, a server, and a join token for it.
+
+use std::ops::ControlFlow::Continue;
+use std::task::{Poll, ready};
+use std::time::{Duration, Instant};
+
+use tickwire_seal::{Claims, Secrets};
+use tickwire_wire::proto::{EnterWorldRequest, EnterWorldResponse};
+use tickwire_wire::strings::{INTERNAL_ERROR, TRANSPORT_KCP, gateway};
+use tickwire_wire::{Envelope, Payload};
+
+use super::Membership;
+use super::connection::{Connection, Flow, Now, Shared};
+use super::login::Session;
+use crate::{AssignError, AssignRequest};
+
+/// A request that has yet to be answered. Answers go out in the order of the requests.
+#[derive(Debug)]
+pub(super) struct Entry {
+    /// `None` if it was malformed.
+    request: Option<EnterWorldRequest>,
+    token_id: String,
+    received: Instant,
+    /// The user who was found to be in the party.
+    member: Option<String>,
+}
+
+/// How often a party hook or a registry that deferred is asked again.
+pub(super) const RETRY_INTERVAL: Duration = Duration::from_millis(20);
+/// A connection with more requests waiting is closed as `rate limited`.
+pub(super) const MAX_WAITING: usize = 8;
+/// A request with a longer map, party or character id is malformed.
+pub(super) const MAX_ID_LEN: usize = 1024;
+
+type Answer<T> = Poll<Result<T, &'static str>>;
+
+impl Connection {
+    pub(super) fn handle_enter_world(
+        &mut self,
+        shared: &mut Shared,
+        envelope: &Envelope<'_>,
+        now: Now,
+    ) -> Flow {
+        if self.entries.len() == MAX_WAITING {
+            return self.rate_limited(shared);
+        }
+        self.entries.push_back(Entry {
+            request: EnterWorldRequest::decode_payload(envelope)
+                .ok()
+                .filter(is_well_formed),
+            token_id: shared.entropy.uuid(),
+            received: now.instant,
+            member: None,
+        });
+        self.advance_entries(shared, now);
+        Continue(())
+    }
+
+    pub(super) fn advance_entries(&mut self, shared: &mut Shared, now: Now) {
+        while let Some(entry) = self.entries.front_mut() {
+            let answer = match self.login.session() {
+                Ok(session) => entry.poll(shared, session, now),
+                Err(error) => Poll::Ready(Err(error)),
+            };
+            match answer {
+                Poll::Ready(Ok(response)) => {
+                    shared.stats.join_tokens += 1;
+                    self.send(shared, response);
+                }
+                Poll::Ready(Err(error)) => self.refuse_entry(shared, error),
+                Poll::Pending => return,
+            }
+            self.entries.pop_front();
+        }
+    }
+}
+
+fn is_well_formed(request: &EnterWorldRequest) -> bool {
+    let ids = [&request.map_id, &request.party_id, &request.character_id];
+    ids.iter().all(|id| id.len() <= MAX_ID_LEN) && matches!(request.client_public_key.len(), 0 | 32)
+}
+
+impl Entry {
+    fn poll(&mut self, shared: &Shared, session: &Session, now: Now) -> Answer<EnterWorldResponse> {
+        let config = &shared.config;
+        let request = self
+            .request
+            .as_ref()
+            .ok_or(gateway::INVALID_ENTER_WORLD_REQUEST)?;
+        let late = now.instant.duration_since(self.received) >= config.enter_world_timeout;
+
+        if !request.character_id.is_empty()
+            && session.character_id.as_ref() != Some(&request.character_id)
+        {
+            return Poll::Ready(Err(gateway::CHARACTER_MISMATCH));
+        }
+        let party_id = Some(request.party_id.as_str()).filter(|id| !id.is_empty());
+        if let Some(party_id) = party_id
+            && self.member.as_ref() != Some(&session.user_id)
+        {
+            let parties = config.parties.as_ref().ok_or(gateway::NOT_IMPLEMENTED)?;
+            let membership = parties
+                .membership(party_id, &session.user_id)
+                .map(require_member);
+            ready!(give_up(membership, late, INTERNAL_ERROR))?;
+            self.member = Some(session.user_id.clone());
+        }
+
+        let slot = AssignRequest {
+            party_id,
+            hold: config.join_token_lifetime.saturating_add(Secrets::LEEWAY),
+            ..AssignRequest::new(&session.user_id, &request.map_id, &self.token_id)
+        };
+        let server = shared.registry.assign(&slot, now.instant).map_err(refusal);
+        let server = ready!(give_up(server, late, gateway::SERVER_IS_STARTING))?;
+
+        let mut claims = Claims::join(&session.user_id, server.server_id, &self.token_id, now.wall)
+            .with_lifetime(config.join_token_lifetime);
+        claims.character_id.clone_from(&session.character_id);
+        claims.client_key = request.client_public_key.as_slice().try_into().ok();
+        Poll::Ready(Ok(EnterWorldResponse {
+            server_addr: server.address,
+            join_token: config.join_secrets.sign(&claims),
+            transport: TRANSPORT_KCP.to_owned(),
+            server_public_key: server.identity_key.map(Vec::from).unwrap_or_default(),
+            ..Default::default()
+        }))
+    }
+}
+
+fn give_up<T>(answer: Answer<T>, late: bool, error: &'static str) -> Answer<T> {
+    match answer {
+        Poll::Pending if late => Poll::Ready(Err(error)),
+        answer => answer,
+    }
+}
+
+fn require_member(membership: Membership) -> Result<(), &'static str> {
+    match membership {
+        Membership::Member => Ok(()),
+        Membership::NotMember => Err(gateway::NOT_A_PARTY_MEMBER),
+        Membership::NoSuchParty => Err(gateway::PARTY_DOES_NOT_EXIST),
+        Membership::Unavailable => Err(INTERNAL_ERROR),
+    }
+}
+
+fn refusal(error: AssignError) -> &'static str {
+    match error {
+        AssignError::UnknownMap => gateway::MAP_NOT_AVAILABLE,
+        AssignError::NotRunning => gateway::SERVER_IS_STARTING,
+        AssignError::Full => gateway::NO_SERVER_AVAILABLE,
+        AssignError::NoFreeInstance => gateway::ALL_SERVERS_BUSY,
+        AssignError::Unavailable(_) => INTERNAL_ERROR,
+    }
+}

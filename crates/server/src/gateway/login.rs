@@ -1,0 +1,170 @@
+//! `auth`, and the session that it opens.
+
+use std::ops::ControlFlow::{Break, Continue};
+use std::time::Instant;
+
+use tickwire_wire::proto::{AuthRequest, AuthResponse};
+use tickwire_wire::strings::PROTOCOL_VERSION_MISMATCH;
+use tickwire_wire::strings::gateway::{
+    INVALID_AUTH_REQUEST, INVALID_TOKEN, NOT_AUTHENTICATED, SESSION_CREATION_FAILED,
+    SESSION_EXPIRED,
+};
+use tickwire_wire::{Envelope, Payload, version};
+
+use super::GatewayConfig;
+use super::connection::{Connection, Ending, Flow, Now, Shared};
+
+#[derive(Debug)]
+pub(super) enum Login {
+    /// `lapsed` tells an expired session from none at all.
+    Awaited {
+        since: Instant,
+        lapsed: bool,
+    },
+    Active(Session),
+}
+
+#[derive(Debug)]
+pub(super) struct Session {
+    id: String,
+    pub(super) user_id: String,
+    pub(super) character_id: Option<String>,
+    renewed: Instant,
+}
+
+impl Login {
+    /// When the wait for `auth` ends, or the session lapses.
+    pub(super) fn deadline(&self, config: &GatewayConfig) -> Option<Instant> {
+        match self {
+            Self::Awaited { since, .. } => since.checked_add(config.auth_timeout),
+            Self::Active(session) => session.renewed.checked_add(config.session_lifetime),
+        }
+    }
+
+    pub(super) fn session(&self) -> Result<&Session, &'static str> {
+        match self {
+            Self::Active(session) => Ok(session),
+            Self::Awaited { lapsed: true, .. } => Err(SESSION_EXPIRED),
+            Self::Awaited { lapsed: false, .. } => Err(NOT_AUTHENTICATED),
+        }
+    }
+
+    pub(super) fn renew(&mut self, now: Instant) -> Result<(), &'static str> {
+        if let Self::Active(session) = self {
+            session.renewed = now;
+        }
+        self.session().map(drop)
+    }
+
+    /// Takes the session out of the gateway's index and the registry.
+    pub(super) fn withdraw(&self, shared: &mut Shared) {
+        if let Self::Active(session) = self {
+            shared.sessions.remove(&session.id);
+            shared.registry.close_session(&session.user_id, &session.id);
+        }
+    }
+}
+
+impl Connection {
+    pub(super) fn check_login(&mut self, shared: &mut Shared, now: Instant) -> Flow {
+        if self
+            .login
+            .deadline(&shared.config)
+            .is_none_or(|deadline| now < deadline)
+        {
+            return Continue(());
+        }
+        if let Login::Awaited { .. } = self.login {
+            return Break(Ending::AuthTimeout);
+        }
+        self.login.withdraw(shared);
+        self.login = Login::Awaited {
+            since: now,
+            lapsed: true,
+        };
+        Continue(())
+    }
+
+    pub(super) fn handle_auth(
+        &mut self,
+        shared: &mut Shared,
+        envelope: &Envelope<'_>,
+        now: Now,
+    ) -> Flow {
+        let Ok(request) = AuthRequest::decode_payload(envelope) else {
+            self.refuse(shared, INVALID_AUTH_REQUEST);
+            return Continue(());
+        };
+        let minimum = shared.config.min_protocol_version;
+        let Some(admitted) = version::admit(request.protocol_version, minimum) else {
+            self.refuse(shared, PROTOCOL_VERSION_MISMATCH);
+            return Break(Ending::VersionMismatch);
+        };
+        match self.log_in(shared, &request.token, now) {
+            Ok(user_id) => {
+                shared.stats.logins += 1;
+                shared.stats.unversioned_logins +=
+                    u64::from(admitted.stated() == version::UNSTATED);
+                let protocol_version = admitted.echo();
+                self.send(
+                    shared,
+                    AuthResponse {
+                        ok: true,
+                        user_id,
+                        protocol_version,
+                        ..Default::default()
+                    },
+                );
+            }
+            Err(error) => self.refuse(shared, error),
+        }
+        Continue(())
+    }
+
+    /// A refusal leaves any earlier session of this connection in place.
+    fn log_in(
+        &mut self,
+        shared: &mut Shared,
+        token: &str,
+        now: Now,
+    ) -> Result<String, &'static str> {
+        let claims = shared
+            .config
+            .login_secrets
+            .verify(token, now.wall)
+            .map_err(|error| {
+                tracing::debug!(connection = %self.key, %error, "refusing a login");
+                shared.stats.invalid_tokens += 1;
+                INVALID_TOKEN
+            })?;
+        // Keeping the id keeps a repeated login from evicting its own connection.
+        let kept = self
+            .login
+            .session()
+            .ok()
+            .filter(|session| session.user_id == claims.user_id);
+        let (is_new, id) = match kept {
+            Some(session) => (false, session.id.clone()),
+            None => (true, shared.entropy.uuid()),
+        };
+        shared
+            .registry
+            .open_session(&shared.id, &claims.user_id, &id)
+            .map_err(|error| {
+                tracing::warn!(connection = %self.key, %error, "cannot open a session");
+                SESSION_CREATION_FAILED
+            })?;
+        if is_new {
+            self.login.withdraw(shared);
+            shared.sessions.insert(id.clone(), self.key);
+        }
+        tracing::debug!(connection = %self.key, user = ?claims.user_id, "logged in");
+        self.login = Login::Active(Session {
+            id,
+            user_id: claims.user_id.clone(),
+            character_id: claims.character_id,
+            renewed: now.instant,
+        });
+        Ok(claims.user_id)
+    }
+}

@@ -1,0 +1,27 @@
+//! The gateway: logs clients in, and sends each to a game server with a join token.
+
+mod admission;
+mod config;
+mod connection;
+mod core;
+#[cfg(feature = "tokio")]
+mod driver;
+mod entry;
+mod login;
+mod outbox;
+mod parties;
+#[cfg(feature = "tokio")]
+mod socket;
+mod stats;
+#[cfg(test)]
+mod tests;
+
+pub use config::GatewayConfig;
+pub use connection::ConnectionKey;
+#[cfg(feature = "tokio")]
+pub use driver::{Gateway, GatewayError, GatewayHandle, GatewayMonitor};
+pub use outbox::GatewayOutput;
+pub use parties::{Membership, Parties};
+pub use stats::GatewayStats;
+
+pub use self::core::GatewayCore;

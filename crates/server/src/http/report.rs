@@ -1,0 +1,152 @@
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::GatewayStats;
+
+/// Named figures, shown as one JSON object at `/status` and in Prometheus's format at `/metrics`.
+///
+/// Names are in `snake_case`; other characters become `_`. A name given twice keeps its last value.
+#[derive(Debug, Default)]
+pub struct Report(BTreeMap<String, Figure>);
+
+#[derive(Debug)]
+struct Figure {
+    value: Value,
+    /// Its Prometheus type and help, unless it is text.
+    metric: Option<(&'static str, &'static str)>,
+}
+
+const COUNTER: &str = "counter";
+
+impl Report {
+    /// Adds a count that only rises. Its metric is `tickwire_NAME_total`.
+    pub fn counter(&mut self, name: &str, help: &'static str, value: u64) {
+        self.add(name, value.into(), Some((COUNTER, help)));
+    }
+
+    /// Adds a present level. Its metric is `tickwire_NAME`.
+    pub fn gauge(&mut self, name: &str, help: &'static str, value: f64) {
+        let whole = value as i64;
+        let value = if whole as f64 == value {
+            whole.into()
+        } else {
+            value.into()
+        };
+        self.add(name, value, Some(("gauge", help)));
+    }
+
+    /// Adds text, which only `/status` shows.
+    pub fn text(&mut self, name: &str, value: &str) {
+        self.add(name, value.into(), None);
+    }
+
+    /// Adds all of a gateway's counts, each named `gateway_` and its field.
+    pub fn gateway(&mut self, stats: &GatewayStats) {
+        self.gauge(
+            "gateway_connections",
+            "Connections open.",
+            stats.connections as f64,
+        );
+        self.gauge(
+            "gateway_sessions",
+            "Users logged in.",
+            stats.sessions as f64,
+        );
+        #[rustfmt::skip]
+        let counters = [
+            ("accepted", "Connections admitted.", stats.accepted),
+            ("refused_by_rate", "Connections over their address's rate.", stats.refused_by_rate),
+            ("refused_as_full", "Connections over the cap.", stats.refused_as_full),
+            ("logins", "Successful logins.", stats.logins),
+            ("unversioned_logins", "Logins that stated no version.", stats.unversioned_logins),
+            ("invalid_tokens", "Logins refused for their token.", stats.invalid_tokens),
+            ("version_mismatches", "Logins refused for their version.", stats.version_mismatches),
+            ("join_tokens", "Join tokens issued.", stats.join_tokens),
+            ("refused_entries", "Entries that got no token.", stats.refused_entries),
+            ("evictions", "Connections ended by a newer login.", stats.evictions),
+            ("rate_limited", "Connections closed for sending too fast.", stats.rate_limited),
+            ("malformed", "Connections closed for a bad frame.", stats.malformed),
+            ("over_buffer", "Connections closed for unfinished frames.", stats.over_buffer),
+            ("auth_timeouts", "Connections that never logged in.", stats.auth_timeouts),
+            ("heartbeat_timeouts", "Connections that fell silent.", stats.heartbeat_timeouts),
+        ];
+        for (name, help, value) in counters {
+            self.counter(&format!("gateway_{name}"), help, value);
+        }
+    }
+
+    fn add(&mut self, name: &str, value: Value, metric: Option<(&'static str, &'static str)>) {
+        let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+        self.0.insert(name, Figure { value, metric });
+    }
+
+    pub(super) fn into_json(self) -> String {
+        Value::from_iter(
+            self.0
+                .into_iter()
+                .map(|(name, figure)| (name, figure.value)),
+        )
+        .to_string()
+    }
+
+    pub(super) fn into_prometheus(self) -> String {
+        let metrics = self
+            .0
+            .into_iter()
+            .filter_map(|(name, Figure { value, metric })| {
+                let (kind, help) = metric?;
+                let name = format!(
+                    "tickwire_{name}{}",
+                    if kind == COUNTER { "_total" } else { "" }
+                );
+                let help = help.replace('\\', r"\\").replace('\n', r"\n");
+                let value = value
+                    .as_number()
+                    .map_or_else(|| "NaN".to_owned(), ToString::to_string);
+                Some(format!(
+                    "# HELP {name} {help}\n# TYPE {name} {kind}\n{name} {value}\n"
+                ))
+            });
+        metrics.collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn report() -> Report {
+        let mut report = Report::default();
+        report.counter("joins", "Joins.", 3);
+        report.gauge("load} 1\n", "Two\nlines.", f64::NAN);
+        report.gauge("players", "Players.", 2.0);
+        report.text("map", "a\"b");
+        report
+    }
+
+    #[test]
+    fn status_is_one_flat_object() {
+        assert_eq!(
+            report().into_json(),
+            r#"{"joins":3,"load__1_":null,"map":"a\"b","players":2}"#
+        );
+    }
+
+    #[test]
+    fn no_name_or_help_can_add_a_line_to_the_metrics() {
+        let text = report().into_prometheus();
+        let samples: Vec<_> = text.lines().filter(|line| !line.starts_with('#')).collect();
+        assert_eq!(
+            samples,
+            [
+                "tickwire_joins_total 3",
+                "tickwire_load__1_ NaN",
+                "tickwire_players 2"
+            ]
+        );
+        assert!(text.starts_with(
+            "# HELP tickwire_joins_total Joins.\n# TYPE tickwire_joins_total counter\n"
+        ));
+    }
+}
