@@ -4,6 +4,8 @@ mod echo;
 mod frame;
 mod packet;
 mod queue;
+#[cfg(test)]
+mod tests;
 
 use std::time::Instant;
 

@@ -100,3 +100,78 @@ fn expand(truncated: u64, expected: u64) -> u64 {
     let lowest = expected.saturating_sub(NUMBER_SPAN / 2);
     lowest + truncated.wrapping_sub(lowest) % NUMBER_SPAN
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lane::tests::keys;
+    use crate::stream::segment::Glance;
+
+    fn ends() -> [Packets; 2] {
+        keys().map(|(sealer, opener)| Packets::new(ConnectionId(0x0403_0201), sealer, opener))
+    }
+
+    fn packet(sender: &mut Packets, number: u64) -> Vec<u8> {
+        let mut packet = Vec::new();
+        sender.next_number = number;
+        sender.seal(&mut packet, |out| out.push(0));
+        packet
+    }
+
+    #[test]
+    fn the_header_is_the_id_and_a_marked_number() {
+        let packet = packet(&mut ends()[0], 0x00ff_ff2a_0b0c);
+        assert_eq!(packet[..HEADER_LEN], [1, 2, 3, 4, 0xaa, 0x0b, 0x0c]);
+        assert_eq!(packet.len(), 24);
+    }
+
+    #[test]
+    fn no_packet_looks_like_kcp() {
+        let [mut sender, _] = ends();
+        for high in 0..=255 {
+            let packet = packet(&mut sender, high << 16);
+            let glance = Glance::of(&packet).unwrap();
+            assert!(!glance.is_opener && !glance.is_fec && !(81..=84).contains(&packet[4]));
+        }
+    }
+
+    #[test]
+    fn reordered_packets_open_once_across_every_wrap() {
+        for edge in [1 << 16, NUMBER_SPAN, 1 << 31, 1 << 32] {
+            let [mut sender, mut receiver] = ends();
+            receiver.seen.insert(edge - 10);
+            for (number, is_newest) in [
+                (edge - 2, true),
+                (edge + 1, true),
+                (edge - 1, false),
+                (edge, false),
+            ] {
+                let mut packet = packet(&mut sender, number);
+                assert_eq!(
+                    receiver.open(&mut packet.clone()).unwrap().is_newest,
+                    is_newest
+                );
+                assert_eq!(receiver.open(&mut packet).err(), Some(DropCause::Replayed));
+            }
+        }
+    }
+
+    #[test]
+    fn a_packet_from_a_lap_ago_does_not_open() {
+        let [mut sender, mut receiver] = ends();
+        receiver.seen.insert(NUMBER_SPAN);
+        let opened = receiver.open(&mut packet(&mut sender, 5)).err();
+        assert_eq!(opened, Some(DropCause::NotAuthentic));
+    }
+
+    #[test]
+    fn a_number_expands_to_the_nearest() {
+        let half = NUMBER_SPAN / 2;
+        for expected in [half, 1 << 31, 1 << 32] {
+            for number in [expected - half, expected - 1, expected, expected + half - 1] {
+                assert_eq!(expand(number % NUMBER_SPAN, expected), number);
+            }
+        }
+        assert_eq!(expand(NUMBER_SPAN - 1, 0), NUMBER_SPAN - 1);
+    }
+}

@@ -1,0 +1,263 @@
+//! Who is let in, and what a stranger can cost.
+
+use std::net::SocketAddr;
+use std::time::Instant;
+
+use tickwire_seal::Entropy;
+use tickwire_transport::{
+    CloseCause, DropCause, LinkId, Listener, ListenerConfig, ListenerEvent, Rate,
+};
+use tickwire_wire::FrameError;
+
+use crate::pair::{HOME, address, ms, opener, push};
+
+/// A listener that is sent hand-made datagrams.
+struct Server {
+    listener: Listener,
+    now: Instant,
+}
+
+impl Server {
+    fn new(change: impl FnOnce(&mut ListenerConfig)) -> Self {
+        let mut config = ListenerConfig::default();
+        change(&mut config);
+        Self {
+            listener: Listener::new(config, Entropy::from_seed(1)).unwrap(),
+            now: Instant::now(),
+        }
+    }
+
+    /// Why the datagram was dropped, if it was.
+    fn offer(&mut self, from: SocketAddr, mut datagram: Vec<u8>) -> Option<DropCause> {
+        let before = self.listener.stats().drops;
+        self.listener.handle_datagram(self.now, from, &mut datagram);
+        let mut after = self.listener.stats().drops.iter();
+        after
+            .find(|(cause, count)| *count > before.get(*cause))
+            .map(|(cause, _)| cause)
+    }
+
+    fn open(&mut self, from: SocketAddr) -> LinkId {
+        assert_eq!(self.offer(from, opener(1)), None);
+        self.events().pop().unwrap().link()
+    }
+
+    fn events(&mut self) -> Vec<ListenerEvent> {
+        std::iter::from_fn(|| self.listener.poll_event()).collect()
+    }
+
+    /// Runs the timers for a while, and gives the bytes sent.
+    fn run(&mut self, millis: u64) -> usize {
+        let (end, mut out, mut sent) = (self.now + ms(millis), Vec::new(), 0);
+        while self.now < end {
+            while self.listener.poll_transmit(self.now, &mut out).is_some() {
+                sent += out.len();
+            }
+            self.now += ms(10);
+            self.listener.handle_timeout(self.now);
+        }
+        sent
+    }
+}
+
+#[test]
+fn each_bad_datagram_is_counted_under_its_cause() {
+    let mut server = Server::new(|_| {});
+    server.open(HOME);
+    let with_command = |command| {
+        let mut datagram = push(1, 1, b"");
+        datagram[4] = command;
+        datagram
+    };
+    let stranger = address(9, 9);
+    for (from, datagram, cause) in [
+        (HOME, push(1, 1, &[0; 1475]), None),
+        (HOME, push(1, 1, &[0; 1476]), None),
+        (HOME, push(1, 1, &[0; 1477]), Some(DropCause::Oversize)),
+        (HOME, vec![], Some(DropCause::Undersize)),
+        (HOME, vec![0; 23], Some(DropCause::Undersize)),
+        (HOME, with_command(0xf1), Some(DropCause::Fec)),
+        (HOME, with_command(85), Some(DropCause::Malformed)),
+        (HOME, with_command(0x80), Some(DropCause::NoLink)),
+        (HOME, push(2, 1, b"x"), Some(DropCause::OtherConversation)),
+        (HOME, opener(2)[..26].to_vec(), Some(DropCause::Malformed)),
+        (stranger, push(1, 1, b"x"), Some(DropCause::NoLink)),
+    ] {
+        assert_eq!(server.offer(from, datagram), cause);
+    }
+    assert_eq!(
+        (
+            server.listener.stats().accepted,
+            server.listener.stats().links
+        ),
+        (1, 1)
+    );
+}
+
+#[test]
+fn an_opener_with_a_new_conversation_replaces_a_bare_link() {
+    let mut server = Server::new(|config| config.max_links = 1);
+    let old = server.open(HOME);
+    assert_eq!(server.offer(HOME, opener(0)), None);
+    let events = server.events();
+    let new = events[1].link();
+    let replaced = ListenerEvent::Closed(old, CloseCause::Replaced);
+    assert_eq!(
+        events,
+        [
+            replaced,
+            ListenerEvent::Accepted(new),
+            ListenerEvent::Readable(new)
+        ]
+    );
+    assert_eq!(server.offer(HOME, push(0, 1, b"x")), None);
+}
+
+#[test]
+fn caps_refuse_the_next_link_until_a_place_is_free() {
+    type Limit = fn(&mut ListenerConfig);
+    for (limit, cause) in [
+        (
+            (|config| config.max_links = 2) as Limit,
+            DropCause::TooManyLinks,
+        ),
+        (
+            |config| config.max_links_per_ip = 2,
+            DropCause::TooManyFromIp,
+        ),
+        (|config| config.max_pending = 2, DropCause::TooManyPending),
+    ] {
+        let mut server = Server::new(limit);
+        let first = server.open(address(1, 1));
+        server.open(address(1, 2));
+        assert_eq!(server.offer(address(1, 3), opener(1)), Some(cause));
+        assert!(server.listener.remove(first));
+        server.open(address(1, 3));
+    }
+}
+
+#[test]
+fn loopback_is_exempt_from_the_cap_on_one_address() {
+    let mut server = Server::new(|config| config.max_links_per_ip = 1);
+    for port in 1..=50 {
+        server.open(([127, 0, 0, 1], port).into());
+    }
+    assert_eq!(server.listener.stats().links, 50);
+}
+
+#[test]
+fn authentication_frees_a_pending_place() {
+    let mut server = Server::new(|config| config.max_pending = 1);
+    let id = server.open(HOME);
+    server.listener.link_mut(id).unwrap().authenticated();
+    server.run(10);
+    assert_eq!(server.listener.stats().pending, 0);
+    server.open(address(2, 2));
+}
+
+#[test]
+fn new_links_and_datagrams_are_rate_limited() {
+    let mut server = Server::new(|config| {
+        config.accept_rate = Rate::per_second(1);
+        config.datagram_rate = Rate::per_second(1);
+    });
+    server.open(HOME);
+    server.open(address(2, 2));
+    assert_eq!(
+        server.offer(address(3, 3), opener(1)),
+        Some(DropCause::AcceptRate)
+    );
+    assert_eq!(server.offer(HOME, opener(1)), None);
+    assert_eq!(server.offer(HOME, opener(1)), Some(DropCause::DatagramRate));
+    server.run(1000);
+    assert_eq!(server.offer(HOME, opener(1)), None);
+    server.open(address(3, 3));
+}
+
+#[test]
+fn a_stranger_gets_at_most_three_times_its_bytes() {
+    for reply_len in [1, 30, 500, 50_000] {
+        let mut server = Server::new(|_| {});
+        let id = server.open(HOME);
+        server
+            .listener
+            .link_mut(id)
+            .unwrap()
+            .send_frame(&vec![0; reply_len])
+            .unwrap();
+        assert!((24..=3 * opener(1).len()).contains(&server.run(4000)));
+
+        server.listener.link_mut(id).unwrap().authenticated();
+        assert!(server.run(10) > reply_len.min(30_000));
+    }
+}
+
+#[test]
+fn a_stranger_is_buffered_a_few_kilobytes_and_for_a_while() {
+    let mut server = Server::new(|_| {});
+    let id = server.open(HOME);
+    let frame = [&[0, 0, 3, 0xe8][..], &[0; 1000]].concat();
+    for number in 1..100 {
+        server.offer(HOME, push(1, number, &frame));
+        server.run(100);
+    }
+    let link = server.listener.link_mut(id).unwrap();
+    assert_eq!(
+        (0..100)
+            .filter(|_| link.poll_frame(&mut Vec::new()))
+            .count(),
+        6
+    );
+    server.run(100);
+    let expired = ListenerEvent::Closed(id, CloseCause::Unauthenticated(ms(10_000)));
+    assert_eq!(server.events().pop(), Some(expired));
+}
+
+#[test]
+fn an_empty_frame_ends_the_link_by_name() {
+    let mut server = Server::new(|_| {});
+    server.offer(HOME, push(1, 0, &[0; 4]));
+    let id = server.events()[0].link();
+    assert!(
+        !server
+            .listener
+            .link_mut(id)
+            .unwrap()
+            .poll_frame(&mut Vec::new())
+    );
+    assert_eq!(server.listener.poll_timeout(), Some(server.now));
+    server.run(10);
+    let cause = CloseCause::BadFrameLength(FrameError::Empty);
+    assert_eq!(
+        server.listener.poll_event(),
+        Some(ListenerEvent::Closed(id, cause))
+    );
+    assert!(server.listener.link(id).is_some());
+    assert_eq!(server.listener.poll_event(), None);
+    assert!(server.listener.link(id).is_none());
+}
+
+#[test]
+fn an_old_id_never_names_the_next_holder_of_its_place() {
+    let mut server = Server::new(|_| {});
+    let old = server.open(HOME);
+    server.listener.remove(old);
+    let new = server.open(HOME);
+    assert!(old.index() == new.index() && old < new);
+    assert!(server.listener.link_mut(old).is_none() && !server.listener.remove(old));
+    assert_eq!(server.listener.address(new), Some(HOME));
+}
+
+#[test]
+fn a_setting_out_of_range_is_named() {
+    let mut config = ListenerConfig::default();
+    config.link.silence_timeout = std::time::Duration::MAX;
+    assert_eq!(config.validate().unwrap_err().field, "silence_timeout");
+    let mut config = ListenerConfig::default();
+    config.accept_rate = Rate::per_second(0);
+    let error = Listener::new(config, Entropy::from_seed(1)).unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "the transport setting accept_rate must be above 0"
+    );
+}
