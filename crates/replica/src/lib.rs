@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod capture;
+pub mod classic;
 mod config;
 mod ids;
 mod interest;

@@ -1,0 +1,253 @@
+mod budget;
+mod roster;
+mod snapshot;
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use rustc_hash::FxBuildHasher;
+use tickwire_game::{Game, InputAck, SpawnKey, StampedInput, Tick, TickTime};
+use tickwire_wire::proto::{GameEventType, InputMessage, ServerPush};
+use tickwire_wire::{Encoding, Payload};
+
+use self::snapshot::{Shape, SnapshotWriter};
+use super::{ClassicAdapter, EntityNames, EventRecord, InputRecord, PayloadError};
+use crate::interest::{Interest, Sight};
+use crate::{PlayerId, Realm};
+
+/// The server's end of classic replication, for one connection.
+///
+/// After every [`Realm::capture`], and before the world changes again, call either
+/// [`encode`](Self::encode) or [`skip`](Self::skip).
+///
+/// Snapshots call a player's first controlled entity by the player's user id, and any other by its
+/// [name](crate::World::set_name), or else by `#` and its id. Those must not collide.
+pub struct ClassicEncoder<G: Game> {
+    adapter: Arc<dyn ClassicAdapter<G>>,
+    config: ClassicConfig,
+    interest: Interest,
+    writer: SnapshotWriter,
+    events: VecDeque<EventRecord>,
+    deltas_before_keyframe: u32,
+    /// The length of the next run of deltas.
+    next_cycle: u32,
+    stats: ClassicEncoderStats,
+}
+
+/// The settings of a [`ClassicEncoder`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ClassicConfig {
+    /// How many deltas lie between two keyframes; at 0 every snapshot is one. The default is 30.
+    pub keyframe_interval: u32,
+    /// The most bytes in a Protobuf snapshot, not counting events; 0 for no limit but a frame's.
+    /// Entities that do not fit wait their turn, and one left out of a keyframe is missing on the
+    /// client until then. The default is 8192.
+    pub budget: usize,
+    /// The most events that wait for a snapshot. Beyond it the oldest are dropped and counted. The
+    /// default is 4096.
+    pub max_staged_events: usize,
+}
+
+impl Default for ClassicConfig {
+    fn default() -> Self {
+        Self {
+            keyframe_interval: 30,
+            budget: 8192,
+            max_staged_events: 4096,
+        }
+    }
+}
+
+/// What a [`ClassicEncoder`] has sent and held back.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ClassicEncoderStats {
+    /// Keyframes written.
+    pub keyframes: u64,
+    /// Deltas written.
+    pub deltas: u64,
+    /// Times that an entity had to wait for room in the budget.
+    pub deferred: u64,
+    /// Events dropped at [`ClassicConfig::max_staged_events`].
+    pub events_dropped: u64,
+}
+
+/// Keeps a backlog of events from outgrowing a frame. The rest go with the following snapshots.
+const EVENTS_PER_SNAPSHOT: usize = 512;
+
+impl<G: Game> ClassicEncoder<G> {
+    /// An encoder for a client that stated protocol `version`, which is 0 if it stated none. The
+    /// user id spreads clients' keyframes over the cycle.
+    pub fn new(
+        adapter: Arc<dyn ClassicAdapter<G>>,
+        version: u32,
+        encoding: Encoding,
+        config: ClassicConfig,
+        user_id: &str,
+    ) -> Self {
+        let interval = config.keyframe_interval;
+        let shortening = (FxBuildHasher.hash_one(user_id) as u32).checked_rem(interval);
+        Self {
+            adapter,
+            config,
+            interest: Interest::default(),
+            writer: SnapshotWriter::new(Shape { version, encoding }),
+            events: VecDeque::new(),
+            deltas_before_keyframe: 0,
+            next_cycle: interval - shortening.unwrap_or(0),
+            stats: ClassicEncoderStats::default(),
+        }
+    }
+
+    /// Appends the body of a frame with the last capture as `player` sees it. It must be sent,
+    /// since the next one builds on it.
+    pub fn encode(
+        &mut self,
+        realm: &Realm<G>,
+        player: PlayerId,
+        ack: Option<InputAck>,
+        out: &mut Vec<u8>,
+    ) {
+        self.skip(realm, player);
+        let keyframe = self.advance_cycle();
+        let writer = &mut self.writer;
+        writer.begin(realm.captured().tick, ack, keyframe);
+        writer.survey(realm.world(), player, self.interest.seen(), &*self.adapter);
+        self.stats.deferred += writer.write_entities(self.config.budget) as u64;
+        writer.write_events(
+            self.events
+                .drain(..self.events.len().min(EVENTS_PER_SNAPSHOT)),
+        );
+        let written = writer.message.encode_body(writer.shape.encoding, out);
+        debug_assert!(written.is_ok(), "a snapshot has a form in both encodings");
+    }
+
+    /// Passes over the last capture, as for a client that is falling behind. Its events are kept
+    /// for the next snapshot.
+    pub fn skip(&mut self, realm: &Realm<G>, player: PlayerId) {
+        let captured = realm.captured();
+        self.interest
+            .update(&captured.scene, player, Sight::Classic);
+        for event in &captured.events {
+            if self.interest.hears(&captured.scene, &event.hearers)
+                && let Some(record) = self.adapter.write_event(&event.event)
+            {
+                self.stage(record);
+            }
+        }
+    }
+
+    /// Makes the next snapshot a keyframe, which is the answer to a `resync`.
+    pub fn request_keyframe(&mut self) {
+        self.deltas_before_keyframe = 0;
+    }
+
+    /// Writes later snapshots in `encoding`. A change starts with a keyframe.
+    pub fn set_encoding(&mut self, encoding: Encoding) {
+        if self.writer.shape.encoding != encoding {
+            self.writer.shape.encoding = encoding;
+            self.request_keyframe();
+        }
+    }
+
+    /// The input in a client's message. `held` is the input in force. A target that the client
+    /// does not have in view becomes none.
+    pub fn read_input(&self, message: &InputMessage, held: &G::Input) -> StampedInput<G::Input> {
+        let roster = &self.writer.roster;
+        let record = InputRecord {
+            direction: [message.move_x, message.move_y],
+            jump: message.jump,
+            attack_target: roster.find(&message.attack_target_id),
+            ability: message.ability_id,
+            ability_target: roster.find(&message.ability_target_id),
+            aim: [message.aim_x, message.aim_y, message.aim_z],
+        };
+        let mut stamped =
+            StampedInput::new(Tick(message.tick), self.adapter.read_input(&record, held));
+        stamped.view_time = (message.render_tick != 0)
+            .then(|| TickTime::new(Tick(message.render_tick), message.render_alpha));
+        stamped.spawn_key = SpawnKey::new(message.spawn_seq);
+        stamped
+    }
+
+    /// The command in a client's request.
+    ///
+    /// # Errors
+    ///
+    /// The adapter's, or [`PayloadError::UnknownOpcode`] for opcode 0 or a client before version 3.
+    pub fn read_command(
+        &mut self,
+        opcode: u32,
+        payload: &[u8],
+    ) -> Result<G::Command, PayloadError> {
+        if opcode == 0 || !self.writer.shape.is_v3() {
+            return Err(PayloadError::UnknownOpcode);
+        }
+        self.adapter
+            .read_command(opcode, payload, &mut self.writer.roster)
+    }
+
+    /// The payload of a command's result.
+    pub fn write_reply(&self, reply: &G::Reply) -> Vec<u8> {
+        self.adapter.write_reply(reply, self.names())
+    }
+
+    /// A push as a message. `None` if it has no classic form, or the client is before version 3.
+    pub fn write_push(&self, push: &G::Push) -> Option<ServerPush> {
+        if !self.writer.shape.is_v3() {
+            return None;
+        }
+        let (opcode, payload) = self.adapter.write_push(push, self.names())?;
+        Some(ServerPush { opcode, payload })
+    }
+
+    /// The text ids of the entities that the client has in view.
+    pub fn names(&self) -> &dyn EntityNames {
+        &self.writer.roster
+    }
+
+    /// Counts for diagnostics.
+    pub fn stats(&self) -> ClassicEncoderStats {
+        self.stats
+    }
+
+    /// Whether the coming snapshot is a keyframe.
+    fn advance_cycle(&mut self) -> bool {
+        let keyframe = self.deltas_before_keyframe == 0;
+        if keyframe {
+            self.deltas_before_keyframe =
+                std::mem::replace(&mut self.next_cycle, self.config.keyframe_interval);
+            self.stats.keyframes += 1;
+        } else {
+            self.deltas_before_keyframe -= 1;
+            self.stats.deltas += 1;
+        }
+        keyframe
+    }
+
+    fn stage(&mut self, mut event: EventRecord) {
+        if !self.writer.shape.is_v3() {
+            if event.kind > GameEventType::LevelUp {
+                return;
+            }
+            event.status = 0;
+        }
+        self.events.push_back(event);
+        if self.events.len() > self.config.max_staged_events {
+            self.events.pop_front();
+            self.stats.events_dropped += 1;
+        }
+    }
+}
+
+impl<G: Game> fmt::Debug for ClassicEncoder<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClassicEncoder")
+            .field("shape", &self.writer.shape)
+            .field("stats", &self.stats)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,318 @@
+use prost::Message;
+use tickwire_delta::View;
+use tickwire_game::{Game, InputAck, NetId, SpawnKey, Tick};
+use tickwire_wire::Encoding;
+use tickwire_wire::proto::{GameEvent, SnapshotMessage};
+
+use super::budget::{Budget, Urgency};
+use super::roster::Roster;
+use crate::classic::entry::{EVERYTHING, State};
+use crate::classic::pool::EntryPool;
+use crate::classic::{ClassicAdapter, EntityKind, EntityRecord, EventRecord};
+use crate::interest::Seen;
+use crate::world::Record;
+use crate::{PlayerId, World};
+
+/// Builds one client's snapshots: [`begin`](Self::begin), [`survey`](Self::survey),
+/// [`write_entities`](Self::write_entities), then [`write_events`](Self::write_events).
+#[derive(Debug)]
+pub(super) struct SnapshotWriter {
+    pub(super) shape: Shape,
+    pub(super) roster: Roster,
+    pub(super) message: SnapshotMessage,
+    pool: EntryPool,
+    /// The entities that may have news, oldest first.
+    drafts: Vec<Draft>,
+    /// What the drafts point to. States beyond those are kept for their buffers.
+    states: Vec<State>,
+}
+
+/// What a client can read.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Shape {
+    pub(super) version: u32,
+    pub(super) encoding: Encoding,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Draft {
+    id: NetId,
+    serial: u64,
+    state: usize,
+    urgency: Urgency,
+    /// The size of its entry; 0 if it has none.
+    cost: usize,
+    deferred: bool,
+}
+
+impl Shape {
+    pub(super) fn is_v3(self) -> bool {
+        self.version >= 3
+    }
+
+    fn has_handles(self) -> bool {
+        self.encoding == Encoding::Protobuf
+    }
+
+    fn has_masks(self) -> bool {
+        self.version >= 2 && self.has_handles()
+    }
+
+    /// Takes out what the client cannot be sent, so that it does not count as a change either.
+    /// `false` if that is the whole entity.
+    fn trim(self, state: &mut State) -> bool {
+        let record = &mut state.record;
+        if !self.has_handles() {
+            record
+                .statuses
+                .iter_mut()
+                .for_each(|status| status.source = None);
+        }
+        if self.is_v3() {
+            return true;
+        }
+        (record.position[2], record.velocity) = (0.0, [0.0; 3]);
+        (record.owner, state.spawn_seq) = (None, 0);
+        record.stats.clear();
+        record.statuses.clear();
+        !matches!(record.kind, EntityKind::Item | EntityKind::Projectile)
+    }
+}
+
+impl SnapshotWriter {
+    pub(super) fn new(shape: Shape) -> Self {
+        Self {
+            shape,
+            roster: Roster::default(),
+            message: SnapshotMessage::default(),
+            pool: EntryPool::default(),
+            drafts: Vec::new(),
+            states: Vec::new(),
+        }
+    }
+
+    pub(super) fn begin(&mut self, tick: Tick, ack: Option<InputAck>, keyframe: bool) {
+        self.pool.reclaim(&mut self.message);
+        self.message.clear();
+        let applied = ack
+            .and_then(|ack| ack.applied)
+            .filter(|_| self.shape.is_v3());
+        self.message.tick = tick.0;
+        self.message.ack_tick = ack.map_or(0, |ack| ack.stamp.0);
+        self.message.ack_applied_tick = applied.map_or(0, |tick| tick.0);
+        // Handles start again only at a keyframe, however rare those are set to be.
+        self.message.full = keyframe || self.roster.last_handle() > u32::MAX / 2;
+    }
+
+    /// Finds what has entered the view, changed in it, or left it.
+    pub(super) fn survey<G: Game>(
+        &mut self,
+        world: &World<G>,
+        player: PlayerId,
+        in_view: &[Seen],
+        adapter: &dyn ClassicAdapter<G>,
+    ) {
+        self.drafts.clear();
+        self.roster.begin_survey();
+        for seen in in_view {
+            let slot = world
+                .entities
+                .slots()
+                .get(seen.slot as usize)
+                .and_then(Option::as_ref);
+            let Some(entity) = slot.filter(|entity| entity.serial == seen.serial) else {
+                continue;
+            };
+            let index = self.drafts.len();
+            if index == self.states.len() {
+                self.states.push(State::default());
+            }
+            let state = &mut self.states[index];
+            let owned = entity.owner == Some(player);
+            let view = if owned { View::Owner } else { View::Public };
+            state.record.clear();
+            state.spawn_seq = entity.spawn_key.filter(|_| owned).map_or(0, SpawnKey::get);
+            if !(adapter.write_entity(&entity.state, view, &mut state.record)
+                && self.shape.trim(state))
+            {
+                continue;
+            }
+            let member = self.roster.sight(entity.id, name_in(world, entity));
+            self.drafts.push(Draft {
+                id: entity.id,
+                serial: entity.serial,
+                state: index,
+                urgency: Urgency {
+                    controlled: owned && entity.controlled,
+                    waited: member.waited,
+                    priority: entity.priority,
+                    range: seen.range,
+                },
+                cost: 0,
+                deferred: false,
+            });
+        }
+        self.roster.end_survey();
+        if self.message.full {
+            self.roster.restart();
+        }
+        self.drafts.sort_unstable_by_key(|draft| draft.serial);
+    }
+
+    /// Writes the entries and removals that fit in `limit`, and returns how many entities wait.
+    pub(super) fn write_entities(&mut self, limit: usize) -> usize {
+        let budget = Budget::new(self.shape.encoding, limit, self.message.encoded_len());
+        let last_handle = self.roster.last_handle();
+        let mut removals = self.roster.departed.len();
+        self.write_entries(&budget);
+
+        let entries = self.drafts.iter().map(|draft| draft.cost);
+        let departed = self
+            .roster
+            .departed
+            .iter()
+            .map(|name| budget.removal_cost(name));
+        if !budget.clone().spend(entries.chain(departed).sum()) {
+            // An entry only shrinks when others are left out, so the sizes just measured hold.
+            removals = self.ration(budget);
+            self.roster.release_handles_above(last_handle);
+            self.pool.reclaim(&mut self.message);
+            self.write_entries(&budget);
+        }
+        self.commit(last_handle, removals);
+        self.drafts.iter().filter(|draft| draft.deferred).count()
+    }
+
+    pub(super) fn write_events(&mut self, events: impl Iterator<Item = EventRecord>) {
+        let refer = |id| match self.roster.participant(id) {
+            Some(member) if self.shape.has_handles() => (member.handle, String::new()),
+            Some(member) => (0, member.name.clone()),
+            None => (0, String::new()),
+        };
+        self.message.events.extend(events.map(|event| {
+            let ((source, source_id), (target, target_id)) =
+                (refer(event.source), refer(event.target));
+            GameEvent {
+                r#type: event.kind.into(),
+                source,
+                target,
+                amount: event.amount,
+                ability_id: event.ability,
+                flags: event.flags,
+                source_id,
+                target_id,
+                effect_id: event.status,
+            }
+        }));
+    }
+
+    /// Writes an entry for each draft that has news and is not deferred, giving out handles.
+    fn write_entries(&mut self, budget: &Budget) {
+        let roster = &mut self.roster;
+        for draft in self.drafts.iter_mut().filter(|draft| !draft.deferred) {
+            let state = &mut self.states[draft.state];
+            // A reference ahead of its entity is sent as none, and so is a change again later.
+            for reference in state.record.references_mut() {
+                *reference = reference.filter(|&id| roster.handle(Some(id)) != 0);
+            }
+            let held = roster.get(draft.id).filter(|member| member.handle != 0);
+            let is_new = held.is_none();
+            let groups = match held.map(|member| state.changes_from(&member.sent)) {
+                Some(0) => {
+                    draft.cost = 0;
+                    continue;
+                }
+                Some(changes) if self.shape.has_masks() => changes,
+                _ => EVERYTHING,
+            };
+            if is_new {
+                roster.assign_handle(draft.id);
+            }
+            let Some(member) = roster.get(draft.id) else {
+                continue;
+            };
+
+            let entry = self.pool.append_to(&mut self.message);
+            let nothing = EntityRecord::default();
+            let old = if groups == EVERYTHING {
+                &nothing
+            } else {
+                &member.sent.record
+            };
+            if self.shape.has_handles() {
+                state.write(groups, old, |id| roster.handle(id), entry);
+                entry.handle = member.handle;
+            } else {
+                state.write(groups, old, |_| 0, entry);
+                let owner = state.record.owner.and_then(|id| roster.get(id));
+                entry
+                    .owner_id
+                    .push_str(owner.map_or("", |owner| &owner.name));
+            }
+            if is_new || !self.shape.has_handles() {
+                entry.id.push_str(&member.name);
+            }
+            draft.cost = budget.entry_cost(entry);
+        }
+    }
+
+    /// Defers the drafts that do not fit, and returns how many removals do. The most urgent entity
+    /// goes whatever its size, then removals, then entities until one does not fit.
+    fn ration(&mut self, mut budget: Budget) -> usize {
+        self.drafts.retain(|draft| draft.cost != 0);
+        self.drafts
+            .sort_unstable_by(|a, b| a.urgency.order(&b.urgency).then(a.serial.cmp(&b.serial)));
+        budget.overdraw(self.drafts.first().map_or(0, |first| first.cost));
+        let departed = self.roster.departed.iter();
+        let removals = departed
+            .take_while(|name| budget.spend(budget.removal_cost(name)))
+            .count();
+        let mut fits = true;
+        for draft in self.drafts.iter_mut().skip(1) {
+            fits = fits && budget.spend(draft.cost);
+            draft.deferred = !fits;
+        }
+        self.drafts.sort_unstable_by_key(|draft| draft.serial);
+        removals
+    }
+
+    /// Records the entries as sent, and writes the first `removals` removals.
+    fn commit(&mut self, last_old_handle: u32, removals: usize) {
+        let mut departed = std::mem::take(&mut self.roster.departed);
+        self.message
+            .removed
+            .extend(std::iter::from_fn(|| departed.pop_first()).take(removals));
+        for draft in self.drafts.iter().filter(|draft| draft.cost != 0) {
+            let Some(member) = self.roster.get_mut(draft.id) else {
+                continue;
+            };
+            if draft.deferred {
+                member.waited = member.waited.saturating_add(1);
+                continue;
+            }
+            member.waited = 0;
+            std::mem::swap(&mut member.sent, &mut self.states[draft.state]);
+            // A successor of the same name replaces its forerunner, whose removal would take it too.
+            if member.handle > last_old_handle
+                && !departed.remove(&member.name)
+                && let Ok(index) = self.message.removed.binary_search(&member.name)
+            {
+                self.message.removed.remove(index);
+            }
+        }
+        self.roster.departed = departed;
+    }
+}
+
+fn name_in<'w, G: Game>(world: &'w World<G>, entity: &'w Record<G>) -> Option<&'w str> {
+    let controller = entity
+        .owner
+        .filter(|_| entity.controlled)
+        .and_then(|player| world.player(player));
+    let user_id = controller
+        .filter(|player| player.controlled().first() == Some(&entity.id))
+        .map(|player| player.user_id());
+    user_id
+        .or(entity.name.as_deref())
+        .filter(|name| !name.is_empty())
+}
