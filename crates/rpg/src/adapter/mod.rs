@@ -1,0 +1,146 @@
+mod entity;
+mod event;
+mod payload;
+
+use std::sync::Arc;
+
+use tickwire_delta::View;
+use tickwire_replica::classic::{
+    ClassicAdapter, EntityAction, EntityKind, EntityNames, EntityRecord, EventRecord, InputRecord,
+    PayloadError,
+};
+use tickwire_wire::facing;
+
+use crate::content::AbilityId;
+use crate::physics::vector::{length_squared, sub};
+use crate::physics::{Verdict, resolve_direction};
+use crate::{Cast, Command, Entity, Event, Input, Push, Reply, Rpg};
+
+/// The built-in game in protocol 3's own messages, which lets it play with stock peers.
+#[derive(Clone, Debug)]
+pub struct RpgAdapter {
+    game: Arc<Rpg>,
+}
+
+/// No actor gets this far between two snapshots by walking or falling.
+const TELEPORT_DISTANCE: f32 = 15.0;
+
+impl RpgAdapter {
+    /// The adapter for `game`. It needs the map to tell whether an actor is standing on something.
+    pub fn new(game: Arc<Rpg>) -> Self {
+        Self { game }
+    }
+}
+
+impl ClassicAdapter<Rpg> for RpgAdapter {
+    fn write_entity(&self, entity: &Entity, view: View, record: &mut EntityRecord) -> bool {
+        entity::write(entity, view, record);
+        true
+    }
+
+    fn read_entity(&self, record: &EntityRecord) -> Option<Entity> {
+        entity::read(&self.game, record)
+    }
+
+    fn overlay(&self, predicted: &mut Entity, received: &Entity) {
+        let mut merged = received.clone();
+        match (&mut merged, &*predicted) {
+            (Entity::Actor(merged), Entity::Actor(predicted)) => {
+                merged.private.timers = predicted.private.timers;
+                // The wire rounds it, and that is no reason to correct a prediction.
+                if facing::encode(merged.facing) == facing::encode(predicted.facing) {
+                    merged.facing = predicted.facing;
+                }
+            }
+            (Entity::Projectile(merged), Entity::Projectile(predicted)) => {
+                merged.ability = predicted.ability;
+                (merged.radius, merged.range) = (predicted.radius, predicted.range);
+            }
+            _ => {}
+        }
+        *predicted = merged;
+    }
+
+    fn is_teleport(&self, before: &EntityRecord, after: &EntityRecord) -> bool {
+        let revived = before.action == EntityAction::Dead && after.action != EntityAction::Dead;
+        let leapt = length_squared(sub(after.position, before.position))
+            > TELEPORT_DISTANCE * TELEPORT_DISTANCE;
+        revived || (leapt && after.kind != EntityKind::Projectile)
+    }
+
+    fn write_input(&self, input: &Input) -> InputRecord {
+        let mut record = InputRecord::default();
+        (record.direction, record.jump, record.attack_target) =
+            (input.direction, input.jump, input.attack);
+        if let Some(cast) = input.cast {
+            (record.ability, record.ability_target, record.aim) =
+                (cast.ability.0, cast.target, cast.aim);
+        }
+        record
+    }
+
+    fn read_input(&self, record: &InputRecord, held: &Input) -> Input {
+        let rejected = resolve_direction(record.direction).0 == Verdict::Rejected;
+        Input {
+            direction: if rejected {
+                held.direction
+            } else {
+                record.direction
+            },
+            jump: record.jump,
+            attack: record.attack_target,
+            cast: (record.ability != 0).then_some(Cast {
+                ability: AbilityId(record.ability),
+                target: record.ability_target,
+                aim: record.aim,
+            }),
+        }
+    }
+
+    fn write_event(&self, event: &Event) -> Option<EventRecord> {
+        event::write(event)
+    }
+
+    fn read_event(&self, record: &EventRecord) -> Option<Event> {
+        event::read(record)
+    }
+
+    fn write_command(&self, command: &Command, _: &dyn EntityNames) -> Option<(u32, Vec<u8>)> {
+        Some(payload::write_command(command))
+    }
+
+    fn read_command(
+        &self,
+        opcode: u32,
+        payload: &[u8],
+        _: &mut dyn EntityNames,
+    ) -> Result<Command, PayloadError> {
+        payload::read_command(opcode, payload)
+    }
+
+    fn write_reply(&self, reply: &Reply, _: &dyn EntityNames) -> Vec<u8> {
+        payload::write_reply(reply)
+    }
+
+    fn read_reply(
+        &self,
+        opcode: u32,
+        payload: &[u8],
+        _: &mut dyn EntityNames,
+    ) -> Result<Reply, PayloadError> {
+        payload::read_reply(opcode, payload)
+    }
+
+    fn write_push(&self, push: &Push, names: &dyn EntityNames) -> Option<(u32, Vec<u8>)> {
+        Some(payload::write_push(push, names))
+    }
+
+    fn read_push(
+        &self,
+        opcode: u32,
+        payload: &[u8],
+        names: &mut dyn EntityNames,
+    ) -> Result<Push, PayloadError> {
+        payload::read_push(opcode, payload, names)
+    }
+}

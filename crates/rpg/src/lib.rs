@@ -1,0 +1,25 @@
+#![doc = include_str!("../README.md")]
+
+mod actor;
+mod adapter;
+pub mod content;
+mod entity;
+mod game;
+mod input;
+pub mod map;
+mod messages;
+pub mod physics;
+mod proxies;
+mod random;
+mod rules;
+mod wander;
+
+pub use actor::{Action, Actor, Kind, Status};
+pub use adapter::RpgAdapter;
+pub use entity::{Entity, Projectile};
+pub use game::Rpg;
+pub use input::{Cast, Input};
+pub use map::Map;
+pub use messages::{Command, Event, EventKind, Push, Reply};
+pub use rules::{Progress, RpgConfig, RpgRules, Store};
+pub use wander::Wander;

@@ -1,0 +1,162 @@
+//! Who can be hit, from where, and as of when.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tickwire_game::{NetId, TickTime};
+
+use super::outcome::announce;
+use super::{RpgRules, World, actor, actor_mut};
+use crate::content::{AbilityId, Delivery, StatId};
+use crate::physics::vector::{Vec3, length_squared, sub};
+use crate::physics::{position_at, rewind_time};
+use crate::{Actor, Cast, Entity, Event, EventKind, Kind};
+
+/// How far a basic attack reaches, from feet to feet.
+pub(super) const REACH: f32 = 2.5;
+const ATTACK_COOLDOWN: Duration = Duration::from_millis(500);
+const CRITICAL_CHANCE: f32 = 0.1;
+
+impl RpgRules {
+    /// A basic attack, judged by where both are now.
+    pub(super) fn attack(&mut self, world: &mut World, id: NetId, target: NetId) {
+        let (game, rate) = (Arc::clone(world.game()), world.tick_rate());
+        let Some(victim) = self
+            .enemy(world, Some(id), target)
+            .map(|victim| victim.position)
+        else {
+            return;
+        };
+        let Some(attacker) = actor_mut(world, id) else {
+            return;
+        };
+        if within(attacker.position, victim, REACH)
+            && game.begin_attack(attacker, ATTACK_COOLDOWN, rate)
+        {
+            let critical = self.random.chance(CRITICAL_CHANCE);
+            let amount = attacker
+                .stat(StatId::ATTACK)
+                .unwrap_or(1)
+                .saturating_mul(1 + i32::from(critical));
+            let blow = Event::new(EventKind::Damage, Some(id), Some(target));
+            self.hurt(
+                world,
+                Event {
+                    amount,
+                    critical,
+                    ..blow
+                },
+            );
+        }
+    }
+
+    /// An ability other than a projectile, judged by what the caster saw. A miss of its range costs
+    /// no cooldown.
+    pub(super) fn cast(&mut self, world: &mut World, id: NetId, cast: Cast) {
+        let (game, rate) = (Arc::clone(world.game()), world.tick_rate());
+        let (Some(ability), Some(caster)) = (
+            game.content().abilities.get(&cast.ability),
+            actor(world, id),
+        ) else {
+            return;
+        };
+        if caster.cooldown() != 0 {
+            return;
+        }
+        let seen_at = self.view_time(world, Some(id));
+        let is_near = |target, point, distance| {
+            let enemy = self.enemy(world, Some(id), target);
+            enemy.is_some_and(|enemy| {
+                within(feet_at(world, target, enemy, seen_at), point, distance)
+            })
+        };
+        let reached = match (ability.delivery, cast.target) {
+            (Delivery::Caster, _) => vec![id],
+            (Delivery::Target { range }, Some(target))
+                if is_near(target, caster.position, range) =>
+            {
+                vec![target]
+            }
+            (Delivery::Ground { range, radius }, _) if within(caster.position, cast.aim, range) => {
+                let everyone = world.iter().map(|(id, _)| id);
+                everyone
+                    .filter(|&target| is_near(target, cast.aim, radius))
+                    .collect()
+            }
+            _ => return,
+        };
+        if actor_mut(world, id)
+            .is_some_and(|caster| game.begin_cast(caster, ability.cooldown, rate))
+        {
+            announce_cast(world, Some(id), Some(cast.ability));
+            for target in reached {
+                self.apply_ability(world, Some(id), cast.ability, target);
+            }
+        }
+    }
+
+    /// `target`, if `attacker` may hurt it.
+    pub(super) fn enemy<'w>(
+        &self,
+        world: &'w World,
+        attacker: Option<NetId>,
+        target: NetId,
+    ) -> Option<&'w Actor> {
+        let victim = actor(world, target).filter(|_| Some(target) != attacker)?;
+        let by_mob = attacker
+            .and_then(|id| actor(world, id))
+            .is_some_and(|attacker| attacker.kind == Kind::Mob);
+        let hostile = match victim.kind {
+            Kind::Mob => !by_mob,
+            Kind::Player => by_mob || self.config.player_combat,
+            _ => false,
+        };
+        (hostile && is_targetable(world, target, victim)).then_some(victim)
+    }
+
+    /// The moment by which this tick's cast is judged.
+    pub(super) fn view_time(&self, world: &World, caster: Option<NetId>) -> TickTime {
+        let player = caster.and_then(|id| world.player(world.controller(id)?));
+        let view = player.and_then(|player| player.view_time());
+        rewind_time(
+            world.tick(),
+            view,
+            world.tick_rate(),
+            self.config.rewind_limit,
+        )
+    }
+}
+
+/// The dead, and players whose place is being held, are out of the fight.
+pub(super) fn is_targetable(world: &World, id: NetId, actor: &Actor) -> bool {
+    let player = world.controller(id).and_then(|player| world.player(player));
+    !actor.is_dead() && player.is_none_or(|player| player.is_connected())
+}
+
+/// Where an actor stood at `time`, or where it stands now if it was not alive then.
+pub(super) fn feet_at(world: &World, id: NetId, actor: &Actor, time: TickTime) -> Vec3 {
+    let recorded = |tick| {
+        let past = (tick < world.tick())
+            .then(|| world.at(id, TickTime::from(tick)))
+            .flatten();
+        past.as_ref()
+            .and_then(Entity::actor)
+            .filter(|past| !past.is_dead())
+            .map(|past| past.position)
+    };
+    position_at(time, recorded).unwrap_or(actor.position)
+}
+
+pub(super) fn announce_cast(world: &mut World, caster: Option<NetId>, ability: Option<AbilityId>) {
+    announce(
+        world,
+        Event {
+            ability,
+            ..Event::new(EventKind::Cast, caster, None)
+        },
+    );
+}
+
+pub(super) fn within(a: Vec3, b: Vec3, distance: f32) -> bool {
+    length_squared(sub(a, b)) <= distance * distance
+}

@@ -1,0 +1,37 @@
+use std::time::Duration;
+
+/// The settings of [`RpgRules`](super::RpgRules).
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct RpgConfig {
+    /// Decides spawn places, mobs' walks and critical hits. The default is 0.
+    pub seed: u64,
+    /// Players appear within this distance of the map's `default` spawn point, or of its middle if
+    /// it has none. Up to 25, all see each other. The default is 0: on the point itself.
+    pub spawn_spread: f32,
+    /// How many mobs live in the world. The default is 6.
+    pub mobs: usize,
+    /// Mobs have their homes within this distance of the same point. The default is 30.
+    pub mob_spread: f32,
+    /// Whether players can hurt each other. They can by default.
+    pub player_combat: bool,
+    /// How long the dead stay dead. The default is 5 s.
+    pub respawn_delay: Duration,
+    /// How far back a cast is judged by what its caster saw. The default is 200 ms; the server's
+    /// history must be as long.
+    pub rewind_limit: Duration,
+}
+
+impl Default for RpgConfig {
+    fn default() -> Self {
+        Self {
+            seed: 0,
+            spawn_spread: 0.0,
+            mobs: 6,
+            mob_spread: 30.0,
+            player_combat: true,
+            respawn_delay: Duration::from_secs(5),
+            rewind_limit: Duration::from_millis(200),
+        }
+    }
+}

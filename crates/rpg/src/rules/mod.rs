@@ -1,0 +1,195 @@
+mod combat;
+mod config;
+mod mobs;
+mod outcome;
+mod progress;
+mod projectiles;
+mod spawning;
+
+use std::fmt;
+
+use tickwire_game::{NetId, Tick};
+use tickwire_replica::{PlayerId, Refusal, Rules};
+use tickwire_wire::strings::command;
+
+pub use self::config::RpgConfig;
+use self::mobs::Mob;
+pub use self::progress::{Progress, Store};
+use crate::content::StatusId;
+use crate::messages::LONGEST_TEXT;
+use crate::physics::vector::planar_distance_squared;
+use crate::random::Random;
+use crate::{Action, Actor, Command, Entity, Input, Push, Reply, Rpg};
+
+type World = tickwire_replica::World<Rpg>;
+
+/// The server's side of the built-in game: spawning, mobs, combat and chat.
+pub struct RpgRules {
+    config: RpgConfig,
+    store: Option<Box<dyn Store>>,
+    random: Random,
+    mobs: Vec<Mob>,
+    projectiles: Vec<NetId>,
+    timers: Vec<(Tick, Timer)>,
+    /// This tick's attacks and casts. Kept for its buffer.
+    orders: Vec<(NetId, Input)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Timer {
+    StatusEnds(NetId, StatusId),
+    Respawn(NetId),
+}
+
+impl RpgRules {
+    /// Rules under which nothing is kept between sessions.
+    pub fn new(config: RpgConfig) -> Self {
+        Self {
+            random: Random::new(config.seed),
+            config,
+            store: None,
+            mobs: Vec::new(),
+            projectiles: Vec::new(),
+            timers: Vec::new(),
+            orders: Vec::new(),
+        }
+    }
+
+    /// These rules with characters loaded from and saved to `store`.
+    #[must_use]
+    pub fn with_store(mut self, store: impl Store + 'static) -> Self {
+        self.store = Some(Box::new(store));
+        self
+    }
+
+    fn save(&mut self, world: &World, player: PlayerId) {
+        if let (Some(store), Some(player), Some((_, actor))) = (
+            &mut self.store,
+            world.player(player),
+            character(world, player),
+        ) {
+            store.save(player.user_id(), player.character_id(), Progress::of(actor));
+        }
+    }
+
+    fn run_timers(&mut self, world: &mut World) {
+        let now = world.tick();
+        while let Some(index) = self.timers.iter().position(|(due, _)| *due <= now) {
+            match self.timers.remove(index).1 {
+                Timer::StatusEnds(id, status) => outcome::end_status(world, id, status),
+                Timer::Respawn(id) => self.respawn(world, id),
+            }
+        }
+    }
+}
+
+impl Rules<Rpg> for RpgRules {
+    fn join(&mut self, world: &mut World, player: PlayerId, (): &()) -> Result<(), Refusal> {
+        let saved = match (&mut self.store, world.player(player)) {
+            (Some(store), Some(player)) => store.load(player.user_id(), player.character_id())?,
+            _ => None,
+        };
+        let actor = self.new_player(world.game(), saved.unwrap_or_default());
+        world.spawn_for(player, actor.into());
+        Ok(())
+    }
+
+    fn disconnected(&mut self, world: &mut World, player: PlayerId) {
+        self.save(world, player);
+        let id = character(world, player).map(|(id, _)| id);
+        if let Some(actor) = id.and_then(|id| actor_mut(world, id))
+            && matches!(actor.action, Action::Moving | Action::Attacking)
+        {
+            actor.start(Action::Idle);
+        }
+    }
+
+    fn leave(&mut self, world: &mut World, player: PlayerId) {
+        self.save(world, player);
+    }
+
+    fn tick(&mut self, world: &mut World) {
+        let mut orders = std::mem::take(&mut self.orders);
+        let players = world.players().filter(|(_, player)| player.is_connected());
+        orders.extend(players.filter_map(|(_, player)| {
+            let input = player.input();
+            (input.attack.is_some() || input.cast.is_some())
+                .then_some((*player.controlled().first()?, *input))
+        }));
+        self.move_mobs(world, &mut orders);
+        for (id, input) in orders.drain(..) {
+            if let Some(target) = input.attack {
+                self.attack(world, id, target);
+            }
+            if let Some(cast) = input.cast {
+                self.cast(world, id, cast);
+            }
+        }
+        self.orders = orders;
+        self.land_projectiles(world);
+        self.run_timers(world);
+    }
+
+    fn command(
+        &mut self,
+        world: &mut World,
+        player: PlayerId,
+        command: Command,
+    ) -> Result<Reply, Refusal> {
+        match command {
+            Command::Say(text) => say(world, player, &text),
+            Command::Other { .. } => Err(command::UNKNOWN_OPCODE.into()),
+        }
+    }
+}
+
+impl Default for RpgRules {
+    fn default() -> Self {
+        Self::new(RpgConfig::default())
+    }
+}
+
+impl fmt::Debug for RpgRules {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RpgRules")
+            .field("config", &self.config)
+            .finish_non_exhaustive()
+    }
+}
+
+fn say(world: &mut World, player: PlayerId, text: &str) -> Result<Reply, Refusal> {
+    if text.trim().is_empty() || text.len() > LONGEST_TEXT {
+        return Err(command::INVALID_PAYLOAD.into());
+    }
+    let (speaker, &Actor { position, .. }) =
+        character(world, player).ok_or(command::UNAVAILABLE)?;
+    let is_near = |(_, actor): (NetId, &Actor)| {
+        planar_distance_squared(actor.position, position) <= Rpg::VIEW_RADIUS * Rpg::VIEW_RADIUS
+    };
+    let players = world.players().map(|(id, _)| id);
+    let near: Vec<_> = players
+        .filter(|&id| character(world, id).is_some_and(is_near))
+        .collect();
+    let said = Push::Said {
+        speaker: Some(speaker),
+        text: text.to_owned(),
+    };
+    let told = near
+        .into_iter()
+        .filter(|&id| world.push(id, said.clone()))
+        .count();
+    Ok(Reply::Heard(told as u32))
+}
+
+fn character(world: &World, player: PlayerId) -> Option<(NetId, &Actor)> {
+    let id = *world.player(player)?.controlled().first()?;
+    Some((id, actor(world, id)?))
+}
+
+fn actor(world: &World, id: NetId) -> Option<&Actor> {
+    world.get(id).and_then(Entity::actor)
+}
+
+fn actor_mut(world: &mut World, id: NetId) -> Option<&mut Actor> {
+    world.get_mut(id).and_then(Entity::actor_mut)
+}
