@@ -1,0 +1,99 @@
+use std::io::ErrorKind;
+use std::net::SocketAddr;
+
+use tickwire_transport::{DatagramSocket, Endpoint, MAX_INBOUND_DATAGRAM, UdpSocket};
+
+fn bind(address: &str) -> UdpSocket {
+    UdpSocket::bind(address.parse().unwrap()).unwrap()
+}
+
+/// Sends `len` bytes, and gives the source and length that the other socket sees.
+async fn pass(
+    from: &mut dyn DatagramSocket,
+    to: &mut dyn DatagramSocket,
+    address: SocketAddr,
+    len: usize,
+) -> (SocketAddr, usize) {
+    let mut datagram = vec![1; len];
+    from.send_to(&datagram, address).await.unwrap();
+    (to.recv_from(&mut datagram).await.unwrap(), datagram.len())
+}
+
+#[tokio::test]
+async fn an_oversize_datagram_is_counted_and_still_reads_as_oversize() {
+    let mut server = bind("127.0.0.1:0");
+    let address = server.local_addr();
+    let mut client = UdpSocket::for_peer(address).unwrap();
+    let max = MAX_INBOUND_DATAGRAM;
+    for (len, seen) in [
+        (0, 0),
+        (max, max),
+        (max + 1, max + 1),
+        (8000, max + 1),
+        (1, 1),
+    ] {
+        assert_eq!(
+            pass(&mut client, &mut server, address, len).await,
+            (client.local_addr(), seen)
+        );
+    }
+    assert_eq!(
+        (server.stats().oversize, server.stats().received.datagrams),
+        (2, 5)
+    );
+}
+
+#[tokio::test]
+async fn a_datagram_that_cannot_be_sent_is_counted_and_the_next_goes() {
+    let (mut client, mut server) = (bind("127.0.0.1:0"), bind("127.0.0.1:0"));
+    let address = server.local_addr();
+    let socket: &mut dyn DatagramSocket = &mut client;
+    socket.send_to(&[0; 70_000], address).await.unwrap();
+    assert_eq!(pass(socket, &mut server, address, 5).await.1, 5);
+    assert_eq!(client.stats().ignored_errors, 1);
+}
+
+#[tokio::test]
+async fn an_ipv6_socket_shows_and_reaches_ipv4_peers_by_their_plain_address() {
+    // The mapped form of 127.0.0.1 is dual stack without listening beyond loopback.
+    let Ok(mut server) = UdpSocket::bind("[::ffff:127.0.0.1]:0".parse().unwrap()) else {
+        return eprintln!("not checked: this system has no IPv6 sockets");
+    };
+    let address = ([127, 0, 0, 1], server.local_addr().port()).into();
+    let mut client = UdpSocket::for_peer(address).unwrap();
+    let (from, _) = pass(&mut client, &mut server, address, 1).await;
+    assert_eq!(from, client.local_addr());
+    assert_eq!(pass(&mut server, &mut client, from, 1).await.0, address);
+}
+
+#[tokio::test]
+async fn ipv6_peers_reach_each_other() {
+    let Ok(mut server) = UdpSocket::bind("[::1]:0".parse().unwrap()) else {
+        return eprintln!("not checked: this system has no IPv6 loopback");
+    };
+    let address = server.local_addr();
+    let mut client = UdpSocket::for_peer(address).unwrap();
+    assert_eq!(
+        pass(&mut client, &mut server, address, 1).await.0,
+        client.local_addr()
+    );
+}
+
+#[tokio::test]
+async fn a_port_in_use_is_named() {
+    let holder = bind("127.0.0.1:0");
+    let error = UdpSocket::bind(holder.local_addr()).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::AddrInUse);
+    assert!(error.to_string().contains(&holder.local_addr().to_string()));
+}
+
+#[test]
+fn binding_outside_a_runtime_is_an_error() {
+    assert!(UdpSocket::bind("127.0.0.1:0".parse().unwrap()).is_err());
+}
+
+#[tokio::test]
+async fn an_ip_address_resolves_to_itself() {
+    let endpoint: Endpoint = "::1:7000".parse().unwrap();
+    assert_eq!(endpoint.resolve().await.unwrap().to_string(), "[::1]:7000");
+}
