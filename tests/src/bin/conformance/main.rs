@@ -1,6 +1,8 @@
 //! Checks the crates against reference material kept outside the repository.
 
 mod fields;
+mod kcp;
+mod kcp_go;
 mod sealed;
 mod suite;
 mod wire;
@@ -18,6 +20,8 @@ type Checker = fn(&mut Suite) -> anyhow::Result<()>;
 const CHECKERS: &[(&str, Checker)] = &[
     ("wire.json", wire::check),
     ("sealed.json", sealed::check),
+    ("sealed.json (KCP)", kcp::check),
+    ("kcp-go peer", kcp_go::check),
 ];
 
 fn main() -> ExitCode {
