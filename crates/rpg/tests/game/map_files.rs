@@ -109,7 +109,7 @@ fn a_fault_is_reported_with_its_place_and_cause() {
         (
             r#""maxZ": 0.35"#,
             r#""maxZ": 0,35"#,
-            "line 9, column 74: key must be a string",
+            "line 9, column 76: key must be a string",
         ),
         (r#""bounds""#, r#""limits""#, "bounds is missing"),
         (

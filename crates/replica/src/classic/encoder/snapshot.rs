@@ -273,7 +273,8 @@ impl SnapshotWriter {
             draft.deferred = !fits;
         }
         self.drafts.sort_unstable_by_key(|draft| draft.serial);
-        removals
+        // Something always goes, however small the budget.
+        removals.max(self.drafts.is_empty().into())
     }
 
     /// Records the entries as sent, and writes the first `removals` removals.
