@@ -3,10 +3,13 @@
 mod fields;
 mod kcp;
 mod kcp_go;
+mod merger;
+mod physics;
 mod sealed;
 mod suite;
 mod wire;
 mod wire_messages;
+mod world;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -22,6 +25,12 @@ const CHECKERS: &[(&str, Checker)] = &[
     ("sealed.json", sealed::check),
     ("sealed.json (KCP)", kcp::check),
     ("kcp-go peer", kcp_go::check),
+    ("movement.json", physics::check_movement),
+    ("motor3d.json", physics::check_motor),
+    ("projectile.json", physics::check_projectiles),
+    ("hitbox_rewind.json", world::check_rewind),
+    ("aoi.json", world::check_interest),
+    ("snapshot_merger.json", merger::check),
 ];
 
 fn main() -> ExitCode {
