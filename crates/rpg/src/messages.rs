@@ -72,12 +72,15 @@ pub enum EventKind {
 }
 
 /// A request to the server.
-#[derive(Clone, Debug, PartialEq, Eq, Delta)]
+#[derive(Clone, Debug, PartialEq, Delta)]
 #[non_exhaustive]
 pub enum Command {
     /// Says something to the players nearby, who get [`Push::Said`]; the reply is
     /// [`Reply::Heard`]. Text that is blank or over 256 bytes is refused.
     Say(String),
+    /// Moves the sender to this place, or the nearest one within the bounds, if the server
+    /// [allows it](crate::RpgConfig::allow_warp). The reply is [`Reply::Warped`].
+    Warp([f32; 2]),
     /// A command of another protocol 3 server's game; the reply is [`Reply::Other`].
     Other {
         /// Its number in that game.
@@ -93,6 +96,8 @@ pub enum Command {
 pub enum Reply {
     /// How many players were told, the speaker included.
     Heard(u32),
+    /// The sender has been moved.
+    Warped,
     /// The payload of another game's result.
     Other(Vec<u8>),
 }

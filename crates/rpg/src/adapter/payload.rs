@@ -6,12 +6,21 @@ use tickwire_replica::classic::{EntityNames, PayloadError};
 use crate::{Command, Push, Reply};
 
 const SAY: u32 = 10;
+const WARP: u32 = 11;
 const SAID: u32 = 110;
 
 #[derive(Message)]
 struct Say {
     #[prost(string, tag = "1")]
     text: String,
+}
+
+#[derive(Message)]
+struct Warp {
+    #[prost(float, tag = "1")]
+    x: f32,
+    #[prost(float, tag = "2")]
+    y: f32,
 }
 
 #[derive(Message)]
@@ -31,6 +40,7 @@ struct Said {
 pub(super) fn write_command(command: &Command) -> (u32, Vec<u8>) {
     match command {
         Command::Say(text) => (SAY, Say { text: text.clone() }.encode_to_vec()),
+        &Command::Warp([x, y]) => (WARP, Warp { x, y }.encode_to_vec()),
         Command::Other { opcode, payload } => (*opcode, payload.clone()),
     }
 }
@@ -38,6 +48,7 @@ pub(super) fn write_command(command: &Command) -> (u32, Vec<u8>) {
 pub(super) fn read_command(opcode: u32, payload: &[u8]) -> Result<Command, PayloadError> {
     match opcode {
         SAY => decode(payload).map(|Say { text }| Command::Say(text)),
+        WARP => decode(payload).map(|Warp { x, y }| Command::Warp([x, y])),
         _ => Err(PayloadError::UnknownOpcode),
     }
 }
@@ -45,6 +56,7 @@ pub(super) fn read_command(opcode: u32, payload: &[u8]) -> Result<Command, Paylo
 pub(super) fn write_reply(reply: &Reply) -> Vec<u8> {
     match reply {
         &Reply::Heard(listeners) => Heard { listeners }.encode_to_vec(),
+        Reply::Warped => Vec::new(),
         Reply::Other(payload) => payload.clone(),
     }
 }
@@ -52,6 +64,7 @@ pub(super) fn write_reply(reply: &Reply) -> Vec<u8> {
 pub(super) fn read_reply(opcode: u32, payload: &[u8]) -> Result<Reply, PayloadError> {
     match opcode {
         SAY => decode(payload).map(|Heard { listeners }| Reply::Heard(listeners)),
+        WARP => Ok(Reply::Warped),
         _ => Ok(Reply::Other(payload.to_vec())),
     }
 }

@@ -15,6 +15,9 @@ pub struct RpgConfig {
     pub mob_spread: f32,
     /// Whether players can hurt each other. They can by default.
     pub player_combat: bool,
+    /// Whether players may [warp](crate::Command::Warp) anywhere, which load tests use to spread
+    /// their bots. Off by default.
+    pub allow_warp: bool,
     /// How long the dead stay dead. The default is 5 s.
     pub respawn_delay: Duration,
     /// How far back a cast is judged by what its caster saw. The default is 200 ms; the server's
@@ -30,6 +33,7 @@ impl Default for RpgConfig {
             mobs: 6,
             mob_spread: 30.0,
             player_combat: true,
+            allow_warp: false,
             respawn_delay: Duration::from_secs(5),
             rewind_limit: Duration::from_millis(200),
         }

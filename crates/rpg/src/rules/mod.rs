@@ -1,4 +1,5 @@
 mod combat;
+mod commands;
 mod config;
 mod mobs;
 mod outcome;
@@ -16,10 +17,8 @@ pub use self::config::RpgConfig;
 use self::mobs::Mob;
 pub use self::progress::{Progress, Store};
 use crate::content::StatusId;
-use crate::messages::LONGEST_TEXT;
-use crate::physics::vector::planar_distance_squared;
 use crate::random::Random;
-use crate::{Action, Actor, Command, Entity, Input, Push, Reply, Rpg};
+use crate::{Action, Actor, Command, Entity, Input, Reply, Rpg};
 
 type World = tickwire_replica::World<Rpg>;
 
@@ -137,8 +136,9 @@ impl Rules<Rpg> for RpgRules {
         command: Command,
     ) -> Result<Reply, Refusal> {
         match command {
-            Command::Say(text) => say(world, player, &text),
-            Command::Other { .. } => Err(command::UNKNOWN_OPCODE.into()),
+            Command::Say(text) => commands::say(world, player, &text),
+            Command::Warp(place) if self.config.allow_warp => commands::warp(world, player, place),
+            _ => Err(command::UNKNOWN_OPCODE.into()),
         }
     }
 }
@@ -155,30 +155,6 @@ impl fmt::Debug for RpgRules {
             .field("config", &self.config)
             .finish_non_exhaustive()
     }
-}
-
-fn say(world: &mut World, player: PlayerId, text: &str) -> Result<Reply, Refusal> {
-    if text.trim().is_empty() || text.len() > LONGEST_TEXT {
-        return Err(command::INVALID_PAYLOAD.into());
-    }
-    let (speaker, &Actor { position, .. }) =
-        character(world, player).ok_or(command::UNAVAILABLE)?;
-    let is_near = |(_, actor): (NetId, &Actor)| {
-        planar_distance_squared(actor.position, position) <= Rpg::VIEW_RADIUS * Rpg::VIEW_RADIUS
-    };
-    let players = world.players().map(|(id, _)| id);
-    let near: Vec<_> = players
-        .filter(|&id| character(world, id).is_some_and(is_near))
-        .collect();
-    let said = Push::Said {
-        speaker: Some(speaker),
-        text: text.to_owned(),
-    };
-    let told = near
-        .into_iter()
-        .filter(|&id| world.push(id, said.clone()))
-        .count();
-    Ok(Reply::Heard(told as u32))
 }
 
 fn character(world: &World, player: PlayerId) -> Option<(NetId, &Actor)> {

@@ -56,7 +56,7 @@ impl RpgRules {
 }
 
 /// `position` moved up or down onto the floor, if an actor can stand there.
-fn footing(game: &Rpg, position @ [x, y, z]: [f32; 3]) -> Option<[f32; 3]> {
+pub(super) fn footing(game: &Rpg, position @ [x, y, z]: [f32; 3]) -> Option<[f32; 3]> {
     let (map, motor) = (game.map(), game.motor());
     let feet = [
         x,

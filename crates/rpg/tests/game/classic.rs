@@ -204,6 +204,12 @@ fn commands_and_pushes_cross_as_opcodes_and_payloads() {
         Ok(Reply::Heard(3))
     );
 
+    let (opcode, payload) = decoder.write_command(&Command::Warp([1.0, 2.0])).unwrap();
+    assert_eq!(
+        encoder.read_command(opcode, &payload),
+        Ok(Command::Warp([1.0, 2.0]))
+    );
+
     let said = |speaker| Push::Said {
         speaker: Some(speaker),
         text: "hi".into(),

@@ -3,6 +3,7 @@ use std::sync::Mutex;
 
 use tickwire_replica::{Outgoing, Refusal};
 use tickwire_rpg::content::StatId;
+use tickwire_rpg::map::Block;
 use tickwire_rpg::physics::{Body, Motor};
 use tickwire_rpg::{Action, Command, Progress, Push, Reply, Store, Wander};
 
@@ -159,4 +160,27 @@ fn speech_reaches_those_nearby() {
         pushes,
         [ann, bob].map(|hero| Outgoing::Push(hero.player, said.clone()))
     );
+}
+
+#[test]
+fn a_warp_needs_the_servers_leave_and_a_free_place() {
+    let mut arena = Arena::new();
+    let hero = arena.join("ann");
+    let warp = |arena: &mut Arena, to| arena.realm.command(hero.player, Command::Warp(to));
+    assert_eq!(warp(&mut arena, [9.0, 9.0]), Err("unknown_opcode".into()));
+
+    let pillar = Block::new([5.0, 5.0, 0.0], [6.0, 6.0, 3.0]);
+    let map = Map::default().with_blocks([pillar]).unwrap();
+    let mut arena = Arena::with(
+        map,
+        RpgRules::new(config(|config| config.allow_warp = true)),
+    );
+    arena.join("ann");
+    assert_eq!(
+        warp(&mut arena, [f32::NAN, 0.0]),
+        Err("invalid_payload".into())
+    );
+    assert_eq!(warp(&mut arena, [5.5, 5.5]), Err("blocked".into()));
+    assert_eq!(warp(&mut arena, [9.0, -1e9]), Ok(Reply::Warped));
+    assert_eq!(arena.actor(hero.id).position, [9.0, -500.0, 0.0]);
 }
