@@ -270,3 +270,25 @@ fn events_of_skipped_snapshots_arrive_later_in_order_up_to_the_cap() {
     assert!(events.map(|event| event.amount).eq(1..1001));
     assert_eq!(pair.encoder.stats().events_dropped, 1);
 }
+
+#[test]
+fn encoding_a_moving_crowd_allocates_nothing_once_warm() {
+    let mut pair = Pair::new();
+    let crowd: Vec<_> = (0..50)
+        .map(|nth| pair.spawn(&format!("mob{nth}"), 1.0))
+        .collect();
+    let mut body = Vec::new();
+    for round in 0..80 {
+        crowd
+            .iter()
+            .for_each(|&id| pair.edit(id).stats = [(1, round)].into());
+        pair.realm.tick();
+        pair.realm.capture();
+        body.clear();
+        let counted = allocation_counter::measure(|| {
+            pair.encoder
+                .encode(&pair.realm, pair.player, None, &mut body)
+        });
+        assert!(round < 40 || counted.count_total == 0, "round {round}");
+    }
+}
