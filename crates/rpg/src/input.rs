@@ -8,7 +8,7 @@ use crate::entity::POSITION_STEP;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Delta)]
 pub struct Input {
     /// The way to walk. A length under 1 gives partial speed; one over 1.5 is discarded.
-    #[delta(step = 1.0 / 1024.0, range = -1.5..=1.5)]
+    #[delta(step = 1.0 / 1024.0, range = -1.75..=1.75)]
     pub direction: [f32; 2],
     /// Jump, if standing on something.
     pub jump: bool,

@@ -17,16 +17,7 @@ pub(super) enum Node {
 
 impl Node {
     pub(super) fn parse(text: &str) -> Result<Self, MapError> {
-        serde_json_lenient::from_str_lenient(text).map_err(|error| {
-            let (line, column) = (error.line(), error.column());
-            let message = error.to_string();
-            let place = format!(" at line {line} column {column}");
-            MapError::Syntax {
-                line,
-                column: column.max(1),
-                cause: message.trim_end_matches(&place).to_owned(),
-            }
-        })
+        serde_json_lenient::from_str_lenient(text).map_err(|error| syntax_error(text, &error))
     }
 
     pub(super) fn root(&self) -> Value<'_> {
@@ -34,6 +25,30 @@ impl Node {
             node: self,
             path: Path::Root,
         }
+    }
+}
+
+/// The parser counts columns in bytes and does not say what it found.
+fn syntax_error(text: &str, error: &serde_json_lenient::Error) -> MapError {
+    let line = text
+        .lines()
+        .nth(error.line().saturating_sub(1))
+        .unwrap_or_default();
+    let before = line
+        .char_indices()
+        .take_while(|(at, _)| *at < error.column())
+        .count()
+        .saturating_sub(1);
+    let found: String = line.chars().skip(before).take(16).collect();
+    let place = format!(" at line {} column {}", error.line(), error.column());
+    let mut cause = error.to_string().trim_end_matches(&place).to_owned();
+    if !error.is_eof() && !found.is_empty() {
+        cause = format!("{cause}, at {found:?}");
+    }
+    MapError::Syntax {
+        line: error.line(),
+        column: before + 1,
+        cause,
     }
 }
 
@@ -74,8 +89,9 @@ impl Value<'_> {
     }
 
     pub(super) fn required(&self, key: &'static str) -> Result<Value<'_>, MapError> {
-        self.optional(key)?
-            .ok_or_else(|| MapError::invalid(Path::Key(&self.path, key).to_string(), "is missing"))
+        self.optional(key)?.ok_or_else(|| {
+            MapError::invalid(Path::Key(&self.path, key).to_string(), "is missing or null")
+        })
     }
 
     /// Reads each item of a list.
@@ -111,9 +127,12 @@ impl Value<'_> {
         }
     }
 
-    /// Text without the spaces around it, and not blank.
+    /// Text without the spaces around it, not blank, and with nothing hidden in it.
     pub(super) fn text(&self) -> Result<String, MapError> {
         match self.node {
+            Node::Text(text) if text.trim().contains(char::is_control) => {
+                Err(self.expected("text without control characters"))
+            }
             Node::Text(text) if !text.trim().is_empty() => Ok(text.trim().to_owned()),
             _ => Err(self.expected("text that is not blank")),
         }

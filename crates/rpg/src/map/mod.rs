@@ -95,6 +95,14 @@ impl Map {
         self.spawns.iter().find(|spawn| spawn.name == name)
     }
 
+    /// Where players begin: the spawn point named `default`, or else the first one, or else the
+    /// middle of the bounds.
+    pub fn start(&self) -> [f32; 3] {
+        let middle = |axis: usize| self.bounds.min[axis].midpoint(self.bounds.max[axis]);
+        let spawn = self.spawn_point("default").or(self.spawns.first());
+        spawn.map_or([middle(0), middle(1), 0.0], |spawn| spawn.position)
+    }
+
     /// The first portal that contains `feet`.
     pub fn portal_at(&self, feet: [f32; 3]) -> Option<&Portal> {
         self.portals.iter().find(|portal| portal.contains(feet))

@@ -16,6 +16,8 @@ use crate::{Actor, Cast, Entity, Event, EventKind, Kind};
 pub(super) const REACH: f32 = 2.5;
 const ATTACK_COOLDOWN: Duration = Duration::from_millis(500);
 const CRITICAL_CHANCE: f32 = 0.1;
+/// Units per second. What moved faster than this has teleported, and is not hit where it was.
+const FASTEST_ACTOR: f32 = 100.0;
 
 impl RpgRules {
     /// A basic attack, judged by where both are now.
@@ -65,10 +67,8 @@ impl RpgRules {
         }
         let seen_at = self.view_time(world, Some(id));
         let is_near = |target, point, distance| {
-            let enemy = self.enemy(world, Some(id), target);
-            enemy.is_some_and(|enemy| {
-                within(feet_at(world, target, enemy, seen_at), point, distance)
-            })
+            feet_near(world, target, seen_at, point, distance).is_some()
+                && self.enemy(world, Some(id), target).is_some()
         };
         let reached = match (ability.delivery, cast.target) {
             (Delivery::Caster, _) => vec![id],
@@ -133,8 +133,21 @@ pub(super) fn is_targetable(world: &World, id: NetId, actor: &Actor) -> bool {
     !actor.is_dead() && player.is_none_or(|player| player.is_connected())
 }
 
-/// Where an actor stood at `time`, or where it stands now if it was not alive then.
-pub(super) fn feet_at(world: &World, id: NetId, actor: &Actor, time: TickTime) -> Vec3 {
+/// Where an actor stood at `time`, if that was within `distance` of `point`. One that was not
+/// alive then counts where it stands now.
+pub(super) fn feet_near(
+    world: &World,
+    id: NetId,
+    time: TickTime,
+    point: Vec3,
+    distance: f32,
+) -> Option<Vec3> {
+    let present = actor(world, id)?.position;
+    let seconds_ago = TickTime::from(world.tick()).since(time) as f32 * world.tick_rate().dt();
+    // This spares most of the world a look into the history.
+    if !within(present, point, distance + FASTEST_ACTOR * seconds_ago) {
+        return None;
+    }
     let recorded = |tick| {
         let past = (tick < world.tick())
             .then(|| world.at(id, TickTime::from(tick)))
@@ -144,7 +157,8 @@ pub(super) fn feet_at(world: &World, id: NetId, actor: &Actor, time: TickTime) -
             .filter(|past| !past.is_dead())
             .map(|past| past.position)
     };
-    position_at(time, recorded).unwrap_or(actor.position)
+    Some(position_at(time, recorded).unwrap_or(present))
+        .filter(|&feet| within(feet, point, distance))
 }
 
 pub(super) fn announce_cast(world: &mut World, caster: Option<NetId>, ability: Option<AbilityId>) {
@@ -157,6 +171,6 @@ pub(super) fn announce_cast(world: &mut World, caster: Option<NetId>, ability: O
     );
 }
 
-pub(super) fn within(a: Vec3, b: Vec3, distance: f32) -> bool {
+fn within(a: Vec3, b: Vec3, distance: f32) -> bool {
     length_squared(sub(a, b)) <= distance * distance
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 pub struct RpgConfig {
     /// Decides spawn places, mobs' walks and critical hits. The default is 0.
     pub seed: u64,
-    /// Players appear within this distance of the map's `default` spawn point, or of its middle if
-    /// it has none. Up to 25, all see each other. The default is 0: on the point itself.
+    /// Players appear within this distance of the map's [start](crate::Map::start). Up to 25, all
+    /// see each other. The default is 0.
     pub spawn_spread: f32,
     /// How many mobs live in the world. The default is 6.
     pub mobs: usize,

@@ -1,6 +1,6 @@
 use tickwire_game::{NetId, TickTime};
 
-use super::combat::{announce_cast, feet_at, within};
+use super::combat::{announce_cast, feet_near};
 use super::outcome::announce;
 use super::{RpgRules, World};
 use crate::physics::vector::{length_squared, sub};
@@ -66,9 +66,9 @@ impl RpgRules {
             + projectile.radius
             + capsule.radius
             + capsule.height;
-        let hits = world.iter().filter_map(|(id, entity)| {
-            let feet = Some(feet_at(world, id, entity.actor()?, time))
-                .filter(|&feet| within(feet, from, reach))?;
+        let actors = world.iter().filter(|(_, entity)| entity.actor().is_some());
+        let hits = actors.filter_map(|(id, _)| {
+            let feet = feet_near(world, id, time, from, reach)?;
             self.enemy(world, projectile.caster, id)?;
             Some((id, capsule.hit(feet, from, to, projectile.radius)?))
         });

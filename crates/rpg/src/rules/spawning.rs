@@ -39,15 +39,9 @@ impl RpgRules {
         }
     }
 
-    /// A free place within `spread` of the map's spawn point, or else that point.
+    /// A free place within `spread` of the map's start, or else the start.
     pub(super) fn place(&mut self, game: &Rpg, spread: f32) -> [f32; 3] {
-        let bounds = game.map().bounds();
-        let middle = |axis: usize| bounds.min[axis].midpoint(bounds.max[axis]);
-        let centre = game
-            .map()
-            .spawn_point("default")
-            .map(|spawn| spawn.position);
-        let centre = centre.unwrap_or([middle(0), middle(1), 0.0]);
+        let centre = game.map().start();
         let mut candidates =
             (0..ATTEMPTS).map(|_| self.random.around([centre[0], centre[1]], spread));
         let free = candidates.find_map(|[x, y]| footing(game, [x, y, centre[2]]));

@@ -39,6 +39,21 @@ fn every_part_of_a_file_is_read() {
 }
 
 #[test]
+fn the_start_is_the_default_spawn_point_or_else_the_first_or_the_middle() {
+    let start = |text: String| Map::parse(text.as_bytes()).unwrap().start();
+    let renamed = edited(r#""default", "x": 0"#, r#""gate", "x": 7"#);
+    assert_eq!(
+        start(renamed.replace("hilltop", "default")),
+        [25.0, -2.5, 2.5]
+    );
+    assert_eq!(start(renamed), [7.0, 0.0, 0.0]);
+    assert_eq!(
+        start(edited("spawns", "unused").replace("-40", "-38")),
+        [1.0, 0.0, 0.0]
+    );
+}
+
+#[test]
 fn encodings_and_line_endings_make_no_difference() {
     let commented = format!("// Café\n{CLEAN}// the end");
     let marked = format!("\u{feff}{commented}");
@@ -109,7 +124,7 @@ fn a_fault_is_reported_with_its_place_and_cause() {
         (
             r#""maxZ": 0.35"#,
             r#""maxZ": 0,35"#,
-            "line 9, column 76: key must be a string",
+            "line 9, column 76: key must be a string, at \"35 }\"",
         ),
         (r#""bounds""#, r#""limits""#, "bounds is missing"),
         (
@@ -119,6 +134,16 @@ fn a_fault_is_reported_with_its_place_and_cause() {
         ),
         ("1.25", "null", "heightfield.heights[5] is null"),
         (r#""rows": 3"#, r#""rows": 2.5"#, "heightfield.rows is 2.5"),
+        (
+            "7.5",
+            "/* é */ NaN",
+            "line 4, column 56: expected value, at \"NaN,",
+        ),
+        (
+            "hilltop",
+            "hilltop\\u0000",
+            "spawns[1].name is \"hilltop\\0\"; it must be text without",
+        ),
         ("7.5", "0", "heightfield.cellSize is 0"),
         (
             "hilltop",
