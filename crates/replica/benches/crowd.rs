@@ -147,7 +147,9 @@ impl Crowd {
 fn main() {
     let mut crowd = Crowd::new();
     let mut bytes_after = |snapshots| {
-        (0..snapshots).for_each(|_| drop(crowd.snapshot()));
+        for _ in 0..snapshots {
+            crowd.snapshot();
+        }
         crowd.clients[0].encoder.stats().packet_bytes
     };
     let (warm, later) = (bytes_after(10), bytes_after(30));

@@ -139,6 +139,5 @@ fn an_encoder_with_50_in_view_stays_small_even_if_acknowledgements_stop() {
         }
         let held = -measure(|| drop(session.encoder)).bytes_current;
         assert!((1..limit).contains(&held), "{held} bytes");
-        println!("HELD {held}");
     }
 }

@@ -7,6 +7,7 @@ mod merger;
 mod physics;
 mod sealed;
 mod suite;
+mod traces;
 mod wire;
 mod wire_messages;
 mod world;
@@ -31,6 +32,7 @@ const CHECKERS: &[(&str, Checker)] = &[
     ("hitbox_rewind.json", world::check_rewind),
     ("aoi.json", world::check_interest),
     ("snapshot_merger.json", merger::check),
+    ("traces", traces::check),
 ];
 
 fn main() -> ExitCode {
