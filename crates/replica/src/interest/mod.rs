@@ -68,6 +68,8 @@ pub(crate) struct Interest {
     viewer: Option<Viewer>,
     seen: Vec<Seen>,
     before: Vec<Seen>,
+    /// Slots and ranges packed into integers, which sort several times as fast.
+    found: Vec<u64>,
 }
 
 impl Interest {
@@ -92,16 +94,27 @@ impl Interest {
             seen.extend(scene.subjects.iter().flatten().filter_map(sighting));
             return true;
         };
+        let found = &mut self.found;
+        let mut add = |slot: u32, range: f32| {
+            found.push(u64::from(slot) << 32 | u64::from(range.to_bits()));
+        };
         scene.grid.near(eye, viewer.planar, |slot, position| {
             let was_seen = || subject(slot).is_some_and(|subject| contains(before, subject));
             if let Some(range) = viewer.range(position, was_seen) {
-                seen.extend(subject(slot).map(|subject| subject.at(range)));
+                add(slot, range);
             }
         });
         let others = scene.unplaced.iter().copied().chain(scene.personal(player));
-        seen.extend(others.filter_map(subject).filter_map(sighting));
-        seen.sort_unstable_by_key(|one| one.slot);
-        seen.dedup_by_key(|one| one.slot);
+        for other in others.filter_map(subject).filter_map(sighting) {
+            add(other.slot, other.range);
+        }
+        found.sort_unstable();
+        found.dedup_by_key(|key| *key >> 32);
+        seen.extend(
+            found.drain(..).filter_map(|key| {
+                Some(subject((key >> 32) as u32)?.at(f32::from_bits(key as u32)))
+            }),
+        );
         true
     }
 

@@ -1,3 +1,4 @@
+use std::collections::VecDeque;
 use std::mem;
 
 use tickwire_delta::{Baseline, BitReader, Delta};
@@ -10,11 +11,13 @@ use crate::lane::header::Header;
 /// How many packets for one value may overtake another before its baseline is dropped.
 const REORDER_SLACK: usize = 4;
 
+/// A history that grew beyond this, while acknowledgements were being lost, shrinks again.
+const USUAL_LENGTH: usize = 16;
+
 /// The received states of one value that the encoder may still build on.
 pub(super) struct History<T: Delta> {
-    /// The first `live` are in use, in no order. The rest are spare room.
-    states: Vec<State<T>>,
-    live: usize,
+    /// By rising number. Those numbered 0 are spare room.
+    states: VecDeque<State<T>>,
     /// The newest baseline that the encoder has used, as of each of the last few states, oldest
     /// first. The encoder never goes back to an older one, but packets in flight can.
     bases: [u64; REORDER_SLACK + 1],
@@ -35,23 +38,20 @@ pub(super) struct State<T: Delta> {
 impl<T: Delta> History<T> {
     pub(super) fn new() -> Self {
         Self {
-            states: Vec::new(),
-            live: 0,
+            states: VecDeque::new(),
             bases: [0; REORDER_SLACK + 1],
         }
     }
 
     pub(super) fn clear(&mut self) {
-        self.live = 0;
+        self.states.iter_mut().for_each(|state| state.number = 0);
         self.bases = [0; REORDER_SLACK + 1];
     }
 
     #[inline]
     pub(super) fn find(&self, number: u64) -> Result<&State<T>, PacketError> {
-        let mut states = self.states[..self.live].iter();
-        states
-            .find(|state| state.number == number)
-            .ok_or(PacketError::Late)
+        let found = self.states.iter().rfind(|state| state.number == number);
+        found.filter(|_| number > 0).ok_or(PacketError::Late)
     }
 
     /// Takes `state`, leaving spare room in its place.
@@ -61,30 +61,29 @@ impl<T: Delta> History<T> {
         self.bases.copy_within(1.., 0);
         self.bases[REORDER_SLACK] = base;
 
-        let needed = self.bases[0];
-        let live = &self.states[..self.live];
-        let evictable = live
-            .iter()
-            .enumerate()
-            .filter(|(_, old)| old.number != base);
-        let place = match evictable.min_by_key(|(_, old)| old.number) {
-            Some((nth, old)) if old.number < needed || self.live == HISTORY => nth,
-            _ => {
-                if self.live == self.states.len() {
-                    self.states.push(State::default());
-                }
-                self.live += 1;
-                self.live - 1
+        let needed = self.bases[0].max(1);
+        let obsolete = |old: Option<&State<T>>| old.is_some_and(|old| old.number < needed);
+        let spare = if obsolete(self.states.front()) {
+            if self.states.len() > USUAL_LENGTH && obsolete(self.states.get(1)) {
+                self.states.pop_front();
             }
+            self.states.pop_front()
+        } else if self.states.len() == HISTORY {
+            self.states
+                .remove(usize::from(self.states[0].number == base))
+        } else {
+            None
         };
-        mem::swap(&mut self.states[place], state);
-        // After a gap in the acknowledgements, shrink back by one with each state.
-        if let Some(nth) = self.states[..self.live]
-            .iter()
-            .position(|old| old.number < needed)
+        let state = mem::replace(state, spare.unwrap_or_default());
+        if self
+            .states
+            .back()
+            .is_none_or(|last| last.number < state.number)
         {
-            self.live -= 1;
-            self.states.swap(nth, self.live);
+            self.states.push_back(state);
+        } else {
+            let place = self.states.partition_point(|old| old.number < state.number);
+            self.states.insert(place, state);
         }
     }
 }

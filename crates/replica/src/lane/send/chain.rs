@@ -5,9 +5,10 @@ use super::log::{Fate, SentLog};
 use crate::capture::Version;
 use crate::lane::format::{HISTORY, Status};
 
-/// The most unacknowledged states kept per value. Further ones are sent, but cannot become
-/// baselines, so a long round trip costs some compression and no memory.
-const MAX_PENDING: u32 = 6;
+/// A bit for each state that a value may have: its baseline, a draft, and six that are
+/// unacknowledged. Further ones are sent, but cannot become baselines, so a long round trip costs
+/// some compression and no memory.
+const ALL_USED: u16 = (1 << 8) - 1;
 
 /// A state may become the baseline only while the decoder is sure to have it still.
 const MAX_SENDS_SINCE: u32 = HISTORY as u32 - 4;
@@ -149,7 +150,8 @@ impl<T: Delta> Chain<T> {
         if matches!(receipt.route, Route::Parcel(_)) {
             self.pending = 0;
         }
-        if self.pending.count_ones() < MAX_PENDING {
+        // The last of the states stays free for drafts.
+        if self.used() | 1 << spare != ALL_USED {
             self.pending |= 1 << spare;
             self.states[spare].receipt = receipt;
             self.states[spare].nth_send = self.sends;
@@ -157,7 +159,10 @@ impl<T: Delta> Chain<T> {
     }
 
     fn spare(&self) -> usize {
-        let used = self.pending | self.base.map_or(0, |base| 1 << base);
-        used.trailing_ones() as usize
+        self.used().trailing_ones() as usize
+    }
+
+    fn used(&self) -> u16 {
+        self.pending | self.base.map_or(0, |base| 1 << base)
     }
 }
