@@ -128,12 +128,16 @@ impl Interest {
         let Some(viewer) = &self.viewer else {
             return false;
         };
-        let sees = |subject: &Subject| {
+        // Most events are far away, and the distance test rejects them faster than a search would.
+        let in_view = |subject: &Subject| {
             let was_seen = || contains(&self.before, subject);
-            contains(&self.seen, subject)
-                || scene
-                    .sighting(viewer, &subject.presence, was_seen)
-                    .is_some()
+            scene
+                .sighting(viewer, &subject.presence, was_seen)
+                .is_some()
+        };
+        let sees = |then: &Subject| {
+            let now = scene.subjects[then.slot as usize].as_ref();
+            in_view(then) || now.is_some_and(|now| now.serial == then.serial && in_view(now))
         };
         match hearers {
             Hearers::All => true,

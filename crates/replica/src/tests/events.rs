@@ -71,6 +71,17 @@ fn an_event_about_a_despawned_entity_names_it_and_not_its_successor() {
 }
 
 #[test]
+fn an_event_is_heard_if_its_entity_was_in_range_then_or_is_at_the_snapshot() {
+    let mut pair = within_ten(Role::Fighter);
+    for (then, later) in [(5.0, 50.0), (50.0, 5.0)] {
+        let id = pair.world().spawn(body(then));
+        pair.world().emit(Event::Hit(id), Audience::Seeing(id));
+        pair.world().body(id).position[0] = later;
+        assert_eq!(heard(&mut pair), [Event::Hit(id)]);
+    }
+}
+
+#[test]
 fn a_steps_effect_goes_to_everyone_but_its_controller() {
     let mut pair = Pair::new(Role::Fighter);
     let rival = pair.realm.join("rival", "", &Role::Fighter).unwrap();
