@@ -1,6 +1,6 @@
 use std::collections::VecDeque;
 
-use tickwire_game::{Game, SpawnKey, StampedInput, Tick, TickRate, TickTime};
+use tickwire_game::{Game, SpawnKey, StampedInput, Tick, TickRate, TickTime, held_input};
 
 use super::input_queue::{Arrived, InputStats};
 use crate::InputReport;
@@ -19,6 +19,8 @@ pub(super) struct StampedQueue<G: Game> {
     taken: Option<Tick>,
     /// The actions of late inputs, for the next tick.
     late_actions: Option<StampedInput<G::Input>>,
+    /// Those actions were on time, and gave way to late ones.
+    put_off: bool,
     newest: Option<Tick>,
     /// The stamp and the earliness of the input with the least time to spare since the last report.
     tightest: Option<(Tick, f64)>,
@@ -33,6 +35,7 @@ impl<G: Game> StampedQueue<G> {
             seen: VecDeque::new(),
             taken: None,
             late_actions: None,
+            put_off: false,
             newest: None,
             tightest: None,
             report: None,
@@ -89,11 +92,14 @@ impl<G: Game> StampedQueue<G> {
     }
 
     pub(super) fn add_late_actions(&mut self, input: &mut StampedInput<G::Input>) {
+        let was_put_off = std::mem::take(&mut self.put_off);
         if let Some(late) = self.late_actions.take() {
-            if has_actions::<G>(&input.input) {
-                // Merged, two shots would become one. The newer waits a tick instead.
+            // Merged, two shots would become one, so the newer waits a tick. That happens only
+            // once, or a player who acts on every tick would stay a tick behind for good.
+            if !was_put_off && has_actions::<G>(&input.input) {
+                self.put_off = true;
                 self.keep_actions(input.clone());
-                input.input = tickwire_game::held_input::<G>(&input.input);
+                input.input = held_input::<G>(&input.input);
             }
             carry_actions::<G>(late, input);
         }

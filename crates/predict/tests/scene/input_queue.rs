@@ -84,6 +84,14 @@ fn a_late_action_does_not_swallow_a_punctual_one_and_both_keep_their_keys() {
 }
 
 #[test]
+fn one_late_action_does_not_leave_a_stream_of_them_lagging() {
+    let mut server = Server::new(Stamped);
+    (100..=110).for_each(|stamp| server.receive(stamp, 0.0, true));
+    assert_eq!([(); 10].map(|()| server.run().1), [true; 10]);
+    assert!(!server.run().1);
+}
+
+#[test]
 fn stamps_more_than_a_second_ahead_are_dropped() {
     let mut server = Server::new(Stamped);
     for stamp in [159, 160, 161, u64::MAX] {
