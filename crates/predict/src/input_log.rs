@@ -128,7 +128,7 @@ impl<G: Game> Hold<G> {
     }
 
     /// The input for a `tick` that has none of its own.
-    pub(crate) fn repeat(&self, tick: Tick, rate: TickRate) -> StampedInput<G::Input> {
+    pub(crate) fn repeat(&mut self, tick: Tick, rate: TickRate) -> StampedInput<G::Input> {
         match self.since {
             Some(since) if tick <= since + rate.ticks_covering(HOLD) => {
                 let mut input = StampedInput::new(tick, self.input.clone());
@@ -137,7 +137,10 @@ impl<G: Game> Hold<G> {
                     .map(|view| view.offset(tick.since(since) as f64));
                 input
             }
-            _ => StampedInput::new(tick, G::Input::default()),
+            _ => {
+                self.input = G::Input::default();
+                StampedInput::new(tick, G::Input::default())
+            }
         }
     }
 }

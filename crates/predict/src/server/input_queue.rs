@@ -75,7 +75,7 @@ impl<G: Game> InputQueue<G> {
         input
     }
 
-    /// What the player last held down, without actions.
+    /// What the player is holding down, without actions; the default once that has run out.
     pub fn held(&self) -> &G::Input {
         self.hold.input()
     }

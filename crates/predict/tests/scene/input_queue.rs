@@ -55,7 +55,9 @@ fn silence_repeats_the_direction_for_a_quarter_second_but_not_the_action() {
         server.receive(101, 1.0, true);
         assert_eq!(server.run(), (1.0, true));
         assert_eq!([(); 15].map(|()| server.run()), [(1.0, false); 15]);
+        assert_eq!(server.queue.held(), &Input::toward(1.0, 0.0));
         assert_eq!(server.run(), (0.0, false));
+        assert_eq!(server.queue.held(), &Input::default());
     }
 }
 
