@@ -51,6 +51,11 @@ pub trait Delta: Clone {
     fn first_difference(&self, other: &Self, view: View) -> Option<Difference> {
         Root::<Self>::difference(self, other, view)
     }
+
+    /// Whether [`first_difference`](Self::first_difference) finds none, without building its text.
+    fn same_as(&self, other: &Self, view: View) -> bool {
+        Root::<Self>::difference::<()>(self, other, view).is_none()
+    }
 }
 
 /// The codec of a value that is not a field of another.

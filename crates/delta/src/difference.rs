@@ -14,40 +14,6 @@ impl Difference {
     pub fn path(&self) -> &str {
         &self.path
     }
-
-    #[doc(hidden)]
-    #[cold]
-    pub fn between(a: impl fmt::Debug, b: impl fmt::Debug) -> Self {
-        Self {
-            path: String::new(),
-            detail: format!("{a:?} vs {b:?}"),
-        }
-    }
-
-    #[doc(hidden)]
-    #[cold]
-    pub fn of_variants(a: &str, b: &str) -> Self {
-        Self::between(format_args!("{a}"), format_args!("{b}"))
-    }
-
-    #[cold]
-    pub(crate) fn of_lengths(a: usize, b: usize) -> Self {
-        Self::between(format_args!("length {a}"), b)
-    }
-
-    /// The same difference, seen from the value that holds the field `name`.
-    #[doc(hidden)]
-    #[cold]
-    pub fn inside(mut self, name: impl fmt::Display) -> Self {
-        let joined = self.path.is_empty() || self.path.starts_with('[');
-        self.path = format!("{name}{}{}", if joined { "" } else { "." }, self.path);
-        self
-    }
-
-    #[cold]
-    pub(crate) fn at(self, index: usize) -> Self {
-        self.inside(format_args!("[{index}]"))
-    }
 }
 
 impl fmt::Display for Difference {
@@ -57,4 +23,51 @@ impl fmt::Display for Difference {
         }
         f.write_str(&self.detail)
     }
+}
+
+/// The result of a comparison: a [`Difference`], or `()` when nothing is to be allocated.
+pub trait Finding: Sized {
+    /// Two values that differ.
+    fn between(a: impl fmt::Debug, b: impl fmt::Debug) -> Self;
+
+    /// The same finding, seen from the value that holds the field `name`.
+    fn inside(self, name: impl fmt::Display) -> Self;
+
+    /// Two variants that differ.
+    fn of_variants(a: &str, b: &str) -> Self {
+        Self::between(format_args!("{a}"), format_args!("{b}"))
+    }
+
+    /// Two lengths that differ.
+    fn of_lengths(a: usize, b: usize) -> Self {
+        Self::between(format_args!("length {a}"), b)
+    }
+
+    /// The same finding, seen from the list that holds it.
+    fn at(self, index: usize) -> Self {
+        self.inside(format_args!("[{index}]"))
+    }
+}
+
+impl Finding for Difference {
+    #[cold]
+    fn between(a: impl fmt::Debug, b: impl fmt::Debug) -> Self {
+        Self {
+            path: String::new(),
+            detail: format!("{a:?} vs {b:?}"),
+        }
+    }
+
+    #[cold]
+    fn inside(mut self, name: impl fmt::Display) -> Self {
+        let joined = self.path.is_empty() || self.path.starts_with('[');
+        self.path = format!("{name}{}{}", if joined { "" } else { "." }, self.path);
+        self
+    }
+}
+
+impl Finding for () {
+    fn between(_: impl fmt::Debug, _: impl fmt::Debug) {}
+
+    fn inside(self, _: impl fmt::Display) {}
 }

@@ -28,7 +28,10 @@ pub use error::DecodeError;
 pub use fingerprint::Fingerprint;
 pub use oneshot::{decode, decode_from, encode, encode_into};
 pub use report::{SizeEntry, SizeReport};
-pub use stream::{RedundantReader, RedundantWriter};
+pub use stream::{
+    AckedReader, AckedWriter, KeyframeReader, KeyframeWriter, RedundantReader, RedundantWriter,
+    StreamError,
+};
 pub use tickwire_derive::Delta;
 pub use transform::Transform;
 
@@ -44,5 +47,6 @@ pub mod __private {
     #[cfg(feature = "serde")]
     pub use crate::codec::serde::Serde;
     pub use crate::codec::{Codec, Mix, State};
+    pub use crate::difference::Finding;
     pub use crate::fingerprint::schema;
 }

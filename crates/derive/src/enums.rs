@@ -165,7 +165,7 @@ pub(crate) fn bodies(variants: &[Variant], subject: &TokenStream) -> Bodies {
             match (__a, __b) {
                 #((#a, #b) => #difference.map(|__found| __found.inside(#names)),)*
                 _ => ::core::option::Option::Some(
-                    __delta::Difference::of_variants(__name(__a), __name(__b)),
+                    __F::of_variants(__name(__a), __name(__b)),
                 ),
             }
         },

@@ -89,11 +89,11 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
                     #mix
                 }
 
-                fn difference(
+                fn difference<__F: __private::Finding>(
                     __a: &#subject,
                     __b: &#subject,
                     __view: __delta::View,
-                ) -> ::core::option::Option<__delta::Difference> {
+                ) -> ::core::option::Option<__F> {
                     #difference
                 }
             }

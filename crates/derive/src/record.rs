@@ -127,12 +127,12 @@ impl Record {
     pub(crate) fn difference(&self) -> TokenStream {
         let calls = self.each(|field, _| {
             let (a, b, name) = (field.binding("a"), field.binding("b"), field.name());
-            quote!(difference(#a, #b, __view).map(|__found| __found.inside(#name)))
+            quote!(difference::<__F>(#a, #b, __view).map(|__found| __found.inside(#name)))
         });
         let mut calls: Vec<_> = self.sent.iter().zip(calls).collect();
         calls.sort_by_key(|(field, _)| field.index);
         let calls = calls.iter().map(|(_, call)| call);
-        quote!(::core::option::Option::None::<__delta::Difference>#(.or_else(|| #calls))*)
+        quote!(::core::option::Option::None::<__F>#(.or_else(|| #calls))*)
     }
 
     /// Defines the state struct and implements `State` for it.
@@ -309,7 +309,7 @@ impl Record {
             };
             let (old, slot) = (field.binding("velocity"), &velocity.slot);
             remember.extend(quote!(let #old = self.#slot.axes();));
-            quote!(#context.guide = __private::Guide { old: #old, new: self.#slot.axes() };)
+            quote!(#context.shared.guide = __private::Guide { old: #old, new: self.#slot.axes() };)
         });
         let guides = guides.collect();
         (remember, guides)

@@ -37,7 +37,7 @@ struct Body {
     velocity: [f32; 3],
     #[delta(step = 0.001, velocity = velocity)]
     position: [f32; 3],
-    #[delta(quaternion, step = 0.0013)]
+    #[delta(quaternion, step = 0.08_f64.to_radians())]
     rotation: [f32; 4],
 }
 

@@ -9,6 +9,9 @@ pub use writer::BitWriter;
 /// The most bits that one unaligned 64-bit load or store can move at any bit offset.
 const WORD_BITS: u32 = 56;
 
+/// A Rice code with this many leading zeros goes on as Exp-Golomb, so outliers stay short.
+const RICE_LIMIT: u32 = 3;
+
 /// The bits that hold every value from zero to `max`.
 pub(crate) const fn width(max: u64) -> u32 {
     u64::BITS - max.leading_zeros()

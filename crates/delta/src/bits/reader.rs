@@ -1,6 +1,6 @@
 use core::ops::RangeInclusive;
 
-use super::{WORD_BITS, low, unzigzag, width};
+use super::{RICE_LIMIT, WORD_BITS, low, unzigzag, width};
 use crate::DecodeError;
 
 /// Reads what a [`BitWriter`](crate::BitWriter) wrote. No input makes it panic.
@@ -107,6 +107,25 @@ impl<'a> BitReader<'a> {
         }
         let biased = u128::from(self.read_bits(digits)?) + (1 << digits);
         u64::try_from(biased - (1 << order)).map_err(|_| DecodeError::OutOfRange)
+    }
+
+    #[inline(always)]
+    pub(crate) fn read_rice(&mut self, order: u32) -> Result<u64, DecodeError> {
+        let word = self.peek();
+        let zeros = word.trailing_zeros();
+        if zeros >= RICE_LIMIT {
+            return self.read_outlier(order);
+        }
+        self.skip(zeros + 1 + order)?;
+        Ok(u64::from(zeros) << order | (word >> (zeros + 1) & low(order)))
+    }
+
+    #[inline(never)]
+    fn read_outlier(&mut self, order: u32) -> Result<u64, DecodeError> {
+        self.skip(RICE_LIMIT)?;
+        let excess = self.read_gamma(order + 1)?;
+        let value = excess.checked_add(u64::from(RICE_LIMIT) << order);
+        value.ok_or(DecodeError::OutOfRange)
     }
 
     /// Reads what [`write_varint`](crate::BitWriter::write_varint) wrote.

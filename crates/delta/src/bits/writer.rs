@@ -1,7 +1,7 @@
 use alloc::vec::Vec;
 use core::ops::RangeInclusive;
 
-use super::{WORD_BITS, low, width, zigzag};
+use super::{RICE_LIMIT, WORD_BITS, low, width, zigzag};
 
 /// Packs bits into a buffer that it keeps, so that a reused writer allocates nothing.
 ///
@@ -136,6 +136,24 @@ impl BitWriter {
         self.write_bits(0, digits - order);
         self.write_bool(true);
         self.write_bits(biased as u64, digits);
+    }
+
+    /// Writes a Rice code of an order up to 40, which turns into Exp-Golomb for outliers.
+    #[inline(always)]
+    pub(crate) fn write_rice(&mut self, value: u64, order: u32) {
+        let quotient = value >> order;
+        if quotient < u64::from(RICE_LIMIT) {
+            let zeros = quotient as u32;
+            self.put(((value & low(order)) * 2 + 1) << zeros, zeros + 1 + order);
+        } else {
+            self.write_outlier(value, order);
+        }
+    }
+
+    #[inline(never)]
+    fn write_outlier(&mut self, value: u64, order: u32) {
+        self.put(0, RICE_LIMIT);
+        self.write_gamma(value - (u64::from(RICE_LIMIT) << order), order + 1);
     }
 
     /// Writes an integer of unknown size: 3 bits for zero, 12 for 255, 74 at most.

@@ -1,14 +1,16 @@
 //! Values that are sent whole when they change: strings, bytes and custom bit formats.
 
 use alloc::string::String;
+#[cfg(target_has_atomic = "ptr")]
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::marker::PhantomData;
 
 use super::attributes::{Takes, bound_schema};
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, State};
+use super::{Codec, Finding, State};
 use crate::fingerprint::schema;
-use crate::{Attributes, BitReader, BitWriter, DecodeError, Delta, Difference, View};
+use crate::{Attributes, BitReader, BitWriter, DecodeError, Delta, View};
 
 /// A bit format of your own, for `#[delta(with = ..)]`. The value is sent whole when it changes.
 ///
@@ -115,13 +117,13 @@ impl<X: BitCodec> Codec<X::Value> for Whole<X> {
         self.decode().unwrap_or_default()
     }
 
-    fn difference(a: &X::Value, b: &X::Value, view: View) -> Option<Difference> {
+    fn difference<F: Finding>(a: &X::Value, b: &X::Value, view: View) -> Option<F> {
         let [a, b] = [a, b].map(|value| {
             let mut state = Self::default();
             state.quantize(value, view);
             state.bits
         });
-        (a != b).then(|| Difference::between(a.as_bytes(), b.as_bytes()))
+        (a != b).then(|| F::between(a.as_bytes(), b.as_bytes()))
     }
 }
 
@@ -169,15 +171,51 @@ impl Delta for String {
     type Codec<A: Attributes> = Blob<A, true>;
 }
 
-impl<A: Attributes> Codec<String> for Blob<A, true> {
+#[cfg(target_has_atomic = "ptr")]
+impl Delta for Arc<str> {
+    type Codec<A: Attributes> = Blob<A, true>;
+}
+
+impl<A: Attributes> Blob<A, true> {
+    /// Stores as many whole characters as the bound allows.
     #[inline]
-    fn quantize(&mut self, value: &String, _: View) {
-        let mut len = A::MAX_LEN.map_or(value.len(), |max| max.min(value.len()));
-        while !value.is_char_boundary(len) {
+    fn set_text(&mut self, text: &str) {
+        let mut len = A::MAX_LEN.map_or(text.len(), |max| max.min(text.len()));
+        while !text.is_char_boundary(len) {
             len -= 1;
         }
         self.0.clear();
-        self.0.extend_from_slice(&value.as_bytes()[..len]);
+        self.0.extend_from_slice(&text.as_bytes()[..len]);
+    }
+}
+
+#[cfg(target_has_atomic = "ptr")]
+impl<A: Attributes> Codec<Arc<str>> for Blob<A, true> {
+    #[inline]
+    fn quantize(&mut self, value: &Arc<str>, _: View) {
+        self.set_text(value);
+    }
+
+    fn create(&self, _: View) -> Arc<str> {
+        String::from_utf8_lossy(&self.0).into()
+    }
+
+    #[inline]
+    fn restore(&self, out: &mut Arc<str>, view: View) {
+        if out.as_bytes() != self.0 {
+            *out = self.create(view);
+        }
+    }
+
+    fn difference<F: Finding>(a: &Arc<str>, b: &Arc<str>, _: View) -> Option<F> {
+        (a != b).then(|| F::between(a, b))
+    }
+}
+
+impl<A: Attributes> Codec<String> for Blob<A, true> {
+    #[inline]
+    fn quantize(&mut self, value: &String, _: View) {
+        self.set_text(value);
     }
 
     fn create(&self, _: View) -> String {
@@ -192,8 +230,8 @@ impl<A: Attributes> Codec<String> for Blob<A, true> {
         }
     }
 
-    fn difference(a: &String, b: &String, _: View) -> Option<Difference> {
-        (a != b).then(|| Difference::between(a, b))
+    fn difference<F: Finding>(a: &String, b: &String, _: View) -> Option<F> {
+        (a != b).then(|| F::between(a, b))
     }
 }
 
@@ -212,10 +250,10 @@ impl<A: Attributes> Codec<Vec<u8>> for Bytes<A> {
         out.clone_from(&self.0);
     }
 
-    fn difference(a: &Vec<u8>, b: &Vec<u8>, _: View) -> Option<Difference> {
+    fn difference<F: Finding>(a: &Vec<u8>, b: &Vec<u8>, _: View) -> Option<F> {
         match a.iter().zip(b).position(|(a, b)| a != b) {
-            Some(index) => Some(Difference::between(a[index], b[index]).at(index)),
-            None => (a.len() != b.len()).then(|| Difference::of_lengths(a.len(), b.len())),
+            Some(index) => Some(F::between(a[index], b[index]).at(index)),
+            None => (a.len() != b.len()).then(|| F::of_lengths(a.len(), b.len())),
         }
     }
 }

@@ -1,13 +1,14 @@
+use core::convert::Infallible;
+
+use super::grid::Grid;
 use crate::{BitReader, BitWriter, DecodeError, View};
 
 /// The output and circumstances of one value being written.
 pub struct Encoder<'a, P> {
     /// The output.
     pub bits: &'a mut BitWriter,
-    /// Set by a struct just before it codes a position.
-    pub guide: Guide,
-    pub(super) view: View,
-    pub(super) age: Age,
+    /// What both ends know.
+    pub shared: Shared,
     probe: P,
 }
 
@@ -16,9 +17,7 @@ impl<'a, P: Probe> Encoder<'a, P> {
     pub(crate) fn new(bits: &'a mut BitWriter, view: View, age: u32, probe: P) -> Self {
         Self {
             bits,
-            guide: Guide::default(),
-            view,
-            age: Age::new(age),
+            shared: Shared::new(view, age),
             probe,
         }
     }
@@ -48,10 +47,8 @@ impl<'a, P: Probe> Encoder<'a, P> {
 pub struct Decoder<'a> {
     /// The input.
     pub bits: BitReader<'a>,
-    /// Set by a struct just before it codes a position.
-    pub guide: Guide,
-    pub(super) view: View,
-    pub(super) age: Age,
+    /// What both ends know.
+    pub shared: Shared,
 }
 
 impl<'a> Decoder<'a> {
@@ -65,9 +62,7 @@ impl<'a> Decoder<'a> {
     ) -> Result<(), DecodeError> {
         let mut input = Self {
             bits: reader.clone(),
-            guide: Guide::default(),
-            view,
-            age: Age::new(age),
+            shared: Shared::new(view, age),
         };
         read(&mut input)?;
         *reader = input.bits;
@@ -89,6 +84,104 @@ impl<'a> Decoder<'a> {
 /// Lengths with a bound under this take a fixed number of bits.
 const SMALL_BOUND: usize = 32;
 const LEN_ORDER: u32 = 2;
+
+/// What the writer and the reader of a value both know at the same point in it.
+pub struct Shared {
+    /// Set by a struct just before it codes a position.
+    pub guide: Guide,
+    pub(super) view: View,
+    pub(super) age: Age,
+    /// How much wider than usual the residuals so far were, in quarter bits. A bump or a turn
+    /// upsets every number of a value at once.
+    pub(super) surprise: i32,
+}
+
+impl Shared {
+    #[inline]
+    fn new(view: View, age: u32) -> Self {
+        Self {
+            guide: Guide::default(),
+            view,
+            age: Age::new(age),
+            surprise: 0,
+        }
+    }
+}
+
+/// Either end, so that one body of code models both and they cannot drift apart.
+///
+/// A writer sends the value that it is given and returns it. A reader returns what it reads.
+pub(super) trait Channel {
+    type Error;
+
+    fn shared(&mut self) -> &mut Shared;
+    fn flag(&mut self, value: bool) -> Result<bool, Self::Error>;
+    fn gamma(&mut self, value: u64, order: u32) -> Result<u64, Self::Error>;
+    fn rice(&mut self, value: u64, order: u32) -> Result<u64, Self::Error>;
+    /// `value` as a point of `grid`. Only a reader can meet one that is not.
+    fn admit(&self, grid: Grid, value: i64) -> Result<i64, Self::Error>;
+}
+
+impl<P> Channel for Encoder<'_, P> {
+    type Error = Infallible;
+
+    #[inline(always)]
+    fn shared(&mut self) -> &mut Shared {
+        &mut self.shared
+    }
+
+    #[inline(always)]
+    fn flag(&mut self, value: bool) -> Result<bool, Infallible> {
+        self.bits.write_bool(value);
+        Ok(value)
+    }
+
+    #[inline(always)]
+    fn gamma(&mut self, value: u64, order: u32) -> Result<u64, Infallible> {
+        self.bits.write_gamma(value, order);
+        Ok(value)
+    }
+
+    #[inline(always)]
+    fn rice(&mut self, value: u64, order: u32) -> Result<u64, Infallible> {
+        self.bits.write_rice(value, order);
+        Ok(value)
+    }
+
+    #[inline(always)]
+    fn admit(&self, grid: Grid, value: i64) -> Result<i64, Infallible> {
+        Ok(grid.admit(value).unwrap_or(value))
+    }
+}
+
+impl Channel for Decoder<'_> {
+    type Error = DecodeError;
+
+    #[inline(always)]
+    fn shared(&mut self) -> &mut Shared {
+        &mut self.shared
+    }
+
+    #[inline(always)]
+    fn flag(&mut self, _: bool) -> Result<bool, DecodeError> {
+        self.bits.read_bool()
+    }
+
+    #[inline(always)]
+    fn gamma(&mut self, _: u64, order: u32) -> Result<u64, DecodeError> {
+        self.bits.read_gamma(order)
+    }
+
+    #[inline(always)]
+    fn rice(&mut self, _: u64, order: u32) -> Result<u64, DecodeError> {
+        self.bits.read_rice(order)
+    }
+
+    #[inline(always)]
+    fn admit(&self, grid: Grid, value: i64) -> Result<i64, DecodeError> {
+        grid.admit(value)
+    }
+}
 
 /// A velocity at the baseline and now, in its own steps.
 #[derive(Clone, Copy, Default)]

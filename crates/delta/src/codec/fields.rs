@@ -2,9 +2,9 @@
 
 use super::attributes::Takes;
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, Mix, State, forward_state};
+use super::{Codec, Finding, Mix, State, forward_state};
 use crate::fingerprint::schema;
-use crate::{BitReader, BitWriter, DecodeError, Difference, View};
+use crate::{BitReader, BitWriter, DecodeError, View};
 
 /// Which fields of a struct are moving, and which have ever woken.
 ///
@@ -97,7 +97,7 @@ impl<T: Default, C: Codec<T>> Codec<T> for OwnerOnly<C> {
         C::mix(out, a, b, mix);
     }
 
-    fn difference(a: &T, b: &T, view: View) -> Option<Difference> {
+    fn difference<F: Finding>(a: &T, b: &T, view: View) -> Option<F> {
         match view {
             View::Public => None,
             _ => C::difference(a, b, view),
@@ -131,7 +131,7 @@ impl<C: State> State for OwnerOnly<C> {
     }
 
     fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
-        if input.view == View::Public {
+        if input.shared.view == View::Public {
             self.0 = None;
             return Ok(());
         }
@@ -178,7 +178,7 @@ impl<T, C: Codec<T>> Codec<T> for Stepped<C> {
         self.0.restore(out, view);
     }
 
-    fn difference(a: &T, b: &T, view: View) -> Option<Difference> {
+    fn difference<F: Finding>(a: &T, b: &T, view: View) -> Option<F> {
         C::difference(a, b, view)
     }
 }

@@ -20,8 +20,8 @@ pub(super) enum Form {
     Unsigned,
     /// A variable-length integer with a sign.
     Signed,
-    /// A float's bits: one bit for zero, else one more than `Fixed`.
-    Float,
+    /// One bit for zero, else one more than `Fixed`.
+    Sparse,
 }
 
 impl Grid {
@@ -59,7 +59,7 @@ impl Grid {
             Form::Fixed | Form::Circular => bits.write_ranged(value, self.min..=self.max),
             Form::Unsigned => bits.write_varint(value as u64),
             Form::Signed => bits.write_signed(value),
-            Form::Float => {
+            Form::Sparse => {
                 bits.write_bool(value != 0);
                 if value != 0 {
                     bits.write_ranged(value, self.min..=self.max);
@@ -73,7 +73,7 @@ impl Grid {
         match self.form {
             Form::Unsigned => self.admit(bits.read_varint()? as i64),
             Form::Signed => self.admit(bits.read_signed()?),
-            Form::Float if !bits.read_bool()? => Ok(0),
+            Form::Sparse if !bits.read_bool()? => Ok(0),
             _ => bits.read_ranged(self.min..=self.max),
         }
     }
@@ -81,10 +81,9 @@ impl Grid {
     /// A Golomb order that suits a first change, of which nothing is known but the range.
     pub(super) const fn first_order(self) -> u32 {
         match self.form {
-            Form::Fixed | Form::Circular => width(self.max.abs_diff(self.min)) / 2,
+            Form::Fixed | Form::Circular | Form::Sparse => width(self.max.abs_diff(self.min)) / 2,
             Form::Unsigned => 2,
-            Form::Signed => 5,
-            Form::Float => 20,
+            Form::Signed => 6,
         }
     }
 }

@@ -3,9 +3,9 @@ use core::marker::PhantomData;
 
 use super::attributes::{Items, Takes, bound_schema};
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, Mix, State, sequence};
+use super::{Codec, Finding, Mix, State, sequence};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Delta, Difference, View};
+use crate::{Attributes, DecodeError, Delta, View};
 
 /// The codec of `Vec`. Items are coded against the item at the same index.
 #[derive(Default)]
@@ -34,6 +34,29 @@ impl<C: State, A: Attributes> List<C, A> {
             self.grow();
         }
         &mut self.slots[..self.len]
+    }
+
+    #[inline]
+    pub(super) fn quantize_slice<T>(&mut self, items: &[T], view: View)
+    where
+        C: Codec<T>,
+    {
+        for (state, item) in self.resize(items.len()).iter_mut().zip(items) {
+            state.quantize(item, view);
+        }
+    }
+
+    /// Restores the items that `out` has room for, and returns the rest.
+    #[inline]
+    pub(super) fn restore_slice<T>(&self, out: &mut [T], view: View) -> &[C]
+    where
+        C: Codec<T>,
+    {
+        let (present, missing) = self.items().split_at(out.len().min(self.len));
+        for (state, item) in present.iter().zip(out) {
+            state.restore(item, view);
+        }
+        missing
     }
 
     #[cold]
@@ -68,9 +91,7 @@ impl<C: State, A: Attributes> List<C, A> {
 impl<T, C: Codec<T>, A: Attributes> Codec<Vec<T>> for List<C, A> {
     #[inline]
     fn quantize(&mut self, value: &Vec<T>, view: View) {
-        for (state, item) in self.resize(value.len()).iter_mut().zip(value) {
-            state.quantize(item, view);
-        }
+        self.quantize_slice(value, view);
     }
 
     fn create(&self, view: View) -> Vec<T> {
@@ -80,12 +101,8 @@ impl<T, C: Codec<T>, A: Attributes> Codec<Vec<T>> for List<C, A> {
     #[inline]
     fn restore(&self, out: &mut Vec<T>, view: View) {
         out.truncate(self.len);
-        for (state, item) in self.items().iter().zip(&mut *out) {
-            state.restore(item, view);
-        }
-        if out.len() < self.len {
-            let added = &self.items()[out.len()..];
-            out.extend(added.iter().map(|item| item.create(view)));
+        for item in self.restore_slice(out, view) {
+            out.push(item.create(view));
         }
     }
 
@@ -93,8 +110,8 @@ impl<T, C: Codec<T>, A: Attributes> Codec<Vec<T>> for List<C, A> {
         sequence::mix::<T, C>(out, a, b, mix);
     }
 
-    fn difference(a: &Vec<T>, b: &Vec<T>, view: View) -> Option<Difference> {
-        sequence::difference::<T, C>(a, b, view)
+    fn difference<F: Finding>(a: &Vec<T>, b: &Vec<T>, view: View) -> Option<F> {
+        sequence::difference::<T, C, F>(a, b, view)
     }
 }
 

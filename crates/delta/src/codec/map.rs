@@ -4,9 +4,9 @@ use super::attributes::{Items, Plain, Takes};
 use super::context::{Decoder, Encoder, Probe};
 use super::list::List;
 use super::tuple::Tuple2;
-use super::{Codec, Mix, State, forward_state};
+use super::{Codec, Finding, Mix, State, forward_state};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Delta, Difference, View};
+use crate::{Attributes, DecodeError, Delta, View};
 
 /// The codec of `BTreeMap`: a list of pairs in key order. Attributes apply to the values.
 #[derive(Default)]
@@ -51,12 +51,12 @@ impl<K: Ord, V, KC: Codec<K>, VC: Codec<V>, A: Attributes> Codec<BTreeMap<K, V>>
         }
     }
 
-    fn difference(a: &BTreeMap<K, V>, b: &BTreeMap<K, V>, view: View) -> Option<Difference> {
+    fn difference<F: Finding>(a: &BTreeMap<K, V>, b: &BTreeMap<K, V>, view: View) -> Option<F> {
         if a.len() != b.len() {
-            return Some(Difference::of_lengths(a.len(), b.len()));
+            return Some(F::of_lengths(a.len(), b.len()));
         }
         a.iter().zip(b).enumerate().find_map(|(index, (a, b))| {
-            let key = KC::difference(a.0, b.0, view).map(|found| found.inside("key"));
+            let key = KC::difference::<F>(a.0, b.0, view).map(|found| found.inside("key"));
             Some(key.or_else(|| VC::difference(a.1, b.1, view))?.at(index))
         })
     }

@@ -7,6 +7,8 @@
 // These types appear only as associated types, so nobody can print one.
 #![allow(missing_debug_implementations)]
 
+#[cfg(feature = "arrayvec")]
+mod arrayvec;
 pub(crate) mod attributes;
 pub(crate) mod blob;
 pub(crate) mod context;
@@ -20,6 +22,7 @@ mod number;
 mod option;
 pub(crate) mod position;
 pub(crate) mod proxy;
+mod quaternion;
 pub(crate) mod rotation;
 mod scalar;
 mod sequence;
@@ -29,7 +32,8 @@ mod simple;
 mod track;
 mod tuple;
 
-use crate::{DecodeError, Difference, View};
+use crate::difference::Finding;
+use crate::{DecodeError, View};
 use attributes::Takes;
 use context::{Decoder, Encoder, Probe};
 
@@ -52,7 +56,7 @@ pub trait Codec<T>: State {
     fn mix(_out: &mut T, _a: &T, _b: &T, _mix: Mix) {}
 
     /// The first place where `a` and `b` are further apart than `view` allows.
-    fn difference(a: &T, b: &T, view: View) -> Option<Difference>;
+    fn difference<F: Finding>(a: &T, b: &T, view: View) -> Option<F>;
 }
 
 /// The half of a codec that turns integers into bits and back.
@@ -76,6 +80,12 @@ pub trait State: Default + Send + Sync {
     #[inline]
     fn wakes(&self, new: &Self) -> bool {
         !self.same(new)
+    }
+
+    /// False if nothing is at rest, so that no flag need say whether it woke.
+    #[inline]
+    fn can_wake(&self) -> bool {
+        true
     }
 
     /// Writes the value with no baseline.

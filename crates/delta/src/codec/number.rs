@@ -1,13 +1,13 @@
 use core::marker::PhantomData;
 
 use super::attributes::Takes;
-use super::context::{Decoder, Encoder, Probe};
+use super::context::{Channel, Decoder, Encoder, Probe};
 use super::grid::Grid;
 use super::scalar::{Scalar, Word};
 use super::track::Track;
-use super::{Codec, Mix, State};
+use super::{Codec, Finding, Mix, State};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Difference, View};
+use crate::{Attributes, DecodeError, View};
 
 /// The codec of every integer and float.
 pub struct Number<T: Scalar<A>, A> {
@@ -33,6 +33,25 @@ impl<T: Scalar<A>, A: Attributes> Number<T, A> {
     #[inline]
     pub(super) fn set(&mut self, value: i64) {
         self.value = Word::narrow(value);
+    }
+
+    /// Codes the change to `new`, which a reader ignores.
+    #[inline(always)]
+    fn code<C: Channel>(
+        &mut self,
+        new: i64,
+        woken: bool,
+        channel: &mut C,
+    ) -> Result<bool, C::Error> {
+        if woken || self.track.moving {
+            let grid = Self::grid(channel.shared().view);
+            let guess = self.track.guess(A::PREDICT, channel.shared().age);
+            let change = self
+                .track
+                .code(new.wrapping_sub(self.get()), guess, grid, channel)?;
+            self.set(channel.admit(grid, self.get().wrapping_add(change))?);
+        }
+        Ok(self.track.moving)
     }
 }
 
@@ -74,9 +93,9 @@ impl<T: Scalar<A>, A: Attributes> Codec<T> for Number<T, A> {
     }
 
     #[inline]
-    fn difference(a: &T, b: &T, view: View) -> Option<Difference> {
+    fn difference<F: Finding>(a: &T, b: &T, view: View) -> Option<F> {
         let close = a.to_exact() == b.to_exact() || (view != View::Exact && a.near(*b));
-        (!close).then(|| Difference::between(a, b))
+        (!close).then(|| F::between(a, b))
     }
 }
 
@@ -109,39 +128,31 @@ impl<T: Scalar<A>, A: Attributes> State for Number<T, A> {
     }
 
     #[inline]
+    fn can_wake(&self) -> bool {
+        !self.track.moving
+    }
+
+    #[inline]
     fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
-        Self::grid(out.view).write(self.get(), out.bits);
+        Self::grid(out.shared.view).write(self.get(), out.bits);
     }
 
     #[inline]
     fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
-        self.set(Self::grid(input.view).read(&mut input.bits)?);
+        self.set(Self::grid(input.shared.view).read(&mut input.bits)?);
         self.track = Track::default();
         Ok(())
     }
 
     #[inline]
     fn write<P: Probe>(&mut self, new: &Self, woken: bool, out: &mut Encoder<'_, P>) -> bool {
-        if woken || self.track.moving {
-            let change = new.get().wrapping_sub(self.get());
-            let grid = Self::grid(out.view);
-            self.track
-                .write(change, grid, A::PREDICT, out.age, out.bits);
-            self.value = new.value;
-        }
-        self.track.moving
+        let Ok(moving) = self.code(new.get(), woken, out);
+        moving
     }
 
     #[inline]
     fn read(&mut self, woken: bool, input: &mut Decoder<'_>) -> Result<bool, DecodeError> {
-        if woken || self.track.moving {
-            let grid = Self::grid(input.view);
-            let change = self
-                .track
-                .read(grid, A::PREDICT, input.age, &mut input.bits)?;
-            self.set(grid.admit(self.get().wrapping_add(change))?);
-        }
-        Ok(self.track.moving)
+        self.code(0, woken, input)
     }
 
     #[inline]

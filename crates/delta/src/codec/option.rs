@@ -1,8 +1,8 @@
 use super::attributes::Takes;
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, Mix, State};
+use super::{Codec, Finding, Mix, State};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Delta, Difference, View};
+use crate::{Attributes, DecodeError, Delta, View};
 
 /// The codec of `Option`.
 #[derive(Default)]
@@ -40,11 +40,11 @@ impl<T, C: Codec<T>> Codec<Option<T>> for Optional<C> {
         }
     }
 
-    fn difference(a: &Option<T>, b: &Option<T>, view: View) -> Option<Difference> {
+    fn difference<F: Finding>(a: &Option<T>, b: &Option<T>, view: View) -> Option<F> {
         match (a, b) {
             (Some(a), Some(b)) => C::difference(a, b, view),
-            (Some(_), None) => Some(Difference::of_variants("Some", "None")),
-            (None, Some(_)) => Some(Difference::of_variants("None", "Some")),
+            (Some(_), None) => Some(F::of_variants("Some", "None")),
+            (None, Some(_)) => Some(F::of_variants("None", "Some")),
             (None, None) => None,
         }
     }

@@ -4,8 +4,8 @@ use core::time::Duration;
 
 use super::attributes::Takes;
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, Mix, State, forward_state};
-use crate::{Attributes, DecodeError, Delta, Difference, View};
+use super::{Codec, Finding, Mix, State, forward_state};
+use crate::{Attributes, DecodeError, Delta, View};
 
 /// Sends one type as another that has a delta form, for `#[delta(via = ..)]`.
 ///
@@ -52,17 +52,18 @@ pub trait Proxy {
 }
 
 /// The codec made from a [`Proxy`] `X`, under the attributes `A`.
-pub struct Via<X: Proxy, A: Attributes>(Inner<X, A>);
+pub type Via<X, A> = Converted<X, <<X as Proxy>::Wire as Delta>::Codec<A>>;
 
-type Inner<X, A> = <<X as Proxy>::Wire as Delta>::Codec<A>;
+/// Converts by `X`, then codes by `C`.
+pub struct Converted<X, C>(C, PhantomData<fn() -> X>);
 
-impl<X: Proxy, A: Attributes> Default for Via<X, A> {
+impl<X: Proxy, C: Default> Default for Converted<X, C> {
     fn default() -> Self {
-        Self(Default::default())
+        Self(C::default(), PhantomData)
     }
 }
 
-impl<X: Proxy, A: Attributes> Codec<X::Value> for Via<X, A> {
+impl<X: Proxy, C: Codec<X::Wire>> Codec<X::Value> for Converted<X, C> {
     #[inline]
     fn quantize(&mut self, value: &X::Value, view: View) {
         self.0.quantize(&X::to_wire(value), view);
@@ -76,18 +77,18 @@ impl<X: Proxy, A: Attributes> Codec<X::Value> for Via<X, A> {
     #[inline]
     fn mix(out: &mut X::Value, a: &X::Value, b: &X::Value, mix: Mix) {
         let mut wire = X::to_wire(out);
-        Inner::<X, A>::mix(&mut wire, &X::to_wire(a), &X::to_wire(b), mix);
+        C::mix(&mut wire, &X::to_wire(a), &X::to_wire(b), mix);
         *out = X::from_wire(wire);
     }
 
-    fn difference(a: &X::Value, b: &X::Value, view: View) -> Option<Difference> {
-        Inner::<X, A>::difference(&X::to_wire(a), &X::to_wire(b), view)
+    fn difference<F: Finding>(a: &X::Value, b: &X::Value, view: View) -> Option<F> {
+        C::difference(&X::to_wire(a), &X::to_wire(b), view)
     }
 }
 
-impl<X: Proxy, A: Attributes> State for Via<X, A> {
-    const SCHEMA: u64 = Inner::<X, A>::SCHEMA;
-    const TAKES: Takes = Inner::<X, A>::TAKES;
+impl<X: Proxy, C: State> State for Converted<X, C> {
+    const SCHEMA: u64 = C::SCHEMA;
+    const TAKES: Takes = C::TAKES;
     forward_state!();
 }
 
@@ -153,7 +154,7 @@ impl<T, C: Codec<T>> Codec<Box<T>> for Boxed<C> {
         C::mix(out, a, b, mix);
     }
 
-    fn difference(a: &Box<T>, b: &Box<T>, view: View) -> Option<Difference> {
+    fn difference<F: Finding>(a: &Box<T>, b: &Box<T>, view: View) -> Option<F> {
         C::difference(a, b, view)
     }
 }

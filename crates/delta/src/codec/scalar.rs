@@ -220,7 +220,7 @@ macro_rules! floats {
             };
             const TAKES: Takes = Takes::STEP.and(Takes::FLOAT);
             const INTERPOLATES: bool = true;
-            const EXACT: Grid = Grid::new(<$word>::MIN as i64, <$word>::MAX as i64, Form::Float);
+            const EXACT: Grid = Grid::new(<$word>::MIN as i64, <$word>::MAX as i64, Form::Sparse);
             const GRID: Grid = match Ruler::new::<A>($limit) {
                 Some(ruler) => ruler.grid,
                 None => <Self as Scalar<A>>::EXACT,

@@ -4,9 +4,9 @@ use core::array;
 
 use super::attributes::Takes;
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, Mix, State};
+use super::{Codec, Finding, Mix, State};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Delta, Difference, View};
+use crate::{Attributes, DecodeError, Delta, View};
 
 /// The codec of `[T; N]`.
 pub struct Array<C, const N: usize>(pub(super) [C; N]);
@@ -46,8 +46,8 @@ impl<T, C: Codec<T>, const N: usize> Codec<[T; N]> for Array<C, N> {
         mix::<T, C>(out, a, b, how);
     }
 
-    fn difference(a: &[T; N], b: &[T; N], view: View) -> Option<Difference> {
-        difference::<T, C>(a, b, view)
+    fn difference<F: Finding>(a: &[T; N], b: &[T; N], view: View) -> Option<F> {
+        difference::<T, C, F>(a, b, view)
     }
 }
 
@@ -132,7 +132,7 @@ pub(super) fn write<C: State, P: Probe>(
     let mut moving = false;
     for (old, new) in old.iter_mut().zip(new) {
         let wakes = woken && old.wakes(new);
-        if woken {
+        if woken && old.can_wake() {
             out.bits.write_bool(wakes);
         }
         moving |= old.write(new, wakes, out);
@@ -151,7 +151,7 @@ pub(super) fn read<C: State>(
     }
     let mut moving = false;
     for state in states {
-        let wakes = woken && input.bits.read_bool()?;
+        let wakes = woken && state.can_wake() && input.bits.read_bool()?;
         moving |= state.read(wakes, input)?;
     }
     Ok(moving)
@@ -198,10 +198,10 @@ pub(super) fn mix<T, C: Codec<T>>(out: &mut [T], a: &[T], b: &[T], mix: Mix) {
     }
 }
 
-pub(super) fn difference<T, C: Codec<T>>(a: &[T], b: &[T], view: View) -> Option<Difference> {
+pub(super) fn difference<T, C: Codec<T>, F: Finding>(a: &[T], b: &[T], view: View) -> Option<F> {
     if a.len() != b.len() {
-        return Some(Difference::of_lengths(a.len(), b.len()));
+        return Some(F::of_lengths(a.len(), b.len()));
     }
     let mut pairs = a.iter().zip(b).enumerate();
-    pairs.find_map(|(index, (a, b))| Some(C::difference(a, b, view)?.at(index)))
+    pairs.find_map(|(index, (a, b))| Some(C::difference::<F>(a, b, view)?.at(index)))
 }

@@ -3,9 +3,9 @@
 use core::marker::PhantomData;
 
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, State};
+use super::{Codec, Finding, State};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Delta, Difference, View};
+use crate::{Attributes, DecodeError, Delta, View};
 
 /// The codec of a type with one value, which takes no bits.
 #[derive(Default)]
@@ -26,7 +26,7 @@ impl<T: Default> Codec<T> for Nothing {
         T::default()
     }
 
-    fn difference(_: &T, _: &T, _: View) -> Option<Difference> {
+    fn difference<F: Finding>(_: &T, _: &T, _: View) -> Option<F> {
         None
     }
 }
@@ -76,8 +76,8 @@ impl Codec<bool> for Flag {
         self.0
     }
 
-    fn difference(a: &bool, b: &bool, _: View) -> Option<Difference> {
-        (a != b).then(|| Difference::between(a, b))
+    fn difference<F: Finding>(a: &bool, b: &bool, _: View) -> Option<F> {
+        (a != b).then(|| F::between(a, b))
     }
 }
 

@@ -1,8 +1,8 @@
 use super::attributes::Takes;
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, Mix, State};
+use super::{Codec, Finding, Mix, State};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Delta, Difference, View};
+use crate::{Attributes, DecodeError, Delta, View};
 
 macro_rules! tuples {
     ($($name:ident($($index:tt: $item:ident $codec:ident),*);)*) => {$(
@@ -34,8 +34,8 @@ macro_rules! tuples {
                 $($codec::mix(&mut out.$index, &a.$index, &b.$index, mix);)*
             }
 
-            fn difference(a: &($($item,)*), b: &($($item,)*), view: View) -> Option<Difference> {
-                $(if let Some(found) = $codec::difference(&a.$index, &b.$index, view) {
+            fn difference<F: Finding>(a: &($($item,)*), b: &($($item,)*), view: View) -> Option<F> {
+                $(if let Some(found) = $codec::difference::<F>(&a.$index, &b.$index, view) {
                     return Some(found.inside($index));
                 })*
                 None
