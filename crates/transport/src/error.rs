@@ -41,7 +41,8 @@ pub enum CloseCause {
     /// This end closed it, and everything written was acknowledged.
     #[error("closed")]
     Closed,
-    /// This end closed it, and gave up waiting for the last acknowledgement.
+    /// This end closed it, and gave up waiting for the last acknowledgement. The peer may still
+    /// have read everything: one that closes in turn acknowledges only once.
     #[error("closed before the peer acknowledged everything")]
     CloseTimedOut,
     /// The peer said on the lane that it has closed.

@@ -261,3 +261,27 @@ fn a_setting_out_of_range_is_named() {
         "the transport setting accept_rate must be above 0"
     );
 }
+
+#[test]
+fn a_quiet_link_holds_little_memory_and_gives_it_back() {
+    let mut server = Server::new(|config| config.accept_rate = Rate::per_second(10_000));
+    let open_all = |server: &mut Server| {
+        for port in 1..=1000 {
+            server.open(([127, 0, 0, 1], port).into());
+        }
+        server.run(10);
+    };
+    let held = allocation_counter::measure(|| open_all(&mut server)).bytes_current;
+    assert!(held / 1000 < 10_000, "{held}");
+
+    let expire_all = |server: &mut Server| {
+        server.run(6000);
+        assert_eq!(server.events().len(), 1000);
+    };
+    expire_all(&mut server);
+    let grown = allocation_counter::measure(|| {
+        open_all(&mut server);
+        expire_all(&mut server);
+    });
+    assert!(grown.bytes_current < held / 100, "{grown:?}");
+}
