@@ -1,0 +1,166 @@
+use std::fmt;
+use std::future::{Future, ready};
+use std::pin::Pin;
+use std::time::SystemTime;
+
+use tickwire_seal::{Claims, Secrets};
+use tickwire_transport::Endpoint;
+
+use crate::Destination;
+
+/// Supplies the login token that a gateway asks for, usually from the game's account service.
+///
+/// It is asked whenever the client has to log in, reconnections included, so any caching is its
+/// own. The future runs on the client's network runtime, and is dropped to cancel it. A closure
+/// that returns a future is a provider, and so is a `String`, for a token already at hand.
+pub trait AuthProvider: Send + Sync + 'static {
+    /// Gets a login token.
+    fn login_token(&self, request: AuthRequest) -> AuthFuture<String>;
+}
+
+/// Supplies a game server's address and a join token, for a backend that does without a gateway.
+///
+/// It is asked for every join attempt, since a join token is good once. A closure that returns a
+/// future is a provider.
+pub trait TicketProvider: Send + Sync + 'static {
+    /// Gets a ticket.
+    fn ticket(&self, request: AuthRequest) -> AuthFuture<Ticket>;
+}
+
+/// A provider's answer.
+pub type AuthFuture<T> = Pin<Box<dyn Future<Output = Result<T, AuthError>> + Send>>;
+
+/// What a provider is asked for.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct AuthRequest {
+    /// Where the client is going, and as which character.
+    pub destination: Destination,
+    /// The client's wall clock, which is virtual in a simulation.
+    pub now: SystemTime,
+    /// For a ticket: the key to bind the join token to, as [`Claims::client_key`]. The token
+    /// travels in the clear, and a bound one is useless to whoever sees it.
+    pub client_key: Option<[u8; 32]>,
+    /// A fresh random UUID, for a provider that signs tokens itself.
+    pub nonce: String,
+}
+
+/// The right to join one game server once.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Ticket {
+    /// The server's UDP address.
+    pub server: Endpoint,
+    /// The join token.
+    pub token: String,
+    /// The server's identity key, if known. The handshake is checked against it.
+    pub identity_key: Option<[u8; 32]>,
+}
+
+/// Why a provider has no token.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum AuthError {
+    /// The player has to sign in first. A reconnection stops here.
+    #[error("there is no credential: {0}")]
+    NoCredential(String),
+    /// The service did not answer or failed. A reconnection tries again.
+    #[error("the account service is unavailable: {0}")]
+    Unavailable(String),
+}
+
+/// Signs its own login tokens, for development: whoever has the secret can be any user.
+#[derive(Clone, Debug)]
+pub struct DevAuth {
+    user_id: String,
+    secrets: Secrets,
+}
+
+impl DevAuth {
+    /// Logs in as `user_id` with the development secret, which gateways take on loopback only.
+    pub fn new(user_id: impl Into<String>) -> Self {
+        Self::with_secrets(user_id, Secrets::development_login())
+    }
+
+    /// Logs in as `user_id` with a gateway's own login secret.
+    pub fn with_secrets(user_id: impl Into<String>, secrets: Secrets) -> Self {
+        Self {
+            user_id: user_id.into(),
+            secrets,
+        }
+    }
+}
+
+impl AuthProvider for DevAuth {
+    fn login_token(&self, request: AuthRequest) -> AuthFuture<String> {
+        if self.user_id.is_empty() {
+            let error = AuthError::NoCredential("the user id is empty".to_owned());
+            return Box::pin(ready(Err(error)));
+        }
+        let mut claims = Claims::login(&self.user_id, request.now);
+        claims.character_id = request.destination.character_id;
+        Box::pin(ready(Ok(self.secrets.sign(&claims))))
+    }
+}
+
+impl AuthProvider for String {
+    fn login_token(&self, _: AuthRequest) -> AuthFuture<String> {
+        Box::pin(ready(Ok(self.trim().to_owned())))
+    }
+}
+
+impl<F, Answer> AuthProvider for F
+where
+    F: Fn(AuthRequest) -> Answer + Send + Sync + 'static,
+    Answer: Future<Output = Result<String, AuthError>> + Send + 'static,
+{
+    fn login_token(&self, request: AuthRequest) -> AuthFuture<String> {
+        Box::pin(self(request))
+    }
+}
+
+impl<F, Answer> TicketProvider for F
+where
+    F: Fn(AuthRequest) -> Answer + Send + Sync + 'static,
+    Answer: Future<Output = Result<Ticket, AuthError>> + Send + 'static,
+{
+    fn ticket(&self, request: AuthRequest) -> AuthFuture<Ticket> {
+        Box::pin(self(request))
+    }
+}
+
+impl Ticket {
+    /// A ticket for a server whose identity key is not known.
+    pub fn new(server: Endpoint, token: impl Into<String>) -> Self {
+        Self {
+            server,
+            token: token.into(),
+            identity_key: None,
+        }
+    }
+}
+
+impl fmt::Debug for Ticket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ticket")
+            .field("server", &self.server)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Writes its own tickets to an open server, which reads a token's claims and not its signature.
+pub(crate) struct OpenHost {
+    pub(crate) server: Endpoint,
+    /// Random and kept for the client's life, so that a reconnection finds its held place.
+    pub(crate) user_id: String,
+}
+
+impl TicketProvider for OpenHost {
+    fn ticket(&self, request: AuthRequest) -> AuthFuture<Ticket> {
+        let mut claims = Claims::join(&self.user_id, "open", request.nonce, request.now);
+        claims.character_id = request.destination.character_id;
+        claims.client_key = request.client_key;
+        let token = Secrets::development_join().sign(&claims);
+        Box::pin(ready(Ok(Ticket::new(self.server.clone(), token))))
+    }
+}

@@ -1,0 +1,170 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
+
+use tickwire_game::Game;
+use tickwire_replica::classic::ClassicAdapter;
+use tickwire_seal::Entropy;
+
+use crate::auth::OpenHost;
+use crate::core::Shared;
+use crate::session::Session;
+use crate::setup::{Route, Setup};
+use crate::view::View;
+use crate::{
+    AuthProvider, Client, ClientConfig, ClientCore, Destination, SetupError, TicketProvider,
+};
+
+/// Puts a [`Client`] together. Start from [`direct`](Self::direct), [`gateway`](Self::gateway) or
+/// [`backend`](Self::backend), whichever way the game finds its server.
+#[must_use]
+pub struct ClientBuilder<G: Game> {
+    game: Arc<G>,
+    way: Way,
+    config: ClientConfig,
+    adapter: Option<Arc<dyn ClassicAdapter<G>>>,
+    join_data: G::JoinData,
+    destination: Destination,
+    #[cfg(feature = "tokio")]
+    pub(crate) sockets: crate::driver::Sockets,
+}
+
+enum Way {
+    Direct(String),
+    Gateway(String, Arc<dyn AuthProvider>),
+    Backend(Arc<dyn TicketProvider>),
+}
+
+impl<G: Game> ClientBuilder<G> {
+    /// Joins the open game server at `address` (`host:port`) with no login, as on a LAN.
+    pub fn direct(game: impl Into<Arc<G>>, address: impl ToString) -> Self {
+        Self::new(game.into(), Way::Direct(address.to_string()))
+    }
+
+    /// Logs in to the gateway at `address` (`host:port`), and joins the server that it names.
+    pub fn gateway(
+        game: impl Into<Arc<G>>,
+        address: impl ToString,
+        auth: impl AuthProvider,
+    ) -> Self {
+        Self::new(
+            game.into(),
+            Way::Gateway(address.to_string(), Arc::new(auth)),
+        )
+    }
+
+    /// Joins the server that the game's own backend names, with the join token that it mints.
+    pub fn backend(game: impl Into<Arc<G>>, tickets: impl TicketProvider) -> Self {
+        Self::new(game.into(), Way::Backend(Arc::new(tickets)))
+    }
+
+    /// Replaces the settings.
+    pub fn config(mut self, config: ClientConfig) -> Self {
+        self.config = config;
+        self
+    }
+
+    /// Changes some of the settings.
+    pub fn configure(mut self, change: impl FnOnce(&mut ClientConfig)) -> Self {
+        change(&mut self.config);
+        self
+    }
+
+    /// Plays in classic mode when the lane is off or is declined, as by a plain protocol 3 server.
+    pub fn classic(mut self, adapter: Arc<dyn ClassicAdapter<G>>) -> Self {
+        self.adapter = Some(adapter);
+        self
+    }
+
+    /// What the client says about itself to the server's rules. Only the lane carries it.
+    pub fn join_data(mut self, data: G::JoinData) -> Self {
+        self.join_data = data;
+        self
+    }
+
+    /// Where to go first, if not to the default map.
+    pub fn destination(mut self, destination: impl Into<Destination>) -> Self {
+        self.destination = destination.into();
+        self
+    }
+
+    /// Starts connecting with no driver, for the simulator or a driver of your own. The client
+    /// knows only the times that it is given, so use [`Client::update_at`]. `now` and `wall` are
+    /// one moment on both clocks.
+    ///
+    /// # Errors
+    ///
+    /// If the address is not `host:port`, or a setting is out of range.
+    pub fn build(
+        self,
+        now: Instant,
+        wall: SystemTime,
+        entropy: Entropy,
+    ) -> Result<(Client<G>, ClientCore<G>), SetupError> {
+        self.assemble(Some(now), wall, entropy)
+    }
+
+    pub(crate) fn assemble(
+        self,
+        virtual_now: Option<Instant>,
+        wall: SystemTime,
+        mut entropy: Entropy,
+    ) -> Result<(Client<G>, ClientCore<G>), SetupError> {
+        self.config.validate()?;
+        if self.adapter.is_none() && !self.config.offers_lane() {
+            return Err(SetupError::Setting(
+                "a game without a classic adapter needs `lane`, `sealed` and protocol version 3",
+            ));
+        }
+        #[cfg(feature = "tls")]
+        let tls = self.sockets.tls.is_some();
+        #[cfg(not(feature = "tls"))]
+        let tls = false;
+        let route = match self.way {
+            Way::Direct(address) => Route::Tickets(Arc::new(OpenHost {
+                server: address.trim().parse()?,
+                user_id: entropy.uuid(),
+            })),
+            Way::Gateway(address, auth) => Route::Gateway {
+                address: address.trim().parse()?,
+                auth,
+                tls,
+            },
+            Way::Backend(tickets) => Route::Tickets(tickets),
+        };
+        let setup = Setup {
+            config: self.config,
+            route,
+            adapter: self.adapter,
+            join_data: self.join_data,
+        };
+        let view = View::new(self.game, &setup);
+        let now = virtual_now.unwrap_or_else(Instant::now);
+        let (ours, theirs) = Shared::pair(Session::new(setup, now, wall, entropy));
+        let mut client = Client::new(ours, view, virtual_now);
+        client.connect(self.destination);
+        Ok((client, ClientCore::new(theirs)))
+    }
+
+    fn new(game: Arc<G>, way: Way) -> Self {
+        Self {
+            game,
+            way,
+            config: ClientConfig::default(),
+            adapter: None,
+            join_data: G::JoinData::default(),
+            destination: Destination::default(),
+            #[cfg(feature = "tokio")]
+            sockets: crate::driver::Sockets::default(),
+        }
+    }
+}
+
+impl<G: Game> fmt::Debug for ClientBuilder<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClientBuilder")
+            .field("config", &self.config)
+            .field("destination", &self.destination)
+            .finish_non_exhaustive()
+    }
+}

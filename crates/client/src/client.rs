@@ -1,0 +1,246 @@
+use std::collections::VecDeque;
+use std::fmt;
+use std::time::Instant;
+
+use tickwire_game::{Game, NetId, StampedInput, Update};
+use tickwire_predict::{Drawn, Scene, SceneConfig};
+
+use crate::core::Shared;
+use crate::inbox::Delivery;
+use crate::session::Session;
+use crate::view::View;
+use crate::{ClientStats, CommandError, CommandId, Destination, Event, JoinInfo, State};
+
+/// A game's end of the network. Nothing here blocks or is async.
+///
+/// Each frame: [`set_input`](Self::set_input), [`update`](Self::update), drain
+/// [`poll_event`](Self::poll_event), draw [`entities`](Self::entities). The connection is kept up
+/// elsewhere, so a frame may take as long as it needs.
+///
+/// Dropping the client says goodbye. One that has its own thread waits for that to be delivered,
+/// which takes a round trip, or a few seconds if the server is gone.
+pub struct Client<G: Game> {
+    session: Shared<G>,
+    view: View<G>,
+    /// The time of the latest update, for a client that has no driver and so no clock of its own.
+    virtual_now: Option<Instant>,
+    deliveries: VecDeque<Delivery<G>>,
+    #[expect(clippy::vec_box, reason = "the boxes go back into deliveries")]
+    used_updates: Vec<Box<Update<G>>>,
+    inputs: Vec<StampedInput<G::Input>>,
+    pub(crate) thread: Option<std::thread::JoinHandle<()>>,
+}
+
+impl<G: Game> Client<G> {
+    pub(crate) fn new(session: Shared<G>, view: View<G>, virtual_now: Option<Instant>) -> Self {
+        Self {
+            session,
+            view,
+            virtual_now,
+            deliveries: VecDeque::new(),
+            used_updates: Vec::new(),
+            inputs: Vec::new(),
+            thread: None,
+        }
+    }
+
+    /// Sets what the player is doing, until the next call. One-shot actions happen once.
+    pub fn set_input(&mut self, input: G::Input) {
+        self.view.set_input(input);
+    }
+
+    /// Takes in everything that has arrived, predicts up to the present, and sends the input.
+    pub fn update(&mut self) {
+        self.update_at(self.now());
+    }
+
+    /// As [`update`](Self::update), for the frame at `now`.
+    pub fn update_at(&mut self, now: Instant) {
+        self.update_inspecting(now, |_| {});
+    }
+
+    /// As [`update_at`](Self::update_at), and shows `inspect` each update as it was decoded: for
+    /// recording, or for checking against the server.
+    pub fn update_inspecting(&mut self, now: Instant, inspect: impl FnMut(&Update<G>)) {
+        self.virtual_now = self.virtual_now.map(|then| then.max(now));
+        self.receive(inspect);
+        let join = self.view.joins();
+        let Some(scene) = self.view.scene_mut() else {
+            return;
+        };
+        scene.advance(now);
+        self.inputs
+            .extend(std::iter::from_fn(|| scene.poll_input()));
+        self.view.collect_scene_events();
+        if !self.inputs.is_empty() {
+            let now = self.now();
+            let inputs = self.inputs.drain(..);
+            self.session
+                .act(now, |session| session.send_inputs(join, inputs));
+        }
+    }
+
+    /// The next thing that happened.
+    pub fn poll_event(&mut self) -> Option<Event<G>> {
+        self.view.poll_event()
+    }
+
+    /// Everything to draw in this frame: own entities predicted, the others interpolated.
+    pub fn entities(&self) -> impl Iterator<Item = Drawn<G::Entity>> {
+        self.scene().into_iter().flat_map(Scene::entities)
+    }
+
+    /// One entity as it is drawn in this frame.
+    pub fn entity(&self, id: NetId) -> Option<G::Entity> {
+        self.scene()?.entity(id)
+    }
+
+    /// The entities that this client's input moves.
+    pub fn controlled(&self) -> impl Iterator<Item = NetId> {
+        self.scene().into_iter().flat_map(Scene::controlled)
+    }
+
+    /// The newest global state, while in the world.
+    pub fn global(&self) -> Option<&G::Global> {
+        self.scene().map(Scene::global)
+    }
+
+    /// The client's copy of the world, with its clocks and unsmoothed states, while in the world.
+    pub fn scene(&self) -> Option<&Scene<G>> {
+        self.view.scene()
+    }
+
+    /// Changes prediction and interpolation, for this session and later ones.
+    pub fn configure_scene(&mut self, change: impl FnOnce(&mut SceneConfig)) {
+        self.view.configure(change);
+    }
+
+    /// Sends a command. Exactly one [`Event::CommandDone`] with the returned id follows.
+    ///
+    /// # Errors
+    ///
+    /// If it was not sent, in which case no event follows.
+    pub fn command(&mut self, command: &G::Command) -> Result<CommandId, CommandError> {
+        self.act(|session| session.send_command(command))
+    }
+
+    /// Sends a message that may be lost or overtaken, and that gets no answer.
+    ///
+    /// # Errors
+    ///
+    /// If it was not sent. It needs the lane, and has to fit one datagram.
+    pub fn send_unreliable(&mut self, message: &G::Command) -> Result<(), CommandError> {
+        self.act(|session| session.send_message(message))
+    }
+
+    /// Goes to `destination`, after leaving the world or cancelling an attempt if need be.
+    pub fn connect(&mut self, destination: impl Into<Destination>) {
+        self.steer(|session| session.connect(destination.into()));
+    }
+
+    /// Goes to another map, but stays in this one if the server does not know it, which
+    /// [`Event::TransferRefused`] reports. For a party's instance, for another character, or when
+    /// not in the world, it is the same as [`connect`](Self::connect).
+    pub fn transfer(&mut self, destination: impl Into<Destination>) {
+        self.steer(|session| session.transfer(destination.into()));
+    }
+
+    /// Says goodbye to both hops, or cancels an attempt to connect or reconnect.
+    pub fn disconnect(&mut self) {
+        self.steer(Session::disconnect);
+    }
+
+    /// Replaces what the client says about itself, from the next join on.
+    pub fn set_join_data(&mut self, data: G::JoinData) {
+        self.session.lock().set_join_data(data);
+    }
+
+    /// Asks a classic server for a keyframe. The client does so by itself when it needs one.
+    pub fn resync(&mut self) {
+        self.act(Session::resync);
+    }
+
+    /// What the client is doing, as of the latest update.
+    pub fn state(&self) -> State {
+        self.view.state()
+    }
+
+    /// The terms of the session, while in the world.
+    pub fn join_info(&self) -> Option<&JoinInfo> {
+        self.view.join_info()
+    }
+
+    /// The string id by which a classic server knows an entity.
+    pub fn classic_name(&self, id: NetId) -> Option<String> {
+        self.session.lock().classic_name(id).map(str::to_owned)
+    }
+
+    /// Measurements and counters. Print it for a one-line health report.
+    pub fn stats(&self) -> ClientStats {
+        let mut stats = self.session.lock().stats();
+        self.view.fill_in(&mut stats);
+        stats
+    }
+
+    fn receive(&mut self, mut inspect: impl FnMut(&Update<G>)) {
+        let round_trip = {
+            let mut session = self.session.lock();
+            session.inbox.exchange(&mut self.deliveries);
+            for update in self.used_updates.drain(..) {
+                session.inbox.recycle(update);
+            }
+            session.link().and_then(|link| link.stats().rtt)
+        };
+        self.view.set_round_trip(round_trip);
+        for delivery in self.deliveries.drain(..) {
+            match delivery {
+                Delivery::Update(arrived, mut update) => {
+                    inspect(&update);
+                    self.view.handle_update(arrived, &mut update);
+                    self.used_updates.push(update);
+                }
+                Delivery::Report(report) => self.view.handle_report(report),
+                Delivery::Event(event) => self.view.handle_event(event),
+            }
+        }
+    }
+
+    /// For the calls after which [`state`](Self::state) should not wait for the next update.
+    fn steer(&mut self, change: impl FnOnce(&mut Session<G>)) {
+        self.act(change);
+        self.receive(|_| {});
+    }
+
+    fn act<R>(&self, action: impl FnOnce(&mut Session<G>) -> R) -> R {
+        self.session.act(self.now(), action)
+    }
+
+    fn now(&self) -> Instant {
+        self.virtual_now.unwrap_or_else(Instant::now)
+    }
+}
+
+impl<G: Game> Drop for Client<G> {
+    fn drop(&mut self) {
+        self.act(|session| {
+            session.disconnect();
+            session.abandoned = true;
+        });
+        if self
+            .thread
+            .take()
+            .is_some_and(|thread| thread.join().is_err())
+        {
+            tracing::error!("the client's network thread panicked");
+        }
+    }
+}
+
+impl<G: Game> fmt::Debug for Client<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client")
+            .field("state", &self.state())
+            .field("join_info", &self.join_info())
+            .finish_non_exhaustive()
+    }
+}

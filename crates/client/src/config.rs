@@ -1,0 +1,193 @@
+use std::time::Duration;
+
+use tickwire_predict::SceneConfig;
+use tickwire_replica::InputConfig;
+use tickwire_transport::DialerConfig;
+use tickwire_wire::{Encoding, HeartbeatConfig, version};
+
+use crate::SetupError;
+
+/// The settings of a [`Client`](crate::Client). The defaults seal the session and offer the lane.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ClientConfig {
+    /// Seal the session, and refuse a server that will not. A client that starts unsealed turns
+    /// this on if the server demands it, and never off. Default: on.
+    pub sealed: bool,
+    /// Refuse a server that does not sign the handshake with the key that came with the join
+    /// token. Default: off, which still refuses a wrong signature.
+    pub require_identity: bool,
+    /// Offer the lane. When off, every message is plain protocol 3. Default: on.
+    pub lane: bool,
+    /// The encoding written on both hops. JSON cannot be sealed. Default: Protobuf.
+    pub encoding: Encoding,
+    /// The protocol version stated, 2 or 3. Default: 3.
+    pub protocol_version: u32,
+    /// Stay connected to the gateway during play, to hear of a second login and to save a login
+    /// on transfers and reconnections. Default: on.
+    pub keep_gateway: bool,
+    /// The most commands that may await their results. Default: 64.
+    pub max_pending_commands: usize,
+    /// How long a command may await its result. Default: 10 s.
+    pub command_timeout: Duration,
+    /// The most events and pushes that wait for the game. If they pile up because
+    /// [`update`](crate::Client::update) is not called, the session ends with
+    /// [`Overrun`](crate::DisconnectCause::Overrun). If it is called and they are not polled, the
+    /// oldest are dropped and counted. Default: 65,536.
+    pub max_events: usize,
+    /// The deadlines and retries of one connection.
+    pub connect: ConnectConfig,
+    /// When and how often to reconnect.
+    pub reconnect: ReconnectConfig,
+    /// The heartbeat of both hops.
+    pub heartbeat: HeartbeatConfig,
+    /// The game hop's timers, buffers and datagram key.
+    pub transport: DialerConfig,
+    /// How often the lane repeats inputs.
+    pub input: InputConfig,
+    /// Prediction, smoothing and interpolation.
+    pub scene: SceneConfig,
+}
+
+/// The deadlines and retries of one connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ConnectConfig {
+    /// The time allowed for each of: getting a token, logging in to the gateway, and the game
+    /// server's reply to the join. Default: 10 s.
+    pub timeout: Duration,
+    /// The time allowed for the gateway to name a server, which it may have to start.
+    /// Default: 20 s.
+    pub assign_timeout: Duration,
+    /// The time allowed for each step of sealing. Default: 5 s.
+    pub seal_timeout: Duration,
+    /// How many join tokens to try. Default: 3.
+    pub join_attempts: u32,
+    /// The pause between two of them. Default: 1 s.
+    pub join_retry_delay: Duration,
+    /// Up to this much is added at random to every pause, so that clients that were dropped
+    /// together do not return together. Default: 500 ms.
+    pub retry_jitter: Duration,
+}
+
+/// When and how often a client that has been in the world tries to get back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ReconnectConfig {
+    /// Reconnect when the link breaks. Default: on.
+    pub on_connection_loss: bool,
+    /// Reconnect when the server says that it is shutting down. Default: on.
+    pub on_server_shutdown: bool,
+    /// The first pause. Each further one is twice as long. Default: 1 s.
+    pub delay: Duration,
+    /// The longest pause. Default: 8 s.
+    pub max_delay: Duration,
+    /// The most attempts. Default: 12.
+    pub attempts: u32,
+    /// No attempt starts later than this after the session ended. Default: 60 s.
+    pub budget: Duration,
+    /// While reconnecting, a server that sends nothing at all for this long is given up, since it
+    /// may be the one that just died. Default: 2 s.
+    pub silent_join_timeout: Duration,
+}
+
+impl ClientConfig {
+    pub(crate) fn validate(&self) -> Result<(), SetupError> {
+        const DAY: Duration = Duration::from_secs(86_400);
+        let (connect, reconnect) = (&self.connect, &self.reconnect);
+        let spans = [
+            self.command_timeout,
+            connect.timeout,
+            connect.assign_timeout,
+            connect.seal_timeout,
+            connect.join_retry_delay,
+            connect.retry_jitter,
+            reconnect.delay,
+            reconnect.max_delay,
+            reconnect.silent_join_timeout,
+        ];
+        let rules = [
+            (
+                !self.sealed || self.encoding == Encoding::Protobuf,
+                "JSON cannot be sealed: turn `sealed` off or use Protobuf",
+            ),
+            (
+                self.sealed || !self.require_identity,
+                "`require_identity` needs `sealed`",
+            ),
+            (
+                (version::OLDEST..=version::CURRENT).contains(&self.protocol_version),
+                "`protocol_version` must be 2 or 3",
+            ),
+            (
+                connect.join_attempts > 0 && reconnect.attempts > 0,
+                "`join_attempts` and `reconnect.attempts` must be at least 1",
+            ),
+            (
+                self.max_pending_commands > 0 && self.max_events > 0,
+                "`max_pending_commands` and `max_events` must be at least 1",
+            ),
+            (
+                spans.iter().all(|span| *span <= DAY),
+                "no timeout or delay may exceed a day",
+            ),
+        ];
+        if let Some((_, broken)) = rules.into_iter().find(|(holds, _)| !holds) {
+            return Err(SetupError::Setting(broken));
+        }
+        Ok(self.transport.link.validate()?)
+    }
+
+    pub(crate) fn offers_lane(&self) -> bool {
+        self.lane && self.sealed && self.protocol_version == version::CURRENT
+    }
+}
+
+impl Default for ClientConfig {
+    fn default() -> Self {
+        Self {
+            sealed: true,
+            require_identity: false,
+            lane: true,
+            encoding: Encoding::Protobuf,
+            protocol_version: version::CURRENT,
+            keep_gateway: true,
+            max_pending_commands: 64,
+            command_timeout: Duration::from_secs(10),
+            max_events: 1 << 16,
+            connect: ConnectConfig::default(),
+            reconnect: ReconnectConfig::default(),
+            heartbeat: HeartbeatConfig::default(),
+            transport: DialerConfig::default(),
+            input: InputConfig::default(),
+            scene: SceneConfig::default(),
+        }
+    }
+}
+
+impl Default for ConnectConfig {
+    fn default() -> Self {
+        Self {
+            timeout: Duration::from_secs(10),
+            assign_timeout: Duration::from_secs(20),
+            seal_timeout: Duration::from_secs(5),
+            join_attempts: 3,
+            join_retry_delay: Duration::from_secs(1),
+            retry_jitter: Duration::from_millis(500),
+        }
+    }
+}
+
+impl Default for ReconnectConfig {
+    fn default() -> Self {
+        Self {
+            on_connection_loss: true,
+            on_server_shutdown: true,
+            delay: Duration::from_secs(1),
+            max_delay: Duration::from_secs(8),
+            attempts: 12,
+            budget: Duration::from_secs(60),
+            silent_join_timeout: Duration::from_secs(2),
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! Runs a [`ClientCore`] on tokio.
+
+mod game_socket;
+mod gateway_socket;
+
+use std::future::{Future, poll_fn};
+use std::io;
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::{Instant, SystemTime};
+
+use tickwire_game::Game;
+use tickwire_seal::Entropy;
+#[cfg(feature = "tls")]
+use tickwire_transport::TlsClient;
+use tickwire_transport::{DatagramSocket, UdpSocket};
+use tokio::time::Sleep;
+
+use self::game_socket::GameSocket;
+use self::gateway_socket::GatewaySockets;
+use crate::{Authorization, Client, ClientBuilder, ClientCore, IoRequest, SetupError};
+
+impl<G: Game> ClientBuilder<G> {
+    /// Starts connecting, on a thread of the client's own, and returns at once. The outcome
+    /// arrives as an [`Event`](crate::Event).
+    ///
+    /// # Errors
+    ///
+    /// If the address is not `host:port`, a setting is out of range, or the thread cannot start.
+    pub fn connect(self) -> Result<Client<G>, SetupError> {
+        let (mut client, driver) = self.connect_with_driver()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build();
+        let runtime = runtime.map_err(SetupError::Thread)?;
+        let thread = std::thread::Builder::new().name("tickwire-client".to_owned());
+        let thread = thread.spawn(move || {
+            runtime.block_on(driver);
+            // A name lookup cannot be cancelled, and is not worth waiting for.
+            runtime.shutdown_background();
+        });
+        client.thread = Some(thread.map_err(SetupError::Thread)?);
+        Ok(client)
+    }
+
+    /// As [`connect`](Self::connect), but gives the network side as a future to spawn on your own
+    /// tokio runtime. It ends once the client is dropped and its goodbye is delivered.
+    ///
+    /// # Errors
+    ///
+    /// If the address is not `host:port`, or a setting is out of range.
+    pub fn connect_with_driver(
+        self,
+    ) -> Result<(Client<G>, impl Future<Output = ()> + Send + 'static), SetupError> {
+        let sockets = self.sockets.clone();
+        let (client, core) = self.assemble(None, SystemTime::now(), Entropy::from_os()?)?;
+        Ok((client, drive(core, sockets)))
+    }
+
+    /// Speaks TLS to the gateway.
+    #[cfg(feature = "tls")]
+    pub fn tls(mut self, tls: TlsClient) -> Self {
+        self.sockets.tls = Some(tls);
+        self
+    }
+
+    /// Carries the game hop on sockets that `open` makes, given the server's address: through a
+    /// relay, say, or a [`ConditionedSocket`](tickwire_transport::ConditionedSocket). It is called
+    /// for each join, inside the network runtime.
+    pub fn datagram_socket(
+        mut self,
+        open: impl Fn(SocketAddr) -> io::Result<Box<dyn DatagramSocket>> + Send + Sync + 'static,
+    ) -> Self {
+        self.sockets.open = Arc::new(open);
+        self
+    }
+}
+
+type OpenSocket = dyn Fn(SocketAddr) -> io::Result<Box<dyn DatagramSocket>> + Send + Sync;
+
+/// How a driver makes its connections.
+#[derive(Clone)]
+pub(crate) struct Sockets {
+    #[cfg(feature = "tls")]
+    pub(crate) tls: Option<TlsClient>,
+    open: Arc<OpenSocket>,
+}
+
+impl Default for Sockets {
+    fn default() -> Self {
+        Self {
+            #[cfg(feature = "tls")]
+            tls: None,
+            open: Arc::new(|server| Ok(Box::new(UdpSocket::for_peer(server)?))),
+        }
+    }
+}
+
+struct Driver<G: Game> {
+    core: ClientCore<G>,
+    sockets: Sockets,
+    authorization: Option<Authorization>,
+    gateway: GatewaySockets,
+    game: GameSocket,
+    timer: Pin<Box<Sleep>>,
+}
+
+async fn drive<G: Game>(core: ClientCore<G>, sockets: Sockets) {
+    let mut driver = Driver {
+        core,
+        sockets,
+        authorization: None,
+        gateway: GatewaySockets::default(),
+        game: GameSocket::default(),
+        timer: Box::pin(tokio::time::sleep_until(Instant::now().into())),
+    };
+    poll_fn(|context| driver.poll(context)).await;
+    driver.game.finish().await;
+    driver.gateway.finish().await;
+}
+
+impl<G: Game> Driver<G> {
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        self.core.set_waker(context.waker());
+        self.core.set_wall_clock(Instant::now(), SystemTime::now());
+        if let Some(authorization) = &mut self.authorization
+            && let Poll::Ready(credentials) = Pin::new(authorization).poll(context)
+        {
+            self.authorization = None;
+            self.core.handle_credentials(Instant::now(), credentials);
+        }
+        self.gateway.receive(&mut self.core, context);
+        self.game
+            .receive(&mut self.core, &*self.sockets.open, context);
+        self.core.handle_timeout(Instant::now());
+        self.game.transmit(&mut self.core, context);
+
+        let mut again = false;
+        while let Some(request) = self.core.poll_request() {
+            self.carry_out(request);
+            again = true;
+        }
+        if self.core.is_finished() {
+            return Poll::Ready(());
+        }
+        if let Some(deadline) = self.core.poll_timeout() {
+            self.timer.as_mut().reset(deadline.into());
+            again |= self.timer.as_mut().poll(context).is_ready();
+        }
+        if again {
+            context.waker().wake_by_ref();
+        }
+        Poll::Pending
+    }
+
+    fn carry_out(&mut self, request: IoRequest) {
+        match request {
+            IoRequest::Authorize(authorization) => self.authorization = Some(authorization),
+            IoRequest::CancelAuthorize => self.authorization = None,
+            IoRequest::DialGateway(address) => self.gateway.dial(address, self.sockets.clone()),
+            IoRequest::SendGateway(bytes) => self.gateway.send(bytes, &mut self.core),
+            IoRequest::CloseGateway => self.gateway.close(),
+            IoRequest::DialGame(address) => self.game.dial(address),
+            IoRequest::CloseGame => self.game.close(),
+        }
+    }
+}

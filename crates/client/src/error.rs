@@ -1,0 +1,203 @@
+use std::fmt;
+use std::time::Duration;
+
+use tickwire_seal::{EntropyError, HandshakeError};
+use tickwire_transport::{CloseCause, ConfigError, Endpoint, EndpointError};
+
+use crate::AuthError;
+
+/// Why a client could not be made.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SetupError {
+    /// The address is not `host:port`.
+    #[error(transparent)]
+    Address(#[from] EndpointError),
+    /// Settings are out of range or contradict each other.
+    #[error("{0}")]
+    Setting(&'static str),
+    /// A transport setting is out of range.
+    #[error(transparent)]
+    Transport(#[from] ConfigError),
+    /// The system gave no randomness.
+    #[error(transparent)]
+    Entropy(#[from] EntropyError),
+    /// The network thread could not be started.
+    #[error("could not start the network thread: {0}")]
+    Thread(std::io::Error),
+}
+
+/// Why the client did not get into the world. Text from a peer is quoted and escaped.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConnectError {
+    /// The provider gave no token.
+    #[error(transparent)]
+    Auth(#[from] AuthError),
+    /// The name did not resolve, or the connection or its TLS handshake failed.
+    #[error("could not reach the {hop} at {address}: {cause}")]
+    Unreachable {
+        /// Which hop.
+        hop: Hop,
+        /// Its address.
+        address: Endpoint,
+        /// What the system said.
+        cause: String,
+    },
+    /// The gateway's certificate is none of the pinned ones.
+    #[error("the certificate of the gateway at {0} is not a pinned one")]
+    PinMismatch(Endpoint),
+    /// The gateway did not answer a request in time.
+    #[error(
+        "the gateway at {address} did not answer `{request}` within {waited:?}; \
+         check the address, and that both ends agree on TLS"
+    )]
+    GatewayTimeout {
+        /// The gateway's address.
+        address: Endpoint,
+        /// The message that went unanswered.
+        request: &'static str,
+        /// How long it was given.
+        waited: Duration,
+    },
+    /// Not one valid datagram came back from the game server.
+    #[error(
+        "no KCP/UDP answer from the game server at {address} within {waited:.1?}; check the host \
+         and port, that the firewall and any port mapping let UDP through, and that both ends \
+         have the same transport key"
+    )]
+    NoAnswer {
+        /// The server's address.
+        address: Endpoint,
+        /// How long it was given.
+        waited: Duration,
+    },
+    /// The game server takes datagrams, but did not finish the join in time.
+    #[error("the game server at {address} is reachable, but sent no `{awaited}` in time")]
+    JoinTimeout {
+        /// The server's address.
+        address: Endpoint,
+        /// The message that did not come.
+        awaited: &'static str,
+    },
+    /// A hop said no, with one of the protocol's error strings or the game's own.
+    #[error("the {hop} refused: {error:?}")]
+    Refused {
+        /// Which hop.
+        hop: Hop,
+        /// Its error string.
+        error: String,
+    },
+    /// A hop's connection ended before the join was complete.
+    #[error("the connection to the {hop} ended: {cause}")]
+    Lost {
+        /// Which hop.
+        hop: Hop,
+        /// How it ended.
+        cause: DisconnectCause,
+    },
+    /// A hop accepted the client, but speaks a version that the client does not.
+    #[error("protocol_version_mismatch: the {hop} speaks version {version}")]
+    VersionMismatch {
+        /// Which hop.
+        hop: Hop,
+        /// The version it stated.
+        version: u32,
+    },
+    /// The gateway named a gameplay transport other than `kcp`.
+    #[error("unsupported_gameplay_transport: the gateway named {0:?}, and gameplay needs \"kcp\"")]
+    UnsupportedTransport(String),
+    /// The gateway named a game server by something other than `host:port`.
+    #[error("the gateway named an unusable game server: {0}")]
+    BadServerAddress(#[from] EndpointError),
+    /// The join token is missing, or lacks the `jti` claim that sealing needs.
+    #[error("the join token is missing, or is not a JWT with a `jti` claim")]
+    BadJoinToken,
+    /// The game server began with something other than its reply to the join.
+    #[error("the game server sent message type {0} instead of its reply to the join")]
+    UnexpectedFrame(u32),
+    /// The game server went on without answering the sealed hello.
+    #[error("the game server does not seal sessions; turn sealing on there, or off here")]
+    ServerDoesNotSeal,
+    /// The sealed handshake failed.
+    #[error(transparent)]
+    Sealing(#[from] HandshakeError),
+    /// The lane was not agreed, and this game has no classic adapter to fall back on.
+    #[error("this game needs the lane, which was declined: {0:?}")]
+    LaneRequired(String),
+    /// [`disconnect`](crate::Client::disconnect) or another destination replaced the attempt.
+    #[error("cancelled")]
+    Cancelled,
+}
+
+/// Why a connection ended.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DisconnectCause {
+    /// This client left.
+    #[error("this client left")]
+    Left,
+    /// This client went to another destination.
+    #[error("this client went to another destination")]
+    Transferred,
+    /// The peer closed the connection and gave no reason.
+    #[error("the peer closed it")]
+    PeerClosed,
+    /// The peer sent `kick`.
+    #[error("kicked: {0:?}")]
+    Kicked(String),
+    /// The peer sent `disconnect`, as a server does when it shuts down.
+    #[error("the server disconnected: {0:?}")]
+    ServerDisconnect(String),
+    /// The peer stopped answering pings.
+    #[error("the peer stopped answering pings")]
+    HeartbeatTimeout,
+    /// The game hop fell silent or broke.
+    #[error(transparent)]
+    Link(CloseCause),
+    /// A socket failed.
+    #[error("{0}")]
+    Socket(String),
+    /// The peer sent something that the protocol forbids.
+    #[error("protocol error: {0}")]
+    Protocol(String),
+    /// The game stopped calling [`update`](crate::Client::update), and more than
+    /// [`max_events`](crate::ClientConfig::max_events) piled up.
+    #[error("the game stopped updating the client, and its events overflowed")]
+    Overrun,
+}
+
+/// One of a client's two connections.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Hop {
+    /// The TCP connection for logging in.
+    Gateway,
+    /// The UDP connection for playing.
+    Game,
+}
+
+impl fmt::Display for Hop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Gateway => "gateway",
+            Self::Game => "game server",
+        })
+    }
+}
+
+impl DisconnectCause {
+    pub(crate) fn protocol(fault: impl fmt::Display) -> Self {
+        Self::Protocol(fault.to_string())
+    }
+}
+
+impl From<CloseCause> for DisconnectCause {
+    fn from(cause: CloseCause) -> Self {
+        match cause {
+            CloseCause::PeerClosed => Self::PeerClosed,
+            CloseCause::FrameRefused(_) => Self::protocol(cause),
+            _ => Self::Link(cause),
+        }
+    }
+}

@@ -1,0 +1,204 @@
+use std::fmt;
+use std::time::Duration;
+
+use tickwire_game::{Game, InputTiming, TickRate};
+use tickwire_predict::SceneEvent;
+use tickwire_seal::IdentityCheck;
+use tickwire_transport::Endpoint;
+
+use crate::{CommandError, CommandId, ConnectError, Destination, DisconnectCause};
+
+/// Something that happened, from [`Client::poll_event`](crate::Client::poll_event).
+///
+/// A connection ends in exactly one of `Joined` and `ConnectFailed`, a reconnection in one of
+/// `Joined` and `ReconnectFailed`, and each `Joined` in one `Disconnected`.
+#[non_exhaustive]
+pub enum Event<G: Game> {
+    /// The client is in the world, for the first time or again.
+    Joined(JoinInfo),
+    /// An entity appeared or was removed, a game event arrived, or the like.
+    Scene(SceneEvent<G::Event>),
+    /// A message from the server.
+    Push(G::Push),
+    /// The one outcome of a command that was sent.
+    CommandDone(CommandId, Result<G::Reply, CommandError>),
+    /// The session ended. `Reconnecting` follows if the client is going to try again.
+    Disconnected(DisconnectCause),
+    /// One try at joining failed for this reason, and another follows.
+    Retrying(ConnectError),
+    /// The client did not get into the world, and has stopped trying.
+    ConnectFailed(ConnectError),
+    /// The client will try to get back after a pause.
+    #[non_exhaustive]
+    Reconnecting {
+        /// The number of the coming attempt, from 1.
+        attempt: u32,
+        /// How long until it starts.
+        pause: Duration,
+        /// Why the attempt before it failed.
+        last_error: Option<ConnectError>,
+    },
+    /// The client has stopped trying to get back.
+    #[non_exhaustive]
+    ReconnectFailed {
+        /// How many attempts were made.
+        attempts: u32,
+        /// The time since the session ended.
+        elapsed: Duration,
+        /// Whether trying again is pointless, as opposed to attempts or time having run out.
+        permanent: bool,
+        /// Why the last attempt failed, if one was made.
+        last_error: Option<ConnectError>,
+    },
+    /// The server refused a [`transfer`](crate::Client::transfer) with this error. Play goes on.
+    TransferRefused(String),
+    /// The gateway connection ended during play, which goes on without it.
+    GatewayClosed(DisconnectCause),
+    /// The client's [`State`] is now this.
+    StateChanged(State),
+}
+
+/// What a client is doing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum State {
+    /// Not connected yet, or a connection failed.
+    #[default]
+    Disconnected,
+    /// Getting a token and logging in.
+    Authenticating,
+    /// Asking which game server to join.
+    Assigning,
+    /// Joining that server and sealing the session.
+    Joining,
+    /// Playing.
+    InWorld,
+    /// Playing, while the server decides on a transfer.
+    Transferring,
+    /// Pausing between attempts to get back.
+    Reconnecting,
+    /// The session is over.
+    Ended,
+}
+
+/// The terms of a session.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct JoinInfo {
+    /// Who the server says this is.
+    pub user_id: String,
+    /// The character in play; `None` is the default one.
+    pub character_id: Option<String>,
+    /// Where the client asked to go.
+    pub destination: Destination,
+    /// The game server's address.
+    pub server: Endpoint,
+    /// How state and input travel.
+    pub mode: Mode,
+    /// Why the lane was not used although this client offered it.
+    pub lane_declined: Option<String>,
+    /// The server's tick rate, unless it did not say.
+    pub tick_rate: Option<TickRate>,
+    /// The protocol version in use; 0 if the server did not say.
+    pub protocol_version: u32,
+    /// How well the session is protected.
+    pub security: Security,
+    /// Whether this session came from an automatic reconnection.
+    pub reconnected: bool,
+}
+
+/// How state and input travel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Bit-packed, in unreliable sealed datagrams.
+    Lane,
+    /// As protocol 3 messages on the reliable stream.
+    Classic,
+}
+
+/// How well a session is protected, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Security {
+    /// Anyone on the path can read and alter it.
+    Unsealed,
+    /// Encrypted, with a server whose identity key was not given.
+    Sealed,
+    /// Encrypted; the identity key was given, but the server did not sign.
+    Unchecked,
+    /// The server signed with the key that was given, but that key came by a route that this
+    /// client cannot vouch for.
+    Checked,
+    /// The server signed with the key that a gateway gave over TLS.
+    Verified,
+}
+
+impl Mode {
+    pub(crate) fn input_timing(self) -> InputTiming {
+        match self {
+            Self::Lane => InputTiming::Stamped,
+            Self::Classic => InputTiming::OnArrival,
+        }
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Lane => "lane",
+            Self::Classic => "classic",
+        })
+    }
+}
+
+impl Security {
+    pub(crate) fn of_sealed(identity: IdentityCheck, gateway_tls: bool) -> Self {
+        match identity {
+            IdentityCheck::Checked if gateway_tls => Self::Verified,
+            IdentityCheck::Checked => Self::Checked,
+            IdentityCheck::Unchecked => Self::Unchecked,
+            _ => Self::Sealed,
+        }
+    }
+}
+
+// Derived, it would demand `Debug` of the game itself.
+impl<G: Game> fmt::Debug for Event<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Joined(info) => write!(f, "Joined({info:?})"),
+            Self::Scene(event) => write!(f, "Scene({event:?})"),
+            Self::Push(push) => write!(f, "Push({push:?})"),
+            Self::CommandDone(id, outcome) => write!(f, "CommandDone({id:?}, {outcome:?})"),
+            Self::Disconnected(cause) => write!(f, "Disconnected({cause:?})"),
+            Self::Retrying(error) => write!(f, "Retrying({error:?})"),
+            Self::ConnectFailed(error) => write!(f, "ConnectFailed({error:?})"),
+            Self::Reconnecting {
+                attempt,
+                pause,
+                last_error,
+            } => f
+                .debug_struct("Reconnecting")
+                .field("attempt", attempt)
+                .field("pause", pause)
+                .field("last_error", last_error)
+                .finish(),
+            Self::ReconnectFailed {
+                attempts,
+                elapsed,
+                permanent,
+                last_error,
+            } => f
+                .debug_struct("ReconnectFailed")
+                .field("attempts", attempts)
+                .field("elapsed", elapsed)
+                .field("permanent", permanent)
+                .field("last_error", last_error)
+                .finish(),
+            Self::TransferRefused(error) => write!(f, "TransferRefused({error:?})"),
+            Self::GatewayClosed(cause) => write!(f, "GatewayClosed({cause:?})"),
+            Self::StateChanged(state) => write!(f, "StateChanged({state:?})"),
+        }
+    }
+}

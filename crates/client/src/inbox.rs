@@ -1,0 +1,193 @@
+//! What the network side holds for the game until its next frame.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::time::Instant;
+
+use tickwire_game::{Game, Update};
+use tickwire_predict::InputReport;
+
+use crate::Event;
+
+/// Updates kept apart. During a longer stall the rest are merged, since only the present matters.
+const MAX_UPDATES: usize = 256;
+const MAX_REPORTS: usize = 64;
+const MAX_SPARES: usize = 16;
+
+pub(crate) struct Inbox<G: Game> {
+    deliveries: VecDeque<Delivery<G>>,
+    updates: usize,
+    reports: usize,
+    events: usize,
+    #[expect(clippy::vec_box, reason = "the boxes go back into deliveries")]
+    spares: Vec<Box<Update<G>>>,
+}
+
+pub(crate) enum Delivery<G: Game> {
+    Update(Instant, Box<Update<G>>),
+    Report(InputReport),
+    Event(Event<G>),
+}
+
+impl<G: Game> Inbox<G> {
+    pub(crate) fn new() -> Self {
+        Self {
+            deliveries: VecDeque::new(),
+            updates: 0,
+            reports: 0,
+            events: 0,
+            spares: Vec::new(),
+        }
+    }
+
+    /// An update to decode into, with the buffers of an earlier one if there is any.
+    pub(crate) fn spare(&mut self) -> Box<Update<G>> {
+        self.spares.pop().unwrap_or_default()
+    }
+
+    pub(crate) fn recycle(&mut self, mut update: Box<Update<G>>) {
+        if self.spares.len() < MAX_SPARES {
+            update.clear();
+            self.spares.push(update);
+        }
+    }
+
+    pub(crate) fn push_update(&mut self, arrived: Instant, mut update: Box<Update<G>>) {
+        self.events += update.events.len();
+        if self.updates >= MAX_UPDATES
+            && let Some((at, newest)) = self.newest_update()
+        {
+            *at = arrived;
+            absorb(newest, &mut update);
+            return self.recycle(update);
+        }
+        self.updates += 1;
+        self.deliveries.push_back(Delivery::Update(arrived, update));
+    }
+
+    /// A report is about the clock as it was, so those of a long stall are of no use.
+    pub(crate) fn push_report(&mut self, report: InputReport) {
+        if self.reports < MAX_REPORTS {
+            self.reports += 1;
+            self.deliveries.push_back(Delivery::Report(report));
+        }
+    }
+
+    pub(crate) fn push_event(&mut self, event: Event<G>) {
+        self.events += 1;
+        self.deliveries.push_back(Delivery::Event(event));
+    }
+
+    /// How many things wait that cannot be merged or dropped.
+    pub(crate) fn events(&self) -> usize {
+        self.events
+    }
+
+    /// Trades everything that waits for `empty`, whose buffer is used next.
+    pub(crate) fn exchange(&mut self, empty: &mut VecDeque<Delivery<G>>) {
+        std::mem::swap(&mut self.deliveries, empty);
+        (self.updates, self.reports, self.events) = (0, 0, 0);
+    }
+
+    fn newest_update(&mut self) -> Option<(&mut Instant, &mut Update<G>)> {
+        let of_this_session =
+            |delivery: &&mut Delivery<G>| !matches!(delivery, Delivery::Event(Event::Joined(_)));
+        let newest_first = self.deliveries.iter_mut().rev();
+        newest_first
+            .take_while(of_this_session)
+            .find_map(|delivery| match delivery {
+                Delivery::Update(arrived, update) => Some((arrived, &mut **update)),
+                _ => None,
+            })
+    }
+}
+
+/// Makes `older` say what both updates say. Its size follows the world's, not the time passed.
+fn absorb<G: Game>(older: &mut Update<G>, newer: &mut Update<G>) {
+    older.snapshot = older.snapshot.max(newer.snapshot);
+    older.input_ack = newer.input_ack.or(older.input_ack);
+    older.global = newer.global.take().or(older.global.take());
+    older.events.append(&mut newer.events);
+
+    if !newer.removed.is_empty() {
+        let gone: HashSet<_> = newer.removed.iter().map(|removal| removal.id).collect();
+        older.entities.retain(|entity| !gone.contains(&entity.id));
+        // After an index's first removal, the game has not been told of any holder of it.
+        let mut vacated: HashSet<_> = older.removed.iter().map(|one| one.id.index()).collect();
+        let first_removals = newer.removed.drain(..);
+        older
+            .removed
+            .extend(first_removals.filter(|removal| vacated.insert(removal.id.index())));
+    }
+
+    let listed = older.entities.iter().enumerate();
+    let places: HashMap<_, _> = listed.map(|(place, entity)| (entity.id, place)).collect();
+    for entity in newer.entities.drain(..) {
+        match places.get(&entity.id) {
+            Some(&place) => older.entities[place] = entity,
+            None => older.entities.push(entity),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tickwire_game::{EntityUpdate, NetId, Removal, StepContext, Tick, TimedEvent};
+
+    use super::*;
+
+    struct Counters;
+
+    impl Game for Counters {
+        type Input = ();
+        type Entity = u64;
+        type Global = ();
+        type Event = u64;
+        type Command = ();
+        type Reply = ();
+        type Push = ();
+        type JoinData = ();
+
+        fn step(&self, _: &mut u64, _: &(), _: &mut StepContext<'_, Self>) {}
+
+        fn position(_: &u64) -> Option<[f32; 3]> {
+            None
+        }
+    }
+
+    #[test]
+    fn a_long_stall_under_churn_keeps_the_present_and_every_event_in_bounded_room() {
+        let (mut inbox, now) = (Inbox::<Counters>::new(), Instant::now());
+        let steady = NetId::new(0, 0);
+        for n in 1..=5000u32 {
+            let tick = Tick(n.into());
+            let mut update = inbox.spare();
+            update
+                .removed
+                .push(Removal::new(NetId::new(1, n - 1), tick));
+            update
+                .entities
+                .push(EntityUpdate::new(steady, tick, tick.0));
+            update
+                .entities
+                .push(EntityUpdate::new(NetId::new(1, n), tick, 0));
+            update.events.push(TimedEvent::new(tick, tick.0));
+            inbox.push_update(now, update);
+        }
+
+        let mut deliveries = VecDeque::new();
+        inbox.exchange(&mut deliveries);
+        assert_eq!(deliveries.len(), MAX_UPDATES);
+        let (mut world, mut events) = (HashMap::new(), Vec::new());
+        for delivery in deliveries {
+            let Delivery::Update(_, update) = delivery else {
+                unreachable!()
+            };
+            assert!(update.removed.len() == 1 && update.entities.len() == 2);
+            world.remove(&update.removed[0].id);
+            world.extend(update.entities.iter().map(|one| (one.id, one.state)));
+            events.extend(update.events.iter().map(|one| one.event));
+        }
+        assert_eq!(world, [(steady, 5000), (NetId::new(1, 5000), 0)].into());
+        assert_eq!(events, (1..=5000).collect::<Vec<_>>());
+    }
+}

@@ -1,0 +1,272 @@
+//! The handshake on the game hop: token, sealing, and the lane's confirmation.
+
+use std::time::{Duration, Instant};
+
+use tickwire_game::{Game, TickRate, fingerprint};
+use tickwire_seal::{Claims, ClientHandshake, ServerHello, Trust};
+use tickwire_transport::{CloseCause, ConnectionId, Link};
+use tickwire_wire::lane::{self, declined};
+use tickwire_wire::proto::{
+    JoinConfirm, JoinTokenRequest, JoinTokenResponse, LaneAnswer, LaneOffer, SealedClientHello,
+    SealedServerHello,
+};
+use tickwire_wire::{Envelope, Message, MsgType, version};
+
+use crate::destination::non_empty;
+
+use crate::setup::{Route, Setup};
+use crate::{ConnectError, Destination, DisconnectCause, Hop, JoinInfo, Mode, Security, Ticket};
+
+/// One attempt to join, with one token.
+pub(crate) struct Join {
+    ticket: Ticket,
+    /// Taken when the server's hello arrives.
+    key: Option<ClientHandshake>,
+    offer: Option<LaneOffer>,
+    answer: Option<LaneAnswer>,
+    awaited: MsgType,
+    started: Instant,
+    deadline: Instant,
+    /// How long the server may send nothing at all, if that is less than the link allows.
+    patience: Option<Duration>,
+    info: JoinInfo,
+}
+
+impl Join {
+    /// Sends the join token. `key` is the one that the token may be bound to.
+    pub(crate) fn start<G: Game>(
+        setup: &Setup<G>,
+        ticket: Ticket,
+        key: ClientHandshake,
+        destination: Destination,
+        reconnecting: bool,
+        link: &mut Link,
+        now: Instant,
+    ) -> Result<Self, ConnectError> {
+        let config = &setup.config;
+        let offer = config.offers_lane().then(|| LaneOffer {
+            versions: vec![lane::VERSION],
+            features: 0,
+            fingerprint: fingerprint::<G>(),
+        });
+        let request = JoinTokenRequest {
+            token: ticket.token.clone(),
+            protocol_version: config.protocol_version,
+            lane_offer: offer.clone(),
+        };
+        link.send_message(config.encoding, &request)
+            .map_err(|_| ConnectError::BadJoinToken)?;
+        Ok(Self {
+            info: JoinInfo {
+                user_id: String::new(),
+                character_id: None,
+                destination,
+                server: ticket.server.clone(),
+                mode: Mode::Classic,
+                lane_declined: None,
+                tick_rate: None,
+                protocol_version: version::UNSTATED,
+                security: Security::Unsealed,
+                reconnected: reconnecting,
+            },
+            ticket,
+            key: Some(key),
+            offer,
+            answer: None,
+            awaited: MsgType::JoinTokenResp,
+            started: now,
+            deadline: now + config.connect.timeout,
+            patience: reconnecting.then_some(config.reconnect.silent_join_timeout),
+        })
+    }
+
+    /// Reads what has arrived and checks the deadlines. Gives the terms once the join is complete,
+    /// leaving later frames unread.
+    pub(crate) fn advance<G: Game>(
+        &mut self,
+        setup: &Setup<G>,
+        link: &mut Link,
+        frame: &mut Vec<u8>,
+        now: Instant,
+    ) -> Result<Option<JoinInfo>, ConnectError> {
+        while link.poll_frame(frame) {
+            let Some(next) = self.handle_frame(setup, link, frame)? else {
+                return Ok(Some(self.info.clone()));
+            };
+            if next != self.awaited {
+                self.awaited = next;
+                self.deadline = now + setup.config.connect.seal_timeout;
+            }
+        }
+        let address = || self.ticket.server.clone();
+        let heard = link.stats().last_heard.is_some();
+        match link.failure() {
+            None if now < self.deadline(link) => Ok(None),
+            None if heard => Err(ConnectError::JoinTimeout {
+                address: address(),
+                awaited: self.awaited.name(),
+            }),
+            None | Some(CloseCause::NoAnswer(_)) => Err(ConnectError::NoAnswer {
+                address: address(),
+                waited: now.duration_since(self.started),
+            }),
+            Some(cause) => Err(lost(cause.into())),
+        }
+    }
+
+    pub(crate) fn deadline(&self, link: &Link) -> Instant {
+        let patience = self.patience.filter(|_| link.stats().last_heard.is_none());
+        patience.map_or(self.deadline, |span| self.deadline.min(self.started + span))
+    }
+
+    /// Gives the message to await next, or `None` if there is none.
+    fn handle_frame<G: Game>(
+        &mut self,
+        setup: &Setup<G>,
+        link: &mut Link,
+        frame: &[u8],
+    ) -> Result<Option<MsgType>, ConnectError> {
+        let malformed = |error| lost(DisconnectCause::protocol(error));
+        let envelope = Envelope::parse(frame).map_err(malformed)?;
+        let ending = matches!(envelope.kind(), Some(MsgType::Kick | MsgType::Disconnect));
+        if envelope.kind() != Some(self.awaited) && !ending {
+            return match self.awaited {
+                MsgType::SealedServerHello => Err(ConnectError::ServerDoesNotSeal),
+                _ => Err(ConnectError::UnexpectedFrame(envelope.number())),
+            };
+        }
+        match envelope.decode().map_err(malformed)? {
+            Message::JoinTokenResp(reply) => self.handle_reply(setup, link, reply),
+            Message::SealedServerHello(hello) => self.handle_hello(setup, link, &hello),
+            Message::Kick(kick) => Err(refused(kick.reason)),
+            Message::Disconnect(bye) => Err(lost(DisconnectCause::ServerDisconnect(bye.reason))),
+            _welcome => Ok(None),
+        }
+    }
+
+    fn handle_reply<G: Game>(
+        &mut self,
+        setup: &Setup<G>,
+        link: &mut Link,
+        reply: JoinTokenResponse,
+    ) -> Result<Option<MsgType>, ConnectError> {
+        if !reply.ok {
+            return Err(refused(reply.error));
+        }
+        check_echo(Hop::Game, reply.protocol_version)?;
+        self.info.user_id = reply.user_id;
+        self.info.character_id = non_empty(reply.character_id);
+        self.info.tick_rate = TickRate::new(reply.tick_rate);
+        self.info.protocol_version = reply.protocol_version.min(setup.config.protocol_version);
+        self.answer = reply.lane_answer;
+        match self.lane_verdict() {
+            Ok(()) => self.info.mode = Mode::Lane,
+            Err(why) if setup.adapter.is_none() => return Err(ConnectError::LaneRequired(why)),
+            Err(why) if self.offer.is_some() => {
+                tracing::info!(reason = ?why, "the lane was declined; playing in classic mode");
+                self.info.lane_declined = Some(why);
+            }
+            Err(_) => {}
+        }
+
+        let Some(key) = self.key.as_ref().filter(|_| setup.config.sealed) else {
+            return Ok(None);
+        };
+        let hello = SealedClientHello {
+            public_key: key.public_key().to_vec(),
+        };
+        link.send_message(setup.config.encoding, &hello)
+            .map_err(unsent)?;
+        Ok(Some(MsgType::SealedServerHello))
+    }
+
+    fn lane_verdict(&self) -> Result<(), String> {
+        let (Some(offer), Some(answer)) = (&self.offer, &self.answer) else {
+            return Err(declined::NOT_OFFERED.to_owned());
+        };
+        if answer.version == 0 {
+            Err(answer.declined.clone())
+        } else if !offer.versions.contains(&answer.version) {
+            Err(declined::VERSION_MISMATCH.to_owned())
+        } else if offer.fingerprint != answer.fingerprint {
+            Err(declined::SCHEMA_MISMATCH.to_owned())
+        } else {
+            Ok(())
+        }
+    }
+
+    fn handle_hello<G: Game>(
+        &mut self,
+        setup: &Setup<G>,
+        link: &mut Link,
+        hello: &SealedServerHello,
+    ) -> Result<Option<MsgType>, ConnectError> {
+        let token = &self.ticket.token;
+        let (Some(key), Ok(token_id)) = (self.key.take(), Claims::read_token_id(token)) else {
+            return Err(ConnectError::BadJoinToken);
+        };
+        let mut trust = Trust::new(self.ticket.identity_key.as_ref().map_or(&[], |key| key));
+        trust.require_identity = setup.config.require_identity;
+        let hello = ServerHello {
+            public_key: &hello.public_key,
+            binding: &hello.binding,
+            signature: &hello.server_signature,
+            error: &hello.error,
+        };
+        let (session, identity) = key.finish(&token_id, &hello, &trust)?;
+        let over_tls = matches!(setup.route, Route::Gateway { tls: true, .. });
+        self.info.security = Security::of_sealed(identity, over_tls);
+        link.seal(session.sealer, session.opener);
+
+        let on_lane = self.info.mode == Mode::Lane;
+        if on_lane && let (Some(offer), Some(answer)) = (&self.offer, &self.answer) {
+            let (sealer, opener) = session.lane.derive(&offer.key_context(answer));
+            link.start_lane(sealer, opener, ConnectionId(answer.connection_id));
+        }
+        // A server waits for this frame exactly when the token is bound or it answered the offer.
+        let bound = Claims::read_unverified(token).is_ok_and(|claims| claims.client_key.is_some());
+        if !bound && self.answer.is_none() {
+            return Ok(None);
+        }
+        let confirm = JoinConfirm {
+            offer: self.offer.clone(),
+            answer: self.answer.clone(),
+            join_data: if on_lane {
+                tickwire_delta::encode(&setup.join_data)
+            } else {
+                Vec::new()
+            },
+        };
+        link.send_message(setup.config.encoding, &confirm)
+            .map_err(unsent)?;
+        Ok(Some(MsgType::JoinWelcome))
+    }
+}
+
+/// Checks the version that a hop stated when it accepted the client.
+pub(crate) fn check_echo(hop: Hop, version: u32) -> Result<(), ConnectError> {
+    if version == version::UNSTATED {
+        tracing::warn!(%hop, "the peer stated no protocol version");
+    }
+    version::accepts_echo(version)
+        .then_some(())
+        .ok_or(ConnectError::VersionMismatch { hop, version })
+}
+
+fn refused(error: String) -> ConnectError {
+    ConnectError::Refused {
+        hop: Hop::Game,
+        error,
+    }
+}
+
+fn lost(cause: DisconnectCause) -> ConnectError {
+    ConnectError::Lost {
+        hop: Hop::Game,
+        cause,
+    }
+}
+
+fn unsent(error: tickwire_transport::SendError) -> ConnectError {
+    lost(DisconnectCause::Socket(error.to_string()))
+}

@@ -1,0 +1,38 @@
+#![doc = include_str!("../README.md")]
+
+mod auth;
+mod builder;
+mod client;
+mod command;
+mod config;
+mod core;
+mod destination;
+#[cfg(feature = "tokio")]
+mod driver;
+mod error;
+mod event;
+mod gateway;
+mod inbox;
+mod join;
+mod play;
+mod policy;
+mod replication;
+mod request;
+mod session;
+mod setup;
+mod stats;
+mod view;
+
+pub use self::auth::{
+    AuthError, AuthFuture, AuthProvider, AuthRequest, DevAuth, Ticket, TicketProvider,
+};
+pub use self::builder::ClientBuilder;
+pub use self::client::Client;
+pub use self::command::{CommandError, CommandId};
+pub use self::config::{ClientConfig, ConnectConfig, ReconnectConfig};
+pub use self::core::ClientCore;
+pub use self::destination::Destination;
+pub use self::error::{ConnectError, DisconnectCause, Hop, SetupError};
+pub use self::event::{Event, JoinInfo, Mode, Security, State};
+pub use self::request::{Authorization, Credentials, GatewayEnd, IoRequest};
+pub use self::stats::ClientStats;

@@ -1,0 +1,217 @@
+//! The game hop while the client is in the world.
+
+use std::time::{Instant, SystemTime};
+
+use tickwire_game::Game;
+use tickwire_transport::Link;
+use tickwire_wire::proto::{CommandRequest, CommandResult, TransferMapRequest};
+use tickwire_wire::{Beat, Encoding, Envelope, Heartbeat, Message, MsgType, version};
+
+use crate::command::{PendingCommand, PendingCommands};
+use crate::inbox::Inbox;
+use crate::replication::{Replication, Sink};
+use crate::setup::Setup;
+use crate::{ClientConfig, CommandError, CommandId, Destination, DisconnectCause, Event, JoinInfo};
+
+pub(crate) struct Play<G: Game> {
+    pub(crate) info: JoinInfo,
+    pub(crate) replication: Replication<G>,
+    pub(crate) commands: PendingCommands,
+    /// Where the server was asked to release this client to, and how long it has to answer.
+    transfer: Option<(Destination, Instant)>,
+    encoding: Encoding,
+    heartbeat: Heartbeat,
+}
+
+/// How play ends.
+pub(crate) enum Exit {
+    Ended(DisconnectCause),
+    Transfer(Destination),
+}
+
+impl From<DisconnectCause> for Exit {
+    fn from(cause: DisconnectCause) -> Self {
+        Self::Ended(cause)
+    }
+}
+
+impl<G: Game> Play<G> {
+    pub(crate) fn new(setup: &Setup<G>, info: JoinInfo, now: Instant) -> Self {
+        Self {
+            replication: Replication::new(setup, &info),
+            info,
+            commands: PendingCommands::default(),
+            transfer: None,
+            encoding: setup.config.encoding,
+            heartbeat: Heartbeat::new(setup.config.heartbeat, now),
+        }
+    }
+
+    /// Handles everything that has arrived, and every timer that has run out.
+    pub(crate) fn advance(
+        &mut self,
+        link: &mut Link,
+        buffer: &mut Vec<u8>,
+        wall: SystemTime,
+        sink: &mut Sink<'_, G>,
+    ) -> Result<(), Exit> {
+        if let Replication::Lane(lane) = &mut self.replication {
+            lane.receive(link, buffer, sink);
+        }
+        while link.poll_frame(buffer) {
+            sink.counters.frames += 1;
+            self.handle_frame(link, buffer, wall, sink)?;
+        }
+        while let Some(command) = self.commands.take_expired(sink.now) {
+            let outcome = Err(CommandError::TimedOut);
+            sink.inbox
+                .push_event(Event::CommandDone(command.id, outcome));
+        }
+        // A server that does not answer a transfer is left the plain way.
+        let failure = link.failure();
+        let unanswered =
+            |(_, deadline): &mut (_, Instant)| failure.is_some() || *deadline <= sink.now;
+        if let Some((destination, _)) = self.transfer.take_if(unanswered) {
+            return Err(Exit::Transfer(destination));
+        }
+        if let Some(cause) = failure {
+            return Err(Exit::Ended(cause.into()));
+        }
+        match self.heartbeat.handle_timeout(sink.now) {
+            Some(Beat::Dead) => return Err(DisconnectCause::HeartbeatTimeout.into()),
+            // A link too full for a ping ends by its own timer.
+            Some(Beat::Ping(ping)) => drop(link.send_message(self.encoding, &ping)),
+            None => {}
+        }
+        Ok(())
+    }
+
+    pub(crate) fn deadline(&self) -> Instant {
+        let transfer = self.transfer.as_ref().map(|(_, deadline)| *deadline);
+        [
+            self.commands.deadline(),
+            self.replication.deadline(),
+            transfer,
+        ]
+        .into_iter()
+        .flatten()
+        .fold(self.heartbeat.poll_timeout(), Instant::min)
+    }
+
+    pub(crate) fn send_command(
+        &mut self,
+        link: &mut Link,
+        id: CommandId,
+        command: &G::Command,
+        config: &ClientConfig,
+        now: Instant,
+    ) -> Result<(), CommandError> {
+        if self.info.protocol_version < version::CURRENT {
+            return Err(CommandError::ProtocolTooOld);
+        }
+        if self.commands.len() >= config.max_pending_commands {
+            return Err(CommandError::Busy);
+        }
+        let (opcode, payload) = self.replication.write_command(command)?;
+        let seq = self.commands.next_seq();
+        let request = CommandRequest {
+            seq,
+            opcode,
+            payload,
+        };
+        link.send_message(self.encoding, &request)
+            .map_err(CommandError::unsent)?;
+        self.commands.push(PendingCommand {
+            id,
+            seq,
+            opcode,
+            deadline: now + config.command_timeout,
+        });
+        Ok(())
+    }
+
+    /// Asks the server to release this client, and says whether the request went out.
+    pub(crate) fn request_transfer(
+        &mut self,
+        link: &mut Link,
+        destination: &Destination,
+        deadline: Instant,
+    ) -> bool {
+        let request = TransferMapRequest {
+            map_id: destination.map_id.clone(),
+        };
+        let sent = !self.is_transferring() && link.send_message(self.encoding, &request).is_ok();
+        if sent {
+            self.transfer = Some((destination.clone(), deadline));
+        }
+        sent
+    }
+
+    pub(crate) fn is_transferring(&self) -> bool {
+        self.transfer.is_some()
+    }
+
+    /// Gives every waiting command its outcome.
+    pub(crate) fn abandon_commands(&mut self, inbox: &mut Inbox<G>) {
+        while let Some(command) = self.commands.take_oldest() {
+            let outcome = Err(CommandError::ConnectionClosed);
+            inbox.push_event(Event::CommandDone(command.id, outcome));
+        }
+    }
+
+    fn handle_frame(
+        &mut self,
+        link: &mut Link,
+        frame: &[u8],
+        wall: SystemTime,
+        sink: &mut Sink<'_, G>,
+    ) -> Result<(), Exit> {
+        let envelope = Envelope::parse(frame).map_err(DisconnectCause::protocol)?;
+        if envelope.kind() == Some(MsgType::Snapshot) {
+            if let Replication::Classic(classic) = &mut self.replication {
+                classic.handle_snapshot(link, frame, sink)?;
+            }
+            return Ok(());
+        }
+        match envelope.decode().map_err(DisconnectCause::protocol)? {
+            Message::LaneData(data) => {
+                if let Replication::Lane(lane) = &mut self.replication {
+                    lane.handle_reliable(&data.payload, sink)?;
+                }
+            }
+            Message::Ping(ping) => drop(link.send_message(self.encoding, &ping.pong(wall))),
+            Message::Pong(pong) => self.heartbeat.handle_pong(&pong, sink.now),
+            Message::CommandResult(result) => self.handle_result(result, sink),
+            Message::ServerPush(push) => match self.replication.read_push(&push) {
+                Some(push) => sink.inbox.push_event(Event::Push(push)),
+                None => sink.counters.undecodable += 1,
+            },
+            Message::TransferMapResp(reply) => match self.transfer.take() {
+                Some((destination, _)) if reply.ok => return Err(Exit::Transfer(destination)),
+                Some(_) => sink.inbox.push_event(Event::TransferRefused(reply.error)),
+                None => {}
+            },
+            Message::Kick(kick) => return Err(DisconnectCause::Kicked(kick.reason).into()),
+            Message::Disconnect(bye) => {
+                return Err(DisconnectCause::ServerDisconnect(bye.reason).into());
+            }
+            _ => tracing::debug!(number = envelope.number(), "ignored an unexpected message"),
+        }
+        Ok(())
+    }
+
+    fn handle_result(&mut self, result: CommandResult, sink: &mut Sink<'_, G>) {
+        let Some(command) = self.commands.take(result.seq) else {
+            sink.counters.unmatched_results += 1;
+            return;
+        };
+        let outcome = if result.ok {
+            let reply = self.replication.read_reply(command.opcode, &result.payload);
+            reply.ok_or(CommandError::BadReply)
+        } else {
+            Err(CommandError::Refused(result.error))
+        };
+        sink.inbox
+            .push_event(Event::CommandDone(command.id, outcome));
+    }
+}

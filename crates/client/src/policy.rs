@@ -1,0 +1,180 @@
+//! Which failures are worth another try, and when.
+
+use std::time::{Duration, Instant};
+
+use tickwire_wire::lane::declined;
+use tickwire_wire::strings::{PROTOCOL_VERSION_MISMATCH, gateway, join, reason};
+
+use crate::{AuthError, ConnectError, DisconnectCause, Hop, ReconnectConfig};
+
+/// The smallest repetition that could get past a failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Retry {
+    /// Another join token, from the same login.
+    Join,
+    /// The whole connection, which only a reconnection repeats.
+    Connect,
+    Never,
+}
+
+impl Retry {
+    pub(crate) fn after(error: &ConnectError) -> Self {
+        use ConnectError as E;
+        match error {
+            E::Refused { error, .. } => Self::after_refusal(error),
+            E::Auth(AuthError::NoCredential(_))
+            | E::PinMismatch(_)
+            | E::VersionMismatch { .. }
+            | E::UnsupportedTransport(_)
+            | E::LaneRequired(_)
+            | E::Cancelled => Self::Never,
+            // Logging in again would evict whoever just evicted this client.
+            E::Lost {
+                hop: Hop::Gateway,
+                cause: DisconnectCause::Kicked(_),
+            } => Self::Never,
+            E::Auth(AuthError::Unavailable(_))
+            | E::Unreachable { .. }
+            | E::GatewayTimeout { .. }
+            | E::BadServerAddress(_)
+            | E::Lost {
+                hop: Hop::Gateway, ..
+            } => Self::Connect,
+            E::NoAnswer { .. }
+            | E::JoinTimeout { .. }
+            | E::BadJoinToken
+            | E::UnexpectedFrame(_)
+            | E::ServerDoesNotSeal
+            | E::Sealing(_)
+            | E::Lost { hop: Hop::Game, .. } => Self::Join,
+        }
+    }
+
+    fn after_refusal(error: &str) -> Self {
+        match error {
+            PROTOCOL_VERSION_MISMATCH
+            | reason::DUPLICATE_LOGIN
+            | gateway::INVALID_TOKEN
+            | gateway::INVALID_AUTH_REQUEST
+            | gateway::MAP_NOT_AVAILABLE
+            | gateway::NOT_A_PARTY_MEMBER
+            | gateway::PARTY_DOES_NOT_EXIST
+            | gateway::CHARACTER_MISMATCH
+            | gateway::SERVER_TRANSPORT_UNSUPPORTED
+            | join::ENCODING_CANNOT_SEAL
+            | join::FOREIGN_CHARACTER
+            | declined::NOT_OFFERED
+            | declined::NOT_SEALED
+            | declined::VERSION_MISMATCH
+            | declined::SCHEMA_MISMATCH => Self::Never,
+            gateway::SESSION_EXPIRED | gateway::RATE_LIMITED | gateway::NO_SERVER_AVAILABLE => {
+                Self::Connect
+            }
+            _ => Self::Join,
+        }
+    }
+}
+
+/// One run of reconnection attempts.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Recovery {
+    config: ReconnectConfig,
+    started: Instant,
+    attempts: u32,
+    /// A server that is shutting down is given time before the first attempt.
+    pause_first: bool,
+}
+
+impl Recovery {
+    /// The recovery from a session that ended this way, if there should be one.
+    pub(crate) fn after(
+        cause: &DisconnectCause,
+        config: ReconnectConfig,
+        now: Instant,
+    ) -> Option<Self> {
+        use DisconnectCause as D;
+        let (wanted, pause_first) = match cause {
+            D::PeerClosed | D::HeartbeatTimeout | D::Link(_) | D::Socket(_) => {
+                (config.on_connection_loss, false)
+            }
+            D::Kicked(why) if why == reason::NO_SEALED_SESSION => {
+                (config.on_connection_loss, false)
+            }
+            D::ServerDisconnect(why) if why == reason::SERVER_SHUTDOWN => {
+                (config.on_server_shutdown, true)
+            }
+            _ => return None,
+        };
+        wanted.then_some(Self {
+            config,
+            started: now,
+            attempts: 0,
+            pause_first,
+        })
+    }
+
+    /// Counts another attempt and gives the pause before it, unless attempts or time have run out.
+    pub(crate) fn next_pause(&mut self, now: Instant, jitter: Duration) -> Option<Duration> {
+        let pause = self.backoff(self.attempts + u32::from(self.pause_first)) + jitter;
+        if self.attempts >= self.config.attempts || self.elapsed(now) + pause > self.config.budget {
+            return None;
+        }
+        self.attempts += 1;
+        Some(pause)
+    }
+
+    pub(crate) fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    pub(crate) fn elapsed(&self, now: Instant) -> Duration {
+        now.duration_since(self.started)
+    }
+
+    fn backoff(&self, round: u32) -> Duration {
+        round.checked_sub(1).map_or(Duration::ZERO, |doublings| {
+            let doubled = self.config.delay.saturating_mul(1 << doublings.min(31));
+            doubled.min(self.config.max_delay)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pauses(cause: DisconnectCause, config: ReconnectConfig) -> Vec<u64> {
+        let mut now = Instant::now();
+        let mut recovery = Recovery::after(&cause, config, now).unwrap();
+        std::iter::from_fn(|| {
+            let pause = recovery.next_pause(now, Duration::ZERO)?;
+            now += pause;
+            Some(pause.as_secs())
+        })
+        .collect()
+    }
+
+    #[test]
+    fn a_lost_link_is_retried_at_once_and_then_within_the_budget() {
+        let pauses = pauses(DisconnectCause::PeerClosed, ReconnectConfig::default());
+        assert_eq!(pauses, [0, 1, 2, 4, 8, 8, 8, 8, 8, 8]);
+    }
+
+    #[test]
+    fn a_shutdown_is_retried_after_a_pause() {
+        let shutdown = DisconnectCause::ServerDisconnect(reason::SERVER_SHUTDOWN.into());
+        let pauses = pauses(shutdown, ReconnectConfig::default());
+        assert_eq!(pauses[..5], [1, 2, 4, 8, 8]);
+    }
+
+    #[test]
+    fn the_cap_on_attempts_holds_however_large_the_budget() {
+        let config = ReconnectConfig {
+            attempts: 40,
+            budget: Duration::MAX,
+            ..Default::default()
+        };
+        let pauses = pauses(DisconnectCause::HeartbeatTimeout, config);
+        assert_eq!((pauses.len(), pauses[39]), (40, 8));
+    }
+}

@@ -1,0 +1,161 @@
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use tickwire_game::{Game, Tick, Update};
+use tickwire_predict::SceneStats;
+use tickwire_replica::classic::ClassicStats;
+use tickwire_transport::LinkStats;
+
+use crate::{Mode, State};
+
+/// One reading of a client's health. Counts are for the present session.
+///
+/// Its `Display` is one line for a log or an overlay, which says why when there is nothing to
+/// report.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ClientStats {
+    /// What the client is doing.
+    pub state: State,
+    /// The session's mode, while there is a session.
+    pub mode: Option<Mode>,
+    /// The last failure or ending, until the next join.
+    pub last_problem: Option<String>,
+    /// The time since the join.
+    pub session_time: Duration,
+    /// Round trip, jitter, loss, bytes, and dropped datagrams by cause.
+    pub link: LinkStats,
+    /// Corrections, clocks and interpolation.
+    pub scene: SceneStats,
+    /// Keyframes, resyncs and handles, in classic mode.
+    pub classic: Option<ClassicStats>,
+    /// Reliable frames received since the join.
+    pub frames: u64,
+    /// Snapshots received, not counting one that a newer one overtook.
+    pub snapshots: u64,
+    /// The tick of the newest snapshot.
+    pub server_tick: Option<Tick>,
+    /// Entity states received.
+    pub entity_updates: u64,
+    /// Authentic messages that were dropped because they did not decode or came too late to.
+    pub undecodable: u64,
+    /// Inputs that the link had no room for.
+    pub inputs_unsent: u64,
+    /// Commands that await their results.
+    pub pending_commands: usize,
+    /// Results that no command was waiting for, as after a timeout.
+    pub unmatched_results: u64,
+    /// Events dropped because they were not polled, in the client's whole life.
+    pub events_dropped: u64,
+    /// Joins in the client's whole life.
+    pub joins: u64,
+}
+
+impl ClientStats {
+    /// The mean number of entity states in a snapshot.
+    pub fn entities_per_snapshot(&self) -> f64 {
+        self.entity_updates as f64 / self.snapshots.max(1) as f64
+    }
+}
+
+impl fmt::Display for ClientStats {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(mode) = self.mode else {
+            return match (&self.last_problem, self.state) {
+                (None, State::Disconnected) => f.write_str("no session: not connected yet"),
+                (None, state) => write!(f, "no session: {state:?}"),
+                (Some(problem), state) => write!(f, "no session: {state:?}, after: {problem}"),
+            };
+        };
+        let millis = |span: Duration| span.as_secs_f64() * 1e3;
+        let per_second = |count: u64| count as f64 / self.session_time.as_secs_f64().max(1.0);
+        let link = &self.link;
+        write!(
+            f,
+            "{mode} rtt={:.0}ms jitter={:.0}ms loss={:.1}% down={:.0}B/s up={:.0}B/s frames={}",
+            millis(link.rtt.unwrap_or_default()),
+            millis(link.jitter),
+            link.inbound_loss * 100.0,
+            per_second(link.received.bytes),
+            per_second(link.sent.bytes),
+            self.frames,
+        )?;
+        if self.snapshots == 0 {
+            f.write_str(" (no snapshot yet)")?;
+        } else {
+            write!(
+                f,
+                " snapshots={:.1}/s entities={:.1} corrections={}/{} lead={:.1}t delay={:.0}ms",
+                per_second(self.snapshots),
+                self.entities_per_snapshot(),
+                self.scene.corrections,
+                self.scene.reconciles,
+                self.scene.lead_ticks,
+                millis(self.scene.interpolation_delay),
+            )?;
+        }
+        let own = [
+            ("undecodable", self.undecodable),
+            ("inputs_unsent", self.inputs_unsent),
+            ("events_dropped", self.events_dropped),
+        ];
+        let drops = link
+            .drops
+            .iter()
+            .map(|(cause, count)| (cause.name(), count));
+        for (name, count) in drops.chain(own).filter(|(_, count)| *count > 0) {
+            write!(f, " {name}={count}")?;
+        }
+        Ok(())
+    }
+}
+
+/// What the network side counts during one session.
+#[derive(Debug)]
+pub(crate) struct Counters {
+    joined: Instant,
+    pub(crate) frames: u64,
+    pub(crate) undecodable: u64,
+    pub(crate) inputs_unsent: u64,
+    pub(crate) unmatched_results: u64,
+    snapshots: u64,
+    server_tick: Option<Tick>,
+    entity_updates: u64,
+}
+
+impl Counters {
+    pub(crate) fn new(joined: Instant) -> Self {
+        Self {
+            joined,
+            frames: 0,
+            undecodable: 0,
+            inputs_unsent: 0,
+            unmatched_results: 0,
+            snapshots: 0,
+            server_tick: None,
+            entity_updates: 0,
+        }
+    }
+
+    pub(crate) fn count_update<G: Game>(&mut self, update: &Update<G>) {
+        self.entity_updates += update.entities.len() as u64;
+        if update.snapshot > self.server_tick {
+            self.server_tick = update.snapshot;
+            self.snapshots += 1;
+        }
+    }
+
+    pub(crate) fn stats(&self, now: Instant) -> ClientStats {
+        ClientStats {
+            session_time: now.duration_since(self.joined),
+            frames: self.frames,
+            snapshots: self.snapshots,
+            server_tick: self.server_tick,
+            entity_updates: self.entity_updates,
+            undecodable: self.undecodable,
+            inputs_unsent: self.inputs_unsent,
+            unmatched_results: self.unmatched_results,
+            ..ClientStats::default()
+        }
+    }
+}
