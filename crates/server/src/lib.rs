@@ -1,7 +1,8 @@
-//! The gateway, the game server, and the registry between them.
+#![doc = include_str!("../README.md")]
 
 #[cfg(feature = "tokio")]
 mod background;
+mod game;
 mod gateway;
 #[cfg(feature = "http")]
 mod http;
@@ -9,6 +10,12 @@ mod registry;
 #[cfg(feature = "tokio")]
 mod tcp;
 
+#[cfg(feature = "tokio")]
+pub use game::Server;
+pub use game::{
+    Admission, EndCause, PlayerStats, ServerBuilder, ServerConfig, ServerCore, ServerEvent,
+    ServerStats, SetupError,
+};
 pub use gateway::{
     ConnectionKey, GatewayConfig, GatewayCore, GatewayOutput, GatewayStats, Membership, Parties,
 };

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::GatewayStats;
+use crate::{GatewayStats, ServerStats};
 
 /// Named figures, shown as one JSON object at `/status` and in Prometheus's format at `/metrics`.
 ///
@@ -73,6 +73,47 @@ impl Report {
         ];
         for (name, help, value) in counters {
             self.counter(&format!("gateway_{name}"), help, value);
+        }
+    }
+
+    /// Adds a game server's levels and counts.
+    pub fn game_server(&mut self, stats: &ServerStats) {
+        let (world, transport) = (&stats.world, &stats.transport);
+        #[rustfmt::skip]
+        let gauges = [
+            ("players", "Players connected.", stats.players),
+            ("held_players", "Places held for a reconnect.", world.held_players),
+            ("entities", "Entities in the world.", world.entities),
+            ("ids_waiting", "Entity ids queued for reuse.", world.ids_waiting),
+            ("pending_links", "Links that have not joined yet.", transport.pending),
+        ];
+        for (name, help, value) in gauges {
+            self.gauge(name, help, value as f64);
+        }
+        #[rustfmt::skip]
+        let counters = [
+            ("tick", "The newest tick.", stats.tick.0),
+            ("ticks_skipped", "Ticks given up while behind.", stats.ticks_skipped),
+            ("joins", "Clients that got in.", stats.joins),
+            ("unversioned_joins", "Joins that stated no version.", stats.unversioned_joins),
+            ("refused_joins", "Joins that did not succeed.", stats.refusals.values().sum()),
+            ("snapshots_sent", "Snapshots sent.", stats.snapshots_sent),
+            ("snapshots_skipped", "Snapshots left out for a slow link.", stats.snapshots_skipped),
+            ("commands_run", "Commands that the rules ran.", stats.commands_run),
+            ("commands_refused", "Commands refused before the rules.", stats.commands_refused),
+            ("undecodable", "Authentic messages that made no sense.", stats.undecodable),
+            ("sent_bytes", "UDP payload sent.", transport.sent.bytes),
+            ("received_bytes", "UDP payload received.", transport.received.bytes),
+        ];
+        for (name, help, value) in counters {
+            self.counter(name, help, value);
+        }
+        for (cause, count) in transport.drops.iter() {
+            self.counter(
+                &format!("dropped_{cause}"),
+                "Datagrams dropped for this cause.",
+                count,
+            );
         }
     }
 

@@ -1,0 +1,92 @@
+//! When ticks are due.
+
+use std::time::Instant;
+
+use tickwire_game::TickRate;
+
+/// A server further behind than this drops the backlog instead of racing through it.
+const MAX_BACKLOG: u64 = 8;
+
+#[derive(Debug)]
+pub(super) struct TickClock {
+    rate: TickRate,
+    origin: Instant,
+    /// Tick intervals since `origin` that have been run or given up.
+    passed: u64,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Due {
+    pub(super) run: u64,
+    pub(super) skipped: u64,
+}
+
+impl TickClock {
+    pub(super) fn new(rate: TickRate, now: Instant) -> Self {
+        Self {
+            rate,
+            origin: now,
+            passed: 0,
+        }
+    }
+
+    pub(super) fn next_tick(&self) -> Instant {
+        self.origin + self.rate.duration_of(self.passed + 1)
+    }
+
+    pub(super) fn take_due(&mut self, now: Instant) -> Due {
+        let mut behind = 0;
+        if now >= self.next_tick() {
+            // Rounding up and stepping back agrees with `next_tick` to the nanosecond.
+            let mut reached = self.rate.ticks_covering(now - self.origin);
+            reached -= u64::from(self.origin + self.rate.duration_of(reached) > now);
+            behind = reached - self.passed;
+        }
+        self.passed += behind;
+        let run = if behind >= MAX_BACKLOG { 1 } else { behind };
+        Due {
+            run,
+            skipped: behind - run,
+        }
+    }
+
+    /// Notes that a tick ran at `now`, by someone else's schedule.
+    pub(super) fn restart(&mut self, now: Instant) {
+        *self = Self::new(self.rate, now);
+    }
+
+    /// How far `now` is from the last tick toward the next, in ticks.
+    pub(super) fn fraction(&self, now: Instant) -> f32 {
+        let last_tick = self.origin + self.rate.duration_of(self.passed);
+        now.saturating_duration_since(last_tick).as_secs_f32() * self.rate.hz() as f32
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn each_deadline_gives_exactly_one_tick_with_no_drift() {
+        let start = Instant::now();
+        let mut clock = TickClock::new(TickRate::default(), start);
+        for _ in 0..3599 {
+            let due = clock.next_tick();
+            assert_eq!(clock.take_due(due - Duration::from_nanos(1)).run, 0);
+            assert_eq!(clock.take_due(due), Due { run: 1, skipped: 0 });
+        }
+        assert_eq!(clock.next_tick(), start + Duration::from_secs(60));
+    }
+
+    #[test]
+    fn a_short_delay_is_caught_up_and_a_long_one_is_dropped() {
+        let start = Instant::now();
+        let mut clock = TickClock::new(TickRate::default(), start);
+        let due = clock.take_due(start + Duration::from_millis(55));
+        assert_eq!(due, Due { run: 3, skipped: 0 });
+        let due = clock.take_due(start + Duration::from_millis(1055));
+        assert_eq!((due.run, due.skipped), (1, 59));
+    }
+}

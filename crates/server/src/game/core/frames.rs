@@ -1,0 +1,197 @@
+//! What a playing client sends.
+
+use tickwire_game::{Game, TickTime};
+use tickwire_transport::LinkId;
+use tickwire_wire::proto::{
+    CommandRequest, CommandResult, InputMessage, PingMessage, PongMessage, TransferMapRequest,
+    TransferMapResponse,
+};
+use tickwire_wire::strings::{command, gateway, transfer};
+use tickwire_wire::{Beat, Envelope, MsgType, Payload};
+
+use super::ServerCore;
+use crate::game::EndCause;
+
+/// A command that has been admitted, and runs before the next tick.
+pub(super) struct WaitingCommand<G: Game> {
+    link: LinkId,
+    seq: u32,
+    command: G::Command,
+}
+
+impl<G: Game> ServerCore<G> {
+    /// Reads everything that a link has received.
+    pub(super) fn read(&mut self, id: LinkId) {
+        let mut buffer = std::mem::take(&mut self.buffer);
+        while self
+            .listener
+            .link_mut(id)
+            .is_some_and(|link| link.poll_frame(&mut buffer))
+        {
+            if self.handshakes.contains_key(&id) {
+                self.handle_handshake_frame(id, &buffer);
+            } else if let Err(cause) = self.handle_frame(id, &buffer) {
+                self.end(id, cause);
+            }
+        }
+        let arrival = self.arrival();
+        if let (Some(link), Some(session)) =
+            (self.listener.link_mut(id), self.sessions.get_mut(&id))
+        {
+            while let Some(channel) = link.poll_unreliable(&mut buffer) {
+                let understood =
+                    session.handle_unreliable(channel, &buffer, arrival, &mut self.realm);
+                self.stats.undecodable += u64::from(!understood);
+            }
+        }
+        self.buffer = buffer;
+    }
+
+    pub(super) fn run_commands(&mut self) {
+        while let Some(WaitingCommand { link, seq, command }) = self.commands.pop_front() {
+            let Some(session) = self.sessions.get_mut(&link) else {
+                continue;
+            };
+            session.commands_waiting -= 1;
+            self.stats.commands_run += 1;
+            let mut result = CommandResult {
+                seq,
+                ..CommandResult::default()
+            };
+            match self.realm.command(session.player, command) {
+                Ok(reply) => (result.ok, result.payload) = (true, session.write_reply(&reply)),
+                Err(refusal) => result.error = refusal.as_str().to_owned(),
+            }
+            // A push that the command caused goes out before its result.
+            self.deliver_outgoing();
+            if let Err(cause) = self.send(link, &result) {
+                self.end(link, cause);
+            }
+        }
+    }
+
+    pub(super) fn beat_hearts(&mut self) {
+        let now = self.now;
+        let beats = self
+            .sessions
+            .iter_mut()
+            .filter_map(|(link, session)| Some((*link, session.heartbeat.handle_timeout(now)?)));
+        for (link, beat) in beats.collect::<Vec<_>>() {
+            let outcome = match beat {
+                Beat::Ping(ping) => self.send(link, &ping),
+                Beat::Dead => Err(EndCause::HeartbeatTimeout),
+            };
+            if let Err(cause) = outcome {
+                self.end(link, cause);
+            }
+        }
+    }
+
+    /// Only the types that clients send are decoded; any other is ignored.
+    fn handle_frame(&mut self, id: LinkId, frame: &[u8]) -> Result<(), EndCause> {
+        let (arrival, wall) = (self.arrival(), self.wall());
+        let Some(session) = self.sessions.get_mut(&id) else {
+            return Ok(());
+        };
+        let envelope = Envelope::parse_from_client(frame).map_err(EndCause::protocol)?;
+        session.follow_encoding(envelope.encoding());
+        match envelope.kind() {
+            Some(MsgType::Input) => {
+                let input = InputMessage::decode_payload(&envelope).map_err(EndCause::protocol)?;
+                session.handle_classic_input(arrival, &input);
+            }
+            Some(MsgType::Resync) => session.request_keyframe(),
+            Some(MsgType::Ping) => {
+                let ping = PingMessage::decode_payload(&envelope).map_err(EndCause::protocol)?;
+                self.send(id, &ping.pong(wall))?;
+            }
+            Some(MsgType::Pong) => {
+                let pong = PongMessage::decode_payload(&envelope).unwrap_or_default();
+                session.heartbeat.handle_pong(&pong, self.now);
+            }
+            Some(MsgType::Command) => self.handle_command(id, &envelope)?,
+            Some(MsgType::TransferMap) => self.handle_transfer(id, &envelope)?,
+            Some(MsgType::Disconnect) => {
+                self.run_commands();
+                return Err(EndCause::Goodbye);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn handle_command(&mut self, link: LinkId, envelope: &Envelope<'_>) -> Result<(), EndCause> {
+        let request = CommandRequest::decode_payload(envelope);
+        let seq = request.as_ref().map_or(0, |request| request.seq);
+        let admitted = request
+            .map_err(|_| command::INVALID_PAYLOAD)
+            .and_then(|request| self.admit_command(link, &request));
+        let Err(error) = admitted else {
+            return Ok(());
+        };
+        self.stats.commands_refused += 1;
+        let result = CommandResult {
+            seq,
+            error: error.to_owned(),
+            ..CommandResult::default()
+        };
+        self.send(link, &result)
+    }
+
+    fn admit_command(
+        &mut self,
+        link: LinkId,
+        request: &CommandRequest,
+    ) -> Result<(), &'static str> {
+        let session = self.sessions.get_mut(&link).ok_or(command::UNAVAILABLE)?;
+        if !session.may_command {
+            return Err(command::UNKNOWN_OPCODE);
+        }
+        if !session.command_rate.take(self.now) {
+            return Err(command::RATE_LIMITED);
+        }
+        let command = session.read_command(request.opcode, &request.payload)?;
+        if session.commands_waiting >= self.config.max_waiting_commands {
+            return Err(command::RATE_LIMITED);
+        }
+        session.commands_waiting += 1;
+        let seq = request.seq;
+        self.commands
+            .push_back(WaitingCommand { link, seq, command });
+        Ok(())
+    }
+
+    fn handle_transfer(&mut self, link: LinkId, envelope: &Envelope<'_>) -> Result<(), EndCause> {
+        let map_id = TransferMapRequest::decode_payload(envelope)
+            .unwrap_or_default()
+            .map_id;
+        let refusal = if map_id.is_empty() {
+            Some(transfer::MAP_ID_REQUIRED)
+        } else if map_id == self.config.map_id {
+            Some(transfer::ALREADY_ON_THIS_MAP)
+        } else if !self.roster.may_exist(&map_id, self.now) {
+            Some(gateway::MAP_NOT_AVAILABLE)
+        } else {
+            None
+        };
+        // The client gives up on its commands once it is released.
+        self.run_commands();
+        let reply = TransferMapResponse {
+            ok: refusal.is_none(),
+            error: refusal.unwrap_or_default().to_owned(),
+        };
+        self.send(link, &reply)?;
+        refusal.map(drop).ok_or(EndCause::Transferred)
+    }
+
+    fn send(&mut self, id: LinkId, message: &impl Payload) -> Result<(), EndCause> {
+        match (self.sessions.get(&id), self.listener.link_mut(id)) {
+            (Some(session), Some(link)) => session.send(link, message),
+            _ => Ok(()),
+        }
+    }
+
+    fn arrival(&self) -> TickTime {
+        TickTime::new(self.world().tick(), self.clock.fraction(self.now))
+    }
+}

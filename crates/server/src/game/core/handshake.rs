@@ -1,0 +1,325 @@
+//! A client on its way in: token, sealing, and the confirmation that tickwire clients send.
+//!
+//! A stock client is seated as soon as its token is good. One that confirms is seated only when
+//! that sealed frame opens, and if its token is bound to its key, the token is spent only then:
+//! whoever copied it off the wire can do nothing with it.
+
+use std::time::Instant;
+
+use tickwire_game::{Game, fingerprint};
+use tickwire_replica::classic::ClassicEncoder;
+use tickwire_replica::{InputDecoder, LaneEncoder, PlayerId, Refusal};
+use tickwire_seal::ServerHandshake;
+use tickwire_transport::{ConnectionId, Link, LinkId};
+use tickwire_wire::lane::kick;
+use tickwire_wire::proto::{
+    JoinConfirm, JoinTokenRequest, JoinTokenResponse, JoinWelcome, KickMessage, SealedClientHello,
+    SealedServerHello,
+};
+use tickwire_wire::strings::{INTERNAL_ERROR, PROTOCOL_VERSION_MISMATCH, join, reason};
+use tickwire_wire::version::{self, Admitted};
+use tickwire_wire::{Encoding, Envelope, MsgType, Payload};
+
+use super::ServerCore;
+use crate::game::EndCause;
+use crate::game::offer::LaneTerms;
+use crate::game::session::{Codec, Session};
+use crate::game::tokens::Pass;
+
+const MAX_KEPT_PUSHES: usize = 256;
+
+pub(super) struct Handshake<G: Game> {
+    deadline: Instant,
+    pub(super) encoding: Encoding,
+    /// Set once the join has been answered with a yes.
+    applicant: Option<Applicant>,
+    /// For a stock client, which is seated a round trip before anything may be sent to it.
+    kept_pushes: Vec<G::Push>,
+}
+
+struct Applicant {
+    pass: Pass,
+    version: Admitted,
+    terms: LaneTerms,
+    confirms: bool,
+    spent: bool,
+    player: Option<PlayerId>,
+}
+
+/// Why a join fails.
+enum Denial {
+    Named(&'static str),
+    ByRules(Refusal),
+}
+
+impl From<&'static str> for Denial {
+    fn from(error: &'static str) -> Self {
+        Self::Named(error)
+    }
+}
+
+impl<G: Game> Handshake<G> {
+    pub(super) fn new(deadline: Instant) -> Self {
+        Self {
+            deadline,
+            encoding: Encoding::Protobuf,
+            applicant: None,
+            kept_pushes: Vec::new(),
+        }
+    }
+
+    pub(super) fn player(&self) -> Option<PlayerId> {
+        self.applicant.as_ref()?.player
+    }
+
+    pub(super) fn keep_push(&mut self, push: &G::Push) -> Result<(), EndCause> {
+        if self.kept_pushes.len() == MAX_KEPT_PUSHES {
+            return Err(EndCause::undeliverable("too many pushes before sealing"));
+        }
+        self.kept_pushes.push(push.clone());
+        Ok(())
+    }
+}
+
+impl<G: Game> ServerCore<G> {
+    pub(super) fn handle_handshake_frame(&mut self, id: LinkId, frame: &[u8]) {
+        let Some(mut handshake) = self.handshakes.remove(&id) else {
+            return;
+        };
+        let Ok(envelope) = Envelope::parse_from_client(frame) else {
+            return self.abandon(id, handshake, "malformed_frame");
+        };
+        handshake.encoding = envelope.encoding();
+        let answered = handshake.applicant.is_some();
+        let sealed = self.listener.link(id).is_some_and(Link::is_sealed);
+        let outcome = match &mut handshake.applicant {
+            None => self.handle_token(id, &envelope).map(|applicant| {
+                handshake.applicant = Some(applicant);
+                !self.config.sealed
+            }),
+            Some(applicant) if !sealed => self.handle_hello(id, applicant, &envelope),
+            Some(applicant) => self.handle_confirm(id, applicant, &envelope),
+        };
+        match outcome {
+            Ok(true) => self.begin_session(id, handshake),
+            Ok(false) => drop(self.handshakes.insert(id, handshake)),
+            Err(denial) => self.deny(id, handshake, &denial, answered),
+        }
+    }
+
+    pub(super) fn expire_handshakes(&mut self) {
+        // Links sort by age, and so by deadline.
+        while let Some(oldest) = self.handshakes.first_entry()
+            && oldest.get().deadline <= self.now
+        {
+            let (id, handshake) = oldest.remove_entry();
+            self.time_out(id, handshake);
+        }
+    }
+
+    fn time_out(&mut self, id: LinkId, handshake: Handshake<G>) {
+        let sealed = self.listener.link(id).is_some_and(Link::is_sealed);
+        if handshake.applicant.is_some() && !sealed {
+            self.deny(id, handshake, &reason::NO_SEALED_SESSION.into(), true);
+        } else {
+            self.abandon(id, handshake, "handshake_timeout");
+        }
+    }
+
+    /// The checks run in the order that the protocol fixes.
+    fn handle_token(&mut self, id: LinkId, envelope: &Envelope<'_>) -> Result<Applicant, Denial> {
+        if envelope.kind() != Some(MsgType::JoinToken) {
+            return Err(join::EXPECTED_JOIN_TOKEN.into());
+        }
+        let request =
+            JoinTokenRequest::decode_payload(envelope).map_err(|_| join::MALFORMED_JOIN_TOKEN)?;
+        let version = version::admit(request.protocol_version, self.config.min_protocol_version)
+            .ok_or(PROTOCOL_VERSION_MISMATCH)?;
+        self.apply_evictions();
+        let pass = self.tokens.check(&request.token, self.wall())?;
+        let bound = pass.client_key.is_some() && self.config.sealed;
+        if !bound {
+            self.tokens.spend(&pass, self.wall())?;
+        }
+        if !self.roster.has_room_for(&pass.user_id) {
+            return Err(join::SERVER_IS_FULL.into());
+        }
+        if self.config.sealed && envelope.encoding() == Encoding::Json {
+            return Err(join::ENCODING_CANNOT_SEAL.into());
+        }
+        let connection_id = self.listener.connection_id(id).ok_or(INTERNAL_ERROR)?;
+        let terms = LaneTerms::decide(
+            request.lane_offer,
+            &self.config,
+            fingerprint::<G>(),
+            connection_id,
+        );
+        if let Some(reason) = terms.declined.filter(|_| self.adapter.is_none()) {
+            return Err(reason.into());
+        }
+
+        let confirms = bound || (self.config.sealed && terms.answer.is_some());
+        let player = if confirms {
+            None
+        } else {
+            Some(
+                self.seat(id, &pass, &G::JoinData::default())
+                    .map_err(Denial::ByRules)?,
+            )
+        };
+        let reply = JoinTokenResponse {
+            ok: true,
+            user_id: pass.user_id.clone(),
+            error: String::new(),
+            tick_rate: self.config.tick_rate.hz(),
+            protocol_version: version.echo(),
+            character_id: pass.character_id.clone(),
+            lane_answer: terms.answer.clone(),
+        };
+        self.tell(id, envelope.encoding(), &reply);
+        Ok(Applicant {
+            pass,
+            version,
+            terms,
+            confirms,
+            spent: !bound,
+            player,
+        })
+    }
+
+    /// Says whether the join is complete.
+    fn handle_hello(
+        &mut self,
+        id: LinkId,
+        applicant: &Applicant,
+        envelope: &Envelope<'_>,
+    ) -> Result<bool, Denial> {
+        let hello =
+            SealedClientHello::decode_payload(envelope).map_err(|_| reason::NO_SEALED_SESSION)?;
+        let pass = &applicant.pass;
+        if pass
+            .client_key
+            .is_some_and(|key| key[..] != hello.public_key)
+        {
+            return Err(kick::WRONG_KEY.into());
+        }
+        let (keys, reply) = ServerHandshake::new(&mut self.entropy)
+            .accept(
+                &pass.token_id,
+                &hello.public_key,
+                self.tokens.secrets(),
+                &self.identity,
+            )
+            .map_err(|_| reason::NO_SEALED_SESSION)?;
+        let reply = SealedServerHello {
+            public_key: reply.public_key.into(),
+            binding: reply.binding.into(),
+            error: String::new(),
+            server_signature: reply.signature.into(),
+        };
+        self.tell(id, Encoding::Protobuf, &reply);
+        let link = self.listener.link_mut(id).ok_or(INTERNAL_ERROR)?;
+        link.seal(keys.sealer, keys.opener);
+        if let Some((offer, answer)) = applicant.terms.agreed() {
+            let (sealer, opener) = keys.lane.derive(&offer.key_context(answer));
+            link.start_lane(sealer, opener, ConnectionId(answer.connection_id));
+        }
+        Ok(!applicant.confirms)
+    }
+
+    fn handle_confirm(
+        &mut self,
+        id: LinkId,
+        applicant: &mut Applicant,
+        envelope: &Envelope<'_>,
+    ) -> Result<bool, Denial> {
+        let terms = &applicant.terms;
+        let confirm = JoinConfirm::decode_payload(envelope)
+            .ok()
+            .filter(|confirm| confirm.offer == terms.offer && confirm.answer == terms.answer)
+            .ok_or(kick::OFFER_ALTERED)?;
+        let data = match terms.agreed() {
+            Some(_) => tickwire_delta::decode(&confirm.join_data),
+            None => Ok(G::JoinData::default()),
+        };
+        let data = data.map_err(|_| kick::INVALID_JOIN_DATA)?;
+        self.apply_evictions();
+        if !applicant.spent {
+            self.tokens.spend(&applicant.pass, self.wall())?;
+        }
+        if !self.roster.has_room_for(&applicant.pass.user_id) {
+            return Err(join::SERVER_IS_FULL.into());
+        }
+        let player = self.seat(id, &applicant.pass, &data);
+        applicant.player = Some(player.map_err(Denial::ByRules)?);
+        let welcome = JoinWelcome {
+            tick: self.world().tick().0,
+            snapshot_interval: self.config.snapshot_interval(),
+        };
+        self.tell(id, Encoding::Protobuf, &welcome);
+        Ok(true)
+    }
+
+    fn begin_session(&mut self, id: LinkId, handshake: Handshake<G>) {
+        let (Some(player), Some(applicant)) = (handshake.player(), handshake.applicant) else {
+            return;
+        };
+        let (config, version) = (&self.config, applicant.version);
+        let codec = match self
+            .adapter
+            .clone()
+            .filter(|_| applicant.terms.declined.is_some())
+        {
+            Some(adapter) => Codec::Classic(Box::new(ClassicEncoder::new(
+                adapter,
+                version.stated(),
+                handshake.encoding,
+                config.classic_snapshots.clone(),
+                &applicant.pass.user_id,
+            ))),
+            None => Codec::Lane(
+                Box::new(LaneEncoder::new(config.lane_snapshots.clone())),
+                InputDecoder::new(),
+            ),
+        };
+        let session = Session::new(
+            player,
+            codec,
+            handshake.encoding,
+            version.is_v3(),
+            config,
+            self.now,
+        );
+        self.sessions.insert(id, session);
+        self.stats.unversioned_joins += u64::from(version.stated() == version::UNSTATED);
+        for push in &handshake.kept_pushes {
+            self.push(id, push);
+        }
+    }
+
+    /// Tells the client why: in the reply to its join if that is still owed, or else in a kick.
+    fn deny(&mut self, id: LinkId, handshake: Handshake<G>, denial: &Denial, answered: bool) {
+        let (counted_as, error) = match denial {
+            Denial::Named(error) => (*error, (*error).to_owned()),
+            Denial::ByRules(refusal) => ("refused_by_rules", refusal.as_str().to_owned()),
+        };
+        if answered {
+            self.tell(id, handshake.encoding, &KickMessage { reason: error });
+        } else {
+            let reply = JoinTokenResponse {
+                error,
+                protocol_version: version::CURRENT,
+                ..JoinTokenResponse::default()
+            };
+            self.tell(id, handshake.encoding, &reply);
+        }
+        self.abandon(id, handshake, counted_as);
+    }
+
+    fn abandon(&mut self, id: LinkId, handshake: Handshake<G>, why: &'static str) {
+        tracing::debug!(why, "a join failed");
+        *self.stats.refusals.entry(why).or_default() += 1;
+        self.handshakes.insert(id, handshake);
+        self.end(id, EndCause::NotSealed);
+    }
+}

@@ -1,0 +1,294 @@
+//! The game server as a state machine.
+
+mod frames;
+mod handshake;
+mod seating;
+mod tick;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fmt;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use tickwire_game::Game;
+use tickwire_predict::History;
+use tickwire_replica::classic::ClassicAdapter;
+use tickwire_replica::{PlayerId, Realm, World};
+use tickwire_seal::{Entropy, ServerIdentity};
+use tickwire_transport::{LinkId, Listener, ListenerEvent};
+
+use self::frames::WaitingCommand;
+use self::handshake::Handshake;
+use super::builder::Inspector;
+use super::clock::TickClock;
+use super::roster::Roster;
+use super::session::Session;
+use super::tokens::Tokens;
+use super::{
+    EndCause, PlayerStats, ServerBuilder, ServerConfig, ServerEvent, ServerStats, SetupError,
+};
+
+/// How often deadlines that need no precision are checked, so that no session has its own timer.
+const UPKEEP_INTERVAL: Duration = Duration::from_millis(100);
+const MAX_EVENTS: usize = 4096;
+
+/// A game server with no I/O and no clock: datagrams and time go in, datagrams come out.
+///
+/// Games do not need it: [`ServerBuilder::bind`] runs it on a real socket. It is for the
+/// simulator, and for a platform with sockets of its own. After each `handle_` call, send what
+/// [`poll_transmit`](Self::poll_transmit) gives, and wait until
+/// [`poll_timeout`](Self::poll_timeout) at the longest.
+pub struct ServerCore<G: Game> {
+    config: ServerConfig,
+    adapter: Option<Arc<dyn ClassicAdapter<G>>>,
+    inspector: Option<Inspector<G>>,
+    identity: ServerIdentity,
+    entropy: Entropy,
+    now: Instant,
+    /// One moment on both clocks.
+    wall_anchor: (Instant, SystemTime),
+    clock: TickClock,
+    next_upkeep: Instant,
+    shutting_down: bool,
+
+    listener: Listener,
+    tokens: Tokens,
+    handshakes: BTreeMap<LinkId, Handshake<G>>,
+    sessions: BTreeMap<LinkId, Session<G>>,
+    roster: Roster,
+    realm: Realm<G>,
+    commands: VecDeque<WaitingCommand<G>>,
+
+    events: VecDeque<ServerEvent>,
+    stats: ServerStats,
+    buffer: Vec<u8>,
+}
+
+impl<G: Game> ServerCore<G> {
+    pub(super) fn new(
+        builder: ServerBuilder<G>,
+        address: SocketAddr,
+        now: Instant,
+        wall: SystemTime,
+        mut entropy: Entropy,
+    ) -> Result<Self, SetupError> {
+        let config = builder.config;
+        let listener = Listener::new(config.transport.clone(), entropy.fork())?;
+        let identity = ServerIdentity::generate(&mut entropy);
+        let rate = config.tick_rate;
+        let mut realm = Realm::new(builder.game, builder.rules, rate, config.world.clone());
+        if !config.max_rewind.is_zero() {
+            realm.set_rewind(Box::new(History::new(rate, config.max_rewind)));
+        }
+        let address = config
+            .public_address
+            .clone()
+            .unwrap_or_else(|| address.to_string());
+        Ok(Self {
+            roster: Roster::new(
+                &config,
+                address,
+                identity.public_key(),
+                builder.registry,
+                now,
+            ),
+            tokens: Tokens::new(&config.admission, &config.server_id),
+            config,
+            adapter: builder.adapter,
+            inspector: builder.inspector,
+            identity,
+            entropy,
+            now,
+            wall_anchor: (now, wall),
+            clock: TickClock::new(rate, now),
+            next_upkeep: now + UPKEEP_INTERVAL,
+            shutting_down: false,
+            listener,
+            handshakes: BTreeMap::new(),
+            sessions: BTreeMap::new(),
+            realm,
+            commands: VecDeque::new(),
+            events: VecDeque::new(),
+            stats: ServerStats::default(),
+            buffer: Vec::new(),
+        })
+    }
+
+    /// Takes a datagram, decrypting it in place. A bad one is counted and never answered.
+    pub fn handle_datagram(&mut self, now: Instant, from: SocketAddr, datagram: &mut [u8]) {
+        self.now = self.now.max(now);
+        self.listener.handle_datagram(self.now, from, datagram);
+        self.handle_link_events();
+    }
+
+    /// Serves the timers that have run out, and runs the ticks that are due.
+    pub fn handle_timeout(&mut self, now: Instant) {
+        self.now = self.now.max(now);
+        self.listener.handle_timeout(self.now);
+        self.handle_link_events();
+        if self.ticks_by_itself() {
+            self.run_due_ticks();
+        }
+        if self.now >= self.next_upkeep {
+            self.next_upkeep = self.now + UPKEEP_INTERVAL;
+            self.upkeep();
+        }
+    }
+
+    /// Runs one tick, for an engine that owns the loop. See [`ServerConfig::auto_tick`].
+    pub fn tick(&mut self, now: Instant) {
+        self.now = self.now.max(now);
+        self.clock.restart(self.now);
+        self.run_tick(0);
+    }
+
+    /// Replaces the contents of `out` with the next datagram, and says where to send it.
+    pub fn poll_transmit(&mut self, now: Instant, out: &mut Vec<u8>) -> Option<SocketAddr> {
+        self.now = self.now.max(now);
+        self.listener.poll_transmit(self.now, out)
+    }
+
+    /// When to call [`handle_timeout`](Self::handle_timeout) next.
+    pub fn poll_timeout(&self) -> Instant {
+        let tick = self.ticks_by_itself().then(|| self.clock.next_tick());
+        [tick, self.listener.poll_timeout()]
+            .into_iter()
+            .flatten()
+            .fold(self.next_upkeep, Instant::min)
+    }
+
+    /// The next session that began or ended. The newest 4096 are kept.
+    pub fn poll_event(&mut self) -> Option<ServerEvent> {
+        self.events.pop_front()
+    }
+
+    /// Corrects the wall clock that tokens are checked by, which otherwise runs on from the one
+    /// given at the start.
+    pub fn set_wall_clock(&mut self, now: Instant, wall: SystemTime) {
+        self.wall_anchor = (now, wall);
+    }
+
+    /// The world.
+    pub fn world(&self) -> &World<G> {
+        self.realm.world()
+    }
+
+    /// The world, to change it between ticks. Pushes and kicks go out with the next tick.
+    pub fn world_mut(&mut self) -> &mut World<G> {
+        self.realm.world_mut()
+    }
+
+    /// The key that the server signs its handshakes with, which is new at every start.
+    pub fn identity_key(&self) -> [u8; 32] {
+        self.identity.public_key()
+    }
+
+    /// The player of a user who is connected or whose place is held.
+    pub fn player_of(&self, user_id: &str) -> Option<PlayerId> {
+        self.roster.seat(user_id).map(|seat| seat.player)
+    }
+
+    /// Tells every client that the server is shutting down, lets the rules save every player, and
+    /// admits nobody else. Keep driving the core until it [is drained](Self::is_drained).
+    pub fn shut_down(&mut self) {
+        self.shutting_down = true;
+        self.roster.withdraw();
+        self.run_commands();
+        let links = self.handshakes.keys().chain(self.sessions.keys());
+        for link in links.copied().collect::<Vec<_>>() {
+            self.end(link, EndCause::Shutdown);
+        }
+        self.release_held(|_, _| true);
+    }
+
+    /// Whether the server has shut down and its last words are delivered or given up.
+    pub fn is_drained(&self) -> bool {
+        self.shutting_down && self.listener.stats().links == 0
+    }
+
+    /// The server's counters.
+    pub fn stats(&self) -> ServerStats {
+        ServerStats {
+            tick: self.world().tick(),
+            players: self.roster.connected(),
+            world: self.realm.stats(),
+            transport: self.listener.stats(),
+            ..self.stats.clone()
+        }
+    }
+
+    /// The measurements of one player's session, if it is connected.
+    pub fn player_stats(&self, player: PlayerId) -> Option<PlayerStats> {
+        let link = self.link_of(player)?;
+        let session = self.sessions.get(&link)?;
+        Some(PlayerStats {
+            address: self.listener.address(link)?,
+            on_lane: session.on_lane(),
+            link: self.listener.link(link)?.stats(),
+            input: session.inputs.stats(),
+        })
+    }
+
+    fn handle_link_events(&mut self) {
+        while let Some(event) = self.listener.poll_event() {
+            match event {
+                ListenerEvent::Accepted(link) if self.shutting_down => {
+                    self.listener.remove(link);
+                }
+                ListenerEvent::Accepted(link) => {
+                    let deadline = self.now + self.config.handshake_timeout;
+                    self.handshakes.insert(link, Handshake::new(deadline));
+                }
+                ListenerEvent::Readable(link) => self.read(link),
+                ListenerEvent::Closed(link, cause) => {
+                    // Its last frames may include a goodbye.
+                    self.read(link);
+                    self.handle_closed(link, cause);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn upkeep(&mut self) {
+        let now = self.now;
+        self.expire_handshakes();
+        self.beat_hearts();
+        self.release_held(|until, _| until <= now);
+        self.apply_evictions();
+        self.tokens.forget_expired(self.wall());
+        self.roster.refresh(now);
+    }
+
+    fn ticks_by_itself(&self) -> bool {
+        self.config.auto_tick && !self.shutting_down
+    }
+
+    fn link_of(&self, player: PlayerId) -> Option<LinkId> {
+        self.roster.link_of(self.world().player(player)?.user_id())
+    }
+
+    fn wall(&self) -> SystemTime {
+        let (then, wall) = self.wall_anchor;
+        wall + self.now.saturating_duration_since(then)
+    }
+
+    fn announce(&mut self, event: ServerEvent) {
+        if self.events.len() == MAX_EVENTS {
+            self.events.pop_front();
+            self.stats.events_dropped += 1;
+        }
+        self.events.push_back(event);
+    }
+}
+
+impl<G: Game> fmt::Debug for ServerCore<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ServerCore")
+            .field("server_id", &self.config.server_id)
+            .field("tick", &self.world().tick())
+            .field("players", &self.roster.connected())
+            .finish_non_exhaustive()
+    }
+}

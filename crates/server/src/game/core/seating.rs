@@ -1,0 +1,158 @@
+//! Taking a place in the world, leaving it, and holding it in between.
+
+use std::time::Instant;
+
+use tickwire_game::Game;
+use tickwire_replica::{PlayerId, Refusal};
+use tickwire_transport::{CloseCause, LinkId};
+use tickwire_wire::proto::{DisconnectMessage, KickMessage};
+use tickwire_wire::strings::reason;
+use tickwire_wire::{Encoding, Payload};
+
+use super::ServerCore;
+use crate::game::roster::{Seat, Standing};
+use crate::game::tokens::Pass;
+use crate::game::{EndCause, ServerEvent};
+
+impl<G: Game> ServerCore<G> {
+    /// Gives the user its old place if it has one, in which case `data` is not looked at.
+    pub(super) fn seat(
+        &mut self,
+        link: LinkId,
+        pass: &Pass,
+        data: &G::JoinData,
+    ) -> Result<PlayerId, Refusal> {
+        let user_id = &pass.user_id;
+        if let Some(old_link) = self.roster.link_of(user_id) {
+            self.end(old_link, EndCause::DuplicateLogin);
+        }
+        let resumed = self.player_of(user_id).filter(|&player| {
+            let held = self.world().player(player);
+            held.is_some_and(|held| held.character_id() == pass.character_id)
+        });
+        let player = match resumed {
+            Some(player) => {
+                self.realm.set_connected(player, true);
+                player
+            }
+            None => {
+                self.release(user_id);
+                self.realm.join(user_id, &pass.character_id, data)?
+            }
+        };
+        let token_id = pass.token_id.clone();
+        let standing = Standing::Connected { link, token_id };
+        self.roster.set(user_id, Some(Seat { player, standing }));
+        if let Some(link) = self.listener.link_mut(link) {
+            link.authenticated();
+        }
+        tracing::info!(?user_id, %player, "a player joined");
+        self.stats.joins += 1;
+        self.announce(ServerEvent::Joined {
+            player,
+            user_id: user_id.clone(),
+            resumed: resumed.is_some(),
+        });
+        Ok(player)
+    }
+
+    /// Ends a session or a handshake. The link lives on until its last frames are delivered.
+    pub(super) fn end(&mut self, link: LinkId, cause: EndCause) {
+        let (player, encoding) = match (self.sessions.remove(&link), self.handshakes.remove(&link))
+        {
+            (Some(session), _) => (Some(session.player), session.encoding()),
+            (_, Some(handshake)) => (handshake.player(), handshake.encoding),
+            (None, None) => return,
+        };
+        self.say_why(link, encoding, &cause);
+        if let Some(link) = self.listener.link_mut(link) {
+            link.close();
+        }
+        let Some((player, user_id)) = player
+            .and_then(|player| Some((player, self.world().player(player)?.user_id().to_owned())))
+        else {
+            return;
+        };
+
+        let held = match cause {
+            EndCause::Goodbye => self.config.hold_after_goodbye,
+            EndCause::Transferred | EndCause::Kicked(_) | EndCause::Shutdown => false,
+            _ => true,
+        };
+        if held {
+            self.realm.set_connected(player, false);
+            let standing = Standing::Held {
+                until: self.now + self.config.hold(),
+                evicted: (cause == EndCause::DuplicateLogin).then_some(link),
+            };
+            self.roster.set(&user_id, Some(Seat { player, standing }));
+        } else {
+            self.release(&user_id);
+        }
+        tracing::info!(?user_id, %player, %cause, held, "a session ended");
+        self.announce(ServerEvent::Ended {
+            player,
+            user_id,
+            cause,
+        });
+    }
+
+    pub(super) fn handle_closed(&mut self, link: LinkId, cause: CloseCause) {
+        self.end(link, EndCause::Link(cause));
+        if matches!(cause, CloseCause::Closed | CloseCause::PeerClosed) {
+            self.release_held(|_, evicted| evicted == Some(link));
+        }
+    }
+
+    /// Carries out what gateways have ordered because a user logged in again.
+    pub(super) fn apply_evictions(&mut self) {
+        while let Some(eviction) = self.roster.poll_eviction() {
+            match self
+                .roster
+                .seat(&eviction.user_id)
+                .map(|seat| &seat.standing)
+            {
+                Some(Standing::Connected { link, token_id }) if *token_id == eviction.token_id => {
+                    self.end(*link, EndCause::DuplicateLogin);
+                }
+                _ => self.tokens.revoke(&eviction.token_id, self.wall()),
+            }
+        }
+    }
+
+    pub(super) fn release_held(&mut self, condition: impl Fn(Instant, Option<LinkId>) -> bool) {
+        for user_id in self.roster.held_where(condition) {
+            self.release(&user_id);
+        }
+    }
+
+    /// Sends a frame on a link that is starting or ending, where a failure changes nothing.
+    pub(super) fn tell(&mut self, link: LinkId, encoding: Encoding, message: &impl Payload) {
+        if let Some(link) = self.listener.link_mut(link) {
+            link.send_message(encoding, message).ok();
+        }
+    }
+
+    pub(super) fn release(&mut self, user_id: &str) {
+        if let Some(player) = self.player_of(user_id) {
+            self.realm.leave(player);
+            self.roster.set(user_id, None);
+        }
+    }
+
+    /// Clients take any `kick` as final, and reconnect after a shutdown or a plain close.
+    fn say_why(&mut self, link: LinkId, encoding: Encoding, cause: &EndCause) {
+        let (kicked, reason) = match cause {
+            EndCause::Kicked(reason) => (true, reason.as_str()),
+            EndCause::DuplicateLogin => (true, reason::DUPLICATE_LOGIN),
+            EndCause::Shutdown => (false, reason::SERVER_SHUTDOWN),
+            _ => return,
+        };
+        let reason = reason.to_owned();
+        if kicked {
+            let reason = reason.clone();
+            self.tell(link, encoding, &KickMessage { reason });
+        }
+        self.tell(link, encoding, &DisconnectMessage { reason });
+    }
+}

@@ -1,0 +1,147 @@
+//! Which user has which place in the world.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use tickwire_replica::PlayerId;
+use tickwire_transport::LinkId;
+
+use super::ServerConfig;
+use crate::{Eviction, Presence, Registry, ServerInfo};
+
+/// Every change here is also told to the registry, so that the two cannot disagree.
+#[derive(Debug)]
+pub(super) struct Roster {
+    seats: BTreeMap<String, Seat>,
+    connected: usize,
+    registry: Option<Arc<dyn Registry>>,
+    entry: ServerInfo,
+    next_refresh: Instant,
+}
+
+#[derive(Debug)]
+pub(super) struct Seat {
+    pub(super) player: PlayerId,
+    pub(super) standing: Standing,
+}
+
+#[derive(Debug)]
+pub(super) enum Standing {
+    Connected {
+        link: LinkId,
+        token_id: String,
+    },
+    Held {
+        until: Instant,
+        /// The link that was kicked for a second login. If it turns out to be alive, the place is
+        /// released; if it had crashed, the place waits for that login.
+        evicted: Option<LinkId>,
+    },
+}
+
+impl Seat {
+    fn link(&self) -> Option<LinkId> {
+        match self.standing {
+            Standing::Connected { link, .. } => Some(link),
+            Standing::Held { .. } => None,
+        }
+    }
+}
+
+impl Roster {
+    pub(super) fn new(
+        config: &ServerConfig,
+        address: String,
+        identity_key: [u8; 32],
+        registry: Option<Arc<dyn Registry>>,
+        now: Instant,
+    ) -> Self {
+        let mut entry = ServerInfo::new(&config.server_id, address, config.capacity);
+        entry.maps = vec![config.map_id.clone()];
+        entry.hosting = config.hosting.clone();
+        entry.identity_key = Some(identity_key);
+        let mut roster = Self {
+            seats: BTreeMap::new(),
+            connected: 0,
+            registry,
+            entry,
+            next_refresh: now,
+        };
+        roster.refresh(now);
+        roster
+    }
+
+    pub(super) fn connected(&self) -> usize {
+        self.connected
+    }
+
+    pub(super) fn seat(&self, user_id: &str) -> Option<&Seat> {
+        self.seats.get(user_id)
+    }
+
+    pub(super) fn link_of(&self, user_id: &str) -> Option<LinkId> {
+        self.seat(user_id)?.link()
+    }
+
+    pub(super) fn links(&self) -> Vec<LinkId> {
+        self.seats.values().filter_map(Seat::link).collect()
+    }
+
+    /// A user who is connected only replaces that connection, and needs no room.
+    pub(super) fn has_room_for(&self, user_id: &str) -> bool {
+        self.connected < self.entry.capacity || self.link_of(user_id).is_some()
+    }
+
+    /// Gives a user a seat, changes it, or with `None` takes it away.
+    pub(super) fn set(&mut self, user_id: &str, seat: Option<Seat>) {
+        let presence = match seat.as_ref().map(|seat| &seat.standing) {
+            Some(Standing::Connected { token_id, .. }) => Presence::Live { token_id },
+            Some(Standing::Held { .. }) => Presence::Held,
+            None => Presence::Gone,
+        };
+        if let Some(registry) = &self.registry {
+            registry.set_presence(&self.entry.id, user_id, presence);
+        }
+        self.connected -= usize::from(self.link_of(user_id).is_some());
+        match seat {
+            Some(seat) => self.seats.insert(user_id.to_owned(), seat),
+            None => self.seats.remove(user_id),
+        };
+        self.connected += usize::from(self.link_of(user_id).is_some());
+    }
+
+    /// The users whose held places meet a condition on their deadline and evicted link.
+    pub(super) fn held_where(
+        &self,
+        condition: impl Fn(Instant, Option<LinkId>) -> bool,
+    ) -> Vec<String> {
+        let meets = |seat: &Seat| matches!(seat.standing, Standing::Held { until, evicted } if condition(until, evicted));
+        let held = self.seats.iter().filter(|(_, seat)| meets(seat));
+        held.map(|(user_id, _)| user_id.clone()).collect()
+    }
+
+    pub(super) fn refresh(&mut self, now: Instant) {
+        if let Some(registry) = self.registry.as_ref().filter(|_| now >= self.next_refresh) {
+            self.next_refresh = now + ServerInfo::REFRESH_INTERVAL;
+            self.entry.load = self.connected;
+            registry.register(&self.entry, now);
+        }
+    }
+
+    /// Without a registry there is no telling, and the client's own backend has to know.
+    pub(super) fn may_exist(&self, map_id: &str, now: Instant) -> bool {
+        let registry = self.registry.as_ref();
+        registry.is_none_or(|registry| registry.hosts_map(map_id, now))
+    }
+
+    pub(super) fn poll_eviction(&self) -> Option<Eviction> {
+        self.registry.as_ref()?.poll_eviction(&self.entry.id)
+    }
+
+    pub(super) fn withdraw(&mut self) {
+        if let Some(registry) = self.registry.take() {
+            registry.deregister(&self.entry.id);
+        }
+    }
+}

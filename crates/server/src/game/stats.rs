@@ -1,0 +1,57 @@
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+
+use tickwire_game::Tick;
+use tickwire_predict::InputStats;
+use tickwire_replica::RealmStats;
+use tickwire_transport::{LinkStats, ListenerStats};
+
+/// One reading of a game server. Counts run from its start.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ServerStats {
+    /// The newest tick.
+    pub tick: Tick,
+    /// Connected players.
+    pub players: usize,
+    /// Entities, held places and ids.
+    pub world: RealmStats,
+    /// Links, bytes, and dropped datagrams by cause.
+    pub transport: ListenerStats,
+    /// Clients that got in.
+    pub joins: u64,
+    /// Those of them that stated no protocol version.
+    pub unversioned_joins: u64,
+    /// Joins that did not succeed, by the error that the client was given.
+    pub refusals: BTreeMap<&'static str, u64>,
+    /// Ticks that were given up because the server was too far behind.
+    pub ticks_skipped: u64,
+    /// Snapshots sent, over all clients.
+    pub snapshots_sent: u64,
+    /// Snapshots left out because a client's link was behind.
+    pub snapshots_skipped: u64,
+    /// Commands that the rules ran.
+    pub commands_run: u64,
+    /// Commands refused before the rules saw them.
+    pub commands_refused: u64,
+    /// Authentic unreliable messages that were dropped as malformed or impossible.
+    pub undecodable: u64,
+    /// Unreliable pushes that were too long, or were for a client that has no lane.
+    pub pushes_dropped: u64,
+    /// [`ServerEvent`](crate::ServerEvent)s dropped because they were not polled.
+    pub events_dropped: u64,
+}
+
+/// One reading of a connected player's session.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PlayerStats {
+    /// Where its datagrams go.
+    pub address: SocketAddr,
+    /// Whether it is on the lane rather than in classic mode.
+    pub on_lane: bool,
+    /// Round trip, loss and bytes.
+    pub link: LinkStats,
+    /// How its inputs have been arriving.
+    pub input: InputStats,
+}

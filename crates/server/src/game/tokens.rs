@@ -1,0 +1,144 @@
+//! Checking join tokens, and remembering which are spent.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use tickwire_seal::{Claims, Secrets};
+use tickwire_wire::strings::{INTERNAL_ERROR, join};
+
+use super::Admission;
+
+/// The most spent ids kept. At the cap joins are refused, since forgetting one would let it in again.
+const MAX_SPENT: usize = 1 << 18;
+/// An id is kept at least this long, and until its token has expired.
+const MIN_KEPT: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub(super) struct Tokens {
+    secrets: Secrets,
+    /// An open server reads claims without checking them, so it has nothing to spend.
+    open: bool,
+    server_id: String,
+    spent: HashSet<Arc<str>>,
+    forget_at: BinaryHeap<Reverse<(u64, Arc<str>)>>,
+}
+
+/// A join token that passed its checks.
+#[derive(Debug)]
+pub(super) struct Pass {
+    pub(super) user_id: String,
+    pub(super) character_id: String,
+    pub(super) token_id: String,
+    pub(super) client_key: Option<[u8; 32]>,
+    expires_at: u64,
+}
+
+impl Tokens {
+    pub(super) fn new(admission: &Admission, server_id: &str) -> Self {
+        let (secrets, open) = match admission {
+            Admission::Tokens(secrets) => (secrets.clone(), false),
+            Admission::LoopbackOnly | Admission::Open => (Secrets::development_join(), true),
+        };
+        Self {
+            secrets,
+            open,
+            server_id: server_id.to_owned(),
+            spent: HashSet::new(),
+            forget_at: BinaryHeap::new(),
+        }
+    }
+
+    pub(super) fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    /// Checks a token without spending it. The error is the one for the client.
+    pub(super) fn check(&self, token: &str, wall: SystemTime) -> Result<Pass, &'static str> {
+        let claims = if self.open {
+            Claims::read_unverified(token)
+        } else {
+            self.secrets.verify(token, wall)
+        };
+        let claims = claims.map_err(|error| {
+            tracing::debug!(%error, "refused a join token");
+            join::INVALID_TOKEN
+        })?;
+        if !self.open && claims.server_id.as_ref() != Some(&self.server_id) {
+            return Err(join::WRONG_SERVER);
+        }
+        let unspent = claims.token_id.filter(|id| !self.spent.contains(&**id));
+        Ok(Pass {
+            token_id: unspent.ok_or(join::TOKEN_ALREADY_USED)?,
+            user_id: claims.user_id,
+            character_id: claims.character_id.unwrap_or_default(),
+            client_key: claims.client_key,
+            expires_at: claims.expires_at,
+        })
+    }
+
+    pub(super) fn spend(&mut self, pass: &Pass, wall: SystemTime) -> Result<(), &'static str> {
+        let until = pass.expires_at.saturating_add(Secrets::LEEWAY.as_secs());
+        self.remember(&pass.token_id, until.max(unix_seconds(wall + MIN_KEPT)))
+    }
+
+    /// Spends a token that was issued and has not been presented.
+    pub(super) fn revoke(&mut self, token_id: &str, wall: SystemTime) {
+        // Already spent is just as good, and at the cap nothing gets in anyway.
+        self.remember(token_id, unix_seconds(wall + MIN_KEPT)).ok();
+    }
+
+    pub(super) fn forget_expired(&mut self, wall: SystemTime) {
+        let now = unix_seconds(wall);
+        while let Some(Reverse((until, id))) = self.forget_at.peek()
+            && *until < now
+        {
+            self.spent.remove(id);
+            self.forget_at.pop();
+        }
+    }
+
+    fn remember(&mut self, token_id: &str, until: u64) -> Result<(), &'static str> {
+        if self.open {
+            return Ok(());
+        }
+        if self.spent.len() >= MAX_SPENT {
+            return Err(INTERNAL_ERROR);
+        }
+        let id: Arc<str> = token_id.into();
+        if !self.spent.insert(Arc::clone(&id)) {
+            return Err(join::TOKEN_ALREADY_USED);
+        }
+        self.forget_at.push(Reverse((until, id)));
+        Ok(())
+    }
+}
+
+fn unix_seconds(wall: SystemTime) -> u64 {
+    let since = wall.duration_since(SystemTime::UNIX_EPOCH);
+    since.map_or(0, |since| since.as_secs())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_spent_token_is_remembered_for_as_long_as_it_would_verify() {
+        let secrets = Secrets::parse("secret").unwrap();
+        let mut tokens = Tokens::new(&Admission::Tokens(secrets.clone()), "here");
+        let start = SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000);
+        let claims = Claims::join("ann", "here", "one", start);
+        let token = secrets.sign(&claims.with_lifetime(Duration::from_secs(600)));
+        let pass = tokens.check(&token, start).unwrap();
+        tokens.spend(&pass, start).unwrap();
+
+        for (seconds, error) in [(605, join::TOKEN_ALREADY_USED), (606, join::INVALID_TOKEN)] {
+            let wall = start + Duration::from_secs(seconds);
+            tokens.forget_expired(wall);
+            assert_eq!(tokens.check(&token, wall).unwrap_err(), error);
+        }
+        assert!(tokens.spent.is_empty());
+    }
+}
