@@ -1,0 +1,34 @@
+#![doc = include_str!("../README.md")]
+//!
+//! # A whole game
+//!
+#![cfg_attr(all(feature = "client", feature = "server"), doc = "```no_run")]
+#![cfg_attr(not(all(feature = "client", feature = "server")), doc = "```ignore")]
+#![doc = include_str!("../examples/minimal.rs")]
+//! ```
+
+#[cfg(feature = "client")]
+pub use tickwire_client as client;
+pub use tickwire_delta as delta;
+pub use tickwire_game as game;
+pub use tickwire_predict as predict;
+pub use tickwire_replica as replica;
+#[cfg(feature = "rpg")]
+pub use tickwire_rpg as rpg;
+pub use tickwire_seal as seal;
+#[cfg(feature = "server")]
+pub use tickwire_server as server;
+pub use tickwire_transport as transport;
+pub use tickwire_wire as wire;
+
+/// What most games need, for `use tickwire::prelude::*`.
+pub mod prelude {
+    #[cfg(feature = "client")]
+    pub use tickwire_client::{Client, ClientBuilder, Event};
+    pub use tickwire_delta::Delta;
+    pub use tickwire_game::{Game, NetId, StepContext, Tick};
+    pub use tickwire_predict::SceneEvent;
+    pub use tickwire_replica::{Audience, PlayerId, Refusal, Rules, World};
+    #[cfg(feature = "server")]
+    pub use tickwire_server::{Server, ServerBuilder};
+}
