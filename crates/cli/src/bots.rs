@@ -1,0 +1,75 @@
+//! `tickwire bots`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use tickwire::client::Destination;
+use tickwire::rpg::Rpg;
+use tickwire::seal::Entropy;
+use tickwire::transport::{Endpoint, TlsClient};
+
+use crate::options::{self, Security, Switch};
+use crate::swarm::{self, Swarm};
+
+#[derive(clap::Args, Debug)]
+#[command(allow_negative_numbers = true)]
+pub(crate) struct Args {
+    /// The gateway's host:port
+    #[arg(long, value_name = "ADDR")]
+    gateway: Endpoint,
+    /// How many bots play
+    #[arg(long, default_value_t = 32, value_parser = swarm::count(), value_name = "N")]
+    count: usize,
+    /// How long they play; 0 is until Ctrl-C
+    #[arg(long, default_value = "10", value_parser = options::seconds, value_name = "S")]
+    seconds: Duration,
+    /// Spread out so that each sees about this many others [default: all]
+    #[arg(long, value_name = "K")]
+    in_view: Option<usize>,
+    /// Offer the delta lane; with `off`, every message is plain protocol 3
+    #[arg(long, default_value = "on")]
+    lane: Switch,
+    /// The map to enter
+    #[arg(long, default_value = "map_01", value_name = "ID")]
+    map: String,
+    /// The folder of map files that the server uses, to predict with the same ground
+    #[arg(long, value_name = "DIR")]
+    maps: Option<PathBuf>,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    security: Security,
+    /// Speak TLS to the gateway, and trust the system's roots
+    #[arg(long)]
+    tls: bool,
+    /// Speak TLS to the gateway, and trust only this PEM certificate; may be repeated
+    #[arg(long, value_name = "FILE")]
+    tls_pin: Vec<PathBuf>,
+}
+
+pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
+    let game = Arc::new(Rpg::new(options::load_map(
+        args.maps.as_deref(),
+        &args.map,
+    )?));
+    let mut swarm = Swarm::new(game, args.gateway.clone(), args.count, &args.security);
+    swarm.config.lane = args.lane == Switch::On;
+    swarm.destination = Destination::map(&args.map);
+    swarm.in_view = args.in_view;
+    swarm.tls = tls(args)?;
+    // Bots of another run against the same gateway would otherwise be the same users.
+    swarm.name = format!("bot-{:06x}", Entropy::from_os()?.next_u32() >> 8);
+    swarm.run(args.seconds)?.finish(args.json)
+}
+
+fn tls(args: &Args) -> anyhow::Result<Option<TlsClient>> {
+    if args.tls_pin.is_empty() {
+        return Ok(args.tls.then(TlsClient::platform_roots).transpose()?);
+    }
+    let pins = args.tls_pin.iter().map(|path| options::read(path));
+    let pins = pins.collect::<anyhow::Result<Vec<_>>>()?;
+    Ok(Some(TlsClient::pinned(pins).context("--tls-pin")?))
+}

@@ -1,0 +1,65 @@
+//! The `tickwire` command.
+
+mod bots;
+mod demo;
+mod ledger;
+mod options;
+mod output;
+mod serve;
+mod signal;
+mod stack;
+mod swarm;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+
+/// Server-authoritative game netcode: try it, host it, and test against it.
+///
+/// Exit status: 0 done, 1 failed, 2 bad usage.
+#[derive(Debug, Parser)]
+#[command(name = "tickwire", version, propagate_version = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// How much to log on stderr: off, error, warn, info, debug or trace
+    #[arg(
+        long,
+        global = true,
+        env = "TICKWIRE_LOG",
+        default_value = "warn",
+        value_name = "LEVEL"
+    )]
+    log: LevelFilter,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Run a gateway, a game server and predicting bots in one process, over a bad network
+    Demo(demo::Args),
+    /// Run a gateway and a game server for the built-in game
+    Serve(serve::Args),
+    /// Run bots against any protocol 3 gateway
+    Bots(bots::Args),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    tracing_subscriber::fmt()
+        .with_max_level(cli.log)
+        .with_writer(std::io::stderr)
+        .init();
+    let outcome = match cli.command {
+        Command::Demo(args) => demo::run(&args),
+        Command::Serve(args) => serve::run(&args),
+        Command::Bots(args) => bots::run(&args),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::progress(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}

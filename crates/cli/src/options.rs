@@ -1,0 +1,160 @@
+//! Flags that several commands share.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::{Args, ValueEnum};
+use tickwire::rpg::Map;
+use tickwire::seal::{DatagramKey, Secrets};
+use tickwire::transport::Endpoint;
+
+/// What a client and a server have to agree on.
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Security")]
+pub(crate) struct Security {
+    /// Signs login tokens; in a comma-separated list, the first signs and any verifies
+    /// [default: a development secret, which servers take on loopback only]
+    #[arg(
+        long,
+        env = "JWT_SECRET",
+        hide_env_values = true,
+        value_name = "SECRET"
+    )]
+    jwt_secret: Option<Secrets>,
+    /// Encrypts every datagram: 64 hex digits, or a passphrase. Clients also read
+    /// CUVARA_TRANSPORT_KEY
+    #[arg(
+        long,
+        env = "TRANSPORT_KEY",
+        hide_env_values = true,
+        value_name = "KEY"
+    )]
+    transport_key: Option<String>,
+    /// Whether sessions are sealed. The lane needs it
+    #[arg(long, env = "GAMESERVER_SEALED", default_value = "require", value_parser = sealing, value_name = "require|off")]
+    sealed: Sealing,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+enum Sealing {
+    #[default]
+    Require,
+    Off,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Switch {
+    On,
+    Off,
+}
+
+impl Security {
+    pub(crate) fn login_secrets(&self) -> Secrets {
+        self.jwt_secret
+            .clone()
+            .unwrap_or_else(Secrets::development_login)
+    }
+
+    pub(crate) fn server_key(&self) -> Option<DatagramKey> {
+        self.transport_key.as_deref().and_then(DatagramKey::parse)
+    }
+
+    pub(crate) fn client_key(&self) -> Option<DatagramKey> {
+        let from_environment = || DatagramKey::parse(&std::env::var("CUVARA_TRANSPORT_KEY").ok()?);
+        self.server_key().or_else(from_environment)
+    }
+
+    pub(crate) fn sealed(&self) -> bool {
+        self.sealed == Sealing::Require
+    }
+}
+
+/// Environment files leave spaces and carriage returns around values.
+fn sealing(text: &str) -> Result<Sealing, String> {
+    Sealing::from_str(text.trim(), true).map_err(|_| "expected `require` or `off`".to_owned())
+}
+
+pub(crate) fn seconds(text: &str) -> Result<Duration, String> {
+    number_within(text, 1e9, "a number of seconds, 0 or more").map(Duration::from_secs_f64)
+}
+
+pub(crate) fn milliseconds(text: &str) -> Result<Duration, String> {
+    let millis = number_within(text, 10_000.0, "a number of milliseconds from 0 to 10000")?;
+    Ok(Duration::from_secs_f64(millis / 1e3))
+}
+
+pub(crate) fn fraction(text: &str) -> Result<f64, String> {
+    number_within(text, 1.0, "a fraction from 0 to 1, such as 0.05 for 5%")
+}
+
+pub(crate) fn distance(text: &str) -> Result<f32, String> {
+    number_within(text, 1e6, "a distance, 0 or more").map(|units| units as f32)
+}
+
+fn number_within(text: &str, most: f64, expected: &str) -> Result<f64, String> {
+    let number = text.trim().parse().ok();
+    let number = number.filter(|number| (0.0..=most).contains(number));
+    number
+        .map(f64::abs)
+        .ok_or_else(|| format!("expected {expected}"))
+}
+
+/// An address to listen on. `:9000` means every interface, as it does upstream.
+pub(crate) fn listen_address(text: &str) -> Result<SocketAddr, String> {
+    let text = text.trim();
+    let text = match text.strip_prefix(':') {
+        Some(port) if !port.contains(':') => format!("0.0.0.0:{port}"),
+        _ => text.to_owned(),
+    };
+    let found = text.to_socket_addrs();
+    let found = found.map_err(|error| format!("expected host:port ({error})"))?;
+    Endpoint::choose(found).ok_or_else(|| "the host has no address".to_owned())
+}
+
+pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// With no folder, or no file for the map in it, the world is flat and empty.
+pub(crate) fn load_map(folder: Option<&Path>, map_id: &str) -> anyhow::Result<Map> {
+    let Some(folder) = folder else {
+        return Ok(Map::default());
+    };
+    anyhow::ensure!(folder.is_dir(), "{} is not a folder", folder.display());
+    Ok(Map::find(folder, map_id)?.unwrap_or_else(|| {
+        tracing::warn!(
+            map_id,
+            "there is no file for this map, so it is flat and empty"
+        );
+        Map::default()
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_that_are_not_finite_or_in_range_are_refused() {
+        for text in ["NaN", "inf", "-0.1", "5", "5%", ""] {
+            assert!(fraction(text).is_err(), "{text}");
+        }
+        assert_eq!(fraction(" 0.05"), Ok(0.05));
+        assert!(seconds("1e300").is_err());
+        assert_eq!(seconds("-0"), Ok(Duration::ZERO));
+    }
+
+    #[test]
+    fn sealing_reads_as_an_environment_file_leaves_it() {
+        assert_eq!(sealing(" OFF\r"), Ok(Sealing::Off));
+        assert!(sealing("maybe").is_err());
+    }
+
+    #[test]
+    fn a_bare_port_listens_everywhere() {
+        assert_eq!(listen_address(":9000"), Ok(([0, 0, 0, 0], 9000).into()));
+        assert!(listen_address("9000").is_err());
+    }
+}

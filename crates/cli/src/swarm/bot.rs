@@ -1,0 +1,212 @@
+//! One bot: a real client, a script, and its measurements.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use tickwire::client::{DevAuth, Mode, State};
+use tickwire::game::EntityUpdate;
+use tickwire::prelude::*;
+use tickwire::rpg::{Command, Entity, Rpg, Wander};
+use tickwire::transport::{ConditionedSocket, ConditionsHandle, UdpSocket};
+use tokio::task::JoinSet;
+
+use super::Swarm;
+use super::homes::Homes;
+use super::report::Tally;
+use crate::ledger::Ledger;
+
+/// The start of a session is left out of rates and corrections.
+pub(super) const WARM_UP: Duration = Duration::from_secs(3);
+const SAMPLE_INTERVAL: Duration = Duration::from_millis(250);
+
+pub(super) struct Bot {
+    client: Client<Rpg>,
+    script: Wander,
+    /// A home that is too far to walk to.
+    warp: Option<[f32; 2]>,
+    /// The counters of the socket in use.
+    meter: Arc<Mutex<Option<ConditionsHandle>>>,
+    last_frame: Instant,
+    last_sample: Option<Sample>,
+    received: Vec<EntityUpdate<Entity>>,
+    server_ids: HashMap<NetId, NetId>,
+    pub(super) tally: Tally,
+    pub(super) mode: Option<Mode>,
+    pub(super) lane_declined: Option<String>,
+}
+
+/// A reading of a session's running totals.
+#[derive(Clone, Copy)]
+struct Sample {
+    at: Instant,
+    joined: Instant,
+    totals: Tally,
+}
+
+impl Bot {
+    pub(super) fn launch(
+        swarm: &Swarm,
+        index: usize,
+        homes: &Homes,
+        drivers: &mut JoinSet<()>,
+    ) -> anyhow::Result<Self> {
+        let (seed, conditions) = (index as u64, swarm.conditions);
+        let meter = Arc::new(Mutex::new(None));
+        let socket_meter = Arc::clone(&meter);
+        let auth = DevAuth::with_secrets(
+            format!("{}-{index}", swarm.name),
+            swarm.login_secrets.clone(),
+        );
+        let mut builder = ClientBuilder::gateway(Arc::clone(&swarm.game), &swarm.gateway, auth)
+            .config(swarm.config.clone())
+            .classic(Arc::clone(&swarm.adapter))
+            .destination(swarm.destination.clone())
+            .datagram_socket(move |server| {
+                let socket = Box::new(UdpSocket::for_peer(server)?);
+                let socket = ConditionedSocket::new(socket, conditions, seed)
+                    .map_err(std::io::Error::other)?;
+                *socket_meter.lock().unwrap_or_else(PoisonError::into_inner) =
+                    Some(socket.handle());
+                Ok(Box::new(socket))
+            });
+        if let Some(tls) = &swarm.tls {
+            builder = builder.tls(tls.clone());
+        }
+        let (client, driver) = builder.connect_with_driver()?;
+        drivers.spawn(driver);
+        let home = homes.of(index);
+        Ok(Self {
+            client,
+            script: Wander::new(seed, home, homes.roaming),
+            warp: Some(home).filter(|home| *home != [0.0; 2]),
+            meter,
+            last_frame: Instant::now(),
+            last_sample: None,
+            received: Vec::new(),
+            server_ids: HashMap::new(),
+            tally: Tally::default(),
+            mode: None,
+            lane_declined: None,
+        })
+    }
+
+    pub(super) fn frame(&mut self, swarm: &Swarm) {
+        let now = Instant::now();
+        let dt = (now - std::mem::replace(&mut self.last_frame, now)).as_secs_f32();
+        if let Some(position) = self.position() {
+            self.client.set_input(self.script.input(position, dt));
+        }
+        self.client.update_inspecting(now, |update| {
+            if swarm.ledger.is_some() {
+                self.received.extend_from_slice(&update.entities);
+            }
+        });
+        while let Some(event) = self.client.poll_event() {
+            if let Event::Joined(info) = event {
+                self.mode = Some(info.mode);
+                self.lane_declined = info.lane_declined;
+                self.begin_session(now);
+            }
+        }
+        if let Some(ledger) = &swarm.ledger {
+            self.check_received(ledger, swarm);
+        }
+        if self
+            .last_sample
+            .is_some_and(|last| now - last.at >= SAMPLE_INTERVAL)
+        {
+            self.sample();
+        }
+    }
+
+    /// Adds what has happened since the previous sample to the tally.
+    pub(super) fn sample(&mut self) {
+        let (Some(last), Some(scene)) = (self.last_sample, self.client.scene()) else {
+            return;
+        };
+        let (at, stats) = (Instant::now(), self.client.stats());
+        let meter = self.meter.lock().unwrap_or_else(PoisonError::into_inner);
+        let socket = meter
+            .as_ref()
+            .map(ConditionsHandle::stats)
+            .unwrap_or_default();
+        let totals = Tally {
+            snapshots: stats.snapshots,
+            down_bytes: socket.received.bytes,
+            up_bytes: socket.offered.bytes,
+            reconciles: stats.scene.reconciles,
+            corrections: stats.scene.corrections,
+            correction_sum: stats.scene.correction_sum,
+            ..Tally::default()
+        };
+        let mut added = totals.since(&last.totals);
+        if last.at < last.joined + WARM_UP {
+            self.tally.snapshots += added.snapshots;
+        } else {
+            let others = scene
+                .latest_world()
+                .iter()
+                .count()
+                .saturating_sub(scene.controlled().count());
+            added.seconds = (at - last.at).as_secs_f64();
+            added.in_view_seconds = others as f64 * added.seconds;
+            self.tally += added;
+        }
+        self.last_sample = Some(Sample { at, totals, ..last });
+    }
+
+    pub(super) fn is_playing(&self) -> bool {
+        self.client.state() == State::InWorld
+    }
+
+    pub(super) fn has_given_up(&self) -> bool {
+        matches!(self.client.state(), State::Disconnected | State::Ended)
+    }
+
+    pub(super) fn has_an_outcome(&self) -> bool {
+        self.is_playing() || self.problem().is_some()
+    }
+
+    pub(super) fn problem(&self) -> Option<String> {
+        self.client.stats().last_problem
+    }
+
+    fn position(&self) -> Option<[f32; 3]> {
+        let scene = self.client.scene()?;
+        scene
+            .predicted(scene.controlled().next()?)
+            .map(Entity::position)
+    }
+
+    fn begin_session(&mut self, now: Instant) {
+        self.tally.joins += 1;
+        self.server_ids.clear();
+        self.last_sample = Some(Sample {
+            at: now,
+            joined: now,
+            totals: Tally::default(),
+        });
+        if let Some(home) = self.warp {
+            // Against a server that has no such command, the bot walks there.
+            self.client.command(&Command::Warp(home)).ok();
+        }
+    }
+
+    fn check_received(&mut self, ledger: &Ledger, swarm: &Swarm) {
+        for state in self.received.drain(..) {
+            let right = if self.mode == Some(Mode::Lane) {
+                ledger.confirms(&state)
+            } else {
+                let known = self.server_ids.get(&state.id).copied();
+                let id = known.or_else(|| ledger.id_of(&self.client.classic_name(state.id)?));
+                id.is_some_and(|id| {
+                    self.server_ids.insert(state.id, id);
+                    ledger.confirms_classic(id, &state, &*swarm.adapter)
+                })
+            };
+            self.tally.states_checked += 1;
+            self.tally.states_wrong += u64::from(!right);
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! What a swarm measured.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::AddAssign;
+
+use serde::Serialize;
+use tickwire::client::Mode;
+
+use super::Swarm;
+use super::bot::{Bot, WARM_UP};
+use crate::output;
+
+/// Sums over one bot's sessions, or over all bots.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Tally {
+    pub(super) joins: u64,
+    pub(super) snapshots: u64,
+    pub(super) states_checked: u64,
+    pub(super) states_wrong: u64,
+    /// The time that the remaining sums cover.
+    pub(super) seconds: f64,
+    pub(super) in_view_seconds: f64,
+    pub(super) down_bytes: u64,
+    pub(super) up_bytes: u64,
+    pub(super) reconciles: u64,
+    pub(super) corrections: u64,
+    pub(super) correction_sum: f64,
+}
+
+impl Tally {
+    /// How far a session's running totals have moved since an `earlier` reading.
+    pub(super) fn since(&self, earlier: &Self) -> Self {
+        let count = |field: fn(&Self) -> u64| field(self).saturating_sub(field(earlier));
+        Self {
+            snapshots: count(|tally| tally.snapshots),
+            down_bytes: count(|tally| tally.down_bytes),
+            up_bytes: count(|tally| tally.up_bytes),
+            reconciles: count(|tally| tally.reconciles),
+            corrections: count(|tally| tally.corrections),
+            correction_sum: self.correction_sum - earlier.correction_sum,
+            ..Self::default()
+        }
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, more: Self) {
+        self.joins += more.joins;
+        self.snapshots += more.snapshots;
+        self.states_checked += more.states_checked;
+        self.states_wrong += more.states_wrong;
+        self.seconds += more.seconds;
+        self.in_view_seconds += more.in_view_seconds;
+        self.down_bytes += more.down_bytes;
+        self.up_bytes += more.up_bytes;
+        self.reconciles += more.reconciles;
+        self.corrections += more.corrections;
+        self.correction_sum += more.correction_sum;
+    }
+}
+
+/// The result of a run. Its field names are the keys of `--json`, which others rely on.
+#[derive(Debug, Serialize)]
+pub(crate) struct Report {
+    mode: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lane_declined: Option<String>,
+    bots: usize,
+    /// Bots that got into the world at least once.
+    joined: usize,
+    /// Bots that were not in the world at the end.
+    failed: usize,
+    /// How many bots failed, by cause.
+    failures: BTreeMap<String, usize>,
+    reconnects: u64,
+    snapshots: u64,
+    /// The mean time that each bot was measured for. The rates and means are 0 if this is.
+    measured_seconds: f64,
+    mean_in_view: f64,
+    down_bytes_per_client_s: f64,
+    up_bytes_per_client_s: f64,
+    reconciles: u64,
+    corrections: u64,
+    mean_correction: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) states_checked: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) states_wrong: Option<u64>,
+}
+
+impl Report {
+    pub(super) fn of(bots: &[Bot], swarm: &Swarm) -> Self {
+        let mut sum = Tally::default();
+        let mut failures = BTreeMap::new();
+        for bot in bots {
+            sum += bot.tally;
+            if !bot.is_playing() {
+                let cause = bot
+                    .problem()
+                    .unwrap_or_else(|| "still connecting".to_owned());
+                *failures.entry(cause).or_default() += 1;
+            }
+        }
+        let joined = bots.iter().filter(|bot| bot.mode.is_some()).count();
+        let offered = swarm.config.lane && swarm.config.sealed;
+        let any_classic = bots.iter().any(|bot| bot.mode == Some(Mode::Classic));
+        let mode = if offered && !any_classic {
+            Mode::Lane
+        } else {
+            Mode::Classic
+        };
+        let mean = |total: f64, over: f64| if over > 0.0 { total / over } else { 0.0 };
+        Self {
+            mode: mode.to_string(),
+            lane_declined: bots.iter().find_map(|bot| bot.lane_declined.clone()),
+            bots: swarm.count,
+            joined,
+            failed: swarm.count - bots.iter().filter(|bot| bot.is_playing()).count(),
+            failures,
+            reconnects: sum.joins - joined as u64,
+            snapshots: sum.snapshots,
+            measured_seconds: mean(sum.seconds, joined as f64),
+            mean_in_view: mean(sum.in_view_seconds, sum.seconds),
+            down_bytes_per_client_s: mean(sum.down_bytes as f64, sum.seconds),
+            up_bytes_per_client_s: mean(sum.up_bytes as f64, sum.seconds),
+            reconciles: sum.reconciles,
+            corrections: sum.corrections,
+            mean_correction: mean(sum.correction_sum, sum.reconciles as f64),
+            states_checked: swarm.ledger.as_ref().map(|_| sum.states_checked),
+            states_wrong: swarm.ledger.as_ref().map(|_| sum.states_wrong),
+        }
+    }
+
+    /// One line of progress.
+    pub(super) fn brief(&self) -> String {
+        let playing = self.bots - self.failed;
+        let mut line = format!(
+            "{playing}/{} playing, {} snapshots",
+            self.bots, self.snapshots
+        );
+        if let Some(checked) = self.states_checked {
+            line += &format!(", {checked} states checked");
+        }
+        line
+    }
+
+    /// Prints the report, and fails if a bot did or a state was wrong.
+    pub(crate) fn finish(&self, json: bool) -> anyhow::Result<()> {
+        if json {
+            output::result(serde_json::to_string(self)?)?;
+        } else if self.joined > 0 {
+            output::result(self)?;
+        }
+        if let Some((cause, _)) = self.failures.iter().max_by_key(|(_, count)| **count) {
+            anyhow::bail!("{} of {} bots failed: {cause}", self.failed, self.bots);
+        }
+        let wrong = self.states_wrong.unwrap_or(0);
+        anyhow::ensure!(wrong == 0, "{wrong} received states were not the server's");
+        Ok(())
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut row = |label: &str, value: fmt::Arguments<'_>| write!(f, "\n  {label:<22}{value}");
+        match &self.lane_declined {
+            Some(why) => row(
+                "Mode",
+                format_args!("{} (lane declined: {why:?})", self.mode),
+            ),
+            None => row("Mode", format_args!("{}", self.mode)),
+        }?;
+        row(
+            "Bots",
+            format_args!("{} joined, {} failed", self.joined, self.failed),
+        )?;
+        if self.reconnects > 0 {
+            row("Reconnections", format_args!("{}", self.reconnects))?;
+        }
+        if self.measured_seconds > 0.0 {
+            row(
+                "Each bot sees",
+                format_args!("{:.1} others", self.mean_in_view),
+            )?;
+            row(
+                "Download per client",
+                format_args!("{:.0} bytes/s", self.down_bytes_per_client_s),
+            )?;
+            row(
+                "Upload per client",
+                format_args!("{:.0} bytes/s", self.up_bytes_per_client_s),
+            )?;
+            row(
+                "Corrections",
+                format_args!(
+                    "{} of {} predictions were moved by the server (mean {:.5} units)",
+                    self.corrections, self.reconciles, self.mean_correction
+                ),
+            )?;
+        } else {
+            row(
+                "Rates",
+                format_args!("not measured: the first {WARM_UP:?} are left out"),
+            )?;
+        }
+        if let Some((checked, wrong)) = self.states_checked.zip(self.states_wrong) {
+            row(
+                "States checked",
+                format_args!("{checked} against the server's own record, {wrong} wrong"),
+            )?;
+        }
+        Ok(())
+    }
+}
