@@ -7,7 +7,6 @@ use tickwire_game::{NetId, Tick};
 
 use crate::content::{Content, Effect, StatId, StatusId};
 use crate::entity::POSITION_STEP;
-use crate::proxies::{AsString, AsVec};
 
 /// A player, a mob, or anything else that stands on the ground.
 #[derive(Clone, Debug, PartialEq, Delta)]
@@ -32,7 +31,6 @@ pub struct Actor {
     /// Walking speed in units per second, with its statuses counted in.
     #[delta(interpolate = step)]
     pub speed: f32,
-    #[delta(via = AsVec<Status, { Actor::MAX_STATUSES }>, max_len = Actor::MAX_STATUSES)]
     pub(crate) statuses: ArrayVec<Status, { Actor::MAX_STATUSES }>,
     #[delta(owner_only, interpolate = step)]
     pub(crate) private: Private,
@@ -46,7 +44,6 @@ pub(crate) struct Private {
     pub(crate) airborne: bool,
     pub(crate) base_speed: f32,
     pub(crate) timers: Timers,
-    #[delta(via = AsVec<(StatId, i32), { Actor::MAX_STATS }>, max_len = Actor::MAX_STATS)]
     pub(crate) stats: ArrayVec<(StatId, i32), { Actor::MAX_STATS }>,
 }
 
@@ -72,7 +69,7 @@ pub enum Kind {
     /// Something to pick up.
     Item,
     /// Any other kind, by name.
-    Custom(#[delta(via = AsString, max_len = 64)] Arc<str>),
+    Custom(#[delta(max_len = 64)] Arc<str>),
 }
 
 /// What an [`Actor`] is doing.

@@ -9,7 +9,6 @@ mod input;
 pub mod map;
 mod messages;
 pub mod physics;
-mod proxies;
 mod random;
 mod rules;
 mod wander;

@@ -1,6 +1,6 @@
 use std::collections::VecDeque;
 
-use tickwire_delta::{Delta, View};
+use tickwire_delta::{Delta, Quantized, View};
 use tickwire_replica::{LaneConfig, LaneDecoder, LaneEncoder};
 use tickwire_rpg::Wander;
 
@@ -81,4 +81,20 @@ fn a_walking_player_costs_under_three_bytes_a_snapshot() {
         lane < 3.0 && classic < 25.0,
         "lane {lane:.2}, classic {classic:.2}"
     );
+}
+
+#[test]
+fn quantizing_an_actor_with_stats_and_a_status_allocates_nothing_once_warm() {
+    let mut arena = Arena::new();
+    let hero = arena.join("ann");
+    arena.input(hero, cast(AbilityId::SECOND_WIND, None, [0.0; 3]));
+    arena.run(1);
+    assert_eq!(arena.actor(hero.id).statuses().len(), 1);
+    let entity = arena.world().get(hero.id).unwrap();
+    let mut quantized = Quantized::new(entity, View::Exact);
+    let counted = allocation_counter::measure(|| {
+        quantized.set(entity, View::Exact);
+        assert!(quantized.value().same_as(entity, View::Exact));
+    });
+    assert_eq!(counted.count_total, 0);
 }
