@@ -5,7 +5,7 @@ use tickwire_game::{Game, held_input};
 
 /// Whether two values are equal to the bit.
 pub(crate) fn same<T: Delta>(a: &T, b: &T) -> bool {
-    a.first_difference(b, View::Exact).is_none()
+    a.same_as(b, View::Exact)
 }
 
 pub(crate) fn has_actions<G: Game>(input: &G::Input) -> bool {

@@ -3,8 +3,10 @@ use std::fmt;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
-use tickwire_delta::{Delta, Quantized, View};
+use tickwire_delta::Delta;
 use tickwire_game::{Game, NetId, Rewind, Tick, TickRate, TickTime, WorldView};
+
+use crate::state::same;
 
 /// Where every entity was during the last moments, for judging a shot by what the shooter saw.
 ///
@@ -14,14 +16,11 @@ pub struct History<G: Game> {
     /// The first and the last tick that can be asked for.
     window: Option<(Tick, Tick)>,
     trails: FxHashMap<NetId, Trail<G::Entity>>,
-    scratch: Quantized<G::Entity>,
 }
 
-struct Trail<E: Delta> {
+struct Trail<E> {
     /// Each state holds from its tick until the next.
     changes: VecDeque<(Tick, E)>,
-    /// The newest state, in a form that compares without allocating.
-    bits: Quantized<E>,
     last_seen: Tick,
 }
 
@@ -33,7 +32,6 @@ impl<G: Game> History<G> {
             span: rate.ticks_covering(cap),
             window: None,
             trails: FxHashMap::default(),
-            scratch: Quantized::default(),
         }
     }
 }
@@ -51,16 +49,17 @@ impl<G: Game> Rewind<G> for History<G> {
         for (id, state) in world.iter() {
             let trail = self.trails.entry(id).or_insert_with(|| Trail {
                 changes: VecDeque::with_capacity(1),
-                bits: Quantized::default(),
                 last_seen: tick,
             });
             trail.last_seen = tick;
             while trail.changes.get(1).is_some_and(|next| next.0 <= oldest) {
                 trail.changes.pop_front();
             }
-            self.scratch.set(state, View::Exact);
-            if trail.changes.is_empty() || self.scratch != trail.bits {
-                trail.bits.clone_from(&self.scratch);
+            if trail
+                .changes
+                .back()
+                .is_none_or(|last| !same(&last.1, state))
+            {
                 trail.changes.push_back((tick, state.clone()));
             }
         }
@@ -85,7 +84,7 @@ impl<G: Game> Rewind<G> for History<G> {
     }
 }
 
-impl<E: Delta> Trail<E> {
+impl<E> Trail<E> {
     fn at(&self, tick: Tick) -> Option<&E> {
         let count = self.changes.partition_point(|change| change.0 <= tick);
         let (_, state) = self.changes.get(count.checked_sub(1)?)?;
