@@ -1,0 +1,66 @@
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::SimError;
+
+/// What every wall clock reads when a run starts, so that tokens are the same in each run.
+const WALL_START: Duration = Duration::from_secs(1_800_000_000);
+/// How soon a timer that is still due after being served is served again.
+const RETRY: Duration = Duration::from_micros(100);
+
+/// One machine's clock, which may run fast or slow. True time is a span from the start of the run.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Clock {
+    start: Instant,
+    /// The true time at which the rate was set, and the reading then.
+    anchor: (Duration, Instant),
+    rate: f64,
+}
+
+impl Clock {
+    pub(crate) fn exact(start: Instant) -> Self {
+        Self {
+            start,
+            anchor: (Duration::ZERO, start),
+            rate: 1.0,
+        }
+    }
+
+    /// From `now` on, runs `rate` times as fast as true time.
+    pub(crate) fn set_rate(&mut self, now: Duration, rate: f64) -> Result<(), SimError> {
+        if !(0.5..=2.0).contains(&rate) {
+            return Err(SimError::Setting("a clock rate must be from 0.5 to 2"));
+        }
+        self.anchor = (now, self.instant(now));
+        self.rate = rate;
+        Ok(())
+    }
+
+    pub(crate) fn instant(self, time: Duration) -> Instant {
+        self.anchor.1 + scale(time.saturating_sub(self.anchor.0), self.rate)
+    }
+
+    pub(crate) fn wall(self, time: Duration) -> SystemTime {
+        SystemTime::UNIX_EPOCH + WALL_START + (self.instant(time) - self.start)
+    }
+
+    /// The true time, to within a rounding, by which this clock has reached `instant`.
+    pub(crate) fn time_of(self, instant: Instant) -> Duration {
+        let local = instant.saturating_duration_since(self.anchor.1);
+        let mut time = self.anchor.0 + scale(local, 1.0 / self.rate);
+        while self.instant(time) < instant && time < Duration::from_secs(1 << 22) {
+            time += Duration::from_nanos(1);
+        }
+        time
+    }
+
+    /// When to serve a core's `deadline`. It is after `now`, so that time always moves on.
+    pub(crate) fn wake_for(self, deadline: Instant, now: Duration) -> Duration {
+        Some(self.time_of(deadline))
+            .filter(|time| *time > now)
+            .unwrap_or(now + RETRY)
+    }
+}
+
+fn scale(span: Duration, factor: f64) -> Duration {
+    Duration::from_nanos((span.as_nanos() as f64 * factor) as u64)
+}

@@ -1,0 +1,21 @@
+#![doc = include_str!("../README.md")]
+
+mod clock;
+mod error;
+mod frames;
+mod gateway;
+mod host;
+mod measure;
+mod network;
+mod player;
+mod report;
+mod simulation;
+
+pub use error::SimError;
+pub use frames::Frames;
+pub use host::ServerId;
+pub use measure::{Measurements, Misprediction};
+pub use network::{Datagram, Direction, Fate};
+pub use player::ClientId;
+pub use simulation::Simulation;
+pub use tickwire_transport::Conditions;

@@ -1,0 +1,74 @@
+use std::time::Duration;
+
+use super::tally::{Histogram, Tally};
+use super::truth::Position;
+use super::{Measurements, Misprediction};
+
+/// What a meter has gathered since it was last reset.
+#[derive(Default)]
+pub(super) struct Totals {
+    pub(super) since: Duration,
+    pub(super) correction: Tally,
+    pub(super) corrections: u64,
+    pub(super) snaps: u64,
+    pub(super) prediction_error: Tally,
+    pub(super) first_misprediction: Option<Misprediction>,
+    pub(super) drawn_speed: f64,
+    pub(super) true_speed: f64,
+    pub(super) input_delay: Tally,
+    pub(super) input_wait: Tally,
+    pub(super) late_inputs: u64,
+    pub(super) moving_frames: u64,
+    pub(super) frozen_frames: u64,
+    pub(super) interpolation_error: Histogram,
+    pub(super) render_delay: Tally,
+    pub(super) up_bytes: u64,
+    pub(super) down_bytes: u64,
+}
+
+impl Totals {
+    /// Bytes have been counted up to `last_sample`.
+    pub(super) fn measurements(&self, now: Duration, last_sample: Duration) -> Measurements {
+        let ratio = |a: f64, b: f64| if b > 0.0 { a / b } else { 0.0 };
+        let span = |tally: Tally| Duration::try_from_secs_f64(tally.mean()).unwrap_or_default();
+        let sampled = (last_sample - self.since).as_secs_f64();
+        Measurements {
+            duration: now - self.since,
+            reconciles: self.correction.count,
+            corrections: self.corrections,
+            mean_correction: self.correction.mean(),
+            max_correction: self.correction.max,
+            snaps: self.snaps,
+            predictions: self.prediction_error.count,
+            mean_prediction_error: self.prediction_error.mean(),
+            max_prediction_error: self.prediction_error.max,
+            first_misprediction: self.first_misprediction.clone(),
+            render_ratio: ratio(self.drawn_speed, self.true_speed),
+            mean_input_delay: span(self.input_delay),
+            mean_input_wait_ticks: self.input_wait.mean(),
+            late_inputs: self.late_inputs,
+            moving_frames: self.moving_frames,
+            frozen_frames: self.frozen_frames,
+            p99_interpolation_error: self.interpolation_error.quantile(0.99).into(),
+            mean_render_delay: span(self.render_delay),
+            down_bytes_per_second: ratio(self.down_bytes as f64, sampled),
+            up_bytes_per_second: ratio(self.up_bytes as f64, sampled),
+        }
+    }
+}
+
+/// One point of the plots. Distances and the speed are the largest in its interval.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Sample {
+    pub(crate) time: Duration,
+    pub(crate) correction: f64,
+    pub(crate) prediction_error: f64,
+    pub(crate) interpolation_error: f64,
+    pub(crate) drawn_speed: f64,
+    pub(crate) input_delay: f64,
+    pub(crate) render_delay: f64,
+    pub(crate) up_bytes_per_second: f64,
+    pub(crate) down_bytes_per_second: f64,
+    /// The first controlled entity, on screen and on the server.
+    pub(crate) place: Option<(Position, Position)>,
+}

@@ -1,0 +1,123 @@
+//! A run as one HTML page that needs no other file and no script.
+
+mod plot;
+
+use std::fmt::{self, Display};
+
+use self::plot::{Line, Plot};
+use crate::Measurements;
+use crate::measure::Sample;
+
+/// Samples that the byte rates are averaged over: one second.
+const RATE_WINDOW: usize = 10;
+
+pub(crate) struct Report<'a> {
+    pub(crate) title: &'a str,
+    pub(crate) seed: u64,
+    pub(crate) clients: Vec<Section>,
+}
+
+pub(crate) struct Section {
+    pub(crate) name: String,
+    /// The mode and the link, in words.
+    pub(crate) setting: String,
+    pub(crate) measurements: Measurements,
+    pub(crate) samples: Vec<Sample>,
+}
+
+impl Display for Report<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (title, seed, style) = (Escaped(self.title), self.seed, include_str!("style.css"));
+        write!(
+            f,
+            "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">\
+             <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\
+             <title>{title}</title><style>{style}</style>\n\
+             <h1>{title}</h1><p>A tickwire simulation with seed {seed}. \
+             Distances are in the game's own units.</p>\n"
+        )?;
+        self.clients.iter().try_for_each(|client| client.fmt(f))?;
+        writeln!(f, "</html>")
+    }
+}
+
+impl Display for Section {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, setting) = (Escaped(&self.name), Escaped(&self.setting));
+        writeln!(f, "<section><h2>{name}</h2><p>{setting}</p><dl>")?;
+        for (label, value) in self.measurements.rows() {
+            writeln!(f, "<div><dt>{label}</dt><dd>{}</dd></div>", Escaped(&value))?;
+        }
+        writeln!(f, "</dl><div class=\"plots\">")?;
+        self.plots().iter().try_for_each(|plot| plot.fmt(f))?;
+        writeln!(f, "</div></section>")
+    }
+}
+
+impl Section {
+    fn plots(&self) -> [Plot; 6] {
+        let line = |name, value: fn(&Sample) -> f64| Line {
+            name,
+            points: self
+                .samples
+                .iter()
+                .map(|s| [s.time.as_secs_f64(), value(s)])
+                .collect(),
+        };
+        let path = |name, end: usize| {
+            let places = self.samples.iter().filter_map(|sample| sample.place);
+            let places = places.map(|place| <[_; 2]>::from(place)[end]);
+            Line {
+                name,
+                points: places.map(|[x, y, _]| [x.into(), y.into()]).collect(),
+            }
+        };
+        [
+            Plot::over_time(
+                "Own entity: distance",
+                vec![
+                    line("prediction error", |s| s.prediction_error),
+                    line("correction", |s| s.correction),
+                ],
+            ),
+            Plot::over_time(
+                "Own entity: top speed on screen, per second",
+                vec![line("fastest frame", |s| s.drawn_speed)],
+            ),
+            Plot::map(
+                "Own entity: path in x and y",
+                vec![path("server", 1), path("drawn", 0)],
+            ),
+            Plot::over_time(
+                "Other entities: distance from the truth",
+                vec![line("worst frame", |s| s.interpolation_error)],
+            ),
+            Plot::over_time(
+                "Delay, ms",
+                vec![
+                    line("others drawn behind", |s| s.render_delay * 1000.0),
+                    line("input to server", |s| s.input_delay * 1000.0),
+                ],
+            ),
+            Plot::over_time(
+                "Bytes per second",
+                vec![
+                    line("down", |s| s.down_bytes_per_second).averaged(RATE_WINDOW),
+                    line("up", |s| s.up_bytes_per_second).averaged(RATE_WINDOW),
+                ],
+            ),
+        ]
+    }
+}
+
+/// Text that stays text inside HTML.
+struct Escaped<'a>(&'a str);
+
+impl Display for Escaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| match c {
+            '<' | '>' | '&' | '"' | '\'' => write!(f, "&#{};", u32::from(c)),
+            _ => c.fmt(f),
+        })
+    }
+}
