@@ -1,8 +1,9 @@
 //! `auth`, and the session that it opens.
 
 use std::ops::ControlFlow::{Break, Continue};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
+use tickwire_seal::{Claims, TokenError};
 use tickwire_wire::proto::{AuthRequest, AuthResponse};
 use tickwire_wire::strings::PROTOCOL_VERSION_MISMATCH;
 use tickwire_wire::strings::gateway::{
@@ -128,15 +129,11 @@ impl Connection {
         token: &str,
         now: Now,
     ) -> Result<String, &'static str> {
-        let claims = shared
-            .config
-            .login_secrets
-            .verify(token, now.wall)
-            .map_err(|error| {
-                tracing::debug!(connection = %self.key, %error, "refusing a login");
-                shared.stats.invalid_tokens += 1;
-                INVALID_TOKEN
-            })?;
+        let claims = verify(&shared.config, token, now.wall).map_err(|error| {
+            tracing::debug!(connection = %self.key, %error, "refusing a login");
+            shared.stats.invalid_tokens += 1;
+            INVALID_TOKEN
+        })?;
         // Keeping the id keeps a repeated login from evicting its own connection.
         let kept = self
             .login
@@ -167,4 +164,13 @@ impl Connection {
         });
         Ok(claims.user_id)
     }
+}
+
+fn verify(config: &GatewayConfig, token: &str, now: SystemTime) -> Result<Claims, TokenError> {
+    let claims = config.login_secrets.verify(token, now)?;
+    // Join tokens travel in the clear, so they must not log in where the secrets are shared.
+    if claims.server_id.is_some() && config.join_secrets.verify(token, now).is_ok() {
+        return Err(TokenError::Claim("sid"));
+    }
+    Ok(claims)
 }

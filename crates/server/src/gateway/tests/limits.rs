@@ -2,7 +2,7 @@ use std::net::Ipv6Addr;
 
 use tickwire_wire::MAX_BODY_LEN;
 
-use super::super::admission::MAX_ADDRESSES;
+use super::super::admission::{Admission, MAX_ADDRESSES};
 use super::super::core::OWN_BUFFER;
 use super::*;
 
@@ -43,8 +43,7 @@ fn loopback_is_exempt_from_the_address_limit_but_not_from_the_cap() {
 #[test]
 fn the_address_table_is_capped_and_empties_by_itself() {
     let mut bench = Bench::new();
-    let mut admission =
-        super::super::admission::Admission::new(GatewayConfig::default().connection_rate);
+    let mut admission = Admission::new(GatewayConfig::default().connection_rate);
     let peer = |index: usize| Ipv6Addr::from_bits(0x2001_0db8 << 96 | (index as u128) << 64).into();
     assert!((0..MAX_ADDRESSES).all(|index| admission.admit(peer(index), bench.now)));
     assert!(!admission.admit(peer(MAX_ADDRESSES), bench.now));

@@ -108,6 +108,15 @@ fn a_refused_token_leaves_the_connection_open_for_another() {
 }
 
 #[test]
+fn a_join_token_is_no_login_even_under_a_shared_secret() {
+    let mut bench = Bench::with(|config| config.join_secrets = Secrets::development_login());
+    let client = bench.open();
+    let join = auth_with(&Claims::join("ada", "game", "id", bench.wall));
+    assert_eq!(bench.ask(client, join), [refusal("invalid token")]);
+    bench.log_in("ada");
+}
+
+#[test]
 fn before_auth_all_but_heartbeats_is_not_authenticated() {
     let mut bench = Bench::new();
     let client = bench.open();
