@@ -5,6 +5,8 @@ mod builder;
 mod client;
 mod command;
 mod config;
+#[cfg(feature = "content")]
+mod content;
 mod core;
 mod destination;
 #[cfg(feature = "tokio")]
@@ -30,6 +32,8 @@ pub use self::builder::ClientBuilder;
 pub use self::client::Client;
 pub use self::command::{CommandError, CommandId};
 pub use self::config::{ClientConfig, ConnectConfig, ReconnectConfig};
+#[cfg(feature = "content")]
+pub use self::content::{Content, ContentClient, ContentConfig, ContentError, ContentSource};
 pub use self::core::ClientCore;
 pub use self::destination::Destination;
 pub use self::error::{ConnectError, DisconnectCause, Hop, SetupError};

@@ -1,0 +1,131 @@
+//! Against a scripted HTTP server on loopback.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::path::Path;
+use std::thread;
+
+use super::cache::{BODY, HASH};
+use super::*;
+
+type Fetched = Result<(u32, ContentSource), ContentError>;
+
+/// Fetches a number from a server that answers with `head` and `body`, and says what was asked.
+fn fetch(cache_dir: Option<&Path>, head: &str, body: &str) -> (String, Fetched) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}//", listener.local_addr().unwrap());
+    let response = format!(
+        "HTTP/1.1 {head}\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    let server = thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+        let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+        stream.write_all(response.as_bytes()).unwrap();
+        request[0].split(' ').nth(1).unwrap().to_owned()
+    });
+    let config = ContentConfig {
+        cache_dir: cache_dir.map(Into::into),
+        max_len: 4,
+        ..Default::default()
+    };
+    let content =
+        ContentClient::new(&url, config).fetch(|body| String::from_utf8_lossy(body).parse());
+    (
+        server.join().unwrap(),
+        content.map(|content| (content.value, content.source)),
+    )
+}
+
+fn download(cache_dir: &Path, hash: &str, number: u32) -> String {
+    let head = format!("200 OK\r\nETag: \"other\"\r\nX-Content-Hash: {hash}");
+    let (asked, fetched) = fetch(Some(cache_dir), &head, &number.to_string());
+    assert_eq!(fetched, Ok((number, ContentSource::Network)));
+    asked
+}
+
+fn confirm(cache_dir: &Path) -> (String, Fetched) {
+    fetch(Some(cache_dir), "304 Not Modified", "")
+}
+
+#[test]
+fn a_document_is_downloaded_only_when_its_hash_changes() {
+    let dir = tempfile::tempdir().unwrap();
+    let cache = dir.path().join("new");
+    assert_eq!(download(&cache, "a&b", 1), "/content");
+    assert_eq!(
+        confirm(&cache),
+        ("/content?hash=a%26b".into(), Ok((1, ContentSource::Cache)))
+    );
+    download(&cache, "c", 2);
+    assert_eq!(
+        confirm(&cache),
+        ("/content?hash=c".into(), Ok((2, ContentSource::Cache)))
+    );
+}
+
+#[test]
+fn the_etag_stands_in_for_a_missing_hash() {
+    let dir = tempfile::tempdir().unwrap();
+    assert_eq!(
+        fetch(Some(dir.path()), "200 OK", "1").1,
+        Err(ContentError::NoHash)
+    );
+    fetch(Some(dir.path()), "200 OK\r\nETag: \"tag\"", "1")
+        .1
+        .unwrap();
+    assert_eq!(confirm(dir.path()).0, "/content?hash=tag");
+}
+
+#[test]
+fn a_damaged_cache_is_replaced_in_the_same_fetch() {
+    let dir = tempfile::tempdir().unwrap();
+    download(dir.path(), "a", 1);
+    fs::write(dir.path().join(BODY), "junk").unwrap();
+    assert_eq!(download(dir.path(), "a", 1), "/content");
+    for file in [BODY, HASH] {
+        fs::remove_file(dir.path().join(file)).unwrap();
+        assert_eq!(download(dir.path(), "a", 1), "/content");
+    }
+}
+
+#[test]
+fn a_failure_neither_uses_the_cache_nor_harms_it() {
+    let dir = tempfile::tempdir().unwrap();
+    download(dir.path(), "a", 1);
+    let failure = |head, body| fetch(Some(dir.path()), head, body).1.unwrap_err();
+    assert_eq!(failure("503 Unavailable", ""), ContentError::NotLoaded);
+    assert_eq!(failure("404 Not Found", ""), ContentError::Status(404));
+    assert!(matches!(
+        failure("200 OK\r\nETag: b", "junk"),
+        ContentError::Invalid(_)
+    ));
+    assert!(matches!(
+        failure("nonsense", ""),
+        ContentError::Request { .. }
+    ));
+    assert_eq!(confirm(dir.path()).1, Ok((1, ContentSource::Cache)));
+}
+
+#[test]
+fn not_modified_without_a_cache_is_an_error() {
+    assert_eq!(
+        fetch(None, "304 Not Modified", "").1,
+        Err(ContentError::Status(304))
+    );
+}
+
+#[test]
+fn the_size_limit_is_inclusive() {
+    let fetched = |body| fetch(None, "200 OK\r\nETag: a", body).1;
+    assert!(fetched("123").is_ok() && fetched("1234").is_ok());
+    assert_eq!(fetched("12345"), Err(ContentError::TooLarge(4)));
+}
+
+#[test]
+fn an_unwritable_cache_does_not_fail_the_fetch() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    assert_eq!(download(file.path(), "a", 1), "/content");
+}
