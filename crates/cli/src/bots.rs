@@ -4,13 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
 use tickwire::client::Destination;
 use tickwire::rpg::Rpg;
 use tickwire::seal::Entropy;
-use tickwire::transport::{Endpoint, TlsClient};
+use tickwire::transport::Endpoint;
 
-use crate::options::{self, Security, Switch};
+use crate::options::{self, GatewayTls, Security, Switch};
 use crate::swarm::{self, Swarm};
 
 #[derive(clap::Args, Debug)]
@@ -41,13 +40,9 @@ pub(crate) struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    tls: GatewayTls,
+    #[command(flatten)]
     security: Security,
-    /// Speak TLS to the gateway, and trust the system's roots
-    #[arg(long)]
-    tls: bool,
-    /// Speak TLS to the gateway, and trust only this PEM certificate; may be repeated
-    #[arg(long, value_name = "FILE")]
-    tls_pin: Vec<PathBuf>,
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
@@ -59,17 +54,8 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     swarm.config.lane = args.lane == Switch::On;
     swarm.destination = Destination::map(&args.map);
     swarm.in_view = args.in_view;
-    swarm.tls = tls(args)?;
+    swarm.tls = args.tls.client()?;
     // Bots of another run against the same gateway would otherwise be the same users.
     swarm.name = format!("bot-{:06x}", Entropy::from_os()?.next_u32() >> 8);
     swarm.run(args.seconds)?.finish(args.json)
-}
-
-fn tls(args: &Args) -> anyhow::Result<Option<TlsClient>> {
-    if args.tls_pin.is_empty() {
-        return Ok(args.tls.then(TlsClient::platform_roots).transpose()?);
-    }
-    let pins = args.tls_pin.iter().map(|path| options::read(path));
-    let pins = pins.collect::<anyhow::Result<Vec<_>>>()?;
-    Ok(Some(TlsClient::pinned(pins).context("--tls-pin")?))
 }

@@ -1,14 +1,17 @@
 //! The `tickwire` command.
 
 mod bots;
+mod decode;
 mod demo;
 mod ledger;
 mod options;
 mod output;
+mod probe;
 mod serve;
 mod signal;
 mod stack;
 mod swarm;
+mod token;
 
 use std::process::ExitCode;
 
@@ -42,6 +45,12 @@ enum Command {
     Serve(serve::Args),
     /// Run bots against any protocol 3 gateway
     Bots(bots::Args),
+    /// Walk the hops of a protocol 3 deployment, time each, and say which fails
+    Probe(probe::Args),
+    /// Print protocol frames from hex or a file
+    Decode(decode::Args),
+    /// Mint a login token for development
+    Token(token::Args),
 }
 
 fn main() -> ExitCode {
@@ -54,6 +63,9 @@ fn main() -> ExitCode {
         Command::Demo(args) => demo::run(&args),
         Command::Serve(args) => serve::run(&args),
         Command::Bots(args) => bots::run(&args),
+        Command::Probe(args) => probe::run(&args),
+        Command::Decode(args) => decode::run(&args),
+        Command::Token(args) => token::run(&args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

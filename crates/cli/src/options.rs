@@ -1,14 +1,14 @@
 //! Flags that several commands share.
 
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
 use clap::{Args, ValueEnum};
 use tickwire::rpg::Map;
 use tickwire::seal::{DatagramKey, Secrets};
-use tickwire::transport::Endpoint;
+use tickwire::transport::{Endpoint, TlsClient};
 
 /// What a client and a server have to agree on.
 #[derive(Args, Clone, Debug, Default)]
@@ -35,6 +35,18 @@ pub(crate) struct Security {
     /// Whether sessions are sealed. The lane needs it
     #[arg(long, env = "GAMESERVER_SEALED", default_value = "require", value_parser = sealing, value_name = "require|off")]
     sealed: Sealing,
+}
+
+/// How a client trusts the gateway.
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Security")]
+pub(crate) struct GatewayTls {
+    /// Speak TLS to the gateway, and trust the system's roots
+    #[arg(long)]
+    tls: bool,
+    /// Speak TLS to the gateway, and trust only this PEM certificate; may be repeated
+    #[arg(long, value_name = "FILE")]
+    tls_pin: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -68,6 +80,17 @@ impl Security {
 
     pub(crate) fn sealed(&self) -> bool {
         self.sealed == Sealing::Require
+    }
+}
+
+impl GatewayTls {
+    pub(crate) fn client(&self) -> anyhow::Result<Option<TlsClient>> {
+        if self.tls_pin.is_empty() {
+            return Ok(self.tls.then(TlsClient::platform_roots).transpose()?);
+        }
+        let pins = self.tls_pin.iter().map(|path| read(path));
+        let pins = pins.collect::<anyhow::Result<Vec<_>>>()?;
+        Ok(Some(TlsClient::pinned(pins).context("--tls-pin")?))
     }
 }
 

@@ -1,0 +1,115 @@
+//! The steps of a probe, and what to check when one fails.
+
+use std::fmt;
+use std::time::Duration;
+
+use tickwire::wire::lane::declined;
+use tickwire::wire::strings::{PROTOCOL_VERSION_MISMATCH, gateway, join, reason};
+
+use super::steps::Step;
+
+pub(super) const RESOLVE: Step = step("resolve", "the gateway's host name, and this machine's DNS");
+pub(super) const CONNECT: Step = step(
+    "connect",
+    "that the gateway is running, its port, and that the firewall lets TCP through",
+);
+pub(super) const CONNECT_TLS: Step = step(
+    "connect_tls",
+    "that the gateway is running with TLS on, its port, and that its certificate is the pinned \
+     one, or else is valid for its name",
+);
+pub(super) const AUTH: Step = step(
+    "auth",
+    "that this port is a gateway's, that both ends agree on TLS (--tls), and that this address \
+     has not used up its connections for the minute",
+);
+pub(super) const ENTER_WORLD: Step = Step {
+    timeout: Duration::from_secs(20),
+    ..step(
+        "enter_world",
+        "the gateway's log, and that game servers register a KCP host:port with it",
+    )
+};
+pub(super) const REACH: Step = step(
+    "reach",
+    "that the game server's address can be reached from here, that the firewall and any port \
+     mapping let UDP through, and that both ends have the same TRANSPORT_KEY",
+);
+pub(super) const JOIN: Step = step(
+    "join",
+    "the game server's log: it is reachable, but did not admit the probe",
+);
+pub(super) const SEAL: Step = step(
+    "seal",
+    "that the game server seals (if not, pass --sealed off), and that the gateway has its \
+     current identity key",
+);
+pub(super) const SNAPSHOT: Step = step(
+    "snapshot",
+    "the game server's log, and that its tick loop is running",
+);
+pub(super) const PING: Step = step(
+    "ping",
+    "the game server's load, and the path for packet loss",
+);
+
+const fn step(name: &'static str, check: &'static str) -> Step {
+    Step {
+        name,
+        timeout: Duration::from_secs(5),
+        check,
+    }
+}
+
+/// A peer's refusal, with what to check if the string is a known one.
+#[derive(Debug)]
+pub(super) struct Advice {
+    refusal: String,
+    pub(super) check: Option<&'static str>,
+}
+
+pub(super) fn refused(error: &str) -> anyhow::Error {
+    Advice {
+        refusal: error.to_owned(),
+        check: check_for(error),
+    }
+    .into()
+}
+
+fn check_for(error: &str) -> Option<&'static str> {
+    Some(match error {
+        PROTOCOL_VERSION_MISMATCH => "that the deployment speaks protocol 3",
+        gateway::INVALID_TOKEN => {
+            "that JWT_SECRET is the gateway's, or that --token is current, and both clocks"
+        }
+        gateway::MAP_NOT_AVAILABLE => "--map, and that a game server has registered for that map",
+        gateway::SERVER_IS_STARTING => "that the map's game server is running, then try again",
+        gateway::NO_SERVER_AVAILABLE | gateway::ALL_SERVERS_BUSY | join::SERVER_IS_FULL => {
+            "the game servers' load against their capacity"
+        }
+        gateway::SESSION_CREATION_FAILED => "the gateway's session store",
+        join::INVALID_TOKEN => {
+            "that the gateway and the game server have the same JOIN_TOKEN_SECRET, and both clocks"
+        }
+        join::WRONG_SERVER => "that each game server registers its own address and id",
+        reason::NO_SEALED_SESSION => "--sealed: this game server requires sealing",
+        reason::DUPLICATE_LOGIN => "that nobody else is logging in as this user",
+        declined::NOT_OFFERED => {
+            "with the game's own client: both hops answer, but this game admits lane clients only"
+        }
+        _ => return None,
+    })
+}
+
+/// Keeps a peer's text on one line, and away from the terminal's controls.
+pub(super) fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}
+
+impl fmt::Display for Advice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "refused with {:?}", self.refusal)
+    }
+}
+
+impl std::error::Error for Advice {}

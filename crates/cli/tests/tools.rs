@@ -1,0 +1,193 @@
+//! `probe`, `decode` and `token`, run as a user runs them, against servers on loopback.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::process::{Child, Command, Output, Stdio};
+
+use serde_json::Value;
+
+fn tickwire(args: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tickwire"));
+    command.args(args.split_whitespace());
+    for name in [
+        "JWT_SECRET",
+        "JOIN_TOKEN_SECRET",
+        "TRANSPORT_KEY",
+        "CUVARA_TRANSPORT_KEY",
+        "GAMESERVER_SEALED",
+        "TICKWIRE_TOKEN",
+    ] {
+        command.env_remove(name);
+    }
+    command
+}
+
+fn stdout(output: Output) -> String {
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn run(args: &str) -> String {
+    stdout(tickwire(args).output().unwrap())
+}
+
+struct Served {
+    process: Child,
+    gateway: String,
+}
+
+impl Served {
+    fn start(flags: &str) -> Self {
+        let ports = "--gateway 127.0.0.1:0 --game 127.0.0.1:0 --metrics 127.0.0.1:0";
+        let mut process = tickwire(&format!("serve {ports} {flags}"))
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let mut ready = String::new();
+        BufReader::new(process.stdout.as_mut().unwrap())
+            .read_line(&mut ready)
+            .unwrap();
+        let gateway = ready
+            .split(' ')
+            .find_map(|word| word.strip_prefix("gateway="))
+            .unwrap()
+            .to_owned();
+        Self { process, gateway }
+    }
+}
+
+impl Drop for Served {
+    fn drop(&mut self) {
+        self.process.kill().ok();
+        self.process.wait().ok();
+    }
+}
+
+fn probe(gateway: &str, flags: &str) -> Value {
+    let output = tickwire(&format!("probe --json --gateway {gateway} {flags}"))
+        .output()
+        .unwrap();
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(
+        output.status.code(),
+        Some(i32::from(report["ok"] != true)),
+        "{report}"
+    );
+    report
+}
+
+#[track_caller]
+fn assert_fails(report: Value, step: &str, advice: &str) {
+    assert_eq!(report["failed_step"], step, "{report}");
+    let last = report["steps"].as_array().unwrap().last().unwrap();
+    assert!(last["check"].as_str().unwrap().contains(advice), "{report}");
+}
+
+#[test]
+fn a_minted_token_takes_the_probe_through_every_step() {
+    let served = Served::start("--jwt-secret ours --transport-key key");
+    let token = run("token --user ada --jwt-secret ours");
+    let report = probe(
+        &served.gateway,
+        &format!("--token {token} --transport-key key"),
+    );
+    let steps: Vec<_> = report["steps"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|step| &step["step"])
+        .collect();
+    assert_eq!(
+        steps,
+        [
+            "resolve",
+            "connect",
+            "auth",
+            "enter_world",
+            "reach",
+            "join",
+            "seal",
+            "snapshot",
+            "ping"
+        ]
+    );
+    assert_eq!(report["ok"], true, "{report}");
+    assert_eq!(report["steps"][2]["detail"], r#"user "ada", protocol 3"#);
+}
+
+#[test]
+fn each_wrong_setting_fails_at_its_own_step() {
+    let served = Served::start("");
+    assert_fails(
+        probe(&served.gateway, "--jwt-secret wrong"),
+        "auth",
+        "JWT_SECRET",
+    );
+    assert_fails(probe(&served.gateway, "--map typo"), "enter_world", "--map");
+    assert_fails(
+        probe(&served.gateway, "--transport-key wrong --timeout 2"),
+        "reach",
+        "TRANSPORT_KEY",
+    );
+    assert_fails(
+        probe(&served.gateway, "--sealed off"),
+        "snapshot",
+        "requires sealing",
+    );
+}
+
+#[test]
+fn a_server_that_does_not_seal_is_recognised() {
+    let served = Served::start("--sealed off");
+    assert_fails(probe(&served.gateway, ""), "seal", "--sealed off");
+    assert_eq!(probe(&served.gateway, "--sealed off")["ok"], true);
+}
+
+#[test]
+fn a_port_that_never_answers_fails_at_auth() {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    assert_fails(
+        probe(&silent.local_addr().unwrap().to_string(), "--timeout 1"),
+        "auth",
+        "TLS",
+    );
+}
+
+#[test]
+fn the_self_check_ends_in_its_verdict() {
+    assert!(
+        run("probe --self-check")
+            .lines()
+            .last()
+            .unwrap()
+            .starts_with("self-check ok")
+    );
+}
+
+#[test]
+fn decode_reads_the_same_frame_from_an_argument_hex_text_or_raw_bytes() {
+    let expected = run("decode 00000002 080a");
+    assert!(expected.contains("resync"));
+    for input in [
+        &b"\xef\xbb\xbf00 00 00 02\r\n08 0a\r\n"[..],
+        b"\0\0\0\x02\x08\x0a",
+    ] {
+        let mut process = tickwire("decode")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        process.stdin.take().unwrap().write_all(input).unwrap();
+        assert_eq!(stdout(process.wait_with_output().unwrap()), expected);
+    }
+}
+
+#[test]
+fn bad_usage_and_bad_input_have_their_own_statuses() {
+    let status = |args| tickwire(args).output().unwrap().status.code();
+    assert_eq!(
+        ["probe", "token --seconds 0", "decode zz"].map(status),
+        [Some(2), Some(2), Some(1)]
+    );
+}
