@@ -25,7 +25,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: Swatinem/rust-cache@v2
-      - run: cargo xtask ci test
+      - run: cargo xtask ci test features
 
   msrv:
     runs-on: ubuntu-latest

@@ -16,7 +16,7 @@ Usage: cargo xtask TASK
   codegen [--check]          Regenerate the Protobuf bindings, or fail if they are stale
   conformance DIR [FILTER]   Check the crates against the reference material in DIR
   ci [STEP]... [OPTION]...   Run the named steps of CI, or all of them:
-                             fmt, codegen, layering, clippy, docs, test, crates
+                             fmt, codegen, layering, clippy, docs, test, features, crates
       --package NAME         Limit the crates step to one package
       --conformance DIR      End with the conformance checks";
 

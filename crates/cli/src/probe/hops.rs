@@ -3,9 +3,11 @@
 use std::net::SocketAddr;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use tickwire::seal::{DatagramKey, Entropy};
-use tickwire::transport::{DatagramSocket, Dialer, DialerConfig, FrameStream, Link, UdpSocket};
+use tickwire::transport::{
+    DatagramSocket, Dialer, DialerConfig, FrameStream, FrameStreamError, Link, UdpSocket,
+};
 use tickwire::wire::{Encoding, Message};
 
 use super::advice::refused;
@@ -47,8 +49,12 @@ impl Hop for FrameStream {
     }
 
     async fn receive_body(&mut self, body: &mut Vec<u8>) -> Result<()> {
-        ensure!(self.recv(body).await?, "the connection was closed");
-        Ok(())
+        match self.recv(body).await {
+            Ok(true) => Ok(()),
+            Ok(false) => bail!("the connection was closed"),
+            Err(FrameStreamError::Length(_)) => bail!("the answer is not in protocol 3's framing"),
+            Err(error) => bail!(error),
+        }
     }
 }
 

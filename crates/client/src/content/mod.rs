@@ -117,6 +117,10 @@ impl ContentClient {
             .proxy(None);
         #[cfg(feature = "tls")]
         let agent = {
+            #[allow(
+                deprecated,
+                reason = "the gateway hop uses ring, and one provider is enough"
+            )]
             let provider = rustls::crypto::ring::default_provider().into();
             agent.tls_config(
                 ureq::tls::TlsConfig::builder()
@@ -170,11 +174,7 @@ impl ContentClient {
         }
 
         let hash = hash_of(response.headers()).ok_or(ContentError::NoHash)?;
-        // The reader fails on reaching its limit, even at the very end.
-        let reader = response
-            .body_mut()
-            .with_config()
-            .limit(self.max_len.saturating_add(1));
+        let reader = response.body_mut().with_config().limit(self.max_len);
         let body = reader.read_to_vec().map_err(|error| self.failure(error))?;
         let value = parse(&body).map_err(|error| ContentError::Invalid(error.to_string()))?;
         if let Some(Err(error)) = self.cache.as_ref().map(|cache| cache.store(&hash, &body)) {
