@@ -1,0 +1,10 @@
+//! The game server on a virtual clock, against clients that send exactly what a test says.
+
+mod bench;
+mod bound_tokens;
+mod game;
+mod joining;
+mod playing;
+mod seats;
+#[cfg(feature = "tokio")]
+mod sockets;
