@@ -262,13 +262,14 @@ fn a_client_that_does_not_seal_is_kicked_in_the_clear() {
 }
 
 #[test]
-fn cleartext_after_sealing_ends_the_session() {
-    let mut bench = Bench::new(|config| config.sealed = true);
-    let claims = bench.claims("ann");
-    let (ann, _) = bench.open(Protobuf, request(&claims));
-    let key = ClientHandshake::new(&mut bench.entropy);
-    bench.greet(ann, key, &claims);
+fn cleartext_after_sealing_ends_the_session_for_that_cause() {
+    // A snapshot is due before the listener can report the link's end.
+    let mut bench = Bench::new(|config| (config.sealed, config.snapshot_rate) = (true, 60));
+    let ann = bench.join("ann");
+    let public_key = ClientHandshake::new(&mut bench.entropy).public_key().into();
     bench.peers[ann].deaf = true;
+    bench.peers[ann].send(SealedClientHello { public_key });
+    bench.now += MOMENT / 10;
     bench.say(ann, walk(1, 1.0));
     let endings = bench.endings();
     assert!(

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use tickwire_game::Game;
 use tickwire_replica::{PlayerId, Refusal};
-use tickwire_transport::{CloseCause, LinkId};
+use tickwire_transport::{CloseCause, Link, LinkId};
 use tickwire_wire::proto::{DisconnectMessage, KickMessage};
 use tickwire_wire::strings::reason;
 use tickwire_wire::{Encoding, Payload};
@@ -63,6 +63,11 @@ impl<G: Game> ServerCore<G> {
             (Some(session), _) => (Some(session.player), session.encoding()),
             (_, Some(handshake)) => (handshake.player(), handshake.encoding),
             (None, None) => return,
+        };
+        // A send can find a link ended before the listener has said why.
+        let cause = match (cause, self.listener.link(link).and_then(Link::failure)) {
+            (EndCause::Undeliverable(_), Some(failure)) => EndCause::Link(failure),
+            (cause, _) => cause,
         };
         self.say_why(link, encoding, &cause);
         if let Some(link) = self.listener.link_mut(link) {
