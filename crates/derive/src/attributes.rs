@@ -25,9 +25,11 @@ pub(crate) struct Attributes {
 pub(crate) type Ends = (Expr, Expr);
 
 /// Each of these chooses the field's codec or grid, so a field has at most one of a group.
-const EXCLUSIVE: [&[&str]; 2] = [
+const EXCLUSIVE: [&[&str]; 4] = [
     &["quaternion", "velocity", "bytes", "serde", "with", "via"],
-    &["quaternion", "velocity", "range", "angle"],
+    &["quaternion", "range", "angle"],
+    &["velocity", "angle"],
+    &["velocity", "predict"],
 ];
 
 impl Attributes {
@@ -94,12 +96,8 @@ impl Attributes {
 }
 
 fn conflict(a: &str, b: &str) -> bool {
-    let are = |x: &str, y: &str| (a, b) == (x, y) || (a, b) == (y, x);
     let exclusive = |group: &&[&str]| group.contains(&a) && group.contains(&b);
-    a == "skip"
-        || b == "skip"
-        || are("velocity", "predict")
-        || (EXCLUSIVE.iter().any(exclusive) && !are("velocity", "range"))
+    a == "skip" || b == "skip" || EXCLUSIVE.iter().any(exclusive)
 }
 
 fn ends(meta: &ParseNestedMeta<'_>, inclusive: bool) -> Result<Ends> {

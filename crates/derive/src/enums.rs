@@ -5,7 +5,8 @@ use quote::quote;
 use syn::{Generics, Ident};
 
 use crate::expand::Bodies;
-use crate::record::{Record, delta_methods};
+use crate::record::Record;
+use crate::state::delta_methods;
 
 /// A variant's name and fields.
 pub(crate) type Variant = (Ident, Record);

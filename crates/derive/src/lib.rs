@@ -6,6 +6,7 @@ mod enums;
 mod expand;
 mod field;
 mod record;
+mod state;
 
 use proc_macro::TokenStream;
 

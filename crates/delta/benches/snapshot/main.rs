@@ -105,7 +105,7 @@ impl Contender {
 }
 
 /// Checks each contender, then prints bytes beside time. They take turns and keep their best
-/// round, so that the ratio holds on a busy machine.
+/// time for each snapshot, so that the ratio holds on a busy machine.
 fn compare(scene: Scene, snapshots: &[Vec<Entity>], contenders: &mut [Contender; 3], rounds: u32) {
     let bytes = contenders.each_mut().map(|contender| {
         let sizes = snapshots.iter().map(|world| {
@@ -118,14 +118,17 @@ fn compare(scene: Scene, snapshots: &[Vec<Entity>], contenders: &mut [Contender;
         });
         sizes.sum::<usize>()
     });
-    let mut best = [f64::INFINITY; 3];
+    let mut best = [(); 3].map(|()| vec![f64::INFINITY; snapshots.len()]);
     for _ in 0..rounds {
         for (best, contender) in best.iter_mut().zip(&mut *contenders) {
-            let start = Instant::now();
-            contender.play(snapshots);
-            *best = best.min(start.elapsed().as_secs_f64());
+            for (best, world) in best.iter_mut().zip(snapshots.chunks(1)) {
+                let start = Instant::now();
+                contender.play(world);
+                *best = best.min(start.elapsed().as_secs_f64());
+            }
         }
     }
+    let best = best.map(|times| times.iter().sum::<f64>());
     let updates = (snapshots.len() * ENTITIES) as f64;
     println!("{scene:?}, per entity    bytes       ns  x prost");
     for ((contender, bytes), seconds) in contenders.iter().zip(bytes).zip(best) {
@@ -143,7 +146,7 @@ fn main() {
     for scene in [Scene::Walking, Scene::Jumping] {
         let snapshots = world::snapshots(scene);
         let mut contenders = Contender::all();
-        let rounds = if cfg!(debug_assertions) { 1 } else { 100 };
+        let rounds = if cfg!(debug_assertions) { 1 } else { 40 };
         compare(scene, &snapshots, &mut contenders, rounds);
 
         let mut group = criterion.benchmark_group(format!("{scene:?}"));

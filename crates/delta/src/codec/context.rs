@@ -118,8 +118,10 @@ pub(super) trait Channel {
     fn flag(&mut self, value: bool) -> Result<bool, Self::Error>;
     fn gamma(&mut self, value: u64, order: u32) -> Result<u64, Self::Error>;
     fn rice(&mut self, value: u64, order: u32) -> Result<u64, Self::Error>;
-    /// `value` as a point of `grid`. Only a reader can meet one that is not.
-    fn admit(&self, grid: Grid, value: i64) -> Result<i64, Self::Error>;
+    /// What a writer knew all along, or the same as a reader has worked it out.
+    fn known_or(known: i64, read: i64) -> i64;
+    /// The same for a point of `grid`, which a reader must check.
+    fn admit(grid: Grid, known: i64, read: i64) -> Result<i64, Self::Error>;
 }
 
 impl<P> Channel for Encoder<'_, P> {
@@ -149,8 +151,13 @@ impl<P> Channel for Encoder<'_, P> {
     }
 
     #[inline(always)]
-    fn admit(&self, grid: Grid, value: i64) -> Result<i64, Infallible> {
-        Ok(grid.admit(value).unwrap_or(value))
+    fn known_or(known: i64, _: i64) -> i64 {
+        known
+    }
+
+    #[inline(always)]
+    fn admit(_: Grid, known: i64, _: i64) -> Result<i64, Infallible> {
+        Ok(known)
     }
 }
 
@@ -178,8 +185,13 @@ impl Channel for Decoder<'_> {
     }
 
     #[inline(always)]
-    fn admit(&self, grid: Grid, value: i64) -> Result<i64, DecodeError> {
-        grid.admit(value)
+    fn known_or(_: i64, read: i64) -> i64 {
+        read
+    }
+
+    #[inline(always)]
+    fn admit(grid: Grid, _: i64, read: i64) -> Result<i64, DecodeError> {
+        grid.admit(read)
     }
 }
 

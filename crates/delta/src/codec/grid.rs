@@ -78,12 +78,14 @@ impl Grid {
         }
     }
 
-    /// A Golomb order that suits a first change, of which nothing is known but the range.
+    /// A Golomb order that suits a first change, before allowing for the age of the baseline.
+    #[inline]
     pub(super) const fn first_order(self) -> u32 {
         match self.form {
-            Form::Fixed | Form::Circular | Form::Sparse => width(self.max.abs_diff(self.min)) / 2,
-            Form::Unsigned => 2,
-            Form::Signed => 6,
+            Form::Fixed | Form::Circular => width(self.max.abs_diff(self.min)) / 4,
+            Form::Sparse => width(self.max.abs_diff(self.min)) / 2,
+            Form::Unsigned => 1,
+            Form::Signed => 4,
         }
     }
 }

@@ -137,6 +137,11 @@ macro_rules! forward_state {
         }
 
         #[inline]
+        fn can_wake(&self) -> bool {
+            self.0.can_wake()
+        }
+
+        #[inline]
         fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
             self.0.write_whole(out);
         }

@@ -49,7 +49,7 @@ impl<T: Scalar<A>, A: Attributes> Number<T, A> {
             let change = self
                 .track
                 .code(new.wrapping_sub(self.get()), guess, grid, channel)?;
-            self.set(channel.admit(grid, self.get().wrapping_add(change))?);
+            self.set(C::admit(grid, new, self.get().wrapping_add(change))?);
         }
         Ok(self.track.moving)
     }

@@ -56,6 +56,7 @@ const MAX_TRUST: u8 = 2;
 /// A move of fewer steps is mostly rounding, and says little of the gain.
 const TELLING_MOVE: i64 = 16;
 
+#[inline]
 fn scale(travel: i64, gain: i64) -> i64 {
     (travel.wrapping_mul(gain).wrapping_add(1 << (GAIN_BITS - 1))) >> GAIN_BITS
 }
@@ -131,7 +132,7 @@ impl<T: Scalar<A>, A: Attributes, const N: usize> Position<T, A, N> {
                 state
                     .track
                     .code(new[axis].wrapping_sub(state.get()), guess, grid, channel)?;
-            state.set(channel.admit(grid, state.get().wrapping_add(change))?);
+            state.set(C::admit(grid, new[axis], state.get().wrapping_add(change))?);
             moving |= state.track.moving;
 
             let error = |guess: i64| change.wrapping_sub(guess).unsigned_abs().min(1 << 32) as i64;

@@ -127,7 +127,11 @@ impl<A: Attributes> Rotation<A> {
             } else {
                 change = 0;
             }
-            part.set(channel.admit(Self::GRID, part.get().wrapping_add(change))?);
+            part.set(C::admit(
+                Self::GRID,
+                new[index],
+                part.get().wrapping_add(change),
+            )?);
         }
         Ok(moving)
     }

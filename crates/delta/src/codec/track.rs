@@ -58,32 +58,36 @@ impl Track {
             self.size = ((size + 3 * seen + 2) >> 2) as u8;
             residual
         } else {
-            self.code_waking(residual, grid, channel)?
+            self.code_waking(residual, grid.first_order(), channel)?
         };
-        let change = grid.shortest(guess.wrapping_add(unzigzag(residual)));
+        let change = grid.shortest(C::known_or(change, guess.wrapping_add(unzigzag(residual))));
         let age = channel.shared().age;
         let miss = change.wrapping_sub(self.linear(age));
         self.trend = vote(self.trend, miss, change);
         self.moving = change != 0;
-        self.slope = i32::try_from(change.saturating_mul(age.inverse) >> 16).unwrap_or(0);
+        self.slope = match change {
+            -0x80_0000..0x80_0000 => ((change * age.inverse) >> 16) as i32,
+            _ => 0,
+        };
         Ok(change)
     }
 
     /// A number that wakes has no recent residuals, so its last waking sets the code.
-    #[inline]
+    #[inline(never)]
     fn code_waking<C: Channel>(
         &mut self,
         residual: u64,
-        grid: Grid,
+        first_order: u32,
         channel: &mut C,
     ) -> Result<u64, C::Error> {
         let order = match self.wake {
-            0 => grid.first_order(),
+            0 => first_order + width(channel.shared().age.ticks as u64),
             wake => u32::from(wake) - 1,
         };
         let residual = channel.gamma(residual, order)?;
         self.wake = width(residual).min(60) as u8;
-        self.size = 4 * self.wake;
+        // Now that there is a slope, the next residual should be smaller than this one.
+        self.size = 3 * self.wake;
         Ok(residual)
     }
 }

@@ -3,6 +3,7 @@
 mod fields;
 mod kcp;
 mod kcp_go;
+mod keyframe;
 mod merger;
 mod physics;
 mod sealed;
@@ -33,6 +34,7 @@ const CHECKERS: &[(&str, Checker)] = &[
     ("aoi.json", world::check_interest),
     ("snapshot_merger.json", merger::check),
     ("traces", traces::check),
+    ("keyframe stream", keyframe::check),
 ];
 
 fn main() -> ExitCode {

@@ -1,0 +1,11 @@
+//! Tests of the crate through its public API.
+
+mod bits;
+mod budgets;
+mod derive;
+mod faults;
+mod features;
+mod fixtures;
+mod properties;
+mod rendering;
+mod streams;
