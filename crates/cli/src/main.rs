@@ -9,6 +9,7 @@ mod output;
 mod probe;
 mod serve;
 mod signal;
+mod sim;
 mod stack;
 mod swarm;
 mod token;
@@ -51,6 +52,8 @@ enum Command {
     Decode(decode::Args),
     /// Mint a login token for development
     Token(token::Args),
+    /// Measure prediction on a simulated network and clock
+    Sim(sim::Args),
 }
 
 fn main() -> ExitCode {
@@ -66,6 +69,7 @@ fn main() -> ExitCode {
         Command::Probe(args) => probe::run(&args),
         Command::Decode(args) => decode::run(&args),
         Command::Token(args) => token::run(&args),
+        Command::Sim(args) => sim::run(&args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -18,6 +18,8 @@ pub use tickwire_rpg as rpg;
 pub use tickwire_seal as seal;
 #[cfg(feature = "server")]
 pub use tickwire_server as server;
+#[cfg(feature = "sim")]
+pub use tickwire_sim as sim;
 pub use tickwire_transport as transport;
 pub use tickwire_wire as wire;
 
