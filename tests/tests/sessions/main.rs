@@ -1,0 +1,8 @@
+//! Real clients, servers and a gateway together, on the simulator.
+
+mod contract;
+mod ferry;
+mod handshake;
+mod support;
+mod survival;
+mod travel;
