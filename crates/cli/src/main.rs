@@ -4,6 +4,7 @@ mod bots;
 mod decode;
 mod demo;
 mod ledger;
+mod limits;
 mod options;
 mod output;
 mod probe;
@@ -43,7 +44,7 @@ enum Command {
     /// Run a gateway, a game server and predicting bots in one process, over a bad network
     Demo(demo::Args),
     /// Run a gateway and a game server for the built-in game
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
     /// Run bots against any protocol 3 gateway
     Bots(bots::Args),
     /// Walk the hops of a protocol 3 deployment, time each, and say which fails

@@ -2,6 +2,7 @@
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -96,7 +97,8 @@ impl GatewayTls {
 
 /// Environment files leave spaces and carriage returns around values.
 fn sealing(text: &str) -> Result<Sealing, String> {
-    Sealing::from_str(text.trim(), true).map_err(|_| "expected `require` or `off`".to_owned())
+    <Sealing as ValueEnum>::from_str(text.trim(), true)
+        .map_err(|_| "expected `require` or `off`".to_owned())
 }
 
 pub(crate) fn seconds(text: &str) -> Result<Duration, String> {
@@ -114,6 +116,12 @@ pub(crate) fn fraction(text: &str) -> Result<f64, String> {
 
 pub(crate) fn distance(text: &str) -> Result<f32, String> {
     number_within(text, 1e6, "a distance, 0 or more").map(|units| units as f32)
+}
+
+pub(crate) fn positive<T: FromStr>(text: &str) -> Result<T, String> {
+    text.trim()
+        .parse()
+        .map_err(|_| "expected a whole number above 0".to_owned())
 }
 
 fn number_within(text: &str, most: f64, expected: &str) -> Result<f64, String> {

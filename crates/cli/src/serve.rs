@@ -13,6 +13,7 @@ use tickwire::seal::Secrets;
 use tickwire::server::{HttpServer, HttpSource, Report, ServedContent};
 use tickwire::transport::{Endpoint, TlsServer};
 
+use crate::limits::Limits;
 use crate::options::{self, Security};
 use crate::stack::{Plan, Stack};
 use crate::{output, signal, swarm};
@@ -82,6 +83,8 @@ pub(crate) struct Args {
         value_name = "FILE"
     )]
     tls_key: Option<PathBuf>,
+    #[command(flatten)]
+    limits: Limits,
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
@@ -148,6 +151,7 @@ fn plan(args: &Args) -> anyhow::Result<Plan> {
     plan.server.min_protocol_version = args.min_protocol;
     plan.server.map_id.clone_from(&args.map);
     plan.server.public_address = args.public_game.as_ref().map(Endpoint::to_string);
+    args.limits.apply(&mut plan.gateway, &mut plan.server);
     plan.rules.mobs = args.mobs;
     plan.rules.spawn_spread = args.spawn_spread;
     // A proxy can make a loopback port public, and then the secrets are real ones.

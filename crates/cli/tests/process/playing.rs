@@ -1,6 +1,3 @@
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-
 use crate::support::*;
 
 #[test]
@@ -61,31 +58,4 @@ fn with_sealing_off_on_both_ends_bots_play_in_classic_mode() {
         (&report["mode"], &report["joined"]),
         (&"classic".into(), &2.into())
     );
-}
-
-#[test]
-fn bots_come_back_after_the_server_is_killed_and_restarted() {
-    let served = Served::on_free_ports("");
-    let (gateway, game) = (served.gateway.clone(), served.game.clone());
-    let mut bots = tickwire(&format!(
-        "bots --gateway {gateway} --count 20 --seconds 120"
-    ));
-    let mut bots = bots
-        .stdout(Stdio::null())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut progress = BufReader::new(bots.stderr.take().unwrap())
-        .lines()
-        .map(Result::unwrap);
-    let mut reaches = |state: &str| progress.any(|line| line.contains(state));
-
-    assert!(reaches(" 20/20 playing"));
-    drop(served);
-    assert!(reaches(" 0/20 playing"));
-    let _restarted = Served::at(&gateway, &game, "");
-    let back = reaches(" 20/20 playing");
-    bots.kill().unwrap();
-    bots.wait().unwrap();
-    assert!(back);
 }

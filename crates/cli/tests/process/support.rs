@@ -19,6 +19,12 @@ pub(crate) fn tickwire(args: &str) -> Command {
     command
 }
 
+pub(crate) fn serve(gateway: &str, game: &str, more: &str) -> Command {
+    tickwire(&format!(
+        "serve --gateway {gateway} --game {game} --metrics 127.0.0.1:0 {more}"
+    ))
+}
+
 /// A running `tickwire serve`, which is killed when this is dropped.
 pub(crate) struct Served {
     process: Child,
@@ -32,8 +38,11 @@ impl Served {
     }
 
     pub(crate) fn at(gateway: &str, game: &str, more: &str) -> Self {
-        let args = format!("serve --gateway {gateway} --game {game} --metrics 127.0.0.1:0 {more}");
-        let mut process = tickwire(&args)
+        Self::start(&mut serve(gateway, game, more))
+    }
+
+    pub(crate) fn start(serve: &mut Command) -> Self {
+        let mut process = serve
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
             .spawn()
