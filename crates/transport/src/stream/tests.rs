@@ -104,7 +104,7 @@ fn tell(window: u16, una: u32) -> Vec<u8> {
 
 /// Passes `bytes` each way in 10 ms steps, losing every seventh datagram.
 fn converse(ends: &mut [End; 2], bytes: &[u8]) {
-    let mut count = 0;
+    let (mut count, limit) = (0, ends[0].now + Duration::from_secs(10));
     ends.iter_mut().for_each(|end| end.stream.write(bytes));
     while ends.iter().any(|end| end.stream.backlog() > 0) {
         for from in 0..2 {
@@ -117,7 +117,7 @@ fn converse(ends: &mut [End; 2], bytes: &[u8]) {
             }
         }
         ends.iter_mut().for_each(|end| end.wait(10));
-        assert!(count < 10_000 && !ends[0].stream.is_exhausted());
+        assert!(ends[0].now < limit && !ends[0].stream.is_exhausted());
     }
     assert!(
         ends.iter_mut()
