@@ -150,7 +150,8 @@ fn losing_any_one_packet_while_a_value_goes_there_and_back_leaves_nothing_stale(
         let ids = [0.0; 100].map(|x| pair.world().spawn(body(x)));
         pair.run(4);
         pair.encoder.set_budget(330);
-        pair.up.faults = Faults::delay(2);
+        // So the server never learns which clients saw the value in between.
+        pair.up.faults = Faults::loss(1.0);
         for snapshot in 0..5 {
             for id in ids {
                 pair.world().body(id).health = if snapshot == 0 { 1 << 20 } else { 0 };

@@ -105,7 +105,7 @@ fn change(thing: &mut Thing, random: &mut Random) {
 }
 
 proptest! {
-    #![proptest_config(seeded(48))]
+    #![proptest_config(seeded(32))]
 
     /// The pair checks each state as it arrives.
     #[test]
@@ -200,6 +200,17 @@ fn a_blackout_longer_than_any_history_heals_by_itself() {
         pair.run(15);
         assert!(pair.is_converged());
         assert_eq!(pair.decoder.stats().late, 0);
+    }
+}
+
+#[test]
+fn a_state_that_the_client_may_have_dropped_never_becomes_a_baseline() {
+    for delay in 56..70 {
+        let mut pair = Pair::new(Role::Fighter);
+        pair.up.faults = Faults::delay(delay);
+        pair.run(200);
+        assert_eq!(pair.decoder.stats().late, 0, "delay {delay}");
+        assert_eq!(pair.encoder.stats().whole_states < 200, delay <= 60);
     }
 }
 

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use super::arena::{Role, body, realm};
 use super::pair::Pair;
-use crate::{LaneConfig, RealmConfig};
+use crate::{LaneConfig, PacketError, RealmConfig};
 
 fn reuse_after(milliseconds: u64) -> RealmConfig {
     RealmConfig {
@@ -121,13 +121,15 @@ fn a_late_removal_never_reaches_the_next_holder() {
 
 #[test]
 fn a_late_spawn_does_not_outlive_its_removal() {
-    let mut pair = hasty_pair();
-    let id = pair.world().spawn(body(1.0));
-    let late = pair.snapshot().remove(0);
-    pair.world().despawn(id);
-    pair.run(10);
-    pair.deliver(&late).unwrap();
-    assert!(pair.appeared.is_empty());
+    for (overtaken_by, outcome) in [(10, Ok(())), (100, Err(PacketError::Late))] {
+        let mut pair = hasty_pair();
+        let id = pair.world().spawn(body(1.0));
+        let late = pair.snapshot().remove(0);
+        pair.world().despawn(id);
+        pair.run(overtaken_by);
+        assert_eq!(pair.deliver(&late).map(drop), outcome);
+        assert!(pair.appeared.is_empty());
+    }
 }
 
 #[test]

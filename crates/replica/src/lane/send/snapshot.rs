@@ -271,7 +271,7 @@ impl<G: Game> Snapshots<G> {
         summary
     }
 
-    #[inline(always)]
+    #[inline]
     fn note_sent(
         &mut self,
         job: &Job<'_, G>,
