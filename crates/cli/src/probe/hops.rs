@@ -12,6 +12,9 @@ use tickwire::wire::{Encoding, Message};
 
 use super::advice::refused;
 
+/// Tells the answer to the probe's own ping from a stray pong.
+pub(super) const PING_STAMP: i64 = 0x7072_6f62;
+
 pub(super) trait Hop {
     async fn send_body(&mut self, body: &[u8]) -> Result<()>;
     async fn receive_body(&mut self, body: &mut Vec<u8>) -> Result<()>;
@@ -22,7 +25,7 @@ pub(super) trait Hop {
         self.send_body(&body).await
     }
 
-    /// The next message that is not a ping. A kick or a disconnect is an error.
+    /// The next message that is not the peer's heartbeat. A kick or a disconnect is an error.
     async fn receive(&mut self) -> Result<Message> {
         let mut body = Vec::new();
         loop {
@@ -31,6 +34,7 @@ pub(super) trait Hop {
                 Message::Ping(ping) => self.send(ping.pong(SystemTime::now())).await?,
                 Message::Kick(kick) => return Err(refused(&kick.reason)),
                 Message::Disconnect(goodbye) => return Err(refused(&goodbye.reason)),
+                Message::Pong(pong) if pong.timestamp != PING_STAMP => {}
                 Message::Unknown(_) => {}
                 message => return Ok(message),
             }

@@ -14,7 +14,7 @@ use tickwire::wire::{Message, MsgType, version};
 
 use super::Args;
 use super::advice::{self, refused};
-use super::hops::{GameHop, Hop};
+use super::hops::{GameHop, Hop, PING_STAMP};
 use super::steps::Steps;
 
 /// A step's result, and a few words on it.
@@ -228,7 +228,10 @@ async fn snapshot(game: &mut GameHop) -> Found<()> {
 }
 
 async fn ping(game: &mut GameHop) -> Found<()> {
-    game.send(PingMessage { timestamp: 1 }).await?;
+    game.send(PingMessage {
+        timestamp: PING_STAMP,
+    })
+    .await?;
     while game.receive().await?.kind() != Some(MsgType::Pong) {}
     Ok(((), "one round trip to the game server".to_owned()))
 }
