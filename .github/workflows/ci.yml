@@ -10,6 +10,7 @@ permissions:
 
 env:
   CARGO_INCREMENTAL: 0
+  CARGO_PROFILE_DEV_OPT_LEVEL: 0
   CARGO_TERM_COLOR: always
 
 jobs:
