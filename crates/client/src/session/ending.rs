@@ -28,6 +28,7 @@ impl<G: Game> Session<G> {
         let config = &mut self.setup.config;
         let mut recovery = Recovery::after(&cause, config.reconnect, self.now);
         if matches!(&cause, DisconnectCause::Kicked(why) if why == reason::NO_SEALED_SESSION) {
+            tracing::warn!("the server requires a sealed session, which this client did not start");
             config.sealed |= config.encoding == Encoding::Protobuf;
             recovery = recovery.filter(|_| config.sealed);
         }
