@@ -25,7 +25,6 @@ pub struct Client<G: Game> {
     /// The time of the latest update, for a client that has no driver and so no clock of its own.
     virtual_now: Option<Instant>,
     deliveries: VecDeque<Delivery<G>>,
-    #[expect(clippy::vec_box, reason = "the boxes go back into deliveries")]
     used_updates: Vec<Box<Update<G>>>,
     inputs: Vec<StampedInput<G::Input>>,
     pub(crate) thread: Option<std::thread::JoinHandle<()>>,

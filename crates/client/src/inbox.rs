@@ -18,7 +18,6 @@ pub(crate) struct Inbox<G: Game> {
     updates: usize,
     reports: usize,
     events: usize,
-    #[expect(clippy::vec_box, reason = "the boxes go back into deliveries")]
     spares: Vec<Box<Update<G>>>,
 }
 
