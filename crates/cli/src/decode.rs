@@ -33,7 +33,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     } else {
         from_hex(&args.hex.join(" "))?
     };
-    print_frames(&bytes, |line| output::result(line))
+    print_frames(&bytes, output::result)
 }
 
 fn read_stdin() -> Result<Vec<u8>> {

@@ -1,4 +1,4 @@
-// A server and two clients in one process. Each client walks its dot and sees the other's.
+//! A server and two clients in one process. Each client walks its dot and sees the other's.
 
 use std::time::{Duration, Instant};
 

@@ -53,9 +53,7 @@ fn when_the_server_is_killed_commands_in_flight_end_and_everyone_comes_back() {
             .connect()
     };
     let mut clients: Vec<_> = (0..20).map(|user| connect(user).unwrap()).collect();
-    clients
-        .iter_mut()
-        .for_each(|client| drop(outcome(client).unwrap()));
+    assert!(clients.iter_mut().all(|client| outcome(client).is_ok()));
 
     drop(served);
     for client in &mut clients {

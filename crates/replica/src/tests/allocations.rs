@@ -61,7 +61,7 @@ impl Session {
 
             self.send_snapshot();
             while let Some(packet) = self.encoder.poll_packet() {
-                if tick.0 % 7 != 0 {
+                if !tick.0.is_multiple_of(7) {
                     self.decoder
                         .handle_packet(packet, &mut self.update)
                         .unwrap();
