@@ -20,6 +20,8 @@ use crate::{InputReport, SceneConfig, SceneStats};
 const JUMP_FORWARD: f64 = 0.15;
 /// The predicted clock jumps back when it is this many seconds ahead. The render clock never does.
 const JUMP_BACK: f64 = 0.5;
+/// The fraction by which a fitted rate is taken to be wrong.
+const FITTED_RATE_DOUBT: f64 = 0.002;
 
 #[derive(Debug)]
 pub(crate) struct Clocks {
@@ -163,11 +165,9 @@ impl Clocks {
     }
 
     fn steer_predicted(&mut self, frame: f64, target: f64, config: &SceneConfig) -> bool {
-        let rate = self.running_rate(config);
+        let (rate, doubt) = (self.running_rate(config), self.rate_doubt(config));
         let ceiling = self.server.newest() + f64::from(config.max_replay_ticks);
-        let behind = self
-            .predicted
-            .steer(frame, rate, target, ceiling, config.steering.integral);
+        let behind = self.predicted.steer(frame, rate, target, ceiling, doubt);
         let too_far = JUMP_FORWARD.max(2.0 / rate);
         let jump = target < ceiling && (behind > too_far || -behind > JUMP_BACK.max(too_far));
         if jump {
@@ -184,11 +184,9 @@ impl Clocks {
         config: &SceneConfig,
         stats: &mut SceneStats,
     ) {
-        let rate = self.running_rate(config);
+        let (rate, doubt) = (self.running_rate(config), self.rate_doubt(config));
         let before = self.render.position();
-        let behind = self
-            .render
-            .steer(frame, rate, target, ceiling, config.steering.integral);
+        let behind = self.render.steer(frame, rate, target, ceiling, doubt);
         if behind > JUMP_FORWARD && target < ceiling {
             self.render.jump_to(target);
         }
@@ -200,6 +198,17 @@ impl Clocks {
             self.server.rate()
         } else {
             self.server.tick_rate().hz().into()
+        }
+    }
+
+    /// The fraction by which the running rate may be wrong, which the integral makes up.
+    fn rate_doubt(&self, config: &SceneConfig) -> f64 {
+        if !config.steering.integral {
+            0.0
+        } else if config.steering.measured_rate && self.server.is_fitted() {
+            FITTED_RATE_DOUBT
+        } else {
+            steered::MAX_TRIM
         }
     }
 

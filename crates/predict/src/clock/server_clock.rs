@@ -10,6 +10,8 @@ const FIT_WINDOW: usize = 256;
 const RECENT: usize = 96;
 /// A fit needs this many snapshots, and is repeated this often once the window is long.
 const FIT_POINTS: usize = 6;
+/// A window of up to this many snapshots is searched for stalls without relying on its fit.
+const YOUNG: usize = 32;
 /// A fit is refused if its rate may be wrong by more than this fraction.
 const MAX_FIT_ERROR: f64 = 0.005;
 /// Measured rates that are believed, as multiples of the advertised one.
@@ -66,6 +68,7 @@ impl ServerClock {
     pub(super) fn observe(&mut self, time: f64, ticks: f64, stats: &mut SceneStats) -> Observation {
         let restarted = self.restart_if_stepped(time, ticks);
         self.snapshots.push(Point { time, ticks });
+        let restarted = self.restart_if_stalled_early() || restarted;
         self.fit_rate(stats);
         self.measure_delay(time);
         stats.measured_tick_rate = self.rate();
@@ -92,6 +95,10 @@ impl ServerClock {
             let hz = USUAL_RATES.into_iter().find(usual);
             TickRate::new(hz.unwrap_or(rate.round() as u32)).unwrap_or_default()
         })
+    }
+
+    pub(super) fn is_fitted(&self) -> bool {
+        self.fitted_rate.is_some()
     }
 
     pub(super) fn newest(&self) -> f64 {
@@ -133,6 +140,31 @@ impl ServerClock {
             run.1
         };
         self.snapshots.keep_newest(keep);
+        true
+    }
+
+    /// Finds a stall in a window too short to trust its rate, where it would pass for a slow
+    /// clock: one long gap, by the median pace, that no later snapshot has made up for.
+    fn restart_if_stalled_early(&mut self) -> bool {
+        if self.snapshots.points().len() > YOUNG {
+            return false;
+        }
+        let Some(pace) = quantile(self.snapshots.paces(), 0.5) else {
+            return false;
+        };
+        let lateness = |point: &Point| point.time - point.ticks * pace;
+        let newest_first = self.snapshots.points().iter().rev();
+        let mut pairs = newest_first.clone().zip(newest_first.skip(1)).zip(1..);
+        let mut least_since = f64::INFINITY;
+        let stall = pairs.find(|((after, before), since)| {
+            least_since = least_since.min(lateness(after));
+            *since >= FIT_POINTS && least_since - lateness(before) > STEP
+        });
+        let Some((_, since)) = stall else {
+            return false;
+        };
+        self.snapshots.keep_newest(since);
+        self.late_run = None;
         true
     }
 

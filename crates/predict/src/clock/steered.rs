@@ -3,7 +3,7 @@ const PROPORTIONAL_GAIN: f64 = 2.0;
 /// Low enough that a step in the target is overshot by less than a tenth.
 const INTEGRAL_GAIN: f64 = 0.4;
 /// The most that either term changes the clock's speed, as a fraction.
-const MAX_TRIM: f64 = 0.25;
+pub(super) const MAX_TRIM: f64 = 0.25;
 /// A longer frame counts as this many seconds for the gains, so that it cannot overshoot.
 const LONGEST_STEP: f64 = 0.25;
 
@@ -28,13 +28,16 @@ impl SteeredClock {
 
     /// Runs for `frame` seconds at about `rate` ticks per second, never backward and never past
     /// `ceiling`. Returns how many seconds it is then behind `target`.
+    ///
+    /// The integral corrects `rate` by at most the fraction `rate_doubt`. Any more would only be
+    /// gathered while chasing a moved target, and take seconds to lose again.
     pub(super) fn steer(
         &mut self,
         frame: f64,
         rate: f64,
         target: f64,
         ceiling: f64,
-        integrate: bool,
+        rate_doubt: f64,
     ) -> f64 {
         let step = frame.min(LONGEST_STEP);
         let coasted = self.position + rate * (frame + self.integral * step);
@@ -42,12 +45,10 @@ impl SteeredClock {
         let push = PROPORTIONAL_GAIN * error;
         // Integrating while the clock cannot respond would store up an overshoot.
         let responsive = push.abs() < MAX_TRIM && coasted < ceiling;
-        if !integrate {
-            self.integral = 0.0;
-        } else if responsive {
-            self.integral =
-                (self.integral + INTEGRAL_GAIN * error * step).clamp(-MAX_TRIM, MAX_TRIM);
+        if responsive {
+            self.integral += INTEGRAL_GAIN * error * step;
         }
+        self.integral = self.integral.clamp(-rate_doubt, rate_doubt);
         let steered = coasted + rate * step * push.clamp(-MAX_TRIM, MAX_TRIM);
         self.position = steered.min(ceiling).max(self.position);
         (target - self.position) / rate
@@ -64,7 +65,7 @@ mod tests {
         let mut overshoot = 0.0f64;
         for frame in 1..3000 {
             let target = 300.0 + f64::from(frame) * 0.6;
-            overshoot = overshoot.max(-clock.steer(0.01, 60.0, target, f64::MAX, true));
+            overshoot = overshoot.max(-clock.steer(0.01, 60.0, target, f64::MAX, MAX_TRIM));
         }
         assert!(overshoot > 0.0 && overshoot < 0.015, "{overshoot} s");
     }

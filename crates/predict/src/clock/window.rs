@@ -55,11 +55,23 @@ impl Window {
 
     /// The ticks between each of the newest `count` points and the one before it, in no order.
     pub(super) fn spacings(&mut self, count: usize) -> &mut [f64] {
+        self.between(count, |ticks, _| ticks)
+    }
+
+    /// The seconds per tick from each point to the next, in no order.
+    pub(super) fn paces(&mut self) -> &mut [f64] {
+        self.between(self.capacity, |ticks, seconds| seconds / ticks)
+    }
+
+    fn between(&mut self, count: usize, measure: fn(f64, f64) -> f64) -> &mut [f64] {
         let newest = self.points.iter().rev();
         let pairs = newest.clone().zip(newest.skip(1)).take(count);
         self.scratch.clear();
-        self.scratch
-            .extend(pairs.map(|(after, before)| after.ticks - before.ticks));
+        self.scratch.extend(
+            pairs.map(|(after, before)| {
+                measure(after.ticks - before.ticks, after.time - before.time)
+            }),
+        );
         &mut self.scratch
     }
 }

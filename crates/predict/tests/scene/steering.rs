@@ -151,6 +151,31 @@ fn play_goes_on_after_the_server_drops_two_seconds() {
 }
 
 #[test]
+fn a_server_stall_before_the_rate_is_known_is_not_taken_for_a_slow_clock() {
+    for (at, advertised) in [0.1, 0.2, 0.4, 0.7, 1.0]
+        .into_iter()
+        .flat_map(|at| [(at, true), (at, false)])
+    {
+        let mut pair = Pair::new(Setup {
+            advertised,
+            ..Setup::near(OnArrival)
+        });
+        pair.play(at, circle);
+        pair.tick_time += 0.4;
+        pair.play(3.0, circle);
+        let stats = pair.play(5.0, circle);
+        assert!(
+            stats.mean_correction() < 0.002,
+            "{at} {advertised}: {stats:?}"
+        );
+        assert!(
+            (stats.measured_tick_rate - 59.6).abs() < 0.1,
+            "{at} {advertised}: {stats:?}"
+        );
+    }
+}
+
+#[test]
 fn an_old_server_is_followed_without_its_rate_or_applied_ticks() {
     for hz in [15, 30, 60] {
         let rate = TickRate::new(hz).unwrap();
