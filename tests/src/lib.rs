@@ -1,1 +1,4 @@
-//! Shared fixtures for the tests that cross crates.
+//! Shared fixtures for the tests that cross crates, and the bodies of the fuzz targets.
+
+pub mod fuzz;
+mod rig;

@@ -1,0 +1,148 @@
+//! A short fight on a real server, as one client saw it. Seeds are cut from it.
+
+use std::sync::Arc;
+
+use tickwire_game::{NetId, StampedInput, TickTime, Update};
+use tickwire_replica::classic::ClassicDecoder;
+use tickwire_replica::{InputConfig, InputEncoder, LaneDecoder};
+use tickwire_rpg::content::AbilityId;
+use tickwire_rpg::{Cast, Command, Input, Rpg, RpgAdapter};
+use tickwire_wire::lane::{self, channel};
+use tickwire_wire::proto::CommandRequest;
+use tickwire_wire::{Encoding, Payload};
+
+use crate::rig::{Heard, Rig, TICK, Terms};
+
+pub(super) const USER: &str = "a";
+/// Ticks from one of the client's turns to the next.
+pub(super) const TURN: u8 = 4;
+
+pub(super) struct Recording {
+    /// What the client sent after its join, turn by turn.
+    pub(super) up: Vec<Vec<Heard>>,
+    /// What it received, its join included.
+    pub(super) down: Vec<Heard>,
+}
+
+pub(super) fn adapter() -> Arc<RpgAdapter> {
+    Arc::new(RpgAdapter::new(Arc::default()))
+}
+
+pub(super) fn play(terms: Terms, encoding: Encoding) -> Recording {
+    let mut rig = Rig::new(|config, _| config.sealed = encoding == Encoding::Protobuf);
+    let (other, own) = (rig.join("b", terms), rig.join(USER, terms));
+    let mut player = Player {
+        lane: terms.offers_lane.then(|| {
+            (
+                LaneDecoder::new(),
+                InputEncoder::new(InputConfig::default()),
+            )
+        }),
+        classic: ClassicDecoder::new(adapter(), USER),
+        encoding,
+        others: Vec::new(),
+    };
+    let (mut up, mut down) = (Vec::new(), Vec::new());
+    for turn in 0..10 {
+        rig.wait(TICK * TURN.into());
+        for heard in rig.peers[own].heard.drain(..) {
+            player.read(&heard);
+            down.push(heard);
+        }
+        let sent = player.act(turn, TickTime::new(rig.server.world().tick(), 0.5));
+        for message in &sent {
+            match message {
+                Heard::Frame(body) => rig.peers[own].link().send_frame(body).unwrap(),
+                Heard::Unreliable(channel, bytes) => {
+                    rig.peers[own].send_unreliable(*channel, bytes)
+                }
+            }
+        }
+        up.push(sent);
+        if turn == 7 {
+            rig.peers[other].send(&tickwire_wire::proto::DisconnectMessage::default());
+        }
+        rig.exchange();
+    }
+    Recording { up, down }
+}
+
+struct Player {
+    lane: Option<(LaneDecoder<Rpg>, InputEncoder<Rpg>)>,
+    classic: ClassicDecoder<Rpg>,
+    encoding: Encoding,
+    others: Vec<NetId>,
+}
+
+impl Player {
+    fn read(&mut self, heard: &Heard) {
+        let mut update = Update::default();
+        match (heard, &mut self.lane) {
+            (Heard::Unreliable(channel::STATE, packet), Some((decoder, _))) => {
+                decoder.handle_packet(packet, &mut update).unwrap();
+            }
+            // Frames that are not snapshots are refused.
+            (Heard::Frame(body), None) => drop(self.classic.decode(body, &mut update)),
+            _ => {}
+        }
+        let others = update.entities.iter().filter(|entity| !entity.controlled);
+        self.others.extend(others.map(|entity| entity.id));
+    }
+
+    fn act(&mut self, turn: u32, now: TickTime) -> Vec<Heard> {
+        let target = self.others.get(turn as usize).copied();
+        let input = Input {
+            direction: [0.6, turn as f32 / -20.0],
+            jump: turn == 2,
+            attack: target,
+            cast: Some(Cast {
+                ability: AbilityId(turn % 4 + 1),
+                target,
+                aim: [1.0, 0.5, 0.0],
+            }),
+        };
+        let mut input = StampedInput::new(now.tick() + 2, input);
+        input.view_time = Some(now);
+        let command = match turn {
+            1 => Some(Command::Say("hello".into())),
+            5 => Some(Command::Warp([3.0, -2.0])),
+            _ => None,
+        };
+
+        let mut sent = Vec::new();
+        let command = if let Some((decoder, inputs)) = &mut self.lane {
+            let (mut ack, mut packet) = (Vec::new(), Vec::new());
+            decoder.write_ack(&mut ack);
+            inputs.push(input).unwrap();
+            inputs.write(&mut packet);
+            sent.push(Heard::Unreliable(channel::ACK, ack));
+            sent.push(Heard::Unreliable(channel::INPUT, packet));
+            command.map(|command| (lane::OPCODE, tickwire_delta::encode(&command)))
+        } else {
+            sent.push(self.frame(&self.classic.write_input(&input)));
+            command.and_then(|command| self.classic.write_command(&command))
+        };
+        if let Some((opcode, payload)) = command {
+            sent.push(Heard::Unreliable(channel::MESSAGE, payload.clone()));
+            sent.push(self.frame(&CommandRequest {
+                seq: turn,
+                opcode,
+                payload,
+            }));
+        }
+        sent
+    }
+
+    fn frame(&self, message: &impl Payload) -> Heard {
+        let mut body = Vec::new();
+        message.encode_body(self.encoding, &mut body).unwrap();
+        Heard::Frame(body)
+    }
+}
+
+/// The lane, and classic mode in each encoding.
+pub(super) const MODES: [(Terms, Encoding); 3] = [
+    (Terms::LANE, Encoding::Protobuf),
+    (Terms::STOCK, Encoding::Protobuf),
+    (Terms::STOCK, Encoding::Json),
+];
