@@ -99,7 +99,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
         map_id: args.map.clone(),
         content,
     });
-    let http = HttpServer::bind(args.metrics, site.clone())?.spawn()?;
+    let http = HttpServer::bind(args.metrics, site.clone())?;
     let Stack { gateway, server } = &site.stack;
     output::result(format_args!(
         "ready gateway={} game={} metrics={}",

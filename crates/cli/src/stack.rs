@@ -8,7 +8,7 @@ use tickwire::prelude::*;
 use tickwire::rpg::{Rpg, RpgAdapter, RpgConfig, RpgRules};
 use tickwire::seal::Secrets;
 use tickwire::server::{
-    Admission, Gateway, GatewayConfig, GatewayHandle, MemoryRegistry, ServerConfig,
+    Admission, Gateway, GatewayBuilder, GatewayConfig, MemoryRegistry, ServerConfig,
 };
 use tickwire::transport::TlsServer;
 
@@ -17,7 +17,7 @@ use crate::options::Security;
 /// The gateway is dropped first, so that it sends nobody to a server that is shutting down.
 #[derive(Debug)]
 pub(crate) struct Stack {
-    pub(crate) gateway: GatewayHandle,
+    pub(crate) gateway: Gateway,
     pub(crate) server: Server<Rpg>,
 }
 
@@ -79,12 +79,14 @@ impl Plan {
             .inspect(inspector)
             .bind(self.game_address)
             .context("the game server cannot start")?;
-        let mut gateway = Gateway::bind(self.gateway_address, self.gateway, registry)?;
+        let mut gateway = GatewayBuilder::new(registry).config(self.gateway);
         if let Some(tls) = self.tls {
-            gateway = gateway.with_tls(tls);
+            gateway = gateway.tls(tls);
         }
         Ok(Stack {
-            gateway: gateway.spawn()?,
+            gateway: gateway
+                .bind(self.gateway_address)
+                .context("the gateway cannot start")?,
             server,
         })
     }

@@ -3,17 +3,19 @@
 use std::io;
 use std::thread::{self, JoinHandle};
 
-use tokio::sync::oneshot;
-
-/// A thread with its own runtime. Dropping this cancels the service and waits for the thread.
+/// A thread with its own runtime. Dropping this waits for the service, so tell it to end first.
 #[derive(Debug)]
-pub(crate) struct Background(Option<(oneshot::Sender<()>, JoinHandle<()>)>);
+pub(crate) struct Background(Option<JoinHandle<()>>);
 
 impl Background {
     /// `start` runs on the caller's thread inside the new runtime, so its error is the caller's.
-    pub(crate) fn spawn<F>(name: &str, start: impl FnOnce() -> io::Result<F>) -> io::Result<Self>
+    pub(crate) fn spawn<T, F, E>(
+        name: &str,
+        start: impl FnOnce() -> Result<(T, F), E>,
+    ) -> Result<(T, Self), E>
     where
-        F: Future + Send + 'static,
+        E: From<io::Error>,
+        F: Future<Output = ()> + Send + 'static,
     {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
@@ -22,33 +24,24 @@ impl Background {
             let _context = runtime.enter();
             start()
         };
-        let service = match started {
-            Ok(service) => service,
+        let (handle, service) = match started {
+            Ok(started) => started,
             Err(error) => {
                 // A plain drop panics if the caller is itself async.
                 runtime.shutdown_background();
                 return Err(error);
             }
         };
-        let (stop, stopped) = oneshot::channel();
         let thread = thread::Builder::new()
             .name(name.to_owned())
-            .spawn(move || {
-                runtime.block_on(async {
-                    tokio::select! {
-                        _ = service => {}
-                        _ = stopped => {}
-                    }
-                });
-            })?;
-        Ok(Self(Some((stop, thread))))
+            .spawn(move || runtime.block_on(service))?;
+        Ok((handle, Self(Some(thread))))
     }
 }
 
 impl Drop for Background {
     fn drop(&mut self) {
-        if let Some((stop, thread)) = self.0.take() {
-            drop(stop);
+        if let Some(thread) = self.0.take() {
             // The panic hook has already reported a panic.
             thread.join().ok();
         }

@@ -20,10 +20,10 @@ pub use gateway::{
     ConnectionKey, GatewayConfig, GatewayCore, GatewayOutput, GatewayStats, Membership, Parties,
 };
 #[cfg(feature = "tokio")]
-pub use gateway::{Gateway, GatewayError, GatewayHandle, GatewayMonitor};
+pub use gateway::{Gateway, GatewayBuilder, GatewayError};
 #[cfg(feature = "http")]
-pub use http::{HttpError, HttpHandle, HttpServer, HttpSource, Report, ServedContent};
+pub use http::{HttpServer, HttpSource, Report, ServedContent};
 pub use registry::{
-    AssignError, AssignRequest, Assignment, Eviction, Hosting, MemoryRegistry, Presence, Registry,
-    RegistryUnavailable, ServerInfo,
+    AssignError, AssignRequest, Assignment, Eviction, GatewaySession, Hosting, MemoryRegistry,
+    Presence, Registry, RegistryUnavailable, ServerInfo,
 };

@@ -1,7 +1,7 @@
 //! Listening for TCP connections.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 use socket2::{Domain, Socket, Type};
@@ -13,57 +13,87 @@ use tokio::time::{Instant, sleep_until};
 pub(crate) struct Acceptor {
     listener: TcpListener,
     paused_until: Option<Instant>,
+    last_warning: Option<Instant>,
 }
 
 /// Deep enough for everyone to log in again at once after a restart.
 const BACKLOG: i32 = 4096;
 /// Out of descriptors, `accept` fails at once, and retrying would spin.
 const ERROR_PAUSE: Duration = Duration::from_millis(100);
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
-/// Binds without needing a runtime, and returns the address that was bound.
-pub(crate) fn bind(address: SocketAddr) -> io::Result<(std::net::TcpListener, SocketAddr)> {
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-    if address.is_ipv6() {
-        // Best effort: some systems have no dual stack.
-        socket.set_only_v6(false).ok();
-    }
-    // On Windows this option would let two listeners share the port.
-    socket.set_reuse_address(cfg!(unix))?;
-    socket.set_nonblocking(true)?;
-    socket.bind(&address.into())?;
-    socket.listen(BACKLOG)?;
-    let listener = std::net::TcpListener::from(socket);
-    let bound = listener.local_addr()?;
-    Ok((listener, bound))
+pub(crate) fn resolve(address: impl ToSocketAddrs) -> io::Result<SocketAddr> {
+    let first = address.to_socket_addrs()?.next();
+    first.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidInput, "the address names no host"))
+}
+
+/// Binds without needing a runtime. An error names the address.
+pub(crate) fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
+    let listen = || -> io::Result<Socket> {
+        let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        if address.is_ipv6() {
+            // Best effort: some systems have no dual stack.
+            socket.set_only_v6(false).ok();
+        }
+        // On Windows this option would let two listeners share the port.
+        socket.set_reuse_address(cfg!(unix))?;
+        socket.bind(&address.into())?;
+        socket.listen(BACKLOG)?;
+        Ok(socket)
+    };
+    listen().map(Into::into).map_err(|error| {
+        io::Error::new(error.kind(), format!("cannot listen on {address}: {error}"))
+    })
 }
 
 impl Acceptor {
     pub(crate) fn new(listener: std::net::TcpListener) -> io::Result<Self> {
+        tokio::runtime::Handle::try_current().map_err(io::Error::other)?;
+        listener.set_nonblocking(true)?;
         Ok(Self {
             listener: TcpListener::from_std(listener)?,
             paused_until: None,
+            last_warning: None,
         })
     }
 
-    /// Cancel-safe.
-    pub(crate) async fn accept(&mut self) -> (TcpStream, SocketAddr) {
+    /// Gives `None` if the process is short of descriptors or memory, after which the next call
+    /// starts with a pause. Cancel-safe.
+    pub(crate) async fn accept(&mut self) -> Option<(TcpStream, SocketAddr)> {
+        if let Some(until) = self.paused_until {
+            sleep_until(until).await;
+            self.paused_until = None;
+        }
         loop {
-            if let Some(until) = self.paused_until {
-                sleep_until(until).await;
-                self.paused_until = None;
-            }
             match self.listener.accept().await {
                 Ok((stream, peer)) => {
                     // A connection that has already failed says so on its first read.
                     stream.set_nodelay(true).ok();
-                    return (stream, peer);
+                    return Some((stream, peer));
                 }
                 Err(error) if is_the_peers_fault(&error) => {}
                 Err(error) => {
-                    tracing::warn!(%error, "cannot accept a connection; check the limit on open files");
-                    self.paused_until = Some(Instant::now() + ERROR_PAUSE);
+                    self.pause(&error);
+                    return None;
                 }
             }
+        }
+    }
+
+    /// Cuts the pause short, since a descriptor has been freed.
+    pub(crate) fn resume(&mut self) {
+        self.paused_until = None;
+    }
+
+    fn pause(&mut self, error: &io::Error) {
+        let now = Instant::now();
+        self.paused_until = Some(now + ERROR_PAUSE);
+        if self
+            .last_warning
+            .is_none_or(|last| now - last >= WARNING_INTERVAL)
+        {
+            self.last_warning = Some(now);
+            tracing::warn!(%error, "cannot accept a connection; check the limit on open files");
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use tickwire_seal::{Claims, Secrets};
-use tickwire_server::{Gateway, GatewayConfig, GatewayError, MemoryRegistry};
+use tickwire_server::{Gateway, GatewayBuilder, GatewayConfig, GatewayError, MemoryRegistry};
 use tickwire_transport::FrameStream;
 use tickwire_wire::proto::{AuthRequest, PingMessage};
 use tickwire_wire::{Encoding, Message};
@@ -17,8 +17,12 @@ use tokio::time::timeout;
 /// Turns a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(9);
 
+fn builder() -> GatewayBuilder {
+    GatewayBuilder::new(Arc::new(MemoryRegistry::new()))
+}
+
 fn bind(address: impl Into<SocketAddr>, config: GatewayConfig) -> Result<Gateway, GatewayError> {
-    Gateway::bind(address.into(), config, Arc::new(MemoryRegistry::new()))
+    builder().config(config).bind(address.into())
 }
 
 fn gateway() -> Gateway {
@@ -64,7 +68,7 @@ async fn framed(address: SocketAddr, bytes: &[u8]) -> FrameStream {
 
 #[tokio::test]
 async fn an_evicted_client_reads_both_frames_and_a_clean_close() {
-    let gateway = gateway().spawn().unwrap();
+    let gateway = gateway();
     let mut first = log_in(framed(gateway.local_addr(), b"").await, "ada").await;
     log_in(framed(gateway.local_addr(), b"").await, "ada").await;
     assert!(matches!(next(&mut first).await, Some(Message::Kick(_))));
@@ -78,7 +82,7 @@ async fn an_evicted_client_reads_both_frames_and_a_clean_close() {
 
 #[tokio::test]
 async fn a_refusal_arrives_although_the_client_was_still_writing() {
-    let gateway = gateway().spawn().unwrap();
+    let gateway = gateway();
     let mut pings = Vec::new();
     for timestamp in 0..5000 {
         Message::from(PingMessage { timestamp })
@@ -94,7 +98,7 @@ async fn a_refusal_arrives_although_the_client_was_still_writing() {
 
 #[tokio::test]
 async fn a_client_that_closes_its_half_still_gets_its_answer() {
-    let gateway = gateway().spawn().unwrap();
+    let gateway = gateway();
     let mut frame = Vec::new();
     auth("ada")
         .encode_frame(Encoding::Json, &mut frame)
@@ -108,7 +112,7 @@ async fn a_client_that_closes_its_half_still_gets_its_answer() {
 
 #[tokio::test]
 async fn clients_stuck_inside_a_frame_delay_nobody() {
-    let gateway = gateway().spawn().unwrap();
+    let gateway = gateway();
     let mut stuck = Vec::new();
     for _ in 0..50 {
         stuck.push(connect(gateway.local_addr(), b"\0\0\0\x09\x08").await);
@@ -119,22 +123,47 @@ async fn clients_stuck_inside_a_frame_delay_nobody() {
 
 #[tokio::test]
 async fn on_the_callers_runtime_cancelling_closes_every_connection() {
-    let gateway = gateway();
-    let address = gateway.local_addr();
-    let task = tokio::spawn(gateway.run());
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let (gateway, work) = builder().serve_on(listener).unwrap();
+    let (address, task) = (gateway.local_addr(), tokio::spawn(work));
     let mut client = log_in(framed(address, b"").await, "ada").await;
     task.abort();
     assert_eq!(next(&mut client).await, None);
 }
 
 #[tokio::test]
+async fn a_shutdown_closes_the_connections_and_ends_the_work() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let (gateway, work) = builder().serve_on(listener).unwrap();
+    let task = tokio::spawn(work);
+    let mut client = log_in(framed(gateway.local_addr(), b"").await, "ada").await;
+    assert!(gateway.is_running());
+    gateway.shut_down();
+    assert_eq!(next(&mut client).await, None);
+    drop(client);
+    timeout(PATIENCE, task).await.unwrap().unwrap();
+    assert!(!gateway.is_running());
+}
+
+#[test]
+fn a_bad_setting_or_no_runtime_is_an_error() {
+    let closed = builder().configure(|config| config.max_connections = 0);
+    assert!(matches!(
+        closed.bind("127.0.0.1:0"),
+        Err(GatewayError::Setting(_))
+    ));
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    assert!(matches!(
+        builder().serve_on(listener),
+        Err(GatewayError::Io(_))
+    ));
+}
+
+#[tokio::test]
 async fn a_connection_over_the_cap_is_closed_without_a_reply() {
     let mut config = GatewayConfig::default();
     config.max_connections = 1;
-    let gateway = bind((Ipv4Addr::LOCALHOST, 0), config)
-        .unwrap()
-        .spawn()
-        .unwrap();
+    let gateway = bind((Ipv4Addr::LOCALHOST, 0), config).unwrap();
     let _first = connect(gateway.local_addr(), b"").await;
     let mut second = connect(gateway.local_addr(), b"").await;
     assert_eq!(
@@ -148,12 +177,12 @@ async fn a_connection_over_the_cap_is_closed_without_a_reply() {
 
 #[test]
 fn a_port_in_use_is_named_and_is_free_once_the_handle_is_dropped() {
-    let running = gateway().spawn().unwrap();
+    let running = gateway();
     let address = running.local_addr();
     let error = bind(address, GatewayConfig::default()).unwrap_err();
     assert!(error.to_string().contains(&address.to_string()), "{error}");
     drop(running);
-    bind(address, GatewayConfig::default()).unwrap();
+    drop(bind(address, GatewayConfig::default()).unwrap());
 }
 
 #[test]
@@ -183,7 +212,7 @@ async fn tls_serves_a_pinned_client_beside_a_silent_and_a_plain_one() {
 
     let issued = rcgen::generate_simple_self_signed(["gateway".to_owned()]).unwrap();
     let tls = TlsServer::from_pem(issued.cert.pem(), issued.signing_key.serialize_pem()).unwrap();
-    let gateway = gateway().with_tls(tls).spawn().unwrap();
+    let gateway = builder().tls(tls).bind("127.0.0.1:0").unwrap();
     let address = gateway.local_addr();
 
     let _silent = connect(address, b"").await;

@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, TcpStream};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tickwire_server::{GatewayStats, HttpHandle, HttpServer, HttpSource, Report, ServedContent};
+use tickwire_server::{GatewayStats, HttpServer, HttpSource, Report, ServedContent};
 
 /// The start of the SHA-256 of `{}`.
 const HASH: &str = "44136fa355b3678a";
@@ -30,15 +30,12 @@ impl HttpSource for Source {
     }
 }
 
-fn serve(ready: bool) -> HttpHandle {
-    HttpServer::bind((Ipv4Addr::LOCALHOST, 0).into(), Arc::new(Source { ready }))
-        .unwrap()
-        .spawn()
-        .unwrap()
+fn serve(ready: bool) -> HttpServer {
+    HttpServer::bind((Ipv4Addr::LOCALHOST, 0), Arc::new(Source { ready })).unwrap()
 }
 
 /// The status, the header block and the body.
-fn request(http: &HttpHandle, line: &str) -> (u16, String, String) {
+fn request(http: &HttpServer, line: &str) -> (u16, String, String) {
     let mut stream = TcpStream::connect(http.local_addr()).unwrap();
     stream
         .set_read_timeout(Some(Duration::from_secs(9)))
@@ -77,8 +74,8 @@ fn content_is_sent_unless_the_query_has_its_hash() {
 fn a_source_that_is_not_ready_answers_503() {
     let http = serve(false);
     assert_eq!(
-        ["GET /content", "GET /healthz"].map(|line| request(&http, line).0),
-        [503; 2]
+        ["GET /content", "GET /healthz", "GET /readyz"].map(|line| request(&http, line).0),
+        [503; 3]
     );
 }
 

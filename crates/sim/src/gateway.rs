@@ -201,7 +201,10 @@ impl Gateway {
         core.handle_timeout(self.clock.instant(now), self.clock.wall(now));
         while let Some(output) = core.poll_output() {
             let (GatewayOutput::Send { connection, .. } | GatewayOutput::Close { connection }) =
-                output;
+                output
+            else {
+                continue;
+            };
             let stream = self
                 .streams
                 .iter()
@@ -213,7 +216,7 @@ impl Gateway {
                 (Some(stream), GatewayOutput::Close { .. }) => {
                     self.hang_up(stream, GatewayEnd::Closed, now)
                 }
-                (None, _) => {}
+                _ => {}
             }
         }
         self.core_wake = core

@@ -170,6 +170,12 @@ impl<G: Game> Server<G> {
         self.shared.lock().running
     }
 
+    /// Says whether gateways may send new players here. Turn it off to let a server empty before it
+    /// is shut down: play goes on, and join tokens that are already out stay good.
+    pub fn set_assignable(&self, assignable: bool) {
+        self.shared.act(|core| core.set_assignable(assignable));
+    }
+
     /// Starts shutting down, and returns at once.
     pub fn shut_down(&self) {
         self.shared.act(ServerCore::shut_down);

@@ -17,6 +17,8 @@ pub(super) struct Roster {
     connected: usize,
     registry: Option<Arc<dyn Registry>>,
     entry: ServerInfo,
+    capacity: usize,
+    withdrawn: bool,
     next_refresh: Instant,
 }
 
@@ -66,6 +68,8 @@ impl Roster {
             connected: 0,
             registry,
             entry,
+            capacity: config.capacity,
+            withdrawn: false,
             next_refresh: now,
         };
         roster.refresh(now);
@@ -90,7 +94,7 @@ impl Roster {
 
     /// A user who is connected only replaces that connection, and needs no room.
     pub(super) fn has_room_for(&self, user_id: &str) -> bool {
-        self.connected < self.entry.capacity || self.link_of(user_id).is_some()
+        self.connected < self.capacity || self.link_of(user_id).is_some()
     }
 
     /// Gives a user a seat, changes it, or with `None` takes it away.
@@ -100,7 +104,7 @@ impl Roster {
             Some(Standing::Held { .. }) => Presence::Held,
             None => Presence::Gone,
         };
-        if let Some(registry) = &self.registry {
+        if let Some(registry) = self.registry() {
             registry.set_presence(&self.entry.id, user_id, presence);
         }
         self.connected -= usize::from(self.link_of(user_id).is_some());
@@ -122,11 +126,21 @@ impl Roster {
     }
 
     pub(super) fn refresh(&mut self, now: Instant) {
-        if let Some(registry) = self.registry.as_ref().filter(|_| now >= self.next_refresh) {
-            self.next_refresh = now + ServerInfo::REFRESH_INTERVAL;
-            self.entry.load = self.connected;
+        if now < self.next_refresh {
+            return;
+        }
+        self.next_refresh = now + ServerInfo::REFRESH_INTERVAL;
+        self.entry.load = self.connected;
+        if let Some(registry) = self.registry() {
             registry.register(&self.entry, now);
         }
+    }
+
+    /// Tokens that are already out stay good, so only the registry hears of a lower capacity.
+    pub(super) fn set_assignable(&mut self, assignable: bool, now: Instant) {
+        self.entry.capacity = if assignable { self.capacity } else { 0 };
+        self.next_refresh = now;
+        self.refresh(now);
     }
 
     /// Without a registry there is no telling, and the client's own backend has to know.
@@ -136,12 +150,18 @@ impl Roster {
     }
 
     pub(super) fn poll_eviction(&self) -> Option<Eviction> {
-        self.registry.as_ref()?.poll_eviction(&self.entry.id)
+        self.registry()?.poll_eviction(&self.entry.id)
     }
 
+    /// The registry is kept, since dropping the last handle to one may wait for its writes.
     pub(super) fn withdraw(&mut self) {
-        if let Some(registry) = self.registry.take() {
+        if let Some(registry) = self.registry() {
             registry.deregister(&self.entry.id);
         }
+        self.withdrawn = true;
+    }
+
+    fn registry(&self) -> Option<&dyn Registry> {
+        self.registry.as_deref().filter(|_| !self.withdrawn)
     }
 }

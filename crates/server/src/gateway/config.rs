@@ -35,7 +35,8 @@ pub struct GatewayConfig {
     /// Frames on one connection; the first in excess draws `rate limited` and a close.
     /// Default: 60 a second, in bursts of 120.
     pub frame_rate: Rate,
-    /// Open connections; the excess is closed without a reply. Default: 16,384.
+    /// Open connections. At the cap, a new one displaces the oldest that has gone 2 s without
+    /// logging in, or else is closed without a reply. Default: 16,384.
     pub max_connections: usize,
     /// Bytes of unfinished frames over all connections. Beyond it, a connection with more than
     /// 8 KiB of its own is closed when it adds to them. Default: 32 MiB.
@@ -60,6 +61,38 @@ impl GatewayConfig {
             max_connections: 16_384,
             max_buffered: 32 << 20,
         }
+    }
+
+    #[cfg(feature = "tokio")]
+    pub(super) fn broken_rule(&self) -> Option<&'static str> {
+        let spans = [
+            self.auth_timeout,
+            self.session_lifetime,
+            self.enter_world_timeout,
+        ];
+        let token_lifetimes = Duration::from_secs(1)..=Duration::from_secs(86_400);
+        let rules = [
+            (
+                self.max_connections > 0,
+                "`max_connections` must be at least 1",
+            ),
+            (
+                !spans.contains(&Duration::ZERO),
+                "no timeout or lifetime may be zero",
+            ),
+            (
+                token_lifetimes.contains(&self.join_token_lifetime),
+                "`join_token_lifetime` must be from a second to a day",
+            ),
+            (
+                self.min_protocol_version <= tickwire_wire::version::CURRENT,
+                "`min_protocol_version` must be at most 3",
+            ),
+        ];
+        rules
+            .into_iter()
+            .find(|(holds, _)| !holds)
+            .map(|(_, broken)| broken)
     }
 }
 

@@ -61,6 +61,8 @@ pub(super) struct Now {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Ending {
     Goodbye,
+    Shutdown,
+    Displaced,
     Evicted,
     Malformed,
     OverBuffer,
@@ -95,6 +97,14 @@ impl Connection {
         self.frames.buffered()
     }
 
+    /// Since when it has been without a session, if it has none.
+    pub(super) fn anonymous_since(&self) -> Option<(Instant, ConnectionKey)> {
+        match self.login {
+            Login::Awaited { since, .. } => Some((since, self.key)),
+            Login::Active(_) => None,
+        }
+    }
+
     pub(super) fn deadline(&self, config: &GatewayConfig, now: Instant) -> Instant {
         let retry = self.entries.front().map(|_| now + RETRY_INTERVAL);
         let others = [self.login.deadline(config), retry].into_iter().flatten();
@@ -111,10 +121,10 @@ impl Connection {
                 Err(error) => return self.malformed(&error),
             }
         }
-        // Connections idle for hours, so an empty buffer is not worth keeping.
-        if frames.buffered() > 0 {
-            frames.push(&[]);
-            self.frames = frames;
+        // The room that finished frames took is given back, since `max_buffered` does not count it.
+        match bytes.len().checked_sub(frames.buffered()) {
+            Some(finished) => self.frames.push(&bytes[finished..]),
+            None => self.frames = frames,
         }
         Continue(())
     }

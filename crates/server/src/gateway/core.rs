@@ -44,13 +44,18 @@ pub struct GatewayCore {
     admission: Admission,
     connections: BTreeMap<ConnectionKey, Connection>,
     timers: BTreeSet<(Instant, ConnectionKey)>,
+    /// The connections without a session, oldest first.
+    anonymous: BTreeSet<(Instant, ConnectionKey)>,
     next_eviction_poll: Option<Instant>,
     /// Bytes of unfinished frames, over all connections.
     buffered: usize,
+    shutting_down: bool,
 }
 
 /// How soon a login at another gateway is noticed.
 const EVICTION_INTERVAL: Duration = Duration::from_millis(250);
+/// The time that a connection is given to log in even when others want its place.
+const LOGIN_GRACE: Duration = Duration::from_secs(2);
 /// A connection may buffer this much whatever the others hold, so that a login always fits.
 pub(super) const OWN_BUFFER: usize = 8 * 1024;
 
@@ -70,29 +75,39 @@ impl GatewayCore {
             },
             connections: BTreeMap::new(),
             timers: BTreeSet::new(),
+            anonymous: BTreeSet::new(),
             next_eviction_poll: None,
             buffered: 0,
+            shutting_down: false,
         }
     }
 
     /// Takes a new connection from `peer`. On `None` it is over a limit: close it without a reply.
     pub fn handle_open(&mut self, peer: IpAddr, now: Instant) -> Option<ConnectionKey> {
-        let Shared { config, stats, .. } = &mut self.shared;
-        if self.connections.len() >= config.max_connections {
-            stats.refused_as_full += 1;
-            return None;
-        }
         if !self.admission.admit(peer, now) {
-            stats.refused_by_rate += 1;
+            self.shared.stats.refused_by_rate += 1;
             return None;
         }
+        let full = self.connections.len() >= self.shared.config.max_connections;
+        if self.shutting_down || (full && self.displace(now).is_none()) {
+            self.shared.stats.refused_as_full += 1;
+            return None;
+        }
+        let Shared { config, stats, .. } = &mut self.shared;
         stats.accepted += 1;
         let key = ConnectionKey(stats.accepted);
         let connection = Connection::new(key, config, now);
-        self.timers.insert((connection.wake_at, key));
-        self.connections.insert(key, connection);
+        self.file(connection);
         tracing::debug!(connection = %key, %peer, "accepted");
         Some(key)
+    }
+
+    /// Notes that a connection could not be accepted for want of descriptors. To free one, the
+    /// oldest connection that has gone 2 s without logging in is closed, and is named here so that
+    /// its socket can be dropped at once.
+    pub fn handle_accept_error(&mut self, now: Instant) -> Option<ConnectionKey> {
+        self.shared.stats.accept_errors += 1;
+        self.displace(now)
     }
 
     /// Takes bytes from a connection. Those for a closed one are ignored.
@@ -127,9 +142,7 @@ impl GatewayCore {
 
     /// Forgets a connection that the peer or the network ended. It is harmless on a closed one.
     pub fn handle_closed(&mut self, connection: ConnectionKey) {
-        if let Some(connection) = self.connections.remove(&connection) {
-            self.timers.remove(&(connection.wake_at, connection.key));
-            self.buffered -= connection.buffered();
+        if let Some(connection) = self.unfile(connection) {
             connection.login.withdraw(&mut self.shared);
         }
     }
@@ -164,12 +177,24 @@ impl GatewayCore {
         self.shared.outbox.poll()
     }
 
+    /// Admits no more connections, and closes each as soon as it is owed no answer.
+    pub fn shut_down(&mut self) {
+        self.shutting_down = true;
+        let idle = self
+            .connections
+            .values()
+            .filter(|one| one.entries.is_empty());
+        for key in idle.map(|one| one.key).collect::<Vec<_>>() {
+            self.end(key, Ending::Shutdown);
+        }
+    }
+
     /// The counts so far.
     pub fn stats(&self) -> GatewayStats {
         GatewayStats {
             connections: self.connections.len(),
             sessions: self.shared.sessions.len(),
-            ..self.shared.stats
+            ..self.shared.stats.clone()
         }
     }
 
@@ -180,20 +205,44 @@ impl GatewayCore {
         now: Instant,
         act: impl FnOnce(&mut Connection, &mut Shared) -> Flow,
     ) {
-        let Some(connection) = self.connections.get_mut(&key) else {
+        let Some(mut connection) = self.unfile(key) else {
             return;
         };
-        self.timers.remove(&(connection.wake_at, key));
-        self.buffered -= connection.buffered();
-        let flow = act(connection, &mut self.shared);
-        self.buffered += connection.buffered();
+        let flow = act(&mut connection, &mut self.shared);
+        let done = self.shutting_down && connection.entries.is_empty();
+        connection.wake_at = connection.deadline(&self.shared.config, now);
+        self.file(connection);
         match flow {
-            Continue(()) => {
-                connection.wake_at = connection.deadline(&self.shared.config, now);
-                self.timers.insert((connection.wake_at, key));
-            }
+            Continue(()) if done => self.end(key, Ending::Shutdown),
+            Continue(()) => {}
             Break(ending) => self.end(key, ending),
         }
+    }
+
+    fn file(&mut self, connection: Connection) {
+        self.timers.insert((connection.wake_at, connection.key));
+        self.anonymous.extend(connection.anonymous_since());
+        self.buffered += connection.buffered();
+        self.connections.insert(connection.key, connection);
+    }
+
+    fn unfile(&mut self, key: ConnectionKey) -> Option<Connection> {
+        let connection = self.connections.remove(&key)?;
+        self.timers.remove(&(connection.wake_at, key));
+        if let Some(entry) = connection.anonymous_since() {
+            self.anonymous.remove(&entry);
+        }
+        self.buffered -= connection.buffered();
+        Some(connection)
+    }
+
+    /// Keeps connections that never log in from locking out those that would.
+    fn displace(&mut self, now: Instant) -> Option<ConnectionKey> {
+        let &(since, key) = self.anonymous.first()?;
+        (now.duration_since(since) >= LOGIN_GRACE).then(|| {
+            self.end(key, Ending::Displaced);
+            key
+        })
     }
 
     fn evict(&mut self, now: Instant) {
@@ -220,7 +269,8 @@ impl GatewayCore {
         tracing::debug!(connection = %key, ?ending, "closing");
         let stats = &mut self.shared.stats;
         match ending {
-            Ending::Goodbye => {}
+            Ending::Goodbye | Ending::Shutdown => {}
+            Ending::Displaced => stats.displaced += 1,
             Ending::Evicted => stats.evictions += 1,
             Ending::Malformed => stats.malformed += 1,
             Ending::OverBuffer => stats.over_buffer += 1,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use tickwire_seal::{Claims, Secrets};
 use tickwire_wire::proto::{EnterWorldRequest, EnterWorldResponse};
-use tickwire_wire::strings::{INTERNAL_ERROR, TRANSPORT_KCP, gateway};
+use tickwire_wire::strings::{INTERNAL_ERROR, TRANSPORT_KCP, gateway, reason};
 use tickwire_wire::{Envelope, Payload};
 
 use super::Membership;
@@ -81,7 +81,12 @@ fn is_well_formed(request: &EnterWorldRequest) -> bool {
 }
 
 impl Entry {
-    fn poll(&mut self, shared: &Shared, session: &Session, now: Now) -> Answer<EnterWorldResponse> {
+    fn poll(
+        &mut self,
+        shared: &mut Shared,
+        session: &Session,
+        now: Now,
+    ) -> Answer<EnterWorldResponse> {
         let config = &shared.config;
         let request = self
             .request
@@ -108,11 +113,19 @@ impl Entry {
 
         let slot = AssignRequest {
             party_id,
+            session_id: Some(&session.id),
             hold: config.join_token_lifetime.saturating_add(Secrets::LEEWAY),
             ..AssignRequest::new(&session.user_id, &request.map_id, &self.token_id)
         };
-        let server = shared.registry.assign(&slot, now.instant).map_err(refusal);
-        let server = ready!(give_up(server, late, gateway::SERVER_IS_STARTING))?;
+        let server = shared.registry.assign(&slot, now.instant);
+        if let Poll::Ready(Err(AssignError::Unavailable(_))) = server {
+            shared.stats.registry_errors += 1;
+        }
+        let server = ready!(give_up(
+            server.map_err(refusal),
+            late,
+            gateway::SERVER_IS_STARTING
+        ))?;
 
         let mut claims = Claims::join(&session.user_id, server.server_id, &self.token_id, now.wall)
             .with_lifetime(config.join_token_lifetime);
@@ -150,6 +163,7 @@ fn refusal(error: AssignError) -> &'static str {
         AssignError::NotRunning => gateway::SERVER_IS_STARTING,
         AssignError::Full => gateway::NO_SERVER_AVAILABLE,
         AssignError::NoFreeInstance => gateway::ALL_SERVERS_BUSY,
+        AssignError::Superseded => reason::DUPLICATE_LOGIN,
         AssignError::Unavailable(_) => INTERNAL_ERROR,
     }
 }

@@ -14,6 +14,7 @@ use tickwire_wire::{Envelope, Payload, version};
 
 use super::GatewayConfig;
 use super::connection::{Connection, Ending, Flow, Now, Shared};
+use crate::GatewaySession;
 
 #[derive(Debug)]
 pub(super) enum Login {
@@ -27,7 +28,7 @@ pub(super) enum Login {
 
 #[derive(Debug)]
 pub(super) struct Session {
-    id: String,
+    pub(super) id: String,
     pub(super) user_id: String,
     pub(super) character_id: Option<String>,
     renewed: Instant,
@@ -61,7 +62,8 @@ impl Login {
     pub(super) fn withdraw(&self, shared: &mut Shared) {
         if let Self::Active(session) = self {
             shared.sessions.remove(&session.id);
-            shared.registry.close_session(&session.user_id, &session.id);
+            let session = GatewaySession::new(&shared.id, &session.user_id, &session.id);
+            shared.registry.close_session(&session);
         }
     }
 }
@@ -146,9 +148,10 @@ impl Connection {
         };
         shared
             .registry
-            .open_session(&shared.id, &claims.user_id, &id)
+            .open_session(&GatewaySession::new(&shared.id, &claims.user_id, &id))
             .map_err(|error| {
-                tracing::warn!(connection = %self.key, %error, "cannot open a session");
+                tracing::debug!(connection = %self.key, %error, "cannot open a session");
+                shared.stats.registry_errors += 1;
                 SESSION_CREATION_FAILED
             })?;
         if is_new {

@@ -11,6 +11,8 @@ mod login;
 mod outbox;
 mod parties;
 #[cfg(feature = "tokio")]
+mod service;
+#[cfg(feature = "tokio")]
 mod socket;
 mod stats;
 #[cfg(test)]
@@ -19,7 +21,7 @@ mod tests;
 pub use config::GatewayConfig;
 pub use connection::ConnectionKey;
 #[cfg(feature = "tokio")]
-pub use driver::{Gateway, GatewayError, GatewayHandle, GatewayMonitor};
+pub use driver::{Gateway, GatewayBuilder, GatewayError};
 pub use outbox::GatewayOutput;
 pub use parties::{Membership, Parties};
 pub use stats::GatewayStats;

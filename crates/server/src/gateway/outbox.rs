@@ -8,6 +8,7 @@ use super::ConnectionKey;
 
 /// Something that the driver of a [`GatewayCore`](super::GatewayCore) has to do.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum GatewayOutput<'a> {
     /// Write these bytes.
     Send {

@@ -1,5 +1,5 @@
 /// A gateway's counts since it started.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct GatewayStats {
     /// Connections open now.
@@ -12,6 +12,10 @@ pub struct GatewayStats {
     pub refused_by_rate: u64,
     /// Connections refused by `max_connections`.
     pub refused_as_full: u64,
+    /// Times that a connection could not be accepted for want of descriptors or memory.
+    pub accept_errors: u64,
+    /// Connections that were slow to log in, and were closed to make room for new ones.
+    pub displaced: u64,
     /// Successful logins.
     pub logins: u64,
     /// Those of them that stated no protocol version.
@@ -20,6 +24,8 @@ pub struct GatewayStats {
     pub invalid_tokens: u64,
     /// Logins refused for their protocol version.
     pub version_mismatches: u64,
+    /// Logins and entries refused because the registry was out of reach.
+    pub registry_errors: u64,
     /// Join tokens issued.
     pub join_tokens: u64,
     /// Requests to enter the world that got no token.

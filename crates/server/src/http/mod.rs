@@ -5,8 +5,7 @@ mod report;
 mod routes;
 
 use std::collections::VecDeque;
-use std::convert::Infallible;
-use std::net::{SocketAddr, TcpListener};
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, future, io};
@@ -15,6 +14,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::TcpStream;
+use tokio::sync::oneshot;
 use tokio::task::{AbortHandle, JoinSet};
 
 pub use self::content::ServedContent;
@@ -22,7 +22,8 @@ pub use self::report::Report;
 use crate::background::Background;
 use crate::tcp::{self, Acceptor};
 
-/// Serves `/content`, `/healthz`, `/status` and `/metrics`, without authentication.
+/// Serves `/content`, `/healthz`, `/readyz`, `/status` and `/metrics`, without authentication.
+/// Dropping this closes the port.
 ///
 /// ```
 /// # use std::sync::Arc;
@@ -37,15 +38,17 @@ use crate::tcp::{self, Acceptor};
 ///     }
 /// }
 ///
-/// let http = HttpServer::bind("127.0.0.1:0".parse()?, Arc::new(Arena))?.spawn()?;
+/// let http = HttpServer::bind("127.0.0.1:0", Arc::new(Arena))?;
 /// println!("http://{}/metrics", http.local_addr());
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Debug)]
+#[must_use = "dropping the server closes the port"]
 pub struct HttpServer {
-    listener: TcpListener,
     address: SocketAddr,
-    source: Arc<dyn HttpSource>,
+    _stop: oneshot::Sender<()>,
+    /// Dropped after `_stop`, which is what ends it.
+    thread: Option<Background>,
 }
 
 /// What an [`HttpServer`] serves. It is asked on each request, and must not block.
@@ -58,29 +61,15 @@ pub trait HttpSource: fmt::Debug + Send + Sync {
         None
     }
 
-    /// Whether `/healthz` answers `ok` rather than 503.
+    /// Whether `/healthz` answers `ok` rather than 503, which asks for a restart.
     fn is_healthy(&self) -> bool {
         true
     }
-}
 
-/// An HTTP port on its own thread. Dropping this closes it.
-#[derive(Debug)]
-#[must_use = "dropping the handle closes the port"]
-pub struct HttpHandle {
-    address: SocketAddr,
-    _thread: Background,
-}
-
-/// The HTTP port could not be opened.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot serve HTTP on {address}: {cause}")]
-#[non_exhaustive]
-pub struct HttpError {
-    /// The address asked for.
-    pub address: SocketAddr,
-    /// What the system said.
-    pub cause: io::Error,
+    /// Whether `/readyz` answers `ok` rather than 503, which asks that no new players be sent.
+    fn is_ready(&self) -> bool {
+        self.is_healthy()
+    }
 }
 
 /// At this many, a new connection closes the oldest, so that idle ones cannot lock others out.
@@ -89,70 +78,58 @@ const MAX_HEADER_BYTES: usize = 16 * 1024;
 const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl HttpServer {
-    /// Binds `address`. It needs no runtime.
+    /// Listens on `address`, and serves on a thread of its own. Port 0 picks a free one.
     ///
     /// # Errors
     ///
-    /// If the address is in use, not local, or not permitted.
-    pub fn bind(address: SocketAddr, source: Arc<dyn HttpSource>) -> Result<Self, HttpError> {
-        let (listener, address) =
-            tcp::bind(address).map_err(|cause| HttpError { address, cause })?;
-        Ok(Self {
-            listener,
-            address,
-            source,
-        })
+    /// If the address cannot be bound, or the thread or its runtime cannot be made.
+    pub fn bind(address: impl ToSocketAddrs, source: Arc<dyn HttpSource>) -> io::Result<Self> {
+        let listener = tcp::bind(tcp::resolve(address)?)?;
+        let (mut server, thread) =
+            Background::spawn("tickwire-http", || Self::serve_on(listener, source))?;
+        server.thread = Some(thread);
+        Ok(server)
+    }
+
+    /// Serves on `listener`, and gives the work as a future to spawn on your own tokio runtime. It
+    /// ends once the server is dropped.
+    ///
+    /// # Errors
+    ///
+    /// If it is called outside a tokio runtime, or the runtime cannot take the listener.
+    pub fn serve_on(
+        listener: TcpListener,
+        source: Arc<dyn HttpSource>,
+    ) -> io::Result<(Self, impl Future<Output = ()> + Send + 'static)> {
+        let (stop, stopped) = oneshot::channel();
+        let server = Self {
+            address: listener.local_addr()?,
+            _stop: stop,
+            thread: None,
+        };
+        Ok((server, serve(Acceptor::new(listener)?, source, stopped)))
     }
 
     /// The bound address, with the real port if 0 was asked for.
     pub fn local_addr(&self) -> SocketAddr {
         self.address
     }
-
-    /// Serves on the caller's tokio runtime, until the future is dropped.
-    ///
-    /// # Errors
-    ///
-    /// Only at the start, if the runtime cannot take the listener.
-    pub async fn run(self) -> Result<Infallible, HttpError> {
-        let address = self.address;
-        Ok(self
-            .start()
-            .map_err(|cause| HttpError { address, cause })?
-            .await)
-    }
-
-    /// Serves on a new thread.
-    ///
-    /// # Errors
-    ///
-    /// If the thread or its runtime cannot be made.
-    pub fn spawn(self) -> Result<HttpHandle, HttpError> {
-        let address = self.address;
-        let thread = Background::spawn("tickwire-http", || self.start())
-            .map_err(|cause| HttpError { address, cause })?;
-        Ok(HttpHandle {
-            address,
-            _thread: thread,
-        })
-    }
-
-    fn start(self) -> io::Result<impl Future<Output = Infallible>> {
-        Ok(serve(Acceptor::new(self.listener)?, self.source))
-    }
 }
 
-impl HttpHandle {
-    /// The bound address.
-    pub fn local_addr(&self) -> SocketAddr {
-        self.address
-    }
-}
-
-async fn serve(mut acceptor: Acceptor, source: Arc<dyn HttpSource>) -> Infallible {
+async fn serve(
+    mut acceptor: Acceptor,
+    source: Arc<dyn HttpSource>,
+    mut stop: oneshot::Receiver<()>,
+) {
     let (mut tasks, mut by_age) = (JoinSet::new(), VecDeque::<AbortHandle>::new());
     loop {
-        let (stream, _) = acceptor.accept().await;
+        let accepted = tokio::select! {
+            accepted = acceptor.accept() => accepted,
+            _ = &mut stop => return,
+        };
+        let Some((stream, _)) = accepted else {
+            continue;
+        };
         while tasks.try_join_next().is_some() {}
         by_age.retain(|task| !task.is_finished());
         if by_age.len() == MAX_CONNECTIONS

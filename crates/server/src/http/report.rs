@@ -13,16 +13,43 @@ pub struct Report(BTreeMap<String, Figure>);
 #[derive(Debug)]
 struct Figure {
     value: Value,
-    /// Its Prometheus type and help, unless it is text.
-    metric: Option<(&'static str, &'static str)>,
+    kind: Kind,
+    help: &'static str,
 }
 
-const COUNTER: &str = "counter";
+#[derive(Debug)]
+enum Kind {
+    Counter,
+    /// The value is an object, whose keys are the values of this label.
+    CountersBy(String),
+    Gauge,
+    Text,
+}
 
 impl Report {
     /// Adds a count that only rises. Its metric is `tickwire_NAME_total`.
     pub fn counter(&mut self, name: &str, help: &'static str, value: u64) {
-        self.add(name, value.into(), Some((COUNTER, help)));
+        self.add(name, value.into(), Kind::Counter, help);
+    }
+
+    /// Adds counts that differ in one label: an object at `/status`, and
+    /// `tickwire_NAME_total{LABEL="KEY"}` in the metrics. Keep the keys few.
+    pub fn counters_by<K: ToString>(
+        &mut self,
+        name: &str,
+        help: &'static str,
+        label: &str,
+        counts: impl IntoIterator<Item = (K, u64)>,
+    ) {
+        let counts = counts
+            .into_iter()
+            .map(|(key, count)| (key.to_string(), count));
+        self.add(
+            name,
+            counts.collect(),
+            Kind::CountersBy(identifier(label)),
+            help,
+        );
     }
 
     /// Adds a present level. Its metric is `tickwire_NAME`.
@@ -33,12 +60,12 @@ impl Report {
         } else {
             value.into()
         };
-        self.add(name, value, Some(("gauge", help)));
+        self.add(name, value, Kind::Gauge, help);
     }
 
-    /// Adds text, which only `/status` shows.
+    /// Adds text, which the metrics show as a label of `tickwire_info`.
     pub fn text(&mut self, name: &str, value: &str) {
-        self.add(name, value.into(), None);
+        self.add(name, value.into(), Kind::Text, "");
     }
 
     /// Adds all of a gateway's counts, each named `gateway_` and its field.
@@ -58,6 +85,9 @@ impl Report {
             ("accepted", "Connections admitted.", stats.accepted),
             ("refused_by_rate", "Connections over their address's rate.", stats.refused_by_rate),
             ("refused_as_full", "Connections over the cap.", stats.refused_as_full),
+            ("accept_errors", "Accepts that failed for want of descriptors.", stats.accept_errors),
+            ("displaced", "Connections closed for room before they logged in.", stats.displaced),
+            ("registry_errors", "Requests refused for want of the registry.", stats.registry_errors),
             ("logins", "Successful logins.", stats.logins),
             ("unversioned_logins", "Logins that stated no version.", stats.unversioned_logins),
             ("invalid_tokens", "Logins refused for their token.", stats.invalid_tokens),
@@ -96,7 +126,6 @@ impl Report {
             ("ticks_skipped", "Ticks given up while behind.", stats.ticks_skipped),
             ("joins", "Clients that got in.", stats.joins),
             ("unversioned_joins", "Joins that stated no version.", stats.unversioned_joins),
-            ("refused_joins", "Joins that did not succeed.", stats.refusals.values().sum()),
             ("snapshots_sent", "Snapshots sent.", stats.snapshots_sent),
             ("snapshots_skipped", "Snapshots left out for a slow link.", stats.snapshots_skipped),
             ("commands_run", "Commands that the rules ran.", stats.commands_run),
@@ -108,18 +137,24 @@ impl Report {
         for (name, help, value) in counters {
             self.counter(name, help, value);
         }
-        for (cause, count) in transport.drops.iter() {
-            self.counter(
-                &format!("dropped_{cause}"),
-                "Datagrams dropped for this cause.",
-                count,
-            );
-        }
+        let refusals = stats.refusals.iter().map(|(error, count)| (error, *count));
+        self.counters_by(
+            "refused_joins",
+            "Joins that did not succeed.",
+            "error",
+            refusals,
+        );
+        self.counters_by(
+            "dropped",
+            "Datagrams dropped.",
+            "cause",
+            transport.drops.iter(),
+        );
     }
 
-    fn add(&mut self, name: &str, value: Value, metric: Option<(&'static str, &'static str)>) {
-        let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
-        self.0.insert(name, Figure { value, metric });
+    fn add(&mut self, name: &str, value: Value, kind: Kind, help: &'static str) {
+        self.0
+            .insert(identifier(name), Figure { value, kind, help });
     }
 
     pub(super) fn into_json(self) -> String {
@@ -132,25 +167,68 @@ impl Report {
     }
 
     pub(super) fn into_prometheus(self) -> String {
-        let metrics = self
-            .0
-            .into_iter()
-            .filter_map(|(name, Figure { value, metric })| {
-                let (kind, help) = metric?;
-                let name = format!(
-                    "tickwire_{name}{}",
-                    if kind == COUNTER { "_total" } else { "" }
-                );
-                let help = help.replace('\\', r"\\").replace('\n', r"\n");
-                let value = value
-                    .as_number()
-                    .map_or_else(|| "NaN".to_owned(), ToString::to_string);
-                Some(format!(
-                    "# HELP {name} {help}\n# TYPE {name} {kind}\n{name} {value}\n"
-                ))
-            });
-        metrics.collect()
+        let (mut text, mut info) = (String::new(), Vec::new());
+        for (name, Figure { value, kind, help }) in &self.0 {
+            let (total, alone) = (format!("{name}_total"), [(String::new(), value)]);
+            match kind {
+                Kind::Counter => text += &family(&total, "counter", help, alone),
+                Kind::CountersBy(key) => {
+                    let counts = value.as_object().into_iter().flatten();
+                    let samples = counts.map(|(which, count)| (label(key, which), count));
+                    text += &family(&total, "counter", help, samples);
+                }
+                Kind::Gauge => text += &family(name, "gauge", help, alone),
+                Kind::Text => info.push(label(name, value.as_str().unwrap_or_default())),
+            }
+        }
+        if !info.is_empty() {
+            let help = "Always 1. Its labels describe the process.";
+            text += &family("info", "gauge", help, [(info.join(","), &1.into())]);
+        }
+        text
     }
+}
+
+/// One metric in Prometheus's text format. Each sample comes with its labels, if any.
+fn family<'a>(
+    name: &str,
+    kind: &str,
+    help: &str,
+    samples: impl IntoIterator<Item = (String, &'a Value)>,
+) -> String {
+    let help = escape(help);
+    let mut text = format!("# HELP tickwire_{name} {help}\n# TYPE tickwire_{name} {kind}\n");
+    for (labels, value) in samples {
+        let labels = if labels.is_empty() {
+            labels
+        } else {
+            format!("{{{labels}}}")
+        };
+        let value = value
+            .as_number()
+            .map_or_else(|| "NaN".to_owned(), ToString::to_string);
+        text += &format!("tickwire_{name}{labels} {value}\n");
+    }
+    text
+}
+
+fn label(name: &str, value: &str) -> String {
+    let prefix = if name.starts_with(char::is_alphabetic) {
+        ""
+    } else {
+        "_"
+    };
+    format!("{prefix}{name}=\"{}\"", escape(value).replace('"', "\\\""))
+}
+
+/// The format has an escape for no control character but the newline.
+fn escape(text: &str) -> String {
+    let text = text.replace('\\', r"\\").replace('\n', r"\n");
+    text.replace(char::is_control, "\u{fffd}")
+}
+
+fn identifier(name: &str) -> String {
+    name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_")
 }
 
 #[cfg(test)]
@@ -163,6 +241,7 @@ mod tests {
         report.gauge("load} 1\n", "Two\nlines.", f64::NAN);
         report.gauge("players", "Players.", 2.0);
         report.text("map", "a\"b");
+        report.counters_by("said", "Words.", "1 word", [("x\"} 9\n\r\\", 4)]);
         report
     }
 
@@ -170,12 +249,12 @@ mod tests {
     fn status_is_one_flat_object() {
         assert_eq!(
             report().into_json(),
-            r#"{"joins":3,"load__1_":null,"map":"a\"b","players":2}"#
+            r#"{"joins":3,"load__1_":null,"map":"a\"b","players":2,"said":{"x\"} 9\n\r\\":4}}"#
         );
     }
 
     #[test]
-    fn no_name_or_help_can_add_a_line_to_the_metrics() {
+    fn no_name_help_or_label_can_add_a_line_to_the_metrics() {
         let text = report().into_prometheus();
         let samples: Vec<_> = text.lines().filter(|line| !line.starts_with('#')).collect();
         assert_eq!(
@@ -183,7 +262,9 @@ mod tests {
             [
                 "tickwire_joins_total 3",
                 "tickwire_load__1_ NaN",
-                "tickwire_players 2"
+                "tickwire_players 2",
+                r#"tickwire_said_total{_1_word="x\"} 9\n�\\"} 4"#,
+                r#"tickwire_info{map="a\"b"} 1"#,
             ]
         );
         assert!(text.starts_with(

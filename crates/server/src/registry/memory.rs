@@ -4,18 +4,13 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use super::{
-    AssignError, AssignRequest, Assignment, Eviction, Hosting, Presence, Registry,
-    RegistryUnavailable, ServerInfo,
+    AssignError, AssignRequest, Assignment, Eviction, FORGET_AFTER, GatewaySession, Hosting,
+    MAX_EVICTIONS, Presence, Registry, RegistryUnavailable, ServerInfo,
 };
 
 /// A [`Registry`] for gateways and game servers in one process. It never fails or defers.
 #[derive(Debug, Default)]
 pub struct MemoryRegistry(Mutex<State>);
-
-/// A node that lets more evictions than this wait loses the oldest, with a warning.
-const MAX_EVICTIONS: usize = 4096;
-/// A server that has been silent for this long is forgotten, users and all.
-const FORGET_AFTER: Duration = Duration::from_secs(300);
 
 #[derive(Debug, Default)]
 struct State {
@@ -126,15 +121,20 @@ impl Registry for MemoryRegistry {
     }
 
     fn poll_eviction(&self, node_id: &str) -> Option<Eviction> {
-        self.state().evictions.0.get_mut(node_id)?.pop_front()
+        let queues = &mut self.state().evictions.0;
+        let eviction = queues.get_mut(node_id)?.pop_front();
+        if eviction.is_none() {
+            queues.remove(node_id);
+        }
+        eviction
     }
 
-    fn open_session(
-        &self,
-        gateway_id: &str,
-        user_id: &str,
-        session_id: &str,
-    ) -> Result<(), RegistryUnavailable> {
+    fn open_session(&self, session: &GatewaySession<'_>) -> Result<(), RegistryUnavailable> {
+        let GatewaySession {
+            gateway_id,
+            user_id,
+            session_id,
+        } = *session;
         let State {
             servers,
             sessions,
@@ -158,7 +158,12 @@ impl Registry for MemoryRegistry {
         Ok(())
     }
 
-    fn close_session(&self, user_id: &str, session_id: &str) {
+    fn close_session(&self, session: &GatewaySession<'_>) {
+        let GatewaySession {
+            user_id,
+            session_id,
+            ..
+        } = *session;
         let mut state = self.state();
         if state
             .sessions
@@ -176,15 +181,19 @@ impl Registry for MemoryRegistry {
         now: Instant,
     ) -> Poll<Result<Assignment, AssignError>> {
         let mut state = self.state();
+        let sessions = state.sessions.get(request.user_id).zip(request.session_id);
+        if sessions.is_some_and(|(current, asking)| current.id != asking) {
+            return Poll::Ready(Err(AssignError::Superseded));
+        }
         state.expire(now);
+        state.release(request.user_id);
         let assignment = state
             .choose(request, now)
             .map(|server| Assignment::from(&server.info));
-        if let Ok(assignment) = &assignment {
-            state.release(request.user_id);
-            if let Some(server) = state.servers.get_mut(&assignment.server_id) {
-                server.reserve(request, now);
-            }
+        if let Ok(assignment) = &assignment
+            && let Some(server) = state.servers.get_mut(&assignment.server_id)
+        {
+            server.reserve(request, now);
         }
         Poll::Ready(assignment)
     }
@@ -230,13 +239,13 @@ impl State {
             let own = running
                 .clone()
                 .find(|server| server.party() == request.party_id);
-            let free = || running.clone().find(|server| server.party().is_none());
+            let free = || running.clone().find(|server| server.is_free());
             let instance = own.or_else(free).ok_or(AssignError::NoFreeInstance)?;
             instance.has_room_for(user).then_some(instance)
         } else {
             running
                 .filter(|server| server.has_room_for(user))
-                .min_by_key(|server| (!server.has_entity_of(user), server.load_without(user)))
+                .min_by_key(|server| (server.distance_from(user), server.occupancy()))
         };
         chosen.ok_or(AssignError::Full)
     }
@@ -264,30 +273,37 @@ impl Server {
         if let Hosting::Party(party) = &self.info.hosting {
             return Some(party);
         }
-        let in_use = self.connected() + self.held.len() + self.reserved.len() > 0;
-        self.tenant.as_deref().filter(|_| in_use)
+        self.tenant.as_deref().filter(|_| self.is_in_use())
     }
 
-    /// The reported load lags joins, and presence misses a server that does not report it.
-    fn connected(&self) -> usize {
-        self.info.load.max(self.live.len())
+    fn is_in_use(&self) -> bool {
+        self.occupancy() + self.held.len() > 0
     }
 
-    /// The slots that others have or are promised.
-    fn load_without(&self, user_id: &str) -> usize {
+    fn is_free(&self) -> bool {
+        self.info.hosting == Hosting::AnyParty && self.info.capacity > 0 && !self.is_in_use()
+    }
+
+    /// The slots that are taken or promised. The reported load lags joins, and presence misses a
+    /// server that does not report it.
+    fn occupancy(&self) -> usize {
         let coming = self
             .reserved
             .keys()
-            .filter(|user| *user != user_id && !self.live.contains_key(*user));
-        self.connected() - usize::from(self.live.contains_key(user_id)) + coming.count()
+            .filter(|user| !self.live.contains_key(*user));
+        self.info.load.max(self.live.len()) + coming.count()
     }
 
     fn has_room_for(&self, user_id: &str) -> bool {
-        self.live.contains_key(user_id) || self.load_without(user_id) < self.info.capacity
+        self.live.contains_key(user_id) || self.occupancy() < self.info.capacity
     }
 
-    fn has_entity_of(&self, user_id: &str) -> bool {
-        self.live.contains_key(user_id) || self.held.contains(user_id)
+    /// Least where the user is connected, and next where their entity is held.
+    fn distance_from(&self, user_id: &str) -> (bool, bool) {
+        (
+            !self.live.contains_key(user_id),
+            !self.held.contains(user_id),
+        )
     }
 
     fn reserve(&mut self, request: &AssignRequest<'_>, now: Instant) {

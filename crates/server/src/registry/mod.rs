@@ -12,6 +12,11 @@ use tickwire_seal::{Claims, Secrets};
 
 pub use memory::MemoryRegistry;
 
+/// A node that lets more evictions than this wait loses the oldest.
+const MAX_EVICTIONS: usize = 4096;
+/// A node that has been silent for this long is forgotten, users and all.
+const FORGET_AFTER: Duration = Duration::from_secs(300);
+
 /// What gateways and game servers share: who hosts which map, and where each user is.
 ///
 /// Calls come from tick loops and must not block. An implementation over a network answers from
@@ -33,31 +38,35 @@ pub trait Registry: fmt::Debug + Send + Sync {
     /// Takes the next eviction addressed to a game server or a gateway.
     fn poll_eviction(&self, node_id: &str) -> Option<Eviction>;
 
-    /// Makes `session_id` the user's one gateway session. An older session is evicted, along with
+    /// Makes `session` its user's one gateway session. An older session is evicted, along with
     /// the user's game connection and unused join token.
     ///
     /// # Errors
     ///
     /// If the session cannot be stored.
-    fn open_session(
-        &self,
-        gateway_id: &str,
-        user_id: &str,
-        session_id: &str,
-    ) -> Result<(), RegistryUnavailable>;
+    fn open_session(&self, session: &GatewaySession<'_>) -> Result<(), RegistryUnavailable>;
 
     /// Ends a gateway session and frees the slot it reserved, unless a newer one has replaced it.
-    fn close_session(&self, user_id: &str, session_id: &str);
+    fn close_session(&self, session: &GatewaySession<'_>);
 
     /// Chooses a server and reserves a slot on it, in place of the user's earlier reservation.
     ///
     /// The server that has the user's entity comes first, then the least loaded with room. After
     /// `Pending`, the gateway asks again with the same token id until its time is up.
+    ///
+    /// # Errors
+    ///
+    /// If no server can take the user, who then has no reservation.
     fn assign(
         &self,
         request: &AssignRequest<'_>,
         now: Instant,
     ) -> Poll<Result<Assignment, AssignError>>;
+
+    /// Whether the store is within reach, as far as is known.
+    fn is_available(&self) -> bool {
+        true
+    }
 }
 
 /// A game server's entry.
@@ -74,7 +83,7 @@ pub struct ServerInfo {
     pub hosting: Hosting,
     /// Its Ed25519 identity key. A new key under a known id means that the server restarted.
     pub identity_key: Option<[u8; 32]>,
-    /// How many players it admits.
+    /// How many players it wants. Those who are connected may come back whatever it is.
     pub capacity: usize,
     /// How many players are connected. Held entities do not count.
     pub load: usize,
@@ -108,6 +117,18 @@ pub enum Presence<'a> {
     Gone,
 }
 
+/// A user's login at a gateway.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GatewaySession<'a> {
+    /// The gateway, which polls for evictions under this id.
+    pub gateway_id: &'a str,
+    /// The user.
+    pub user_id: &'a str,
+    /// Unique to this login.
+    pub session_id: &'a str,
+}
+
 /// An order to end a connection with `duplicate_login`, because its user logged in again.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -131,6 +152,8 @@ pub struct AssignRequest<'a> {
     pub party_id: Option<&'a str>,
     /// The `jti` of the join token that will be issued.
     pub token_id: &'a str,
+    /// The gateway session that asks, if it is to be refused once a newer one has replaced it.
+    pub session_id: Option<&'a str>,
     /// How long the slot is kept if the user does not come.
     pub hold: Duration,
 }
@@ -163,6 +186,9 @@ pub enum AssignError {
     /// Every instance is taken by another party.
     #[error("no instance is free")]
     NoFreeInstance,
+    /// The user has logged in again since the session that asks.
+    #[error("the user has logged in again")]
+    Superseded,
     /// The registry's store is out of reach.
     #[error(transparent)]
     Unavailable(#[from] RegistryUnavailable),
@@ -193,6 +219,17 @@ impl ServerInfo {
     }
 }
 
+impl<'a> GatewaySession<'a> {
+    /// The session `session_id` of `user_id` at `gateway_id`.
+    pub fn new(gateway_id: &'a str, user_id: &'a str, session_id: &'a str) -> Self {
+        Self {
+            gateway_id,
+            user_id,
+            session_id,
+        }
+    }
+}
+
 impl Eviction {
     /// An eviction of the connection of `user_id` that `token_id` names.
     pub fn new(user_id: impl Into<String>, token_id: impl Into<String>) -> Self {
@@ -211,6 +248,7 @@ impl<'a> AssignRequest<'a> {
             map_id,
             party_id: None,
             token_id,
+            session_id: None,
             hold: Claims::JOIN_LIFETIME + Secrets::LEEWAY,
         }
     }

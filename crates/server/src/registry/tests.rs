@@ -90,9 +90,14 @@ fn an_unused_slot_is_freed_by_time_or_by_the_session_closing() {
     fleet.refresh_after(35, &servers);
     assert_eq!(fleet.assign("2"), Err(AssignError::Full));
     fleet.refresh_after(1, &servers);
-    fleet.registry.open_session("gateway", "2", "s").unwrap();
+    fleet
+        .registry
+        .open_session(&GatewaySession::new("gateway", "2", "s"))
+        .unwrap();
     fleet.assign("2").unwrap();
-    fleet.registry.close_session("2", "s");
+    fleet
+        .registry
+        .close_session(&GatewaySession::new("g", "2", "s"));
     assert!(fleet.assign("3").is_ok());
 }
 
@@ -155,25 +160,44 @@ fn a_party_keeps_one_instance_until_it_has_left() {
 #[test]
 fn a_second_login_evicts_the_session_the_connection_and_the_unused_token() {
     let fleet = Fleet::of(&[server("a", 9, 0)]);
-    fleet.registry.open_session("g1", "1", "old").unwrap();
+    fleet
+        .registry
+        .open_session(&GatewaySession::new("g1", "1", "old"))
+        .unwrap();
     fleet.join("a", "1", "used");
     fleet.assign("1").unwrap();
-    fleet.registry.open_session("g2", "1", "new").unwrap();
+    fleet
+        .registry
+        .open_session(&GatewaySession::new("g2", "1", "new"))
+        .unwrap();
     assert_eq!(fleet.evicted("g1"), ["old"]);
     assert_eq!(fleet.evicted("a"), ["used", "unused"]);
 
-    fleet.registry.close_session("1", "old");
-    fleet.registry.open_session("g1", "1", "newer").unwrap();
+    fleet
+        .registry
+        .close_session(&GatewaySession::new("g", "1", "old"));
+    fleet
+        .registry
+        .open_session(&GatewaySession::new("g1", "1", "newer"))
+        .unwrap();
     assert_eq!(fleet.evicted("g2"), ["new"]);
 }
 
 #[test]
 fn a_login_after_a_crash_leaves_the_entity_to_be_taken_over() {
     let fleet = Fleet::of(&[server("a", 9, 0)]);
-    fleet.registry.open_session("g", "1", "old").unwrap();
+    fleet
+        .registry
+        .open_session(&GatewaySession::new("g", "1", "old"))
+        .unwrap();
     fleet.join("a", "1", "first");
-    fleet.registry.close_session("1", "old");
-    fleet.registry.open_session("g", "1", "new").unwrap();
+    fleet
+        .registry
+        .close_session(&GatewaySession::new("g", "1", "old"));
+    fleet
+        .registry
+        .open_session(&GatewaySession::new("g", "1", "new"))
+        .unwrap();
     fleet.join("a", "1", "second");
     assert!(fleet.evicted("a").is_empty() && fleet.evicted("g").is_empty());
 }

@@ -19,7 +19,10 @@ fn ann_away_from_the_start(change: impl FnOnce(&mut ServerConfig)) -> (Bench, us
 
 /// Does what a gateway does for a login, and joins.
 fn log_in_and_join(bench: &mut Bench, session: &str) -> usize {
-    bench.registry.open_session("gw", "ann", session).unwrap();
+    bench
+        .registry
+        .open_session(&GatewaySession::new("gw", "ann", session))
+        .unwrap();
     bench.join("ann")
 }
 
@@ -71,7 +74,10 @@ fn another_character_replaces_the_held_one() {
 #[test]
 fn a_second_login_kicks_a_live_client_and_removes_its_entity() {
     let (mut bench, old) = ann_away_from_the_start(|_| {});
-    bench.registry.open_session("gw", "ann", "second").unwrap();
+    bench
+        .registry
+        .open_session(&GatewaySession::new("gw", "ann", "second"))
+        .unwrap();
     bench.run(MOMENT);
     assert_eq!(
         bench.peers[old].told()[1..],
@@ -84,7 +90,10 @@ fn a_second_login_kicks_a_live_client_and_removes_its_entity() {
 fn a_second_login_after_a_crash_takes_over_the_entity_at_once() {
     let (mut bench, old) = ann_away_from_the_start(|_| {});
     bench.peers[old].crash();
-    bench.registry.open_session("gw", "ann", "second").unwrap();
+    bench
+        .registry
+        .open_session(&GatewaySession::new("gw", "ann", "second"))
+        .unwrap();
     bench.run(SECOND);
     let new = bench.join("ann");
     assert_eq!(bench.peers[new].snapshots()[0].entities[0].x, 16.0);

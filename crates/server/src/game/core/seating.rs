@@ -15,6 +15,12 @@ use crate::game::tokens::Pass;
 use crate::game::{EndCause, ServerEvent};
 
 impl<G: Game> ServerCore<G> {
+    /// Says whether gateways may send new players here. Turn it off to let a server empty before it
+    /// is shut down: play goes on, and join tokens that are already out stay good.
+    pub fn set_assignable(&mut self, assignable: bool) {
+        self.roster.set_assignable(assignable, self.now);
+    }
+
     /// Gives the user its old place if it has one, in which case `data` is not looked at.
     pub(super) fn seat(
         &mut self,
@@ -94,7 +100,7 @@ impl<G: Game> ServerCore<G> {
         } else {
             self.release(&user_id);
         }
-        tracing::info!(?user_id, %player, %cause, held, "a session ended");
+        tracing::info!(?user_id, %player, cause = ?cause.to_string(), held, "a session ended");
         self.announce(ServerEvent::Ended {
             player,
             user_id,

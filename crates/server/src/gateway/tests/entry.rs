@@ -4,7 +4,8 @@ use std::task::Poll;
 use super::super::entry::{MAX_ID_LEN, MAX_WAITING};
 use super::*;
 use crate::{
-    AssignError, AssignRequest, Assignment, Eviction, Hosting, Presence, RegistryUnavailable,
+    AssignError, AssignRequest, Assignment, Eviction, GatewaySession, Hosting, Presence,
+    RegistryUnavailable,
 };
 
 /// Gives everyone the answer that it holds.
@@ -28,7 +29,7 @@ impl Registry for Remote {
     fn register(&self, _: &ServerInfo, _: Instant) {}
     fn deregister(&self, _: &str) {}
     fn set_presence(&self, _: &str, _: &str, _: Presence<'_>) {}
-    fn close_session(&self, _: &str, _: &str) {}
+    fn close_session(&self, _: &GatewaySession<'_>) {}
 
     fn hosts_map(&self, _: &str, _: Instant) -> bool {
         false
@@ -38,7 +39,7 @@ impl Registry for Remote {
         None
     }
 
-    fn open_session(&self, _: &str, _: &str, _: &str) -> Result<(), RegistryUnavailable> {
+    fn open_session(&self, _: &GatewaySession<'_>) -> Result<(), RegistryUnavailable> {
         self.session
     }
 
@@ -225,6 +226,22 @@ fn a_slow_party_hook_is_waited_for_and_answers_stay_in_order() {
 }
 
 #[test]
+fn a_shutdown_closes_the_idle_and_answers_the_waiting_first() {
+    let (mut bench, roster) = dungeon(Poll::Pending);
+    let [idle, waiting] = ["ada", "bob"].map(|user| bench.log_in(user));
+    bench.send(waiting, party("p"));
+    bench.core.shut_down();
+    bench.wait(SECOND);
+    assert!(bench.is_closed(idle) && !bench.is_closed(waiting));
+    assert_eq!(bench.open_from(Ipv4Addr::LOCALHOST.into()), None);
+
+    *roster.0.lock().unwrap() = Poll::Ready(Membership::Member);
+    bench.wait(SECOND);
+    bench.assignment(waiting);
+    assert!(bench.is_closed(waiting));
+}
+
+#[test]
 fn too_many_waiting_requests_are_rate_limited() {
     let (mut bench, _) = dungeon(Poll::Pending);
     let client = bench.log_in("ada");
@@ -262,5 +279,6 @@ fn a_registry_that_fails_to_store_a_session_refuses_the_login() {
         bench.ask(client, bench.auth("ada")),
         [refusal("session creation failed")]
     );
-    assert_eq!(bench.core.stats().sessions, 0);
+    let stats = bench.core.stats();
+    assert_eq!((stats.sessions, stats.registry_errors), (0, 1));
 }

@@ -149,6 +149,76 @@ fn unfinished_frames_share_a_budget_that_never_blocks_a_login() {
 }
 
 #[test]
+fn a_byte_a_second_delays_nobody_and_buys_no_time() {
+    let mut bench = Bench::new();
+    let (slow, mut frame) = (bench.open(), Vec::new());
+    let auth = Message::from(bench.auth("slow"));
+    auth.encode_frame(Encoding::Protobuf, &mut frame).unwrap();
+    for (second, byte) in frame[..30].iter().enumerate() {
+        assert!(!bench.is_closed(slow));
+        bench.send_bytes(slow, &[*byte]);
+        let other = bench.log_in(&second.to_string());
+        bench.enter(other, map("map"));
+        bench.core.handle_closed(other);
+        bench.wait(SECOND);
+    }
+    assert!(bench.is_closed(slow));
+    assert_eq!(bench.core.stats().auth_timeouts, 1);
+}
+
+#[test]
+fn at_the_cap_only_a_connection_that_is_slow_to_log_in_gives_way() {
+    let mut bench = Bench::with(|config| config.max_connections = 3);
+    let (player, slow) = (bench.log_in("ada"), bench.open());
+    bench.wait(SECOND);
+    let recent = bench.open();
+    assert_eq!(admitted(&mut bench, "127.0.0.1", 1), 0);
+    bench.wait(SECOND);
+    bench.log_in("bob");
+    assert_eq!(admitted(&mut bench, "127.0.0.1", 1), 0);
+    assert_eq!(
+        [player, slow, recent].map(|one| bench.is_closed(one)),
+        [false, true, false]
+    );
+
+    assert_eq!(bench.core.handle_accept_error(bench.now), None);
+    bench.wait(SECOND);
+    assert_eq!(bench.core.handle_accept_error(bench.now), Some(recent));
+    let stats = bench.core.stats();
+    assert_eq!(
+        (stats.displaced, stats.accept_errors, stats.sessions),
+        (2, 2, 2)
+    );
+}
+
+/// What 50 connections that have each sent `stream` keep allocated, per connection.
+fn kept_after(stream: &[u8]) -> usize {
+    let mut bench = Bench::with(|config| config.max_buffered = 0);
+    let allocated = allocation_counter::measure(|| {
+        for _ in 0..50 {
+            let client = bench.open();
+            for chunk in stream.chunks(4096) {
+                bench.send_bytes(client, chunk);
+            }
+            assert!(!bench.is_closed(client));
+        }
+    });
+    allocated.bytes_current as usize / 50
+}
+
+#[test]
+fn before_login_a_connection_keeps_no_more_than_its_unfinished_frame() {
+    assert!(kept_after(&[]) < 1024);
+    assert!(kept_after(&unfinished(OWN_BUFFER)) < OWN_BUFFER + 1024);
+
+    let (mut pong, mut stream) = (br#"{"type":12,"payload":{}}"#.to_vec(), Vec::new());
+    pong.resize(OWN_BUFFER, b' ');
+    write_frame(&pong, &mut stream).unwrap();
+    stream.push(0);
+    assert!(kept_after(&stream) < 2048);
+}
+
+#[test]
 fn damaged_conversations_leave_nothing_behind() {
     let (mut bench, mut entropy) = (Bench::new(), Entropy::from_seed(5));
     for round in 0..2000 {

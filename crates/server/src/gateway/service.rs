@@ -1,0 +1,140 @@
+//! Runs a [`GatewayCore`] on tokio.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::time::{Duration, Instant, SystemTime};
+
+use tokio::net::TcpStream;
+use tokio::sync::{mpsc, watch};
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::{sleep_until, timeout};
+
+use super::socket::{Event, Security, Socket};
+use super::{ConnectionKey, GatewayCore, GatewayOutput, GatewayStats};
+use crate::tcp::Acceptor;
+
+/// Owns the core. Each socket has a task of its own, so that none can hold up another.
+pub(super) struct Service {
+    core: GatewayCore,
+    security: Security,
+    stats: watch::Sender<GatewayStats>,
+    sockets: BTreeMap<ConnectionKey, (mpsc::Sender<Vec<u8>>, AbortHandle)>,
+    tasks: JoinSet<()>,
+    events: mpsc::Sender<Event>,
+    inbox: mpsc::Receiver<Event>,
+}
+
+/// Reads waiting for the core. When it is full, sockets wait.
+const EVENT_QUEUE: usize = 256;
+/// Writes waiting for one client. When it is full, the client is dropped as too slow.
+const WRITE_QUEUE: usize = 512;
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
+
+impl Service {
+    pub(super) fn new(
+        core: GatewayCore,
+        security: Security,
+        stats: watch::Sender<GatewayStats>,
+    ) -> Self {
+        let (events, inbox) = mpsc::channel(EVENT_QUEUE);
+        Self {
+            core,
+            security,
+            stats,
+            sockets: BTreeMap::new(),
+            tasks: JoinSet::new(),
+            events,
+            inbox,
+        }
+    }
+
+    pub(super) async fn run(mut self, mut acceptor: Acceptor, mut stop: watch::Receiver<()>) {
+        loop {
+            tokio::select! {
+                accepted = acceptor.accept() => match accepted {
+                    Some((stream, peer)) => self.open(stream, peer.ip()),
+                    None => self.free_a_descriptor(),
+                },
+                closed_a_socket = self.step() => if closed_a_socket {
+                    acceptor.resume();
+                },
+                _ = stop.changed() => break,
+            }
+            self.flush();
+        }
+        drop(acceptor);
+        self.core.shut_down();
+        self.flush();
+        let drain = async {
+            while !self.tasks.is_empty() {
+                self.step().await;
+                self.flush();
+            }
+        };
+        timeout(SHUTDOWN_GRACE, drain).await.ok();
+    }
+
+    /// Waits for one thing to happen, and says whether it was a socket's end. Cancel-safe.
+    async fn step(&mut self) -> bool {
+        let deadline = self.core.poll_timeout();
+        let timer = sleep_until(deadline.unwrap_or_else(now).into());
+        tokio::select! {
+            Some(event) = self.inbox.recv() => match event {
+                Event::Read(key, bytes) => self.core.handle_bytes(key, &bytes, now(), SystemTime::now()),
+                Event::Closed(key) => self.forget(key),
+            },
+            () = timer, if deadline.is_some() => self.core.handle_timeout(now(), SystemTime::now()),
+            Some(_) = self.tasks.join_next() => return true,
+        }
+        false
+    }
+
+    fn open(&mut self, stream: TcpStream, peer: IpAddr) {
+        if let Some(key) = self.core.handle_open(peer, now()) {
+            let (writer, writes) = mpsc::channel(WRITE_QUEUE);
+            let events = self.events.clone();
+            let socket = Socket {
+                key,
+                events,
+                writes,
+            };
+            let task = self.tasks.spawn(socket.run(stream, self.security.clone()));
+            self.sockets.insert(key, (writer, task));
+        }
+    }
+
+    /// An orderly close would keep the descriptor until the peer agrees.
+    fn free_a_descriptor(&mut self) {
+        let displaced = self.core.handle_accept_error(now());
+        if let Some((_, task)) = displaced.and_then(|key| self.sockets.get(&key)) {
+            task.abort();
+        }
+    }
+
+    fn flush(&mut self) {
+        // Before the writes, so that a client that has its answer finds it counted.
+        self.stats.send_replace(self.core.stats());
+        while let Some(output) = self.core.poll_output() {
+            match output {
+                GatewayOutput::Send { connection, bytes } => {
+                    let socket = self.sockets.get(&connection);
+                    if socket.is_some_and(|(writer, _)| writer.try_send(bytes.to_vec()).is_err()) {
+                        tracing::debug!(%connection, "dropping a client that does not read");
+                        self.forget(connection);
+                    }
+                }
+                GatewayOutput::Close { connection } => self.forget(connection),
+            }
+        }
+    }
+
+    /// Losing its writer tells a socket's task to finish writing and close.
+    fn forget(&mut self, connection: ConnectionKey) {
+        self.sockets.remove(&connection);
+        self.core.handle_closed(connection);
+    }
+}
+
+fn now() -> Instant {
+    tokio::time::Instant::now().into_std()
+}
