@@ -28,6 +28,8 @@ pub struct Client<G: Game> {
     used_updates: Vec<Box<Update<G>>>,
     inputs: Vec<StampedInput<G::Input>>,
     pub(crate) thread: Option<std::thread::JoinHandle<()>>,
+    #[cfg(feature = "tokio")]
+    pub(crate) conditioned: Option<crate::driver::Conditioned>,
 }
 
 impl<G: Game> Client<G> {
@@ -40,6 +42,8 @@ impl<G: Game> Client<G> {
             used_updates: Vec::new(),
             inputs: Vec::new(),
             thread: None,
+            #[cfg(feature = "tokio")]
+            conditioned: None,
         }
     }
 

@@ -2,7 +2,7 @@ use std::fmt;
 use std::time::Duration;
 
 use tickwire_seal::{EntropyError, HandshakeError};
-use tickwire_transport::{CloseCause, ConfigError, Endpoint, EndpointError};
+use tickwire_transport::{CloseCause, ConfigError, Endpoint, EndpointError, InvalidConditions};
 
 use crate::AuthError;
 
@@ -19,6 +19,9 @@ pub enum SetupError {
     /// A transport setting is out of range.
     #[error(transparent)]
     Transport(#[from] ConfigError),
+    /// The simulated network's conditions are out of range.
+    #[error(transparent)]
+    Conditions(#[from] InvalidConditions),
     /// The system gave no randomness.
     #[error(transparent)]
     Entropy(#[from] EntropyError),

@@ -134,6 +134,17 @@ pub enum Security {
     Verified,
 }
 
+impl<G: Game> Event<G> {
+    /// The game's own event, if this is one, whether the server sent it or a predicted step
+    /// reported it. Match on [`Self::Scene`] to tell the two apart, or for the tick.
+    pub fn game_event(&self) -> Option<&G::Event> {
+        match self {
+            Self::Scene(SceneEvent::Event(timed) | SceneEvent::Effect(timed)) => Some(&timed.event),
+            _ => None,
+        }
+    }
+}
+
 impl Mode {
     pub(crate) fn input_timing(self) -> InputTiming {
         match self {

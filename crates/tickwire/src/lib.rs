@@ -33,4 +33,5 @@ pub mod prelude {
     pub use tickwire_replica::{Audience, PlayerId, Refusal, Rules, World};
     #[cfg(feature = "server")]
     pub use tickwire_server::{Server, ServerBuilder};
+    pub use tickwire_transport::Conditions;
 }

@@ -1,5 +1,6 @@
 //! Runs a [`ClientCore`] on tokio.
 
+mod conditions;
 mod game_socket;
 mod gateway_socket;
 
@@ -15,9 +16,10 @@ use tickwire_game::Game;
 use tickwire_seal::Entropy;
 #[cfg(feature = "tls")]
 use tickwire_transport::TlsClient;
-use tickwire_transport::{DatagramSocket, UdpSocket};
+use tickwire_transport::{Conditions, DatagramSocket, UdpSocket};
 use tokio::time::Sleep;
 
+pub(crate) use self::conditions::Conditioned;
 use self::game_socket::GameSocket;
 use self::gateway_socket::GatewaySockets;
 use crate::{Authorization, Client, ClientBuilder, ClientCore, IoRequest, SetupError};
@@ -54,8 +56,14 @@ impl<G: Game> ClientBuilder<G> {
     pub fn connect_with_driver(
         self,
     ) -> Result<(Client<G>, impl Future<Output = ()> + Send + 'static), SetupError> {
-        let sockets = self.sockets.clone();
-        let (client, core) = self.assemble(None, SystemTime::now(), Entropy::from_os()?)?;
+        let (mut sockets, mut entropy) = (self.sockets.clone(), Entropy::from_os()?);
+        let seed = entropy.next_u64();
+        let (mut client, core) = self.assemble(None, SystemTime::now(), entropy)?;
+        if let Some(conditions) = sockets.conditions {
+            let (link, open) = (Conditioned::new(conditions, seed)?, sockets.open);
+            client.conditioned = Some(link.clone());
+            sockets.open = Arc::new(move |server| link.wrap(open(server)?));
+        }
         Ok((client, drive(core, sockets)))
     }
 
@@ -67,8 +75,7 @@ impl<G: Game> ClientBuilder<G> {
     }
 
     /// Carries the game hop on sockets that `open` makes, given the server's address: through a
-    /// relay, say, or a [`ConditionedSocket`](tickwire_transport::ConditionedSocket). It is called
-    /// for each join, inside the network runtime.
+    /// relay, say. It is called for each join, inside the network runtime.
     pub fn datagram_socket(
         mut self,
         open: impl Fn(SocketAddr) -> io::Result<Box<dyn DatagramSocket>> + Send + Sync + 'static,
@@ -86,6 +93,7 @@ pub(crate) struct Sockets {
     #[cfg(feature = "tls")]
     pub(crate) tls: Option<TlsClient>,
     open: Arc<OpenSocket>,
+    conditions: Option<Conditions>,
 }
 
 impl Default for Sockets {
@@ -94,6 +102,7 @@ impl Default for Sockets {
             #[cfg(feature = "tls")]
             tls: None,
             open: Arc::new(|server| Ok(Box::new(UdpSocket::for_peer(server)?))),
+            conditions: None,
         }
     }
 }
