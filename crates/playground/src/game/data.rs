@@ -1,0 +1,186 @@
+//! Everything that crosses the network.
+
+use std::collections::BTreeMap;
+
+use macroquad::math::Vec2;
+use tickwire::prelude::*;
+
+use super::map;
+
+pub(crate) const SEATS: u8 = 8;
+
+/// A place in the match, which decides a player's colour and its row on the scoreboard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Delta)]
+pub(crate) struct Seat(#[delta(range = 0..=SEATS - 1)] pub(crate) u8);
+
+#[derive(Clone, Debug, Default, Delta)]
+pub(crate) struct Controls {
+    #[delta(range = -1.0..=1.0, step = 0.05)]
+    pub(crate) thrust: [f32; 2],
+    #[delta(angle, step = 0.005)]
+    pub(crate) aim: f32,
+    /// Held down.
+    pub(crate) bolts: bool,
+    /// Pressed once.
+    pub(crate) beam: bool,
+}
+
+#[derive(Clone, Debug, Delta)]
+pub(crate) enum Thing {
+    Ship(Ship),
+    Bolt(Bolt),
+    Repair {
+        #[delta(step = 0.5)]
+        position: [f32; 2],
+    },
+}
+
+#[derive(Clone, Debug, Delta)]
+pub(crate) struct Ship {
+    #[delta(step = 0.01, velocity = velocity)]
+    pub(crate) position: [f32; 2],
+    #[delta(step = 0.1)]
+    pub(crate) velocity: [f32; 2],
+    #[delta(angle, step = 0.02)]
+    pub(crate) aim: f32,
+    pub(crate) seat: Seat,
+    #[delta(range = 0..=Ship::FULL_HEALTH)]
+    pub(crate) health: u8,
+    #[delta(owner_only)]
+    pub(crate) bolt_reload: u8,
+    #[delta(owner_only)]
+    pub(crate) beam_reload: u8,
+}
+
+#[derive(Clone, Debug, Delta)]
+pub(crate) struct Bolt {
+    #[delta(step = 0.01, velocity = velocity)]
+    pub(crate) position: [f32; 2],
+    #[delta(step = 0.1)]
+    pub(crate) velocity: [f32; 2],
+    pub(crate) seat: Seat,
+}
+
+#[derive(Clone, Debug, Default, Delta)]
+pub(crate) struct Scores(pub(crate) BTreeMap<Seat, Score>);
+
+#[derive(Clone, Debug, Default, Delta)]
+pub(crate) struct Score {
+    pub(crate) pilot: Pilot,
+    pub(crate) kills: u16,
+    pub(crate) deaths: u16,
+}
+
+#[derive(Clone, Debug, Delta)]
+pub(crate) enum Happening {
+    /// Predicted by the ship that fires.
+    Beam {
+        #[delta(step = 0.02)]
+        from: [f32; 2],
+        #[delta(step = 0.02)]
+        to: [f32; 2],
+        seat: Seat,
+    },
+    Hit {
+        ship: NetId,
+        by: Seat,
+    },
+    Destroyed {
+        ship: NetId,
+        victim: Seat,
+        by: Seat,
+    },
+    Repaired {
+        ship: NetId,
+    },
+}
+
+#[derive(Clone, Debug, Delta)]
+pub(crate) enum Command {
+    Say {
+        #[delta(max_len = ChatLine::MAX_TEXT)]
+        text: String,
+    },
+}
+
+#[derive(Clone, Debug, Delta)]
+pub(crate) struct ChatLine {
+    pub(crate) seat: Seat,
+    pub(crate) pilot: Pilot,
+    #[delta(max_len = ChatLine::MAX_TEXT)]
+    pub(crate) text: String,
+}
+
+#[derive(Clone, Debug, Default, Delta)]
+pub(crate) struct Pilot {
+    #[delta(max_len = Pilot::MAX_NAME)]
+    pub(crate) name: String,
+}
+
+impl Thing {
+    pub(crate) fn position(&self) -> Vec2 {
+        let (Self::Ship(Ship { position, .. })
+        | Self::Bolt(Bolt { position, .. })
+        | Self::Repair { position }) = self;
+        Vec2::from(*position)
+    }
+
+    pub(crate) fn as_ship(&self) -> Option<&Ship> {
+        match self {
+            Self::Ship(ship) => Some(ship),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn as_ship_mut(&mut self) -> Option<&mut Ship> {
+        match self {
+            Self::Ship(ship) => Some(ship),
+            _ => None,
+        }
+    }
+}
+
+impl Ship {
+    pub(crate) const RADIUS: f32 = 0.6;
+    pub(crate) const FULL_HEALTH: u8 = 10;
+
+    pub(crate) fn new(seat: Seat, position: Vec2) -> Self {
+        Self {
+            position: position.into(),
+            velocity: [0.0; 2],
+            aim: 0.0,
+            seat,
+            health: Self::FULL_HEALTH,
+            bolt_reload: 0,
+            beam_reload: 0,
+        }
+    }
+
+    pub(crate) fn is_alive(&self) -> bool {
+        self.health > 0
+    }
+
+    pub(crate) fn facing(&self) -> Vec2 {
+        // The sine in `std` differs between platforms, which prediction would notice.
+        let (sin, cos) = libm::sincosf(self.aim);
+        Vec2::new(cos, sin)
+    }
+
+    pub(crate) fn muzzle(&self) -> Vec2 {
+        Vec2::from(self.position) + self.facing() * Self::RADIUS
+    }
+
+    /// From the muzzle to the first wall.
+    pub(crate) fn line_of_fire(&self) -> (Vec2, Vec2) {
+        let (from, facing) = (self.muzzle(), self.facing());
+        (from, from + facing * map::reach(from, facing))
+    }
+}
+
+impl ChatLine {
+    pub(crate) const MAX_TEXT: usize = 60;
+}
+
+impl Pilot {
+    pub(crate) const MAX_NAME: usize = 12;
+}
