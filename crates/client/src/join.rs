@@ -100,7 +100,7 @@ impl Join {
         }
         let address = || self.ticket.server.clone();
         let heard = link.stats().last_heard.is_some();
-        match link.failure() {
+        match link.close_cause() {
             None if now < self.deadline(link) => Ok(None),
             None if heard => Err(ConnectError::JoinTimeout {
                 address: address(),

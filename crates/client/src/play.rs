@@ -68,7 +68,7 @@ impl<G: Game> Play<G> {
                 .push_event(Event::CommandDone(command.id, outcome));
         }
         // A server that does not answer a transfer is left the plain way.
-        let failure = link.failure();
+        let failure = link.close_cause();
         let unanswered =
             |(_, deadline): &mut (_, Instant)| failure.is_some() || *deadline <= sink.now;
         if let Some((destination, _)) = self.transfer.take_if(unanswered) {

@@ -20,7 +20,7 @@ pub struct ServerHandshake(Ephemeral);
 /// One end's keys after a handshake.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Session {
+pub struct SessionKeys {
     /// Seals what this end sends on the reliable stream.
     pub sealer: FrameSealer,
     /// Opens what this end receives on the reliable stream.
@@ -41,7 +41,8 @@ pub struct ServerReply {
     pub signature: [u8; 64],
 }
 
-/// The fields of a server's hello as a client received them, of any length.
+/// The fields of a server's hello as a client received them, of any length. The protocol fixes
+/// them, so this is built by naming them.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct ServerHello<'a> {
     /// The server's ephemeral X25519 key.
@@ -113,7 +114,7 @@ impl ClientHandshake {
         token_id: &str,
         hello: &ServerHello<'_>,
         trust: &Trust<'_>,
-    ) -> Result<(Session, IdentityCheck), HandshakeError> {
+    ) -> Result<(SessionKeys, IdentityCheck), HandshakeError> {
         if !hello.error.is_empty() {
             return Err(HandshakeError::Refused(hello.error.to_owned()));
         }
@@ -135,7 +136,7 @@ impl ClientHandshake {
             transcript,
             is_client: true,
         };
-        Ok((schedule.into_session(), identity))
+        Ok((schedule.into_keys(), identity))
     }
 }
 
@@ -163,7 +164,7 @@ impl ServerHandshake {
         client_key: &[u8],
         join_secrets: &Secrets,
         identity: &ServerIdentity,
-    ) -> Result<(Session, ServerReply), HandshakeError> {
+    ) -> Result<(SessionKeys, ServerReply), HandshakeError> {
         let (client_key, shared) = self.0.agree(client_key)?;
         let transcript = Transcript::new(token_id, &client_key, &self.0.public);
         let reply = ServerReply {
@@ -176,7 +177,7 @@ impl ServerHandshake {
             transcript,
             is_client: false,
         };
-        Ok((schedule.into_session(), reply))
+        Ok((schedule.into_keys(), reply))
     }
 }
 
@@ -253,9 +254,9 @@ impl Schedule {
         labels.map(|label| kdf::derive(self.shared.as_bytes(), salt, &[label, context]))
     }
 
-    fn into_session(self) -> Session {
+    fn into_keys(self) -> SessionKeys {
         let [send, receive] = self.keys(FRAME_LABELS, &[]);
-        Session {
+        SessionKeys {
             sealer: FrameSealer::from_key(&send, 0),
             opener: FrameOpener::from_key(&receive),
             lane: LaneSecret(self),

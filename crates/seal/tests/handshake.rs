@@ -2,7 +2,7 @@
 
 use tickwire_seal::{
     ClientHandshake, DatagramKey, Entropy, HandshakeError, IdentityCheck, OpenError, PacketOpener,
-    PacketSealer, Secrets, ServerHandshake, ServerHello, ServerIdentity, ServerReply, Session,
+    PacketSealer, Secrets, ServerHandshake, ServerHello, ServerIdentity, ServerReply, SessionKeys,
     Trust,
 };
 
@@ -20,7 +20,7 @@ fn client() -> ClientHandshake {
     ClientHandshake::new(&mut Entropy::from_seed(1))
 }
 
-fn accept(client_key: &[u8]) -> Result<(Session, ServerReply), HandshakeError> {
+fn accept(client_key: &[u8]) -> Result<(SessionKeys, ServerReply), HandshakeError> {
     let server = ServerHandshake::new(&mut Entropy::from_seed(2));
     server.accept(TOKEN_ID, client_key, &secrets("current,old"), &identity())
 }
@@ -34,7 +34,7 @@ fn finish(hello: ServerHello<'_>, trust: Trust<'_>) -> Result<IdentityCheck, Han
 }
 
 /// The client's end and the server's.
-fn pair(clients_token_id: &str) -> (Session, Session) {
+fn pair(clients_token_id: &str) -> (SessionKeys, SessionKeys) {
     let (server, reply) = accept(&client().public_key()).unwrap();
     let (client, _) = client()
         .finish(clients_token_id, &reply.hello(), &Trust::default())
@@ -42,7 +42,7 @@ fn pair(clients_token_id: &str) -> (Session, Session) {
     (client, server)
 }
 
-fn frame(sender: &mut Session) -> Vec<u8> {
+fn frame(sender: &mut SessionKeys) -> Vec<u8> {
     let mut frame = Vec::new();
     sender.sealer.seal(b"text", &mut frame).unwrap();
     frame

@@ -9,7 +9,8 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use tickwire_seal::{
-    ClientHandshake, Entropy, Secrets, ServerHandshake, ServerHello, ServerIdentity, Session, Trust,
+    ClientHandshake, Entropy, Secrets, ServerHandshake, ServerHello, ServerIdentity, SessionKeys,
+    Trust,
 };
 use tickwire_transport::{
     Channel, ConditionedSocket, Conditions, ConnectionId, DatagramSocket, Dialer, Link, Listener,
@@ -50,7 +51,7 @@ async fn client(socket: &mut dyn DatagramSocket, server: SocketAddr, identity: [
     let mut reply = Vec::new();
     while !dialer.link_mut().poll_frame(&mut reply) {
         drive(&mut dialer, socket, server).await?;
-        dialer.link().failure().map_or(Ok(()), Err)?;
+        dialer.link().close_cause().map_or(Ok(()), Err)?;
     }
     let (id, rest) = reply.split_first_chunk().ok_or("short reply")?;
     let (public_key, signature) = rest.split_at_checked(32).ok_or("short reply")?;
@@ -74,7 +75,7 @@ async fn client(socket: &mut dyn DatagramSocket, server: SocketAddr, identity: [
         dialer.link_mut().send_unreliable(GOSSIP, line.as_bytes())?;
     }
     dialer.link_mut().close();
-    while dialer.link().failure().is_none() {
+    while dialer.link().close_cause().is_none() {
         drive(&mut dialer, socket, server).await?;
     }
     let rtt = dialer.link().stats().rtt.unwrap_or_default();
@@ -112,7 +113,7 @@ async fn server(socket: &mut dyn DatagramSocket, identity: &ServerIdentity) -> R
             while link.poll_frame(&mut bytes) {
                 if link.is_sealed() {
                     // Anyone may use this pipe. A real server checks a credential first.
-                    link.authenticated();
+                    link.mark_authenticated();
                     println!("server: reliable   {}", bytes.escape_ascii());
                     lines.push(String::from_utf8(bytes.clone())?);
                 } else {
@@ -151,7 +152,7 @@ fn answer_hello(
     Ok(())
 }
 
-fn secure(link: &mut Link, session: Session, id: ConnectionId) {
+fn secure(link: &mut Link, session: SessionKeys, id: ConnectionId) {
     link.seal(session.sealer, session.opener);
     let (sealer, opener) = session.lane.derive(&id.0.to_le_bytes());
     link.start_lane(sealer, opener, id);

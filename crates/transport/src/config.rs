@@ -50,7 +50,7 @@ pub struct ListenerConfig {
     pub max_links: usize,
     /// The most links opened from one IPv4 address or IPv6 /64. Loopback is exempt. Default: 16.
     pub max_links_per_ip: usize,
-    /// The most links not yet [authenticated](crate::Link::authenticated). Default: 1024.
+    /// The most links not yet [authenticated](crate::Link::mark_authenticated). Default: 1024.
     pub max_pending: usize,
     /// How long a link may stay pending. Default: 10 s.
     pub pending_timeout: Duration,

@@ -33,8 +33,8 @@ pub enum EndpointError {
     /// The port is not a decimal number from 1 to 65535.
     #[error("the port of {0:?} is not a number from 1 to 65535")]
     InvalidPort(String),
-    /// The host holds a space or a control character.
-    #[error("the host of {0:?} holds a space or a control character")]
+    /// The host holds something other than visible ASCII, or a stray bracket.
+    #[error("the host of {0:?} is not a name or an IP address")]
     InvalidHost(String),
 }
 
@@ -109,12 +109,13 @@ impl FromStr for Endpoint {
         let Some(port) = port.parse().ok().filter(|port| digits_only && *port != 0) else {
             return Err(EndpointError::InvalidPort(text.to_owned()));
         };
-        if host.chars().any(|c| c.is_whitespace() || c.is_control()) {
+        let bracketed = host.strip_prefix('[').and_then(|h| h.strip_suffix(']'));
+        let host = bracketed.unwrap_or(host);
+        if host.contains(|c: char| !c.is_ascii_graphic() || matches!(c, '[' | ']')) {
             return Err(EndpointError::InvalidHost(text.to_owned()));
         }
-        let bracketed = host.strip_prefix('[').and_then(|h| h.strip_suffix(']'));
         Ok(Self {
-            host: bracketed.unwrap_or(host).to_owned(),
+            host: host.to_owned(),
             port,
         })
     }

@@ -45,6 +45,8 @@ pub struct ListenerStats {
     pub pending: usize,
     /// Links ever accepted.
     pub accepted: u64,
+    /// Those of them that held bytes back, so as to send a stranger at most three times its own.
+    pub amplification_limited: u64,
     /// Times that a link moved to a new address.
     pub migrations: u64,
     /// What was sent.

@@ -12,7 +12,7 @@ pub struct Envelope<'a> {
     payload: &'a [u8],
 }
 
-/// How an envelope and its payload are written.
+/// How an envelope and its payload are written. The protocol has these two, and no room for more.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
 pub enum Encoding {
     /// Compact, and needed for sealing and the lane.

@@ -1,10 +1,12 @@
+use std::fmt;
+
 use crate::FrameError;
 
 /// Cuts a byte stream into frame bodies.
 ///
 /// It holds only bytes that have arrived, whatever length a prefix claims. Drained after each
 /// [`push`](Self::push), it never holds more than one frame and that push.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct FrameDecoder {
     buffer: Vec<u8>,
     consumed: usize,
@@ -87,6 +89,16 @@ impl FrameDecoder {
 impl Default for FrameDecoder {
     fn default() -> Self {
         Self::new()
+    }
+}
+
+/// Leaves out the bytes, which may hold a token.
+impl fmt::Debug for FrameDecoder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FrameDecoder")
+            .field("buffered", &self.buffered())
+            .field("limit", &self.limit)
+            .finish()
     }
 }
 

@@ -4,8 +4,12 @@ use crate::{
     DecodeError, EncodeError, Encoding, Envelope, MsgType, PREFIX_LEN, frame_prefix, proto,
 };
 
-/// One message type, for code that knows which it sends or expects.
-pub trait Payload: Sized + Into<Message> {
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// One message type, for code that knows which it sends or expects. Only this crate implements it.
+pub trait Payload: Sized + Into<Message> + sealed::Sealed {
     /// The type that its envelope carries.
     const KIND: MsgType;
 
@@ -93,6 +97,8 @@ macro_rules! messages {
                     Self::$kind(payload)
                 }
             }
+
+            impl sealed::Sealed for proto::$payload {}
 
             impl Payload for proto::$payload {
                 const KIND: MsgType = MsgType::$kind;

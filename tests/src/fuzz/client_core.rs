@@ -163,7 +163,7 @@ impl Ends {
     fn read(&mut self, id: LinkId) {
         let (connection_id, mut body) = (self.listener.connection_id(id).unwrap(), Vec::new());
         let link = self.listener.link_mut(id).unwrap();
-        link.authenticated();
+        link.mark_authenticated();
         while link.poll_frame(&mut body) {
             let hello = match Message::decode(&body) {
                 Ok(Message::JoinToken(request)) => {

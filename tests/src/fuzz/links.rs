@@ -84,7 +84,7 @@ impl Server {
         let mut listener = Listener::new(config, Entropy::from_seed(2)).unwrap();
         listener.handle_datagram(now, address(1, 1), &mut opener);
         let id = listener.poll_event().unwrap().link();
-        listener.link_mut(id).unwrap().authenticated();
+        listener.link_mut(id).unwrap().mark_authenticated();
         Self {
             listener,
             id,

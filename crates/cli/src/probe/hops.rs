@@ -103,7 +103,7 @@ impl GameHop {
             if done(self.link()) {
                 return Ok(());
             }
-            if let Some(cause) = self.link().failure() {
+            if let Some(cause) = self.link().close_cause() {
                 bail!(cause);
             }
             let deadline = self.dialer.poll_timeout().unwrap_or_else(Instant::now);

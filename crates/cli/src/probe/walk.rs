@@ -239,7 +239,7 @@ async fn ping(game: &mut GameHop) -> Found<()> {
 async fn leave(game: &mut GameHop, gateway: &mut FrameStream) -> Result<()> {
     game.send(DisconnectMessage::default()).await?;
     game.link().close();
-    game.run_until(|link| link.failure().is_some()).await?;
+    game.run_until(|link| link.close_cause().is_some()).await?;
     Hop::send(gateway, DisconnectMessage::default()).await
 }
 

@@ -156,7 +156,7 @@ impl<G: Game> Session<G> {
         if !in_use && let Some(dialer) = &mut self.dialer {
             // Nobody wants these, but an unread frame keeps the link from ending.
             while dialer.link_mut().poll_frame(&mut self.buffer) {}
-            if dialer.link().failure().is_some() {
+            if dialer.link().close_cause().is_some() {
                 self.drop_link();
                 self.advance();
             }

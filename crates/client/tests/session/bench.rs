@@ -250,7 +250,7 @@ impl Bench {
         self.listener.handle_timeout(self.now);
         while let Some(event) = self.listener.poll_event() {
             if let ListenerEvent::Accepted(link) = event {
-                self.listener.link_mut(link).unwrap().authenticated();
+                self.listener.link_mut(link).unwrap().mark_authenticated();
                 self.link = Some(link);
             }
             while self

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use tickwire_seal::{Claims, ClientHandshake, Entropy, Secrets, ServerHello, Session, Trust};
+use tickwire_seal::{Claims, ClientHandshake, Entropy, Secrets, ServerHello, SessionKeys, Trust};
 use tickwire_server::*;
 use tickwire_transport::{Dialer, DialerConfig, Link};
 use tickwire_wire::proto::*;
@@ -121,7 +121,12 @@ impl Bench {
     }
 
     /// Exchanges hellos, and gives the keys without putting them to use.
-    pub(crate) fn greet(&mut self, peer: usize, key: ClientHandshake, claims: &Claims) -> Session {
+    pub(crate) fn greet(
+        &mut self,
+        peer: usize,
+        key: ClientHandshake,
+        claims: &Claims,
+    ) -> SessionKeys {
         self.peers[peer].send(SealedClientHello {
             public_key: key.public_key().into(),
         });

@@ -7,8 +7,6 @@ use crate::lane::PathNews;
 use crate::stream::segment::Glance;
 use crate::{CloseCause, ConnectionId, DropCause, Drops, MAX_DATAGRAM};
 
-/// What a stranger may be sent, as a multiple of what came from it.
-const AMPLIFICATION: u64 = 3;
 const SLOWEST_SWITCH_REPEAT: Duration = Duration::from_millis(250);
 
 impl Link {
@@ -37,9 +35,7 @@ impl Link {
             totals.add(cause, count);
         }
         let accepted = outcome.ok()?;
-        if let Some(pending) = &mut self.pending {
-            pending.earned += wire_len as u64 * AMPLIFICATION;
-        }
+        self.allowance.earn(wire_len);
         self.liveness.last_heard = Some(now);
         self.has_work = true;
         Some(accepted.path)
@@ -69,6 +65,8 @@ impl Link {
         };
         // Only authentic packets spend the rate, so that forgeries cannot starve the peer.
         let received = lane.receive(now, packet, cap, &mut self.rtt, || self.role.admit(now))?;
+        // The lane's keys take this end's hello, so the peer has heard that.
+        self.stream.mark_proven();
         if let Some(segments) = received.segments {
             self.handle_segments(now, segments)?;
         }
@@ -193,7 +191,7 @@ impl Link {
     }
 
     fn fill(&mut self, now: Instant, out: &mut Vec<u8>) -> bool {
-        let limit = self.allowance().saturating_sub(out.len());
+        let limit = self.size_limit().saturating_sub(out.len());
         let drained = matches!(self.state, State::Closing(_)) && self.backlog() == 0;
         let sends_on_lane = self.sends_on_lane();
         let (sent, finished) = match self.lane.as_mut().filter(|_| sends_on_lane) {
@@ -213,17 +211,19 @@ impl Link {
                 (out.len() > start, finished)
             }
         };
+        self.allowance.has_withheld |= !sent && self.stream.next_output_len().is_some();
         if finished {
             self.end(CloseCause::Closed);
         }
         sent
     }
 
-    /// The size limit of the next datagram. A stranger's address may be forged, so it earns its bytes.
-    fn allowance(&self) -> usize {
-        let earned = self.pending.map_or(u64::MAX, |pending| pending.earned);
-        let unspent = earned.saturating_sub(self.stats.sent.bytes);
-        unspent.min(MAX_DATAGRAM as u64) as usize
+    /// The size limit of the next datagram. A stranger has to earn its bytes.
+    fn size_limit(&self) -> usize {
+        match self.is_pending() || !self.stream.is_proven() {
+            true => self.allowance.left(self.stats.sent.bytes).min(MAX_DATAGRAM),
+            false => MAX_DATAGRAM,
+        }
     }
 }
 

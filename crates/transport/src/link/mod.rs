@@ -1,14 +1,17 @@
 //! One connection, as its user sees it.
 
+mod allowance;
 mod drive;
 mod frames;
 mod liveness;
 
+use std::fmt;
 use std::time::{Duration, Instant};
 
 use tickwire_seal::{FrameOpener, FrameSealer, PacketOpener, PacketSealer};
 use tickwire_wire::{Encoding, MAX_BODY_LEN, Payload};
 
+use self::allowance::Allowance;
 use self::frames::{FrameReader, FrameWriter};
 use self::liveness::Liveness;
 use crate::bytes::recycle;
@@ -23,7 +26,6 @@ use crate::{Channel, CloseCause, ConnectionId, LinkConfig, LinkStats, ListenerCo
 /// A [`Dialer`](crate::Dialer) or a [`Listener`](crate::Listener) owns it and moves its datagrams.
 /// It knows no messages of its own: the two ends agree on keys through frames, and then call
 /// [`seal`](Self::seal) and [`start_lane`](Self::start_lane).
-#[derive(Debug)]
 pub struct Link {
     role: Role,
     config: LinkConfig,
@@ -35,6 +37,7 @@ pub struct Link {
     encoded: Vec<u8>,
     lane: Option<Lane>,
     pending: Option<Pending>,
+    allowance: Allowance,
     liveness: Liveness,
     rtt: RttEstimator,
     /// The counters. The estimates are filled in on request.
@@ -62,8 +65,6 @@ enum State {
 struct Pending {
     since: Instant,
     timeout: Duration,
-    /// The bytes that it may be sent in all.
-    earned: u64,
 }
 
 impl Link {
@@ -181,10 +182,11 @@ impl Link {
 
     /// Says that the server trusts this peer, which lifts the limits on a stranger.
     ///
-    /// Until then a listener's link sends at most three times the bytes it has received, buffers
-    /// only [a few kilobytes](ListenerConfig::pending_buffer), and
-    /// [ends before long](ListenerConfig::pending_timeout). A dialer's link has no such limits.
-    pub fn authenticated(&mut self) {
+    /// Until then a listener's link buffers only [a few kilobytes](ListenerConfig::pending_buffer)
+    /// and [ends before long](ListenerConfig::pending_timeout). It also sends at most three times
+    /// the bytes it has received, which goes on until the peer has acknowledged something: a
+    /// trusted peer can still forge its address. A dialer's link has no such limits.
+    pub fn mark_authenticated(&mut self) {
         if self.pending.take().is_some() {
             self.limit_reader(self.config.receive_buffer, MAX_BODY_LEN);
             self.has_work = true;
@@ -202,7 +204,7 @@ impl Link {
 
     /// Why the link ended, if it has. [`CloseCause::PeerClosed`] is held back until the peer's last
     /// frame has been read.
-    pub fn failure(&self) -> Option<CloseCause> {
+    pub fn close_cause(&self) -> Option<CloseCause> {
         self.cause()
             .filter(|cause| *cause != CloseCause::PeerClosed || !self.reader.is_ready())
     }
@@ -222,16 +224,21 @@ impl Link {
     }
 
     pub(crate) fn client(now: Instant, conv: u32, config: LinkConfig) -> Self {
+        Self::new(now, Stream::new(now, conv), config)
+    }
+
+    fn new(now: Instant, stream: Stream, config: LinkConfig) -> Self {
         let mut link = Self {
             role: Role::Client,
             config,
             state: State::Open,
-            stream: Stream::new(now, conv),
+            stream,
             reader: FrameReader::default(),
             writer: FrameWriter::default(),
             encoded: Vec::new(),
             lane: None,
             pending: None,
+            allowance: Allowance::default(),
             liveness: Liveness::new(now, config.silence_timeout),
             rtt: RttEstimator::default(),
             stats: LinkStats::default(),
@@ -241,15 +248,14 @@ impl Link {
         link
     }
 
-    pub(crate) fn server(now: Instant, conv: u32, config: &ListenerConfig) -> Self {
-        let mut link = Self::client(now, conv, config.link);
+    pub(crate) fn server(now: Instant, stream: Stream, config: &ListenerConfig) -> Self {
+        let mut link = Self::new(now, stream, config.link);
         link.role = Role::Server {
             datagrams: RateLimiter::new(config.datagram_rate),
         };
         link.pending = Some(Pending {
             since: now,
             timeout: config.pending_timeout,
-            earned: 0,
         });
         link.limit_reader(config.pending_buffer, config.pending_buffer);
         link
@@ -261,6 +267,11 @@ impl Link {
 
     pub(crate) fn is_pending(&self) -> bool {
         self.pending.is_some()
+    }
+
+    /// Whether something has had to wait because a stranger had not earned it.
+    pub(crate) fn has_withheld(&self) -> bool {
+        self.allowance.has_withheld
     }
 
     pub(crate) fn is_readable(&self) -> bool {
@@ -303,5 +314,18 @@ impl Link {
 
     fn update_window(&mut self) {
         self.has_work |= self.stream.set_room(self.reader.room());
+    }
+}
+
+/// Leaves out the buffers, which hold tokens and plaintext.
+impl fmt::Debug for Link {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Link")
+            .field("state", &self.state)
+            .field("is_sealed", &self.is_sealed())
+            .field("lane_is_up", &self.lane_is_up())
+            .field("backlog", &self.backlog())
+            .field("stats", &self.stats())
+            .finish_non_exhaustive()
     }
 }

@@ -11,6 +11,7 @@ use tickwire_seal::Entropy;
 
 use self::table::Table;
 use crate::mask::Mask;
+use crate::stream::Stream;
 use crate::stream::segment::Glance;
 use crate::{
     CloseCause, ConfigError, ConnectionId, DropCause, Link, ListenerConfig, ListenerStats,
@@ -170,7 +171,8 @@ impl Listener {
         self.table.admission.take_token(now)?;
 
         let conv = Glance::of(opener).ok_or(DropCause::Undersize)?.conv;
-        let mut link = Link::server(now, conv, &self.config);
+        let stream = Stream::to_stranger(now, conv, self.entropy.next_u32(), wire_len);
+        let mut link = Link::server(now, stream, &self.config);
         link.handle_payload(now, wire_len, Ok(opener), None)
             .ok_or(DropCause::Malformed)?;
         if let Some(id) = replaced
@@ -273,6 +275,7 @@ impl Listener {
             links: self.table.admission.links,
             pending: self.table.admission.pending,
             accepted: self.table.accepted(),
+            amplification_limited: self.table.amplification_limited,
             ..self.stats
         }
     }

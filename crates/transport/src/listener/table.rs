@@ -29,6 +29,7 @@ pub(super) struct Table {
     /// At most one of each kind for each link.
     events: VecDeque<ListenerEvent>,
     pub(super) admission: Admission,
+    pub(super) amplification_limited: u64,
 }
 
 #[derive(Debug)]
@@ -44,6 +45,7 @@ pub(super) struct Slot {
     is_announced_readable: bool,
     counts_as_pending: bool,
     counts_as_open: bool,
+    counts_as_limited: bool,
 }
 
 impl Table {
@@ -57,6 +59,7 @@ impl Table {
             timers: BinaryHeap::new(),
             events: VecDeque::new(),
             admission: Admission::new(config),
+            amplification_limited: 0,
         }
     }
 
@@ -116,6 +119,7 @@ impl Table {
             is_announced_readable: false,
             counts_as_pending: true,
             counts_as_open: true,
+            counts_as_limited: false,
         });
         let id = LinkId { serial, index };
         self.by_origin.insert(origin, id);
@@ -186,12 +190,15 @@ impl Table {
             return;
         }
         let promoted = !slot.link.is_pending() && std::mem::take(&mut slot.counts_as_pending);
+        let limited =
+            slot.link.has_withheld() && !std::mem::replace(&mut slot.counts_as_limited, true);
         let sooner = |at: &Instant| slot.armed.is_none_or(|armed| *at < armed);
         if let Some(at) = slot.link.deadline().filter(sooner) {
             slot.armed = Some(at);
             self.timers.push(Reverse((at, id)));
         }
         self.admission.pending -= usize::from(promoted);
+        self.amplification_limited += u64::from(limited);
     }
 
     /// A link whose timer has run out by `now`. The timer stays unset until it is settled.

@@ -1,6 +1,6 @@
 //! Length-prefixed frames over a byte stream.
 
-use std::io;
+use std::{fmt, io};
 
 use tickwire_wire::{FrameDecoder, FrameError, write_frame};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -10,7 +10,6 @@ use super::ByteStream;
 /// Sends and receives frames of 1 byte to 1 MiB over TCP or TLS.
 ///
 /// A cancelled call never leaves half a frame behind.
-#[derive(Debug)]
 pub struct FrameStream {
     stream: ByteStream,
     decoder: FrameDecoder,
@@ -100,5 +99,14 @@ impl FrameStream {
         self.outgoing.clear();
         self.written = 0;
         self.stream.flush().await
+    }
+}
+
+/// Leaves out the frames, which may hold tokens.
+impl fmt::Debug for FrameStream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FrameStream")
+            .field("stream", &self.stream)
+            .finish_non_exhaustive()
     }
 }

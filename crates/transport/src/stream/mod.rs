@@ -35,6 +35,8 @@ pub(crate) struct Stream {
     stalled_since: Option<Instant>,
     exhausted: bool,
     resends: u64,
+    /// Until the peer has shown that it hears this end, the most bytes in flight.
+    unproven: Option<usize>,
 }
 
 /// The most bytes of segments sent in one datagram.
@@ -53,6 +55,16 @@ const LONGEST_RESEND_WAIT: Duration = Duration::from_millis(500);
 impl Stream {
     pub(crate) fn new(now: Instant, conv: u32) -> Self {
         Self::starting_at(now, conv, 0, 0)
+    }
+
+    /// A stream to an address that may be forged. Only a peer that really is there can echo the
+    /// clock, which starts at `secret`. Until one does, nothing counts as acknowledged, and at most
+    /// `first_flight` bytes are cut into segments, so that those are small enough to be sent.
+    pub(crate) fn to_stranger(now: Instant, conv: u32, secret: u32, first_flight: usize) -> Self {
+        Self {
+            unproven: Some(first_flight),
+            ..Self::starting_at(now, conv, 0, secret)
+        }
     }
 
     fn starting_at(now: Instant, conv: u32, number: u32, timestamp: u32) -> Self {
@@ -74,11 +86,21 @@ impl Stream {
             stalled_since: None,
             exhausted: false,
             resends: 0,
+            unproven: None,
         }
     }
 
     pub(crate) fn conv(&self) -> u32 {
         self.conv
+    }
+
+    /// Whether the peer is known to receive what is sent to it.
+    pub(crate) fn is_proven(&self) -> bool {
+        self.unproven.is_none()
+    }
+
+    pub(crate) fn mark_proven(&mut self) {
+        self.written |= self.unproven.take().is_some();
     }
 
     /// Queues bytes. The caller bounds them by [`backlog`](Self::backlog).
@@ -136,13 +158,16 @@ impl Stream {
         if !self.renew_engine(now) {
             return Ok(());
         }
+        if !self.is_proven() && self.echoes_clock(now, datagram) {
+            self.mark_proven();
+        }
         let mut batch = Batch::new();
         let oldest = self.outbound.una();
         let mut una = oldest;
         let mut sample = None;
         for segment in segments(datagram).flatten() {
             let header = &segment.header;
-            if distance(header.una, oldest) > distance(una, oldest) {
+            if self.is_proven() && distance(header.una, oldest) > distance(una, oldest) {
                 una = header.una;
             }
             self.peer_window = header.window;
@@ -209,6 +234,13 @@ impl Stream {
         Ok(())
     }
 
+    fn echoes_clock(&self, now: Instant, datagram: &[u8]) -> bool {
+        let headers = segments(datagram).flatten().map(|segment| segment.header);
+        headers
+            .filter(|header| header.command == Command::Ack)
+            .any(|ack| matches!(self.round_trip(now, &ack), Ok(Some(_))))
+    }
+
     /// The round trip that an acknowledgement shows, or none if it is old news. It is an error to
     /// echo a time at which the segment cannot have been sent.
     fn round_trip(&self, now: Instant, ack: &Header) -> Result<Option<Duration>, Malformed> {
@@ -246,7 +278,8 @@ impl Stream {
         }
         // A worn engine gets nothing new, so that it runs empty within a round trip.
         if !self.engine.is_worn(now) || self.inbound.holds_segments() {
-            self.outbound.offer(|bytes| self.engine.send(bytes));
+            let limit = self.unproven.unwrap_or(usize::MAX);
+            self.outbound.offer(limit, |bytes| self.engine.send(bytes));
         }
         let engine_at = self
             .engine

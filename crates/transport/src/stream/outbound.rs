@@ -74,15 +74,16 @@ impl Outbound {
         !self.flights.is_empty()
     }
 
-    /// Offers the bytes that the engine has not seen to `take`, which says how many it took.
-    pub(super) fn offer(&mut self, mut take: impl FnMut(&[u8]) -> usize) {
-        while self.offered < self.bytes.len() {
+    /// Offers the bytes that the engine has not seen to `take`, which says how many it took, until
+    /// the engine holds `limit`.
+    pub(super) fn offer(&mut self, limit: usize, mut take: impl FnMut(&[u8]) -> usize) {
+        while self.offered < self.bytes.len().min(limit) {
             let (front, back) = self.bytes.as_slices();
             let rest = match self.offered.checked_sub(front.len()) {
                 Some(at) => &back[at..],
                 None => &front[self.offered..],
             };
-            match take(rest) {
+            match take(&rest[..rest.len().min(limit - self.offered)]) {
                 0 => return,
                 taken => self.offered += taken,
             }

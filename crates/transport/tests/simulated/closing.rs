@@ -31,7 +31,10 @@ fn the_reader_of_a_last_frame_acknowledges_it_before_ending() {
         pair.run(RTT);
         assert_eq!(pair.server_inbox().frames, [b"goodbye"]);
         let closed = Some(CloseCause::Closed);
-        assert_eq!((pair.client().failure(), pair.server_end), (closed, closed));
+        assert_eq!(
+            (pair.client().close_cause(), pair.server_end),
+            (closed, closed)
+        );
     }
 }
 
@@ -56,9 +59,9 @@ fn a_lane_peer_learns_of_the_close_after_its_last_frame() {
     pair.server().send_frame(b"kick").unwrap();
     pair.server().close();
     pair.run(RTT * 2);
-    assert_eq!(pair.client().failure(), None);
+    assert_eq!(pair.client().close_cause(), None);
     assert!(pair.client().poll_frame(&mut Vec::new()));
-    assert_eq!(pair.client().failure(), Some(CloseCause::PeerClosed));
+    assert_eq!(pair.client().close_cause(), Some(CloseCause::PeerClosed));
 }
 
 #[test]

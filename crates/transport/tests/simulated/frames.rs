@@ -105,7 +105,7 @@ fn cleartext_on_a_sealed_link_ends_it_by_name() {
         .seal(FrameSealer::from_key(&key, 0), FrameOpener::from_key(&key));
     pair.run(RTT);
     let cause = CloseCause::FrameRefused(OpenError::NotSealed);
-    assert_eq!(pair.client().failure(), Some(cause));
+    assert_eq!(pair.client().close_cause(), Some(cause));
 }
 
 #[test]
@@ -141,7 +141,7 @@ fn a_strangers_frame_is_limited_to_the_pending_buffer() {
         pair.run(ms(1000));
         assert_eq!(pair.server().poll_frame(&mut Vec::new()), failure.is_none());
         assert_eq!(
-            pair.server().failure(),
+            pair.server().close_cause(),
             failure.map(CloseCause::BadFrameLength)
         );
     }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use tickwire_seal::Entropy;
 use tickwire_transport::{
-    CloseCause, DropCause, LinkId, Listener, ListenerConfig, ListenerEvent, Rate,
+    CloseCause, Dialer, DropCause, LinkId, Listener, ListenerConfig, ListenerEvent, Rate,
 };
 use tickwire_wire::FrameError;
 
@@ -149,7 +149,7 @@ fn loopback_is_exempt_from_the_cap_on_one_address() {
 fn authentication_frees_a_pending_place() {
     let mut server = Server::new(|config| config.max_pending = 1);
     let id = server.open(HOME);
-    server.listener.link_mut(id).unwrap().authenticated();
+    server.listener.link_mut(id).unwrap().mark_authenticated();
     server.run(10);
     assert_eq!(server.listener.stats().pending, 0);
     server.open(address(2, 2));
@@ -186,10 +186,73 @@ fn a_stranger_gets_at_most_three_times_its_bytes() {
             .send_frame(&vec![0; reply_len])
             .unwrap();
         assert!((24..=3 * opener(1).len()).contains(&server.run(4000)));
-
-        server.listener.link_mut(id).unwrap().authenticated();
-        assert!(server.run(10) > reply_len.min(30_000));
+        assert_eq!(server.listener.stats().amplification_limited, 1);
     }
+}
+
+#[test]
+fn a_trusted_peer_that_forges_its_address_gets_no_more_than_a_stranger() {
+    let mut server = Server::new(|_| {});
+    let id = server.open(HOME);
+    let link = server.listener.link_mut(id).unwrap();
+    link.mark_authenticated();
+    link.send_frame(&[0; 50_000]).unwrap();
+    let (mut sent, mut received) = (opener(1).len(), server.run(10));
+    // It hears nothing, so it guesses: cumulative acknowledgements, and the times to echo.
+    for guess in 0..400 {
+        for (command, number, una) in [(0x54, 0, guess / 8), (0x52, 0, 1)] {
+            let words = [1, 0x0080_0000 | command, guess * 10, number, una, 0];
+            server.offer(HOME, words.map(u32::to_le_bytes).concat());
+            sent += 24;
+        }
+        received += server.run(10);
+        assert!(received <= 3 * sent);
+    }
+    assert_eq!(server.listener.link(id).unwrap().backlog(), 50_004);
+}
+
+#[test]
+fn a_trusted_peer_gets_a_long_answer_to_a_short_frame_whichever_datagram_is_lost() {
+    for lost in 0..5 {
+        let (mut now, mut bytes) = (Instant::now(), Vec::new());
+        let mut listener = Listener::new(Default::default(), Entropy::from_seed(1)).unwrap();
+        let mut dialer = Dialer::new(now, Default::default(), Entropy::from_seed(2)).unwrap();
+        dialer.link_mut().send_frame(b"?").unwrap();
+        let (start, mut arrives) = (now, (0..).map(|nth| nth != lost));
+        while !dialer.link_mut().poll_frame(&mut bytes) {
+            while dialer.poll_transmit(now, &mut bytes) {
+                if arrives.next().unwrap() {
+                    listener.handle_datagram(now, HOME, &mut bytes);
+                }
+            }
+            listener.handle_timeout(now);
+            if let Some(ListenerEvent::Accepted(id)) = listener.poll_event() {
+                let link = listener.link_mut(id).unwrap();
+                link.mark_authenticated();
+                link.send_frame(&[0; 50_000]).unwrap();
+            }
+            while listener.poll_transmit(now, &mut bytes).is_some() {
+                if arrives.next().unwrap() {
+                    dialer.handle_datagram(now, &mut bytes);
+                }
+            }
+            now += ms(10);
+            assert!(
+                now - start < ms(if lost == 2 { 2500 } else { 400 }),
+                "{lost}"
+            );
+        }
+    }
+}
+
+#[test]
+fn debug_output_shows_no_frame() {
+    let mut server = Server::new(|_| {});
+    server.offer(HOME, push(1, 0, &[0, 0, 0, 3, 201, 202, 203]));
+    let id = server.events()[0].link();
+    let link = server.listener.link_mut(id).unwrap();
+    link.send_frame(&[201, 202, 203]).unwrap();
+    assert!(!format!("{:?}", server.listener).contains("201, 202"));
 }
 
 #[test]

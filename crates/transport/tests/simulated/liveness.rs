@@ -31,11 +31,14 @@ fn silence_ends_both_ends_after_five_seconds() {
         let mut pair = Pair::joined(mode);
         let heard = pair.client().stats().last_heard.unwrap();
         pair.network(|path| path.blackout = true);
-        assert!(pair.run_until(ms(6000), |pair| pair.client().failure().is_some()));
+        assert!(pair.run_until(ms(6000), |pair| pair.client().close_cause().is_some()));
         assert_eq!(pair.now - heard, ms(5000));
         pair.run(RTT);
         let silent = Some(CloseCause::Silent(ms(5000)));
-        assert_eq!((pair.client().failure(), pair.server_end), (silent, silent));
+        assert_eq!(
+            (pair.client().close_cause(), pair.server_end),
+            (silent, silent)
+        );
         assert_eq!(pair.dialer.poll_timeout(), None);
     }
 }
@@ -46,7 +49,7 @@ fn a_wrong_datagram_key_looks_like_a_dead_port() {
     pair.listener = Listener::new(keyed("theirs"), tickwire_seal::Entropy::from_seed(1)).unwrap();
     pair.run(ms(5000));
     assert_eq!(
-        pair.client().failure(),
+        pair.client().close_cause(),
         Some(CloseCause::NoAnswer(ms(5000)))
     );
     assert_eq!(pair.client().stats().last_heard, None);

@@ -132,7 +132,7 @@ impl Pair {
     }
 
     pub(crate) fn is_alive(&self) -> bool {
-        self.dialer.link().failure().is_none() && self.server_end.is_none()
+        self.dialer.link().close_cause().is_none() && self.server_end.is_none()
     }
 
     pub(crate) fn drops(&self, cause: DropCause) -> u64 {

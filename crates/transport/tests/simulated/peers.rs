@@ -1,7 +1,8 @@
 //! The two applications in a pair: a join in the protocol's order, then a record of what arrives.
 
 use tickwire_seal::{
-    ClientHandshake, Entropy, Secrets, ServerHandshake, ServerHello, ServerIdentity, Session, Trust,
+    ClientHandshake, Entropy, Secrets, ServerHandshake, ServerHello, ServerIdentity, SessionKeys,
+    Trust,
 };
 use tickwire_transport::{Channel, ConnectionId, Link};
 
@@ -111,7 +112,7 @@ impl Peer {
             }
             Step::ServerAwaitsProof => {
                 assert_eq!(frame, b"proof");
-                link.authenticated();
+                link.mark_authenticated();
                 link.send_frame(b"welcome").unwrap();
                 Step::Joined
             }
@@ -126,7 +127,7 @@ impl Peer {
         }
     }
 
-    fn secure(&self, link: &mut Link, session: Session, id: ConnectionId) {
+    fn secure(&self, link: &mut Link, session: SessionKeys, id: ConnectionId) {
         link.seal(session.sealer, session.opener);
         if self.mode == Mode::Lane {
             let (sealer, opener) = session.lane.derive(b"");

@@ -75,7 +75,7 @@ fn dead_link(case: &Value) -> Result<()> {
     listener
         .link_mut(id)
         .context("the link is gone")?
-        .authenticated();
+        .mark_authenticated();
     let mut reply = Vec::new();
     for nth in 1..20 {
         // Every try arrives, and every acknowledgement but the last is lost.

@@ -137,7 +137,7 @@ impl Call {
         self.dialer.handle_timeout(Instant::now());
         self.dialer
             .link()
-            .failure()
+            .close_cause()
             .map_or(Ok(()), |cause| Err(cause.into()))
     }
 
@@ -210,7 +210,7 @@ fn serve(program: &Path, key: &str) -> Result<()> {
             let link = listener
                 .link_mut(event.link())
                 .context("the link is gone")?;
-            link.authenticated();
+            link.mark_authenticated();
             while link.poll_frame(&mut bytes) {
                 link.send_frame(&bytes)?;
                 echoed += 1;

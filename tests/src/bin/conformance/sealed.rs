@@ -9,7 +9,7 @@ use serde_json::Value;
 use sha2::Sha256;
 use tickwire_seal::{
     ClientHandshake, DatagramKey, FrameOpener, FrameSealer, IdentityCheck, OpenError, Secrets,
-    ServerHandshake, ServerIdentity, ServerReply, Session, Transcript, Trust,
+    ServerHandshake, ServerIdentity, ServerReply, SessionKeys, Transcript, Trust,
 };
 use tickwire_wire::proto::{SealedClientHello, SealedServerHello};
 use tickwire_wire::{Encoding, Payload};
@@ -68,8 +68,8 @@ pub(crate) fn check(suite: &mut Suite) -> Result<()> {
 }
 
 struct Handshake {
-    client: Session,
-    server: Session,
+    client: SessionKeys,
+    server: SessionKeys,
     client_key: [u8; 32],
     reply: ServerReply,
 }
@@ -99,7 +99,7 @@ fn handshake(upstream: &Value) -> Result<Handshake> {
 }
 
 /// The sender and the receiver for a case's direction.
-fn ends(upstream: &Value, case: &Value) -> Result<(Session, Session)> {
+fn ends(upstream: &Value, case: &Value) -> Result<(SessionKeys, SessionKeys)> {
     let Handshake { client, server, .. } = handshake(upstream)?;
     match case.field::<String>("direction")?.as_str() {
         "c2s" => Ok((client, server)),

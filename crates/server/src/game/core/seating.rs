@@ -50,7 +50,7 @@ impl<G: Game> ServerCore<G> {
         let standing = Standing::Connected { link, token_id };
         self.roster.set(user_id, Some(Seat { player, standing }));
         if let Some(link) = self.listener.link_mut(link) {
-            link.authenticated();
+            link.mark_authenticated();
         }
         tracing::info!(?user_id, %player, "a player joined");
         self.stats.joins += 1;
@@ -71,7 +71,7 @@ impl<G: Game> ServerCore<G> {
             (None, None) => return,
         };
         // A send can find a link ended before the listener has said why.
-        let cause = match (cause, self.listener.link(link).and_then(Link::failure)) {
+        let cause = match (cause, self.listener.link(link).and_then(Link::close_cause)) {
             (EndCause::Undeliverable(_), Some(failure)) => EndCause::Link(failure),
             (cause, _) => cause,
         };
