@@ -9,7 +9,7 @@ use crate::{BitReader, BitWriter, DecodeError, View};
 /// Which fields of a struct are moving, and which have ever woken.
 ///
 /// Each field has one bit of a mask; those from the 32nd on share the last.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Fields {
     /// The fields that a delta codes even if they do not wake.
     pub moving: u32,
@@ -117,6 +117,11 @@ impl<C: State> State for OwnerOnly<C> {
     #[inline]
     fn same(&self, other: &Self) -> bool {
         super::option::same(&self.0, &other.0)
+    }
+
+    #[inline]
+    fn predicts_as(&self, other: &Self) -> bool {
+        super::option::predict_alike(&self.0, &other.0)
     }
 
     #[inline]

@@ -76,6 +76,10 @@ pub trait State: Default + Send + Sync {
     /// Whether the values are equal, whatever the prediction.
     fn same(&self, other: &Self) -> bool;
 
+    /// Whether two states with the [same](Self::same) value also agree in everything that guides
+    /// the coding of their next change.
+    fn predicts_as(&self, other: &Self) -> bool;
+
     /// Whether anything at rest in `self` differs in `new`.
     #[inline]
     fn wakes(&self, new: &Self) -> bool {
@@ -129,6 +133,11 @@ macro_rules! forward_state {
         #[inline]
         fn same(&self, other: &Self) -> bool {
             self.0.same(&other.0)
+        }
+
+        #[inline]
+        fn predicts_as(&self, other: &Self) -> bool {
+            self.0.predicts_as(&other.0)
         }
 
         #[inline]

@@ -65,6 +65,11 @@ impl<C: State> State for Optional<C> {
     }
 
     #[inline]
+    fn predicts_as(&self, other: &Self) -> bool {
+        predict_alike(&self.0, &other.0)
+    }
+
+    #[inline]
     fn wakes(&self, new: &Self) -> bool {
         match (&self.0, &new.0) {
             (Some(old), Some(new)) => old.wakes(new),
@@ -126,4 +131,9 @@ pub(super) fn same<C: State>(a: &Option<C>, b: &Option<C>) -> bool {
         (Some(a), Some(b)) => a.same(b),
         _ => a.is_some() == b.is_some(),
     }
+}
+
+#[inline]
+pub(super) fn predict_alike<C: State>(a: &Option<C>, b: &Option<C>) -> bool {
+    a.iter().zip(b).all(|(a, b)| a.predicts_as(b))
 }
