@@ -5,14 +5,15 @@ use tickwire_delta::{Delta, Quantized, View};
 use tickwire_game::{Game, NetId, SpawnKey, Tick};
 
 use crate::interest::Scene;
-use crate::lane::{Span, Spans, Status};
+use crate::lane::{Codings, Span, Spans, Status};
 use crate::world::{Record, WorldEvent};
-use crate::{PlayerId, RealmConfig, World};
+use crate::{Cohort, PlayerId, RealmConfig, World};
 
-/// The world at one snapshot, in the form that every client's encoder shares.
+/// The world at one snapshot, in the form that the encoders of one cohort share.
 pub(crate) struct Capture<G: Game> {
     /// Its address tells realms apart.
     pub(crate) realm: Arc<()>,
+    cohort: Cohort,
     /// Counts captures from 1.
     pub(crate) number: u64,
     pub(crate) tick: Tick,
@@ -25,6 +26,7 @@ pub(crate) struct Capture<G: Game> {
     /// Where each of them is in `event_bits`.
     pub(crate) event_spans: Vec<Span>,
     pub(crate) event_bits: Spans,
+    global_edits: u64,
     spare_entity: Quantized<G::Entity>,
     spare_global: Quantized<G::Global>,
 }
@@ -33,11 +35,12 @@ pub(crate) struct Capture<G: Game> {
 pub(crate) struct Captured<E: Delta> {
     pub(crate) id: NetId,
     serial: Option<u64>,
+    edits: u64,
     pub(crate) priority: f32,
     owner: Option<PlayerId>,
     spawn_key: Option<SpawnKey>,
     public: Version<E>,
-    /// What the owner gets, if there is one.
+    /// What the owner gets, if there is one in this cohort.
     private: Version<E>,
 }
 
@@ -48,14 +51,16 @@ pub(crate) struct Version<T: Delta> {
     /// The last capture at which the value or its status changed. Clients are compared by this,
     /// never by value: one that acknowledged A may be showing the B that came between two As.
     pub(crate) changed: u64,
+    pub(crate) codings: Codings<T>,
 }
 
 impl<G: Game> Capture<G> {
-    pub(crate) fn new(config: &RealmConfig) -> Self {
+    pub(crate) fn new(config: &RealmConfig, cohort: Cohort) -> Self {
         let mut global = Version::new();
         global.value.set(&G::Global::default(), View::Public);
         Self {
             realm: Arc::new(()),
+            cohort,
             number: 0,
             tick: config.start_tick,
             scene: Scene::new(config),
@@ -64,26 +69,30 @@ impl<G: Game> Capture<G> {
             events: Vec::new(),
             event_spans: Vec::new(),
             event_bits: Spans::default(),
+            global_edits: 0,
             spare_entity: Quantized::default(),
             spare_global: Quantized::default(),
         }
     }
 
-    pub(crate) fn take(&mut self, world: &mut World<G>) {
+    /// Captures the world, and takes over `events`.
+    pub(crate) fn take(&mut self, world: &mut World<G>, events: &mut Vec<WorldEvent<G>>) {
         self.number += 1;
         self.tick = world.tick;
-        world.follow_viewpoints();
-        self.scene.rebuild(world);
+        world.follow_viewpoints(self.cohort);
+        self.scene.rebuild(world, self.cohort);
 
-        let slots = world.entities.slots_mut();
+        let slots = world.entities.slots();
         self.entities.resize_with(slots.len(), Captured::vacant);
         for (captured, record) in self.entities.iter_mut().zip(slots) {
             if let Some(record) = record {
-                captured.refresh(record, self.number, &mut self.spare_entity);
+                let owner = record.owner.filter(|owner| self.scene.has_viewer(*owner));
+                captured.refresh(record, owner, self.number, &mut self.spare_entity);
             }
         }
 
-        if mem::take(&mut world.global_touched) {
+        self.global.codings.start_capture();
+        if mem::replace(&mut self.global_edits, world.global_edits) != world.global_edits {
             self.spare_global.set(world.global(), View::Public);
             if self.spare_global != self.global.value {
                 mem::swap(&mut self.spare_global, &mut self.global.value);
@@ -91,7 +100,8 @@ impl<G: Game> Capture<G> {
             }
         }
 
-        world.mailbox.hand_over(&mut self.events);
+        self.events.clear();
+        self.events.append(events);
         self.event_spans.clear();
         self.event_bits.clear();
         for WorldEvent { event, .. } in &self.events {
@@ -116,6 +126,7 @@ impl<E: Delta> Captured<E> {
         Self {
             id: NetId::new(0, 0),
             serial: None,
+            edits: 0,
             priority: 0.0,
             owner: None,
             spawn_key: None,
@@ -126,18 +137,20 @@ impl<E: Delta> Captured<E> {
 
     fn refresh<G: Game<Entity = E>>(
         &mut self,
-        record: &mut Record<G>,
+        record: &Record<G>,
+        owner: Option<PlayerId>,
         capture: u64,
         spare: &mut Quantized<E>,
     ) {
         let new = self.serial.replace(record.serial) != Some(record.serial);
-        let new_owner = mem::replace(&mut self.owner, record.owner) != record.owner;
-        let touched = mem::take(&mut record.touched);
+        let new_owner = mem::replace(&mut self.owner, owner) != owner;
+        let touched = mem::replace(&mut self.edits, record.edits) != record.edits;
         self.id = record.id;
         self.priority = record.priority;
         self.spawn_key = record.spawn_key;
 
         let mut refresh = |version: &mut Version<E>, view: View, new: bool| {
+            version.codings.start_capture();
             let mut moved = new || version.value.view() != view;
             if moved || touched {
                 spare.set(&record.state, view);
@@ -153,7 +166,7 @@ impl<E: Delta> Captured<E> {
             }
         };
         refresh(&mut self.public, View::Public, new);
-        if record.owner.is_some() {
+        if owner.is_some() {
             let view = if record.controlled {
                 View::Exact
             } else {
@@ -170,6 +183,7 @@ impl<T: Delta> Version<T> {
             value: Quantized::default(),
             status: Status::default(),
             changed: 0,
+            codings: Codings::new(),
         }
     }
 }

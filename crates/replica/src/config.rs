@@ -26,6 +26,9 @@ pub struct RealmConfig {
     /// The most pushes that wait for the server. Further ones are refused and counted. The default
     /// is 65,536.
     pub max_outgoing: usize,
+    /// How many players each [`Cohort`](crate::Cohort) takes before another is opened. The default
+    /// is 64.
+    pub cohort_size: usize,
 }
 
 impl Default for RealmConfig {
@@ -39,6 +42,7 @@ impl Default for RealmConfig {
             interest_shape: InterestShape::Sphere,
             max_events: 1 << 16,
             max_outgoing: 1 << 16,
+            cohort_size: 64,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod capture;
 pub mod classic;
+mod cohort;
 mod config;
 mod ids;
 mod interest;
@@ -14,6 +15,7 @@ mod rules;
 mod tests;
 mod world;
 
+pub use cohort::Cohort;
 pub use config::{InterestShape, RealmConfig};
 pub use interest::Visibility;
 pub use lane::{

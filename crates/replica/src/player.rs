@@ -2,10 +2,13 @@ use std::fmt;
 
 use tickwire_game::{Game, NetId, SpawnKey, StampedInput, TickTime};
 
+use crate::Cohort;
+
 /// Someone who has joined the world, and who may be controlling entities or only watching.
 pub struct Player<G: Game> {
     pub(crate) user_id: String,
     pub(crate) character_id: String,
+    pub(crate) cohort: Cohort,
     pub(crate) connected: bool,
     pub(crate) kicked: bool,
     pub(crate) team: Option<Team>,
@@ -19,10 +22,11 @@ pub struct Player<G: Game> {
 }
 
 impl<G: Game> Player<G> {
-    pub(crate) fn new(user_id: &str, character_id: &str) -> Self {
+    pub(crate) fn new(user_id: &str, character_id: &str, cohort: Cohort) -> Self {
         Self {
             user_id: user_id.to_owned(),
             character_id: character_id.to_owned(),
+            cohort,
             connected: true,
             kicked: false,
             team: None,

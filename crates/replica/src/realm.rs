@@ -1,22 +1,24 @@
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use tickwire_game::{Game, Rewind, StampedInput, TickRate};
 
 use crate::capture::Capture;
+use crate::cohort::Cohorts;
 use crate::movement::Movement;
-use crate::{Outgoing, Player, PlayerId, RealmConfig, Refusal, Rules, World};
+use crate::{Cohort, Outgoing, Player, PlayerId, RealmConfig, Refusal, Rules, World};
 
 /// A [`World`] and its [`Rules`], as a server drives them. It knows nothing of the network.
 ///
 /// Each tick, the server hands in what has arrived, calls [`tick`](Self::tick) and drains
 /// [`poll_outgoing`](Self::poll_outgoing). When a snapshot is due, it calls
-/// [`capture`](Self::capture) once and then runs each client's encoder.
+/// [`capture`](Self::capture) once and then runs each client's encoder. Encoders only read the
+/// realm, so they can run on several threads.
 pub struct Realm<G: Game> {
     world: World<G>,
-    rules: Box<dyn Rules<G>>,
+    rules: Exclusive<Box<dyn Rules<G>>>,
     movement: Movement<G>,
-    captured: Capture<G>,
+    cohorts: Cohorts<G>,
     joins: u64,
 }
 
@@ -30,9 +32,9 @@ impl<G: Game> Realm<G> {
     ) -> Self {
         Self {
             world: World::new(game, rate, &config),
-            rules,
+            rules: Exclusive(Mutex::new(rules)),
             movement: Movement::new(),
-            captured: Capture::new(&config),
+            cohorts: Cohorts::new(config),
             joins: 0,
         }
     }
@@ -65,10 +67,12 @@ impl<G: Game> Realm<G> {
     ) -> Result<PlayerId, Refusal> {
         self.joins += 1;
         let player = PlayerId(self.joins);
-        let newcomer = Player::new(user_id, character_id);
+        let cohort = self.cohorts.admit();
+        let newcomer = Player::new(user_id, character_id, cohort);
         self.world.players.insert(player, newcomer);
-        let outcome = self.rules.join(&mut self.world, player, data);
+        let outcome = self.rules.get().join(&mut self.world, player, data);
         if outcome.is_err() {
+            self.cohorts.release(cohort);
             self.world.remove_player(player);
         }
         outcome.map(|()| player)
@@ -85,9 +89,9 @@ impl<G: Game> Realm<G> {
             state.kicked = false;
             state.forget_input();
             if connected {
-                self.rules.reconnected(&mut self.world, player);
+                self.rules.get().reconnected(&mut self.world, player);
             } else {
-                self.rules.disconnected(&mut self.world, player);
+                self.rules.get().disconnected(&mut self.world, player);
             }
         }
         true
@@ -96,12 +100,13 @@ impl<G: Game> Realm<G> {
     /// Removes a player for good, with the entities that it controls. `false` if there is no such
     /// player.
     pub fn leave(&mut self, player: PlayerId) -> bool {
-        let present = self.world.player(player).is_some();
-        if present {
-            self.rules.leave(&mut self.world, player);
-            self.world.remove_player(player);
-        }
-        present
+        let Some(cohort) = self.cohort_of(player) else {
+            return false;
+        };
+        self.rules.get().leave(&mut self.world, player);
+        self.world.remove_player(player);
+        self.cohorts.release(cohort);
+        true
     }
 
     /// Runs a player's command.
@@ -111,14 +116,14 @@ impl<G: Game> Realm<G> {
     /// The refusal of [`Rules::command`], or `unknown_player`.
     pub fn command(&mut self, player: PlayerId, command: G::Command) -> Result<G::Reply, Refusal> {
         self.world.player(player).ok_or("unknown_player")?;
-        self.rules.command(&mut self.world, player, command)
+        self.rules.get().command(&mut self.world, player, command)
     }
 
     /// Hands the rules a player's unreliable message. `false` if there is no such player.
     pub fn message(&mut self, player: PlayerId, message: G::Command) -> bool {
         let present = self.world.player(player).is_some();
         if present {
-            self.rules.message(&mut self.world, player, message);
+            self.rules.get().message(&mut self.world, player, message);
         }
         present
     }
@@ -138,7 +143,7 @@ impl<G: Game> Realm<G> {
     pub fn tick(&mut self) {
         self.world.tick = self.world.tick.next();
         self.movement.run(&mut self.world);
-        self.rules.tick(&mut self.world);
+        self.rules.get().tick(&mut self.world);
         if let Some(mut rewind) = self.world.rewind.take() {
             rewind.record(self.world.tick, &self.world);
             self.world.rewind = Some(rewind);
@@ -153,7 +158,26 @@ impl<G: Game> Realm<G> {
     /// Takes the snapshot that encoders read, doing once the work that all clients share. It holds
     /// the events since the previous capture, so every encoder must see every capture.
     pub fn capture(&mut self) {
-        self.captured.take(&mut self.world);
+        for cohort in self.cohorts.all() {
+            self.capture_cohort(cohort);
+        }
+    }
+
+    /// Lets players who join from now on be spread over `count` cohorts, numbered from 0. At first
+    /// there is one.
+    pub fn set_cohorts(&mut self, count: u32) {
+        self.cohorts.set_limit(count);
+    }
+
+    /// The cohort of a player.
+    pub fn cohort_of(&self, player: PlayerId) -> Option<Cohort> {
+        self.world.player(player).map(|player| player.cohort)
+    }
+
+    /// As [`capture`](Self::capture), for the players of one cohort. Events are held until every
+    /// cohort has been captured, the first included, so take them all in turn.
+    pub fn capture_cohort(&mut self, cohort: Cohort) {
+        self.cohorts.capture(cohort, &mut self.world);
     }
 
     /// Counts for diagnostics.
@@ -169,8 +193,19 @@ impl<G: Game> Realm<G> {
         }
     }
 
-    pub(crate) fn captured(&self) -> &Capture<G> {
-        &self.captured
+    /// The last capture of the player's cohort.
+    pub(crate) fn captured(&self, player: PlayerId) -> &Capture<G> {
+        self.cohorts
+            .captured(self.cohort_of(player).unwrap_or_default())
+    }
+}
+
+/// Makes a value `Sync` by giving access to it only through `&mut`, so it is never locked.
+struct Exclusive<T>(Mutex<T>);
+
+impl<T> Exclusive<T> {
+    fn get(&mut self) -> &mut T {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

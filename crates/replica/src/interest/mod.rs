@@ -53,7 +53,7 @@ impl Subject {
 }
 
 /// An entity in a player's view.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Seen {
     pub(crate) slot: u32,
     /// Tells the slot's occupants apart, and orders entities by age.

@@ -2,7 +2,7 @@ use tickwire_game::Game;
 
 use super::grid::Grid;
 use super::{Presence, Subject, Visibility};
-use crate::{InterestShape, PlayerId, RealmConfig, Team, World};
+use crate::{Cohort, InterestShape, PlayerId, RealmConfig, Team, World};
 
 /// Where everything was at a capture, indexed for the question of who sees what.
 #[derive(Debug)]
@@ -59,7 +59,7 @@ impl Scene {
         }
     }
 
-    pub(crate) fn rebuild<G: Game>(&mut self, world: &World<G>) {
+    pub(crate) fn rebuild<G: Game>(&mut self, world: &World<G>, cohort: Cohort) {
         self.subjects.clear();
         self.grid.clear();
         self.unplaced.clear();
@@ -77,7 +77,7 @@ impl Scene {
         self.personal.sort_unstable();
 
         self.viewers.clear();
-        for (player, state) in world.players() {
+        for (player, state) in world.players().filter(|(_, one)| one.cohort == cohort) {
             let eye = state.eye.filter(|_| self.radius.is_finite());
             self.viewers.push(Viewer {
                 player,
@@ -102,6 +102,10 @@ impl Scene {
             (Visibility::Distance, Some(at)) => self.grid.insert(slot, self.ground_first(at)),
             _ => self.unplaced.push(slot),
         }
+    }
+
+    pub(crate) fn has_viewer(&self, player: PlayerId) -> bool {
+        self.viewer(player, Sight::Lane).is_some()
     }
 
     pub(super) fn viewer(&self, player: PlayerId, sight: Sight) -> Option<Viewer> {

@@ -1,4 +1,5 @@
 mod ack;
+mod codings;
 mod error;
 mod format;
 mod header;
@@ -7,6 +8,7 @@ mod receive;
 mod send;
 mod spans;
 
+pub(crate) use self::codings::Codings;
 pub use self::error::{EncodeError, PacketError};
 pub(crate) use self::format::Status;
 #[cfg(test)]

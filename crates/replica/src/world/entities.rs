@@ -29,8 +29,8 @@ pub(crate) struct Record<G: Game> {
     pub(crate) controlled: bool,
     /// Known to the owner only.
     pub(crate) spawn_key: Option<SpawnKey>,
-    /// `state` may have changed since the last capture.
-    pub(crate) touched: bool,
+    /// Counts the times that `state` may have changed.
+    pub(crate) edits: u64,
 }
 
 impl<G: Game> Record<G> {
@@ -44,7 +44,7 @@ impl<G: Game> Record<G> {
     }
 
     pub(crate) fn state_mut(&mut self) -> &mut G::Entity {
-        self.touched = true;
+        self.edits += 1;
         &mut self.state
     }
 }
@@ -81,7 +81,7 @@ impl<G: Game> Entities<G> {
             owner: None,
             controlled: false,
             spawn_key: None,
-            touched: true,
+            edits: 0,
         })
     }
 

@@ -107,6 +107,15 @@ pub(crate) struct WorldEvent<G: Game> {
     pub(crate) hearers: Hearers,
 }
 
+impl<G: Game> Clone for WorldEvent<G> {
+    fn clone(&self) -> Self {
+        Self {
+            event: self.event.clone(),
+            ..*self
+        }
+    }
+}
+
 /// An [`Audience`], with its entities as they were when the event happened.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Hearers {
@@ -120,7 +129,9 @@ pub(crate) enum Hearers {
 
 /// What the world has to tell, until a capture or the server takes it.
 pub(crate) struct Mailbox<G: Game> {
-    events: Vec<WorldEvent<G>>,
+    pub(crate) events: Vec<WorldEvent<G>>,
+    /// Earlier events that still wait for some cohort's capture, and count toward the cap.
+    pub(crate) events_held: usize,
     pub(crate) outgoing: VecDeque<Outgoing<G::Push>>,
     /// Entities despawned since the last capture, about which events can still be emitted.
     departed: FxHashMap<NetId, Subject>,
@@ -134,6 +145,7 @@ impl<G: Game> Mailbox<G> {
     pub(super) fn new(config: &RealmConfig) -> Self {
         Self {
             events: Vec::new(),
+            events_held: 0,
             outgoing: VecDeque::new(),
             departed: FxHashMap::default(),
             max_events: config.max_events,
@@ -143,10 +155,7 @@ impl<G: Game> Mailbox<G> {
         }
     }
 
-    /// Replaces the contents of `captured` with the events since the last call.
-    pub(crate) fn hand_over(&mut self, captured: &mut Vec<WorldEvent<G>>) {
-        captured.clear();
-        captured.append(&mut self.events);
+    pub(crate) fn forget_departed(&mut self) {
         self.departed.clear();
     }
 
@@ -157,7 +166,7 @@ impl<G: Game> Mailbox<G> {
     }
 
     fn emit(&mut self, tick: Tick, event: G::Event, hearers: Hearers) -> bool {
-        if self.events.len() >= self.max_events {
+        if self.events_held + self.events.len() >= self.max_events {
             self.events_refused += 1;
             return false;
         }

@@ -26,7 +26,8 @@ pub struct World<G: Game> {
     pub(crate) spawned_by_steps: Vec<NetId>,
     pub(crate) players: BTreeMap<PlayerId, Player<G>>,
     global: G::Global,
-    pub(crate) global_touched: bool,
+    /// Counts the times that `global` may have changed.
+    pub(crate) global_edits: u64,
     pub(crate) mailbox: Mailbox<G>,
     pub(crate) rewind: Option<Box<dyn Rewind<G>>>,
 }
@@ -42,7 +43,7 @@ impl<G: Game> World<G> {
             spawned_by_steps: Vec::new(),
             players: BTreeMap::new(),
             global: G::Global::default(),
-            global_touched: false,
+            global_edits: 0,
             mailbox: Mailbox::new(config),
             rewind: None,
         }
@@ -70,7 +71,7 @@ impl<G: Game> World<G> {
 
     /// The state that every client sees, to change it.
     pub fn global_mut(&mut self) -> &mut G::Global {
-        self.global_touched = true;
+        self.global_edits += 1;
         &mut self.global
     }
 

@@ -1,6 +1,6 @@
 use tickwire_game::{Game, NetId, TickTime};
 
-use crate::{Player, PlayerId, Team, Viewpoint, World};
+use crate::{Cohort, Player, PlayerId, Team, Viewpoint, World};
 
 /// Players, and the entities that they own and control.
 impl<G: Game> World<G> {
@@ -122,9 +122,9 @@ impl<G: Game> World<G> {
         }
     }
 
-    /// Moves each player's eye to where its viewpoint is now.
-    pub(crate) fn follow_viewpoints(&mut self) {
-        for player in self.players.values_mut() {
+    /// Moves the eye of each player in `cohort` to where its viewpoint is now.
+    pub(crate) fn follow_viewpoints(&mut self, cohort: Cohort) {
+        for player in self.players.values_mut().filter(|one| one.cohort == cohort) {
             let followed = match player.viewpoint {
                 Viewpoint::Controlled => player.controlled.first().copied(),
                 Viewpoint::Entity(id) => Some(id),

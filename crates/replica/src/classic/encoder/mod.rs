@@ -111,10 +111,10 @@ impl<G: Game> ClassicEncoder<G> {
         ack: Option<InputAck>,
         out: &mut Vec<u8>,
     ) {
-        self.skip(realm, player);
+        self.look(realm, player);
         let keyframe = self.advance_cycle();
         let writer = &mut self.writer;
-        writer.begin(realm.captured().tick, ack, keyframe);
+        writer.begin(realm.captured(player).tick, ack, keyframe);
         writer.survey(realm.world(), player, self.interest.seen(), &*self.adapter);
         self.stats.deferred += writer.write_entities(self.config.budget) as u64;
         writer.write_events(
@@ -128,7 +128,13 @@ impl<G: Game> ClassicEncoder<G> {
     /// Passes over the last capture, as for a client that is falling behind. Its events are kept
     /// for the next snapshot.
     pub fn skip(&mut self, realm: &Realm<G>, player: PlayerId) {
-        let captured = realm.captured();
+        if !realm.captured(player).events.is_empty() {
+            self.look(realm, player);
+        }
+    }
+
+    fn look(&mut self, realm: &Realm<G>, player: PlayerId) {
+        let captured = realm.captured(player);
         self.interest
             .update(&captured.scene, player, Sight::Classic);
         for event in &captured.events {

@@ -17,10 +17,17 @@ const USUAL_LENGTH: usize = 16;
 /// The received states of one value that the encoder may still build on.
 pub(super) struct History<T: Delta> {
     /// By rising number. Those numbered 0 are spare room.
-    states: VecDeque<State<T>>,
+    states: VecDeque<Kept<T>>,
     /// The newest baseline that the encoder has used, as of each of the last few states, oldest
     /// first. The encoder never goes back to an older one, but packets in flight can.
     bases: [u64; REORDER_SLACK + 1],
+}
+
+/// States are large and rarely in cache, so they stay where they were decoded, and a search reads
+/// only this.
+struct Kept<T: Delta> {
+    number: u64,
+    state: Box<State<T>>,
 }
 
 /// One decoded state.
@@ -44,25 +51,26 @@ impl<T: Delta> History<T> {
     }
 
     pub(super) fn clear(&mut self) {
-        self.states.iter_mut().for_each(|state| state.number = 0);
+        self.states.iter_mut().for_each(|kept| kept.number = 0);
         self.bases = [0; REORDER_SLACK + 1];
     }
 
     #[inline]
     pub(super) fn find(&self, number: u64) -> Result<&State<T>, PacketError> {
-        let found = self.states.iter().rfind(|state| state.number == number);
-        found.filter(|_| number > 0).ok_or(PacketError::Late)
+        let found = self.states.iter().rfind(|kept| kept.number == number);
+        let found = found.filter(|_| number > 0).ok_or(PacketError::Late)?;
+        Ok(&found.state)
     }
 
     /// Takes `state`, leaving spare room in its place.
     #[inline]
-    pub(super) fn keep(&mut self, state: &mut State<T>) {
+    pub(super) fn keep(&mut self, state: &mut Box<State<T>>) {
         let base = self.bases[REORDER_SLACK].max(state.base);
         self.bases.copy_within(1.., 0);
         self.bases[REORDER_SLACK] = base;
 
         let needed = self.bases[0].max(1);
-        let obsolete = |old: Option<&State<T>>| old.is_some_and(|old| old.number < needed);
+        let obsolete = |old: Option<&Kept<T>>| old.is_some_and(|old| old.number < needed);
         let spare = if obsolete(self.states.front()) {
             if self.states.len() > USUAL_LENGTH && obsolete(self.states.get(1)) {
                 self.states.pop_front();
@@ -74,7 +82,10 @@ impl<T: Delta> History<T> {
         } else {
             None
         };
-        let state = mem::replace(state, spare.unwrap_or_default());
+        let state = Kept {
+            number: state.number,
+            state: mem::replace(state, spare.map(|kept| kept.state).unwrap_or_default()),
+        };
         if self
             .states
             .back()

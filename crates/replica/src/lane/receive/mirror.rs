@@ -82,7 +82,7 @@ impl<G: Game> Mirror<G> {
     }
 
     #[inline]
-    pub(super) fn apply(&mut self, state: &mut State<G::Entity>, update: &mut Update<G>) {
+    pub(super) fn apply(&mut self, state: &mut Box<State<G::Entity>>, update: &mut Update<G>) {
         let id = state.identity.id;
         let slot = slot(&mut self.slots, &mut self.spare, id.index());
         if slot.newest < state.number {
@@ -102,7 +102,11 @@ impl<G: Game> Mirror<G> {
         slot.history.keep(state);
     }
 
-    pub(super) fn apply_global(&mut self, state: &mut State<G::Global>, update: &mut Update<G>) {
+    pub(super) fn apply_global(
+        &mut self,
+        state: &mut Box<State<G::Global>>,
+        update: &mut Update<G>,
+    ) {
         let (shown, newest) = &mut self.shown_global;
         if *newest < state.number {
             *newest = state.number;

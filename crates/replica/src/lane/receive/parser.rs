@@ -13,10 +13,10 @@ const NO_SUCH_PACKET: PacketError = PacketError::Malformed("a baseline precedes 
 /// The contents of one message, held apart until all of it has proved valid.
 pub(super) struct Parser<G: Game> {
     removals: Vec<u32>,
-    global: State<G::Global>,
+    global: Box<State<G::Global>>,
     has_global: bool,
     /// The first `count` are the message's. The rest are spare room.
-    states: Vec<State<G::Entity>>,
+    states: Vec<Box<State<G::Entity>>>,
     count: usize,
 }
 
@@ -24,7 +24,7 @@ impl<G: Game> Parser<G> {
     pub(super) fn new() -> Self {
         Self {
             removals: Vec::new(),
-            global: State::default(),
+            global: Box::default(),
             has_global: false,
             states: Vec::new(),
             count: 0,
@@ -196,7 +196,7 @@ impl<G: Game> Parser<G> {
             return Err(PacketError::Malformed("too many entities in one packet"));
         }
         if self.count == self.states.len() {
-            self.states.push(State::default());
+            self.states.push(Box::default());
         }
         self.count += 1;
         Ok(&mut self.states[self.count - 1])

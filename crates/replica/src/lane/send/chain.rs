@@ -1,43 +1,37 @@
+use std::sync::Arc;
+
+use arrayvec::ArrayVec;
 use tickwire_delta::{Baseline, BitWriter, Delta, SizeReport};
-use tickwire_game::Tick;
 
 use super::log::{Fate, SentLog};
 use crate::capture::Version;
-use crate::lane::format::{HISTORY, Status};
+use crate::lane::codings::{Held, Origin};
+use crate::lane::format::HISTORY;
+use crate::lane::spans::{Span, Spans};
 
-/// A bit for each state that a value may have: its baseline, a draft, and six that are
-/// unacknowledged. Further ones are sent, but cannot become baselines, so a long round trip costs
-/// some compression and no memory.
-const ALL_USED: u16 = (1 << 8) - 1;
+/// The most unacknowledged states that are kept. Further ones are sent, but cannot become
+/// baselines, so a long round trip costs some compression and no memory.
+const MAX_PENDING: usize = 6;
 
 /// A state may become the baseline only while the decoder is sure to have it still.
 const MAX_SENDS_SINCE: u32 = HISTORY as u32 - 4;
 
 /// The states of one value that have been sent to one client.
 pub(super) struct Chain<T: Delta> {
-    /// The baseline, the pending states and spare room, in no order.
-    states: Vec<Sent<T>>,
     /// The newest acknowledged state.
-    base: Option<u8>,
-    /// A bit for each state that awaits its acknowledgement.
-    pending: u16,
+    base: Option<Sent<T>>,
+    draft: Option<Arc<Held<T>>>,
     sends: u32,
+    /// The states that await their acknowledgement, oldest first.
+    pending: ArrayVec<Sent<T>, MAX_PENDING>,
 }
 
-struct Sent<T: Delta> {
-    receipt: Receipt,
-    nth_send: u32,
-    baseline: Baseline<T>,
-}
-
-/// When and how a state was sent.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Receipt {
+pub(super) struct Sent<T: Delta> {
+    /// The packet that carried it.
     pub(super) number: u64,
     pub(super) route: Route,
-    pub(super) tick: Tick,
-    pub(super) capture: u64,
-    pub(super) status: Status,
+    nth_send: u32,
+    pub(super) state: Arc<Held<T>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,121 +42,99 @@ pub(super) enum Route {
     Parcel(u32),
 }
 
-impl Default for Route {
-    fn default() -> Self {
-        Self::Packet(0)
-    }
-}
-
 impl<T: Delta> Chain<T> {
+    /// A chain whose next state is sent whole.
     pub(super) fn new() -> Self {
         Self {
-            states: Vec::new(),
             base: None,
-            pending: 0,
+            draft: None,
             sends: 0,
+            pending: ArrayVec::new(),
         }
-    }
-
-    /// Forgets every state, so that the next one is sent whole.
-    pub(super) fn reset(&mut self) {
-        self.base = None;
-        self.pending = 0;
     }
 
     /// Takes in the acknowledgements so far. `false` while a parcel is on its way, which nothing
     /// may overtake.
     #[inline]
     pub(super) fn settle(&mut self, log: &SentLog) -> bool {
-        let mut unvisited = self.pending;
-        while unvisited != 0 {
-            let nth = unvisited.trailing_zeros() as u8;
-            unvisited &= unvisited - 1;
-            let state = &self.states[usize::from(nth)];
-            let fate = match state.receipt.route {
+        let mut nth = 0;
+        while let Some(sent) = self.pending.get(nth) {
+            let fate = match sent.route {
                 Route::Parcel(parcel) if parcel > log.parcels_acked => return false,
                 Route::Parcel(_) => Fate::Acked,
-                _ if self.sends.wrapping_sub(state.nth_send) > MAX_SENDS_SINCE => Fate::Lost,
-                Route::Packet(_) => log.fate(state.receipt.number),
+                _ if self.sends.wrapping_sub(sent.nth_send) > MAX_SENDS_SINCE => Fate::Lost,
+                Route::Packet(_) => log.fate(sent.number),
             };
-            if fate != Fate::InFlight {
-                self.pending &= !(1 << nth);
+            if fate == Fate::InFlight {
+                nth += 1;
+                continue;
             }
-            if fate == Fate::Acked && self.base().is_none_or(|b| b.number < state.receipt.number) {
-                self.base = Some(nth);
+            // Rotating by hand spares the usual case, of one or two states, a call to `memmove`.
+            (nth + 1..self.pending.len()).for_each(|later| self.pending.swap(later - 1, later));
+            let settled = self.pending.pop().filter(|sent| {
+                fate == Fate::Acked && self.base().is_none_or(|base| base.number < sent.number)
+            });
+            if settled.is_some() {
+                self.base = settled;
             }
         }
         true
     }
 
     #[inline]
-    pub(super) fn base(&self) -> Option<&Receipt> {
-        Some(&self.states[usize::from(self.base?)].receipt)
+    pub(super) fn base(&self) -> Option<&Sent<T>> {
+        self.base.as_ref()
     }
 
     /// Whether the client is known to have this version.
     #[inline]
     pub(super) fn is_current(&self, version: &Version<T>) -> bool {
-        self.base().map_or(0, |base| base.capture) >= version.changed
+        self.base().map_or(0, |base| base.state.origin.capture) >= version.changed
     }
 
-    /// Writes `version`, against the baseline if `delta`. Nothing changes unless
-    /// [`Self::commit`] follows.
+    /// Appends `version` to `out`, against the baseline if `delta`. The client's states do not
+    /// change unless [`Self::commit`] follows.
     #[inline]
     pub(super) fn draft(
         &mut self,
         version: &Version<T>,
-        tick: Tick,
+        origin: Origin,
         delta: bool,
-        out: &mut BitWriter,
-        report: Option<&mut SizeReport>,
+        out: &mut Spans,
+    ) -> Span {
+        let base = self.base().filter(|_| delta).map(|base| &base.state);
+        let (span, state) = version.codings.write(&version.value, origin, base, out);
+        self.draft = Some(state);
+        span
+    }
+
+    /// Adds what [`Self::draft`] writes to `report`.
+    pub(super) fn measure(
+        &self,
+        version: &Version<T>,
+        origin: Origin,
+        delta: bool,
+        report: &mut SizeReport,
     ) {
-        let spare = self.spare();
-        if spare == self.states.len() {
-            self.states.reserve_exact(if spare == 0 { 4 } else { 1 });
-            self.states.push(Sent {
-                receipt: Receipt::default(),
-                nth_send: 0,
-                baseline: Baseline::default(),
+        let base = self.base().filter(|_| delta);
+        let base = base.map(|base| base.state.aged(origin.tick));
+        Baseline::default().write_measured(&version.value, base, &mut BitWriter::new(), report);
+    }
+
+    /// Notes that the last draft was sent in packet `number`.
+    #[inline]
+    pub(super) fn commit(&mut self, number: u64, route: Route) {
+        self.sends = self.sends.wrapping_add(1);
+        if matches!(route, Route::Parcel(_)) {
+            self.pending.clear();
+        }
+        if let Some(state) = self.draft.take().filter(|_| !self.pending.is_full()) {
+            self.pending.push(Sent {
+                number,
+                route,
+                nth_send: self.sends,
+                state,
             });
         }
-        let base = self.base.filter(|_| delta).map(usize::from);
-        let (next, base) = match base.map(|base| self.states.get_disjoint_mut([spare, base])) {
-            Some(Ok([next, base])) => {
-                let age = base.receipt.status.age(base.receipt.tick, tick);
-                (next, Some((&base.baseline, age)))
-            }
-            _ => (&mut self.states[spare], None),
-        };
-        match report {
-            None => next.baseline.write(&version.value, base, out),
-            Some(report) => next
-                .baseline
-                .write_measured(&version.value, base, out, report),
-        }
-    }
-
-    /// Notes that the last draft was sent.
-    #[inline]
-    pub(super) fn commit(&mut self, receipt: Receipt) {
-        let spare = self.spare();
-        self.sends = self.sends.wrapping_add(1);
-        if matches!(receipt.route, Route::Parcel(_)) {
-            self.pending = 0;
-        }
-        // The last of the states stays free for drafts.
-        if self.used() | 1 << spare != ALL_USED {
-            self.pending |= 1 << spare;
-            self.states[spare].receipt = receipt;
-            self.states[spare].nth_send = self.sends;
-        }
-    }
-
-    fn spare(&self) -> usize {
-        self.used().trailing_ones() as usize
-    }
-
-    fn used(&self) -> u16 {
-        self.pending | self.base.map_or(0, |base| 1 << base)
     }
 }

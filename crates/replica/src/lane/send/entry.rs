@@ -1,4 +1,4 @@
-use super::chain::{Receipt, Route};
+use super::chain::Route;
 use crate::lane::format::{Identity, Status};
 use crate::lane::spans::Span;
 
@@ -49,10 +49,10 @@ impl Form {
     }
 
     /// The order of a delta: newest baseline first, then as the baseline's packet listed them.
-    pub(super) fn delta_order(base: &Receipt, next_number: u64, index: u32) -> u64 {
-        match base.route {
+    pub(super) fn delta_order(base: u64, route: Route, next_number: u64, index: u32) -> u64 {
+        match route {
             Route::Packet(position) => {
-                let age = (next_number - base.number).min(u32::MAX.into());
+                let age = (next_number - base).min(u32::MAX.into());
                 Self::Listed.start() | age << 16 | u64::from(position)
             }
             Route::Parcel(_) => Self::Unlisted.start() | u64::from(index),

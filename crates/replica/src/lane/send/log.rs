@@ -21,6 +21,7 @@ pub(super) struct SentPacket {
     pub(super) header: Header,
     /// How many entities it listed.
     pub(super) entities: u16,
+    bytes: u32,
     acked: bool,
 }
 
@@ -47,11 +48,12 @@ impl SentLog {
         self.newest + 1
     }
 
-    pub(super) fn record(&mut self, header: Header, entities: u16) {
+    pub(super) fn record(&mut self, header: Header, entities: u16, bytes: usize) {
         self.newest = header.number;
         self.packets[place(header.number)] = SentPacket {
             header,
             entities,
+            bytes: bytes as u32,
             acked: false,
         };
     }
@@ -62,10 +64,13 @@ impl SentLog {
         newest.filter(|packet| number - packet.header.number <= REACH)
     }
 
+    pub(super) fn newest_acked(&self) -> u64 {
+        self.newest_acked.map_or(0, |packet| packet.header.number)
+    }
+
     /// Whether so much is unanswered that more would push it out of the log before its answer.
     pub(super) fn is_saturated(&self) -> bool {
-        let answered = self.newest_acked.map_or(0, |packet| packet.header.number);
-        self.newest - answered > WINDOW as u64 / 2
+        self.newest - self.newest_acked() > WINDOW as u64 / 2
     }
 
     #[inline]
@@ -83,19 +88,19 @@ impl SentLog {
         }
     }
 
-    /// Returns how many packets were not known to have arrived before.
-    pub(super) fn acknowledge(&mut self, bytes: &[u8]) -> Result<u64, PacketError> {
+    /// Returns how many packets were not known to have arrived before, and their bytes.
+    pub(super) fn acknowledge(&mut self, bytes: &[u8]) -> Result<(u64, u64), PacketError> {
         let ack = Ack::read(bytes, self.newest)?;
         if ack.parcels > self.parcels_sent {
             return Err(PacketError::NeverSent);
         }
         self.parcels_acked = self.parcels_acked.max(ack.parcels);
-        let mut news = 0;
+        let mut news = (0, 0);
         for number in ack.numbers() {
             let packet = &mut self.packets[place(number)];
             if packet.header.number == number && !packet.acked {
                 packet.acked = true;
-                news += 1;
+                news = (news.0 + 1, news.1 + u64::from(packet.bytes));
                 if self
                     .newest_acked
                     .is_none_or(|old| old.header.number < number)

@@ -38,6 +38,8 @@ pub struct LaneEncoder<G: Game> {
     /// The realm and player of the first snapshot.
     session: Option<(Arc<()>, PlayerId)>,
     interest: Interest,
+    /// The capture that `interest` is of.
+    looked_at: Option<u64>,
     snapshots: Snapshots<G>,
     reliable: Outbox,
     events: BitWriter,
@@ -51,10 +53,11 @@ impl<G: Game> LaneEncoder<G> {
     pub fn new(mut config: LaneConfig) -> Self {
         config.max_packet = config.max_packet.clamp(128, 1 << 16);
         Self {
-            config,
             session: None,
             interest: Interest::default(),
-            snapshots: Snapshots::new(),
+            looked_at: None,
+            snapshots: Snapshots::new(config.max_packet),
+            config,
             reliable: Outbox::default(),
             events: BitWriter::new(),
             capture: 0,
@@ -69,7 +72,9 @@ impl<G: Game> LaneEncoder<G> {
     ///
     /// Those of [`Self::encode_events`].
     pub fn encode(&mut self, realm: &Realm<G>, player: PlayerId) -> Result<(), EncodeError> {
-        self.encode_events(realm, player)?;
+        let capture = realm.captured(player);
+        self.take_in(capture, player)?;
+        self.look(capture, player)?;
         let max_packet = self.config.max_packet;
         let packets = if self.snapshots.log.is_saturated() {
             1
@@ -77,7 +82,7 @@ impl<G: Game> LaneEncoder<G> {
             MAX_PACKETS
         };
         let job = Job {
-            capture: realm.captured(),
+            capture,
             player,
             budget: self.config.budget.min(packets * max_packet),
             max_packet,
@@ -106,7 +111,11 @@ impl<G: Game> LaneEncoder<G> {
     /// If the player is not in the capture, if the encoder has served another player or realm, or
     /// if over 1 MiB of reliable messages are unpolled.
     pub fn encode_events(&mut self, realm: &Realm<G>, player: PlayerId) -> Result<(), EncodeError> {
-        let capture = realm.captured();
+        self.take_in(realm.captured(player), player)
+    }
+
+    /// Queues the capture's events, unless that has been done.
+    fn take_in(&mut self, capture: &Capture<G>, player: PlayerId) -> Result<(), EncodeError> {
         if let Some((own_realm, own_player)) = &self.session {
             if !Arc::ptr_eq(own_realm, &capture.realm) || *own_player != player {
                 return Err(EncodeError::OtherSession);
@@ -119,16 +128,28 @@ impl<G: Game> LaneEncoder<G> {
         if self.reliable.waiting_bytes() > MAX_BACKLOG {
             return Err(EncodeError::Backlog(MAX_BACKLOG));
         }
-        if !self.interest.update(&capture.scene, player, Sight::Lane) {
-            return Err(EncodeError::UnknownPlayer);
+        // A skipped snapshot should cost next to nothing, and only events need the view.
+        if self.session.is_none() || !capture.events.is_empty() {
+            self.look(capture, player)?;
         }
         match self.session {
             Some(_) => self.stats.captures_missed += capture.number - self.capture - 1,
             None => self.session = Some((capture.realm.clone(), player)),
         }
         self.capture = capture.number;
-        self.stats.in_view = self.interest.seen().len();
         self.queue_events(capture);
+        Ok(())
+    }
+
+    /// Finds what the player sees in the capture, unless that has been done.
+    fn look(&mut self, capture: &Capture<G>, player: PlayerId) -> Result<(), EncodeError> {
+        if self.looked_at != Some(capture.number) {
+            if !self.interest.update(&capture.scene, player, Sight::Lane) {
+                return Err(EncodeError::UnknownPlayer);
+            }
+            self.looked_at = Some(capture.number);
+            self.stats.in_view = self.interest.seen().len();
+        }
         Ok(())
     }
 
@@ -155,7 +176,10 @@ impl<G: Game> LaneEncoder<G> {
         }
         let outcome = self.snapshots.log.acknowledge(bytes);
         self.stats.acks_refused += u64::from(outcome.is_err());
-        self.stats.packets_acked += outcome?;
+        let (packets, bytes) = outcome?;
+        self.stats.packets_acked += packets;
+        self.stats.bytes_acked += bytes;
+        self.stats.newest_acked = self.snapshots.log.newest_acked();
         Ok(())
     }
 
@@ -261,6 +285,10 @@ pub struct EncoderStats {
     pub packets: u64,
     /// State packets that the client has acknowledged.
     pub packets_acked: u64,
+    /// The bytes of those packets.
+    pub bytes_acked: u64,
+    /// The newest of those packets, counting all that were made from 1; 0 before the first.
+    pub newest_acked: u64,
     /// The bytes of all state packets.
     pub packet_bytes: u64,
     /// The bytes of all reliable messages polled.

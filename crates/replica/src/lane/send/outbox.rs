@@ -7,6 +7,13 @@ pub(super) struct Outbox {
 }
 
 impl Outbox {
+    pub(super) fn with_capacity(bytes: usize) -> Self {
+        Self {
+            bytes: Vec::with_capacity(bytes),
+            ..Self::default()
+        }
+    }
+
     pub(super) fn push(&mut self, message: &[u8]) {
         self.bytes.extend_from_slice(message);
         self.ends.push(self.bytes.len());
@@ -16,6 +23,10 @@ impl Outbox {
         let message = self.polled_bytes()..*self.ends.get(self.polled)?;
         self.polled += 1;
         Some(&self.bytes[message])
+    }
+
+    pub(super) fn len_of(&self, nth: usize) -> usize {
+        self.ends[nth] - self.ends[..nth].last().unwrap_or(&0)
     }
 
     pub(super) fn waiting_bytes(&self) -> usize {

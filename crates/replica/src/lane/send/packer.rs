@@ -14,7 +14,7 @@ use crate::lane::spans::Spans;
 pub(super) const FRAMING_BYTES: usize = 56;
 
 /// Frames a snapshot's entries as packets.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Packer {
     pub(super) packets: Outbox,
     /// Each packet's header and entries.
@@ -32,6 +32,15 @@ pub(super) struct Context<'a> {
 }
 
 impl Packer {
+    /// Has room for a packet from the start, since in a long run one is always the longest so far.
+    pub(super) fn new(max_packet: usize) -> Self {
+        Self {
+            packets: Outbox::with_capacity(max_packet),
+            contents: Vec::new(),
+            out: BitWriter::with_capacity(max_packet),
+        }
+    }
+
     /// Replaces the packets with at least one that holds `entries`, which are in wire order.
     /// Returns the bytes that they take, parcels included.
     pub(super) fn pack(&mut self, entries: &[Entry], context: Context<'_>) -> usize {

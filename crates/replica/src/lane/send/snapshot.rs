@@ -1,9 +1,9 @@
 use std::cmp::Reverse;
 
-use tickwire_delta::{BitWriter, Delta, SizeReport, View};
+use tickwire_delta::{Delta, SizeReport, View};
 use tickwire_game::{Game, NetId};
 
-use super::chain::{Chain, Receipt, Route};
+use super::chain::{Chain, Route};
 use super::entry::{Entry, Form, Source, share_that_fits};
 use super::log::SentLog;
 use super::outbox::Outbox;
@@ -12,6 +12,7 @@ use super::tracks::Tracks;
 use crate::PlayerId;
 use crate::capture::{Capture, Version};
 use crate::interest::Seen;
+use crate::lane::codings::Origin;
 use crate::lane::format::{Identity, Status};
 use crate::lane::spans::{Span, Spans};
 
@@ -65,10 +66,10 @@ struct Candidate {
 }
 
 impl<G: Game> Snapshots<G> {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(max_packet: usize) -> Self {
         Self {
             log: SentLog::new(),
-            packer: Packer::default(),
+            packer: Packer::new(max_packet),
             report: None,
             tracks: Tracks::new(),
             global: Chain::new(),
@@ -219,7 +220,8 @@ impl<G: Game> Snapshots<G> {
                 );
                 if let Some(base) = track.chain.base().filter(|_| entry.base != 0) {
                     let index = track.identity.id.index();
-                    entry.order = Form::delta_order(base, self.log.next_number(), index);
+                    let next = self.log.next_number();
+                    entry.order = Form::delta_order(base.number, base.route, next, index);
                 }
             }
         }
@@ -255,7 +257,8 @@ impl<G: Game> Snapshots<G> {
                 listed += u16::from(matches!(self.entries[nth].source, Source::Track(_)));
                 self.note_sent(job, nth, header.number, route, &mut summary);
             }
-            self.log.record(header, listed);
+            self.log
+                .record(header, listed, self.packer.packets.len_of(nth));
         }
         for nth in packed..self.entries.len() {
             let header = self.packer.contents[0].0;
@@ -281,33 +284,25 @@ impl<G: Game> Snapshots<G> {
         summary: &mut Summary,
     ) {
         let entry = &self.entries[entry];
-        let receipt = Receipt {
-            number,
-            route,
-            tick: job.capture.tick,
-            capture: job.capture.number,
-            status: entry.status,
-        };
         summary.value_bits += entry.value.bits as u64;
         match entry.source {
             Source::Removal(nth) => self.tracks.removals[nth as usize].note_sent(number, &self.log),
             Source::Global => {
                 self.global_urgency = 0.0;
-                self.global.commit(receipt);
+                self.global.commit(number, route);
             }
             Source::Track(nth) => {
                 let track = &mut self.tracks.live[nth as usize];
                 // Measured only now, since a draft may not be sent.
                 if let Some(report) = &mut self.report {
                     let (version, delta) = (job.version(&track.seen), entry.base != 0);
-                    let out = &mut BitWriter::new();
                     track
                         .chain
-                        .draft(version, receipt.tick, delta, out, Some(report));
+                        .measure(version, job.origin(version), delta, report);
                 }
                 track.urgency = 0.0;
                 track.introduced = true;
-                track.chain.commit(receipt);
+                track.chain.commit(number, route);
                 summary.entities += 1;
                 summary.whole += u64::from(entry.base == 0);
             }
@@ -320,6 +315,14 @@ impl<G: Game> Job<'_, G> {
         self.capture.entities[seen.slot as usize]
             .for_player(self.player)
             .0
+    }
+
+    fn origin<T: Delta>(&self, version: &Version<T>) -> Origin {
+        Origin {
+            capture: self.capture.number,
+            tick: self.capture.tick,
+            status: version.status,
+        }
     }
 
     fn max_value_bits(&self) -> usize {
@@ -337,15 +340,16 @@ impl Entry {
         job: &Job<'_, G>,
         values: &mut Spans,
     ) {
-        let tick = job.capture.tick;
+        let origin = job.origin(version);
         self.status = version.status;
-        if let Some(base) = chain.base().copied() {
-            self.value = values.record(|out| chain.draft(version, tick, true, out, None));
+        if let Some(base) = chain.base() {
+            let base = (base.number, base.state.origin.status);
+            self.value = chain.draft(version, origin, true, values);
             if self.value.bits <= job.max_value_bits() {
-                (self.base, self.base_status) = (base.number, base.status);
+                (self.base, self.base_status) = base;
                 return;
             }
         }
-        self.value = values.record(|out| chain.draft(version, tick, false, out, None));
+        self.value = chain.draft(version, origin, false, values);
     }
 }

@@ -19,8 +19,6 @@ pub(super) struct Tracks<E: Delta> {
     pub(super) live: Vec<Track<E>>,
     /// By rising index. No live track has one of their indexes.
     pub(super) removals: Vec<PendingRemoval>,
-    previous: Vec<Track<E>>,
-    spare_chains: Vec<Chain<E>>,
 }
 
 /// One entity in one client's view.
@@ -51,8 +49,6 @@ impl<E: Delta> Tracks<E> {
         Self {
             live: Vec::new(),
             removals: Vec::new(),
-            previous: Vec::new(),
-            spare_chains: Vec::new(),
         }
     }
 
@@ -80,24 +76,19 @@ impl<E: Delta> Tracks<E> {
             };
             track.seen = *seen;
             if mem::replace(&mut track.identity, identity) != identity {
-                track.chain.reset();
+                track.chain = Chain::new();
             }
         }
     }
 
-    /// Moves the tracks that stay to `previous`.
     fn drop_unseen(&mut self, view: &[Seen], log: &SentLog) {
         let mut view = view.iter().peekable();
-        for mut track in self.live.drain(..) {
+        self.live.retain(|track| {
             while view.next_if(|seen| seen.slot < track.seen.slot).is_some() {}
-            if view
+            let stays = view
                 .peek()
-                .is_some_and(|seen| seen.serial == track.seen.serial)
-            {
-                self.previous.push(track);
-                continue;
-            }
-            if track.introduced {
+                .is_some_and(|seen| seen.serial == track.seen.serial);
+            if !stays && track.introduced {
                 self.removals.push(PendingRemoval {
                     index: track.identity.id.index(),
                     urgency: 0.0,
@@ -105,38 +96,59 @@ impl<E: Delta> Tracks<E> {
                     parcels: log.parcels_sent,
                 });
             }
-            track.chain.reset();
-            self.spare_chains.push(track.chain);
-        }
+            stays
+        });
         self.removals.sort_unstable_by_key(|removal| removal.index);
     }
 
+    /// Merges from the back, so that each track that stays moves at most once.
     fn add_new<G: Game<Entity = E>>(&mut self, view: &[Seen], capture: &Capture<G>) {
-        let mut staying = self.previous.drain(..).peekable();
-        for seen in view {
-            let track = staying.next_if(|track| track.seen.slot == seen.slot);
-            self.live.push(track.unwrap_or_else(|| {
-                let id = capture.entities[seen.slot as usize].id;
-                // The new state replaces whatever the client has at the index, whereas a removal
-                // that went on being repeated would take the newcomer away.
-                let removal = self
-                    .removals
-                    .binary_search_by_key(&id.index(), |one| one.index);
-                let replaces = removal.map(|nth| self.removals.remove(nth)).is_ok();
-                Track {
-                    seen: *seen,
-                    identity: Identity {
-                        id,
-                        ..Identity::NONE
-                    },
-                    urgency: if replaces { REPLACEMENT_URGENCY } else { 0.0 },
-                    introduced: replaces,
-                    chain: self.spare_chains.pop().unwrap_or_else(Chain::new),
-                }
-            }));
+        let mut unplaced = self.live.len();
+        self.fit(view.len());
+        self.live.resize_with(view.len(), Track::vacant);
+        for (place, seen) in view.iter().enumerate().rev() {
+            if unplaced > place {
+                break;
+            }
+            if self.live[..unplaced].last().map(|last| last.seen.slot) == Some(seen.slot) {
+                unplaced -= 1;
+                self.live.swap(unplaced, place);
+                continue;
+            }
+            let id = capture.entities[seen.slot as usize].id;
+            // The new state replaces whatever the client has at the index, whereas a removal
+            // that went on being repeated would take the newcomer away.
+            let removal = self
+                .removals
+                .binary_search_by_key(&id.index(), |one| one.index);
+            let replaces = removal.map(|nth| self.removals.remove(nth)).is_ok();
+            let track = &mut self.live[place];
+            track.identity.id = id;
+            track.urgency = if replaces { REPLACEMENT_URGENCY } else { 0.0 };
+            track.introduced = replaces;
         }
-        // Enough for churn, without holding on to the memory of a crowd that has dispersed.
-        self.spare_chains.truncate(view.len().max(64));
+    }
+
+    /// Leaves room for churn, without holding on to the memory of a crowd that has dispersed.
+    fn fit(&mut self, len: usize) {
+        let roomy = len + len / 4 + 8;
+        if len > self.live.capacity() {
+            self.live.reserve_exact(roomy - self.live.len());
+        } else if self.live.capacity() > 4 * roomy {
+            self.live.shrink_to(roomy);
+        }
+    }
+}
+
+impl<E: Delta> Track<E> {
+    fn vacant() -> Self {
+        Self {
+            seen: Seen::default(),
+            identity: Identity::NONE,
+            urgency: 0.0,
+            introduced: false,
+            chain: Chain::new(),
+        }
     }
 }
 
