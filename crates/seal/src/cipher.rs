@@ -2,23 +2,25 @@
 
 use std::fmt;
 
-use chacha20poly1305::{AeadInOut, ChaCha20Poly1305, KeyInit};
+#[cfg(feature = "ring")]
+use self::fast::Key;
+#[cfg(not(feature = "ring"))]
+use self::portable::Key;
 
 /// ChaCha20-Poly1305 under one key.
-pub(crate) struct Cipher(ChaCha20Poly1305);
+pub(crate) struct Cipher(Key);
 
 pub(crate) const TAG_LEN: usize = 16;
 
+const NEVER_TOO_LONG: &str = "only a message of 256 GiB is refused";
+
 impl Cipher {
     pub(crate) fn new(key: &[u8; 32]) -> Self {
-        Self(ChaCha20Poly1305::new(key.into()))
+        Self(Key::new(key))
     }
 
     pub(crate) fn seal(&self, nonce: [u8; 12], aad: &[u8], data: &mut [u8]) -> [u8; TAG_LEN] {
-        self.0
-            .encrypt_inout_detached(&nonce.into(), aad, data.into())
-            .expect("only a message of 256 GiB is refused")
-            .into()
+        self.0.seal(nonce, aad, data)
     }
 
     /// Decrypts `sealed`, which ends in its tag. After a failure its content is unspecified.
@@ -28,11 +30,7 @@ impl Cipher {
         aad: &[u8],
         sealed: &'a mut [u8],
     ) -> Option<&'a mut [u8]> {
-        let (data, tag) = sealed.split_last_chunk_mut::<TAG_LEN>()?;
-        self.0
-            .decrypt_inout_detached(&nonce.into(), aad, (&mut *data).into(), &(*tag).into())
-            .ok()?;
-        Some(data)
+        self.0.open(nonce, aad, sealed)
     }
 }
 
@@ -46,4 +44,105 @@ pub(crate) fn counter_nonce(counter: u64) -> [u8; 12] {
     let mut nonce = [0; 12];
     nonce[4..].copy_from_slice(&counter.to_be_bytes());
     nonce
+}
+
+#[cfg(any(test, not(feature = "ring")))]
+mod portable {
+    use chacha20poly1305::{AeadInOut, ChaCha20Poly1305, KeyInit};
+
+    use super::{NEVER_TOO_LONG, TAG_LEN};
+
+    pub(super) struct Key(ChaCha20Poly1305);
+
+    impl Key {
+        pub(super) fn new(key: &[u8; 32]) -> Self {
+            Self(ChaCha20Poly1305::new(key.into()))
+        }
+
+        pub(super) fn seal(&self, nonce: [u8; 12], aad: &[u8], data: &mut [u8]) -> [u8; TAG_LEN] {
+            self.0
+                .encrypt_inout_detached(&nonce.into(), aad, data.into())
+                .expect(NEVER_TOO_LONG)
+                .into()
+        }
+
+        pub(super) fn open<'a>(
+            &self,
+            nonce: [u8; 12],
+            aad: &[u8],
+            sealed: &'a mut [u8],
+        ) -> Option<&'a mut [u8]> {
+            let (data, tag) = sealed.split_last_chunk_mut::<TAG_LEN>()?;
+            self.0
+                .decrypt_inout_detached(&nonce.into(), aad, (&mut *data).into(), &(*tag).into())
+                .ok()?;
+            Some(data)
+        }
+    }
+}
+
+#[cfg(feature = "ring")]
+mod fast {
+    use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, Nonce, UnboundKey};
+
+    use super::{NEVER_TOO_LONG, TAG_LEN};
+
+    /// "Less safe" in that the caller counts the nonces.
+    pub(super) struct Key(LessSafeKey);
+
+    impl Key {
+        pub(super) fn new(key: &[u8; 32]) -> Self {
+            let key = UnboundKey::new(&CHACHA20_POLY1305, key).expect("the key is 32 bytes");
+            Self(LessSafeKey::new(key))
+        }
+
+        pub(super) fn seal(&self, nonce: [u8; 12], aad: &[u8], data: &mut [u8]) -> [u8; TAG_LEN] {
+            let nonce = Nonce::assume_unique_for_key(nonce);
+            let sealed = self
+                .0
+                .seal_in_place_separate_tag(nonce, Aad::from(aad), data);
+            let mut tag = [0; TAG_LEN];
+            tag.copy_from_slice(sealed.expect(NEVER_TOO_LONG).as_ref());
+            tag
+        }
+
+        pub(super) fn open<'a>(
+            &self,
+            nonce: [u8; 12],
+            aad: &[u8],
+            sealed: &'a mut [u8],
+        ) -> Option<&'a mut [u8]> {
+            let nonce = Nonce::assume_unique_for_key(nonce);
+            self.0.open_in_place(nonce, Aad::from(aad), sealed).ok()
+        }
+    }
+}
+
+#[cfg(all(test, feature = "ring"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_implementation_opens_what_the_other_seals_and_nothing_else() {
+        let (fast, portable) = (fast::Key::new(&[7; 32]), portable::Key::new(&[7; 32]));
+        for len in 0..200 {
+            let (nonce, plain) = (counter_nonce(len), vec![len as u8; len as usize]);
+            let (mut one, mut other) = (plain.clone(), plain.clone());
+            let tag = fast.seal(nonce, b"header", &mut one);
+            assert_eq!(
+                (portable.seal(nonce, b"header", &mut other), &other),
+                (tag, &one)
+            );
+            one.extend(tag);
+            assert_eq!(
+                fast.open(nonce, b"header", &mut one.clone()).unwrap(),
+                plain
+            );
+            assert_eq!(
+                portable.open(nonce, b"header", &mut one.clone()).unwrap(),
+                plain
+            );
+            assert!(fast.open(nonce, b"headex", &mut one).is_none());
+        }
+    }
 }

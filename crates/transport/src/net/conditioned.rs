@@ -170,8 +170,9 @@ impl DatagramSocket for ConditionedSocket {
 
     fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.send_due(cx)?;
+        let flushed = self.socket.poll_flush(cx)?;
         if self.blocked.is_none() && self.handle.lock().outbound.poll_timeout().is_none() {
-            return self.socket.poll_flush(cx);
+            return flushed.map(Ok);
         }
         self.wake_when_due(cx, None);
         Poll::Pending

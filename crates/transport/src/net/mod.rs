@@ -1,5 +1,6 @@
 //! Real sockets, on tokio.
 
+mod batch;
 mod byte_stream;
 mod conditioned;
 mod frame_stream;

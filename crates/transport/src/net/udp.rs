@@ -5,8 +5,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::task::{Context, Poll, ready};
 
 use socket2::{Domain, Protocol, Socket, Type};
-use tokio::io::ReadBuf;
 
+use super::batch::{BATCH, Inbox, Outbox};
 use super::{DatagramSocket, explain};
 use crate::{MAX_INBOUND_DATAGRAM, Traffic};
 
@@ -19,6 +19,11 @@ pub struct UdpSocket {
     local: SocketAddr,
     receive_buffer: usize,
     stats: SocketStats,
+    inbox: Inbox,
+    outbox: Outbox,
+    batches: bool,
+    /// The system had no room for all of the outbox, which has to empty before it takes more.
+    is_stuck: bool,
 }
 
 /// What a [`UdpSocket`] has carried.
@@ -51,6 +56,27 @@ impl UdpSocket {
     /// the address.
     pub fn bind(address: SocketAddr) -> io::Result<Self> {
         Self::open(address).map_err(|error| explain(error, format_args!("bind UDP {address}")))
+    }
+
+    /// As [`bind`](Self::bind), for a socket with many peers.
+    ///
+    /// It sends and receives in batches, with one system call for each on Linux. So what it is given
+    /// to send may wait until it is [flushed](DatagramSocket::poll_flush) or polled to receive. If
+    /// the system caps its receive buffer, a warning is logged with the setting that raises it.
+    ///
+    /// # Errors
+    ///
+    /// As [`bind`](Self::bind).
+    pub fn bind_server(address: SocketAddr) -> io::Result<Self> {
+        let socket = Self::bind(address)?;
+        if let Some(advice) = buffer_advice(socket.receive_buffer) {
+            tracing::warn!("{advice}");
+        }
+        Ok(Self {
+            inbox: Inbox::new(BATCH),
+            batches: true,
+            ..socket
+        })
     }
 
     /// Binds a free port from which `peer` can be reached: on loopback only, if the peer is there.
@@ -90,6 +116,10 @@ impl UdpSocket {
             socket,
             receive_buffer,
             stats: SocketStats::default(),
+            inbox: Inbox::new(1),
+            outbox: Outbox::default(),
+            batches: false,
+            is_stuck: false,
         })
     }
 
@@ -103,6 +133,26 @@ impl UdpSocket {
     pub fn stats(&self) -> SocketStats {
         self.stats
     }
+
+    fn count_failure(&mut self, to: SocketAddr, error: &io::Error) {
+        tracing::debug!(%to, %error, "a datagram was not sent");
+        self.stats.ignored_errors += 1;
+    }
+}
+
+/// What to tell an operator whose system granted a receive buffer of only `granted` bytes.
+fn buffer_advice(granted: usize) -> Option<String> {
+    const WANTED: usize = UdpSocket::WANTED_BUFFER;
+    let setting = match std::env::consts::OS {
+        "linux" | "android" => "net.core.rmem_max",
+        _ => "kern.ipc.maxsockbuf",
+    };
+    (granted < WANTED).then(|| {
+        format!(
+            "the UDP receive buffer is capped at {granted} bytes, so a busy server may lose \
+             datagrams; raise it with `sysctl -w {setting}={WANTED}`"
+        )
+    })
 }
 
 impl DatagramSocket for UdpSocket {
@@ -111,18 +161,18 @@ impl DatagramSocket for UdpSocket {
         cx: &mut Context<'_>,
         datagram: &mut Vec<u8>,
     ) -> Poll<io::Result<SocketAddr>> {
-        datagram.resize(MAX_INBOUND_DATAGRAM + 1, 0);
+        _ = self.poll_flush(cx)?;
         loop {
-            let mut buffer = ReadBuf::new(datagram);
-            match ready!(self.socket.poll_recv_from(cx, &mut buffer)) {
-                Ok(mut from) => {
-                    let len = buffer.filled().len();
-                    datagram.truncate(len);
-                    self.stats.received.count(len);
-                    self.stats.oversize += u64::from(len > MAX_INBOUND_DATAGRAM);
-                    from.set_ip(from.ip().to_canonical());
-                    return Poll::Ready(Ok(from));
-                }
+            if let Some(mut from) = self.inbox.pop(datagram) {
+                self.stats.received.count(datagram.len());
+                self.stats.oversize += u64::from(datagram.len() > MAX_INBOUND_DATAGRAM);
+                from.set_ip(from.ip().to_canonical());
+                return Poll::Ready(Ok(from));
+            }
+            ready!(self.socket.poll_recv_ready(cx))?;
+            match self.inbox.fill(&self.socket) {
+                Ok(()) => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 Err(error)
                     if cfg!(windows) && error.raw_os_error() == Some(WINDOWS_MESSAGE_TOO_LONG) =>
                 {
@@ -144,13 +194,37 @@ impl DatagramSocket for UdpSocket {
             IpAddr::V4(ip) if self.local.is_ipv6() => ip.to_ipv6_mapped().into(),
             ip => ip,
         });
-        match ready!(self.socket.poll_send_to(cx, datagram, to)) {
-            Ok(len) => self.stats.sent.count(len),
-            Err(error) => {
-                tracing::debug!(%to, %error, "a datagram was not sent");
-                self.stats.ignored_errors += 1;
+        if !self.batches {
+            match ready!(self.socket.poll_send_to(cx, datagram, to)) {
+                Ok(len) => self.stats.sent.count(len),
+                Err(error) => self.count_failure(to, &error),
+            }
+            return Poll::Ready(Ok(()));
+        }
+        if self.outbox.len() == BATCH || self.is_stuck {
+            ready!(self.poll_flush(cx))?;
+        }
+        self.outbox.push(datagram, to);
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        while self.outbox.len() > 0 {
+            self.is_stuck = true;
+            ready!(self.socket.poll_send_ready(cx))?;
+            match self.outbox.send(&self.socket) {
+                Ok(count) => (0..count)
+                    .filter_map(|_| self.outbox.pop())
+                    .for_each(|(len, _)| self.stats.sent.count(len)),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Err(error) => {
+                    if let Some((_, to)) = self.outbox.pop() {
+                        self.count_failure(to, &error);
+                    }
+                }
             }
         }
+        self.is_stuck = false;
         Poll::Ready(Ok(()))
     }
 
@@ -177,6 +251,16 @@ fn concerns_one_peer(error: &io::Error) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_capped_buffer_is_reported_with_the_cure() {
+        let advice = buffer_advice(212_992).unwrap();
+        assert!(
+            advice.contains("212992") && advice.contains("=4194304"),
+            "{advice}"
+        );
+        assert_eq!(buffer_advice(UdpSocket::WANTED_BUFFER), None);
+    }
 
     /// Linux reports ICMP errors only on a connected socket, where Windows does on any.
     #[tokio::test]
