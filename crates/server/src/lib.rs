@@ -14,7 +14,7 @@ mod tcp;
 pub use game::Server;
 pub use game::{
     Admission, EndCause, PlayerStats, ServerBuilder, ServerConfig, ServerCore, ServerEvent,
-    ServerStats, SetupError,
+    ServerStats, SetupError, TickTimes,
 };
 pub use gateway::{
     ConnectionKey, GatewayConfig, GatewayCore, GatewayOutput, GatewayStats, Membership, Parties,

@@ -37,6 +37,8 @@ pub struct ServerConfig {
     pub tick_rate: TickRate,
     /// Snapshots per second, which must divide the tick rate. Default: 15.
     pub snapshot_rate: u32,
+    /// How many threads encode snapshots, from 1 to 64. The output is the same. Default: 1.
+    pub snapshot_threads: usize,
     /// The server keeps time and ticks by itself. Turn it off when an engine owns the loop and
     /// calls `tick` at the tick rate. Default: on.
     pub auto_tick: bool,
@@ -65,6 +67,9 @@ pub struct ServerConfig {
     pub world: RealmConfig,
     /// Snapshots on the lane.
     pub lane_snapshots: LaneConfig,
+    /// A client whose link queues or drops snapshots gets smaller ones, down to this many bytes.
+    /// At `lane_snapshots.budget` or above, it does not. Default: 160.
+    pub min_lane_budget: usize,
     /// Snapshots in classic mode.
     pub classic_snapshots: ClassicConfig,
 }
@@ -102,6 +107,10 @@ impl ServerConfig {
             (
                 !self.server_id.is_empty() && !self.map_id.is_empty(),
                 "`server_id` and `map_id` must not be empty",
+            ),
+            (
+                (1..=64).contains(&self.snapshot_threads),
+                "`snapshot_threads` must be from 1 to 64",
             ),
             (self.capacity > 0, "`capacity` must be at least 1"),
             (
@@ -154,6 +163,7 @@ impl Default for ServerConfig {
             min_protocol_version: version::UNSTATED,
             tick_rate: TickRate::default(),
             snapshot_rate: 15,
+            snapshot_threads: 1,
             auto_tick: true,
             max_rewind: Duration::from_millis(500),
             handshake_timeout: Duration::from_secs(5),
@@ -166,6 +176,7 @@ impl Default for ServerConfig {
             transport: ListenerConfig::default(),
             world: RealmConfig::default(),
             lane_snapshots: LaneConfig::default(),
+            min_lane_budget: 160,
             classic_snapshots: ClassicConfig::default(),
         }
     }

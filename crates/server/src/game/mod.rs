@@ -10,15 +10,19 @@ mod error;
 mod event;
 mod offer;
 mod roster;
+#[cfg(feature = "tokio")]
+mod server;
 mod session;
 mod stats;
+mod tick_times;
 mod tokens;
 
 pub use self::builder::ServerBuilder;
 pub use self::config::{Admission, ServerConfig};
 pub use self::core::ServerCore;
-#[cfg(feature = "tokio")]
-pub use self::driver::Server;
 pub use self::error::SetupError;
 pub use self::event::{EndCause, ServerEvent};
+#[cfg(feature = "tokio")]
+pub use self::server::Server;
 pub use self::stats::{PlayerStats, ServerStats};
+pub use self::tick_times::TickTimes;

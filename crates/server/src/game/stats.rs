@@ -6,6 +6,8 @@ use tickwire_predict::InputStats;
 use tickwire_replica::RealmStats;
 use tickwire_transport::{LinkStats, ListenerStats};
 
+use super::TickTimes;
+
 /// One reading of a game server. Counts run from its start.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -30,6 +32,10 @@ pub struct ServerStats {
     pub snapshots_sent: u64,
     /// Snapshots left out because a client's link was behind.
     pub snapshots_skipped: u64,
+    /// Snapshots left out because the server had no time for them.
+    pub snapshots_thinned: u64,
+    /// How long the ticks took, with all the work between them.
+    pub tick_times: TickTimes,
     /// Commands that the rules ran.
     pub commands_run: u64,
     /// Commands refused before the rules saw them.
@@ -50,6 +56,8 @@ pub struct PlayerStats {
     pub address: SocketAddr,
     /// Whether it is on the lane rather than in classic mode.
     pub on_lane: bool,
+    /// On the lane, the bytes that its next snapshot may take.
+    pub budget: Option<usize>,
     /// Round trip, loss and bytes.
     pub link: LinkStats,
     /// How its inputs have been arriving.

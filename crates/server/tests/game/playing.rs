@@ -44,7 +44,9 @@ fn a_late_server_sends_no_burst_of_snapshots() {
     let mut bench = Bench::new(|config| config.snapshot_rate = 60);
     bench.join("ann");
     let before = bench.server.stats();
-    bench.server.handle_timeout(bench.now + MOMENT / 2);
+    bench.now += MOMENT / 2;
+    bench.server.handle_timeout(bench.now);
+    while bench.server.poll_transmit(bench.now, &mut vec![]).is_some() {}
     let after = bench.server.stats();
     assert_eq!(
         (

@@ -34,7 +34,7 @@ impl<G: Game> ServerCore<G> {
                 self.end(id, cause);
             }
         }
-        let arrival = self.arrival();
+        let arrival = (self.now, self.arrival());
         if let (Some(link), Some(session)) =
             (self.listener.link_mut(id), self.sessions.get_mut(&id))
         {

@@ -3,6 +3,7 @@
 mod frames;
 mod handshake;
 mod seating;
+mod snapshots;
 mod tick;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -20,6 +21,7 @@ use tickwire_transport::{LinkId, Listener, ListenerEvent};
 
 use self::frames::WaitingCommand;
 use self::handshake::Handshake;
+use self::snapshots::Round;
 use super::builder::Inspector;
 use super::clock::TickClock;
 use super::roster::Roster;
@@ -59,6 +61,7 @@ pub struct ServerCore<G: Game> {
     roster: Roster,
     realm: Realm<G>,
     commands: VecDeque<WaitingCommand<G>>,
+    round: Round,
 
     events: VecDeque<ServerEvent>,
     stats: ServerStats,
@@ -78,6 +81,7 @@ impl<G: Game> ServerCore<G> {
         let identity = ServerIdentity::generate(&mut entropy);
         let rate = config.tick_rate;
         let mut realm = Realm::new(builder.game, builder.rules, rate, config.world.clone());
+        realm.set_cohorts(config.snapshot_interval());
         if !config.max_rewind.is_zero() {
             realm.set_rewind(Box::new(History::new(rate, config.max_rewind)));
         }
@@ -109,6 +113,7 @@ impl<G: Game> ServerCore<G> {
             sessions: BTreeMap::new(),
             realm,
             commands: VecDeque::new(),
+            round: Round::default(),
             events: VecDeque::new(),
             stats: ServerStats::default(),
             buffer: Vec::new(),
@@ -117,40 +122,52 @@ impl<G: Game> ServerCore<G> {
 
     /// Takes a datagram, decrypting it in place. A bad one is counted and never answered.
     pub fn handle_datagram(&mut self, now: Instant, from: SocketAddr, datagram: &mut [u8]) {
-        self.now = self.now.max(now);
+        self.catch_up(now);
         self.listener.handle_datagram(self.now, from, datagram);
         self.handle_link_events();
     }
 
     /// Serves the timers that have run out, and runs the ticks that are due.
     pub fn handle_timeout(&mut self, now: Instant) {
-        self.now = self.now.max(now);
+        self.catch_up(now);
         self.listener.handle_timeout(self.now);
         self.handle_link_events();
-        if self.ticks_by_itself() {
-            self.run_due_ticks();
-        }
         if self.now >= self.next_upkeep {
             self.next_upkeep = self.now + UPKEEP_INTERVAL;
             self.upkeep();
+        }
+        if self.ticks_by_itself() {
+            self.run_due_ticks();
         }
     }
 
     /// Runs one tick, for an engine that owns the loop. See [`ServerConfig::auto_tick`].
     pub fn tick(&mut self, now: Instant) {
-        self.now = self.now.max(now);
+        self.catch_up(now);
         self.clock.restart(self.now);
-        self.run_tick(0);
+        self.run_tick();
+        self.start_snapshots();
     }
 
     /// Replaces the contents of `out` with the next datagram, and says where to send it.
+    ///
+    /// Snapshots are encoded here, until the next tick is due. So read the clock for each call.
     pub fn poll_transmit(&mut self, now: Instant, out: &mut Vec<u8>) -> Option<SocketAddr> {
         self.now = self.now.max(now);
-        self.listener.poll_transmit(self.now, out)
+        loop {
+            let to = self.listener.poll_transmit(self.now, out);
+            if to.is_some() || !self.round.has_work() {
+                return to;
+            }
+            self.continue_snapshots();
+        }
     }
 
     /// When to call [`handle_timeout`](Self::handle_timeout) next.
     pub fn poll_timeout(&self) -> Instant {
+        if self.round.has_work() {
+            return self.now;
+        }
         let tick = self.ticks_by_itself().then(|| self.clock.next_tick());
         [tick, self.listener.poll_timeout()]
             .into_iter()
@@ -176,6 +193,7 @@ impl<G: Game> ServerCore<G> {
 
     /// The world, to change it between ticks. Pushes and kicks go out with the next tick.
     pub fn world_mut(&mut self) -> &mut World<G> {
+        self.finish_snapshots();
         self.realm.world_mut()
     }
 
@@ -192,6 +210,7 @@ impl<G: Game> ServerCore<G> {
     /// Tells every client that the server is shutting down, lets the rules save every player, and
     /// admits nobody else. Keep driving the core until it [is drained](Self::is_drained).
     pub fn shut_down(&mut self) {
+        self.finish_snapshots();
         self.shutting_down = true;
         self.roster.withdraw();
         self.run_commands();
@@ -218,6 +237,11 @@ impl<G: Game> ServerCore<G> {
         }
     }
 
+    /// Adds a tick to [`ServerStats::tick_times`]. Only a driver can tell how long one took.
+    pub fn record_tick_time(&mut self, busy: Duration) {
+        self.stats.tick_times.record(busy);
+    }
+
     /// The measurements of one player's session, if it is connected.
     pub fn player_stats(&self, player: PlayerId) -> Option<PlayerStats> {
         let link = self.link_of(player)?;
@@ -225,9 +249,15 @@ impl<G: Game> ServerCore<G> {
         Some(PlayerStats {
             address: self.listener.address(link)?,
             on_lane: session.on_lane(),
+            budget: session.budget(self.now),
             link: self.listener.link(link)?.stats(),
             input: session.inputs.stats(),
         })
+    }
+
+    fn catch_up(&mut self, now: Instant) {
+        self.now = self.now.max(now);
+        self.finish_snapshots();
     }
 
     fn handle_link_events(&mut self) {

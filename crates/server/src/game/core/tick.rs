@@ -18,14 +18,12 @@ impl<G: Game> ServerCore<G> {
             );
             self.stats.ticks_skipped += due.skipped;
         }
-        for still_due in (0..due.run).rev() {
-            self.run_tick(still_due);
-        }
+        // One round of snapshots follows them all, so that a late server sends no burst.
+        (0..due.run).for_each(|_| self.run_tick());
+        self.start_snapshots();
     }
 
-    /// `still_due` more ticks follow at once. Of their snapshots only the last is sent, so that a
-    /// late server sends no burst.
-    pub(super) fn run_tick(&mut self, still_due: u64) {
+    pub(super) fn run_tick(&mut self) {
         self.run_commands();
         let tick = self.world().tick().next();
         for session in self.sessions.values_mut() {
@@ -37,10 +35,7 @@ impl<G: Game> ServerCore<G> {
         if let Some(inspector) = &mut self.inspector {
             inspector(self.realm.world());
         }
-        let interval = u64::from(self.config.snapshot_interval());
-        if (tick.0 - 1).is_multiple_of(interval) && still_due < interval {
-            self.send_snapshots();
-        }
+        self.round.note_tick(tick, self.config.snapshot_interval());
     }
 
     pub(super) fn deliver_outgoing(&mut self) {
@@ -86,24 +81,6 @@ impl<G: Game> ServerCore<G> {
         } else if let Some(held) = self.world().player(player) {
             let user_id = held.user_id().to_owned();
             self.release(&user_id);
-        }
-    }
-
-    fn send_snapshots(&mut self) {
-        self.realm.capture();
-        let mut failed = Vec::new();
-        for (&id, session) in &mut self.sessions {
-            let Some(link) = self.listener.link_mut(id) else {
-                continue;
-            };
-            match session.send_snapshot(link, &self.realm, &mut self.buffer) {
-                Ok(true) => self.stats.snapshots_sent += 1,
-                Ok(false) => self.stats.snapshots_skipped += 1,
-                Err(cause) => failed.push((id, cause)),
-            }
-        }
-        for (id, cause) in failed {
-            self.end(id, cause);
         }
     }
 

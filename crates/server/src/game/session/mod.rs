@@ -1,45 +1,48 @@
 //! One client that is playing: its inputs in, its snapshots and messages out, in either mode.
 
+mod feed;
+mod throttle;
+
 use std::time::Instant;
 
-use tickwire_game::{Game, InputTiming, TickTime};
+use tickwire_game::{Game, InputTiming, Tick, TickTime};
 use tickwire_predict::InputQueue;
 use tickwire_replica::classic::ClassicEncoder;
-use tickwire_replica::{InputDecoder, LaneEncoder, PlayerId, Realm};
+use tickwire_replica::{Cohort, InputDecoder, LaneEncoder, PlayerId, Realm};
 use tickwire_transport::{Channel, Link, RateLimiter};
 use tickwire_wire::lane::{self, channel};
-use tickwire_wire::proto::{InputMessage, LaneData, ServerPush};
+use tickwire_wire::proto::{InputMessage, ServerPush};
 use tickwire_wire::strings::command;
 use tickwire_wire::{Encoding, Heartbeat, Payload};
 
+use self::feed::Feed;
 use super::{EndCause, ServerConfig};
 
-/// A classic client with this many bytes unacknowledged gets no snapshot, which would only queue.
-const MAX_CLASSIC_BACKLOG: usize = 64 * 1024;
-
-const STATE: Channel = Channel::new(channel::STATE).unwrap();
-const REPORT: Channel = Channel::new(channel::REPORT).unwrap();
 const MESSAGE: Channel = Channel::new(channel::MESSAGE).unwrap();
 
-pub(super) struct Session<G: Game> {
-    pub(super) player: PlayerId,
-    pub(super) inputs: InputQueue<G>,
-    pub(super) heartbeat: Heartbeat,
-    pub(super) command_rate: RateLimiter,
-    pub(super) commands_waiting: usize,
+pub(crate) struct Session<G: Game> {
+    pub(crate) player: PlayerId,
+    /// Looked up when it is first needed.
+    pub(crate) cohort: Option<Cohort>,
+    pub(crate) last_snapshot: Tick,
+    pub(crate) inputs: InputQueue<G>,
+    pub(crate) heartbeat: Heartbeat,
+    pub(crate) command_rate: RateLimiter,
+    pub(crate) commands_waiting: usize,
     /// Whether the client stated a version that has commands.
-    pub(super) may_command: bool,
+    pub(crate) may_command: bool,
     encoding: Encoding,
     codec: Codec<G>,
+    feed: Feed,
 }
 
-pub(super) enum Codec<G: Game> {
+pub(crate) enum Codec<G: Game> {
     Lane(Box<LaneEncoder<G>>, InputDecoder<G>),
     Classic(Box<ClassicEncoder<G>>),
 }
 
 impl<G: Game> Session<G> {
-    pub(super) fn new(
+    pub(crate) fn new(
         player: PlayerId,
         codec: Codec<G>,
         encoding: Encoding,
@@ -53,6 +56,8 @@ impl<G: Game> Session<G> {
         };
         Self {
             player,
+            cohort: None,
+            last_snapshot: Tick::default(),
             inputs: InputQueue::new(timing, config.tick_rate),
             heartbeat: Heartbeat::new(config.heartbeat, now),
             command_rate: RateLimiter::new(config.command_rate),
@@ -60,19 +65,25 @@ impl<G: Game> Session<G> {
             may_command,
             encoding,
             codec,
+            feed: Feed::new(config, now),
         }
     }
 
-    pub(super) fn on_lane(&self) -> bool {
+    pub(crate) fn on_lane(&self) -> bool {
         matches!(self.codec, Codec::Lane(..))
     }
 
-    pub(super) fn encoding(&self) -> Encoding {
+    /// What the next snapshot may take, on the lane.
+    pub(crate) fn budget(&self, now: Instant) -> Option<usize> {
+        self.on_lane().then(|| self.feed.throttle.budget(now))
+    }
+
+    pub(crate) fn encoding(&self) -> Encoding {
         self.encoding
     }
 
     /// A classic client is answered in the encoding of its latest frame.
-    pub(super) fn follow_encoding(&mut self, encoding: Encoding) {
+    pub(crate) fn follow_encoding(&mut self, encoding: Encoding) {
         if let Codec::Classic(encoder) = &mut self.codec
             && encoding != self.encoding
         {
@@ -81,12 +92,12 @@ impl<G: Game> Session<G> {
         }
     }
 
-    pub(super) fn send(&self, link: &mut Link, message: &impl Payload) -> Result<(), EndCause> {
+    pub(crate) fn send(&self, link: &mut Link, message: &impl Payload) -> Result<(), EndCause> {
         link.send_message(self.encoding, message)
             .map_err(EndCause::undeliverable)
     }
 
-    pub(super) fn handle_classic_input(&mut self, arrival: TickTime, message: &InputMessage) {
+    pub(crate) fn handle_classic_input(&mut self, arrival: TickTime, message: &InputMessage) {
         if let Codec::Classic(encoder) = &mut self.codec {
             let input = encoder.read_input(message, self.inputs.held());
             self.inputs.handle_input(arrival, input);
@@ -94,18 +105,22 @@ impl<G: Game> Session<G> {
     }
 
     /// Takes an unreliable message, and says whether it made sense.
-    pub(super) fn handle_unreliable(
+    pub(crate) fn handle_unreliable(
         &mut self,
         channel: Channel,
         message: &[u8],
-        arrival: TickTime,
+        (now, arrival): (Instant, TickTime),
         realm: &mut Realm<G>,
     ) -> bool {
         let Codec::Lane(encoder, decoder) = &mut self.codec else {
             return false;
         };
         match channel.number() {
-            channel::ACK => encoder.handle_ack(message).is_ok(),
+            channel::ACK => {
+                let outcome = encoder.handle_ack(message);
+                self.feed.throttle.note_ack(encoder.stats(), now);
+                outcome.is_ok()
+            }
             channel::INPUT => {
                 let queue = |input| self.inputs.handle_input(arrival, input);
                 decoder.decode(message, arrival.tick(), queue).is_ok()
@@ -116,14 +131,14 @@ impl<G: Game> Session<G> {
         }
     }
 
-    pub(super) fn request_keyframe(&mut self) {
+    pub(crate) fn request_keyframe(&mut self) {
         if let Codec::Classic(encoder) = &mut self.codec {
             encoder.request_keyframe();
         }
     }
 
     /// The error is the one for the client.
-    pub(super) fn read_command(
+    pub(crate) fn read_command(
         &mut self,
         opcode: u32,
         payload: &[u8],
@@ -139,14 +154,14 @@ impl<G: Game> Session<G> {
         }
     }
 
-    pub(super) fn write_reply(&mut self, reply: &G::Reply) -> Vec<u8> {
+    pub(crate) fn write_reply(&mut self, reply: &G::Reply) -> Vec<u8> {
         match &mut self.codec {
             Codec::Lane(..) => tickwire_delta::encode(reply),
             Codec::Classic(encoder) => encoder.write_reply(reply),
         }
     }
 
-    pub(super) fn send_push(&mut self, link: &mut Link, push: &G::Push) -> Result<(), EndCause> {
+    pub(crate) fn send_push(&mut self, link: &mut Link, push: &G::Push) -> Result<(), EndCause> {
         let message = match &mut self.codec {
             Codec::Lane(..) => Some(ServerPush {
                 opcode: lane::OPCODE,
@@ -158,50 +173,8 @@ impl<G: Game> Session<G> {
     }
 
     /// Says whether it was sent.
-    pub(super) fn send_unreliable_push(&self, link: &mut Link, push: &G::Push) -> bool {
+    pub(crate) fn send_unreliable_push(&self, link: &mut Link, push: &G::Push) -> bool {
         link.send_unreliable(MESSAGE, &tickwire_delta::encode(push))
             .is_ok()
-    }
-
-    /// Sends the realm's latest capture, and says whether the link had room for it.
-    pub(super) fn send_snapshot(
-        &mut self,
-        link: &mut Link,
-        realm: &Realm<G>,
-        frame: &mut Vec<u8>,
-    ) -> Result<bool, EndCause> {
-        match &mut self.codec {
-            Codec::Lane(encoder, _) => {
-                encoder
-                    .encode(realm, self.player)
-                    .map_err(EndCause::undeliverable)?;
-                let mut sent = true;
-                while let Some(packet) = encoder.poll_packet() {
-                    // To the encoder, a packet that is not sent is one that was lost.
-                    sent &= link.send_unreliable(STATE, packet).is_ok();
-                }
-                if let Some(report) = self.inputs.report() {
-                    link.send_unreliable(REPORT, &report.encode()).ok();
-                }
-                while let Some(payload) = encoder.poll_reliable() {
-                    let data = LaneData {
-                        payload: payload.to_vec(),
-                    };
-                    link.send_message(Encoding::Protobuf, &data)
-                        .map_err(EndCause::undeliverable)?;
-                }
-                Ok(sent)
-            }
-            Codec::Classic(encoder) if link.backlog() > MAX_CLASSIC_BACKLOG => {
-                encoder.skip(realm, self.player);
-                Ok(false)
-            }
-            Codec::Classic(encoder) => {
-                frame.clear();
-                encoder.encode(realm, self.player, self.inputs.ack(), frame);
-                link.send_frame(frame).map_err(EndCause::undeliverable)?;
-                Ok(true)
-            }
-        }
     }
 }

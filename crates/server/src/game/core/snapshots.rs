@@ -1,0 +1,169 @@
+//! Sending snapshots in the time that the ticks leave.
+//!
+//! A tick only captures the world and lists who is due. Their snapshots are made a few at a time
+//! as the driver asks for datagrams, and whoever is still on the list when the next tick is due
+//! goes without, and goes first next time. So overload thins snapshots out evenly, and never
+//! delays a tick.
+
+use std::time::Instant;
+
+use tickwire_game::{Game, Tick};
+use tickwire_replica::Cohort;
+use tickwire_transport::LinkId;
+
+use super::ServerCore;
+use crate::game::EndCause;
+use crate::game::session::Session;
+
+/// Snapshots made between two looks at the clock.
+const SLICE: usize = 8;
+/// The same for each thread, when there are several. Starting one costs about ten snapshots.
+const THREAD_SLICE: usize = 128;
+
+/// The snapshots that the last ticks have asked for.
+#[derive(Debug, Default)]
+pub(super) struct Round {
+    cohorts: Vec<Cohort>,
+    /// With the tick of each one's last snapshot. The one that has waited longest is at the end.
+    due: Vec<(Tick, LinkId)>,
+    deadline: Option<Instant>,
+    slice: Vec<LinkId>,
+    /// Ending a session changes the world, so these wait for the end of the round.
+    failed: Vec<(LinkId, EndCause)>,
+}
+
+impl Round {
+    /// Notes whose turn `tick` is. A cohort has one turn, however many ticks were run at once.
+    pub(super) fn note_tick(&mut self, tick: Tick, interval: u32) {
+        let cohort = Cohort((tick.0.wrapping_sub(1) % u64::from(interval)) as u32);
+        if !self.cohorts.contains(&cohort) {
+            self.cohorts.push(cohort);
+        }
+    }
+
+    pub(super) fn has_work(&self) -> bool {
+        !self.due.is_empty()
+    }
+}
+
+impl<G: Game> ServerCore<G> {
+    pub(super) fn start_snapshots(&mut self) {
+        let round = &mut self.round;
+        if round.cohorts.is_empty() {
+            return;
+        }
+        for cohort in &round.cohorts {
+            self.realm.capture_cohort(*cohort);
+        }
+        for (&link, session) in &mut self.sessions {
+            let look_up = || self.realm.cohort_of(session.player).unwrap_or_default();
+            if round
+                .cohorts
+                .contains(session.cohort.get_or_insert_with(look_up))
+            {
+                round.due.push((session.last_snapshot, link));
+            }
+        }
+        round.cohorts.clear();
+        round.due.sort_unstable_by(|a, b| b.cmp(a));
+        round.deadline = None;
+    }
+
+    /// Makes the next few snapshots, or gives up on the rest if their time has run out.
+    pub(super) fn continue_snapshots(&mut self) {
+        // However long the tick took, snapshots get a part of its time, so that clients see news.
+        let share = self.config.tick_rate.duration_of(1) / 4;
+        let deadline = self.clock.next_tick().max(self.now + share);
+        if self.now < *self.round.deadline.get_or_insert(deadline) {
+            return self.send_slice();
+        }
+        while let Some((_, link)) = self.round.due.pop() {
+            if let Some(session) = self.sessions.get_mut(&link) {
+                self.stats.snapshots_thinned += 1;
+                session.skip_snapshot(&self.realm);
+                self.transmit_snapshot(link);
+            }
+        }
+        self.end_failed();
+    }
+
+    /// Classic snapshots read the world itself, so this comes before anything that changes it.
+    pub(super) fn finish_snapshots(&mut self) {
+        while self.round.has_work() {
+            self.send_slice();
+        }
+    }
+
+    fn send_slice(&mut self) {
+        let threads = self.config.snapshot_threads;
+        let size = match threads {
+            1 => SLICE,
+            _ => THREAD_SLICE * threads,
+        };
+        let mut slice = std::mem::take(&mut self.round.slice);
+        let rest = self.round.due.len().saturating_sub(size);
+        slice.extend(self.round.due.drain(rest..).rev().map(|(_, link)| link));
+
+        let threads = threads.min(slice.len().div_ceil(THREAD_SLICE / 4));
+        for &id in &slice {
+            let Some((session, link)) = self.sessions.get_mut(&id).zip(self.listener.link(id))
+            else {
+                continue;
+            };
+            session.plan_snapshot(link, self.now);
+            if threads == 1 {
+                session.make_snapshot(&self.realm);
+            }
+        }
+        if threads > 1 {
+            self.make_planned_snapshots(threads);
+        }
+        for link in slice.drain(..) {
+            self.transmit_snapshot(link);
+        }
+        self.round.slice = slice;
+        if !self.round.has_work() {
+            self.end_failed();
+        }
+    }
+
+    fn end_failed(&mut self) {
+        while let Some((link, cause)) = self.round.failed.pop() {
+            self.end(link, cause);
+        }
+    }
+
+    fn make_planned_snapshots(&mut self, threads: usize) {
+        let planned = self.sessions.values_mut().filter(|one| one.has_plan());
+        let mut planned: Vec<_> = planned.collect();
+        let share = planned.len().div_ceil(threads).max(1);
+        let realm = &self.realm;
+        let make = |sessions: &mut [&mut Session<G>]| {
+            for session in sessions {
+                session.make_snapshot(realm);
+            }
+        };
+        std::thread::scope(|scope| {
+            let mut shares = planned.chunks_mut(share);
+            let own = shares.next().unwrap_or_default();
+            for share in shares {
+                let helper = std::thread::Builder::new().name("tickwire-encode".to_owned());
+                helper.spawn_scoped(scope, || make(share)).ok();
+            }
+            make(own);
+        });
+        // Only if a thread could not be started.
+        planned.retain(|session| session.has_plan());
+        make(&mut planned);
+    }
+
+    fn transmit_snapshot(&mut self, id: LinkId) {
+        let Some((session, link)) = self.sessions.get_mut(&id).zip(self.listener.link_mut(id))
+        else {
+            return;
+        };
+        if let Err(cause) = session.transmit_snapshot(link, &mut self.stats) {
+            self.round.failed.push((id, cause));
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! The handle of a running game server.
+
+use std::future::Future;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::thread::JoinHandle;
+use std::time::{Instant, SystemTime};
+use std::{fmt, io};
+
+use tickwire_game::Game;
+use tickwire_replica::{PlayerId, World};
+use tickwire_seal::Entropy;
+use tickwire_transport::{DatagramSocket, UdpSocket};
+
+use super::driver::{Driver, Shared};
+use super::{
+    Admission, PlayerStats, ServerBuilder, ServerCore, ServerEvent, ServerStats, SetupError,
+};
+
+/// A running game server.
+///
+/// Dropping it shuts the server down: clients are told, and the rules save every player. One that
+/// has its own thread waits for that, which takes a round trip, or a few seconds if a client is
+/// gone.
+#[must_use = "dropping the server shuts it down"]
+pub struct Server<G: Game> {
+    shared: Shared<G>,
+    address: SocketAddr,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl<G: Game> ServerBuilder<G> {
+    /// Listens on `address`, and runs the server on a thread of its own. Port 0 picks a free one.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is out of range, the address cannot be bound, or it is not loopback while
+    /// [`admission`](crate::ServerConfig::admission) is meant for development.
+    pub fn bind(self, address: impl ToSocketAddrs) -> Result<Server<G>, SetupError> {
+        let address = address.to_socket_addrs()?.next();
+        let address = address.ok_or(SetupError::Setting("the address names no host"))?;
+        self.check_exposure(address)?;
+        let (started, start) = std::sync::mpsc::sync_channel(1);
+        let run = move || {
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build();
+            let running = runtime.map_err(SetupError::Io).and_then(|runtime| {
+                let socket = runtime.block_on(async { UdpSocket::bind_server(address) })?;
+                Ok((runtime, self.prepare(Box::new(socket))?))
+            });
+            match running {
+                Ok((runtime, (server, driver))) => {
+                    drop(started.send(Ok(server)));
+                    if let Err(error) = runtime.block_on(driver.on_own_thread().run()) {
+                        tracing::error!(%error, "the game server's socket failed");
+                    }
+                }
+                Err(error) => drop(started.send(Err(error))),
+            }
+        };
+        let thread = std::thread::Builder::new()
+            .name("tickwire-server".to_owned())
+            .spawn(run)?;
+        let mut server = start.recv().map_err(io::Error::other)??;
+        server.thread = Some(thread);
+        Ok(server)
+    }
+
+    /// Serves on `socket`, and gives the work as a future to spawn on your own tokio runtime. It
+    /// ends once the server has shut down, or with an error if the socket breaks.
+    ///
+    /// # Errors
+    ///
+    /// As [`bind`](Self::bind).
+    pub fn serve_on(
+        self,
+        socket: Box<dyn DatagramSocket>,
+    ) -> Result<
+        (
+            Server<G>,
+            impl Future<Output = io::Result<()>> + Send + 'static,
+        ),
+        SetupError,
+    > {
+        let (server, driver) = self.prepare(socket)?;
+        Ok((server, driver.run()))
+    }
+
+    fn prepare(
+        self,
+        socket: Box<dyn DatagramSocket>,
+    ) -> Result<(Server<G>, Driver<G>), SetupError> {
+        let address = socket.local_addr();
+        self.check_exposure(address)?;
+        let core = self.build(
+            address,
+            Instant::now(),
+            SystemTime::now(),
+            Entropy::from_os()?,
+        )?;
+        let (driver, shared) = Driver::new(core, socket);
+        let server = Server {
+            shared,
+            address,
+            thread: None,
+        };
+        Ok((server, driver))
+    }
+
+    fn check_exposure(&self, address: SocketAddr) -> Result<(), SetupError> {
+        let for_development = match &self.config.admission {
+            Admission::LoopbackOnly => true,
+            Admission::Open => false,
+            Admission::Tokens(secrets) => secrets.is_development(),
+        };
+        if for_development && !address.ip().to_canonical().is_loopback() {
+            return Err(SetupError::Unprotected(address));
+        }
+        Ok(())
+    }
+}
+
+impl<G: Game> Server<G> {
+    /// The bound address, with the real port if 0 was asked for.
+    pub fn local_addr(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Reads or changes the world between two ticks. The server waits meanwhile, so be brief.
+    pub fn with_world<R>(&self, action: impl FnOnce(&mut World<G>) -> R) -> R {
+        action(self.shared.lock().core.world_mut())
+    }
+
+    /// Runs one tick, for an engine that owns the loop. See
+    /// [`auto_tick`](crate::ServerConfig::auto_tick).
+    pub fn tick(&self) {
+        self.shared.tick();
+    }
+
+    /// The next session that began or ended. The newest 4096 are kept.
+    pub fn poll_event(&self) -> Option<ServerEvent> {
+        self.shared.lock().core.poll_event()
+    }
+
+    /// The key that the server signs its handshakes with, for a backend to put in its tickets.
+    pub fn identity_key(&self) -> [u8; 32] {
+        self.shared.lock().core.identity_key()
+    }
+
+    /// The server's counters.
+    pub fn stats(&self) -> ServerStats {
+        self.shared.lock().core.stats()
+    }
+
+    /// The measurements of one player's session, if it is connected.
+    pub fn player_stats(&self, player: PlayerId) -> Option<PlayerStats> {
+        self.shared.lock().core.player_stats(player)
+    }
+
+    /// False once the server has shut down, its socket has broken, or its rules have panicked.
+    pub fn is_running(&self) -> bool {
+        self.shared.lock().running
+    }
+
+    /// Says whether gateways may send new players here. Turn it off to let a server empty before it
+    /// is shut down: play goes on, and join tokens that are already out stay good.
+    pub fn set_assignable(&self, assignable: bool) {
+        self.shared.act(|core| core.set_assignable(assignable));
+    }
+
+    /// Starts shutting down, and returns at once.
+    pub fn shut_down(&self) {
+        self.shared.act(ServerCore::shut_down);
+    }
+}
+
+impl<G: Game> Drop for Server<G> {
+    fn drop(&mut self) {
+        // Rules that have panicked are not called again.
+        if self.is_running() {
+            self.shut_down();
+        }
+        if self
+            .thread
+            .take()
+            .is_some_and(|thread| thread.join().is_err())
+        {
+            tracing::error!("the game server's thread panicked");
+        }
+    }
+}
+
+impl<G: Game> fmt::Debug for Server<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server")
+            .field("address", &self.address)
+            .finish_non_exhaustive()
+    }
+}
