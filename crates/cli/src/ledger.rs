@@ -52,9 +52,34 @@ impl Ledger {
         self.lock().named.get(name).copied()
     }
 
+    pub(crate) fn reader(&self) -> Reader<'_> {
+        Reader {
+            ledger: self,
+            open: None,
+        }
+    }
+
+    fn page(&self, tick: Tick) -> Option<Page> {
+        let pages = &self.lock().by_tick;
+        let place = pages.binary_search_by_key(&tick, |(tick, _)| *tick).ok()?;
+        Some(Arc::clone(&pages[place].1))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Pages> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Checks states. It keeps its page open, since they come many to a tick.
+pub(crate) struct Reader<'a> {
+    ledger: &'a Ledger,
+    open: Option<(Tick, Page)>,
+}
+
+impl Reader<'_> {
     /// Whether a state from the lane is the server's: to the bit if the client controls the
     /// entity, and otherwise within each field's declared precision.
-    pub(crate) fn confirms(&self, received: &EntityUpdate<Entity>) -> bool {
+    pub(crate) fn confirms(&mut self, received: &EntityUpdate<Entity>) -> bool {
         let view = if received.controlled {
             View::Exact
         } else {
@@ -72,7 +97,7 @@ impl Ledger {
     /// Whether a classic state of the server's entity `id` is exact in every field that
     /// protocol 3 carries.
     pub(crate) fn confirms_classic(
-        &self,
+        &mut self,
         id: NetId,
         received: &EntityUpdate<Entity>,
         adapter: &dyn ClassicAdapter<Rpg>,
@@ -93,21 +118,14 @@ impl Ledger {
         })
     }
 
-    fn holds(&self, id: NetId, tick: Tick, check: impl FnOnce(&Entity) -> bool) -> bool {
-        let Some(page) = self.page(tick) else {
+    fn holds(&mut self, id: NetId, tick: Tick, check: impl FnOnce(&Entity) -> bool) -> bool {
+        if self.open.as_ref().is_none_or(|(open, _)| *open != tick) {
+            self.open = self.ledger.page(tick).map(|page| (tick, page));
+        }
+        let Some((_, page)) = &self.open else {
             return false;
         };
         let place = page.binary_search_by_key(&id, |(id, _)| *id);
         place.is_ok_and(|place| check(&page[place].1))
-    }
-
-    fn page(&self, tick: Tick) -> Option<Page> {
-        let pages = &self.lock().by_tick;
-        let place = pages.binary_search_by_key(&tick, |(tick, _)| *tick).ok()?;
-        Some(Arc::clone(&pages[place].1))
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Pages> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

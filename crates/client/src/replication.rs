@@ -14,7 +14,7 @@ use tickwire_wire::proto::{ResyncRequest, ServerPush};
 use crate::inbox::Inbox;
 use crate::setup::Setup;
 use crate::stats::Counters;
-use crate::{CommandError, DisconnectCause, Event, JoinInfo, Mode};
+use crate::{ClientStats, CommandError, DisconnectCause, Event, JoinInfo, Mode};
 
 /// How long an acknowledgement waits for an input packet to ride on.
 const ACK_DELAY: Duration = Duration::from_millis(50);
@@ -125,6 +125,13 @@ impl<G: Game> Replication<G> {
             Self::Lane(_) => None,
             Self::Classic(classic) => classic.decoder.name(id),
         }
+    }
+
+    pub(crate) fn fill_in(&self, stats: &mut ClientStats) {
+        stats.entities = match self {
+            Self::Lane(lane) => lane.decoder.stats().in_view,
+            Self::Classic(classic) => stats.classic.insert(classic.decoder.stats()).entities,
+        };
     }
 
     pub(crate) fn deadline(&self) -> Option<Instant> {
@@ -249,10 +256,6 @@ impl<G: Game> Classic<G> {
     pub(crate) fn resync(&mut self, link: &mut Link) {
         self.decoder.request_resync();
         self.send_due_resync(link);
-    }
-
-    pub(crate) fn stats(&self) -> tickwire_replica::classic::ClassicStats {
-        self.decoder.stats()
     }
 
     fn send_due_resync(&mut self, link: &mut Link) {

@@ -35,6 +35,8 @@ pub struct ClientStats {
     pub snapshots: u64,
     /// The tick of the newest snapshot.
     pub server_tick: Option<Tick>,
+    /// Entities in view now, this client's own included.
+    pub entities: usize,
     /// Entity states received.
     pub entity_updates: u64,
     /// Authentic messages that were dropped because they did not decode or came too late to.

@@ -97,11 +97,22 @@ impl Bot {
         if let Some(position) = self.position() {
             self.client.set_input(self.script.input(position, dt));
         }
-        self.client.update_inspecting(now, |update| {
-            if swarm.ledger.is_some() {
-                self.received.extend_from_slice(&update.entities);
-            }
-        });
+        let on_lane = self
+            .client
+            .join_info()
+            .is_some_and(|info| info.mode == Mode::Lane);
+        self.client
+            .update_inspecting(now, |update| match &swarm.ledger {
+                Some(ledger) if on_lane => {
+                    let mut reader = ledger.reader();
+                    for state in &update.entities {
+                        self.tally.count_check(reader.confirms(state));
+                    }
+                }
+                // Checking these needs the client, to look up names or the mode.
+                Some(_) => self.received.extend_from_slice(&update.entities),
+                None => {}
+            });
         while let Some(event) = self.client.poll_event() {
             if let Event::Joined(info) = event {
                 self.mode = Some(info.mode);
@@ -144,11 +155,7 @@ impl Bot {
         if last.at < last.joined + WARM_UP {
             self.tally.snapshots += added.snapshots;
         } else {
-            let others = scene
-                .latest_world()
-                .iter()
-                .count()
-                .saturating_sub(scene.controlled().count());
+            let others = stats.entities.saturating_sub(scene.controlled().count());
             added.seconds = (at - last.at).as_secs_f64();
             added.in_view_seconds = others as f64 * added.seconds;
             self.tally += added;
@@ -194,19 +201,19 @@ impl Bot {
     }
 
     fn check_received(&mut self, ledger: &Ledger, swarm: &Swarm) {
+        let mut reader = ledger.reader();
         for state in self.received.drain(..) {
             let right = if self.mode == Some(Mode::Lane) {
-                ledger.confirms(&state)
+                reader.confirms(&state)
             } else {
                 let known = self.server_ids.get(&state.id).copied();
                 let id = known.or_else(|| ledger.id_of(&self.client.classic_name(state.id)?));
                 id.is_some_and(|id| {
                     self.server_ids.insert(state.id, id);
-                    ledger.confirms_classic(id, &state, &*swarm.adapter)
+                    reader.confirms_classic(id, &state, &*swarm.adapter)
                 })
             };
-            self.tally.states_checked += 1;
-            self.tally.states_wrong += u64::from(!right);
+            self.tally.count_check(right);
         }
     }
 }

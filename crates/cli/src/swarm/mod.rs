@@ -60,6 +60,8 @@ impl Swarm {
         security: &Security,
     ) -> Self {
         let mut config = ClientConfig::default();
+        // Bots decode everyone but draw nobody, so they keep no history to interpolate others from.
+        config.scene.max_entities = 0;
         config.sealed = security.sealed();
         config.transport.datagram_key = security.client_key();
         Self {

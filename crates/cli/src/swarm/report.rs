@@ -29,6 +29,11 @@ pub(super) struct Tally {
 }
 
 impl Tally {
+    pub(super) fn count_check(&mut self, right: bool) {
+        self.states_checked += 1;
+        self.states_wrong += u64::from(!right);
+    }
+
     /// How far a session's running totals have moved since an `earlier` reading.
     pub(super) fn since(&self, earlier: &Self) -> Self {
         let count = |field: fn(&Self) -> u64| field(self).saturating_sub(field(earlier));

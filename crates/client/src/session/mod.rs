@@ -180,9 +180,7 @@ impl<G: Game> Session<G> {
         if let Some(play) = self.play() {
             stats.pending_commands = play.commands.len();
             stats.link = self.link().map(Link::stats).unwrap_or_default();
-            if let Replication::Classic(classic) = &play.replication {
-                stats.classic = Some(classic.stats());
-            }
+            play.replication.fill_in(&mut stats);
         }
         stats
     }
