@@ -93,8 +93,12 @@ mod tests {
         let mut swarm = swarm(&stack, 4, &security, ledger);
         swarm.config.lane = lane;
         let report = swarm
-            .run_until(Duration::from_secs(60), |report| {
-                report.states_checked >= Some(200)
+            .run_steered(Duration::ZERO, |progress| {
+                anyhow::ensure!(progress.elapsed.as_secs() < 60, "no states came");
+                Ok(match progress.report().states_checked >= Some(200) {
+                    true => std::ops::ControlFlow::Break(()),
+                    false => std::ops::ControlFlow::Continue(()),
+                })
             })
             .unwrap();
         assert!(report.states_checked >= Some(200), "{report:?}");

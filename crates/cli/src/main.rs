@@ -1,5 +1,7 @@
 //! The `tickwire` command.
 
+#[cfg(target_os = "linux")]
+mod bench;
 mod bots;
 mod decode;
 mod demo;
@@ -55,6 +57,9 @@ enum Command {
     Token(token::Args),
     /// Measure prediction on a simulated network and clock
     Sim(sim::Args),
+    /// Measure what a player costs a server, beside what its datagrams alone cost
+    #[cfg(target_os = "linux")]
+    Bench(bench::Args),
 }
 
 fn main() -> ExitCode {
@@ -71,6 +76,8 @@ fn main() -> ExitCode {
         Command::Decode(args) => decode::run(&args),
         Command::Token(args) => token::run(&args),
         Command::Sim(args) => sim::run(&args),
+        #[cfg(target_os = "linux")]
+        Command::Bench(args) => bench::run(&args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -13,6 +13,7 @@ use tokio::task::JoinSet;
 
 use super::Swarm;
 use super::homes::Homes;
+use super::latency::{Latencies, Unconfirmed};
 use super::report::Tally;
 use crate::ledger::Ledger;
 
@@ -29,6 +30,7 @@ pub(super) struct Bot {
     meter: Arc<Mutex<Option<ConditionsHandle>>>,
     last_frame: Instant,
     last_sample: Option<Sample>,
+    unconfirmed: Unconfirmed,
     received: Vec<EntityUpdate<Entity>>,
     server_ids: HashMap<NetId, NetId>,
     pub(super) tally: Tally,
@@ -83,6 +85,7 @@ impl Bot {
             meter,
             last_frame: Instant::now(),
             last_sample: None,
+            unconfirmed: Unconfirmed::default(),
             received: Vec::new(),
             server_ids: HashMap::new(),
             tally: Tally::default(),
@@ -91,7 +94,7 @@ impl Bot {
         })
     }
 
-    pub(super) fn frame(&mut self, swarm: &Swarm) {
+    pub(super) fn frame(&mut self, swarm: &Swarm, latencies: &mut Latencies) {
         let now = Instant::now();
         let dt = (now - std::mem::replace(&mut self.last_frame, now)).as_secs_f32();
         if let Some(position) = self.position() {
@@ -101,8 +104,9 @@ impl Bot {
             .client
             .join_info()
             .is_some_and(|info| info.mode == Mode::Lane);
-        self.client
-            .update_inspecting(now, |update| match &swarm.ledger {
+        self.client.update_inspecting(now, |update| {
+            self.unconfirmed.note_update(update, now, latencies);
+            match &swarm.ledger {
                 Some(ledger) if on_lane => {
                     let mut reader = ledger.reader();
                     for state in &update.entities {
@@ -112,7 +116,15 @@ impl Bot {
                 // Checking these needs the client, to look up names or the mode.
                 Some(_) => self.received.extend_from_slice(&update.entities),
                 None => {}
-            });
+            }
+        });
+        if let Some(tick) = self.client.scene().and_then(|scene| scene.tick())
+            && self
+                .last_sample
+                .is_some_and(|last| now - last.joined >= WARM_UP)
+        {
+            self.unconfirmed.note_frame(tick, now);
+        }
         while let Some(event) = self.client.poll_event() {
             if let Event::Joined(info) = event {
                 self.mode = Some(info.mode);
@@ -189,6 +201,7 @@ impl Bot {
     fn begin_session(&mut self, now: Instant) {
         self.tally.joins += 1;
         self.server_ids.clear();
+        self.unconfirmed = Unconfirmed::default();
         self.last_sample = Some(Sample {
             at: now,
             joined: now,

@@ -2,8 +2,10 @@
 
 mod bot;
 mod homes;
+mod latency;
 mod report;
 
+use std::ops::ControlFlow;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -20,15 +22,14 @@ use tokio::time::MissedTickBehavior;
 use self::bot::Bot;
 pub(crate) use self::homes::CROWD_RADIUS;
 use self::homes::Homes;
-use self::report::Report;
+use self::latency::Latencies;
+pub(crate) use self::report::Report;
 use crate::ledger::Ledger;
 use crate::options::Security;
 use crate::{output, signal};
 
-const FRAME: Duration = Duration::from_nanos(1_000_000_000 / 60);
-/// Bots start this far apart, which is just within a server's default rate of new sessions.
-const LAUNCH_INTERVAL: Duration = Duration::from_millis(6);
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+/// How often some of the bots run a frame.
+const BEAT: Duration = Duration::from_millis(1);
 
 /// The parser for a number of bots.
 pub(crate) fn count() -> RangedU64ValueParser<usize> {
@@ -48,6 +49,8 @@ pub(crate) struct Swarm {
     pub(crate) tls: Option<TlsClient>,
     pub(crate) conditions: Conditions,
     pub(crate) in_view: Option<usize>,
+    /// Bots start this far apart. The default is just within a server's rate of new sessions.
+    pub(crate) launch_interval: Duration,
     /// What to check received states against, if the server is in this process.
     pub(crate) ledger: Option<Ledger>,
 }
@@ -76,26 +79,42 @@ impl Swarm {
             tls: None,
             conditions: Conditions::default(),
             in_view: None,
+            launch_interval: Duration::from_millis(6),
             ledger: None,
         }
     }
 
     /// Plays for `duration` after the last bot has started, or if that is zero, until interrupted.
     pub(crate) fn run(&self, duration: Duration) -> anyhow::Result<Report> {
-        self.run_until(duration, |_| false)
+        let length = self.launch_time() + duration;
+        self.run_steered(duration, |progress| {
+            // A bot still on its first try is given the time to find out what is wrong.
+            let over = !duration.is_zero() && progress.elapsed >= length;
+            Ok(
+                match over && progress.bots.iter().all(Bot::has_an_outcome) {
+                    true => ControlFlow::Break(()),
+                    false => ControlFlow::Continue(()),
+                },
+            )
+        })
     }
 
-    /// As [`run`](Self::run), but also stops once a progress report meets `enough`.
-    pub(crate) fn run_until(
+    /// Plays until `steer`, which is called ten times a second, says to stop. That is announced to
+    /// be `duration` after the last bot has started.
+    pub(crate) fn run_steered(
         &self,
         duration: Duration,
-        enough: impl Fn(&Report) -> bool,
+        steer: impl FnMut(&mut Progress<'_>) -> anyhow::Result<ControlFlow<()>>,
     ) -> anyhow::Result<Report> {
-        let mut runtime = tokio::runtime::Builder::new_multi_thread();
+        self.announce((!duration.is_zero()).then(|| self.launch_time() + duration));
+        let mut runtime = match std::thread::available_parallelism().map_or(1, usize::from) {
+            1 => tokio::runtime::Builder::new_current_thread(),
+            _ => tokio::runtime::Builder::new_multi_thread(),
+        };
         let runtime = runtime.worker_threads(1).enable_all().build()?;
         let outcome = runtime.block_on(async {
             let mut drivers = JoinSet::new();
-            let report = self.play(duration, enough, &mut drivers).await;
+            let report = self.play(steer, &mut drivers).await;
             // The bots are dropped by now, and their drivers end once the goodbyes are delivered.
             while drivers.join_next().await.is_some() {}
             report
@@ -106,52 +125,60 @@ impl Swarm {
 
     async fn play(
         &self,
-        duration: Duration,
-        enough: impl Fn(&Report) -> bool,
+        mut steer: impl FnMut(&mut Progress<'_>) -> anyhow::Result<ControlFlow<()>>,
         drivers: &mut JoinSet<()>,
     ) -> anyhow::Result<Report> {
         let mut stop = pin!(signal::stop_requested()?);
-        let length = (!duration.is_zero()).then(|| LAUNCH_INTERVAL * self.count as u32 + duration);
-        self.announce(length);
         let homes = Homes::new(self.count, self.in_view);
-        let mut bots = Vec::with_capacity(self.count);
-        let mut frames = tokio::time::interval(FRAME);
-        frames.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        let started = Instant::now();
-        let mut next_progress = PROGRESS_INTERVAL;
+        let mut progress = Progress {
+            swarm: self,
+            bots: Vec::with_capacity(self.count),
+            latencies: Latencies::default(),
+            elapsed: Duration::ZERO,
+        };
+        let mut beats = tokio::time::interval(BEAT);
+        beats.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        let (started, mut turns) = (Instant::now(), 0);
         loop {
             tokio::select! {
-                _ = frames.tick() => {}
+                _ = beats.tick() => {}
                 () = &mut stop => break,
             }
-            let elapsed = started.elapsed();
-            while bots.len() < self.count && LAUNCH_INTERVAL * bots.len() as u32 <= elapsed {
+            let before = std::mem::replace(&mut progress.elapsed, started.elapsed());
+            let (elapsed, bots) = (progress.elapsed, &mut progress.bots);
+            while bots.len() < self.count && self.launch_interval * bots.len() as u32 <= elapsed {
                 bots.push(Bot::launch(self, bots.len(), &homes, drivers)?);
             }
-            for bot in &mut bots {
-                bot.frame(self);
-            }
-            if elapsed >= next_progress {
-                next_progress = Duration::from_secs(elapsed.as_secs()) + PROGRESS_INTERVAL;
-                let report = Report::of(&bots, self);
-                output::progress(format_args!(
-                    "{:>4} s  {}",
-                    elapsed.as_secs(),
-                    report.brief()
-                ));
-                if enough(&report) {
-                    break;
+            // Bots take turns through the frame, as independent players would.
+            let due = (elapsed.as_secs_f64() * self.frame_rate() * self.count as f64) as usize;
+            for turn in turns.max(due.saturating_sub(self.count))..due {
+                if let Some(bot) = bots.get_mut(turn % self.count) {
+                    bot.frame(self, &mut progress.latencies);
                 }
             }
-            // A bot still on its first try is given the time to find out what is wrong.
-            let over = length.is_some_and(|length| elapsed >= length);
-            let hopeless = bots.len() == self.count && bots.iter().all(Bot::has_given_up);
-            if hopeless || (over && bots.iter().all(Bot::has_an_outcome)) {
+            turns = due;
+
+            if elapsed.as_secs() > before.as_secs() {
+                let (seconds, brief) = (elapsed.as_secs(), progress.report().brief());
+                output::progress(format_args!("{seconds:>4} s  {brief}"));
+            }
+            if elapsed.as_millis() / 100 > before.as_millis() / 100
+                && (progress.is_hopeless() || steer(&mut progress)?.is_break())
+            {
                 break;
             }
         }
-        bots.iter_mut().for_each(Bot::sample);
-        Ok(Report::of(&bots, self))
+        progress.bots.iter_mut().for_each(Bot::sample);
+        Ok(progress.report())
+    }
+
+    fn launch_time(&self) -> Duration {
+        self.launch_interval * self.count as u32
+    }
+
+    /// A large swarm has just one frame for each input packet, which halves its cost.
+    fn frame_rate(&self) -> f64 {
+        if self.count <= 256 { 60.0 } else { 30.0 }
     }
 
     fn announce(&self, length: Option<Duration>) {
@@ -163,5 +190,39 @@ impl Swarm {
         output::progress(format_args!(
             "{count} bots log in at {gateway}. The run {end}."
         ));
+    }
+}
+
+/// A run as it stands.
+pub(crate) struct Progress<'a> {
+    swarm: &'a Swarm,
+    bots: Vec<Bot>,
+    latencies: Latencies,
+    pub(crate) elapsed: Duration,
+}
+
+impl Progress<'_> {
+    pub(crate) fn report(&self) -> Report {
+        Report::of(&self.bots, &self.latencies, self.swarm)
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(crate) fn all_playing(&self) -> bool {
+        self.bots.len() == self.swarm.count && self.bots.iter().all(Bot::is_playing)
+    }
+
+    /// Leaves everything so far out of the report, except for joins and failures.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn restart_measurement(&mut self) {
+        self.latencies = Latencies::default();
+        for bot in &mut self.bots {
+            bot.sample();
+            let joins = std::mem::take(&mut bot.tally).joins;
+            bot.tally.joins = joins;
+        }
+    }
+
+    fn is_hopeless(&self) -> bool {
+        self.bots.len() == self.swarm.count && self.bots.iter().all(Bot::has_given_up)
     }
 }

@@ -9,6 +9,7 @@ use tickwire::client::Mode;
 
 use super::Swarm;
 use super::bot::{Bot, WARM_UP};
+use super::latency::Latencies;
 use crate::output;
 
 /// Sums over one bot's sessions, or over all bots.
@@ -75,19 +76,22 @@ pub(crate) struct Report {
     /// Bots that got into the world at least once.
     joined: usize,
     /// Bots that were not in the world at the end.
-    failed: usize,
+    pub(crate) failed: usize,
     /// How many bots failed, by cause.
     failures: BTreeMap<String, usize>,
-    reconnects: u64,
-    snapshots: u64,
+    pub(crate) reconnects: u64,
+    pub(crate) snapshots: u64,
     /// The mean time that each bot was measured for. The rates and means are 0 if this is.
-    measured_seconds: f64,
+    pub(crate) measured_seconds: f64,
     mean_in_view: f64,
     down_bytes_per_client_s: f64,
     up_bytes_per_client_s: f64,
     reconciles: u64,
     corrections: u64,
     mean_correction: f64,
+    /// From the frame that predicts a tick to the frame that hears of the server having run it.
+    input_to_ack_ms_p50: usize,
+    input_to_ack_ms_p99: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) states_checked: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -95,7 +99,7 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    pub(super) fn of(bots: &[Bot], swarm: &Swarm) -> Self {
+    pub(super) fn of(bots: &[Bot], latencies: &Latencies, swarm: &Swarm) -> Self {
         let mut sum = Tally::default();
         let mut failures = BTreeMap::new();
         for bot in bots {
@@ -132,6 +136,8 @@ impl Report {
             reconciles: sum.reconciles,
             corrections: sum.corrections,
             mean_correction: mean(sum.correction_sum, sum.reconciles as f64),
+            input_to_ack_ms_p50: latencies.quantile(0.5),
+            input_to_ack_ms_p99: latencies.quantile(0.99),
             states_checked: swarm.ledger.as_ref().map(|_| sum.states_checked),
             states_wrong: swarm.ledger.as_ref().map(|_| sum.states_wrong),
         }
@@ -150,6 +156,12 @@ impl Report {
         line
     }
 
+    /// Why the most bots failed, if any did.
+    pub(crate) fn chief_failure(&self) -> Option<&str> {
+        let chief = self.failures.iter().max_by_key(|(_, count)| **count);
+        chief.map(|(cause, _)| cause.as_str())
+    }
+
     /// Prints the report, and fails if a bot did or a state was wrong.
     pub(crate) fn finish(&self, json: bool) -> anyhow::Result<()> {
         if json {
@@ -157,7 +169,7 @@ impl Report {
         } else if self.joined > 0 {
             output::result(self)?;
         }
-        if let Some((cause, _)) = self.failures.iter().max_by_key(|(_, count)| **count) {
+        if let Some(cause) = self.chief_failure() {
             anyhow::bail!("{} of {} bots failed: {cause}", self.failed, self.bots);
         }
         let wrong = self.states_wrong.unwrap_or(0);
@@ -201,6 +213,13 @@ impl fmt::Display for Report {
                 format_args!(
                     "{} of {} predictions were moved by the server (mean {:.5} units)",
                     self.corrections, self.reconciles, self.mean_correction
+                ),
+            )?;
+            row(
+                "Input confirmed after",
+                format_args!(
+                    "{} ms median, {} ms p99",
+                    self.input_to_ack_ms_p50, self.input_to_ack_ms_p99
                 ),
             )?;
         } else {

@@ -1,0 +1,40 @@
+//! The server under measurement: the gateway and game server of `serve`, with no mobs.
+
+use anyhow::Result;
+use tickwire::rpg::Rpg;
+use tickwire::seal::Secrets;
+use tickwire::server::TickTimes;
+use tickwire::transport::{Rate, Traffic};
+
+use super::child::{self, Flow, Spread};
+use crate::options::Security;
+use crate::stack::Plan;
+use crate::swarm;
+
+pub(super) fn serve(players: usize, threads: usize) -> Result<()> {
+    let (security, secrets) = (Security::default(), Secrets::development_join());
+    let mut plan = Plan::new(Rpg::default(), &security, secrets, players);
+    plan.rules.mobs = 0;
+    plan.rules.allow_warp = true;
+    plan.rules.spawn_spread = swarm::CROWD_RADIUS;
+    plan.server.snapshot_threads = threads;
+    plan.server.transport.accept_rate = Rate::per_second(1000);
+    let stack = plan.start(|_| {})?;
+
+    let mut earlier = TickTimes::default();
+    child::answer(stack.gateway.local_addr(), |usage| {
+        let stats = stack.server.stats();
+        let flow = |Traffic {
+                        datagrams, bytes, ..
+                    }| Flow { datagrams, bytes };
+        usage.sent = flow(stats.transport.sent);
+        usage.received = flow(stats.transport.received);
+        usage.ticks_skipped = stats.ticks_skipped;
+        usage.snapshots_thinned = stats.snapshots_thinned;
+        let recent = stats.tick_times.since(&earlier);
+        let [p50, p99, max] =
+            [0.5, 0.99, 1.0].map(|share| recent.quantile(share).as_secs_f64() * 1e3);
+        usage.tick_ms = Spread { p50, p99, max };
+        earlier = stats.tick_times;
+    })
+}

@@ -1,0 +1,175 @@
+//! What a benchmark found, or why it found nothing.
+
+use std::fmt;
+
+use anyhow::Result;
+use serde::Serialize;
+use tickwire::server::ServerConfig;
+
+use super::Args;
+use super::child::{Flow, Spread, Usage};
+use crate::{output, swarm};
+
+/// The least share of the snapshots that the network did not lose which has to arrive.
+const ENOUGH_SNAPSHOTS: f64 = 0.99;
+/// How far the floor's traffic may be from the server's.
+const FLOOR_TOLERANCE: f64 = 0.02;
+
+/// Its field names are the keys of `--json`.
+#[derive(Debug, Serialize)]
+pub(super) struct Outcome {
+    valid: bool,
+    /// Why the run is not a result.
+    invalid_because: Vec<String>,
+    #[serde(flatten)]
+    bots: swarm::Report,
+    snapshots_delivered: f64,
+    snapshots_thinned: u64,
+    ticks_skipped: u64,
+    bot_cores: f64,
+    /// Only in a valid run.
+    #[serde(flatten)]
+    cost: Option<Cost>,
+}
+
+#[derive(Debug, Serialize)]
+struct Cost {
+    server_cores: f64,
+    server_us_per_player_s: f64,
+    floor_cores: f64,
+    times_floor: f64,
+    server_memory_bytes: u64,
+    memory_bytes_per_player: u64,
+    tick_ms: Spread,
+    datagrams_sent_s: f64,
+    datagrams_received_s: f64,
+}
+
+impl Outcome {
+    pub(super) fn new(
+        args: &Args,
+        bots: swarm::Report,
+        server: &Usage,
+        idle: &Usage,
+        bot_cores: f64,
+    ) -> Self {
+        let due = f64::from(ServerConfig::default().snapshot_rate) * bots.measured_seconds;
+        let delivered = bots.snapshots as f64 / (due * args.bots as f64).max(1.0);
+        let mut outcome = Self {
+            valid: true,
+            invalid_because: Vec::new(),
+            snapshots_delivered: delivered,
+            snapshots_thinned: server.snapshots_thinned,
+            ticks_skipped: server.ticks_skipped,
+            bot_cores,
+            cost: Some(Cost {
+                server_cores: server.cores(),
+                server_us_per_player_s: server.cores() * 1e6 / args.bots as f64,
+                floor_cores: 0.0,
+                times_floor: 0.0,
+                server_memory_bytes: server.peak_memory,
+                memory_bytes_per_player: (server.peak_memory - idle.peak_memory) / args.bots as u64,
+                tick_ms: server.tick_ms,
+                datagrams_sent_s: server.sent.datagrams as f64 / server.seconds,
+                datagrams_received_s: server.received.datagrams as f64 / server.seconds,
+            }),
+            bots,
+        };
+        if let Some(cause) = outcome.bots.chief_failure() {
+            outcome.reject(format!("{} bots failed: {cause}", outcome.bots.failed));
+        }
+        if outcome.bots.reconnects > 0 {
+            outcome.reject(format!("{} sessions broke", outcome.bots.reconnects));
+        }
+        if delivered < ENOUGH_SNAPSHOTS * (1.0 - args.loss) {
+            outcome.reject(format!(
+                "only {:.1}% of the snapshots arrived: the server used {:.2} cores and left out \
+                 {}, and the bots used {bot_cores:.2}",
+                delivered * 100.0,
+                server.cores(),
+                server.snapshots_thinned,
+            ));
+        }
+        outcome
+    }
+
+    pub(super) fn is_valid(&self) -> bool {
+        self.valid
+    }
+
+    pub(super) fn add_floor(&mut self, floor: &Usage, server: &Usage) {
+        let matches = |flow: fn(&Usage) -> Flow| {
+            let rate = |usage: &Usage| flow(usage).datagrams as f64 / usage.seconds;
+            (rate(floor) / rate(server) - 1.0).abs() <= FLOOR_TOLERANCE
+        };
+        if !(matches(|usage| usage.sent) && matches(|usage| usage.received)) {
+            self.reject("the floor did not move as many datagrams as the server".to_owned());
+        }
+        if let Some(cost) = &mut self.cost {
+            cost.floor_cores = floor.cores();
+            cost.times_floor = cost.server_cores / floor.cores();
+        }
+    }
+
+    /// Prints the outcome, and fails if it is invalid.
+    pub(super) fn finish(&self, json: bool) -> Result<()> {
+        if json {
+            output::result(serde_json::to_string(self)?)?;
+        } else if self.valid {
+            output::result(self)?;
+        }
+        let reasons = self.invalid_because.join("; ");
+        anyhow::ensure!(self.valid, "the run is invalid, because {reasons}");
+        Ok(())
+    }
+
+    fn reject(&mut self, reason: String) {
+        (self.valid, self.cost) = (false, None);
+        self.invalid_because.push(reason);
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.bots.fmt(f)?;
+        let Some(cost) = &self.cost else {
+            return Ok(());
+        };
+        let Spread { p50, p99, max } = cost.tick_ms;
+        let rows = [
+            (
+                "Snapshots delivered",
+                format!("{:.2}%", self.snapshots_delivered * 100.0),
+            ),
+            (
+                "Server CPU",
+                format!(
+                    "{:.3} cores, {:.0} µs per player and second",
+                    cost.server_cores, cost.server_us_per_player_s
+                ),
+            ),
+            (
+                "Floor",
+                format!(
+                    "{:.3} cores for the datagrams alone; the server takes {:.2} times that",
+                    cost.floor_cores, cost.times_floor
+                ),
+            ),
+            (
+                "Server memory",
+                format!(
+                    "{:.1} MB at its peak, {:.1} KB per player",
+                    cost.server_memory_bytes as f64 / 1e6,
+                    cost.memory_bytes_per_player as f64 / 1e3
+                ),
+            ),
+            (
+                "Busy time per tick",
+                format!("{p50:.2} ms median, {p99:.2} ms p99, {max:.2} ms longest"),
+            ),
+            ("Bots' CPU", format!("{:.2} cores", self.bot_cores)),
+        ];
+        rows.iter()
+            .try_for_each(|(label, value)| write!(f, "\n  {label:<22}{value}"))
+    }
+}

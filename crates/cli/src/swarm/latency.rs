@@ -1,0 +1,58 @@
+//! The time from predicting a tick to hearing that the server has run it.
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use tickwire::game::Update;
+use tickwire::prelude::*;
+use tickwire::rpg::Rpg;
+
+/// Frames remembered. Older ones are forgotten only when the server has been silent for seconds.
+const MAX_WAITING: usize = 512;
+/// The longest time that is told apart, in milliseconds.
+const LONGEST: usize = 2000;
+
+/// One bot's frames that the server has yet to confirm, with the tick that each predicted.
+#[derive(Debug, Default)]
+pub(super) struct Unconfirmed(VecDeque<(Tick, Instant)>);
+
+/// How many confirmations took each number of milliseconds.
+#[derive(Debug)]
+pub(super) struct Latencies(Vec<u64>);
+
+impl Unconfirmed {
+    pub(super) fn note_frame(&mut self, predicted: Tick, now: Instant) {
+        if self.0.len() < MAX_WAITING && self.0.back().is_none_or(|last| last.0 < predicted) {
+            self.0.push_back((predicted, now));
+        }
+    }
+
+    pub(super) fn note_update(&mut self, update: &Update<Rpg>, now: Instant, all: &mut Latencies) {
+        let confirmed = update.input_ack.map(|ack| ack.stamp).or(update.snapshot);
+        while let Some(&(tick, made)) = self.0.front()
+            && Some(tick) <= confirmed
+        {
+            self.0.pop_front();
+            all.0[((now - made).as_millis() as usize).min(LONGEST)] += 1;
+        }
+    }
+}
+
+impl Latencies {
+    /// The milliseconds within which `share` of them were confirmed.
+    pub(super) fn quantile(&self, share: f64) -> usize {
+        let wanted = self.0.iter().sum::<u64>() as f64 * share;
+        let mut seen = 0;
+        let short = self.0.iter().take_while(|count| {
+            seen += **count;
+            (seen as f64) < wanted
+        });
+        short.count()
+    }
+}
+
+impl Default for Latencies {
+    fn default() -> Self {
+        Self(vec![0; LONGEST + 1])
+    }
+}
