@@ -74,6 +74,13 @@ pub(crate) struct PendingCommand {
 }
 
 impl PendingCommands {
+    pub(crate) fn after(last_seq: u32) -> Self {
+        Self {
+            last_seq,
+            ..Self::default()
+        }
+    }
+
     /// The number for the next request. It skips 0, which a result uses for "undecodable".
     pub(crate) fn next_seq(&self) -> u32 {
         self.last_seq.checked_add(1).unwrap_or(1)

@@ -47,6 +47,9 @@ pub struct ClientConfig {
     pub input: InputConfig,
     /// Prediction, smoothing and interpolation.
     pub scene: SceneConfig,
+    /// The number after which each session numbers its commands, for testing their wrap.
+    #[doc(hidden)]
+    pub commands_before: u32,
 }
 
 /// The deadlines and retries of one connection.
@@ -161,6 +164,7 @@ impl Default for ClientConfig {
             transport: DialerConfig::default(),
             input: InputConfig::default(),
             scene: SceneConfig::default(),
+            commands_before: 0,
         }
     }
 }

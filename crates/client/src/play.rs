@@ -40,7 +40,7 @@ impl<G: Game> Play<G> {
         Self {
             replication: Replication::new(setup, &info),
             info,
-            commands: PendingCommands::default(),
+            commands: PendingCommands::after(setup.config.commands_before),
             transfer: None,
             encoding: setup.config.encoding,
             heartbeat: Heartbeat::new(setup.config.heartbeat, now),

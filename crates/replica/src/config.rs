@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use tickwire_game::Tick;
+use tickwire_game::{NetId, Tick};
 
 /// The settings of a [`Realm`](crate::Realm).
 #[derive(Clone, Debug, PartialEq)]
@@ -29,6 +29,9 @@ pub struct RealmConfig {
     /// How many players each [`Cohort`](crate::Cohort) takes before another is opened. The default
     /// is 64.
     pub cohort_size: usize,
+    /// The id of the first entity, for testing their wrap.
+    #[doc(hidden)]
+    pub first_id: NetId,
 }
 
 impl Default for RealmConfig {
@@ -43,6 +46,7 @@ impl Default for RealmConfig {
             max_events: 1 << 16,
             max_outgoing: 1 << 16,
             cohort_size: 64,
+            first_id: NetId::new(0, 0),
         }
     }
 }

@@ -20,11 +20,11 @@ struct Waiting {
 }
 
 impl IdPool {
-    pub(crate) fn new(delay: Option<u64>) -> Self {
+    pub(crate) fn new(first: NetId, delay: Option<u64>) -> Self {
         Self {
             delay,
             waiting: VecDeque::new(),
-            fresh: 0,
+            fresh: u64::from(first.generation()) << 32 | u64::from(first.index()),
         }
     }
 
@@ -64,7 +64,7 @@ mod tests {
 
     #[test]
     fn indexes_that_start_over_skip_the_living_and_change_generation() {
-        let mut pool = IdPool::new(None);
+        let mut pool = IdPool::new(NetId::new(0, 0), None);
         pool.fresh = u32::MAX.into();
         let mut take = || pool.take(Tick(0), |index| index == 0);
         assert_eq!(
@@ -75,7 +75,7 @@ mod tests {
 
     #[test]
     fn an_index_out_of_generations_is_retired() {
-        let mut pool = IdPool::new(Some(0));
+        let mut pool = IdPool::new(NetId::new(0, 0), Some(0));
         pool.release(NetId::new(7, u32::MAX), Tick(0));
         assert_eq!(pool.waiting(), 0);
     }

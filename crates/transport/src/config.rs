@@ -26,6 +26,9 @@ pub struct LinkConfig {
     pub receive_buffer: usize,
     /// The most bytes of unreliable messages queued, each way. Default: 64 KiB.
     pub unreliable_buffer: usize,
+    /// The number of the first lane packet, the same on both ends, for testing their wrap.
+    #[doc(hidden)]
+    pub packets_before: u64,
 }
 
 /// The settings of a [`Dialer`](crate::Dialer).
@@ -82,6 +85,7 @@ impl Default for LinkConfig {
             send_buffer: 2 << 20,
             receive_buffer: 256 << 10,
             unreliable_buffer: 64 << 10,
+            packets_before: 0,
         }
     }
 }

@@ -110,6 +110,7 @@ fn a_large_budget_over_a_long_round_trip_still_settles() {
     let lane = LaneConfig {
         max_packet: 128,
         budget: usize::MAX,
+        ..LaneConfig::default()
     };
     let mut pair = Pair::with(Role::Watcher, RealmConfig::default(), lane);
     pair.set_faults(Faults::delay(10));
@@ -144,7 +145,7 @@ fn losing_any_one_packet_while_a_value_goes_there_and_back_leaves_nothing_stale(
     for (lost_snapshot, lost_packet) in (0..5).flat_map(|nth| [(nth, 0), (nth, 1), (nth, 2)]) {
         let lane = LaneConfig {
             max_packet: 128,
-            budget: 8192,
+            ..LaneConfig::default()
         };
         let mut pair = Pair::with(Role::Watcher, RealmConfig::default(), lane);
         let ids = [0.0; 100].map(|x| pair.world().spawn(body(x)));

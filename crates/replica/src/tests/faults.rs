@@ -125,8 +125,8 @@ proptest! {
             interest_radius: 10.0,
             ..RealmConfig::default()
         };
-        let mut pair = Pair::with(Role::Fighter, config, LaneConfig { max_packet, budget });
-        pair.encoder.skip_to(first_packet);
+        let lane = LaneConfig { max_packet, budget, packets_before: first_packet };
+        let mut pair = Pair::with(Role::Fighter, config, lane);
         pair.ticks_per_snapshot = ticks_per_snapshot;
         pair.random = Random(seed);
         let random = &mut Random(!seed);
@@ -221,8 +221,11 @@ fn an_entity_that_is_idle_across_a_wrap_wakes_as_a_delta() {
             start_tick: Tick(wrap - 200),
             ..RealmConfig::default()
         };
-        let mut pair = Pair::with(Role::Watcher, config, LaneConfig::default());
-        pair.encoder.skip_to(wrap - 200);
+        let lane = LaneConfig {
+            packets_before: wrap - 200,
+            ..LaneConfig::default()
+        };
+        let mut pair = Pair::with(Role::Watcher, config, lane);
         let id = pair.world().spawn(body_at([5.0; 3]));
         pair.run(400);
         pair.world().body(id).health = 1;

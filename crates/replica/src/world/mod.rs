@@ -39,7 +39,10 @@ impl<G: Game> World<G> {
             game,
             tick: config.start_tick,
             rate,
-            entities: Entities::new(IdPool::new(config.reuse_ids.then_some(delay))),
+            entities: Entities::new(IdPool::new(
+                config.first_id,
+                config.reuse_ids.then_some(delay),
+            )),
             spawned_by_steps: Vec::new(),
             players: BTreeMap::new(),
             global: G::Global::default(),

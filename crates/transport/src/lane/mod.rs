@@ -100,6 +100,10 @@ impl Lane {
         }
     }
 
+    pub(crate) fn skip_packets(&mut self, count: u64) {
+        self.packets.skip(count);
+    }
+
     /// Whether one of the peer's packets has opened.
     pub(crate) fn is_up(&self) -> bool {
         self.is_up

@@ -59,6 +59,14 @@ impl Packets {
         }
     }
 
+    /// Acts as if `count` packets had gone each way.
+    pub(super) fn skip(&mut self, count: u64) {
+        if let Some(last) = count.checked_sub(1) {
+            self.next_number = count;
+            self.seen.insert(last);
+        }
+    }
+
     /// Appends a packet whose payload is what `fill` appends.
     pub(super) fn seal(&mut self, out: &mut Vec<u8>, fill: impl FnOnce(&mut Vec<u8>)) {
         let number = self.next_number;

@@ -145,7 +145,8 @@ impl Link {
     /// [listener's](crate::Listener::connection_id) for this link.
     pub fn start_lane(&mut self, sealer: PacketSealer, opener: PacketOpener, id: ConnectionId) {
         if self.lane.is_none() {
-            self.lane = Some(Lane::new(id, sealer, opener));
+            let lane = self.lane.insert(Lane::new(id, sealer, opener));
+            lane.skip_packets(self.config.packets_before);
             // A client's first probe is due at once.
             self.liveness.last_probe = None;
             self.has_work = true;

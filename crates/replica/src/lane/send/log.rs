@@ -112,7 +112,6 @@ impl SentLog {
         Ok(news)
     }
 
-    #[cfg(test)]
     pub(super) fn skip_to(&mut self, number: u64) {
         self.newest = number;
     }

@@ -52,12 +52,14 @@ impl<G: Game> LaneEncoder<G> {
     /// An encoder for a client that has nothing yet.
     pub fn new(mut config: LaneConfig) -> Self {
         config.max_packet = config.max_packet.clamp(128, 1 << 16);
+        let mut snapshots = Snapshots::new(config.max_packet);
+        snapshots.log.skip_to(config.packets_before);
         Self {
             session: None,
             interest: Interest::default(),
             looked_at: None,
-            snapshots: Snapshots::new(config.max_packet),
             config,
+            snapshots,
             reliable: Outbox::default(),
             events: BitWriter::new(),
             capture: 0,
@@ -234,11 +236,6 @@ impl<G: Game> LaneEncoder<G> {
     pub(crate) fn in_view(&self) -> impl Iterator<Item = u32> {
         self.interest.seen().iter().map(|seen| seen.slot)
     }
-
-    /// Starts the packet numbers just after `number`.
-    pub(crate) fn skip_to(&mut self, number: u64) {
-        self.snapshots.log.skip_to(number);
-    }
 }
 
 impl<G: Game> fmt::Debug for LaneEncoder<G> {
@@ -260,6 +257,9 @@ pub struct LaneConfig {
     /// its turn by priority. The player's own entities and one more are sent even if they exceed
     /// it, and events do not count. The default is 8192.
     pub budget: usize,
+    /// The number after which packets are numbered, for testing their wrap.
+    #[doc(hidden)]
+    pub packets_before: u64,
 }
 
 impl Default for LaneConfig {
@@ -267,6 +267,7 @@ impl Default for LaneConfig {
         Self {
             max_packet: 1150,
             budget: 8192,
+            packets_before: 0,
         }
     }
 }
