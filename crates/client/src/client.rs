@@ -141,6 +141,12 @@ impl<G: Game> Client<G> {
         self.steer(|session| session.connect(destination.into()));
     }
 
+    /// [Connects](Self::connect) to where the client last went or tried to go: what a "try again"
+    /// button does.
+    pub fn reconnect(&mut self) {
+        self.steer(Session::reconnect);
+    }
+
     /// Goes to another map, but stays in this one if the server does not know it, which
     /// [`Event::TransferRefused`] reports. For a party's instance, for another character, or when
     /// not in the world, it is the same as [`connect`](Self::connect).

@@ -2,24 +2,23 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crate::SimError;
 
-/// What every wall clock reads when a run starts, so that tokens are the same in each run.
-const WALL_START: Duration = Duration::from_secs(1_800_000_000);
 /// How soon a timer that is still due after being served is served again.
 const RETRY: Duration = Duration::from_micros(100);
 
 /// One machine's clock, which may run fast or slow. True time is a span from the start of the run.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Clock {
-    start: Instant,
+    /// The start of the run, on both clocks.
+    start: (Instant, SystemTime),
     /// The true time at which the rate was set, and the reading then.
     anchor: (Duration, Instant),
     rate: f64,
 }
 
 impl Clock {
-    pub(crate) fn exact(start: Instant) -> Self {
+    pub(crate) fn exact(start: Instant, date: SystemTime) -> Self {
         Self {
-            start,
+            start: (start, date),
             anchor: (Duration::ZERO, start),
             rate: 1.0,
         }
@@ -40,7 +39,7 @@ impl Clock {
     }
 
     pub(crate) fn wall(self, time: Duration) -> SystemTime {
-        SystemTime::UNIX_EPOCH + WALL_START + (self.instant(time) - self.start)
+        self.start.1 + (self.instant(time) - self.start.0)
     }
 
     /// The true time, to within a rounding, by which this clock has reached `instant`.
@@ -62,5 +61,8 @@ impl Clock {
 }
 
 fn scale(span: Duration, factor: f64) -> Duration {
+    if factor == 1.0 {
+        return span;
+    }
     Duration::from_nanos((span.as_nanos() as f64 * factor) as u64)
 }

@@ -88,7 +88,7 @@ impl<G: Game> Host<G> {
             self.core.handle_datagram(now, from, &mut datagram);
         }
         let world = self.core.world();
-        if world.tick() != self.truth.tick() {
+        if !network.observed && world.tick() != self.truth.tick() {
             self.truth.record(world, network.now);
             for player in players
                 .iter_mut()

@@ -10,6 +10,7 @@ mod network;
 mod player;
 mod report;
 mod simulation;
+mod trial;
 
 pub use error::SimError;
 pub use frames::Frames;
@@ -19,3 +20,4 @@ pub use network::{Datagram, Direction, Fate};
 pub use player::ClientId;
 pub use simulation::Simulation;
 pub use tickwire_transport::Conditions;
+pub use trial::{Dice, Fault, FaultConfig, FaultReport, FaultRun, Invariant, Trial, Violation};

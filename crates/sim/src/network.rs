@@ -56,6 +56,8 @@ pub(crate) struct Network {
     pub(crate) filter: Option<Filter>,
     /// The datagram being sent or delivered.
     pub(crate) buffer: Vec<u8>,
+    /// A fault run is looking on, and nobody wants measurements.
+    pub(crate) observed: bool,
     digest: FxHasher,
 }
 
@@ -66,6 +68,7 @@ impl Network {
             now: Duration::ZERO,
             filter: None,
             buffer: Vec::new(),
+            observed: false,
             digest: FxHasher::default(),
         }
     }

@@ -14,6 +14,7 @@ use crate::gateway::{Gateway, Segment};
 use crate::host::{Host, ServerId};
 use crate::measure::{BothEnds, Meter, Traffic};
 use crate::network::{Direction, Ends, Network, Path};
+use crate::trial::Applied;
 use crate::{Frames, SimError};
 
 /// Names one client of a [`Simulation`](crate::Simulation).
@@ -52,6 +53,7 @@ pub(crate) struct Player<G: Game> {
     pub(crate) up: Path,
     pub(crate) down: Path,
     pub(crate) meter: Meter<G>,
+    pub(crate) applied: Applied<G>,
     pub(crate) script: Option<Script<G>>,
     pub(crate) frames: Frames,
     pub(crate) next_frame: Duration,
@@ -84,6 +86,7 @@ impl<G: Game> Player<G> {
             up: Path::new(id, Direction::Up, link, entropy.next_u64())?,
             down: Path::new(id, Direction::Down, link, entropy.next_u64())?,
             meter: Meter::new(network.now),
+            applied: Applied::new(),
             script: None,
             frames: Frames::default(),
             // Frames start at a random phase, so that no seed lines them up with ticks for ever.
@@ -99,6 +102,15 @@ impl<G: Game> Player<G> {
             entropy,
             core_wake: Some(network.now),
         })
+    }
+
+    /// Replaces the client's process, whose sockets close without a word.
+    pub(crate) fn restart(&mut self, ends: (Client<G>, ClientCore<G>), now: Duration) {
+        (self.client, self.core) = ends;
+        (self.dialled, self.connection, self.authorization) = (None, None, None);
+        (self.stopped, self.next_frame) = (false, now);
+        self.applied = Applied::new();
+        self.rouse();
     }
 
     pub(crate) fn address(&self) -> SocketAddr {
@@ -164,7 +176,7 @@ impl<G: Game> Player<G> {
             return;
         }
         if self.next_frame <= network.now {
-            self.run_frame(hosts, network.now);
+            self.run_frame(hosts, network);
         }
         if self.core_wake.is_some_and(|wake| wake <= network.now) {
             self.drive_core(gateway, network);
@@ -183,11 +195,24 @@ impl<G: Game> Player<G> {
         }
     }
 
-    fn run_frame(&mut self, hosts: &[Host<G>], now: Duration) {
+    fn run_frame(&mut self, hosts: &[Host<G>], network: &Network) {
+        let now = network.now;
         if let Some(script) = &mut self.script {
             script(now, &mut self.client);
         }
-        self.client.update_at(self.clock.instant(now));
+        let instant = self.clock.instant(now);
+        if network.observed {
+            (self.client).update_inspecting(instant, |update| self.applied.add(update));
+        } else {
+            self.client.update_at(instant);
+            self.measure(hosts, now);
+        }
+        self.next_frame = now + self.frames.length(self.frames_run, &mut self.entropy);
+        self.frames_run += 1;
+        self.rouse();
+    }
+
+    fn measure(&mut self, hosts: &[Host<G>], now: Duration) {
         let ends = self
             .client
             .scene()
@@ -202,9 +227,6 @@ impl<G: Game> Player<G> {
         if self.meter.is_sample_due(now) {
             self.meter.take_sample(now, self.traffic(hosts));
         }
-        self.next_frame = now + self.frames.length(self.frames_run, &mut self.entropy);
-        self.frames_run += 1;
-        self.rouse();
     }
 
     fn drive_core(&mut self, gateway: &mut Gateway, network: &mut Network) {

@@ -104,6 +104,10 @@ impl<G: Game> Session<G> {
         self.start_attempt();
     }
 
+    pub(crate) fn reconnect(&mut self) {
+        self.connect(self.destination.clone());
+    }
+
     pub(crate) fn transfer(&mut self, destination: Destination) {
         // The request names only a map, so the server cannot judge a party or another character.
         let same_player = destination.character_id == self.destination.character_id;

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use tickwire_client::ClientBuilder;
 use tickwire_game::Game;
 use tickwire_server::{GatewayConfig, GatewayCore, ServerBuilder};
 use tickwire_transport::Conditions;
@@ -106,6 +107,28 @@ impl<G: Game> Simulation<G> {
     /// Stops a client for good with no goodbye, as when its machine loses power.
     pub fn crash_client(&mut self, client: ClientId) {
         self.players[client.index()].stopped = true;
+    }
+
+    /// Starts a new client on the machine and the link of an old one, which crashes if it has not
+    /// yet. The script and the measurements go on.
+    ///
+    /// # Errors
+    ///
+    /// If the new one's settings are refused.
+    pub fn restart_client(
+        &mut self,
+        client: ClientId,
+        new: ClientBuilder<G>,
+    ) -> Result<(), SimError> {
+        let (player, now) = (&mut self.players[client.index()], self.network.now);
+        let (instant, wall) = (player.clock.instant(now), player.clock.wall(now));
+        player.restart(new.build(instant, wall, self.entropy.fork())?, now);
+        Ok(())
+    }
+
+    /// Lets `span` pass with every machine asleep, as when a laptop that hosts its own game is shut.
+    pub fn suspend(&mut self, span: Duration) {
+        self.network.now = self.network.now.saturating_add(span);
     }
 
     /// Stops a server with no word to its clients or to the gateway.

@@ -1,4 +1,5 @@
 mod faults;
+mod observing;
 mod results;
 
 use std::fmt;
@@ -18,6 +19,9 @@ use crate::host::Host;
 use crate::network::Network;
 use crate::player::Player;
 use crate::{ClientId, Frames, ServerId, SimError};
+
+/// When a run starts, in Unix time. It is fixed so that tokens are the same in each run.
+const DEFAULT_DATE: Duration = Duration::from_secs(1_800_000_000);
 
 /// Game servers, a gateway and clients on a virtual network and clock.
 ///
@@ -40,9 +44,14 @@ pub struct Simulation<G: Game> {
 impl<G: Game> Simulation<G> {
     /// A network with only a gateway on it, which has the default settings.
     pub fn new(seed: u64) -> Self {
+        Self::starting_on(SystemTime::UNIX_EPOCH + DEFAULT_DATE, seed)
+    }
+
+    /// As [`new`](Self::new), with every wall clock set to `date`.
+    pub fn starting_on(date: SystemTime, seed: u64) -> Self {
         let mut entropy = Entropy::from_seed(seed);
         // An `Instant` can come from nowhere else. Only spans from this one ever matter.
-        let clock = Clock::exact(Instant::now());
+        let clock = Clock::exact(Instant::now(), date);
         let registry = Arc::new(MemoryRegistry::new());
         let gateway = GatewayCore::new(GatewayConfig::default(), registry.clone(), entropy.fork());
         Self {

@@ -1,0 +1,166 @@
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use tickwire_delta::{Delta, View};
+use tickwire_game::{Game, NetId, Tick};
+use tickwire_replica::{PlayerId, World};
+
+/// What one server's world was on each recent tick. Only changes are stored.
+pub(in crate::trial) struct Record<G: Game> {
+    tick: Tick,
+    trails: FxHashMap<NetId, Trail<Version<G::Entity>>>,
+    global: Trail<G::Global>,
+}
+
+/// An entity from one tick on.
+pub(super) struct Version<E> {
+    pub(super) state: E,
+    pub(super) standing: Standing,
+}
+
+/// Whose an entity is, and what classic snapshots call it.
+#[derive(Clone)]
+pub(super) struct Standing {
+    pub(super) owner: Option<(PlayerId, Arc<str>)>,
+    pub(super) controlled: bool,
+    /// `None` if it is called by its id.
+    name: Option<Arc<str>>,
+}
+
+/// Each value holds from its tick until the next, and the last until `last_seen`.
+pub(super) struct Trail<T> {
+    changes: VecDeque<(Tick, T)>,
+    last_seen: Tick,
+}
+
+impl<G: Game> Record<G> {
+    /// How far back it reaches: longer than any state can take to be applied.
+    pub(in crate::trial) const MEMORY: Duration = Duration::from_secs(40);
+
+    pub(in crate::trial) fn new() -> Self {
+        Self {
+            tick: Tick(0),
+            trails: FxHashMap::default(),
+            global: Trail::new(),
+        }
+    }
+
+    pub(in crate::trial) fn add(&mut self, world: &World<G>) {
+        self.tick = world.tick();
+        for (id, state) in world.iter() {
+            let trail = self.trails.entry(id).or_insert_with(Trail::new);
+            let last = trail.changes.back().map(|(_, last)| last);
+            let kept = last.filter(|last| last.standing.is_that_of(id, world));
+            let change = match kept {
+                Some(last) if last.state.same_as(state, View::Exact) => None,
+                Some(last) => Some(last.standing.clone()),
+                None => Some(Standing::of(id, world)),
+            };
+            let version = change.map(|standing| Version {
+                state: state.clone(),
+                standing,
+            });
+            trail.extend(self.tick, version);
+        }
+        let last = self.global.changes.back();
+        let same = last.is_some_and(|(_, last)| last.same_as(world.global(), View::Exact));
+        self.global
+            .extend(self.tick, (!same).then(|| world.global().clone()));
+
+        let rate = world.tick_rate();
+        if self.tick.0.is_multiple_of(rate.hz().into()) {
+            let oldest = self.tick - rate.ticks_covering(Self::MEMORY);
+            self.global.forget_before(oldest);
+            self.trails.retain(|_, trail| trail.forget_before(oldest));
+        }
+    }
+
+    pub(super) fn tick(&self) -> Tick {
+        self.tick
+    }
+
+    pub(super) fn entity(&self, id: NetId) -> Option<&Trail<Version<G::Entity>>> {
+        self.trails.get(&id)
+    }
+
+    pub(super) fn global(&self) -> &Trail<G::Global> {
+        &self.global
+    }
+
+    /// The entity that classic snapshots called `name` on `tick`.
+    pub(super) fn named(&self, name: &str, tick: Tick) -> Option<NetId> {
+        let has_name = |id: &NetId| {
+            let version = self.entity(*id).and_then(|trail| trail.on(tick));
+            version.is_some_and(|version| version.standing.name.as_deref() == Some(name))
+        };
+        let spelled = || {
+            let (index, generation) = name.strip_prefix('#')?.split_once('v')?;
+            Some(NetId::new(index.parse().ok()?, generation.parse().ok()?))
+        };
+        spelled().or_else(|| self.trails.keys().copied().find(has_name))
+    }
+}
+
+impl Standing {
+    fn of<G: Game>(id: NetId, world: &World<G>) -> Self {
+        let with_user = |player| Some((player, world.player(player)?.user_id().into()));
+        Self {
+            owner: world.owner(id).and_then(with_user),
+            controlled: world.controller(id).is_some(),
+            name: classic_name(id, world).map(Arc::from),
+        }
+    }
+
+    fn is_that_of<G: Game>(&self, id: NetId, world: &World<G>) -> bool {
+        let owner = world.owner(id);
+        self.owner.as_ref().map(|(player, _)| *player) == owner
+            && (owner.is_none() || self.controlled == world.controller(id).is_some())
+            && self.name.as_deref() == classic_name(id, world)
+    }
+}
+
+fn classic_name<G: Game>(id: NetId, world: &World<G>) -> Option<&str> {
+    let controller = world.controller(id).and_then(|player| world.player(player));
+    let user = controller.filter(|player| player.controlled().first() == Some(&id));
+    user.map(|player| player.user_id()).or(world.name(id))
+}
+
+impl<T> Trail<T> {
+    fn new() -> Self {
+        Self {
+            changes: VecDeque::new(),
+            last_seen: Tick(0),
+        }
+    }
+
+    pub(super) fn on(&self, tick: Tick) -> Option<&T> {
+        self.during(tick..=tick).next()
+    }
+
+    /// The values that held on any of these ticks, newest first.
+    pub(super) fn during(&self, ticks: RangeInclusive<Tick>) -> impl Iterator<Item = &T> {
+        let begun_by = |tick: &Tick| self.changes.partition_point(|(from, _)| from <= tick);
+        let range = match *ticks.start() > self.last_seen {
+            true => 0..0,
+            false => begun_by(ticks.start()).saturating_sub(1)..begun_by(ticks.end()),
+        };
+        self.changes.range(range).rev().map(|(_, value)| value)
+    }
+
+    fn extend(&mut self, tick: Tick, change: Option<T>) {
+        self.last_seen = tick;
+        self.changes.extend(change.map(|value| (tick, value)));
+    }
+
+    /// Says whether anything is left.
+    fn forget_before(&mut self, oldest: Tick) -> bool {
+        while self.changes.get(1).is_some_and(|(from, _)| *from <= oldest) {
+            self.changes.pop_front();
+        }
+        self.changes.shrink_to(self.changes.len() * 2);
+        self.last_seen >= oldest
+    }
+}

@@ -1,0 +1,139 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tickwire_client::{CommandError, CommandId, DisconnectCause, Event};
+use tickwire_game::Game;
+use tickwire_server::EndCause;
+
+use crate::trial::outcome::{Verdict, require};
+
+/// How long after a fault a session may still end of it, by the slowest timeout.
+const AFTERMATH: Duration = Duration::from_secs(45);
+
+/// One user's connections, sessions and commands, each of which has to end once.
+#[derive(Default)]
+pub(in crate::trial) struct Sessions {
+    /// Connections and reconnections that have no result yet.
+    attempts: u32,
+    pub(in crate::trial) on_client: bool,
+    pub(in crate::trial) on_server: bool,
+    /// The numbers of the commands that have no outcome yet.
+    commands: BTreeMap<CommandId, u32>,
+    /// Until when a link may fail.
+    disrupted_until: Duration,
+    /// Until when a peer may seem to break the protocol.
+    garbled_until: Duration,
+}
+
+impl Sessions {
+    /// Notes a fault, lasting until `end`, that a session need not survive.
+    pub(in crate::trial) fn disrupt(&mut self, end: Duration) {
+        self.disrupted_until = self.disrupted_until.max(end + AFTERMATH);
+    }
+
+    /// Notes that a stream whose segments are not authenticated is corrupted until `end`.
+    pub(in crate::trial) fn garble(&mut self, end: Duration) {
+        self.disrupt(end);
+        self.garbled_until = self.garbled_until.max(end + AFTERMATH);
+    }
+
+    pub(in crate::trial) fn note_attempt(&mut self) {
+        self.attempts += 1;
+    }
+
+    pub(in crate::trial) fn note_command(&mut self, id: CommandId, number: u32) -> Verdict {
+        let is_new = self.commands.insert(id, number).is_none();
+        require!(is_new, Commands, "{id:?} was given twice");
+        Ok(())
+    }
+
+    /// The client has crashed, and owes nothing any more.
+    pub(in crate::trial) fn forget_client(&mut self) {
+        (self.attempts, self.on_client) = (0, false);
+        self.commands.clear();
+    }
+
+    /// The client is neither in the world nor on its way there.
+    pub(in crate::trial) fn is_idle(&self) -> bool {
+        self.attempts == 0 && !self.on_client
+    }
+
+    pub(in crate::trial) fn awaited_command(&self) -> Option<u32> {
+        self.commands.values().next().copied()
+    }
+
+    /// `number` is the one that the event carries.
+    pub(in crate::trial) fn handle_client_event<G: Game>(
+        &mut self,
+        event: &Event<G>,
+        number: Option<u32>,
+        now: Duration,
+    ) -> Verdict {
+        match event {
+            Event::Reconnecting { attempt: 1, .. } => self.attempts += 1,
+            Event::Joined(_) | Event::ConnectFailed(_) | Event::ReconnectFailed { .. } => {
+                let expected = self.attempts > 0 && !self.on_client;
+                require!(expected, Sessions, "{event:?} answers no attempt");
+                self.attempts -= 1;
+                self.on_client = matches!(event, Event::Joined(_));
+            }
+            Event::Disconnected(cause) => {
+                require!(self.on_client, Sessions, "{event:?} ends no session");
+                self.on_client = false;
+                let explained = self.explains_on_client(cause, now);
+                require!(explained, Sessions, "no fault explains {event:?}");
+            }
+            Event::CommandDone(id, outcome) => {
+                let sent = self.commands.remove(id);
+                require!(sent.is_some(), Commands, "{id:?} has a second outcome");
+                require!(
+                    number.is_none() || number == sent,
+                    Commands,
+                    "command {sent:?} got the reply to {number:?}"
+                );
+                let explained = match outcome {
+                    Err(CommandError::TimedOut) => now < self.disrupted_until,
+                    Err(CommandError::BadReply) => false,
+                    _ => true,
+                };
+                require!(explained, Commands, "no fault explains {event:?}");
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(in crate::trial) fn handle_server_join(&mut self) -> Verdict {
+        require!(!self.on_server, Sessions, "the server has two sessions");
+        self.on_server = true;
+        Ok(())
+    }
+
+    pub(in crate::trial) fn handle_server_end(
+        &mut self,
+        cause: &EndCause,
+        now: Duration,
+    ) -> Verdict {
+        require!(self.on_server, Sessions, "{cause:?} ends no session");
+        self.on_server = false;
+        let explained = match cause {
+            EndCause::Goodbye | EndCause::Kicked(_) | EndCause::Shutdown => true,
+            EndCause::Protocol(_) => now < self.garbled_until,
+            _ => now < self.disrupted_until,
+        };
+        require!(explained, Sessions, "no fault explains {cause:?}");
+        Ok(())
+    }
+
+    fn explains_on_client(&self, cause: &DisconnectCause, now: Duration) -> bool {
+        use DisconnectCause as D;
+        match cause {
+            // A user has one client at a time, which must never be put out by its own past.
+            D::Kicked(reason) => reason != "duplicate_login",
+            D::Left | D::Transferred | D::ServerDisconnect(_) => true,
+            D::Protocol(_) => now < self.garbled_until,
+            D::Overrun => false,
+            _ => now < self.disrupted_until,
+        }
+    }
+}

@@ -1,0 +1,188 @@
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tickwire_client::Client;
+use tickwire_delta::{Delta, View};
+use tickwire_game::{EntityUpdate, Game, NetId, Tick, Update};
+use tickwire_replica::classic::{ClassicAdapter, EntityRecord};
+
+use super::record::{Record, Version};
+use crate::trial::outcome::{Breach, Verdict, require};
+use crate::{FaultReport, Invariant};
+
+/// Entities whose newest tick is remembered. Beyond it they are all forgotten.
+const MAX_REMEMBERED: usize = 256;
+
+/// The states that a client has applied and that have not been checked yet.
+pub(crate) struct Applied<G: Game> {
+    entities: Vec<EntityUpdate<G::Entity>>,
+    /// One that came over the reliable stream has no tick.
+    globals: Vec<(Option<Tick>, G::Global)>,
+}
+
+impl<G: Game> Applied<G> {
+    pub(crate) fn new() -> Self {
+        Self {
+            entities: Vec::new(),
+            globals: Vec::new(),
+        }
+    }
+
+    pub(crate) fn add(&mut self, update: &Update<G>) {
+        self.entities.extend_from_slice(&update.entities);
+        let global = update.global.clone();
+        self.globals
+            .extend(global.map(|global| (update.snapshot, global)));
+    }
+}
+
+/// Holds one user's states against the server's.
+pub(in crate::trial) struct Witness<G: Game> {
+    user: String,
+    /// Set if the user plays in classic mode.
+    pub(in crate::trial) adapter: Option<Arc<dyn ClassicAdapter<G>>>,
+    newest: FxHashMap<NetId, Tick>,
+}
+
+impl<G: Game> Witness<G> {
+    pub(in crate::trial) fn new(user: String) -> Self {
+        Self {
+            user,
+            adapter: None,
+            newest: FxHashMap::default(),
+        }
+    }
+
+    /// The client has been replaced.
+    pub(in crate::trial) fn forget(&mut self) {
+        self.newest.clear();
+    }
+
+    /// `records` are those of the recent servers, newest first, since a state may be from one that
+    /// has been replaced. `one_session` says that all states are from the session that is on.
+    pub(in crate::trial) fn check(
+        &mut self,
+        applied: Applied<G>,
+        client: &Client<G>,
+        one_session: bool,
+        records: &[&Record<G>],
+        report: &mut FaultReport,
+    ) -> Verdict {
+        if !one_session || self.newest.len() > MAX_REMEMBERED {
+            self.newest.clear();
+        }
+        for update in &applied.entities {
+            let (id, tick) = (update.id, update.tick);
+            let mut name = None;
+            if self.adapter.is_some() {
+                // A classic client's ids mean something only while their session lasts.
+                name = client.classic_name(id).filter(|_| one_session);
+                if name.is_none() {
+                    continue;
+                }
+            }
+            let before = one_session.then(|| self.newest.insert(id, tick)).flatten();
+            require!(
+                before <= Some(tick),
+                States,
+                "entity {id} went back from tick {before:?} to {tick}"
+            );
+            let judge = |record: &Record<G>| self.judge(update, name.as_deref(), record);
+            if let Some(fault) = fault_in_all(records, judge) {
+                let called = name.unwrap_or_else(|| id.to_string());
+                let detail = format!("entity {called} on tick {tick}: {fault}");
+                return Err(Breach(Invariant::States, detail));
+            }
+            report.states += 1;
+        }
+        for (tick, global) in &applied.globals {
+            let was_true = |record: &&Record<G>| {
+                let ticks = tick.map_or(Tick(0)..=record.tick(), |tick| tick..=tick);
+                (record.global().during(ticks)).any(|real| real.same_as(global, View::Public))
+            };
+            require!(
+                records.iter().any(was_true),
+                States,
+                "the global state was not {global:?} on tick {tick:?}"
+            );
+            report.states += 1;
+        }
+        Ok(())
+    }
+
+    fn judge(
+        &self,
+        update: &EntityUpdate<G::Entity>,
+        name: Option<&str>,
+        record: &Record<G>,
+    ) -> Option<String> {
+        let id = name.map_or(Some(update.id), |name| record.named(name, update.tick));
+        let Some(real) = id.and_then(|id| record.entity(id)?.on(update.tick)) else {
+            return Some("the server had no such entity".to_owned());
+        };
+        let controlled = match name {
+            Some(name) => name == self.user,
+            None => self.view(real) == View::Exact,
+        };
+        if update.controlled != controlled {
+            return Some(format!("`controlled` should be {controlled}"));
+        }
+        self.difference(real, &update.state, self.view(real))
+    }
+
+    /// How much of an entity this user is sent.
+    pub(super) fn view(&self, real: &Version<G::Entity>) -> View {
+        match &real.standing.owner {
+            Some((_, user)) if **user != self.user => View::Public,
+            Some(_) if real.standing.controlled && self.adapter.is_none() => View::Exact,
+            Some(_) => View::Owner,
+            None => View::Public,
+        }
+    }
+
+    /// How `held` differs from what the mode can say of `real`, with the server's value first.
+    pub(super) fn difference(
+        &self,
+        real: &Version<G::Entity>,
+        held: &G::Entity,
+        view: View,
+    ) -> Option<String> {
+        let Some(adapter) = self.adapter.as_deref() else {
+            let difference = real.state.first_difference(held, view);
+            return difference.map(|difference| difference.to_string());
+        };
+        let sent = classic_form(adapter, &real.state, view)
+            .and_then(|record| adapter.read_entity(&record))
+            .and_then(|entity| classic_form(adapter, &entity, view));
+        let held = classic_form(adapter, held, view);
+        (sent != held).then(|| format!("{sent:?} vs {held:?}"))
+    }
+}
+
+/// The first record's fault, if every record finds one.
+fn fault_in_all<G: Game>(
+    records: &[&Record<G>],
+    judge: impl Fn(&Record<G>) -> Option<String>,
+) -> Option<String> {
+    let (first, rest) = records.split_first()?;
+    judge(first).filter(|_| rest.iter().all(|record| judge(record).is_some()))
+}
+
+/// An entity's record, without what may differ between the ends: ids, and the order of lists.
+pub(super) fn classic_form<G: Game>(
+    adapter: &dyn ClassicAdapter<G>,
+    entity: &G::Entity,
+    view: View,
+) -> Option<EntityRecord> {
+    let mut record = EntityRecord::default();
+    adapter
+        .write_entity(entity, view, &mut record)
+        .then_some(())?;
+    record.owner = None;
+    record.stats.sort_unstable_by_key(|stat| stat.id);
+    record.statuses.sort_unstable_by_key(|status| status.id);
+    for status in &mut record.statuses {
+        status.source = None;
+    }
+    Some(record)
+}

@@ -1,0 +1,90 @@
+use std::time::{Duration, SystemTime};
+
+/// The settings of a [`FaultRun`](crate::FaultRun).
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct FaultConfig {
+    /// How many clients play. Default: 4.
+    pub clients: u16,
+    /// What may go wrong. Default: [`Fault::ALL`].
+    pub faults: Vec<Fault>,
+    /// The chance that a seed uses each of them. Leaving some out lets the rest go deeper, since a
+    /// session that keeps ending never grows old. Default: 0.5.
+    pub share: f64,
+    /// How long the world may take to converge once the faults stop. Default: 30 s.
+    pub settle_limit: Duration,
+    /// The date at which the run starts. Default: `None`, for that of any simulation.
+    pub date: Option<SystemTime>,
+}
+
+impl Default for FaultConfig {
+    fn default() -> Self {
+        Self {
+            clients: 4,
+            faults: Fault::ALL.to_vec(),
+            share: 0.5,
+            settle_limit: Duration::from_secs(30),
+            date: None,
+        }
+    }
+}
+
+/// One kind of trouble. Those of a link are drawn anew every few seconds, for each direction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Fault {
+    /// Up to 30% of datagrams are lost.
+    Loss,
+    /// Runs of datagrams are lost, up to 20 long on average.
+    Bursts,
+    /// Up to 30% of datagrams arrive twice.
+    Duplication,
+    /// Up to 30% of datagrams are held back, by up to 2 s.
+    Reordering,
+    /// Up to 10% of datagrams have a bit flipped.
+    Corruption,
+    /// A link carries as little as 2 kB a second.
+    Bandwidth,
+    /// A link is cut for up to 7 s, in one direction or both.
+    Blackout,
+    /// A client moves to another address.
+    AddressChange,
+    /// A client's game loop stands still for up to 6 s.
+    ClientStall,
+    /// The server stands still for up to 6 s.
+    ServerStall,
+    /// A clock changes its rate, to between 0.9 and 1.1.
+    Skew,
+    /// A client crashes, and the same user starts another.
+    ClientRestart,
+    /// The server crashes or shuts down, and another starts within 3 s.
+    ServerRestart,
+    /// The gateway stops for up to 3 s.
+    GatewayRestart,
+    /// [`Trial::churn`](crate::Trial::churn) is called about 20 times a second.
+    Churn,
+    /// A player leaves, is kicked, or connects again in mid-play.
+    Leave,
+}
+
+impl Fault {
+    /// Every kind.
+    pub const ALL: &[Self] = &[
+        Self::Loss,
+        Self::Bursts,
+        Self::Duplication,
+        Self::Reordering,
+        Self::Corruption,
+        Self::Bandwidth,
+        Self::Blackout,
+        Self::AddressChange,
+        Self::ClientStall,
+        Self::ServerStall,
+        Self::Skew,
+        Self::ClientRestart,
+        Self::ServerRestart,
+        Self::GatewayRestart,
+        Self::Churn,
+        Self::Leave,
+    ];
+}

@@ -1,0 +1,277 @@
+//! Choosing faults, injecting them, and ending them.
+
+use std::fmt;
+use std::time::Duration;
+
+use tickwire_game::Game;
+use tickwire_server::GatewayConfig;
+
+use super::outcome::Verdict;
+use super::run::BEAT;
+use super::{Dice, Fault, FaultConfig, FaultRun};
+use crate::{Conditions, Direction, Frames};
+
+/// The faults of one seed, and those of them that are going on.
+pub(super) struct Mix {
+    faults: Vec<Fault>,
+    /// When each user's link is drawn anew.
+    link_ends: Vec<Duration>,
+    server_stalled_until: Duration,
+    server_returns: Option<Duration>,
+    gateway_returns: Option<Duration>,
+}
+
+impl Mix {
+    pub(super) fn new(config: &FaultConfig, dice: &mut Dice) -> Self {
+        let mut faults = config.faults.clone();
+        faults.retain(|_| dice.chance(config.share));
+        Self {
+            faults,
+            link_ends: vec![Duration::ZERO; config.clients.into()],
+            server_stalled_until: Duration::ZERO,
+            server_returns: None,
+            gateway_returns: None,
+        }
+    }
+
+    /// One direction of a link.
+    fn conditions(&self, dice: &mut Dice) -> Conditions {
+        let mut link = Conditions::from_round_trip(dice.span(0.4), dice.span(0.06), 0.0);
+        for fault in &self.faults {
+            match fault {
+                _ if dice.chance(0.4) => {}
+                Fault::Loss => link.loss = dice.up_to(0.3),
+                Fault::Bursts => {
+                    (link.burst_loss, link.burst_length) =
+                        (dice.up_to(0.05), 1.0 + dice.up_to(19.0));
+                }
+                Fault::Duplication => link.duplication = dice.up_to(0.3),
+                Fault::Reordering => {
+                    (link.reordering, link.reorder_delay) = (dice.up_to(0.3), dice.span(2.0));
+                }
+                Fault::Corruption => link.corruption = dice.up_to(0.1),
+                Fault::Bandwidth => link.bandwidth = Some(2000 + dice.up_to(60_000.0) as u64),
+                _ => {}
+            }
+        }
+        link
+    }
+}
+
+/// The mean seconds between two faults of a kind, or `None` for one that is part of a link.
+fn interval(fault: Fault) -> Option<f64> {
+    match fault {
+        Fault::Churn => Some(BEAT.as_secs_f64()),
+        Fault::Blackout | Fault::AddressChange | Fault::ClientStall | Fault::Skew => Some(3.0),
+        Fault::ClientRestart | Fault::Leave => Some(4.0),
+        Fault::ServerStall | Fault::GatewayRestart => Some(8.0),
+        Fault::ServerRestart => Some(12.0),
+        _ => None,
+    }
+}
+
+impl<G: Game> FaultRun<'_, G> {
+    /// Ends the faults whose time is up, and starts those that the dice call for.
+    pub(super) fn inject(&mut self) -> Verdict {
+        let now = self.sim.now();
+        self.revive(now)?;
+        for user in 0..self.users.len() {
+            if self.mix.link_ends[user] <= now {
+                self.draw_link(user)?;
+            }
+        }
+        for fault in self.mix.faults.clone() {
+            let chance = interval(fault).map_or(0.0, |mean| BEAT.as_secs_f64() / mean);
+            if self.dice.chance(chance) {
+                self.strike_server(fault)?;
+                self.strike_user(fault)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends every fault.
+    pub(super) fn calm(&mut self) -> Verdict {
+        self.revive(Duration::MAX)?;
+        self.note(format_args!("the faults stop"));
+        self.sim.stall_server(Self::SERVER, Duration::ZERO);
+        self.sim.set_server_clock(Self::SERVER, 1.0)?;
+        let clean = Conditions::from_round_trip(Duration::from_millis(40), Duration::ZERO, 0.0);
+        for user in &self.users {
+            self.sim.set_link(user.client, clean)?;
+            self.sim.set_client_clock(user.client, 1.0)?;
+            self.sim.set_frames(user.client, Frames::per_second(30))?;
+            self.sim.resume_client(user.client);
+            let client = self.sim.client_mut(user.client);
+            client.set_input(G::Input::default());
+        }
+        Ok(())
+    }
+
+    pub(super) fn server_is_up(&self) -> bool {
+        self.mix.server_returns.is_none() && self.mix.server_stalled_until <= self.sim.now()
+    }
+
+    /// Restarts what is due back by `time`.
+    fn revive(&mut self, time: Duration) -> Verdict {
+        let is_due = |at: &mut Duration| *at <= time;
+        if self.mix.gateway_returns.take_if(is_due).is_some() {
+            self.sim.restart_gateway(GatewayConfig::default());
+        }
+        if self.mix.server_returns.take_if(is_due).is_some() {
+            self.check_server()?;
+            self.note(format_args!("a new server starts"));
+            let server = self.next_server();
+            self.sim.restart_server(Self::SERVER, server)?;
+            self.note_tick_rate();
+            for user in &mut self.users {
+                user.sessions.on_server = false;
+            }
+        }
+        Ok(())
+    }
+
+    fn draw_link(&mut self, nth: usize) -> Verdict {
+        let (user, dice) = (&mut self.users[nth], &mut self.dice);
+        let end = self.sim.now() + Duration::from_secs(1) + dice.span(8.0);
+        self.mix.link_ends[nth] = end;
+        for direction in [Direction::Up, Direction::Down] {
+            let link = self.mix.conditions(dice);
+            self.sim.set_one_way(user.client, direction, link)?;
+            let holds_up = link.reordering > 0.0 && user.classic;
+            if link.loss > 0.0 || link.burst_loss > 0.0 || link.bandwidth.is_some() || holds_up {
+                user.sessions.disrupt(end);
+            }
+            if link.corruption > 0.0 && user.classic {
+                user.sessions.garble(end);
+            }
+        }
+        let frames = Frames::per_second(dice.pick([15, 30, 30, 60])).with_jitter(dice.span(0.02));
+        Ok(self.sim.set_frames(user.client, frames)?)
+    }
+
+    fn strike_server(&mut self, fault: Fault) -> Verdict {
+        let now = self.sim.now();
+        let span = match fault {
+            Fault::GatewayRestart => {
+                let span = self.dice.span(3.0);
+                self.sim.stop_gateway();
+                self.mix.gateway_returns = Some(now + span);
+                span
+            }
+            _ if !self.server_is_up() => return Ok(()),
+            Fault::Churn => {
+                let world = self.sim.server_mut(Self::SERVER).world_mut();
+                self.trial.churn(world, &mut self.dice);
+                return Ok(());
+            }
+            Fault::Skew if self.dice.chance(0.3) => {
+                let rate = self.dice.within(0.9..1.1);
+                self.note_fault(format_args!("the server's clock runs at {rate:.3}"));
+                return Ok(self.sim.set_server_clock(Self::SERVER, rate.into())?);
+            }
+            Fault::ServerStall => {
+                let span = self.dice.span(6.0);
+                self.sim.stall_server(Self::SERVER, span);
+                self.mix.server_stalled_until = now + span;
+                span
+            }
+            Fault::ServerRestart => {
+                match self.dice.chance(0.5) {
+                    true => self.sim.crash_server(Self::SERVER),
+                    false => self.sim.server_mut(Self::SERVER).shut_down(),
+                }
+                let span = self.dice.span(3.0);
+                self.mix.server_returns = Some(now + span);
+                span
+            }
+            _ => return Ok(()),
+        };
+        for user in &mut self.users {
+            user.sessions.disrupt(now + span);
+        }
+        self.note_fault(format_args!("{fault:?} for {span:.2?}"));
+        Ok(())
+    }
+
+    fn strike_user(&mut self, fault: Fault) -> Verdict {
+        let (now, nth) = (self.sim.now(), self.dice.below(self.users.len()));
+        let Some(user) = self.users.get_mut(nth) else {
+            return Ok(());
+        };
+        let (client, name) = (user.client, user.name.clone());
+        let mut span = Duration::ZERO;
+        match fault {
+            Fault::Blackout => {
+                span = self.dice.span(7.0);
+                let mut cut = Conditions::default();
+                cut.blackout = true;
+                match (self.dice).pick([Some(Direction::Up), Some(Direction::Down), None]) {
+                    Some(direction) => self.sim.set_one_way(client, direction, cut)?,
+                    None => self.sim.set_blackout(client, true),
+                }
+                self.mix.link_ends[nth] = now + span;
+                user.sessions.disrupt(now + span);
+            }
+            Fault::AddressChange => {
+                self.sim.change_address(client);
+                // Only a lane that is up follows its client.
+                if user.classic || !user.sessions.on_client {
+                    user.sessions.disrupt(now);
+                }
+            }
+            Fault::ClientStall => {
+                span = self.dice.span(6.0);
+                self.sim.stall_client(client, span);
+                user.away_until = user.away_until.max(now + span);
+            }
+            Fault::Skew => {
+                let rate = self.dice.within(0.9..1.1);
+                self.sim.set_client_clock(client, rate.into())?;
+            }
+            Fault::ClientRestart => {
+                user.sessions.disrupt(now);
+                user.sessions.forget_client();
+                user.sessions.note_attempt();
+                (user.joins, user.away_until) = (0, now);
+                let classic = user.classic;
+                let new = self.next_client(&name, classic);
+                self.sim.restart_client(client, new)?;
+                self.users[nth].witness.forget();
+            }
+            Fault::Leave => {
+                span = self.dice.span(3.0);
+                self.take_out(nth, span);
+            }
+            _ => return Ok(()),
+        }
+        self.note_fault(format_args!("{fault:?} of {name} for {span:.2?}"));
+        Ok(())
+    }
+
+    fn take_out(&mut self, nth: usize, span: Duration) {
+        let (now, server_is_up) = (self.sim.now(), self.server_is_up());
+        let user = &mut self.users[nth];
+        // A join that is given up halfway leaves the server to find that out.
+        user.sessions.disrupt(now);
+        user.away_until = user.away_until.max(now + span);
+        let player = self.sim.server(Self::SERVER).player_of(&user.name);
+        match (self.dice.below(3), player.filter(|_| server_is_up)) {
+            (0, Some(player)) => {
+                let world = self.sim.server_mut(Self::SERVER).world_mut();
+                world.kick(player, "fault_run");
+            }
+            (1, _) => user.connect(self.sim.client_mut(user.client)),
+            _ => self.sim.client_mut(user.client).disconnect(),
+        }
+    }
+
+    fn note_fault(&mut self, what: fmt::Arguments<'_>) {
+        self.journal.report.faults += 1;
+        self.note(what);
+    }
+
+    fn note(&mut self, what: fmt::Arguments<'_>) {
+        self.journal.note(self.sim.now(), what);
+    }
+}

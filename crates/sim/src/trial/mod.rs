@@ -1,0 +1,79 @@
+//! A game put through a seeded mix of faults, and held to what must always be true.
+
+mod check;
+mod config;
+mod dice;
+mod mix;
+mod outcome;
+mod run;
+mod user;
+
+use std::sync::Arc;
+
+use tickwire_client::{Client, ClientBuilder, Event};
+use tickwire_game::{Game, NetId};
+use tickwire_replica::classic::ClassicAdapter;
+use tickwire_replica::{PlayerId, World};
+use tickwire_server::ServerBuilder;
+
+pub(crate) use self::check::Applied;
+pub use self::config::{Fault, FaultConfig};
+pub use self::dice::Dice;
+pub use self::outcome::{FaultReport, Invariant, Violation};
+pub use self::run::FaultRun;
+
+/// How a [`FaultRun`] sets up and plays one game.
+///
+/// Two methods are enough to check states, sessions and convergence. To check that messages arrive
+/// once and in order, also say how to put a number into them and how to read it back.
+///
+/// Take all randomness from the `dice`, so that a seed can be run again. A panic in the game's
+/// code ends the run as a [`Violation`], so its rules can make assertions of their own.
+#[allow(unused_variables)]
+pub trait Trial<G: Game> {
+    /// The server, at the start and after each restart. The run sets its inspector.
+    fn server(&self, dice: &mut Dice) -> ServerBuilder<G>;
+
+    /// What a player does next. Each is asked a few times a second.
+    fn input(&self, client: &Client<G>, dice: &mut Dice) -> G::Input;
+
+    /// Finishes a client that is set to log in at the gateway, with join data or settings.
+    fn client(&self, client: ClientBuilder<G>, dice: &mut Dice) -> ClientBuilder<G> {
+        client
+    }
+
+    /// With an adapter, about half the clients play in classic mode.
+    fn adapter(&self) -> Option<Arc<dyn ClassicAdapter<G>>> {
+        None
+    }
+
+    /// Spawns, despawns or changes something, for [`Fault::Churn`].
+    fn churn(&self, world: &mut World<G>, dice: &mut Dice) {}
+
+    /// Whether a player must see an entity, or must not; `None` if either is right, as at the edge
+    /// of its view. The default suits a game in which everyone sees everything.
+    fn sees(&self, world: &World<G>, player: PlayerId, id: NetId) -> Option<bool> {
+        Some(true)
+    }
+
+    /// A command to send, reliably or not. A client's numbers rise.
+    fn command(&self, number: u32, dice: &mut Dice) -> Option<G::Command> {
+        None
+    }
+
+    /// A push that carries `number`.
+    fn push(&self, number: u32, dice: &mut Dice) -> Option<G::Push> {
+        None
+    }
+
+    /// A game event that carries `number`.
+    fn event(&self, number: u32, dice: &mut Dice) -> Option<G::Event> {
+        None
+    }
+
+    /// The number in a [push](Self::push), an [event](Self::event) or the reply to a
+    /// [command](Self::command) that a client has received. `None` for anything else.
+    fn number_in(&self, event: &Event<G>) -> Option<u32> {
+        None
+    }
+}

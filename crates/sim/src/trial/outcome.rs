@@ -1,0 +1,131 @@
+use std::collections::VecDeque;
+use std::fmt;
+use std::time::Duration;
+
+/// How many of the latest happenings a violation lists.
+const JOURNAL_LENGTH: usize = 60;
+
+/// What a [`FaultRun`](crate::FaultRun) holds to be always true.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Invariant {
+    /// Every state that a client applies equals the server's for that tick, at the declared
+    /// precision, and is no older than the one before it.
+    States,
+    /// Within a session, reliable pushes and events arrive once and in order, and unreliable ones
+    /// at most once.
+    Messages,
+    /// Each command ends in exactly one outcome, which is its own.
+    Commands,
+    /// Each attempt to connect has one result, and each session one end, on both sides, with a
+    /// cause that the faults explain.
+    Sessions,
+    /// Once the faults stop, every client gets back in and has the server's world.
+    Convergence,
+    /// Nothing panics, and no setting is refused.
+    Runs,
+}
+
+/// A broken [`Invariant`]. It prints with its seed and what led up to it.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Violation {
+    /// The seed that shows it again.
+    pub seed: u64,
+    /// The time since the run began.
+    pub time: Duration,
+    /// Which one.
+    pub invariant: Invariant,
+    /// Who saw what.
+    pub detail: String,
+    /// The latest faults, joins and endings, oldest first.
+    pub journal: Vec<String>,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "seed {} broke {:?} at {:.2?}: {}",
+            self.seed, self.invariant, self.time, self.detail
+        )?;
+        (self.journal.iter()).try_for_each(|line| write!(f, "\n{line}"))
+    }
+}
+
+// A test that unwraps one should print something readable.
+impl fmt::Debug for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Violation {}
+
+/// How much a run that passed has checked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FaultReport {
+    /// Faults injected, not counting churn or single datagrams.
+    pub faults: u64,
+    /// Sessions on the lane.
+    pub lane_sessions: u64,
+    /// Sessions in classic mode.
+    pub classic_sessions: u64,
+    /// Applied states that were compared with the server's.
+    pub states: u64,
+    /// Numbered pushes and events that arrived.
+    pub messages: u64,
+    /// Commands that got their outcome.
+    pub commands: u64,
+    /// The time from the end of the faults until every client had converged. It is at least 1 s.
+    pub settle_time: Duration,
+    /// The run's [digest](crate::Simulation::digest).
+    pub digest: u64,
+}
+
+/// A violation that does not know yet in which run it is.
+pub(super) struct Breach(pub(super) Invariant, pub(super) String);
+
+pub(super) type Verdict = Result<(), Breach>;
+
+impl Breach {
+    /// The same, saying which user it is about.
+    pub(super) fn of(self, user: &str) -> Self {
+        Self(self.0, format!("{user}: {}", self.1))
+    }
+}
+
+impl From<crate::SimError> for Breach {
+    fn from(error: crate::SimError) -> Self {
+        Self(Invariant::Runs, error.to_string())
+    }
+}
+
+/// Returns a [`Breach`] of the named invariant unless the condition holds.
+macro_rules! require {
+    ($holds:expr, $invariant:ident, $($detail:tt)+) => {
+        if !$holds {
+            let invariant = $crate::Invariant::$invariant;
+            return Err($crate::trial::outcome::Breach(invariant, format!($($detail)+)));
+        }
+    };
+}
+pub(super) use require;
+
+/// What has happened in a run so far.
+#[derive(Default)]
+pub(super) struct Journal {
+    pub(super) report: FaultReport,
+    pub(super) lines: VecDeque<String>,
+}
+
+impl Journal {
+    pub(super) fn note(&mut self, time: Duration, what: fmt::Arguments<'_>) {
+        if self.lines.len() == JOURNAL_LENGTH {
+            self.lines.pop_front();
+        }
+        let line = format!("{:>9.2} s  {what}", time.as_secs_f64());
+        self.lines.push_back(line);
+    }
+}

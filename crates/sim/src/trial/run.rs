@@ -1,0 +1,336 @@
+use std::collections::VecDeque;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tickwire_client::{ClientBuilder, DevAuth};
+use tickwire_game::{Game, TickRate};
+use tickwire_predict::InputStats;
+use tickwire_server::{ServerBuilder, ServerEvent};
+
+use super::check::{Record, WINDOW, discrepancy};
+use super::mix::Mix;
+use super::outcome::{Breach, Journal, Verdict, require};
+use super::user::{Bench, User};
+use super::{Dice, FaultConfig, FaultReport, Invariant, Trial, Violation};
+use crate::{Conditions, ServerId, Simulation};
+
+/// The time between two rounds of checking, playing and injecting.
+pub(super) const BEAT: Duration = Duration::from_millis(50);
+/// How long the last goodbyes may take on a clean link.
+const GOODBYE_LIMIT: Duration = Duration::from_secs(10);
+
+/// One game under one seeded mix of [`Fault`](crate::Fault)s, checked all the while against every
+/// [`Invariant`].
+///
+/// [`check`](Self::check) is a whole run. For another length or other settings, call
+/// [`new`](Self::new), [`run_for`](Self::run_for) and [`finish`](Self::finish).
+pub struct FaultRun<'t, G: Game> {
+    pub(super) trial: &'t dyn Trial<G>,
+    pub(super) sim: Simulation<G>,
+    pub(super) dice: Dice,
+    pub(super) users: Vec<User<G>>,
+    pub(super) mix: Mix,
+    pub(super) journal: Journal,
+    seed: u64,
+    config: FaultConfig,
+    /// Those of the recent servers and when each started, newest first.
+    records: VecDeque<(Duration, Arc<Mutex<Record<G>>>)>,
+    rates: Vec<TickRate>,
+    violation: Option<Violation>,
+}
+
+impl<'t, G: Game> FaultRun<'t, G> {
+    pub(super) const SERVER: ServerId = ServerId(0);
+
+    /// Runs 10 s of faults with the default settings, and lets the world converge.
+    ///
+    /// # Errors
+    ///
+    /// The first violation.
+    pub fn check(trial: &'t dyn Trial<G>, seed: u64) -> Result<FaultReport, Violation> {
+        let mut run = Self::new(trial, seed, FaultConfig::default());
+        run.run_for(Duration::from_secs(10))?;
+        run.finish()
+    }
+
+    /// Starts a gateway, a server and clients. Faults begin at once, so joins meet them too.
+    pub fn new(trial: &'t dyn Trial<G>, seed: u64, config: FaultConfig) -> Self {
+        let mut sim = match config.date {
+            Some(date) => Simulation::starting_on(date, seed),
+            None => Simulation::new(seed),
+        };
+        let mut dice = Dice::new(sim.observe());
+        let mut run = Self {
+            mix: Mix::new(&config, &mut dice),
+            trial,
+            sim,
+            dice,
+            users: Vec::new(),
+            journal: Journal::default(),
+            seed,
+            config,
+            records: VecDeque::new(),
+            rates: Vec::new(),
+            violation: None,
+        };
+        // The next call reports it.
+        let _ = run.guarded(Self::start);
+        run
+    }
+
+    /// Plays for `span` under faults.
+    ///
+    /// # Errors
+    ///
+    /// The run's first violation, after which it stays stopped.
+    pub fn run_for(&mut self, span: Duration) -> Result<(), Violation> {
+        let end = self.sim.now().saturating_add(span);
+        self.guarded(|run| {
+            while run.sim.now() < end {
+                run.play()?;
+                run.inject()?;
+                run.beat()?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Stops the faults, waits for every client to converge, and has them all leave.
+    ///
+    /// # Errors
+    ///
+    /// The run's first violation.
+    pub fn finish(mut self) -> Result<FaultReport, Violation> {
+        self.guarded(Self::settle)?;
+        self.guarded(Self::leave)?;
+        self.journal.report.digest = self.sim.digest();
+        Ok(self.journal.report)
+    }
+
+    /// The simulation, to look at its server and clients. It takes no measurements.
+    pub fn simulation(&self) -> &Simulation<G> {
+        &self.sim
+    }
+
+    fn start(&mut self) -> Verdict {
+        let server = self.next_server();
+        self.sim.add_server(server)?;
+        self.note_tick_rate();
+        for number in 1..=self.config.clients {
+            let name = format!("player-{number}");
+            let classic = self.trial.adapter().is_some() && self.dice.chance(0.5);
+            let client = self.next_client(&name, classic);
+            let client = self.sim.add_client(client, Conditions::default())?;
+            self.users.push(User::new(name, client, classic));
+        }
+        Ok(())
+    }
+
+    pub(super) fn next_server(&mut self) -> ServerBuilder<G> {
+        let record = Arc::new(Mutex::new(Record::new()));
+        self.records.push_front((self.sim.now(), record.clone()));
+        let mut server = self.trial.server(&mut self.dice);
+        if let Some(adapter) = self.trial.adapter() {
+            server = server.classic(adapter);
+        }
+        server.inspect(move |world| lock(&record).add(world))
+    }
+
+    pub(super) fn note_tick_rate(&mut self) {
+        let rate = self.sim.server(Self::SERVER).world().tick_rate();
+        if !self.rates.contains(&rate) {
+            self.rates.push(rate);
+        }
+    }
+
+    pub(super) fn next_client(&mut self, name: &str, classic: bool) -> ClientBuilder<G> {
+        let game = self.sim.server(Self::SERVER).world().game().clone();
+        let client = ClientBuilder::gateway(game, self.sim.gateway_address(), DevAuth::new(name));
+        let mut client = self.trial.client(client, &mut self.dice);
+        if let Some(adapter) = self.trial.adapter() {
+            client = client.classic(adapter);
+        }
+        client.configure(|config| config.lane &= !classic)
+    }
+
+    fn play(&mut self) -> Verdict {
+        let (now, server_is_up) = (self.sim.now(), self.server_is_up());
+        for user in &mut self.users {
+            if user.away_until <= now {
+                let client = self.sim.client_mut(user.client);
+                if self.dice.chance(0.1) {
+                    user.come_back(client);
+                }
+                user.play(client, self.trial, &mut self.dice)?;
+            }
+            if server_is_up
+                && user.sessions.on_server
+                && let Some(player) = self.sim.server(Self::SERVER).player_of(&user.name)
+            {
+                let world = self.sim.server_mut(Self::SERVER).world_mut();
+                user.send_mail((world, player), self.trial, &mut self.dice);
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets a beat pass, and checks all that happened in it.
+    fn beat(&mut self) -> Verdict {
+        self.sim.run_for(BEAT);
+        self.check_server()?;
+        let now = self.sim.now();
+        let is_old = |(start, _): &(Duration, _)| *start + Record::<G>::MEMORY < now;
+        if let Some(last_needed) = self.records.iter().position(is_old) {
+            self.records.truncate(last_needed + 1);
+        }
+        let records: Vec<_> = self.records.iter().map(|(_, one)| lock(one)).collect();
+        let mut bench = Bench {
+            trial: self.trial,
+            records: &records.iter().map(|one| &**one).collect::<Vec<_>>(),
+            rates: &self.rates,
+            journal: &mut self.journal,
+            now,
+        };
+        for user in &mut self.users {
+            let (client, applied) = self.sim.take_applied(user.client);
+            let verdict = user.check(client, applied, &mut bench);
+            verdict.map_err(|breach| breach.of(&user.name))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_server(&mut self) -> Verdict {
+        let now = self.sim.now();
+        while let Some(event) = self.sim.poll_server_event(Self::SERVER) {
+            let (name, end) = match &event {
+                ServerEvent::Joined { user_id, .. } => (user_id, None),
+                ServerEvent::Ended { user_id, cause, .. } => (user_id, Some(cause)),
+                _ => continue,
+            };
+            self.journal.note(now, format_args!("server: {event:?}"));
+            let Some(user) = self.users.iter_mut().find(|user| user.name == *name) else {
+                let detail = format!("the server let in a stranger, {name:?}");
+                return Err(Breach(Invariant::Sessions, detail));
+            };
+            let verdict = match end {
+                Some(cause) => user.sessions.handle_server_end(cause, now),
+                None => {
+                    user.mail.handle_server_session();
+                    user.sessions.handle_server_join()
+                }
+            };
+            verdict.map_err(|breach| breach.of(name))?;
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self) -> Verdict {
+        self.calm()?;
+        let start = self.sim.now();
+        let mut waiting: Vec<_> = (0..self.users.len())
+            .map(|user| (user, InputStats::default()))
+            .collect();
+        while !waiting.is_empty() {
+            for user in &mut self.users {
+                user.come_back(self.sim.client_mut(user.client));
+            }
+            self.beat()?;
+            let waited = self.sim.now() - start;
+            self.journal.report.settle_time = waited;
+            // Sooner, a change that never arrives could pass for one that is on its way.
+            if waited < WINDOW * 2 {
+                continue;
+            }
+            let mut first = None;
+            waiting.retain_mut(|(user, inputs)| {
+                let user = &self.users[*user];
+                let found = self.unsettled(user, inputs).map(|why| why.of(&user.name));
+                found
+                    .map(|breach| first = first.take().or(Some(breach)))
+                    .is_some()
+            });
+            if let Some(breach) = first.filter(|_| waited >= self.config.settle_limit) {
+                return Err(breach);
+            }
+        }
+        Ok(())
+    }
+
+    /// What a user still waits for. `inputs` are its input statistics as of the last call.
+    fn unsettled(&self, user: &User<G>, inputs: &mut InputStats) -> Option<Breach> {
+        let unmet = |invariant, detail| Some(Breach(invariant, detail));
+        let (server, client) = (self.sim.server(Self::SERVER), self.sim.client(user.client));
+        let player = server.player_of(&user.name);
+        let Some((player, stats)) = player.and_then(|one| Some((one, server.player_stats(one)?)))
+        else {
+            let detail = format!("has no session on the server: {}", client.stats());
+            return unmet(Invariant::Convergence, detail);
+        };
+        let lately = stats.input.since(&std::mem::replace(inputs, stats.input));
+        if let Some(route) = user.mail.awaited() {
+            return unmet(Invariant::Messages, format!("a {route:?} never arrived"));
+        }
+        if let Some(number) = user.sessions.awaited_command() {
+            return unmet(Invariant::Commands, format!("{number} has no outcome"));
+        }
+        let (record, world) = (lock(&self.records.front()?.1), (server.world(), player));
+        if let Some(detail) = discrepancy(self.trial, &user.witness, client, world, &record) {
+            return unmet(Invariant::Convergence, detail);
+        }
+        let in_time = lately.used > 0 && lately.late + lately.dropped == 0;
+        unmet(
+            Invariant::Convergence,
+            format!("its inputs do not act on time: {}", client.stats()),
+        )
+        .filter(|_| !in_time)
+    }
+
+    fn leave(&mut self) -> Verdict {
+        let limit = self.sim.now() + GOODBYE_LIMIT;
+        for user in &self.users {
+            self.sim.client_mut(user.client).disconnect();
+        }
+        let is_out = |user: &User<G>| user.sessions.is_idle() && !user.sessions.on_server;
+        while let Some(user) = self.users.iter().find(|user| !is_out(user)) {
+            let name = &user.name;
+            require!(self.sim.now() < limit, Sessions, "{name}: never ended");
+            self.beat()?;
+        }
+        Ok(())
+    }
+
+    /// Runs `part` unless the run has stopped, and turns a breach or a panic into a violation.
+    fn guarded(&mut self, part: impl FnOnce(&mut Self) -> Verdict) -> Result<(), Violation> {
+        if self.violation.is_none() {
+            let verdict = catch_unwind(AssertUnwindSafe(|| part(self))).unwrap_or_else(|panic| {
+                let text = panic.downcast_ref::<String>().map(String::as_str);
+                let text = text.or(panic.downcast_ref::<&str>().copied());
+                let detail = format!("panicked: {}", text.unwrap_or_default());
+                Err(Breach(Invariant::Runs, detail))
+            });
+            self.violation = verdict.err().map(|Breach(invariant, detail)| Violation {
+                seed: self.seed,
+                time: self.sim.now(),
+                invariant,
+                detail,
+                journal: self.journal.lines.iter().cloned().collect(),
+            });
+        }
+        self.violation.clone().map_or(Ok(()), Err)
+    }
+}
+
+impl<G: Game> fmt::Debug for FaultRun<'_, G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FaultRun")
+            .field("seed", &self.seed)
+            .field("now", &self.sim.now())
+            .finish_non_exhaustive()
+    }
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}

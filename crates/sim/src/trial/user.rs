@@ -1,0 +1,177 @@
+use std::time::Duration;
+
+use tickwire_client::{Client, Event, JoinInfo, Mode};
+use tickwire_game::{Game, TickRate};
+use tickwire_replica::{Audience, PlayerId, World};
+
+use super::check::{Applied, Mail, Record, Route, Sessions, Witness};
+use super::outcome::{Journal, Verdict, require};
+use super::{Dice, Trial};
+use crate::ClientId;
+
+/// One account, whose client may be replaced, and all that is owed to it.
+pub(super) struct User<G: Game> {
+    pub(super) name: String,
+    pub(super) client: ClientId,
+    pub(super) classic: bool,
+    pub(super) sessions: Sessions,
+    pub(super) mail: Mail,
+    pub(super) witness: Witness<G>,
+    /// The player does nothing before this time: it has left, or its game is stalled.
+    pub(super) away_until: Duration,
+    /// The present client's joins that its game loop has heard of.
+    pub(super) joins: u64,
+    commands: u32,
+}
+
+/// What a user's checks consult.
+pub(super) struct Bench<'a, G: Game> {
+    pub(super) trial: &'a dyn Trial<G>,
+    /// Those of the recent servers, newest first.
+    pub(super) records: &'a [&'a Record<G>],
+    /// The tick rates of all servers so far.
+    pub(super) rates: &'a [TickRate],
+    pub(super) journal: &'a mut Journal,
+    pub(super) now: Duration,
+}
+
+impl<G: Game> User<G> {
+    pub(super) fn new(name: String, client: ClientId, classic: bool) -> Self {
+        let mut sessions = Sessions::default();
+        sessions.note_attempt();
+        Self {
+            witness: Witness::new(name.clone()),
+            name,
+            client,
+            classic,
+            sessions,
+            mail: Mail::default(),
+            away_until: Duration::ZERO,
+            joins: 0,
+            commands: 0,
+        }
+    }
+
+    /// Checks everything that the client has told its game since the last call.
+    pub(super) fn check(
+        &mut self,
+        client: &mut Client<G>,
+        applied: Applied<G>,
+        bench: &mut Bench<'_, G>,
+    ) -> Verdict {
+        let mut one_session = true;
+        while let Some(event) = client.poll_event() {
+            one_session &= !matches!(event, Event::Disconnected(_));
+            self.check_event(&event, bench)?;
+        }
+        // The network side may be a session ahead of the game.
+        one_session &= self.witness.adapter.is_none() || client.stats().joins == self.joins;
+        let report = &mut bench.journal.report;
+        (self.witness).check(applied, client, one_session, bench.records, report)
+    }
+
+    /// Goes back in after whatever put the client out, as a keen player would.
+    pub(super) fn come_back(&mut self, client: &mut Client<G>) {
+        if self.sessions.is_idle() {
+            self.connect(client);
+        }
+    }
+
+    pub(super) fn connect(&mut self, client: &mut Client<G>) {
+        self.sessions.note_attempt();
+        client.reconnect();
+    }
+
+    pub(super) fn play(
+        &mut self,
+        client: &mut Client<G>,
+        trial: &dyn Trial<G>,
+        dice: &mut Dice,
+    ) -> Verdict {
+        if dice.chance(0.2) {
+            client.set_input(trial.input(client, dice));
+        }
+        for _ in 0..burst(dice) {
+            self.commands += 1;
+            let Some(command) = trial.command(self.commands, dice) else {
+                break;
+            };
+            // An error means that it was not sent, and so is owed nothing.
+            if dice.chance(0.3) {
+                client.send_unreliable(&command).ok();
+            } else if let Ok(id) = client.command(&command) {
+                self.sessions.note_command(id, self.commands)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Has the server send this user some numbered messages.
+    pub(super) fn send_mail(
+        &mut self,
+        (world, player): (&mut World<G>, PlayerId),
+        trial: &dyn Trial<G>,
+        dice: &mut Dice,
+    ) {
+        for route in Route::ALL {
+            for _ in 0..burst(dice) {
+                let number = self.mail.next_number(route);
+                let sent = match route {
+                    Route::Push => (trial.push(number, dice)).map(|push| world.push(player, push)),
+                    Route::Unreliable => {
+                        (trial.push(number, dice)).map(|push| world.push_unreliable(player, push))
+                    }
+                    Route::Event => (trial.event(number, dice))
+                        .map(|event| world.emit(event, Audience::Player(player))),
+                };
+                if sent == Some(true) {
+                    self.mail.note_sent(route);
+                }
+            }
+        }
+    }
+
+    fn check_event(&mut self, event: &Event<G>, bench: &mut Bench<'_, G>) -> Verdict {
+        let (number, now) = (bench.trial.number_in(event), bench.now);
+        let (name, journal) = (&self.name, &mut *bench.journal);
+        match event {
+            Event::Scene(_) | Event::Push(_) => {
+                journal.report.messages += u64::from(number.is_some());
+                return number.map_or(Ok(()), |number| self.mail.handle_arrival(number));
+            }
+            Event::CommandDone(..) => journal.report.commands += 1,
+            Event::StateChanged(_) => {}
+            Event::Joined(info) => {
+                journal.note(now, format_args!("{name} joined, {}", info.mode));
+                self.enter(info, bench)?;
+            }
+            _ => journal.note(now, format_args!("{name} got {event:?}")),
+        }
+        self.sessions.handle_client_event(event, number, now)
+    }
+
+    fn enter(&mut self, info: &JoinInfo, bench: &mut Bench<'_, G>) -> Verdict {
+        let (report, on_lane) = (&mut bench.journal.report, info.mode == Mode::Lane);
+        report.lane_sessions += u64::from(on_lane);
+        report.classic_sessions += u64::from(!on_lane);
+        self.joins += 1;
+        self.mail.handle_client_session();
+        self.witness.adapter = bench.trial.adapter().filter(|_| !on_lane);
+        let rate_is_true = (bench.rates.iter()).any(|rate| Some(*rate) == info.tick_rate);
+        require!(
+            info.user_id == self.name && rate_is_true,
+            States,
+            "joined on terms that the server did not set: {info:?}"
+        );
+        Ok(())
+    }
+}
+
+/// How many messages to send at once: mostly none.
+fn burst(dice: &mut Dice) -> usize {
+    match dice.below(100) {
+        0 => dice.below(12),
+        1..12 => 1,
+        _ => 0,
+    }
+}
