@@ -7,8 +7,8 @@ use tickwire_seal::{Claims, ClientHandshake, ServerHello, Trust};
 use tickwire_transport::{CloseCause, ConnectionId, Link};
 use tickwire_wire::lane::{self, declined};
 use tickwire_wire::proto::{
-    JoinConfirm, JoinTokenRequest, JoinTokenResponse, LaneAnswer, LaneOffer, SealedClientHello,
-    SealedServerHello,
+    JoinConfirm, JoinTokenRequest, JoinTokenResponse, JoinWelcome, LaneAnswer, LaneOffer,
+    SealedClientHello, SealedServerHello,
 };
 use tickwire_wire::{Envelope, Message, MsgType, version};
 
@@ -140,7 +140,8 @@ impl Join {
             Message::SealedServerHello(hello) => self.handle_hello(setup, link, &hello),
             Message::Kick(kick) => Err(refused(kick.reason)),
             Message::Disconnect(bye) => Err(lost(DisconnectCause::ServerDisconnect(bye.reason))),
-            _welcome => Ok(None),
+            Message::JoinWelcome(welcome) => self.handle_welcome(setup, welcome).map(|()| None),
+            _ => Err(ConnectError::UnexpectedFrame(envelope.number())),
         }
     }
 
@@ -240,6 +241,23 @@ impl Join {
         link.send_message(setup.config.encoding, &confirm)
             .map_err(unsent)?;
         Ok(Some(MsgType::JoinWelcome))
+    }
+
+    /// Replaces the terms that came in the clear, which anyone on the path could have altered.
+    fn handle_welcome<G: Game>(
+        &mut self,
+        setup: &Setup<G>,
+        welcome: JoinWelcome,
+    ) -> Result<(), ConnectError> {
+        if welcome.protocol_version != setup.config.protocol_version {
+            let fault = "the version in the join request was altered on its way";
+            return Err(lost(DisconnectCause::protocol(fault)));
+        }
+        self.info.protocol_version = welcome.protocol_version;
+        self.info.user_id = welcome.user_id;
+        self.info.character_id = non_empty(welcome.character_id);
+        self.info.tick_rate = TickRate::new(welcome.tick_rate);
+        Ok(())
     }
 }
 

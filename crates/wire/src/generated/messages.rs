@@ -45,8 +45,9 @@ pub struct JoinConfirm {
     #[prost(bytes = "vec", tag = "3")]
     pub join_data: ::prost::alloc::vec::Vec<u8>,
 }
-/// The server's reply to a `JoinConfirm`: the player is in the world.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+/// The server's reply to a `JoinConfirm`: the player is in the world. It states under seal the terms
+/// that first travelled in the clear.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct JoinWelcome {
     /// The server's current tick.
     #[prost(uint64, tag = "1")]
@@ -54,6 +55,18 @@ pub struct JoinWelcome {
     /// Ticks from one snapshot to the next.
     #[prost(uint32, tag = "2")]
     pub snapshot_interval: u32,
+    /// Who the player is.
+    #[prost(string, tag = "3")]
+    pub user_id: ::prost::alloc::string::String,
+    /// The character in play; empty for the default one.
+    #[prost(string, tag = "4")]
+    pub character_id: ::prost::alloc::string::String,
+    /// Ticks per second.
+    #[prost(uint32, tag = "5")]
+    pub tick_rate: u32,
+    /// The protocol version that the server read in the join request.
+    #[prost(uint32, tag = "6")]
+    pub protocol_version: u32,
 }
 /// Replication data that travels on the reliable stream.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]

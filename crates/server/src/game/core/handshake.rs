@@ -255,6 +255,10 @@ impl<G: Game> ServerCore<G> {
         let welcome = JoinWelcome {
             tick: self.world().tick().0,
             snapshot_interval: self.config.snapshot_interval(),
+            user_id: applicant.pass.user_id.clone(),
+            character_id: applicant.pass.character_id.clone(),
+            tick_rate: self.config.tick_rate.hz(),
+            protocol_version: applicant.version.stated(),
         };
         self.tell(id, Encoding::Protobuf, &welcome);
         Ok(true)
