@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use tickwire_game::{Game, fingerprint};
 use tickwire_replica::classic::ClassicEncoder;
-use tickwire_replica::{InputDecoder, LaneEncoder, PlayerId, Refusal};
+use tickwire_replica::{Cohort, InputDecoder, LaneEncoder, PlayerId, Realm, Refusal};
 use tickwire_seal::ServerHandshake;
 use tickwire_transport::{ConnectionId, Link, LinkId};
 use tickwire_wire::lane::kick;
@@ -35,6 +35,8 @@ pub(super) struct Handshake<G: Game> {
     applicant: Option<Applicant>,
     /// For a stock client, which is seated a round trip before anything may be sent to it.
     kept_pushes: Vec<G::Push>,
+    /// The same client's encoder, which holds its events meanwhile.
+    encoder: Option<Box<ClassicEncoder<G>>>,
 }
 
 struct Applicant {
@@ -65,6 +67,7 @@ impl<G: Game> Handshake<G> {
             encoding: Encoding::Protobuf,
             applicant: None,
             kept_pushes: Vec::new(),
+            encoder: None,
         }
     }
 
@@ -78,6 +81,15 @@ impl<G: Game> Handshake<G> {
         }
         self.kept_pushes.push(push.clone());
         Ok(())
+    }
+
+    /// Keeps the events for a seated player, if its cohort is among those just captured.
+    pub(super) fn keep_events(&mut self, realm: &Realm<G>, captured: &[Cohort]) {
+        if let Some((player, encoder)) = self.player().zip(self.encoder.as_mut())
+            && (realm.cohort_of(player)).is_some_and(|cohort| captured.contains(&cohort))
+        {
+            encoder.skip(realm, player);
+        }
     }
 }
 
@@ -94,6 +106,9 @@ impl<G: Game> ServerCore<G> {
         let sealed = self.listener.link(id).is_some_and(Link::is_sealed);
         let outcome = match &mut handshake.applicant {
             None => self.handle_token(id, &envelope).map(|applicant| {
+                if applicant.player.is_some() {
+                    handshake.encoder = self.classic_encoder(&applicant, handshake.encoding);
+                }
                 handshake.applicant = Some(applicant);
                 !self.config.sealed
             }),
@@ -269,18 +284,9 @@ impl<G: Game> ServerCore<G> {
             return;
         };
         let (config, version) = (&self.config, applicant.version);
-        let codec = match self
-            .adapter
-            .clone()
-            .filter(|_| applicant.terms.declined.is_some())
-        {
-            Some(adapter) => Codec::Classic(Box::new(ClassicEncoder::new(
-                adapter,
-                version.stated(),
-                handshake.encoding,
-                config.classic_snapshots.clone(),
-                &applicant.pass.user_id,
-            ))),
+        let fresh = || self.classic_encoder(&applicant, handshake.encoding);
+        let codec = match handshake.encoder.or_else(fresh) {
+            Some(encoder) => Codec::Classic(encoder),
             None => Codec::Lane(
                 Box::new(LaneEncoder::new(config.lane_snapshots.clone())),
                 InputDecoder::new(),
@@ -299,6 +305,22 @@ impl<G: Game> ServerCore<G> {
         for push in &handshake.kept_pushes {
             self.push(id, push);
         }
+    }
+
+    /// `None` for a client that has the lane.
+    fn classic_encoder(
+        &self,
+        applicant: &Applicant,
+        encoding: Encoding,
+    ) -> Option<Box<ClassicEncoder<G>>> {
+        applicant.terms.declined?;
+        Some(Box::new(ClassicEncoder::new(
+            self.adapter.clone()?,
+            applicant.version.stated(),
+            encoding,
+            self.config.classic_snapshots.clone(),
+            &applicant.pass.user_id,
+        )))
     }
 
     /// Tells the client why: in the reply to its join if that is still owed, or else in a kick.

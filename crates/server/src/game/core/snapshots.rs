@@ -64,6 +64,9 @@ impl<G: Game> ServerCore<G> {
                 round.due.push((session.last_snapshot, link));
             }
         }
+        for handshake in self.handshakes.values_mut() {
+            handshake.keep_events(&self.realm, &round.cohorts);
+        }
         round.cohorts.clear();
         round.due.sort_unstable_by(|a, b| b.cmp(a));
         round.deadline = None;
