@@ -9,7 +9,7 @@ use tickwire_seal::Entropy;
 use crate::auth::OpenHost;
 use crate::core::Shared;
 use crate::session::Session;
-use crate::setup::{Route, Setup};
+use crate::setup::{Route, Setup, encode_join_data};
 use crate::view::View;
 use crate::{
     AuthProvider, Client, ClientConfig, ClientCore, Destination, SetupError, TicketProvider,
@@ -76,7 +76,8 @@ impl<G: Game> ClientBuilder<G> {
         self
     }
 
-    /// What the client says about itself to the server's rules. Only the lane carries it.
+    /// What the client says about itself to the server's rules. Only the lane carries it, and
+    /// it may take up to 3072 bytes.
     pub fn join_data(mut self, data: G::JoinData) -> Self {
         self.join_data = data;
         self
@@ -136,7 +137,7 @@ impl<G: Game> ClientBuilder<G> {
             config: self.config,
             route,
             adapter: self.adapter,
-            join_data: self.join_data,
+            join_data: encode_join_data::<G>(&self.join_data)?,
         };
         let view = View::new(self.game, &setup);
         let now = virtual_now.unwrap_or_else(Instant::now);

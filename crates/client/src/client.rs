@@ -160,8 +160,14 @@ impl<G: Game> Client<G> {
     }
 
     /// Replaces what the client says about itself, from the next join on.
-    pub fn set_join_data(&mut self, data: G::JoinData) {
+    ///
+    /// # Errors
+    ///
+    /// If it takes over 3072 bytes, or a field is over its own bound. The old data then stays.
+    pub fn set_join_data(&mut self, data: &G::JoinData) -> Result<(), crate::SetupError> {
+        let data = crate::setup::encode_join_data::<G>(data)?;
         self.session.lock().set_join_data(data);
+        Ok(())
     }
 
     /// Asks a classic server for a keyframe. The client does so by itself when it needs one.

@@ -30,6 +30,9 @@ pub enum CommandError {
         /// The most allowed.
         max: usize,
     },
+    /// Not sent: one of its fields is over its own bound.
+    #[error(transparent)]
+    Encode(#[from] tickwire_delta::EncodeError),
     /// Not sent: the session is classic, and this message has no classic form.
     #[error("this message needs the lane")]
     NeedsLane,

@@ -22,6 +22,12 @@ pub enum SetupError {
     /// The simulated network's conditions are out of range.
     #[error(transparent)]
     Conditions(#[from] InvalidConditions),
+    /// The join data takes this many bytes, which is over the limit.
+    #[error("the join data takes {0} bytes, over the limit of {max}", max = tickwire_wire::lane::MAX_JOIN_DATA)]
+    JoinDataTooLarge(usize),
+    /// A field of the join data is over its own bound.
+    #[error("bad join data: {0}")]
+    JoinData(#[from] tickwire_delta::EncodeError),
     /// The system gave no randomness.
     #[error(transparent)]
     Entropy(#[from] EntropyError),

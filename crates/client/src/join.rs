@@ -233,7 +233,7 @@ impl Join {
             offer: self.offer.clone(),
             answer: self.answer.clone(),
             join_data: if on_lane {
-                tickwire_delta::encode(&setup.join_data)
+                setup.join_data.clone()
             } else {
                 Vec::new()
             },

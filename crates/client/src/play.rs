@@ -113,6 +113,10 @@ impl<G: Game> Play<G> {
             return Err(CommandError::Busy);
         }
         let (opcode, payload) = self.replication.write_command(command)?;
+        let (len, max) = (payload.len(), tickwire_wire::lane::MAX_MESSAGE);
+        if len > max {
+            return Err(CommandError::TooLarge { len, max });
+        }
         let seq = self.commands.next_seq();
         let request = CommandRequest {
             seq,

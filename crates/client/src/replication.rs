@@ -89,7 +89,7 @@ impl<G: Game> Replication<G> {
         command: &G::Command,
     ) -> Result<(u32, Vec<u8>), CommandError> {
         match self {
-            Self::Lane(_) => Ok((lane::OPCODE, tickwire_delta::encode(command))),
+            Self::Lane(_) => Ok((lane::OPCODE, tickwire_delta::encode(command)?)),
             Self::Classic(classic) => classic
                 .decoder
                 .write_command(command)
@@ -102,7 +102,7 @@ impl<G: Game> Replication<G> {
         link: &mut Link,
         message: &G::Command,
     ) -> Result<(), CommandError> {
-        link.send_unreliable(MESSAGE, &tickwire_delta::encode(message))
+        link.send_unreliable(MESSAGE, &tickwire_delta::encode(message)?)
             .map_err(CommandError::unsent)
     }
 

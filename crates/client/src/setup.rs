@@ -3,15 +3,23 @@ use std::sync::Arc;
 use tickwire_game::Game;
 use tickwire_replica::classic::ClassicAdapter;
 use tickwire_transport::Endpoint;
+use tickwire_wire::lane::MAX_JOIN_DATA;
 
-use crate::{AuthProvider, ClientConfig, TicketProvider};
+use crate::{AuthProvider, ClientConfig, SetupError, TicketProvider};
 
 /// What a builder hands to a session.
 pub(crate) struct Setup<G: Game> {
     pub(crate) config: ClientConfig,
     pub(crate) route: Route,
     pub(crate) adapter: Option<Arc<dyn ClassicAdapter<G>>>,
-    pub(crate) join_data: G::JoinData,
+    pub(crate) join_data: Vec<u8>,
+}
+
+pub(crate) fn encode_join_data<G: Game>(data: &G::JoinData) -> Result<Vec<u8>, SetupError> {
+    match tickwire_delta::encode(data)? {
+        bytes if bytes.len() > MAX_JOIN_DATA => Err(SetupError::JoinDataTooLarge(bytes.len())),
+        bytes => Ok(bytes),
+    }
 }
 
 /// How a client comes by a game server's address and a join token.

@@ -33,6 +33,18 @@ pub trait Finding: Sized {
     /// The same finding, seen from the value that holds the field `name`.
     fn inside(self, name: impl fmt::Display) -> Self;
 
+    /// What an audit makes of one length and its bound.
+    #[inline]
+    fn in_length(_len: usize, _max_len: Option<usize>) -> Option<Self> {
+        None
+    }
+
+    /// What an audit makes of one number.
+    #[inline]
+    fn in_number(_is_finite: bool) -> Option<Self> {
+        None
+    }
+
     /// Two variants that differ.
     fn of_variants(a: &str, b: &str) -> Self {
         Self::between(format_args!("{a}"), format_args!("{b}"))
@@ -60,10 +72,15 @@ impl Finding for Difference {
 
     #[cold]
     fn inside(mut self, name: impl fmt::Display) -> Self {
-        let joined = self.path.is_empty() || self.path.starts_with('[');
-        self.path = format!("{name}{}{}", if joined { "" } else { "." }, self.path);
+        self.path = prefixed(name, &self.path);
         self
     }
+}
+
+/// `path` as seen from the value that holds the field `name`.
+pub(crate) fn prefixed(name: impl fmt::Display, path: &str) -> String {
+    let joined = path.is_empty() || path.starts_with('[');
+    format!("{name}{}{path}", if joined { "" } else { "." })
 }
 
 impl Finding for () {

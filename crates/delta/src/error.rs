@@ -1,3 +1,22 @@
+use alloc::string::String;
+
+/// Why a value could not be encoded whole. Nothing was written.
+#[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum EncodeError {
+    /// A string, list or map is longer than its `max_len`.
+    #[error("`{field}` has length {len}, over its `max_len` of {max}")]
+    #[non_exhaustive]
+    TooLong {
+        /// The path to it, such as `Say.text`.
+        field: String,
+        /// Its length, in bytes for a string.
+        len: usize,
+        /// Its bound.
+        max: usize,
+    },
+}
+
 /// Why bytes could not be decoded. In every case the rest of the input is unusable.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, thiserror::Error)]
 #[non_exhaustive]

@@ -5,6 +5,7 @@ extern crate alloc;
 // Lets the derive name this crate the same way inside it and outside.
 extern crate self as tickwire_delta;
 
+mod audit;
 mod baseline;
 mod bits;
 mod codec;
@@ -17,6 +18,7 @@ mod report;
 mod stream;
 mod transform;
 
+pub use audit::{check_lengths, is_finite};
 pub use baseline::{Baseline, Quantized};
 pub use bits::{BitReader, BitWriter};
 pub use codec::attributes::Attributes;
@@ -24,7 +26,7 @@ pub use codec::blob::{BitCodec, Whole};
 pub use codec::proxy::{Proxy, Via};
 pub use delta::{Delta, View};
 pub use difference::Difference;
-pub use error::DecodeError;
+pub use error::{DecodeError, EncodeError};
 pub use fingerprint::Fingerprint;
 pub use oneshot::{decode, decode_from, encode, encode_into};
 pub use report::{SizeEntry, SizeReport};

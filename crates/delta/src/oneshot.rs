@@ -5,20 +5,28 @@ use alloc::vec::Vec;
 use crate::codec::context::{Decoder, Encoder};
 use crate::codec::{Codec, State};
 use crate::delta::Root;
-use crate::{BitReader, BitWriter, DecodeError, Delta, View};
+use crate::{BitReader, BitWriter, DecodeError, Delta, EncodeError, View, check_lengths};
 
 /// Encodes a whole value at its declared precision, owner-only fields included.
-pub fn encode<T: Delta>(value: &T) -> Vec<u8> {
+///
+/// # Errors
+/// If a field is longer than its `max_len`. To send it cut short, encode [`Delta::rounded`].
+pub fn encode<T: Delta>(value: &T) -> Result<Vec<u8>, EncodeError> {
     let mut writer = BitWriter::new();
-    encode_into(value, &mut writer);
-    writer.into_bytes()
+    encode_into(value, &mut writer)?;
+    Ok(writer.into_bytes())
 }
 
 /// [`encode`] as part of a longer stream.
-pub fn encode_into<T: Delta>(value: &T, writer: &mut BitWriter) {
+///
+/// # Errors
+/// As [`encode`].
+pub fn encode_into<T: Delta>(value: &T, writer: &mut BitWriter) -> Result<(), EncodeError> {
+    check_lengths(value)?;
     let mut state = Root::<T>::default();
     state.quantize(value, View::Owner);
     state.write_whole(&mut Encoder::new(writer, View::Owner, 1, ()));
+    Ok(())
 }
 
 /// Decodes what [`encode`] made.

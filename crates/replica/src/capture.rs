@@ -106,7 +106,8 @@ impl<G: Game> Capture<G> {
         self.event_bits.clear();
         for WorldEvent { event, .. } in &self.events {
             let bits = &mut self.event_bits;
-            let span = bits.record(|out| tickwire_delta::encode_into(event, out));
+            // It was encoded once already, to measure it when it was emitted.
+            let span = bits.record(|out| _ = tickwire_delta::encode_into(event, out));
             self.event_spans.push(span);
         }
     }

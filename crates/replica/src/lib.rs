@@ -25,4 +25,4 @@ pub use lane::{
 pub use player::{Player, PlayerId, Team, Viewpoint};
 pub use realm::{Realm, RealmStats};
 pub use rules::{Refusal, Rules};
-pub use world::{Audience, Outgoing, World};
+pub use world::{Audience, Outgoing, SendError, World};

@@ -229,8 +229,8 @@ pub struct RealmStats {
     pub held_players: usize,
     /// Freed indexes in the queue for reuse.
     pub ids_waiting: usize,
-    /// Events refused at [`RealmConfig::max_events`].
+    /// Events refused as too large, or at [`RealmConfig::max_events`].
     pub events_refused: u64,
-    /// Pushes refused at [`RealmConfig::max_outgoing`].
+    /// Pushes refused as too large, or at [`RealmConfig::max_outgoing`].
     pub pushes_refused: u64,
 }

@@ -13,7 +13,7 @@ mod tcp;
 #[cfg(feature = "tokio")]
 pub use game::Server;
 pub use game::{
-    Admission, EndCause, PlayerStats, ServerBuilder, ServerConfig, ServerCore, ServerEvent,
+    Admission, EndCause, Guard, PlayerStats, ServerBuilder, ServerConfig, ServerCore, ServerEvent,
     ServerStats, SetupError, TickTimes,
 };
 pub use gateway::{

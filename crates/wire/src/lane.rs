@@ -6,6 +6,13 @@ pub const VERSION: u32 = 1;
 /// The opcode of every command and push on the lane, where the payload says which one it is.
 pub const OPCODE: u32 = 1;
 
+/// The most bytes in a game's reliable message, which leaves room for a frame's own.
+pub const MAX_MESSAGE: usize = 1_000_000;
+/// The most bytes in an unreliable message.
+pub const MAX_UNRELIABLE: usize = 1150;
+/// The most bytes of join data, which a server has to buffer before it trusts the client.
+pub const MAX_JOIN_DATA: usize = 3072;
+
 /// What each unreliable channel carries.
 pub mod channel {
     /// Down: entity and global state.

@@ -89,6 +89,10 @@ pub mod command {
     pub const OUT_OF_RANGE: &str = "out_of_range";
     /// The item does not go in that slot.
     pub const SLOT_MISMATCH: &str = "slot_mismatch";
+    /// From a tickwire server: the command is over its size limit.
+    pub const TOO_LARGE: &str = "too_large";
+    /// From a tickwire server: the command ran, but its reply is over a size limit.
+    pub const REPLY_TOO_LARGE: &str = "reply_too_large";
 }
 
 /// Reasons in `kick` and `disconnect`.

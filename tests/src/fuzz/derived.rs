@@ -171,7 +171,7 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
         let mut run = BitWriter::new();
         RedundantWriter::default().write(&values, &mut run);
         streams.step(REDUNDANT, 0, run.as_bytes());
-        streams.step(WHOLE, 0, tickwire_delta::encode(&values[3]));
+        streams.step(WHOLE, 0, tickwire_delta::encode(&values[3]).unwrap());
         seeds.extend([chain.0, streams.0]);
     }
     seeds

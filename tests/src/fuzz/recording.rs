@@ -117,7 +117,7 @@ impl Player {
             inputs.write(&mut packet);
             sent.push(Heard::Unreliable(channel::ACK, ack));
             sent.push(Heard::Unreliable(channel::INPUT, packet));
-            command.map(|command| (lane::OPCODE, tickwire_delta::encode(&command)))
+            command.map(|command| (lane::OPCODE, tickwire_delta::encode(&command).unwrap()))
         } else {
             sent.push(self.frame(&self.classic.write_input(&input)));
             command.and_then(|command| self.classic.write_command(&command))

@@ -181,7 +181,7 @@ impl Rules<Ferry> for Harbour {
                         flares: 3,
                     },
                 );
-                world.push(player, Notice::Welcome(name.clone()));
+                world.push(player, Notice::Welcome(name.clone())).ok();
             }
             Role::Spectator => {}
         }
@@ -221,11 +221,11 @@ impl Rules<Ferry> for Harbour {
                     *helm = Some(sailor);
                 }
                 world.global_mut().crossings += 1;
-                world.emit(News::Boarded(sailor), Audience::All);
+                world.emit(News::Boarded(sailor), Audience::All).ok();
                 Ok(Answer::Aboard(boat))
             }
             Order::Count(n) => {
-                world.push(player, Notice::Count(n));
+                world.push(player, Notice::Count(n)).ok();
                 Ok(Answer::Counted(n))
             }
             Order::Watch(x) => {
@@ -238,7 +238,7 @@ impl Rules<Ferry> for Harbour {
 
     fn message(&mut self, world: &mut World<Ferry>, player: PlayerId, order: Order) {
         if order == Order::Wave {
-            world.push_unreliable(player, Notice::Wave);
+            world.push_unreliable(player, Notice::Wave).ok();
         }
     }
 }

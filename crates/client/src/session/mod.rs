@@ -92,7 +92,7 @@ impl<G: Game> Session<G> {
         self.wall_anchor = (now, wall);
     }
 
-    pub(crate) fn set_join_data(&mut self, data: G::JoinData) {
+    pub(crate) fn set_join_data(&mut self, data: Vec<u8>) {
         self.setup.join_data = data;
     }
 

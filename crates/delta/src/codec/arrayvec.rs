@@ -49,6 +49,6 @@ impl<T, C: Codec<T>, A: Attributes, const N: usize> Codec<ArrayVec<T, N>>
     }
 
     fn difference<F: Finding>(a: &ArrayVec<T, N>, b: &ArrayVec<T, N>, view: View) -> Option<F> {
-        sequence::difference::<T, C, F>(a, b, view)
+        F::in_length(a.len(), A::MAX_LEN).or_else(|| sequence::difference::<T, C, F>(a, b, view))
     }
 }

@@ -213,7 +213,7 @@ impl<A: Attributes> Codec<Arc<str>> for Blob<A, true> {
     }
 
     fn difference<F: Finding>(a: &Arc<str>, b: &Arc<str>, _: View) -> Option<F> {
-        (a != b).then(|| F::between(a, b))
+        F::in_length(a.len(), A::MAX_LEN).or_else(|| (a != b).then(|| F::between(a, b)))
     }
 }
 
@@ -236,7 +236,7 @@ impl<A: Attributes> Codec<String> for Blob<A, true> {
     }
 
     fn difference<F: Finding>(a: &String, b: &String, _: View) -> Option<F> {
-        (a != b).then(|| F::between(a, b))
+        F::in_length(a.len(), A::MAX_LEN).or_else(|| (a != b).then(|| F::between(a, b)))
     }
 }
 
@@ -258,7 +258,8 @@ impl<A: Attributes> Codec<Vec<u8>> for Bytes<A> {
     fn difference<F: Finding>(a: &Vec<u8>, b: &Vec<u8>, _: View) -> Option<F> {
         match a.iter().zip(b).position(|(a, b)| a != b) {
             Some(index) => Some(F::between(a[index], b[index]).at(index)),
-            None => (a.len() != b.len()).then(|| F::of_lengths(a.len(), b.len())),
+            None if a.len() != b.len() => Some(F::of_lengths(a.len(), b.len())),
+            None => F::in_length(a.len(), A::MAX_LEN),
         }
     }
 }

@@ -111,7 +111,7 @@ impl<T, C: Codec<T>, A: Attributes> Codec<Vec<T>> for List<C, A> {
     }
 
     fn difference<F: Finding>(a: &Vec<T>, b: &Vec<T>, view: View) -> Option<F> {
-        sequence::difference::<T, C, F>(a, b, view)
+        F::in_length(a.len(), A::MAX_LEN).or_else(|| sequence::difference::<T, C, F>(a, b, view))
     }
 }
 

@@ -55,6 +55,9 @@ impl<K: Ord, V, KC: Codec<K>, VC: Codec<V>, A: Attributes> Codec<BTreeMap<K, V>>
         if a.len() != b.len() {
             return Some(F::of_lengths(a.len(), b.len()));
         }
+        if let Some(found) = F::in_length(a.len(), A::MAX_LEN) {
+            return Some(found);
+        }
         a.iter().zip(b).enumerate().find_map(|(index, (a, b))| {
             let key = KC::difference::<F>(a.0, b.0, view).map(|found| found.inside("key"));
             Some(key.or_else(|| VC::difference(a.1, b.1, view))?.at(index))

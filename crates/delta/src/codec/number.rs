@@ -95,7 +95,7 @@ impl<T: Scalar<A>, A: Attributes> Codec<T> for Number<T, A> {
     #[inline]
     fn difference<F: Finding>(a: &T, b: &T, view: View) -> Option<F> {
         let close = a.to_exact() == b.to_exact() || (view != View::Exact && a.near(*b));
-        (!close).then(|| F::between(a, b))
+        F::in_number(a.is_finite()).or_else(|| (!close).then(|| F::between(a, b)))
     }
 }
 

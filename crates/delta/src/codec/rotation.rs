@@ -205,7 +205,8 @@ impl<A: Attributes> Codec<[f32; 4]> for Rotation<A> {
         };
         let close = a.map(f32::to_bits) == b.map(f32::to_bits)
             || (view != View::Exact && A::STEP.is_some_and(near));
-        (!close).then(|| F::between(a, b))
+        let is_finite = a.iter().all(|part| part.is_finite());
+        F::in_number(is_finite).or_else(|| (!close).then(|| F::between(a, b)))
     }
 }
 

@@ -29,6 +29,11 @@ pub trait Scalar<A>: Copy + Debug {
     fn moved(self, from: Self, to: Self, weight: f32) -> Option<Self>;
     /// Whether two unequal values are within the declared precision.
     fn near(self, other: Self) -> bool;
+
+    #[inline]
+    fn is_finite(self) -> bool {
+        true
+    }
 }
 
 /// The storage of a number, no wider than it needs since baselines are many.
@@ -278,6 +283,11 @@ macro_rules! floats {
             fn moved(self, from: Self, to: Self, weight: f32) -> Option<Self> {
                 let change = separation::<A>(from.into(), to.into()) * f64::from(weight);
                 Some((f64::from(self) + change) as Self).filter(|sum| sum.is_finite())
+            }
+
+            #[inline]
+            fn is_finite(self) -> bool {
+                <$float>::is_finite(self)
             }
 
             fn near(self, other: Self) -> bool {

@@ -83,7 +83,8 @@ fn redundant_share(input: impl Fn(u32) -> Input) -> f64 {
     let mut writer = RedundantWriter::default();
     for tick in 0..600 {
         let run = [tick, tick + 1, tick + 2].map(&input);
-        run.iter().for_each(|input| encode_into(input, &mut whole));
+        run.iter()
+            .for_each(|input| encode_into(input, &mut whole).unwrap());
         writer.write(&run, &mut redundant);
     }
     redundant.bit_len() as f64 / whole.bit_len() as f64

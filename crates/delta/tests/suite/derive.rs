@@ -8,7 +8,7 @@ use tickwire_delta::{
     DecodeError, Delta, Fingerprint, Proxy, Quantized, Transform, View, decode, encode,
 };
 
-use crate::fixtures::{Chain, Mode};
+use crate::fixtures::{Body, Chain, Mode};
 
 #[derive(Clone, Debug, Delta, PartialEq)]
 struct Player {
@@ -145,7 +145,7 @@ fn library_types_round_trip() {
         Arc::<str>::from("name"),
         Transform::default(),
     );
-    assert_eq!(decode(&encode(&value)), Ok(value));
+    assert_eq!(decode(&encode(&value).unwrap()), Ok(value));
 }
 
 #[test]
@@ -177,7 +177,7 @@ fn a_whole_value_must_be_exactly_its_bytes() {
     #[derive(Clone, Debug, Delta, PartialEq)]
     struct Short(#[delta(max_len = 2)] String);
 
-    let bytes = encode(&Short("ab".into()));
+    let bytes = encode(&Short("ab".into())).unwrap();
     assert_eq!(
         decode::<Short>(&bytes[..2]),
         Err(DecodeError::UnexpectedEnd)
@@ -189,6 +189,57 @@ fn a_whole_value_must_be_exactly_its_bytes() {
     assert_eq!(decode::<Short>(&[3, 0, 0, 0]), Err(DecodeError::TooLong));
     assert_eq!(decode::<Short>(&[0xfd, 3]), Err(DecodeError::InvalidUtf8));
     assert_eq!(decode::<Mode>(&[3]), Err(DecodeError::UnknownVariant));
+}
+
+#[test]
+fn a_whole_value_over_a_bound_is_refused_and_the_field_is_named() {
+    #[derive(Clone, Debug, Default, Delta, PartialEq)]
+    struct Bounded {
+        #[delta(range = 0..=1)]
+        clamped: u8,
+        #[delta(max_len = 2)]
+        text: String,
+        #[delta(bytes, max_len = 2)]
+        bytes: Vec<u8>,
+        #[delta(max_len = 2, owner_only)]
+        list: Vec<bool>,
+        #[delta(max_len = 2)]
+        map: std::collections::BTreeMap<u8, ()>,
+    }
+
+    let fill: [(&str, fn(&mut Bounded, u8)); 4] = [
+        ("text", |value, len| value.text = "a".repeat(len.into())),
+        ("bytes", |value, len| value.bytes = (0..len).collect()),
+        ("list", |value, len| value.list = vec![true; len.into()]),
+        ("map", |value, len| {
+            value.map = (0..len).map(|key| (key, ())).collect()
+        }),
+    ];
+    for (name, fill) in fill {
+        let mut value = vec![Some(Bounded::default())];
+        for len in [1, 2] {
+            fill(value[0].as_mut().unwrap(), len);
+            assert_eq!(decode(&encode(&value).unwrap()).as_ref(), Ok(&value));
+        }
+        value[0].as_mut().unwrap().clamped = 9;
+        fill(value[0].as_mut().unwrap(), 3);
+        let expected = format!("`[0].{name}` has length 3, over its `max_len` of 2");
+        assert_eq!(encode(&value).unwrap_err().to_string(), expected);
+        assert!(encode(&value.rounded()).is_ok());
+    }
+}
+
+#[test]
+fn a_float_that_is_not_finite_is_found_at_any_depth() {
+    use tickwire_delta::is_finite;
+
+    assert!(is_finite(&(Body::circling(1.0), vec![Some(f64::MAX)])));
+    assert!(!is_finite(&vec![None, Some(f64::INFINITY)]));
+    let mut bodies = [(); 3].map(|()| Body::circling(1.0));
+    bodies[0].position[2] = f32::NAN;
+    bodies[1].rotation[3] = f32::NAN;
+    bodies[2].velocity[0] = f32::NEG_INFINITY;
+    assert!(!bodies.iter().any(is_finite));
 }
 
 macro_rules! fingerprint {

@@ -75,7 +75,10 @@ fn a_quaternion_drops_its_largest_component() {
         for sign in [1.0, -1.0] {
             let mut rotation = [0.49, -0.49, 0.49, -0.49];
             rotation[largest] = 0.53 * sign;
-            assert_eq!(usize::from(encode(&Turn(rotation))[0] & 3), largest);
+            assert_eq!(
+                usize::from(encode(&Turn(rotation)).unwrap()[0] & 3),
+                largest
+            );
         }
     }
 }

@@ -39,7 +39,7 @@ fn glam_types_are_coded_as_arrays_are() {
 
     assert_eq!(Fingerprint::of::<Glam>(), Fingerprint::of::<Body>());
     let body = Body::circling(2.0).rounded();
-    let glam: Glam = decode(&encode(&body)).unwrap();
+    let glam: Glam = decode(&encode(&body).unwrap()).unwrap();
     assert_eq!(
         (glam.position.to_array(), glam.rotation.to_array()),
         (body.position, body.rotation)

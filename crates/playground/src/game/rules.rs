@@ -87,7 +87,7 @@ impl Rules<Arena> for Deathmatch {
         let seat = self.players.get(&player).ok_or("not_seated")?.seat;
         let score = world.global().0.get(&seat).ok_or("not_seated")?;
         let pilot = score.pilot.clone();
-        world.broadcast(ChatLine { seat, pilot, text });
+        world.broadcast(ChatLine { seat, pilot, text }).ok();
         Ok(())
     }
 }
@@ -132,7 +132,9 @@ impl Deathmatch {
         };
         target.health = target.health.saturating_sub(damage);
         if target.is_alive() {
-            world.emit(Happening::Hit { ship, by }, Audience::Seeing(ship));
+            world
+                .emit(Happening::Hit { ship, by }, Audience::Seeing(ship))
+                .ok();
             return;
         }
         let victim = target.seat;
@@ -142,7 +144,9 @@ impl Deathmatch {
             score.deaths = score.deaths.saturating_add((*seat == victim).into());
         }
         self.respawns.insert(ship, world.tick() + RESPAWN_TICKS);
-        world.emit(Happening::Destroyed { ship, victim, by }, Audience::All);
+        world
+            .emit(Happening::Destroyed { ship, victim, by }, Audience::All)
+            .ok();
     }
 
     fn serve_pads(&mut self, world: &mut World<Arena>) {
@@ -161,7 +165,9 @@ impl Deathmatch {
                     taker.health = (taker.health + REPAIR).min(Ship::FULL_HEALTH);
                 }
                 world.despawn(kit);
-                world.emit(Happening::Repaired { ship }, Audience::Seeing(ship));
+                world
+                    .emit(Happening::Repaired { ship }, Audience::Seeing(ship))
+                    .ok();
                 (pad.kit, pad.restock) = (None, world.tick() + RESTOCK_TICKS);
             }
         }

@@ -86,7 +86,7 @@ impl Session {
             }
         }
         world.global_mut().score += 1;
-        world.emit(Event::Numbered(7), Audience::All);
+        world.emit(Event::Numbered(7), Audience::All).unwrap();
         self.realm.tick();
         self.realm.capture();
         self.encoder.encode(&self.realm, self.player).unwrap();

@@ -137,15 +137,17 @@ impl Rules<Arena> for Referee {
     }
 
     fn disconnected(&mut self, world: &mut World<Arena>, _: PlayerId) {
-        world.broadcast(HELD);
+        world.broadcast(HELD).ok();
     }
 
     fn reconnected(&mut self, world: &mut World<Arena>, _: PlayerId) {
-        world.broadcast(BACK);
+        world.broadcast(BACK).ok();
     }
 
     fn leave(&mut self, world: &mut World<Arena>, player: PlayerId) {
-        world.broadcast(LEFT + world.player(player).unwrap().controlled().len() as u32);
+        world
+            .broadcast(LEFT + world.player(player).unwrap().controlled().len() as u32)
+            .ok();
     }
 
     fn command(
@@ -159,7 +161,7 @@ impl Rules<Arena> for Referee {
     }
 
     fn message(&mut self, world: &mut World<Arena>, player: PlayerId, number: u32) {
-        world.push_unreliable(player, number);
+        world.push_unreliable(player, number).ok();
     }
 }
 

@@ -22,7 +22,9 @@ fn events_arrive_once_in_order_with_their_ticks() {
     });
     let mut emitted = Vec::new();
     for number in 0..3000 {
-        pair.world().emit(Event::Numbered(number), Audience::All);
+        pair.world()
+            .emit(Event::Numbered(number), Audience::All)
+            .unwrap();
         emitted.push((pair.world().tick(), Event::Numbered(number)));
         if number % 7 == 0 {
             pair.realm.tick();
@@ -51,7 +53,7 @@ fn each_audience_gets_only_its_events() {
         (Audience::SeeingEither(far, near), true),
         (Audience::SeeingEither(far, hidden), false),
     ] {
-        assert!(pair.world().emit(Event::Bang, audience));
+        pair.world().emit(Event::Bang, audience).unwrap();
         assert_eq!(heard(&mut pair).len(), usize::from(hears), "{audience:?}");
     }
 }
@@ -64,10 +66,16 @@ fn an_event_about_a_despawned_entity_names_it_and_not_its_successor() {
     for id in [near, far] {
         pair.world().despawn(id);
         pair.world().spawn(body(1.0));
-        pair.world().emit(Event::Hit(id), Audience::Seeing(id));
+        pair.world()
+            .emit(Event::Hit(id), Audience::Seeing(id))
+            .unwrap();
     }
     assert_eq!(heard(&mut pair), [Event::Hit(near)]);
-    assert!(!pair.world().emit(Event::Bang, Audience::Seeing(near)));
+    assert!(
+        pair.world()
+            .emit(Event::Bang, Audience::Seeing(near))
+            .is_err()
+    );
 }
 
 #[test]
@@ -75,7 +83,9 @@ fn an_event_is_heard_if_its_entity_was_in_range_then_or_is_at_the_snapshot() {
     let mut pair = within_ten(Role::Fighter);
     for (then, later) in [(5.0, 50.0), (50.0, 5.0)] {
         let id = pair.world().spawn(body(then));
-        pair.world().emit(Event::Hit(id), Audience::Seeing(id));
+        pair.world()
+            .emit(Event::Hit(id), Audience::Seeing(id))
+            .unwrap();
         pair.world().body(id).position[0] = later;
         assert_eq!(heard(&mut pair), [Event::Hit(id)]);
     }
@@ -95,7 +105,7 @@ fn a_steps_effect_goes_to_everyone_but_its_controller() {
 #[test]
 fn a_skipped_snapshot_loses_no_event_and_a_repeated_one_doubles_none() {
     let mut pair = Pair::new(Role::Watcher);
-    pair.world().emit(Event::Bang, Audience::All);
+    pair.world().emit(Event::Bang, Audience::All).unwrap();
     pair.realm.capture();
     for _ in 0..2 {
         pair.encoder
@@ -111,7 +121,9 @@ fn reliable_messages_that_nobody_polls_end_in_an_error() {
     let mut pair = Pair::new(Role::Watcher);
     let error = (0..20).find_map(|_| {
         for _ in 0..20_000 {
-            pair.world().emit(Event::Numbered(u32::MAX), Audience::All);
+            pair.world()
+                .emit(Event::Numbered(u32::MAX), Audience::All)
+                .unwrap();
         }
         pair.realm.capture();
         pair.encoder.encode(&pair.realm, pair.player).err()

@@ -143,7 +143,7 @@ proptest! {
                 }
             }
             stir(&mut pair, random);
-            pair.world().emit(Event::Numbered(number), Audience::All);
+            pair.world().emit(Event::Numbered(number), Audience::All).unwrap();
             emitted.push((pair.world().tick(), Event::Numbered(number)));
             pair.step();
         }

@@ -160,7 +160,7 @@ fn stale_ids_and_players_find_nothing() {
     let world = realm.world_mut();
     let alive = world.spawn(body(0.0));
     assert!(!world.give_control(gone, alive) && !world.give_control(newcomer, dead));
-    assert!(!world.push(gone, 1) && !world.kick(gone, "") && !world.set_team(gone, None));
+    assert!(world.push(gone, 1).is_err() && !world.kick(gone, "") && !world.set_team(gone, None));
     assert!(!world.set_visibility(dead, Visibility::Always) && !world.release_control(dead));
     assert!(world.despawn(dead).is_none() && world.teleport(dead).is_none());
     assert_eq!(world.as_seen_by(gone, alive), None);
@@ -177,11 +177,11 @@ fn full_queues_refuse_and_count_but_a_kick_still_goes() {
     let world = realm.world_mut();
     assert_eq!(
         [1, 2, 3].map(|number| world.push(player, number)),
-        [true, true, false]
+        [Ok(()), Ok(()), Err(crate::SendError::Full)]
     );
     assert_eq!(
         [(); 3].map(|()| world.emit(Event::Bang, Audience::All)),
-        [true, true, false]
+        [Ok(()), Ok(()), Err(crate::SendError::Full)]
     );
     assert_eq!([(); 2].map(|()| world.kick(player, "spam")), [true, false]);
     assert_eq!(
@@ -195,7 +195,8 @@ fn full_queues_refuse_and_count_but_a_kick_still_goes() {
 
     realm.capture();
     let world = realm.world_mut();
-    assert!(world.push(player, 4) && world.emit(Event::Bang, Audience::All));
+    world.push(player, 4).unwrap();
+    world.emit(Event::Bang, Audience::All).unwrap();
 }
 
 #[derive(Default)]

@@ -1,10 +1,13 @@
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
+use tickwire_delta::{BitWriter, Delta};
 use tickwire_game::{Game, NetId, Tick};
+use tickwire_wire::lane::{MAX_MESSAGE, MAX_UNRELIABLE};
+use tickwire_wire::strings::command;
 
 use crate::interest::Subject;
-use crate::{PlayerId, RealmConfig, World};
+use crate::{PlayerId, RealmConfig, Refusal, World};
 
 /// Who receives an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,39 +37,93 @@ pub enum Outgoing<P> {
     Kick(PlayerId, String),
 }
 
-/// Events and pushes. Each returns `false`, and sends nothing, if its recipient is gone or its
-/// queue is at the cap set in [`RealmConfig`].
+/// Why an event or a push was not sent.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SendError {
+    /// The player or entity that it is for is gone.
+    #[error("its recipient is gone")]
+    NoRecipient,
+    /// Its queue is at the cap set in [`RealmConfig`].
+    #[error("too many messages are waiting")]
+    Full,
+    /// Its encoding is over 1,000,000 bytes, or 1150 if it is unreliable.
+    #[error("the message takes {len} bytes, over the limit of {max}")]
+    TooLarge {
+        /// Its length.
+        len: usize,
+        /// The most allowed.
+        max: usize,
+    },
+    /// One of its fields is over its own bound.
+    #[error(transparent)]
+    Encode(#[from] tickwire_delta::EncodeError),
+}
+
+/// Lets `?` turn down a join or a command whose message could not be sent.
+impl From<SendError> for Refusal {
+    fn from(error: SendError) -> Self {
+        Self::new(match error {
+            SendError::NoRecipient => command::NOT_FOUND,
+            SendError::Full => command::UNAVAILABLE,
+            SendError::TooLarge { .. } | SendError::Encode(_) => command::TOO_LARGE,
+        })
+    }
+}
+
+/// Events and pushes.
 impl<G: Game> World<G> {
     /// Reports something that happened on this tick. Each player in the audience receives it once,
     /// in order, with the tick. A player whose place is being held does not.
-    pub fn emit(&mut self, event: G::Event, audience: Audience) -> bool {
-        let subjects = match audience {
-            Audience::All => return self.mailbox.emit(self.tick, event, Hearers::All),
-            Audience::Player(player) => {
-                return self.players.contains_key(&player)
-                    && self.mailbox.emit(self.tick, event, Hearers::Player(player));
-            }
-            Audience::Seeing(id) => [self.subject(id), None],
-            Audience::SeeingEither(first, second) => [self.subject(first), self.subject(second)],
+    ///
+    /// # Errors
+    ///
+    /// If its audience is gone, it is too large, or too many wait. Nothing is sent then.
+    pub fn emit(&mut self, event: G::Event, audience: Audience) -> Result<(), SendError> {
+        let seeing = |subjects: [Option<Subject>; 2]| {
+            let (any, except) = (subjects.iter().any(Option::is_some), None);
+            any.then_some(Hearers::Seeing { subjects, except })
         };
-        let except = None;
-        let hearers = Hearers::Seeing { subjects, except };
-        subjects.iter().any(Option::is_some) && self.mailbox.emit(self.tick, event, hearers)
+        let hearers = match audience {
+            Audience::All => Some(Hearers::All),
+            Audience::Player(player) => self.player(player).map(|_| Hearers::Player(player)),
+            Audience::Seeing(id) => seeing([self.subject(id), None]),
+            Audience::SeeingEither(one, other) => seeing([self.subject(one), self.subject(other)]),
+        };
+        let hearers = hearers.ok_or(SendError::NoRecipient)?;
+        self.mailbox.emit(self.tick, event, hearers)
     }
 
     /// Sends a player a message that arrives once, in order.
-    pub fn push(&mut self, player: PlayerId, push: G::Push) -> bool {
-        self.is_connected(player) && self.mailbox.post(Outgoing::Push(player, push))
+    ///
+    /// # Errors
+    ///
+    /// If the player is not connected, it is too large, or too many wait. Nothing is sent then.
+    pub fn push(&mut self, player: PlayerId, push: G::Push) -> Result<(), SendError> {
+        self.require_connected(player)?;
+        self.mailbox
+            .post(push, MAX_MESSAGE, |push| Outgoing::Push(player, push))
     }
 
     /// Sends a player a message that may be lost, and that never holds up another.
-    pub fn push_unreliable(&mut self, player: PlayerId, push: G::Push) -> bool {
-        self.is_connected(player) && self.mailbox.post(Outgoing::PushUnreliable(player, push))
+    ///
+    /// # Errors
+    ///
+    /// As [`push`](Self::push), and it has to fit one datagram.
+    pub fn push_unreliable(&mut self, player: PlayerId, push: G::Push) -> Result<(), SendError> {
+        self.require_connected(player)?;
+        self.mailbox.post(push, MAX_UNRELIABLE, |push| {
+            Outgoing::PushUnreliable(player, push)
+        })
     }
 
     /// Sends every connected player a message that arrives once, in order.
-    pub fn broadcast(&mut self, push: G::Push) -> bool {
-        self.mailbox.post(Outgoing::Broadcast(push))
+    ///
+    /// # Errors
+    ///
+    /// If it is too large, or too many wait. Nothing is sent then.
+    pub fn broadcast(&mut self, push: G::Push) -> Result<(), SendError> {
+        self.mailbox.post(push, MAX_MESSAGE, Outgoing::Broadcast)
     }
 
     /// Ends a player's session, telling it why. A full queue does not stop a kick, but a player
@@ -85,7 +142,8 @@ impl<G: Game> World<G> {
     pub(crate) fn emit_effect(&mut self, event: G::Event, id: NetId, except: Option<PlayerId>) {
         let subjects = [self.subject(id), None];
         let hearers = Hearers::Seeing { subjects, except };
-        self.mailbox.emit(self.tick, event, hearers);
+        // A step has nobody to tell, so a refusal is only counted.
+        self.mailbox.emit(self.tick, event, hearers).ok();
     }
 
     pub(super) fn subject(&self, id: NetId) -> Option<Subject> {
@@ -95,8 +153,9 @@ impl<G: Game> World<G> {
         Some(Subject::new(slot, record.serial, record.presence()))
     }
 
-    fn is_connected(&self, player: PlayerId) -> bool {
-        self.player(player).is_some_and(|player| player.connected)
+    fn require_connected(&self, player: PlayerId) -> Result<(), SendError> {
+        let connected = self.player(player).filter(|player| player.connected);
+        connected.map(drop).ok_or(SendError::NoRecipient)
     }
 }
 
@@ -135,6 +194,7 @@ pub(crate) struct Mailbox<G: Game> {
     pub(crate) outgoing: VecDeque<Outgoing<G::Push>>,
     /// Entities despawned since the last capture, about which events can still be emitted.
     departed: FxHashMap<NetId, Subject>,
+    scratch: BitWriter,
     max_events: usize,
     max_outgoing: usize,
     pub(crate) events_refused: u64,
@@ -148,6 +208,7 @@ impl<G: Game> Mailbox<G> {
             events_held: 0,
             outgoing: VecDeque::new(),
             departed: FxHashMap::default(),
+            scratch: BitWriter::new(),
             max_events: config.max_events,
             max_outgoing: config.max_outgoing,
             events_refused: 0,
@@ -165,25 +226,43 @@ impl<G: Game> Mailbox<G> {
         }
     }
 
-    fn emit(&mut self, tick: Tick, event: G::Event, hearers: Hearers) -> bool {
-        if self.events_held + self.events.len() >= self.max_events {
-            self.events_refused += 1;
-            return false;
-        }
+    fn emit(&mut self, tick: Tick, event: G::Event, hearers: Hearers) -> Result<(), SendError> {
+        let has_room = self.events_held + self.events.len() < self.max_events;
+        self.admit(&event, MAX_MESSAGE, has_room)
+            .inspect_err(|_| self.events_refused += 1)?;
         self.events.push(WorldEvent {
             tick,
             event,
             hearers,
         });
-        true
+        Ok(())
     }
 
-    fn post(&mut self, outgoing: Outgoing<G::Push>) -> bool {
-        if self.outgoing.len() >= self.max_outgoing {
-            self.pushes_refused += 1;
-            return false;
+    fn post(
+        &mut self,
+        push: G::Push,
+        max: usize,
+        wrap: impl FnOnce(G::Push) -> Outgoing<G::Push>,
+    ) -> Result<(), SendError> {
+        self.admit(&push, max, self.outgoing.len() < self.max_outgoing)
+            .inspect_err(|_| self.pushes_refused += 1)?;
+        self.outgoing.push_back(wrap(push));
+        Ok(())
+    }
+
+    /// Measures a message now, while its sender can still be told.
+    fn admit(&mut self, message: &impl Delta, max: usize, has_room: bool) -> Result<(), SendError> {
+        if !has_room {
+            return Err(SendError::Full);
         }
-        self.outgoing.push_back(outgoing);
-        true
+        self.scratch.clear();
+        tickwire_delta::encode_into(message, &mut self.scratch)?;
+        match self.scratch.byte_len() {
+            len if len > max => {
+                self.scratch = BitWriter::new();
+                Err(SendError::TooLarge { len, max })
+            }
+            _ => Ok(()),
+        }
     }
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use tickwire_game::{Game, NetId, Rewind, Tick, TickRate, WorldView};
 
 pub(crate) use self::entities::{Entities, Record};
-pub use self::messages::{Audience, Outgoing};
+pub use self::messages::{Audience, Outgoing, SendError};
 pub(crate) use self::messages::{Hearers, Mailbox, WorldEvent};
 use crate::ids::IdPool;
 use crate::{Player, PlayerId, RealmConfig, Visibility};

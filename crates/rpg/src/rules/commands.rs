@@ -27,7 +27,7 @@ pub(super) fn say(world: &mut World, player: PlayerId, text: &str) -> Result<Rep
     };
     let told = near
         .into_iter()
-        .filter(|&id| world.push(id, said.clone()))
+        .filter(|&id| world.push(id, said.clone()).is_ok())
         .count();
     Ok(Reply::Heard(told as u32))
 }

@@ -142,13 +142,15 @@ fn reward(world: &mut World, id: NetId) {
     ];
     for (kind, amount) in gains {
         if let Some(amount) = amount {
-            world.emit(
-                Event {
-                    amount,
-                    ..Event::new(kind, None, Some(id))
-                },
-                Audience::Player(player),
-            );
+            world
+                .emit(
+                    Event {
+                        amount,
+                        ..Event::new(kind, None, Some(id))
+                    },
+                    Audience::Player(player),
+                )
+                .ok();
         }
     }
 }
@@ -158,6 +160,8 @@ pub(super) fn announce(world: &mut World, event: Event) {
     if let (Some(first), Some(second)) =
         (event.source.or(event.target), event.target.or(event.source))
     {
-        world.emit(event, Audience::SeeingEither(first, second));
+        world
+            .emit(event, Audience::SeeingEither(first, second))
+            .ok();
     }
 }

@@ -59,6 +59,12 @@ pub struct ServerConfig {
     /// How many of one client's commands may wait for the next tick; more are refused likewise.
     /// Default: 8.
     pub max_waiting_commands: usize,
+    /// The most bytes in one command; a longer one is refused with `too_large`, undecoded.
+    /// Default: 64 KiB.
+    pub max_command_len: usize,
+    /// How fast one client may send unreliable messages; more are dropped and counted.
+    /// Default: 120 a second, burst 240.
+    pub message_rate: Rate,
     /// The heartbeat of each session.
     pub heartbeat: HeartbeatConfig,
     /// The socket's limits and datagram key.
@@ -111,6 +117,10 @@ impl ServerConfig {
             (
                 (1..=64).contains(&self.snapshot_threads),
                 "`snapshot_threads` must be from 1 to 64",
+            ),
+            (
+                self.transport.pending_buffer >= 4096,
+                "`transport.pending_buffer` must be at least 4096, to hold a join",
             ),
             (self.capacity > 0, "`capacity` must be at least 1"),
             (
@@ -172,6 +182,8 @@ impl Default for ServerConfig {
             hold_after_goodbye: false,
             command_rate: Rate::per_second(5),
             max_waiting_commands: 8,
+            max_command_len: 64 << 10,
+            message_rate: Rate::per_second(120),
             heartbeat: HeartbeatConfig::default(),
             transport: ListenerConfig::default(),
             world: RealmConfig::default(),

@@ -4,10 +4,12 @@ mod builder;
 mod clock;
 mod config;
 mod core;
+mod denial;
 #[cfg(feature = "tokio")]
 mod driver;
 mod error;
 mod event;
+mod guard;
 mod offer;
 mod roster;
 #[cfg(feature = "tokio")]
@@ -22,6 +24,7 @@ pub use self::config::{Admission, ServerConfig};
 pub use self::core::ServerCore;
 pub use self::error::SetupError;
 pub use self::event::{EndCause, ServerEvent};
+pub use self::guard::Guard;
 #[cfg(feature = "tokio")]
 pub use self::server::Server;
 pub use self::stats::{PlayerStats, ServerStats};

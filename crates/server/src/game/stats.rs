@@ -6,7 +6,7 @@ use tickwire_predict::InputStats;
 use tickwire_replica::RealmStats;
 use tickwire_transport::{LinkStats, ListenerStats};
 
-use super::TickTimes;
+use super::{Guard, TickTimes};
 
 /// One reading of a game server. Counts run from its start.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +26,8 @@ pub struct ServerStats {
     pub unversioned_joins: u64,
     /// Joins that did not succeed, by the error that the client was given.
     pub refusals: BTreeMap<&'static str, u64>,
+    /// How often each guard has acted. One that never has is absent.
+    pub guards: BTreeMap<Guard, u64>,
     /// Ticks that were given up because the server was too far behind.
     pub ticks_skipped: u64,
     /// Snapshots sent, over all clients.
@@ -42,10 +44,16 @@ pub struct ServerStats {
     pub commands_refused: u64,
     /// Authentic unreliable messages that were dropped as malformed or impossible.
     pub undecodable: u64,
-    /// Unreliable pushes that were too long, or were for a client that has no lane.
+    /// Unreliable pushes for a client that has no lane, or whose queue is full.
     pub pushes_dropped: u64,
     /// [`ServerEvent`](crate::ServerEvent)s dropped because they were not polled.
     pub events_dropped: u64,
+}
+
+impl ServerStats {
+    pub(super) fn count(&mut self, guard: Guard) {
+        *self.guards.entry(guard).or_default() += 1;
+    }
 }
 
 /// One reading of a connected player's session.

@@ -8,12 +8,14 @@ use std::time::{Duration, SystemTime};
 use tickwire_seal::{Claims, Secrets};
 use tickwire_wire::strings::{INTERNAL_ERROR, join};
 
-use super::Admission;
+use super::denial::Denial;
+use super::{Admission, Guard};
 
 /// The most spent ids kept. At the cap joins are refused, since forgetting one would let it in again.
 const MAX_SPENT: usize = 1 << 18;
 /// An id is kept at least this long, and until its token has expired.
 const MIN_KEPT: Duration = Duration::from_secs(60);
+const REUSED: Denial = Denial::Guarded(Guard::TokenReused, join::TOKEN_ALREADY_USED);
 
 #[derive(Debug)]
 pub(super) struct Tokens {
@@ -54,8 +56,8 @@ impl Tokens {
         &self.secrets
     }
 
-    /// Checks a token without spending it. The error is the one for the client.
-    pub(super) fn check(&self, token: &str, wall: SystemTime) -> Result<Pass, &'static str> {
+    /// Checks a token without spending it.
+    pub(super) fn check(&self, token: &str, wall: SystemTime) -> Result<Pass, Denial> {
         let claims = if self.open {
             Claims::read_unverified(token)
         } else {
@@ -63,14 +65,14 @@ impl Tokens {
         };
         let claims = claims.map_err(|error| {
             tracing::debug!(%error, "refused a join token");
-            join::INVALID_TOKEN
+            Denial::Guarded(Guard::of_token(error), join::INVALID_TOKEN)
         })?;
         if !self.open && claims.server_id.as_ref() != Some(&self.server_id) {
-            return Err(join::WRONG_SERVER);
+            return Err(Denial::Guarded(Guard::TokenWrongServer, join::WRONG_SERVER));
         }
         let unspent = claims.token_id.filter(|id| !self.spent.contains(&**id));
         Ok(Pass {
-            token_id: unspent.ok_or(join::TOKEN_ALREADY_USED)?,
+            token_id: unspent.ok_or(REUSED)?,
             user_id: claims.user_id,
             character_id: claims.character_id.unwrap_or_default(),
             client_key: claims.client_key,
@@ -78,7 +80,7 @@ impl Tokens {
         })
     }
 
-    pub(super) fn spend(&mut self, pass: &Pass, wall: SystemTime) -> Result<(), &'static str> {
+    pub(super) fn spend(&mut self, pass: &Pass, wall: SystemTime) -> Result<(), Denial> {
         let until = pass.expires_at.saturating_add(Secrets::LEEWAY.as_secs());
         self.remember(&pass.token_id, until.max(unix_seconds(wall + MIN_KEPT)))
     }
@@ -99,16 +101,16 @@ impl Tokens {
         }
     }
 
-    fn remember(&mut self, token_id: &str, until: u64) -> Result<(), &'static str> {
+    fn remember(&mut self, token_id: &str, until: u64) -> Result<(), Denial> {
         if self.open {
             return Ok(());
         }
         if self.spent.len() >= MAX_SPENT {
-            return Err(INTERNAL_ERROR);
+            return Err(INTERNAL_ERROR.into());
         }
         let id: Arc<str> = token_id.into();
         if !self.spent.insert(Arc::clone(&id)) {
-            return Err(join::TOKEN_ALREADY_USED);
+            return Err(REUSED);
         }
         self.forget_at.push(Reverse((until, id)));
         Ok(())
@@ -134,7 +136,8 @@ mod tests {
         let pass = tokens.check(&token, start).unwrap();
         tokens.spend(&pass, start).unwrap();
 
-        for (seconds, error) in [(605, join::TOKEN_ALREADY_USED), (606, join::INVALID_TOKEN)] {
+        let expired = Denial::Guarded(Guard::TokenExpired, join::INVALID_TOKEN);
+        for (seconds, error) in [(605, REUSED), (606, expired)] {
             let wall = start + Duration::from_secs(seconds);
             tokens.forget_expired(wall);
             assert_eq!(tokens.check(&token, wall).unwrap_err(), error);

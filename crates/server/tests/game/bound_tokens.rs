@@ -53,7 +53,7 @@ fn join(
         JoinConfirm {
             offer: Some(offer()),
             answer,
-            join_data: tickwire_delta::encode(&()),
+            join_data: Vec::new(),
         },
     );
     peer

@@ -37,12 +37,12 @@ impl Rules<Rail> for Rail {
             return Err("banned".into());
         }
         world.spawn_for(player, 0.0);
-        world.push(player, GREETING);
+        world.push(player, GREETING).ok();
         Ok(())
     }
 
     fn command(&mut self, world: &mut World<Rail>, player: PlayerId, n: u8) -> Result<u8, Refusal> {
-        world.push(player, n);
+        world.push(player, n).ok();
         Ok(n)
     }
 }

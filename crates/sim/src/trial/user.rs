@@ -124,7 +124,7 @@ impl<G: Game> User<G> {
                     Route::Event => (trial.event(number, dice))
                         .map(|event| world.emit(event, Audience::Player(player))),
                 };
-                if sent == Some(true) {
+                if sent == Some(Ok(())) {
                     self.mail.note_sent(route);
                 }
             }

@@ -51,7 +51,7 @@ impl Channel {
 /// The largest datagram that a link sends, in bytes of UDP payload, with or without a key.
 pub const MAX_DATAGRAM: usize = 1200;
 /// The largest unreliable message. It always fits one datagram.
-pub const MAX_UNRELIABLE: usize = 1150;
+pub const MAX_UNRELIABLE: usize = tickwire_wire::lane::MAX_UNRELIABLE;
 
 const MAX_PAYLOAD: usize = MAX_DATAGRAM - DatagramKey::OVERHEAD - packet::OVERHEAD;
 const _: () =

@@ -121,14 +121,16 @@ fn older_clients_get_nothing_that_version_3_added() {
         pair.ack = Some(InputAck::new(Tick(9), Some(Tick(1))));
         let (me, bolt) = (pair.me(), pair.spawn("bolt", 1.0));
         pair.edit(bolt).flying = true;
-        pair.world().emit(
-            Happening {
-                kind: 9,
-                ..damage(me, 0)
-            },
-            Audience::All,
-        );
-        pair.world().emit(damage(me, 3), Audience::All);
+        pair.world()
+            .emit(
+                Happening {
+                    kind: 9,
+                    ..damage(me, 0)
+                },
+                Audience::All,
+            )
+            .unwrap();
+        pair.world().emit(damage(me, 3), Audience::All).unwrap();
         let first = pair.snapshot();
         assert_eq!(
             (listed(&first), first.ack_tick, first.ack_applied_tick),
@@ -172,7 +174,7 @@ fn json_has_complete_entries_and_names_in_place_of_handles() {
     assert!(pair.snapshot().full);
 
     pair.edit(bolt).hp = 4;
-    pair.world().emit(damage(bolt, 1), Audience::All);
+    pair.world().emit(damage(bolt, 1), Audience::All).unwrap();
     let message = pair.snapshot();
     let mut expected = EntitySnapshot {
         hp: 4,
@@ -246,7 +248,9 @@ fn an_event_names_an_entity_that_its_snapshot_removes() {
         let mob = pair.spawn("mob", 1.0);
         pair.snapshot();
         let known_as = pair.client.id("mob");
-        pair.world().emit(damage(mob, 9), Audience::Seeing(mob));
+        pair.world()
+            .emit(damage(mob, 9), Audience::Seeing(mob))
+            .unwrap();
         pair.world().despawn(mob);
         pair.snapshot();
         assert_eq!(pair.client.update.events[0].event, damage(known_as, 9));
@@ -262,7 +266,9 @@ fn events_of_skipped_snapshots_arrive_later_in_order_up_to_the_cap() {
     let mut pair = Pair::with(3, Encoding::Protobuf, config);
     let me = pair.me();
     for amount in 0..1001 {
-        pair.world().emit(damage(me, amount), Audience::All);
+        pair.world()
+            .emit(damage(me, amount), Audience::All)
+            .unwrap();
         pair.realm.capture();
         pair.encoder.skip(&pair.realm, pair.player);
     }

@@ -10,7 +10,7 @@ use tickwire_wire::strings::{command, gateway, transfer};
 use tickwire_wire::{Beat, Envelope, MsgType, Payload};
 
 use super::ServerCore;
-use crate::game::EndCause;
+use crate::game::{EndCause, Guard};
 
 /// A command that has been admitted, and runs before the next tick.
 pub(super) struct WaitingCommand<G: Game> {
@@ -39,9 +39,9 @@ impl<G: Game> ServerCore<G> {
             (self.listener.link_mut(id), self.sessions.get_mut(&id))
         {
             while let Some(channel) = link.poll_unreliable(&mut buffer) {
-                let understood =
-                    session.handle_unreliable(channel, &buffer, arrival, &mut self.realm);
-                self.stats.undecodable += u64::from(!understood);
+                let (realm, stats) = (&mut self.realm, &mut self.stats);
+                let understood = session.handle_unreliable(channel, &buffer, arrival, realm, stats);
+                stats.undecodable += u64::from(!understood);
             }
         }
         self.buffer = buffer;
@@ -58,8 +58,9 @@ impl<G: Game> ServerCore<G> {
                 seq,
                 ..CommandResult::default()
             };
-            match self.realm.command(session.player, command) {
-                Ok(reply) => (result.ok, result.payload) = (true, session.write_reply(&reply)),
+            let reply = self.realm.command(session.player, command);
+            match reply.and_then(|reply| session.write_reply(&reply)) {
+                Ok(payload) => (result.ok, result.payload) = (true, payload),
                 Err(refusal) => result.error = refusal.as_str().to_owned(),
             }
             // A push that the command caused goes out before its result.
@@ -98,7 +99,7 @@ impl<G: Game> ServerCore<G> {
         match envelope.kind() {
             Some(MsgType::Input) => {
                 let input = InputMessage::decode_payload(&envelope).map_err(EndCause::protocol)?;
-                session.handle_classic_input(arrival, &input);
+                session.handle_classic_input(arrival, &input, &mut self.stats);
             }
             Some(MsgType::Resync) => session.request_keyframe(),
             Some(MsgType::Ping) => {
@@ -149,6 +150,10 @@ impl<G: Game> ServerCore<G> {
         }
         if !session.command_rate.take(self.now) {
             return Err(command::RATE_LIMITED);
+        }
+        if request.payload.len() > self.config.max_command_len {
+            self.stats.count(Guard::CommandTooLarge);
+            return Err(command::TOO_LARGE);
         }
         let command = session.read_command(request.opcode, &request.payload)?;
         if session.commands_waiting >= self.config.max_waiting_commands {

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use tickwire_game::{Game, fingerprint};
 use tickwire_replica::classic::ClassicEncoder;
-use tickwire_replica::{Cohort, InputDecoder, LaneEncoder, PlayerId, Realm, Refusal};
+use tickwire_replica::{Cohort, InputDecoder, LaneEncoder, PlayerId, Realm};
 use tickwire_seal::ServerHandshake;
 use tickwire_transport::{ConnectionId, Link, LinkId};
 use tickwire_wire::lane::kick;
@@ -21,10 +21,11 @@ use tickwire_wire::version::{self, Admitted};
 use tickwire_wire::{Encoding, Envelope, MsgType, Payload};
 
 use super::ServerCore;
-use crate::game::EndCause;
+use crate::game::denial::Denial;
 use crate::game::offer::LaneTerms;
 use crate::game::session::{Codec, Session};
 use crate::game::tokens::Pass;
+use crate::game::{EndCause, Guard};
 
 const MAX_KEPT_PUSHES: usize = 256;
 
@@ -46,18 +47,6 @@ struct Applicant {
     confirms: bool,
     spent: bool,
     player: Option<PlayerId>,
-}
-
-/// Why a join fails.
-enum Denial {
-    Named(&'static str),
-    ByRules(Refusal),
-}
-
-impl From<&'static str> for Denial {
-    fn from(error: &'static str) -> Self {
-        Self::Named(error)
-    }
 }
 
 impl<G: Game> Handshake<G> {
@@ -216,7 +205,7 @@ impl<G: Game> ServerCore<G> {
             .client_key
             .is_some_and(|key| key[..] != hello.public_key)
         {
-            return Err(kick::WRONG_KEY.into());
+            return Err(Denial::Guarded(Guard::TokenWrongKey, kick::WRONG_KEY));
         }
         let (keys, reply) = ServerHandshake::new(&mut self.entropy)
             .accept(
@@ -225,7 +214,7 @@ impl<G: Game> ServerCore<G> {
                 self.tokens.secrets(),
                 &self.identity,
             )
-            .map_err(|_| reason::NO_SEALED_SESSION)?;
+            .map_err(|_| Denial::Guarded(Guard::HandshakeKey, reason::NO_SEALED_SESSION))?;
         let reply = SealedServerHello {
             public_key: reply.public_key.into(),
             binding: reply.binding.into(),
@@ -252,7 +241,7 @@ impl<G: Game> ServerCore<G> {
         let confirm = JoinConfirm::decode_payload(envelope)
             .ok()
             .filter(|confirm| confirm.offer == terms.offer && confirm.answer == terms.answer)
-            .ok_or(kick::OFFER_ALTERED)?;
+            .ok_or(Denial::Guarded(Guard::OfferAltered, kick::OFFER_ALTERED))?;
         let data = match terms.agreed() {
             Some(_) => tickwire_delta::decode(&confirm.join_data),
             None => Ok(G::JoinData::default()),
@@ -327,6 +316,10 @@ impl<G: Game> ServerCore<G> {
     fn deny(&mut self, id: LinkId, handshake: Handshake<G>, denial: &Denial, answered: bool) {
         let (counted_as, error) = match denial {
             Denial::Named(error) => (*error, (*error).to_owned()),
+            Denial::Guarded(guard, error) => {
+                self.stats.count(*guard);
+                (*error, (*error).to_owned())
+            }
             Denial::ByRules(refusal) => ("refused_by_rules", refusal.as_str().to_owned()),
         };
         if answered {

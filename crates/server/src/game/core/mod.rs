@@ -28,7 +28,7 @@ use super::roster::Roster;
 use super::session::Session;
 use super::tokens::Tokens;
 use super::{
-    EndCause, PlayerStats, ServerBuilder, ServerConfig, ServerEvent, ServerStats, SetupError,
+    EndCause, Guard, PlayerStats, ServerBuilder, ServerConfig, ServerEvent, ServerStats, SetupError,
 };
 
 /// How often deadlines that need no precision are checked, so that no session has its own timer.
@@ -274,6 +274,9 @@ impl<G: Game> ServerCore<G> {
                 ListenerEvent::Closed(link, cause) => {
                     // Its last frames may include a goodbye.
                     self.read(link);
+                    if let Some(guard) = Guard::of_close(cause) {
+                        self.stats.count(guard);
+                    }
                     self.handle_closed(link, cause);
                 }
                 _ => {}

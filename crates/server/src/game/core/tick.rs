@@ -5,8 +5,8 @@ use tickwire_replica::{Outgoing, PlayerId};
 use tickwire_transport::{Link, LinkId};
 
 use super::ServerCore;
-use crate::game::EndCause;
 use crate::game::session::Session;
+use crate::game::{EndCause, Guard};
 
 impl<G: Game> ServerCore<G> {
     pub(super) fn run_due_ticks(&mut self) {
@@ -26,9 +26,18 @@ impl<G: Game> ServerCore<G> {
     pub(super) fn run_tick(&mut self) {
         self.run_commands();
         let tick = self.world().tick().next();
+        let reach = self.config.tick_rate.ticks_covering(self.config.max_rewind);
         for session in self.sessions.values_mut() {
-            self.realm
-                .set_input(session.player, session.inputs.take(tick));
+            let input = session.inputs.take(tick);
+            // The history itself stops at its oldest tick.
+            if reach > 0
+                && input
+                    .view_time
+                    .is_some_and(|view| view.tick() < tick - reach)
+            {
+                self.stats.count(Guard::RewindTooLong);
+            }
+            self.realm.set_input(session.player, input);
         }
         self.realm.tick();
         self.deliver_outgoing();

@@ -5,10 +5,10 @@ mod throttle;
 
 use std::time::Instant;
 
-use tickwire_game::{Game, InputTiming, Tick, TickTime};
+use tickwire_game::{Game, InputTiming, StampedInput, Tick, TickTime};
 use tickwire_predict::InputQueue;
 use tickwire_replica::classic::ClassicEncoder;
-use tickwire_replica::{Cohort, InputDecoder, LaneEncoder, PlayerId, Realm};
+use tickwire_replica::{Cohort, InputDecoder, LaneEncoder, PacketError, PlayerId, Realm, Refusal};
 use tickwire_transport::{Channel, Link, RateLimiter};
 use tickwire_wire::lane::{self, channel};
 use tickwire_wire::proto::{InputMessage, ServerPush};
@@ -16,7 +16,7 @@ use tickwire_wire::strings::command;
 use tickwire_wire::{Encoding, Heartbeat, Payload};
 
 use self::feed::Feed;
-use super::{EndCause, ServerConfig};
+use super::{EndCause, Guard, ServerConfig, ServerStats};
 
 const MESSAGE: Channel = Channel::new(channel::MESSAGE).unwrap();
 
@@ -31,6 +31,7 @@ pub(crate) struct Session<G: Game> {
     pub(crate) commands_waiting: usize,
     /// Whether the client stated a version that has commands.
     pub(crate) may_command: bool,
+    message_rate: RateLimiter,
     encoding: Encoding,
     codec: Codec<G>,
     feed: Feed,
@@ -63,6 +64,7 @@ impl<G: Game> Session<G> {
             command_rate: RateLimiter::new(config.command_rate),
             commands_waiting: 0,
             may_command,
+            message_rate: RateLimiter::new(config.message_rate),
             encoding,
             codec,
             feed: Feed::new(config, now),
@@ -97,10 +99,15 @@ impl<G: Game> Session<G> {
             .map_err(EndCause::undeliverable)
     }
 
-    pub(crate) fn handle_classic_input(&mut self, arrival: TickTime, message: &InputMessage) {
+    pub(crate) fn handle_classic_input(
+        &mut self,
+        arrival: TickTime,
+        message: &InputMessage,
+        stats: &mut ServerStats,
+    ) {
         if let Codec::Classic(encoder) = &mut self.codec {
             let input = encoder.read_input(message, self.inputs.held());
-            self.inputs.handle_input(arrival, input);
+            queue_input(&mut self.inputs, arrival, input, stats);
         }
     }
 
@@ -111,6 +118,7 @@ impl<G: Game> Session<G> {
         message: &[u8],
         (now, arrival): (Instant, TickTime),
         realm: &mut Realm<G>,
+        stats: &mut ServerStats,
     ) -> bool {
         let Codec::Lane(encoder, decoder) = &mut self.codec else {
             return false;
@@ -119,11 +127,21 @@ impl<G: Game> Session<G> {
             channel::ACK => {
                 let outcome = encoder.handle_ack(message);
                 self.feed.throttle.note_ack(encoder.stats(), now);
+                if outcome == Err(PacketError::NeverSent) {
+                    stats.count(Guard::AckNeverSent);
+                }
                 outcome.is_ok()
             }
             channel::INPUT => {
-                let queue = |input| self.inputs.handle_input(arrival, input);
-                decoder.decode(message, arrival.tick(), queue).is_ok()
+                let queue = |input| queue_input(&mut self.inputs, arrival, input, stats);
+                let outcome = decoder.decode(message, arrival.tick(), queue);
+                outcome
+                    .inspect_err(|_| stats.count(Guard::InputMalformed))
+                    .is_ok()
+            }
+            channel::MESSAGE if !self.message_rate.take(now) => {
+                stats.count(Guard::MessageRate);
+                true
             }
             channel::MESSAGE => tickwire_delta::decode(message)
                 .is_ok_and(|message| realm.message(self.player, message)),
@@ -154,18 +172,20 @@ impl<G: Game> Session<G> {
         }
     }
 
-    pub(crate) fn write_reply(&mut self, reply: &G::Reply) -> Vec<u8> {
-        match &mut self.codec {
-            Codec::Lane(..) => tickwire_delta::encode(reply),
-            Codec::Classic(encoder) => encoder.write_reply(reply),
-        }
+    pub(crate) fn write_reply(&mut self, reply: &G::Reply) -> Result<Vec<u8>, Refusal> {
+        let payload = match &mut self.codec {
+            Codec::Lane(..) => tickwire_delta::encode(reply).ok(),
+            Codec::Classic(encoder) => Some(encoder.write_reply(reply)),
+        };
+        let payload = payload.filter(|payload| payload.len() <= lane::MAX_MESSAGE);
+        payload.ok_or(command::REPLY_TOO_LARGE.into())
     }
 
     pub(crate) fn send_push(&mut self, link: &mut Link, push: &G::Push) -> Result<(), EndCause> {
         let message = match &mut self.codec {
             Codec::Lane(..) => Some(ServerPush {
                 opcode: lane::OPCODE,
-                payload: tickwire_delta::encode(push),
+                payload: tickwire_delta::encode(push).map_err(EndCause::undeliverable)?,
             }),
             Codec::Classic(encoder) => encoder.write_push(push),
         };
@@ -174,7 +194,19 @@ impl<G: Game> Session<G> {
 
     /// Says whether it was sent.
     pub(crate) fn send_unreliable_push(&self, link: &mut Link, push: &G::Push) -> bool {
-        link.send_unreliable(MESSAGE, &tickwire_delta::encode(push))
-            .is_ok()
+        tickwire_delta::encode(push).is_ok_and(|push| link.send_unreliable(MESSAGE, &push).is_ok())
+    }
+}
+
+/// One NaN would spread through the world, and no game should have to check for it.
+fn queue_input<G: Game>(
+    queue: &mut InputQueue<G>,
+    arrival: TickTime,
+    input: StampedInput<G::Input>,
+    stats: &mut ServerStats,
+) {
+    match tickwire_delta::is_finite(&input.input) {
+        true => queue.handle_input(arrival, input),
+        false => stats.count(Guard::InputNotFinite),
     }
 }
