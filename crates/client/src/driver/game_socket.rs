@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use tickwire_game::Game;
-use tickwire_transport::{DatagramSocket, Endpoint};
+use tickwire_transport::{DatagramSocket, Endpoint, ignore_peer_error};
 
 use super::OpenSocket;
 use crate::ClientCore;
@@ -67,7 +67,8 @@ impl GameSocket {
         while let State::Open(socket, server) = &mut self.state
             && core.poll_transmit(Instant::now(), &mut self.datagram)
         {
-            if let Poll::Ready(Err(error)) = socket.poll_send_to(context, &self.datagram, *server) {
+            let sent = socket.poll_send_to(context, &self.datagram, *server);
+            if let Poll::Ready(Err(error)) = sent.map(ignore_peer_error) {
                 self.fail(core, &error);
             }
         }
@@ -97,11 +98,12 @@ impl GameSocket {
             return Ok(());
         };
         for _ in 0..READ_BATCH {
-            let Poll::Ready(from) = socket.poll_recv_from(context, &mut self.datagram)? else {
+            let Poll::Ready(from) = socket.poll_recv_from(context, &mut self.datagram) else {
                 return Ok(());
             };
-            if (from.ip().to_canonical(), from.port())
-                == (server.ip().to_canonical(), server.port())
+            if let Some(from) = ignore_peer_error(from)?
+                && (from.ip().to_canonical(), from.port())
+                    == (server.ip().to_canonical(), server.port())
             {
                 core.handle_datagram(Instant::now(), &mut self.datagram);
             }

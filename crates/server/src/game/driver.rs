@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant, SystemTime};
 
 use tickwire_game::Game;
-use tickwire_transport::DatagramSocket;
+use tickwire_transport::{DatagramSocket, ignore_peer_error};
 use tokio::time::Sleep;
 
 use super::ServerCore;
@@ -118,29 +118,32 @@ impl<G: Game> Driver<G> {
 
         let mut read = 0;
         while read < READ_BATCH
-            && let Poll::Ready(from) = self.socket.poll_recv_from(context, &mut self.datagram)?
+            && let Poll::Ready(from) = self.socket.poll_recv_from(context, &mut self.datagram)
         {
-            let core = &mut state.core;
-            core.handle_datagram(Instant::now(), from, &mut self.datagram);
+            if let Some(from) = ignore_peer_error(from)? {
+                let core = &mut state.core;
+                core.handle_datagram(Instant::now(), from, &mut self.datagram);
+            }
             read += 1;
         }
         state.load.datagrams += read;
         let ticked = state.tick_with(started, ServerCore::handle_timeout);
 
         if let Some((to, datagram)) = &self.blocked
-            && self.socket.poll_send_to(context, datagram, *to)?.is_ready()
+            && let Poll::Ready(sent) = self.socket.poll_send_to(context, datagram, *to)
         {
+            ignore_peer_error(sent)?;
             self.blocked = None;
         }
         while self.blocked.is_none()
             && let Some(to) = state.core.poll_transmit(Instant::now(), &mut self.datagram)
         {
-            let sent = self.socket.poll_send_to(context, &self.datagram, to)?;
-            if sent.is_pending() {
+            let sent = self.socket.poll_send_to(context, &self.datagram, to);
+            if sent.map(ignore_peer_error)?.is_pending() {
                 self.blocked = Some((to, std::mem::take(&mut self.datagram)));
             }
         }
-        _ = self.socket.poll_flush(context)?;
+        _ = self.socket.poll_flush(context).map(ignore_peer_error)?;
 
         let now = Instant::now();
         state.load.time += now - ticked;

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use tokio::time::Sleep;
 
-use super::DatagramSocket;
+use super::{DatagramSocket, ignore_peer_error};
 use crate::{Conditioner, ConditionerStats, Conditions, InvalidConditions, Traffic};
 
 /// Passes both directions of a socket through a [`Conditioner`].
@@ -93,15 +93,13 @@ impl ConditionedSocket {
             .or_else(|| shared.outbound.poll(now, &mut self.outgoing))
         {
             self.blocked = Some(to);
-            if self
-                .socket
-                .poll_send_to(cx, &self.outgoing, to)?
-                .is_pending()
-            {
+            let Poll::Ready(sent) = self.socket.poll_send_to(cx, &self.outgoing, to) else {
                 return Ok(());
-            }
+            };
             self.blocked = None;
-            shared.stats.sent.count(self.outgoing.len());
+            if ignore_peer_error(sent)?.is_some() {
+                shared.stats.sent.count(self.outgoing.len());
+            }
         }
         Ok(())
     }

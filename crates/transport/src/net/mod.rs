@@ -16,7 +16,7 @@ use std::{fmt, io};
 pub use self::byte_stream::ByteStream;
 pub use self::conditioned::{ConditionedSocket, ConditionedStats, ConditionsHandle};
 pub use self::frame_stream::{FrameStream, FrameStreamError};
-pub use self::socket::DatagramSocket;
+pub use self::socket::{DatagramSocket, ignore_peer_error};
 #[cfg(feature = "tls")]
 pub use self::tls::{TlsClient, TlsError, TlsServer};
 pub use self::udp::{SocketStats, UdpSocket};

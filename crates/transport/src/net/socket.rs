@@ -2,14 +2,14 @@
 
 use std::fmt::Debug;
 use std::future::poll_fn;
-use std::io;
+use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::task::{Context, Poll};
 
 /// Carries datagrams for a driver: [UDP](crate::UdpSocket), or a relay of your own.
 ///
-/// It may lose, repeat and reorder them. An error means that the socket as a whole is broken, so
-/// trouble with one datagram or one peer is not an error. A relay can make up an address for each
+/// It may lose, repeat and reorder them. An error means that the socket as a whole is broken,
+/// except for those that [`ignore_peer_error`] lets pass. A relay can make up an address for each
 /// peer.
 pub trait DatagramSocket: Debug + Send {
     /// Replaces the contents of `datagram` with the next one, and says where it came from.
@@ -65,4 +65,33 @@ impl dyn DatagramSocket + '_ {
     pub async fn flush(&mut self) -> io::Result<()> {
         poll_fn(|cx| self.poll_flush(cx)).await
     }
+}
+
+/// Turns an error that is about one peer into `None`, so that a driver goes on serving the rest.
+///
+/// Windows reports a dead peer as `ConnectionReset`, on whichever call comes next.
+///
+/// # Errors
+///
+/// Any other error, which means that the socket is broken.
+pub fn ignore_peer_error<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(error) if concerns_one_peer(&error) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+/// Whether a failed call only reports an ICMP message about something sent earlier.
+pub(super) fn concerns_one_peer(error: &io::Error) -> bool {
+    /// `WSAENETRESET`: a datagram's time to live ran out.
+    const WINDOWS_EXPIRED: i32 = 10052;
+    matches!(
+        error.kind(),
+        ErrorKind::ConnectionReset
+            | ErrorKind::ConnectionRefused
+            | ErrorKind::ConnectionAborted
+            | ErrorKind::HostUnreachable
+            | ErrorKind::NetworkUnreachable
+            | ErrorKind::Interrupted
+    ) || cfg!(windows) && error.raw_os_error() == Some(WINDOWS_EXPIRED)
 }

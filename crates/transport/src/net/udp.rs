@@ -7,6 +7,7 @@ use std::task::{Context, Poll, ready};
 use socket2::{Domain, Protocol, Socket, Type};
 
 use super::batch::{BATCH, Inbox, Outbox};
+use super::socket::concerns_one_peer;
 use super::{DatagramSocket, explain};
 use crate::{MAX_INBOUND_DATAGRAM, Traffic};
 
@@ -231,21 +232,6 @@ impl DatagramSocket for UdpSocket {
     fn local_addr(&self) -> SocketAddr {
         self.local
     }
-}
-
-/// Whether a failed receive only reports an ICMP message about something sent earlier.
-fn concerns_one_peer(error: &io::Error) -> bool {
-    /// `WSAENETRESET`: a datagram's time to live ran out.
-    const WINDOWS_EXPIRED: i32 = 10052;
-    matches!(
-        error.kind(),
-        ErrorKind::ConnectionReset
-            | ErrorKind::ConnectionRefused
-            | ErrorKind::ConnectionAborted
-            | ErrorKind::HostUnreachable
-            | ErrorKind::NetworkUnreachable
-            | ErrorKind::Interrupted
-    ) || cfg!(windows) && error.raw_os_error() == Some(WINDOWS_EXPIRED)
 }
 
 #[cfg(test)]
