@@ -3,6 +3,9 @@
 mod contract;
 mod ferry;
 mod handshake;
+mod limits;
+mod logs;
+mod sockets;
 mod support;
 mod survival;
 mod travel;

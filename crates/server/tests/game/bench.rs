@@ -30,6 +30,7 @@ pub(crate) struct Peer {
     pub(crate) inbox: Vec<(Encoding, Message)>,
     pub(crate) deaf: bool,
     pub(crate) mute: bool,
+    pub(crate) reads: bool,
     pub(crate) answers_pings: bool,
 }
 
@@ -88,6 +89,7 @@ impl Bench {
             inbox: Vec::new(),
             deaf: false,
             mute: false,
+            reads: true,
             answers_pings: true,
         });
         self.peers.len() - 1
@@ -236,7 +238,7 @@ impl Peer {
 
     fn read(&mut self) {
         let mut body = Vec::new();
-        while self.link().poll_frame(&mut body) {
+        while self.reads && self.link().poll_frame(&mut body) {
             let message = Message::decode(&body).unwrap();
             if let (Message::Ping(ping), true) = (&message, self.answers_pings) {
                 self.send(ping.pong(wall()));

@@ -1,6 +1,7 @@
 //! What someone who can read and alter the clear part of a join gains by it.
 
 use tickwire_seal::{Claims, ClientHandshake};
+use tickwire_server::Guard;
 use tickwire_transport::ConnectionId;
 use tickwire_wire::Encoding::Protobuf;
 use tickwire_wire::proto::*;
@@ -59,6 +60,14 @@ fn join(
     peer
 }
 
+/// A server, and `ann` playing on its lane.
+pub(crate) fn on_lane() -> (Bench, usize) {
+    let mut bench = Bench::new(|config| config.sealed = true);
+    let claims = bound(&mut bench);
+    let ann = join(&mut bench, &claims, Some(offer()), true);
+    (bench, ann)
+}
+
 #[test]
 fn a_copied_token_spends_spawns_and_evicts_nothing() {
     let mut bench = Bench::new(|config| config.sealed = true);
@@ -87,6 +96,7 @@ fn a_copied_token_spends_spawns_and_evicts_nothing() {
     bench.run(6 * SECOND);
     assert_eq!(bench.peers[playing].told(), ["welcome", "push 200"]);
     assert_eq!(bench.server.stats().joins, 1);
+    assert_eq!(bench.server.stats().guards[&Guard::TokenWrongKey], 1);
 
     let rightful = join(&mut bench, &claims, Some(offer()), true);
     assert_eq!(bench.peers[rightful].told(), ["welcome"]);
@@ -112,6 +122,7 @@ fn a_stripped_or_altered_offer_or_answer_is_noticed() {
         let peer = join(&mut bench, &claims, seen, answer_arrives);
         assert_eq!(bench.peers[peer].told(), ["kick lane_offer_altered"]);
         assert_eq!(bench.server.stats().joins, 0);
+        assert_eq!(bench.server.stats().guards[&Guard::OfferAltered], 1);
     }
 }
 

@@ -3,6 +3,7 @@
 mod bench;
 mod bound_tokens;
 mod game;
+mod guards;
 mod joining;
 mod playing;
 mod seats;

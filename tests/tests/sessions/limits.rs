@@ -1,0 +1,266 @@
+//! One under, at and one over each limit on a game's messages, and the small one that follows.
+
+use tickwire::client::{CommandError, SetupError};
+use tickwire::delta::encode;
+use tickwire::prelude::*;
+use tickwire::replica::SendError;
+use tickwire::server::Guard;
+use tickwire::sim::{ClientId, Conditions, ServerId, Simulation};
+use tickwire::wire::lane::{MAX_JOIN_DATA, MAX_MESSAGE, MAX_UNRELIABLE};
+
+use crate::support::*;
+
+/// A game of nothing but messages.
+struct Post;
+
+#[derive(Clone, Debug, Default, Delta, PartialEq)]
+struct Parcel {
+    #[delta(max_len = 4)]
+    label: String,
+    #[delta(bytes)]
+    bytes: Vec<u8>,
+    /// In a command, the size of the reply to send.
+    reply: u32,
+}
+
+impl Game for Post {
+    type Input = ();
+    type Entity = ();
+    type Global = ();
+    type Event = Parcel;
+    type Command = Parcel;
+    type Reply = Parcel;
+    type Push = Parcel;
+    type JoinData = Parcel;
+
+    fn step(&self, (): &mut (), (): &(), _: &mut StepContext<'_, Self>) {}
+
+    fn position((): &()) -> Option<[f32; 3]> {
+        None
+    }
+}
+
+impl Rules<Post> for Post {
+    fn join(
+        &mut self,
+        world: &mut World<Post>,
+        player: PlayerId,
+        data: &Parcel,
+    ) -> Result<(), Refusal> {
+        world.spawn_for(player, ());
+        Ok(world.push(player, data.clone())?)
+    }
+
+    fn command(
+        &mut self,
+        _: &mut World<Post>,
+        _: PlayerId,
+        order: Parcel,
+    ) -> Result<Parcel, Refusal> {
+        Ok(match order.reply {
+            0 => order,
+            1 => labelled(5),
+            len => sized(len as usize),
+        })
+    }
+
+    fn message(&mut self, world: &mut World<Post>, player: PlayerId, message: Parcel) {
+        world.push(player, message).unwrap();
+    }
+}
+
+const SMALL: usize = 20;
+
+/// A parcel that encodes to exactly `len` bytes.
+fn sized(len: usize) -> Parcel {
+    let parcel = |len| Parcel {
+        bytes: vec![7; len],
+        ..Parcel::default()
+    };
+    let overhead = encode(&parcel(len)).unwrap().len() - len;
+    let fits = |parcel: &Parcel| encode(parcel).unwrap().len() == len;
+    (len - overhead..len).map(parcel).find(fits).unwrap()
+}
+
+fn labelled(len: usize) -> Parcel {
+    Parcel {
+        label: "x".repeat(len),
+        ..Parcel::default()
+    }
+}
+
+struct Office {
+    sim: Simulation<Post>,
+    server: ServerId,
+    client: ClientId,
+}
+
+impl Office {
+    fn open(data: Parcel) -> Self {
+        let mut sim = Simulation::new(5);
+        let server = sim.add_server(ServerBuilder::new(Post, Post)).unwrap();
+        let client = ClientBuilder::direct(Post, server.address()).join_data(data.clone());
+        let client = sim.add_client(client, Conditions::lan()).unwrap();
+        let mut office = Self {
+            sim,
+            server,
+            client,
+        };
+        assert_eq!(office.next(), Ok(data));
+        office
+    }
+
+    fn client(&mut self) -> &mut Client<Post> {
+        self.sim.client_mut(self.client)
+    }
+
+    /// The next push, event or outcome of a command.
+    fn next(&mut self) -> Result<Parcel, CommandError> {
+        for _ in 0..500 {
+            while let Some(event) = self.client().poll_event() {
+                match event {
+                    Event::Push(parcel) => return Ok(parcel),
+                    Event::Scene(SceneEvent::Event(timed)) => return Ok(timed.event),
+                    Event::CommandDone(_, outcome) => return outcome,
+                    Event::Disconnected(cause) => panic!("{cause}"),
+                    _ => {}
+                }
+            }
+            self.sim.run_for(SECOND / 50);
+        }
+        panic!("nothing arrived");
+    }
+
+    fn ask(&mut self, command: &Parcel) -> Result<Parcel, CommandError> {
+        self.client().command(command)?;
+        self.next()
+    }
+}
+
+#[test]
+fn events_and_pushes() {
+    type Send = fn(&mut World<Post>, PlayerId, Parcel) -> Result<(), SendError>;
+    let ways: [(usize, Send); 4] = [
+        (MAX_MESSAGE, |world, _, parcel| {
+            world.emit(parcel, Audience::All)
+        }),
+        (MAX_MESSAGE, World::push),
+        (MAX_MESSAGE, |world, _, parcel| world.broadcast(parcel)),
+        (MAX_UNRELIABLE, World::push_unreliable),
+    ];
+    let mut office = Office::open(Parcel::default());
+    for (max, send) in ways {
+        let mut send = |parcel: Parcel| {
+            let world = office.sim.server_mut(office.server).world_mut();
+            let (player, _) = world.players().next().unwrap();
+            send(world, player, parcel.clone()).map(|()| assert!(office.next() == Ok(parcel)))
+        };
+        for parcel in [sized(max - 1), sized(max), labelled(3), labelled(4)] {
+            assert_eq!(send(parcel), Ok(()));
+        }
+        assert_eq!(
+            send(sized(max + 1)),
+            Err(SendError::TooLarge { len: max + 1, max })
+        );
+        assert!(matches!(send(labelled(5)), Err(SendError::Encode(_))));
+        assert_eq!(send(sized(SMALL)), Ok(()));
+    }
+    let counts = office.sim.server(office.server).stats().world;
+    assert_eq!((counts.events_refused, counts.pushes_refused), (2, 6));
+}
+
+#[test]
+fn commands() {
+    let (mut office, max) = (Office::open(Parcel::default()), 64 << 10);
+    for parcel in [sized(max - 1), sized(max), labelled(3), labelled(4)] {
+        assert!(office.ask(&parcel) == Ok(parcel));
+    }
+    for len in [max + 1, MAX_MESSAGE] {
+        assert_eq!(
+            office.ask(&sized(len)),
+            Err(CommandError::Refused("too_large".into()))
+        );
+    }
+    let (len, max) = (MAX_MESSAGE + 1, MAX_MESSAGE);
+    assert_eq!(
+        office.ask(&sized(len)),
+        Err(CommandError::TooLarge { len, max })
+    );
+    assert!(matches!(
+        office.ask(&labelled(5)),
+        Err(CommandError::Encode(_))
+    ));
+    assert_eq!(office.ask(&sized(SMALL)), Ok(sized(SMALL)));
+    assert_eq!(
+        office.sim.server(office.server).stats().guards[&Guard::CommandTooLarge],
+        2
+    );
+}
+
+#[test]
+fn replies() {
+    let mut office = Office::open(Parcel::default());
+    let mut ask = |len: usize| {
+        let reply = office.ask(&Parcel {
+            reply: len as u32,
+            ..Parcel::default()
+        });
+        reply.map(|reply| encode(&reply).unwrap().len())
+    };
+    let too_large = Err(CommandError::Refused("reply_too_large".into()));
+    assert_eq!(ask(MAX_MESSAGE - 1), Ok(MAX_MESSAGE - 1));
+    assert_eq!(ask(MAX_MESSAGE), Ok(MAX_MESSAGE));
+    assert_eq!(ask(MAX_MESSAGE + 1), too_large);
+    assert_eq!(ask(1), too_large);
+    assert_eq!(ask(SMALL), Ok(SMALL));
+}
+
+#[test]
+fn unreliable_commands() {
+    let (mut office, max) = (Office::open(Parcel::default()), MAX_UNRELIABLE);
+    let mut send = |parcel: Parcel| {
+        let sent = office.client().send_unreliable(&parcel);
+        sent.map(|()| assert_eq!(office.next(), Ok(parcel)))
+    };
+    assert_eq!((send(sized(max - 1)), send(sized(max))), (Ok(()), Ok(())));
+    assert_eq!(
+        send(sized(max + 1)),
+        Err(CommandError::TooLarge { len: max + 1, max })
+    );
+    assert!(matches!(send(labelled(5)), Err(CommandError::Encode(_))));
+    assert_eq!(send(sized(SMALL)), Ok(()));
+}
+
+#[test]
+fn join_data() {
+    Office::open(sized(MAX_JOIN_DATA - 1));
+    let mut office = Office::open(sized(MAX_JOIN_DATA));
+    let over = sized(MAX_JOIN_DATA + 1);
+    let builder = ClientBuilder::direct(Post, office.server.address()).join_data(over.clone());
+    let error = office
+        .sim
+        .add_client(builder, Conditions::lan())
+        .unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .contains("3073 bytes, over the limit of 3072"),
+        "{error}"
+    );
+
+    let client = office.client();
+    assert!(matches!(
+        client.set_join_data(&over),
+        Err(SetupError::JoinDataTooLarge(3073))
+    ));
+    assert!(matches!(
+        client.set_join_data(&labelled(5)),
+        Err(SetupError::JoinData(_))
+    ));
+    client.set_join_data(&sized(SMALL)).unwrap();
+    client.connect("map_01");
+    events(&mut office.sim, office.client);
+    office.sim.run_for(SECOND);
+    let is_echo = |event: &_| matches!(event, Event::Push(data) if *data == sized(SMALL));
+    assert!(events(&mut office.sim, office.client).iter().any(is_echo));
+}

@@ -1,0 +1,104 @@
+//! What whole sessions leave in logs and in `Debug` output.
+
+use std::io::{self, Write};
+use std::sync::{Arc, Mutex};
+
+use tickwire::client::DevAuth;
+use tickwire::prelude::*;
+use tickwire::rpg::{Rpg, RpgAdapter};
+use tickwire::seal::{DatagramKey, Secrets};
+use tickwire::server::{Admission, GatewayConfig};
+use tickwire::sim::Simulation;
+use tracing::Dispatch;
+
+use crate::support::*;
+
+/// Starts a line of its own, and clears the screen.
+const HOSTILE: &str = "x\nFORGED \u{1b}[2J";
+
+#[derive(Clone, Default)]
+struct Log(Arc<Mutex<Vec<u8>>>);
+
+impl Write for Log {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.lock().unwrap().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Plays in both modes and ends badly, and gives the `Debug` output of everything involved.
+fn play() -> String {
+    let [login, join, wrong] =
+        ["hush-1", "hush-2", "hush-3"].map(|text| Secrets::parse(text).unwrap());
+    let (mut sim, key) = (Simulation::new(3), DatagramKey::parse("hush-4"));
+    let gateway = GatewayConfig::new(login.clone(), join.clone());
+    let server = rpg_server("map_01").configure(|config| {
+        config.admission = Admission::Tokens(join);
+        config.transport.datagram_key = key.clone();
+    });
+    let mut shown = format!("{gateway:?} {server:?}");
+    sim.restart_gateway(gateway);
+    let server = sim.add_server(server).unwrap();
+
+    for (nth, secrets) in [login.clone(), login, wrong].into_iter().enumerate() {
+        let auth = DevAuth::with_secrets(format!("{HOSTILE}{nth}"), secrets);
+        shown += &format!("{auth:?}");
+        let client = ClientBuilder::gateway(Rpg::default(), sim.gateway_address(), auth)
+            .classic(Arc::new(RpgAdapter::new(Arc::default())))
+            .configure(|config| {
+                (config.lane, config.transport.datagram_key) = (nth == 0, key.clone())
+            });
+        shown += &format!("{client:?}");
+        sim.add_client(client, link(0.0)).unwrap();
+    }
+    for _ in 0..20 {
+        sim.run_for(SECOND / 20);
+        shown += &format!("{:?} {:?}", sim.gateway(), sim.server(server));
+    }
+    let world = sim.server_mut(server).world_mut();
+    let players: Vec<_> = world.players().map(|(player, _)| player).collect();
+    assert_eq!(
+        players
+            .iter()
+            .filter(|player| world.kick(**player, HOSTILE))
+            .count(),
+        2
+    );
+    sim.run_for(SECOND);
+    for client in sim.clients() {
+        let (events, client) = (events(&mut sim, client), sim.client(client));
+        shown += &format!("{events:?} {client:?} {}", client.stats());
+    }
+    shown
+}
+
+#[test]
+fn no_secret_or_token_shows_and_a_peers_text_stays_text() {
+    let log = Log::default();
+    let writer = log.clone();
+    let subscriber = tracing_subscriber::fmt()
+        .with_max_level(tracing::Level::TRACE)
+        .with_writer(move || writer.clone());
+    // With only one subscriber alive, another test's thread could switch a call site off for good.
+    let _second = Dispatch::new(tracing::subscriber::NoSubscriber::new());
+    let shown = tracing::subscriber::with_default(subscriber.finish(), play);
+    let log = String::from_utf8(log.0.lock().unwrap().clone()).unwrap();
+
+    for text in [shown, log] {
+        assert!(text.contains(r"x\nFORGED"), "{text}");
+        // Every token starts with `eyJ`. Either could also be shown as a list of bytes.
+        for secret in [
+            "hush",
+            "104, 117, 115, 104",
+            "eyJ",
+            "101, 121, 74",
+            "\nFORGED",
+            "\u{1b}[2J",
+        ] {
+            assert!(!text.contains(secret), "{secret:?} in {text}");
+        }
+    }
+}
