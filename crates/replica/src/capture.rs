@@ -5,15 +5,15 @@ use tickwire_delta::{Delta, Quantized, View};
 use tickwire_game::{Game, NetId, SpawnKey, Tick};
 
 use crate::interest::Scene;
-use crate::lane::{Codings, Span, Spans, Status};
+use crate::lane::{Span, Spans, Status};
 use crate::world::{Record, WorldEvent};
-use crate::{Cohort, PlayerId, RealmConfig, World};
+use crate::{Cohort, PlayerId, RealmConfig, World, prefetch};
 
 /// The world at one snapshot, in the form that the encoders of one cohort share.
 pub(crate) struct Capture<G: Game> {
     /// Its address tells realms apart.
     pub(crate) realm: Arc<()>,
-    cohort: Cohort,
+    pub(crate) cohort: Cohort,
     /// Counts captures from 1.
     pub(crate) number: u64,
     pub(crate) tick: Tick,
@@ -31,27 +31,29 @@ pub(crate) struct Capture<G: Game> {
     spare_global: Quantized<G::Global>,
 }
 
-/// One entity in a capture.
+/// One entity in a capture. What every encoder reads comes first, and the value last.
+#[repr(C)]
 pub(crate) struct Captured<E: Delta> {
     pub(crate) id: NetId,
+    pub(crate) priority: f32,
+    spawn_key: Option<SpawnKey>,
+    owner: Option<PlayerId>,
     serial: Option<u64>,
     edits: u64,
-    pub(crate) priority: f32,
-    owner: Option<PlayerId>,
-    spawn_key: Option<SpawnKey>,
-    public: Version<E>,
     /// What the owner gets, if there is one in this cohort.
-    private: Version<E>,
+    private: Option<Box<Version<E>>>,
+    public: Version<E>,
 }
 
 /// A value as some clients should have it.
+#[repr(C)]
 pub(crate) struct Version<T: Delta> {
-    pub(crate) value: Quantized<T>,
+    pub(crate) view: View,
     pub(crate) status: Status,
     /// The last capture at which the value or its status changed. Clients are compared by this,
     /// never by value: one that acknowledged A may be showing the B that came between two As.
     pub(crate) changed: u64,
-    pub(crate) codings: Codings<T>,
+    pub(crate) value: Quantized<T>,
 }
 
 impl<G: Game> Capture<G> {
@@ -84,14 +86,17 @@ impl<G: Game> Capture<G> {
 
         let slots = world.entities.slots();
         self.entities.resize_with(slots.len(), Captured::vacant);
-        for (captured, record) in self.entities.iter_mut().zip(slots) {
+        for (slot, record) in slots.iter().enumerate() {
+            if let Some(ahead) = self.entities.get(slot + 4) {
+                prefetch::whole(ahead);
+            }
+            let captured = &mut self.entities[slot];
             if let Some(record) = record {
                 let owner = record.owner.filter(|owner| self.scene.has_viewer(*owner));
                 captured.refresh(record, owner, self.number, &mut self.spare_entity);
             }
         }
 
-        self.global.codings.start_capture();
         if mem::replace(&mut self.global_edits, world.global_edits) != world.global_edits {
             self.spare_global.set(world.global(), View::Public);
             if self.spare_global != self.global.value {
@@ -116,11 +121,16 @@ impl<G: Game> Capture<G> {
 impl<E: Delta> Captured<E> {
     /// What `player` gets of this entity.
     pub(crate) fn for_player(&self, player: PlayerId) -> (&Version<E>, Option<SpawnKey>) {
-        if self.owner == Some(player) {
-            (&self.private, self.spawn_key)
-        } else {
-            (&self.public, None)
+        match &self.private {
+            Some(private) if self.owner == Some(player) => (private, self.spawn_key),
+            _ => (&self.public, None),
         }
+    }
+
+    #[inline]
+    pub(crate) fn prefetch_all_but_value(&self) {
+        let len = mem::offset_of!(Self, public) + mem::offset_of!(Version<E>, value);
+        prefetch::bytes(std::ptr::from_ref(self).cast(), len);
     }
 
     fn vacant() -> Self {
@@ -132,7 +142,7 @@ impl<E: Delta> Captured<E> {
             owner: None,
             spawn_key: None,
             public: Version::new(),
-            private: Version::new(),
+            private: None,
         }
     }
 
@@ -151,8 +161,7 @@ impl<E: Delta> Captured<E> {
         self.spawn_key = record.spawn_key;
 
         let mut refresh = |version: &mut Version<E>, view: View, new: bool| {
-            version.codings.start_capture();
-            let mut moved = new || version.value.view() != view;
+            let mut moved = mem::replace(&mut version.view, view) != view || new;
             if moved || touched {
                 spare.set(&record.state, view);
                 moved |= *spare != version.value;
@@ -173,7 +182,8 @@ impl<E: Delta> Captured<E> {
             } else {
                 View::Owner
             };
-            refresh(&mut self.private, view, new || new_owner);
+            let private = self.private.get_or_insert_with(|| Box::new(Version::new()));
+            refresh(private, view, new || new_owner);
         }
     }
 }
@@ -181,10 +191,10 @@ impl<E: Delta> Captured<E> {
 impl<T: Delta> Version<T> {
     fn new() -> Self {
         Self {
+            view: View::Public,
             value: Quantized::default(),
             status: Status::default(),
             changed: 0,
-            codings: Codings::new(),
         }
     }
 }

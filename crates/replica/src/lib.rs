@@ -9,6 +9,7 @@ mod interest;
 mod lane;
 mod movement;
 mod player;
+mod prefetch;
 mod realm;
 mod rules;
 #[cfg(test)]

@@ -5,6 +5,7 @@ use tickwire_game::{Game, Rewind, StampedInput, TickRate};
 
 use crate::capture::Capture;
 use crate::cohort::Cohorts;
+use crate::lane::Workshops;
 use crate::movement::Movement;
 use crate::{Cohort, Outgoing, Player, PlayerId, RealmConfig, Refusal, Rules, World};
 
@@ -19,6 +20,7 @@ pub struct Realm<G: Game> {
     rules: Exclusive<Box<dyn Rules<G>>>,
     movement: Movement<G>,
     cohorts: Cohorts<G>,
+    pub(crate) workshops: Workshops<G>,
     joins: u64,
 }
 
@@ -35,6 +37,7 @@ impl<G: Game> Realm<G> {
             rules: Exclusive(Mutex::new(rules)),
             movement: Movement::new(),
             cohorts: Cohorts::new(config),
+            workshops: Workshops::new(),
             joins: 0,
         }
     }

@@ -6,7 +6,7 @@ use std::mem;
 use self::scene::Viewer;
 pub(crate) use self::scene::{Scene, Sight};
 use crate::world::Hearers;
-use crate::{PlayerId, Team};
+use crate::{PlayerId, Team, prefetch};
 
 /// Who sees an entity. Its controller always does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -116,6 +116,15 @@ impl Interest {
             }),
         );
         true
+    }
+
+    pub(crate) fn prefetch(&self) {
+        prefetch::whole(&*self.seen);
+        prefetch::whole(&*self.before);
+        prefetch::bytes(
+            self.found.as_ptr().cast(),
+            self.seen.len() * size_of::<u64>(),
+        );
     }
 
     /// The entities in view, by rising slot.

@@ -1,5 +1,4 @@
 mod ack;
-mod codings;
 mod error;
 mod format;
 mod header;
@@ -8,12 +7,12 @@ mod receive;
 mod send;
 mod spans;
 
-pub(crate) use self::codings::Codings;
 pub use self::error::{EncodeError, PacketError};
 pub(crate) use self::format::Status;
 #[cfg(test)]
 pub(crate) use self::format::write_index;
 pub use self::input::{InputConfig, InputDecoder, InputEncoder};
 pub use self::receive::{DecoderStats, LaneDecoder};
+pub(crate) use self::send::Workshops;
 pub use self::send::{EncoderStats, LaneConfig, LaneEncoder};
 pub(crate) use self::spans::{Span, Spans};

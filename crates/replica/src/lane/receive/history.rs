@@ -7,6 +7,7 @@ use tickwire_game::Tick;
 use crate::lane::PacketError;
 use crate::lane::format::{HISTORY, Identity, Status};
 use crate::lane::header::Header;
+use crate::prefetch;
 
 /// How many packets for one value may overtake another before its baseline is dropped.
 const REORDER_SLACK: usize = 4;
@@ -60,6 +61,21 @@ impl<T: Delta> History<T> {
         let found = self.states.iter().rfind(|kept| kept.number == number);
         let found = found.filter(|_| number > 0).ok_or(PacketError::Late)?;
         Ok(&found.state)
+    }
+
+    #[inline]
+    pub(super) fn prefetch_list(&self) {
+        let (front, back) = self.states.as_slices();
+        prefetch::whole(front);
+        prefetch::whole(back);
+    }
+
+    /// Prefetches the state that packet `number` brought.
+    #[inline]
+    pub(super) fn prefetch_state(&self, number: u64) {
+        if let Ok(state) = self.find(number) {
+            prefetch::whole(state);
+        }
     }
 
     /// Takes `state`, leaving spare room in its place.

@@ -54,6 +54,17 @@ impl<G: Game> Mirror<G> {
             .find(number)
     }
 
+    /// Prefetches the states that packet `number` brought, since most deltas build on those.
+    pub(super) fn prefetch(&self, indexes: &[u32], number: u64) {
+        let histories = || {
+            indexes
+                .iter()
+                .filter_map(|index| Some(&self.slots.get(index)?.history))
+        };
+        histories().for_each(History::prefetch_list);
+        histories().for_each(|history| history.prefetch_state(number));
+    }
+
     pub(super) fn check_room(&self, indexes: impl Iterator<Item = u32>) -> Result<(), PacketError> {
         let most = indexes.size_hint().1.unwrap_or(MAX_ENTITIES);
         let room = MAX_ENTITIES - self.slots.len();

@@ -7,6 +7,7 @@ use super::window::Window;
 use crate::lane::PacketError;
 use crate::lane::format::{Identity, MAX_ENTRIES, Status, narrow, read_count, read_index};
 use crate::lane::header::Header;
+use crate::prefetch;
 
 const NO_SUCH_PACKET: PacketError = PacketError::Malformed("a baseline precedes the first packet");
 
@@ -45,6 +46,15 @@ impl<G: Game> Parser<G> {
         mirror: &Mirror<G>,
         input: &mut BitReader<'_>,
     ) -> Result<(), PacketError> {
+        if let Some(anchor) = header.anchor()
+            && let Ok(listed) = window.listed(anchor)
+        {
+            prefetch::whole(listed);
+            prefetch::whole(&*self.states);
+            mirror.prefetch(listed, anchor);
+            let room = self.states.iter().take(listed.len());
+            room.for_each(|state| prefetch::whole(&**state));
+        }
         if let Some(anchor) = header.anchor()
             && input.read_bool()?
         {

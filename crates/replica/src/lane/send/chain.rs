@@ -3,11 +3,10 @@ use std::sync::Arc;
 use arrayvec::ArrayVec;
 use tickwire_delta::{Baseline, BitWriter, Delta, SizeReport};
 
+use super::codings::{CodingId, Codings, Held, Subject};
 use super::log::{Fate, SentLog};
 use crate::capture::Version;
-use crate::lane::codings::{Held, Origin};
 use crate::lane::format::HISTORY;
-use crate::lane::spans::{Span, Spans};
 
 /// The most unacknowledged states that are kept. Further ones are sent, but cannot become
 /// baselines, so a long round trip costs some compression and no memory.
@@ -17,10 +16,10 @@ const MAX_PENDING: usize = 6;
 const MAX_SENDS_SINCE: u32 = HISTORY as u32 - 4;
 
 /// The states of one value that have been sent to one client.
+#[repr(C)]
 pub(super) struct Chain<T: Delta> {
     /// The newest acknowledged state.
     base: Option<Sent<T>>,
-    draft: Option<Arc<Held<T>>>,
     sends: u32,
     /// The states that await their acknowledgement, oldest first.
     pending: ArrayVec<Sent<T>, MAX_PENDING>,
@@ -43,20 +42,36 @@ pub(super) enum Route {
 }
 
 impl<T: Delta> Chain<T> {
-    /// A chain whose next state is sent whole.
     pub(super) fn new() -> Self {
         Self {
             base: None,
-            draft: None,
             sends: 0,
             pending: ArrayVec::new(),
+        }
+    }
+
+    /// The bytes that are read while at most two states are pending.
+    pub(super) const USUAL_SIZE: usize =
+        size_of::<Self>() - (MAX_PENDING - 2) * size_of::<Sent<T>>();
+
+    /// Forgets every state, so that the next one is sent whole.
+    pub(super) fn reset(&mut self, codings: &mut Codings<T>) {
+        for sent in self.pending.drain(..).chain(self.base.take()) {
+            codings.release(sent.state);
+        }
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        for sent in self.base.iter().chain(self.pending.first()) {
+            Held::prefetch_origin(&sent.state);
         }
     }
 
     /// Takes in the acknowledgements so far. `false` while a parcel is on its way, which nothing
     /// may overtake.
     #[inline]
-    pub(super) fn settle(&mut self, log: &SentLog) -> bool {
+    pub(super) fn settle(&mut self, log: &SentLog, codings: &mut Codings<T>) -> bool {
         let mut nth = 0;
         while let Some(sent) = self.pending.get(nth) {
             let fate = match sent.route {
@@ -71,11 +86,13 @@ impl<T: Delta> Chain<T> {
             }
             // Rotating by hand spares the usual case, of one or two states, a call to `memmove`.
             (nth + 1..self.pending.len()).for_each(|later| self.pending.swap(later - 1, later));
-            let settled = self.pending.pop().filter(|sent| {
-                fate == Fate::Acked && self.base().is_none_or(|base| base.number < sent.number)
-            });
-            if settled.is_some() {
-                self.base = settled;
+            let mut settled = self.pending.pop();
+            let number = |sent: &Option<Sent<T>>| sent.as_ref().map(|sent| sent.number);
+            if fate == Fate::Acked && number(&self.base) < number(&settled) {
+                std::mem::swap(&mut self.base, &mut settled);
+            }
+            if let Some(obsolete) = settled {
+                codings.release(obsolete.state);
             }
         }
         true
@@ -92,48 +109,32 @@ impl<T: Delta> Chain<T> {
         self.base().map_or(0, |base| base.state.origin.capture) >= version.changed
     }
 
-    /// Appends `version` to `out`, against the baseline if `delta`. The client's states do not
-    /// change unless [`Self::commit`] follows.
-    #[inline]
-    pub(super) fn draft(
-        &mut self,
-        version: &Version<T>,
-        origin: Origin,
-        delta: bool,
-        out: &mut Spans,
-    ) -> Span {
-        let base = self.base().filter(|_| delta).map(|base| &base.state);
-        let (span, state) = version.codings.write(&version.value, origin, base, out);
-        self.draft = Some(state);
-        span
-    }
-
-    /// Adds what [`Self::draft`] writes to `report`.
-    pub(super) fn measure(
-        &self,
-        version: &Version<T>,
-        origin: Origin,
-        delta: bool,
-        report: &mut SizeReport,
-    ) {
+    /// Adds the coding of `subject`, against the baseline if `delta`, to `report`.
+    pub(super) fn measure(&self, subject: &Subject<'_, T>, delta: bool, report: &mut SizeReport) {
         let base = self.base().filter(|_| delta);
-        let base = base.map(|base| base.state.aged(origin.tick));
-        Baseline::default().write_measured(&version.value, base, &mut BitWriter::new(), report);
+        let base = base.map(|base| base.state.aged(subject.origin.tick));
+        Baseline::default().write_measured(subject.value, base, &mut BitWriter::new(), report);
     }
 
-    /// Notes that the last draft was sent in packet `number`.
+    /// Notes that a coding was sent in packet `number`.
     #[inline]
-    pub(super) fn commit(&mut self, number: u64, route: Route) {
+    pub(super) fn commit(
+        &mut self,
+        number: u64,
+        route: Route,
+        coding: CodingId,
+        codings: &Codings<T>,
+    ) {
         self.sends = self.sends.wrapping_add(1);
         if matches!(route, Route::Parcel(_)) {
             self.pending.clear();
         }
-        if let Some(state) = self.draft.take().filter(|_| !self.pending.is_full()) {
+        if !self.pending.is_full() {
             self.pending.push(Sent {
                 number,
                 route,
                 nth_send: self.sends,
-                state,
+                state: codings.result(coding),
             });
         }
     }

@@ -1,4 +1,5 @@
 use super::chain::Route;
+use super::codings::CodingId;
 use crate::lane::format::{Identity, Status};
 use crate::lane::spans::Span;
 
@@ -23,6 +24,7 @@ pub(super) struct Entry {
     pub(super) base_status: Status,
     /// The number of the baseline's packet; 0 without one.
     pub(super) base: u64,
+    pub(super) coding: CodingId,
     pub(super) value: Span,
 }
 

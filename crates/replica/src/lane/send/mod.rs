@@ -1,10 +1,12 @@
 mod chain;
+mod codings;
 mod entry;
 mod log;
 mod outbox;
 mod packer;
 mod snapshot;
 mod tracks;
+mod workshop;
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,6 +16,7 @@ use tickwire_game::Game;
 
 use self::outbox::Outbox;
 use self::snapshot::{Job, Snapshots};
+pub(crate) use self::workshop::Workshops;
 use super::format::reliable;
 use super::{EncodeError, PacketError};
 use crate::capture::Capture;
@@ -74,6 +77,8 @@ impl<G: Game> LaneEncoder<G> {
     ///
     /// Those of [`Self::encode_events`].
     pub fn encode(&mut self, realm: &Realm<G>, player: PlayerId) -> Result<(), EncodeError> {
+        self.interest.prefetch();
+        self.snapshots.prefetch();
         let capture = realm.captured(player);
         self.take_in(capture, player)?;
         self.look(capture, player)?;
@@ -89,9 +94,10 @@ impl<G: Game> LaneEncoder<G> {
             budget: self.config.budget.min(packets * max_packet),
             max_packet,
         };
-        let summary = self
-            .snapshots
-            .make(&job, self.interest.seen(), &mut self.reliable);
+        let summary = realm.workshops.with(capture, |shop| {
+            self.snapshots
+                .make(&job, self.interest.seen(), shop, &mut self.reliable)
+        });
 
         let (stats, packer) = (&mut self.stats, &self.snapshots.packer);
         stats.snapshots += 1;

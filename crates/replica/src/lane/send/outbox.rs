@@ -1,3 +1,5 @@
+use crate::prefetch;
+
 /// Messages that wait to be polled, in one reused buffer.
 #[derive(Debug, Default)]
 pub(super) struct Outbox {
@@ -12,6 +14,11 @@ impl Outbox {
             bytes: Vec::with_capacity(bytes),
             ..Self::default()
         }
+    }
+
+    pub(super) fn prefetch(&self) {
+        prefetch::whole(&*self.bytes);
+        prefetch::whole(&*self.ends);
     }
 
     pub(super) fn push(&mut self, message: &[u8]) {

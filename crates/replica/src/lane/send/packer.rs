@@ -9,6 +9,7 @@ use super::outbox::Outbox;
 use crate::lane::format::{MAX_ENTRIES, Status, reliable, write_count, write_index};
 use crate::lane::header::{Header, REACH};
 use crate::lane::spans::Spans;
+use crate::prefetch;
 
 /// More than a header and the framing of one entry can take.
 pub(super) const FRAMING_BYTES: usize = 56;
@@ -39,6 +40,12 @@ impl Packer {
             contents: Vec::new(),
             out: BitWriter::with_capacity(max_packet),
         }
+    }
+
+    pub(super) fn prefetch(&self) {
+        prefetch::whole(self.out.as_bytes());
+        prefetch::whole(&*self.contents);
+        self.packets.prefetch();
     }
 
     /// Replaces the packets with at least one that holds `entries`, which are in wire order.

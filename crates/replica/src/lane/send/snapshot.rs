@@ -4,17 +4,18 @@ use tickwire_delta::{Delta, SizeReport, View};
 use tickwire_game::{Game, NetId};
 
 use super::chain::{Chain, Route};
+use super::codings::{CodingId, Codings, Held, Origin, Subject};
 use super::entry::{Entry, Form, Source, share_that_fits};
 use super::log::SentLog;
 use super::outbox::Outbox;
 use super::packer::{Context, FRAMING_BYTES, Packer};
 use super::tracks::Tracks;
-use crate::PlayerId;
+use super::workshop::Workshop;
 use crate::capture::{Capture, Version};
 use crate::interest::Seen;
-use crate::lane::codings::Origin;
 use crate::lane::format::{Identity, Status};
 use crate::lane::spans::{Span, Spans};
+use crate::{PlayerId, prefetch};
 
 /// The priorities of what is not an entity. An entity's is 1 by default.
 const REMOVAL_PRIORITY: f32 = 4.0;
@@ -31,9 +32,6 @@ pub(super) struct Snapshots<G: Game> {
     tracks: Tracks<G::Entity>,
     global: Chain<G::Global>,
     global_urgency: f32,
-    candidates: Vec<Candidate>,
-    entries: Vec<Entry>,
-    values: Spans,
     /// The last snapshot did not fit its budget, so this one probably needs ranking too.
     congested: bool,
 }
@@ -57,7 +55,7 @@ pub(super) struct Summary {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Candidate {
+pub(super) struct Candidate {
     source: Source,
     /// Infinite for a controlled entity.
     urgency: f32,
@@ -74,11 +72,13 @@ impl<G: Game> Snapshots<G> {
             tracks: Tracks::new(),
             global: Chain::new(),
             global_urgency: 0.0,
-            candidates: Vec::new(),
-            entries: Vec::new(),
-            values: Spans::default(),
             congested: false,
         }
+    }
+
+    pub(super) fn prefetch(&self) {
+        self.tracks.prefetch();
+        self.packer.prefetch();
     }
 
     /// Leaves the snapshot's packets in the packer, and its oversized states in `reliable`.
@@ -86,24 +86,26 @@ impl<G: Game> Snapshots<G> {
         &mut self,
         job: &Job<'_, G>,
         view: &[Seen],
+        shop: &mut Workshop<G>,
         reliable: &mut Outbox,
     ) -> Summary {
-        self.tracks.follow(view, job.capture, job.player, &self.log);
-        self.gather(job);
-        if self.congested || !self.plan_all(job) {
-            self.plan_by_priority(job);
+        self.tracks
+            .follow(view, job.capture, job.player, &self.log, &mut shop.entities);
+        self.gather(job, shop);
+        if self.congested || !self.plan_all(job, shop) {
+            self.plan_by_priority(job, shop);
         }
-        self.congested = self.entries.len() < self.candidates.len();
-        self.commit(job, reliable)
+        self.congested = shop.entries.len() < shop.candidates.len();
+        self.commit(job, shop, reliable)
     }
 
     /// Lists everything that the client is not known to have.
-    fn gather(&mut self, job: &Job<'_, G>) {
-        self.candidates.clear();
+    fn gather(&mut self, job: &Job<'_, G>, shop: &mut Workshop<G>) {
+        shop.candidates.clear();
         let mut add = |source, urgency: &mut f32, priority, serial| {
             *urgency += priority;
             let urgency = *urgency;
-            self.candidates.push(Candidate {
+            shop.candidates.push(Candidate {
                 source,
                 urgency,
                 serial,
@@ -117,11 +119,13 @@ impl<G: Game> Snapshots<G> {
                 nth.into(),
             );
         }
-        if self.global.settle(&self.log) && !self.global.is_current(&job.capture.global) {
+        if self.global.settle(&self.log, &mut shop.global)
+            && !self.global.is_current(&job.capture.global)
+        {
             add(Source::Global, &mut self.global_urgency, GLOBAL_PRIORITY, 0);
         }
         for (nth, track) in (0..).zip(&mut self.tracks.live) {
-            if !track.chain.settle(&self.log) {
+            if !track.chain.settle(&self.log, &mut shop.entities) {
                 continue;
             }
             let entity = &job.capture.entities[track.seen.slot as usize];
@@ -133,6 +137,13 @@ impl<G: Game> Snapshots<G> {
                 // An entity at the edge of the view is sent a third as often as one nearby.
                 entity.priority / (1.0 + 2.0 * track.seen.range)
             };
+            let subject = job.subject(&track.seen);
+            if shop.entities.is_new(subject.key) {
+                prefetch::whole(subject.value);
+            }
+            if let Some(base) = track.chain.base() {
+                Held::prefetch(&base.state);
+            }
             add(
                 Source::Track(nth),
                 &mut track.urgency,
@@ -143,53 +154,52 @@ impl<G: Game> Snapshots<G> {
     }
 
     /// The usual case, which needs no ranking. `false` if the budget is too small for it.
-    fn plan_all(&mut self, job: &Job<'_, G>) -> bool {
-        self.draft(job, 0);
-        self.entries.len() == self.candidates.len() && self.pack(job) <= job.budget
+    fn plan_all(&mut self, job: &Job<'_, G>, shop: &mut Workshop<G>) -> bool {
+        self.draft(job, shop, 0);
+        shop.entries.len() == shop.candidates.len() && self.pack(job, shop) <= job.budget
     }
 
-    fn plan_by_priority(&mut self, job: &Job<'_, G>) {
+    fn plan_by_priority(&mut self, job: &Job<'_, G>, shop: &mut Workshop<G>) {
         // Urgencies are positive, so their bits sort as they do.
         let key = |one: &Candidate| (Reverse(one.urgency.to_bits()), one.serial);
-        self.candidates.sort_unstable_by_key(key);
+        shop.candidates.sort_unstable_by_key(key);
         // One more than the controlled entities, so that no budget is too small for progress.
-        let essential = 1 + self
+        let essential = 1 + shop
             .candidates
             .partition_point(|one| one.urgency.is_infinite());
-        self.draft(job, essential);
+        self.draft(job, shop, essential);
         loop {
-            let bytes = self.pack(job);
-            if bytes <= job.budget || self.entries.len() <= essential {
+            let bytes = self.pack(job, shop);
+            if bytes <= job.budget || shop.entries.len() <= essential {
                 return;
             }
-            self.entries.sort_unstable_by_key(|entry| entry.rank);
-            let keep = share_that_fits(self.entries.iter().map(Entry::weight), bytes, job.budget);
-            self.entries.truncate(keep.max(essential));
+            shop.entries.sort_unstable_by_key(|entry| entry.rank);
+            let keep = share_that_fits(shop.entries.iter().map(Entry::weight), bytes, job.budget);
+            shop.entries.truncate(keep.max(essential));
         }
     }
 
     /// Encodes the candidates in order, until they are sure to exceed the budget.
-    fn draft(&mut self, job: &Job<'_, G>, essential: usize) {
-        self.entries.clear();
-        self.values.clear();
+    fn draft(&mut self, job: &Job<'_, G>, shop: &mut Workshop<G>, essential: usize) {
+        shop.entries.clear();
         let (mut bits, mut parcels) = (0, self.log.parcels_sent - self.log.parcels_acked);
-        for rank in 0..self.candidates.len() {
-            let entry = self.entry(job, rank);
+        for rank in 0..shop.candidates.len() {
+            let entry = self.entry(job, shop, rank);
             parcels += u32::from(entry.is_parcel());
             if entry.is_parcel() && parcels > MAX_PARCELS {
                 continue;
             }
             bits += entry.weight();
-            if bits / 8 > job.budget && self.entries.len() >= essential {
+            if bits / 8 > job.budget && shop.entries.len() >= essential {
                 break;
             }
-            self.entries.push(entry);
+            shop.entries.push(entry);
         }
     }
 
     #[inline]
-    fn entry(&mut self, job: &Job<'_, G>, rank: usize) -> Entry {
-        let Candidate { source, serial, .. } = self.candidates[rank];
+    fn entry(&mut self, job: &Job<'_, G>, shop: &mut Workshop<G>, rank: usize) -> Entry {
+        let Candidate { source, serial, .. } = shop.candidates[rank];
         let mut entry = Entry {
             order: Form::Whole.start() | serial,
             source,
@@ -198,6 +208,7 @@ impl<G: Game> Snapshots<G> {
             status: Status::default(),
             base_status: Status::default(),
             base: 0,
+            coding: CodingId::default(),
             value: Span::default(),
         };
         match source {
@@ -207,16 +218,24 @@ impl<G: Game> Snapshots<G> {
             }
             Source::Global => {
                 entry.order = Form::Global.start();
-                entry.encode(&mut self.global, &job.capture.global, job, &mut self.values);
+                let subject = job.describe(0, &job.capture.global);
+                entry.encode(
+                    &self.global,
+                    &subject,
+                    job,
+                    &mut shop.global,
+                    &mut shop.values,
+                );
             }
             Source::Track(nth) => {
-                let track = &mut self.tracks.live[nth as usize];
+                let track = &self.tracks.live[nth as usize];
                 entry.identity = track.identity;
                 entry.encode(
-                    &mut track.chain,
-                    job.version(&track.seen),
+                    &track.chain,
+                    &job.subject(&track.seen),
                     job,
-                    &mut self.values,
+                    &mut shop.entities,
+                    &mut shop.values,
                 );
                 if let Some(base) = track.chain.base().filter(|_| entry.base != 0) {
                     let index = track.identity.id.index();
@@ -231,20 +250,25 @@ impl<G: Game> Snapshots<G> {
         entry
     }
 
-    fn pack(&mut self, job: &Job<'_, G>) -> usize {
-        self.entries.sort_unstable_by_key(|entry| entry.order);
+    fn pack(&mut self, job: &Job<'_, G>, shop: &mut Workshop<G>) -> usize {
+        shop.entries.sort_unstable_by_key(|entry| entry.order);
         let context = Context {
             tick: job.capture.tick,
             max_packet: job.max_packet,
             log: &self.log,
-            values: &self.values,
+            values: &shop.values,
         };
-        self.packer.pack(&self.entries, context)
+        self.packer.pack(&shop.entries, context)
     }
 
-    fn commit(&mut self, job: &Job<'_, G>, reliable: &mut Outbox) -> Summary {
+    fn commit(
+        &mut self,
+        job: &Job<'_, G>,
+        shop: &mut Workshop<G>,
+        reliable: &mut Outbox,
+    ) -> Summary {
         let mut summary = Summary {
-            deferred: (self.candidates.len() - self.entries.len()) as u64,
+            deferred: (shop.candidates.len() - shop.entries.len()) as u64,
             ..Summary::default()
         };
         let mut packed = 0;
@@ -254,22 +278,22 @@ impl<G: Game> Snapshots<G> {
             packed = entries.end;
             for nth in entries {
                 let route = Route::Packet(listed);
-                listed += u16::from(matches!(self.entries[nth].source, Source::Track(_)));
-                self.note_sent(job, nth, header.number, route, &mut summary);
+                listed += u16::from(matches!(shop.entries[nth].source, Source::Track(_)));
+                self.note_sent(job, shop, nth, header.number, route, &mut summary);
             }
             self.log
                 .record(header, listed, self.packer.packets.len_of(nth));
         }
-        for nth in packed..self.entries.len() {
+        for nth in packed..shop.entries.len() {
             let header = self.packer.contents[0].0;
             reliable.push(
                 self.packer
-                    .parcel(&self.entries[nth], &header, &self.values),
+                    .parcel(&shop.entries[nth], &header, &shop.values),
             );
             self.log.parcels_sent += 1;
             summary.oversized += 1;
             let route = Route::Parcel(self.log.parcels_sent);
-            self.note_sent(job, nth, header.number, route, &mut summary);
+            self.note_sent(job, shop, nth, header.number, route, &mut summary);
         }
         summary
     }
@@ -278,31 +302,34 @@ impl<G: Game> Snapshots<G> {
     fn note_sent(
         &mut self,
         job: &Job<'_, G>,
+        shop: &mut Workshop<G>,
         entry: usize,
         number: u64,
         route: Route,
         summary: &mut Summary,
     ) {
-        let entry = &self.entries[entry];
+        let entry = &shop.entries[entry];
         summary.value_bits += entry.value.bits as u64;
         match entry.source {
             Source::Removal(nth) => self.tracks.removals[nth as usize].note_sent(number, &self.log),
             Source::Global => {
                 self.global_urgency = 0.0;
-                self.global.commit(number, route);
+                self.global
+                    .commit(number, route, entry.coding, &shop.global);
             }
             Source::Track(nth) => {
                 let track = &mut self.tracks.live[nth as usize];
                 // Measured only now, since a draft may not be sent.
                 if let Some(report) = &mut self.report {
-                    let (version, delta) = (job.version(&track.seen), entry.base != 0);
                     track
                         .chain
-                        .measure(version, job.origin(version), delta, report);
+                        .measure(&job.subject(&track.seen), entry.base != 0, report);
                 }
                 track.urgency = 0.0;
                 track.introduced = true;
-                track.chain.commit(number, route);
+                track
+                    .chain
+                    .commit(number, route, entry.coding, &shop.entities);
                 summary.entities += 1;
                 summary.whole += u64::from(entry.base == 0);
             }
@@ -311,18 +338,25 @@ impl<G: Game> Snapshots<G> {
 }
 
 impl<G: Game> Job<'_, G> {
-    fn version(&self, seen: &Seen) -> &Version<G::Entity> {
-        self.capture.entities[seen.slot as usize]
-            .for_player(self.player)
-            .0
+    #[inline]
+    fn subject(&self, seen: &Seen) -> Subject<'_, G::Entity> {
+        let slot = seen.slot as usize;
+        let (version, _) = self.capture.entities[slot].for_player(self.player);
+        self.describe(
+            2 * slot + usize::from(version.view != View::Public),
+            version,
+        )
     }
 
-    fn origin<T: Delta>(&self, version: &Version<T>) -> Origin {
-        Origin {
+    #[inline]
+    fn describe<'a, T: Delta>(&self, key: usize, version: &'a Version<T>) -> Subject<'a, T> {
+        let origin = Origin {
             capture: self.capture.number,
             tick: self.capture.tick,
             status: version.status,
-        }
+        };
+        let value = &version.value;
+        Subject { key, value, origin }
     }
 
     fn max_value_bits(&self) -> usize {
@@ -335,21 +369,20 @@ impl Entry {
     #[inline]
     fn encode<G: Game, T: Delta>(
         &mut self,
-        chain: &mut Chain<T>,
-        version: &Version<T>,
+        chain: &Chain<T>,
+        subject: &Subject<'_, T>,
         job: &Job<'_, G>,
+        codings: &mut Codings<T>,
         values: &mut Spans,
     ) {
-        let origin = job.origin(version);
-        self.status = version.status;
+        self.status = subject.origin.status;
         if let Some(base) = chain.base() {
-            let base = (base.number, base.state.origin.status);
-            self.value = chain.draft(version, origin, true, values);
+            (self.coding, self.value) = codings.code(subject, Some(&base.state), values);
             if self.value.bits <= job.max_value_bits() {
-                (self.base, self.base_status) = base;
+                (self.base, self.base_status) = (base.number, base.state.origin.status);
                 return;
             }
         }
-        self.value = chain.draft(version, origin, false, values);
+        (self.coding, self.value) = codings.code(subject, None, values);
     }
 }

@@ -4,11 +4,12 @@ use tickwire_delta::Delta;
 use tickwire_game::Game;
 
 use super::chain::Chain;
+use super::codings::Codings;
 use super::log::{Fate, SentLog};
-use crate::PlayerId;
 use crate::capture::Capture;
 use crate::interest::Seen;
 use crate::lane::format::Identity;
+use crate::{PlayerId, prefetch};
 
 /// The head start of an entity whose index the client may still show under its previous holder.
 const REPLACEMENT_URGENCY: f32 = 16.0;
@@ -22,6 +23,7 @@ pub(super) struct Tracks<E: Delta> {
 }
 
 /// One entity in one client's view.
+#[repr(C)]
 pub(super) struct Track<E: Delta> {
     pub(super) seen: Seen,
     pub(super) identity: Identity,
@@ -52,6 +54,13 @@ impl<E: Delta> Tracks<E> {
         }
     }
 
+    pub(super) fn prefetch(&self) {
+        let len = mem::offset_of!(Track<E>, chain) + Chain::<E>::USUAL_SIZE;
+        for track in &self.live {
+            prefetch::bytes(std::ptr::from_ref(track).cast(), len);
+        }
+    }
+
     /// Makes the tracks those of `view`.
     pub(super) fn follow<G: Game<Entity = E>>(
         &mut self,
@@ -59,11 +68,16 @@ impl<E: Delta> Tracks<E> {
         capture: &Capture<G>,
         player: PlayerId,
         log: &SentLog,
+        codings: &mut Codings<E>,
     ) {
+        for seen in view {
+            capture.entities[seen.slot as usize].prefetch_all_but_value();
+        }
+        self.live.iter().for_each(|track| track.chain.prefetch());
         self.removals.retain_mut(|removal| removal.is_open(log));
         let serials = self.live.iter().map(|track| track.seen.serial);
         if !serials.eq(view.iter().map(|seen| seen.serial)) {
-            self.drop_unseen(view, log);
+            self.drop_unseen(view, log, codings);
             self.add_new(view, capture);
         }
         for (track, seen) in self.live.iter_mut().zip(view) {
@@ -71,23 +85,26 @@ impl<E: Delta> Tracks<E> {
             let (version, spawn_key) = entity.for_player(player);
             let identity = Identity {
                 id: entity.id,
-                view: version.value.view(),
+                view: version.view,
                 spawn_key,
             };
             track.seen = *seen;
             if mem::replace(&mut track.identity, identity) != identity {
-                track.chain = Chain::new();
+                track.chain.reset(codings);
             }
         }
     }
 
-    fn drop_unseen(&mut self, view: &[Seen], log: &SentLog) {
+    fn drop_unseen(&mut self, view: &[Seen], log: &SentLog, codings: &mut Codings<E>) {
         let mut view = view.iter().peekable();
-        self.live.retain(|track| {
+        self.live.retain_mut(|track| {
             while view.next_if(|seen| seen.slot < track.seen.slot).is_some() {}
             let stays = view
                 .peek()
                 .is_some_and(|seen| seen.serial == track.seen.serial);
+            if !stays {
+                track.chain.reset(codings);
+            }
             if !stays && track.introduced {
                 self.removals.push(PendingRemoval {
                     index: track.identity.id.index(),
