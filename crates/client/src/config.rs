@@ -50,6 +50,9 @@ pub struct ClientConfig {
     /// The number after which each session numbers its commands, for testing their wrap.
     #[doc(hidden)]
     pub commands_before: u32,
+    /// Acknowledge the lane's states without decoding them, for generating load.
+    #[doc(hidden)]
+    pub skim_states: bool,
 }
 
 /// The deadlines and retries of one connection.
@@ -165,6 +168,7 @@ impl Default for ClientConfig {
             input: InputConfig::default(),
             scene: SceneConfig::default(),
             commands_before: 0,
+            skim_states: false,
         }
     }
 }

@@ -56,7 +56,10 @@ impl<G: Game> Replication<G> {
                 encoding: setup.config.encoding,
             })),
             None => Self::Lane(Box::new(Lane {
-                decoder: LaneDecoder::new(),
+                decoder: match setup.config.skim_states {
+                    true => LaneDecoder::skimming(),
+                    false => LaneDecoder::new(),
+                },
                 inputs: InputEncoder::new(setup.config.input.clone()),
                 newest_input: Tick::default(),
                 ack_deadline: None,

@@ -3,6 +3,8 @@
 mod game;
 mod id;
 mod input;
+#[doc(hidden)]
+pub mod prefetch;
 mod rewind;
 mod step;
 mod tick;

@@ -89,7 +89,11 @@ impl<G: Game> InputLog<G> {
     }
 
     fn settle(&mut self, stamp: Tick, applied: Option<Tick>) {
-        let count = self.pending.partition_point(|input| input.tick <= stamp);
+        let count = self
+            .pending
+            .iter()
+            .take_while(|one| one.tick <= stamp)
+            .count();
         if let Some(mut last) = self.pending.drain(..count).next_back() {
             last.tick = applied.unwrap_or(last.tick);
             self.settled = Hold::new();

@@ -2,12 +2,12 @@ use std::mem;
 use std::sync::Arc;
 
 use tickwire_delta::{Delta, Quantized, View};
-use tickwire_game::{Game, NetId, SpawnKey, Tick};
+use tickwire_game::{Game, NetId, SpawnKey, Tick, prefetch};
 
 use crate::interest::Scene;
 use crate::lane::{Span, Spans, Status};
 use crate::world::{Record, WorldEvent};
-use crate::{Cohort, PlayerId, RealmConfig, World, prefetch};
+use crate::{Cohort, PlayerId, RealmConfig, World};
 
 /// The world at one snapshot, in the form that the encoders of one cohort share.
 pub(crate) struct Capture<G: Game> {

@@ -9,7 +9,6 @@ mod interest;
 mod lane;
 mod movement;
 mod player;
-mod prefetch;
 mod realm;
 mod rules;
 #[cfg(test)]

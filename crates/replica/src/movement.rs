@@ -1,6 +1,6 @@
 use std::mem;
 
-use tickwire_game::{Game, NetId, SpawnKey, StepContext, StepOutput};
+use tickwire_game::{Game, NetId, SpawnKey, StepContext, StepOutput, prefetch};
 
 use crate::{PlayerId, World};
 
@@ -31,7 +31,10 @@ impl<G: Game> Movement<G> {
         world.spawned_by_steps.clear();
         let mut players = mem::take(&mut self.players);
         let connected = world.players().filter(|(_, player)| player.connected);
-        players.extend(connected.map(|(id, _)| id));
+        players.extend(connected.map(|(id, player)| {
+            prefetch::whole(player.controlled());
+            id
+        }));
         for player in players.drain(..) {
             self.step_player(world, player);
         }
@@ -54,7 +57,8 @@ impl<G: Game> Movement<G> {
         };
         let first_key = state.advance_input();
         // The client knows its entities only by id, and must number their spawns in the same order.
-        self.controlled.clone_from(&state.controlled);
+        self.controlled.clear();
+        self.controlled.extend(state.controlled.iter().copied());
         self.controlled.sort_unstable();
 
         let tick = world.tick;

@@ -183,6 +183,12 @@ impl<G: Game> Realm<G> {
         self.cohorts.capture(cohort, &mut self.world);
     }
 
+    /// A key to sort players by before encoding. Neighbours then follow each other, and find the
+    /// entities that they share still in the processor's cache.
+    pub fn locality(&self, player: PlayerId) -> u64 {
+        self.captured(player).scene.locality(player)
+    }
+
     /// Counts for diagnostics.
     pub fn stats(&self) -> RealmStats {
         let world = &self.world;

@@ -27,6 +27,8 @@ use crate::swarm::{self, Swarm};
 
 /// How long the bots play before the measurement, once they have all joined.
 const SETTLING: Duration = Duration::from_secs(4);
+/// How many bots of a large run decode and predict, to measure what players would see.
+const SIGHTED_BOTS: usize = 50;
 const JOIN_INTERVAL: Duration = Duration::from_millis(3);
 /// How much longer than planned the bots may take to join.
 const JOIN_PATIENCE: Duration = Duration::from_secs(20);
@@ -108,6 +110,10 @@ fn play(args: &Args, server: &mut Child) -> Result<(swarm::Report, Usage, f64)> 
     swarm.in_view = Some(args.in_view);
     swarm.conditions = Conditions::from_round_trip(args.rtt_ms, args.jitter_ms, args.loss);
     swarm.launch_interval = JOIN_INTERVAL;
+    let perfect_link = (args.rtt_ms + args.jitter_ms).is_zero() && args.loss == 0.0;
+    if perfect_link && args.in_view + 1 < args.bots {
+        swarm.sighted_one_in = args.bots.div_ceil(SIGHTED_BOTS);
+    }
 
     let length = Duration::from_secs(args.seconds);
     let join_deadline = JOIN_INTERVAL * args.bots as u32 + JOIN_PATIENCE;

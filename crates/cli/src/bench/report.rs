@@ -1,6 +1,7 @@
 //! What a benchmark found, or why it found nothing.
 
 use std::fmt;
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -12,6 +13,8 @@ use crate::{output, swarm};
 
 /// The least share of the snapshots that the network did not lose which has to arrive.
 const ENOUGH_SNAPSHOTS: f64 = 0.99;
+/// Beyond the network's own delay, more than this means that one end has fallen behind.
+const MOST_DELAY: Duration = Duration::from_millis(400);
 /// How far the floor's traffic may be from the server's.
 const FLOOR_TOLERANCE: f64 = 0.02;
 
@@ -89,6 +92,10 @@ impl Outcome {
                 server.cores(),
                 server.snapshots_thinned,
             ));
+        }
+        let delay = Duration::from_millis(outcome.bots.input_to_ack_ms_p99 as u64);
+        if delay > args.rtt_ms + 4 * args.jitter_ms + MOST_DELAY {
+            outcome.reject(format!("inputs took up to {delay:?} to be confirmed"));
         }
         outcome
     }

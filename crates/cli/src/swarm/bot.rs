@@ -1,20 +1,20 @@
 //! One bot: a real client, a script, and its measurements.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tickwire::client::{DevAuth, Mode, State};
 use tickwire::game::EntityUpdate;
 use tickwire::prelude::*;
-use tickwire::rpg::{Command, Entity, Rpg, Wander};
-use tickwire::transport::{ConditionedSocket, ConditionsHandle, UdpSocket};
+use tickwire::rpg::{Actor, Command, Entity, Rpg, Wander};
 use tokio::task::JoinSet;
 
 use super::Swarm;
 use super::homes::Homes;
 use super::latency::{Latencies, Unconfirmed};
 use super::report::Tally;
+use super::socket::Meter;
 use crate::ledger::Ledger;
 
 /// The start of a session is left out of rates and corrections.
@@ -26,8 +26,9 @@ pub(super) struct Bot {
     script: Wander,
     /// A home that is too far to walk to.
     warp: Option<[f32; 2]>,
-    /// The counters of the socket in use.
-    meter: Arc<Mutex<Option<ConditionsHandle>>>,
+    /// Where a bot that decodes no states reckons it is.
+    reckoned: Option<[f32; 3]>,
+    meter: Meter,
     last_frame: Instant,
     last_sample: Option<Sample>,
     unconfirmed: Unconfirmed,
@@ -54,23 +55,24 @@ impl Bot {
         drivers: &mut JoinSet<()>,
     ) -> anyhow::Result<Self> {
         let (seed, conditions) = (index as u64, swarm.conditions);
-        let meter = Arc::new(Mutex::new(None));
-        let socket_meter = Arc::clone(&meter);
+        let (meter, blind) = (
+            Meter::default(),
+            !index.is_multiple_of(swarm.sighted_one_in),
+        );
+        let socket_meter = meter.clone();
+        let mut config = swarm.config.clone();
+        config.skim_states = blind;
         let auth = DevAuth::with_secrets(
             format!("{}-{index}", swarm.name),
             swarm.login_secrets.clone(),
         );
         let mut builder = ClientBuilder::gateway(Arc::clone(&swarm.game), &swarm.gateway, auth)
-            .config(swarm.config.clone())
+            .config(config)
             .classic(Arc::clone(&swarm.adapter))
             .destination(swarm.destination.clone())
-            .datagram_socket(move |server| {
-                let socket = Box::new(UdpSocket::for_peer(server)?);
-                let socket = ConditionedSocket::new(socket, conditions, seed)
-                    .map_err(std::io::Error::other)?;
-                *socket_meter.lock().unwrap_or_else(PoisonError::into_inner) =
-                    Some(socket.handle());
-                Ok(Box::new(socket))
+            .datagram_socket(move |server| match blind {
+                true => socket_meter.open_unwatched(server),
+                false => socket_meter.open(server, conditions, seed),
             });
         if let Some(tls) = &swarm.tls {
             builder = builder.tls(tls.clone());
@@ -82,6 +84,7 @@ impl Bot {
             client,
             script: Wander::new(seed, home, homes.roaming),
             warp: Some(home).filter(|home| *home != [0.0; 2]),
+            reckoned: blind.then_some([home[0], home[1], 0.0]),
             meter,
             last_frame: Instant::now(),
             last_sample: None,
@@ -98,7 +101,11 @@ impl Bot {
         let now = Instant::now();
         let dt = (now - std::mem::replace(&mut self.last_frame, now)).as_secs_f32();
         if let Some(position) = self.position() {
-            self.client.set_input(self.script.input(position, dt));
+            let input = self.script.input(position, dt);
+            self.client.set_input(input);
+            for (axis, heading) in self.reckoned.iter_mut().flatten().zip(input.direction) {
+                *axis += heading * Actor::DEFAULT_SPEED * dt;
+            }
         }
         let on_lane = self
             .client
@@ -118,7 +125,9 @@ impl Bot {
                 None => {}
             }
         });
-        if let Some(tick) = self.client.scene().and_then(|scene| scene.tick())
+        if self.reckoned.is_some() {
+            self.meter.poke();
+        } else if let Some(tick) = self.client.scene().and_then(|scene| scene.tick())
             && self
                 .last_sample
                 .is_some_and(|last| now - last.joined >= WARM_UP)
@@ -149,15 +158,11 @@ impl Bot {
             return;
         };
         let (at, stats) = (Instant::now(), self.client.stats());
-        let meter = self.meter.lock().unwrap_or_else(PoisonError::into_inner);
-        let socket = meter
-            .as_ref()
-            .map(ConditionsHandle::stats)
-            .unwrap_or_default();
+        let (down_bytes, up_bytes) = self.meter.bytes();
         let totals = Tally {
             snapshots: stats.snapshots,
-            down_bytes: socket.received.bytes,
-            up_bytes: socket.offered.bytes,
+            down_bytes,
+            up_bytes,
             reconciles: stats.scene.reconciles,
             corrections: stats.scene.corrections,
             correction_sum: stats.scene.correction_sum,
@@ -169,7 +174,10 @@ impl Bot {
         } else {
             let others = stats.entities.saturating_sub(scene.controlled().count());
             added.seconds = (at - last.at).as_secs_f64();
-            added.in_view_seconds = others as f64 * added.seconds;
+            if self.reckoned.is_none() {
+                added.sighted_seconds = added.seconds;
+                added.in_view_seconds = others as f64 * added.seconds;
+            }
             self.tally += added;
         }
         self.last_sample = Some(Sample { at, totals, ..last });
@@ -193,6 +201,9 @@ impl Bot {
 
     fn position(&self) -> Option<[f32; 3]> {
         let scene = self.client.scene()?;
+        if self.reckoned.is_some() {
+            return self.reckoned;
+        }
         scene
             .predicted(scene.controlled().next()?)
             .map(Entity::position)

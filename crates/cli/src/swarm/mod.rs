@@ -4,6 +4,7 @@ mod bot;
 mod homes;
 mod latency;
 mod report;
+mod socket;
 
 use std::ops::ControlFlow;
 use std::pin::pin;
@@ -51,6 +52,10 @@ pub(crate) struct Swarm {
     pub(crate) in_view: Option<usize>,
     /// Bots start this far apart. The default is just within a server's rate of new sessions.
     pub(crate) launch_interval: Duration,
+    /// One bot in this many decodes states and predicts. The others only acknowledge them and send
+    /// input, which costs a server the same and them far less. They need a server on loopback that
+    /// lets them warp to their homes, and take no `conditions`.
+    pub(crate) sighted_one_in: usize,
     /// What to check received states against, if the server is in this process.
     pub(crate) ledger: Option<Ledger>,
 }
@@ -80,6 +85,7 @@ impl Swarm {
             conditions: Conditions::default(),
             in_view: None,
             launch_interval: Duration::from_millis(6),
+            sighted_one_in: 1,
             ledger: None,
         }
     }

@@ -21,6 +21,8 @@ pub(super) struct Tally {
     pub(super) states_wrong: u64,
     /// The time that the remaining sums cover.
     pub(super) seconds: f64,
+    /// The part of it that is from bots that decode what they see.
+    pub(super) sighted_seconds: f64,
     pub(super) in_view_seconds: f64,
     pub(super) down_bytes: u64,
     pub(super) up_bytes: u64,
@@ -57,6 +59,7 @@ impl AddAssign for Tally {
         self.states_checked += more.states_checked;
         self.states_wrong += more.states_wrong;
         self.seconds += more.seconds;
+        self.sighted_seconds += more.sighted_seconds;
         self.in_view_seconds += more.in_view_seconds;
         self.down_bytes += more.down_bytes;
         self.up_bytes += more.up_bytes;
@@ -91,7 +94,7 @@ pub(crate) struct Report {
     mean_correction: f64,
     /// From the frame that predicts a tick to the frame that hears of the server having run it.
     input_to_ack_ms_p50: usize,
-    input_to_ack_ms_p99: usize,
+    pub(crate) input_to_ack_ms_p99: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) states_checked: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -130,7 +133,7 @@ impl Report {
             reconnects: sum.joins - joined as u64,
             snapshots: sum.snapshots,
             measured_seconds: mean(sum.seconds, joined as f64),
-            mean_in_view: mean(sum.in_view_seconds, sum.seconds),
+            mean_in_view: mean(sum.in_view_seconds, sum.sighted_seconds),
             down_bytes_per_client_s: mean(sum.down_bytes as f64, sum.seconds),
             up_bytes_per_client_s: mean(sum.up_bytes as f64, sum.seconds),
             reconciles: sum.reconciles,

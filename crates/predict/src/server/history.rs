@@ -4,9 +4,12 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use tickwire_delta::Delta;
-use tickwire_game::{Game, NetId, Rewind, Tick, TickRate, TickTime, WorldView};
+use tickwire_game::{Game, NetId, Rewind, Tick, TickRate, TickTime, WorldView, prefetch};
 
 use crate::state::same;
+
+/// How many entities ahead their trails are prefetched.
+const LOOK_AHEAD: usize = 4;
 
 /// Where every entity was during the last moments, for judging a shot by what the shooter saw.
 ///
@@ -46,7 +49,11 @@ impl<G: Game> Rewind<G> for History<G> {
             }
         };
         self.window = Some((oldest, tick));
+        let mut ahead = world.iter().skip(LOOK_AHEAD);
         for (id, state) in world.iter() {
+            if let Some(trail) = ahead.next().and_then(|(id, _)| self.trails.get(&id)) {
+                trail.prefetch();
+            }
             let trail = self.trails.entry(id).or_insert_with(|| Trail {
                 changes: VecDeque::with_capacity(1),
                 last_seen: tick,
@@ -85,6 +92,12 @@ impl<G: Game> Rewind<G> for History<G> {
 }
 
 impl<E> Trail<E> {
+    /// The two oldest states are about to be looked at, and the newest compared.
+    fn prefetch(&self) {
+        let used = self.changes.iter().take(2).chain(self.changes.back());
+        used.for_each(prefetch::whole);
+    }
+
     fn at(&self, tick: Tick) -> Option<&E> {
         let count = self.changes.partition_point(|change| change.0 <= tick);
         let (_, state) = self.changes.get(count.checked_sub(1)?)?;

@@ -56,9 +56,12 @@ impl<G: Game> StampedQueue<G> {
             stats.dropped += 1;
             return;
         }
-        let Err(place) = self.seen.binary_search(&stamp) else {
+        // Nearly every stamp is among the newest, so this reads far less than a binary search.
+        let place = self.seen.iter().rposition(|&seen| seen < stamp);
+        let place = place.map_or(0, |earlier| earlier + 1);
+        if self.seen.get(place) == Some(&stamp) {
             return;
-        };
+        }
         // Even an input too old to act is measured, so that its sender learns to be earlier.
         if Some(stamp) > self.newest {
             self.measure(stamp, arrival);
@@ -132,9 +135,11 @@ impl<G: Game> StampedQueue<G> {
     }
 
     fn forget_before(&mut self, oldest: Tick) {
-        let seen = self.seen.partition_point(|&tick| tick < oldest);
-        self.seen.drain(..seen);
-        let waiting = self.waiting.partition_point(|w| w.input.tick < oldest);
-        self.waiting.drain(..waiting);
+        while self.seen.front().is_some_and(|&tick| tick < oldest) {
+            self.seen.pop_front();
+        }
+        while self.waiting.front().is_some_and(|w| w.input.tick < oldest) {
+            self.waiting.pop_front();
+        }
     }
 }

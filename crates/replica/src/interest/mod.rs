@@ -3,10 +3,12 @@ mod scene;
 
 use std::mem;
 
-use self::scene::Viewer;
+use tickwire_game::prefetch;
+
+use self::scene::{FRINGE, Viewer};
 pub(crate) use self::scene::{Scene, Sight};
 use crate::world::Hearers;
-use crate::{PlayerId, Team, prefetch};
+use crate::{PlayerId, Team};
 
 /// Who sees an entity. Its controller always does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -99,8 +101,7 @@ impl Interest {
             found.push(u64::from(slot) << 32 | u64::from(range.to_bits()));
         };
         scene.grid.near(eye, viewer.planar, |slot, position| {
-            let was_seen = || subject(slot).is_some_and(|subject| contains(before, subject));
-            if let Some(range) = viewer.range(position, was_seen) {
+            if let Some(range) = viewer.range_or_fringe(position) {
                 add(slot, range);
             }
         });
@@ -110,11 +111,15 @@ impl Interest {
         }
         found.sort_unstable();
         found.dedup_by_key(|key| *key >> 32);
-        seen.extend(
-            found.drain(..).filter_map(|key| {
-                Some(subject((key >> 32) as u32)?.at(f32::from_bits(key as u32)))
-            }),
-        );
+        let mut before = before.iter().peekable();
+        seen.extend(found.drain(..).filter_map(|key| {
+            let (subject, range) = (subject((key >> 32) as u32)?, f32::from_bits(key as u32));
+            if range == FRINGE {
+                while before.next_if(|old| old.slot < subject.slot).is_some() {}
+                before.peek().filter(|old| old.serial == subject.serial)?;
+            }
+            Some(subject.at(range.min(1.0)))
+        }));
         true
     }
 

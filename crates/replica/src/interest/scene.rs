@@ -4,6 +4,9 @@ use super::grid::Grid;
 use super::{Presence, Subject, Visibility};
 use crate::{Cohort, InterestShape, PlayerId, RealmConfig, Team, World};
 
+/// In place of a range: just outside the radius, where only what was in view stays in view.
+pub(super) const FRINGE: f32 = 2.0;
+
 /// Where everything was at a capture, indexed for the question of who sees what.
 #[derive(Debug)]
 pub(crate) struct Scene {
@@ -104,6 +107,14 @@ impl Scene {
         }
     }
 
+    /// Orders viewers so that those near each other mostly come together.
+    pub(crate) fn locality(&self, player: PlayerId) -> u64 {
+        let eye = self.viewer(player, Sight::Lane).and_then(|one| one.eye);
+        let [x, y, _] = eye.unwrap_or_default().map(|axis| axis / self.radius);
+        let rising = |axis: f32| u64::from((axis as i32).cast_unsigned() ^ 1 << 31);
+        rising(x / 2.0) << 32 | rising(y * 8.0)
+    }
+
     pub(crate) fn has_viewer(&self, player: PlayerId) -> bool {
         self.viewer(player, Sight::Lane).is_some()
     }
@@ -156,13 +167,22 @@ impl Scene {
 
 impl Viewer {
     /// The squared distance to a point in interest radii, if the point is in view.
-    pub(super) fn range(&self, at: [f32; 3], was_seen: impl FnOnce() -> bool) -> Option<f32> {
+    fn range(&self, at: [f32; 3], was_seen: impl FnOnce() -> bool) -> Option<f32> {
+        let range = self.range_or_fringe(at)?;
+        (range != FRINGE || was_seen()).then_some(range.min(1.0))
+    }
+
+    #[inline]
+    pub(super) fn range_or_fringe(&self, at: [f32; 3]) -> Option<f32> {
         let Some(eye) = self.eye else {
             return Some(0.0);
         };
         let [dx, dy, dz] = [eye[0] - at[0], eye[1] - at[1], eye[2] - at[2]];
         let squared = dx * dx + dy * dy + if self.planar { 0.0 } else { dz * dz };
-        let seen = squared <= self.inner_squared || (squared <= self.outer_squared && was_seen());
-        seen.then(|| (squared / self.inner_squared).min(1.0))
+        let range = match squared <= self.inner_squared {
+            true => (squared / self.inner_squared).min(1.0),
+            false => FRINGE,
+        };
+        (squared <= self.outer_squared).then_some(range)
     }
 }

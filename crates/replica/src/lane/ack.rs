@@ -4,7 +4,7 @@ const NUMBER_BITS: u32 = 23;
 const HAS_PARCELS: u32 = 1 << NUMBER_BITS;
 
 /// What a client has decoded and kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Ack {
     /// The highest packet number.
     pub(super) newest: u64,
@@ -52,6 +52,14 @@ impl Ack {
             earlier,
             parcels: u32::from_le_bytes(parcels),
         })
+    }
+
+    pub(super) fn has(&self, number: u64) -> bool {
+        match self.newest.checked_sub(number) {
+            Some(0) => true,
+            Some(back @ 1..=64) => self.earlier >> (back - 1) & 1 == 1,
+            _ => false,
+        }
     }
 
     /// Every acknowledged packet number.

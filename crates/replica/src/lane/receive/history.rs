@@ -2,12 +2,11 @@ use std::collections::VecDeque;
 use std::mem;
 
 use tickwire_delta::{Baseline, BitReader, Delta};
-use tickwire_game::Tick;
+use tickwire_game::{Tick, prefetch};
 
 use crate::lane::PacketError;
 use crate::lane::format::{HISTORY, Identity, Status};
 use crate::lane::header::Header;
-use crate::prefetch;
 
 /// How many packets for one value may overtake another before its baseline is dropped.
 const REORDER_SLACK: usize = 4;

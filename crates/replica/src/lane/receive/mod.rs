@@ -24,6 +24,7 @@ pub struct LaneDecoder<G: Game> {
     mirror: Mirror<G>,
     parser: Parser<G>,
     stats: DecoderStats,
+    skims: bool,
 }
 
 impl<G: Game> LaneDecoder<G> {
@@ -34,6 +35,17 @@ impl<G: Game> LaneDecoder<G> {
             mirror: Mirror::new(),
             parser: Parser::new(),
             stats: DecoderStats::default(),
+            skims: false,
+        }
+    }
+
+    /// A decoder that acknowledges packets and reports their ticks without reading their states,
+    /// for generating load.
+    #[doc(hidden)]
+    pub fn skimming() -> Self {
+        Self {
+            skims: true,
+            ..Self::new()
         }
     }
 
@@ -105,9 +117,11 @@ impl<G: Game> LaneDecoder<G> {
             return Ok(());
         }
         self.parser.clear();
-        self.parser
-            .read_body(&header, window, &self.mirror, input)?;
-        self.parser.finish(&self.mirror, input)?;
+        if !self.skims {
+            self.parser
+                .read_body(&header, window, &self.mirror, input)?;
+            self.parser.finish(&self.mirror, input)?;
+        }
 
         window.record(header, self.parser.listed());
         self.parser.apply(&header, &mut self.mirror, update);

@@ -1,5 +1,5 @@
 use tickwire_delta::{BitReader, DecodeError};
-use tickwire_game::{Game, Update};
+use tickwire_game::{Game, Update, prefetch};
 
 use super::history::State;
 use super::mirror::Mirror;
@@ -7,7 +7,6 @@ use super::window::Window;
 use crate::lane::PacketError;
 use crate::lane::format::{Identity, MAX_ENTRIES, Status, narrow, read_count, read_index};
 use crate::lane::header::Header;
-use crate::prefetch;
 
 const NO_SUCH_PACKET: PacketError = PacketError::Malformed("a baseline precedes the first packet");
 

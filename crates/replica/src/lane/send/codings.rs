@@ -7,11 +7,10 @@
 use std::sync::Arc;
 
 use tickwire_delta::{Baseline, Delta, Quantized};
-use tickwire_game::Tick;
+use tickwire_game::{Tick, prefetch};
 
 use crate::lane::format::Status;
 use crate::lane::spans::{Span, Spans};
-use crate::prefetch;
 
 /// How many of a value's codings are searched.
 const MAX_SEARCH: usize = 32;

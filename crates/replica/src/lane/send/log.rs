@@ -1,3 +1,5 @@
+use tickwire_game::prefetch;
+
 use crate::lane::PacketError;
 use crate::lane::ack::Ack;
 use crate::lane::header::{Header, REACH};
@@ -12,6 +14,8 @@ pub(super) struct SentLog {
     /// The highest number sent.
     newest: u64,
     newest_acked: Option<SentPacket>,
+    /// The last acknowledgement. The next mostly repeats it, and that part needs no look at the log.
+    last_ack: Ack,
     pub(super) parcels_sent: u32,
     pub(super) parcels_acked: u32,
 }
@@ -39,6 +43,7 @@ impl SentLog {
             packets: Box::new([SentPacket::default(); WINDOW]),
             newest: 0,
             newest_acked: None,
+            last_ack: Ack::default(),
             parcels_sent: 0,
             parcels_acked: 0,
         }
@@ -46,6 +51,13 @@ impl SentLog {
 
     pub(super) fn next_number(&self) -> u64 {
         self.newest + 1
+    }
+
+    /// Prefetches the newest packets, and the place of the next.
+    pub(super) fn prefetch(&self) {
+        for back in 0..3 {
+            prefetch::whole(&self.packets[place(self.next_number().wrapping_sub(back))]);
+        }
     }
 
     pub(super) fn record(&mut self, header: Header, entities: u16, bytes: usize) {
@@ -96,7 +108,8 @@ impl SentLog {
         }
         self.parcels_acked = self.parcels_acked.max(ack.parcels);
         let mut news = (0, 0);
-        for number in ack.numbers() {
+        let known = std::mem::replace(&mut self.last_ack, ack);
+        for number in ack.numbers().filter(|number| !known.has(*number)) {
             let packet = &mut self.packets[place(number)];
             if packet.header.number == number && !packet.acked {
                 packet.acked = true;

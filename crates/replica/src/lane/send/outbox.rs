@@ -1,4 +1,4 @@
-use crate::prefetch;
+use tickwire_game::prefetch;
 
 /// Messages that wait to be polled, in one reused buffer.
 #[derive(Debug, Default)]

@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use tickwire_delta::BitWriter;
-use tickwire_game::Tick;
+use tickwire_game::{Tick, prefetch};
 
 use super::entry::{Entry, Form, Source, share_that_fits};
 use super::log::{SentLog, SentPacket};
@@ -9,7 +9,6 @@ use super::outbox::Outbox;
 use crate::lane::format::{MAX_ENTRIES, Status, reliable, write_count, write_index};
 use crate::lane::header::{Header, REACH};
 use crate::lane::spans::Spans;
-use crate::prefetch;
 
 /// More than a header and the framing of one entry can take.
 pub(super) const FRAMING_BYTES: usize = 56;

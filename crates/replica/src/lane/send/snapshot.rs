@@ -1,7 +1,7 @@
 use std::cmp::Reverse;
 
 use tickwire_delta::{Delta, SizeReport, View};
-use tickwire_game::{Game, NetId};
+use tickwire_game::{Game, NetId, prefetch};
 
 use super::chain::{Chain, Route};
 use super::codings::{CodingId, Codings, Held, Origin, Subject};
@@ -11,11 +11,11 @@ use super::outbox::Outbox;
 use super::packer::{Context, FRAMING_BYTES, Packer};
 use super::tracks::Tracks;
 use super::workshop::Workshop;
+use crate::PlayerId;
 use crate::capture::{Capture, Version};
 use crate::interest::Seen;
 use crate::lane::format::{Identity, Status};
 use crate::lane::spans::{Span, Spans};
-use crate::{PlayerId, prefetch};
 
 /// The priorities of what is not an entity. An entity's is 1 by default.
 const REMOVAL_PRIORITY: f32 = 4.0;
@@ -77,6 +77,7 @@ impl<G: Game> Snapshots<G> {
     }
 
     pub(super) fn prefetch(&self) {
+        self.log.prefetch();
         self.tracks.prefetch();
         self.packer.prefetch();
     }

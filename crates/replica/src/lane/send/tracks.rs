@@ -1,15 +1,15 @@
 use std::mem;
 
 use tickwire_delta::Delta;
-use tickwire_game::Game;
+use tickwire_game::{Game, prefetch};
 
 use super::chain::Chain;
 use super::codings::Codings;
 use super::log::{Fate, SentLog};
+use crate::PlayerId;
 use crate::capture::Capture;
 use crate::interest::Seen;
 use crate::lane::format::Identity;
-use crate::{PlayerId, prefetch};
 
 /// The head start of an entity whose index the client may still show under its previous holder.
 const REPLACEMENT_URGENCY: f32 = 16.0;

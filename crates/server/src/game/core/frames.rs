@@ -22,6 +22,7 @@ pub(super) struct WaitingCommand<G: Game> {
 impl<G: Game> ServerCore<G> {
     /// Reads everything that a link has received.
     pub(super) fn read(&mut self, id: LinkId) {
+        self.prefetch(id);
         let mut buffer = std::mem::take(&mut self.buffer);
         while self
             .listener

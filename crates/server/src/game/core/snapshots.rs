@@ -24,8 +24,9 @@ const THREAD_SLICE: usize = 128;
 #[derive(Debug, Default)]
 pub(super) struct Round {
     cohorts: Vec<Cohort>,
-    /// With the tick of each one's last snapshot. The one that has waited longest is at the end.
-    due: Vec<(Tick, LinkId)>,
+    /// With the tick of each one's last snapshot, and its place in the world. The one that has
+    /// waited longest is at the end.
+    due: Vec<(Tick, u64, LinkId)>,
     deadline: Option<Instant>,
     slice: Vec<LinkId>,
     /// Ending a session changes the world, so these wait for the end of the round.
@@ -61,7 +62,8 @@ impl<G: Game> ServerCore<G> {
                 .cohorts
                 .contains(session.cohort.get_or_insert_with(look_up))
             {
-                round.due.push((session.last_snapshot, link));
+                let locality = self.realm.locality(session.player);
+                round.due.push((session.last_snapshot, locality, link));
             }
         }
         for handshake in self.handshakes.values_mut() {
@@ -80,7 +82,7 @@ impl<G: Game> ServerCore<G> {
         if self.now < *self.round.deadline.get_or_insert(deadline) {
             return self.send_slice();
         }
-        while let Some((_, link)) = self.round.due.pop() {
+        while let Some((.., link)) = self.round.due.pop() {
             if let Some(session) = self.sessions.get_mut(&link) {
                 self.stats.snapshots_thinned += 1;
                 session.skip_snapshot(&self.realm);
@@ -105,8 +107,11 @@ impl<G: Game> ServerCore<G> {
         };
         let mut slice = std::mem::take(&mut self.round.slice);
         let rest = self.round.due.len().saturating_sub(size);
-        slice.extend(self.round.due.drain(rest..).rev().map(|(_, link)| link));
+        slice.extend(self.round.due.drain(rest..).rev().map(|(.., link)| link));
 
+        for id in &slice {
+            self.prefetch(*id);
+        }
         let threads = threads.min(slice.len().div_ceil(THREAD_SLICE / 4));
         for &id in &slice {
             let Some((session, link)) = self.sessions.get_mut(&id).zip(self.listener.link(id))

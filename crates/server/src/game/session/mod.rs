@@ -5,7 +5,7 @@ mod throttle;
 
 use std::time::Instant;
 
-use tickwire_game::{Game, InputTiming, StampedInput, Tick, TickTime};
+use tickwire_game::{Game, InputTiming, StampedInput, Tick, TickTime, prefetch};
 use tickwire_predict::InputQueue;
 use tickwire_replica::classic::ClassicEncoder;
 use tickwire_replica::{Cohort, InputDecoder, LaneEncoder, PacketError, PlayerId, Realm, Refusal};
@@ -68,6 +68,13 @@ impl<G: Game> Session<G> {
             encoding,
             codec,
             feed: Feed::new(config, now),
+        }
+    }
+
+    pub(crate) fn prefetch(&self) {
+        prefetch::whole(self);
+        if let Codec::Lane(encoder, _) = &self.codec {
+            prefetch::whole(&**encoder);
         }
     }
 

@@ -1,4 +1,4 @@
-//! Asking for memory ahead of its use.
+//! Asking for memory ahead of its use. For the crates above; not part of the public API.
 //!
 //! With many players, little of one player's state is still cached by its next snapshot. Read one
 //! after another, those misses cost more than all the coding; asked for together, they overlap.
@@ -7,13 +7,13 @@ const LINE: usize = 64;
 
 /// Has all of `value` brought into the cache.
 #[inline]
-pub(crate) fn whole<T: ?Sized>(value: &T) {
+pub fn whole<T: ?Sized>(value: &T) {
     bytes(std::ptr::from_ref(value).cast(), size_of_val(value));
 }
 
 /// Has `len` bytes from `start` on brought into the cache. Nothing is read, so any address will do.
 #[inline]
-pub(crate) fn bytes(start: *const u8, len: usize) {
+pub fn bytes(start: *const u8, len: usize) {
     let skew = start.addr() % LINE;
     for line in 0..(skew + len).div_ceil(LINE) {
         branches::prefetch_read_data::<_, 0>(start.wrapping_add(line * LINE));
