@@ -70,7 +70,10 @@ fn hits(lane: bool, max_rewind: Duration, seed: u64) -> bool {
     sim.run_for(SECOND);
 
     let world = sim.server(server).world();
-    let target = world.get(target).and_then(|entity| entity.actor()).unwrap();
+    let target = world
+        .entity(target)
+        .and_then(|entity| entity.actor())
+        .unwrap();
     target.hp < target.max_hp
 }
 

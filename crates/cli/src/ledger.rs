@@ -29,7 +29,7 @@ impl Ledger {
     /// Records `world` as the truth about `tick`.
     pub(crate) fn record(&self, tick: Tick, world: &World<Rpg>) {
         let mut page: Vec<_> = world
-            .iter()
+            .entities()
             .map(|(id, entity)| (id, entity.clone()))
             .collect();
         page.sort_unstable_by_key(|(id, _)| *id);

@@ -51,7 +51,7 @@ impl Plan {
         server.sealed = security.sealed();
         server.transport.datagram_key = security.server_key();
         server.transport.max_links = server.transport.max_links.max(2 * capacity);
-        server.world = Rpg::realm_config();
+        server.world = Rpg::world_config();
 
         let any_port = (Ipv4Addr::LOCALHOST, 0).into();
         Self {

@@ -127,13 +127,13 @@ impl<G: Game> Client<G> {
         self.act(|session| session.send_command(command))
     }
 
-    /// Sends a message that may be lost or overtaken, and that gets no answer.
+    /// Sends a command that may be lost or overtaken, and that gets no answer.
     ///
     /// # Errors
     ///
     /// If it was not sent. It needs the lane, and has to fit one datagram.
-    pub fn send_unreliable(&mut self, message: &G::Command) -> Result<(), CommandError> {
-        self.act(|session| session.send_message(message))
+    pub fn command_unreliable(&mut self, command: &G::Command) -> Result<(), CommandError> {
+        self.act(|session| session.send_message(command))
     }
 
     /// Goes to `destination`, after leaving the world or cancelling an attempt if need be.

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use tickwire_predict::SceneConfig;
-use tickwire_replica::InputConfig;
+use tickwire_replica::lane::InputConfig;
 use tickwire_transport::DialerConfig;
 use tickwire_wire::{Encoding, HeartbeatConfig, version};
 
@@ -50,7 +50,7 @@ pub struct ClientConfig {
     /// The number after which each session numbers its commands, for testing their wrap.
     #[doc(hidden)]
     pub commands_before: u32,
-    /// Acknowledge the lane's states without decoding them, for generating load.
+    /// Acknowledge snapshots without decoding their entities, for generating load.
     #[doc(hidden)]
     pub skim_states: bool,
 }

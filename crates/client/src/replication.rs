@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use tickwire_game::{Game, NetId, StampedInput, Tick};
 use tickwire_predict::InputReport;
 use tickwire_replica::classic::{ClassicDecoder, Decoded};
-use tickwire_replica::{InputEncoder, LaneDecoder};
+use tickwire_replica::lane::{InputEncoder, LaneDecoder};
 use tickwire_transport::{Channel, Link};
 use tickwire_wire::Encoding;
 use tickwire_wire::lane::{self, channel};
@@ -52,14 +52,12 @@ impl<G: Game> Replication<G> {
     pub(crate) fn new(setup: &Setup<G>, info: &JoinInfo) -> Self {
         match setup.adapter.clone().filter(|_| info.mode == Mode::Classic) {
             Some(adapter) => Self::Classic(Box::new(Classic {
-                decoder: ClassicDecoder::new(adapter, &info.user_id),
+                decoder: ClassicDecoder::new(adapter, &info.user_id)
+                    .skimming(setup.config.skim_states),
                 encoding: setup.config.encoding,
             })),
             None => Self::Lane(Box::new(Lane {
-                decoder: match setup.config.skim_states {
-                    true => LaneDecoder::skimming(),
-                    false => LaneDecoder::new(),
-                },
+                decoder: LaneDecoder::new().skimming(setup.config.skim_states),
                 inputs: InputEncoder::new(setup.config.input.clone()),
                 newest_input: Tick::default(),
                 ack_deadline: None,

@@ -78,7 +78,9 @@ impl<'a, G: Game> StepContext<'a, G> {
     /// All other entities, as [`Self::other`] gives them. The order differs between peers.
     pub fn others(&self) -> impl Iterator<Item = (NetId, &'a G::Entity)> + use<'a, G> {
         let own = self.id;
-        self.world.iter().filter(move |(id, _)| Some(*id) != own)
+        self.world
+            .entities()
+            .filter(move |(id, _)| Some(*id) != own)
     }
 
     /// Makes an entity, such as a projectile. The controlling client shows it at once and hands
@@ -163,7 +165,7 @@ pub trait WorldView<G: Game> {
 
 impl<'w, G: Game> dyn WorldView<G> + 'w {
     /// Every entity, in slot order.
-    pub fn iter(&self) -> impl Iterator<Item = (NetId, &G::Entity)> + use<'_, 'w, G> {
+    pub fn entities(&self) -> impl Iterator<Item = (NetId, &G::Entity)> + use<'_, 'w, G> {
         (0..self.slot_count()).filter_map(move |slot| self.slot(slot))
     }
 }

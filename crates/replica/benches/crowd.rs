@@ -8,9 +8,8 @@ use std::time::{Duration, Instant};
 use criterion::{Criterion, Throughput};
 use tickwire_delta::Delta;
 use tickwire_game::{Game, StampedInput, StepContext, TickRate, Update};
-use tickwire_replica::{
-    LaneConfig, LaneDecoder, LaneEncoder, PlayerId, Realm, RealmConfig, Refusal, Rules, World,
-};
+use tickwire_replica::lane::{LaneConfig, LaneDecoder, LaneEncoder};
+use tickwire_replica::{PlayerId, Realm, Refusal, Rules, World, WorldConfig};
 
 const PLAYERS: usize = 200;
 const TICKS_PER_SNAPSHOT: usize = 4;
@@ -78,7 +77,7 @@ struct Crowd {
 
 impl Crowd {
     fn new() -> Self {
-        let mut config = RealmConfig::default();
+        let mut config = WorldConfig::default();
         config.interest_radius = 1e6;
         let mut realm = Realm::new(
             Arc::new(Square),

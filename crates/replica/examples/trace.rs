@@ -20,9 +20,8 @@ use std::{env, fs};
 
 use tickwire_delta::Delta;
 use tickwire_game::{Game, NetId, StepContext, Tick, TickRate, Update};
-use tickwire_replica::{
-    LaneConfig, LaneDecoder, LaneEncoder, PlayerId, Realm, RealmConfig, Refusal, Rules, World,
-};
+use tickwire_replica::lane::{LaneConfig, LaneDecoder, LaneEncoder};
+use tickwire_replica::{PlayerId, Realm, Refusal, Rules, World, WorldConfig};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -140,7 +139,7 @@ fn replay(
     encoder: &mut LaneEncoder<Replay>,
     mut sent: impl FnMut(u32, &[u8]) -> io::Result<()>,
 ) -> Result<()> {
-    let mut config = RealmConfig::default();
+    let mut config = WorldConfig::default();
     config.start_tick = Tick(trace.keys().next().map_or(0, |first| (*first).into()));
     let mut realm = Realm::new(
         Arc::new(Replay),
@@ -182,7 +181,7 @@ fn replay(
 fn place(world: &mut World<Replay>, ids: &mut BTreeMap<u64, NetId>, bodies: BTreeMap<u64, Body>) {
     ids.retain(|number, id| bodies.contains_key(number) || world.despawn(*id).is_none());
     for (number, body) in bodies {
-        match ids.get(&number).and_then(|id| world.get_mut(*id)) {
+        match ids.get(&number).and_then(|id| world.entity_mut(*id)) {
             Some(state) => *state = body,
             None => drop(ids.insert(number, world.spawn(body))),
         }

@@ -7,7 +7,7 @@ use tickwire_game::{Game, NetId, SpawnKey, Tick, prefetch};
 use crate::interest::Scene;
 use crate::lane::{Span, Spans, Status};
 use crate::world::{Record, WorldEvent};
-use crate::{Cohort, PlayerId, RealmConfig, World};
+use crate::{Cohort, PlayerId, World, WorldConfig};
 
 /// The world at one snapshot, in the form that the encoders of one cohort share.
 pub(crate) struct Capture<G: Game> {
@@ -57,7 +57,7 @@ pub(crate) struct Version<T: Delta> {
 }
 
 impl<G: Game> Capture<G> {
-    pub(crate) fn new(config: &RealmConfig, cohort: Cohort) -> Self {
+    pub(crate) fn new(config: &WorldConfig, cohort: Cohort) -> Self {
         let mut global = Version::new();
         global.value.set(&G::Global::default(), View::Public);
         Self {

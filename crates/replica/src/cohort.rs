@@ -4,7 +4,7 @@ use tickwire_game::Game;
 
 use crate::capture::Capture;
 use crate::world::WorldEvent;
-use crate::{RealmConfig, World};
+use crate::{World, WorldConfig};
 
 /// A group of players that share their captures. A player stays in the one that it joined.
 ///
@@ -14,7 +14,7 @@ use crate::{RealmConfig, World};
 pub struct Cohort(pub u32);
 
 pub(crate) struct Cohorts<G: Game> {
-    config: RealmConfig,
+    config: WorldConfig,
     limit: usize,
     /// Each is made when its first player joins. There is always a first.
     groups: Vec<Group<G>>,
@@ -28,7 +28,7 @@ struct Group<G: Game> {
 }
 
 impl<G: Game> Cohorts<G> {
-    pub(crate) fn new(config: RealmConfig) -> Self {
+    pub(crate) fn new(config: WorldConfig) -> Self {
         Self {
             groups: vec![Group::new(&config, Cohort(0))],
             limit: 1,
@@ -97,7 +97,7 @@ impl<G: Game> Cohorts<G> {
 }
 
 impl<G: Game> Group<G> {
-    fn new(config: &RealmConfig, cohort: Cohort) -> Self {
+    fn new(config: &WorldConfig, cohort: Cohort) -> Self {
         Self {
             members: 0,
             waiting: Vec::new(),

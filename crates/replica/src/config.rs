@@ -5,7 +5,7 @@ use tickwire_game::{NetId, Tick};
 /// The settings of a [`Realm`](crate::Realm).
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct RealmConfig {
+pub struct WorldConfig {
     /// The tick that the world shows before it first advances. The default is 0.
     pub start_tick: Tick,
     /// Whether a despawned entity's index is used again, which keeps ids short on the wire. On by
@@ -34,7 +34,7 @@ pub struct RealmConfig {
     pub first_id: NetId,
 }
 
-impl Default for RealmConfig {
+impl Default for WorldConfig {
     fn default() -> Self {
         Self {
             start_tick: Tick(0),

@@ -6,7 +6,7 @@ mod cohort;
 mod config;
 mod ids;
 mod interest;
-mod lane;
+pub mod lane;
 mod movement;
 mod player;
 mod realm;
@@ -16,12 +16,8 @@ mod tests;
 mod world;
 
 pub use cohort::Cohort;
-pub use config::{InterestShape, RealmConfig};
+pub use config::{InterestShape, WorldConfig};
 pub use interest::Visibility;
-pub use lane::{
-    DecoderStats, EncodeError, EncoderStats, InputConfig, InputDecoder, InputEncoder, LaneConfig,
-    LaneDecoder, LaneEncoder, PacketError,
-};
 pub use player::{Player, PlayerId, Team, Viewpoint};
 pub use realm::{Realm, RealmStats};
 pub use rules::{Refusal, Rules};

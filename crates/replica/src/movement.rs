@@ -48,7 +48,7 @@ impl<G: Game> Movement<G> {
                 self.step_spawned(world, self.spawned[nth]);
             }
         }
-        self.spawned.retain(|id| world.get(*id).is_some());
+        self.spawned.retain(|id| world.entity(*id).is_some());
     }
 
     fn step_player(&mut self, world: &mut World<G>, player: PlayerId) {

@@ -7,7 +7,7 @@ use crate::capture::Capture;
 use crate::cohort::Cohorts;
 use crate::lane::Workshops;
 use crate::movement::Movement;
-use crate::{Cohort, Outgoing, Player, PlayerId, RealmConfig, Refusal, Rules, World};
+use crate::{Cohort, Outgoing, Player, PlayerId, Refusal, Rules, World, WorldConfig};
 
 /// A [`World`] and its [`Rules`], as a server drives them. It knows nothing of the network.
 ///
@@ -25,15 +25,17 @@ pub struct Realm<G: Game> {
 }
 
 impl<G: Game> Realm<G> {
-    /// An empty world under these rules.
+    /// A world under these rules, as [`Rules::start`] leaves it.
     pub fn new(
         game: Arc<G>,
-        rules: Box<dyn Rules<G>>,
+        mut rules: Box<dyn Rules<G>>,
         rate: TickRate,
-        config: RealmConfig,
+        config: WorldConfig,
     ) -> Self {
+        let mut world = World::new(game, rate, &config);
+        rules.start(&mut world);
         Self {
-            world: World::new(game, rate, &config),
+            world,
             rules: Exclusive(Mutex::new(rules)),
             movement: Movement::new(),
             cohorts: Cohorts::new(config),
@@ -122,11 +124,13 @@ impl<G: Game> Realm<G> {
         self.rules.get().command(&mut self.world, player, command)
     }
 
-    /// Hands the rules a player's unreliable message. `false` if there is no such player.
-    pub fn message(&mut self, player: PlayerId, message: G::Command) -> bool {
+    /// Hands the rules a player's unreliable command. `false` if there is no such player.
+    pub fn unreliable_command(&mut self, player: PlayerId, command: G::Command) -> bool {
         let present = self.world.player(player).is_some();
         if present {
-            self.rules.get().message(&mut self.world, player, message);
+            self.rules
+                .get()
+                .unreliable_command(&mut self.world, player, command);
         }
         present
     }
@@ -238,8 +242,8 @@ pub struct RealmStats {
     pub held_players: usize,
     /// Freed indexes in the queue for reuse.
     pub ids_waiting: usize,
-    /// Events refused as too large, or at [`RealmConfig::max_events`].
+    /// Events refused as too large, or at [`WorldConfig::max_events`].
     pub events_refused: u64,
-    /// Pushes refused as too large, or at [`RealmConfig::max_outgoing`].
+    /// Pushes refused as too large, or at [`WorldConfig::max_outgoing`].
     pub pushes_refused: u64,
 }

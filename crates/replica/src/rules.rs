@@ -8,6 +8,9 @@ use crate::{PlayerId, World};
 /// default that does nothing.
 #[allow(unused_variables)]
 pub trait Rules<G: Game>: Send {
+    /// Runs once, before any join or tick: the place to fill the world.
+    fn start(&mut self, world: &mut World<G>) {}
+
     /// A player asks to enter: spawn something for it, or nothing for a spectator.
     ///
     /// # Errors
@@ -49,7 +52,7 @@ pub trait Rules<G: Game>: Send {
     }
 
     /// Takes a command that was sent unreliably and gets no answer.
-    fn message(&mut self, world: &mut World<G>, player: PlayerId, message: G::Command) {}
+    fn unreliable_command(&mut self, world: &mut World<G>, player: PlayerId, command: G::Command) {}
 }
 
 /// Why the rules turned down a join or a command: a short code such as `"team_full"`, which the

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use tickwire_game::{Game, NetId, StepContext, Tick, TickRate};
-use tickwire_replica::{InterestShape, RealmConfig};
+use tickwire_replica::{InterestShape, WorldConfig};
 
 use crate::content::{Content, Delivery};
 use crate::physics::{Body, Flight, FlightOutcome, Motor, Verdict};
@@ -40,8 +40,8 @@ impl Rpg {
     }
 
     /// The settings that give a server protocol 3's area of interest.
-    pub fn realm_config() -> RealmConfig {
-        let mut config = RealmConfig::default();
+    pub fn world_config() -> WorldConfig {
+        let mut config = WorldConfig::default();
         config.interest_radius = Self::VIEW_RADIUS;
         config.interest_shape = InterestShape::PlanarXy;
         config

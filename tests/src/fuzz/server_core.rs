@@ -89,7 +89,7 @@ pub(super) fn run(input: &[u8]) {
     let positions = rig
         .server
         .world()
-        .iter()
+        .entities()
         .filter_map(|(_, entity)| Rpg::position(entity));
     assert!(positions.flatten().all(f32::is_finite));
 

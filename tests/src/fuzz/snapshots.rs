@@ -2,7 +2,7 @@
 
 use tickwire_game::{Tick, Update};
 use tickwire_replica::classic::ClassicDecoder;
-use tickwire_replica::{InputDecoder, LaneDecoder};
+use tickwire_replica::lane::{InputDecoder, LaneDecoder};
 use tickwire_rpg::Rpg;
 use tickwire_wire::Message;
 use tickwire_wire::lane::channel;

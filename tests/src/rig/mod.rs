@@ -40,7 +40,7 @@ impl Rig {
     pub(crate) fn new(change: impl FnOnce(&mut ServerConfig, &mut RpgConfig)) -> Self {
         let (mut config, mut rules) = (ServerConfig::default(), RpgConfig::default());
         config.admission = Admission::Tokens(secrets());
-        config.world = Rpg::realm_config();
+        config.world = Rpg::world_config();
         (rules.mobs, rules.mob_spread, rules.allow_warp) = (2, 5.0, true);
         change(&mut config, &mut rules);
         let (game, now, sealed) = (Arc::new(Rpg::default()), Instant::now(), config.sealed);

@@ -102,7 +102,7 @@ fn a_step_that_reads_the_game_the_global_state_and_other_entities_is_predicted_e
     push(&mut sim, ann, 0.77);
     sim.run_for(5 * SECOND);
     assert_eq!(sim.client(ann).entity(id).unwrap().x(), 12.25);
-    assert_eq!(sim.server(server).world().get(id).unwrap().x(), 12.25);
+    assert_eq!(sim.server(server).world().entity(id).unwrap().x(), 12.25);
     let measured = sim.measurements(ann);
     assert!(
         measured.reconciles > 50 && measured.max_prediction_error == 0.0,
@@ -218,7 +218,7 @@ fn one_input_moves_two_controlled_entities() {
     assert_eq!(client.controlled().count(), 2);
     for id in client.controlled() {
         let predicted = client.scene().unwrap().predicted(id).unwrap();
-        assert!(predicted.x() > 3.5 && Some(predicted) == world.get(id));
+        assert!(predicted.x() > 3.5 && Some(predicted) == world.entity(id));
     }
 }
 
@@ -257,7 +257,9 @@ fn unreliable_messages_go_both_ways() {
     let (mut sim, server) = harbour();
     let (ann, _) = sailor(&mut sim, server, "Ann");
     sim.set_link(ann, link(0.0)).unwrap();
-    sim.client_mut(ann).send_unreliable(&Order::Wave).unwrap();
+    sim.client_mut(ann)
+        .command_unreliable(&Order::Wave)
+        .unwrap();
     sim.run_for(SECOND);
     let events = events(&mut sim, ann);
     assert_eq!(

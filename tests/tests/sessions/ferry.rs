@@ -217,7 +217,7 @@ impl Rules<Ferry> for Harbour {
                     world.release_control(sailor);
                 }
                 world.give_control(player, boat);
-                if let Some(Thing::Boat { helm, .. }) = world.get_mut(boat) {
+                if let Some(Thing::Boat { helm, .. }) = world.entity_mut(boat) {
                     *helm = Some(sailor);
                 }
                 world.global_mut().crossings += 1;
@@ -236,7 +236,7 @@ impl Rules<Ferry> for Harbour {
         }
     }
 
-    fn message(&mut self, world: &mut World<Ferry>, player: PlayerId, order: Order) {
+    fn unreliable_command(&mut self, world: &mut World<Ferry>, player: PlayerId, order: Order) {
         if order == Order::Wave {
             world.push_unreliable(player, Notice::Wave).ok();
         }

@@ -64,7 +64,7 @@ impl Rules<Post> for Post {
         })
     }
 
-    fn message(&mut self, world: &mut World<Post>, player: PlayerId, message: Parcel) {
+    fn unreliable_command(&mut self, world: &mut World<Post>, player: PlayerId, message: Parcel) {
         world.push(player, message).unwrap();
     }
 }
@@ -219,7 +219,7 @@ fn replies() {
 fn unreliable_commands() {
     let (mut office, max) = (Office::open(Parcel::default()), MAX_UNRELIABLE);
     let mut send = |parcel: Parcel| {
-        let sent = office.client().send_unreliable(&parcel);
+        let sent = office.client().command_unreliable(&parcel);
         sent.map(|()| assert_eq!(office.next(), Ok(parcel)))
     };
     assert_eq!((send(sized(max - 1)), send(sized(max))), (Ok(()), Ok(())));

@@ -117,7 +117,7 @@ impl Plan {
         let server = ServerBuilder::new(game.clone(), RpgRules::new(rules))
             .classic(adapter.clone())
             .configure(|config| {
-                config.world = Rpg::realm_config();
+                config.world = Rpg::world_config();
                 // The watcher stands still, and must see the whole run.
                 config.world.interest_radius = 1000.0;
             });

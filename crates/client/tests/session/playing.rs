@@ -60,7 +60,7 @@ fn a_command_that_cannot_be_sent_says_so_at_once() {
     let too_large = bench.client.command(&vec![0; 1 << 20]);
     assert!(matches!(too_large, Err(CommandError::TooLarge { .. })));
     assert_eq!(
-        bench.client.send_unreliable(&vec![]),
+        bench.client.command_unreliable(&vec![]),
         Err(CommandError::NeedsLane)
     );
     let sent = [(); 3].map(|()| bench.client.command(&vec![]).err());
@@ -143,7 +143,10 @@ fn everything_that_arrived_during_a_stall_is_handled_in_one_update() {
     });
     assert!(pushes.eq(0..600));
     let world = bench.client.scene().unwrap().latest_world();
-    assert_eq!(world.iter().map(|(_, x)| *x).collect::<Vec<_>>(), [599.0]);
+    assert_eq!(
+        world.entities().map(|(_, x)| *x).collect::<Vec<_>>(),
+        [599.0]
+    );
 }
 
 #[test]

@@ -105,7 +105,7 @@ impl Deathmatch {
         for (&player, place) in &self.players {
             // A held player is not stepped, so its reload would read as "just fired" for ever.
             let stepped = world.player(player).is_some_and(|it| it.is_connected());
-            let shooter = world.get(place.ship).and_then(Thing::as_ship);
+            let shooter = world.entity(place.ship).and_then(Thing::as_ship);
             let fired = |ship: &&Ship| ship.is_alive() && ship.beam_reload == BEAM_RELOAD_TICKS;
             let Some(shooter) = shooter.filter(|_| stepped).filter(fired) else {
                 continue;
@@ -126,7 +126,7 @@ impl Deathmatch {
     }
 
     fn damage(&mut self, world: &mut World<Arena>, Hit { ship, by, damage }: Hit) {
-        let target = world.get_mut(ship).and_then(Thing::as_ship_mut);
+        let target = world.entity_mut(ship).and_then(Thing::as_ship_mut);
         let Some(target) = target.filter(|target| target.is_alive()) else {
             return;
         };
@@ -161,7 +161,7 @@ impl Deathmatch {
                 ship.health < Ship::FULL_HEALTH && touches(ship, position, Ship::RADIUS)
             });
             if let Some((ship, _)) = taker {
-                if let Some(taker) = world.get_mut(ship).and_then(Thing::as_ship_mut) {
+                if let Some(taker) = world.entity_mut(ship).and_then(Thing::as_ship_mut) {
                     taker.health = (taker.health + REPAIR).min(Ship::FULL_HEALTH);
                 }
                 world.despawn(kit);
@@ -190,7 +190,7 @@ impl Deathmatch {
 /// A bolt in flight is drawn at the same moment as the ships around it, so it needs no rewinding.
 fn bolt_hits(world: &mut World<Arena>) -> Vec<Hit> {
     let mut landed = Vec::new();
-    for (id, thing) in world.iter() {
+    for (id, thing) in world.entities() {
         if let Thing::Bolt(bolt) = thing
             && let Some((ship, _)) = living_ships(world)
                 .find(|(_, ship)| ship.seat != bolt.seat && touches(ship, thing.position(), 0.1))
@@ -218,7 +218,7 @@ fn safest_start(world: &World<Arena>) -> Vec2 {
 
 fn living_ships(world: &World<Arena>) -> impl Iterator<Item = (NetId, &Ship)> {
     let ships = world
-        .iter()
+        .entities()
         .filter_map(|(id, thing)| Some((id, thing.as_ship()?)));
     ships.filter(|(_, ship)| ship.is_alive())
 }

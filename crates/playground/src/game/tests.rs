@@ -48,7 +48,7 @@ impl Match {
     fn ship(&mut self, client: ClientId) -> &mut Ship {
         let (id, _) = own_ship(self.sim.client(client)).unwrap();
         let world = self.sim.server_mut(self.server).world_mut();
-        world.get_mut(id).and_then(Thing::as_ship_mut).unwrap()
+        world.entity_mut(id).and_then(Thing::as_ship_mut).unwrap()
     }
 
     fn place(&mut self, client: ClientId, position: Vec2) {
@@ -175,7 +175,7 @@ fn bolts_show_at_once_then_destroy_and_score() {
     let drawn = game.sim.client(shooter).entities();
     assert_eq!(drawn.filter(|drawn| is_bolt(&drawn.state)).count(), 1);
     let world = game.sim.server_mut(game.server).world_mut();
-    assert!(!world.iter().any(|(_, thing)| is_bolt(thing)));
+    assert!(!world.entities().any(|(_, thing)| is_bolt(thing)));
 
     game.sim.run_for(2 * SECOND);
     assert!(!game.ship(target).is_alive());

@@ -49,8 +49,8 @@ impl<G: Game> Rewind<G> for History<G> {
             }
         };
         self.window = Some((oldest, tick));
-        let mut ahead = world.iter().skip(LOOK_AHEAD);
-        for (id, state) in world.iter() {
+        let mut ahead = world.entities().skip(LOOK_AHEAD);
+        for (id, state) in world.entities() {
             if let Some(trail) = ahead.next().and_then(|(id, _)| self.trails.get(&id)) {
                 trail.prefetch();
             }

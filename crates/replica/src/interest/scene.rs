@@ -2,7 +2,7 @@ use tickwire_game::Game;
 
 use super::grid::Grid;
 use super::{Presence, Subject, Visibility};
-use crate::{Cohort, InterestShape, PlayerId, RealmConfig, Team, World};
+use crate::{Cohort, InterestShape, PlayerId, Team, World, WorldConfig};
 
 /// In place of a range: just outside the radius, where only what was in view stays in view.
 pub(super) const FRINGE: f32 = 2.0;
@@ -47,7 +47,7 @@ pub(super) struct Viewer {
 }
 
 impl Scene {
-    pub(crate) fn new(config: &RealmConfig) -> Self {
+    pub(crate) fn new(config: &WorldConfig) -> Self {
         let radius = config.interest_radius.max(0.0);
         let outer_radius = radius.max(radius * (1.0 + config.interest_hysteresis));
         Self {

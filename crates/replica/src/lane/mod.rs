@@ -1,3 +1,5 @@
+//! The lane's encoders and decoders: state down, acknowledgements and inputs up.
+
 mod ack;
 mod error;
 mod format;

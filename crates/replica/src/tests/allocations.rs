@@ -5,10 +5,8 @@ use tickwire_game::{StampedInput, Tick, Update};
 
 use super::arena::{Arena, Event, Input, Role, Thing, body_at, realm, shooting};
 use super::link::Random;
-use crate::{
-    Audience, InputConfig, InputDecoder, InputEncoder, LaneConfig, LaneDecoder, LaneEncoder,
-    PlayerId, Realm, RealmConfig,
-};
+use crate::lane::{InputConfig, InputDecoder, InputEncoder, LaneConfig, LaneDecoder, LaneEncoder};
+use crate::{Audience, PlayerId, Realm, WorldConfig};
 
 /// Both ends of a session that loses every seventh packet, with no allocation of its own.
 struct Session {
@@ -24,9 +22,9 @@ struct Session {
 
 impl Session {
     fn new(bodies: usize, budget: usize) -> Self {
-        let mut realm = realm(RealmConfig {
+        let mut realm = realm(WorldConfig {
             interest_radius: 50.0,
-            ..RealmConfig::default()
+            ..WorldConfig::default()
         });
         let player = realm.join("user", "", &Role::Fighter).unwrap();
         for nth in 0..bodies {
@@ -80,7 +78,7 @@ impl Session {
 
     fn send_snapshot(&mut self) {
         let world = self.realm.world_mut();
-        for (_, thing) in world.iter_mut() {
+        for (_, thing) in world.entities_mut() {
             if let Thing::Body(body) = thing {
                 body.position[1] = self.random.within(1.0);
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tickwire_delta::Delta;
 use tickwire_game::{Game, NetId, StepContext, TickRate};
 
-use crate::{PlayerId, Realm, RealmConfig, Refusal, Rules, World};
+use crate::{PlayerId, Realm, Refusal, Rules, World, WorldConfig};
 
 #[derive(Debug)]
 pub(super) struct Arena;
@@ -160,12 +160,12 @@ impl Rules<Arena> for Referee {
         Ok(world.global().score)
     }
 
-    fn message(&mut self, world: &mut World<Arena>, player: PlayerId, number: u32) {
+    fn unreliable_command(&mut self, world: &mut World<Arena>, player: PlayerId, number: u32) {
         world.push_unreliable(player, number).ok();
     }
 }
 
-pub(super) fn realm(config: RealmConfig) -> Realm<Arena> {
+pub(super) fn realm(config: WorldConfig) -> Realm<Arena> {
     Realm::new(
         Arc::new(Arena),
         Box::new(Referee),
@@ -203,7 +203,7 @@ impl Thing {
 
 impl World<Arena> {
     pub(super) fn body(&mut self, id: NetId) -> &mut Body {
-        match self.get_mut(id) {
+        match self.entity_mut(id) {
             Some(Thing::Body(body)) => body,
             other => panic!("{other:?} is no body"),
         }

@@ -6,11 +6,12 @@ use super::arena::{Role, Thing, body, body_at};
 use super::interest::within_ten;
 use super::link::{Faults, Random};
 use super::pair::Pair;
-use crate::{LaneConfig, RealmConfig};
+use crate::WorldConfig;
+use crate::lane::LaneConfig;
 
 /// Moves every body unpredictably, within a unit of where `x` puts it.
 fn jiggle(pair: &mut Pair, random: &mut Random) {
-    for (_, thing) in pair.world().iter_mut() {
+    for (_, thing) in pair.world().entities_mut() {
         if let Thing::Body(body) = thing {
             body.position[1] = random.within(1.0);
         }
@@ -112,7 +113,7 @@ fn a_large_budget_over_a_long_round_trip_still_settles() {
         budget: usize::MAX,
         ..LaneConfig::default()
     };
-    let mut pair = Pair::with(Role::Watcher, RealmConfig::default(), lane);
+    let mut pair = Pair::with(Role::Watcher, WorldConfig::default(), lane);
     pair.set_faults(Faults::delay(10));
     for nth in 0..600 {
         pair.world().spawn(body(nth as f32));
@@ -147,7 +148,7 @@ fn losing_any_one_packet_while_a_value_goes_there_and_back_leaves_nothing_stale(
             max_packet: 128,
             ..LaneConfig::default()
         };
-        let mut pair = Pair::with(Role::Watcher, RealmConfig::default(), lane);
+        let mut pair = Pair::with(Role::Watcher, WorldConfig::default(), lane);
         let ids = [0.0; 100].map(|x| pair.world().spawn(body(x)));
         pair.run(4);
         pair.encoder.set_budget(330);

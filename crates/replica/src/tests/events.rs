@@ -4,7 +4,8 @@ use super::arena::{Event, Role, body, shooting};
 use super::interest::within_ten;
 use super::link::Faults;
 use super::pair::Pair;
-use crate::{Audience, EncodeError, Visibility};
+use crate::lane::EncodeError;
+use crate::{Audience, Visibility};
 
 fn heard(pair: &mut Pair) -> Vec<Event> {
     pair.step();

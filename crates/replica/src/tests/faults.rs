@@ -9,7 +9,8 @@ use tickwire_game::{NetId, Tick};
 use super::arena::{Event, Input, Role, Thing, body_at};
 use super::link::{Faults, Random};
 use super::pair::Pair;
-use crate::{Audience, LaneConfig, RealmConfig, Visibility};
+use crate::lane::LaneConfig;
+use crate::{Audience, Visibility, WorldConfig};
 
 pub(super) fn seeded(cases: u32) -> ProptestConfig {
     let more = std::env::var("PROPTEST_CASES").ok();
@@ -57,7 +58,7 @@ pub(super) fn stir(pair: &mut Pair, random: &mut Random) {
     );
 
     let world = pair.world();
-    let ids: Vec<NetId> = world.iter().map(|(id, _)| id).collect();
+    let ids: Vec<NetId> = world.entities().map(|(id, _)| id).collect();
     for id in ids {
         // Some entities are busy, and the others rest for long stretches.
         let busy = if id.index() % 3 == 0 { 0.02 } else { 0.9 };
@@ -70,7 +71,7 @@ pub(super) fn stir(pair: &mut Pair, random: &mut Random) {
             13 => drop(world.set_visibility(id, Visibility::Never)),
             14..30 => drop(world.set_visibility(id, Visibility::Distance)),
             30 => drop(world.set_priority(id, random.within(4.0).abs() + 0.2)),
-            _ if random.chance(busy) => change(world.get_mut(id).unwrap(), random),
+            _ if random.chance(busy) => change(world.entity_mut(id).unwrap(), random),
             _ => {}
         }
     }
@@ -118,12 +119,12 @@ proptest! {
         reuse_delay in prop::option::weighted(0.8, prop_oneof![Just(0), 0..200u64]),
         ticks_per_snapshot in 1..5u64,
     ) {
-        let config = RealmConfig {
+        let config = WorldConfig {
             start_tick: Tick(first_tick),
             reuse_ids: reuse_delay.is_some(),
             id_reuse_delay: Duration::from_millis(reuse_delay.unwrap_or(0)),
             interest_radius: 10.0,
-            ..RealmConfig::default()
+            ..WorldConfig::default()
         };
         let lane = LaneConfig { max_packet, budget, packets_before: first_packet };
         let mut pair = Pair::with(Role::Fighter, config, lane);
@@ -190,7 +191,7 @@ fn a_blackout_longer_than_any_history_heals_by_itself() {
             if snapshot % 100 < 4 {
                 stir(&mut pair, random);
             }
-            if let Some(thing) = pair.world().get_mut(mover) {
+            if let Some(thing) = pair.world().entity_mut(mover) {
                 change(thing, random);
             }
             pair.step();
@@ -217,9 +218,9 @@ fn a_state_that_the_client_may_have_dropped_never_becomes_a_baseline() {
 #[test]
 fn an_entity_that_is_idle_across_a_wrap_wakes_as_a_delta() {
     for wrap in [1 << 16, 1 << 31, 1 << 32] {
-        let config = RealmConfig {
+        let config = WorldConfig {
             start_tick: Tick(wrap - 200),
-            ..RealmConfig::default()
+            ..WorldConfig::default()
         };
         let lane = LaneConfig {
             packets_before: wrap - 200,
@@ -242,7 +243,10 @@ fn a_packet_overtaken_by_a_whole_replay_window_is_refused() {
     let late = pair.snapshot().remove(0);
     pair.run(64);
     for _ in 64..1900 {
-        assert_eq!(pair.deliver(&late).unwrap_err(), crate::PacketError::Late);
+        assert_eq!(
+            pair.deliver(&late).unwrap_err(),
+            crate::lane::PacketError::Late
+        );
         pair.step();
     }
 }

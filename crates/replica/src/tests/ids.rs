@@ -3,12 +3,13 @@ use std::time::Duration;
 
 use super::arena::{Role, body, realm};
 use super::pair::Pair;
-use crate::{LaneConfig, PacketError, RealmConfig};
+use crate::WorldConfig;
+use crate::lane::{LaneConfig, PacketError};
 
-fn reuse_after(milliseconds: u64) -> RealmConfig {
-    RealmConfig {
+fn reuse_after(milliseconds: u64) -> WorldConfig {
+    WorldConfig {
         id_reuse_delay: Duration::from_millis(milliseconds),
-        ..RealmConfig::default()
+        ..WorldConfig::default()
     }
 }
 
@@ -36,7 +37,7 @@ fn indexes_are_reused_first_in_first_out_after_the_delay() {
 
 #[test]
 fn without_reuse_indexes_only_rise_and_storage_does_not() {
-    let mut realm = realm(RealmConfig {
+    let mut realm = realm(WorldConfig {
         reuse_ids: false,
         ..reuse_after(0)
     });
@@ -144,7 +145,7 @@ fn a_reference_never_reaches_the_next_holder() {
     let target = pair.shown[&hunter].state.body().target.unwrap();
     assert_eq!(target.index(), stranger.index());
     assert!(pair.sees(stranger) && !pair.sees(target));
-    assert_eq!(pair.world().get(target), None);
+    assert_eq!(pair.world().entity(target), None);
 }
 
 #[test]
@@ -164,7 +165,7 @@ fn a_reference_to_an_unknown_entity_finds_nothing_and_later_the_right_one() {
         budget: 0,
         ..LaneConfig::default()
     };
-    let mut pair = Pair::with(Role::Watcher, RealmConfig::default(), lane);
+    let mut pair = Pair::with(Role::Watcher, WorldConfig::default(), lane);
     let [hunter, prey] = [0.0, 9.0].map(|x| pair.world().spawn(body(x)));
     pair.world().body(hunter).target = Some(prey);
     pair.step();

@@ -4,7 +4,7 @@ use tickwire_game::{StampedInput, Tick, TickTime};
 use super::arena::{Arena, Input};
 use super::faults::seeded;
 use super::link::Random;
-use crate::{EncodeError, InputConfig, InputDecoder, InputEncoder};
+use crate::lane::{EncodeError, InputConfig, InputDecoder, InputEncoder};
 
 fn encoder(redundancy: usize) -> InputEncoder<Arena> {
     InputEncoder::new(InputConfig {

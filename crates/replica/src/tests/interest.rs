@@ -6,12 +6,13 @@ use super::arena::{Role, Thing, body, body_at};
 use super::faults::seeded;
 use super::link::Random;
 use super::pair::Pair;
-use crate::{InterestShape, LaneConfig, RealmConfig, Team, Viewpoint, Visibility};
+use crate::lane::LaneConfig;
+use crate::{InterestShape, Team, Viewpoint, Visibility, WorldConfig};
 
 pub(super) fn within_ten(role: Role) -> Pair {
-    let config = RealmConfig {
+    let config = WorldConfig {
         interest_radius: 10.0,
-        ..RealmConfig::default()
+        ..WorldConfig::default()
     };
     Pair::with(role, config, LaneConfig::default())
 }
@@ -128,7 +129,7 @@ proptest! {
             (InterestShape::PlanarXz, vec![0, 2]),
         ]),
     ) {
-        let config = RealmConfig { interest_radius: radius, interest_shape: shape, ..RealmConfig::default() };
+        let config = WorldConfig { interest_radius: radius, interest_shape: shape, ..WorldConfig::default() };
         let mut pair = Pair::with(Role::Watcher, config, LaneConfig::default());
         let random = &mut Random(seed);
         let mut place = || [(); 3].map(|()| origin + random.within(30.0).round());

@@ -6,7 +6,7 @@ use super::arena::{Arena, Role};
 use super::faults::{seeded, stir};
 use super::link::{Faults, Random};
 use super::pair::Pair;
-use crate::{InputDecoder, PacketError};
+use crate::lane::{InputDecoder, PacketError};
 
 fn busy_pair(random: &mut Random) -> Pair {
     let mut pair = Pair::new(Role::Fighter);

@@ -7,9 +7,8 @@ use tickwire_game::{EntityUpdate, NetId, StampedInput, Tick, Update};
 
 use super::arena::{Arena, Board, Event, Input, Role, Thing, realm};
 use super::link::{Faults, Link, Random};
-use crate::{
-    LaneConfig, LaneDecoder, LaneEncoder, PacketError, PlayerId, Realm, RealmConfig, World,
-};
+use crate::lane::{LaneConfig, LaneDecoder, LaneEncoder, PacketError};
+use crate::{PlayerId, Realm, World, WorldConfig};
 
 pub(super) struct Pair {
     pub(super) realm: Realm<Arena>,
@@ -39,10 +38,10 @@ type Expected = (Thing, bool, u8);
 
 impl Pair {
     pub(super) fn new(role: Role) -> Self {
-        Self::with(role, RealmConfig::default(), LaneConfig::default())
+        Self::with(role, WorldConfig::default(), LaneConfig::default())
     }
 
-    pub(super) fn with(role: Role, config: RealmConfig, lane: LaneConfig) -> Self {
+    pub(super) fn with(role: Role, config: WorldConfig, lane: LaneConfig) -> Self {
         let mut realm = realm(config);
         Self {
             player: realm.join("user", "", &role).unwrap(),

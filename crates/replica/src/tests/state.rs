@@ -12,7 +12,7 @@ fn idle_entities_cost_nothing() {
             pair.world().spawn(body(nth as f32));
         }
         pair.run(8);
-        pair.world().iter_mut().for_each(drop);
+        pair.world().entities_mut().for_each(drop);
         pair.step()
     };
     assert_eq!([bytes_at_rest(0), bytes_at_rest(300)], [2, 2]);

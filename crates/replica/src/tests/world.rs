@@ -3,10 +3,10 @@ use std::collections::BTreeMap;
 use tickwire_game::{NetId, Rewind, SpawnKey, StampedInput, Tick, TickTime, WorldView};
 
 use super::arena::{Arena, BACK, Event, HELD, Input, LEFT, Role, Thing, body, realm, shooting};
-use crate::{Audience, Outgoing, PlayerId, Realm, RealmConfig, Visibility};
+use crate::{Audience, Outgoing, PlayerId, Realm, Visibility, WorldConfig};
 
 fn with_fighter() -> (Realm<Arena>, PlayerId, NetId) {
-    let mut realm = realm(RealmConfig::default());
+    let mut realm = realm(WorldConfig::default());
     let player = realm.join("user", "knight", &Role::Fighter).unwrap();
     let avatar = realm.world().player(player).unwrap().controlled()[0];
     (realm, player, avatar)
@@ -23,7 +23,7 @@ fn eastward(shots: u8) -> StampedInput<Input> {
 }
 
 fn x(realm: &Realm<Arena>, id: NetId) -> f32 {
-    realm.world().get(id).unwrap().body().position[0]
+    realm.world().entity(id).unwrap().body().position[0]
 }
 
 fn outgoing(realm: &mut Realm<Arena>) -> Vec<Outgoing<u32>> {
@@ -64,14 +64,14 @@ fn a_spawn_is_owned_flies_from_its_first_tick_and_ends_itself() {
         (Some(player), None)
     );
     assert_eq!(
-        world.get(shot),
+        world.entity(shot),
         Some(&Thing::Shot {
             position: [1.0, 0.0, 0.0],
             ticks_left: 9
         })
     );
     (0..9).for_each(|_| realm.tick());
-    assert_eq!(realm.world().get(shot), None);
+    assert_eq!(realm.world().entity(shot), None);
 }
 
 #[test]
@@ -111,13 +111,13 @@ fn leaving_runs_the_hook_and_then_despawns_only_what_was_controlled() {
     assert!(realm.leave(player));
     assert_eq!(outgoing(&mut realm), [Outgoing::Broadcast(LEFT + 1)]);
     let world = realm.world();
-    assert_eq!((world.get(avatar), world.owner(turret)), (None, None));
-    assert!(world.get(turret).is_some());
+    assert_eq!((world.entity(avatar), world.owner(turret)), (None, None));
+    assert!(world.entity(turret).is_some());
 }
 
 #[test]
 fn a_refused_join_leaves_nothing_behind() {
-    let mut realm = realm(RealmConfig::default());
+    let mut realm = realm(WorldConfig::default());
     assert_eq!(
         realm.join("user", "", &Role::Cheat).unwrap_err().as_str(),
         "banned"
@@ -144,7 +144,7 @@ fn commands_and_messages_reach_the_rules() {
         [2, 3].map(|points| realm.command(player, points)),
         [Ok(2), Ok(5)]
     );
-    realm.message(player, 7);
+    realm.unreliable_command(player, 7);
     assert_eq!(outgoing(&mut realm), [Outgoing::PushUnreliable(player, 7)]);
 }
 
@@ -154,7 +154,11 @@ fn stale_ids_and_players_find_nothing() {
     realm.leave(gone);
     let newcomer = realm.join("user", "knight", &Role::Watcher).unwrap();
     assert_ne!(newcomer, gone);
-    assert!(!realm.leave(gone) && !realm.set_connected(gone, true) && !realm.message(gone, 1));
+    assert!(
+        !realm.leave(gone)
+            && !realm.set_connected(gone, true)
+            && !realm.unreliable_command(gone, 1)
+    );
     assert!(!realm.set_input(gone, eastward(0)) && realm.command(gone, 1).is_err());
 
     let world = realm.world_mut();
@@ -168,10 +172,10 @@ fn stale_ids_and_players_find_nothing() {
 
 #[test]
 fn full_queues_refuse_and_count_but_a_kick_still_goes() {
-    let mut realm = realm(RealmConfig {
+    let mut realm = realm(WorldConfig {
         max_events: 2,
         max_outgoing: 2,
-        ..RealmConfig::default()
+        ..WorldConfig::default()
     });
     let player = realm.join("user", "", &Role::Watcher).unwrap();
     let world = realm.world_mut();
@@ -204,8 +208,11 @@ struct Diary(BTreeMap<(Tick, NetId), Thing>);
 
 impl Rewind<Arena> for Diary {
     fn record(&mut self, tick: Tick, world: &dyn WorldView<Arena>) {
-        self.0
-            .extend(world.iter().map(|(id, thing)| ((tick, id), thing.clone())));
+        self.0.extend(
+            world
+                .entities()
+                .map(|(id, thing)| ((tick, id), thing.clone())),
+        );
     }
 
     fn at(&self, id: NetId, time: TickTime) -> Option<Thing> {

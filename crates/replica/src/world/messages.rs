@@ -7,7 +7,7 @@ use tickwire_wire::lane::{MAX_MESSAGE, MAX_UNRELIABLE};
 use tickwire_wire::strings::command;
 
 use crate::interest::Subject;
-use crate::{PlayerId, RealmConfig, Refusal, World};
+use crate::{PlayerId, Refusal, World, WorldConfig};
 
 /// Who receives an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +44,7 @@ pub enum SendError {
     /// The player or entity that it is for is gone.
     #[error("its recipient is gone")]
     NoRecipient,
-    /// Its queue is at the cap set in [`RealmConfig`].
+    /// Its queue is at the cap set in [`WorldConfig`].
     #[error("too many messages are waiting")]
     Full,
     /// Its encoding is over 1,000,000 bytes, or 1150 if it is unreliable.
@@ -202,7 +202,7 @@ pub(crate) struct Mailbox<G: Game> {
 }
 
 impl<G: Game> Mailbox<G> {
-    pub(super) fn new(config: &RealmConfig) -> Self {
+    pub(super) fn new(config: &WorldConfig) -> Self {
         Self {
             events: Vec::new(),
             events_held: 0,

@@ -12,7 +12,7 @@ pub(crate) use self::entities::{Entities, Record};
 pub use self::messages::{Audience, Outgoing, SendError};
 pub(crate) use self::messages::{Hearers, Mailbox, WorldEvent};
 use crate::ids::IdPool;
-use crate::{Player, PlayerId, RealmConfig, Visibility};
+use crate::{Player, PlayerId, Visibility, WorldConfig};
 
 /// The server's entities, players and global state: what a game's [`Rules`](crate::Rules) work on.
 ///
@@ -33,7 +33,7 @@ pub struct World<G: Game> {
 }
 
 impl<G: Game> World<G> {
-    pub(crate) fn new(game: Arc<G>, rate: TickRate, config: &RealmConfig) -> Self {
+    pub(crate) fn new(game: Arc<G>, rate: TickRate, config: &WorldConfig) -> Self {
         let delay = rate.ticks_covering(config.id_reuse_delay);
         Self {
             game,
@@ -93,16 +93,16 @@ impl<G: Game> World<G> {
     }
 
     /// An entity's state.
-    pub fn get(&self, id: NetId) -> Option<&G::Entity> {
+    pub fn entity(&self, id: NetId) -> Option<&G::Entity> {
         self.entities.get(id).map(|record| &record.state)
     }
 
     /// An entity's state, to change it.
-    pub fn get_mut(&mut self, id: NetId) -> Option<&mut G::Entity> {
+    pub fn entity_mut(&mut self, id: NetId) -> Option<&mut G::Entity> {
         self.entities.get_mut(id).map(Record::state_mut)
     }
 
-    /// Like [`Self::get_mut`], for a change that clients should show as a jump, not a slide.
+    /// Like [`Self::entity_mut`], for a change that clients should show as a jump, not a slide.
     pub fn teleport(&mut self, id: NetId) -> Option<&mut G::Entity> {
         let record = self.entities.get_mut(id)?;
         record.teleports = record.teleports.wrapping_add(1);
@@ -110,13 +110,13 @@ impl<G: Game> World<G> {
     }
 
     /// Every entity. The order is arbitrary, but the same in every run.
-    pub fn iter(&self) -> impl Iterator<Item = (NetId, &G::Entity)> {
+    pub fn entities(&self) -> impl Iterator<Item = (NetId, &G::Entity)> {
         let records = self.entities.slots().iter().flatten();
         records.map(|record| (record.id, &record.state))
     }
 
     /// Every entity, to change it.
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = (NetId, &mut G::Entity)> {
+    pub fn entities_mut(&mut self) -> impl Iterator<Item = (NetId, &mut G::Entity)> {
         let records = self.entities.slots_mut().iter_mut().flatten();
         records.map(|record| (record.id, record.state_mut()))
     }
@@ -147,12 +147,12 @@ impl<G: Game> World<G> {
     }
 
     /// Sets the text by which classic snapshots call an entity. The lane does not send it.
-    pub fn set_name(&mut self, id: NetId, name: impl Into<String>) -> bool {
+    pub fn set_classic_name(&mut self, id: NetId, name: impl Into<String>) -> bool {
         self.edit(id, |record| record.name = Some(name.into().into()))
     }
 
-    /// The name given by [`Self::set_name`].
-    pub fn name(&self, id: NetId) -> Option<&str> {
+    /// The name given by [`Self::set_classic_name`].
+    pub fn classic_name(&self, id: NetId) -> Option<&str> {
         self.entities.get(id)?.name.as_deref()
     }
 
@@ -167,7 +167,7 @@ impl<G: Game> WorldView<G> for World<G> {
     }
 
     fn entity(&self, id: NetId) -> Option<&G::Entity> {
-        self.get(id)
+        Self::entity(self, id)
     }
 
     fn slot_count(&self) -> usize {

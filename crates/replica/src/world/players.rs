@@ -91,7 +91,7 @@ impl<G: Game> World<G> {
     /// time, or if the player controls the entity.
     pub fn as_seen_by(&self, player: PlayerId, id: NetId) -> Option<G::Entity> {
         let view_time = self.player(player)?.view_time;
-        let present = self.get(id)?;
+        let present = self.entity(id)?;
         match (&self.rewind, view_time) {
             (Some(rewind), Some(time)) if self.controller(id) != Some(player) => {
                 rewind.at(id, time)

@@ -78,7 +78,7 @@ impl RpgRules {
                 vec![target]
             }
             (Delivery::Ground { range, radius }, _) if within(caster.position, cast.aim, range) => {
-                let everyone = world.iter().map(|(id, _)| id);
+                let everyone = world.entities().map(|(id, _)| id);
                 everyone
                     .filter(|&target| is_near(target, cast.aim, radius))
                     .collect()

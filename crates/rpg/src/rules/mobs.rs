@@ -69,7 +69,7 @@ impl Mob {
         body.set_base_speed(SPEED, world.game().content());
         let id = world.spawn(body.into());
         // A successor gets a name of its own, so that classic clients do not take it for the corpse.
-        world.set_name(id, format!("mob_{place}_{}", world.tick()));
+        world.set_classic_name(id, format!("mob_{place}_{}", world.tick()));
         (self.id, self.enemy) = (Some(id), None);
     }
 

@@ -163,9 +163,9 @@ fn character(world: &World, player: PlayerId) -> Option<(NetId, &Actor)> {
 }
 
 fn actor(world: &World, id: NetId) -> Option<&Actor> {
-    world.get(id).and_then(Entity::actor)
+    world.entity(id).and_then(Entity::actor)
 }
 
 fn actor_mut(world: &mut World, id: NetId) -> Option<&mut Actor> {
-    world.get_mut(id).and_then(Entity::actor_mut)
+    world.entity_mut(id).and_then(Entity::actor_mut)
 }

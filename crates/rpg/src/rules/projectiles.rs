@@ -22,7 +22,7 @@ impl RpgRules {
 
     /// Returns whether it flies on.
     fn land(&mut self, world: &mut World, id: NetId, is_new: bool) -> bool {
-        let Some(Entity::Projectile(projectile)) = world.get(id) else {
+        let Some(Entity::Projectile(projectile)) = world.entity(id) else {
             return false;
         };
         let projectile @ Projectile {
@@ -66,7 +66,9 @@ impl RpgRules {
             + projectile.radius
             + capsule.radius
             + capsule.height;
-        let actors = world.iter().filter(|(_, entity)| entity.actor().is_some());
+        let actors = world
+            .entities()
+            .filter(|(_, entity)| entity.actor().is_some());
         let hits = actors.filter_map(|(id, _)| {
             let feet = feet_near(world, id, time, from, reach)?;
             self.enemy(world, projectile.caster, id)?;

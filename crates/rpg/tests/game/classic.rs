@@ -21,7 +21,7 @@ fn snapshots_never_correct_a_client_that_predicts_the_same_inputs() {
         let mut arena = Arena::with(Map::obstacles(), RpgRules::new(config(|_| {})));
         let (hero, mut wander) = (arena.join("ann"), Wander::new(5, [0.0; 2], 14.0));
         let mut watcher = arena.watch(hero, encoding);
-        let mut predicted = arena.world().get(hero.id).unwrap().clone();
+        let mut predicted = arena.world().entity(hero.id).unwrap().clone();
         for tick in 1..=1200 {
             let mut input = Input {
                 jump: tick % 71 == 0,
@@ -89,7 +89,7 @@ fn others_arrive_within_the_declared_precision_and_without_their_stats() {
     let mut watcher = arena.watch(ann, Encoding::Protobuf);
     watcher.receive(&arena);
     assert_eq!(watcher.update.entities.len(), 8);
-    for (received, (_, actual)) in watcher.update.entities.iter().zip(arena.world().iter()) {
+    for (received, (_, actual)) in watcher.update.entities.iter().zip(arena.world().entities()) {
         assert!(
             received
                 .state

@@ -15,7 +15,7 @@ fn mobs(arena: &Arena) -> Vec<NetId> {
     let is_mob = |entity: &Entity| entity.actor().is_some_and(|actor| actor.kind == Kind::Mob);
     arena
         .world()
-        .iter()
+        .entities()
         .filter(|(_, entity)| is_mob(entity))
         .map(|(id, _)| id)
         .collect()

@@ -1,7 +1,7 @@
 use std::collections::VecDeque;
 
 use tickwire_delta::{Delta, Quantized, View};
-use tickwire_replica::{LaneConfig, LaneDecoder, LaneEncoder};
+use tickwire_replica::lane::{LaneConfig, LaneDecoder, LaneEncoder};
 use tickwire_rpg::Wander;
 
 use super::*;
@@ -60,7 +60,7 @@ fn a_walking_player_costs_under_three_bytes_a_snapshot() {
                 assert!(
                     entity
                         .state
-                        .first_difference(arena.world().get(entity.id).unwrap(), view)
+                        .first_difference(arena.world().entity(entity.id).unwrap(), view)
                         .is_none()
                 );
                 states += 1;
@@ -90,7 +90,7 @@ fn quantizing_an_actor_with_stats_and_a_status_allocates_nothing_once_warm() {
     arena.input(hero, cast(AbilityId::SECOND_WIND, None, [0.0; 3]));
     arena.run(1);
     assert_eq!(arena.actor(hero.id).statuses().len(), 1);
-    let entity = arena.world().get(hero.id).unwrap();
+    let entity = arena.world().entity(hero.id).unwrap();
     let mut quantized = Quantized::new(entity, View::Exact);
     let counted = allocation_counter::measure(|| {
         quantized.set(entity, View::Exact);

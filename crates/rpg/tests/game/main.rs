@@ -83,7 +83,7 @@ impl Arena {
             Arc::clone(&game),
             Box::new(rules),
             rate,
-            Rpg::realm_config(),
+            Rpg::world_config(),
         );
         realm.set_rewind(Box::new(History::new(rate, Duration::from_secs(1))));
         Self {
@@ -111,13 +111,13 @@ impl Arena {
     }
 
     fn actor(&self, id: NetId) -> &Actor {
-        self.world().get(id).and_then(Entity::actor).unwrap()
+        self.world().entity(id).and_then(Entity::actor).unwrap()
     }
 
     fn edit(&mut self, id: NetId) -> &mut Actor {
         self.realm
             .world_mut()
-            .get_mut(id)
+            .entity_mut(id)
             .and_then(Entity::actor_mut)
             .unwrap()
     }

@@ -1,8 +1,9 @@
 use std::time::Duration;
 
 use tickwire_game::TickRate;
+use tickwire_replica::WorldConfig;
 use tickwire_replica::classic::ClassicConfig;
-use tickwire_replica::{LaneConfig, RealmConfig};
+use tickwire_replica::lane::LaneConfig;
 use tickwire_seal::Secrets;
 use tickwire_transport::{ListenerConfig, MAX_UNRELIABLE, Rate};
 use tickwire_wire::{HeartbeatConfig, version};
@@ -70,7 +71,7 @@ pub struct ServerConfig {
     /// The socket's limits and datagram key.
     pub transport: ListenerConfig,
     /// Interest and ids.
-    pub world: RealmConfig,
+    pub world: WorldConfig,
     /// Snapshots on the lane.
     pub lane_snapshots: LaneConfig,
     /// A client whose link queues or drops snapshots gets smaller ones, down to this many bytes.
@@ -186,7 +187,7 @@ impl Default for ServerConfig {
             message_rate: Rate::per_second(120),
             heartbeat: HeartbeatConfig::default(),
             transport: ListenerConfig::default(),
-            world: RealmConfig::default(),
+            world: WorldConfig::default(),
             lane_snapshots: LaneConfig::default(),
             min_lane_budget: 160,
             classic_snapshots: ClassicConfig::default(),

@@ -154,7 +154,7 @@ impl Bench {
     }
 
     pub(crate) fn positions(&self) -> Vec<f32> {
-        self.server.world().iter().map(|(_, x)| *x).collect()
+        self.server.world().entities().map(|(_, x)| *x).collect()
     }
 
     pub(crate) fn endings(&mut self) -> Vec<EndCause> {

@@ -2,7 +2,7 @@
 
 use tickwire_delta::BitWriter;
 use tickwire_game::{StampedInput, Tick, TickTime};
-use tickwire_replica::{InputConfig, InputEncoder, LaneDecoder};
+use tickwire_replica::lane::{InputConfig, InputEncoder, LaneDecoder};
 use tickwire_seal::{Claims, ClientHandshake, FrameSealer, Secrets};
 use tickwire_server::{EndCause, Guard};
 use tickwire_transport::Channel;
@@ -262,7 +262,7 @@ fn a_view_from_too_long_ago_is_rewound_only_to_the_cap() {
         let due = now(&bench) + 100;
         while now(&bench) < due {
             let next = now(&bench).next();
-            *bench.server.world_mut().get_mut(clock).unwrap() = next.0 as f32;
+            *bench.server.world_mut().entity_mut(clock).unwrap() = next.0 as f32;
             if next + 5 == due {
                 let mut input = StampedInput::new(due, 0.0);
                 input.view_time = Some(TickTime::from(due - age));

@@ -38,10 +38,10 @@ fn named<G: Game>(world: &World<G>, name: &str) -> Option<NetId> {
     let user = world.players().find(|(_, player)| player.user_id() == name);
     user.and_then(|(_, player)| player.controlled().first().copied())
         .or_else(|| {
-            let mut ids = world.iter().map(|(id, _)| id);
+            let mut ids = world.entities().map(|(id, _)| id);
             ids.find(|&id| {
                 world
-                    .name(id)
+                    .classic_name(id)
                     .map_or_else(|| name == format!("#{id}"), |given| name == given)
             })
         })

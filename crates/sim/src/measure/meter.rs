@@ -134,7 +134,7 @@ impl<G: Game> Meter<G> {
                 totals.input_delay.add(self.sample.input_delay);
                 if totals.first_misprediction.is_none() {
                     let difference = world
-                        .get(id)
+                        .entity(id)
                         .and_then(|real| state.first_difference(real, View::Exact));
                     totals.first_misprediction = difference.map(|difference| Misprediction {
                         id,

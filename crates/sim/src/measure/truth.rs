@@ -34,7 +34,7 @@ impl Truth {
         (self.rate, self.tick, self.ran_at) = (world.tick_rate(), world.tick(), now);
         let kept = self.rate.ticks_covering(MEMORY);
         for (id, position) in world
-            .iter()
+            .entities()
             .filter_map(|(id, state)| Some((id, G::position(state)?)))
         {
             let trail = self.trails.entry(id).or_default();

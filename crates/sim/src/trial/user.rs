@@ -98,7 +98,7 @@ impl<G: Game> User<G> {
             };
             // An error means that it was not sent, and so is owed nothing.
             if dice.chance(0.3) {
-                client.send_unreliable(&command).ok();
+                client.command_unreliable(&command).ok();
             } else if let Ok(id) = client.command(&command) {
                 self.sessions.note_command(id, self.commands)?;
             }

@@ -90,7 +90,7 @@ fn a_shove_shows_as_a_jump_on_screen() {
     let cart = sim.client(client).controlled().next().unwrap();
     sim.server_mut(server)
         .world_mut()
-        .get_mut(cart)
+        .entity_mut(cart)
         .unwrap()
         .drift = 3.0;
     sim.run_for(seconds(1.0));

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tickwire_game::{Tick, TickRate, TickTime};
 use tickwire_predict::History;
 use tickwire_replica::classic::{ClassicConfig, ClassicEncoder};
-use tickwire_replica::{PlayerId, Realm, RealmConfig, Refusal, Rules, Viewpoint, World};
+use tickwire_replica::{PlayerId, Realm, Refusal, Rules, Viewpoint, World, WorldConfig};
 use tickwire_rpg::physics::{position_at, rewind_time};
 use tickwire_rpg::{Actor, Entity, Kind, Rpg, RpgAdapter};
 use tickwire_wire::{Encoding, Message, version};
@@ -46,7 +46,7 @@ pub(crate) fn check_rewind(suite: &mut Suite) -> Result<()> {
 }
 
 fn blend(case: &Value, view: TickTime, rate: TickRate, limit: Duration) -> Result<()> {
-    let mut config = RealmConfig::default();
+    let mut config = WorldConfig::default();
     config.start_tick = view.tick() - 1;
     let mut realm = Realm::new(Arc::default(), Box::new(Still), rate, config);
     realm.set_rewind(Box::new(History::new(rate, limit)));
@@ -55,7 +55,7 @@ fn blend(case: &Value, view: TickTime, rate: TickRate, limit: Duration) -> Resul
         .spawn(actor_at(floats(case, ["ax", "ay", "az"])?));
     realm.tick();
     if case.field("hasNext")? {
-        *realm.world_mut().get_mut(id).context("gone")? =
+        *realm.world_mut().entity_mut(id).context("gone")? =
             actor_at(floats(case, ["bx", "by", "bz"])?);
         realm.tick();
     }
@@ -75,7 +75,7 @@ fn blend(case: &Value, view: TickTime, rate: TickRate, limit: Duration) -> Resul
 pub(crate) fn check_interest(suite: &mut Suite) -> Result<()> {
     let file = suite.load("aoi.json")?;
     suite.cases("interest", &file["cases"], |case| {
-        let mut config = Rpg::realm_config();
+        let mut config = Rpg::world_config();
         config.interest_radius = case.field("radius")?;
         let mut realm = Realm::new(Arc::default(), Box::new(Still), TickRate::default(), config);
         let player = realm.join("spectator", "", &())?;
@@ -86,7 +86,7 @@ pub(crate) fn check_interest(suite: &mut Suite) -> Result<()> {
         );
         for entity in case["entities"].as_array().context("no entities")? {
             let id = world.spawn(actor_at([entity.field("x")?, entity.field("y")?, 0.0]));
-            world.set_name(id, entity.field::<String>("id")?);
+            world.set_classic_name(id, entity.field::<String>("id")?);
         }
         realm.capture();
 

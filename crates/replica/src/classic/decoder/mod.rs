@@ -25,6 +25,7 @@ pub struct ClassicDecoder<G: Game> {
     mirror: Mirror,
     resync: Resync,
     stats: ClassicStats,
+    skims: bool,
 }
 
 /// What became of a well-formed snapshot.
@@ -89,7 +90,15 @@ impl<G: Game> ClassicDecoder<G> {
             mirror: Mirror::default(),
             resync: Resync::Idle,
             stats: ClassicStats::default(),
+            skims: false,
         }
+    }
+
+    /// With `skims`, it passes over the entities of each snapshot, for generating load.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn skimming(self, skims: bool) -> Self {
+        Self { skims, ..self }
     }
 
     /// Reads the body of a snapshot frame in either encoding. `update` is cleared, and filled if
@@ -100,7 +109,7 @@ impl<G: Game> ClassicDecoder<G> {
     /// If the frame is malformed or goes over a limit. The connection should then be closed.
     pub fn decode(&mut self, body: &[u8], update: &mut Update<G>) -> Result<Decoded, ClassicError> {
         update.clear();
-        parse::snapshot(body, &mut self.message, &mut self.pool)?;
+        parse::snapshot(body, self.skims, &mut self.message, &mut self.pool)?;
         if !self.mirror.directory.can_resolve(&self.message) {
             self.stats.unresolved += 1;
             self.request_resync();

@@ -9,9 +9,11 @@ use crate::classic::pool::EntryPool;
 
 const ENTITIES_FIELD: u32 = 4;
 
-/// Replaces `message` with the snapshot in a frame's body, and holds it to the limits.
+/// Replaces `message` with the snapshot in a frame's body, and holds it to the limits. With
+/// `skim`, a Protobuf one is left without its entities.
 pub(super) fn snapshot(
     body: &[u8],
+    skim: bool,
     message: &mut SnapshotMessage,
     pool: &mut EntryPool,
 ) -> Result<(), ClassicError> {
@@ -22,7 +24,7 @@ pub(super) fn snapshot(
         let mut rest = envelope.payload();
         // An entry takes a hundred times its shortest form, so count as they come.
         while !rest.is_empty() && check_counts(message).is_ok() {
-            read_field(&mut rest, message, pool).map_err(|cause| DecodeError::Payload {
+            read_field(&mut rest, skim, message, pool).map_err(|cause| DecodeError::Payload {
                 kind: MsgType::Snapshot,
                 cause: cause.to_string(),
             })?;
@@ -38,11 +40,15 @@ pub(super) fn snapshot(
 /// prost's own loop would make every entry anew, and with it the entry's lists.
 fn read_field(
     rest: &mut &[u8],
+    skim: bool,
     message: &mut SnapshotMessage,
     pool: &mut EntryPool,
 ) -> Result<(), prost::DecodeError> {
     let context = DecodeContext::default();
     match pb::decode_key(rest)? {
+        (ENTITIES_FIELD, wire_type) if skim => {
+            pb::skip_field(wire_type, ENTITIES_FIELD, rest, context)
+        }
         (ENTITIES_FIELD, wire_type) => {
             pb::message::merge(wire_type, pool.append_to(message), rest, context)
         }

@@ -23,7 +23,7 @@ use crate::{PlayerId, Realm};
 /// [`encode`](Self::encode) or [`skip`](Self::skip).
 ///
 /// Snapshots call a player's first controlled entity by the player's user id, and any other by its
-/// [name](crate::World::set_name), or else by `#` and its id. Those must not collide.
+/// [name](crate::World::set_classic_name), or else by `#` and its id. Those must not collide.
 pub struct ClassicEncoder<G: Game> {
     adapter: Arc<dyn ClassicAdapter<G>>,
     config: ClassicConfig,

@@ -13,7 +13,7 @@ use tickwire_wire::proto::{EntitySnapshot, SnapshotMessage};
 use tickwire_wire::{Encoding, Envelope, Payload};
 
 use super::*;
-use crate::{PlayerId, Realm, RealmConfig, Refusal, Rules, World};
+use crate::{PlayerId, Realm, Refusal, Rules, World, WorldConfig};
 
 /// A game whose types are close to the records, so that tests can say what goes on the wire.
 struct Yard;
@@ -247,9 +247,9 @@ impl Pair {
     }
 
     fn with(version: u32, encoding: Encoding, config: ClassicConfig) -> Self {
-        let sight = RealmConfig {
+        let sight = WorldConfig {
             interest_radius: 50.0,
-            ..RealmConfig::default()
+            ..WorldConfig::default()
         };
         let mut realm = Realm::new(Arc::new(Yard), Box::new(Yard), TickRate::default(), sight);
         let player = realm.join("me", "", &()).unwrap();
@@ -276,12 +276,12 @@ impl Pair {
             at: [x, 0.0, 0.0],
             ..Thing::default()
         });
-        self.world().set_name(id, name);
+        self.world().set_classic_name(id, name);
         id
     }
 
     fn edit(&mut self, id: NetId) -> &mut Thing {
-        self.world().get_mut(id).unwrap()
+        self.world().entity_mut(id).unwrap()
     }
 
     /// Runs a tick and delivers its snapshot.

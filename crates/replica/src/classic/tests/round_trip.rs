@@ -28,13 +28,13 @@ fn apply(pair: &mut Pair, places: &mut [Option<NetId>; 8], (what, place, value):
 fn expected(pair: &Pair, encoding: Encoding) -> BTreeMap<NetId, Thing> {
     let world = pair.realm.world();
     let on_client = |id: Option<NetId>| {
-        let visible = world.get(id?)?.at[0] <= 50.0;
+        let visible = world.entity(id?)?.at[0] <= 50.0;
         visible.then(|| {
             pair.client
-                .id(id.and_then(|id| world.name(id)).unwrap_or("me"))
+                .id(id.and_then(|id| world.classic_name(id)).unwrap_or("me"))
         })
     };
-    let translated = world.iter().filter_map(|(id, thing)| {
+    let translated = world.entities().filter_map(|(id, thing)| {
         let mut thing = Thing {
             owner: on_client(thing.owner),
             ..thing.clone()

@@ -5,9 +5,9 @@ use tickwire_game::{Game, StampedInput, Tick};
 
 use super::MAX_INPUTS;
 use super::stamp::Stamp;
-use crate::PacketError;
+use crate::lane::PacketError;
 
-/// Reads the packets of an [`InputEncoder`](crate::InputEncoder). It keeps only buffers, so one
+/// Reads the packets of an [`InputEncoder`](crate::lane::InputEncoder). It keeps only buffers, so one
 /// can serve every client.
 pub struct InputDecoder<G: Game> {
     reader: RedundantReader<G::Input>,

@@ -6,7 +6,7 @@ use tickwire_game::{Game, StampedInput, Tick};
 
 use super::MAX_INPUTS;
 use super::stamp::Stamp;
-use crate::EncodeError;
+use crate::lane::EncodeError;
 
 /// A clock that jumps further than this makes the inputs before the jump worthless.
 const MAX_GAP: u64 = 1 << 10;

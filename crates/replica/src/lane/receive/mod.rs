@@ -15,7 +15,7 @@ use super::PacketError;
 use super::format::reliable;
 use super::header::{Header, check_number};
 
-/// Turns what a [`LaneEncoder`](crate::LaneEncoder) sent into [`Update`]s, and acknowledges it.
+/// Turns what a [`LaneEncoder`](crate::lane::LaneEncoder) sent into [`Update`]s, and acknowledges it.
 ///
 /// Packets may be lost, doubled or reordered. The transport must deliver them unaltered, and must
 /// drop one that over 1,900 others have overtaken, as a replay window does.
@@ -39,14 +39,11 @@ impl<G: Game> LaneDecoder<G> {
         }
     }
 
-    /// A decoder that acknowledges packets and reports their ticks without reading their states,
-    /// for generating load.
+    /// With `skims`, it acknowledges packets without reading their states, for generating load.
     #[doc(hidden)]
-    pub fn skimming() -> Self {
-        Self {
-            skims: true,
-            ..Self::new()
-        }
+    #[must_use]
+    pub fn skimming(self, skims: bool) -> Self {
+        Self { skims, ..self }
     }
 
     /// Replaces `update` with the news in a state packet. A duplicate has none.

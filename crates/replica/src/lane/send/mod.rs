@@ -34,7 +34,7 @@ const EVENT_MESSAGE_BYTES: usize = 1024;
 
 /// Turns a realm's captures into one client's state packets and reliable messages.
 ///
-/// It serves one session of one player in one realm, with one [`LaneDecoder`](crate::LaneDecoder)
+/// It serves one session of one player in one realm, with one [`LaneDecoder`](crate::lane::LaneDecoder)
 /// at the other end. A reconnection needs a new pair.
 pub struct LaneEncoder<G: Game> {
     config: LaneConfig,
@@ -173,7 +173,7 @@ impl<G: Game> LaneEncoder<G> {
         Some(message)
     }
 
-    /// Takes exactly the bytes of one [`LaneDecoder::write_ack`](crate::LaneDecoder::write_ack).
+    /// Takes exactly the bytes of one [`LaneDecoder::write_ack`](crate::lane::LaneDecoder::write_ack).
     ///
     /// # Errors
     ///

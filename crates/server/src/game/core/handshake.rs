@@ -8,7 +8,8 @@ use std::time::Instant;
 
 use tickwire_game::{Game, fingerprint};
 use tickwire_replica::classic::ClassicEncoder;
-use tickwire_replica::{Cohort, InputDecoder, LaneEncoder, PlayerId, Realm};
+use tickwire_replica::lane::{InputDecoder, LaneEncoder};
+use tickwire_replica::{Cohort, PlayerId, Realm};
 use tickwire_seal::ServerHandshake;
 use tickwire_transport::{ConnectionId, Link, LinkId};
 use tickwire_wire::lane::kick;

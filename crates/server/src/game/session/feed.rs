@@ -4,7 +4,8 @@
 use std::time::Instant;
 
 use tickwire_game::Game;
-use tickwire_replica::{EncodeError, Realm};
+use tickwire_replica::Realm;
+use tickwire_replica::lane::EncodeError;
 use tickwire_transport::{Channel, Link};
 use tickwire_wire::Encoding;
 use tickwire_wire::lane::channel;

@@ -8,7 +8,8 @@ use std::time::Instant;
 use tickwire_game::{Game, InputTiming, StampedInput, Tick, TickTime, prefetch};
 use tickwire_predict::InputQueue;
 use tickwire_replica::classic::ClassicEncoder;
-use tickwire_replica::{Cohort, InputDecoder, LaneEncoder, PacketError, PlayerId, Realm, Refusal};
+use tickwire_replica::lane::{InputDecoder, LaneEncoder, PacketError};
+use tickwire_replica::{Cohort, PlayerId, Realm, Refusal};
 use tickwire_transport::{Channel, Link, RateLimiter};
 use tickwire_wire::lane::{self, channel};
 use tickwire_wire::proto::{InputMessage, ServerPush};
@@ -151,7 +152,7 @@ impl<G: Game> Session<G> {
                 true
             }
             channel::MESSAGE => tickwire_delta::decode(message)
-                .is_ok_and(|message| realm.message(self.player, message)),
+                .is_ok_and(|message| realm.unreliable_command(self.player, message)),
             _ => false,
         }
     }

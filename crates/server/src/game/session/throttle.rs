@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use tickwire_replica::EncoderStats;
+use tickwire_replica::lane::EncoderStats;
 
 /// Delay beyond the link's best that counts as a queue. Acknowledgements alone vary by 50 ms.
 const QUEUE: Duration = Duration::from_millis(60);

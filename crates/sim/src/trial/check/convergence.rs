@@ -37,14 +37,14 @@ pub(in crate::trial) fn discrepancy<G: Game>(
     };
 
     let mut held = FxHashSet::default();
-    for (own_id, state) in scene.latest_world().iter() {
+    for (own_id, state) in scene.latest_world().entities() {
         let id = server_id(own_id);
         let agrees = |real| (witness.difference(real, state, witness.view(real))).is_none();
         let Some(id) = id.filter(|_| versions(id).any(agrees)) else {
-            let real = id.and_then(|id| world.get(id));
+            let real = id.and_then(|id| world.entity(id));
             return Some(format!("holds {own_id} as {state:?}, not {real:?}"));
         };
-        if world.get(id).is_some() && trial.sees(world, player, id) == Some(false) {
+        if world.entity(id).is_some() && trial.sees(world, player, id) == Some(false) {
             return Some(format!("holds {id}, which it should not see"));
         }
         held.insert(id);
@@ -69,7 +69,7 @@ pub(in crate::trial) fn discrepancy<G: Game>(
         drawn.extend(id);
     }
 
-    for (id, state) in world.iter() {
+    for (id, state) in world.entities() {
         let is_old = record.entity(id).and_then(|one| one.on(start)).is_some();
         let has_form = |adapter| classic_form(adapter, state, View::Public).is_some();
         if is_old

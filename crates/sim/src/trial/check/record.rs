@@ -50,7 +50,7 @@ impl<G: Game> Record<G> {
 
     pub(in crate::trial) fn add(&mut self, world: &World<G>) {
         self.tick = world.tick();
-        for (id, state) in world.iter() {
+        for (id, state) in world.entities() {
             let trail = self.trails.entry(id).or_insert_with(Trail::new);
             let last = trail.changes.back().map(|(_, last)| last);
             let kept = last.filter(|last| last.standing.is_that_of(id, world));
@@ -125,7 +125,8 @@ impl Standing {
 fn classic_name<G: Game>(id: NetId, world: &World<G>) -> Option<&str> {
     let controller = world.controller(id).and_then(|player| world.player(player));
     let user = controller.filter(|player| player.controlled().first() == Some(&id));
-    user.map(|player| player.user_id()).or(world.name(id))
+    user.map(|player| player.user_id())
+        .or(world.classic_name(id))
 }
 
 impl<T> Trail<T> {
