@@ -29,3 +29,17 @@ pub use token::{EmptySecret, Secrets, TokenError};
 // For comparing with another implementation's test values. Not part of the stable API.
 #[doc(hidden)]
 pub use transcript::Transcript;
+
+/// Each of these is wiped only if a feature of its crate is on.
+#[test]
+fn whatever_holds_a_key_is_wiped_on_drop() {
+    fn wiped<T: zeroize::ZeroizeOnDrop>() {}
+    wiped::<kdf::Key>();
+    wiped::<aes::Aes256>();
+    wiped::<chacha20::ChaCha20Rng>();
+    wiped::<chacha20poly1305::ChaCha20Poly1305>();
+    wiped::<ed25519_dalek::SigningKey>();
+    wiped::<sha2::Sha256>();
+    wiped::<x25519_dalek::SharedSecret>();
+    wiped::<x25519_dalek::StaticSecret>();
+}

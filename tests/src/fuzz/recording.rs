@@ -9,7 +9,7 @@ use tickwire_rpg::content::AbilityId;
 use tickwire_rpg::{Cast, Command, Input, Rpg, RpgAdapter};
 use tickwire_wire::lane::{self, channel};
 use tickwire_wire::proto::CommandRequest;
-use tickwire_wire::{Encoding, Payload};
+use tickwire_wire::{Encoding, Message, Payload};
 
 use crate::rig::{Heard, Rig, TICK, Terms};
 
@@ -31,17 +31,7 @@ pub(super) fn adapter() -> Arc<RpgAdapter> {
 pub(super) fn play(terms: Terms, encoding: Encoding) -> Recording {
     let mut rig = Rig::new(|config, _| config.sealed = encoding == Encoding::Protobuf);
     let (other, own) = (rig.join("b", terms), rig.join(USER, terms));
-    let mut player = Player {
-        lane: terms.offers_lane.then(|| {
-            (
-                LaneDecoder::new(),
-                InputEncoder::new(InputConfig::default()),
-            )
-        }),
-        classic: ClassicDecoder::new(adapter(), USER),
-        encoding,
-        others: Vec::new(),
-    };
+    let mut player = Player::new(USER, terms.offers_lane, encoding);
     let (mut up, mut down) = (Vec::new(), Vec::new());
     for turn in 0..10 {
         rig.wait(TICK * TURN.into());
@@ -67,7 +57,8 @@ pub(super) fn play(terms: Terms, encoding: Encoding) -> Recording {
     Recording { up, down }
 }
 
-struct Player {
+/// An honest client's codecs.
+pub(super) struct Player {
     lane: Option<(LaneDecoder<Rpg>, InputEncoder<Rpg>)>,
     classic: ClassicDecoder<Rpg>,
     encoding: Encoding,
@@ -75,14 +66,36 @@ struct Player {
 }
 
 impl Player {
-    fn read(&mut self, heard: &Heard) {
+    pub(super) fn new(user_id: &str, on_lane: bool, encoding: Encoding) -> Self {
+        Self {
+            lane: on_lane.then(|| {
+                (
+                    LaneDecoder::new(),
+                    InputEncoder::new(InputConfig::default()),
+                )
+            }),
+            classic: ClassicDecoder::new(adapter(), user_id),
+            encoding,
+            others: Vec::new(),
+        }
+    }
+
+    /// Panics on anything that would end a real client's session.
+    pub(super) fn read(&mut self, heard: &Heard) {
         let mut update = Update::default();
         match (heard, &mut self.lane) {
             (Heard::Unreliable(channel::STATE, packet), Some((decoder, _))) => {
                 decoder.handle_packet(packet, &mut update).unwrap();
             }
-            // Frames that are not snapshots are refused.
-            (Heard::Frame(body), None) => drop(self.classic.decode(body, &mut update)),
+            (Heard::Frame(body), lane) => match (Message::decode(body).unwrap(), lane) {
+                (Message::Snapshot(_), _) => {
+                    self.classic.decode(body, &mut update).unwrap();
+                }
+                (Message::LaneData(data), Some((decoder, _))) => {
+                    decoder.handle_reliable(&data.payload, &mut update).unwrap();
+                }
+                _ => {}
+            },
             _ => {}
         }
         let others = update.entities.iter().filter(|entity| !entity.controlled);

@@ -8,7 +8,7 @@ use tickwire_server::ServerEvent;
 use tickwire_wire::Encoding;
 
 use super::messages::samples;
-use super::recording::{self, MODES, TURN};
+use super::recording::{self, MODES, Player, TURN};
 use super::script::{Script, steps};
 use crate::rig::{Heard, Rig, TICK, Terms, address};
 
@@ -35,7 +35,7 @@ const JSON: u8 = 4;
 const OTHER_USER: u8 = 8;
 const VERSION_2: u8 = 16;
 
-/// A bystander plays on, the world stays finite, and every session that began ends once.
+/// A bystander plays on and can decode what it is sent, the world stays finite, and every session that began ends once.
 pub(super) fn run(input: &[u8]) {
     let sealed = input.first().is_none_or(|first| first & UNSEALED == 0);
     let mut rig = Rig::new(|config, _| {
@@ -44,6 +44,7 @@ pub(super) fn run(input: &[u8]) {
     });
     let bystander = rig.join("bystander", Terms::LANE);
     let peers = [rig.dial(), rig.dial()];
+    let mut reader = Player::new("bystander", sealed, Encoding::Protobuf);
 
     for (operation, argument, bytes) in steps(input) {
         let index = peers[usize::from(operation & SECOND != 0)];
@@ -63,7 +64,11 @@ pub(super) fn run(input: &[u8]) {
                     bound: has(BOUND),
                     version: 3 - u32::from(has(VERSION_2)),
                 };
-                peer.present(if has(OTHER_USER) { "b" } else { "a" }, terms);
+                let initial = if has(OTHER_USER) { "o" } else { "a" };
+                peer.present(
+                    &format!("{initial}{}", String::from_utf8_lossy(bytes)),
+                    terms,
+                );
             }
             GREET => peer.greet(),
             CONFIRM => peer.confirm(bytes.into()),
@@ -81,6 +86,10 @@ pub(super) fn run(input: &[u8]) {
             WAIT | 11.. => rig.now += TICK * u32::from(argument % 128),
         }
         rig.exchange();
+        rig.peers[bystander]
+            .heard
+            .iter()
+            .for_each(|heard| reader.read(heard));
         rig.peers.iter_mut().for_each(|peer| peer.heard.clear());
     }
 
@@ -154,7 +163,7 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
             .step(WAIT, 127, []);
         joined
             .step(REDIAL, 0, [])
-            .step(PRESENT, VERSION_2, [])
+            .step(PRESENT, VERSION_2, [b'u'; 500])
             .step(GREET, 0, [])
             .step(WAIT, 7, []);
         seeds.extend([fight.0, talk.0, joined.0]);

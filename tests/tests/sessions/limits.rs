@@ -1,6 +1,6 @@
 //! One under, at and one over each limit on a game's messages, and the small one that follows.
 
-use tickwire::client::{CommandError, SetupError};
+use tickwire::client::{CommandError, SetupError, State};
 use tickwire::delta::encode;
 use tickwire::prelude::*;
 use tickwire::replica::SendError;
@@ -229,6 +229,20 @@ fn unreliable_commands() {
     );
     assert!(matches!(send(labelled(5)), Err(CommandError::Encode(_))));
     assert_eq!(send(sized(SMALL)), Ok(()));
+}
+
+#[test]
+fn user_ids_that_a_classic_bystander_can_take() {
+    let mut sim = Simulation::new(5);
+    let server = sim.add_server(rpg_server("map_01")).unwrap();
+    let clients = [1, 511, 512, 513].map(|len| {
+        let client = rpg_client(&sim, &"u".repeat(len), false);
+        sim.add_client(client, Conditions::lan()).unwrap()
+    });
+    sim.run_for(SECOND / 2);
+    let playing = clients.map(|client| sim.client(client).state() == State::InWorld);
+    assert_eq!(playing, [true, true, true, false]);
+    assert_eq!(sim.server(server).stats().guards[&Guard::TokenMalformed], 1);
 }
 
 #[test]

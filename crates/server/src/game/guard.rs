@@ -27,7 +27,7 @@ macro_rules! guards {
 }
 
 guards! {
-    /// A join token is not a JWT, or lacks a claim.
+    /// A join token is not a JWT, lacks a claim, or has an id of over 512 bytes.
     TokenMalformed "token_malformed",
     /// A join token names an algorithm other than HS256.
     TokenAlgorithm "token_algorithm",

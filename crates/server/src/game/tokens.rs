@@ -15,6 +15,10 @@ use super::{Admission, Guard};
 const MAX_SPENT: usize = 1 << 18;
 /// An id is kept at least this long, and until its token has expired.
 const MIN_KEPT: Duration = Duration::from_secs(60);
+/// The longest user or token id. A user id names an entity in classic snapshots, and a longer one
+/// would end the session of every classic client that sees it.
+const MAX_ID_LEN: usize = 512;
+
 const REUSED: Denial = Denial::Guarded(Guard::TokenReused, join::TOKEN_ALREADY_USED);
 
 #[derive(Debug)]
@@ -67,6 +71,10 @@ impl Tokens {
             tracing::debug!(%error, "refused a join token");
             Denial::Guarded(Guard::of_token(error), join::INVALID_TOKEN)
         })?;
+        let token_id_len = claims.token_id.as_ref().map_or(0, String::len);
+        if claims.user_id.len().max(token_id_len) > MAX_ID_LEN {
+            return Err(Denial::Guarded(Guard::TokenMalformed, join::INVALID_TOKEN));
+        }
         if !self.open && claims.server_id.as_ref() != Some(&self.server_id) {
             return Err(Denial::Guarded(Guard::TokenWrongServer, join::WRONG_SERVER));
         }
@@ -143,5 +151,17 @@ mod tests {
             assert_eq!(tokens.check(&token, wall).unwrap_err(), error);
         }
         assert!(tokens.spent.is_empty());
+    }
+
+    #[test]
+    fn a_full_table_refuses_joins_until_ids_expire() {
+        let mut tokens = Tokens::new(&Admission::Tokens(Secrets::development_join()), "here");
+        for id in 0..MAX_SPENT {
+            assert_eq!(tokens.remember(&id.to_string(), id as u64), Ok(()));
+        }
+        assert_eq!(tokens.remember("over", 0), Err(INTERNAL_ERROR.into()));
+        tokens.forget_expired(SystemTime::UNIX_EPOCH + Duration::from_secs(1));
+        assert_eq!(tokens.remember("1", 0), Err(REUSED));
+        assert_eq!(tokens.remember("over", 0), Ok(()));
     }
 }
