@@ -154,7 +154,11 @@ fn a_bad_frame_on_a_sealed_session_ends_it_without_effect() {
 
 #[test]
 fn a_strangers_long_frame_is_refused_from_its_prefix() {
-    for (len, expected) in [(4096, vec![]), (4097, vec![(Guard::FrameLength, 1)])] {
+    for (len, expected) in [
+        (4095, vec![]),
+        (4096, vec![]),
+        (4097, vec![(Guard::FrameLength, 1)]),
+    ] {
         let mut bench = Bench::new(|_| {});
         let stranger = bench.dial(Protobuf);
         bench.peers[stranger]
