@@ -27,3 +27,5 @@ pub use registry::{
     AssignError, AssignRequest, Assignment, Eviction, GatewaySession, Hosting, MemoryRegistry,
     Presence, Registry, RegistryUnavailable, ServerInfo,
 };
+#[cfg(feature = "redis")]
+pub use registry::{RedisConfig, RedisError, RedisRegistry};

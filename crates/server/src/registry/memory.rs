@@ -71,6 +71,9 @@ impl Registry for MemoryRegistry {
             Some(server) if server.info.identity_key == info.identity_key => {
                 server.info.clone_from(info);
                 server.refreshed = now;
+                server
+                    .reserved
+                    .retain(|_, slot| now.duration_since(slot.made) <= slot.hold);
             }
             _ => {
                 state
@@ -185,7 +188,7 @@ impl Registry for MemoryRegistry {
         if sessions.is_some_and(|(current, asking)| current.id != asking) {
             return Poll::Ready(Err(AssignError::Superseded));
         }
-        state.expire(now);
+        state.forget_dead(now);
         state.release(request.user_id);
         let assignment = state
             .choose(request, now)
@@ -200,11 +203,8 @@ impl Registry for MemoryRegistry {
 }
 
 impl State {
-    fn expire(&mut self, now: Instant) {
+    fn forget_dead(&mut self, now: Instant) {
         self.servers.retain(|id, server| {
-            server
-                .reserved
-                .retain(|_, slot| now.duration_since(slot.made) <= slot.hold);
             let remembered = now.duration_since(server.refreshed) < FORGET_AFTER;
             if !remembered {
                 self.evictions.0.remove(id);

@@ -1,6 +1,8 @@
 //! Where gateways and game servers learn of each other.
 
 mod memory;
+#[cfg(feature = "redis")]
+mod redis;
 #[cfg(test)]
 mod tests;
 
@@ -10,7 +12,9 @@ use std::time::{Duration, Instant};
 
 use tickwire_seal::{Claims, Secrets};
 
-pub use memory::MemoryRegistry;
+pub use self::memory::MemoryRegistry;
+#[cfg(feature = "redis")]
+pub use self::redis::{RedisConfig, RedisError, RedisRegistry};
 
 /// A node that lets more evictions than this wait loses the oldest.
 const MAX_EVICTIONS: usize = 4096;

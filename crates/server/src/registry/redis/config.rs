@@ -1,0 +1,75 @@
+use std::time::Duration;
+use std::{fmt, io};
+
+/// The settings of a [`RedisRegistry`](crate::RedisRegistry). Its `Debug` leaves the URL out.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct RedisConfig {
+    /// `redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]`, `redis+unix:///PATH`, or with the `tls`
+    /// feature, `rediss://`, which trusts the system's roots.
+    pub url: String,
+    /// The start of every key, so that fleets can share a Redis: letters, digits, `-`, `_` and
+    /// `.`. Default: `tickwire`.
+    pub namespace: String,
+    /// A connection or a reply that takes longer is an outage. Default: 2 s.
+    pub timeout: Duration,
+}
+
+/// Why a [`RedisRegistry`](crate::RedisRegistry) could not start. No variant shows the password.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RedisError {
+    /// A setting is out of range.
+    #[error("{0}")]
+    Setting(&'static str),
+    /// The URL cannot be read.
+    #[error("expected a Redis URL such as redis://:PASSWORD@HOST:6379 ({0})")]
+    Url(String),
+    /// Redis did not answer, refused the password, or does not let scripts write.
+    #[error("cannot use Redis at {address}: {cause}")]
+    #[non_exhaustive]
+    Unusable {
+        /// Its host and port, or its socket's path.
+        address: String,
+        /// What went wrong.
+        cause: String,
+    },
+    /// The thread cannot be made.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl RedisConfig {
+    /// The default settings for the Redis at `url`.
+    pub fn new(url: impl Into<String>) -> Self {
+        Self {
+            url: url.into(),
+            namespace: "tickwire".to_owned(),
+            timeout: Duration::from_secs(2),
+        }
+    }
+
+    pub(super) fn validate(&self) -> Result<(), RedisError> {
+        let plain = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
+        if self.namespace.is_empty() || !self.namespace.chars().all(plain) {
+            return Err(RedisError::Setting(
+                "the Redis namespace must be made of letters, digits, `-`, `_` and `.`",
+            ));
+        }
+        if self.timeout.is_zero() || self.timeout > Duration::from_secs(60) {
+            return Err(RedisError::Setting(
+                "the Redis timeout must be above zero and at most a minute",
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for RedisConfig {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RedisConfig")
+            .field("namespace", &self.namespace)
+            .field("timeout", &self.timeout)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,158 @@
+//! A registry in Redis, for a fleet.
+
+mod config;
+mod exchange;
+mod nodes;
+mod op;
+mod store;
+#[cfg(test)]
+pub(super) mod tests;
+mod worker;
+
+use std::fmt;
+use std::sync::Arc;
+use std::task::Poll;
+use std::thread::{self, JoinHandle};
+use std::time::Instant;
+
+pub use self::config::{RedisConfig, RedisError};
+use self::nodes::Nodes;
+use self::op::Op;
+use self::store::Store;
+use self::worker::Shared;
+use super::{
+    AssignError, AssignRequest, Assignment, Eviction, GatewaySession, Presence, Registry,
+    RegistryUnavailable, ServerInfo,
+};
+
+/// A [`Registry`] in Redis, shared by gateways and game servers in any number of processes.
+///
+/// A thread of its own talks to Redis, so no call waits for it. While Redis is out of reach, play
+/// goes on and logins get a retryable error. Redis needs no persistence: each process sends its
+/// own entries again whenever they are missing. Redis Cluster is not supported.
+///
+/// Dropping it waits until its last writes are sent, or time out.
+///
+/// ```no_run
+/// # use std::sync::Arc;
+/// use tickwire_server::{RedisConfig, RedisRegistry, Registry};
+///
+/// let config = RedisConfig::new("redis://127.0.0.1:6379");
+/// // For `ServerBuilder::registry` and `GatewayBuilder::new`.
+/// let registry: Arc<dyn Registry> = Arc::new(RedisRegistry::connect(&config)?);
+/// # Ok::<(), tickwire_server::RedisError>(())
+/// ```
+pub struct RedisRegistry {
+    shared: Arc<Shared>,
+    address: String,
+    worker: Option<JoinHandle<()>>,
+}
+
+impl RedisRegistry {
+    /// Makes the first connection, and waits for it. Later ones are made in the background.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is invalid, or Redis does not answer, refuses the password, or is read-only.
+    pub fn connect(config: &RedisConfig) -> Result<Self, RedisError> {
+        Self::start(Store::new(config, store::CLOCK)?)
+    }
+
+    fn start(store: Store) -> Result<Self, RedisError> {
+        let address = store.address();
+        let connection = store.connect().map_err(|error| RedisError::Unusable {
+            address: address.clone(),
+            cause: error.to_string(),
+        })?;
+        let shared = Arc::new(Shared::default());
+        shared.lock().connected = true;
+        let for_worker = Arc::clone(&shared);
+        let worker = thread::Builder::new()
+            .name("tickwire-redis".to_owned())
+            .spawn(move || worker::run(&for_worker, &store, connection))?;
+        Ok(Self {
+            shared,
+            address,
+            worker: Some(worker),
+        })
+    }
+
+    /// Records a change here, and sends it on.
+    fn write<I: IntoIterator<Item = Op>>(&self, change: impl FnOnce(&mut Nodes) -> I) {
+        self.shared.change(|exchange| {
+            for op in change(&mut exchange.nodes) {
+                exchange.enqueue(op);
+            }
+        });
+    }
+}
+
+impl Registry for RedisRegistry {
+    fn register(&self, server: &ServerInfo, _: Instant) {
+        self.write(|nodes| [nodes.register(server)]);
+    }
+
+    fn deregister(&self, server_id: &str) {
+        self.write(|nodes| nodes.deregister(server_id));
+    }
+
+    fn set_presence(&self, server_id: &str, user_id: &str, presence: Presence<'_>) {
+        self.write(|nodes| nodes.seat(server_id, user_id, presence));
+    }
+
+    fn hosts_map(&self, map_id: &str, _: Instant) -> bool {
+        self.shared.lock().hosted_maps.contains(map_id)
+    }
+
+    fn poll_eviction(&self, node_id: &str) -> Option<Eviction> {
+        self.shared.lock().nodes.evictions(node_id)?.pop_front()
+    }
+
+    fn open_session(&self, session: &GatewaySession<'_>) -> Result<(), RegistryUnavailable> {
+        if !self.shared.lock().connected {
+            return Err(RegistryUnavailable);
+        }
+        self.write(|nodes| nodes.open(session));
+        Ok(())
+    }
+
+    fn close_session(&self, session: &GatewaySession<'_>) {
+        self.write(|nodes| [nodes.close(session)]);
+    }
+
+    fn assign(
+        &self,
+        request: &AssignRequest<'_>,
+        _: Instant,
+    ) -> Poll<Result<Assignment, AssignError>> {
+        self.shared.change(|exchange| exchange.assign(request))
+    }
+
+    fn is_available(&self) -> bool {
+        let exchange = self.shared.lock();
+        exchange.connected
+            && !exchange
+                .nodes
+                .servers
+                .values()
+                .any(|server| server.displaced)
+    }
+}
+
+impl Drop for RedisRegistry {
+    fn drop(&mut self) {
+        self.shared.change(|exchange| exchange.closing = true);
+        if let Some(worker) = self.worker.take() {
+            // The panic hook has already reported a panic.
+            worker.join().ok();
+        }
+    }
+}
+
+impl fmt::Debug for RedisRegistry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RedisRegistry")
+            .field("address", &self.address)
+            .finish_non_exhaustive()
+    }
+}

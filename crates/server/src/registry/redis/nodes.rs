@@ -1,0 +1,173 @@
+//! This process's own servers and gateways: all that it takes to refill an empty Redis.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::time::Instant;
+
+use super::op::{Op, Registration};
+use crate::{Eviction, GatewaySession, Presence, ServerInfo};
+
+/// The most evictions fetched for a node at once. The rest wait in Redis until it has taken these.
+const EVICTION_BATCH: usize = 512;
+
+#[derive(Debug, Default)]
+pub(super) struct Nodes {
+    pub(super) servers: BTreeMap<String, Server>,
+    pub(super) gateways: BTreeMap<String, Gateway>,
+}
+
+#[derive(Debug)]
+pub(super) struct Server {
+    pub(super) info: ServerInfo,
+    pub(super) refreshed: Instant,
+    /// The party that Redis last gave it to, or empty.
+    pub(super) tenant: String,
+    /// Another process has its id.
+    pub(super) displaced: bool,
+    /// Each user's token id, unless the place is only held, and since when.
+    seats: HashMap<String, (Option<String>, Instant)>,
+    evictions: VecDeque<Eviction>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Gateway {
+    /// Each session's user, and when it was opened.
+    pub(super) sessions: HashMap<String, (String, Instant)>,
+    evictions: VecDeque<Eviction>,
+}
+
+impl Nodes {
+    pub(super) fn register(&mut self, info: &ServerInfo) -> Op {
+        if let Some(server) = self.servers.get_mut(&info.id)
+            && server.info.identity_key == info.identity_key
+        {
+            server.info.clone_from(info);
+            server.refreshed = Instant::now();
+            return Op::register(Registration::Refresh, info, &server.tenant, None);
+        }
+        let server = Server {
+            info: info.clone(),
+            refreshed: Instant::now(),
+            tenant: String::new(),
+            displaced: false,
+            seats: HashMap::new(),
+            evictions: VecDeque::new(),
+        };
+        self.servers.insert(info.id.clone(), server);
+        Op::register(Registration::Start, info, "", None)
+    }
+
+    pub(super) fn deregister(&mut self, server_id: &str) -> Option<Op> {
+        Some(Op::deregister(&self.servers.remove(server_id)?.info))
+    }
+
+    pub(super) fn seat(
+        &mut self,
+        server_id: &str,
+        user_id: &str,
+        presence: Presence<'_>,
+    ) -> Option<Op> {
+        let Server { seats, info, .. } = self.servers.get_mut(server_id)?;
+        let mut seat = |token_id| seats.insert(user_id.to_owned(), (token_id, Instant::now()));
+        match presence {
+            Presence::Live { token_id } => seat(Some(token_id.to_owned())),
+            Presence::Held => seat(None),
+            Presence::Gone => seats.remove(user_id),
+        };
+        Some(Op::seat(info, user_id, presence, None))
+    }
+
+    pub(super) fn open(
+        &mut self,
+        session: &GatewaySession<'_>,
+    ) -> impl Iterator<Item = Op> + use<> {
+        let is_new = !self.gateways.contains_key(session.gateway_id);
+        let gateway = self
+            .gateways
+            .entry(session.gateway_id.to_owned())
+            .or_default();
+        let record = (session.user_id.to_owned(), Instant::now());
+        gateway
+            .sessions
+            .insert(session.session_id.to_owned(), record);
+        let enlist = is_new.then(|| Op::enlist(session.gateway_id));
+        enlist.into_iter().chain([Op::open(session, None)])
+    }
+
+    pub(super) fn close(&mut self, session: &GatewaySession<'_>) -> Op {
+        if let Some(gateway) = self.gateways.get_mut(session.gateway_id) {
+            gateway.sessions.remove(session.session_id);
+        }
+        Op::close(session)
+    }
+
+    pub(super) fn evictions(&mut self, node_id: &str) -> Option<&mut VecDeque<Eviction>> {
+        let of_server = self
+            .servers
+            .get_mut(node_id)
+            .map(|server| &mut server.evictions);
+        of_server.or_else(|| Some(&mut self.gateways.get_mut(node_id)?.evictions))
+    }
+
+    pub(super) fn eviction_polls(&self) -> impl Iterator<Item = Op> {
+        let servers = self.servers.iter().filter(|(_, server)| !server.displaced);
+        let servers = servers.map(|(id, server)| (id, &server.evictions));
+        let gateways = self
+            .gateways
+            .iter()
+            .map(|(id, gateway)| (id, &gateway.evictions));
+        let waiting = servers
+            .chain(gateways)
+            .filter(|(_, queue)| queue.is_empty());
+        waiting.map(|(id, _)| Op::evictions(id, EVICTION_BATCH))
+    }
+
+    /// A gateway never says that it has stopped, so one without sessions is let go.
+    pub(super) fn gateway_beats(&mut self) -> impl Iterator<Item = Op> {
+        self.gateways
+            .retain(|_, gateway| !gateway.sessions.is_empty());
+        self.gateways.keys().map(|id| Op::beat(id))
+    }
+
+    /// What makes Redis agree with this process, whatever it has missed or lost.
+    pub(super) fn restoration(&self) -> Vec<Op> {
+        let mut ops = Vec::new();
+        for Server {
+            info,
+            refreshed,
+            tenant,
+            seats,
+            ..
+        } in self.servers.values()
+        {
+            // It counts as silent until its seats are in, so that nobody is sent past their own.
+            ops.push(Op::register(
+                Registration::Restore,
+                info,
+                tenant,
+                Some(ServerInfo::LIFETIME),
+            ));
+            ops.extend(seats.iter().map(|(user_id, (token_id, since))| {
+                let presence = token_id
+                    .as_ref()
+                    .map_or(Presence::Held, |token_id| Presence::Live { token_id });
+                Op::seat(info, user_id, presence, Some(since.elapsed()))
+            }));
+            ops.push(Op::register(
+                Registration::Refresh,
+                info,
+                tenant,
+                Some(refreshed.elapsed()),
+            ));
+        }
+        for (gateway_id, gateway) in &self.gateways {
+            ops.push(Op::enlist(gateway_id));
+            ops.extend(gateway.sessions.iter().map(|(id, (user_id, opened))| {
+                Op::open(
+                    &GatewaySession::new(gateway_id, user_id, id),
+                    Some(opened.elapsed()),
+                )
+            }));
+        }
+        ops
+    }
+}

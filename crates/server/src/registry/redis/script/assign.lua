@@ -1,0 +1,76 @@
+-- Choosing a server and reserving a slot on it.
+
+local function offering(id, map, kind)
+  local server = read_server(id)
+  return server and server.running and server.kind == kind
+    and call('SISMEMBER', key('maps', id), map) == 1 and server
+end
+
+local function is_live(server, user)
+  return call('HEXISTS', key('live', server.id), user) == 1
+end
+
+local function has_room(server, user)
+  return is_live(server, user) or occupancy(server) < server.capacity
+end
+
+local function least_loaded(map, kind)
+  local ranking = key('open-' .. kind, map)
+  while true do
+    local id = call('ZRANGE', ranking, 0, 0)[1]
+    if not id then return nil end
+    local server = offering(id, map, kind)
+    if server then return server end
+    -- It has fallen silent, and is ranked again if it comes back.
+    call('ZREM', ranking, id)
+  end
+end
+
+local function shared_server(user, map)
+  local holder
+  for _, id in ipairs(seats_of(user)) do
+    local server = offering(id, map, 'shared')
+    if server and is_live(server, user) then return server end
+    if server and has_room(server, user) and (not holder or occupancy(server) < occupancy(holder)) then
+      holder = server
+    end
+  end
+  return holder or least_loaded(map, 'shared'), 'full'
+end
+
+local function instance(user, map, party)
+  for _, id in ipairs(sorted(call('SMEMBERS', key('party', party)))) do
+    local server = offering(id, map, 'instance')
+    if server and (server.hosting == 'party' or in_use(server)) then
+      return has_room(server, user) and server, 'full'
+    end
+  end
+  return least_loaded(map, 'instance'), 'no-instance'
+end
+
+-- Clients take an unknown map as final, so an emptied store first gives servers time to return.
+local function why_none(map, kind)
+  local young = now - call('GET', prefix .. 'born') < 2 * LIFETIME
+  local known = call('SISMEMBER', prefix .. 'known-' .. kind, map) == 1
+  return (young or known) and 'not-running' or 'unknown-map'
+end
+
+function ops.assign(user, session, map, party, token, hold)
+  local current = call('HGET', key('user', user), 'session')
+  if session ~= '' and current and current ~= session then return { 'superseded' } end
+  release(user)
+  local kind = party == '' and 'shared' or 'instance'
+  if call('ZCOUNT', key('running-' .. kind, map), now + 1, '+inf') == 0 then
+    return { why_none(map, kind) }
+  end
+  local server, refusal = (party == '' and shared_server or instance)(user, map, party)
+  if not server then return { refusal } end
+
+  if server.hosting == 'any-party' then set_party(server, party) end
+  call('ZADD', key('reserved', server.id), now + hold, user)
+  call('HSET', key('user', user), 'slot', server.id, 'slot-token', token)
+  -- Someone who is connected there has a slot already.
+  if is_live(server, user) then call('SADD', key('returning', server.id), user) end
+  rank(server)
+  return { 'ok', server.id, server.address, server.identity }
+end

@@ -1,0 +1,127 @@
+-- Game servers, and where their users stand.
+
+local function note_hosted(map)
+  local latest = call('ZREVRANGE', key('running-shared', map), 0, 0, 'WITHSCORES')[2]
+  if latest then
+    call('ZADD', prefix .. 'hosted', latest, map)
+  else
+    call('ZREM', prefix .. 'hosted', map)
+  end
+end
+
+local function unlist(server)
+  for _, map in ipairs(call('SMEMBERS', key('maps', server.id))) do
+    call('ZREM', key('running-' .. server.kind, map), server.id)
+    call('ZREM', key('open-' .. server.kind, map), server.id)
+    note_hosted(map)
+  end
+  call('DEL', key('maps', server.id))
+end
+
+local function list(server, maps, deadline)
+  for _, map in ipairs(maps) do
+    call('SADD', key('maps', server.id), map)
+    call('SADD', prefix .. 'known-' .. server.kind, map)
+    call('ZADD', key('running-' .. server.kind, map), deadline, server.id)
+    note_hosted(map)
+  end
+  rank(server)
+end
+
+local function clear_seats(id)
+  for _, users in ipairs({ call('HKEYS', key('live', id)), call('SMEMBERS', key('held', id)) }) do
+    for _, user in ipairs(users) do
+      call('HDEL', key('user', user), 'seat:' .. id)
+    end
+  end
+  call('DEL', key('live', id), key('held', id), key('returning', id))
+end
+
+local function unreserve_before(id, deadline)
+  for _, user in ipairs(call('ZRANGEBYSCORE', key('reserved', id), '-inf', deadline - 1)) do
+    unreserve(id, user)
+  end
+end
+
+local function forget_server(server)
+  unlist(server)
+  clear_seats(server.id)
+  unreserve_before(server.id, math.huge)
+  set_party(server, false)
+  call('DEL', key('server', server.id), key('evictions', server.id))
+  call('ZREM', prefix .. 'nodes', server.id)
+end
+
+-- `why` is 'start' for a new process, which takes its id from any other; 'restore' before its
+-- seats are sent again; or 'refresh'.
+function ops.register(why, id, identity, address, hosting, party, capacity, load, age, ...)
+  local old = read_server(id)
+  if old and old.identity ~= identity then
+    if old.running and why ~= 'start' then return { 'taken' } end
+    forget_server(old)
+    old = false
+  end
+  if why ~= 'refresh' then
+    clear_seats(id)
+  elseif not old then
+    return { 'lost' }
+  end
+  if old then unlist(old) end
+
+  local deadline = dated(age) + LIFETIME
+  call('ZADD', prefix .. 'nodes', now, id)
+  call('HSET', key('server', id), 'address', address, 'identity', identity, 'hosting', hosting,
+    'capacity', capacity, 'load', load, 'until', deadline)
+  local server = read_server(id)
+  -- Who has an instance that is open to any party is decided here. Its server only keeps a copy.
+  if hosting ~= 'any-party' or not server.party then
+    set_party(server, party ~= '' and party)
+  end
+  unreserve_before(id, now)
+  list(server, { ... }, deadline)
+  return { 'ok', server.party or '' }
+end
+
+function ops.deregister(id, identity)
+  local server = read_server(id)
+  if server and server.identity == identity then forget_server(server) end
+end
+
+-- Of two connections of one user, the older is evicted.
+local function keep_newest(id, user, token, since)
+  for _, other in ipairs(seats_of(user)) do
+    local other_token = other ~= id and call('HGET', key('live', other), user)
+    if other_token and tonumber(call('HGET', key('user', user), 'seat:' .. other)) > since then
+      evict(id, user, token)
+    elseif other_token then
+      evict(other, user, other_token)
+    end
+  end
+end
+
+function ops.seat(id, identity, user, standing, token, age)
+  local server = read_server(id)
+  if not server or server.identity ~= identity then return end
+  local since, restored = dated(age)
+  call('HDEL', key('live', id), user)
+  call('SREM', key('held', id), user)
+  call('SREM', key('returning', id), user)
+  if standing == 'gone' then
+    call('HDEL', key('user', user), 'seat:' .. id)
+  else
+    call('HSET', key('user', user), 'seat:' .. id, since)
+  end
+  if standing == 'held' then
+    call('SADD', key('held', id), user)
+  elseif standing == 'live' then
+    call('HSET', key('live', id), user, token)
+    local slot = call('HMGET', key('user', user), 'slot', 'slot-token')
+    if slot[1] == id and restored and slot[2] ~= token then
+      call('SADD', key('returning', id), user)
+    elseif slot[1] == id then
+      unreserve(id, user)
+    end
+    keep_newest(id, user, token, since)
+  end
+  rank(server)
+end

@@ -1,0 +1,55 @@
+-- Gateways, and their users' logins.
+
+local function end_session(gateway, user)
+  call('SREM', key('sessions', gateway), user)
+  call('HDEL', key('user', user), 'gateway', 'session', 'opened')
+end
+
+local function clear_sessions(gateway)
+  for _, user in ipairs(call('SMEMBERS', key('sessions', gateway))) do
+    end_session(gateway, user)
+  end
+end
+
+-- Announces a gateway, whose sessions follow.
+function ops.enlist(gateway)
+  clear_sessions(gateway)
+  call('ZADD', prefix .. 'nodes', now, gateway)
+end
+
+function ops.beat(gateway)
+  if not call('ZSCORE', prefix .. 'nodes', gateway) then return { 'lost' } end
+  call('ZADD', prefix .. 'nodes', now, gateway)
+end
+
+local function evict_from_play(user)
+  for _, id in ipairs(seats_of(user)) do
+    local token = call('HGET', key('live', id), user)
+    if token then evict(id, user, token) end
+  end
+  local slot = call('HMGET', key('user', user), 'slot', 'slot-token')
+  if slot[1] then evict(slot[1], user, slot[2]) end
+  release(user)
+end
+
+function ops.open(gateway, user, session, age)
+  local opened, restored = dated(age)
+  local old = call('HMGET', key('user', user), 'gateway', 'session', 'opened')
+  if old[2] == session then return end
+  if old[2] and restored and tonumber(old[3]) > opened then
+    return evict(gateway, user, session)
+  elseif old[2] then
+    evict(old[1], user, old[2])
+    end_session(old[1], user)
+    -- The game connection may belong to a restored session itself.
+    if not restored then evict_from_play(user) end
+  end
+  call('HSET', key('user', user), 'gateway', gateway, 'session', session, 'opened', opened)
+  call('SADD', key('sessions', gateway), user)
+end
+
+function ops.close(gateway, user, session)
+  if call('HGET', key('user', user), 'session') ~= session then return end
+  end_session(gateway, user)
+  release(user)
+end
