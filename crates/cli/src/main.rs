@@ -3,14 +3,16 @@
 #[cfg(target_os = "linux")]
 mod bench;
 mod bots;
+mod completions;
 mod decode;
 mod demo;
 mod ledger;
-mod limits;
+mod logging;
 mod options;
 mod output;
 mod probe;
 mod serve;
+mod settings;
 mod signal;
 mod sim;
 mod stack;
@@ -19,27 +21,28 @@ mod token;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-use tracing::level_filters::LevelFilter;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::logging::Logger;
 
 /// Server-authoritative game netcode: try it, host it, and test against it.
 ///
 /// Exit status: 0 done, 1 failed, 2 bad usage.
 #[derive(Debug, Parser)]
-#[command(name = "tickwire", version, propagate_version = true)]
+#[command(name = "tickwire", version, propagate_version = true, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// How much to log on stderr: off, error, warn, info, debug or trace
-    #[arg(
-        long,
-        global = true,
-        env = "TICKWIRE_LOG",
-        default_value = "warn",
-        value_name = "LEVEL"
-    )]
-    log: LevelFilter,
+    #[command(flatten)]
+    logging: logging::Flags,
 }
+
+const EXAMPLES: &str = "\
+Examples:
+  tickwire demo                            Watch bots play over a bad network
+  tickwire serve                           Host the built-in game on loopback
+  tickwire bots --gateway 127.0.0.1:8000   Play against it
+  tickwire probe --gateway 127.0.0.1:8000  Find the hop that fails";
 
 #[derive(Debug, Subcommand)]
 enum Command {
@@ -47,6 +50,10 @@ enum Command {
     Demo(demo::Args),
     /// Run a gateway and a game server for the built-in game
     Serve(Box<serve::Args>),
+    /// Run one gateway of a fleet that shares a Redis
+    Gateway(Box<serve::GatewayArgs>),
+    /// Run one game server of a fleet that shares a Redis
+    GameServer(Box<serve::GameServerArgs>),
     /// Run bots against any protocol 3 gateway
     Bots(bots::Args),
     /// Walk the hops of a protocol 3 deployment, time each, and say which fails
@@ -60,17 +67,28 @@ enum Command {
     /// Measure what a player costs a server, beside what its datagrams alone cost
     #[cfg(target_os = "linux")]
     Bench(bench::Args),
+    /// Print a script that completes these commands in a shell
+    Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
-    tracing_subscriber::fmt()
-        .with_max_level(cli.log)
-        .with_writer(std::io::stderr)
-        .init();
+    let cli = match settings::expand(Cli::command(), std::env::args_os().collect()) {
+        Ok(args) => Cli::parse_from(args),
+        Err(error) => {
+            output::progress(format_args!("error: {error}"));
+            return ExitCode::from(2);
+        }
+    };
+    let logger = Logger::start(&cli.logging);
+    // Each gateway connection takes a descriptor and each bot two, and the usual limit is 1024.
+    if let Err(error) = rlimit::increase_nofile_limit(1 << 20) {
+        tracing::warn!(%error, "cannot raise the limit on open files");
+    }
     let outcome = match cli.command {
         Command::Demo(args) => demo::run(&args),
         Command::Serve(args) => serve::run(&args),
+        Command::Gateway(args) => serve::run_gateway(&args),
+        Command::GameServer(args) => serve::run_game_server(&args),
         Command::Bots(args) => bots::run(&args),
         Command::Probe(args) => probe::run(&args),
         Command::Decode(args) => decode::run(&args),
@@ -78,12 +96,24 @@ fn main() -> ExitCode {
         Command::Sim(args) => sim::run(&args),
         #[cfg(target_os = "linux")]
         Command::Bench(args) => bench::run(&args),
+        Command::Completions(args) => completions::run(&args),
     };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            output::progress(format_args!("error: {error:#}"));
-            ExitCode::FAILURE
+    logger.finish(outcome.as_ref().err());
+    outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_commands_are_consistent_and_every_flag_has_help() {
+        Cli::command().debug_assert();
+        for command in Cli::command().get_subcommands() {
+            assert!(command.get_about().is_some(), "{command}");
+            for arg in command.get_arguments().filter(|arg| !arg.is_hide_set()) {
+                assert!(arg.get_help().is_some(), "{command} {}", arg.get_id());
+            }
         }
     }
 }

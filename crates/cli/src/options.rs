@@ -13,8 +13,17 @@ use tickwire::transport::{Endpoint, TlsClient};
 
 /// What a client and a server have to agree on.
 #[derive(Args, Clone, Debug, Default)]
-#[command(next_help_heading = "Security")]
 pub(crate) struct Security {
+    #[command(flatten)]
+    login: Login,
+    #[command(flatten)]
+    pub(crate) encryption: Encryption,
+}
+
+/// What a client and a gateway have to agree on.
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Security")]
+pub(crate) struct Login {
     /// Signs login tokens; in a comma-separated list, the first signs and any verifies
     /// [default: a development secret, which servers take on loopback only]
     #[arg(
@@ -24,6 +33,12 @@ pub(crate) struct Security {
         value_name = "SECRET"
     )]
     jwt_secret: Option<Secrets>,
+}
+
+/// What a client and a game server have to agree on.
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Security")]
+pub(crate) struct Encryption {
     /// Encrypts every datagram: 64 hex digits, or a passphrase. Clients also read
     /// CUVARA_TRANSPORT_KEY
     #[arg(
@@ -65,18 +80,34 @@ pub(crate) enum Switch {
 
 impl Security {
     pub(crate) fn login_secrets(&self) -> Secrets {
-        self.jwt_secret
-            .clone()
-            .unwrap_or_else(Secrets::development_login)
+        self.login.secrets()
     }
 
     pub(crate) fn server_key(&self) -> Option<DatagramKey> {
-        self.transport_key.as_deref().and_then(DatagramKey::parse)
+        self.encryption.key()
     }
 
     pub(crate) fn client_key(&self) -> Option<DatagramKey> {
         let from_environment = || DatagramKey::parse(&std::env::var("CUVARA_TRANSPORT_KEY").ok()?);
         self.server_key().or_else(from_environment)
+    }
+
+    pub(crate) fn sealed(&self) -> bool {
+        self.encryption.sealed()
+    }
+}
+
+impl Login {
+    pub(crate) fn secrets(&self) -> Secrets {
+        self.jwt_secret
+            .clone()
+            .unwrap_or_else(Secrets::development_login)
+    }
+}
+
+impl Encryption {
+    pub(crate) fn key(&self) -> Option<DatagramKey> {
+        self.transport_key.as_deref().and_then(DatagramKey::parse)
     }
 
     pub(crate) fn sealed(&self) -> bool {

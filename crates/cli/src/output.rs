@@ -1,7 +1,8 @@
 //! Writing to the terminal without the panic that `println!` has for a closed pipe.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
 
 /// A line of the command's result, on stdout.
 pub(crate) fn result(line: impl Display) -> io::Result<()> {
@@ -15,4 +16,49 @@ pub(crate) fn result(line: impl Display) -> io::Result<()> {
 /// A line for whoever is watching, on stderr.
 pub(crate) fn progress(line: impl Display) {
     writeln!(io::stderr(), "{line}").ok();
+}
+
+/// The state of a run: a bar that is redrawn on a terminal, and plain lines anywhere else.
+pub(crate) struct Meter {
+    length: Option<Duration>,
+    on_terminal: bool,
+}
+
+const BAR_WIDTH: usize = 16;
+/// A line that wraps cannot be redrawn.
+const LINE_WIDTH: usize = 79;
+const ERASE_LINE: &str = "\r\x1b[K";
+
+impl Meter {
+    /// `length` is how long the run should take, if it has an end.
+    pub(crate) fn new(length: Option<Duration>) -> Self {
+        let dumb = std::env::var_os("TERM").is_some_and(|kind| kind == "dumb");
+        let on_terminal = io::stderr().is_terminal() && !dumb;
+        Self {
+            length,
+            on_terminal,
+        }
+    }
+
+    pub(crate) fn show(&self, elapsed: Duration, state: impl Display) {
+        let line = format!("{:>4} s  {state}", elapsed.as_secs());
+        if !self.on_terminal {
+            return progress(line);
+        }
+        let bar = self.length.map(|length| {
+            let done = elapsed.div_duration_f64(length).min(1.0) * BAR_WIDTH as f64;
+            format!("[{:-<BAR_WIDTH$}]", "#".repeat(done as usize))
+        });
+        let line = bar.unwrap_or_default() + &line;
+        // The cursor is left at the start, so that a log line replaces the bar.
+        write!(io::stderr(), "{ERASE_LINE}{line:.LINE_WIDTH$}\r").ok();
+    }
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        if self.on_terminal {
+            write!(io::stderr(), "{ERASE_LINE}").ok();
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! A gateway and a game server for the built-in game, in this process.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -10,9 +10,8 @@ use tickwire::seal::Secrets;
 use tickwire::server::{
     Admission, Gateway, GatewayBuilder, GatewayConfig, MemoryRegistry, ServerConfig,
 };
-use tickwire::transport::TlsServer;
 
-use crate::options::Security;
+use crate::options::{Encryption, Security};
 
 /// The gateway is dropped first, so that it sends nobody to a server that is shutting down.
 #[derive(Debug)]
@@ -21,47 +20,26 @@ pub(crate) struct Stack {
     pub(crate) server: Server<Rpg>,
 }
 
-/// Everything about a [`Stack`] before it starts.
+/// Everything about a [`Stack`] on free loopback ports before it starts.
 pub(crate) struct Plan {
-    pub(crate) game: Arc<Rpg>,
+    game: Arc<Rpg>,
     pub(crate) rules: RpgConfig,
-    pub(crate) gateway_address: SocketAddr,
-    pub(crate) gateway: GatewayConfig,
-    pub(crate) tls: Option<TlsServer>,
-    pub(crate) game_address: SocketAddr,
+    gateway: GatewayConfig,
     pub(crate) server: ServerConfig,
 }
 
 impl Plan {
-    /// A plan for free loopback ports.
     pub(crate) fn new(
         game: Rpg,
         security: &Security,
         join_secrets: Secrets,
         capacity: usize,
     ) -> Self {
-        let mut gateway = GatewayConfig::default();
-        gateway.login_secrets = security.login_secrets();
-        gateway.join_secrets = join_secrets.clone();
-        gateway.max_connections = gateway.max_connections.max(2 * capacity);
-
-        let mut server = ServerConfig::default();
-        server.admission = Admission::Tokens(join_secrets);
-        server.capacity = capacity;
-        server.sealed = security.sealed();
-        server.transport.datagram_key = security.server_key();
-        server.transport.max_links = server.transport.max_links.max(2 * capacity);
-        server.world = Rpg::world_config();
-
-        let any_port = (Ipv4Addr::LOCALHOST, 0).into();
         Self {
             game: Arc::new(game),
             rules: RpgConfig::default(),
-            gateway_address: any_port,
-            gateway,
-            tls: None,
-            game_address: any_port,
-            server,
+            gateway: gateway_config(security.login_secrets(), join_secrets.clone(), capacity),
+            server: server_config(&security.encryption, join_secrets, capacity),
         }
     }
 
@@ -70,24 +48,47 @@ impl Plan {
         self,
         inspector: impl FnMut(&World<Rpg>) + Send + 'static,
     ) -> anyhow::Result<Stack> {
-        let registry = Arc::new(MemoryRegistry::new());
-        // The server registers first: a client told that nobody hosts its map does not ask again.
-        let server = ServerBuilder::new(Arc::clone(&self.game), RpgRules::new(self.rules))
-            .config(self.server)
-            .classic(Arc::new(RpgAdapter::new(self.game)))
+        let (registry, any_port) = (Arc::new(MemoryRegistry::new()), (Ipv4Addr::LOCALHOST, 0));
+        let server = server_builder(self.game, self.rules, self.server)
             .registry(registry.clone())
             .inspect(inspector)
-            .bind(self.game_address)
+            .bind(any_port)
             .context("the game server cannot start")?;
-        let mut gateway = GatewayBuilder::new(registry).config(self.gateway);
-        if let Some(tls) = self.tls {
-            gateway = gateway.tls(tls);
-        }
-        Ok(Stack {
-            gateway: gateway
-                .bind(self.gateway_address)
-                .context("the gateway cannot start")?,
-            server,
-        })
+        let gateway = GatewayBuilder::new(registry)
+            .config(self.gateway)
+            .bind(any_port)
+            .context("the gateway cannot start")?;
+        Ok(Stack { gateway, server })
     }
+}
+
+pub(crate) fn gateway_config(login: Secrets, join: Secrets, players: usize) -> GatewayConfig {
+    let mut config = GatewayConfig::new(login, join);
+    config.max_connections = config.max_connections.max(2 * players);
+    config
+}
+
+pub(crate) fn server_config(
+    encryption: &Encryption,
+    join: Secrets,
+    capacity: usize,
+) -> ServerConfig {
+    let mut config = ServerConfig::default();
+    config.admission = Admission::Tokens(join);
+    config.capacity = capacity;
+    config.sealed = encryption.sealed();
+    config.transport.datagram_key = encryption.key();
+    config.transport.max_links = config.transport.max_links.max(2 * capacity);
+    config.world = Rpg::world_config();
+    config
+}
+
+pub(crate) fn server_builder(
+    game: Arc<Rpg>,
+    rules: RpgConfig,
+    config: ServerConfig,
+) -> ServerBuilder<Rpg> {
+    ServerBuilder::new(Arc::clone(&game), RpgRules::new(rules))
+        .config(config)
+        .classic(Arc::new(RpgAdapter::new(game)))
 }

@@ -27,6 +27,7 @@ use self::latency::Latencies;
 pub(crate) use self::report::Report;
 use crate::ledger::Ledger;
 use crate::options::Security;
+use crate::output::Meter;
 use crate::{output, signal};
 
 /// How often some of the bots run a frame.
@@ -112,7 +113,8 @@ impl Swarm {
         duration: Duration,
         steer: impl FnMut(&mut Progress<'_>) -> anyhow::Result<ControlFlow<()>>,
     ) -> anyhow::Result<Report> {
-        self.announce((!duration.is_zero()).then(|| self.launch_time() + duration));
+        let length = (!duration.is_zero()).then(|| self.launch_time() + duration);
+        self.announce(length);
         let mut runtime = match std::thread::available_parallelism().map_or(1, usize::from) {
             1 => tokio::runtime::Builder::new_current_thread(),
             _ => tokio::runtime::Builder::new_multi_thread(),
@@ -120,7 +122,7 @@ impl Swarm {
         let runtime = runtime.worker_threads(1).enable_all().build()?;
         let outcome = runtime.block_on(async {
             let mut drivers = JoinSet::new();
-            let report = self.play(steer, &mut drivers).await;
+            let report = self.play(steer, Meter::new(length), &mut drivers).await;
             // The bots are dropped by now, and their drivers end once the goodbyes are delivered.
             while drivers.join_next().await.is_some() {}
             report
@@ -132,6 +134,7 @@ impl Swarm {
     async fn play(
         &self,
         mut steer: impl FnMut(&mut Progress<'_>) -> anyhow::Result<ControlFlow<()>>,
+        meter: Meter,
         drivers: &mut JoinSet<()>,
     ) -> anyhow::Result<Report> {
         let mut stop = pin!(signal::stop_requested()?);
@@ -165,8 +168,7 @@ impl Swarm {
             turns = due;
 
             if elapsed.as_secs() > before.as_secs() {
-                let (seconds, brief) = (elapsed.as_secs(), progress.report().brief());
-                output::progress(format_args!("{seconds:>4} s  {brief}"));
+                meter.show(elapsed, progress.report().brief());
             }
             if elapsed.as_millis() / 100 > before.as_millis() / 100
                 && (progress.is_hopeless() || steer(&mut progress)?.is_break())

@@ -211,7 +211,7 @@ impl Connection {
     }
 
     fn malformed(&self, error: &dyn fmt::Display) -> Flow {
-        tracing::debug!(connection = %self.key, error = ?error.to_string(), "malformed frame");
+        tracing::debug!(connection = %self.key, error = error.to_string(), "malformed frame");
         Break(Ending::Malformed)
     }
 }

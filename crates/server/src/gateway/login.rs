@@ -158,7 +158,7 @@ impl Connection {
             self.login.withdraw(shared);
             shared.sessions.insert(id.clone(), self.key);
         }
-        tracing::debug!(connection = %self.key, user = ?claims.user_id, "logged in");
+        tracing::debug!(connection = %self.key, user_id = claims.user_id, "logged in");
         self.login = Login::Active(Session {
             id,
             user_id: claims.user_id.clone(),

@@ -52,7 +52,7 @@ impl<G: Game> ServerCore<G> {
         if let Some(link) = self.listener.link_mut(link) {
             link.mark_authenticated();
         }
-        tracing::info!(?user_id, %player, "a player joined");
+        tracing::info!(user_id, %player, "a player joined");
         self.stats.joins += 1;
         self.announce(ServerEvent::Joined {
             player,
@@ -100,7 +100,7 @@ impl<G: Game> ServerCore<G> {
         } else {
             self.release(&user_id);
         }
-        tracing::info!(?user_id, %player, cause = ?cause.to_string(), held, "a session ended");
+        tracing::info!(user_id, %player, cause = cause.to_string(), held, "a session ended");
         self.announce(ServerEvent::Ended {
             player,
             user_id,

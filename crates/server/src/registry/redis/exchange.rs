@@ -147,7 +147,7 @@ impl Exchange {
             server.displaced = false;
         } else if !std::mem::replace(&mut server.displaced, true) {
             tracing::error!(
-                ?server_id,
+                server_id,
                 "another game server has this id, and gets the players"
             );
         }

@@ -8,9 +8,14 @@ use tickwire::transport::Rate;
 
 use crate::options::positive;
 
+const HEADING: &str = "Limits (loopback is exempt from those per address)";
+
 #[derive(clap::Args, Debug)]
-#[command(next_help_heading = "Limits (loopback is exempt from those per address)")]
-pub(crate) struct Limits {
+#[command(next_help_heading = HEADING)]
+pub(super) struct GatewayLimits {
+    /// Gateway connections open at once [default: 16384]
+    #[arg(long, value_parser = positive::<NonZeroUsize>, value_name = "N")]
+    max_connections: Option<NonZeroUsize>,
     /// New gateway connections a minute from one address [default: 10]
     #[arg(long, env = "GATEWAY_CONN_RATE_PER_MIN", value_parser = positive::<NonZeroU32>, value_name = "N")]
     connection_rate: Option<NonZeroU32>,
@@ -23,6 +28,11 @@ pub(crate) struct Limits {
     /// How many of those may come at once [default: 120]
     #[arg(long, env = "GATEWAY_MSG_BURST", value_parser = positive::<NonZeroU32>, value_name = "N")]
     frame_burst: Option<NonZeroU32>,
+}
+
+#[derive(clap::Args, Debug)]
+#[command(next_help_heading = HEADING)]
+pub(super) struct GameLimits {
     /// Game links, joined or not [default: 4096, or twice the capacity]
     #[arg(long, env = "GAMESERVER_KCP_MAX_SESSIONS", value_parser = positive::<NonZeroUsize>, value_name = "N")]
     max_links: Option<NonZeroUsize>,
@@ -46,13 +56,19 @@ pub(crate) struct Limits {
     command_rate: Option<NonZeroU32>,
 }
 
-impl Limits {
-    pub(crate) fn apply(&self, gateway: &mut GatewayConfig, server: &mut ServerConfig) {
-        let per_second = |rate: Option<NonZeroU32>| rate.map(|rate| Rate::per_second(rate.get()));
+impl GatewayLimits {
+    pub(super) fn apply(&self, gateway: &mut GatewayConfig) {
+        set(&mut gateway.max_connections, self.max_connections);
         set(&mut gateway.connection_rate.events, self.connection_rate);
         set(&mut gateway.connection_rate.burst, self.connection_burst);
         set(&mut gateway.frame_rate.events, self.frame_rate);
         set(&mut gateway.frame_rate.burst, self.frame_burst);
+    }
+}
+
+impl GameLimits {
+    pub(super) fn apply(&self, server: &mut ServerConfig) {
+        let per_second = |rate: Option<NonZeroU32>| rate.map(|rate| Rate::per_second(rate.get()));
         let transport = &mut server.transport;
         set(&mut transport.max_links, self.max_links);
         set(&mut transport.max_links_per_ip, self.max_links_per_ip);
@@ -82,14 +98,17 @@ mod tests {
     #[derive(Parser)]
     struct Flags {
         #[command(flatten)]
-        limits: Limits,
+        gateway: GatewayLimits,
+        #[command(flatten)]
+        game: GameLimits,
     }
 
     #[test]
     fn a_given_rate_sets_its_burst_and_zero_is_refused() {
         let flags = Flags::parse_from(["", "--link-rate", " 50\r", "--connection-rate", "3"]);
         let (mut gateway, mut server) = Default::default();
-        flags.limits.apply(&mut gateway, &mut server);
+        flags.gateway.apply(&mut gateway);
+        flags.game.apply(&mut server);
         assert_eq!(
             server.transport.accept_rate,
             Rate::new(50, Duration::from_secs(1), 100)

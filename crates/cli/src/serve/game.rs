@@ -1,0 +1,121 @@
+//! A game server's flags.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::RangedU64ValueParser;
+use tickwire::rpg::{Rpg, RpgConfig};
+use tickwire::seal::Entropy;
+use tickwire::server::{Hosting, Registry, ServedContent, Server};
+use tickwire::transport::Endpoint;
+
+use super::flags::{self, Common};
+use super::limits::GameLimits;
+use crate::options::{self, Encryption};
+use crate::{stack, swarm};
+
+#[derive(clap::Args, Debug)]
+#[command(next_help_heading = "Game server")]
+pub(super) struct GameFlags {
+    /// Where clients play (UDP); port 0 picks a free one
+    #[arg(id = "game", long, default_value = "127.0.0.1:9000", value_parser = options::listen_address, value_name = "ADDR")]
+    pub(super) address: SocketAddr,
+    /// The game server's address as clients reach it [default: the one it listens on]
+    #[arg(long, value_name = "ADDR")]
+    public_game: Option<Endpoint>,
+    /// The most players at once
+    #[arg(long, default_value_t = 100, value_parser = swarm::count(), value_name = "N")]
+    pub(super) capacity: usize,
+    /// The map to host
+    #[arg(long, default_value = "map_01", value_parser = flags::name, value_name = "ID")]
+    map: String,
+    /// A folder of map files, each named ID.json [default: a flat, empty map]
+    #[arg(long, value_name = "DIR")]
+    maps: Option<PathBuf>,
+    /// Host the map for one party at a time, rather than for everyone
+    #[arg(long)]
+    instance: bool,
+    /// How many mobs live in the world
+    #[arg(long, default_value_t = 6, value_parser = RangedU64ValueParser::<usize>::new().range(..=50_000), value_name = "N")]
+    mobs: usize,
+    /// Players appear within this distance of the spawn point
+    #[arg(long, default_value = "0", value_parser = options::distance, value_name = "UNITS")]
+    spawn_spread: f32,
+    /// Let players teleport, as `bots --in-view` does to spread out [default: only with development secrets]
+    #[arg(long)]
+    allow_warp: bool,
+    /// How many threads encode snapshots
+    #[arg(long, default_value_t = 1, value_parser = RangedU64ValueParser::<usize>::new().range(1..=64), value_name = "N")]
+    snapshot_threads: usize,
+    #[command(flatten)]
+    encryption: Encryption,
+    #[command(flatten)]
+    limits: GameLimits,
+}
+
+/// A running game server, and what the HTTP port says of it.
+#[derive(Debug)]
+pub(super) struct HostedGame {
+    pub(super) server: Server<Rpg>,
+    pub(super) server_id: String,
+    pub(super) map_id: String,
+    pub(super) content: ServedContent,
+}
+
+pub(super) fn random_id() -> Result<String> {
+    Ok(format!("game-{:08x}", Entropy::from_os()?.next_u32()))
+}
+
+impl GameFlags {
+    /// Clients take an unspecified host for their gateway's, which in a fleet is another machine.
+    pub(super) fn check_findable(&self) -> Result<()> {
+        ensure!(
+            self.public_game.is_some() || !self.address.ip().is_unspecified(),
+            "clients cannot be sent to {}: set --public-game to this server's HOST:PORT",
+            self.address
+        );
+        Ok(())
+    }
+
+    pub(super) fn start(
+        &self,
+        common: &Common,
+        server_id: Option<String>,
+        in_development: bool,
+        registry: Arc<dyn Registry>,
+    ) -> Result<HostedGame> {
+        let game = Rpg::new(options::load_map(self.maps.as_deref(), &self.map)?);
+        let content = ServedContent::new(game.content().to_json());
+
+        let mut config =
+            stack::server_config(&self.encryption, common.join_secrets(), self.capacity);
+        let server_id = server_id.unwrap_or(config.server_id);
+        config.server_id = server_id.clone();
+        config.map_id.clone_from(&self.map);
+        config.public_address = self.public_game.as_ref().map(Endpoint::to_string);
+        config.min_protocol_version = common.min_protocol;
+        config.snapshot_threads = self.snapshot_threads;
+        if self.instance {
+            config.hosting = Hosting::AnyParty;
+        }
+        self.limits.apply(&mut config);
+
+        let mut rules = RpgConfig::default();
+        rules.mobs = self.mobs;
+        rules.spawn_spread = self.spawn_spread;
+        // A proxy can make a loopback port public, and then the secrets are real ones.
+        rules.allow_warp = self.allow_warp || in_development;
+
+        let builder = stack::server_builder(Arc::new(game), rules, config).registry(registry);
+        Ok(HostedGame {
+            server: builder
+                .bind(self.address)
+                .context("the game server cannot start")?,
+            server_id,
+            map_id: self.map.clone(),
+            content,
+        })
+    }
+}
