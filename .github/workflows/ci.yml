@@ -26,7 +26,8 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: Swatinem/rust-cache@v2
-      - run: cargo xtask ci test features
+      - run: sudo apt-get update && sudo apt-get install --yes redis-server
+      - run: cargo xtask ci test redis features
 
   msrv:
     runs-on: ubuntu-latest

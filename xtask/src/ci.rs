@@ -19,7 +19,7 @@ pub(crate) struct Plan {
 type Step = fn() -> Result<()>;
 
 /// The cheapest first. `crates` follows them.
-const STEPS: [(&str, Step); 7] = [
+const STEPS: [(&str, Step); 8] = [
     ("fmt", || run(&mut cargo("fmt --all --check"))),
     ("codegen", codegen::check),
     ("layering", layering::check),
@@ -30,6 +30,10 @@ const STEPS: [(&str, Step); 7] = [
     }),
     ("docs", docs),
     ("test", || suite::run("--workspace")),
+    // These start a `redis-server`, so they are ignored unless asked for. They reuse that build.
+    ("redis", || {
+        suite::run("--workspace --tests -- --ignored redis")
+    }),
     // No crate of the workspace turns on some features, so the step above leaves their tests out.
     ("features", || {
         suite::run("--workspace --all-features --lib")

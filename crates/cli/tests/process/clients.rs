@@ -1,47 +1,13 @@
 //! The client library on real sockets, against `tickwire serve`.
 
 use std::path::Path;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use tickwire::client::{CommandError, ConnectError, DevAuth, Security, State};
+use tickwire::client::{CommandError, ConnectError, Security, State};
 use tickwire::prelude::*;
-use tickwire::rpg::{Command, Rpg, RpgAdapter};
+use tickwire::rpg::Command;
 use tickwire::transport::TlsClient;
 
 use crate::support::*;
-
-fn builder(served: &Served, user: usize) -> ClientBuilder<Rpg> {
-    let game = Arc::new(Rpg::default());
-    ClientBuilder::gateway(
-        Arc::clone(&game),
-        &served.gateway,
-        DevAuth::new(format!("user-{user}")),
-    )
-    .classic(Arc::new(RpgAdapter::new(game)))
-}
-
-/// Runs frames until the client reports something that `pick` takes.
-#[track_caller]
-fn await_event<T>(client: &mut Client<Rpg>, mut pick: impl FnMut(Event<Rpg>) -> Option<T>) -> T {
-    let give_up = Instant::now() + Duration::from_secs(90);
-    loop {
-        client.update();
-        if let Some(picked) = std::iter::from_fn(|| client.poll_event()).find_map(&mut pick) {
-            return picked;
-        }
-        assert!(Instant::now() < give_up, "{}", client.stats());
-        std::thread::park_timeout(Duration::from_millis(5));
-    }
-}
-
-fn outcome(client: &mut Client<Rpg>) -> Result<Security, ConnectError> {
-    await_event(client, |event| match event {
-        Event::Joined(info) => Some(Ok(info.security)),
-        Event::ConnectFailed(error) => Some(Err(error)),
-        _ => None,
-    })
-}
 
 #[test]
 fn when_the_server_is_killed_commands_in_flight_end_and_everyone_comes_back() {

@@ -2,5 +2,13 @@
 
 mod bad_input;
 mod clients;
+#[cfg(unix)]
+mod failover;
+#[cfg(unix)]
+mod fleet;
+mod operations;
 mod playing;
+#[cfg(unix)]
+#[path = "../../../server/src/registry/redis/tests/redis_server.rs"]
+mod redis_server;
 mod support;

@@ -1,20 +1,38 @@
-use std::io::{BufRead, BufReader};
+use std::fmt::Display;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tickwire::client::{ConnectError, DevAuth, Security};
+use tickwire::prelude::*;
+use tickwire::rpg::{Rpg, RpgAdapter};
+
+/// Turns a hang into a failure.
+const PATIENCE: Duration = Duration::from_secs(90);
 
 /// The binary, with none of the caller's settings.
 pub(crate) fn tickwire(args: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_tickwire"));
     command.args(args.split_whitespace()).stdin(Stdio::null());
-    for variable in [
-        "JWT_SECRET",
-        "JOIN_TOKEN_SECRET",
-        "TRANSPORT_KEY",
-        "CUVARA_TRANSPORT_KEY",
-        "GAMESERVER_SEALED",
-        "GATEWAY_TLS_CERT",
-        "GATEWAY_TLS_KEY",
-    ] {
-        command.env_remove(variable);
+    let prefixes = [
+        "CUVARA_",
+        "GAMESERVER_",
+        "GATEWAY_",
+        "JOIN_",
+        "JWT_",
+        "REDIS_",
+        "TICKWIRE_",
+        "TRANSPORT_",
+    ];
+    for (variable, _) in std::env::vars_os() {
+        if prefixes
+            .iter()
+            .any(|prefix| variable.to_string_lossy().starts_with(prefix))
+        {
+            command.env_remove(variable);
+        }
     }
     command
 }
@@ -25,11 +43,34 @@ pub(crate) fn serve(gateway: &str, game: &str, more: &str) -> Command {
     ))
 }
 
-/// A running `tickwire serve`, which is killed when this is dropped.
+/// A child that is killed when this is dropped.
+pub(crate) struct Process(pub(crate) Child);
+
+/// A running `tickwire serve`, `gateway` or `game-server`. A port that it lacks is empty.
 pub(crate) struct Served {
-    process: Child,
+    pub(crate) process: Process,
     pub(crate) gateway: String,
     pub(crate) game: String,
+    metrics: String,
+}
+
+impl Process {
+    #[cfg(unix)]
+    pub(crate) fn terminate(&self) {
+        let kill = format!("kill -TERM {}", self.0.id());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &kill])
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+
+    #[cfg(unix)]
+    pub(crate) fn exit_status(&mut self) -> std::process::ExitStatus {
+        wait_for(|| self.0.try_wait().unwrap())
+    }
 }
 
 impl Served {
@@ -42,33 +83,107 @@ impl Served {
     }
 
     pub(crate) fn start(serve: &mut Command) -> Self {
-        let mut process = serve
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
+        Self::logging_to(serve, Stdio::null())
+    }
+
+    pub(crate) fn logging_to(serve: &mut Command, log: impl Into<Stdio>) -> Self {
+        let mut process = Process(serve.stdout(Stdio::piped()).stderr(log).spawn().unwrap());
         let mut line = String::new();
-        BufReader::new(process.stdout.take().unwrap())
+        BufReader::new(process.0.stdout.take().unwrap())
             .read_line(&mut line)
             .unwrap();
-        let words: Vec<_> = line.split(['=', ' ']).collect();
-        let ["ready", "gateway", gateway, "game", game, "metrics", _] = words[..] else {
-            process.wait().unwrap();
-            panic!("not ready: {line:?}");
-        };
+        assert!(line.starts_with("ready "), "not ready: {line:?}");
+        let [gateway, game, metrics] = ["gateway=", "game=", "metrics="].map(|name| {
+            let address = line
+                .split_whitespace()
+                .find_map(|word| word.strip_prefix(name));
+            address.unwrap_or_default().to_owned()
+        });
         Self {
             process,
-            gateway: gateway.into(),
-            game: game.into(),
+            gateway,
+            game,
+            metrics,
         }
+    }
+
+    /// The status and the body.
+    pub(crate) fn get(&self, path: &str) -> (u16, String) {
+        let mut stream = TcpStream::connect(&self.metrics).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream
+            .write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())
+            .unwrap();
+        let mut response = String::new();
+        stream.read_to_string(&mut response).unwrap();
+        let (head, body) = response.split_once("\r\n\r\n").unwrap();
+        (head[9..12].parse().unwrap(), body.to_owned())
+    }
+
+    /// A figure of `/status`.
+    pub(crate) fn count(&self, name: &str) -> u64 {
+        let status: serde_json::Value = serde_json::from_str(&self.get("/status").1).unwrap();
+        status[name].as_u64().unwrap()
     }
 }
 
-impl Drop for Served {
+impl Drop for Process {
     fn drop(&mut self) {
-        self.process.kill().unwrap();
-        self.process.wait().unwrap();
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
     }
+}
+
+#[track_caller]
+pub(crate) fn wait_for<T>(mut look: impl FnMut() -> Option<T>) -> T {
+    let give_up = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(Instant::now() < give_up, "waited in vain");
+        std::thread::park_timeout(Duration::from_millis(20));
+    }
+}
+
+#[track_caller]
+pub(crate) fn wait_until(mut condition: impl FnMut() -> bool) {
+    wait_for(|| condition().then_some(()));
+}
+
+pub(crate) fn builder(served: &Served, user: impl Display) -> ClientBuilder<Rpg> {
+    let game = Arc::new(Rpg::default());
+    ClientBuilder::gateway(
+        Arc::clone(&game),
+        &served.gateway,
+        DevAuth::new(format!("user-{user}")),
+    )
+    .classic(Arc::new(RpgAdapter::new(game)))
+}
+
+/// Runs frames until the client reports something that `pick` takes.
+#[track_caller]
+pub(crate) fn await_event<T>(
+    client: &mut Client<Rpg>,
+    mut pick: impl FnMut(Event<Rpg>) -> Option<T>,
+) -> T {
+    let give_up = Instant::now() + PATIENCE;
+    loop {
+        client.update();
+        if let Some(picked) = std::iter::from_fn(|| client.poll_event()).find_map(&mut pick) {
+            return picked;
+        }
+        assert!(Instant::now() < give_up, "{}", client.stats());
+        std::thread::park_timeout(Duration::from_millis(5));
+    }
+}
+
+pub(crate) fn outcome(client: &mut Client<Rpg>) -> Result<Security, ConnectError> {
+    await_event(client, |event| match event {
+        Event::Joined(info) => Some(Ok(info.security)),
+        Event::ConnectFailed(error) => Some(Err(error)),
+        _ => None,
+    })
 }
 
 #[track_caller]

@@ -1,0 +1,200 @@
+//! What an operator relies on.
+
+use crate::support::*;
+
+#[test]
+fn the_settings_file_gives_way_to_a_variable_and_its_faults_are_bad_usage() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("tickwire.toml");
+    let mut command = serve("127.0.0.1:0", "127.0.0.1:0", "");
+    command.env("TICKWIRE_CONFIG", &path);
+    assert_fails(&mut command, 2, "cannot read");
+    std::fs::write(&path, "mobs = 2\nmobz = 3").unwrap();
+    assert_fails(
+        &mut command,
+        2,
+        r#"tickwire.toml:2:1: unknown setting "mobz""#,
+    );
+
+    std::fs::write(&path, "map = 'a\"b'\njwt_secret = 'overridden'").unwrap();
+    let served = Served::start(command.env("JWT_SECRET", "dev-secret-change-me"));
+    let client = builder(&served, 0).destination("a\"b").connect();
+    outcome(&mut client.unwrap()).unwrap();
+    let metrics = served.get("/metrics").1;
+    assert!(metrics.contains("\ntickwire_joins_total 1\n"), "{metrics}");
+    assert!(
+        metrics.contains(r#"tickwire_info{map="a\"b","#),
+        "{metrics}"
+    );
+}
+
+#[test]
+fn help_version_and_completions_go_to_stdout() {
+    for (args, expected) in [
+        ("--version", env!("CARGO_PKG_VERSION")),
+        ("--help", "Examples:"),
+        ("game-server --help", "[env: REDIS_URL]"),
+        ("completions bash", "--drain-seconds"),
+        ("completions zsh", "game-server"),
+    ] {
+        let output = tickwire(args).env("REDIS_URL", "hunter2").output().unwrap();
+        let stdout = String::from_utf8(output.stdout).unwrap();
+        assert!(
+            output.status.success() && stdout.contains(expected),
+            "{args}"
+        );
+        assert!(!stdout.contains("hunter2"));
+    }
+}
+
+#[test]
+fn progress_is_plain_lines_when_stderr_is_no_terminal() {
+    let output = tickwire("demo --bots 1 --seconds 1.1").output().unwrap();
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        stderr.contains("/1 playing") && !stderr.contains(['\r', '\x1b']),
+        "{stderr}"
+    );
+}
+
+#[cfg(unix)]
+mod unix {
+    use std::io::{Read, Seek, Write};
+    use std::net::TcpStream;
+    use std::process::Command;
+
+    use tickwire::client::{DevAuth, DisconnectCause, State};
+    use tickwire::prelude::*;
+    use tickwire::rpg::Rpg;
+    use tickwire::seal::{DatagramKey, Secrets};
+
+    use super::*;
+
+    fn ending(client: &mut Client<Rpg>) -> DisconnectCause {
+        await_event(client, |event| match event {
+            Event::Disconnected(cause) => Some(cause),
+            _ => None,
+        })
+    }
+
+    #[test]
+    fn sigterm_tells_every_player_and_exits_with_0() {
+        let mut served = Served::on_free_ports("");
+        let mut clients = [true, false].map(|lane| {
+            let builder = builder(&served, lane).configure(|config| config.lane = lane);
+            builder.connect().unwrap()
+        });
+        assert!(clients.iter_mut().all(|client| outcome(client).is_ok()));
+        served.process.terminate();
+        for client in &mut clients {
+            assert_eq!(
+                ending(client),
+                DisconnectCause::ServerDisconnect("server_shutdown".into())
+            );
+        }
+        assert!(served.process.exit_status().success());
+    }
+
+    #[test]
+    fn a_drain_fails_readiness_and_ends_when_the_last_player_leaves() {
+        let mut served = Served::on_free_ports("--drain-seconds 600");
+        let mut client = builder(&served, 0).connect().unwrap();
+        outcome(&mut client).unwrap();
+        assert_eq!(served.get("/readyz"), (200, "ok".into()));
+
+        served.process.terminate();
+        wait_until(|| served.get("/readyz").0 == 503);
+        let refusal = outcome(&mut builder(&served, 1).connect().unwrap()).unwrap_err();
+        assert!(
+            refusal.to_string().contains("no server available"),
+            "{refusal}"
+        );
+        client.update();
+        assert_eq!(
+            (client.state(), served.get("/healthz").0),
+            (State::InWorld, 200)
+        );
+        drop(client);
+        assert!(served.process.exit_status().success());
+    }
+
+    /// All that a server logs while someone with an awkward name plays, and a stranger sends junk.
+    fn log_in_format(format: &str) -> String {
+        let mut log = tempfile::tempfile().unwrap();
+        let flags = "--jwt-secret secret1 --join-token-secret secret2 --transport-key secret3";
+        let mut command = serve("127.0.0.1:0", "127.0.0.1:0", flags);
+        command.args(["--log", "trace", "--log-format", format]);
+        let mut served = Served::logging_to(&mut command, log.try_clone().unwrap());
+
+        let auth = DevAuth::with_secrets("a\nforged \x1b[2J", Secrets::parse("secret1").unwrap());
+        let builder = ClientBuilder::<Rpg>::gateway(Rpg::default(), &served.gateway, auth);
+        let keyed = builder
+            .configure(|config| config.transport.datagram_key = DatagramKey::parse("secret3"));
+        outcome(&mut keyed.connect().unwrap()).unwrap();
+        let mut stranger = TcpStream::connect(&served.gateway).unwrap();
+        let junk = br#"{"type":"\nforged \u001b[2J"}"#;
+        stranger
+            .write_all(&[&(junk.len() as u32).to_be_bytes()[..], junk].concat())
+            .unwrap();
+        stranger.read_to_end(&mut Vec::new()).unwrap();
+        drop(stranger);
+        assert!(!served.get("/metrics").1.contains("forged"));
+
+        served.process.terminate();
+        served.process.exit_status();
+        let mut text = String::new();
+        log.rewind()
+            .and_then(|()| log.read_to_string(&mut text))
+            .unwrap();
+        text
+    }
+
+    #[test]
+    fn logs_hold_no_secret_and_a_peers_text_stays_text() {
+        let [text, json] = ["text", "json"].map(log_in_format);
+        for log in [&text, &json] {
+            assert!(
+                log.contains("forged") && log.contains("malformed frame"),
+                "{log}"
+            );
+            // Every token starts with `eyJ`.
+            for forbidden in ["\nforged", "\x1b", "secret1", "secret2", "secret3", "eyJ"] {
+                assert!(!log.contains(forbidden), "{forbidden:?} in {log}");
+            }
+        }
+        let events = json
+            .lines()
+            .map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+        let joins: Vec<_> = events
+            .filter(|event| event["message"] == "a player joined")
+            .collect();
+        assert_eq!(joins[0]["user_id"], "a\nforged \x1b[2J");
+    }
+
+    #[test]
+    fn out_of_descriptors_play_goes_on_and_idle_connections_give_way_to_a_login() {
+        let serve = serve("127.0.0.1:0", "127.0.0.1:0", "");
+        let mut limited = Command::new("sh");
+        limited.args(["-c", r#"ulimit -n 48 && exec "$@""#, "sh"]);
+        limited.arg(serve.get_program()).args(serve.get_args());
+        for (variable, _) in serve.get_envs() {
+            limited.env_remove(variable);
+        }
+        let served = Served::start(&mut limited);
+        let mut player = builder(&served, 0).connect().unwrap();
+        outcome(&mut player).unwrap();
+
+        let idle: Vec<_> = (0..40)
+            .map(|_| TcpStream::connect(&served.gateway).unwrap())
+            .collect();
+        outcome(&mut builder(&served, 1).connect().unwrap()).unwrap();
+        drop(idle);
+        assert!(served.count("gateway_accept_errors") > 0 && served.count("gateway_displaced") > 0);
+        assert_eq!(
+            [served.count("gateway_auth_timeouts"), served.count("joins")],
+            [0, 2]
+        );
+        player.update();
+        assert_eq!(player.state(), State::InWorld);
+    }
+}
