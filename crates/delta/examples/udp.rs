@@ -74,3 +74,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     );
     Ok(())
 }
+
+#[test]
+fn every_delivered_state_is_right() {
+    main().unwrap();
+}

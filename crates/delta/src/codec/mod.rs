@@ -13,13 +13,15 @@ pub(crate) mod attributes;
 pub(crate) mod blob;
 pub(crate) mod context;
 pub(crate) mod fields;
-#[cfg(feature = "glam")]
-mod glam;
+#[cfg(any(feature = "glam", feature = "mint"))]
+mod foreign;
 mod grid;
 mod list;
 mod map;
 mod number;
 mod option;
+#[cfg(test)]
+mod optional_tests;
 pub(crate) mod position;
 pub(crate) mod proxy;
 mod quaternion;

@@ -4,7 +4,6 @@ mod bits;
 mod budgets;
 mod derive;
 mod faults;
-mod features;
 mod fixtures;
 mod properties;
 mod rendering;

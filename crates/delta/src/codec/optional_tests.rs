@@ -1,0 +1,92 @@
+//! The types that features add. These are unit tests because CI runs those with every feature on.
+
+#[cfg(any(feature = "glam", feature = "mint"))]
+mod maths {
+    use crate::{Delta, Fingerprint, decode, encode};
+
+    #[derive(Clone, Delta)]
+    struct Arrays {
+        #[delta(step = 0.001, velocity = velocity)]
+        position: [f32; 3],
+        #[delta(quaternion, step = 0.001)]
+        rotation: [f32; 4],
+        #[delta(step = 0.01)]
+        velocity: [f32; 3],
+    }
+
+    macro_rules! coded_as_arrays {
+        ($position:ty, $rotation:ty, $velocity:ty) => {
+            #[derive(Clone, Delta)]
+            struct Foreign {
+                #[delta(step = 0.001, velocity = velocity)]
+                position: $position,
+                #[delta(step = 0.001)]
+                rotation: $rotation,
+                #[delta(step = 0.01)]
+                velocity: $velocity,
+            }
+
+            let arrays = Arrays {
+                position: [1.0, -2.0, 3.5],
+                rotation: [0.1, -0.3, 0.3, 0.9],
+                velocity: [0.0, 4.0, -0.5],
+            };
+            let (arrays, bytes) = (arrays.rounded(), encode(&arrays));
+            let foreign: Foreign = decode(&bytes).unwrap();
+            assert_eq!(Fingerprint::of::<Foreign>(), Fingerprint::of::<Arrays>());
+            assert_eq!(<[f32; 3]>::from(foreign.position), arrays.position);
+            assert_eq!(<[f32; 4]>::from(foreign.rotation), arrays.rotation);
+            assert_eq!(encode(&foreign), bytes);
+        };
+    }
+
+    #[cfg(feature = "glam")]
+    #[test]
+    fn glam_types_are_coded_as_arrays_are() {
+        coded_as_arrays!(glam::Vec3, glam::Quat, glam::Vec3);
+    }
+
+    #[cfg(feature = "mint")]
+    #[test]
+    fn mint_types_are_coded_as_arrays_are() {
+        coded_as_arrays!(mint::Point3<f32>, mint::Quaternion<f32>, mint::Vector3<f32>);
+    }
+}
+
+/// Sends each value against the one before, and returns the sizes of the messages.
+#[cfg(any(feature = "arrayvec", feature = "serde"))]
+fn send<T: crate::Delta + PartialEq + core::fmt::Debug>(values: [T; 3]) -> [usize; 3] {
+    let mut writer = crate::AckedWriter::new(crate::View::Public);
+    let mut reader = crate::AckedReader::<T>::new(crate::View::Public);
+    core::array::from_fn(|tick| {
+        let message = writer.write(tick as u32, &values[tick]).unwrap();
+        assert_eq!(reader.read(tick as u32, message), Ok(&values[tick]));
+        let size = message.len();
+        writer.acknowledge(tick as u32);
+        size
+    })
+}
+
+#[cfg(feature = "arrayvec")]
+#[test]
+fn an_array_vec_is_a_bounded_list() {
+    use crate::{Delta, Fingerprint};
+
+    #[derive(Clone, Debug, Delta, PartialEq)]
+    struct Inline(#[delta(step = 0.5)] arrayvec::ArrayVec<f32, 3>);
+    #[derive(Clone, Delta)]
+    struct Heap(#[delta(step = 0.5, max_len = 3)] alloc::vec::Vec<f32>);
+
+    assert_eq!(Fingerprint::of::<Inline>(), Fingerprint::of::<Heap>());
+    send([1, 3, 0].map(|len| Inline((0..len).map(|item| item as f32).collect())));
+}
+
+#[cfg(feature = "serde")]
+#[test]
+fn a_serde_field_is_sent_only_when_it_changes() {
+    #[derive(Clone, Debug, crate::Delta, PartialEq)]
+    struct Lobby(#[delta(serde)] Option<Result<u128, alloc::string::String>>);
+
+    let sizes = send([Ok(7), Ok(7), Err("closed".into())].map(|state| Lobby(Some(state))));
+    assert!(sizes[1] == 1 && sizes[2] > 6);
+}
