@@ -96,7 +96,7 @@ impl Bot {
         self.deaths += 1;
         let turn = self.deaths + usize::from(self.number);
         if turn.is_multiple_of(2) {
-            let text = EXCUSES[turn / 2 % EXCUSES.len()].into();
+            let text = EXCUSES[(turn + self.deaths) % EXCUSES.len()].into();
             client.command(&Command::Say { text }).ok();
         }
     }
@@ -123,8 +123,9 @@ fn steer(ship: &Ship, phase: f32, client: &Client<Arena>) -> Controls {
             ahead * (distance - keep_away).clamp(-1.0, 1.0) + ahead.perp() * (phase * 0.7).sin()
         }
     };
+    let inward = (map::SIZE / 2.0 - here) / map::SIZE;
     Controls {
-        thrust: wish.normalize_or_zero().into(),
+        thrust: (wish + inward).normalize_or_zero().into(),
         // The sway is what makes a bot beatable.
         aim: ahead.y.atan2(ahead.x) + 0.16 * (phase * 2.3).sin(),
         bolts: in_sight && (phase * 1.9).sin() > -0.2,

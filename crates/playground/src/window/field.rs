@@ -36,7 +36,9 @@ impl Field {
         if let Some(ghost) = ghost.filter(|ghost| with_ghost && ghost.is_alive()) {
             self.draw_ghost(ghost);
         }
-        for drawn in client.entities() {
+        let mut things: Vec<_> = client.entities().collect();
+        things.sort_by_key(|drawn| (drawn.state.as_ship().is_some(), drawn.controlled));
+        for drawn in things {
             match &drawn.state {
                 Thing::Ship(ship) if ship.is_alive() => {
                     let score = client.global().and_then(|scores| scores.0.get(&ship.seat));
@@ -45,9 +47,12 @@ impl Field {
                         self.draw_reload(ship);
                     }
                 }
-                Thing::Ship(_) => {}
-                Thing::Bolt(bolt) => self.draw_bolt(bolt),
+                // When news of its end is late, a bolt is extrapolated into the wall.
+                Thing::Bolt(bolt) if map::clearance(bolt.position.into()) > 0.0 => {
+                    self.draw_bolt(bolt);
+                }
                 Thing::Repair { position } => self.draw_repair(self.to_screen(*position)),
+                _ => {}
             }
         }
     }
@@ -99,7 +104,14 @@ impl Field {
         draw_triangle(nose, left, tail, shaded);
         draw_triangle(nose, tail, right, colour);
 
-        let bar = Rect::new(at.x - 16.0, at.y - 1.35 * self.scale, 32.0, 3.0);
+        let above = at.y - 1.35 * self.scale;
+        let fits = above - 16.0 > self.corner.y;
+        let top = if fits {
+            above
+        } else {
+            at.y + self.scale + 20.0
+        };
+        let bar = Rect::new(at.x - 16.0, top, 32.0, 3.0);
         let health = f32::from(ship.health) / f32::from(Ship::FULL_HEALTH);
         draw_rectangle(bar.x, bar.y, bar.w, bar.h, style::EDGE);
         draw_rectangle(bar.x, bar.y, bar.w * health, bar.h, colour);
@@ -128,7 +140,9 @@ impl Field {
             style::line(*from, hull[(corner + 1) % hull.len()], 1.5, colour);
         }
         let below = self.to_screen(ship.position) + vec2(0.0, self.scale + 14.0);
-        style::text("server", below, 12, Align::Centre, colour);
+        if self.area().contains(below) {
+            style::text("server", below, 12, Align::Centre, colour);
+        }
     }
 
     fn draw_bolt(&self, bolt: &Bolt) {

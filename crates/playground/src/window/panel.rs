@@ -89,7 +89,7 @@ impl Panel {
             self.grab = None;
         }
         draw_rectangle(area.x, area.y, area.w, area.h, style::FLOOR);
-        let inside = Rect::new(area.x + 20.0, area.y + 14.0, area.w - 40.0, area.h);
+        let inside = Rect::new(area.x + 20.0, area.y + 14.0, area.w - 40.0, area.h - 30.0);
         let mut column = Column::new(inside, self.grab, keys_are_free);
         column.text("tickwire", 24, style::TEXT);
         column.text(caption, 12, style::DIM);
@@ -138,6 +138,7 @@ impl Panel {
             &millis(scene.interpolation_delay),
             style::DIM,
         );
+        let height = (column.height_left() / 3.0 - 24.0).max(20.0);
         let bytes = |plot: &Plot| format!("{:.0} B/s", plot.latest());
         let distance = format!("{:.2} units/s", self.corrections.latest());
         for (label, value, plot, least_top, colour) in [
@@ -147,7 +148,7 @@ impl Panel {
         ] {
             column.take(4.0);
             column.reading(label, &value, colour);
-            plot.draw(column.take(46.0), least_top, colour);
+            plot.draw(column.take(height), least_top, colour);
         }
     }
 }

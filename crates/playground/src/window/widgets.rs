@@ -27,7 +27,12 @@ impl Column {
             ..self.free
         };
         self.free.y += height;
+        self.free.h -= height;
         row
+    }
+
+    pub(super) fn height_left(&self) -> f32 {
+        self.free.h
     }
 
     pub(super) fn text(&mut self, text: &str, size: u16, colour: Color) {
