@@ -2,6 +2,7 @@
 
 mod contract;
 mod ferry;
+mod golden;
 mod handshake;
 mod limits;
 mod logs;
