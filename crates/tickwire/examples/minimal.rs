@@ -1,6 +1,6 @@
 //! A server and two clients in one process. Each client walks its dot and sees the other's.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tickwire::prelude::*;
 
@@ -52,16 +52,16 @@ impl Rules<Dots> for OneDotEach {
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let server = ServerBuilder::new(Dots, OneDotEach).bind("127.0.0.1:0")?;
-    let mut players = Vec::new();
-    for direction in [[1.0, 0.0], [0.0, 1.0]] {
-        let client = ClientBuilder::direct(Dots, server.local_addr()).connect()?;
-        players.push((client, Input { direction }));
-    }
+    let player = || ClientBuilder::direct(Dots, server.local_addr());
+    let mut clients = [
+        player().conditions(Conditions::wifi()).connect()?,
+        player().conditions(Conditions::mobile()).connect()?,
+    ];
 
-    let started = Instant::now();
-    while started.elapsed() < Duration::from_secs(2) {
-        for (client, input) in &mut players {
-            client.set_input(input.clone());
+    let mut frames = 0;
+    while frames < 120 {
+        for (client, direction) in clients.iter_mut().zip([[1.0, 0.0], [0.0, 1.0]]) {
+            client.set_input(Input { direction });
             client.update();
             while let Some(event) = client.poll_event() {
                 if let Event::ConnectFailed(error) = event {
@@ -69,11 +69,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 }
             }
         }
+        if clients.iter().all(|client| client.entities().count() == 2) {
+            frames += 1;
+        }
         // A real game draws `client.entities()` here, and waits for the next frame.
         std::thread::sleep(Duration::from_millis(16));
     }
 
-    for (client, _) in &players {
+    for client in &clients {
         println!("{}", client.stats());
         for dot in client.entities() {
             let whose = if dot.controlled { "mine" } else { "theirs" };
@@ -81,4 +84,32 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
     }
     Ok(())
+}
+
+#[test]
+fn dots_move_smoothly_on_a_phone_network() -> Result<(), tickwire::sim::SimError> {
+    let mut sim = tickwire::sim::Simulation::new(7);
+    let server = sim.add_server(ServerBuilder::new(Dots, OneDotEach))?;
+    let player = || ClientBuilder::direct(Dots, server.address());
+    let walker = sim.add_client(player(), Conditions::mobile())?;
+    let watcher = sim.add_client(player(), Conditions::mobile())?;
+    sim.set_script(walker, |time, client| {
+        let direction = time.as_secs_f32().sin_cos().into();
+        client.set_input(Input { direction });
+    });
+
+    sim.run_for(Duration::from_secs(3));
+    sim.reset_measurements();
+    sim.run_for(Duration::from_secs(20));
+
+    let (own, seen) = (sim.measurements(walker), sim.measurements(watcher));
+    assert!(own.reconciles > 200 && own.max_correction < 0.01, "{own}");
+    assert!(seen.moving_frames > 1000, "{seen}");
+    assert!(seen.frozen_share() < 0.01, "{seen}");
+    Ok(())
+}
+
+#[test]
+fn dots_move_on_real_sockets() {
+    main().unwrap();
 }
