@@ -1,32 +1,77 @@
-//! Keeps heavy dependencies out of the crates that are meant to be used alone.
+//! Keeps each crate usable alone: light in dependencies, and whole under any choice of features.
 
 use anyhow::{Result, ensure};
 
 use crate::process;
 
-/// A package, and what it may not pull in whichever features are on.
-const FORBIDDEN: [(&str, &str); 5] = [
-    ("tickwire-delta", "tokio"),
-    ("tickwire-predict", "tokio"),
-    ("tickwire-seal", "tokio"),
-    ("tickwire-wire", "tokio"),
-    ("tickwire-client", "hyper"),
+/// Each crate may depend only on those before it.
+const ORDER: [&str; 14] = [
+    "tickwire-derive",
+    "tickwire-delta",
+    "tickwire-wire",
+    "tickwire-seal",
+    "tickwire-transport",
+    "tickwire-game",
+    "tickwire-predict",
+    "tickwire-replica",
+    "tickwire-client",
+    "tickwire-server",
+    "tickwire-rpg",
+    "tickwire-sim",
+    "tickwire",
+    "tickwire-cli",
+];
+
+/// A package with its features, and what it may not pull in.
+const FORBIDDEN: [(&str, &[&str]); 9] = [
+    ("tickwire-delta --all-features", &["tokio"]),
+    ("tickwire-wire --all-features", &["tokio"]),
+    ("tickwire-seal --all-features", &["tokio"]),
+    (
+        "tickwire-predict --all-features",
+        &["tokio", "tickwire-transport", "tickwire-wire"],
+    ),
+    ("tickwire-sim --all-features", &["tokio"]),
+    ("tickwire --no-default-features", &["tokio"]),
+    (
+        "tickwire --no-default-features --features client,tls,content,rpg",
+        &["hyper", "redis", "tickwire-server"],
+    ),
+    (
+        "tickwire --no-default-features --features server,tls,http",
+        &["ureq", "tickwire-client"],
+    ),
+    ("tickwire", &["hyper", "redis", "rustls", "ureq"]),
+];
+
+/// Choices that no other step builds. Those cover each crate's defaults, and everything at once.
+const COMBINATIONS: [&str; 4] = [
+    "tickwire --no-default-features",
+    "tickwire --no-default-features --features content",
+    "tickwire --no-default-features --features server",
+    "tickwire-client --package tickwire-server --no-default-features",
 ];
 
 pub(crate) fn check() -> Result<()> {
-    FORBIDDEN
-        .iter()
-        .try_for_each(|(package, dependency)| forbid(package, dependency))
+    for (place, package) in ORDER.iter().enumerate() {
+        forbid(&format!("{package} --all-features"), &ORDER[place + 1..])?;
+    }
+    for (selection, dependencies) in FORBIDDEN {
+        forbid(selection, dependencies)?;
+    }
+    for selection in COMBINATIONS {
+        let args = format!("clippy --locked --quiet --package {selection} -- -D warnings");
+        process::run(&mut process::cargo(&args))?;
+    }
+    Ok(())
 }
 
-fn forbid(package: &str, dependency: &str) -> Result<()> {
-    let args =
-        format!("tree --all-features --edges normal,build --prefix none --package {package}");
+fn forbid(selection: &str, dependencies: &[&str]) -> Result<()> {
+    let args = format!("tree --locked --edges normal,build --prefix none --package {selection}");
     let tree = process::output(&mut process::cargo(&args))?;
-    let found = tree
-        .lines()
-        .any(|line| line.split(' ').next() == Some(dependency));
-    ensure!(!found, "{package} pulls in {dependency}");
+    for name in tree.lines().filter_map(|line| line.split(' ').next()) {
+        ensure!(!dependencies.contains(&name), "{selection} pulls in {name}");
+    }
     Ok(())
 }
 
@@ -36,9 +81,11 @@ mod tests {
 
     #[test]
     fn an_indirect_dependency_is_found() {
-        assert!(forbid("xtask", "tokio").is_ok());
+        assert!(forbid("xtask", &["tokio"]).is_ok());
         assert_eq!(
-            forbid("xtask", "prost").unwrap_err().to_string(),
+            forbid("xtask", &["tokio", "prost"])
+                .unwrap_err()
+                .to_string(),
             "xtask pulls in prost"
         );
     }

@@ -4,6 +4,9 @@ mod ci;
 mod codegen;
 mod conformance;
 mod layering;
+#[cfg(test)]
+mod manual;
+mod package;
 mod process;
 mod suite;
 
@@ -15,6 +18,8 @@ Usage: cargo xtask TASK
 
   codegen [--check]          Regenerate the Protobuf bindings, or fail if they are stale
   conformance DIR [FILTER]   Check the crates against the reference material in DIR
+  package                    Package the workspace, then run the tutorial's game and install the
+                             binary outside the checkout, from the packages and from git
   ci [STEP]... [OPTION]...   Run the named steps of CI, or all of them:
                              fmt, codegen, layering, clippy, docs, test, features, crates
       --package NAME         Limit the crates step to one package
@@ -28,6 +33,7 @@ fn main() -> ExitCode {
         ["codegen", "--check"] => codegen::check(),
         ["conformance", dir] => conformance::run(Path::new(dir), None),
         ["conformance", dir, filter] => conformance::run(Path::new(dir), Some(filter)),
+        ["package"] => package::check(),
         ["ci", ref options @ ..] => match ci::Plan::parse(options) {
             Ok(plan) => plan.run(),
             Err(error) => return bad_usage(&error),

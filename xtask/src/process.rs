@@ -1,10 +1,11 @@
-//! Running cargo from the workspace root.
+//! Running cargo, and the few other programs that tasks need.
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
 /// A cargo command with the words of `args`.
 pub(crate) fn cargo(args: &str) -> Command {
@@ -26,6 +27,13 @@ pub(crate) fn root() -> &'static Path {
     xtask.parent().unwrap_or(xtask)
 }
 
+/// What `cargo metadata` says of each package in the workspace.
+pub(crate) fn packages() -> Result<Vec<Value>> {
+    let metadata = output(&mut cargo("metadata --no-deps --format-version 1"))?;
+    let mut metadata: Value = serde_json::from_str(&metadata)?;
+    serde_json::from_value(metadata["packages"].take()).context("cargo listed no packages")
+}
+
 pub(crate) fn run(command: &mut Command) -> Result<()> {
     for_each_line(command, |line| println!("{line}"))
 }
@@ -42,7 +50,12 @@ pub(crate) fn for_each_line(command: &mut Command, mut handle: impl FnMut(&str))
         .get_args()
         .map(|arg| arg.to_string_lossy())
         .collect();
-    let name = format!("`cargo {}`", args.join(" "));
+    let program = Path::new(command.get_program()).file_stem();
+    let name = format!(
+        "`{} {}`",
+        program.unwrap_or_default().display(),
+        args.join(" ")
+    );
     let mut child = command
         .stdout(Stdio::piped())
         .spawn()

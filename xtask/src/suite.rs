@@ -1,7 +1,6 @@
 //! Runs test suites, and fails one that ran no test.
 
-use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use anyhow::{Result, ensure};
 
 use crate::process;
 
@@ -19,12 +18,7 @@ pub(crate) fn run(selection: &str) -> Result<()> {
 
 /// The names of the workspace's packages.
 pub(crate) fn packages() -> Result<Vec<String>> {
-    let metadata = process::output(&mut process::cargo("metadata --no-deps --format-version 1"))?;
-    let metadata: Value = serde_json::from_str(&metadata)?;
-    let packages = metadata["packages"]
-        .as_array()
-        .context("cargo listed no packages")?;
-    Ok(packages
+    Ok(process::packages()?
         .iter()
         .filter_map(|package| package["name"].as_str())
         .map(str::to_owned)

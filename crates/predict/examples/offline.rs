@@ -125,8 +125,15 @@ fn main() {
             divergence.field, divergence.tick
         );
     }
+    let last_surprise = stats.last_divergence.as_ref().map(|it| it.tick);
+    assert_eq!(last_surprise, Some(Tick(200)));
 }
 
 fn pop_due<T>(line: &mut VecDeque<(Tick, T)>, now: Tick) -> Option<(Tick, T)> {
     (line.front()?.0 <= now).then(|| line.pop_front())?
+}
+
+#[test]
+fn nothing_after_the_shove_is_mispredicted() {
+    main();
 }
