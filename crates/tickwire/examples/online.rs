@@ -28,7 +28,7 @@ enum Command {
 
 #[derive(Clone, Debug, Delta)]
 struct Speech {
-    speaker: NetId,
+    dot: NetId,
     text: String,
 }
 
@@ -73,9 +73,7 @@ impl Rules<Dots> for OneDotEach {
         let dot = *dot.ok_or("no_dot")?;
         match command {
             Command::Say(text) if text.is_empty() => return Err("nothing_to_say".into()),
-            Command::Say(text) => {
-                world.emit(Speech { speaker: dot, text }, Audience::Seeing(dot));
-            }
+            Command::Say(text) => world.emit(Speech { dot, text }, Audience::Seeing(dot))?,
             Command::GoHome => world.teleport(dot).ok_or("no_dot")?.position = [0.0; 2],
         }
         Ok(())

@@ -31,12 +31,12 @@ mod maths {
                 rotation: [0.1, -0.3, 0.3, 0.9],
                 velocity: [0.0, 4.0, -0.5],
             };
-            let (arrays, bytes) = (arrays.rounded(), encode(&arrays));
+            let (arrays, bytes) = (arrays.rounded(), encode(&arrays).unwrap());
             let foreign: Foreign = decode(&bytes).unwrap();
             assert_eq!(Fingerprint::of::<Foreign>(), Fingerprint::of::<Arrays>());
             assert_eq!(<[f32; 3]>::from(foreign.position), arrays.position);
             assert_eq!(<[f32; 4]>::from(foreign.rotation), arrays.rotation);
-            assert_eq!(encode(&foreign), bytes);
+            assert_eq!(encode(&foreign), Ok(bytes));
         };
     }
 

@@ -207,7 +207,8 @@ fn a_whole_value_over_a_bound_is_refused_and_the_field_is_named() {
         map: std::collections::BTreeMap<u8, ()>,
     }
 
-    let fill: [(&str, fn(&mut Bounded, u8)); 4] = [
+    type Fill = fn(&mut Bounded, u8);
+    let fill: [(&str, Fill); 4] = [
         ("text", |value, len| value.text = "a".repeat(len.into())),
         ("bytes", |value, len| value.bytes = (0..len).collect()),
         ("list", |value, len| value.list = vec![true; len.into()]),

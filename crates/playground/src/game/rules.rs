@@ -87,7 +87,7 @@ impl Rules<Arena> for Deathmatch {
         let seat = self.players.get(&player).ok_or("not_seated")?.seat;
         let score = world.global().0.get(&seat).ok_or("not_seated")?;
         let pilot = score.pilot.clone();
-        world.broadcast(ChatLine { seat, pilot, text }).ok();
+        world.broadcast(ChatLine { seat, pilot, text })?;
         Ok(())
     }
 }

@@ -44,7 +44,7 @@ pub(super) fn script(tape: &mut Tape) {
     let (offer, answer) = pair.negotiate();
     pair.seal(&offer, &answer);
 
-    let (offer, answer, join_data) = (Some(offer), Some(answer), encode(&3_u8));
+    let (offer, answer, join_data) = (Some(offer), Some(answer), encode(&3_u8).unwrap());
     send(
         pair.client(),
         &JoinConfirm {
@@ -184,7 +184,7 @@ impl<'t> Pair<'t> {
     }
 
     fn play(&mut self) {
-        let (seq, opcode, payload) = (1, lane::OPCODE, encode(&"hi".to_owned()));
+        let (seq, opcode, payload) = (1, lane::OPCODE, encode(&"hi".to_owned()).unwrap());
         send(
             self.client(),
             &CommandRequest {
@@ -197,7 +197,7 @@ impl<'t> Pair<'t> {
         post(self.client(), lane::channel::INPUT, b"input");
         self.up("A command and two messages.");
 
-        let (payload, ok, error) = (encode(&true), true, String::new());
+        let (payload, ok, error) = (encode(&true).unwrap(), true, String::new());
         send(
             self.server(),
             &CommandResult {
@@ -207,7 +207,7 @@ impl<'t> Pair<'t> {
                 payload,
             },
         );
-        let payload = encode(&-300_i32);
+        let payload = encode(&-300_i32).unwrap();
         send(self.server(), &ServerPush { opcode, payload });
         let payload = b"reliable".into();
         send(self.server(), &LaneData { payload });

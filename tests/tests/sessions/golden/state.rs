@@ -107,10 +107,10 @@ pub(super) fn script(tape: &mut Tape) {
     pair.steer(0.0, false);
     pair.play(
         "All rests, for longer than a section reaches.",
-        40,
+        50,
         Link::Whole,
     );
-    pair.rolling = vec![carts[1], carts[3], carts[4]];
+    pair.rolling = vec![carts[1], carts[2], carts[3]];
     pair.play("Named deltas.", 2, Link::Whole);
 }
 
@@ -144,7 +144,7 @@ impl<'t> Pair<'t> {
     }
 
     fn emit(&mut self, event: NetId) {
-        let _ = self.world().emit(event, Audience::All);
+        self.world().emit(event, Audience::All).unwrap();
     }
 
     fn steer(&mut self, push: f32, fire: bool) {
