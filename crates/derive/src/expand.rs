@@ -51,6 +51,7 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
             unused_imports,
             unused_mut,
             unused_parens,
+            unused_qualifications,
             unused_variables,
             clippy::all,
             clippy::pedantic

@@ -5,6 +5,7 @@ mod checks;
 mod enums;
 mod expand;
 mod field;
+mod receiver;
 mod record;
 mod state;
 
@@ -12,8 +13,9 @@ use proc_macro::TokenStream;
 
 /// Implements `Delta` for a struct or an enum.
 ///
-/// Fields take `#[delta(..)]` attributes, whose values may be constant expressions. Those on
-/// numbers reach through arrays, tuples, `Option`, `Vec` and map values.
+/// Fields take `#[delta(..)]` attributes, whose values may be constant expressions that name no
+/// generic parameter. Those on numbers reach through arrays, tuples, `Option`, `Vec` and map
+/// values.
 ///
 /// | Attribute | On | Effect |
 /// |---|---|---|
@@ -37,6 +39,7 @@ use proc_macro::TokenStream;
 #[proc_macro_derive(Delta, attributes(delta))]
 pub fn derive_delta(input: TokenStream) -> TokenStream {
     syn::parse(input)
+        .and_then(|input| receiver::spell_out_self(&input))
         .and_then(|input| expand::expand(&input))
         .unwrap_or_else(syn::Error::into_compile_error)
         .into()

@@ -2,10 +2,12 @@ use std::fmt;
 use std::ops::{Add, Sub};
 use std::time::Duration;
 
+use tickwire_delta::Delta;
+
 /// The number of a simulation step. It does not wrap: packets carry its low bits only.
 ///
 /// Adding or subtracting a count of ticks saturates, since ticks also arrive from peers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Delta)]
 pub struct Tick(pub u64);
 
 impl Tick {

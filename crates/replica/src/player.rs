@@ -1,5 +1,6 @@
 use std::fmt;
 
+use tickwire_delta::Delta;
 use tickwire_game::{Game, NetId, SpawnKey, StampedInput, TickTime};
 
 use crate::Cohort;
@@ -120,7 +121,7 @@ impl<G: Game> fmt::Debug for Player<G> {
 }
 
 /// Names one player from its join to its leave. A world never gives the same id twice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Delta)]
 pub struct PlayerId(pub(crate) u64);
 
 impl PlayerId {
@@ -137,7 +138,7 @@ impl fmt::Display for PlayerId {
 }
 
 /// A group of players, numbered as the game likes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Delta)]
 pub struct Team(pub u32);
 
 /// The place from which a player's interest radius is measured.

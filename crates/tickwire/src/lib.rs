@@ -28,8 +28,8 @@ pub mod prelude {
     #[cfg(feature = "client")]
     pub use tickwire_client::{Client, ClientBuilder, Event};
     pub use tickwire_delta::Delta;
-    pub use tickwire_game::{Game, NetId, StepContext, Tick};
-    pub use tickwire_predict::SceneEvent;
+    pub use tickwire_game::{Game, NetId, StepContext, Tick, TickRate};
+    pub use tickwire_predict::{Drawn, DrawnId, SceneEvent};
     pub use tickwire_replica::{Audience, PlayerId, Refusal, Rules, World};
     #[cfg(feature = "server")]
     pub use tickwire_server::{Server, ServerBuilder};

@@ -11,6 +11,7 @@
 mod arrayvec;
 pub(crate) mod attributes;
 pub(crate) mod blob;
+mod collections;
 pub(crate) mod context;
 pub(crate) mod fields;
 #[cfg(any(feature = "glam", feature = "mint"))]

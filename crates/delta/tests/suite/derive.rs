@@ -1,5 +1,6 @@
 //! The shapes and attributes that the derive takes.
 
+use std::collections::{BTreeSet, VecDeque};
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
@@ -110,6 +111,42 @@ fn generic_types_derive() {
         tag: PhantomData,
     };
     assert_eq!(chain.send(&right), right);
+}
+
+#[test]
+fn an_attribute_may_name_a_constant_of_self() {
+    #[derive(Clone, Delta)]
+    struct Gauge(#[delta(range = 0..=Self::FULL)] u8);
+
+    impl Gauge {
+        const FULL: u8 = 9;
+    }
+
+    assert_eq!(Gauge(200).rounded().0, 9);
+}
+
+#[test]
+fn queues_and_sets_take_the_attributes_of_lists() {
+    #[derive(Clone, Debug, Delta, PartialEq)]
+    struct Trail {
+        #[delta(step = 0.5)]
+        points: VecDeque<f32>,
+        #[delta(max_len = 2)]
+        flags: BTreeSet<u8>,
+    }
+
+    let trail = |points: [f32; 2], flags: &[u8]| Trail {
+        points: points.into(),
+        flags: flags.iter().copied().collect(),
+    };
+    let mut chain = Chain::new(View::Public);
+    assert_eq!(
+        chain.send(&trail([1.1, 2.4], &[7])),
+        trail([1.0, 2.5], &[7])
+    );
+    let overfull = trail([2.5, 3.0], &[9, 3, 7]);
+    assert_eq!(chain.send(&overfull), trail([2.5, 3.0], &[3, 7]));
+    assert!(encode(&overfull).is_err());
 }
 
 #[test]

@@ -44,7 +44,7 @@ pub(crate) struct Ship {
     #[delta(angle, step = 0.02)]
     pub(crate) aim: f32,
     pub(crate) seat: Seat,
-    #[delta(range = 0..=Ship::FULL_HEALTH)]
+    #[delta(range = 0..=Self::FULL_HEALTH)]
     pub(crate) health: u8,
     #[delta(owner_only)]
     pub(crate) bolt_reload: u8,
@@ -113,7 +113,7 @@ pub(crate) struct ChatLine {
 
 #[derive(Clone, Debug, Default, Delta)]
 pub(crate) struct Pilot {
-    #[delta(max_len = Pilot::MAX_NAME)]
+    #[delta(max_len = Self::MAX_NAME)]
     pub(crate) name: String,
 }
 
