@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use tickwire::game::{StampedInput, TickRate, Update};
 use tickwire::prelude::*;
-use tickwire::replica::{LaneConfig, LaneDecoder, LaneEncoder, Realm, RealmConfig};
+use tickwire::replica::lane::{LaneConfig, LaneDecoder, LaneEncoder};
+use tickwire::replica::{Realm, WorldConfig};
 
 use super::Tape;
 use super::types::{Piece, Stick, Yard};
@@ -93,7 +94,7 @@ pub(super) fn script(tape: &mut Tape) {
     pair.world().global_mut().notice = "wide ".repeat(26);
     pair.play("States too large for a packet.", 2, Link::Whole);
     pair.world().global_mut().round = 3;
-    *pair.world().get_mut(sign).unwrap() = Piece::Sign("short".into());
+    *pair.world().entity_mut(sign).unwrap() = Piece::Sign("short".into());
     pair.play("Deltas from them.", 2, Link::Whole);
 
     let signs = ["north ", "south ", "round "].map(|word| Piece::Sign(word.repeat(9)));
@@ -116,7 +117,7 @@ pub(super) fn script(tape: &mut Tape) {
 
 impl<'t> Pair<'t> {
     fn new(tape: &'t mut Tape) -> Self {
-        let mut world = RealmConfig::default();
+        let mut world = WorldConfig::default();
         world.start_tick = Tick(70_000);
         world.id_reuse_delay = std::time::Duration::ZERO;
         let mut realm = Realm::new(
@@ -154,7 +155,7 @@ impl<'t> Pair<'t> {
 
     fn tick(&mut self) {
         for id in &self.rolling {
-            if let Some(Piece::Cart { x, .. }) = self.realm.world_mut().get_mut(*id) {
+            if let Some(Piece::Cart { x, .. }) = self.realm.world_mut().entity_mut(*id) {
                 *x += 0.125 * id.index() as f32;
             }
         }
