@@ -120,9 +120,10 @@ impl<G: Game> Simulation<G> {
         client: ClientId,
         new: ClientBuilder<G>,
     ) -> Result<(), SimError> {
-        let (player, now) = (&mut self.players[client.index()], self.network.now);
-        let (instant, wall) = (player.clock.instant(now), player.clock.wall(now));
-        player.restart(new.build(instant, wall, self.entropy.fork())?, now);
+        let (now, wall) = (self.now(), self.wall_clock());
+        let player = &mut self.players[client.index()];
+        let ends = new.build(player.clock.instant(now), wall, self.entropy.fork())?;
+        player.restart(ends, now);
         Ok(())
     }
 

@@ -211,7 +211,7 @@ impl<G: Game> Simulation<G> {
         server: ServerBuilder<G>,
         clock: Clock,
     ) -> Result<Host<G>, SimError> {
-        let (now, wall) = (clock.instant(self.now()), clock.wall(self.now()));
+        let (now, wall) = (clock.instant(self.now()), self.wall_clock());
         let server = server.registry(self.registry.clone());
         let core = server.build(id.address(), now, wall, self.entropy.fork())?;
         Ok(Host::new(id, core, clock))

@@ -28,6 +28,18 @@ impl<G: Game> Simulation<G> {
         self.hosts[server.index()].core.poll_event()
     }
 
+    /// Sets every wall clock right, as a time service does. Skew would add up to minutes otherwise,
+    /// and make tokens seem expired.
+    pub(crate) fn correct_dates(&mut self) {
+        let (now, date) = (self.now(), self.wall_clock());
+        for host in &mut self.hosts {
+            host.core.set_wall_clock(host.clock.instant(now), date);
+        }
+        for player in &mut self.players {
+            player.core.set_wall_clock(player.clock.instant(now), date);
+        }
+    }
+
     /// Ends a stall of a client's game loop.
     pub(crate) fn resume_client(&mut self, client: ClientId) {
         self.players[client.index()].next_frame = self.network.now;

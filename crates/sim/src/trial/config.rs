@@ -11,7 +11,8 @@ pub struct FaultConfig {
     /// The chance that a seed uses each of them. Leaving some out lets the rest go deeper, since a
     /// session that keeps ending never grows old. Default: 0.5.
     pub share: f64,
-    /// How long the world may take to converge once the faults stop. Default: 30 s.
+    /// How long the world may take to converge once the faults stop. It has to outlast a
+    /// heartbeat timeout, which is what ends a corrupted classic stream. Default: 60 s.
     pub settle_limit: Duration,
     /// The date at which the run starts. Default: `None`, for that of any simulation.
     pub date: Option<SystemTime>,
@@ -23,7 +24,7 @@ impl Default for FaultConfig {
             clients: 4,
             faults: Fault::ALL.to_vec(),
             share: 0.5,
-            settle_limit: Duration::from_secs(30),
+            settle_limit: Duration::from_secs(60),
             date: None,
         }
     }

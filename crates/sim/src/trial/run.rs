@@ -160,9 +160,7 @@ impl<'t, G: Game> FaultRun<'t, G> {
         for user in &mut self.users {
             if user.away_until <= now {
                 let client = self.sim.client_mut(user.client);
-                if self.dice.chance(0.1) {
-                    user.come_back(client);
-                }
+                user.come_back(client, now);
                 user.play(client, self.trial, &mut self.dice)?;
             }
             if server_is_up
@@ -178,6 +176,7 @@ impl<'t, G: Game> FaultRun<'t, G> {
 
     /// Lets a beat pass, and checks all that happened in it.
     fn beat(&mut self) -> Verdict {
+        self.sim.correct_dates();
         self.sim.run_for(BEAT);
         self.check_server()?;
         let now = self.sim.now();
@@ -233,8 +232,9 @@ impl<'t, G: Game> FaultRun<'t, G> {
             .map(|user| (user, InputStats::default()))
             .collect();
         while !waiting.is_empty() {
+            let now = self.sim.now();
             for user in &mut self.users {
-                user.come_back(self.sim.client_mut(user.client));
+                user.come_back(self.sim.client_mut(user.client), now);
             }
             self.beat()?;
             let waited = self.sim.now() - start;

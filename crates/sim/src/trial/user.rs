@@ -22,6 +22,9 @@ pub(super) struct User<G: Game> {
     /// The present client's joins that its game loop has heard of.
     pub(super) joins: u64,
     commands: u32,
+    next_try: Duration,
+    /// The session's terms were corrupted on their way, so it proves nothing.
+    misled: bool,
 }
 
 /// What a user's checks consult.
@@ -49,6 +52,8 @@ impl<G: Game> User<G> {
             away_until: Duration::ZERO,
             joins: 0,
             commands: 0,
+            next_try: Duration::ZERO,
+            misled: false,
         }
     }
 
@@ -64,6 +69,10 @@ impl<G: Game> User<G> {
             one_session &= !matches!(event, Event::Disconnected(_));
             self.check_event(&event, bench)?;
         }
+        if std::mem::take(&mut self.misled) {
+            self.connect(client);
+            return Ok(());
+        }
         // The network side may be a session ahead of the game.
         one_session &= self.witness.adapter.is_none() || client.stats().joins == self.joins;
         let report = &mut bench.journal.report;
@@ -71,8 +80,9 @@ impl<G: Game> User<G> {
     }
 
     /// Goes back in after whatever put the client out, as a keen player would.
-    pub(super) fn come_back(&mut self, client: &mut Client<G>) {
-        if self.sessions.is_idle() {
+    pub(super) fn come_back(&mut self, client: &mut Client<G>, now: Duration) {
+        if self.sessions.is_idle() && self.next_try <= now {
+            self.next_try = now + Duration::from_secs(1);
             self.connect(client);
         }
     }
@@ -158,8 +168,12 @@ impl<G: Game> User<G> {
         self.mail.handle_client_session();
         self.witness.adapter = bench.trial.adapter().filter(|_| !on_lane);
         let rate_is_true = (bench.rates.iter()).any(|rate| Some(*rate) == info.tick_rate);
+        let is_true = info.user_id == self.name && rate_is_true;
+        // Plain protocol 3 does not authenticate the reply to a join.
+        let may_be_altered = self.sessions.is_garbled(bench.now);
+        self.misled = may_be_altered && !(is_true && info.protocol_version == 3);
         require!(
-            info.user_id == self.name && rate_is_true,
+            is_true || may_be_altered,
             States,
             "joined on terms that the server did not set: {info:?}"
         );

@@ -37,6 +37,10 @@ impl Sessions {
         self.garbled_until = self.garbled_until.max(end + AFTERMATH);
     }
 
+    pub(in crate::trial) fn is_garbled(&self, now: Duration) -> bool {
+        now < self.garbled_until
+    }
+
     pub(in crate::trial) fn note_attempt(&mut self) {
         self.attempts += 1;
     }
@@ -118,7 +122,7 @@ impl Sessions {
         self.on_server = false;
         let explained = match cause {
             EndCause::Goodbye | EndCause::Kicked(_) | EndCause::Shutdown => true,
-            EndCause::Protocol(_) => now < self.garbled_until,
+            EndCause::Protocol(_) => self.is_garbled(now),
             _ => now < self.disrupted_until,
         };
         require!(explained, Sessions, "no fault explains {cause:?}");
@@ -131,7 +135,7 @@ impl Sessions {
             // A user has one client at a time, which must never be put out by its own past.
             D::Kicked(reason) => reason != "duplicate_login",
             D::Left | D::Transferred | D::ServerDisconnect(_) => true,
-            D::Protocol(_) => now < self.garbled_until,
+            D::Protocol(_) => self.is_garbled(now),
             D::Overrun => false,
             _ => now < self.disrupted_until,
         }

@@ -1,0 +1,62 @@
+use std::ops::Range;
+use std::time::Duration;
+
+use tickwire_sim::{FaultReport, FaultRun};
+
+use super::setup::YardTrial;
+
+/// Runs every seed even after a failure, and prints totals.
+fn all_pass(seeds: Range<u64>) {
+    let (mut reports, mut failed) = (Vec::new(), Vec::new());
+    for seed in seeds.clone() {
+        match FaultRun::check(&YardTrial::for_seed(seed), seed) {
+            Ok(report) => reports.push(report),
+            Err(violation) => {
+                println!("{violation}\n");
+                failed.push(seed);
+            }
+        }
+    }
+    let total = |count: fn(&FaultReport) -> u64| reports.iter().map(count).sum::<u64>();
+    let totals = [
+        ("faults", total(|report| report.faults)),
+        ("lane sessions", total(|report| report.lane_sessions)),
+        ("classic sessions", total(|report| report.classic_sessions)),
+        ("states", total(|report| report.states)),
+        ("messages", total(|report| report.messages)),
+        ("commands", total(|report| report.commands)),
+    ];
+    let mut times: Vec<Duration> = reports.iter().map(|report| report.settle_time).collect();
+    times.sort_unstable();
+    let [median, p99, longest] = [50, 99, 100].map(|percent| {
+        let rank = times.len().saturating_sub(1) * percent / 100;
+        times.get(rank).copied().unwrap_or_default()
+    });
+    println!("seeds {seeds:?}: {} passed, {totals:?}", reports.len());
+    println!("settled in {median:?} (median), {p99:?} (p99), {longest:?} (longest)");
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
+    assert!(reports.len() < 4 || totals.iter().all(|(_, total)| *total > 0));
+}
+
+#[test]
+fn a_few_seeds_keep_every_invariant() {
+    all_pass(0..6);
+}
+
+/// `TICKWIRE_SEEDS` is one seed, or a range such as `0..20000`.
+#[test]
+#[ignore = "slow; CI runs it once, in a step of its own"]
+fn many_seeds_keep_every_invariant() {
+    let seeds = std::env::var("TICKWIRE_SEEDS").unwrap_or_else(|_| "0..200".to_owned());
+    let number = |text: &str| text.parse::<u64>().expect("a seed is a whole number");
+    all_pass(match seeds.split_once("..") {
+        Some((first, end)) => number(first)..number(end),
+        None => number(&seeds)..number(&seeds) + 1,
+    });
+}
+
+#[test]
+fn a_seed_gives_the_same_run_again() {
+    let [first, again] = [7; 2].map(|seed| FaultRun::check(&YardTrial::default(), seed));
+    assert_eq!(first.unwrap(), again.unwrap());
+}

@@ -1,0 +1,167 @@
+//! The yard as a [`Trial`], with settings that differ from seed to seed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tickwire_client::{Client, ClientBuilder, Event};
+use tickwire_game::{NetId, Tick, TickRate};
+use tickwire_predict::SceneEvent;
+use tickwire_replica::classic::ClassicAdapter;
+use tickwire_replica::{PlayerId, World};
+use tickwire_seal::Secrets;
+use tickwire_server::{Admission, ServerBuilder};
+use tickwire_sim::{Dice, Trial};
+
+use super::yard::{Groundskeeper, Letter, REACH, Steering, Thing, Yard};
+
+/// Where counters wrap if they are held in 16 or 32 bits, or compared as signed numbers.
+pub(crate) const EDGES: [u64; 3] = [1 << 16, 1 << 31, 1 << 32];
+const SIGHT: f32 = 10.0;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct YardTrial {
+    /// Ticks, packet numbers, ids and command numbers start just under this, or else at zero.
+    pub(crate) edge: Option<u64>,
+}
+
+impl YardTrial {
+    /// One seed in four starts at an edge.
+    pub(crate) fn for_seed(seed: u64) -> Self {
+        let edge = EDGES.get((seed % 12) as usize).copied();
+        Self { edge }
+    }
+
+    fn start(self, short_by: u64) -> u64 {
+        self.edge.map_or(0, |edge| edge - short_by)
+    }
+
+    /// A server with the default settings, but for where it starts to count.
+    pub(crate) fn plain_server(self) -> ServerBuilder<Yard> {
+        ServerBuilder::new(Yard, Groundskeeper::default()).configure(|config| {
+            // A multiple of each snapshot interval, so that snapshots keep their phase.
+            config.world.start_tick = Tick(self.start(180) / 12 * 12);
+            config.world.first_id = NetId::new(self.start(8) as u32, 0);
+            config.lane_snapshots.packets_before = self.start(30);
+            config.transport.link.packets_before = self.start(50);
+        })
+    }
+
+    pub(crate) fn plain_client(self, client: ClientBuilder<Yard>) -> ClientBuilder<Yard> {
+        client.configure(|config| {
+            config.commands_before = self.start(4) as u32;
+            config.transport.link.packets_before = self.start(50);
+        })
+    }
+}
+
+impl Trial<Yard> for YardTrial {
+    fn server(&self, dice: &mut Dice) -> ServerBuilder<Yard> {
+        self.plain_server().configure(|config| {
+            config.admission = Admission::Tokens(Secrets::development_join());
+            let (ticks, snapshots) = dice.pick([(20, 10), (20, 20), (30, 15), (60, 15)]);
+            (config.tick_rate, config.snapshot_rate) = (TickRate::new(ticks).unwrap(), snapshots);
+            config.max_rewind = Duration::ZERO;
+            config.world.interest_radius = SIGHT;
+            config.world.cohort_size = dice.pick([1, 64]);
+            config.world.reuse_ids = dice.chance(0.9);
+            config.world.id_reuse_delay = Duration::from_millis(dice.pick([0, 0, 100, 2000]));
+            if dice.chance(0.5) {
+                // The generation is what wraps, then, and the index stays small.
+                config.world.first_id = NetId::new(0, self.start(2) as u32);
+            }
+            config.lane_snapshots.max_packet = dice.pick([128, 1150]);
+            config.lane_snapshots.budget = dice.pick([60, 200, 8192]);
+            config.classic_snapshots.budget = dice.pick([200, 8192]);
+            config.classic_snapshots.keyframe_interval = dice.pick([30, 1000]);
+        })
+    }
+
+    fn client(&self, client: ClientBuilder<Yard>, dice: &mut Dice) -> ClientBuilder<Yard> {
+        self.plain_client(client).configure(|config| {
+            config.keep_gateway = dice.chance(0.8);
+            config.scene.events_at_render_time = dice.chance(0.3);
+            config.scene.defer_until_bracketed = dice.pick([None, Some(Duration::from_millis(99))]);
+        })
+    }
+
+    fn adapter(&self) -> Option<Arc<dyn ClassicAdapter<Yard>>> {
+        Some(Arc::new(Yard))
+    }
+
+    fn input(&self, _: &Client<Yard>, dice: &mut Dice) -> Steering {
+        Steering {
+            direction: dice.pick([[0.0; 2], [1.0, 0.0], [-1.0, 0.3], [0.2, 1.0], [-0.1, -1.0]]),
+            fire: dice.chance(0.1),
+        }
+    }
+
+    fn churn(&self, world: &mut World<Yard>, dice: &mut Dice) {
+        let pick = dice.below(world.entity_count() + 6);
+        let Some(id) = world.iter().nth(pick).map(|(id, _)| id) else {
+            world.spawn(Thing {
+                position: [0; 2].map(|_| dice.within(-REACH..REACH)),
+                paint: dice.below(1000) as i32,
+                cargo: padding(dice),
+                ..Thing::default()
+            });
+            return;
+        };
+        let player = world.players().nth(dice.below(4)).map(|(id, _)| id);
+        match (dice.below(12), player) {
+            (0..5, _) => drop(world.despawn(id)),
+            (5, _) => world.teleport(id).unwrap().position = [dice.within(-REACH..REACH), 0.0],
+            (6, _) => world.get_mut(id).unwrap().cargo = padding(dice),
+            (7, _) => drop(world.set_owner(id, player)),
+            (8, Some(player)) => drop(world.give_control(player, id)),
+            (9, _) => *world.global_mut() += 1,
+            _ => {
+                let thing = world.get_mut(id).unwrap();
+                thing.velocity = [0; 2].map(|_| dice.within(-8.0..8.0));
+                thing.fuel = dice.below(20) as u8;
+                thing.secret += 1;
+            }
+        }
+    }
+
+    fn sees(&self, world: &World<Yard>, player: PlayerId, id: NetId) -> Option<bool> {
+        // A player with no body looks from where its last one was.
+        let eye = world.get(*world.player(player)?.controlled().first()?)?;
+        let ([x, y], [eye_x, eye_y]) = (world.get(id)?.position, eye.position);
+        match (x - eye_x).hypot(y - eye_y) / SIGHT {
+            _ if world.controller(id) == Some(player) => Some(true),
+            ..0.999 => Some(true),
+            1.101.. => Some(false),
+            _ => None,
+        }
+    }
+
+    fn command(&self, number: u32, dice: &mut Dice) -> Option<Letter> {
+        self.push(number, dice)
+    }
+
+    fn push(&self, number: u32, dice: &mut Dice) -> Option<Letter> {
+        let padding = padding(dice);
+        Some(Letter { number, padding })
+    }
+
+    fn event(&self, number: u32, _: &mut Dice) -> Option<u32> {
+        Some(number)
+    }
+
+    fn number_in(&self, event: &Event<Yard>) -> Option<u32> {
+        match event {
+            Event::Push(letter) | Event::CommandDone(_, Ok(letter)) => Some(letter.number),
+            Event::Scene(SceneEvent::Event(timed)) => Some(timed.event),
+            _ => None,
+        }
+    }
+}
+
+fn padding(dice: &mut Dice) -> Vec<u8> {
+    let length = match dice.below(50) {
+        0 => 1500,
+        1..4 => 150,
+        _ => 0,
+    };
+    vec![dice.below(256) as u8; length]
+}

@@ -1,0 +1,217 @@
+//! A small game that uses everything that replication can do, in both modes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tickwire_delta::{Delta, View};
+use tickwire_game::{Game, StepContext};
+use tickwire_replica::classic::{
+    ClassicAdapter, EntityNames, EntityRecord, EventRecord, GameEventType, InputRecord,
+    PayloadError,
+};
+use tickwire_replica::{PlayerId, Refusal, Rules, World};
+
+/// How far the yard reaches from its middle.
+pub(crate) const REACH: f32 = 12.0;
+
+pub(crate) struct Yard;
+
+#[derive(Clone, Debug, Default, Delta)]
+pub(crate) struct Thing {
+    #[delta(step = 0.01, velocity = velocity)]
+    pub(crate) position: [f32; 2],
+    #[delta(step = 0.1)]
+    pub(crate) velocity: [f32; 2],
+    /// The ticks for which it goes on by itself.
+    pub(crate) fuel: u8,
+    pub(crate) paint: i32,
+    #[delta(owner_only)]
+    pub(crate) secret: i32,
+    /// Makes some states too large for a packet. It has no classic form.
+    #[delta(bytes)]
+    pub(crate) cargo: Vec<u8>,
+}
+
+#[derive(Clone, Debug, Default, Delta)]
+pub(crate) struct Steering {
+    #[delta(step = 0.01, range = -1.0..=1.0)]
+    pub(crate) direction: [f32; 2],
+    pub(crate) fire: bool,
+}
+
+/// A command, a reply or a push, whose padding lets it span segments.
+#[derive(Clone, Debug, Delta)]
+pub(crate) struct Letter {
+    pub(crate) number: u32,
+    #[delta(bytes)]
+    pub(crate) padding: Vec<u8>,
+}
+
+impl Thing {
+    fn advance(&mut self, dt: f32) {
+        for (place, speed) in self.position.iter_mut().zip(self.velocity) {
+            *place = (*place + speed * dt).clamp(-REACH, REACH);
+        }
+    }
+}
+
+impl Game for Yard {
+    type Input = Steering;
+    type Entity = Thing;
+    type Global = u32;
+    type Event = u32;
+    type Command = Letter;
+    type Reply = Letter;
+    type Push = Letter;
+    type JoinData = ();
+
+    fn step(&self, thing: &mut Thing, input: &Steering, context: &mut StepContext<'_, Self>) {
+        thing.velocity = input.direction.map(|axis| axis * 6.0);
+        thing.advance(context.dt());
+        if input.fire {
+            thing.secret += 1;
+            context.spawn(Thing {
+                position: thing.position,
+                velocity: [9.0, 2.0],
+                secret: thing.secret,
+                ..Thing::default()
+            });
+        }
+    }
+
+    fn step_spawned(&self, shot: &mut Thing, context: &mut StepContext<'_, Self>) {
+        shot.advance(context.dt());
+        shot.paint += 1;
+        if shot.paint >= 12 {
+            context.despawn();
+        }
+    }
+
+    fn position(thing: &Thing) -> Option<[f32; 3]> {
+        Some([thing.position[0], thing.position[1], 0.0])
+    }
+
+    fn take_actions(from: &mut Steering, into: &mut Steering) {
+        into.fire |= std::mem::take(&mut from.fire);
+    }
+}
+
+/// Asserts that commands run once and in order, and unreliable messages at most once.
+#[derive(Default)]
+pub(crate) struct Groundskeeper {
+    last_command: BTreeMap<String, u32>,
+    messages: BTreeMap<String, BTreeSet<u32>>,
+}
+
+impl Rules<Yard> for Groundskeeper {
+    fn join(&mut self, world: &mut World<Yard>, player: PlayerId, (): &()) -> Result<(), Refusal> {
+        world.spawn_for(player, Thing::default());
+        Ok(())
+    }
+
+    fn tick(&mut self, world: &mut World<Yard>) {
+        let dt = world.tick_rate().dt();
+        let drifting = world.iter().filter(|(_, thing)| thing.fuel > 0);
+        for id in drifting.map(|(id, _)| id).collect::<Vec<_>>() {
+            let thing = world.get_mut(id).unwrap();
+            thing.fuel -= 1;
+            thing.advance(dt);
+        }
+    }
+
+    fn command(
+        &mut self,
+        world: &mut World<Yard>,
+        player: PlayerId,
+        letter: Letter,
+    ) -> Result<Letter, Refusal> {
+        let (user, number) = (world.player(player).unwrap().user_id(), letter.number);
+        let last = self.last_command.insert(user.to_owned(), number);
+        assert!(last < Some(number), "command {number} ran after {last:?}");
+        match number % 7 {
+            0 => Err(Refusal::new("unlucky")),
+            _ => Ok(letter),
+        }
+    }
+
+    fn message(&mut self, world: &mut World<Yard>, player: PlayerId, letter: Letter) {
+        let user = world.player(player).unwrap().user_id();
+        let seen = self.messages.entry(user.to_owned()).or_default();
+        assert!(seen.insert(letter.number), "a message arrived twice");
+        if seen.len() > 64 {
+            seen.pop_first();
+        }
+    }
+}
+
+impl ClassicAdapter<Yard> for Yard {
+    fn write_entity(&self, thing: &Thing, view: View, record: &mut EntityRecord) -> bool {
+        record.position[..2].copy_from_slice(&thing.position);
+        record.velocity[..2].copy_from_slice(&thing.velocity);
+        record.hp = thing.paint;
+        record.max_hp = if view == View::Public {
+            0
+        } else {
+            thing.secret
+        };
+        true
+    }
+
+    fn read_entity(&self, record: &EntityRecord) -> Option<Thing> {
+        Some(Thing {
+            position: [record.position[0], record.position[1]],
+            velocity: [record.velocity[0], record.velocity[1]],
+            paint: record.hp,
+            secret: record.max_hp,
+            ..Thing::default()
+        })
+    }
+
+    fn write_input(&self, input: &Steering) -> InputRecord {
+        let mut record = InputRecord::default();
+        (record.direction, record.jump) = (input.direction, input.fire);
+        record
+    }
+
+    fn read_input(&self, record: &InputRecord, _: &Steering) -> Steering {
+        Steering {
+            direction: record.direction,
+            fire: record.jump,
+        }
+    }
+
+    fn write_event(&self, number: &u32) -> Option<EventRecord> {
+        let mut record = EventRecord::default();
+        (record.kind, record.ability) = (GameEventType::Damage, *number);
+        Some(record)
+    }
+
+    fn read_event(&self, record: &EventRecord) -> Option<u32> {
+        Some(record.ability)
+    }
+
+    fn write_command(&self, letter: &Letter, _: &dyn EntityNames) -> Option<(u32, Vec<u8>)> {
+        Some((1, tickwire_delta::encode(letter)))
+    }
+
+    fn read_command(&self, _: u32, bytes: &[u8], _: &mut dyn EntityNames) -> Read {
+        Ok(tickwire_delta::decode(bytes).unwrap())
+    }
+
+    fn write_reply(&self, letter: &Letter, _: &dyn EntityNames) -> Vec<u8> {
+        tickwire_delta::encode(letter)
+    }
+
+    fn read_reply(&self, opcode: u32, bytes: &[u8], names: &mut dyn EntityNames) -> Read {
+        self.read_command(opcode, bytes, names)
+    }
+
+    fn write_push(&self, letter: &Letter, _: &dyn EntityNames) -> Option<(u32, Vec<u8>)> {
+        Some((100, tickwire_delta::encode(letter)))
+    }
+
+    fn read_push(&self, opcode: u32, bytes: &[u8], names: &mut dyn EntityNames) -> Read {
+        self.read_command(opcode, bytes, names)
+    }
+}
+
+type Read = Result<Letter, PayloadError>;
