@@ -67,6 +67,7 @@ impl Link {
         let received = lane.receive(now, packet, cap, &mut self.rtt, || self.role.admit(now))?;
         // The lane's keys take this end's hello, so the peer has heard that.
         self.stream.mark_proven();
+        self.stream.finish_switch(now);
         if let Some(segments) = received.segments {
             self.handle_segments(now, segments)?;
         }

@@ -147,6 +147,7 @@ impl Link {
         if self.lane.is_none() {
             let lane = self.lane.insert(Lane::new(id, sealer, opener));
             lane.skip_packets(self.config.packets_before);
+            self.stream.begin_switch(!self.sends_on_lane());
             // A client's first probe is due at once.
             self.liveness.last_probe = None;
             self.has_work = true;
@@ -199,6 +200,7 @@ impl Link {
     pub fn close(&mut self) {
         if matches!(self.state, State::Open) {
             self.state = State::Closing(None);
+            self.stream.stop_holding_back();
             self.has_work = true;
         }
     }

@@ -95,6 +95,21 @@ impl Engine {
         }
     }
 
+    /// Drops the segments held among the `span` numbers from `next`. The crate has no call for
+    /// that, so the holes are filled, everything is read, and the numbering moves back.
+    pub(super) fn drop_held(&mut self, now: Instant, span: u32, next: u32, peer_window: u16) {
+        for offset in 0..span {
+            let header = Header {
+                number: next.wrapping_add(offset).wrapping_sub(self.receive_base),
+                ..Batch::header(self, Command::Push, peer_window, self.send_base)
+            };
+            let mut batch = Batch::new();
+            batch.append(&header, &[]);
+            self.input(now, &batch, |_| {});
+        }
+        self.receive_base = self.receive_base.wrapping_sub(span);
+    }
+
     /// Names each segment to send now by number and length, and says when to call again if any
     /// stays in flight.
     pub(super) fn flush(&mut self, now: Instant, mut due: impl FnMut(u32, usize)) -> Instant {

@@ -50,6 +50,12 @@ impl Inbound {
         self.held != 0
     }
 
+    /// Forgets the held segments, and says over how many numbers from `next` they were spread.
+    pub(super) fn drop_held(&mut self) -> u32 {
+        self.owed.retain(|ack| distance(ack.number, self.next) < 0);
+        u128::BITS - std::mem::take(&mut self.held).leading_zeros()
+    }
+
     pub(super) fn on_push(&mut self, push: &Header) -> Arrival {
         let offset = distance(push.number, self.next);
         if offset >= i32::from(self.window) {

@@ -37,6 +37,10 @@ pub(crate) struct Stream {
     resends: u64,
     /// Until the peer has shown that it hears this end, the most bytes in flight.
     unproven: Option<usize>,
+    /// The stream is moving into the lane, and takes bare segments only in their turn.
+    switching: bool,
+    /// While writes are held back: how many bytes those are.
+    held_back: Option<usize>,
 }
 
 /// The most bytes of segments sent in one datagram.
@@ -87,6 +91,8 @@ impl Stream {
             exhausted: false,
             resends: 0,
             unproven: None,
+            switching: false,
+            held_back: None,
         }
     }
 
@@ -103,9 +109,31 @@ impl Stream {
         self.written |= self.unproven.take().is_some();
     }
 
+    /// With `hold_back`, what is written next waits until the peer has been heard from, since it
+    /// would drop segments that overtook its keys.
+    pub(crate) fn begin_switch(&mut self, hold_back: bool) {
+        (self.switching, self.held_back) = (true, hold_back.then_some(0));
+    }
+
+    pub(crate) fn stop_holding_back(&mut self) {
+        self.written |= self.held_back.take().is_some();
+    }
+
+    /// Segments are authenticated from here on. Those that came earlier and are still waiting for
+    /// their turn were not, and no honest peer has sent any, so they are dropped.
+    pub(crate) fn finish_switch(&mut self, now: Instant) {
+        if std::mem::take(&mut self.switching) && !self.exhausted {
+            self.stop_holding_back();
+            let span = self.inbound.drop_held();
+            self.engine
+                .drop_held(now, span, self.inbound.next, self.peer_window);
+        }
+    }
+
     /// Queues bytes. The caller bounds them by [`backlog`](Self::backlog).
     pub(crate) fn write(&mut self, bytes: &[u8]) {
         self.outbound.write(bytes);
+        self.held_back = self.held_back.map(|waiting| waiting + bytes.len());
         self.written = true;
     }
 
@@ -172,8 +200,11 @@ impl Stream {
             }
             self.peer_window = header.window;
             match header.command {
+                Command::Push
+                    if self.switching && distance(header.number, self.inbound.next) > 0 => {}
                 Command::Push => match self.inbound.on_push(header) {
                     Arrival::New => {
+                        self.stop_holding_back();
                         batch.push(&self.engine, &segment, una);
                         continue;
                     }
@@ -278,7 +309,8 @@ impl Stream {
         }
         // A worn engine gets nothing new, so that it runs empty within a round trip.
         if !self.engine.is_worn(now) || self.inbound.holds_segments() {
-            let limit = self.unproven.unwrap_or(usize::MAX);
+            let sendable = self.backlog() - self.held_back.unwrap_or(0);
+            let limit = self.unproven.unwrap_or(usize::MAX).min(sendable);
             self.outbound.offer(limit, |bytes| self.engine.send(bytes));
         }
         let engine_at = self
