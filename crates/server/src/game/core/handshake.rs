@@ -3,6 +3,9 @@
 //! A stock client is seated as soon as its token is good. One that confirms is seated only when
 //! that sealed frame opens, and if its token is bound to its key, the token is spent only then:
 //! whoever copied it off the wire can do nothing with it.
+//!
+//! A datagram can arrive long after its client has given up and joined again. So a stock client
+//! puts out a live session only once it has answered, and no link puts out a younger one.
 
 use std::time::Instant;
 
@@ -164,13 +167,10 @@ impl<G: Game> ServerCore<G> {
         }
 
         let confirms = bound || (self.config.sealed && terms.answer.is_some());
-        let player = if confirms {
-            None
-        } else {
-            Some(
-                self.seat(id, &pass, &G::JoinData::default())
-                    .map_err(Denial::ByRules)?,
-            )
+        let takes_over = self.config.sealed && self.roster.link_of(&pass.user_id).is_some();
+        let player = match confirms || takes_over {
+            true => None,
+            false => Some(self.admit(id, &pass, &G::JoinData::default())?),
         };
         let reply = JoinTokenResponse {
             ok: true,
@@ -196,7 +196,7 @@ impl<G: Game> ServerCore<G> {
     fn handle_hello(
         &mut self,
         id: LinkId,
-        applicant: &Applicant,
+        applicant: &mut Applicant,
         envelope: &Envelope<'_>,
     ) -> Result<bool, Denial> {
         let hello =
@@ -229,6 +229,9 @@ impl<G: Game> ServerCore<G> {
             let (sealer, opener) = keys.lane.derive(&offer.key_context(answer));
             link.start_lane(sealer, opener, ConnectionId(answer.connection_id));
         }
+        if !applicant.confirms && applicant.player.is_none() {
+            applicant.player = Some(self.admit(id, pass, &G::JoinData::default())?);
+        }
         Ok(!applicant.confirms)
     }
 
@@ -252,11 +255,7 @@ impl<G: Game> ServerCore<G> {
         if !applicant.spent {
             self.tokens.spend(&applicant.pass, self.wall())?;
         }
-        if !self.roster.has_room_for(&applicant.pass.user_id) {
-            return Err(join::SERVER_IS_FULL.into());
-        }
-        let player = self.seat(id, &applicant.pass, &data);
-        applicant.player = Some(player.map_err(Denial::ByRules)?);
+        applicant.player = Some(self.admit(id, &applicant.pass, &data)?);
         let welcome = JoinWelcome {
             tick: self.world().tick().0,
             snapshot_interval: self.config.snapshot_interval(),
@@ -267,6 +266,16 @@ impl<G: Game> ServerCore<G> {
         };
         self.tell(id, Encoding::Protobuf, &welcome);
         Ok(true)
+    }
+
+    fn admit(&mut self, id: LinkId, pass: &Pass, data: &G::JoinData) -> Result<PlayerId, Denial> {
+        if self.roster.link_of(&pass.user_id) > Some(id) {
+            return Err(reason::DUPLICATE_LOGIN.into());
+        }
+        if !self.roster.has_room_for(&pass.user_id) {
+            return Err(join::SERVER_IS_FULL.into());
+        }
+        self.seat(id, pass, data).map_err(Denial::ByRules)
     }
 
     fn begin_session(&mut self, id: LinkId, handshake: Handshake<G>) {
