@@ -20,6 +20,9 @@ use crate::{InputReport, SceneConfig, SceneStats};
 const JUMP_FORWARD: f64 = 0.15;
 /// The predicted clock jumps back when it is this many seconds ahead. The render clock never does.
 const JUMP_BACK: f64 = 0.5;
+/// The most seconds that stamped inputs are sent early. A server refuses, and so does not report
+/// on, one that is a second early, so a lead that went that far would never be corrected.
+const MAX_BUFFER: f64 = 0.5;
 /// The fraction by which a fitted rate is taken to be wrong.
 const FITTED_RATE_DOUBT: f64 = 0.002;
 
@@ -149,7 +152,8 @@ impl Clocks {
             _ => {
                 let batch = config.input_interval.as_secs_f64() * rate;
                 let latest = self.arrivals.latest(now, rate).filter(|_| measured);
-                latest.unwrap_or(guess + batch + arrivals::CAUTION * rate)
+                let latest = latest.unwrap_or(guess + batch + arrivals::CAUTION * rate);
+                latest.min(guess + batch + MAX_BUFFER * rate)
             }
         };
         let max_lead = f64::from(config.max_replay_ticks) * 0.75;

@@ -137,6 +137,19 @@ fn a_new_route_is_followed() {
 }
 
 #[test]
+fn a_spell_of_very_late_inputs_does_not_leave_the_clock_too_early_for_good() {
+    let mut pair = Pair::warm(Setup::near(Stamped), circle);
+    pair.setup.latency = 0.7;
+    pair.play(4.0, circle);
+    pair.setup.latency = 0.01;
+    pair.play(3.0, circle);
+    let before = pair.queue.stats();
+    pair.play(1.0, circle);
+    let inputs = pair.queue.stats().since(&before);
+    assert!(inputs.used > 50 && inputs.dropped == 0, "{inputs:?}");
+}
+
+#[test]
 fn play_goes_on_after_the_server_drops_two_seconds() {
     for timing in BOTH {
         let mut pair = Pair::warm(Setup::near(timing), circle);
