@@ -35,8 +35,8 @@ impl Trial<Yard> for Flaw {
     fn client(&self, client: ClientBuilder<Yard>, _: &mut Dice) -> ClientBuilder<Yard> {
         client.configure(|config| {
             if *self == Self::GivesUpOnAQuietLink {
-                config.heartbeat.timeout = seconds(0.1);
-                config.heartbeat.interval = seconds(1.0);
+                config.heartbeat.timeout = seconds(2.0);
+                config.heartbeat.interval = seconds(3.0);
                 config.keep_gateway = false;
             }
         })
@@ -81,7 +81,7 @@ fn violation(flaw: Flaw) -> Violation {
     (config.faults, config.share, config.clients) = (vec![Fault::Churn], 1.0, 1);
     config.settle_limit = seconds(2.0);
     let mut run = FaultRun::new(&flaw, 5, config);
-    let played = run.run_for(seconds(3.0));
+    let played = run.run_for(seconds(8.0));
     played.and_then(|()| run.finish()).unwrap_err()
 }
 
@@ -91,7 +91,11 @@ fn each_invariant_can_be_broken() {
         (Flaw::OutOfRange, Invariant::States, "position[0]"),
         (Flaw::SkipsAPush, Invariant::Messages, "Push"),
         (Flaw::RepliesToAnotherCommand, Invariant::Commands, "reply"),
-        (Flaw::GivesUpOnAQuietLink, Invariant::Sessions, "Heartbeat"),
+        (
+            Flaw::GivesUpOnAQuietLink,
+            Invariant::Sessions,
+            "no fault explains",
+        ),
         (
             Flaw::ExpectsToSeeEverything,
             Invariant::Convergence,

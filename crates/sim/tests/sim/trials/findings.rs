@@ -1,5 +1,7 @@
 //! What fault runs have found, each as a plain test.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use tickwire_client::{ClientBuilder, DevAuth, Event, State};
@@ -7,7 +9,7 @@ use tickwire_replica::Audience;
 use tickwire_sim::{ClientId, Direction, Fate, ServerId, Simulation};
 
 use super::setup::YardTrial;
-use super::yard::Yard;
+use super::yard::{Letter, Yard};
 use crate::{link, seconds};
 
 /// A server, and a client that is about to log in.
@@ -30,7 +32,10 @@ fn events(sim: &mut Simulation<Yard>, client: ClientId) -> Vec<Event<Yard>> {
 fn a_stock_client_gets_the_events_from_before_it_has_sealed() {
     let (mut sim, server, client) = joining(false);
     assert!(sim.run_until(seconds(5.0), |sim| sim.server(server).stats().players == 1));
-    sim.server_mut(server).world_mut().emit(7, Audience::All);
+    sim.server_mut(server)
+        .world_mut()
+        .emit(7, Audience::All)
+        .unwrap();
     sim.run_for(seconds(1.0));
     let events = events(&mut sim, client);
     let heard: Vec<_> = events.iter().filter_map(Event::game_event).collect();
@@ -50,4 +55,64 @@ fn a_join_reply_that_was_altered_does_not_set_the_terms() {
     assert!(sim.run_until(seconds(5.0), |sim| sim.client(client).state()
         == State::InWorld));
     assert_eq!(sim.client(client).join_info().unwrap().user_id, "ann");
+}
+
+#[test]
+fn a_bare_segment_from_the_handshake_cannot_end_a_lane_session() {
+    const PUSH: u8 = 81;
+    for direction in [Direction::Up, Direction::Down] {
+        let (mut sim, server, client) = joining(true);
+        let mut is_first = true;
+        // One hello gets the number of a later segment. It is sent again, so the join goes through.
+        sim.set_filter(move |datagram| {
+            let mut headers = datagram.bytes.chunks_exact_mut(24);
+            let hello = headers.find(|head| head[4] == PUSH && head[12..16] == [1, 0, 0, 0]);
+            if let Some(header) = hello.filter(|_| datagram.direction == direction && is_first) {
+                (header[12], is_first) = (9, false);
+            }
+            Fate::Pass
+        });
+        assert!(sim.run_until(seconds(5.0), |sim| sim.client(client).state()
+            == State::InWorld));
+        for number in 1..20 {
+            let padding = Vec::new();
+            let letter = Letter { number, padding };
+            sim.client_mut(client).command(&letter).unwrap();
+            sim.run_for(seconds(0.3));
+        }
+        assert_eq!(sim.server(server).stats().commands_run, 19);
+        assert_eq!(sim.client(client).stats().joins, 1);
+    }
+}
+
+#[test]
+fn the_late_datagrams_of_an_abandoned_join_do_not_put_out_the_next_session() {
+    // A stock client's token, and a lane client's confirmation.
+    for (lane, first_held) in [(false, 0), (true, 0b1000_0000)] {
+        let (mut sim, server, client) = joining(lane);
+        let held = Rc::new(RefCell::new(Vec::new()));
+        let holder = Rc::clone(&held);
+        sim.set_filter(move |datagram| {
+            if datagram.direction == Direction::Down || datagram.bytes[4] < first_held {
+                return Fate::Pass;
+            }
+            holder.borrow_mut().push(datagram.bytes.clone());
+            Fate::Drop
+        });
+        assert!(sim.run_until(seconds(5.0), |_| held.borrow().len() > 1));
+        let old_address = sim.client_address(client);
+        sim.client_mut(client).reconnect();
+        assert!(sim.run_until(seconds(5.0), |sim| sim.client_address(client)
+            != old_address));
+        sim.set_filter(|_| Fate::Pass);
+        assert!(sim.run_until(seconds(2.0), |sim| sim.client(client).state()
+            == State::InWorld));
+
+        for datagram in held.borrow().iter() {
+            sim.inject(server, old_address, datagram);
+        }
+        sim.run_for(seconds(1.0));
+        assert_eq!(sim.client(client).state(), State::InWorld);
+        assert_eq!(sim.server(server).stats().joins, 1);
+    }
 }

@@ -190,7 +190,7 @@ impl ClassicAdapter<Yard> for Yard {
     }
 
     fn write_command(&self, letter: &Letter, _: &dyn EntityNames) -> Option<(u32, Vec<u8>)> {
-        Some((1, tickwire_delta::encode(letter)))
+        Some((1, tickwire_delta::encode(letter).unwrap()))
     }
 
     fn read_command(&self, _: u32, bytes: &[u8], _: &mut dyn EntityNames) -> Read {
@@ -198,7 +198,7 @@ impl ClassicAdapter<Yard> for Yard {
     }
 
     fn write_reply(&self, letter: &Letter, _: &dyn EntityNames) -> Vec<u8> {
-        tickwire_delta::encode(letter)
+        tickwire_delta::encode(letter).unwrap()
     }
 
     fn read_reply(&self, opcode: u32, bytes: &[u8], names: &mut dyn EntityNames) -> Read {
@@ -206,7 +206,7 @@ impl ClassicAdapter<Yard> for Yard {
     }
 
     fn write_push(&self, letter: &Letter, _: &dyn EntityNames) -> Option<(u32, Vec<u8>)> {
-        Some((100, tickwire_delta::encode(letter)))
+        Some((100, tickwire_delta::encode(letter).unwrap()))
     }
 
     fn read_push(&self, opcode: u32, bytes: &[u8], names: &mut dyn EntityNames) -> Read {
