@@ -62,27 +62,6 @@ impl<G: Game> Client<G> {
         self.update_inspecting(now, |_| {});
     }
 
-    /// As [`update_at`](Self::update_at), and shows `inspect` each update as it was decoded: for
-    /// recording, or for checking against the server.
-    pub fn update_inspecting(&mut self, now: Instant, inspect: impl FnMut(&Update<G>)) {
-        self.virtual_now = self.virtual_now.map(|then| then.max(now));
-        self.receive(inspect);
-        let join = self.view.joins();
-        let Some(scene) = self.view.scene_mut() else {
-            return;
-        };
-        scene.advance(now);
-        self.inputs
-            .extend(std::iter::from_fn(|| scene.poll_input()));
-        self.view.collect_scene_events();
-        if !self.inputs.is_empty() {
-            let now = self.now();
-            let inputs = self.inputs.drain(..);
-            self.session
-                .act(now, |session| session.send_inputs(join, inputs));
-        }
-    }
-
     /// The next thing that happened.
     pub fn poll_event(&mut self) -> Option<Event<G>> {
         self.view.poll_event()
@@ -170,11 +149,6 @@ impl<G: Game> Client<G> {
         Ok(())
     }
 
-    /// Asks a classic server for a keyframe. The client does so by itself when it needs one.
-    pub fn resync(&mut self) {
-        self.act(Session::resync);
-    }
-
     /// What the client is doing, as of the latest update.
     pub fn state(&self) -> State {
         self.view.state()
@@ -185,16 +159,46 @@ impl<G: Game> Client<G> {
         self.view.join_info()
     }
 
-    /// The string id by which a classic server knows an entity.
-    pub fn classic_name(&self, id: NetId) -> Option<String> {
-        self.session.lock().classic_name(id).map(str::to_owned)
-    }
-
     /// Measurements and counters. Print it for a one-line health report.
     pub fn stats(&self) -> ClientStats {
         let mut stats = self.session.lock().stats();
         self.view.fill_in(&mut stats);
         stats
+    }
+}
+
+/// For tools, and for classic mode.
+impl<G: Game> Client<G> {
+    /// As [`update_at`](Self::update_at), and shows `inspect` each update as it was decoded: for
+    /// recording, or for checking against the server. Those that are still waiting when
+    /// [`connect`](Self::connect), [`transfer`](Self::transfer) or the like is called are not shown.
+    pub fn update_inspecting(&mut self, now: Instant, inspect: impl FnMut(&Update<G>)) {
+        self.virtual_now = self.virtual_now.map(|then| then.max(now));
+        self.receive(inspect);
+        let join = self.view.joins();
+        let Some(scene) = self.view.scene_mut() else {
+            return;
+        };
+        scene.advance(now);
+        self.inputs
+            .extend(std::iter::from_fn(|| scene.poll_input()));
+        self.view.collect_scene_events();
+        if !self.inputs.is_empty() {
+            let now = self.now();
+            let inputs = self.inputs.drain(..);
+            self.session
+                .act(now, |session| session.send_inputs(join, inputs));
+        }
+    }
+
+    /// Asks a classic server for a keyframe. The client does so by itself when it needs one.
+    pub fn resync(&mut self) {
+        self.act(Session::resync);
+    }
+
+    /// The string id by which a classic server knows an entity.
+    pub fn classic_name(&self, id: NetId) -> Option<String> {
+        self.session.lock().classic_name(id).map(str::to_owned)
     }
 
     fn receive(&mut self, mut inspect: impl FnMut(&Update<G>)) {

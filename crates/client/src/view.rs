@@ -150,9 +150,7 @@ impl<G: Game> View<G> {
         let (game, timing) = (Arc::clone(&self.game), info.mode.input_timing());
         let mut scene = Scene::new(game, timing, info.tick_rate, self.config.clone());
         if let Some(adapter) = self.adapter.clone().filter(|_| info.mode == Mode::Classic) {
-            scene.set_overlay(Arc::new(move |predicted, received| {
-                adapter.overlay(predicted, received);
-            }));
+            scene.set_overlay(move |predicted, received| adapter.overlay(predicted, received));
         }
         scene.set_input(self.held.clone());
         self.session = Some((info, scene));

@@ -56,11 +56,14 @@ impl SpawnKey {
     /// so it need not travel with the input. `None` from [`Self::PER_TICK`] on.
     pub fn for_step(tick: Tick, ordinal: usize) -> Option<Self> {
         const TICKS: u64 = u32::MAX as u64 / SpawnKey::PER_TICK as u64;
-        if ordinal >= Self::PER_TICK {
-            return None;
-        }
         let first = (tick.0 % TICKS) * Self::PER_TICK as u64 + 1;
-        Self::new((first + ordinal as u64) as u32)
+        Self::new(first as u32)?.later(ordinal)
+    }
+
+    /// The key of a tick's `ordinal`th spawn, if this is the key of its first.
+    pub fn later(self, ordinal: usize) -> Option<Self> {
+        let ordinal = (ordinal < Self::PER_TICK).then_some(ordinal as u32)?;
+        self.0.checked_add(ordinal).map(Self)
     }
 
     /// The number on the wire.

@@ -1,5 +1,4 @@
 use std::collections::VecDeque;
-use std::sync::Arc;
 
 use tickwire_delta::{Delta, View};
 use tickwire_game::{Game, NetId, Tick};
@@ -12,10 +11,9 @@ use crate::stepper::Stepper;
 use crate::track::Track;
 use crate::{Divergence, SceneStats};
 
-/// Copies what a server sent (the second argument) into the prediction for the same tick (the
-/// first), for a protocol that leaves some predicted fields out.
-pub type Overlay<G> =
-    Arc<dyn Fn(&mut <G as Game>::Entity, &<G as Game>::Entity) + Send + Sync + 'static>;
+/// See [`Scene::set_overlay`](crate::Scene::set_overlay).
+pub(crate) type Overlay<G> =
+    Box<dyn Fn(&mut <G as Game>::Entity, &<G as Game>::Entity) + Send + Sync + 'static>;
 
 /// One controlled entity, predicted.
 pub(crate) struct Body<G: Game> {

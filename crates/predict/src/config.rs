@@ -43,6 +43,7 @@ pub struct SceneConfig {
     /// How many entities are tracked. Further ones are ignored and counted. Default: 65,536.
     pub max_entities: usize,
     /// The parts of clock steering.
+    #[doc(hidden)]
     pub steering: SteeringConfig,
 }
 
@@ -71,6 +72,7 @@ impl Default for SceneConfig {
 
 /// Switches for the parts of clock steering. All are on by default, and a game has no reason to
 /// turn one off: they exist so that a test can show what each part prevents.
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SteeringConfig {

@@ -45,6 +45,9 @@ pub struct Drawn<E> {
     pub state: E,
     /// This client's input moves it.
     pub controlled: bool,
+    /// Set if this client's input spawned it. It stays the same when the server's copy takes over
+    /// from the predicted one, and `id` does not.
+    pub spawn_key: Option<SpawnKey>,
 }
 
 /// Names something drawn.
@@ -55,6 +58,16 @@ pub enum DrawnId {
     Server(NetId),
     /// A predicted spawn that the server has not named yet.
     Predicted(SpawnKey),
+}
+
+impl DrawnId {
+    /// The server's id, if it has given one.
+    pub fn net_id(self) -> Option<NetId> {
+        match self {
+            Self::Server(id) => Some(id),
+            Self::Predicted(_) => None,
+        }
+    }
 }
 
 /// Events waiting for the game.

@@ -20,10 +20,9 @@ mod stepper;
 mod timeline;
 mod track;
 
-pub use body::Overlay;
 pub use config::{SceneConfig, SteeringConfig};
 pub use event::{Drawn, DrawnId, SceneEvent};
 pub use report::InputReport;
 pub use scene::Scene;
-pub use server::{History, InputQueue, InputStats, spawn_key};
+pub use server::{History, InputQueue, InputStats};
 pub use stats::{Divergence, SceneStats};

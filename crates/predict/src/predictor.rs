@@ -2,7 +2,7 @@ use tickwire_game::{
     Game, InputAck, InputTiming, NetId, SpawnKey, StampedInput, Tick, TickTime, TimedEvent,
 };
 
-use crate::body::{Body, Replay};
+use crate::body::{Body, Overlay, Replay};
 use crate::clock::Clocks;
 use crate::event::EventQueue;
 use crate::input_log::{HOLD, InputLog};
@@ -11,7 +11,7 @@ use crate::outbox::{Cadence, InputChange, Latch, Outbox};
 use crate::spawns::Spawns;
 use crate::state::{distance, has_actions, same};
 use crate::stepper::Stepper;
-use crate::{Overlay, SceneEvent, SceneStats};
+use crate::{SceneEvent, SceneStats};
 
 /// A change of input is sharp if it alters a step by more than this share of the step's length.
 const SHARP_CHANGE: f32 = 0.25;

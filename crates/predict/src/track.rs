@@ -2,7 +2,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use tickwire_delta::Delta;
-use tickwire_game::{EntityUpdate, Game, NetId, Tick, TickTime};
+use tickwire_game::{EntityUpdate, Game, NetId, SpawnKey, Tick, TickTime};
 
 use crate::fade::Fade;
 use crate::moment::Moment;
@@ -18,6 +18,7 @@ const SETTLE_FOR: Duration = Duration::from_millis(100);
 pub(crate) struct Track<G: Game> {
     pub(crate) id: NetId,
     pub(crate) controlled: bool,
+    pub(crate) spawn_key: Option<SpawnKey>,
     /// The game has been told that it appeared.
     pub(crate) visible: bool,
     /// The server has removed it, as of this tick, but render time has not got there.
@@ -41,6 +42,7 @@ impl<G: Game> Track<G> {
         Self {
             id: update.id,
             controlled: false,
+            spawn_key: update.spawn_key,
             visible: false,
             leaving: None,
             older: VecDeque::new(),
@@ -79,7 +81,7 @@ impl<G: Game> Track<G> {
         let was_guessing = render.is_some_and(|render| render > self.newest.tick.into());
         let teleported = update.teleports != self.newest.teleports;
         let drawn = (was_guessing && !teleported && self.visible).then(|| self.draw(moment));
-        self.resting = update.resting;
+        (self.resting, self.spawn_key) = (update.resting, update.spawn_key);
         self.append(update.into());
         if let Some(drawn) = drawn {
             self.continue_from(drawn, moment);

@@ -61,11 +61,8 @@ impl<G: Game> Movement<G> {
         self.controlled.extend(state.controlled.iter().copied());
         self.controlled.sort_unstable();
 
-        let tick = world.tick;
-        let mut keys = (0..SpawnKey::PER_TICK).map_while(|nth| match first_key {
-            Some(first) => SpawnKey::new(first.get().checked_add(nth as u32)?),
-            None => SpawnKey::for_step(tick, nth),
-        });
+        let first_key = first_key.or(SpawnKey::for_step(world.tick, 0));
+        let mut keys = (0..).map_while(|nth| first_key?.later(nth));
         for nth in 0..self.controlled.len() {
             let id = self.controlled[nth];
             self.step(world, id, |world, entity, context| {

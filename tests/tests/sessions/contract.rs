@@ -96,7 +96,7 @@ fn a_step_that_reads_the_game_the_global_state_and_other_entities_is_predicted_e
         .world_mut()
         .spawn(Thing::Wall { x: 12.25 });
     let (ann, id) = sailor(&mut sim, server, "Ann");
-    sim.set_link(ann, link(0.0)).unwrap();
+    sim.set_conditions(ann, link(0.0)).unwrap();
     sim.run_for(SECOND);
     sim.reset_measurements();
     push(&mut sim, ann, 0.77);
@@ -256,7 +256,7 @@ fn a_spectator_controls_nothing_and_has_a_viewpoint_of_its_own() {
 fn unreliable_messages_go_both_ways() {
     let (mut sim, server) = harbour();
     let (ann, _) = sailor(&mut sim, server, "Ann");
-    sim.set_link(ann, link(0.0)).unwrap();
+    sim.set_conditions(ann, link(0.0)).unwrap();
     sim.client_mut(ann)
         .command_unreliable(&Order::Wave)
         .unwrap();

@@ -197,7 +197,7 @@ fn a_server_that_crashes_and_restarts_gets_its_clients_back() {
 fn a_goodbye_is_delivered_through_heavy_loss() {
     for lane in [true, false] {
         let (mut sim, server, ann) = ann_walking(lane);
-        sim.set_link(ann, link(0.4)).unwrap();
+        sim.set_conditions(ann, link(0.4)).unwrap();
         sim.client_mut(ann).disconnect();
         sim.run_for(3 * SECOND);
         assert_eq!(sim.server(server).stats().world.players, 0);

@@ -15,12 +15,14 @@ impl<G: Game> Scene<G> {
             id: DrawnId::Server(track.id),
             state: self.draw(track),
             controlled: track.controlled,
+            spawn_key: track.spawn_key,
         });
         let spawns = self.predictor.spawns.unconfirmed(self.moment());
         named.chain(spawns.map(|(key, state)| Drawn {
             id: DrawnId::Predicted(key),
             state,
             controlled: false,
+            spawn_key: Some(key),
         }))
     }
 

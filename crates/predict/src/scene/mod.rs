@@ -14,7 +14,7 @@ use crate::predictor::{Frame, Predictor};
 use crate::remote::Remote;
 use crate::stepper::Stepper;
 use crate::timeline::Timeline;
-use crate::{Overlay, SceneConfig, SceneEvent, SceneStats};
+use crate::{SceneConfig, SceneEvent, SceneStats};
 
 /// A client's view of a game: its own entities predicted, and all others interpolated.
 ///
@@ -74,10 +74,14 @@ impl<G: Game> Scene<G> {
         }
     }
 
-    /// Says how to take over a received state of a controlled entity. Without an overlay, the
+    /// Has `overlay` copy a received state (its second argument) into the prediction for the same
+    /// tick (its first), for a protocol that leaves some predicted fields out. Without one, the
     /// received state replaces the prediction whole.
-    pub fn set_overlay(&mut self, overlay: Overlay<G>) {
-        self.predictor.overlay = Some(overlay);
+    pub fn set_overlay(
+        &mut self,
+        overlay: impl Fn(&mut G::Entity, &G::Entity) + Send + Sync + 'static,
+    ) {
+        self.predictor.overlay = Some(Box::new(overlay));
     }
 
     /// Gives the round-trip time, which sets the predicted clock until the server has said when

@@ -1,8 +1,6 @@
 use std::fmt;
 
-use tickwire_game::{
-    Game, InputAck, InputTiming, SpawnKey, StampedInput, Tick, TickRate, TickTime,
-};
+use tickwire_game::{Game, InputAck, InputTiming, StampedInput, Tick, TickRate, TickTime};
 
 use super::on_arrival::OnArrivalQueue;
 use super::stamped::StampedQueue;
@@ -80,15 +78,6 @@ impl<G: Game> InputQueue<G> {
         self.hold.input()
     }
 
-    /// Forgets what is held down and, for [`InputTiming::OnArrival`], drops what is waiting
-    /// without acknowledging it. This is how a stock server treats a dead player.
-    pub fn discard(&mut self) {
-        self.hold = Hold::new();
-        if let Waiting::OnArrival(queue) = &mut self.waiting {
-            queue.discard(&mut self.stats);
-        }
-    }
-
     /// The newest input accepted under [`InputTiming::OnArrival`], to send with each snapshot.
     pub fn ack(&self) -> Option<InputAck> {
         match &self.waiting {
@@ -117,16 +106,6 @@ impl<G: Game> fmt::Debug for InputQueue<G> {
         f.debug_struct("InputQueue")
             .field("stats", &self.stats)
             .finish_non_exhaustive()
-    }
-}
-
-/// The key of the `ordinal`th entity, counted from 0, that an input from [`InputQueue::take`]
-/// spawns. It equals the client's even if the input acted on another tick than predicted.
-pub fn spawn_key<I>(input: &StampedInput<I>, ordinal: usize) -> Option<SpawnKey> {
-    let by_tick = SpawnKey::for_step(input.tick, ordinal)?;
-    match input.spawn_key {
-        Some(first) => SpawnKey::new(first.get().wrapping_add(ordinal as u32)),
-        None => Some(by_tick),
     }
 }
 

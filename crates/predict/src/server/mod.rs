@@ -6,4 +6,4 @@ mod on_arrival;
 mod stamped;
 
 pub use history::History;
-pub use input_queue::{InputQueue, InputStats, spawn_key};
+pub use input_queue::{InputQueue, InputStats};

@@ -55,11 +55,6 @@ impl<G: Game> OnArrivalQueue<G> {
         Some(due)
     }
 
-    pub(super) fn discard(&mut self, stats: &mut InputStats) {
-        self.actions = 0;
-        stats.dropped += u64::from(self.merged.take().is_some());
-    }
-
     pub(super) fn ack(&self) -> Option<InputAck> {
         self.ack
     }

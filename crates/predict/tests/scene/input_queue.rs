@@ -1,6 +1,6 @@
 use tickwire_game::InputTiming::{self, OnArrival, Stamped};
 use tickwire_game::{InputAck, SpawnKey, StampedInput, Tick, TickRate, TickTime};
-use tickwire_predict::{InputQueue, spawn_key};
+use tickwire_predict::InputQueue;
 
 use crate::game::{Input, Yard};
 use crate::pair::BOTH;
@@ -80,7 +80,7 @@ fn a_late_action_does_not_swallow_a_punctual_one_and_both_keep_their_keys() {
     for (tick, stamp) in [(101, 100), (102, 101)] {
         let input = server.queue.take(Tick(tick));
         assert!(input.input.jump);
-        assert_eq!(spawn_key(&input, 1), SpawnKey::for_step(Tick(stamp), 1));
+        assert_eq!(input.key_of_spawn(1), SpawnKey::for_step(Tick(stamp), 1));
     }
     assert!(!server.queue.take(Tick(103)).input.jump);
 }
@@ -127,12 +127,4 @@ fn on_arrival_a_flood_of_actions_is_cut_off() {
     server.run();
     assert_eq!(server.queue.ack().unwrap().stamp, Tick(32));
     assert_eq!(server.queue.stats().dropped, 1);
-}
-
-#[test]
-fn a_discarded_input_is_not_acknowledged() {
-    let mut server = Server::new(OnArrival);
-    server.receive(1, 1.0, true);
-    server.queue.discard();
-    assert_eq!((server.run(), server.queue.ack()), ((0.0, false), None));
 }

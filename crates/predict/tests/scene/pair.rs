@@ -10,9 +10,7 @@ use tickwire_game::{
     EntityUpdate, Game, InputTiming, NetId, SpawnKey, StampedInput, StepContext, StepOutput, Tick,
     TickRate, TickTime, Update,
 };
-use tickwire_predict::{
-    InputQueue, InputReport, Scene, SceneConfig, SceneEvent, SceneStats, spawn_key,
-};
+use tickwire_predict::{InputQueue, InputReport, Scene, SceneConfig, SceneEvent, SceneStats};
 
 use crate::game::{Input, SPEED, Thing, World, Yard, distance};
 
@@ -199,7 +197,7 @@ impl Pair {
         for (ordinal, bullet) in output.spawned.drain(..).enumerate() {
             let id = NetId::new(self.world.0.len() as u32, 0);
             self.world.0.insert(id, bullet);
-            self.keys.insert(id, spawn_key(&input, ordinal));
+            self.keys.insert(id, input.key_of_spawn(ordinal));
         }
         for bullet in self.world.0.values_mut().skip(1) {
             Yard.step_spawned(

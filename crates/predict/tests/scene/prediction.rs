@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use tickwire_game::InputTiming::{OnArrival, Stamped};
 use tickwire_predict::{DrawnId, SceneEvent};
 
@@ -112,9 +110,9 @@ fn a_short_correction_glides_and_a_long_one_snaps() {
 fn an_overlay_keeps_the_fields_that_a_server_leaves_out() {
     let mut pair = Pair::new(Setup::near(OnArrival));
     pair.scene
-        .set_overlay(Arc::new(|predicted: &mut Thing, received: &Thing| {
+        .set_overlay(|predicted: &mut Thing, received: &Thing| {
             predicted.position = received.position;
-        }));
+        });
     pair.play(1.0, idle);
     *server_thing(&mut pair) = Thing {
         jumps: 7,
@@ -155,6 +153,7 @@ fn a_shot_is_drawn_at_once_and_handed_over_without_a_jump() {
         let (DrawnId::Predicted(key), DrawnId::Server(id)) = (first_id, bullet(&pair).0) else {
             panic!("not handed over");
         };
+        assert!(pair.scene.entities().any(|one| one.spawn_key == Some(key)));
         assert!(
             pair.events
                 .contains(&SceneEvent::SpawnConfirmed { key, id })

@@ -62,7 +62,7 @@ impl Measurements {
     }
 
     /// The figures as labelled text, for a table.
-    pub fn rows(&self) -> Vec<(&'static str, String)> {
+    pub(crate) fn rows(&self) -> Vec<(&'static str, String)> {
         let ms = |span: Duration| format!("{:.0} ms", span.as_secs_f64() * 1000.0);
         // Only a true zero is shown as one.
         let length = |value: f64| match value {

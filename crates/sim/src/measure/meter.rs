@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use tickwire_client::Client;
 use tickwire_delta::{Delta, View};
 use tickwire_game::{Game, NetId, Tick};
-use tickwire_predict::{DrawnId, InputStats, Scene, SceneStats};
+use tickwire_predict::{InputStats, Scene, SceneStats};
 use tickwire_replica::World;
 
 use super::ids::ServerIds;
@@ -257,7 +257,7 @@ impl<G: Game> Meter<G> {
         self.drawn.clear();
         let followed = scene.controlled().next();
         for entity in scene.entities() {
-            let (DrawnId::Server(id), Some(position)) = (entity.id, G::position(&entity.state))
+            let (Some(id), Some(position)) = (entity.id.net_id(), G::position(&entity.state))
             else {
                 continue;
             };

@@ -17,7 +17,7 @@ impl<G: Game> Simulation<G> {
     /// # Errors
     ///
     /// If `link` is out of range.
-    pub fn set_link(&mut self, client: ClientId, link: Conditions) -> Result<(), SimError> {
+    pub fn set_conditions(&mut self, client: ClientId, link: Conditions) -> Result<(), SimError> {
         self.set_one_way(client, Direction::Up, link)?;
         self.set_one_way(client, Direction::Down, link)
     }

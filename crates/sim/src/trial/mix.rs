@@ -98,7 +98,7 @@ impl<G: Game> FaultRun<'_, G> {
         self.sim.set_server_clock(Self::SERVER, 1.0)?;
         let clean = Conditions::from_round_trip(Duration::from_millis(40), Duration::ZERO, 0.0);
         for user in &self.users {
-            self.sim.set_link(user.client, clean)?;
+            self.sim.set_conditions(user.client, clean)?;
             self.sim.set_client_clock(user.client, 1.0)?;
             self.sim.set_frames(user.client, Frames::per_second(30))?;
             self.sim.resume_client(user.client);

@@ -144,7 +144,7 @@ fn settings_out_of_range_are_refused() {
     let mut impossible = link(0);
     impossible.loss = 2.0;
     assert!(matches!(
-        sim.set_link(client, impossible),
+        sim.set_conditions(client, impossible),
         Err(SimError::Conditions(_))
     ));
     assert!(sim.set_frames(client, Frames::per_second(0)).is_err());

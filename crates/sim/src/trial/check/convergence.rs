@@ -4,7 +4,6 @@ use rustc_hash::FxHashSet;
 use tickwire_client::Client;
 use tickwire_delta::{Delta, View};
 use tickwire_game::{Game, NetId};
-use tickwire_predict::DrawnId;
 use tickwire_replica::{PlayerId, World};
 
 use super::states::classic_form;
@@ -52,7 +51,7 @@ pub(in crate::trial) fn discrepancy<G: Game>(
 
     let mut drawn = FxHashSet::default();
     for entity in scene.entities() {
-        let DrawnId::Server(own_id) = entity.id else {
+        let Some(own_id) = entity.id.net_id() else {
             continue;
         };
         let id = server_id(own_id);
