@@ -97,7 +97,7 @@ impl Trial<Yard> for YardTrial {
 
     fn churn(&self, world: &mut World<Yard>, dice: &mut Dice) {
         let pick = dice.below(world.entity_count() + 6);
-        let Some(id) = world.iter().nth(pick).map(|(id, _)| id) else {
+        let Some(id) = world.entities().nth(pick).map(|(id, _)| id) else {
             world.spawn(Thing {
                 position: [0; 2].map(|_| dice.within(-REACH..REACH)),
                 paint: dice.below(1000) as i32,
@@ -110,12 +110,12 @@ impl Trial<Yard> for YardTrial {
         match (dice.below(12), player) {
             (0..5, _) => drop(world.despawn(id)),
             (5, _) => world.teleport(id).unwrap().position = [dice.within(-REACH..REACH), 0.0],
-            (6, _) => world.get_mut(id).unwrap().cargo = padding(dice),
+            (6, _) => world.entity_mut(id).unwrap().cargo = padding(dice),
             (7, _) => drop(world.set_owner(id, player)),
             (8, Some(player)) => drop(world.give_control(player, id)),
             (9, _) => *world.global_mut() += 1,
             _ => {
-                let thing = world.get_mut(id).unwrap();
+                let thing = world.entity_mut(id).unwrap();
                 thing.velocity = [0; 2].map(|_| dice.within(-8.0..8.0));
                 thing.fuel = dice.below(20) as u8;
                 thing.secret += 1;
@@ -125,8 +125,8 @@ impl Trial<Yard> for YardTrial {
 
     fn sees(&self, world: &World<Yard>, player: PlayerId, id: NetId) -> Option<bool> {
         // A player with no body looks from where its last one was.
-        let eye = world.get(*world.player(player)?.controlled().first()?)?;
-        let ([x, y], [eye_x, eye_y]) = (world.get(id)?.position, eye.position);
+        let eye = world.entity(*world.player(player)?.controlled().first()?)?;
+        let ([x, y], [eye_x, eye_y]) = (world.entity(id)?.position, eye.position);
         match (x - eye_x).hypot(y - eye_y) / SIGHT {
             _ if world.controller(id) == Some(player) => Some(true),
             ..0.999 => Some(true),

@@ -76,7 +76,7 @@ impl Play {
                     ..Thing::default()
                 });
             } else {
-                world.get_mut(self.idle).unwrap().paint = AWAKE;
+                world.entity_mut(self.idle).unwrap().paint = AWAKE;
             }
             for client in self.clients {
                 let client = sim.client_mut(client);

@@ -110,9 +110,9 @@ impl Rules<Yard> for Groundskeeper {
 
     fn tick(&mut self, world: &mut World<Yard>) {
         let dt = world.tick_rate().dt();
-        let drifting = world.iter().filter(|(_, thing)| thing.fuel > 0);
+        let drifting = world.entities().filter(|(_, thing)| thing.fuel > 0);
         for id in drifting.map(|(id, _)| id).collect::<Vec<_>>() {
-            let thing = world.get_mut(id).unwrap();
+            let thing = world.entity_mut(id).unwrap();
             thing.fuel -= 1;
             thing.advance(dt);
         }
@@ -133,7 +133,7 @@ impl Rules<Yard> for Groundskeeper {
         }
     }
 
-    fn message(&mut self, world: &mut World<Yard>, player: PlayerId, letter: Letter) {
+    fn unreliable_command(&mut self, world: &mut World<Yard>, player: PlayerId, letter: Letter) {
         let user = world.player(player).unwrap().user_id();
         let seen = self.messages.entry(user.to_owned()).or_default();
         assert!(seen.insert(letter.number), "a message arrived twice");
