@@ -199,19 +199,6 @@ impl<T: Delta> Clone for Baseline<T> {
     }
 }
 
-/// Equal baselines hold the same value and predict alike, so any later value is coded against
-/// them in the same bits. Receivers that hold equal ones can share one encoding.
-impl<T: Delta> PartialEq for Baseline<T> {
-    #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        self.view == other.view
-            && self.state.predicts_as(&other.state)
-            && self.state.same(&other.state)
-    }
-}
-
-impl<T: Delta> Eq for Baseline<T> {}
-
 impl<T: Delta> fmt::Debug for Baseline<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut out = f.debug_struct("Baseline");

@@ -43,7 +43,8 @@ pub mod __private {
     pub use crate::codec::attributes::{Plain, Predict, Span, Takes, Turn};
     pub use crate::codec::blob::Bytes;
     pub use crate::codec::context::{Decoder, Encoder, Guide, Probe};
-    pub use crate::codec::fields::{Fields, OwnerOnly, Stepped};
+    pub use crate::codec::fields::{Fields, Stepped};
+    pub use crate::codec::owner::{OwnerOnly, Place, Placement, is_large};
     pub use crate::codec::position::Vector;
     pub use crate::codec::rotation::Quaternions;
     #[cfg(feature = "serde")]

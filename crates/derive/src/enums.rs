@@ -96,14 +96,6 @@ pub(crate) fn define(variants: &[Variant], generics: &Generics) -> TokenStream {
                 }
             }
 
-            #[inline]
-            fn predicts_as(&self, __other: &Self) -> bool {
-                match (self, __other) {
-                    #((__State::#idents(__a), __State::#idents(__b)) => __a.predicts_as(__b),)*
-                    _ => false,
-                }
-            }
-
             fn write_whole<__P: __private::Probe>(&self, __out: &mut __private::Encoder<'_, __P>) {
                 match self {
                     #(__State::#idents(__state) => {

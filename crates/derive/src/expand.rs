@@ -129,7 +129,12 @@ fn variants(input: &DeriveInput) -> Result<Vec<Variant>> {
     let name = &input.ident;
     match &input.data {
         Data::Struct(data) => {
-            let record = Record::new(format_ident!("__State"), quote!(#name), &data.fields)?;
+            let record = Record::new(
+                format_ident!("__State"),
+                quote!(#name),
+                &data.fields,
+                &input.generics,
+            )?;
             Ok(vec![(name.clone(), record)])
         }
         Data::Enum(data) if data.variants.is_empty() => {
@@ -140,7 +145,12 @@ fn variants(input: &DeriveInput) -> Result<Vec<Variant>> {
             let variants = data.variants.iter().enumerate().map(|(index, variant)| {
                 refuse_on_variant(&variant.attrs)?;
                 let (ident, state) = (&variant.ident, format_ident!("__Variant{index}"));
-                let record = Record::new(state, quote!(#name::#ident), &variant.fields)?;
+                let record = Record::new(
+                    state,
+                    quote!(#name::#ident),
+                    &variant.fields,
+                    &input.generics,
+                )?;
                 Ok((ident.clone(), record))
             });
             variants.collect()

@@ -17,11 +17,19 @@ pub(crate) struct Field {
     pub(crate) slot: Ident,
     /// The type that carries its attributes.
     marker: Ident,
+    /// Its type has no parameters, so its size is a constant.
+    concrete: bool,
 }
 
 impl Field {
-    pub(crate) fn new(record: &Ident, index: usize, field: &syn::Field) -> Result<Self> {
+    pub(crate) fn new(
+        record: &Ident,
+        index: usize,
+        field: &syn::Field,
+        generics: &Generics,
+    ) -> Result<Self> {
         Ok(Self {
+            concrete: generics.params.is_empty(),
             index,
             member: field.ident.clone().map_or(index.into(), Member::Named),
             ty: field.ty.clone(),
@@ -78,7 +86,13 @@ impl Field {
             codec = quote!(__private::Stepped<#codec>);
         }
         if let Some(span) = attributes.span("owner_only") {
-            codec = quote_spanned!(span=> __private::OwnerOnly<#codec>);
+            let large = match self.concrete {
+                true => quote!({ __private::is_large::<#codec>() }),
+                false => quote!(false),
+            };
+            codec = quote_spanned! {span=>
+                __private::OwnerOnly<<__private::Placement<#large> as __private::Place>::Room<#codec>>
+            };
         }
         codec
     }

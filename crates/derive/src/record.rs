@@ -1,7 +1,7 @@
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Error, Fields, Ident, Result};
+use syn::{Error, Fields, Generics, Ident, Result};
 
 use crate::field::Field;
 
@@ -17,9 +17,14 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    pub(crate) fn new(state: Ident, path: TokenStream, fields: &Fields) -> Result<Self> {
+    pub(crate) fn new(
+        state: Ident,
+        path: TokenStream,
+        fields: &Fields,
+        generics: &Generics,
+    ) -> Result<Self> {
         let fields = fields.iter().enumerate();
-        let fields = fields.map(|(index, field)| Field::new(&state, index, field));
+        let fields = fields.map(|(index, field)| Field::new(&state, index, field, generics));
         let (skipped, mut sent): (Vec<_>, Vec<_>) = fields
             .collect::<Result<Vec<_>>>()?
             .into_iter()

@@ -72,11 +72,6 @@ impl Record {
                     true #(&& self.#slots.same(&__other.#slots))*
                 }
 
-                #[inline]
-                fn predicts_as(&self, __other: &Self) -> bool {
-                    true #(&& self.#flags == __other.#flags)* #(&& self.#slots.predicts_as(&__other.#slots))*
-                }
-
                 fn write_whole<__P: __private::Probe>(&self, __out: &mut __private::Encoder<'_, __P>) {
                     let _ = Self::SCHEMA;
                     #(

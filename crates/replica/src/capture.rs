@@ -13,7 +13,7 @@ use crate::{Cohort, PlayerId, World, WorldConfig};
 pub(crate) struct Capture<G: Game> {
     /// Its address tells realms apart.
     pub(crate) realm: Arc<()>,
-    pub(crate) cohort: Cohort,
+    cohort: Cohort,
     /// Counts captures from 1.
     pub(crate) number: u64,
     pub(crate) tick: Tick,
@@ -40,8 +40,9 @@ pub(crate) struct Captured<E: Delta> {
     owner: Option<PlayerId>,
     serial: Option<u64>,
     edits: u64,
-    /// What the owner gets, if there is one in this cohort.
-    private: Option<Box<Version<E>>>,
+    /// What the owner gets, if there is one in this cohort, and room for the next. A shared room
+    /// would lose the memory of owner-only fields whenever it held another kind of entity.
+    private: Option<Box<(Version<E>, Quantized<E>)>>,
     public: Version<E>,
 }
 
@@ -72,7 +73,7 @@ impl<G: Game> Capture<G> {
             event_spans: Vec::new(),
             event_bits: Spans::default(),
             global_edits: 0,
-            spare_entity: Quantized::default(),
+            spare_entity: Default::default(),
             spare_global: Quantized::default(),
         }
     }
@@ -122,7 +123,7 @@ impl<E: Delta> Captured<E> {
     /// What `player` gets of this entity.
     pub(crate) fn for_player(&self, player: PlayerId) -> (&Version<E>, Option<SpawnKey>) {
         match &self.private {
-            Some(private) if self.owner == Some(player) => (private, self.spawn_key),
+            Some(private) if self.owner == Some(player) => (&private.0, self.spawn_key),
             _ => (&self.public, None),
         }
     }
@@ -160,30 +161,32 @@ impl<E: Delta> Captured<E> {
         self.priority = record.priority;
         self.spawn_key = record.spawn_key;
 
-        let mut refresh = |version: &mut Version<E>, view: View, new: bool| {
-            let mut moved = mem::replace(&mut version.view, view) != view || new;
-            if moved || touched {
-                spare.set(&record.state, view);
-                moved |= *spare != version.value;
-                mem::swap(spare, &mut version.value);
-            }
-            let status = Status {
-                resting: !moved,
-                teleports: record.teleports,
+        let refresh =
+            |version: &mut Version<E>, spare: &mut Quantized<E>, view: View, new: bool| {
+                let mut moved = mem::replace(&mut version.view, view) != view || new;
+                if moved || touched {
+                    spare.set(&record.state, view);
+                    moved |= *spare != version.value;
+                    mem::swap(spare, &mut version.value);
+                }
+                let status = Status {
+                    resting: !moved,
+                    teleports: record.teleports,
+                };
+                if mem::replace(&mut version.status, status) != status || moved {
+                    version.changed = capture;
+                }
             };
-            if mem::replace(&mut version.status, status) != status || moved {
-                version.changed = capture;
-            }
-        };
-        refresh(&mut self.public, View::Public, new);
+        refresh(&mut self.public, spare, View::Public, new);
         if owner.is_some() {
             let view = if record.controlled {
                 View::Exact
             } else {
                 View::Owner
             };
-            let private = self.private.get_or_insert_with(|| Box::new(Version::new()));
-            refresh(private, view, new || new_owner);
+            let blank = || Box::new((Version::new(), Quantized::default()));
+            let (private, spare) = &mut **self.private.get_or_insert_with(blank);
+            refresh(private, spare, view, new || new_owner);
         }
     }
 }

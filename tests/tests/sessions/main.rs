@@ -5,6 +5,7 @@ mod ferry;
 mod golden;
 mod handshake;
 mod limits;
+mod load;
 mod logs;
 mod sockets;
 mod support;

@@ -140,11 +140,6 @@ impl<X: BitCodec> State for Whole<X> {
         self.bits == other.bits
     }
 
-    #[inline]
-    fn predicts_as(&self, _: &Self) -> bool {
-        true
-    }
-
     fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
         out.bits
             .write_gamma(self.bits.bit_len() as u64, BIT_LEN_ORDER);
@@ -279,11 +274,6 @@ impl<A: Attributes, const TEXT: bool> State for Blob<A, TEXT> {
     #[inline]
     fn same(&self, other: &Self) -> bool {
         self.0 == other.0
-    }
-
-    #[inline]
-    fn predicts_as(&self, _: &Self) -> bool {
-        true
     }
 
     fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {

@@ -2,14 +2,13 @@
 
 use super::attributes::Takes;
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, Finding, Mix, State, forward_state};
-use crate::fingerprint::schema;
+use super::{Codec, Finding, State, forward_state};
 use crate::{BitReader, BitWriter, DecodeError, View};
 
 /// Which fields of a struct are moving, and which have ever woken.
 ///
 /// Each field has one bit of a mask; those from the 32nd on share the last.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default)]
 pub struct Fields {
     /// The fields that a delta codes even if they do not wake.
     pub moving: u32,
@@ -63,104 +62,6 @@ fn read_flags(mut among: u32, bits: &mut BitReader<'_>) -> Result<u32, DecodeErr
     }
     bits.skip(count)?;
     Ok(flags)
-}
-
-/// `#[delta(owner_only)]`. In [`View::Public`] the value never enters the state.
-#[derive(Default)]
-pub struct OwnerOnly<C>(Option<C>);
-
-impl<T: Default, C: Codec<T>> Codec<T> for OwnerOnly<C> {
-    #[inline]
-    fn quantize(&mut self, value: &T, view: View) {
-        match view {
-            View::Public => self.0 = None,
-            _ => self.0.get_or_insert_default().quantize(value, view),
-        }
-    }
-
-    #[inline]
-    fn create(&self, view: View) -> T {
-        let inner = self.0.as_ref();
-        inner.map_or_else(T::default, |inner| inner.create(view))
-    }
-
-    #[inline]
-    fn restore(&self, out: &mut T, view: View) {
-        match &self.0 {
-            Some(inner) => inner.restore(out, view),
-            None => *out = T::default(),
-        }
-    }
-
-    #[inline]
-    fn mix(out: &mut T, a: &T, b: &T, mix: Mix) {
-        C::mix(out, a, b, mix);
-    }
-
-    fn difference<F: Finding>(a: &T, b: &T, view: View) -> Option<F> {
-        match view {
-            View::Public => None,
-            _ => C::difference(a, b, view),
-        }
-    }
-}
-
-impl<C: State> State for OwnerOnly<C> {
-    const SCHEMA: u64 = schema("owner", &[C::SCHEMA]);
-    const TAKES: Takes = C::TAKES;
-
-    #[inline]
-    fn copy_from(&mut self, other: &Self) {
-        super::option::copy(&mut self.0, &other.0);
-    }
-
-    #[inline]
-    fn same(&self, other: &Self) -> bool {
-        super::option::same(&self.0, &other.0)
-    }
-
-    #[inline]
-    fn predicts_as(&self, other: &Self) -> bool {
-        super::option::predict_alike(&self.0, &other.0)
-    }
-
-    #[inline]
-    fn wakes(&self, new: &Self) -> bool {
-        matches!((&self.0, &new.0), (Some(old), Some(new)) if old.wakes(new))
-    }
-
-    fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
-        if let Some(inner) = &self.0 {
-            inner.write_whole(out);
-        }
-    }
-
-    fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
-        if input.shared.view == View::Public {
-            self.0 = None;
-            return Ok(());
-        }
-        self.0.get_or_insert_default().read_whole(input)
-    }
-
-    #[inline]
-    fn write<P: Probe>(&mut self, new: &Self, woken: bool, out: &mut Encoder<'_, P>) -> bool {
-        match (&mut self.0, &new.0) {
-            (Some(old), Some(new)) => old.write(new, woken, out),
-            _ => false,
-        }
-    }
-
-    #[inline]
-    fn read(&mut self, woken: bool, input: &mut Decoder<'_>) -> Result<bool, DecodeError> {
-        let inner = self.0.as_mut();
-        inner.map_or(Ok(false), |inner| inner.read(woken, input))
-    }
-
-    #[inline]
-    fn axes(&self) -> [i32; 3] {
-        self.0.as_ref().map_or([0; 3], C::axes)
-    }
 }
 
 /// `#[delta(interpolate = step)]`.

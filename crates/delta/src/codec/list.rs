@@ -132,11 +132,6 @@ impl<C: State, A: Attributes> State for List<C, A> {
     }
 
     #[inline]
-    fn predicts_as(&self, other: &Self) -> bool {
-        sequence::predict_alike(self.items(), other.items())
-    }
-
-    #[inline]
     fn wakes(&self, new: &Self) -> bool {
         sequence::wakes(self.items(), new.items())
     }

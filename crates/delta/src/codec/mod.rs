@@ -23,6 +23,7 @@ mod number;
 mod option;
 #[cfg(test)]
 mod optional_tests;
+pub(crate) mod owner;
 pub(crate) mod position;
 pub(crate) mod proxy;
 mod quaternion;
@@ -79,10 +80,6 @@ pub trait State: Default + Send + Sync {
     /// Whether the values are equal, whatever the prediction.
     fn same(&self, other: &Self) -> bool;
 
-    /// Whether two states with the [same](Self::same) value also agree in everything that guides
-    /// the coding of their next change.
-    fn predicts_as(&self, other: &Self) -> bool;
-
     /// Whether anything at rest in `self` differs in `new`.
     #[inline]
     fn wakes(&self, new: &Self) -> bool {
@@ -136,11 +133,6 @@ macro_rules! forward_state {
         #[inline]
         fn same(&self, other: &Self) -> bool {
             self.0.same(&other.0)
-        }
-
-        #[inline]
-        fn predicts_as(&self, other: &Self) -> bool {
-            self.0.predicts_as(&other.0)
         }
 
         #[inline]

@@ -123,11 +123,6 @@ impl<T: Scalar<A>, A: Attributes> State for Number<T, A> {
     }
 
     #[inline]
-    fn predicts_as(&self, other: &Self) -> bool {
-        self.track == other.track
-    }
-
-    #[inline]
     fn wakes(&self, new: &Self) -> bool {
         !self.track.moving & !self.same(new)
     }

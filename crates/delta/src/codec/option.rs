@@ -65,11 +65,6 @@ impl<C: State> State for Optional<C> {
     }
 
     #[inline]
-    fn predicts_as(&self, other: &Self) -> bool {
-        predict_alike(&self.0, &other.0)
-    }
-
-    #[inline]
     fn wakes(&self, new: &Self) -> bool {
         match (&self.0, &new.0) {
             (Some(old), Some(new)) => old.wakes(new),
@@ -118,7 +113,7 @@ impl<C: State> State for Optional<C> {
 }
 
 #[inline]
-pub(super) fn copy<C: State>(target: &mut Option<C>, source: &Option<C>) {
+fn copy<C: State>(target: &mut Option<C>, source: &Option<C>) {
     match source {
         Some(source) => target.get_or_insert_default().copy_from(source),
         None => *target = None,
@@ -126,14 +121,9 @@ pub(super) fn copy<C: State>(target: &mut Option<C>, source: &Option<C>) {
 }
 
 #[inline]
-pub(super) fn same<C: State>(a: &Option<C>, b: &Option<C>) -> bool {
+fn same<C: State>(a: &Option<C>, b: &Option<C>) -> bool {
     match (a, b) {
         (Some(a), Some(b)) => a.same(b),
         _ => a.is_some() == b.is_some(),
     }
-}
-
-#[inline]
-pub(super) fn predict_alike<C: State>(a: &Option<C>, b: &Option<C>) -> bool {
-    a.iter().zip(b).all(|(a, b)| a.predicts_as(b))
 }

@@ -38,7 +38,7 @@ pub struct Position<T: Scalar<A>, A, const N: usize> {
 }
 
 /// What has been learnt of how the position follows the velocity.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default)]
 struct Motion {
     /// Position steps per unit of travel, scaled by `2^GAIN_BITS`.
     gain: i32,
@@ -206,11 +206,6 @@ impl<T: Scalar<A>, A: Attributes, const N: usize> State for Position<T, A, N> {
     #[inline]
     fn same(&self, other: &Self) -> bool {
         self.axes.same(&other.axes)
-    }
-
-    #[inline]
-    fn predicts_as(&self, other: &Self) -> bool {
-        self.axes.predicts_as(&other.axes) && self.motion == other.motion
     }
 
     #[inline]

@@ -226,11 +226,6 @@ impl<A: Attributes> State for Rotation<A> {
     }
 
     #[inline]
-    fn predicts_as(&self, other: &Self) -> bool {
-        self.parts.predicts_as(&other.parts)
-    }
-
-    #[inline]
     fn wakes(&self, new: &Self) -> bool {
         self.dropped != new.dropped || self.parts.wakes(&new.parts)
     }

@@ -72,11 +72,6 @@ impl<C: State, const N: usize> State for Array<C, N> {
     }
 
     #[inline]
-    fn predicts_as(&self, other: &Self) -> bool {
-        predict_alike(&self.0, &other.0)
-    }
-
-    #[inline]
     fn wakes(&self, new: &Self) -> bool {
         wakes(&self.0, &new.0)
     }
@@ -117,11 +112,6 @@ const GAP_ORDER: u32 = 0;
 #[inline]
 pub(super) fn same<C: State>(a: &[C], b: &[C]) -> bool {
     a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.same(b))
-}
-
-#[inline]
-pub(super) fn predict_alike<C: State>(a: &[C], b: &[C]) -> bool {
-    a.iter().zip(b).all(|(a, b)| a.predicts_as(b))
 }
 
 #[inline]

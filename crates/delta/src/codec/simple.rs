@@ -42,11 +42,6 @@ impl State for Nothing {
         true
     }
 
-    #[inline]
-    fn predicts_as(&self, _: &Self) -> bool {
-        true
-    }
-
     fn write_whole<P: Probe>(&self, _: &mut Encoder<'_, P>) {}
 
     fn read_whole(&mut self, _: &mut Decoder<'_>) -> Result<(), DecodeError> {
@@ -97,11 +92,6 @@ impl State for Flag {
     #[inline]
     fn same(&self, other: &Self) -> bool {
         self.0 == other.0
-    }
-
-    #[inline]
-    fn predicts_as(&self, _: &Self) -> bool {
-        true
     }
 
     #[inline]

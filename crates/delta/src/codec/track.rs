@@ -6,7 +6,7 @@ use super::grid::Grid;
 use crate::bits::{unzigzag, width, zigzag};
 
 /// What both ends remember of how a number has moved.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Track {
     /// The last change per tick, in 256ths of a step.
     pub(super) slope: i32,

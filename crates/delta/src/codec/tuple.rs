@@ -57,11 +57,6 @@ macro_rules! tuples {
             }
 
             #[inline]
-            fn predicts_as(&self, other: &Self) -> bool {
-                $(self.$index.predicts_as(&other.$index))&&*
-            }
-
-            #[inline]
             fn wakes(&self, new: &Self) -> bool {
                 $(self.$index.wakes(&new.$index))||*
             }

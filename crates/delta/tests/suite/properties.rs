@@ -36,31 +36,6 @@ proptest! {
     }
 
     #[test]
-    fn baselines_are_equal_only_if_they_code_alike(run in run(true), age in 1..6_u32) {
-        for view in VIEWS {
-            let values: Vec<_> = run.iter().map(|value| Quantized::new(value, view)).collect();
-            // One receiver joins at each value, and all get every value from then on.
-            let mut held: Vec<Baseline<Everything>> = Vec::new();
-            for value in values.iter().flat_map(|value| [value; 3]) {
-                let write = |base: Option<&Baseline<Everything>>| {
-                    let (mut next, mut bits) = (Baseline::default(), BitWriter::new());
-                    next.write(value, base.map(|base| (base, age)), &mut bits);
-                    (next, bits)
-                };
-                let written: Vec<_> = held.iter().map(Some).chain([None]).map(write).collect();
-                for nth in 1..held.len() {
-                    if held[nth] == held[nth - 1] {
-                        assert!(written[nth] == written[nth - 1]);
-                    }
-                }
-                held = written.into_iter().map(|(next, _)| next).collect();
-                assert!(held[0] == held[0].clone());
-                held.drain(..held.len().saturating_sub(5));
-            }
-        }
-    }
-
-    #[test]
     fn any_value_arrives_as_it_rounds_and_rounds_once(run in run(false)) {
         let mut chain = Chain::new(View::Owner);
         let mut reused = (Quantized::default(), Everything::default());

@@ -5,7 +5,7 @@ use std::mem;
 
 use tickwire_game::prefetch;
 
-use self::scene::{FRINGE, Viewer};
+use self::scene::{FRINGE, UNSEEN, Viewer};
 pub(crate) use self::scene::{Scene, Sight};
 use crate::world::Hearers;
 use crate::{PlayerId, Team};
@@ -97,13 +97,13 @@ impl Interest {
             return true;
         };
         let found = &mut self.found;
+        // Two points in three are too far. Adding and taking back beats a branch on that.
         let mut add = |slot: u32, range: f32| {
             found.push(u64::from(slot) << 32 | u64::from(range.to_bits()));
+            found.truncate(found.len() - usize::from(range == UNSEEN));
         };
         scene.grid.near(eye, viewer.planar, |slot, position| {
-            if let Some(range) = viewer.range_or_fringe(position) {
-                add(slot, range);
-            }
+            add(slot, viewer.rough_range(position));
         });
         let others = scene.unplaced.iter().copied().chain(scene.personal(player));
         for other in others.filter_map(subject).filter_map(sighting) {

@@ -1,3 +1,5 @@
+use std::hint::select_unpredictable;
+
 use tickwire_game::Game;
 
 use super::grid::Grid;
@@ -6,6 +8,8 @@ use crate::{Cohort, InterestShape, PlayerId, Team, World, WorldConfig};
 
 /// In place of a range: just outside the radius, where only what was in view stays in view.
 pub(super) const FRINGE: f32 = 2.0;
+/// In place of a range: beyond the fringe.
+pub(super) const UNSEEN: f32 = 3.0;
 
 /// Where everything was at a capture, indexed for the question of who sees what.
 #[derive(Debug)]
@@ -168,21 +172,20 @@ impl Scene {
 impl Viewer {
     /// The squared distance to a point in interest radii, if the point is in view.
     fn range(&self, at: [f32; 3], was_seen: impl FnOnce() -> bool) -> Option<f32> {
-        let range = self.range_or_fringe(at)?;
-        (range != FRINGE || was_seen()).then_some(range.min(1.0))
+        let range = self.rough_range(at);
+        (range <= 1.0 || (range == FRINGE && was_seen())).then_some(range.min(1.0))
     }
 
+    /// As [`Self::range`], or [`FRINGE`], or [`UNSEEN`].
     #[inline]
-    pub(super) fn range_or_fringe(&self, at: [f32; 3]) -> Option<f32> {
+    pub(super) fn rough_range(&self, at: [f32; 3]) -> f32 {
         let Some(eye) = self.eye else {
-            return Some(0.0);
+            return 0.0;
         };
         let [dx, dy, dz] = [eye[0] - at[0], eye[1] - at[1], eye[2] - at[2]];
         let squared = dx * dx + dy * dy + if self.planar { 0.0 } else { dz * dz };
-        let range = match squared <= self.inner_squared {
-            true => (squared / self.inner_squared).min(1.0),
-            false => FRINGE,
-        };
-        (squared <= self.outer_squared).then_some(range)
+        let beyond = select_unpredictable(squared <= self.outer_squared, FRINGE, UNSEEN);
+        let within = (squared / self.inner_squared).min(1.0);
+        select_unpredictable(squared <= self.inner_squared, within, beyond)
     }
 }

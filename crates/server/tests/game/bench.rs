@@ -22,6 +22,8 @@ pub(crate) struct Bench {
     pub(crate) now: Instant,
     pub(crate) peers: Vec<Peer>,
     pub(crate) entropy: Entropy,
+    /// How long the server takes over each datagram that it sends.
+    pub(crate) send_time: Duration,
 }
 
 pub(crate) struct Peer {
@@ -70,6 +72,7 @@ impl Bench {
             now,
             peers: Vec::new(),
             entropy: Entropy::from_seed(2),
+            send_time: Duration::ZERO,
         }
     }
 
@@ -174,7 +177,11 @@ impl Bench {
     }
 
     fn step(&mut self) {
-        self.now += STEP;
+        self.now += if self.send_time.is_zero() {
+            STEP
+        } else {
+            STEP / 10
+        };
         let mut bytes = Vec::new();
         for (port, peer) in (1..).zip(&mut self.peers) {
             peer.dialer.handle_timeout(self.now);
@@ -187,6 +194,7 @@ impl Bench {
         }
         self.server.handle_timeout(self.now);
         while let Some(to) = self.server.poll_transmit(self.now, &mut bytes) {
+            self.now += self.send_time;
             let peer = &mut self.peers[usize::from(to.port()) - 1];
             if !peer.deaf {
                 peer.dialer.handle_datagram(self.now, &mut bytes);

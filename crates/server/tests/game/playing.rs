@@ -58,6 +58,41 @@ fn a_late_server_sends_no_burst_of_snapshots() {
 }
 
 #[test]
+fn an_overloaded_server_thins_its_snapshots_evenly_keeps_its_tick_and_recovers() {
+    let mut bench = Bench::new(|config| config.snapshot_rate = 60);
+    for user in 0..24 {
+        let (peer, request) = (
+            bench.dial(tickwire_wire::Encoding::Protobuf),
+            bench.request(&user.to_string()),
+        );
+        bench.peers[peer].send(request);
+    }
+    bench.run(MOMENT);
+    let mut second = |send_time| {
+        bench.send_time = send_time;
+        bench.peers.iter_mut().for_each(|peer| peer.inbox.clear());
+        let before = bench.server.stats().tick;
+        bench.run(SECOND);
+        let counts = || bench.peers.iter().map(|peer| peer.snapshots().len());
+        let stats = bench.server.stats();
+        assert!((58..=62).contains(&stats.tick.since(before)) && stats.ticks_skipped == 0);
+        assert_eq!(stats.players, 24);
+        (
+            counts().min().unwrap(),
+            counts().max().unwrap(),
+            stats.snapshots_thinned,
+        )
+    };
+    let (fewest, most, thinned) = second(SECOND / 500);
+    assert!(
+        fewest >= 15 && most <= fewest + 2 && most < 30 && thinned > 0,
+        "{fewest} to {most}"
+    );
+    let (fewest, _, still_thinned) = second(std::time::Duration::ZERO);
+    assert!(fewest >= 58 && still_thinned == thinned, "{fewest}");
+}
+
+#[test]
 fn an_engine_can_own_the_loop() {
     let mut bench = Bench::new(|config| config.auto_tick = false);
     let ann = bench.join("ann");

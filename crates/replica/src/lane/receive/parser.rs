@@ -1,4 +1,4 @@
-use tickwire_delta::{BitReader, DecodeError};
+use tickwire_delta::{BitReader, DecodeError, View};
 use tickwire_game::{Game, Update, prefetch};
 
 use super::history::State;
@@ -10,14 +10,16 @@ use crate::lane::header::Header;
 
 const NO_SUCH_PACKET: PacketError = PacketError::Malformed("a baseline precedes the first packet");
 
+type Room<G> = Box<State<<G as Game>::Entity>>;
+
 /// The contents of one message, held apart until all of it has proved valid.
 pub(super) struct Parser<G: Game> {
     removals: Vec<u32>,
     global: Box<State<G::Global>>,
     has_global: bool,
-    /// The first `count` are the message's. The rest are spare room.
-    states: Vec<Box<State<G::Entity>>>,
-    count: usize,
+    states: Vec<Room<G>>,
+    /// For public states, and for those that keep owner-only fields.
+    spare: [Vec<Room<G>>; 2],
 }
 
 impl<G: Game> Parser<G> {
@@ -27,14 +29,16 @@ impl<G: Game> Parser<G> {
             global: Box::default(),
             has_global: false,
             states: Vec::new(),
-            count: 0,
+            spare: Default::default(),
         }
     }
 
     pub(super) fn clear(&mut self) {
         self.removals.clear();
         self.has_global = false;
-        self.count = 0;
+        for state in self.states.drain(..) {
+            self.spare[usize::from(state.identity.view != View::Public)].push(state);
+        }
     }
 
     /// Reads what follows a state packet's header.
@@ -49,9 +53,9 @@ impl<G: Game> Parser<G> {
             && let Ok(listed) = window.listed(anchor)
         {
             prefetch::whole(listed);
-            prefetch::whole(&*self.states);
+            prefetch::whole(&*self.spare[0]);
             mirror.prefetch(listed, anchor);
-            let room = self.states.iter().take(listed.len());
+            let room = self.spare[0].iter().rev().take(listed.len());
             room.for_each(|state| prefetch::whole(&**state));
         }
         if let Some(anchor) = header.anchor()
@@ -59,7 +63,8 @@ impl<G: Game> Parser<G> {
         {
             for index in window.listed(anchor)? {
                 let base = mirror.find(*index, anchor)?;
-                self.next_state()?.read_delta(header, base, false, input)?;
+                self.next_state(base.identity.view)?
+                    .read_delta(header, base, false, input)?;
             }
             return Ok(());
         }
@@ -95,7 +100,7 @@ impl<G: Game> Parser<G> {
     ) -> Result<(), PacketError> {
         let identity = Identity::read(input)?;
         let status = Status::read(Status::default(), input)?;
-        self.next_state()?
+        self.next_state(identity.view)?
             .read_whole(header, identity, status, input)
     }
 
@@ -111,9 +116,7 @@ impl<G: Game> Parser<G> {
 
     /// The indexes of the message's entities, in order.
     pub(super) fn listed(&self) -> impl ExactSizeIterator<Item = u32> {
-        self.states[..self.count]
-            .iter()
-            .map(|state| state.identity.id.index())
+        self.states.iter().map(|state| state.identity.id.index())
     }
 
     /// Checks what only the whole message shows.
@@ -138,8 +141,11 @@ impl<G: Game> Parser<G> {
         if self.has_global {
             mirror.apply_global(&mut self.global, update);
         }
-        for state in &mut self.states[..self.count] {
+        for state in &mut self.states {
+            let view = state.identity.view;
             mirror.apply(state, update);
+            // It is other room now, and goes to the pool that the first came from.
+            state.identity.view = view;
         }
     }
 
@@ -171,7 +177,7 @@ impl<G: Game> Parser<G> {
             let mut has_status = input.read_bool()?;
             for index in &passed[skip..] {
                 let base = mirror.find(*index, base)?;
-                self.next_state()?
+                self.next_state(base.identity.view)?
                     .read_delta(header, base, has_status, input)?;
                 has_status = false;
             }
@@ -194,20 +200,21 @@ impl<G: Game> Parser<G> {
                 base = header.number.checked_sub(distance);
             }
             let base = mirror.find(index, base.ok_or(NO_SUCH_PACKET)?)?;
-            self.next_state()?.read_delta(header, base, true, input)?;
+            self.next_state(base.identity.view)?
+                .read_delta(header, base, true, input)?;
         }
         Ok(())
     }
 
     #[inline]
-    fn next_state(&mut self) -> Result<&mut State<G::Entity>, PacketError> {
-        if self.count == MAX_ENTRIES {
+    fn next_state(&mut self, view: View) -> Result<&mut State<G::Entity>, PacketError> {
+        let nth = self.states.len();
+        if nth == MAX_ENTRIES {
             return Err(PacketError::Malformed("too many entities in one packet"));
         }
-        if self.count == self.states.len() {
-            self.states.push(Box::default());
-        }
-        self.count += 1;
-        Ok(&mut self.states[self.count - 1])
+        let room = self.spare[usize::from(view != View::Public)].pop();
+        self.states.push(room.unwrap_or_default());
+        self.states[nth].identity.view = view;
+        Ok(&mut self.states[nth])
     }
 }

@@ -1,36 +1,52 @@
-use std::sync::Arc;
-
-use arrayvec::ArrayVec;
 use tickwire_delta::{Baseline, BitWriter, Delta, SizeReport};
+use tickwire_game::{Tick, prefetch};
 
-use super::codings::{CodingId, Codings, Held, Subject};
 use super::log::{Fate, SentLog};
 use crate::capture::Version;
-use crate::lane::format::HISTORY;
+use crate::lane::format::{HISTORY, Status};
 
-/// The most unacknowledged states that are kept. Further ones are sent, but cannot become
-/// baselines, so a long round trip costs some compression and no memory.
-const MAX_PENDING: usize = 6;
+/// A bit for each state that a value may have: its baseline, a draft, and six that are
+/// unacknowledged. Further ones are sent, but cannot become baselines, so a long round trip costs
+/// some compression and no memory.
+const ALL_USED: u16 = (1 << 8) - 1;
+
+/// A baseline, a draft and one that is unacknowledged.
+const USUAL_STATES: usize = 3;
+
+/// How many sends lie between two checks for room that a spell of delay has left behind.
+const SHRINK_INTERVAL: u32 = 256;
 
 /// A state may become the baseline only while the decoder is sure to have it still.
 const MAX_SENDS_SINCE: u32 = HISTORY as u32 - 4;
 
 /// The states of one value that have been sent to one client.
-#[repr(C)]
 pub(super) struct Chain<T: Delta> {
+    /// The baseline, the pending states and spare room, in no order.
+    states: Vec<Sent<T>>,
     /// The newest acknowledged state.
-    base: Option<Sent<T>>,
+    base: Option<u8>,
+    /// Its capture, or 0. With this here, an idle value's states are never read.
+    base_capture: u64,
+    /// A bit for each state that awaits its acknowledgement.
+    pending: u16,
     sends: u32,
-    /// The states that await their acknowledgement, oldest first.
-    pending: ArrayVec<Sent<T>, MAX_PENDING>,
 }
 
-pub(super) struct Sent<T: Delta> {
-    /// The packet that carried it.
+#[repr(C)]
+struct Sent<T: Delta> {
+    receipt: Receipt,
+    nth_send: u32,
+    baseline: Baseline<T>,
+}
+
+/// When and how a state was sent.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Receipt {
     pub(super) number: u64,
     pub(super) route: Route,
-    nth_send: u32,
-    pub(super) state: Arc<Held<T>>,
+    pub(super) tick: Tick,
+    pub(super) capture: u64,
+    pub(super) status: Status,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,101 +57,156 @@ pub(super) enum Route {
     Parcel(u32),
 }
 
+impl Default for Route {
+    fn default() -> Self {
+        Self::Packet(0)
+    }
+}
+
 impl<T: Delta> Chain<T> {
     pub(super) fn new() -> Self {
         Self {
+            states: Vec::new(),
             base: None,
+            base_capture: 0,
+            pending: 0,
             sends: 0,
-            pending: ArrayVec::new(),
         }
     }
-
-    /// The bytes that are read while at most two states are pending.
-    pub(super) const USUAL_SIZE: usize =
-        size_of::<Self>() - (MAX_PENDING - 2) * size_of::<Sent<T>>();
 
     /// Forgets every state, so that the next one is sent whole.
-    pub(super) fn reset(&mut self, codings: &mut Codings<T>) {
-        for sent in self.pending.drain(..).chain(self.base.take()) {
-            codings.release(sent.state);
+    pub(super) fn reset(&mut self) {
+        (self.base, self.base_capture) = (None, 0);
+        self.pending = 0;
+    }
+
+    /// Prefetches what [`Self::settle`] reads.
+    #[inline]
+    pub(super) fn prefetch_receipts(&self) {
+        if self.pending != 0 {
+            let used = (0..)
+                .zip(&self.states)
+                .filter(|(nth, _)| self.used() >> nth & 1 == 1);
+            used.for_each(|(_, state): (u32, _)| prefetch::whole(&state.receipt));
         }
     }
 
+    /// Prefetches what [`Self::draft`] reads and writes.
     #[inline]
-    pub(super) fn prefetch(&self) {
-        for sent in self.base.iter().chain(self.pending.first()) {
-            Held::prefetch_origin(&sent.state);
-        }
+    pub(super) fn prefetch_draft(&self) {
+        let needed = self.base.map(usize::from).into_iter().chain([self.spare()]);
+        needed
+            .filter_map(|nth| self.states.get(nth))
+            .for_each(prefetch::whole);
     }
 
     /// Takes in the acknowledgements so far. `false` while a parcel is on its way, which nothing
     /// may overtake.
     #[inline]
-    pub(super) fn settle(&mut self, log: &SentLog, codings: &mut Codings<T>) -> bool {
-        let mut nth = 0;
-        while let Some(sent) = self.pending.get(nth) {
-            let fate = match sent.route {
+    pub(super) fn settle(&mut self, log: &SentLog) -> bool {
+        let mut unvisited = self.pending;
+        while unvisited != 0 {
+            let nth = unvisited.trailing_zeros() as u8;
+            unvisited &= unvisited - 1;
+            let state = &self.states[usize::from(nth)];
+            let fate = match state.receipt.route {
                 Route::Parcel(parcel) if parcel > log.parcels_acked => return false,
                 Route::Parcel(_) => Fate::Acked,
-                _ if self.sends.wrapping_sub(sent.nth_send) > MAX_SENDS_SINCE => Fate::Lost,
-                Route::Packet(_) => log.fate(sent.number),
+                _ if self.sends.wrapping_sub(state.nth_send) > MAX_SENDS_SINCE => Fate::Lost,
+                Route::Packet(_) => log.fate(state.receipt.number),
             };
-            if fate == Fate::InFlight {
-                nth += 1;
-                continue;
+            if fate != Fate::InFlight {
+                self.pending &= !(1 << nth);
             }
-            // Rotating by hand spares the usual case, of one or two states, a call to `memmove`.
-            (nth + 1..self.pending.len()).for_each(|later| self.pending.swap(later - 1, later));
-            let mut settled = self.pending.pop();
-            let number = |sent: &Option<Sent<T>>| sent.as_ref().map(|sent| sent.number);
-            if fate == Fate::Acked && number(&self.base) < number(&settled) {
-                std::mem::swap(&mut self.base, &mut settled);
-            }
-            if let Some(obsolete) = settled {
-                codings.release(obsolete.state);
+            if fate == Fate::Acked && self.base().is_none_or(|b| b.number < state.receipt.number) {
+                (self.base, self.base_capture) = (Some(nth), state.receipt.capture);
             }
         }
         true
     }
 
     #[inline]
-    pub(super) fn base(&self) -> Option<&Sent<T>> {
-        self.base.as_ref()
+    pub(super) fn base(&self) -> Option<&Receipt> {
+        Some(&self.states[usize::from(self.base?)].receipt)
     }
 
     /// Whether the client is known to have this version.
     #[inline]
     pub(super) fn is_current(&self, version: &Version<T>) -> bool {
-        self.base().map_or(0, |base| base.state.origin.capture) >= version.changed
+        self.base_capture >= version.changed
     }
 
-    /// Adds the coding of `subject`, against the baseline if `delta`, to `report`.
-    pub(super) fn measure(&self, subject: &Subject<'_, T>, delta: bool, report: &mut SizeReport) {
-        let base = self.base().filter(|_| delta);
-        let base = base.map(|base| base.state.aged(subject.origin.tick));
-        Baseline::default().write_measured(subject.value, base, &mut BitWriter::new(), report);
-    }
-
-    /// Notes that a coding was sent in packet `number`.
+    /// Writes `version`, against the baseline if `delta`. Nothing changes unless
+    /// [`Self::commit`] follows.
     #[inline]
-    pub(super) fn commit(
+    pub(super) fn draft(
         &mut self,
-        number: u64,
-        route: Route,
-        coding: CodingId,
-        codings: &Codings<T>,
+        version: &Version<T>,
+        tick: Tick,
+        delta: bool,
+        out: &mut BitWriter,
+        report: Option<&mut SizeReport>,
     ) {
-        self.sends = self.sends.wrapping_add(1);
-        if matches!(route, Route::Parcel(_)) {
-            self.pending.clear();
-        }
-        if !self.pending.is_full() {
-            self.pending.push(Sent {
-                number,
-                route,
-                nth_send: self.sends,
-                state: codings.result(coding),
+        let spare = self.spare();
+        if spare == self.states.len() {
+            self.states
+                .reserve_exact(if spare == 0 { USUAL_STATES } else { 1 });
+            self.states.push(Sent {
+                receipt: Receipt::default(),
+                nth_send: 0,
+                baseline: Baseline::default(),
             });
         }
+        let base = self.base.filter(|_| delta).map(usize::from);
+        let (next, base) = match base.map(|base| self.states.get_disjoint_mut([spare, base])) {
+            Some(Ok([next, base])) => {
+                let age = base.receipt.status.age(base.receipt.tick, tick);
+                (next, Some((&base.baseline, age)))
+            }
+            _ => (&mut self.states[spare], None),
+        };
+        match report {
+            None => next.baseline.write(&version.value, base, out),
+            Some(report) => next
+                .baseline
+                .write_measured(&version.value, base, out, report),
+        }
+    }
+
+    /// Notes that the last draft was sent.
+    #[inline]
+    pub(super) fn commit(&mut self, receipt: Receipt) {
+        let spare = self.spare();
+        self.sends = self.sends.wrapping_add(1);
+        if matches!(receipt.route, Route::Parcel(_)) {
+            self.pending = 0;
+        }
+        // The last of the states stays free for drafts.
+        if self.used() | 1 << spare != ALL_USED {
+            self.pending |= 1 << spare;
+            self.states[spare].receipt = receipt;
+            self.states[spare].nth_send = self.sends;
+        }
+        if self.sends.is_multiple_of(SHRINK_INTERVAL) {
+            self.shrink();
+        }
+    }
+
+    #[cold]
+    fn shrink(&mut self) {
+        let in_use = (u16::BITS - self.used().leading_zeros()) as usize;
+        let roomy = in_use.max(USUAL_STATES) + 1;
+        if self.states.len() > roomy + 1 {
+            self.states.truncate(roomy);
+            self.states.shrink_to_fit();
+        }
+    }
+
+    fn spare(&self) -> usize {
+        self.used().trailing_ones() as usize
+    }
+
+    fn used(&self) -> u16 {
+        self.pending | self.base.map_or(0, |base| 1 << base)
     }
 }

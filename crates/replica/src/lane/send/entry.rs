@@ -1,5 +1,4 @@
-use super::chain::Route;
-use super::codings::CodingId;
+use super::chain::{Receipt, Route};
 use crate::lane::format::{Identity, Status};
 use crate::lane::spans::Span;
 
@@ -24,7 +23,6 @@ pub(super) struct Entry {
     pub(super) base_status: Status,
     /// The number of the baseline's packet; 0 without one.
     pub(super) base: u64,
-    pub(super) coding: CodingId,
     pub(super) value: Span,
 }
 
@@ -51,10 +49,10 @@ impl Form {
     }
 
     /// The order of a delta: newest baseline first, then as the baseline's packet listed them.
-    pub(super) fn delta_order(base: u64, route: Route, next_number: u64, index: u32) -> u64 {
-        match route {
+    pub(super) fn delta_order(base: &Receipt, next_number: u64, index: u32) -> u64 {
+        match base.route {
             Route::Packet(position) => {
-                let age = (next_number - base).min(u32::MAX.into());
+                let age = (next_number - base.number).min(u32::MAX.into());
                 Self::Listed.start() | age << 16 | u64::from(position)
             }
             Route::Parcel(_) => Self::Unlisted.start() | u64::from(index),

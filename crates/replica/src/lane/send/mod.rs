@@ -1,5 +1,4 @@
 mod chain;
-mod codings;
 mod entry;
 mod log;
 mod outbox;
@@ -94,7 +93,7 @@ impl<G: Game> LaneEncoder<G> {
             budget: self.config.budget.min(packets * max_packet),
             max_packet,
         };
-        let summary = realm.workshops.with(capture, |shop| {
+        let summary = realm.workshops.with(|shop| {
             self.snapshots
                 .make(&job, self.interest.seen(), shop, &mut self.reliable)
         });

@@ -1,10 +1,9 @@
 use std::cmp::Reverse;
 
-use tickwire_delta::{Delta, SizeReport, View};
+use tickwire_delta::{BitWriter, Delta, SizeReport, View};
 use tickwire_game::{Game, NetId, prefetch};
 
-use super::chain::{Chain, Route};
-use super::codings::{CodingId, Codings, Held, Origin, Subject};
+use super::chain::{Chain, Receipt, Route};
 use super::entry::{Entry, Form, Source, share_that_fits};
 use super::log::SentLog;
 use super::outbox::Outbox;
@@ -90,8 +89,13 @@ impl<G: Game> Snapshots<G> {
         shop: &mut Workshop<G>,
         reliable: &mut Outbox,
     ) -> Summary {
-        self.tracks
-            .follow(view, job.capture, job.player, &self.log, &mut shop.entities);
+        self.tracks.follow(
+            view,
+            job.capture,
+            job.player,
+            &self.log,
+            &mut shop.spare_chains,
+        );
         self.gather(job, shop);
         if self.congested || !self.plan_all(job, shop) {
             self.plan_by_priority(job, shop);
@@ -120,13 +124,11 @@ impl<G: Game> Snapshots<G> {
                 nth.into(),
             );
         }
-        if self.global.settle(&self.log, &mut shop.global)
-            && !self.global.is_current(&job.capture.global)
-        {
+        if self.global.settle(&self.log) && !self.global.is_current(&job.capture.global) {
             add(Source::Global, &mut self.global_urgency, GLOBAL_PRIORITY, 0);
         }
         for (nth, track) in (0..).zip(&mut self.tracks.live) {
-            if !track.chain.settle(&self.log, &mut shop.entities) {
+            if !track.chain.settle(&self.log) {
                 continue;
             }
             let entity = &job.capture.entities[track.seen.slot as usize];
@@ -138,13 +140,8 @@ impl<G: Game> Snapshots<G> {
                 // An entity at the edge of the view is sent a third as often as one nearby.
                 entity.priority / (1.0 + 2.0 * track.seen.range)
             };
-            let subject = job.subject(&track.seen);
-            if shop.entities.is_new(subject.key) {
-                prefetch::whole(subject.value);
-            }
-            if let Some(base) = track.chain.base() {
-                Held::prefetch(&base.state);
-            }
+            prefetch::whole(&job.version(&track.seen).value);
+            track.chain.prefetch_draft();
             add(
                 Source::Track(nth),
                 &mut track.urgency,
@@ -183,6 +180,7 @@ impl<G: Game> Snapshots<G> {
     /// Encodes the candidates in order, until they are sure to exceed the budget.
     fn draft(&mut self, job: &Job<'_, G>, shop: &mut Workshop<G>, essential: usize) {
         shop.entries.clear();
+        shop.values.clear();
         let (mut bits, mut parcels) = (0, self.log.parcels_sent - self.log.parcels_acked);
         for rank in 0..shop.candidates.len() {
             let entry = self.entry(job, shop, rank);
@@ -209,7 +207,6 @@ impl<G: Game> Snapshots<G> {
             status: Status::default(),
             base_status: Status::default(),
             base: 0,
-            coding: CodingId::default(),
             value: Span::default(),
         };
         match source {
@@ -219,29 +216,20 @@ impl<G: Game> Snapshots<G> {
             }
             Source::Global => {
                 entry.order = Form::Global.start();
-                let subject = job.describe(0, &job.capture.global);
-                entry.encode(
-                    &self.global,
-                    &subject,
-                    job,
-                    &mut shop.global,
-                    &mut shop.values,
-                );
+                entry.encode(&mut self.global, &job.capture.global, job, &mut shop.values);
             }
             Source::Track(nth) => {
-                let track = &self.tracks.live[nth as usize];
+                let track = &mut self.tracks.live[nth as usize];
                 entry.identity = track.identity;
                 entry.encode(
-                    &track.chain,
-                    &job.subject(&track.seen),
+                    &mut track.chain,
+                    job.version(&track.seen),
                     job,
-                    &mut shop.entities,
                     &mut shop.values,
                 );
                 if let Some(base) = track.chain.base().filter(|_| entry.base != 0) {
                     let index = track.identity.id.index();
-                    let next = self.log.next_number();
-                    entry.order = Form::delta_order(base.number, base.route, next, index);
+                    entry.order = Form::delta_order(base, self.log.next_number(), index);
                 }
             }
         }
@@ -310,27 +298,33 @@ impl<G: Game> Snapshots<G> {
         summary: &mut Summary,
     ) {
         let entry = &shop.entries[entry];
+        let receipt = Receipt {
+            number,
+            route,
+            tick: job.capture.tick,
+            capture: job.capture.number,
+            status: entry.status,
+        };
         summary.value_bits += entry.value.bits as u64;
         match entry.source {
             Source::Removal(nth) => self.tracks.removals[nth as usize].note_sent(number, &self.log),
             Source::Global => {
                 self.global_urgency = 0.0;
-                self.global
-                    .commit(number, route, entry.coding, &shop.global);
+                self.global.commit(receipt);
             }
             Source::Track(nth) => {
                 let track = &mut self.tracks.live[nth as usize];
                 // Measured only now, since a draft may not be sent.
                 if let Some(report) = &mut self.report {
+                    let (version, delta) = (job.version(&track.seen), entry.base != 0);
+                    let out = &mut BitWriter::new();
                     track
                         .chain
-                        .measure(&job.subject(&track.seen), entry.base != 0, report);
+                        .draft(version, receipt.tick, delta, out, Some(report));
                 }
                 track.urgency = 0.0;
                 track.introduced = true;
-                track
-                    .chain
-                    .commit(number, route, entry.coding, &shop.entities);
+                track.chain.commit(receipt);
                 summary.entities += 1;
                 summary.whole += u64::from(entry.base == 0);
             }
@@ -339,25 +333,10 @@ impl<G: Game> Snapshots<G> {
 }
 
 impl<G: Game> Job<'_, G> {
-    #[inline]
-    fn subject(&self, seen: &Seen) -> Subject<'_, G::Entity> {
-        let slot = seen.slot as usize;
-        let (version, _) = self.capture.entities[slot].for_player(self.player);
-        self.describe(
-            2 * slot + usize::from(version.view != View::Public),
-            version,
-        )
-    }
-
-    #[inline]
-    fn describe<'a, T: Delta>(&self, key: usize, version: &'a Version<T>) -> Subject<'a, T> {
-        let origin = Origin {
-            capture: self.capture.number,
-            tick: self.capture.tick,
-            status: version.status,
-        };
-        let value = &version.value;
-        Subject { key, value, origin }
+    fn version(&self, seen: &Seen) -> &Version<G::Entity> {
+        self.capture.entities[seen.slot as usize]
+            .for_player(self.player)
+            .0
     }
 
     fn max_value_bits(&self) -> usize {
@@ -370,20 +349,20 @@ impl Entry {
     #[inline]
     fn encode<G: Game, T: Delta>(
         &mut self,
-        chain: &Chain<T>,
-        subject: &Subject<'_, T>,
+        chain: &mut Chain<T>,
+        version: &Version<T>,
         job: &Job<'_, G>,
-        codings: &mut Codings<T>,
         values: &mut Spans,
     ) {
-        self.status = subject.origin.status;
-        if let Some(base) = chain.base() {
-            (self.coding, self.value) = codings.code(subject, Some(&base.state), values);
+        let tick = job.capture.tick;
+        self.status = version.status;
+        if let Some(base) = chain.base().copied() {
+            self.value = values.record(|out| chain.draft(version, tick, true, out, None));
             if self.value.bits <= job.max_value_bits() {
-                (self.base, self.base_status) = (base.number, base.state.origin.status);
+                (self.base, self.base_status) = (base.number, base.status);
                 return;
             }
         }
-        (self.coding, self.value) = codings.code(subject, None, values);
+        self.value = values.record(|out| chain.draft(version, tick, false, out, None));
     }
 }

@@ -4,7 +4,6 @@ use tickwire_delta::Delta;
 use tickwire_game::{Game, prefetch};
 
 use super::chain::Chain;
-use super::codings::Codings;
 use super::log::{Fate, SentLog};
 use crate::PlayerId;
 use crate::capture::Capture;
@@ -13,6 +12,9 @@ use crate::lane::format::Identity;
 
 /// The head start of an entity whose index the client may still show under its previous holder.
 const REPLACEMENT_URGENCY: f32 = 16.0;
+
+/// Enough for churn, without holding on to the memory of a crowd that has dispersed.
+const MAX_SPARE_CHAINS: usize = 1024;
 
 /// The entities that one client should have, and those that it has yet to forget.
 pub(super) struct Tracks<E: Delta> {
@@ -23,7 +25,6 @@ pub(super) struct Tracks<E: Delta> {
 }
 
 /// One entity in one client's view.
-#[repr(C)]
 pub(super) struct Track<E: Delta> {
     pub(super) seen: Seen,
     pub(super) identity: Identity,
@@ -55,10 +56,7 @@ impl<E: Delta> Tracks<E> {
     }
 
     pub(super) fn prefetch(&self) {
-        let len = mem::offset_of!(Track<E>, chain) + Chain::<E>::USUAL_SIZE;
-        for track in &self.live {
-            prefetch::bytes(std::ptr::from_ref(track).cast(), len);
-        }
+        prefetch::whole(&*self.live);
     }
 
     /// Makes the tracks those of `view`.
@@ -68,17 +66,19 @@ impl<E: Delta> Tracks<E> {
         capture: &Capture<G>,
         player: PlayerId,
         log: &SentLog,
-        codings: &mut Codings<E>,
+        spare_chains: &mut Vec<Chain<E>>,
     ) {
         for seen in view {
             capture.entities[seen.slot as usize].prefetch_all_but_value();
         }
-        self.live.iter().for_each(|track| track.chain.prefetch());
+        self.live
+            .iter()
+            .for_each(|track| track.chain.prefetch_receipts());
         self.removals.retain_mut(|removal| removal.is_open(log));
         let serials = self.live.iter().map(|track| track.seen.serial);
         if !serials.eq(view.iter().map(|seen| seen.serial)) {
-            self.drop_unseen(view, log, codings);
-            self.add_new(view, capture);
+            self.drop_unseen(view, log, spare_chains);
+            self.add_new(view, capture, spare_chains);
         }
         for (track, seen) in self.live.iter_mut().zip(view) {
             let entity = &capture.entities[seen.slot as usize];
@@ -90,20 +90,21 @@ impl<E: Delta> Tracks<E> {
             };
             track.seen = *seen;
             if mem::replace(&mut track.identity, identity) != identity {
-                track.chain.reset(codings);
+                track.chain.reset();
             }
         }
     }
 
-    fn drop_unseen(&mut self, view: &[Seen], log: &SentLog, codings: &mut Codings<E>) {
+    fn drop_unseen(&mut self, view: &[Seen], log: &SentLog, spare_chains: &mut Vec<Chain<E>>) {
         let mut view = view.iter().peekable();
         self.live.retain_mut(|track| {
             while view.next_if(|seen| seen.slot < track.seen.slot).is_some() {}
             let stays = view
                 .peek()
                 .is_some_and(|seen| seen.serial == track.seen.serial);
-            if !stays {
-                track.chain.reset(codings);
+            if !stays && spare_chains.len() < MAX_SPARE_CHAINS {
+                track.chain.reset();
+                spare_chains.push(mem::replace(&mut track.chain, Chain::new()));
             }
             if !stays && track.introduced {
                 self.removals.push(PendingRemoval {
@@ -119,7 +120,12 @@ impl<E: Delta> Tracks<E> {
     }
 
     /// Merges from the back, so that each track that stays moves at most once.
-    fn add_new<G: Game<Entity = E>>(&mut self, view: &[Seen], capture: &Capture<G>) {
+    fn add_new<G: Game<Entity = E>>(
+        &mut self,
+        view: &[Seen],
+        capture: &Capture<G>,
+        spare_chains: &mut Vec<Chain<E>>,
+    ) {
         let mut unplaced = self.live.len();
         self.fit(view.len());
         self.live.resize_with(view.len(), Track::vacant);
@@ -143,6 +149,7 @@ impl<E: Delta> Tracks<E> {
             track.identity.id = id;
             track.urgency = if replaces { REPLACEMENT_URGENCY } else { 0.0 };
             track.introduced = replaces;
+            track.chain = spare_chains.pop().unwrap_or_else(Chain::new);
         }
     }
 

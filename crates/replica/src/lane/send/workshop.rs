@@ -4,28 +4,21 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tickwire_game::Game;
 
-use super::codings::Codings;
+use super::chain::Chain;
 use super::entry::Entry;
 use super::snapshot::Candidate;
-use crate::Cohort;
-use crate::capture::Capture;
 use crate::lane::spans::Spans;
-
-/// Codings beyond this many are forgotten, even within one capture.
-const MAX_CODINGS: usize = 1 << 18;
 
 /// A realm's workshops: as many as threads have encoded at once.
 pub(crate) struct Workshops<G: Game>(Mutex<Vec<Workshop<G>>>);
 
 pub(super) struct Workshop<G: Game> {
-    /// The capture that the codings are of.
-    capture: (Cohort, u64),
-    pub(super) entities: Codings<G::Entity>,
-    pub(super) global: Codings<G::Global>,
-    /// The bits of the codings.
-    pub(super) values: Spans,
     pub(super) candidates: Vec<Candidate>,
     pub(super) entries: Vec<Entry>,
+    /// The bits of the entries.
+    pub(super) values: Spans,
+    /// From entities that left one client's view, for those that enter another's.
+    pub(super) spare_chains: Vec<Chain<G::Entity>>,
 }
 
 impl<G: Game> Workshops<G> {
@@ -33,20 +26,14 @@ impl<G: Game> Workshops<G> {
         Self(Mutex::default())
     }
 
-    pub(super) fn with<R>(
-        &self,
-        capture: &Capture<G>,
-        work: impl FnOnce(&mut Workshop<G>) -> R,
-    ) -> R {
+    pub(super) fn with<R>(&self, work: impl FnOnce(&mut Workshop<G>) -> R) -> R {
         let idle = self.lock().pop();
-        let mut workshop = idle.unwrap_or_else(Workshop::new);
-        let capture = (capture.cohort, capture.number);
-        if workshop.capture != capture || workshop.entities.len() > MAX_CODINGS {
-            workshop.capture = capture;
-            workshop.entities.clear();
-            workshop.global.clear();
-            workshop.values.clear();
-        }
+        let mut workshop = idle.unwrap_or_else(|| Workshop {
+            candidates: Vec::new(),
+            entries: Vec::new(),
+            values: Spans::default(),
+            spare_chains: Vec::new(),
+        });
         let outcome = work(&mut workshop);
         self.lock().push(workshop);
         outcome
@@ -54,18 +41,5 @@ impl<G: Game> Workshops<G> {
 
     fn lock(&self) -> MutexGuard<'_, Vec<Workshop<G>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl<G: Game> Workshop<G> {
-    fn new() -> Self {
-        Self {
-            capture: Default::default(),
-            entities: Codings::new(),
-            global: Codings::new(),
-            values: Spans::default(),
-            candidates: Vec::new(),
-            entries: Vec::new(),
-        }
     }
 }

@@ -170,7 +170,7 @@ impl<G: Game> ServerCore<G> {
         else {
             return;
         };
-        if let Err(cause) = session.transmit_snapshot(link, &mut self.stats) {
+        if let Err(cause) = session.transmit_snapshot(link, &mut self.stats, self.now) {
             self.round.failed.push((id, cause));
         }
     }

@@ -11,7 +11,8 @@ use tickwire_wire::Encoding;
 use tickwire_wire::lane::channel;
 use tickwire_wire::proto::LaneData;
 
-use super::throttle::{Backlog, Throttle};
+use super::backlog::Backlog;
+use super::throttle::Throttle;
 use super::{Codec, Session};
 use crate::game::{EndCause, ServerConfig, ServerStats};
 
@@ -47,7 +48,7 @@ impl Feed {
         let (least, most) = (config.min_lane_budget, config.lane_snapshots.budget);
         Self {
             throttle: Throttle::new(period, least, most, now),
-            backlog: Backlog::new(period),
+            backlog: Backlog::new(),
             stage: Stage::Idle,
             frame: Vec::new(),
         }
@@ -66,7 +67,10 @@ impl<G: Game> Session<G> {
                     .note_snapshot(encoder.stats().packets + 1, now);
             }
             Codec::Classic(_) => {
-                if feed.backlog.is_behind(link.backlog(), link.stats().rtt) {
+                if feed
+                    .backlog
+                    .is_behind(link.backlog(), link.stats().rtt, now)
+                {
                     feed.stage = Stage::Withheld;
                 }
             }
@@ -115,6 +119,7 @@ impl<G: Game> Session<G> {
         &mut self,
         link: &mut Link,
         stats: &mut ServerStats,
+        now: Instant,
     ) -> Result<(), EndCause> {
         let stage = std::mem::take(&mut self.feed.stage);
         let mut sent = matches!(stage, Stage::Made);
@@ -139,9 +144,11 @@ impl<G: Game> Session<G> {
                 sent &= !skipped;
             }
             Codec::Classic(_) if sent => {
-                self.feed.backlog.note_snapshot(self.feed.frame.len());
+                let before = link.backlog();
                 link.send_frame(&self.feed.frame)
                     .map_err(EndCause::undeliverable)?;
+                let added = link.backlog().saturating_sub(before);
+                self.feed.backlog.note_snapshot(added, now);
             }
             Codec::Classic(_) => {}
         }

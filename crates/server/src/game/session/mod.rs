@@ -1,5 +1,6 @@
 //! One client that is playing: its inputs in, its snapshots and messages out, in either mode.
 
+mod backlog;
 mod feed;
 mod throttle;
 

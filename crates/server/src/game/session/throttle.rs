@@ -1,4 +1,4 @@
-//! Fitting one client's snapshots to its link, so that they never queue up on the way.
+//! Fitting a lane client's snapshots to its link, so that they never queue up on the way.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -8,7 +8,7 @@ use tickwire_replica::lane::EncoderStats;
 /// Delay beyond the link's best that counts as a queue. Acknowledgements alone vary by 50 ms.
 const QUEUE: Duration = Duration::from_millis(60);
 /// With snapshots unanswered for this much longer than usual, more would only wait behind them.
-const OVERDUE: Duration = Duration::from_millis(250);
+pub(super) const OVERDUE: Duration = Duration::from_millis(250);
 /// The least time between two decisions.
 const ROUND: Duration = Duration::from_millis(250);
 /// Loss up to this share is taken for noise, since radio links have it at any rate.
@@ -24,6 +24,10 @@ pub(super) struct Throttle {
     least: f32,
     most: f32,
     budget: f32,
+    /// Rounds since the last cut.
+    calm_rounds: u8,
+    /// The budget before the present run of cuts.
+    uncut: f32,
     /// The first packet of each snapshot that nothing has answered, and when it left.
     unanswered: VecDeque<(u64, Instant)>,
     /// The delay of the link with no queue on it.
@@ -57,6 +61,8 @@ impl Throttle {
             least: least.min(most) as f32,
             most: most as f32,
             budget: most as f32,
+            calm_rounds: u8::MAX,
+            uncut: most as f32,
             unanswered: VecDeque::new(),
             best: None,
             round: start,
@@ -103,13 +109,24 @@ impl Throttle {
     }
 
     fn decide(&mut self, now: Mark, delay: Duration) {
-        let budget = if self.is_queued(delay) {
+        let queued = self.is_queued(delay);
+        // The round after a cut still shows the loss from before it.
+        if queued || self.calm_rounds == 0 {
             self.loss_sample = now;
-            self.budget.min(self.delivered(self.round, now) * 0.8)
-        } else if let Some(delivered) = self.delivered_if_lossy(now) {
-            self.budget.min(delivered * 0.9)
+        }
+        let capacity = match queued {
+            true => Some(self.delivered(self.round, now)),
+            false => self.delivered_if_lossy(now),
+        };
+        let budget = if let Some(capacity) = capacity {
+            if std::mem::take(&mut self.calm_rounds) > 0 {
+                self.uncut = self.budget;
+            }
+            self.budget.min(capacity * 0.8)
         } else {
-            self.budget * 1.1
+            // Slowly past the old limit, which keeps the next queue short, and then faster.
+            self.calm_rounds = self.calm_rounds.saturating_add(1);
+            self.budget * (1.0 + 0.005 * f32::from(self.calm_rounds.min(30)))
         };
         self.budget = budget.clamp(self.least, self.most);
     }
@@ -125,6 +142,8 @@ impl Throttle {
         // Sending less does not shorten it, so the route has become longer.
         if self.queue.1 > 4 {
             (self.best, self.queue.1) = (Some(delay), 0);
+            self.budget = self.budget.max(self.uncut);
+            return false;
         }
         true
     }
@@ -137,9 +156,10 @@ impl Throttle {
         }
         self.loss_sample = now;
         let loss = 1.0 - (now.stats.packets_acked - then.stats.packets_acked) as f32 / sent as f32;
-        // Loss that a cut does not lessen is not of our making.
-        if self.cut_for.take().is_some_and(|old| loss > old * 0.75) {
-            self.tolerated_loss = loss + NOISE;
+        // Loss that a cut does not end is not of our making.
+        if let Some(old) = self.cut_for.take().filter(|_| loss > NOISE / 2.0) {
+            self.tolerated_loss = loss.max(old) + NOISE;
+            self.budget = self.budget.max(self.uncut);
         }
         self.tolerated_loss = self.tolerated_loss.min(loss + 2.0 * NOISE).max(NOISE);
         (loss > self.tolerated_loss).then(|| {
@@ -152,41 +172,5 @@ impl Throttle {
     fn delivered(&self, then: Mark, now: Mark) -> f32 {
         let periods = (now.at - then.at).max(ROUND).div_duration_f32(self.period);
         (now.stats.bytes_acked - then.stats.bytes_acked) as f32 / periods
-    }
-}
-
-/// Holds back a classic client's snapshots while earlier ones are still on their way.
-#[derive(Debug)]
-pub(super) struct Backlog {
-    period: Duration,
-    best_round_trip: Option<Duration>,
-    /// The sizes of the latest snapshots, newest first.
-    sizes: VecDeque<usize>,
-}
-
-impl Backlog {
-    const MAX_BYTES: usize = 64 * 1024;
-
-    pub(super) fn new(period: Duration) -> Self {
-        Self {
-            period,
-            best_round_trip: None,
-            sizes: VecDeque::new(),
-        }
-    }
-
-    /// Whether `unacknowledged` bytes are more than a round trip's worth of snapshots explains.
-    pub(super) fn is_behind(&mut self, unacknowledged: usize, rtt: Option<Duration>) -> bool {
-        self.best_round_trip = self.best_round_trip.into_iter().chain(rtt).min();
-        let patience = self.best_round_trip.unwrap_or(OVERDUE) + OVERDUE;
-        let in_flight = patience.div_duration_f32(self.period).ceil() as usize;
-        self.sizes.truncate(in_flight.min(MAX_UNANSWERED));
-        // A datagram's worth more, for pushes and for what the stream adds to each frame.
-        let expected = self.sizes.iter().sum::<usize>() + tickwire_transport::MAX_DATAGRAM;
-        unacknowledged > expected.min(Self::MAX_BYTES)
-    }
-
-    pub(super) fn note_snapshot(&mut self, bytes: usize) {
-        self.sizes.push_front(bytes);
     }
 }

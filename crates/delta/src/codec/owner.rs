@@ -1,0 +1,200 @@
+//! Fields that only an entity's owner receives.
+
+use alloc::boxed::Box;
+
+use super::attributes::Takes;
+use super::context::{Decoder, Encoder, Probe};
+use super::{Codec, Finding, Mix, State};
+use crate::fingerprint::schema;
+use crate::{DecodeError, View};
+
+/// `#[delta(owner_only)]`. In [`View::Public`] the value never enters the state.
+#[derive(Default)]
+pub struct OwnerOnly<R> {
+    /// Kept while the value is absent, so that a state that is used again allocates nothing.
+    room: R,
+    present: bool,
+}
+
+/// Chooses where an owner-only state is kept.
+///
+/// A server keeps several states for each entity that each client sees, and nearly all are public.
+/// So a large one goes out of line, where it costs those only a pointer.
+pub struct Placement<const LARGE: bool>;
+
+/// Whether a state of this type is worth a box.
+pub const fn is_large<C>() -> bool {
+    size_of::<C>() > 64
+}
+
+/// Names the room of a [`Placement`].
+pub trait Place {
+    /// The room for a state.
+    type Room<C: State>: Room<State = C>;
+}
+
+impl Place for Placement<false> {
+    type Room<C: State> = Inline<C>;
+}
+
+impl Place for Placement<true> {
+    type Room<C: State> = Option<Box<C>>;
+}
+
+/// Somewhere to keep a state.
+pub trait Room: Default + Send + Sync {
+    /// What it keeps.
+    type State: State;
+
+    /// The state, unless there has never been one.
+    fn get(&self) -> Option<&Self::State>;
+
+    /// The state, or a blank one.
+    fn get_or_blank(&mut self) -> &mut Self::State;
+}
+
+/// Room within the state around it.
+#[derive(Default)]
+pub struct Inline<C>(C);
+
+impl<C: State> Room for Inline<C> {
+    type State = C;
+
+    #[inline]
+    fn get(&self) -> Option<&C> {
+        Some(&self.0)
+    }
+
+    #[inline]
+    fn get_or_blank(&mut self) -> &mut C {
+        &mut self.0
+    }
+}
+
+impl<C: State> Room for Option<Box<C>> {
+    type State = C;
+
+    #[inline]
+    fn get(&self) -> Option<&C> {
+        self.as_deref()
+    }
+
+    #[inline]
+    fn get_or_blank(&mut self) -> &mut C {
+        self.get_or_insert_default()
+    }
+}
+
+impl<R: Room> OwnerOnly<R> {
+    #[inline]
+    fn get(&self) -> Option<&R::State> {
+        self.room.get().filter(|_| self.present)
+    }
+
+    #[inline]
+    fn get_mut(&mut self) -> Option<&mut R::State> {
+        self.present.then(|| self.room.get_or_blank())
+    }
+
+    /// Makes the value present. What it holds is stale.
+    #[inline]
+    fn insert(&mut self) -> &mut R::State {
+        self.present = true;
+        self.room.get_or_blank()
+    }
+}
+
+impl<T: Default, C: Codec<T>, R: Room<State = C>> Codec<T> for OwnerOnly<R> {
+    #[inline]
+    fn quantize(&mut self, value: &T, view: View) {
+        match view {
+            View::Public => self.present = false,
+            _ => self.insert().quantize(value, view),
+        }
+    }
+
+    #[inline]
+    fn create(&self, view: View) -> T {
+        let inner = self.get();
+        inner.map_or_else(T::default, |inner| inner.create(view))
+    }
+
+    #[inline]
+    fn restore(&self, out: &mut T, view: View) {
+        match self.get() {
+            Some(inner) => inner.restore(out, view),
+            None => *out = T::default(),
+        }
+    }
+
+    #[inline]
+    fn mix(out: &mut T, a: &T, b: &T, mix: Mix) {
+        C::mix(out, a, b, mix);
+    }
+
+    fn difference<F: Finding>(a: &T, b: &T, view: View) -> Option<F> {
+        match view {
+            View::Public => None,
+            _ => C::difference(a, b, view),
+        }
+    }
+}
+
+impl<C: State, R: Room<State = C>> State for OwnerOnly<R> {
+    const SCHEMA: u64 = schema("owner", &[C::SCHEMA]);
+    const TAKES: Takes = C::TAKES;
+
+    #[inline]
+    fn copy_from(&mut self, other: &Self) {
+        match other.get() {
+            Some(other) => self.insert().copy_from(other),
+            None => self.present = false,
+        }
+    }
+
+    #[inline]
+    fn same(&self, other: &Self) -> bool {
+        match (self.get(), other.get()) {
+            (Some(a), Some(b)) => a.same(b),
+            _ => self.present == other.present,
+        }
+    }
+
+    #[inline]
+    fn wakes(&self, new: &Self) -> bool {
+        matches!((self.get(), new.get()), (Some(old), Some(new)) if old.wakes(new))
+    }
+
+    fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
+        if let Some(inner) = self.get() {
+            inner.write_whole(out);
+        }
+    }
+
+    fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
+        if input.shared.view == View::Public {
+            self.present = false;
+            return Ok(());
+        }
+        self.insert().read_whole(input)
+    }
+
+    #[inline]
+    fn write<P: Probe>(&mut self, new: &Self, woken: bool, out: &mut Encoder<'_, P>) -> bool {
+        match (self.get_mut(), new.get()) {
+            (Some(old), Some(new)) => old.write(new, woken, out),
+            _ => false,
+        }
+    }
+
+    #[inline]
+    fn read(&mut self, woken: bool, input: &mut Decoder<'_>) -> Result<bool, DecodeError> {
+        let inner = self.get_mut();
+        inner.map_or(Ok(false), |inner| inner.read(woken, input))
+    }
+
+    #[inline]
+    fn axes(&self) -> [i32; 3] {
+        self.get().map_or([0; 3], C::axes)
+    }
+}
