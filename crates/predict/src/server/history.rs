@@ -67,6 +67,14 @@ impl<G: Game> Rewind<G> for History<G> {
                 .back()
                 .is_none_or(|last| !same(&last.1, state))
             {
+                // Doubling would leave up to half of a busy entity's room unused.
+                let len = trail.changes.len();
+                if len == trail.changes.capacity() {
+                    let most = (self.span as usize).saturating_add(1);
+                    trail
+                        .changes
+                        .reserve_exact(len.min(most.saturating_sub(len)));
+                }
                 trail.changes.push_back((tick, state.clone()));
             }
         }

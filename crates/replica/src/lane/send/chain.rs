@@ -13,8 +13,15 @@ const ALL_USED: u16 = (1 << 8) - 1;
 /// A baseline, a draft and one that is unacknowledged.
 const USUAL_STATES: usize = 3;
 
+/// Room for this many is made as soon as it is needed.
+const READY_STATES: usize = 5;
+
+/// Beyond those, room for one more is made every this many sends. A long round trip soon has all
+/// that it needs, and a moment's delay takes none.
+const GROWTH_INTERVAL: u32 = 8;
+
 /// How many sends lie between two checks for room that a spell of delay has left behind.
-const SHRINK_INTERVAL: u32 = 256;
+const SHRINK_INTERVAL: u32 = 128;
 
 /// A state may become the baseline only while the decoder is sure to have it still.
 const MAX_SENDS_SINCE: u32 = HISTORY as u32 - 4;
@@ -182,7 +189,9 @@ impl<T: Delta> Chain<T> {
             self.pending = 0;
         }
         // The last of the states stays free for drafts.
-        if self.used() | 1 << spare != ALL_USED {
+        let used = self.used() | 1 << spare;
+        let has_room = (used.trailing_ones() as usize) < self.states.len().max(READY_STATES);
+        if has_room || (used != ALL_USED && self.sends.is_multiple_of(GROWTH_INTERVAL)) {
             self.pending |= 1 << spare;
             self.states[spare].receipt = receipt;
             self.states[spare].nth_send = self.sends;

@@ -4,13 +4,16 @@ use crate::lane::PacketError;
 use crate::lane::ack::Ack;
 use crate::lane::header::{Header, REACH};
 
-/// How many packets are remembered. An older one counts as lost.
+/// The most packets that are remembered. An older one counts as lost.
 const WINDOW: usize = 256;
+/// How many are remembered while few are unanswered.
+const FIRST_WINDOW: usize = 32;
 
 /// The packets recently sent to one client, and what became of them.
 #[derive(Debug)]
 pub(super) struct SentLog {
-    packets: Box<[SentPacket; WINDOW]>,
+    /// By number, modulo its length, which is a power of two.
+    packets: Vec<SentPacket>,
     /// The highest number sent.
     newest: u64,
     newest_acked: Option<SentPacket>,
@@ -40,7 +43,7 @@ pub(super) enum Fate {
 impl SentLog {
     pub(super) fn new() -> Self {
         Self {
-            packets: Box::new([SentPacket::default(); WINDOW]),
+            packets: vec![SentPacket::default(); FIRST_WINDOW],
             newest: 0,
             newest_acked: None,
             last_ack: Ack::default(),
@@ -56,13 +59,19 @@ impl SentLog {
     /// Prefetches the newest packets, and the place of the next.
     pub(super) fn prefetch(&self) {
         for back in 0..3 {
-            prefetch::whole(&self.packets[place(self.next_number().wrapping_sub(back))]);
+            prefetch::whole(&self.packets[self.place(self.next_number().wrapping_sub(back))]);
         }
     }
 
     pub(super) fn record(&mut self, header: Header, entities: u16, bytes: usize) {
         self.newest = header.number;
-        self.packets[place(header.number)] = SentPacket {
+        let len = self.packets.len();
+        if len < WINDOW && self.newest - self.newest_acked() > len as u64 / 4 {
+            // Each packet is then in both of the places that it could have.
+            self.packets.extend_from_within(..);
+        }
+        let place = self.place(header.number);
+        self.packets[place] = SentPacket {
             header,
             entities,
             bytes: bytes as u32,
@@ -87,7 +96,7 @@ impl SentLog {
 
     #[inline]
     pub(super) fn fate(&self, number: u64) -> Fate {
-        let packet = &self.packets[place(number)];
+        let packet = &self.packets[self.place(number)];
         let overtaken = |acked: &SentPacket| acked.header.tick > packet.header.tick;
         if packet.header.number != number {
             Fate::Lost
@@ -110,7 +119,8 @@ impl SentLog {
         let mut news = (0, 0);
         let known = std::mem::replace(&mut self.last_ack, ack);
         for number in ack.numbers().filter(|number| !known.has(*number)) {
-            let packet = &mut self.packets[place(number)];
+            let place = self.place(number);
+            let packet = &mut self.packets[place];
             if packet.header.number == number && !packet.acked {
                 packet.acked = true;
                 news = (news.0 + 1, news.1 + u64::from(packet.bytes));
@@ -125,11 +135,12 @@ impl SentLog {
         Ok(news)
     }
 
+    #[inline]
+    fn place(&self, number: u64) -> usize {
+        number as usize & (self.packets.len() - 1)
+    }
+
     pub(super) fn skip_to(&mut self, number: u64) {
         self.newest = number;
     }
-}
-
-fn place(number: u64) -> usize {
-    (number % WINDOW as u64) as usize
 }
