@@ -18,10 +18,11 @@ Usage: cargo xtask TASK
 
   codegen [--check]          Regenerate the Protobuf bindings, or fail if they are stale
   conformance DIR [FILTER]   Check the crates against the reference material in DIR
+  bench [OPTION]...          Measure a server's cost per player: `tickwire bench`, built for release
   package                    Package the workspace, then run the tutorial's game and install the
                              binary outside the checkout, from the packages and from git
   ci [STEP]... [OPTION]...   Run the named steps of CI, or all of them:
-                             fmt, codegen, layering, clippy, docs, test, features, crates
+                             fmt, codegen, layering, clippy, docs, test, redis, features, crates
       --package NAME         Limit the crates step to one package
       --conformance DIR      End with the conformance checks";
 
@@ -33,6 +34,9 @@ fn main() -> ExitCode {
         ["codegen", "--check"] => codegen::check(),
         ["conformance", dir] => conformance::run(Path::new(dir), None),
         ["conformance", dir, filter] => conformance::run(Path::new(dir), Some(filter)),
+        ["bench", ref options @ ..] => process::run(
+            process::cargo("run --release --package tickwire-cli -- bench").args(options),
+        ),
         ["package"] => package::check(),
         ["ci", ref options @ ..] => match ci::Plan::parse(options) {
             Ok(plan) => plan.run(),

@@ -104,7 +104,7 @@ fn a_narrow_link_gets_smaller_snapshots_and_no_queue_until_it_widens() {
         budget(&sim, server)
     );
 
-    sim.set_link(client, link(0.0)).unwrap();
+    sim.set_conditions(client, link(0.0)).unwrap();
     sim.run_for(SECOND * 8);
     assert!(budget(&sim, server) > 1500);
 }
@@ -137,7 +137,7 @@ fn neither_random_loss_nor_a_longer_route_costs_a_client_its_budget() {
         let (mut sim, server) = storm(100, |_| {});
         let client = watch(&mut sim, server, link(0.0));
         sim.run_for(SECOND * 2);
-        sim.set_link(client, later).unwrap();
+        sim.set_conditions(client, later).unwrap();
         sim.run_for(SECOND * 10);
         assert!(
             budget(&sim, server) > 500,
@@ -159,7 +159,7 @@ fn a_classic_client_on_a_narrow_link_gets_fewer_snapshots_and_no_queue() {
     let client = client.configure(|config| config.lane = false);
     let client = sim.add_client(client, link(0.0)).unwrap();
     await_world(&mut sim, client, SECOND * 3);
-    sim.set_link(client, narrow(12_000, 5000)).unwrap();
+    sim.set_conditions(client, narrow(12_000, 5000)).unwrap();
     sim.run_for(SECOND * 3);
     let (oldest, snapshots) = follow(&mut sim, server, client, 8);
     assert!(

@@ -180,3 +180,62 @@ impl fmt::Display for Outcome {
             .try_for_each(|(label, value)| write!(f, "\n  {label:<22}{value}"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Line {
+        #[command(flatten)]
+        args: Args,
+    }
+
+    fn usage(cpu_seconds: f64, datagrams: u64) -> Usage {
+        let flow = Flow {
+            datagrams,
+            bytes: 0,
+        };
+        Usage {
+            seconds: 10.0,
+            cpu_seconds,
+            sent: flow,
+            received: flow,
+            ..Usage::default()
+        }
+    }
+
+    /// The JSON of ten bots that played for ten seconds.
+    fn run(floor_datagrams: u64, spoil: fn(&mut swarm::Report)) -> serde_json::Value {
+        let mut bots = swarm::Report::default();
+        (bots.snapshots, bots.measured_seconds) = (1500, 10.0);
+        spoil(&mut bots);
+        let (args, server) = (
+            Line::parse_from(["", "--bots", "10"]).args,
+            usage(3.0, 1000),
+        );
+        let mut outcome = Outcome::new(&args, bots, &server, &Usage::default(), 0.5);
+        outcome.add_floor(&usage(1.5, floor_datagrams), &server);
+        serde_json::to_value(outcome).unwrap()
+    }
+
+    #[test]
+    fn a_run_that_fell_short_in_any_way_gives_no_figures() {
+        assert_eq!(run(1000, |_| {})["times_floor"], 2.0);
+        let spoiled = [
+            run(1000, |bots| bots.snapshots = 1480),
+            run(1000, |bots| _ = bots.failures.insert("kicked".into(), 1)),
+            run(1000, |bots| bots.reconnects = 1),
+            run(1000, |bots| bots.input_to_ack_ms_p99 = 900),
+            run(900, |_| {}),
+        ];
+        for outcome in spoiled {
+            assert!(
+                outcome["valid"] == false && outcome.get("server_cores").is_none(),
+                "{outcome}"
+            );
+        }
+    }
+}

@@ -70,7 +70,7 @@ impl AddAssign for Tally {
 }
 
 /// The result of a run. Its field names are the keys of `--json`, which others rely on.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub(crate) struct Report {
     mode: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -81,7 +81,7 @@ pub(crate) struct Report {
     /// Bots that were not in the world at the end.
     pub(crate) failed: usize,
     /// How many bots failed, by cause.
-    failures: BTreeMap<String, usize>,
+    pub(crate) failures: BTreeMap<String, usize>,
     pub(crate) reconnects: u64,
     pub(crate) snapshots: u64,
     /// The mean time that each bot was measured for. The rates and means are 0 if this is.

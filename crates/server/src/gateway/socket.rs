@@ -33,7 +33,8 @@ const STALL: Duration = Duration::from_secs(10);
 /// How long a closed connection is still read. Closing with input unread sends a reset, which
 /// can destroy the last frames before the client has seen them.
 const LINGER: Duration = Duration::from_secs(2);
-const READ_SIZE: usize = 4096;
+/// Every idle connection holds this much, and few frames are longer.
+const READ_SIZE: usize = 512;
 
 impl Socket {
     pub(super) async fn run(mut self, stream: TcpStream, security: Security) {

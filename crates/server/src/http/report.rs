@@ -1,8 +1,9 @@
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::{GatewayStats, ServerStats};
+use crate::{GatewayStats, ServerStats, TickTimes};
 
 /// Named figures, shown as one JSON object at `/status` and in Prometheus's format at `/metrics`.
 ///
@@ -23,6 +24,8 @@ enum Kind {
     /// The value is an object, whose keys are the values of this label.
     CountersBy(String),
     Gauge,
+    /// The value has `count`, `sum`, and in `within` a pair of a bound and a count for each bucket.
+    Histogram,
     Text,
 }
 
@@ -128,6 +131,7 @@ impl Report {
             ("unversioned_joins", "Joins that stated no version.", stats.unversioned_joins),
             ("snapshots_sent", "Snapshots sent.", stats.snapshots_sent),
             ("snapshots_skipped", "Snapshots left out for a slow link.", stats.snapshots_skipped),
+            ("snapshots_thinned", "Snapshots left out for lack of time.", stats.snapshots_thinned),
             ("commands_run", "Commands that the rules ran.", stats.commands_run),
             ("commands_refused", "Commands refused before the rules.", stats.commands_refused),
             ("undecodable", "Authentic messages that made no sense.", stats.undecodable),
@@ -137,6 +141,14 @@ impl Report {
         for (name, help, value) in counters {
             self.counter(name, help, value);
         }
+        self.tick_times(&stats.tick_times);
+        let guards = stats.guards.iter().map(|(guard, count)| (guard, *count));
+        self.counters_by(
+            "guards",
+            "Times that a check on clients acted.",
+            "guard",
+            guards,
+        );
         let refusals = stats.refusals.iter().map(|(error, count)| (error, *count));
         self.counters_by(
             "refused_joins",
@@ -150,6 +162,19 @@ impl Report {
             "cause",
             transport.drops.iter(),
         );
+    }
+
+    fn tick_times(&mut self, times: &TickTimes) {
+        // Each is the exact edge of one of the histogram's own buckets.
+        let bounds = (8..=17).map(|bits| Duration::from_micros(1 << bits));
+        let buckets = bounds.map(|bound| json!([bound.as_secs_f64(), times.count_within(bound)]));
+        let value = json!({
+            "count": times.count(),
+            "sum": times.total().as_secs_f64(),
+            "within": buckets.collect::<Value>(),
+        });
+        let help = "The time that the server was busy from one tick to the next.";
+        self.add("tick_busy_seconds", value, Kind::Histogram, help);
     }
 
     fn add(&mut self, name: &str, value: Value, kind: Kind, help: &'static str) {
@@ -178,6 +203,7 @@ impl Report {
                     text += &family(&total, "counter", help, samples);
                 }
                 Kind::Gauge => text += &family(name, "gauge", help, alone),
+                Kind::Histogram => text += &histogram(name, help, value),
                 Kind::Text => info.push(label(name, value.as_str().unwrap_or_default())),
             }
         }
@@ -212,6 +238,17 @@ fn family<'a>(
     text
 }
 
+fn histogram(name: &str, help: &str, value: &Value) -> String {
+    let mut text = family(name, "histogram", help, []);
+    let (count, sum) = (&value["count"], &value["sum"]);
+    for bucket in value["within"].as_array().into_iter().flatten() {
+        let (bound, count) = (&bucket[0], &bucket[1]);
+        text += &format!("tickwire_{name}_bucket{{le=\"{bound}\"}} {count}\n");
+    }
+    text += &format!("tickwire_{name}_bucket{{le=\"+Inf\"}} {count}\n");
+    text + &format!("tickwire_{name}_sum {sum}\ntickwire_{name}_count {count}\n")
+}
+
 fn label(name: &str, value: &str) -> String {
     let prefix = if name.starts_with(char::is_alphabetic) {
         ""
@@ -243,6 +280,29 @@ mod tests {
         report.text("map", "a\"b");
         report.counters_by("said", "Words.", "1 word", [("x\"} 9\n\r\\", 4)]);
         report
+    }
+
+    #[test]
+    fn tick_times_are_a_cumulative_histogram() {
+        let (mut report, mut times) = (Report::default(), TickTimes::default());
+        [1, 3, 996]
+            .map(Duration::from_millis)
+            .into_iter()
+            .for_each(|busy| times.record(busy));
+        report.tick_times(&times);
+        let text = report.into_prometheus();
+        for sample in [
+            "bucket{le=\"0.001024\"} 1",
+            "bucket{le=\"0.131072\"} 2",
+            "bucket{le=\"+Inf\"} 3",
+            "sum 1.0",
+            "count 3",
+        ] {
+            assert!(
+                text.contains(&format!("\ntickwire_tick_busy_seconds_{sample}\n")),
+                "{text}"
+            );
+        }
     }
 
     #[test]
