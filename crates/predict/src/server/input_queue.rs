@@ -1,6 +1,8 @@
 use std::fmt;
 
-use tickwire_game::{Game, InputAck, InputTiming, StampedInput, Tick, TickRate, TickTime};
+use tickwire_game::{
+    Game, InputAck, InputTiming, StampedInput, Tick, TickRate, TickTime, prefetch,
+};
 
 use super::on_arrival::OnArrivalQueue;
 use super::stamped::StampedQueue;
@@ -98,6 +100,16 @@ impl<G: Game> InputQueue<G> {
     /// Running totals.
     pub fn stats(&self) -> InputStats {
         self.stats
+    }
+
+    /// Has what the next [`take`](Self::take) reads brought into the cache.
+    #[doc(hidden)]
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch::whole(self);
+        if let Waiting::Stamped(queue) = &self.waiting {
+            queue.waiting.front().into_iter().for_each(prefetch::whole);
+        }
     }
 }
 

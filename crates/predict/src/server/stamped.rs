@@ -12,7 +12,7 @@ pub(super) struct StampedQueue<G: Game> {
     /// How many ticks early or late an input may be: one second. It bounds both queues.
     horizon: u64,
     /// In order of stamp, no two alike.
-    waiting: VecDeque<Arrived<G::Input>>,
+    pub(super) waiting: VecDeque<Arrived<G::Input>>,
     /// Recent ticks whose input has been seen, in order, so that no copy acts again.
     seen: VecDeque<Tick>,
     /// The last tick that ran.

@@ -80,7 +80,6 @@ impl Interest {
         mem::swap(&mut self.seen, &mut self.before);
         let (seen, before) = (&mut self.seen, &self.before);
         seen.clear();
-        seen.reserve(before.len());
         self.viewer = scene.viewer(player, sight);
         let Some(viewer) = &self.viewer else {
             return false;
@@ -111,6 +110,9 @@ impl Interest {
         }
         found.sort_unstable();
         found.dedup_by_key(|key| *key >> 32);
+        if seen.capacity() < found.len() {
+            seen.reserve_exact(found.len() + found.len() / 8);
+        }
         let mut before = before.iter().peekable();
         seen.extend(found.drain(..).filter_map(|key| {
             let (subject, range) = (subject((key >> 32) as u32)?, f32::from_bits(key as u32));

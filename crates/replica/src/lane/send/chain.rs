@@ -18,13 +18,13 @@ const READY_STATES: usize = 5;
 
 /// Beyond those, room for one more is made every this many sends. A long round trip soon has all
 /// that it needs, and a moment's delay takes none.
-const GROWTH_INTERVAL: u32 = 8;
+const GROWTH_INTERVAL: u16 = 8;
 
 /// How many sends lie between two checks for room that a spell of delay has left behind.
-const SHRINK_INTERVAL: u32 = 128;
+const SHRINK_INTERVAL: u16 = 128;
 
 /// A state may become the baseline only while the decoder is sure to have it still.
-const MAX_SENDS_SINCE: u32 = HISTORY as u32 - 4;
+const MAX_SENDS_SINCE: u16 = HISTORY as u16 - 4;
 
 /// The states of one value that have been sent to one client.
 pub(super) struct Chain<T: Delta> {
@@ -36,13 +36,15 @@ pub(super) struct Chain<T: Delta> {
     base_capture: u64,
     /// A bit for each state that awaits its acknowledgement.
     pending: u16,
-    sends: u32,
+    /// Wraps.
+    sends: u16,
+    /// If a state is on its way over the reliable stream, how many the client will then have had.
+    parcel: Option<u32>,
 }
 
 #[repr(C)]
 struct Sent<T: Delta> {
     receipt: Receipt,
-    nth_send: u32,
     baseline: Baseline<T>,
 }
 
@@ -54,14 +56,16 @@ pub(super) struct Receipt {
     pub(super) tick: Tick,
     pub(super) capture: u64,
     pub(super) status: Status,
+    /// Filled in by [`Chain::commit`].
+    pub(super) nth_send: u16,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Route {
     /// At this position among its packet's entities.
     Packet(u16),
-    /// As the client's nth oversized state, over the reliable stream.
-    Parcel(u32),
+    /// Over the reliable stream, as it was too large for a packet.
+    Parcel,
 }
 
 impl Default for Route {
@@ -78,13 +82,14 @@ impl<T: Delta> Chain<T> {
             base_capture: 0,
             pending: 0,
             sends: 0,
+            parcel: None,
         }
     }
 
     /// Forgets every state, so that the next one is sent whole.
     pub(super) fn reset(&mut self) {
         (self.base, self.base_capture) = (None, 0);
-        self.pending = 0;
+        (self.pending, self.parcel) = (0, None);
     }
 
     /// Prefetches what [`Self::settle`] reads.
@@ -111,15 +116,20 @@ impl<T: Delta> Chain<T> {
     /// may overtake.
     #[inline]
     pub(super) fn settle(&mut self, log: &SentLog) -> bool {
+        self.parcel.take_if(|parcel| *parcel <= log.parcels_acked);
+        if self.parcel.is_some() {
+            return false;
+        }
         let mut unvisited = self.pending;
         while unvisited != 0 {
             let nth = unvisited.trailing_zeros() as u8;
             unvisited &= unvisited - 1;
             let state = &self.states[usize::from(nth)];
             let fate = match state.receipt.route {
-                Route::Parcel(parcel) if parcel > log.parcels_acked => return false,
-                Route::Parcel(_) => Fate::Acked,
-                _ if self.sends.wrapping_sub(state.nth_send) > MAX_SENDS_SINCE => Fate::Lost,
+                Route::Parcel => Fate::Acked,
+                _ if self.sends.wrapping_sub(state.receipt.nth_send) > MAX_SENDS_SINCE => {
+                    Fate::Lost
+                }
                 Route::Packet(_) => log.fate(state.receipt.number),
             };
             if fate != Fate::InFlight {
@@ -160,7 +170,6 @@ impl<T: Delta> Chain<T> {
                 .reserve_exact(if spare == 0 { USUAL_STATES } else { 1 });
             self.states.push(Sent {
                 receipt: Receipt::default(),
-                nth_send: 0,
                 baseline: Baseline::default(),
             });
         }
@@ -182,11 +191,12 @@ impl<T: Delta> Chain<T> {
 
     /// Notes that the last draft was sent.
     #[inline]
-    pub(super) fn commit(&mut self, receipt: Receipt) {
+    pub(super) fn commit(&mut self, mut receipt: Receipt, log: &SentLog) {
         let spare = self.spare();
         self.sends = self.sends.wrapping_add(1);
-        if matches!(receipt.route, Route::Parcel(_)) {
-            self.pending = 0;
+        receipt.nth_send = self.sends;
+        if receipt.route == Route::Parcel {
+            (self.pending, self.parcel) = (0, Some(log.parcels_sent));
         }
         // The last of the states stays free for drafts.
         let used = self.used() | 1 << spare;
@@ -194,7 +204,6 @@ impl<T: Delta> Chain<T> {
         if has_room || (used != ALL_USED && self.sends.is_multiple_of(GROWTH_INTERVAL)) {
             self.pending |= 1 << spare;
             self.states[spare].receipt = receipt;
-            self.states[spare].nth_send = self.sends;
         }
         if self.sends.is_multiple_of(SHRINK_INTERVAL) {
             self.shrink();

@@ -55,7 +55,7 @@ impl Form {
                 let age = (next_number - base.number).min(u32::MAX.into());
                 Self::Listed.start() | age << 16 | u64::from(position)
             }
-            Route::Parcel(_) => Self::Unlisted.start() | u64::from(index),
+            Route::Parcel => Self::Unlisted.start() | u64::from(index),
         }
     }
 }

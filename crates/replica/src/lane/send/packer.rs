@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use tickwire_delta::BitWriter;
-use tickwire_game::{Tick, prefetch};
+use tickwire_game::Tick;
 
 use super::entry::{Entry, Form, Source, share_that_fits};
 use super::log::{SentLog, SentPacket};
@@ -19,7 +19,6 @@ pub(super) struct Packer {
     pub(super) packets: Outbox,
     /// Each packet's header and entries.
     pub(super) contents: Vec<(Header, Range<usize>)>,
-    out: BitWriter,
 }
 
 /// What packing needs to know besides the entries.
@@ -37,80 +36,88 @@ impl Packer {
         Self {
             packets: Outbox::with_capacity(max_packet),
             contents: Vec::new(),
-            out: BitWriter::with_capacity(max_packet),
         }
-    }
-
-    pub(super) fn prefetch(&self) {
-        prefetch::whole(self.out.as_bytes());
-        prefetch::whole(&*self.contents);
-        self.packets.prefetch();
     }
 
     /// Replaces the packets with at least one that holds `entries`, which are in wire order.
     /// Returns the bytes that they take, parcels included.
-    pub(super) fn pack(&mut self, entries: &[Entry], context: Context<'_>) -> usize {
+    pub(super) fn pack(
+        &mut self,
+        entries: &[Entry],
+        context: Context<'_>,
+        out: &mut BitWriter,
+    ) -> usize {
         self.packets.clear();
         self.contents.clear();
         let (entries, parcels) = split_before(entries, Form::Parcel);
         let mut start = 0;
         while start < entries.len() || self.contents.is_empty() {
             let number = context.log.next_number() + self.contents.len() as u64;
-            let (header, count) = self.fill(number, &entries[start..], context);
-            self.packets.push(self.out.as_bytes());
+            let (header, count) = fill(number, &entries[start..], context, out);
+            self.packets.push(out.as_bytes());
             self.contents.push((header, start..start + count));
             start += count;
         }
         let parcel_bytes = parcels.iter().map(|parcel| parcel.weight() / 8);
         self.packets.waiting_bytes() + parcel_bytes.sum::<usize>()
     }
+}
 
-    /// Writes a packet with as many of `entries` as fit. The framing is known only once written, so
-    /// the first try goes by the values alone.
-    fn fill(&mut self, number: u64, entries: &[Entry], context: Context<'_>) -> (Header, usize) {
-        let anchor = context.log.anchor(number);
-        let anchor = anchor.filter(|anchor| anchor.header.tick <= context.tick);
-        let header = Header::new(number, context.tick, anchor.map(|anchor| &anchor.header));
+/// Writes a packet with as many of `entries` as fit. The framing is known only once written, so
+/// the first try goes by the values alone.
+fn fill(
+    number: u64,
+    entries: &[Entry],
+    context: Context<'_>,
+    out: &mut BitWriter,
+) -> (Header, usize) {
+    let anchor = context.log.anchor(number);
+    let anchor = anchor.filter(|anchor| anchor.header.tick <= context.tick);
+    let header = Header::new(number, context.tick, anchor.map(|anchor| &anchor.header));
 
-        let mut bits = 0;
-        let fitting = entries.iter().take(MAX_ENTRIES).take_while(|entry| {
-            bits += entry.weight();
-            bits <= context.max_packet * 8
-        });
-        let mut count = fitting.count();
-        loop {
-            self.out.clear();
-            let entries = &entries[..count];
-            header.write(anchor.map(|anchor| &anchor.header), &mut self.out);
-            write_body(number, anchor, entries, context.values, &mut self.out);
-            let bytes = self.out.byte_len();
-            if bytes <= context.max_packet || count <= 1 {
-                return (header, count);
-            }
-            let weights = entries.iter().map(Entry::weight);
-            count = share_that_fits(weights, bytes, context.max_packet).max(1);
-        }
-    }
-
-    /// The reliable message for an entry that is too large for a packet.
-    pub(super) fn parcel(&mut self, entry: &Entry, header: &Header, values: &Spans) -> &[u8] {
-        let (out, global) = (&mut self.out, entry.source == Source::Global);
+    let mut bits = 0;
+    let fitting = entries.iter().take(MAX_ENTRIES).take_while(|entry| {
+        bits += entry.weight();
+        bits <= context.max_packet * 8
+    });
+    let mut count = fitting.count();
+    loop {
         out.clear();
-        let kind = if global {
-            reliable::GLOBAL
-        } else {
-            reliable::ENTITY
-        };
-        out.write_bits(kind, reliable::KIND_BITS);
-        out.write_varint(header.number);
-        out.write_varint(header.tick.0);
-        if global {
-            values.copy(entry.value, out);
-        } else {
-            write_whole(entry, values, out);
+        let entries = &entries[..count];
+        header.write(anchor.map(|anchor| &anchor.header), out);
+        write_body(number, anchor, entries, context.values, out);
+        let bytes = out.byte_len();
+        if bytes <= context.max_packet || count <= 1 {
+            return (header, count);
         }
-        out.as_bytes()
+        let weights = entries.iter().map(Entry::weight);
+        count = share_that_fits(weights, bytes, context.max_packet).max(1);
     }
+}
+
+/// The reliable message for an entry that is too large for a packet.
+pub(super) fn parcel<'a>(
+    entry: &Entry,
+    header: &Header,
+    values: &Spans,
+    out: &'a mut BitWriter,
+) -> &'a [u8] {
+    let global = entry.source == Source::Global;
+    out.clear();
+    let kind = if global {
+        reliable::GLOBAL
+    } else {
+        reliable::ENTITY
+    };
+    out.write_bits(kind, reliable::KIND_BITS);
+    out.write_varint(header.number);
+    out.write_varint(header.tick.0);
+    if global {
+        values.copy(entry.value, out);
+    } else {
+        write_whole(entry, values, out);
+    }
+    out.as_bytes()
 }
 
 fn write_body(

@@ -7,7 +7,7 @@ use super::chain::{Chain, Receipt, Route};
 use super::entry::{Entry, Form, Source, share_that_fits};
 use super::log::SentLog;
 use super::outbox::Outbox;
-use super::packer::{Context, FRAMING_BYTES, Packer};
+use super::packer::{Context, FRAMING_BYTES, Packer, parcel};
 use super::tracks::Tracks;
 use super::workshop::Workshop;
 use crate::PlayerId;
@@ -19,6 +19,9 @@ use crate::lane::spans::{Span, Spans};
 /// The priorities of what is not an entity. An entity's is 1 by default.
 const REMOVAL_PRIORITY: f32 = 4.0;
 const GLOBAL_PRIORITY: f32 = 8.0;
+
+/// How many candidates ahead their states are prefetched: about a miss's worth of coding.
+const LOOK_AHEAD: usize = 6;
 
 /// The most oversized states that may be unacknowledged. Others wait for their turn.
 const MAX_PARCELS: u32 = 16;
@@ -78,7 +81,7 @@ impl<G: Game> Snapshots<G> {
     pub(super) fn prefetch(&self) {
         self.log.prefetch();
         self.tracks.prefetch();
-        self.packer.prefetch();
+        self.packer.packets.prefetch();
     }
 
     /// Leaves the snapshot's packets in the packer, and its oversized states in `reliable`.
@@ -140,8 +143,6 @@ impl<G: Game> Snapshots<G> {
                 // An entity at the edge of the view is sent a third as often as one nearby.
                 entity.priority / (1.0 + 2.0 * track.seen.range)
             };
-            prefetch::whole(&job.version(&track.seen).value);
-            track.chain.prefetch_draft();
             add(
                 Source::Track(nth),
                 &mut track.urgency,
@@ -182,7 +183,12 @@ impl<G: Game> Snapshots<G> {
         shop.entries.clear();
         shop.values.clear();
         let (mut bits, mut parcels) = (0, self.log.parcels_sent - self.log.parcels_acked);
+        let first = shop.candidates.iter().take(LOOK_AHEAD);
+        first.for_each(|candidate| self.prefetch_draft(job, candidate));
         for rank in 0..shop.candidates.len() {
+            if let Some(later) = shop.candidates.get(rank + LOOK_AHEAD) {
+                self.prefetch_draft(job, later);
+            }
             let entry = self.entry(job, shop, rank);
             parcels += u32::from(entry.is_parcel());
             if entry.is_parcel() && parcels > MAX_PARCELS {
@@ -193,6 +199,15 @@ impl<G: Game> Snapshots<G> {
                 break;
             }
             shop.entries.push(entry);
+        }
+    }
+
+    #[inline]
+    fn prefetch_draft(&self, job: &Job<'_, G>, candidate: &Candidate) {
+        if let Source::Track(nth) = candidate.source {
+            let track = &self.tracks.live[nth as usize];
+            prefetch::whole(&job.version(&track.seen).value);
+            track.chain.prefetch_draft();
         }
     }
 
@@ -247,7 +262,7 @@ impl<G: Game> Snapshots<G> {
             log: &self.log,
             values: &shop.values,
         };
-        self.packer.pack(&shop.entries, context)
+        self.packer.pack(&shop.entries, context, &mut shop.packet)
     }
 
     fn commit(
@@ -275,13 +290,15 @@ impl<G: Game> Snapshots<G> {
         }
         for nth in packed..shop.entries.len() {
             let header = self.packer.contents[0].0;
-            reliable.push(
-                self.packer
-                    .parcel(&shop.entries[nth], &header, &shop.values),
-            );
+            reliable.push(parcel(
+                &shop.entries[nth],
+                &header,
+                &shop.values,
+                &mut shop.packet,
+            ));
             self.log.parcels_sent += 1;
             summary.oversized += 1;
-            let route = Route::Parcel(self.log.parcels_sent);
+            let route = Route::Parcel;
             self.note_sent(job, shop, nth, header.number, route, &mut summary);
         }
         summary
@@ -304,13 +321,14 @@ impl<G: Game> Snapshots<G> {
             tick: job.capture.tick,
             capture: job.capture.number,
             status: entry.status,
+            nth_send: 0,
         };
         summary.value_bits += entry.value.bits as u64;
         match entry.source {
             Source::Removal(nth) => self.tracks.removals[nth as usize].note_sent(number, &self.log),
             Source::Global => {
                 self.global_urgency = 0.0;
-                self.global.commit(receipt);
+                self.global.commit(receipt, &self.log);
             }
             Source::Track(nth) => {
                 let track = &mut self.tracks.live[nth as usize];
@@ -324,7 +342,7 @@ impl<G: Game> Snapshots<G> {
                 }
                 track.urgency = 0.0;
                 track.introduced = true;
-                track.chain.commit(receipt);
+                track.chain.commit(receipt, &self.log);
                 summary.entities += 1;
                 summary.whole += u64::from(entry.base == 0);
             }

@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use tickwire_delta::BitWriter;
 use tickwire_game::Game;
 
 use super::chain::Chain;
@@ -17,6 +18,8 @@ pub(super) struct Workshop<G: Game> {
     pub(super) entries: Vec<Entry>,
     /// The bits of the entries.
     pub(super) values: Spans,
+    /// The packet being framed.
+    pub(super) packet: BitWriter,
     /// From entities that left one client's view, for those that enter another's.
     pub(super) spare_chains: Vec<Chain<G::Entity>>,
 }
@@ -32,6 +35,7 @@ impl<G: Game> Workshops<G> {
             candidates: Vec::new(),
             entries: Vec::new(),
             values: Spans::default(),
+            packet: BitWriter::with_capacity(2048),
             spare_chains: Vec::new(),
         });
         let outcome = work(&mut workshop);

@@ -12,7 +12,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use tickwire_game::{Game, prefetch};
+use tickwire_game::Game;
 use tickwire_predict::History;
 use tickwire_replica::classic::ClassicAdapter;
 use tickwire_replica::{PlayerId, Realm, World};
@@ -256,7 +256,6 @@ impl<G: Game> ServerCore<G> {
     }
 
     fn prefetch(&self, id: LinkId) {
-        self.listener.link(id).into_iter().for_each(prefetch::whole);
         self.sessions
             .get(&id)
             .into_iter()

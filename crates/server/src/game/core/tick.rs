@@ -27,6 +27,10 @@ impl<G: Game> ServerCore<G> {
         self.run_commands();
         let tick = self.world().tick().next();
         let reach = self.config.tick_rate.ticks_covering(self.config.max_rewind);
+        // Asked for together, the queues' cache misses overlap.
+        for session in self.sessions.values() {
+            session.inputs.prefetch();
+        }
         for session in self.sessions.values_mut() {
             let input = session.inputs.take(tick);
             // The history itself stops at its oldest tick.
