@@ -24,7 +24,8 @@ pub struct ServerStats {
     pub joins: u64,
     /// Those of them that stated no protocol version.
     pub unversioned_joins: u64,
-    /// Joins that did not succeed, by the error that the client was given.
+    /// Joins that did not succeed, by the error that the client was given, or else as
+    /// `malformed_frame`, `handshake_timeout` or `link_ended`.
     pub refusals: BTreeMap<&'static str, u64>,
     /// How often each guard has acted. One that never has is absent.
     pub guards: BTreeMap<Guard, u64>,

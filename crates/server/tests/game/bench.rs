@@ -27,7 +27,7 @@ pub(crate) struct Bench {
 }
 
 pub(crate) struct Peer {
-    dialer: Dialer,
+    pub(crate) dialer: Dialer,
     pub(crate) encoding: Encoding,
     pub(crate) inbox: Vec<(Encoding, Message)>,
     pub(crate) deaf: bool,

@@ -171,6 +171,26 @@ fn a_strangers_long_frame_is_refused_from_its_prefix() {
 }
 
 #[test]
+fn a_join_that_falls_silent_is_counted_and_leaves_nothing() {
+    let mut bench = Bench::new(|config| config.handshake_timeout = 8 * SECOND);
+    let stranger = bench.dial(Protobuf);
+    bench.peers[stranger].link().send_frame(&[0; 2000]).unwrap();
+    let mut opener = Vec::new();
+    bench.peers[stranger]
+        .dialer
+        .poll_transmit(bench.now, &mut opener);
+    bench.peers[stranger].crash();
+    let from = ([127, 0, 0, 1], 1).into();
+    bench.server.handle_datagram(bench.now, from, &mut opener);
+    bench.run(6 * SECOND);
+    let stats = bench.server.stats();
+    assert_eq!(
+        (stats.refusals["link_ended"], stats.transport.links),
+        (1, 0)
+    );
+}
+
+#[test]
 fn a_stock_join_from_a_forged_address_draws_at_most_three_times_its_bytes() {
     let mut bench = Bench::new(|_| {});
     for x in 0..200 {

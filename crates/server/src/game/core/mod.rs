@@ -284,6 +284,9 @@ impl<G: Game> ServerCore<G> {
                     if let Some(guard) = Guard::of_close(cause) {
                         self.stats.count(guard);
                     }
+                    if self.handshakes.contains_key(&link) {
+                        *self.stats.refusals.entry("link_ended").or_default() += 1;
+                    }
                     self.handle_closed(link, cause);
                 }
                 _ => {}
