@@ -8,7 +8,7 @@ use core::marker::PhantomData;
 
 use super::attributes::{Takes, bound_schema};
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, Finding, State};
+use super::{Codec, Finding, State, release_excess};
 use crate::fingerprint::schema;
 use crate::{Attributes, BitReader, BitWriter, DecodeError, Delta, View};
 
@@ -186,6 +186,7 @@ impl<A: Attributes> Blob<A, true> {
         }
         self.0.clear();
         self.0.extend_from_slice(&text.as_bytes()[..len]);
+        release_excess(&mut self.0, len);
     }
 }
 
@@ -240,6 +241,7 @@ impl<A: Attributes> Codec<Vec<u8>> for Bytes<A> {
         let len = A::MAX_LEN.map_or(value.len(), |max| max.min(value.len()));
         self.0.clear();
         self.0.extend_from_slice(&value[..len]);
+        release_excess(&mut self.0, len);
     }
 
     fn create(&self, _: View) -> Vec<u8> {
@@ -269,6 +271,7 @@ impl<A: Attributes, const TEXT: bool> State for Blob<A, TEXT> {
     #[inline]
     fn copy_from(&mut self, other: &Self) {
         self.0.clone_from(&other.0);
+        release_excess(&mut self.0, other.0.len());
     }
 
     #[inline]
@@ -287,6 +290,7 @@ impl<A: Attributes, const TEXT: bool> State for Blob<A, TEXT> {
             return Err(DecodeError::UnexpectedEnd);
         }
         self.0.resize(len, 0);
+        release_excess(&mut self.0, len);
         input.bits.read_bytes(&mut self.0)?;
         if TEXT && str::from_utf8(&self.0).is_err() {
             return Err(DecodeError::InvalidUtf8);

@@ -3,7 +3,7 @@ use core::marker::PhantomData;
 
 use super::attributes::{Items, Takes, bound_schema};
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, Finding, Mix, State, sequence};
+use super::{Codec, Finding, Mix, State, release_excess, sequence};
 use crate::fingerprint::schema;
 use crate::{Attributes, DecodeError, Delta, View};
 
@@ -44,6 +44,7 @@ impl<C: State, A: Attributes> List<C, A> {
         for (state, item) in self.resize(items.len()).iter_mut().zip(items) {
             state.quantize(item, view);
         }
+        release_excess(&mut self.slots, self.len);
     }
 
     /// Restores the items that `out` has room for, and returns the rest.
@@ -84,6 +85,7 @@ impl<C: State, A: Attributes> List<C, A> {
                 input.bits.read_bool()?;
             }
         }
+        release_excess(&mut self.slots, self.len);
         Ok(())
     }
 }
@@ -124,6 +126,7 @@ impl<C: State, A: Attributes> State for List<C, A> {
         for (state, other) in self.resize(other.len).iter_mut().zip(other.items()) {
             state.copy_from(other);
         }
+        release_excess(&mut self.slots, self.len);
     }
 
     #[inline]

@@ -172,3 +172,15 @@ macro_rules! forward_state {
     };
 }
 use forward_state;
+
+/// Frees a long buffer of which under a quarter is `used`. States are recycled, so without this
+/// every one of them would in time be as large as the largest value that any has held.
+#[inline]
+fn release_excess<T>(buffer: &mut alloc::vec::Vec<T>, used: usize) {
+    /// Items that are always kept, so that ordinary changes of length allocate nothing.
+    const KEPT: usize = 64;
+    if buffer.capacity() > KEPT && buffer.capacity() / 4 > used {
+        buffer.truncate(used);
+        buffer.shrink_to_fit();
+    }
+}

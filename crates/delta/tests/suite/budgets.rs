@@ -193,3 +193,18 @@ fn a_report_gives_bits_by_variant_and_field() {
         (3, writer.bit_len() as u64)
     );
 }
+
+#[test]
+fn a_state_does_not_stay_as_large_as_the_largest_value_it_has_held() {
+    let large = ("x".repeat(10_000), vec![7u16; 10_000]);
+    let small = (String::from("x"), vec![7u16]);
+    let mut state = Quantized::new(&small, View::Public);
+    let kept = allocation_counter::measure(|| {
+        state.set(&large, View::Public);
+        state.set(&small, View::Public);
+    });
+    assert!(
+        kept.bytes_max > 20_000 && kept.bytes_current < 100,
+        "{kept:?}"
+    );
+}
