@@ -19,7 +19,7 @@ pub(crate) struct Plan {
 type Step = fn() -> Result<()>;
 
 /// The cheapest first. `crates` follows them.
-const STEPS: [(&str, Step); 8] = [
+const STEPS: [(&str, Step); 9] = [
     ("fmt", || run(&mut cargo("fmt --all --check"))),
     ("codegen", codegen::check),
     ("layering", layering::check),
@@ -33,6 +33,10 @@ const STEPS: [(&str, Step); 8] = [
     // These start a `redis-server`, so they are ignored unless asked for. They reuse that build.
     ("redis", || {
         suite::run("--workspace --tests -- --ignored redis")
+    }),
+    // The 200 seeded fault runs, which are too slow to be run with each selection.
+    ("faults", || {
+        suite::run("--workspace --tests -- --ignored many_seeds")
     }),
     // No crate of the workspace turns on some features, so the step above leaves their tests out.
     ("features", || {

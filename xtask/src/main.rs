@@ -22,7 +22,7 @@ Usage: cargo xtask TASK
   package                    Package the workspace, then run the tutorial's game and install the
                              binary outside the checkout, from the packages and from git
   ci [STEP]... [OPTION]...   Run the named steps of CI, or all of them:
-                             fmt, codegen, layering, clippy, docs, test, redis, features, crates
+                             fmt, codegen, layering, clippy, docs, test, redis, faults, features, crates
       --package NAME         Limit the crates step to one package
       --conformance DIR      End with the conformance checks";
 

@@ -4,6 +4,7 @@ use crate::SimError;
 
 /// How soon a timer that is still due after being served is served again.
 const RETRY: Duration = Duration::from_micros(100);
+const MAX_RETRIES: u32 = 20;
 
 /// One machine's clock, which may run fast or slow. True time is a span from the start of the run.
 #[derive(Clone, Copy, Debug)]
@@ -13,6 +14,8 @@ pub(crate) struct Clock {
     /// The true time at which the rate was set, and the reading then.
     anchor: (Duration, Instant),
     rate: f64,
+    retries: u32,
+    has_spun: bool,
 }
 
 impl Clock {
@@ -21,6 +24,8 @@ impl Clock {
             start: (start, date),
             anchor: (Duration::ZERO, start),
             rate: 1.0,
+            retries: 0,
+            has_spun: false,
         }
     }
 
@@ -53,10 +58,17 @@ impl Clock {
     }
 
     /// When to serve a core's `deadline`. It is after `now`, so that time always moves on.
-    pub(crate) fn wake_for(self, deadline: Instant, now: Duration) -> Duration {
-        Some(self.time_of(deadline))
-            .filter(|time| *time > now)
-            .unwrap_or(now + RETRY)
+    pub(crate) fn wake_for(&mut self, deadline: Instant, now: Duration) -> Duration {
+        let ahead = Some(self.time_of(deadline)).filter(|time| *time > now);
+        self.retries = ahead.map_or(self.retries.saturating_add(1), |_| 0);
+        self.has_spun |= self.retries > MAX_RETRIES;
+        ahead.unwrap_or(now + RETRY)
+    }
+
+    /// Whether a core has ever left a timer due however often it was served. On a real machine
+    /// that is a busy loop.
+    pub(crate) fn has_spun(self) -> bool {
+        self.has_spun
     }
 }
 

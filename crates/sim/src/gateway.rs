@@ -67,6 +67,10 @@ impl Gateway {
         self.core.as_ref()
     }
 
+    pub(crate) fn has_spun(&self) -> bool {
+        self.clock.has_spun()
+    }
+
     /// Ends the running gateway, and with it every connection, and starts `core` if there is one.
     pub(crate) fn replace(&mut self, core: Option<GatewayCore>, now: Duration) {
         (self.core, self.core_wake) = (core, None);

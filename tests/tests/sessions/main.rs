@@ -11,3 +11,4 @@ mod sockets;
 mod support;
 mod survival;
 mod travel;
+mod trial;

@@ -40,6 +40,19 @@ impl<G: Game> Simulation<G> {
         }
     }
 
+    /// Which kind of core, if any, has been in a busy loop.
+    pub(crate) fn spinner(&self) -> Option<&'static str> {
+        let server = self.hosts.iter().any(|host| host.clock.has_spun());
+        let client = self.players.iter().any(|player| player.clock.has_spun());
+        [
+            (server, "server"),
+            (client, "client"),
+            (self.gateway.has_spun(), "gateway"),
+        ]
+        .into_iter()
+        .find_map(|(has_spun, kind)| has_spun.then_some(kind))
+    }
+
     /// Ends a stall of a client's game loop.
     pub(crate) fn resume_client(&mut self, client: ClientId) {
         self.players[client.index()].next_frame = self.network.now;

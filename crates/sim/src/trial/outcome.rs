@@ -22,7 +22,7 @@ pub enum Invariant {
     Sessions,
     /// Once the faults stop, every client gets back in and has the server's world.
     Convergence,
-    /// Nothing panics, and no setting is refused.
+    /// Nothing panics or spins, and no setting is refused.
     Runs,
 }
 

@@ -178,6 +178,12 @@ impl<'t, G: Game> FaultRun<'t, G> {
     fn beat(&mut self) -> Verdict {
         self.sim.correct_dates();
         self.sim.run_for(BEAT);
+        if let Some(kind) = self.sim.spinner() {
+            return Err(Breach(
+                Invariant::Runs,
+                format!("a {kind}'s timer stays due"),
+            ));
+        }
         self.check_server()?;
         let now = self.sim.now();
         let is_old = |(start, _): &(Duration, _)| *start + Record::<G>::MEMORY < now;
@@ -270,7 +276,7 @@ impl<'t, G: Game> FaultRun<'t, G> {
         };
         let lately = stats.input.since(&std::mem::replace(inputs, stats.input));
         if let Some(route) = user.mail.awaited() {
-            return unmet(Invariant::Messages, format!("a {route:?} never arrived"));
+            return unmet(Invariant::Messages, format!("{route:?}s have stopped"));
         }
         if let Some(number) = user.sessions.awaited_command() {
             return unmet(Invariant::Commands, format!("{number} has no outcome"));
