@@ -87,6 +87,8 @@ impl<G: Game> Host<G> {
         for (from, mut datagram) in self.inbox.drain(..) {
             self.core.handle_datagram(now, from, &mut datagram);
         }
+        // A stall should not look like a leak to whoever counts memory.
+        self.inbox.shrink_to(64);
         let world = self.core.world();
         if !network.observed && world.tick() != self.truth.tick() {
             self.truth.record(world, network.now);

@@ -11,6 +11,9 @@ pub struct FaultConfig {
     /// The chance that a seed uses each of them. Leaving some out lets the rest go deeper, since a
     /// session that keeps ending never grows old. Default: 0.5.
     pub share: f64,
+    /// How often faults strike, other than churn and those of a link. At the default of 1, each kind
+    /// comes every 3 to 12 s, which suits a short run and keeps the players of a long one out.
+    pub frequency: f64,
     /// How long the world may take to converge once the faults stop. It has to outlast a
     /// heartbeat timeout, which is what ends a corrupted classic stream. Default: 60 s.
     pub settle_limit: Duration,
@@ -24,6 +27,7 @@ impl Default for FaultConfig {
             clients: 4,
             faults: Fault::ALL.to_vec(),
             share: 0.5,
+            frequency: 1.0,
             settle_limit: Duration::from_secs(60),
             date: None,
         }

@@ -14,6 +14,7 @@ use crate::{Conditions, Direction, Frames};
 /// The faults of one seed, and those of them that are going on.
 pub(super) struct Mix {
     faults: Vec<Fault>,
+    frequency: f64,
     /// When each user's link is drawn anew.
     link_ends: Vec<Duration>,
     server_stalled_until: Duration,
@@ -27,6 +28,7 @@ impl Mix {
         faults.retain(|_| dice.chance(config.share));
         Self {
             faults,
+            frequency: config.frequency,
             link_ends: vec![Duration::ZERO; config.clients.into()],
             server_stalled_until: Duration::ZERO,
             server_returns: None,
@@ -58,16 +60,17 @@ impl Mix {
     }
 }
 
-/// The mean seconds between two faults of a kind, or `None` for one that is part of a link.
-fn interval(fault: Fault) -> Option<f64> {
-    match fault {
-        Fault::Churn => Some(BEAT.as_secs_f64()),
-        Fault::Blackout | Fault::AddressChange | Fault::ClientStall | Fault::Skew => Some(3.0),
-        Fault::ClientRestart | Fault::Leave => Some(4.0),
-        Fault::ServerStall | Fault::GatewayRestart => Some(8.0),
-        Fault::ServerRestart => Some(12.0),
-        _ => None,
-    }
+/// The chance that a fault strikes in one beat. It is 0 for one that is part of a link.
+fn chance(fault: Fault, frequency: f64) -> f64 {
+    let mean_seconds_apart = match fault {
+        Fault::Churn => return 1.0,
+        Fault::Blackout | Fault::AddressChange | Fault::ClientStall | Fault::Skew => 3.0,
+        Fault::ClientRestart | Fault::Leave => 4.0,
+        Fault::ServerStall | Fault::GatewayRestart => 8.0,
+        Fault::ServerRestart => 12.0,
+        _ => return 0.0,
+    };
+    BEAT.as_secs_f64() * frequency / mean_seconds_apart
 }
 
 impl<G: Game> FaultRun<'_, G> {
@@ -81,8 +84,7 @@ impl<G: Game> FaultRun<'_, G> {
             }
         }
         for fault in self.mix.faults.clone() {
-            let chance = interval(fault).map_or(0.0, |mean| BEAT.as_secs_f64() / mean);
-            if self.dice.chance(chance) {
+            if self.dice.chance(chance(fault, self.mix.frequency)) {
                 self.strike_server(fault)?;
                 self.strike_user(fault)?;
             }

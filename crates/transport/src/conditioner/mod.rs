@@ -72,7 +72,7 @@ pub struct ConditionerStats {
 
 const MAX_HELD: usize = 1 << 16;
 const MAX_HELD_BYTES: usize = 64 << 20;
-const MAX_SPARE: usize = 1024;
+const MAX_SPARE: usize = 64;
 
 impl<T: Clone> Conditioner<T> {
     /// An empty path.

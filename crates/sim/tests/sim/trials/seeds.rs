@@ -16,6 +16,9 @@ fn all_pass(seeds: Range<u64>) {
                 failed.push(seed);
             }
         }
+        if seed % 1000 == 999 {
+            println!("up to seed {seed}: {} failed", failed.len());
+        }
     }
     let total = |count: fn(&FaultReport) -> u64| reports.iter().map(count).sum::<u64>();
     let totals = [
