@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use tickwire_seal::{EntropyError, HandshakeError};
 use tickwire_transport::{CloseCause, ConfigError, Endpoint, EndpointError, InvalidConditions};
+use tickwire_wire::lane::declined;
 
 use crate::AuthError;
 
@@ -90,7 +91,7 @@ pub enum ConnectError {
         awaited: &'static str,
     },
     /// A hop said no, with one of the protocol's error strings or the game's own.
-    #[error("the {hop} refused: {error:?}")]
+    #[error("the {hop} refused: {error:?}{}", advice(.error))]
     Refused {
         /// Which hop.
         hop: Hop,
@@ -137,6 +138,16 @@ pub enum ConnectError {
     /// [`disconnect`](crate::Client::disconnect) or another destination replaced the attempt.
     #[error("cancelled")]
     Cancelled,
+}
+
+/// What to add to a refusal whose code does not explain itself.
+fn advice(refusal: &str) -> &'static str {
+    match refusal {
+        declined::SCHEMA_MISMATCH => {
+            "; the two ends were built with different types, `delta` attributes or `Game::VERSION`"
+        }
+        _ => "",
+    }
 }
 
 /// Why a connection ended.
