@@ -37,6 +37,9 @@ enum Way {
 
 impl<G: Game> ClientBuilder<G> {
     /// Joins the open game server at `address` (`host:port`) with no login, as on a LAN.
+    ///
+    /// The client gets a random user id, which it keeps across reconnections. Another client, as
+    /// after a crash, is another player.
     pub fn direct(game: impl Into<Arc<G>>, address: impl ToString) -> Self {
         Self::new(game.into(), Way::Direct(address.to_string()))
     }

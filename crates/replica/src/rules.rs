@@ -15,7 +15,8 @@ pub trait Rules<G: Game>: Send {
     ///
     /// # Errors
     ///
-    /// A refusal is sent to the client. Entities that the player was given are despawned again.
+    /// A refusal is sent to the client, which by default asks twice more. Entities that the player
+    /// was given are despawned again.
     fn join(
         &mut self,
         world: &mut World<G>,
