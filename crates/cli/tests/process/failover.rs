@@ -1,5 +1,5 @@
 //! A fleet of real processes, and the failures that it has to survive. The tests run this with a
-//! few bots, and the `failover` benchmark times it with many.
+//! few bots, and the `fleet` benchmark times it with many.
 
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -24,18 +24,18 @@ fn member(redis: &RedisServer, command: &str, more: &str) -> Served {
     Served::start(tickwire(&args).env("REDIS_URL", redis.url()))
 }
 
-/// The number that Redis gives for a command.
-pub(crate) fn ask(redis: &RedisServer, command: &str) -> u64 {
-    let mut cli = Command::new("redis-cli");
-    let output = cli
-        .args(["-u", &redis.url().replace("//:", "//default:")])
+pub(crate) fn redis_cli(redis: &RedisServer, command: &str) -> String {
+    let url = redis.url().replace("//:", "//default:");
+    let output = Command::new("redis-cli")
+        .args(["-u", &url])
         .args(command.split(' '))
         .output();
-    String::from_utf8(output.unwrap().stdout)
-        .unwrap()
-        .trim()
-        .parse()
-        .unwrap()
+    String::from_utf8(output.unwrap().stdout).unwrap()
+}
+
+/// The number that Redis gives for a command.
+pub(crate) fn ask(redis: &RedisServer, command: &str) -> u64 {
+    redis_cli(redis, command).trim().parse().unwrap()
 }
 
 pub(crate) fn bots(gateway: &Served, count: u64) -> Process {
