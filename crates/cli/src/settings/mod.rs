@@ -61,9 +61,23 @@ struct File<'a> {
 
 impl File<'_> {
     fn flags(&self, text: &str) -> Result<Vec<OsString>, Fault> {
-        let table = DeTable::parse(text).map_err(|error| Fault {
-            at: error.span().map_or(0, |span| span.start),
-            cause: format!("not valid TOML: {}", error.message()),
+        if text.trim().is_empty() {
+            let cause = "the file is empty; if that is meant, put a comment in it".to_owned();
+            return Err(Fault { at: 0, cause });
+        }
+        let table = DeTable::parse(text).map_err(|error| {
+            let at = error.span().map_or(0, |span| span.start);
+            let cause = match text::lookalike_near(text, at) {
+                Some(letter) => format!(
+                    "the line has U+{:04X}; retype its spaces and quotes",
+                    u32::from(letter)
+                ),
+                None => error.message().to_owned(),
+            };
+            Fault {
+                at,
+                cause: format!("not valid TOML: {cause}"),
+            }
         })?;
         let mut entries: Vec<_> = table.get_ref().iter().collect();
         entries.sort_by_key(|(key, _)| key.span().start);

@@ -76,7 +76,9 @@ fn a_file_reads_the_same_however_it_was_saved() {
 
 #[test]
 fn a_fault_has_its_place_and_its_cause_and_never_the_value() {
-    let faults: [(&[u8], &str); 12] = [
+    let faults: [(&[u8], &str); 14] = [
+        (b"", "the file is empty"),
+        (b"mobs\xc2\xa0= 1", "the line has U+00A0"),
         (
             b"mobs = 1\n  capacty = 5",
             r#"s.toml:2:3: unknown setting "capacty"; did you mean "capacity"?"#,

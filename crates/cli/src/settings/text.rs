@@ -32,6 +32,15 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> (String, bool) {
     (text, whole)
 }
 
+/// A space or a quote on the line of a byte that only looks like TOML's, as word processors leave.
+pub(super) fn lookalike_near(text: &str, at: usize) -> Option<char> {
+    let line = text.lines().nth(place(text, at).0 - 1)?;
+    let deceives = |letter: &char| letter.is_whitespace() || "‘’“”\u{200b}".contains(*letter);
+    line.chars()
+        .filter(|letter| !letter.is_ascii())
+        .find(deceives)
+}
+
 /// The line and column of a byte, from 1.
 pub(super) fn place(text: &str, at: usize) -> (usize, usize) {
     let before = text.get(..at).unwrap_or(text);

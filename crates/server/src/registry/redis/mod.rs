@@ -62,7 +62,7 @@ impl RedisRegistry {
         let address = store.address();
         let connection = store.connect().map_err(|error| RedisError::Unusable {
             address: address.clone(),
-            cause: error.to_string(),
+            cause: store.explain(&error),
         })?;
         let shared = Arc::new(Shared::default());
         shared.lock().connected = true;

@@ -60,6 +60,14 @@ impl Store {
         self.client.get_connection_info().addr().to_string()
     }
 
+    /// A socket calls its timeout "resource temporarily unavailable".
+    pub(super) fn explain(&self, error: &redis::RedisError) -> String {
+        match error.is_timeout() {
+            true => format!("no answer within {:?}", self.timeout),
+            false => error.to_string(),
+        }
+    }
+
     /// Succeeds only if the script can run and write.
     pub(super) fn connect(&self) -> RedisResult<Connection> {
         let mut redis = self.client.get_connection_with_timeout(self.timeout)?;

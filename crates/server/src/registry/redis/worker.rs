@@ -65,14 +65,22 @@ pub(super) fn run(shared: &Shared, store: &Store, mut connection: Connection) {
     let address = store.address();
     while let Err(error) = converse(shared, connection) {
         shared.lock().handle_disconnected(Instant::now());
-        tracing::warn!(address, %error, "lost Redis; play goes on, and logins are refused meanwhile");
+        tracing::warn!(
+            address,
+            error = store.explain(&error),
+            "lost Redis; play goes on, and logins are refused meanwhile"
+        );
         connection = loop {
             if !shared.pause() {
                 return;
             }
             match store.connect() {
                 Ok(connection) => break connection,
-                Err(error) => tracing::debug!(address, %error, "Redis is still out of reach"),
+                Err(error) => tracing::debug!(
+                    address,
+                    error = store.explain(&error),
+                    "Redis is still out of reach"
+                ),
             }
         };
         shared.lock().handle_connected();
