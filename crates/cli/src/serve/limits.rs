@@ -54,9 +54,6 @@ pub(super) struct GameLimits {
     /// Commands a second from one player, in bursts of twice that [default: 5]
     #[arg(long, value_parser = positive::<NonZeroU32>, value_name = "N")]
     command_rate: Option<NonZeroU32>,
-    /// Threads that encode snapshots, up to 64 [default: 1]
-    #[arg(long, value_parser = positive::<NonZeroUsize>, value_name = "N")]
-    snapshot_threads: Option<NonZeroUsize>,
 }
 
 impl GatewayLimits {
@@ -71,7 +68,6 @@ impl GatewayLimits {
 
 impl GameLimits {
     pub(super) fn apply(&self, server: &mut ServerConfig) {
-        set(&mut server.snapshot_threads, self.snapshot_threads);
         let per_second = |rate: Option<NonZeroU32>| rate.map(|rate| Rate::per_second(rate.get()));
         let transport = &mut server.transport;
         set(&mut transport.max_links, self.max_links);
