@@ -10,7 +10,7 @@ use super::setup::YardTrial;
 use super::yard::{Letter, Steering, Thing, Yard};
 use crate::seconds;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Flaw {
     /// An entity lies beyond what its step can count, and so arrives somewhere else.
     OutOfRange,
@@ -58,7 +58,10 @@ impl Trial<Yard> for Flaw {
     }
 
     fn sees(&self, world: &World<Yard>, player: PlayerId, id: NetId) -> Option<bool> {
-        (SOUND.sees(world, player, id)).map(|seen| seen || *self == Self::ExpectsToSeeEverything)
+        match self {
+            Self::ExpectsToSeeEverything => Some(true),
+            _ => SOUND.sees(world, player, id),
+        }
     }
 
     fn command(&self, number: u32, dice: &mut Dice) -> Option<Letter> {
@@ -82,7 +85,8 @@ fn violation(flaw: Flaw) -> Violation {
     config.settle_limit = seconds(2.0);
     let mut run = FaultRun::new(&flaw, 5, config);
     let played = run.run_for(seconds(8.0));
-    played.and_then(|()| run.finish()).unwrap_err()
+    let outcome = played.and_then(|()| run.finish());
+    outcome.expect_err(&format!("{flaw:?} went unnoticed"))
 }
 
 #[test]
