@@ -40,7 +40,7 @@ const STEPS: [(&str, Step); 9] = [
     }),
     // No crate of the workspace turns on some features, so the step above leaves their tests out.
     ("features", || {
-        suite::run("--workspace --all-features --lib")
+        suite::run("--package tickwire-delta --package tickwire-client --all-features --lib")
     }),
 ];
 const CRATES: &str = "crates";

@@ -1,6 +1,11 @@
-use super::chain::{Receipt, Route};
+use tickwire_delta::Delta;
+use tickwire_game::Game;
+
+use super::chain::{Chain, Receipt, Route};
+use super::job::Job;
+use crate::capture::Version;
 use crate::lane::format::{Identity, Status};
-use crate::lane::spans::Span;
+use crate::lane::spans::{Span, Spans};
 
 /// Which of a client's things has news.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +66,27 @@ impl Form {
 }
 
 impl Entry {
+    /// Encodes the value as a delta if there is a baseline and that fits a packet, or else whole.
+    #[inline]
+    pub(super) fn encode<G: Game, T: Delta>(
+        &mut self,
+        chain: &mut Chain<T>,
+        version: &Version<T>,
+        job: &Job<'_, G>,
+        values: &mut Spans,
+    ) {
+        let tick = job.capture.tick;
+        self.status = version.status;
+        if let Some(base) = chain.base().copied() {
+            self.value = values.record(|out| chain.draft(version, tick, true, out, None));
+            if self.value.bits <= job.max_value_bits() {
+                (self.base, self.base_status) = (base.number, base.status);
+                return;
+            }
+        }
+        self.value = values.record(|out| chain.draft(version, tick, false, out, None));
+    }
+
     /// For [`Form::Listed`], the entity's position in its baseline's packet.
     pub(super) fn position(&self) -> usize {
         usize::from(self.order as u16)

@@ -1,5 +1,6 @@
 mod chain;
 mod entry;
+mod job;
 mod log;
 mod outbox;
 mod packer;
@@ -13,8 +14,9 @@ use std::sync::Arc;
 use tickwire_delta::{BitWriter, SizeReport};
 use tickwire_game::Game;
 
+use self::job::Job;
 use self::outbox::Outbox;
-use self::snapshot::{Job, Snapshots};
+use self::snapshot::Snapshots;
 pub(crate) use self::workshop::Workshops;
 use super::format::reliable;
 use super::{EncodeError, PacketError};

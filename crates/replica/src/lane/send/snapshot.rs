@@ -1,20 +1,19 @@
 use std::cmp::Reverse;
 
-use tickwire_delta::{BitWriter, Delta, SizeReport, View};
+use tickwire_delta::{BitWriter, SizeReport, View};
 use tickwire_game::{Game, NetId, prefetch};
 
 use super::chain::{Chain, Receipt, Route};
 use super::entry::{Entry, Form, Source, share_that_fits};
+use super::job::Job;
 use super::log::SentLog;
 use super::outbox::Outbox;
-use super::packer::{Context, FRAMING_BYTES, Packer, parcel};
+use super::packer::{Context, Packer, parcel};
 use super::tracks::Tracks;
 use super::workshop::Workshop;
-use crate::PlayerId;
-use crate::capture::{Capture, Version};
 use crate::interest::Seen;
 use crate::lane::format::{Identity, Status};
-use crate::lane::spans::{Span, Spans};
+use crate::lane::spans::Span;
 
 /// The priorities of what is not an entity. An entity's is 1 by default.
 const REMOVAL_PRIORITY: f32 = 4.0;
@@ -36,14 +35,6 @@ pub(super) struct Snapshots<G: Game> {
     global_urgency: f32,
     /// The last snapshot did not fit its budget, so this one probably needs ranking too.
     congested: bool,
-}
-
-/// What one snapshot is made from and must fit.
-pub(super) struct Job<'a, G: Game> {
-    pub(super) capture: &'a Capture<G>,
-    pub(super) player: PlayerId,
-    pub(super) budget: usize,
-    pub(super) max_packet: usize,
 }
 
 /// What a snapshot held.
@@ -347,40 +338,5 @@ impl<G: Game> Snapshots<G> {
                 summary.whole += u64::from(entry.base == 0);
             }
         }
-    }
-}
-
-impl<G: Game> Job<'_, G> {
-    fn version(&self, seen: &Seen) -> &Version<G::Entity> {
-        self.capture.entities[seen.slot as usize]
-            .for_player(self.player)
-            .0
-    }
-
-    fn max_value_bits(&self) -> usize {
-        (self.max_packet - FRAMING_BYTES) * 8
-    }
-}
-
-impl Entry {
-    /// Encodes the value as a delta if there is a baseline and that fits a packet, or else whole.
-    #[inline]
-    fn encode<G: Game, T: Delta>(
-        &mut self,
-        chain: &mut Chain<T>,
-        version: &Version<T>,
-        job: &Job<'_, G>,
-        values: &mut Spans,
-    ) {
-        let tick = job.capture.tick;
-        self.status = version.status;
-        if let Some(base) = chain.base().copied() {
-            self.value = values.record(|out| chain.draft(version, tick, true, out, None));
-            if self.value.bits <= job.max_value_bits() {
-                (self.base, self.base_status) = (base.number, base.status);
-                return;
-            }
-        }
-        self.value = values.record(|out| chain.draft(version, tick, false, out, None));
     }
 }

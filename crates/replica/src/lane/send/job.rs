@@ -1,0 +1,26 @@
+use tickwire_game::Game;
+
+use super::packer::FRAMING_BYTES;
+use crate::PlayerId;
+use crate::capture::{Capture, Version};
+use crate::interest::Seen;
+
+/// What one snapshot is made from and must fit.
+pub(super) struct Job<'a, G: Game> {
+    pub(super) capture: &'a Capture<G>,
+    pub(super) player: PlayerId,
+    pub(super) budget: usize,
+    pub(super) max_packet: usize,
+}
+
+impl<G: Game> Job<'_, G> {
+    pub(super) fn version(&self, seen: &Seen) -> &Version<G::Entity> {
+        self.capture.entities[seen.slot as usize]
+            .for_player(self.player)
+            .0
+    }
+
+    pub(super) fn max_value_bits(&self) -> usize {
+        (self.max_packet - FRAMING_BYTES) * 8
+    }
+}
