@@ -151,7 +151,7 @@ impl fmt::Debug for Ticket {
 /// Writes its own tickets to an open server, which reads a token's claims and not its signature.
 pub(crate) struct OpenHost {
     pub(crate) server: Endpoint,
-    /// Random and kept for the client's life, so that a reconnection finds its held place.
+    /// Kept for the client's life, so that a reconnection finds its held place.
     pub(crate) user_id: String,
 }
 

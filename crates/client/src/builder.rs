@@ -30,7 +30,8 @@ pub struct ClientBuilder<G: Game> {
 }
 
 enum Way {
-    Direct(String),
+    /// The address, and the user id unless it is to be random.
+    Direct(String, Option<String>),
     Gateway(String, Arc<dyn AuthProvider>),
     Backend(Arc<dyn TicketProvider>),
 }
@@ -39,9 +40,20 @@ impl<G: Game> ClientBuilder<G> {
     /// Joins the open game server at `address` (`host:port`) with no login, as on a LAN.
     ///
     /// The client gets a random user id, which it keeps across reconnections. Another client, as
-    /// after a crash, is another player.
+    /// after a crash, is another player, unless both are made with [`direct_as`](Self::direct_as).
     pub fn direct(game: impl Into<Arc<G>>, address: impl ToString) -> Self {
-        Self::new(game.into(), Way::Direct(address.to_string()))
+        Self::new(game.into(), Way::Direct(address.to_string(), None))
+    }
+
+    /// As [`direct`](Self::direct), under a user id of your own, so that a restarted game takes its
+    /// old place again. An open server believes any id, so keep one that others cannot guess.
+    pub fn direct_as(
+        game: impl Into<Arc<G>>,
+        address: impl ToString,
+        user_id: impl Into<String>,
+    ) -> Self {
+        let way = Way::Direct(address.to_string(), Some(user_id.into()));
+        Self::new(game.into(), way)
     }
 
     /// Logs in to the gateway at `address` (`host:port`), and joins the server that it names.
@@ -125,9 +137,12 @@ impl<G: Game> ClientBuilder<G> {
         #[cfg(not(feature = "tls"))]
         let tls = false;
         let route = match self.way {
-            Way::Direct(address) => Route::Tickets(Arc::new(OpenHost {
+            Way::Direct(_, Some(user_id)) if user_id.is_empty() => {
+                return Err(SetupError::Setting("the user id must not be empty"));
+            }
+            Way::Direct(address, user_id) => Route::Tickets(Arc::new(OpenHost {
                 server: address.trim().parse()?,
-                user_id: entropy.uuid(),
+                user_id: user_id.unwrap_or_else(|| entropy.uuid()),
             })),
             Way::Gateway(address, auth) => Route::Gateway {
                 address: address.trim().parse()?,

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use tickwire::client::{CommandError, DisconnectCause, State};
 use tickwire::prelude::*;
 use tickwire::rpg::{Command, Input, Rpg};
+use tickwire::server::{Admission, ServerConfig};
 use tickwire::sim::{ClientId, Direction, Fate, ServerId, Simulation};
 
 use crate::ferry::{Answer, FERRY, Harbour, Notice, Order};
@@ -144,6 +145,23 @@ fn a_client_that_crashes_and_logs_in_again_takes_over_its_entity_at_once() {
         await_world(&mut sim, again, SECOND);
         assert!((own_x(&sim, again) - before).abs() < 0.01);
     }
+}
+
+#[test]
+fn a_direct_client_takes_its_place_again_under_its_own_user_id() {
+    let (mut sim, mut entities) = (Simulation::new(5), Vec::new());
+    let open = |config: &mut ServerConfig| config.admission = Admission::Open;
+    let server = sim
+        .add_server(rpg_server("map_01").configure(open))
+        .unwrap();
+    for user in ["ann", "ann", "bob"] {
+        let client = ClientBuilder::direct_as(Rpg::default(), server.address(), user);
+        let client = sim.add_client(client, link(0.0)).unwrap();
+        await_world(&mut sim, client, SECOND);
+        entities.extend(sim.client(client).controlled());
+        sim.crash_client(client);
+    }
+    assert!(entities[0] == entities[1] && entities[1] != entities[2]);
 }
 
 #[test]
