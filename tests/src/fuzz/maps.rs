@@ -17,7 +17,7 @@ pub(super) fn run(input: &[u8]) {
 }
 
 pub(super) fn seeds() -> Vec<Vec<u8>> {
-    let clean = include_str!("../../../crates/rpg/maps/courtyard.json");
+    let clean = include_str!("map_seed.json");
     let edited = format!("\u{feff}// é\r\n{}", clean.replace(" }", ", /* */ }"));
     let small = r#"{"BOUNDS":{"minX":-1e3,"minY":0,"maxX":1,"maxY":1}}"#;
     vec![
