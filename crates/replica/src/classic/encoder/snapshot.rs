@@ -25,6 +25,9 @@ pub(super) struct SnapshotWriter {
     drafts: Vec<Draft>,
     /// What the drafts point to. States beyond those are kept for their buffers.
     states: Vec<State>,
+    /// The name of the client's own entity, if that has just gone. A client takes no news of it to
+    /// mean no change, so neither its entry nor its removal may wait for room.
+    own_removal: Option<String>,
 }
 
 /// What a client can read.
@@ -88,6 +91,7 @@ impl SnapshotWriter {
             pool: EntryPool::default(),
             drafts: Vec::new(),
             states: Vec::new(),
+            own_removal: None,
         }
     }
 
@@ -114,6 +118,8 @@ impl SnapshotWriter {
     ) {
         self.drafts.clear();
         self.roster.begin_survey();
+        let viewer = world.player(player);
+        let own = viewer.and_then(|viewer| viewer.controlled().first().copied());
         for seen in in_view {
             let slot = world
                 .entities
@@ -143,7 +149,7 @@ impl SnapshotWriter {
                 serial: entity.serial,
                 state: index,
                 urgency: Urgency {
-                    controlled: owned && entity.controlled,
+                    controlled: Some(entity.id) == own,
                     waited: member.waited,
                     priority: entity.priority,
                     range: seen.range,
@@ -156,6 +162,9 @@ impl SnapshotWriter {
         if self.message.full {
             self.roster.restart();
         }
+        let has_gone = |name: &&str| self.roster.departed.contains(*name);
+        let own_name = viewer.map(|viewer| viewer.user_id());
+        self.own_removal = own_name.filter(has_gone).map(str::to_owned);
         self.drafts.sort_unstable_by_key(|draft| draft.serial);
     }
 
@@ -283,6 +292,12 @@ impl SnapshotWriter {
         self.message
             .removed
             .extend(std::iter::from_fn(|| departed.pop_first()).take(removals));
+        // It sorts after those just taken, so the list stays in order.
+        let own = self
+            .own_removal
+            .take()
+            .and_then(|name| departed.take(&name));
+        self.message.removed.extend(own);
         for draft in self.drafts.iter().filter(|draft| draft.cost != 0) {
             let Some(member) = self.roster.get_mut(draft.id) else {
                 continue;
