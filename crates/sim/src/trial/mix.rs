@@ -232,7 +232,7 @@ impl<G: Game> FaultRun<'_, G> {
                 self.sim.set_client_clock(client, rate.into())?;
             }
             Fault::ClientRestart => {
-                user.sessions.disrupt(now);
+                (user.sessions).interrupt(self.sim.client(client).state(), now);
                 user.sessions.forget_client();
                 user.sessions.note_attempt();
                 (user.joins, user.away_until) = (0, now);
@@ -255,7 +255,7 @@ impl<G: Game> FaultRun<'_, G> {
         let (now, server_is_up) = (self.sim.now(), self.server_is_up());
         let user = &mut self.users[nth];
         // A join that is given up halfway leaves the server to find that out.
-        user.sessions.disrupt(now);
+        (user.sessions).interrupt(self.sim.client(user.client).state(), now);
         user.away_until = user.away_until.max(now + span);
         let player = self.sim.server(Self::SERVER).player_of(&user.name);
         match (self.dice.below(3), player.filter(|_| server_is_up)) {

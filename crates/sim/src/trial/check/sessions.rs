@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tickwire_client::{CommandError, CommandId, DisconnectCause, Event};
+use tickwire_client::{CommandError, CommandId, DisconnectCause, Event, State};
 use tickwire_game::Game;
 use tickwire_server::EndCause;
 
@@ -23,6 +23,8 @@ pub(in crate::trial) struct Sessions {
     disrupted_until: Duration,
     /// Until when a peer may seem to break the protocol.
     garbled_until: Duration,
+    /// Until when an abandoned login may still reach the gateway.
+    stray_login_until: Duration,
 }
 
 impl Sessions {
@@ -35,6 +37,15 @@ impl Sessions {
     pub(in crate::trial) fn garble(&mut self, end: Duration) {
         self.disrupt(end);
         self.garbled_until = self.garbled_until.max(end + AFTERMATH);
+    }
+
+    /// Notes that a client in `state` is about to be stopped. A login that is on its way cannot be
+    /// called back, and the gateway takes whichever arrives last for the newest.
+    pub(in crate::trial) fn interrupt(&mut self, state: State, now: Duration) {
+        self.disrupt(now);
+        if state == State::Authenticating {
+            self.stray_login_until = now + AFTERMATH;
+        }
     }
 
     pub(in crate::trial) fn is_garbled(&self, now: Duration) -> bool {
@@ -132,8 +143,8 @@ impl Sessions {
     fn explains_on_client(&self, cause: &DisconnectCause, now: Duration) -> bool {
         use DisconnectCause as D;
         match cause {
-            // A user has one client at a time, which must never be put out by its own past.
-            D::Kicked(reason) => reason != "duplicate_login",
+            // A user has one client at a time, which its own earlier joins must not put out.
+            D::Kicked(reason) => reason != "duplicate_login" || now < self.stray_login_until,
             D::Left | D::Transferred | D::ServerDisconnect(_) => true,
             D::Protocol(_) => self.is_garbled(now),
             D::Overrun => false,
