@@ -69,6 +69,16 @@ fn an_entity_over_the_budget_goes_alone_and_removals_wait_for_room() {
 }
 
 #[test]
+fn the_removal_of_the_own_entity_never_waits() {
+    let mut pair = with_budget(30);
+    let (me, mob) = (pair.me(), pair.spawn("mob", 1.0));
+    (0..3).for_each(|_| drop(pair.snapshot()));
+    pair.world().despawn(me);
+    pair.edit(mob).stats = (1..20).map(|id| (id, 1)).collect();
+    assert_eq!(pair.snapshot().removed, ["me"]);
+}
+
+#[test]
 fn a_world_larger_than_a_frame_arrives_over_several() {
     for encoding in [Encoding::Protobuf, Encoding::Json] {
         let mut pair = Pair::with(
