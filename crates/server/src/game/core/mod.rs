@@ -52,6 +52,7 @@ pub struct ServerCore<G: Game> {
     wall_anchor: (Instant, SystemTime),
     clock: TickClock,
     next_upkeep: Instant,
+    next_warning: Instant,
     shutting_down: bool,
 
     listener: Listener,
@@ -107,6 +108,7 @@ impl<G: Game> ServerCore<G> {
             wall_anchor: (now, wall),
             clock: TickClock::new(rate, now),
             next_upkeep: now + UPKEEP_INTERVAL,
+            next_warning: now,
             shutting_down: false,
             listener,
             handshakes: BTreeMap::new(),

@@ -1,5 +1,7 @@
 //! Running the world, and sending out what it has to say.
 
+use std::time::Duration;
+
 use tickwire_game::Game;
 use tickwire_replica::{Outgoing, PlayerId};
 use tickwire_transport::{Link, LinkId};
@@ -8,15 +10,19 @@ use super::ServerCore;
 use crate::game::session::Session;
 use crate::game::{EndCause, Guard};
 
+/// A server that stays behind would otherwise flood its log.
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
+
 impl<G: Game> ServerCore<G> {
     pub(super) fn run_due_ticks(&mut self) {
         let due = self.clock.take_due(self.now);
-        if due.skipped > 0 {
+        self.stats.ticks_skipped += due.skipped;
+        if due.skipped > 0 && self.now >= self.next_warning {
+            self.next_warning = self.now + WARNING_INTERVAL;
             tracing::warn!(
-                ticks = due.skipped,
+                ticks_in_all = self.stats.ticks_skipped,
                 "the server fell behind and skipped ticks"
             );
-            self.stats.ticks_skipped += due.skipped;
         }
         // One round of snapshots follows them all, so that a late server sends no burst.
         (0..due.run).for_each(|_| self.run_tick());
