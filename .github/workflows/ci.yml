@@ -28,7 +28,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: Swatinem/rust-cache@v2
       - run: sudo apt-get update && sudo apt-get install --yes redis-server
-      - run: cargo xtask ci test redis features
+      - run: cargo xtask ci test redis faults features
 
   msrv:
     runs-on: ubuntu-latest
