@@ -70,6 +70,12 @@ fn every_link_leads_somewhere() {
 }
 
 #[test]
+fn every_page_starts_with_its_title() {
+    let untitled = pages().filter(|path| !read(path).starts_with("# "));
+    assert_eq!(untitled.collect::<Vec<_>>(), [] as [PathBuf; 0]);
+}
+
+#[test]
 fn a_missing_page_or_heading_is_a_broken_link() {
     let page = "[a](tutorial.md#3-the-game) [b](tutorial.md#no-such) [c](no-such.md)";
     assert_eq!(broken_links(&root().join("docs/any.md"), page).len(), 2);
