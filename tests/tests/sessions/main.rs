@@ -1,6 +1,7 @@
 //! Real clients, servers and a gateway together, on the simulator.
 
 mod contract;
+mod defaults;
 mod ferry;
 mod golden;
 mod handshake;

@@ -1,0 +1,1 @@
+//! What a client delivers to its game, and whom it trusts.

@@ -1,0 +1,1 @@
+//! Joins, refusals, held slots, and the limits that both ends must share.

@@ -1,0 +1,1 @@
+//! Values arrive as they were sent, and only where they should.
