@@ -5,7 +5,8 @@ use anyhow::{Result, ensure};
 use crate::process;
 
 /// Each crate may depend only on those before it.
-const ORDER: [&str; 14] = [
+const ORDER: [&str; 15] = [
+    "tickwire-config",
     "tickwire-derive",
     "tickwire-delta",
     "tickwire-wire",

@@ -16,4 +16,5 @@ pub use input::{InputAck, InputTiming, StampedInput, held_input};
 pub use rewind::Rewind;
 pub use step::{StepContext, StepOutput, WorldView};
 pub use tick::{Tick, TickRate, TickTime};
+pub use tickwire_config::ConfigError;
 pub use update::{EntityUpdate, Removal, TimedEvent, Update};

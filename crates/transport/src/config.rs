@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tickwire_config::ConfigError;
 use tickwire_seal::DatagramKey;
 
 use crate::Rate;
@@ -65,17 +66,6 @@ pub struct ListenerConfig {
     pub datagram_rate: Rate,
 }
 
-/// A setting is out of range.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[error("the transport setting {field} must be {expected}")]
-#[non_exhaustive]
-pub struct ConfigError {
-    /// The field's name.
-    pub field: &'static str,
-    /// The values it can take.
-    pub expected: &'static str,
-}
-
 impl Default for LinkConfig {
     fn default() -> Self {
         Self {
@@ -129,7 +119,7 @@ impl ListenerConfig {
     ///
     /// Names the first field that is out of range.
     pub fn validate(&self) -> Result<(), ConfigError> {
-        self.link.validate()?;
+        self.link.validate().map_err(|error| error.within("link"))?;
         timeout("pending_timeout", self.pending_timeout)?;
         buffer("pending_buffer", self.pending_buffer)?;
         [
@@ -140,19 +130,14 @@ impl ListenerConfig {
             ("datagram_rate", self.datagram_rate.is_positive()),
         ]
         .into_iter()
-        .try_for_each(|(field, holds)| require(holds, field, "above 0"))
+        .try_for_each(|(setting, holds)| ConfigError::require(holds, setting, "above 0"))
     }
 }
 
-fn timeout(field: &'static str, value: Duration) -> Result<(), ConfigError> {
-    let range = Duration::from_millis(20)..=Duration::from_secs(24 * 60 * 60);
-    require(range.contains(&value), field, "from 20 ms to 24 hours")
+fn timeout(setting: &str, value: Duration) -> Result<(), ConfigError> {
+    ConfigError::require_span(value, setting, Duration::from_millis(20))
 }
 
-fn buffer(field: &'static str, value: usize) -> Result<(), ConfigError> {
-    require(value >= 2048, field, "at least 2048 bytes")
-}
-
-fn require(holds: bool, field: &'static str, expected: &'static str) -> Result<(), ConfigError> {
-    holds.then_some(()).ok_or(ConfigError { field, expected })
+fn buffer(setting: &str, value: usize) -> Result<(), ConfigError> {
+    ConfigError::require(value >= 2048, setting, "at least 2048 bytes")
 }

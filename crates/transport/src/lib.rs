@@ -18,7 +18,7 @@ mod stats;
 mod stream;
 
 pub use conditioner::{Conditioner, ConditionerStats, Conditions, InvalidConditions};
-pub use config::{ConfigError, DialerConfig, LinkConfig, ListenerConfig};
+pub use config::{DialerConfig, LinkConfig, ListenerConfig};
 pub use dialer::Dialer;
 pub use endpoint::{Endpoint, EndpointError};
 pub use error::{CloseCause, SendError};
@@ -34,6 +34,7 @@ pub use net::{
 pub use net::{TlsClient, TlsError, TlsServer};
 pub use rate::{Rate, RateLimiter, address_group};
 pub use stats::{DropCause, Drops, LinkStats, ListenerStats, Traffic};
+pub use tickwire_config::ConfigError;
 
 /// The largest datagram that a link takes from its peer, in bytes of UDP payload.
 pub const MAX_INBOUND_DATAGRAM: usize = stream::MAX_INBOUND;

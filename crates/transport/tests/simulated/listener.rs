@@ -315,7 +315,10 @@ fn an_old_id_never_names_the_next_holder_of_its_place() {
 fn a_setting_out_of_range_is_named() {
     let mut config = ListenerConfig::default();
     config.link.silence_timeout = std::time::Duration::MAX;
-    assert_eq!(config.validate().unwrap_err().field, "silence_timeout");
+    assert_eq!(
+        config.validate().unwrap_err().setting(),
+        "link.silence_timeout"
+    );
     let mut config = ListenerConfig::default();
     config.accept_rate = Rate::per_second(0);
     let error = Listener::new(config, Entropy::from_seed(1)).unwrap_err();
