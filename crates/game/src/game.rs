@@ -31,6 +31,15 @@ pub trait Game: Send + Sync + Sized + 'static {
     /// an old client is refused instead of mispredicting.
     const VERSION: u32 = 0;
 
+    /// A hash of the data in `self` that both ends must agree on, such as the map. A client whose
+    /// hash differs from the server's is refused instead of mispredicting.
+    ///
+    /// Every platform and build must give the same hash for the same data, which rules out the
+    /// standard library's `DefaultHasher`. The default suits a game that holds no data.
+    fn data_hash(&self) -> u64 {
+        0
+    }
+
     /// Moves one controlled entity by one tick.
     ///
     /// It must depend only on its arguments and `self`: a client calls it again for the same tick
