@@ -3,7 +3,7 @@ use std::time::{Duration, Instant, SystemTime};
 use crate::SimError;
 
 /// How soon a timer that is still due after being served is served again.
-const RETRY: Duration = Duration::from_micros(100);
+pub(crate) const RETRY: Duration = Duration::from_micros(100);
 const MAX_RETRIES: u32 = 20;
 
 /// One machine's clock, which may run fast or slow. True time is a span from the start of the run.

@@ -13,7 +13,7 @@ use tickwire_seal::Entropy;
 use tickwire_server::{GatewayConfig, GatewayCore, MemoryRegistry, ServerBuilder, ServerCore};
 use tickwire_transport::Conditions;
 
-use crate::clock::Clock;
+use crate::clock::{Clock, RETRY};
 use crate::gateway::Gateway;
 use crate::host::Host;
 use crate::network::Network;
@@ -22,6 +22,8 @@ use crate::{ClientId, Frames, ServerId, SimError};
 
 /// When a run starts, in Unix time. It is fixed so that tokens are the same in each run.
 const DEFAULT_DATE: Duration = Duration::from_secs(1_800_000_000);
+/// How often machines may answer each other within one instant, on links with no latency.
+const MAX_ROUNDS: usize = 64;
 
 /// Game servers, a gateway and clients on a virtual network and clock.
 ///
@@ -131,27 +133,22 @@ impl<G: Game> Simulation<G> {
         let _ = self.run_until(span, |_| false);
     }
 
-    /// Runs until `done` holds, which is asked after everything that happens, or until `limit` has
-    /// passed. Returns whether it held.
+    /// Runs until `done` holds or `limit` has passed, and returns whether it held.
+    ///
+    /// `done` is asked at the start, and then once at each instant at which something has happened.
+    /// It may use the simulation freely, to drain a client's events for example.
     #[must_use = "the limit may have passed first"]
     pub fn run_until(&mut self, limit: Duration, mut done: impl FnMut(&mut Self) -> bool) -> bool {
         let end = self.now().saturating_add(limit);
+        self.settle();
         while !done(self) {
-            let hosts = self.hosts.iter().filter_map(Host::next_wake);
-            let players = self.players.iter().filter_map(Player::next_wake);
-            let next = hosts.chain(players).chain(self.gateway.next_wake()).min();
-            let Some(next) = next.filter(|next| *next <= end) else {
-                self.network.now = end;
-                return done(self);
-            };
-            self.network.now = self.now().max(next);
-            for host in &mut self.hosts {
-                host.run(&mut self.players, &mut self.network);
+            // `done` may have woken a machine. It is not asked again until time has moved.
+            let next = self.settle();
+            if self.now() >= end {
+                return false;
             }
-            self.gateway.run(&mut self.players, self.network.now);
-            for player in &mut self.players {
-                player.run(&mut self.hosts, &mut self.gateway, &mut self.network);
-            }
+            self.network.now = next.min(end);
+            self.settle();
         }
         true
     }
@@ -203,6 +200,26 @@ impl<G: Game> Simulation<G> {
     /// Every client, in the order added.
     pub fn clients(&self) -> impl Iterator<Item = ClientId> + use<G> {
         (0..=u16::MAX).map(ClientId).take(self.players.len())
+    }
+
+    /// Runs all that is due at the present instant, and returns the next one, which is later.
+    fn settle(&mut self) -> Duration {
+        for _ in 0..MAX_ROUNDS {
+            let hosts = self.hosts.iter().filter_map(Host::next_wake);
+            let players = self.players.iter().filter_map(Player::next_wake);
+            let next = hosts.chain(players).chain(self.gateway.next_wake()).min();
+            if next.is_none_or(|next| next > self.now()) {
+                return next.unwrap_or(Duration::MAX);
+            }
+            for host in &mut self.hosts {
+                host.run(&mut self.players, &mut self.network);
+            }
+            self.gateway.run(&mut self.players, self.network.now);
+            for player in &mut self.players {
+                player.run(&mut self.hosts, &mut self.gateway, &mut self.network);
+            }
+        }
+        self.now() + RETRY
     }
 
     fn start_host(

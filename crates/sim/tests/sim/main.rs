@@ -2,6 +2,7 @@
 
 mod faults;
 mod measuring;
+mod running;
 mod trials;
 
 use std::time::Duration;
