@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use crate::process;
 
 /// Each crate may depend only on those before it.
-const ORDER: [&str; 15] = [
+const ORDER: [&str; 16] = [
     "tickwire-config",
     "tickwire-derive",
     "tickwire-delta",
@@ -17,6 +17,7 @@ const ORDER: [&str; 15] = [
     "tickwire-replica",
     "tickwire-client",
     "tickwire-server",
+    "tickwire-fleet",
     "tickwire-rpg",
     "tickwire-sim",
     "tickwire",
@@ -40,7 +41,7 @@ const FORBIDDEN: [(&str, &[&str]); 9] = [
     ),
     (
         "tickwire --no-default-features --features server,tls,http",
-        &["ureq", "tickwire-client"],
+        &["redis", "ureq", "tickwire-client", "tickwire-fleet"],
     ),
     ("tickwire", &["hyper", "redis", "rustls", "ureq"]),
 ];
@@ -50,7 +51,7 @@ const COMBINATIONS: [&str; 4] = [
     "tickwire --no-default-features",
     "tickwire --no-default-features --features content",
     "tickwire --no-default-features --features server",
-    "tickwire-client --package tickwire-server --no-default-features",
+    "tickwire-client --package tickwire-server --package tickwire-fleet --no-default-features",
 ];
 
 pub(crate) fn check() -> Result<()> {

@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, TcpStream};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tickwire_server::{GatewayStats, HttpServer, HttpSource, Report, ServedContent};
+use tickwire_server::{HttpServer, HttpSource, Report, ServedContent};
 
 /// The start of the SHA-256 of `{}`.
 const HASH: &str = "44136fa355b3678a";
@@ -18,7 +18,7 @@ struct Source {
 
 impl HttpSource for Source {
     fn report(&self, report: &mut Report) {
-        report.gateway(&GatewayStats::default());
+        report.counter("logins", "Logins.", 0);
     }
 
     fn content(&self) -> Option<ServedContent> {
@@ -82,15 +82,11 @@ fn a_source_that_is_not_ready_answers_503() {
 #[test]
 fn status_and_metrics_show_the_same_report() {
     let http = serve(true);
-    assert!(
-        request(&http, "GET /status")
-            .2
-            .contains(r#""gateway_logins":0"#)
-    );
+    assert!(request(&http, "GET /status").2.contains(r#""logins":0"#));
     assert!(
         request(&http, "GET /metrics")
             .2
-            .contains("\ntickwire_gateway_logins_total 0\n")
+            .contains("\ntickwire_logins_total 0\n")
     );
 }
 

@@ -3,8 +3,8 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use tickwire_client::GatewayEnd;
+use tickwire_fleet::{ConnectionKey, GatewayCore, GatewayOutput};
 use tickwire_game::Game;
-use tickwire_server::{ConnectionKey, GatewayCore, GatewayOutput};
 
 use crate::clock::Clock;
 use crate::network::Direction;

@@ -16,12 +16,18 @@ pub use tickwire_replica as replica;
 #[cfg(feature = "rpg")]
 pub use tickwire_rpg as rpg;
 pub use tickwire_seal as seal;
-#[cfg(feature = "server")]
-pub use tickwire_server as server;
 #[cfg(feature = "sim")]
 pub use tickwire_sim as sim;
 pub use tickwire_transport as transport;
 pub use tickwire_wire as wire;
+
+/// The game server and, with the `fleet` feature, the gateway and the registry.
+#[cfg(feature = "server")]
+pub mod server {
+    #[cfg(feature = "fleet")]
+    pub use tickwire_fleet::*;
+    pub use tickwire_server::*;
+}
 
 /// What most games need, for `use tickwire::prelude::*`.
 pub mod prelude {

@@ -38,3 +38,10 @@ pub use tickwire_config::ConfigError;
 
 /// The largest datagram that a link takes from its peer, in bytes of UDP payload.
 pub const MAX_INBOUND_DATAGRAM: usize = stream::MAX_INBOUND;
+
+/// What the other tickwire crates share. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    #[cfg(feature = "tokio")]
+    pub use crate::net::{background::Background, tcp};
+}

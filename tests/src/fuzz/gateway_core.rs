@@ -3,10 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tickwire_fleet::{GatewayConfig, GatewayCore, GatewayOutput, MemoryRegistry};
 use tickwire_seal::{Claims, Entropy, Secrets};
-use tickwire_server::{
-    GatewayConfig, GatewayCore, GatewayOutput, MemoryRegistry, Registry, ServerInfo,
-};
+use tickwire_server::{Directory, ServerInfo};
 use tickwire_wire::proto::{AuthRequest, EnterWorldRequest};
 use tickwire_wire::{Encoding, FrameDecoder, Message, write_frame};
 

@@ -11,7 +11,7 @@ mod failover;
 #[cfg(unix)]
 mod logins;
 #[cfg(unix)]
-#[path = "../../../server/src/registry/redis/tests/redis_server.rs"]
+#[path = "../../../fleet/src/registry/redis/tests/redis_server.rs"]
 mod redis_server;
 #[cfg(unix)]
 mod restart;

@@ -136,7 +136,7 @@ impl HttpSource for Site {
             report.gauge(name, help, u8::from(holds).into());
         }
         if let Some(gateway) = &self.gateway {
-            report.gateway(&gateway.stats());
+            gateway.stats().report(report);
         }
         if let Some(game) = &self.game {
             report.text("server_id", &game.server_id);

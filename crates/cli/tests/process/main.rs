@@ -9,6 +9,6 @@ mod fleet;
 mod operations;
 mod playing;
 #[cfg(unix)]
-#[path = "../../../server/src/registry/redis/tests/redis_server.rs"]
+#[path = "../../../fleet/src/registry/redis/tests/redis_server.rs"]
 mod redis_server;
 mod support;

@@ -9,7 +9,7 @@ use tickwire_replica::{Rules, World};
 use tickwire_seal::Entropy;
 
 use super::{ServerConfig, ServerCore, SetupError};
-use crate::Registry;
+use crate::Directory;
 
 /// Puts a game server together. One server hosts one world; a process may run several.
 #[must_use]
@@ -18,7 +18,7 @@ pub struct ServerBuilder<G: Game> {
     pub(super) rules: Box<dyn Rules<G>>,
     pub(super) config: ServerConfig,
     pub(super) adapter: Option<Arc<dyn ClassicAdapter<G>>>,
-    pub(super) registry: Option<Arc<dyn Registry>>,
+    pub(super) registry: Option<Arc<dyn Directory>>,
     pub(super) inspector: Option<Inspector<G>>,
 }
 
@@ -56,7 +56,7 @@ impl<G: Game> ServerBuilder<G> {
     }
 
     /// Announces the server in `registry`, so that gateways send clients to it.
-    pub fn registry(mut self, registry: Arc<dyn Registry>) -> Self {
+    pub fn registry(mut self, registry: Arc<dyn Directory>) -> Self {
         self.registry = Some(registry);
         self
     }

@@ -8,14 +8,14 @@ use tickwire_replica::PlayerId;
 use tickwire_transport::LinkId;
 
 use super::ServerConfig;
-use crate::{Eviction, Presence, Registry, ServerInfo};
+use crate::{Directory, Eviction, Presence, ServerInfo};
 
 /// Every change here is also told to the registry, so that the two cannot disagree.
 #[derive(Debug)]
 pub(super) struct Roster {
     seats: BTreeMap<String, Seat>,
     connected: usize,
-    registry: Option<Arc<dyn Registry>>,
+    registry: Option<Arc<dyn Directory>>,
     entry: ServerInfo,
     capacity: usize,
     withdrawn: bool,
@@ -56,7 +56,7 @@ impl Roster {
         config: &ServerConfig,
         address: String,
         identity_key: [u8; 32],
-        registry: Option<Arc<dyn Registry>>,
+        registry: Option<Arc<dyn Directory>>,
         now: Instant,
     ) -> Self {
         let mut entry = ServerInfo::new(&config.server_id, address, config.capacity);
@@ -161,7 +161,7 @@ impl Roster {
         self.withdrawn = true;
     }
 
-    fn registry(&self) -> Option<&dyn Registry> {
+    fn registry(&self) -> Option<&dyn Directory> {
         self.registry.as_deref().filter(|_| !self.withdrawn)
     }
 }

@@ -13,14 +13,14 @@ use std::{fmt, future, io};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use tickwire_transport::internal::Background;
+use tickwire_transport::internal::tcp::{self, Acceptor};
 use tokio::net::TcpStream;
 use tokio::sync::oneshot;
 use tokio::task::{AbortHandle, JoinSet};
 
 pub use self::content::ServedContent;
 pub use self::report::Report;
-use crate::background::Background;
-use crate::tcp::{self, Acceptor};
 
 /// Serves `/content`, `/healthz`, `/readyz`, `/status` and `/metrics`, without authentication.
 /// Dropping this closes the port.

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::{GatewayStats, ServerStats, TickTimes};
+use crate::{ServerStats, TickTimes};
 
 /// Named figures, shown as one JSON object at `/status` and in Prometheus's format at `/metrics`.
 ///
@@ -69,44 +69,6 @@ impl Report {
     /// Adds text, which the metrics show as a label of `tickwire_info`.
     pub fn text(&mut self, name: &str, value: &str) {
         self.add(name, value.into(), Kind::Text, "");
-    }
-
-    /// Adds all of a gateway's counts, each named `gateway_` and its field.
-    pub fn gateway(&mut self, stats: &GatewayStats) {
-        self.gauge(
-            "gateway_connections",
-            "Connections open.",
-            stats.connections as f64,
-        );
-        self.gauge(
-            "gateway_sessions",
-            "Users logged in.",
-            stats.sessions as f64,
-        );
-        #[rustfmt::skip]
-        let counters = [
-            ("accepted", "Connections admitted.", stats.accepted),
-            ("refused_by_rate", "Connections over their address's rate.", stats.refused_by_rate),
-            ("refused_as_full", "Connections over the cap.", stats.refused_as_full),
-            ("accept_errors", "Accepts that failed for want of descriptors.", stats.accept_errors),
-            ("displaced", "Connections closed for room before they logged in.", stats.displaced),
-            ("registry_errors", "Requests refused for want of the registry.", stats.registry_errors),
-            ("logins", "Successful logins.", stats.logins),
-            ("unversioned_logins", "Logins that stated no version.", stats.unversioned_logins),
-            ("invalid_tokens", "Logins refused for their token.", stats.invalid_tokens),
-            ("version_mismatches", "Logins refused for their version.", stats.version_mismatches),
-            ("join_tokens", "Join tokens issued.", stats.join_tokens),
-            ("refused_entries", "Entries that got no token.", stats.refused_entries),
-            ("evictions", "Connections ended by a newer login.", stats.evictions),
-            ("rate_limited", "Connections closed for sending too fast.", stats.rate_limited),
-            ("malformed", "Connections closed for a bad frame.", stats.malformed),
-            ("over_buffer", "Connections closed for unfinished frames.", stats.over_buffer),
-            ("auth_timeouts", "Connections that never logged in.", stats.auth_timeouts),
-            ("heartbeat_timeouts", "Connections that fell silent.", stats.heartbeat_timeouts),
-        ];
-        for (name, help, value) in counters {
-            self.counter(&format!("gateway_{name}"), help, value);
-        }
     }
 
     /// Adds a game server's levels and counts.

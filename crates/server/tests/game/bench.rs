@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use tickwire_fleet::MemoryRegistry;
 use tickwire_seal::{Claims, ClientHandshake, Entropy, Secrets, ServerHello, SessionKeys, Trust};
 use tickwire_server::*;
 use tickwire_transport::{Dialer, DialerConfig, Link};

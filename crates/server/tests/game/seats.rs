@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tickwire_fleet::{GatewaySession, Registry};
 use tickwire_server::*;
 use tickwire_wire::Encoding::Protobuf;
 use tickwire_wire::proto::*;

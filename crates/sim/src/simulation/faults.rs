@@ -4,8 +4,9 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use tickwire_client::ClientBuilder;
+use tickwire_fleet::{GatewayConfig, GatewayCore};
 use tickwire_game::Game;
-use tickwire_server::{GatewayConfig, GatewayCore, ServerBuilder};
+use tickwire_server::ServerBuilder;
 use tickwire_transport::Conditions;
 
 use super::Simulation;

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use tickwire_client::{Client, ClientBuilder};
+use tickwire_fleet::{GatewayConfig, GatewayCore, MemoryRegistry};
 use tickwire_game::Game;
 use tickwire_seal::Entropy;
-use tickwire_server::{GatewayConfig, GatewayCore, MemoryRegistry, ServerBuilder, ServerCore};
+use tickwire_server::{ServerBuilder, ServerCore};
 use tickwire_transport::Conditions;
 
 use crate::clock::{Clock, RETRY};

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use tickwire_fleet::GatewayConfig;
 use tickwire_game::Game;
-use tickwire_server::GatewayConfig;
 
 use super::outcome::Verdict;
 use super::run::BEAT;

@@ -2,7 +2,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use tickwire_client::{ClientBuilder, DevAuth, State};
-use tickwire_server::GatewayConfig;
+use tickwire_fleet::GatewayConfig;
 use tickwire_sim::{Direction, Fate, Frames, SimError};
 
 use crate::{Railway, all_in_world, link, seconds, server, two_playing};

@@ -1,5 +1,6 @@
 //! Real sockets, on tokio.
 
+pub(crate) mod background;
 mod batch;
 mod byte_stream;
 mod conditioned;
@@ -7,6 +8,7 @@ mod frame_stream;
 #[cfg(feature = "tls")]
 mod pem;
 mod socket;
+pub mod tcp;
 #[cfg(feature = "tls")]
 mod tls;
 mod udp;

@@ -21,7 +21,7 @@ use crate::Registry;
 /// ```
 /// # use std::{sync::Arc, time::{Instant, SystemTime}};
 /// use tickwire_seal::{Claims, Entropy, Secrets};
-/// use tickwire_server::{GatewayConfig, GatewayCore, GatewayOutput, MemoryRegistry};
+/// use tickwire_fleet::{GatewayConfig, GatewayCore, GatewayOutput, MemoryRegistry};
 /// use tickwire_wire::{Encoding, Message, proto::AuthRequest};
 ///
 /// let registry = Arc::new(MemoryRegistry::new());

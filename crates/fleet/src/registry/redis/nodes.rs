@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Instant;
 
+use tickwire_server::{Eviction, Presence, ServerInfo};
+
 use super::op::{Op, Registration};
-use crate::{Eviction, GatewaySession, Presence, ServerInfo};
+use crate::GatewaySession;
 
 /// The most evictions fetched for a node at once. The rest wait in Redis until it has taken these.
 const EVICTION_BATCH: usize = 512;

@@ -1,5 +1,6 @@
+use tickwire_server::{Eviction, Presence};
+
 use super::*;
-use crate::{Eviction, Presence};
 
 /// The reply to a client that states `version`, and whether it was then closed.
 fn stating(protocol_version: u32, minimum: u32) -> (Vec<Message>, bool) {

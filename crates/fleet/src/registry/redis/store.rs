@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use redis::io::tcp::TcpSettings;
 use redis::{Client, IntoConnectionInfo, RedisResult};
+use tickwire_server::ServerInfo;
 
 use super::op::Op;
 use super::{RedisConfig, RedisError};
-use crate::ServerInfo;
 use crate::registry::{FORGET_AFTER, MAX_EVICTIONS};
 
 /// Part of every key. Releases with the same number can share a fleet.

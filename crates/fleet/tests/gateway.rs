@@ -5,8 +5,8 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use tickwire_fleet::{Gateway, GatewayBuilder, GatewayConfig, GatewayError, MemoryRegistry};
 use tickwire_seal::{Claims, Secrets};
-use tickwire_server::{Gateway, GatewayBuilder, GatewayConfig, GatewayError, MemoryRegistry};
 use tickwire_transport::FrameStream;
 use tickwire_wire::proto::{AuthRequest, PingMessage};
 use tickwire_wire::{Encoding, Message};

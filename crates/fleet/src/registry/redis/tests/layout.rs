@@ -49,10 +49,7 @@ fn load(redis: &InRedis, commands: &str) {
 #[ignore = "needs redis-server"]
 fn this_release_writes_version_1() {
     let fleet = in_redis();
-    let identified = |info| ServerInfo {
-        identity_key: Some([0xab; 32]),
-        ..info
-    };
+    let identified = |info| with_key(info, Some([0xab; 32]));
     fleet.register(
         &[
             server("a", 4, 1),

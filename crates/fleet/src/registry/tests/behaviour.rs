@@ -47,10 +47,7 @@ fn a_rush_fills_the_least_loaded_first_and_overbooks_none(fleet: &mut Fleet<impl
 
 fn an_assignment_has_the_address_and_the_identity_key(fleet: &mut Fleet<impl Backend>) {
     for identity_key in [None, Some([7; 32])] {
-        let info = ServerInfo {
-            identity_key,
-            ..server("a", 9, 0)
-        };
+        let info = with_key(server("a", 9, 0), identity_key);
         fleet.register(std::slice::from_ref(&info));
         let request = AssignRequest::new("1", "map", "t");
         assert_eq!(fleet.request("g1", &request), Ok(Assignment::from(&info)));
@@ -113,10 +110,7 @@ fn a_server_that_wants_no_more_players_keeps_only_its_own(fleet: &mut Fleet<impl
 fn a_restarted_server_starts_empty(fleet: &mut Fleet<impl Backend>) {
     fleet.register(&[server("a", 1, 0)]);
     fleet.join("a", "1", "t");
-    let restarted = ServerInfo {
-        identity_key: Some([1; 32]),
-        ..server("a", 1, 0)
-    };
+    let restarted = with_key(server("a", 1, 0), Some([1; 32]));
     fleet.refresh_after(1, &[restarted]);
     assert!(fleet.assign("2").is_ok());
 }
@@ -204,13 +198,11 @@ fn nobody_plays_on_two_servers(fleet: &mut Fleet<impl Backend>) {
 
 fn any_text_is_a_name(fleet: &mut Fleet<impl Backend>) {
     let odd = "seat:a:\"*\r\n\0]]é";
-    fleet.register(&[
-        server("a", 9, 0),
-        ServerInfo {
-            maps: vec![odd.into()],
-            ..server(odd, 9, 0)
-        },
-    ]);
+    fleet.register(&[server("a", 9, 0), {
+        let mut server = server(odd, 9, 0);
+        server.maps = vec![odd.into()];
+        server
+    }]);
     fleet.open("g1", odd, odd);
     assert_eq!(fleet.ask(odd, odd, None).unwrap(), odd);
     fleet.join(odd, odd, odd);

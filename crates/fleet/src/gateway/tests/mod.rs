@@ -10,11 +10,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use tickwire_seal::{Claims, Entropy, Secrets};
+use tickwire_server::ServerInfo;
 use tickwire_wire::proto::*;
 use tickwire_wire::{Encoding, Envelope, FrameDecoder, Message, write_frame};
 
 use super::*;
-use crate::{MemoryRegistry, Registry, ServerInfo};
+use crate::{MemoryRegistry, Registry};
 
 const SECOND: Duration = Duration::from_secs(1);
 

@@ -4,9 +4,11 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
+use tickwire_server::Eviction;
+
 use super::nodes::Nodes;
 use super::op::{self, Op, Reply, RequestId};
-use crate::{AssignError, AssignRequest, Assignment, Eviction, RegistryUnavailable};
+use crate::{AssignError, AssignRequest, Assignment, RegistryUnavailable};
 
 /// With this many writes waiting, they are dropped and the whole state is sent instead.
 pub(super) const MAX_QUEUED: usize = 1 << 16;

@@ -7,20 +7,20 @@ use std::sync::Arc;
 use tickwire_seal::{Entropy, EntropyError};
 #[cfg(feature = "tls")]
 use tickwire_transport::TlsServer;
+use tickwire_transport::internal::Background;
+use tickwire_transport::internal::tcp::{self, Acceptor};
 use tokio::sync::watch;
 
 use super::service::Service;
 use super::socket::Security;
 use super::{GatewayConfig, GatewayCore, GatewayStats};
 use crate::Registry;
-use crate::background::Background;
-use crate::tcp::{self, Acceptor};
 
 /// Puts a gateway together.
 ///
 /// ```
 /// # use std::sync::Arc;
-/// use tickwire_server::{GatewayBuilder, MemoryRegistry};
+/// use tickwire_fleet::{GatewayBuilder, MemoryRegistry};
 ///
 /// let registry = Arc::new(MemoryRegistry::new());
 /// let gateway = GatewayBuilder::new(registry).bind("127.0.0.1:0")?;

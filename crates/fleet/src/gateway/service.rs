@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::{Duration, Instant, SystemTime};
 
+use tickwire_transport::internal::tcp::Acceptor;
 use tokio::net::TcpStream;
 use tokio::sync::{mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
@@ -11,7 +12,6 @@ use tokio::time::{sleep_until, timeout};
 
 use super::socket::{Event, Security, Socket};
 use super::{ConnectionKey, GatewayCore, GatewayOutput, GatewayStats};
-use crate::tcp::Acceptor;
 
 /// Owns the core. Each socket has a task of its own, so that none can hold up another.
 pub(super) struct Service {

@@ -5,11 +5,11 @@ use std::thread::{self, JoinHandle};
 
 /// A thread with its own runtime. Dropping this waits for the service, so tell it to end first.
 #[derive(Debug)]
-pub(crate) struct Background(Option<JoinHandle<()>>);
+pub struct Background(Option<JoinHandle<()>>);
 
 impl Background {
     /// `start` runs on the caller's thread inside the new runtime, so its error is the caller's.
-    pub(crate) fn spawn<T, F, E>(
+    pub fn spawn<T, F, E>(
         name: &str,
         start: impl FnOnce() -> Result<(T, F), E>,
     ) -> Result<(T, Self), E>

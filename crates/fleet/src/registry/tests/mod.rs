@@ -31,18 +31,20 @@ pub(super) struct Fleet<B> {
 }
 
 pub(super) fn server(id: &str, capacity: usize, load: usize) -> ServerInfo {
-    ServerInfo {
-        maps: vec!["map".into()],
-        load,
-        ..ServerInfo::new(id, "host:1", capacity)
-    }
+    let mut server = ServerInfo::new(id, "host:1", capacity);
+    (server.maps, server.load) = (vec!["map".into()], load);
+    server
 }
 
 pub(super) fn instance(id: &str, hosting: Hosting) -> ServerInfo {
-    ServerInfo {
-        hosting,
-        ..server(id, 2, 0)
-    }
+    let mut server = server(id, 2, 0);
+    server.hosting = hosting;
+    server
+}
+
+pub(super) fn with_key(mut server: ServerInfo, key: Option<[u8; 32]>) -> ServerInfo {
+    server.identity_key = key;
+    server
 }
 
 pub(super) fn in_memory() -> Fleet<Arc<MemoryRegistry>> {

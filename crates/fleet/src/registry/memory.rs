@@ -4,8 +4,8 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use super::{
-    AssignError, AssignRequest, Assignment, Eviction, FORGET_AFTER, GatewaySession, Hosting,
-    MAX_EVICTIONS, Presence, Registry, RegistryUnavailable, ServerInfo,
+    AssignError, AssignRequest, Assignment, Directory, Eviction, FORGET_AFTER, GatewaySession,
+    Hosting, MAX_EVICTIONS, Presence, Registry, RegistryUnavailable, ServerInfo,
 };
 
 /// A [`Registry`] for gateways and game servers in one process. It never fails or defers.
@@ -60,7 +60,7 @@ impl MemoryRegistry {
     }
 }
 
-impl Registry for MemoryRegistry {
+impl Directory for MemoryRegistry {
     fn register(&self, info: &ServerInfo, now: Instant) {
         let state = &mut *self.state();
         let is_instance = info.hosting != Hosting::Shared;
@@ -131,7 +131,9 @@ impl Registry for MemoryRegistry {
         }
         eviction
     }
+}
 
+impl Registry for MemoryRegistry {
     fn open_session(&self, session: &GatewaySession<'_>) -> Result<(), RegistryUnavailable> {
         let GatewaySession {
             gateway_id,

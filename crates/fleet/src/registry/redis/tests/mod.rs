@@ -10,11 +10,11 @@ use std::time::Duration;
 
 use redis::FromRedisValue;
 use tickwire_seal::Entropy;
+use tickwire_server::Hosting;
 
 use self::redis_server::RedisServer;
 use super::exchange::{Exchange, MAX_QUEUED, MAX_REQUESTS};
 use super::*;
-use crate::Hosting;
 use crate::registry::tests::*;
 
 const TEST_CLOCK: &str = "local now = tonumber(redis.call('GET', 'clock') or 0) + 1000000";
@@ -191,10 +191,7 @@ fn gateways_that_assign_at_once_overbook_nobody() {
 #[ignore = "needs redis-server"]
 fn of_two_servers_with_one_id_the_newer_gets_the_players_until_it_stops() {
     let fleet = in_redis();
-    let [old, new] = [1, 2].map(|key| ServerInfo {
-        identity_key: Some([key; 32]),
-        ..server("a", 9, 0)
-    });
+    let [old, new] = [1, 2].map(|key| with_key(server("a", 9, 0), Some([key; 32])));
     let refresh = |node, info| fleet.at(node, |registry| registry.register(info, Instant::now()));
     let assigned = || fleet.request("g1", &AssignRequest::new("1", "map", "t"));
     refresh("old", &old);

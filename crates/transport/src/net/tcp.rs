@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 
 /// A listener that outlives its errors.
 #[derive(Debug)]
-pub(crate) struct Acceptor {
+pub struct Acceptor {
     listener: TcpListener,
     paused_until: Option<Instant>,
     last_warning: Option<Instant>,
@@ -22,13 +22,14 @@ const BACKLOG: i32 = 4096;
 const ERROR_PAUSE: Duration = Duration::from_millis(100);
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
-pub(crate) fn resolve(address: impl ToSocketAddrs) -> io::Result<SocketAddr> {
+/// The first address that `address` names.
+pub fn resolve(address: impl ToSocketAddrs) -> io::Result<SocketAddr> {
     let first = address.to_socket_addrs()?.next();
     first.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidInput, "the address names no host"))
 }
 
 /// Binds without needing a runtime. An error names the address.
-pub(crate) fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
+pub fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
     let listen = || -> io::Result<Socket> {
         let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
         if address.is_ipv6() {
@@ -47,7 +48,8 @@ pub(crate) fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
 }
 
 impl Acceptor {
-    pub(crate) fn new(listener: std::net::TcpListener) -> io::Result<Self> {
+    /// Takes over `listener`. It must be called inside a tokio runtime.
+    pub fn new(listener: std::net::TcpListener) -> io::Result<Self> {
         tokio::runtime::Handle::try_current().map_err(io::Error::other)?;
         listener.set_nonblocking(true)?;
         Ok(Self {
@@ -59,7 +61,7 @@ impl Acceptor {
 
     /// Gives `None` if the process is short of descriptors or memory, after which the next call
     /// starts with a pause. Cancel-safe.
-    pub(crate) async fn accept(&mut self) -> Option<(TcpStream, SocketAddr)> {
+    pub async fn accept(&mut self) -> Option<(TcpStream, SocketAddr)> {
         if let Some(until) = self.paused_until {
             sleep_until(until).await;
             self.paused_until = None;
@@ -81,7 +83,7 @@ impl Acceptor {
     }
 
     /// Cuts the pause short, since a descriptor has been freed.
-    pub(crate) fn resume(&mut self) {
+    pub fn resume(&mut self) {
         self.paused_until = None;
     }
 

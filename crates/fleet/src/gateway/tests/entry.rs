@@ -1,12 +1,11 @@
 use std::sync::Mutex;
 use std::task::Poll;
 
+use tickwire_server::{Directory, Eviction, Hosting, Presence};
+
 use super::super::entry::{MAX_ID_LEN, MAX_WAITING};
 use super::*;
-use crate::{
-    AssignError, AssignRequest, Assignment, Eviction, GatewaySession, Hosting, Presence,
-    RegistryUnavailable,
-};
+use crate::{AssignError, AssignRequest, Assignment, GatewaySession, RegistryUnavailable};
 
 /// Gives everyone the answer that it holds.
 #[derive(Debug)]
@@ -25,11 +24,10 @@ struct Remote {
     assignment: Poll<Result<Assignment, AssignError>>,
 }
 
-impl Registry for Remote {
+impl Directory for Remote {
     fn register(&self, _: &ServerInfo, _: Instant) {}
     fn deregister(&self, _: &str) {}
     fn set_presence(&self, _: &str, _: &str, _: Presence<'_>) {}
-    fn close_session(&self, _: &GatewaySession<'_>) {}
 
     fn hosts_map(&self, _: &str, _: Instant) -> bool {
         false
@@ -38,6 +36,10 @@ impl Registry for Remote {
     fn poll_eviction(&self, _: &str) -> Option<Eviction> {
         None
     }
+}
+
+impl Registry for Remote {
+    fn close_session(&self, _: &GatewaySession<'_>) {}
 
     fn open_session(&self, _: &GatewaySession<'_>) -> Result<(), RegistryUnavailable> {
         self.session

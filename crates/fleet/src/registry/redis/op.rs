@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use crate::{
-    AssignError, AssignRequest, Assignment, GatewaySession, Hosting, Presence, RegistryUnavailable,
-    ServerInfo,
-};
+use tickwire_server::{Hosting, Presence, ServerInfo};
+
+use crate::{AssignError, AssignRequest, Assignment, GatewaySession, RegistryUnavailable};
 
 #[derive(Debug)]
 pub(super) struct Op {

@@ -21,8 +21,8 @@ use self::op::Op;
 use self::store::Store;
 use self::worker::Shared;
 use super::{
-    AssignError, AssignRequest, Assignment, Eviction, GatewaySession, Presence, Registry,
-    RegistryUnavailable, ServerInfo,
+    AssignError, AssignRequest, Assignment, Directory, Eviction, GatewaySession, Presence,
+    Registry, RegistryUnavailable, ServerInfo,
 };
 
 /// A [`Registry`] in Redis, shared by gateways and game servers in any number of processes.
@@ -35,12 +35,12 @@ use super::{
 ///
 /// ```no_run
 /// # use std::sync::Arc;
-/// use tickwire_server::{RedisConfig, RedisRegistry, Registry};
+/// use tickwire_fleet::{RedisConfig, RedisRegistry, Registry};
 ///
 /// let config = RedisConfig::new("redis://127.0.0.1:6379");
 /// // For `ServerBuilder::registry` and `GatewayBuilder::new`.
 /// let registry: Arc<dyn Registry> = Arc::new(RedisRegistry::connect(&config)?);
-/// # Ok::<(), tickwire_server::RedisError>(())
+/// # Ok::<(), tickwire_fleet::RedisError>(())
 /// ```
 pub struct RedisRegistry {
     shared: Arc<Shared>,
@@ -87,7 +87,7 @@ impl RedisRegistry {
     }
 }
 
-impl Registry for RedisRegistry {
+impl Directory for RedisRegistry {
     fn register(&self, server: &ServerInfo, _: Instant) {
         self.write(|nodes| [nodes.register(server)]);
     }
@@ -107,7 +107,9 @@ impl Registry for RedisRegistry {
     fn poll_eviction(&self, node_id: &str) -> Option<Eviction> {
         self.shared.lock().nodes.evictions(node_id)?.pop_front()
     }
+}
 
+impl Registry for RedisRegistry {
     fn open_session(&self, session: &GatewaySession<'_>) -> Result<(), RegistryUnavailable> {
         if !self.shared.lock().connected {
             return Err(RegistryUnavailable);

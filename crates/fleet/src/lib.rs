@@ -1,0 +1,16 @@
+#![doc = include_str!("../README.md")]
+
+mod gateway;
+mod registry;
+
+pub use gateway::{
+    ConnectionKey, GatewayConfig, GatewayCore, GatewayOutput, GatewayStats, Membership, Parties,
+};
+#[cfg(feature = "tokio")]
+pub use gateway::{Gateway, GatewayBuilder, GatewayError};
+pub use registry::{
+    AssignError, AssignRequest, Assignment, GatewaySession, MemoryRegistry, Registry,
+    RegistryUnavailable,
+};
+#[cfg(feature = "redis")]
+pub use registry::{RedisConfig, RedisError, RedisRegistry};

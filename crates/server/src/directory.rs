@@ -1,0 +1,115 @@
+//! What a game server tells the rest of a fleet, and hears from it.
+
+use std::fmt;
+use std::time::{Duration, Instant};
+
+/// Where a game server lists itself and its players, so that others can send players to it.
+///
+/// The registries of `tickwire-fleet` implement it. So can the client of your own matchmaker.
+///
+/// Calls come from the tick loop and must not block. An implementation over a network answers from
+/// a local copy, and does its writes in the background.
+pub trait Directory: fmt::Debug + Send + Sync {
+    /// Announces a game server, or refreshes its entry. Repeat it every
+    /// [`ServerInfo::REFRESH_INTERVAL`]: a silent server stops being assigned.
+    fn register(&self, server: &ServerInfo, now: Instant);
+
+    /// Withdraws a game server, and all that was noted about its users.
+    fn deregister(&self, server_id: &str);
+
+    /// Notes a change in a user's standing on a registered game server.
+    fn set_presence(&self, server_id: &str, user_id: &str, presence: Presence<'_>);
+
+    /// Whether a running server offers `map_id` to players without a party.
+    fn hosts_map(&self, map_id: &str, now: Instant) -> bool;
+
+    /// Takes the next eviction addressed to a game server or a gateway.
+    fn poll_eviction(&self, node_id: &str) -> Option<Eviction>;
+}
+
+/// A game server's entry.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ServerInfo {
+    /// Unique among servers and gateways. Join tokens carry it as `sid`.
+    pub id: String,
+    /// The UDP `host:port` for clients. An unspecified host stands for the gateway's.
+    pub address: String,
+    /// The maps that it hosts.
+    pub maps: Vec<String>,
+    /// Whom it hosts them for.
+    pub hosting: Hosting,
+    /// Its Ed25519 identity key. A new key under a known id means that the server restarted.
+    pub identity_key: Option<[u8; 32]>,
+    /// How many players it wants. Those who are connected may come back whatever it is.
+    pub capacity: usize,
+    /// How many players are connected. Held entities do not count.
+    pub load: usize,
+}
+
+/// Whom a game server is for.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Hosting {
+    /// Everyone who names no party.
+    #[default]
+    Shared,
+    /// This party alone.
+    Party(String),
+    /// The first party that asks, until all its members have left.
+    AnyParty,
+}
+
+/// A user's standing on one game server.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Presence<'a> {
+    /// Connected.
+    Live {
+        /// The `jti` of the token that the connection joined with.
+        token_id: &'a str,
+    },
+    /// Disconnected, with the entity kept for a reconnect.
+    Held,
+    /// The entity is removed.
+    Gone,
+}
+
+/// An order to end a connection with `duplicate_login`, because its user logged in again.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Eviction {
+    /// The user.
+    pub user_id: String,
+    /// Which of the user's connections: a gateway's session id, or a join token's `jti`. If no
+    /// connection has joined with that token, a game server should treat the token as spent.
+    pub token_id: String,
+}
+
+impl ServerInfo {
+    /// How often a game server repeats [`Directory::register`].
+    pub const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
+    /// How long an entry lasts without a refresh.
+    pub const LIFETIME: Duration = Duration::from_secs(5);
+
+    /// An empty shared server with no maps and no identity key.
+    pub fn new(id: impl Into<String>, address: impl Into<String>, capacity: usize) -> Self {
+        Self {
+            id: id.into(),
+            address: address.into(),
+            maps: Vec::new(),
+            hosting: Hosting::Shared,
+            identity_key: None,
+            capacity,
+            load: 0,
+        }
+    }
+}
+
+impl Eviction {
+    /// An eviction of the connection of `user_id` that `token_id` names.
+    pub fn new(user_id: impl Into<String>, token_id: impl Into<String>) -> Self {
+        Self {
+            user_id: user_id.into(),
+            token_id: token_id.into(),
+        }
+    }
+}
