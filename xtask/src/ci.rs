@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 
 use crate::process::{cargo, run};
-use crate::{codegen, conformance, layering, suite};
+use crate::{codegen, conformance, layering, released, suite};
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Plan {
@@ -19,7 +19,7 @@ pub(crate) struct Plan {
 type Step = fn() -> Result<()>;
 
 /// The cheapest first. `crates` follows them.
-const STEPS: [(&str, Step); 9] = [
+const STEPS: [(&str, Step); 10] = [
     ("fmt", || run(&mut cargo("fmt --all --check"))),
     ("codegen", codegen::check),
     ("layering", layering::check),
@@ -42,6 +42,7 @@ const STEPS: [(&str, Step); 9] = [
     ("features", || {
         suite::run("--package tickwire-delta --package tickwire-client --all-features --lib")
     }),
+    ("released", released::check),
 ];
 const CRATES: &str = "crates";
 

@@ -1,5 +1,6 @@
 //! Development tasks for the tickwire workspace.
 
+mod api;
 mod ci;
 mod codegen;
 mod conformance;
@@ -8,6 +9,7 @@ mod layering;
 mod manual;
 mod package;
 mod process;
+mod released;
 mod suite;
 
 use std::path::Path;
@@ -17,12 +19,14 @@ const USAGE: &str = "\
 Usage: cargo xtask TASK
 
   codegen [--check]          Regenerate the Protobuf bindings, or fail if they are stale
+  api [--check]              Rewrite the listing of the public API, or fail if it is stale
   conformance DIR [FILTER]   Check the crates against the reference material in DIR
   bench [OPTION]...          Measure a server's cost per player: `tickwire bench`, built for release
   package                    Package the workspace, then run the tutorial's game and install the
                              binary outside the checkout, from the packages and from git
   ci [STEP]... [OPTION]...   Run the named steps of CI, or all of them:
-                             fmt, codegen, layering, clippy, docs, test, redis, faults, features, crates
+                             fmt, codegen, layering, clippy, docs, test, redis, faults, features,
+                             released, crates
       --package NAME         Limit the crates step to one package
       --conformance DIR      End with the conformance checks";
 
@@ -30,6 +34,8 @@ fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let args: Vec<&str> = args.iter().map(String::as_str).collect();
     let outcome = match args[..] {
+        ["api"] => api::write(),
+        ["api", "--check"] => api::check(),
         ["codegen"] => codegen::write(),
         ["codegen", "--check"] => codegen::check(),
         ["conformance", dir] => conformance::run(Path::new(dir), None),
