@@ -21,6 +21,10 @@ pub struct Claims {
     pub token_id: Option<String>,
     /// `cid`: the character, if not the default one.
     pub character_id: Option<String>,
+    /// `gid`: the game, if not protocol 3's default one.
+    pub game_id: Option<String>,
+    /// `aud`: the services that may accept the token, if it names any.
+    pub audience: Vec<String>,
     /// `iat`, in Unix seconds.
     pub issued_at: Option<u64>,
     /// `exp`, in Unix seconds.
@@ -42,6 +46,8 @@ impl Claims {
             server_id: None,
             token_id: None,
             character_id: None,
+            game_id: None,
+            audience: Vec::new(),
             issued_at: Some(unix_seconds(now)),
             expires_at: 0,
             client_key: None,
@@ -112,6 +118,8 @@ impl Claims {
             server_id: object.name("sid")?,
             token_id: object.name("jti")?,
             character_id: object.name("cid")?,
+            game_id: object.name("gid")?,
+            audience: object.names("aud")?,
             issued_at: object.seconds("iat")?,
             expires_at: expires_at.ok_or(TokenError::Claim("exp"))?,
             client_key: client_key.transpose()?,
@@ -119,11 +127,18 @@ impl Claims {
     }
 
     pub(crate) fn to_json(&self) -> String {
-        let claims: [(&str, Value); 7] = [
+        let claims: [(&str, Value); 9] = [
             ("sub", self.user_id.as_str().into()),
             ("sid", self.server_id.as_deref().into()),
             ("jti", self.token_id.as_deref().into()),
             ("cid", self.character_id.as_deref().into()),
+            ("gid", self.game_id.as_deref().into()),
+            (
+                "aud",
+                Some(&self.audience[..])
+                    .filter(|names| !names.is_empty())
+                    .into(),
+            ),
             ("iat", self.issued_at.into()),
             ("exp", self.expires_at.into()),
             ("cpk", self.client_key.map(|key| BASE64.encode(key)).into()),
@@ -172,6 +187,16 @@ impl Object {
             .text(key)?
             .filter(|text| !text.is_empty())
             .map(str::to_owned))
+    }
+
+    /// A claim that is one name or a list of them.
+    fn names(&self, key: &'static str) -> Result<Vec<String>, TokenError> {
+        match self.0.get(key) {
+            Some(list @ Value::Array(_)) => {
+                Vec::deserialize(list).map_err(|_| TokenError::Claim(key))
+            }
+            _ => Ok(Vec::from_iter(self.name(key)?)),
+        }
     }
 
     fn optional<'a, T>(

@@ -25,7 +25,7 @@ pub use identity::{IdentityCheck, ServerIdentity};
 pub use lane::{LaneSecret, PacketOpener, PacketSealer};
 pub use replay::ReplayWindow;
 pub use self_check::{KnownAnswer, self_check};
-pub use token::{EmptySecret, Secrets, TokenError};
+pub use token::{SecretError, Secrets, TokenError};
 // For comparing with another implementation's test values. Not part of the stable API.
 #[doc(hidden)]
 pub use transcript::Transcript;

@@ -9,20 +9,38 @@ use zeroize::Zeroizing;
 use crate::claims::{Object, unix_seconds};
 use crate::{Claims, kdf};
 
-/// The secrets that sign and verify HS256 tokens. The first signs and any of them verifies,
-/// which lets a secret be rotated without refusing tokens already issued.
+/// The secrets that sign and verify HS256 tokens, and whom those tokens are for.
+///
+/// The first secret signs and any of them verifies, which lets a secret be rotated without refusing
+/// tokens already issued.
+///
+/// A secret may be shared with other services, so a signature alone does not show that a token is
+/// meant for this one. Its `gid` must name [this game](Self::for_game), and its `aud`
+/// [this audience](Self::for_audience).
 #[derive(Clone)]
-pub struct Secrets(Vec<Zeroizing<String>>);
+pub struct Secrets {
+    /// Never empty.
+    list: Vec<Zeroizing<String>>,
+    game_id: Option<String>,
+    audience: Option<String>,
+}
 
-/// A secret setting holds no secret.
+/// Why a secret cannot be used.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[error("the token secret is empty")]
-#[non_exhaustive]
-pub struct EmptySecret;
+pub enum SecretError {
+    /// There is no secret, or one of a list is blank.
+    #[error("the secret is empty")]
+    Empty,
+    /// It is a development secret, with which anyone can forge a token.
+    #[error("development secrets are for loopback only; `openssl rand -hex 32` makes a real one")]
+    Development,
+    /// It is short enough to be guessed from one token.
+    #[error("beyond loopback each secret needs 32 bytes or more; `openssl rand -hex 32` makes one")]
+    Short,
+}
 
 /// Why a token was refused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum TokenError {
     /// It is not three canonical base64url parts, the first two JSON objects with unique keys.
     #[error("the token is not a well-formed JWT")]
@@ -42,9 +60,19 @@ pub enum TokenError {
     /// Its `iat` or `nbf` lies ahead.
     #[error("the token is not valid yet; compare the clocks")]
     NotYetValid,
+    /// Its `gid` names another game.
+    #[error("the token's `gid` is for another game")]
+    Game,
+    /// Its `aud` does not name the verifier.
+    #[error("the token's `aud` is for another service")]
+    Audience,
 }
 
 const HEADER: &str = r#"{"alg":"HS256","typ":"JWT"}"#;
+/// The game of a token without `gid`, in protocol 3.
+const DEFAULT_GAME: &str = "cuvara";
+/// An HS256 key must be at least as long as the hash (RFC 7518, section 3.2).
+const MIN_SECRET_LEN: usize = 32;
 
 impl Secrets {
     /// The login secret that everyone knows, for local development.
@@ -59,46 +87,109 @@ impl Secrets {
     /// # Errors
     ///
     /// If nothing is left.
-    pub fn parse(list: &str) -> Result<Self, EmptySecret> {
-        let secrets: Vec<_> = list
-            .split(',')
-            .map(str::trim)
-            .filter(|secret| !secret.is_empty())
-            .map(|secret| Zeroizing::new(secret.to_owned()))
-            .collect();
-        if secrets.is_empty() {
-            return Err(EmptySecret);
+    pub fn parse(list: &str) -> Result<Self, SecretError> {
+        Self::from_list(list.split(',').filter(|secret| !secret.trim().is_empty()))
+    }
+
+    /// Takes each item as one secret, commas included, ignoring whitespace around it.
+    ///
+    /// # Errors
+    ///
+    /// If there are none, or one is blank.
+    pub fn from_list(list: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, SecretError> {
+        let own = |secret: &str| Zeroizing::new(secret.trim().to_owned());
+        let list: Vec<_> = list.into_iter().map(|item| own(item.as_ref())).collect();
+        if list.is_empty() || list.iter().any(|secret| secret.is_empty()) {
+            return Err(SecretError::Empty);
         }
-        Ok(Self(secrets))
+        Ok(Self::new(list))
     }
 
     /// A random secret, for an issuer and a verifier in one process.
     pub fn generate(entropy: &mut crate::Entropy) -> Self {
-        Self(vec![Zeroizing::new(BASE64.encode(entropy.key()))])
+        Self::new(vec![BASE64.encode(entropy.key()).into()])
     }
 
     /// Just [`DEVELOPMENT_LOGIN`](Self::DEVELOPMENT_LOGIN).
     pub fn development_login() -> Self {
-        Self(vec![Zeroizing::new(Self::DEVELOPMENT_LOGIN.to_owned())])
+        Self::new(vec![Self::DEVELOPMENT_LOGIN.to_owned().into()])
     }
 
     /// Just [`DEVELOPMENT_JOIN`](Self::DEVELOPMENT_JOIN).
     pub fn development_join() -> Self {
-        Self(vec![Zeroizing::new(Self::DEVELOPMENT_JOIN.to_owned())])
+        Self::new(vec![Self::DEVELOPMENT_JOIN.to_owned().into()])
+    }
+
+    fn new(list: Vec<Zeroizing<String>>) -> Self {
+        Self {
+            list,
+            game_id: None,
+            audience: None,
+        }
+    }
+
+    /// Signs tokens with this `gid`, and verifies only those that have it. Without this call the
+    /// game is protocol 3's default, `cuvara`, whose tokens need no `gid`.
+    #[must_use]
+    pub fn for_game(mut self, game_id: impl Into<String>) -> Self {
+        self.game_id = Some(game_id.into()).filter(|id| !id.is_empty());
+        self
+    }
+
+    /// Signs tokens with this `aud`, and verifies only those that list it. Without this call a token
+    /// that has any `aud` is refused (RFC 7519, section 4.1.3).
+    #[must_use]
+    pub fn for_audience(mut self, audience: impl Into<String>) -> Self {
+        self.audience = Some(audience.into()).filter(|name| !name.is_empty());
+        self
+    }
+
+    /// The game whose tokens these secrets verify.
+    pub fn game_id(&self) -> &str {
+        self.game_id.as_deref().unwrap_or(DEFAULT_GAME)
     }
 
     /// Whether the list holds a development secret, which lets anyone forge a token.
     pub fn is_development(&self) -> bool {
         let known = [Self::DEVELOPMENT_LOGIN, Self::DEVELOPMENT_JOIN];
-        self.0.iter().any(|secret| known.contains(&secret.as_str()))
+        self.list
+            .iter()
+            .any(|secret| known.contains(&secret.as_str()))
     }
 
-    /// Signs `claims` with the first secret.
+    /// Checks that the secrets are fit for use beyond loopback. Any of them verifies, so the
+    /// weakest decides.
+    ///
+    /// # Errors
+    ///
+    /// If one is a development secret, or is under 32 bytes.
+    pub fn check_strength(&self) -> Result<(), SecretError> {
+        if self.is_development() {
+            Err(SecretError::Development)
+        } else if self.iter().any(|secret| secret.len() < MIN_SECRET_LEN) {
+            Err(SecretError::Short)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Whether a secret is in both lists, so that the holder of one can sign for the other.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.list.iter().any(|secret| other.list.contains(secret))
+    }
+
+    /// Signs `claims` with the first secret. If they name no game or no audience, they get those of
+    /// the secrets.
     pub fn sign(&self, claims: &Claims) -> String {
+        let mut claims = claims.clone();
+        claims.game_id = claims.game_id.or_else(|| self.game_id.clone());
+        if claims.audience.is_empty() {
+            claims.audience.extend(self.audience.clone());
+        }
         self.sign_json(HEADER, &claims.to_json())
     }
 
-    /// Checks a token's form, signature and times, and returns its claims.
+    /// Checks a token's form, signature, times, game and audience, and returns its claims.
     ///
     /// For a join token, the caller still has to check `server_id` and spend `token_id`.
     ///
@@ -133,7 +224,14 @@ impl Secrets {
         if claims.issued_at.max(payload.seconds("nbf")?) > Some(now.saturating_add(leeway)) {
             return Err(TokenError::NotYetValid);
         }
-        Ok(claims)
+        if claims.game_id.as_deref().unwrap_or(DEFAULT_GAME) != self.game_id() {
+            return Err(TokenError::Game);
+        }
+        let addressed = match &self.audience {
+            Some(audience) => claims.audience.contains(audience),
+            None => claims.audience.is_empty(),
+        };
+        addressed.then_some(claims).ok_or(TokenError::Audience)
     }
 
     fn sign_json(&self, header: &str, payload: &str) -> String {
@@ -143,18 +241,18 @@ impl Secrets {
     }
 
     pub(crate) fn signing(&self) -> &[u8] {
-        self.0[0].as_bytes()
+        self.list[0].as_bytes()
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &[u8]> {
-        self.0.iter().map(|secret| secret.as_bytes())
+        self.list.iter().map(|secret| secret.as_bytes())
     }
 }
 
 impl FromStr for Secrets {
-    type Err = EmptySecret;
+    type Err = SecretError;
 
-    fn from_str(list: &str) -> Result<Self, EmptySecret> {
+    fn from_str(list: &str) -> Result<Self, SecretError> {
         Self::parse(list)
     }
 }
@@ -162,7 +260,9 @@ impl FromStr for Secrets {
 impl fmt::Debug for Secrets {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Secrets")
-            .field("count", &self.0.len())
+            .field("count", &self.list.len())
+            .field("game_id", &self.game_id)
+            .field("audience", &self.audience)
             .finish_non_exhaustive()
     }
 }
@@ -200,6 +300,9 @@ mod tests {
         let mut claims = Claims::join("us\"er", "server", "id", at(1000));
         claims.character_id = Some("hero".into());
         claims.client_key = Some([0xfb; 32]);
+        claims.game_id = Some("chess".into());
+        claims.audience = vec!["billing".into(), "play".into()];
+        let secrets = |list| secrets(list).for_game("chess").for_audience("play");
         let token = secrets("s").sign(&claims);
         assert_eq!(secrets("s").verify(&token, at(1000)).as_ref(), Ok(&claims));
         assert_eq!(Claims::read_unverified(&token), Ok(claims));
@@ -214,7 +317,7 @@ mod tests {
             secrets("older").verify(&token, at(0)),
             Err(TokenError::Signature)
         );
-        assert_eq!(Secrets::parse(" , ").unwrap_err(), EmptySecret);
+        assert_eq!(Secrets::parse(" , ").unwrap_err(), SecretError::Empty);
     }
 
     #[test]
@@ -268,6 +371,14 @@ mod tests {
                 r#"{"sub":"u","exp":2000,"x":1,"\u0078":2}"#,
                 TokenError::Malformed,
             ),
+            (
+                r#"{"sub":"u","exp":2000,"gid":7}"#,
+                TokenError::Claim("gid"),
+            ),
+            (
+                r#"{"sub":"u","exp":2000,"aud":[7]}"#,
+                TokenError::Claim("aud"),
+            ),
             (r#"["u",2000]"#, TokenError::Malformed),
         ] {
             assert_eq!(verdict(HEADER, payload), Err(error), "{payload}");
@@ -290,9 +401,66 @@ mod tests {
     }
 
     #[test]
-    fn a_development_secret_is_found_anywhere_in_a_list() {
-        assert!(secrets("strong, dev-secret-change-me").is_development());
-        assert!(Secrets::development_join().is_development());
-        assert!(!secrets("strong").is_development());
+    fn a_token_for_another_game_or_service_is_refused() {
+        use TokenError::{Audience, Game};
+        let (stock, chess) = (secrets("s"), secrets("s").for_game("chess"));
+        let play = secrets("s").for_audience("play");
+        for (verifier, claim, expected) in [
+            (&stock, r#""x":1"#, Ok(())),
+            (&stock, r#""gid":"cuvara""#, Ok(())),
+            (&stock, r#""gid":"chess""#, Err(Game)),
+            (&chess, r#""gid":"chess""#, Ok(())),
+            (&chess, r#""x":1"#, Err(Game)),
+            (&stock, r#""aud":"billing""#, Err(Audience)),
+            (&stock, r#""aud":["billing"]"#, Err(Audience)),
+            (&play, r#""aud":"play""#, Ok(())),
+            (&play, r#""aud":["billing","play"]"#, Ok(())),
+            (&play, r#""aud":"billing""#, Err(Audience)),
+            (&play, r#""x":1"#, Err(Audience)),
+        ] {
+            let token = stock.sign_json(HEADER, &format!(r#"{{"sub":"u","exp":9,{claim}}}"#));
+            assert_eq!(
+                verifier.verify(&token, at(0)).map(drop),
+                expected,
+                "{verifier:?} {claim}"
+            );
+        }
+    }
+
+    #[test]
+    fn secrets_sign_for_their_own_game_and_audience() {
+        let own = secrets("s").for_game("chess").for_audience("play");
+        let claims = own
+            .verify(&own.sign(&Claims::login("u", at(0))), at(0))
+            .unwrap();
+        assert_eq!(claims.game_id.unwrap(), "chess");
+        assert_eq!(claims.audience, ["play"]);
+    }
+
+    #[test]
+    fn the_weakest_secret_of_a_list_decides_its_strength() {
+        let (enough, short) = ("x".repeat(32), "x".repeat(31));
+        let after_a_strong_one =
+            |other: &str| secrets(&format!("{enough},{other}")).check_strength();
+        assert_eq!(after_a_strong_one(&enough), Ok(()));
+        assert_eq!(after_a_strong_one(&short), Err(SecretError::Short));
+        for known in [Secrets::DEVELOPMENT_LOGIN, Secrets::DEVELOPMENT_JOIN] {
+            assert_eq!(after_a_strong_one(known), Err(SecretError::Development));
+        }
+        assert_eq!(
+            Secrets::generate(&mut crate::Entropy::from_seed(1)).check_strength(),
+            Ok(())
+        );
+    }
+
+    #[test]
+    fn an_item_of_a_list_is_one_secret_whatever_its_commas() {
+        let whole = Secrets::from_list(["a,b"]).unwrap();
+        let token = secrets("a").sign(&Claims::login("u", at(0)));
+        assert_eq!(whole.verify(&token, at(0)), Err(TokenError::Signature));
+        assert_eq!(
+            Secrets::from_list(["a", " "]).unwrap_err(),
+            SecretError::Empty
+        );
     }
 }

@@ -54,6 +54,14 @@ impl Endpoint {
         matches!(self.host.as_str(), "" | "0.0.0.0" | "::")
     }
 
+    /// Whether the host is a loopback address or `localhost`. No other name is looked up.
+    pub fn is_loopback(&self) -> bool {
+        match self.literal() {
+            Some(address) => address.ip().to_canonical().is_loopback(),
+            None => self.host.eq_ignore_ascii_case("localhost"),
+        }
+    }
+
     /// Replaces a listen address with `host`, or with `127.0.0.1` if that is empty, and warns.
     #[must_use]
     pub fn or_host(mut self, host: &str) -> Self {
@@ -161,6 +169,22 @@ mod tests {
         for text in [":7000", "0.0.0.0:7000", "[::]:7000", "[]:7000"] {
             assert_eq!(dialled(text, "gw"), "gw:7000");
             assert_eq!(dialled(text, ""), "127.0.0.1:7000");
+        }
+    }
+
+    #[test]
+    fn only_loopback_addresses_and_localhost_are_loopback() {
+        let is_loopback = |host| {
+            format!("{host}:1")
+                .parse::<Endpoint>()
+                .unwrap()
+                .is_loopback()
+        };
+        for host in ["127.0.0.9", "[::1]", "[::ffff:127.0.0.1]", "LocalHost"] {
+            assert!(is_loopback(host), "{host}");
+        }
+        for host in ["", "0.0.0.0", "localhost.example", "127.0.0.1.example"] {
+            assert!(!is_loopback(host), "{host}");
         }
     }
 

@@ -132,6 +132,11 @@ impl TlsClient {
         Ok(ByteStream::tls(handshake.await.map_err(refusal)?.into()))
     }
 
+    /// The same trust as rustls' own settings, for an HTTPS client.
+    pub fn rustls_config(&self) -> Arc<ClientConfig> {
+        Arc::clone(&self.config)
+    }
+
     fn with_roots(roots: RootCertStore) -> Result<Self, TlsError> {
         if roots.is_empty() {
             return Err(TlsError::NoRoots);
