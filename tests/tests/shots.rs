@@ -12,16 +12,18 @@ use tickwire::sim::{Conditions, Simulation};
 const SECOND: Duration = Duration::from_secs(1);
 
 /// A runner passes at arm's length, and a shooter 150 ms from the server fires at where it is drawn.
-fn hits(lane: bool, max_rewind: Duration, seed: u64) -> bool {
+fn hits(lane: bool, max_rewind: Option<Duration>, seed: u64) -> bool {
     let game = Arc::new(Rpg::default());
     let adapter = Arc::new(RpgAdapter::new(game.clone()));
     let mut rules = RpgConfig::default();
     rules.mobs = 0;
     // Protocol 3's own cap, 200 ms, is less than this round trip and the render delay together.
-    rules.rewind_limit = Duration::from_millis(500);
+    if !lane {
+        rules.rewind_limit = Duration::from_millis(500);
+    }
     let server = ServerBuilder::new(game.clone(), RpgRules::new(rules))
         .classic(adapter.clone())
-        .configure(|config| config.max_rewind = max_rewind);
+        .configure(|config| config.max_rewind = max_rewind.unwrap_or(config.max_rewind));
     let mut sim = Simulation::new(seed);
     let server = sim.add_server(server).unwrap();
     let [shooter, runner] = [150, 0].map(|round_trip| {
@@ -80,12 +82,9 @@ fn hits(lane: bool, max_rewind: Duration, seed: u64) -> bool {
 #[test]
 fn a_shot_at_what_a_distant_client_sees_hits_and_misses_without_rewind() {
     for (lane, seed) in [(true, 1), (true, 2), (false, 1), (false, 2)] {
+        assert!(hits(lane, None, seed), "lane {lane}, seed {seed}");
         assert!(
-            hits(lane, Duration::from_millis(500), seed),
-            "lane {lane}, seed {seed}"
-        );
-        assert!(
-            !hits(lane, Duration::ZERO, seed),
+            !hits(lane, Some(Duration::ZERO), seed),
             "lane {lane}, seed {seed}"
         );
     }

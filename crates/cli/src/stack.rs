@@ -80,8 +80,6 @@ pub(crate) fn server_config(
     config.transport.datagram_key = encryption.key();
     config.transport.max_links = config.transport.max_links.max(2 * capacity);
     config.world = Rpg::world_config();
-    // The rules look no further back, so a longer history would only cost memory.
-    config.max_rewind = RpgConfig::default().rewind_limit;
     config
 }
 

@@ -76,8 +76,9 @@ impl<G: Game> Cohorts<G> {
         }
         let group = &mut self.groups[nth];
         group.capture.take(world, &mut group.waiting);
-        let waiting = self.groups.iter().map(|group| group.waiting.len());
-        world.mailbox.events_held = waiting.max().unwrap_or(0);
+        let queues = self.groups.iter().map(|group| &group.waiting[..]);
+        let longest = queues.max_by_key(|queue| queue.len()).unwrap_or_default();
+        world.mailbox.note_capture(world.tick, longest);
     }
 
     pub(crate) fn captured(&self, cohort: Cohort) -> &Capture<G> {

@@ -23,9 +23,13 @@ pub struct WorldConfig {
     /// The most events that wait for a capture. Further ones are refused and counted. The default
     /// is 65,536.
     pub max_events: usize,
+    /// The same for their encoded bytes. The default is 16 MiB.
+    pub max_event_bytes: usize,
     /// The most pushes that wait for the server. Further ones are refused and counted. The default
     /// is 65,536.
     pub max_outgoing: usize,
+    /// The same for their encoded bytes. The default is 64 MiB.
+    pub max_outgoing_bytes: usize,
     /// How many players each [`Cohort`](crate::Cohort) takes before another is opened. The default
     /// is 64.
     pub cohort_size: usize,
@@ -44,7 +48,9 @@ impl Default for WorldConfig {
             interest_hysteresis: 0.1,
             interest_shape: InterestShape::Sphere,
             max_events: 1 << 16,
+            max_event_bytes: 16 << 20,
             max_outgoing: 1 << 16,
+            max_outgoing_bytes: 64 << 20,
             cohort_size: 64,
             first_id: NetId::new(0, 0),
         }

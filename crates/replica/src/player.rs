@@ -4,6 +4,7 @@ use tickwire_delta::Delta;
 use tickwire_game::{Game, NetId, SpawnKey, StampedInput, TickTime};
 
 use crate::Cohort;
+use crate::interest::Eye;
 
 /// Someone who has joined the world, and who may be controlling entities or only watching.
 pub struct Player<G: Game> {
@@ -11,11 +12,12 @@ pub struct Player<G: Game> {
     pub(crate) character_id: String,
     pub(crate) cohort: Cohort,
     pub(crate) connected: bool,
+    pub(crate) classic: bool,
     pub(crate) kicked: bool,
     pub(crate) team: Option<Team>,
     pub(crate) viewpoint: Viewpoint,
-    /// Where the viewpoint was last found; `None` is everywhere.
-    pub(crate) eye: Option<[f32; 3]>,
+    /// Where the viewpoint was last found.
+    pub(crate) eye: Eye,
     pub(crate) controlled: Vec<NetId>,
     pub(crate) input: G::Input,
     pub(crate) view_time: Option<TickTime>,
@@ -29,10 +31,11 @@ impl<G: Game> Player<G> {
             character_id: character_id.to_owned(),
             cohort,
             connected: true,
+            classic: false,
             kicked: false,
             team: None,
             viewpoint: Viewpoint::Controlled,
-            eye: None,
+            eye: Eye::Nowhere,
             controlled: Vec::new(),
             input: G::Input::default(),
             view_time: None,
@@ -53,6 +56,11 @@ impl<G: Game> Player<G> {
     /// `false` while the player's place is being held for a reconnection.
     pub fn is_connected(&self) -> bool {
         self.connected
+    }
+
+    /// Whether the player is in classic mode rather than on the lane.
+    pub fn is_classic(&self) -> bool {
+        self.classic
     }
 
     /// The player's team, if it has one.
@@ -144,17 +152,18 @@ pub struct Team(pub u32);
 /// The place from which a player's interest radius is measured.
 ///
 /// When the entity that it follows is gone, the viewpoint stays where that entity was last seen,
-/// so that dying does not reveal the map. A player that has never had a place sees everything.
+/// so that a dead player still sees its surroundings. A player that has no position, such as a
+/// spectator, sees only what is visible from everywhere.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Viewpoint {
-    /// The player's first controlled entity.
+    /// The first of the player's controlled entities that has a position.
     #[default]
     Controlled,
     /// This entity.
     Entity(NetId),
     /// This point.
     Point([f32; 3]),
-    /// Distance does not count.
+    /// Distance does not count: a view of the whole world, as for a referee.
     Everywhere,
 }

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tickwire_game::{Game, Rewind, StampedInput, TickRate};
@@ -21,6 +22,8 @@ pub struct Realm<G: Game> {
     movement: Movement<G>,
     cohorts: Cohorts<G>,
     pub(crate) workshops: Workshops<G>,
+    /// Encoders count here, from any thread.
+    pub(crate) events_omitted: AtomicU64,
     joins: u64,
 }
 
@@ -40,6 +43,7 @@ impl<G: Game> Realm<G> {
             movement: Movement::new(),
             cohorts: Cohorts::new(config),
             workshops: Workshops::new(),
+            events_omitted: AtomicU64::new(0),
             joins: 0,
         }
     }
@@ -75,12 +79,21 @@ impl<G: Game> Realm<G> {
         let cohort = self.cohorts.admit();
         let newcomer = Player::new(user_id, character_id, cohort);
         self.world.players.insert(player, newcomer);
+        let (mark, first_serial) = (self.world.mailbox.mark(), self.world.entities.next_serial());
         let outcome = self.rules.get().join(&mut self.world, player, data);
         if outcome.is_err() {
             self.cohorts.release(cohort);
-            self.world.remove_player(player);
+            self.world.mailbox.withdraw(mark);
+            self.world.remove_refused(player, first_serial);
         }
         outcome.map(|()| player)
+    }
+
+    /// Notes which mode a player's session is in, for [`Player::is_classic`].
+    pub fn set_classic(&mut self, player: PlayerId, classic: bool) {
+        if let Some(player) = self.world.players.get_mut(&player) {
+            player.classic = classic;
+        }
     }
 
     /// Starts or ends the hold of a player's place, and tells the rules if that is a change.
@@ -124,15 +137,18 @@ impl<G: Game> Realm<G> {
         self.rules.get().command(&mut self.world, player, command)
     }
 
-    /// Hands the rules a player's unreliable command. `false` if there is no such player.
-    pub fn unreliable_command(&mut self, player: PlayerId, command: G::Command) -> bool {
-        let present = self.world.player(player).is_some();
-        if present {
-            self.rules
-                .get()
-                .unreliable_command(&mut self.world, player, command);
-        }
-        present
+    /// Hands the rules a player's unreliable command. It comes back if they leave it to
+    /// [`command`](Self::command), so that the caller can apply its rate limit first.
+    #[must_use]
+    pub fn unreliable_command(
+        &mut self,
+        player: PlayerId,
+        command: G::Command,
+    ) -> Option<G::Command> {
+        self.world.player(player)?;
+        let rules = self.rules.get();
+        rules.unreliable_command(&mut self.world, player, command);
+        self.world.passed_on.take()
     }
 
     /// Sets a player's input for the coming tick, whatever its stamp. `false` if there is no such
@@ -159,7 +175,7 @@ impl<G: Game> Realm<G> {
 
     /// The oldest push or kick that the rules have asked for.
     pub fn poll_outgoing(&mut self) -> Option<Outgoing<G::Push>> {
-        self.world.mailbox.outgoing.pop_front()
+        self.world.mailbox.poll()
     }
 
     /// Takes the snapshot that encoders read, doing once the work that all clients share. It holds
@@ -203,6 +219,9 @@ impl<G: Game> Realm<G> {
             ids_waiting: world.entities.ids_waiting(),
             events_refused: world.mailbox.events_refused,
             pushes_refused: world.mailbox.pushes_refused,
+            effects_dropped: world.mailbox.effects_dropped,
+            messages_withdrawn: world.mailbox.withdrawn,
+            classic_events_omitted: self.events_omitted.load(Ordering::Relaxed),
         }
     }
 
@@ -242,8 +261,14 @@ pub struct RealmStats {
     pub held_players: usize,
     /// Freed indexes in the queue for reuse.
     pub ids_waiting: usize,
-    /// Events refused as too large, or at [`WorldConfig::max_events`].
+    /// Events refused as invalid or too large, or because their queue was full.
     pub events_refused: u64,
-    /// Pushes refused as too large, or at [`WorldConfig::max_outgoing`].
+    /// Pushes refused for the same causes.
     pub pushes_refused: u64,
+    /// Effects of steps that were not sent for the same causes.
+    pub effects_dropped: u64,
+    /// Events and pushes taken back because the join that sent them was refused.
+    pub messages_withdrawn: u64,
+    /// Times that a classic client was not sent an event that has no form in its protocol.
+    pub classic_events_omitted: u64,
 }

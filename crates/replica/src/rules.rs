@@ -4,8 +4,7 @@ use tickwire_game::Game;
 
 use crate::{PlayerId, World};
 
-/// The part of a game that only the server runs. Every method but [`join`](Self::join) has a
-/// default that does nothing.
+/// The part of a game that only the server runs. Only [`join`](Self::join) is required.
 #[allow(unused_variables)]
 pub trait Rules<G: Game>: Send {
     /// Runs once, before any join or tick: the place to fill the world.
@@ -15,8 +14,9 @@ pub trait Rules<G: Game>: Send {
     ///
     /// # Errors
     ///
-    /// A refusal is sent to the client, which by default asks twice more. Entities that the player
-    /// was given are despawned again.
+    /// A refusal is sent to the client, which by default asks twice more. Nobody hears of the
+    /// player: the events and pushes that this call sent are withdrawn, and the entities that it
+    /// spawned for the player are despawned. Its other changes to the world stay.
     fn join(
         &mut self,
         world: &mut World<G>,
@@ -53,7 +53,12 @@ pub trait Rules<G: Game>: Send {
     }
 
     /// Takes a command that was sent unreliably and gets no answer.
-    fn unreliable_command(&mut self, world: &mut World<G>, player: PlayerId, command: G::Command) {}
+    ///
+    /// By default it goes to [`command`](Self::command), and counts toward the rate limit of
+    /// commands. What this method handles itself has the higher limit of unreliable messages.
+    fn unreliable_command(&mut self, world: &mut World<G>, player: PlayerId, command: G::Command) {
+        world.passed_on = Some(command);
+    }
 }
 
 /// Why the rules turned down a join or a command: a short code such as `"team_full"`, which the

@@ -230,14 +230,11 @@ fn a_spectator_controls_nothing_and_has_a_viewpoint_of_its_own() {
         .world_mut()
         .spawn(Thing::Wall { x: 500.0 });
     let (ann, _) = sailor(&mut sim, server, "Ann");
-    let eve = enter(&mut sim, server, Role::Spectator);
-    assert_eq!(
-        (
-            sim.client(eve).controlled().count(),
-            sim.client(eve).entities().count()
-        ),
-        (0, 3)
-    );
+    let eve = ClientBuilder::direct(FERRY, server.address()).join_data(Role::Spectator);
+    let eve = sim.add_client(eve, link(0.03)).unwrap();
+    sim.run_for(3 * SECOND);
+    assert_eq!(sim.client(eve).state(), tickwire::client::State::InWorld);
+    assert_eq!(sim.client(eve).entities().count(), 0);
     assert_eq!(sim.client(ann).entity(far), None);
     assert_eq!(
         order(&mut sim, eve, Order::Watch(450.0)).0,

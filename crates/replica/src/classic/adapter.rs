@@ -29,6 +29,12 @@ pub trait ClassicAdapter<G: Game>: Send + Sync {
         false
     }
 
+    /// Whether interest is judged as a stock server judges it: on the ground plane and without
+    /// hysteresis, whatever the world's settings. By default a player sees the same in both modes.
+    fn has_stock_interest(&self) -> bool {
+        false
+    }
+
     /// An input as a client sends it.
     fn write_input(&self, input: &G::Input) -> InputRecord;
 
@@ -36,7 +42,8 @@ pub trait ClassicAdapter<G: Game>: Send + Sync {
     /// that are invalid.
     fn read_input(&self, record: &InputRecord, held: &G::Input) -> G::Input;
 
-    /// An event as the server sends it, or `None` to leave it out.
+    /// An event as the server sends it. On `None` it is left out, and counted in the server's
+    /// `classic_events_omitted`.
     fn write_event(&self, event: &G::Event) -> Option<EventRecord> {
         None
     }

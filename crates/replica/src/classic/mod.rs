@@ -9,6 +9,7 @@ mod decoder;
 mod encoder;
 mod entry;
 mod error;
+mod limits;
 mod pool;
 mod record;
 #[cfg(test)]

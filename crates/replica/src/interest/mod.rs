@@ -5,8 +5,8 @@ use std::mem;
 
 use tickwire_game::prefetch;
 
+pub(crate) use self::scene::{Eye, Scene, Sight};
 use self::scene::{FRINGE, UNSEEN, Viewer};
-pub(crate) use self::scene::{Scene, Sight};
 use crate::world::Hearers;
 use crate::{PlayerId, Team};
 
@@ -91,19 +91,21 @@ impl Interest {
             let range = scene.sighting(viewer, &subject.presence, was_seen)?;
             Some(subject.at(range))
         };
-        let Some(eye) = viewer.eye else {
+        if viewer.eye == Eye::Everywhere {
             seen.extend(scene.subjects.iter().flatten().filter_map(sighting));
             return true;
-        };
+        }
         let found = &mut self.found;
         // Two points in three are too far. Adding and taking back beats a branch on that.
         let mut add = |slot: u32, range: f32| {
             found.push(u64::from(slot) << 32 | u64::from(range.to_bits()));
             found.truncate(found.len() - usize::from(range == UNSEEN));
         };
-        scene.grid.near(eye, viewer.planar, |slot, position| {
-            add(slot, viewer.rough_range(position));
-        });
+        if let Eye::At(eye) = viewer.eye {
+            scene.grid.near(eye, viewer.planar, |slot, position| {
+                add(slot, viewer.rough_range(position));
+            });
+        }
         let others = scene.unplaced.iter().copied().chain(scene.personal(player));
         for other in others.filter_map(subject).filter_map(sighting) {
             add(other.slot, other.range);

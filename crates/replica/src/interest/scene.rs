@@ -29,13 +29,30 @@ pub(crate) struct Scene {
     viewers: Vec<Viewer>,
 }
 
-/// Which variant of the distance test a replication mode uses.
+/// Which variant of the distance test to use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Sight {
     /// The configured shape, with hysteresis.
-    Lane,
-    /// On the ground plane, without hysteresis.
-    Classic,
+    Configured,
+    /// As a stock server has it: on the ground plane, without hysteresis.
+    Stock,
+}
+
+/// Where a player sees from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Eye {
+    /// Nothing is in range.
+    Nowhere,
+    At([f32; 3]),
+    /// Everything is in range.
+    Everywhere,
+}
+
+impl Eye {
+    pub(crate) fn at(position: Option<[f32; 3]>) -> Self {
+        let finite = position.filter(|at| at.iter().all(|axis| axis.is_finite()));
+        finite.map_or(Self::Nowhere, Self::At)
+    }
 }
 
 /// One player's point of view.
@@ -43,8 +60,7 @@ pub(crate) enum Sight {
 pub(super) struct Viewer {
     pub(super) player: PlayerId,
     team: Option<Team>,
-    /// `None` if distance does not count.
-    pub(super) eye: Option<[f32; 3]>,
+    pub(super) eye: Eye,
     pub(super) planar: bool,
     inner_squared: f32,
     outer_squared: f32,
@@ -85,11 +101,15 @@ impl Scene {
 
         self.viewers.clear();
         for (player, state) in world.players().filter(|(_, one)| one.cohort == cohort) {
-            let eye = state.eye.filter(|_| self.radius.is_finite());
+            let eye = match state.eye {
+                _ if self.radius.is_infinite() => Eye::Everywhere,
+                Eye::At(at) => Eye::At(self.ground_first(at)),
+                other => other,
+            };
             self.viewers.push(Viewer {
                 player,
                 team: state.team,
-                eye: eye.map(|eye| self.ground_first(eye)),
+                eye,
                 planar: self.shape != InterestShape::Sphere,
                 inner_squared: self.radius * self.radius,
                 outer_squared: self.outer_radius * self.outer_radius,
@@ -113,20 +133,22 @@ impl Scene {
 
     /// Orders viewers so that those near each other mostly come together.
     pub(crate) fn locality(&self, player: PlayerId) -> u64 {
-        let eye = self.viewer(player, Sight::Lane).and_then(|one| one.eye);
-        let [x, y, _] = eye.unwrap_or_default().map(|axis| axis / self.radius);
+        let [x, y, _] = match self.viewer(player, Sight::Configured).map(|one| one.eye) {
+            Some(Eye::At(at)) => at.map(|axis| axis / self.radius),
+            _ => [0.0; 3],
+        };
         let rising = |axis: f32| u64::from((axis as i32).cast_unsigned() ^ 1 << 31);
         rising(x / 2.0) << 32 | rising(y * 8.0)
     }
 
     pub(crate) fn has_viewer(&self, player: PlayerId) -> bool {
-        self.viewer(player, Sight::Lane).is_some()
+        self.viewer(player, Sight::Configured).is_some()
     }
 
     pub(super) fn viewer(&self, player: PlayerId, sight: Sight) -> Option<Viewer> {
         let nth = self.viewers.binary_search_by_key(&player, |one| one.player);
         let mut viewer = self.viewers[nth.ok()?];
-        if sight == Sight::Classic {
+        if sight == Sight::Stock {
             viewer.planar = true;
             viewer.outer_squared = viewer.inner_squared;
         }
@@ -179,8 +201,10 @@ impl Viewer {
     /// As [`Self::range`], or [`FRINGE`], or [`UNSEEN`].
     #[inline]
     pub(super) fn rough_range(&self, at: [f32; 3]) -> f32 {
-        let Some(eye) = self.eye else {
-            return 0.0;
+        let eye = match self.eye {
+            Eye::At(eye) => eye,
+            Eye::Everywhere => return 0.0,
+            Eye::Nowhere => return UNSEEN,
         };
         let [dx, dy, dz] = [eye[0] - at[0], eye[1] - at[1], eye[2] - at[2]];
         let squared = dx * dx + dy * dy + if self.planar { 0.0 } else { dz * dz };

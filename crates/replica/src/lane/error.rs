@@ -36,6 +36,10 @@ pub enum EncodeError {
     /// the session, since it can no longer have every event.
     #[error("more than {0} bytes of reliable messages are waiting")]
     Backlog(usize),
+    /// A classic client takes events more slowly than they happen. End the session, since it can no
+    /// longer have every event.
+    #[error("more than {0} events are waiting")]
+    EventBacklog(usize),
     /// One input alone does not fit a packet.
     #[error("an input of {size} bytes does not fit a packet of {limit}")]
     InputTooLarge {

@@ -21,17 +21,19 @@ fn events_arrive_once_in_order_with_their_ticks() {
         delay: 1,
         jitter: 5,
     });
-    let mut emitted = Vec::new();
+    let (mut emitted, mut after_capture) = (Vec::new(), Tick(0));
     for number in 0..3000 {
         pair.world()
             .emit(Event::Numbered(number), Audience::All)
             .unwrap();
-        emitted.push((pair.world().tick(), Event::Numbered(number)));
+        let tick = pair.world().tick().max(after_capture);
+        emitted.push((tick, Event::Numbered(number)));
         if number % 7 == 0 {
             pair.realm.tick();
         }
         if number % 1000 < 100 && number % 10 == 0 {
             pair.step();
+            after_capture = pair.world().tick().next();
         }
     }
     pair.run(120);

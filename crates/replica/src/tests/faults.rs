@@ -145,7 +145,8 @@ proptest! {
             }
             stir(&mut pair, random);
             pair.world().emit(Event::Numbered(number), Audience::All).unwrap();
-            emitted.push((pair.world().tick(), Event::Numbered(number)));
+            // After a snapshot, an event has the next tick.
+            emitted.push((pair.world().tick() + u64::from(number > 0), Event::Numbered(number)));
             pair.step();
         }
 

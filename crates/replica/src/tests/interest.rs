@@ -88,12 +88,12 @@ fn no_position_is_seen_from_everywhere_and_an_invalid_one_from_nowhere() {
 }
 
 #[test]
-fn a_spectator_sees_everything_until_it_has_a_viewpoint() {
+fn a_spectator_sees_from_the_viewpoint_that_it_is_given() {
     let mut pair = within_ten(Role::Watcher);
     let [west, east] = [-100.0, 100.0].map(|x| pair.world().spawn(body(x)));
     let player = pair.player;
     for (viewpoint, seen) in [
-        (Viewpoint::Controlled, [true, true]),
+        (Viewpoint::Controlled, [false, false]),
         (Viewpoint::Entity(west), [true, false]),
         (Viewpoint::Point([95.0, 0.0, 0.0]), [false, true]),
         (Viewpoint::Everywhere, [true, true]),

@@ -144,7 +144,7 @@ fn commands_and_messages_reach_the_rules() {
         [2, 3].map(|points| realm.command(player, points)),
         [Ok(2), Ok(5)]
     );
-    realm.unreliable_command(player, 7);
+    assert_eq!(realm.unreliable_command(player, 7), None);
     assert_eq!(outgoing(&mut realm), [Outgoing::PushUnreliable(player, 7)]);
 }
 
@@ -157,7 +157,7 @@ fn stale_ids_and_players_find_nothing() {
     assert!(
         !realm.leave(gone)
             && !realm.set_connected(gone, true)
-            && !realm.unreliable_command(gone, 1)
+            && realm.unreliable_command(gone, 1).is_none()
     );
     assert!(!realm.set_input(gone, eastward(0)) && realm.command(gone, 1).is_err());
 

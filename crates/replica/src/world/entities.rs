@@ -132,6 +132,11 @@ impl<G: Game> Entities<G> {
         self.slot_of_index.len()
     }
 
+    /// The serial that the next entity gets.
+    pub(crate) fn next_serial(&self) -> u64 {
+        self.spawned
+    }
+
     pub(crate) fn ids_waiting(&self) -> usize {
         self.ids.waiting()
     }

@@ -1,13 +1,9 @@
-use std::collections::VecDeque;
-
-use rustc_hash::FxHashMap;
-use tickwire_delta::{BitWriter, Delta};
 use tickwire_game::{Game, NetId, Tick};
 use tickwire_wire::lane::{MAX_MESSAGE, MAX_UNRELIABLE};
 use tickwire_wire::strings::command;
 
 use crate::interest::Subject;
-use crate::{PlayerId, Refusal, World, WorldConfig};
+use crate::{PlayerId, Refusal, World};
 
 /// Who receives an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,10 +37,10 @@ pub enum Outgoing<P> {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SendError {
-    /// The player or entity that it is for is gone.
+    /// The player or entity that it is for is gone, or the player is not connected.
     #[error("its recipient is gone")]
     NoRecipient,
-    /// Its queue is at the cap set in [`WorldConfig`].
+    /// Its queue is at the cap set in [`WorldConfig`](crate::WorldConfig).
     #[error("too many messages are waiting")]
     Full,
     /// Its encoding is over 1,000,000 bytes, or 1150 if it is unreliable.
@@ -78,7 +74,7 @@ impl<G: Game> World<G> {
     ///
     /// # Errors
     ///
-    /// If its audience is gone, it is too large, or too many wait. Nothing is sent then.
+    /// If its entity is gone or its player not connected, it is too large, or too many wait. Nothing is sent then.
     pub fn emit(&mut self, event: G::Event, audience: Audience) -> Result<(), SendError> {
         let seeing = |subjects: [Option<Subject>; 2]| {
             let (any, except) = (subjects.iter().any(Option::is_some), None);
@@ -86,12 +82,16 @@ impl<G: Game> World<G> {
         };
         let hearers = match audience {
             Audience::All => Some(Hearers::All),
-            Audience::Player(player) => self.player(player).map(|_| Hearers::Player(player)),
+            Audience::Player(player) => {
+                self.require_connected(player)?;
+                Some(Hearers::Player(player))
+            }
             Audience::Seeing(id) => seeing([self.subject(id), None]),
             Audience::SeeingEither(one, other) => seeing([self.subject(one), self.subject(other)]),
         };
         let hearers = hearers.ok_or(SendError::NoRecipient)?;
-        self.mailbox.emit(self.tick, event, hearers)
+        let outcome = self.mailbox.emit(self.tick, event, hearers);
+        outcome.inspect_err(|_| self.mailbox.events_refused += 1)
     }
 
     /// Sends a player a message that arrives once, in order.
@@ -133,8 +133,8 @@ impl<G: Game> World<G> {
             return false;
         };
         kicked.kicked = true;
-        let kick = Outgoing::Kick(player, reason.into());
-        self.mailbox.outgoing.push_back(kick);
+        self.mailbox
+            .post_kick(Outgoing::Kick(player, reason.into()));
         true
     }
 
@@ -142,8 +142,13 @@ impl<G: Game> World<G> {
     pub(crate) fn emit_effect(&mut self, event: G::Event, id: NetId, except: Option<PlayerId>) {
         let subjects = [self.subject(id), None];
         let hearers = Hearers::Seeing { subjects, except };
-        // A step has nobody to tell, so a refusal is only counted.
-        self.mailbox.emit(self.tick, event, hearers).ok();
+        // A step has nobody to return an error to. Only the first is logged, as steps repeat.
+        if let Err(error) = self.mailbox.emit(self.tick, event, hearers) {
+            if self.mailbox.effects_dropped == 0 {
+                tracing::warn!(%error, entity = %id, "an effect was not sent; others are counted");
+            }
+            self.mailbox.effects_dropped += 1;
+        }
     }
 
     pub(super) fn subject(&self, id: NetId) -> Option<Subject> {
@@ -164,6 +169,8 @@ pub(crate) struct WorldEvent<G: Game> {
     pub(crate) tick: Tick,
     pub(crate) event: G::Event,
     pub(crate) hearers: Hearers,
+    /// The length of its encoding.
+    pub(crate) bytes: usize,
 }
 
 impl<G: Game> Clone for WorldEvent<G> {
@@ -184,85 +191,4 @@ pub(crate) enum Hearers {
         subjects: [Option<Subject>; 2],
         except: Option<PlayerId>,
     },
-}
-
-/// What the world has to tell, until a capture or the server takes it.
-pub(crate) struct Mailbox<G: Game> {
-    pub(crate) events: Vec<WorldEvent<G>>,
-    /// Earlier events that still wait for some cohort's capture, and count toward the cap.
-    pub(crate) events_held: usize,
-    pub(crate) outgoing: VecDeque<Outgoing<G::Push>>,
-    /// Entities despawned since the last capture, about which events can still be emitted.
-    departed: FxHashMap<NetId, Subject>,
-    scratch: BitWriter,
-    max_events: usize,
-    max_outgoing: usize,
-    pub(crate) events_refused: u64,
-    pub(crate) pushes_refused: u64,
-}
-
-impl<G: Game> Mailbox<G> {
-    pub(super) fn new(config: &WorldConfig) -> Self {
-        Self {
-            events: Vec::new(),
-            events_held: 0,
-            outgoing: VecDeque::new(),
-            departed: FxHashMap::default(),
-            scratch: BitWriter::new(),
-            max_events: config.max_events,
-            max_outgoing: config.max_outgoing,
-            events_refused: 0,
-            pushes_refused: 0,
-        }
-    }
-
-    pub(crate) fn forget_departed(&mut self) {
-        self.departed.clear();
-    }
-
-    pub(super) fn note_departure(&mut self, id: NetId, subject: Subject) {
-        if self.departed.len() < self.max_events {
-            self.departed.insert(id, subject);
-        }
-    }
-
-    fn emit(&mut self, tick: Tick, event: G::Event, hearers: Hearers) -> Result<(), SendError> {
-        let has_room = self.events_held + self.events.len() < self.max_events;
-        self.admit(&event, MAX_MESSAGE, has_room)
-            .inspect_err(|_| self.events_refused += 1)?;
-        self.events.push(WorldEvent {
-            tick,
-            event,
-            hearers,
-        });
-        Ok(())
-    }
-
-    fn post(
-        &mut self,
-        push: G::Push,
-        max: usize,
-        wrap: impl FnOnce(G::Push) -> Outgoing<G::Push>,
-    ) -> Result<(), SendError> {
-        self.admit(&push, max, self.outgoing.len() < self.max_outgoing)
-            .inspect_err(|_| self.pushes_refused += 1)?;
-        self.outgoing.push_back(wrap(push));
-        Ok(())
-    }
-
-    /// Measures a message now, while its sender can still be told.
-    fn admit(&mut self, message: &impl Delta, max: usize, has_room: bool) -> Result<(), SendError> {
-        if !has_room {
-            return Err(SendError::Full);
-        }
-        self.scratch.clear();
-        tickwire_delta::encode_into(message, &mut self.scratch)?;
-        match self.scratch.byte_len() {
-            len if len > max => {
-                self.scratch = BitWriter::new();
-                Err(SendError::TooLarge { len, max })
-            }
-            _ => Ok(()),
-        }
-    }
 }

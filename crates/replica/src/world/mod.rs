@@ -1,4 +1,5 @@
 mod entities;
+mod mailbox;
 mod messages;
 mod players;
 
@@ -9,8 +10,9 @@ use std::sync::Arc;
 use tickwire_game::{Game, NetId, Rewind, Tick, TickRate, WorldView};
 
 pub(crate) use self::entities::{Entities, Record};
+use self::mailbox::Mailbox;
 pub use self::messages::{Audience, Outgoing, SendError};
-pub(crate) use self::messages::{Hearers, Mailbox, WorldEvent};
+pub(crate) use self::messages::{Hearers, WorldEvent};
 use crate::ids::IdPool;
 use crate::{Player, PlayerId, Visibility, WorldConfig};
 
@@ -29,6 +31,8 @@ pub struct World<G: Game> {
     /// Counts the times that `global` may have changed.
     pub(crate) global_edits: u64,
     pub(crate) mailbox: Mailbox<G>,
+    /// The unreliable command that the rules have just left to [`Rules::command`](crate::Rules).
+    pub(crate) passed_on: Option<G::Command>,
     pub(crate) rewind: Option<Box<dyn Rewind<G>>>,
 }
 
@@ -48,6 +52,7 @@ impl<G: Game> World<G> {
             global: G::Global::default(),
             global_edits: 0,
             mailbox: Mailbox::new(config),
+            passed_on: None,
             rewind: None,
         }
     }

@@ -1,5 +1,6 @@
 use tickwire_game::{Game, NetId, TickTime};
 
+use crate::interest::Eye;
 use crate::{Cohort, Player, PlayerId, Team, Viewpoint, World};
 
 /// Players, and the entities that they own and control.
@@ -22,8 +23,14 @@ impl<G: Game> World<G> {
 
     /// Sets where a player sees the world from.
     pub fn set_viewpoint(&mut self, player: PlayerId, viewpoint: Viewpoint) -> bool {
-        let player = self.players.get_mut(&player);
-        player.map(|player| player.viewpoint = viewpoint).is_some()
+        let Some(player) = self.players.get_mut(&player) else {
+            return false;
+        };
+        // The old view must not linger if the new viewpoint has nothing to follow yet.
+        if std::mem::replace(&mut player.viewpoint, viewpoint) != viewpoint {
+            player.eye = Eye::Nowhere;
+        }
+        true
     }
 
     /// Adds an entity that `player` controls, or that nobody does if the player has left.
@@ -106,6 +113,21 @@ impl<G: Game> World<G> {
         self.rewind.as_ref()?.at(id, time)
     }
 
+    /// Forgets a player whose join was refused. Of what it owns, the entities from `first_serial`
+    /// on were made for it and go; older ones were only lent.
+    pub(crate) fn remove_refused(&mut self, player: PlayerId, first_serial: u64) {
+        let records = self.entities.slots().iter().flatten();
+        let owned = records.filter(|record| record.owner == Some(player));
+        let owned: Vec<_> = owned.map(|record| (record.id, record.serial)).collect();
+        for (id, serial) in owned {
+            self.set_owner(id, None);
+            if serial >= first_serial {
+                self.despawn(id);
+            }
+        }
+        self.players.remove(&player);
+    }
+
     /// Forgets a player, despawning what it controls and leaving the rest of what it owns.
     pub(crate) fn remove_player(&mut self, player: PlayerId) {
         let Some(leaver) = self.players.remove(&player) else {
@@ -125,20 +147,23 @@ impl<G: Game> World<G> {
     /// Moves the eye of each player in `cohort` to where its viewpoint is now.
     pub(crate) fn follow_viewpoints(&mut self, cohort: Cohort) {
         for player in self.players.values_mut().filter(|one| one.cohort == cohort) {
-            let followed = match player.viewpoint {
-                Viewpoint::Controlled => player.controlled.first().copied(),
-                Viewpoint::Entity(id) => Some(id),
+            let followed = match &player.viewpoint {
+                Viewpoint::Controlled => &player.controlled[..],
+                Viewpoint::Entity(id) => std::slice::from_ref(id),
                 Viewpoint::Point(point) => {
-                    player.eye = Some(point);
+                    player.eye = Eye::at(Some(*point));
                     continue;
                 }
                 Viewpoint::Everywhere => {
-                    player.eye = None;
+                    player.eye = Eye::Everywhere;
                     continue;
                 }
             };
-            if let Some(record) = followed.and_then(|id| self.entities.get(id)) {
-                player.eye = G::position(&record.state);
+            for record in followed.iter().filter_map(|id| self.entities.get(*id)) {
+                player.eye = Eye::at(G::position(&record.state));
+                if player.eye != Eye::Nowhere {
+                    break;
+                }
             }
         }
     }

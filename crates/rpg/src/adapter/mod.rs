@@ -68,6 +68,10 @@ impl ClassicAdapter<Rpg> for RpgAdapter {
         revived || (leapt && after.kind != EntityKind::Projectile)
     }
 
+    fn has_stock_interest(&self) -> bool {
+        true
+    }
+
     fn write_input(&self, input: &Input) -> InputRecord {
         let mut record = InputRecord::default();
         (record.direction, record.jump, record.attack_target) =

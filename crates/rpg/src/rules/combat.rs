@@ -118,12 +118,12 @@ impl RpgRules {
     pub(super) fn view_time(&self, world: &World, caster: Option<NetId>) -> TickTime {
         let player = caster.and_then(|id| world.player(world.controller(id)?));
         let view = player.and_then(|player| player.view_time());
-        rewind_time(
-            world.tick(),
-            view,
-            world.tick_rate(),
-            self.config.rewind_limit,
-        )
+        let limit = match player.is_some_and(|player| player.is_classic()) {
+            true => self.config.rewind_limit,
+            // The server has held it to `max_rewind`.
+            false => Duration::MAX,
+        };
+        rewind_time(world.tick(), view, world.tick_rate(), limit)
     }
 }
 

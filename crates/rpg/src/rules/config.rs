@@ -20,8 +20,8 @@ pub struct RpgConfig {
     pub allow_warp: bool,
     /// How long the dead stay dead. The default is 5 s.
     pub respawn_delay: Duration,
-    /// How far back a cast is judged by what its caster saw. The default is 200 ms; the server's
-    /// history must be as long.
+    /// How far back a classic player's cast is judged by what its caster saw. The default is
+    /// protocol 3's 200 ms. On the lane, only the server's `max_rewind` limits that.
     pub rewind_limit: Duration,
 }
 

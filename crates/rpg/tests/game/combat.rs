@@ -144,15 +144,18 @@ fn a_refused_cast_costs_no_cooldown() {
 }
 
 #[test]
-fn only_a_bolts_first_stretch_is_judged_by_what_its_caster_saw_up_to_200_ms_ago() {
+fn only_a_bolts_first_stretch_is_judged_by_what_its_caster_saw_and_in_classic_mode_up_to_200_ms_ago()
+ {
     // The target stood in the line of fire until 10 ticks ago, or until 14.
-    for (distance, left_ago, view_ago, hit) in [
-        (0.9, 10, Some(11), true),
-        (0.9, 10, None, false),
-        (0.9, 14, Some(15), false),
-        (3.0, 10, Some(11), false),
+    for (classic, distance, left_ago, view_ago, hit) in [
+        (true, 0.9, 10, Some(11), true),
+        (true, 0.9, 10, None, false),
+        (true, 0.9, 14, Some(15), false),
+        (false, 0.9, 14, Some(15), true),
+        (true, 3.0, 10, Some(11), false),
     ] {
         let (mut arena, ann, bob) = duel(distance);
+        arena.realm.set_classic(ann.player, classic);
         arena.run(20);
         arena.edit(bob.id).position[1] = 2.0;
         arena.run(left_ago);

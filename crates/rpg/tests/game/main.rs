@@ -171,7 +171,8 @@ impl Watcher {
     fn receive(&mut self, arena: &Arena) -> usize {
         let mut body = Vec::new();
         self.encoder
-            .encode(&arena.realm, self.player, None, &mut body);
+            .encode(&arena.realm, self.player, None, &mut body)
+            .unwrap();
         self.decoder.decode(&body, &mut self.update).unwrap();
         body.len()
     }

@@ -45,7 +45,8 @@ pub struct ServerStats {
     pub commands_refused: u64,
     /// Authentic unreliable messages that were dropped as malformed or impossible.
     pub undecodable: u64,
-    /// Unreliable pushes for a client that has no lane, or whose queue is full.
+    /// Unreliable pushes for a client that has no lane, or whose queue is full, and pushes for a
+    /// classic client that have no classic form.
     pub pushes_dropped: u64,
     /// [`ServerEvent`](crate::ServerEvent)s dropped because they were not polled.
     pub events_dropped: u64,

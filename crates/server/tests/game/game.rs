@@ -45,6 +45,8 @@ impl Rules<Rail> for Rail {
         world.push(player, n).ok();
         Ok(n)
     }
+
+    fn unreliable_command(&mut self, _: &mut World<Rail>, _: PlayerId, _: u8) {}
 }
 
 impl ClassicAdapter<Rail> for Rail {

@@ -99,7 +99,7 @@ pub(crate) fn check_interest(suite: &mut Suite) -> Result<()> {
             "spectator",
         );
         let mut body = Vec::new();
-        encoder.encode(&realm, player, None, &mut body);
+        encoder.encode(&realm, player, None, &mut body)?;
         let Message::Snapshot(snapshot) = Message::decode(&body)? else {
             bail!("not a snapshot");
         };

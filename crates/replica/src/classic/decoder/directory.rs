@@ -4,7 +4,7 @@ use std::sync::Arc;
 use tickwire_game::NetId;
 use tickwire_wire::proto::{EntitySnapshot, SnapshotMessage};
 
-use super::limits;
+use crate::classic::limits;
 use crate::classic::{ClassicError, EntityNames};
 
 /// The text ids that a server has mentioned, the [`NetId`] made for each, and their handles.

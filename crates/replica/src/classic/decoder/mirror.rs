@@ -2,8 +2,8 @@ use tickwire_game::{EntityUpdate, Game, NetId, Removal, SpawnKey, Tick, Update};
 use tickwire_wire::proto::{EntityAction, EntitySnapshot, SnapshotMessage};
 
 use super::directory::Directory;
-use super::limits;
 use crate::classic::entry::{EVERYTHING, State};
+use crate::classic::limits;
 use crate::classic::{ClassicAdapter, ClassicError, EntityRecord};
 
 /// The client's copy of what the server has sent, and how much of it the game has been told.

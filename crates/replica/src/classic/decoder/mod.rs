@@ -1,5 +1,4 @@
 mod directory;
-mod limits;
 mod mirror;
 mod parse;
 
@@ -61,6 +60,8 @@ pub struct ClassicStats {
     pub resyncs: u64,
     /// Owners, status sources and event participants whose handle meant nothing.
     pub unbound_references: u64,
+    /// Events of a type that protocol 3 does not define, or that the adapter did not read.
+    pub events_ignored: u64,
     /// Entities held now.
     pub entities: usize,
     /// Entries in the last snapshot merged.
@@ -247,6 +248,7 @@ impl<G: Game> ClassicDecoder<G> {
         let directory = &mut self.mirror.directory;
         for event in &self.message.events {
             if event.r#type() == GameEventType::Unspecified {
+                self.stats.events_ignored += 1;
                 continue;
             }
             let record = EventRecord {
@@ -259,6 +261,7 @@ impl<G: Game> ClassicDecoder<G> {
                 flags: event.flags,
             };
             let event = self.adapter.read_event(&record);
+            self.stats.events_ignored += u64::from(event.is_none());
             update
                 .events
                 .extend(event.map(|event| TimedEvent::new(tick, event)));

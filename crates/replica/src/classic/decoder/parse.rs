@@ -3,8 +3,8 @@ use prost::encoding::{self as pb, DecodeContext};
 use tickwire_wire::proto::SnapshotMessage;
 use tickwire_wire::{DecodeError, Encoding, Envelope, MsgType, Payload};
 
-use super::limits;
 use crate::classic::ClassicError;
+use crate::classic::limits;
 use crate::classic::pool::EntryPool;
 
 const ENTITIES_FIELD: u32 = 4;

@@ -1,10 +1,10 @@
 use std::cmp::Ordering;
 
 use prost::encoding::{message, string};
-use tickwire_wire::proto::EntitySnapshot;
+use tickwire_wire::proto::{EntitySnapshot, GameEvent};
 use tickwire_wire::{Encoding, MAX_BODY_LEN};
 
-/// The room that is left in a snapshot for entities and removals.
+/// The room that is left in a snapshot for entities and removals, or for events.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Budget {
     encoding: Encoding,
@@ -26,6 +26,7 @@ const FRAME_ROOM: usize = MAX_BODY_LEN / 4 * 3;
 /// JSON is not measured but bounded: by its longest keys and numbers, and by text that is all
 /// escapes.
 const JSON_ENTRY: usize = 420;
+const JSON_EVENT: usize = 200;
 const JSON_LIST_ITEM: usize = 84;
 const JSON_TEXT_BYTE: usize = 6;
 
@@ -39,6 +40,21 @@ impl Budget {
         Self {
             encoding,
             left: limit.saturating_sub(used),
+        }
+    }
+
+    /// The rest of the frame, less the envelope. Events that do not fit go with the next snapshot.
+    pub(super) fn for_events(encoding: Encoding) -> Self {
+        let left = MAX_BODY_LEN - FRAME_ROOM - 1024;
+        Self { encoding, left }
+    }
+
+    pub(super) fn event_cost(&self, event: &GameEvent) -> usize {
+        match self.encoding {
+            Encoding::Protobuf => message::encoded_len(6, event),
+            Encoding::Json => {
+                JSON_EVENT + (event.source_id.len() + event.target_id.len()) * JSON_TEXT_BYTE
+            }
         }
     }
 

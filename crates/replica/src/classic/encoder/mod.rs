@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::hash::BuildHasher;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use rustc_hash::FxBuildHasher;
 use tickwire_game::{Game, InputAck, SpawnKey, StampedInput, Tick, TickTime};
@@ -15,6 +16,7 @@ use tickwire_wire::{Encoding, Payload};
 use self::snapshot::{Shape, SnapshotWriter};
 use super::{ClassicAdapter, EntityNames, EventRecord, InputRecord, PayloadError};
 use crate::interest::{Interest, Sight};
+use crate::lane::EncodeError;
 use crate::{PlayerId, Realm};
 
 /// The server's end of classic replication, for one connection.
@@ -46,8 +48,8 @@ pub struct ClassicConfig {
     /// Entities that do not fit wait their turn, and one left out of a keyframe is missing on the
     /// client until then. The default is 8192.
     pub budget: usize,
-    /// The most events that wait for a snapshot. Beyond it the oldest are dropped and counted. The
-    /// default is 4096.
+    /// The most events that may be left over from earlier snapshots at the next one. Beyond it the
+    /// session ends. The default is 65,536.
     pub max_staged_events: usize,
 }
 
@@ -56,7 +58,7 @@ impl Default for ClassicConfig {
         Self {
             keyframe_interval: 30,
             budget: 8192,
-            max_staged_events: 4096,
+            max_staged_events: 1 << 16,
         }
     }
 }
@@ -71,12 +73,7 @@ pub struct ClassicEncoderStats {
     pub deltas: u64,
     /// Times that an entity had to wait for room in the budget.
     pub deferred: u64,
-    /// Events dropped at [`ClassicConfig::max_staged_events`].
-    pub events_dropped: u64,
 }
-
-/// Keeps a backlog of events from outgrowing a frame. The rest go with the following snapshots.
-const EVENTS_PER_SNAPSHOT: usize = 512;
 
 impl<G: Game> ClassicEncoder<G> {
     /// An encoder for a client that stated protocol `version`, which is 0 if it stated none. The
@@ -104,46 +101,64 @@ impl<G: Game> ClassicEncoder<G> {
 
     /// Appends the body of a frame with the last capture as `player` sees it. It must be sent,
     /// since the next one builds on it.
+    ///
+    /// # Errors
+    ///
+    /// [`EncodeError::EventBacklog`].
     pub fn encode(
         &mut self,
         realm: &Realm<G>,
         player: PlayerId,
         ack: Option<InputAck>,
         out: &mut Vec<u8>,
-    ) {
-        self.look(realm, player);
+    ) -> Result<(), EncodeError> {
+        self.look(realm, player)?;
         let keyframe = self.advance_cycle();
         let writer = &mut self.writer;
         writer.begin(realm.captured(player).tick, ack, keyframe);
         writer.survey(realm.world(), player, self.interest.seen(), &*self.adapter);
         self.stats.deferred += writer.write_entities(self.config.budget) as u64;
-        writer.write_events(
-            self.events
-                .drain(..self.events.len().min(EVENTS_PER_SNAPSHOT)),
-        );
+        writer.write_events(&mut self.events);
         let written = writer.message.encode_body(writer.shape.encoding, out);
         debug_assert!(written.is_ok(), "a snapshot has a form in both encodings");
+        Ok(())
     }
 
     /// Passes over the last capture, as for a client that is falling behind. Its events are kept
     /// for the next snapshot.
-    pub fn skip(&mut self, realm: &Realm<G>, player: PlayerId) {
-        if !realm.captured(player).events.is_empty() {
-            self.look(realm, player);
+    ///
+    /// # Errors
+    ///
+    /// [`EncodeError::EventBacklog`]. Every later [`encode`](Self::encode) returns it too.
+    pub fn skip(&mut self, realm: &Realm<G>, player: PlayerId) -> Result<(), EncodeError> {
+        if realm.captured(player).events.is_empty() {
+            return Ok(());
         }
+        self.look(realm, player)
     }
 
-    fn look(&mut self, realm: &Realm<G>, player: PlayerId) {
+    /// Finds what the player sees in the last capture, and stages the events for it.
+    fn look(&mut self, realm: &Realm<G>, player: PlayerId) -> Result<(), EncodeError> {
+        // Only what is left over counts, so all that the world accepts between two captures fits.
+        let most = self.config.max_staged_events;
+        if self.events.len() > most {
+            return Err(EncodeError::EventBacklog(most));
+        }
         let captured = realm.captured(player);
-        self.interest
-            .update(&captured.scene, player, Sight::Classic);
+        let sight = match self.adapter.has_stock_interest() {
+            true => Sight::Stock,
+            false => Sight::Configured,
+        };
+        self.interest.update(&captured.scene, player, sight);
         for event in &captured.events {
-            if self.interest.hears(&captured.scene, &event.hearers)
-                && let Some(record) = self.adapter.write_event(&event.event)
-            {
-                self.stage(record);
+            if self.interest.hears(&captured.scene, &event.hearers) {
+                match self.record_of(&event.event) {
+                    Some(record) => self.events.push_back(record),
+                    None => _ = realm.events_omitted.fetch_add(1, Ordering::Relaxed),
+                }
             }
         }
+        Ok(())
     }
 
     /// Makes the next snapshot a keyframe, which is the answer to a `resync`.
@@ -234,18 +249,16 @@ impl<G: Game> ClassicEncoder<G> {
         keyframe
     }
 
-    fn stage(&mut self, mut event: EventRecord) {
-        if !self.writer.shape.is_v3() {
-            if event.kind > GameEventType::LevelUp {
-                return;
-            }
-            event.status = 0;
+    /// An event as this client can read it, if it can.
+    fn record_of(&self, event: &G::Event) -> Option<EventRecord> {
+        let record = self.adapter.write_event(event)?;
+        if self.writer.shape.is_v3() {
+            return Some(record);
         }
-        self.events.push_back(event);
-        if self.events.len() > self.config.max_staged_events {
-            self.events.pop_front();
-            self.stats.events_dropped += 1;
-        }
+        (record.kind <= GameEventType::LevelUp).then_some(EventRecord {
+            status: 0,
+            ..record
+        })
     }
 }
 

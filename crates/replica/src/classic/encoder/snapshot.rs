@@ -1,3 +1,5 @@
+use std::collections::VecDeque;
+
 use prost::Message;
 use tickwire_delta::View;
 use tickwire_game::{Game, InputAck, NetId, SpawnKey, Tick};
@@ -8,7 +10,7 @@ use super::budget::{Budget, Urgency};
 use super::roster::Roster;
 use crate::classic::entry::{EVERYTHING, State};
 use crate::classic::pool::EntryPool;
-use crate::classic::{ClassicAdapter, EntityKind, EntityRecord, EventRecord};
+use crate::classic::{ClassicAdapter, EntityKind, EntityRecord, EventRecord, limits};
 use crate::interest::Seen;
 use crate::world::Record;
 use crate::{PlayerId, World};
@@ -104,8 +106,10 @@ impl SnapshotWriter {
         self.message.tick = tick.0;
         self.message.ack_tick = ack.map_or(0, |ack| ack.stamp.0);
         self.message.ack_applied_tick = applied.map_or(0, |tick| tick.0);
-        // Handles start again only at a keyframe, however rare those are set to be.
-        self.message.full = keyframe || self.roster.last_handle() > u32::MAX / 2;
+        // Handles start again only at a keyframe. A client that runs out of room for them drops the
+        // snapshot with its events, so one comes before that, however rare they are set to be.
+        let most = limits::HANDLES - limits::ENTITIES.most;
+        self.message.full = keyframe || self.roster.last_handle() as usize > most;
     }
 
     /// Finds what has entered the view, changed in it, or left it.
@@ -192,13 +196,14 @@ impl SnapshotWriter {
         self.drafts.iter().filter(|draft| draft.deferred).count()
     }
 
-    pub(super) fn write_events(&mut self, events: impl Iterator<Item = EventRecord>) {
+    /// Takes as many of the oldest events as the frame and the client have room for.
+    pub(super) fn write_events(&mut self, events: &mut VecDeque<EventRecord>) {
         let refer = |id| match self.roster.participant(id) {
             Some(member) if self.shape.has_handles() => (member.handle, String::new()),
             Some(member) => (0, member.name.clone()),
             None => (0, String::new()),
         };
-        self.message.events.extend(events.map(|event| {
+        let written = events.iter().take(limits::EVENTS.most).map(|event| {
             let ((source, source_id), (target, target_id)) =
                 (refer(event.source), refer(event.target));
             GameEvent {
@@ -212,7 +217,11 @@ impl SnapshotWriter {
                 target_id,
                 effect_id: event.status,
             }
-        }));
+        });
+        let mut budget = Budget::for_events(self.shape.encoding);
+        let fitting = written.take_while(|event| budget.spend(budget.event_cost(event)));
+        self.message.events.extend(fitting);
+        events.drain(..self.message.events.len());
     }
 
     /// Writes an entry for each draft that has news and is not deferred, giving out handles.

@@ -38,7 +38,7 @@ fn a_returning_entity_gets_a_new_handle_until_a_keyframe_renumbers() {
     let mut pair = Pair::new();
     let mob = pair.spawn("mob", 50.0);
     pair.snapshot();
-    pair.edit(mob).at[0] = 50.01;
+    pair.edit(mob).at[0] = 55.01;
     assert_eq!(pair.snapshot().removed, ["mob"]);
     pair.edit(mob).at[0] = 50.0;
     assert_eq!(listed(&pair.snapshot()), [("mob", 3)]);
@@ -258,23 +258,66 @@ fn an_event_names_an_entity_that_its_snapshot_removes() {
 }
 
 #[test]
-fn events_of_skipped_snapshots_arrive_later_in_order_up_to_the_cap() {
+fn events_of_skipped_snapshots_arrive_later_in_order_and_beyond_the_cap_the_encoder_fails() {
     let config = ClassicConfig {
         max_staged_events: 1000,
         ..ClassicConfig::default()
     };
     let mut pair = Pair::with(3, Encoding::Protobuf, config);
     let me = pair.me();
-    for amount in 0..1001 {
-        pair.world()
-            .emit(damage(me, amount), Audience::All)
-            .unwrap();
-        pair.realm.capture();
-        pair.encoder.skip(&pair.realm, pair.player);
+    for count in [1000, 1001] {
+        for amount in 0..count {
+            let event = damage(me, amount);
+            pair.world().emit(event, Audience::All).unwrap();
+            pair.realm.capture();
+            pair.encoder.skip(&pair.realm, pair.player).unwrap();
+        }
+        if count == 1000 {
+            let events = pair.snapshot().events;
+            assert!(events.iter().map(|event| event.amount).eq(0..count));
+        }
     }
-    let events = (0..3).flat_map(|_| pair.snapshot().events);
-    assert!(events.map(|event| event.amount).eq(1..1001));
-    assert_eq!(pair.encoder.stats().events_dropped, 1);
+    assert_eq!(
+        pair.encoder
+            .encode(&pair.realm, pair.player, None, &mut Vec::new()),
+        Err(crate::lane::EncodeError::EventBacklog(1000))
+    );
+}
+
+#[test]
+fn events_with_long_names_are_spread_over_frames() {
+    let mut pair = Pair::with(3, Encoding::Json, ClassicConfig::default());
+    let mob = pair.spawn(&"\u{1}".repeat(512), 1.0);
+    for amount in 0..500 {
+        let event = damage(mob, amount);
+        pair.world().emit(event, Audience::All).unwrap();
+    }
+    let events = (0..7).flat_map(|_| pair.snapshot().events);
+    assert!(events.map(|event| event.amount).eq(0..500));
+}
+
+#[test]
+fn a_keyframe_comes_before_the_client_runs_out_of_handles() {
+    let config = ClassicConfig {
+        keyframe_interval: u32::MAX,
+        budget: 0,
+        ..ClassicConfig::default()
+    };
+    let mut pair = Pair::with(3, Encoding::Protobuf, config);
+    for _ in 0..9 {
+        let crowd = [(); 4000].map(|()| pair.world().spawn(Thing::default()));
+        assert_eq!(
+            pair.snapshot()
+                .entities
+                .iter()
+                .filter(|one| one.id != "me")
+                .count(),
+            4000
+        );
+        for id in crowd {
+            pair.world().despawn(id);
+        }
+    }
 }
 
 #[test]
@@ -294,6 +337,7 @@ fn encoding_a_moving_crowd_allocates_nothing_once_warm() {
         let counted = allocation_counter::measure(|| {
             pair.encoder
                 .encode(&pair.realm, pair.player, None, &mut body)
+                .unwrap();
         });
         assert!(round < 40 || counted.count_total == 0, "round {round}");
     }

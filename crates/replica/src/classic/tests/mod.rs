@@ -290,7 +290,8 @@ impl Pair {
         self.realm.capture();
         let mut body = Vec::new();
         self.encoder
-            .encode(&self.realm, self.player, self.ack, &mut body);
+            .encode(&self.realm, self.player, self.ack, &mut body)
+            .unwrap();
         assert!(body.len() <= tickwire_wire::MAX_BODY_LEN);
         assert_eq!(self.client.read(&body), Ok(Decoded::Fresh));
         SnapshotMessage::decode_payload(&Envelope::parse(&body).unwrap()).unwrap()

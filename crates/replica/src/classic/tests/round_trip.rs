@@ -12,7 +12,7 @@ fn apply(pair: &mut Pair, places: &mut [Option<NetId>; 8], (what, place, value):
     };
     match what {
         0 => places[place] = pair.world().despawn(id).and(None),
-        1 => pair.edit(id).at = [f32::from(value % 70), 0.0, f32::from(value)],
+        1 => pair.edit(id).at = [f32::from(value % 7) * 12.0, 0.0, f32::from(value % 8)],
         2 => pair.edit(id).owner = other,
         3 => drop(pair.edit(id).stats.insert(key, value.into())),
         4 => drop(pair.edit(id).statuses.insert(key, other)),

@@ -81,7 +81,7 @@ impl<G: Game> LaneEncoder<G> {
         self.interest.prefetch();
         self.snapshots.prefetch();
         let capture = realm.captured(player);
-        self.take_in(capture, player)?;
+        let is_new = self.take_in(capture, player)?;
         self.look(capture, player)?;
         let max_packet = self.config.max_packet;
         let packets = if self.snapshots.log.is_saturated() {
@@ -99,6 +99,10 @@ impl<G: Game> LaneEncoder<G> {
             self.snapshots
                 .make(&job, self.interest.seen(), shop, &mut self.reliable)
         });
+        // After the oversized states, so that an event does not overtake the entity that it is about.
+        if is_new {
+            self.queue_events(capture);
+        }
 
         let (stats, packer) = (&mut self.stats, &self.snapshots.packer);
         stats.snapshots += 1;
@@ -120,17 +124,21 @@ impl<G: Game> LaneEncoder<G> {
     /// If the player is not in the capture, if the encoder has served another player or realm, or
     /// if over 1 MiB of reliable messages are unpolled.
     pub fn encode_events(&mut self, realm: &Realm<G>, player: PlayerId) -> Result<(), EncodeError> {
-        self.take_in(realm.captured(player), player)
+        let capture = realm.captured(player);
+        if self.take_in(capture, player)? {
+            self.queue_events(capture);
+        }
+        Ok(())
     }
 
-    /// Queues the capture's events, unless that has been done.
-    fn take_in(&mut self, capture: &Capture<G>, player: PlayerId) -> Result<(), EncodeError> {
+    /// Moves on to `capture`, and says whether it is a new one, whose events are yet to be queued.
+    fn take_in(&mut self, capture: &Capture<G>, player: PlayerId) -> Result<bool, EncodeError> {
         if let Some((own_realm, own_player)) = &self.session {
             if !Arc::ptr_eq(own_realm, &capture.realm) || *own_player != player {
                 return Err(EncodeError::OtherSession);
             }
             if capture.number == self.capture {
-                return Ok(());
+                return Ok(false);
             }
         }
         self.reliable.compact();
@@ -146,14 +154,16 @@ impl<G: Game> LaneEncoder<G> {
             None => self.session = Some((capture.realm.clone(), player)),
         }
         self.capture = capture.number;
-        self.queue_events(capture);
-        Ok(())
+        Ok(true)
     }
 
     /// Finds what the player sees in the capture, unless that has been done.
     fn look(&mut self, capture: &Capture<G>, player: PlayerId) -> Result<(), EncodeError> {
         if self.looked_at != Some(capture.number) {
-            if !self.interest.update(&capture.scene, player, Sight::Lane) {
+            if !self
+                .interest
+                .update(&capture.scene, player, Sight::Configured)
+            {
                 return Err(EncodeError::UnknownPlayer);
             }
             self.looked_at = Some(capture.number);

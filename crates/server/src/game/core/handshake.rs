@@ -81,7 +81,8 @@ impl<G: Game> Handshake<G> {
         if let Some((player, encoder)) = self.player().zip(self.encoder.as_mut())
             && (realm.cohort_of(player)).is_some_and(|cohort| captured.contains(&cohort))
         {
-            encoder.skip(realm, player);
+            // A backlog that is too long ends the session at its first snapshot.
+            encoder.skip(realm, player).ok();
         }
     }
 }
@@ -299,6 +300,7 @@ impl<G: Game> ServerCore<G> {
             config,
             self.now,
         );
+        self.realm.set_classic(player, !session.on_lane());
         self.sessions.insert(id, session);
         self.stats.unversioned_joins += u64::from(version.stated() == version::UNSTATED);
         for push in &handshake.kept_pushes {

@@ -38,14 +38,14 @@ impl<G: Game> ServerCore<G> {
             session.inputs.prefetch();
         }
         for session in self.sessions.values_mut() {
-            let input = session.inputs.take(tick);
-            // The history itself stops at its oldest tick.
+            let mut input = session.inputs.take(tick);
             if reach > 0
                 && input
                     .view_time
                     .is_some_and(|view| view.tick() < tick - reach)
             {
                 self.stats.count(Guard::RewindTooLong);
+                input.view_time = Some((tick - reach).into());
             }
             self.realm.set_input(session.player, input);
         }
@@ -84,13 +84,14 @@ impl<G: Game> ServerCore<G> {
 
     pub(super) fn push(&mut self, id: LinkId, push: &G::Push) {
         let outcome = match self.handshakes.get_mut(&id) {
-            Some(handshake) => handshake.keep_push(push),
+            Some(handshake) => handshake.keep_push(push).map(|()| true),
             None => self
                 .playing(id)
-                .map_or(Ok(()), |(session, link)| session.send_push(link, push)),
+                .map_or(Ok(false), |(session, link)| session.send_push(link, push)),
         };
-        if let Err(cause) = outcome {
-            self.end(id, cause);
+        match outcome {
+            Ok(sent) => self.stats.pushes_dropped += u64::from(!sent),
+            Err(cause) => self.end(id, cause),
         }
     }
 

@@ -95,8 +95,7 @@ impl<G: Game> Session<G> {
             Codec::Lane(encoder, _) => encoder.encode(realm, self.player),
             Codec::Classic(encoder) => {
                 self.feed.frame.clear();
-                encoder.encode(realm, self.player, self.inputs.ack(), &mut self.feed.frame);
-                Ok(())
+                encoder.encode(realm, self.player, self.inputs.ack(), &mut self.feed.frame)
             }
         };
         self.feed.stage = outcome.map_or_else(Stage::Failed, |()| Stage::Made);
@@ -106,10 +105,7 @@ impl<G: Game> Session<G> {
     pub(crate) fn skip_snapshot(&mut self, realm: &Realm<G>) {
         let outcome = match &mut self.codec {
             Codec::Lane(encoder, _) => encoder.encode_events(realm, self.player),
-            Codec::Classic(encoder) => {
-                encoder.skip(realm, self.player);
-                Ok(())
-            }
+            Codec::Classic(encoder) => encoder.skip(realm, self.player),
         };
         self.feed.stage = outcome.map_or_else(Stage::Failed, |()| Stage::Idle);
     }

@@ -152,8 +152,18 @@ impl<G: Game> Session<G> {
                 stats.count(Guard::MessageRate);
                 true
             }
-            channel::MESSAGE => tickwire_delta::decode(message)
-                .is_ok_and(|message| realm.unreliable_command(self.player, message)),
+            channel::MESSAGE => {
+                let Ok(command) = tickwire_delta::decode(message) else {
+                    return false;
+                };
+                if let Some(command) = realm.unreliable_command(self.player, command) {
+                    match self.command_rate.take(now) {
+                        true => _ = realm.command(self.player, command),
+                        false => stats.count(Guard::MessageRate),
+                    }
+                }
+                true
+            }
             _ => false,
         }
     }
@@ -190,7 +200,8 @@ impl<G: Game> Session<G> {
         payload.ok_or(command::REPLY_TOO_LARGE.into())
     }
 
-    pub(crate) fn send_push(&mut self, link: &mut Link, push: &G::Push) -> Result<(), EndCause> {
+    /// `false` if the push has no form in the client's protocol.
+    pub(crate) fn send_push(&mut self, link: &mut Link, push: &G::Push) -> Result<bool, EndCause> {
         let message = match &mut self.codec {
             Codec::Lane(..) => Some(ServerPush {
                 opcode: lane::OPCODE,
@@ -198,7 +209,9 @@ impl<G: Game> Session<G> {
             }),
             Codec::Classic(encoder) => encoder.write_push(push),
         };
-        message.map_or(Ok(()), |message| self.send(link, &message))
+        message.map_or(Ok(false), |message| {
+            self.send(link, &message).map(|()| true)
+        })
     }
 
     /// Says whether it was sent.

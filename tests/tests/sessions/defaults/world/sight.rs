@@ -1,0 +1,118 @@
+//! Interest, with a radius of 10.
+
+use tickwire::prelude::*;
+use tickwire::replica::{Viewpoint, Visibility};
+
+use super::game::*;
+use crate::support::link;
+
+const NEAR: i32 = 1;
+const FAR: i32 = 2;
+const UNPLACED: i32 = 3;
+const BEACON: i32 = 4;
+const AVATAR: i32 = 5;
+
+fn within_ten(mode: Mode) -> Match {
+    Match::with(mode, link(0.02), |config| {
+        config.world.interest_radius = 10.0;
+    })
+}
+
+/// A world with one mark of each kind.
+fn furnished(mode: Mode) -> Match {
+    let mut game = within_ten(mode);
+    let world = game.world();
+    world.spawn(mark(NEAR, [1.0, 0.0, 0.0]));
+    world.spawn(mark(FAR, [100.0, 0.0, 0.0]));
+    world.spawn(Mark {
+        number: UNPLACED,
+        at: None,
+    });
+    let beacon = world.spawn(mark(BEACON, [200.0, 0.0, 0.0]));
+    world.set_visibility(beacon, Visibility::Always);
+    game
+}
+
+/// Checks which marks the client draws, and that it gets the events of those alone.
+#[track_caller]
+fn assert_shown(game: &mut Match, expected: &[i32]) {
+    assert_eq!(game.drawn(), expected);
+    let world = game.world();
+    let marks: Vec<_> = world.entities().map(|(id, one)| (id, one.number)).collect();
+    for (id, number) in marks {
+        let news = News::Number(number);
+        world.emit(news, Audience::Seeing(id)).unwrap();
+    }
+    let expected: Vec<_> = expected.iter().copied().map(News::Number).collect();
+    assert_eq!(game.heard(), expected);
+}
+
+#[test]
+fn a_spectator_sees_only_what_is_visible_from_everywhere() {
+    for mode in MODES {
+        assert_shown(&mut furnished(mode), &[UNPLACED, BEACON]);
+    }
+}
+
+#[test]
+fn an_avatar_without_a_position_sees_only_what_is_visible_from_everywhere() {
+    for mode in MODES {
+        for nowhere in [None, Some([f32::NAN; 3]), Some([0.0, f32::INFINITY, 0.0])] {
+            let mut game = furnished(mode);
+            let player = game.player;
+            let avatar = game.world().spawn_for(player, mark(AVATAR, [0.0; 3]));
+            assert_shown(&mut game, &[NEAR, UNPLACED, BEACON, AVATAR]);
+            game.world().entity_mut(avatar).unwrap().at = nowhere;
+            assert_shown(&mut game, &[UNPLACED, BEACON, AVATAR]);
+        }
+    }
+}
+
+#[test]
+fn a_player_sees_from_the_first_of_its_entities_that_has_a_position() {
+    let mut game = furnished(Mode::Lane);
+    let (player, number, at) = (game.player, AVATAR, None);
+    game.world().spawn_for(player, Mark { number, at });
+    game.world().spawn_for(player, mark(6, [95.0, 0.0, 0.0]));
+    assert_shown(&mut game, &[FAR, UNPLACED, BEACON, AVATAR, 6]);
+}
+
+#[test]
+fn a_view_of_the_whole_world_is_granted_and_taken_back_by_a_call() {
+    for mode in MODES {
+        let mut game = furnished(mode);
+        let player = game.player;
+        game.world().set_viewpoint(player, Viewpoint::Everywhere);
+        assert_shown(&mut game, &[NEAR, FAR, UNPLACED, BEACON]);
+        game.world().set_viewpoint(player, Viewpoint::Controlled);
+        assert_shown(&mut game, &[UNPLACED, BEACON]);
+    }
+}
+
+#[test]
+fn without_a_radius_a_spectator_sees_everything() {
+    for mode in MODES {
+        let mut game = Match::new(mode);
+        game.world().spawn(mark(FAR, [1e6, 0.0, 0.0]));
+        assert_shown(&mut game, &[FAR]);
+    }
+}
+
+#[test]
+fn both_modes_count_height_and_keep_what_is_within_the_margin() {
+    for mode in MODES {
+        let mut game = within_ten(mode);
+        let (player, origin) = (game.player, Viewpoint::Point([0.0; 3]));
+        game.world().set_viewpoint(player, origin);
+        let id = game.world().spawn(mark(1, [0.0; 3]));
+        for (at, shown) in [
+            ([0.0, 0.0, 50.0], &[][..]),
+            ([0.0, 0.0, 9.0], &[1]),
+            ([10.5, 0.0, 0.0], &[1]),
+            ([11.5, 0.0, 0.0], &[]),
+        ] {
+            game.world().entity_mut(id).unwrap().at = Some(at);
+            assert_shown(&mut game, shown);
+        }
+    }
+}
