@@ -8,6 +8,7 @@ use tickwire_seal::Entropy;
 
 use crate::auth::OpenHost;
 use crate::core::Shared;
+use crate::inbox::Inbox;
 use crate::session::Session;
 use crate::setup::{Route, Setup, encode_join_data};
 use crate::view::View;
@@ -157,9 +158,11 @@ impl<G: Game> ClientBuilder<G> {
             adapter: self.adapter,
             join_data: encode_join_data::<G>(&self.join_data)?,
         };
-        let view = View::new(self.game, &setup);
+        let unpolled = Arc::default();
+        let view = View::new(self.game, &setup, Arc::clone(&unpolled));
+        let inbox = Inbox::new(setup.config.event_cap(), unpolled);
         let now = virtual_now.unwrap_or_else(Instant::now);
-        let (ours, theirs) = Shared::pair(Session::new(setup, now, wall, entropy));
+        let (ours, theirs) = Shared::pair(Session::new(setup, inbox, now, wall, entropy));
         let mut client = Client::new(ours, view, virtual_now);
         client.connect(self.destination);
         Ok((client, ClientCore::new(theirs)))

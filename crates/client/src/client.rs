@@ -62,7 +62,9 @@ impl<G: Game> Client<G> {
         self.update_inspecting(now, |_| {});
     }
 
-    /// The next thing that happened.
+    /// The next thing that happened. Call it until it gives `None`, in every frame: nothing that the
+    /// server sent is dropped, so a session ends with [`Overrun`](crate::DisconnectCause::Overrun)
+    /// once [too much](crate::ClientConfig::max_events) waits.
     pub fn poll_event(&mut self) -> Option<Event<G>> {
         self.view.poll_event()
     }
@@ -72,7 +74,8 @@ impl<G: Game> Client<G> {
         self.scene().into_iter().flat_map(Scene::entities)
     }
 
-    /// One entity as it is drawn in this frame.
+    /// One entity as it is drawn in this frame. It is still found in the frame that reports its
+    /// removal, so that an event can be shown where it ended.
     pub fn entity(&self, id: NetId) -> Option<G::Entity> {
         self.scene()?.entity(id)
     }
@@ -174,6 +177,7 @@ impl<G: Game> Client<G> {
     /// [`connect`](Self::connect), [`transfer`](Self::transfer) or the like is called are not shown.
     pub fn update_inspecting(&mut self, now: Instant, inspect: impl FnMut(&Update<G>)) {
         self.virtual_now = self.virtual_now.map(|then| then.max(now));
+        self.view.thin_notices();
         self.receive(inspect);
         let join = self.view.joins();
         let Some(scene) = self.view.scene_mut() else {
@@ -219,9 +223,10 @@ impl<G: Game> Client<G> {
                     self.used_updates.push(update);
                 }
                 Delivery::Report(report) => self.view.handle_report(report),
-                Delivery::Event(event) => self.view.handle_event(event),
+                Delivery::Event(event, len) => self.view.handle_event(event, len),
             }
         }
+        self.view.publish_backlog();
     }
 
     /// For the calls after which [`state`](Self::state) should not wait for the next update.

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use tickwire_predict::SceneConfig;
+use tickwire_predict::internal::Load;
 use tickwire_replica::lane::InputConfig;
 use tickwire_transport::DialerConfig;
 use tickwire_wire::{Encoding, HeartbeatConfig, version};
@@ -30,11 +31,13 @@ pub struct ClientConfig {
     pub max_pending_commands: usize,
     /// How long a command may await its result. Default: 10 s.
     pub command_timeout: Duration,
-    /// The most events and pushes that wait for the game. If they pile up because
-    /// [`update`](crate::Client::update) is not called, the session ends with
-    /// [`Overrun`](crate::DisconnectCause::Overrun). If it is called and they are not polled, the
-    /// oldest are dropped and counted. Default: 65,536.
+    /// The most events, pushes and results that may wait for the game to
+    /// [poll](crate::Client::poll_event) them. None is ever dropped: beyond this the server is held
+    /// back, and after a second the session ends with [`Overrun`](crate::DisconnectCause::Overrun).
+    /// The scene's own notices, such as `Appeared`, do not count. Default: 65,536.
     pub max_events: usize,
+    /// The same for their total size as encoded. Default: 16 MiB.
+    pub max_event_bytes: usize,
     /// The deadlines and retries of one connection.
     pub connect: ConnectConfig,
     /// When and how often to reconnect.
@@ -144,6 +147,13 @@ impl ClientConfig {
         Ok(self.transport.link.validate()?)
     }
 
+    pub(crate) fn event_cap(&self) -> Load {
+        Load {
+            items: self.max_events,
+            bytes: self.max_event_bytes,
+        }
+    }
+
     pub(crate) fn offers_lane(&self) -> bool {
         self.lane && self.sealed && self.protocol_version == version::CURRENT
     }
@@ -160,7 +170,8 @@ impl Default for ClientConfig {
             keep_gateway: true,
             max_pending_commands: 64,
             command_timeout: Duration::from_secs(10),
-            max_events: 1 << 16,
+            max_events: Load::CAP.items,
+            max_event_bytes: Load::CAP.bytes,
             connect: ConnectConfig::default(),
             reconnect: ReconnectConfig::default(),
             heartbeat: HeartbeatConfig::default(),

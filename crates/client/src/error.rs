@@ -181,10 +181,22 @@ pub enum DisconnectCause {
     /// The peer sent something that the protocol forbids.
     #[error("protocol error: {0}")]
     Protocol(String),
-    /// The game stopped calling [`update`](crate::Client::update), and more than
-    /// [`max_events`](crate::ClientConfig::max_events) piled up.
-    #[error("the game stopped updating the client, and its events overflowed")]
+    /// The game left more events and pushes unpolled than
+    /// [`max_events`](crate::ClientConfig::max_events) or its twin in bytes allows. All that were
+    /// received come before this.
+    #[error("too many events were left unpolled; call `update` and `poll_event` in every frame")]
     Overrun,
+    /// The server shows more entities than a client keeps, which is this many.
+    #[error("more than {0} entities are in view; the server needs a smaller `interest_radius`")]
+    TooManyEntities(usize),
+    /// The game set an input that does not fit a datagram. Send large things as commands.
+    #[error("an input takes {len} bytes, over the limit of {max}; send large things as commands")]
+    InputTooLarge {
+        /// Its length as encoded.
+        len: usize,
+        /// The most allowed.
+        max: usize,
+    },
 }
 
 /// One of a client's two connections.

@@ -1,39 +1,76 @@
 //! What the network side holds for the game until its next frame.
+//!
+//! States can be merged, since only the present matters, so a stall of any length holds about one
+//! copy of the world. Events, pushes and results cannot be. They are counted from their arrival
+//! until the game polls them, on either side of the lock, so that the session can stop reading at the cap.
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use tickwire_game::{Game, Update};
 use tickwire_predict::InputReport;
+use tickwire_predict::internal::Load;
 
 use crate::Event;
 
-/// Updates kept apart. During a longer stall the rest are merged, since only the present matters.
-const MAX_UPDATES: usize = 256;
+/// The updates that are kept apart. During a longer stall the rest are merged.
+const MAX_UPDATES: Load = Load {
+    items: 256,
+    bytes: 4 << 20,
+};
 const MAX_REPORTS: usize = 64;
 const MAX_SPARES: usize = 16;
 
 pub(crate) struct Inbox<G: Game> {
     deliveries: VecDeque<Delivery<G>>,
-    updates: usize,
+    updates: Load,
     reports: usize,
-    events: usize,
+    events: Load,
+    unpolled: Arc<Unpolled>,
+    cap: Load,
     spares: Vec<Box<Update<G>>>,
 }
 
 pub(crate) enum Delivery<G: Game> {
     Update(Instant, Box<Update<G>>),
     Report(InputReport),
-    Event(Event<G>),
+    /// With the size of its encoding.
+    Event(Event<G>, usize),
+}
+
+/// The events that the game's side has taken from the inbox and the game has not polled. Only that
+/// side writes it, and needs no lock to.
+#[derive(Default)]
+pub(crate) struct Unpolled {
+    items: AtomicUsize,
+    bytes: AtomicUsize,
+}
+
+impl Unpolled {
+    pub(crate) fn set(&self, load: Load) {
+        self.items.store(load.items, Ordering::Relaxed);
+        self.bytes.store(load.bytes, Ordering::Relaxed);
+    }
+
+    fn get(&self) -> Load {
+        Load {
+            items: self.items.load(Ordering::Relaxed),
+            bytes: self.bytes.load(Ordering::Relaxed),
+        }
+    }
 }
 
 impl<G: Game> Inbox<G> {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(cap: Load, unpolled: Arc<Unpolled>) -> Self {
         Self {
             deliveries: VecDeque::new(),
-            updates: 0,
+            updates: Load::default(),
             reports: 0,
-            events: 0,
+            events: Load::default(),
+            unpolled,
+            cap,
             spares: Vec::new(),
         }
     }
@@ -50,46 +87,71 @@ impl<G: Game> Inbox<G> {
         }
     }
 
-    pub(crate) fn push_update(&mut self, arrived: Instant, mut update: Box<Update<G>>) {
-        self.events += update.events.len();
-        if self.updates >= MAX_UPDATES
+    /// Adds what a message of `len` bytes held.
+    pub(crate) fn push_update(&mut self, arrived: Instant, mut update: Box<Update<G>>, len: usize) {
+        self.events.items += update.events.len();
+        // The lane sends events in messages of their own. Those in a classic snapshot are small
+        // records of a fixed size, which their number bounds.
+        if update.snapshot.is_none() && !update.events.is_empty() {
+            self.events.bytes += len;
+        }
+        if (self.updates + Load::one(len)).exceeds(MAX_UPDATES)
             && let Some((at, newest)) = self.newest_update()
         {
             *at = arrived;
             absorb(newest, &mut update);
             return self.recycle(update);
         }
-        self.updates += 1;
+        self.updates += Load::one(len);
         self.deliveries.push_back(Delivery::Update(arrived, update));
     }
 
-    /// A report is about the clock as it was, so those of a long stall are of no use.
-    pub(crate) fn push_report(&mut self, report: InputReport) {
-        if self.reports < MAX_REPORTS {
+    /// Says whether there was room. A report is about the clock as it was, so those of a long stall
+    /// are of no use.
+    pub(crate) fn push_report(&mut self, report: InputReport) -> bool {
+        let has_room = self.reports < MAX_REPORTS;
+        if has_room {
             self.reports += 1;
             self.deliveries.push_back(Delivery::Report(report));
         }
+        has_room
     }
 
+    /// Adds an event of the client's own making.
     pub(crate) fn push_event(&mut self, event: Event<G>) {
-        self.events += 1;
-        self.deliveries.push_back(Delivery::Event(event));
+        self.push_message(event, 0);
     }
 
-    /// How many things wait that cannot be merged or dropped.
-    pub(crate) fn events(&self) -> usize {
-        self.events
+    /// Adds an event that holds what a message of `len` bytes did.
+    pub(crate) fn push_message(&mut self, event: Event<G>, len: usize) {
+        self.events += Load::one(len);
+        self.deliveries.push_back(Delivery::Event(event, len));
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.backlog().exceeds(self.cap)
+    }
+
+    /// Whether a message that may be lost should be, so that it never costs the session.
+    pub(crate) fn is_half_full(&self) -> bool {
+        let backlog = self.backlog();
+        (backlog + backlog).exceeds(self.cap)
     }
 
     /// Trades everything that waits for `empty`, whose buffer is used next.
     pub(crate) fn exchange(&mut self, empty: &mut VecDeque<Delivery<G>>) {
         std::mem::swap(&mut self.deliveries, empty);
-        (self.updates, self.reports, self.events) = (0, 0, 0);
+        self.unpolled.set(self.backlog());
+        (self.updates, self.reports, self.events) = Default::default();
+    }
+
+    fn backlog(&self) -> Load {
+        self.events + self.unpolled.get()
     }
 
     fn newest_update(&mut self) -> Option<(&mut Instant, &mut Update<G>)> {
         let of_this_session =
-            |delivery: &&mut Delivery<G>| !matches!(delivery, Delivery::Event(Event::Joined(_)));
+            |delivery: &&mut Delivery<G>| !matches!(delivery, Delivery::Event(Event::Joined(_), _));
         let newest_first = self.deliveries.iter_mut().rev();
         newest_first
             .take_while(of_this_session)
@@ -155,7 +217,10 @@ mod tests {
 
     #[test]
     fn a_long_stall_under_churn_keeps_the_present_and_every_event_in_bounded_room() {
-        let (mut inbox, now) = (Inbox::<Counters>::new(), Instant::now());
+        let (mut inbox, now) = (
+            Inbox::<Counters>::new(Load::CAP, Arc::default()),
+            Instant::now(),
+        );
         let steady = NetId::new(0, 0);
         for n in 1..=5000u32 {
             let tick = Tick(n.into());
@@ -170,12 +235,12 @@ mod tests {
                 .entities
                 .push(EntityUpdate::new(NetId::new(1, n), tick, 0));
             update.events.push(TimedEvent::new(tick, tick.0));
-            inbox.push_update(now, update);
+            inbox.push_update(now, update, 100);
         }
 
         let mut deliveries = VecDeque::new();
         inbox.exchange(&mut deliveries);
-        assert_eq!(deliveries.len(), MAX_UPDATES);
+        assert_eq!(deliveries.len(), MAX_UPDATES.items);
         let (mut world, mut events) = (HashMap::new(), Vec::new());
         for delivery in deliveries {
             let Delivery::Update(_, update) = delivery else {
@@ -188,5 +253,14 @@ mod tests {
         }
         assert_eq!(world, [(steady, 5000), (NetId::new(1, 5000), 0)].into());
         assert_eq!(events, (1..=5000).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn large_states_are_merged_sooner() {
+        let mut inbox = Inbox::<Counters>::new(Load::CAP, Arc::default());
+        for _ in 0..100 {
+            inbox.push_update(Instant::now(), Box::default(), 1 << 20);
+        }
+        assert_eq!(inbox.deliveries.len(), 4);
     }
 }

@@ -1,6 +1,6 @@
 //! The game hop while the client is in the world.
 
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use tickwire_game::Game;
 use tickwire_transport::Link;
@@ -13,12 +13,18 @@ use crate::replication::{Replication, Sink};
 use crate::setup::Setup;
 use crate::{ClientConfig, CommandError, CommandId, Destination, DisconnectCause, Event, JoinInfo};
 
+/// How long the server is held back for a game that has too many events waiting. A game that polls
+/// needs a frame to make room, however large the burst.
+const OVERRUN_GRACE: Duration = Duration::from_secs(1);
+
 pub(crate) struct Play<G: Game> {
     pub(crate) info: JoinInfo,
     pub(crate) replication: Replication<G>,
     pub(crate) commands: PendingCommands,
     /// Where the server was asked to release this client to, and how long it has to answer.
     transfer: Option<(Destination, Instant)>,
+    /// When the session ends, unless the game has made room for more events by then.
+    overrun: Option<Instant>,
     encoding: Encoding,
     heartbeat: Heartbeat,
 }
@@ -42,6 +48,7 @@ impl<G: Game> Play<G> {
             info,
             commands: PendingCommands::after(setup.config.commands_before),
             transfer: None,
+            overrun: None,
             encoding: setup.config.encoding,
             heartbeat: Heartbeat::new(setup.config.heartbeat, now),
         }
@@ -56,11 +63,21 @@ impl<G: Game> Play<G> {
         sink: &mut Sink<'_, G>,
     ) -> Result<(), Exit> {
         if let Replication::Lane(lane) = &mut self.replication {
-            lane.receive(link, buffer, sink);
+            lane.receive(link, buffer, sink)?;
         }
-        while link.poll_frame(buffer) {
+        self.overrun.take_if(|_| !sink.inbox.is_full());
+        let overrun = self.overrun.is_some_and(|deadline| deadline <= sink.now);
+        // Frames that are left unread close the link's window. Those that it has already
+        // acknowledged are handed on before the session ends.
+        while (overrun || !sink.inbox.is_full()) && link.poll_frame(buffer) {
             sink.counters.frames += 1;
             self.handle_frame(link, buffer, wall, sink)?;
+        }
+        if overrun {
+            return Err(DisconnectCause::Overrun.into());
+        }
+        if sink.inbox.is_full() {
+            self.overrun.get_or_insert(sink.now + OVERRUN_GRACE);
         }
         while let Some(command) = self.commands.take_expired(sink.now) {
             let outcome = Err(CommandError::TimedOut);
@@ -92,6 +109,7 @@ impl<G: Game> Play<G> {
             self.commands.deadline(),
             self.replication.deadline(),
             transfer,
+            self.overrun,
         ]
         .into_iter()
         .flatten()
@@ -185,9 +203,9 @@ impl<G: Game> Play<G> {
             }
             Message::Ping(ping) => drop(link.send_message(self.encoding, &ping.pong(wall))),
             Message::Pong(pong) => self.heartbeat.handle_pong(&pong, sink.now),
-            Message::CommandResult(result) => self.handle_result(result, sink),
+            Message::CommandResult(result) => self.handle_result(result, frame.len(), sink),
             Message::ServerPush(push) => match self.replication.read_push(&push) {
-                Some(push) => sink.inbox.push_event(Event::Push(push)),
+                Some(push) => sink.inbox.push_message(Event::Push(push), frame.len()),
                 None => sink.counters.undecodable += 1,
             },
             Message::TransferMapResp(reply) => match self.transfer.take() {
@@ -199,12 +217,15 @@ impl<G: Game> Play<G> {
             Message::Disconnect(bye) => {
                 return Err(DisconnectCause::ServerDisconnect(bye.reason).into());
             }
-            _ => tracing::debug!(number = envelope.number(), "ignored an unexpected message"),
+            _ => {
+                tracing::debug!(number = envelope.number(), "ignored an unexpected message");
+                sink.counters.undecodable += 1;
+            }
         }
         Ok(())
     }
 
-    fn handle_result(&mut self, result: CommandResult, sink: &mut Sink<'_, G>) {
+    fn handle_result(&mut self, result: CommandResult, len: usize, sink: &mut Sink<'_, G>) {
         let Some(command) = self.commands.take(result.seq) else {
             sink.counters.unmatched_results += 1;
             return;
@@ -216,6 +237,6 @@ impl<G: Game> Play<G> {
             Err(CommandError::Refused(result.error))
         };
         sink.inbox
-            .push_event(Event::CommandDone(command.id, outcome));
+            .push_message(Event::CommandDone(command.id, outcome), len);
     }
 }

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use tickwire_game::{Game, NetId, StampedInput, Tick};
+use tickwire_game::{Game, NetId, StampedInput, Tick, Update};
 use tickwire_predict::InputReport;
 use tickwire_replica::classic::{ClassicDecoder, Decoded};
-use tickwire_replica::lane::{InputEncoder, LaneDecoder};
+use tickwire_replica::lane::{EncodeError, InputEncoder, LaneDecoder, PacketError};
 use tickwire_transport::{Channel, Link};
 use tickwire_wire::Encoding;
 use tickwire_wire::lane::{self, channel};
@@ -48,6 +48,13 @@ pub(crate) struct Sink<'a, G: Game> {
     pub(crate) now: Instant,
 }
 
+impl<G: Game> Sink<'_, G> {
+    fn deliver(&mut self, update: Box<Update<G>>, len: usize) {
+        self.counters.count_update(&update);
+        self.inbox.push_update(self.now, update, len);
+    }
+}
+
 impl<G: Game> Replication<G> {
     pub(crate) fn new(setup: &Setup<G>, info: &JoinInfo) -> Self {
         match setup.adapter.clone().filter(|_| info.mode == Mode::Classic) {
@@ -71,7 +78,7 @@ impl<G: Game> Replication<G> {
         link: &mut Link,
         inputs: impl Iterator<Item = StampedInput<G::Input>>,
         counters: &mut Counters,
-    ) {
+    ) -> Result<(), DisconnectCause> {
         match self {
             Self::Lane(lane) => lane.send_inputs(link, inputs, counters),
             Self::Classic(classic) => {
@@ -80,6 +87,7 @@ impl<G: Game> Replication<G> {
                     let sent = link.send_message(classic.encoding, &message);
                     counters.inputs_unsent += u64::from(sent.is_err());
                 }
+                Ok(())
             }
         }
     }
@@ -150,13 +158,17 @@ impl<G: Game> Lane<G> {
         link: &mut Link,
         message: &mut Vec<u8>,
         sink: &mut Sink<'_, G>,
-    ) {
+    ) -> Result<(), DisconnectCause> {
         while let Some(channel) = link.poll_unreliable(message) {
             let understood = match channel.number() {
-                channel::STATE => self.handle_state(message, sink),
+                channel::STATE => self.handle_state(message, sink)?,
                 channel::REPORT => self.handle_report(message, sink),
+                channel::MESSAGE if sink.inbox.is_half_full() => {
+                    sink.counters.pushes_dropped += 1;
+                    true
+                }
                 channel::MESSAGE => tickwire_delta::decode(message)
-                    .map(|push| sink.inbox.push_event(Event::Push(push)))
+                    .map(|push| sink.inbox.push_message(Event::Push(push), message.len()))
                     .is_ok(),
                 _ => false,
             };
@@ -167,6 +179,7 @@ impl<G: Game> Lane<G> {
         {
             self.send_ack(link);
         }
+        Ok(())
     }
 
     pub(crate) fn handle_reliable(
@@ -177,22 +190,31 @@ impl<G: Game> Lane<G> {
         let mut update = sink.inbox.spare();
         self.decoder
             .handle_reliable(payload, &mut update)
-            .map_err(DisconnectCause::protocol)?;
-        sink.counters.count_update(&update);
-        sink.inbox.push_update(sink.now, update);
+            .map_err(|error| match error {
+                PacketError::TooManyEntities(max) => DisconnectCause::TooManyEntities(max),
+                error => DisconnectCause::protocol(error),
+            })?;
+        sink.deliver(update, payload.len());
         Ok(())
     }
 
-    fn handle_state(&mut self, packet: &[u8], sink: &mut Sink<'_, G>) -> bool {
+    fn handle_state(
+        &mut self,
+        packet: &[u8],
+        sink: &mut Sink<'_, G>,
+    ) -> Result<bool, DisconnectCause> {
         let mut update = sink.inbox.spare();
         if let Err(error) = self.decoder.handle_packet(packet, &mut update) {
             tracing::debug!(%error, "dropped a state packet");
             sink.inbox.recycle(update);
-            return false;
+            // Every later packet would be refused too, and the picture would freeze.
+            return match error {
+                PacketError::TooManyEntities(max) => Err(DisconnectCause::TooManyEntities(max)),
+                _ => Ok(false),
+            };
         }
-        sink.counters.count_update(&update);
-        sink.inbox.push_update(sink.now, update);
-        true
+        sink.deliver(update, packet.len());
+        Ok(true)
     }
 
     fn handle_report(&mut self, message: &[u8], sink: &mut Sink<'_, G>) -> bool {
@@ -200,7 +222,7 @@ impl<G: Game> Lane<G> {
             return false;
         };
         self.inputs.acknowledge(report.newest(self.newest_input));
-        sink.inbox.push_report(report);
+        sink.counters.reports_dropped += u64::from(!sink.inbox.push_report(report));
         true
     }
 
@@ -209,19 +231,24 @@ impl<G: Game> Lane<G> {
         link: &mut Link,
         inputs: impl Iterator<Item = StampedInput<G::Input>>,
         counters: &mut Counters,
-    ) {
+    ) -> Result<(), DisconnectCause> {
         for input in inputs {
             self.newest_input = input.tick;
-            counters.inputs_unsent += u64::from(self.inputs.push(input).is_err());
+            // It has been predicted, so going on without it would only pull the player back.
+            if let Err(EncodeError::InputTooLarge { size, limit }) = self.inputs.push(input) {
+                let (len, max) = (size, limit);
+                return Err(DisconnectCause::InputTooLarge { len, max });
+            }
         }
         // Repeated in every packet, so that losing one does not age the server's baselines.
         self.send_ack(link);
-        self.scratch.clear();
-        self.inputs.write(&mut self.scratch);
-        if !self.scratch.is_empty() {
+        while self.inputs.has_unsent() {
+            self.scratch.clear();
+            self.inputs.write(&mut self.scratch);
             counters.inputs_unsent +=
                 u64::from(link.send_unreliable(INPUT, &self.scratch).is_err());
         }
+        Ok(())
     }
 
     fn send_ack(&mut self, link: &mut Link) {
@@ -245,8 +272,7 @@ impl<G: Game> Classic<G> {
         let mut update = sink.inbox.spare();
         let decoded = self.decoder.decode(frame, &mut update);
         if decoded.map_err(DisconnectCause::protocol)? == Decoded::Fresh {
-            sink.counters.count_update(&update);
-            sink.inbox.push_update(sink.now, update);
+            sink.deliver(update, frame.len());
         } else {
             sink.inbox.recycle(update);
         }

@@ -39,7 +39,8 @@ pub struct ClientStats {
     pub entities: usize,
     /// Entity states received.
     pub entity_updates: u64,
-    /// Authentic messages that were dropped because they did not decode or came too late to.
+    /// Authentic messages that were dropped because they were of an unknown kind, did not decode,
+    /// or came too late to.
     pub undecodable: u64,
     /// Inputs that the link had no room for.
     pub inputs_unsent: u64,
@@ -47,8 +48,11 @@ pub struct ClientStats {
     pub pending_commands: usize,
     /// Results that no command was waiting for, as after a timeout.
     pub unmatched_results: u64,
-    /// Events dropped because they were not polled, in the client's whole life.
+    /// What a game that was slow to poll could do without: unreliable pushes, and in the client's
+    /// whole life, effects and pairs of notices that cancel out, such as `Appeared` and `Removed`.
     pub events_dropped: u64,
+    /// The server's reports on the timing of inputs that went stale while the game was stalled.
+    pub reports_dropped: u64,
     /// Joins in the client's whole life.
     pub joins: u64,
 }
@@ -120,6 +124,8 @@ pub(crate) struct Counters {
     pub(crate) undecodable: u64,
     pub(crate) inputs_unsent: u64,
     pub(crate) unmatched_results: u64,
+    pub(crate) pushes_dropped: u64,
+    pub(crate) reports_dropped: u64,
     snapshots: u64,
     server_tick: Option<Tick>,
     entity_updates: u64,
@@ -133,6 +139,8 @@ impl Counters {
             undecodable: 0,
             inputs_unsent: 0,
             unmatched_results: 0,
+            pushes_dropped: 0,
+            reports_dropped: 0,
             snapshots: 0,
             server_tick: None,
             entity_updates: 0,
@@ -157,6 +165,8 @@ impl Counters {
             undecodable: self.undecodable,
             inputs_unsent: self.inputs_unsent,
             unmatched_results: self.unmatched_results,
+            events_dropped: self.pushes_dropped,
+            reports_dropped: self.reports_dropped,
             ..ClientStats::default()
         }
     }

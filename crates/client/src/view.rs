@@ -1,13 +1,14 @@
 //! The game's side of a client: a scene for each session, and the events in their order.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tickwire_game::{Game, Update, held_input};
+use tickwire_predict::internal::{self, EventQueue, Load};
 use tickwire_predict::{InputReport, Scene, SceneConfig};
 use tickwire_replica::classic::ClassicAdapter;
 
+use crate::inbox::Unpolled;
 use crate::setup::Setup;
 use crate::{ClientStats, Event, JoinInfo, Mode, State};
 
@@ -22,13 +23,14 @@ pub(crate) struct View<G: Game> {
     /// What is held down, which carries over into the next session.
     held: G::Input,
     last_problem: Option<String>,
-    events: VecDeque<Event<G>>,
-    max_events: usize,
-    events_dropped: u64,
+    events: EventQueue<Event<G>>,
+    cap: Load,
+    unpolled: Arc<Unpolled>,
+    notices_dropped: u64,
 }
 
 impl<G: Game> View<G> {
-    pub(crate) fn new(game: Arc<G>, setup: &Setup<G>) -> Self {
+    pub(crate) fn new(game: Arc<G>, setup: &Setup<G>, unpolled: Arc<Unpolled>) -> Self {
         Self {
             game,
             adapter: setup.adapter.clone(),
@@ -39,9 +41,10 @@ impl<G: Game> View<G> {
             round_trip: None,
             held: G::Input::default(),
             last_problem: None,
-            events: VecDeque::new(),
-            max_events: setup.config.max_events,
-            events_dropped: 0,
+            events: EventQueue::default(),
+            cap: setup.config.event_cap(),
+            unpolled,
+            notices_dropped: 0,
         }
     }
 
@@ -88,7 +91,12 @@ impl<G: Game> View<G> {
 
     pub(crate) fn handle_update(&mut self, arrived: Instant, update: &mut Update<G>) {
         if let Some(scene) = self.scene_mut() {
-            scene.handle_update(arrived, update);
+            let taken = scene.handle_update(arrived, update);
+            debug_assert!(
+                taken.is_ok(),
+                "the scene's events are moved out after each call"
+            );
+            self.collect_scene_events();
         }
     }
 
@@ -98,7 +106,7 @@ impl<G: Game> View<G> {
         }
     }
 
-    pub(crate) fn handle_event(&mut self, event: Event<G>) {
+    pub(crate) fn handle_event(&mut self, event: Event<G>, len: usize) {
         if let (Event::Disconnected(_), Some(scene)) = (&event, self.scene_mut()) {
             scene.finish();
         }
@@ -122,24 +130,36 @@ impl<G: Game> View<G> {
             } => self.last_problem = Some(error.to_string()),
             _ => {}
         }
-        self.queue(event);
+        self.events.push_message(event, len);
     }
 
     pub(crate) fn collect_scene_events(&mut self) {
-        while let Some(event) = self.scene_mut().and_then(Scene::poll_event) {
-            self.queue(Event::Scene(event));
+        if let Some((_, scene)) = &mut self.session {
+            internal::move_events(scene, &mut self.events, Event::Scene);
         }
     }
 
+    /// Makes room among the notices that earlier frames left unpolled.
+    pub(crate) fn thin_notices(&mut self) {
+        self.notices_dropped += self.events.thin(self.cap);
+    }
+
+    /// Tells the network side how much waits on this one.
+    pub(crate) fn publish_backlog(&self) {
+        (self.unpolled).set(self.events.messages());
+    }
+
     pub(crate) fn poll_event(&mut self) -> Option<Event<G>> {
-        self.events.pop_front()
+        let event = self.events.pop();
+        self.publish_backlog();
+        event
     }
 
     /// Adds the game's side to the network side's statistics.
     pub(crate) fn fill_in(&self, stats: &mut ClientStats) {
         stats.state = self.state;
         stats.last_problem.clone_from(&self.last_problem);
-        stats.events_dropped = self.events_dropped;
+        stats.events_dropped += self.notices_dropped;
         if let Some((info, scene)) = &self.session {
             stats.mode = Some(info.mode);
             stats.scene.clone_from(scene.stats());
@@ -157,16 +177,5 @@ impl<G: Game> View<G> {
         self.set_round_trip(self.round_trip);
         self.joins += 1;
         self.last_problem = None;
-    }
-
-    fn queue(&mut self, event: Event<G>) {
-        if self.events.len() >= self.max_events {
-            if self.events_dropped == 0 {
-                tracing::warn!("client events are not being polled; dropping the oldest");
-            }
-            self.events.pop_front();
-            self.events_dropped += 1;
-        }
-        self.events.push_back(event);
     }
 }

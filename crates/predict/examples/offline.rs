@@ -97,7 +97,7 @@ fn main() {
         // The client.
         let now = start + rate.duration_of(tick.0);
         while let Some((_, (mut update, report))) = pop_due(&mut downlink, tick) {
-            scene.handle_update(now, &mut update);
+            scene.handle_update(now, &mut update).unwrap();
             if let Some(report) = report {
                 scene.handle_report(report);
             }

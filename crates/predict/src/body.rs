@@ -130,7 +130,9 @@ impl<G: Game> Body<G> {
         }
         match drawn.zip(self.between_ticks(moment)) {
             Some((drawn, truth)) => {
-                let smoothed = self.fade.start(drawn, truth, moment);
+                let smoothed = self
+                    .fade
+                    .start(drawn, truth, track.snap_distance(moment), moment);
                 stats.snaps += u64::from(counted && !smoothed);
             }
             None => self.fade.stop(),

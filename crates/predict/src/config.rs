@@ -20,7 +20,8 @@ pub struct SceneConfig {
     pub max_replay_ticks: u16,
     /// The time in which a correction on screen shrinks to 37%. Default: 100 ms.
     pub smoothing: Duration,
-    /// A correction longer than this, in the game's units, is shown at once. Default: 2.
+    /// A correction longer than this, in the game's units, is shown at once. Default: 0, which
+    /// takes the distance that each entity covers in half a second at its top speed so far.
     pub snap_distance: f32,
     /// The least that render time stays behind the earliest arrival of snapshots. The delay in
     /// use follows the snapshot rate, jitter and loss. Default: 0.
@@ -32,16 +33,14 @@ pub struct SceneConfig {
     /// Hide a new moving entity until its second state has arrived, for at most this long, so
     /// that it never starts out standing still. Default: `None`.
     pub defer_until_bracketed: Option<Duration>,
-    /// Hold each game event until render time reaches its tick, so that it coincides with what is
-    /// drawn. Default: off.
+    /// Hold each of the server's events until the picture that it belongs to is drawn. When off,
+    /// an event comes as it arrives, which may be before the entity that it names. Default: on.
     pub events_at_render_time: bool,
     /// How long a predicted spawn waits for the server's copy. Default: 1 s.
     pub spawn_timeout: Duration,
-    /// How many events may wait to be polled. Beyond it the oldest are dropped, and
-    /// [`SceneEvent::Lost`](crate::SceneEvent::Lost) says so. Default: 65,536.
-    pub max_events: usize,
-    /// How many entities are tracked. Further ones are ignored and counted. Default: 65,536.
-    pub max_entities: usize,
+    /// Keep no entities but the controlled ones, for generating load.
+    #[doc(hidden)]
+    pub controlled_only: bool,
     /// The parts of clock steering.
     #[doc(hidden)]
     pub steering: SteeringConfig,
@@ -56,15 +55,14 @@ impl Default for SceneConfig {
             classic_input_interval: Duration::from_secs(1) / 13,
             max_replay_ticks: 128,
             smoothing: Duration::from_millis(100),
-            snap_distance: 2.0,
+            snap_distance: 0.0,
             min_interpolation_delay: Duration::ZERO,
             max_interpolation_delay: Duration::from_millis(500),
             max_extrapolation: Duration::from_millis(100),
             defer_until_bracketed: None,
-            events_at_render_time: false,
+            events_at_render_time: true,
             spawn_timeout: Duration::from_secs(1),
-            max_events: 65_536,
-            max_entities: 65_536,
+            controlled_only: false,
             steering: SteeringConfig::default(),
         }
     }

@@ -1,5 +1,3 @@
-use std::collections::VecDeque;
-
 use tickwire_game::{NetId, SpawnKey, TimedEvent};
 
 /// Something that a game should react to, from [`Scene::poll_event`](crate::Scene::poll_event).
@@ -9,13 +7,15 @@ pub enum SceneEvent<E> {
     /// The entity is drawn from now on. Entities appear in the order in which the server made
     /// them, except that the client's own do not wait for render time.
     Appeared(NetId),
-    /// The entity is no longer drawn.
+    /// The entity is no longer drawn. [`Scene::entity`](crate::Scene::entity) still finds it in this
+    /// frame, for the events that name it.
     Removed(NetId),
     /// This client's input now moves the entity.
     ControlGained(NetId),
     /// This client's input no longer moves the entity.
     ControlLost(NetId),
-    /// An event from the server.
+    /// An event from the server. It comes in the frame that first shows the snapshot of its tick,
+    /// after the entities that appear in that frame and before those that are removed.
     Event(TimedEvent<E>),
     /// An effect that a predicted step reported. A replay never repeats it.
     Effect(TimedEvent<E>),
@@ -31,8 +31,6 @@ pub enum SceneEvent<E> {
     },
     /// No copy of a predicted spawn came from the server, and it is no longer drawn.
     SpawnExpired(SpawnKey),
-    /// This many events were dropped because they were not polled.
-    Lost(u64),
 }
 
 /// One entity as it should be drawn in this frame.
@@ -66,40 +64,6 @@ impl DrawnId {
         match self {
             Self::Server(id) => Some(id),
             Self::Predicted(_) => None,
-        }
-    }
-}
-
-/// Events waiting for the game.
-#[derive(Debug)]
-pub(crate) struct EventQueue<E> {
-    events: VecDeque<SceneEvent<E>>,
-    lost: u64,
-}
-
-impl<E> EventQueue<E> {
-    pub(crate) fn new() -> Self {
-        Self {
-            events: VecDeque::new(),
-            lost: 0,
-        }
-    }
-
-    pub(crate) fn push(&mut self, event: SceneEvent<E>) {
-        self.events.push_back(event);
-    }
-
-    /// Drops the oldest events beyond `cap`.
-    pub(crate) fn trim(&mut self, cap: usize) {
-        let excess = self.events.len().saturating_sub(cap);
-        self.events.drain(..excess);
-        self.lost += excess as u64;
-    }
-
-    pub(crate) fn pop(&mut self) -> Option<SceneEvent<E>> {
-        match std::mem::take(&mut self.lost) {
-            0 => self.events.pop_front(),
-            lost => Some(SceneEvent::Lost(lost)),
         }
     }
 }

@@ -23,9 +23,15 @@ impl<G: Game> Fade<G> {
         }
     }
 
-    /// Starts hiding the jump from `drawn` to `truth`. Returns false if it is too long to hide.
-    pub(crate) fn start(&mut self, drawn: G::Entity, truth: G::Entity, moment: Moment<'_>) -> bool {
-        if distance::<G>(&drawn, &truth) > moment.config.snap_distance {
+    /// Starts hiding the jump from `drawn` to `truth`. Returns false if it is longer than `limit`.
+    pub(crate) fn start(
+        &mut self,
+        drawn: G::Entity,
+        truth: G::Entity,
+        limit: f32,
+        moment: Moment<'_>,
+    ) -> bool {
+        if distance::<G>(&drawn, &truth) > limit {
             self.stop();
             return false;
         }

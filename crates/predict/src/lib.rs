@@ -4,6 +4,7 @@ mod body;
 mod clock;
 mod config;
 mod event;
+mod event_queue;
 mod fade;
 mod input_log;
 mod moment;
@@ -23,6 +24,24 @@ mod track;
 pub use config::{SceneConfig, SteeringConfig};
 pub use event::{Drawn, DrawnId, SceneEvent};
 pub use report::InputReport;
-pub use scene::Scene;
+pub use scene::{Scene, Unpolled};
 pub use server::{History, InputQueue, InputStats};
 pub use stats::{Divergence, SceneStats};
+
+/// What tickwire's other crates need. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    use tickwire_game::Game;
+
+    pub use crate::event_queue::{EventQueue, Load};
+    use crate::{Scene, SceneEvent};
+
+    /// Moves the events that are ready into a queue that outlives the scene.
+    pub fn move_events<G: Game, T>(
+        scene: &mut Scene<G>,
+        queue: &mut EventQueue<T>,
+        wrap: impl Fn(SceneEvent<G::Event>) -> T,
+    ) {
+        scene.events.move_to(queue, wrap);
+    }
+}

@@ -4,7 +4,7 @@ use tickwire_game::{
 
 use crate::body::{Body, Overlay, Replay};
 use crate::clock::Clocks;
-use crate::event::EventQueue;
+use crate::event_queue::SceneEvents;
 use crate::input_log::{HOLD, InputLog};
 use crate::moment::Moment;
 use crate::outbox::{Cadence, InputChange, Latch, Outbox};
@@ -41,7 +41,7 @@ pub(crate) struct Frame<'a, G: Game> {
     pub(crate) view: Option<TickTime>,
     pub(crate) stepper: Stepper<'a, G>,
     pub(crate) clocks: &'a mut Clocks,
-    pub(crate) events: &'a mut EventQueue<G::Event>,
+    pub(crate) events: &'a mut SceneEvents<G>,
     pub(crate) stats: &'a mut SceneStats,
 }
 
@@ -237,14 +237,14 @@ impl<G: Game> Predictor<G> {
             for effect in frame.stepper.output.effects.drain(..) {
                 frame
                     .events
-                    .push(SceneEvent::Effect(TimedEvent::new(input.tick, effect)));
+                    .notify(SceneEvent::Effect(TimedEvent::new(input.tick, effect)));
             }
             for state in frame.stepper.output.spawned.drain(..) {
                 if let Some(key) =
                     SpawnKey::for_step(input.tick, spawned).filter(|_| config.prediction)
                 {
                     self.spawns.add(key, state, times.now);
-                    frame.events.push(SceneEvent::SpawnPredicted(key));
+                    frame.events.notify(SceneEvent::SpawnPredicted(key));
                 }
                 spawned += 1;
             }

@@ -12,6 +12,8 @@ pub(crate) struct Remote<G: Game> {
     pub(crate) global: G::Global,
     tracks: Slab<Track<G>>,
     slots: FxHashMap<NetId, usize>,
+    /// Those removed in this frame, which its events may still name.
+    removed: FxHashMap<NetId, Track<G>>,
 }
 
 impl<G: Game> Remote<G> {
@@ -20,6 +22,7 @@ impl<G: Game> Remote<G> {
             global: G::Global::default(),
             tracks: Slab::new(),
             slots: FxHashMap::default(),
+            removed: FxHashMap::default(),
         }
     }
 
@@ -40,8 +43,21 @@ impl<G: Game> Remote<G> {
         self.slots.insert(track.id, self.tracks.insert(track));
     }
 
-    pub(crate) fn remove(&mut self, id: NetId) -> Option<Track<G>> {
-        self.tracks.try_remove(self.slots.remove(&id)?)
+    /// Says whether the entity was drawn.
+    pub(crate) fn remove(&mut self, id: NetId) -> bool {
+        let track = self.slots.remove(&id).map(|slot| self.tracks.remove(slot));
+        let drawn = track.filter(|track| track.visible);
+        drawn.map(|track| self.removed.insert(id, track)).is_some()
+    }
+
+    /// The track of an entity that is drawn, or was until this frame.
+    pub(crate) fn drawn(&self, id: NetId) -> Option<&Track<G>> {
+        let present = self.get(id).filter(|track| track.visible);
+        present.or_else(|| self.removed.get(&id))
+    }
+
+    pub(crate) fn forget_removed(&mut self) {
+        self.removed.clear();
     }
 
     pub(crate) fn tracks(&self) -> impl Iterator<Item = &Track<G>> {

@@ -2,7 +2,7 @@ use tickwire_delta::Delta;
 use tickwire_game::{Game, NetId, SpawnKey, Tick};
 
 use crate::SceneEvent;
-use crate::event::EventQueue;
+use crate::event_queue::SceneEvents;
 use crate::moment::Moment;
 use crate::remote::Remote;
 use crate::stepper::Stepper;
@@ -67,7 +67,7 @@ impl<G: Game> Spawns<G> {
         &mut self,
         frame: f64,
         remote: &Remote<G>,
-        events: &mut EventQueue<G::Event>,
+        events: &mut SceneEvents<G>,
         moment: Moment<'_>,
     ) {
         let Moment { times, config } = moment;
@@ -79,7 +79,7 @@ impl<G: Game> Spawns<G> {
                 let expired =
                     overtaken || times.now - spawn.born > config.spawn_timeout.as_secs_f64();
                 if expired {
-                    events.push(SceneEvent::SpawnExpired(spawn.key));
+                    events.notify(SceneEvent::SpawnExpired(spawn.key));
                 }
                 return !expired;
             };
@@ -91,9 +91,9 @@ impl<G: Game> Spawns<G> {
         });
     }
 
-    pub(crate) fn expire_all(&mut self, events: &mut EventQueue<G::Event>) {
+    pub(crate) fn expire_all(&mut self, events: &mut SceneEvents<G>) {
         for spawn in self.spawns.drain(..).filter(|spawn| spawn.copy.is_none()) {
-            events.push(SceneEvent::SpawnExpired(spawn.key));
+            events.notify(SceneEvent::SpawnExpired(spawn.key));
         }
     }
 

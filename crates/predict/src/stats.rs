@@ -54,8 +54,9 @@ pub struct SceneStats {
     pub frozen_frames: u64,
     /// Inputs dropped because [`Scene::poll_input`](crate::Scene::poll_input) was not called.
     pub inputs_dropped: u64,
-    /// Entity states ignored because of [`max_entities`](crate::SceneConfig::max_entities).
-    pub entities_refused: u64,
+    /// Effects, and pairs of notices that cancel out such as `Appeared` and `Removed`, that were
+    /// dropped because [`Scene::poll_event`](crate::Scene::poll_event) was not called.
+    pub notices_dropped: u64,
 }
 
 impl SceneStats {
@@ -90,7 +91,7 @@ impl SceneStats {
             extrapolated_frames: count(|s| s.extrapolated_frames),
             frozen_frames: count(|s| s.frozen_frames),
             inputs_dropped: count(|s| s.inputs_dropped),
-            entities_refused: count(|s| s.entities_refused),
+            notices_dropped: count(|s| s.notices_dropped),
             ..self.clone()
         }
     }

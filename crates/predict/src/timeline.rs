@@ -1,132 +1,169 @@
+//! What has arrived and waits for render time to reach it.
+//!
+//! Other entities are drawn in the past, so their comings and goings and the events about them have
+//! to wait just as long. An event belongs to the first snapshot at or after its tick: that is the
+//! first picture to show what happened. Events and states travel apart and arrive in either order,
+//! so each kind has its own queue, and a frame releases appearances, then events, then removals.
+//!
+//! What must stay true: an event is not released before its snapshot's entities have appeared, nor
+//! after they have been removed, and nothing that was pushed is ever dropped.
+
 use std::collections::VecDeque;
 
 use tickwire_game::{Game, NetId, Tick, TimedEvent};
 
 use crate::SceneEvent;
-use crate::event::EventQueue;
+use crate::event_queue::{Load, SceneEvents};
 use crate::moment::Moment;
 use crate::remote::Remote;
 
-/// Seconds beyond the longest interpolation delay after which a change stops waiting for its tick.
+/// Seconds beyond any honest wait after which a tick is taken to be wrong, and is not waited for.
 const GRACE: f64 = 0.5;
 
-/// Changes that wait, in the server's order, for render time to reach them.
 pub(crate) struct Timeline<G: Game> {
-    waiting: VecDeque<Entry<G::Event>>,
+    appearances: VecDeque<Waiting<NetId>>,
+    snapshots: VecDeque<Waiting<()>>,
+    /// Each with the size of its encoding.
+    events: VecDeque<Waiting<(G::Event, usize)>>,
+    removals: VecDeque<Waiting<NetId>>,
+    /// The newest snapshot that is on screen in full.
+    shown: Option<Waiting<()>>,
+    event_load: Load,
 }
 
-pub(crate) enum Change<E> {
-    Appear(NetId),
-    Remove(NetId),
-    Event(E),
-}
-
-struct Entry<E> {
+#[derive(Clone, Copy)]
+struct Waiting<T> {
     tick: Tick,
     arrived: f64,
-    change: Change<E>,
+    what: T,
 }
 
 impl<G: Game> Timeline<G> {
     pub(crate) fn new() -> Self {
         Self {
-            waiting: VecDeque::new(),
+            appearances: VecDeque::new(),
+            snapshots: VecDeque::new(),
+            events: VecDeque::new(),
+            removals: VecDeque::new(),
+            shown: None,
+            event_load: Load::default(),
         }
     }
 
-    pub(crate) fn push(&mut self, tick: Tick, arrived: f64, change: Change<G::Event>) {
-        self.waiting.push_back(Entry {
-            tick,
-            arrived,
-            change,
-        });
+    pub(crate) fn push_snapshot(&mut self, tick: Tick, arrived: f64) {
+        self.snapshots.push_back(Waiting::new(tick, arrived, ()));
     }
 
-    /// Applies the changes that are due, and early ones if too many are waiting.
+    pub(crate) fn push_appearance(&mut self, tick: Tick, arrived: f64, id: NetId) {
+        self.appearances.push_back(Waiting::new(tick, arrived, id));
+    }
+
+    pub(crate) fn push_removal(&mut self, tick: Tick, arrived: f64, id: NetId) {
+        self.removals.push_back(Waiting::new(tick, arrived, id));
+    }
+
+    pub(crate) fn push_event(&mut self, timed: TimedEvent<G::Event>, arrived: f64, bytes: usize) {
+        self.event_load += Load::one(bytes);
+        let what = (timed.event, bytes);
+        self.events
+            .push_back(Waiting::new(timed.tick, arrived, what));
+    }
+
+    pub(crate) fn is_over(&self, cap: Load) -> bool {
+        let items = self.appearances.len() + self.snapshots.len() + self.removals.len();
+        (self.event_load + Load { items, bytes: 0 }).exceeds(cap)
+    }
+
+    /// Releases what is due at `moment`, or everything if there is none.
     pub(crate) fn release(
         &mut self,
+        moment: Option<Moment<'_>>,
         remote: &mut Remote<G>,
-        events: &mut EventQueue<G::Event>,
-        moment: Moment<'_>,
+        out: &mut SceneEvents<G>,
     ) {
-        while let Some(entry) = self.waiting.pop_front() {
-            if self.waiting.len() < moment.config.max_events && !entry.is_due(remote, moment) {
-                self.waiting.push_front(entry);
-                return;
-            }
-            entry.apply(remote, events);
+        remote.forget_removed();
+        while let Some(next) = pop_if(&mut self.appearances, |next| {
+            moment.is_none_or(|moment| next.is_reached(moment, deferral(next.what, remote, moment)))
+        }) {
+            reveal(next.what, remote, out);
         }
-    }
 
-    pub(crate) fn release_all(
-        &mut self,
-        remote: &mut Remote<G>,
-        events: &mut EventQueue<G::Event>,
-    ) {
-        for entry in self.waiting.drain(..) {
-            entry.apply(remote, events);
+        let unseen = self.appearances.front().map(|next| next.tick);
+        let is_drawn = |tick: Tick| unseen.is_none_or(|unseen| tick < unseen);
+        while let Some(next) = pop_if(&mut self.snapshots, |next| {
+            moment.is_none_or(|moment| next.is_reached(moment, 0.0) && is_drawn(next.tick))
+        }) {
+            self.shown = Some(next);
+        }
+
+        // The wait is measured in snapshots shown and not on the clock, so that it outlasts an outage.
+        while let Some(next) = pop_if(&mut self.events, |next| {
+            let covers = |shown: Waiting<()>| {
+                shown.tick >= next.tick || shown.arrived > next.arrived + GRACE
+            };
+            moment.is_none_or(|moment| !moment.config.events_at_render_time)
+                || self.shown.is_some_and(covers)
+        }) {
+            let (event, bytes) = next.what;
+            self.event_load -= Load::one(bytes);
+            out.push_message(SceneEvent::Event(TimedEvent::new(next.tick, event)), bytes);
+        }
+
+        let untold = self.events.front().map(|next| next.tick);
+        let is_told = |tick: Tick| is_drawn(tick) && untold.is_none_or(|untold| tick < untold);
+        while let Some(next) = pop_if(&mut self.removals, |next| {
+            moment.is_none_or(|moment| next.is_reached(moment, 0.0) && is_told(next.tick))
+        }) {
+            // It may have come back into view since.
+            if (remote.get(next.what)).is_some_and(|track| track.leaving == Some(next.tick)) {
+                remove(next.what, remote, out);
+            }
         }
     }
 }
 
-impl<E> Entry<E> {
-    fn apply<G: Game<Event = E>>(self, remote: &mut Remote<G>, events: &mut EventQueue<E>) {
-        match self.change {
-            Change::Appear(id) => reveal(id, remote, events),
-            Change::Remove(id) => {
-                // It may have come back into view since.
-                if remote
-                    .get(id)
-                    .is_some_and(|track| track.leaving == Some(self.tick))
-                {
-                    remove(id, remote, events);
-                }
-            }
-            Change::Event(event) => {
-                events.push(SceneEvent::Event(TimedEvent::new(self.tick, event)))
-            }
+impl<T> Waiting<T> {
+    fn new(tick: Tick, arrived: f64, what: T) -> Self {
+        Self {
+            tick,
+            arrived,
+            what,
         }
     }
 
-    fn is_due<G: Game>(&self, remote: &Remote<G>, moment: Moment<'_>) -> bool {
+    /// Whether render time is `extra` ticks past it.
+    fn is_reached(&self, moment: Moment<'_>, extra: f64) -> bool {
         let Moment { times, config } = moment;
         let patience = config.max_interpolation_delay.as_secs_f64() + GRACE;
-        if !config.interpolation || times.now - self.arrived > patience {
-            return true;
-        }
-        let unbracketed = |id| {
-            let track = remote.get(id);
-            track.is_some_and(|track| !(track.is_bracketed() || track.visible))
-        };
-        let deferral = match (&self.change, config.defer_until_bracketed) {
-            (Change::Appear(id), Some(bound)) if unbracketed(*id) => moment.ticks(bound),
-            _ => 0.0,
-        };
-        times
-            .render
-            .is_some_and(|render| render.since(self.tick) >= deferral)
+        !config.interpolation
+            || times.now - self.arrived > patience
+            || (times.render).is_some_and(|render| render.since(self.tick) >= extra)
     }
+}
+
+/// The ticks for which a new entity stays hidden while its second state is awaited.
+fn deferral<G: Game>(id: NetId, remote: &Remote<G>, moment: Moment<'_>) -> f64 {
+    let unbracketed =
+        (remote.get(id)).is_some_and(|track| !(track.is_bracketed() || track.visible));
+    let bound = moment.config.defer_until_bracketed.filter(|_| unbracketed);
+    bound.map_or(0.0, |bound| moment.ticks(bound))
+}
+
+fn pop_if<T>(queue: &mut VecDeque<T>, is_due: impl FnOnce(&T) -> bool) -> Option<T> {
+    is_due(queue.front()?).then(|| queue.pop_front())?
 }
 
 /// Starts drawing an entity, unless it is drawn already.
-pub(crate) fn reveal<G: Game>(
-    id: NetId,
-    remote: &mut Remote<G>,
-    events: &mut EventQueue<G::Event>,
-) {
+pub(crate) fn reveal<G: Game>(id: NetId, remote: &mut Remote<G>, out: &mut SceneEvents<G>) {
     if let Some(track) = remote.get_mut(id).filter(|track| !track.visible) {
         track.visible = true;
-        events.push(SceneEvent::Appeared(id));
+        out.notify(SceneEvent::Appeared(id));
     }
 }
 
-/// Forgets an entity.
-pub(crate) fn remove<G: Game>(
-    id: NetId,
-    remote: &mut Remote<G>,
-    events: &mut EventQueue<G::Event>,
-) {
-    if remote.remove(id).is_some_and(|track| track.visible) {
-        events.push(SceneEvent::Removed(id));
+/// Stops drawing an entity.
+pub(crate) fn remove<G: Game>(id: NetId, remote: &mut Remote<G>, out: &mut SceneEvents<G>) {
+    if remote.remove(id) {
+        out.notify(SceneEvent::Removed(id));
     }
 }

@@ -6,6 +6,7 @@ use tickwire_game::{EntityUpdate, Game, NetId, SpawnKey, Tick, TickTime};
 
 use crate::fade::Fade;
 use crate::moment::Moment;
+use crate::state::distance;
 
 /// States kept for one entity: a second's worth even at 60 snapshots a second.
 const MAX_SAMPLES: usize = 64;
@@ -13,6 +14,8 @@ const MAX_SAMPLES: usize = 64;
 const SETTLE_AFTER: Duration = Duration::from_millis(250);
 /// How long it then takes to return to its last known state.
 const SETTLE_FOR: Duration = Duration::from_millis(100);
+/// A jump that the entity would need longer than this to cover at its top speed is not smoothed.
+const SNAP_AFTER: Duration = Duration::from_millis(500);
 
 /// The received states of one entity, from which any recent moment can be drawn.
 pub(crate) struct Track<G: Game> {
@@ -27,6 +30,10 @@ pub(crate) struct Track<G: Game> {
     older: VecDeque<Sample<G::Entity>>,
     newest: Sample<G::Entity>,
     resting: bool,
+    /// Distance per tick, between the newest two states.
+    speed: f32,
+    /// The highest speed kept up over three states, which a single jump cannot raise.
+    top_speed: f32,
     fade: Fade<G>,
 }
 
@@ -48,6 +55,8 @@ impl<G: Game> Track<G> {
             older: VecDeque::new(),
             resting: update.resting,
             newest: update.into(),
+            speed: 0.0,
+            top_speed: 0.0,
             fade: Fade::new(),
         }
     }
@@ -97,8 +106,24 @@ impl<G: Game> Track<G> {
     /// Makes the entity move on smoothly from a state in which it was just drawn.
     pub(crate) fn continue_from(&mut self, drawn: G::Entity, moment: Moment<'_>) {
         if let Some(render) = moment.times.render {
-            self.fade.start(drawn, self.at(render, moment), moment);
+            let (truth, limit) = (self.at(render, moment), self.snap_distance(moment));
+            self.fade.start(drawn, truth, limit, moment);
         }
+    }
+
+    /// Keeps the entity still in the state in which it was just drawn.
+    pub(crate) fn hold(&mut self, drawn: G::Entity) {
+        self.older.clear();
+        (self.newest.state, self.resting) = (drawn, true);
+        self.fade.stop();
+    }
+
+    /// The longest jump of this entity that is smoothed. Unless the game has set one, the entity's
+    /// own speed gives the scale, so that it holds in any units. One that has never moved gives none.
+    pub(crate) fn snap_distance(&self, moment: Moment<'_>) -> f32 {
+        let by_speed = self.top_speed * moment.ticks(SNAP_AFTER) as f32;
+        let known = [moment.config.snap_distance, by_speed];
+        (known.into_iter().find(|limit| *limit > 0.0)).unwrap_or(f32::INFINITY)
     }
 
     pub(crate) fn draw(&self, moment: Moment<'_>) -> G::Entity {
@@ -113,6 +138,13 @@ impl<G: Game> Track<G> {
     fn append(&mut self, sample: Sample<G::Entity>) {
         let previous = std::mem::replace(&mut self.newest, sample);
         if previous.tick < self.newest.tick {
+            let ticks = self.newest.tick.since(previous.tick) as f32;
+            let speed = match previous.teleports == self.newest.teleports {
+                true => distance::<G>(&previous.state, &self.newest.state) / ticks,
+                false => 0.0,
+            };
+            let before = std::mem::replace(&mut self.speed, speed);
+            self.top_speed = self.top_speed.max(speed.min(before));
             self.older.push_back(previous);
         }
     }

@@ -70,7 +70,7 @@ impl Swarm {
     ) -> Self {
         let mut config = ClientConfig::default();
         // Bots decode everyone but draw nobody, so they keep no history to interpolate others from.
-        config.scene.max_entities = 0;
+        config.scene.controlled_only = true;
         config.sealed = security.sealed();
         config.transport.datagram_key = security.client_key();
         Self {

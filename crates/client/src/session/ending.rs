@@ -109,7 +109,11 @@ impl<G: Game> Session<G> {
         if let Phase::Playing(mut play) = std::mem::replace(&mut self.phase, Phase::Idle) {
             play.abandon_commands(&mut self.inbox);
         }
-        tracing::info!(%cause, "the session ended");
+        match cause {
+            // A game that does not poll has no other way to hear of it.
+            DisconnectCause::Overrun => tracing::warn!(%cause, "the session ended"),
+            _ => tracing::info!(%cause, "the session ended"),
+        }
         // After any other ending the server should hold the player's place, or already knows.
         self.close_link(matches!(
             cause,
@@ -136,7 +140,7 @@ impl<G: Game> Session<G> {
 
     fn schedule_reconnect(&mut self, last_error: Option<ConnectError>) {
         let jitter = self.jitter();
-        let attended = self.inbox.events() <= self.setup.config.max_events;
+        let attended = !self.inbox.is_full();
         let next = self
             .recovery
             .as_mut()

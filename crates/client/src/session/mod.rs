@@ -60,9 +60,15 @@ enum Phase<G: Game> {
 }
 
 impl<G: Game> Session<G> {
-    pub(crate) fn new(setup: Setup<G>, now: Instant, wall: SystemTime, entropy: Entropy) -> Self {
+    pub(crate) fn new(
+        setup: Setup<G>,
+        inbox: Inbox<G>,
+        now: Instant,
+        wall: SystemTime,
+        entropy: Entropy,
+    ) -> Self {
         Self {
-            inbox: Inbox::new(),
+            inbox,
             waker: None,
             abandoned: false,
             setup,
@@ -155,9 +161,10 @@ impl<G: Game> Session<G> {
     ) {
         if let (Phase::Playing(play), Some(dialer)) = (&mut self.phase, &mut self.dialer)
             && join == self.joins
+            && let Err(cause) =
+                (play.replication).send_inputs(dialer.link_mut(), inputs, &mut self.counters)
         {
-            play.replication
-                .send_inputs(dialer.link_mut(), inputs, &mut self.counters);
+            self.lose_session(cause);
         }
     }
 
@@ -211,9 +218,6 @@ impl<G: Game> Session<G> {
         match play.advance(dialer.link_mut(), &mut self.buffer, wall, &mut sink) {
             Err(Exit::Ended(cause)) => self.lose_session(cause),
             Err(Exit::Transfer(destination)) => self.connect(destination),
-            Ok(()) if self.inbox.events() > self.setup.config.max_events => {
-                self.lose_session(DisconnectCause::Overrun);
-            }
             Ok(()) if !play.is_transferring() => self.set_state(State::InWorld),
             Ok(()) => {}
         }

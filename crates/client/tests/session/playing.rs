@@ -159,7 +159,7 @@ fn pushes_that_nobody_collects_end_the_session_by_name() {
             payload: vec![],
         })
     });
-    bench.run(SECOND);
+    bench.run(2 * SECOND);
     bench.game_is_stalled = false;
     bench.step();
     assert!(

@@ -26,10 +26,10 @@ impl<G: Game> Scene<G> {
         }))
     }
 
-    /// One entity as it is drawn in this frame.
+    /// One entity as it is drawn in this frame. It is still found in the frame that reports its
+    /// removal, so that an event can be shown where it ended.
     pub fn entity(&self, id: NetId) -> Option<G::Entity> {
-        let track = self.remote.get(id).filter(|track| track.visible)?;
-        Some(self.draw(track))
+        self.remote.drawn(id).map(|track| self.draw(track))
     }
 
     /// The entities that this client's input moves, in order of id.

@@ -1,6 +1,8 @@
 mod draw;
 mod receive;
 
+pub use receive::Unpolled;
+
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,7 +10,7 @@ use std::time::{Duration, Instant};
 use tickwire_game::{Game, InputTiming, StampedInput, StepOutput, Tick, TickRate};
 
 use crate::clock::Clocks;
-use crate::event::EventQueue;
+use crate::event_queue::SceneEvents;
 use crate::moment::{Moment, Times};
 use crate::predictor::{Frame, Predictor};
 use crate::remote::Remote;
@@ -39,7 +41,7 @@ pub struct Scene<G: Game> {
     timeline: Timeline<G>,
     predictor: Predictor<G>,
     output: StepOutput<G>,
-    events: EventQueue<G::Event>,
+    pub(crate) events: SceneEvents<G>,
     stats: SceneStats,
 }
 
@@ -69,7 +71,7 @@ impl<G: Game> Scene<G> {
             timeline: Timeline::new(),
             predictor: Predictor::new(timing),
             output: StepOutput::default(),
-            events: EventQueue::new(),
+            events: SceneEvents::<G>::default(),
             stats: SceneStats::default(),
         }
     }
@@ -119,7 +121,7 @@ impl<G: Game> Scene<G> {
             config: &self.config,
         };
         self.timeline
-            .release(&mut self.remote, &mut self.events, moment);
+            .release(Some(moment), &mut self.remote, &mut self.events);
         let mut frame = Frame {
             moment,
             view,
@@ -137,7 +139,6 @@ impl<G: Game> Scene<G> {
         self.predictor
             .spawns
             .advance(frame_length, &self.remote, &mut self.events, moment);
-        self.events.trim(self.config.max_events);
     }
 
     /// The next input to send. Drain these after [`Self::advance`] and send them at once: the

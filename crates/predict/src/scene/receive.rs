@@ -6,17 +6,36 @@ use tickwire_game::{EntityUpdate, Game, NetId, Removal, Tick, Update};
 
 use super::Scene;
 use crate::clock::Clocks;
+use crate::event_queue::Load;
 use crate::moment::Moment;
-use crate::timeline::{self, Change};
+use crate::timeline;
 use crate::track::Track;
 use crate::{InputReport, SceneEvent};
+
+/// A scene took no update, because 65,536 of the server's events or 16 MiB of them wait to be polled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the scene's events are not being polled")]
+#[non_exhaustive]
+pub struct Unpolled;
 
 impl<G: Game> Scene<G> {
     /// Takes in a message from the server and leaves `update` empty, ready to be used again.
     ///
     /// `arrived` is when it came off the network, however much later it is handed over. The clocks
     /// need every snapshot, even one in which nothing changed.
-    pub fn handle_update(&mut self, arrived: Instant, update: &mut Update<G>) {
+    ///
+    /// # Errors
+    ///
+    /// If too many events wait. `update` is left as it was: poll them, and hand it over again.
+    pub fn handle_update(
+        &mut self,
+        arrived: Instant,
+        update: &mut Update<G>,
+    ) -> Result<(), Unpolled> {
+        if self.events.messages().exceeds(Load::CAP) {
+            return Err(Unpolled);
+        }
+        self.stats.notices_dropped += self.events.thin(Load::CAP);
         let arrived = self.local_time(arrived);
         if let Some(tick) = update.snapshot {
             self.handle_snapshot(arrived, tick);
@@ -38,21 +57,15 @@ impl<G: Game> Scene<G> {
             self.handle_entity(arrived, entity);
         }
         for event in update.events.drain(..) {
-            if self.config.events_at_render_time {
-                self.timeline
-                    .push(event.tick, arrived, Change::Event(event.event));
-            } else {
-                self.events.push(SceneEvent::Event(event));
-            }
+            let bytes = self.events.weigh(&event.event);
+            self.timeline.push_event(event, arrived, bytes);
         }
         update.clear();
-        let moment = Moment {
-            times: self.times,
-            config: &self.config,
-        };
-        self.timeline
-            .release(&mut self.remote, &mut self.events, moment);
-        self.events.trim(self.config.max_events);
+        if self.timeline.is_over(Load::CAP) {
+            self.timeline
+                .release(None, &mut self.remote, &mut self.events);
+        }
+        Ok(())
     }
 
     /// Takes in the server's report on stamped inputs.
@@ -66,7 +79,7 @@ impl<G: Game> Scene<G> {
     /// can be polled at once, followed by the removal of everything drawn.
     pub fn finish(&mut self) {
         self.timeline
-            .release_all(&mut self.remote, &mut self.events);
+            .release(None, &mut self.remote, &mut self.events);
         self.predictor.spawns.expire_all(&mut self.events);
         let all: Vec<_> = self
             .remote
@@ -84,6 +97,7 @@ impl<G: Game> Scene<G> {
     fn handle_snapshot(&mut self, arrived: f64, tick: Tick) {
         if Some(tick) > self.newest_snapshot {
             self.previous_snapshot = self.newest_snapshot.replace(tick).unwrap_or_default();
+            self.timeline.push_snapshot(tick, arrived);
             self.clocks
                 .get_or_insert_with(|| Clocks::new(tick, self.timing, self.advertised_rate))
                 .handle_snapshot(arrived, tick, &mut self.stats);
@@ -94,13 +108,12 @@ impl<G: Game> Scene<G> {
         let Some(track) = self.remote.get_mut(id) else {
             return;
         };
-        if track.controlled {
-            // It was drawn ahead of the server, so there is no earlier moment to wait for.
-            self.lose_control(id);
-            timeline::remove(id, &mut self.remote, &mut self.events);
-        } else if track.leaving.is_none() {
+        if track.leaving.is_none() {
             track.leaving = Some(tick);
-            self.timeline.push(tick, arrived, Change::Remove(id));
+            self.timeline.push_removal(tick, arrived, id);
+        }
+        if track.controlled {
+            self.lose_control(id);
         }
     }
 
@@ -114,11 +127,10 @@ impl<G: Game> Scene<G> {
             track.leaving = None;
             track.push(entity, self.previous_snapshot, moment);
             (track.controlled, track.visible)
-        } else if controlled || self.remote.len() < self.config.max_entities {
+        } else if controlled || !self.config.controlled_only {
             self.introduce(arrived, entity);
             (false, false)
         } else {
-            self.stats.entities_refused += 1;
             return;
         };
         if controlled {
@@ -135,10 +147,10 @@ impl<G: Game> Scene<G> {
         let (id, tick, key) = (entity.id, entity.tick, entity.spawn_key);
         self.remote.insert(Track::new(entity));
         if let Some(key) = key.filter(|&key| self.predictor.spawns.confirm(key, id)) {
-            self.events.push(SceneEvent::SpawnConfirmed { key, id });
+            self.events.notify(SceneEvent::SpawnConfirmed { key, id });
             timeline::reveal(id, &mut self.remote, &mut self.events);
         } else {
-            self.timeline.push(tick, arrived, Change::Appear(id));
+            self.timeline.push_appearance(tick, arrived, id);
         }
     }
 
@@ -146,7 +158,7 @@ impl<G: Game> Scene<G> {
         timeline::reveal(id, &mut self.remote, &mut self.events);
         if let Some(track) = self.remote.get_mut(id) {
             track.controlled = true;
-            self.events.push(SceneEvent::ControlGained(id));
+            self.events.notify(SceneEvent::ControlGained(id));
         }
     }
 
@@ -162,9 +174,13 @@ impl<G: Game> Scene<G> {
         if let Some(track) = self.remote.get_mut(id) {
             track.controlled = false;
             if let Some(drawn) = drawn.filter(|_| self.config.prediction) {
-                track.continue_from(drawn, moment);
+                match track.leaving {
+                    // It was drawn ahead of the server, and would move backward while it waits.
+                    Some(_) => track.hold(drawn),
+                    None => track.continue_from(drawn, moment),
+                }
             }
-            self.events.push(SceneEvent::ControlLost(id));
+            self.events.notify(SceneEvent::ControlLost(id));
         }
     }
 }

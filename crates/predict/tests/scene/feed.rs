@@ -45,7 +45,8 @@ impl Feed {
     pub(crate) fn deliver(&mut self, look: impl FnMut(&Scene<Yard>)) {
         self.update.snapshot = Some(self.tick);
         self.scene
-            .handle_update(self.instant(self.tick), &mut self.update);
+            .handle_update(self.instant(self.tick), &mut self.update)
+            .unwrap();
         self.lose(look);
     }
 
@@ -73,7 +74,7 @@ impl Feed {
         std::iter::from_fn(|| self.scene.poll_event()).collect()
     }
 
-    fn instant(&self, tick: Tick) -> Instant {
+    pub(crate) fn instant(&self, tick: Tick) -> Instant {
         self.start + TickRate::default().duration_of(tick.0)
     }
 }

@@ -1,7 +1,9 @@
-use tickwire_game::{NetId, Removal, Tick, TimedEvent};
-use tickwire_predict::SceneEvent::{Appeared, ControlGained, ControlLost, Event, Lost, Removed};
+use std::time::Duration;
 
-use crate::feed::{A, B, Feed};
+use tickwire_game::{NetId, Removal, Tick, TimedEvent, Update};
+use tickwire_predict::SceneEvent::{Appeared, ControlGained, ControlLost, Event, Removed};
+
+use crate::feed::{A, B, Feed, x_of};
 use crate::game::{Input, Thing};
 
 #[test]
@@ -75,45 +77,72 @@ fn events_come_at_once_or_wait_for_render_time() {
 #[test]
 fn an_event_from_the_far_future_holds_nothing_up_for_long() {
     let mut feed = Feed::new();
-    feed.scene.config_mut().events_at_render_time = true;
     feed.update.events.push(TimedEvent::new(Tick(u64::MAX), 7));
-    feed.wait(10);
+    feed.wait(8);
     assert_eq!(feed.events(), []);
-    feed.wait(7);
+    feed.wait(3);
     assert_eq!(feed.events().len(), 1);
 }
 
 #[test]
-fn events_beyond_the_cap_are_reported_lost() {
+fn an_event_waits_out_an_outage_for_the_entity_that_it_names() {
     let mut feed = Feed::new();
-    feed.scene.config_mut().max_events = 2;
-    let event = |number| TimedEvent::new(Tick(1), number);
-    feed.update.events.extend((0..5).map(event));
-    feed.wait(1);
-    assert_eq!(feed.events(), [Lost(3), Event(event(3)), Event(event(4))]);
+    let event = TimedEvent::new(feed.tick, 7);
+    let mut reliable = Update::default();
+    reliable.events.push(event.clone());
+    let now = feed.instant(feed.tick);
+    feed.scene.handle_update(now, &mut reliable).unwrap();
+    (0..30).for_each(|_| feed.lose(|_| ()));
+    assert_eq!(feed.events(), []);
+    feed.walk();
+    feed.wait(3);
+    assert_eq!(feed.events(), [Appeared(A), Event(event)]);
 }
 
 #[test]
-fn entities_beyond_the_cap_are_counted() {
+fn an_event_waits_for_an_entity_that_is_deferred() {
     let mut feed = Feed::new();
-    feed.scene.config_mut().max_entities = 2;
-    for index in 0..3 {
-        feed.list(NetId::new(index, 0), Thing::default());
-    }
-    feed.wait(2);
-    assert_eq!(
-        (
-            feed.scene.entities().count(),
-            feed.scene.stats().entities_refused
-        ),
-        (2, 1)
-    );
+    feed.scene.config_mut().defer_until_bracketed = Some(Duration::from_millis(300));
+    let event = TimedEvent::new(feed.tick, 7);
+    feed.update.events.push(event.clone());
+    feed.walk();
+    feed.wait(3);
+    assert_eq!(feed.events(), []);
+    feed.wait(4);
+    assert_eq!(feed.events(), [Appeared(A), Event(event)]);
+}
+
+#[test]
+fn a_removed_own_entity_stands_still_until_render_time_gets_there() {
+    let mut feed = Feed::new();
+    feed.scene.set_input(Input::toward(1.0, 0.0));
+    feed.walk().controlled = true;
+    feed.wait(3);
+    let last = x_of(&feed.scene, A);
+    feed.update.removed.push(Removal::new(A, feed.tick));
+    feed.deliver(|scene| assert_eq!(x_of(scene, A), last));
+    feed.wait(1);
+    assert_eq!(x_of(&feed.scene, A), None);
+}
+
+#[test]
+fn a_scene_that_is_not_polled_refuses_updates_and_loses_no_event() {
+    let mut feed = Feed::new();
+    let event = |number| TimedEvent::new(Tick(1), number);
+    feed.update.events.extend((0..70_000).map(event));
+    feed.wait(1);
+    feed.update.events.push(event(70_000));
+    let now = feed.instant(feed.tick);
+    assert!(feed.scene.handle_update(now, &mut feed.update).is_err());
+    let mut events = feed.events();
+    feed.wait(1);
+    events.extend(feed.events());
+    assert!(events.into_iter().eq((0..=70_000).map(event).map(Event)));
 }
 
 #[test]
 fn finishing_releases_waiting_events_and_removes_everything() {
     let mut feed = Feed::new();
-    feed.scene.config_mut().events_at_render_time = true;
     feed.walk().controlled = true;
     let event = TimedEvent::new(feed.tick, 7);
     feed.update.events.push(event.clone());
@@ -135,4 +164,15 @@ fn a_warm_scene_allocates_nothing() {
     };
     play(400);
     assert_eq!(allocation_counter::measure(|| play(100)).count_total, 0);
+}
+
+#[test]
+fn every_entity_that_was_received_is_drawn_however_many() {
+    let mut feed = Feed::new();
+    for index in 0..70_000 {
+        feed.list(NetId::new(index, 0), Thing::default()).resting = true;
+    }
+    feed.wait(2);
+    assert_eq!(feed.scene.entities().count(), 70_000);
+    assert_eq!(feed.events().len(), 70_000);
 }

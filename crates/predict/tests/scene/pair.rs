@@ -140,7 +140,9 @@ impl Pair {
         let now = self.now;
         for (at, message) in self.arrivals(now, |message| matches!(message, Message::Down(..))) {
             if let Message::Down(mut update, report) = message {
-                self.scene.handle_update(self.instant(at), &mut update);
+                self.scene
+                    .handle_update(self.instant(at), &mut update)
+                    .unwrap();
                 report.inspect(|report| self.scene.handle_report(*report));
             }
         }

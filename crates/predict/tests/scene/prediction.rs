@@ -97,12 +97,15 @@ fn a_stun_is_rolled_back_in_one_correction_and_named() {
 #[test]
 fn a_short_correction_glides_and_a_long_one_snaps() {
     for (shove, snaps) in [(0.5, 0), (5.0, 1)] {
-        let mut pair = Pair::warm(Setup::near(Stamped), idle);
-        server_thing(&mut pair).position[0] = shove;
+        let mut pair = Pair::warm(Setup::near(Stamped), circle);
+        pair.play(1.0, idle);
+        server_thing(&mut pair).position[0] += shove;
+        let goal = server_thing(&mut pair).position[0];
         let stats = pair.play(1.5, idle);
-        assert_eq!((stats.snaps, stats.max_correction), (snaps, shove));
+        assert_eq!(stats.snaps, snaps);
+        assert!((stats.max_correction - shove).abs() < 1e-4);
         assert_eq!(pair.render_ratio > 2.0, snaps == 1);
-        assert_eq!(pair.scene.entity(ME).unwrap().position[0], shove);
+        assert_eq!(pair.scene.entity(ME).unwrap().position[0], goal);
     }
 }
 

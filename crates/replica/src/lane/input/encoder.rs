@@ -1,5 +1,6 @@
 use std::collections::VecDeque;
 use std::fmt;
+use std::ops::Range;
 
 use tickwire_delta::{BitWriter, RedundantWriter};
 use tickwire_game::{Game, StampedInput, Tick};
@@ -45,7 +46,8 @@ impl<G: Game> InputEncoder<G> {
         let tick = input.tick;
         self.inputs
             .push_back((Stamp::new(tick, input.view_time), input.input));
-        let (size, limit) = (self.encode(1), self.config.max_packet);
+        let newest = self.inputs.len() - 1..self.inputs.len();
+        let (size, limit) = (self.encode(newest), self.config.max_packet);
         let Some(new) = self.inputs.pop_back().filter(|_| size <= limit) else {
             return Err(EncodeError::InputTooLarge { size, limit });
         };
@@ -79,26 +81,34 @@ impl<G: Game> InputEncoder<G> {
         self.inputs.len()
     }
 
-    /// Appends a packet to `out`, or nothing if every input has been acknowledged. The oldest
-    /// inputs are left out if they do not fit.
+    /// Whether an input has not been written yet.
+    pub fn has_unsent(&self) -> bool {
+        self.unsent > 0
+    }
+
+    /// Appends a packet to `out`, or nothing if every input has been acknowledged. Repeats are left
+    /// out if they do not fit. New inputs that do not fit wait, so call it again while
+    /// [`Self::has_unsent`].
     pub fn write(&mut self, out: &mut Vec<u8>) {
-        let mut count = self
-            .inputs
-            .len()
-            .min(self.config.redundancy.max(self.unsent).max(1));
-        if count == 0 {
+        let len = self.inputs.len();
+        let first_unsent = len - self.unsent;
+        let mut range = len.saturating_sub(self.config.redundancy.max(self.unsent).max(1))..len;
+        if range.is_empty() {
             return;
         }
-        while self.encode(count) > self.config.max_packet && count > 1 {
-            count -= 1;
+        while self.encode(range.clone()) > self.config.max_packet && range.len() > 1 {
+            match range.start < first_unsent {
+                true => range.start += 1,
+                false => range.end -= 1,
+            }
         }
-        self.unsent = 0;
+        self.unsent = len - range.end;
         out.extend_from_slice(self.out.as_bytes());
     }
 
-    /// Encodes the newest `count` inputs and returns their bytes.
-    fn encode(&mut self, count: usize) -> usize {
-        let inputs = self.inputs.range(self.inputs.len() - count..);
+    /// Encodes these inputs and returns their bytes.
+    fn encode(&mut self, range: Range<usize>) -> usize {
+        let inputs = self.inputs.range(range);
         self.out.clear();
         self.values
             .write(inputs.clone().map(|(_, input)| input), &mut self.out);

@@ -147,7 +147,7 @@ impl Sessions {
             D::Kicked(reason) => reason != "duplicate_login" || now < self.stray_login_until,
             D::Left | D::Transferred | D::ServerDisconnect(_) => true,
             D::Protocol(_) => self.is_garbled(now),
-            D::Overrun => false,
+            D::Overrun | D::TooManyEntities(_) | D::InputTooLarge { .. } => false,
             _ => now < self.disrupted_until,
         }
     }
