@@ -286,18 +286,23 @@ impl Server {
         self.info.hosting == Hosting::AnyParty && self.info.capacity > 0 && !self.is_in_use()
     }
 
-    /// The slots that are taken or promised. The reported load lags joins, and presence misses a
-    /// server that does not report it.
+    /// What servers are compared by. The reported load lags joins, and presence misses a server
+    /// that does not report it.
     fn occupancy(&self) -> usize {
-        let coming = self
-            .reserved
-            .keys()
-            .filter(|user| !self.live.contains_key(*user));
-        self.info.load.max(self.live.len()) + coming.count()
+        self.info.load.max(self.live.len()) + self.coming()
     }
 
+    fn coming(&self) -> usize {
+        let users = self.reserved.keys();
+        users.filter(|user| !self.live.contains_key(*user)).count()
+    }
+
+    /// A held slot is its user's alone, even before the reported load has it.
     fn has_room_for(&self, user_id: &str) -> bool {
-        self.live.contains_key(user_id) || self.occupancy() < self.info.capacity
+        let slots = self.info.load.max(self.live.len() + self.held.len());
+        self.live.contains_key(user_id)
+            || self.held.contains(user_id)
+            || slots + self.coming() < self.info.capacity
     }
 
     /// Least where the user is connected, and next where their entity is held.

@@ -26,6 +26,7 @@ for_each_registry![
     asking_again_or_joining_takes_no_second_slot,
     an_unused_slot_is_freed_by_time_or_by_the_session_closing,
     a_player_returns_to_their_entity_while_it_is_held,
+    a_held_slot_is_kept_for_its_user_alone,
     a_server_silent_for_five_seconds_gets_nobody_until_it_is_back,
     a_server_that_wants_no_more_players_keeps_only_its_own,
     a_restarted_server_starts_empty,
@@ -84,6 +85,19 @@ fn a_player_returns_to_their_entity_while_it_is_held(fleet: &mut Fleet<impl Back
     assert_eq!(fleet.assign("1").unwrap(), "b");
     fleet.note("b", "1", Presence::Gone);
     assert_eq!(fleet.assign("1").unwrap(), "a");
+}
+
+fn a_held_slot_is_kept_for_its_user_alone(fleet: &mut Fleet<impl Backend>) {
+    fleet.register(&[server("a", 2, 0)]);
+    fleet.note("a", "1", Presence::Held);
+    assert_eq!(fleet.assign("2").unwrap(), "a");
+    fleet.join("a", "2", "t");
+    fleet.note("a", "2", Presence::Held);
+    assert_eq!(fleet.assign("3"), Err(AssignError::Full));
+    assert_eq!(fleet.assign("2").unwrap(), "a");
+
+    fleet.register(&[server("a", 0, 2), server("b", 9, 0)]);
+    assert_eq!(fleet.assign("2").unwrap(), "a", "a drain keeps its own");
 }
 
 fn a_server_silent_for_five_seconds_gets_nobody_until_it_is_back(fleet: &mut Fleet<impl Backend>) {

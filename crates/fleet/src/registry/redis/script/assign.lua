@@ -10,19 +10,29 @@ local function is_live(server, user)
   return call('HEXISTS', key('live', server.id), user) == 1
 end
 
+-- A held slot is its user's alone, even before the reported load has it.
 local function has_room(server, user)
-  return is_live(server, user) or occupancy(server) < server.capacity
+  local held = key('held', server.id)
+  local slots = math.max(server.load, call('HLEN', key('live', server.id)) + call('SCARD', held))
+  return is_live(server, user) or call('SISMEMBER', held, user) == 1
+    or slots + coming(server) < server.capacity
 end
 
-local function least_loaded(map, kind)
-  local ranking = key('open-' .. kind, map)
+local function least_loaded(user, map, kind)
+  local ranking, skipped = key('open-' .. kind, map), 0
   while true do
-    local id = call('ZRANGE', ranking, 0, 0)[1]
+    local id = call('ZRANGE', ranking, skipped, skipped)[1]
     if not id then return nil end
     local server = offering(id, map, kind)
-    if server then return server end
-    -- It has fallen silent, and is ranked again if it comes back.
-    call('ZREM', ranking, id)
+    if not server then
+      -- It has fallen silent, and is ranked again if it comes back.
+      call('ZREM', ranking, id)
+    elseif has_room(server, user) then
+      return server
+    else
+      -- The ranking is shared with releases that leave held slots out of it.
+      skipped = skipped + 1
+    end
   end
 end
 
@@ -31,11 +41,11 @@ local function shared_server(user, map)
   for _, id in ipairs(seats_of(user)) do
     local server = offering(id, map, 'shared')
     if server and is_live(server, user) then return server end
-    if server and has_room(server, user) and (not holder or occupancy(server) < occupancy(holder)) then
+    if server and (not holder or occupancy(server) < occupancy(holder)) then
       holder = server
     end
   end
-  return holder or least_loaded(map, 'shared'), 'full'
+  return holder or least_loaded(user, map, 'shared'), 'full'
 end
 
 local function instance(user, map, party)
@@ -45,7 +55,7 @@ local function instance(user, map, party)
       return has_room(server, user) and server, 'full'
     end
   end
-  return least_loaded(map, 'instance'), 'no-instance'
+  return least_loaded(user, map, 'instance'), 'no-instance'
 end
 
 -- Clients take an unknown map as final, so an emptied store first gives servers time to return.

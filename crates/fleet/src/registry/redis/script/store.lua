@@ -28,11 +28,13 @@ local function read_server(id)
   }
 end
 
--- The slots that are taken or promised. The reported load lags joins.
+local function coming(server)
+  return call('ZCARD', key('reserved', server.id)) - call('SCARD', key('returning', server.id))
+end
+
+-- What servers are ranked by. The reported load lags joins.
 local function occupancy(server)
-  local id = server.id
-  local coming = call('ZCARD', key('reserved', id)) - call('SCARD', key('returning', id))
-  return math.max(server.load, call('HLEN', key('live', id))) + coming
+  return math.max(server.load, call('HLEN', key('live', server.id))) + coming(server)
 end
 
 local function in_use(server)
