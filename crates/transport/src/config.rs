@@ -52,8 +52,12 @@ pub struct ListenerConfig {
     pub datagram_key: Option<DatagramKey>,
     /// The most links, pending ones included. Default: 4096.
     pub max_links: usize,
-    /// The most links opened from one IPv4 address or IPv6 /64. Loopback is exempt. Default: 16.
+    /// The most links opened from one IPv4 address or IPv6 /64. Loopback is exempt. Default: no
+    /// limit, since a school or a mobile network puts many players behind one address.
     pub max_links_per_ip: usize,
+    /// The most pending links from one address, counted likewise. A peer over it gets in with a
+    /// resend, once another has been authenticated. Default: 16.
+    pub max_pending_per_ip: usize,
     /// The most links not yet [authenticated](crate::Link::mark_authenticated). Default: 1024.
     pub max_pending: usize,
     /// How long a link may stay pending. Default: 10 s.
@@ -86,7 +90,8 @@ impl Default for ListenerConfig {
             link: LinkConfig::default(),
             datagram_key: None,
             max_links: 4096,
-            max_links_per_ip: 16,
+            max_links_per_ip: usize::MAX,
+            max_pending_per_ip: 16,
             max_pending: 1024,
             pending_timeout: Duration::from_secs(10),
             pending_buffer: 4 << 10,
@@ -125,6 +130,7 @@ impl ListenerConfig {
         [
             ("max_links", self.max_links > 0),
             ("max_links_per_ip", self.max_links_per_ip > 0),
+            ("max_pending_per_ip", self.max_pending_per_ip > 0),
             ("max_pending", self.max_pending > 0),
             ("accept_rate", self.accept_rate.is_positive()),
             ("datagram_rate", self.datagram_rate.is_positive()),

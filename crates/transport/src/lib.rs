@@ -28,7 +28,7 @@ pub use listener::{LinkId, Listener, ListenerEvent};
 #[cfg(feature = "tokio")]
 pub use net::{
     ByteStream, ConditionedSocket, ConditionedStats, ConditionsHandle, DatagramSocket, FrameStream,
-    FrameStreamError, SocketStats, UdpSocket, ignore_peer_error,
+    FrameStreamError, UdpSocket, ignore_peer_error,
 };
 #[cfg(feature = "tls")]
 pub use net::{TlsClient, TlsError, TlsServer};

@@ -49,6 +49,8 @@ pub struct ListenerStats {
     pub amplification_limited: u64,
     /// Times that a link moved to a new address.
     pub migrations: u64,
+    /// Reliable segments sent again.
+    pub resends: u64,
     /// What was sent.
     pub sent: Traffic,
     /// What was received, dropped or not.
@@ -117,7 +119,7 @@ drop_causes! {
     AcceptRate "accept_rate",
     /// The listener is at its cap on links.
     TooManyLinks "too_many_links",
-    /// The address is at its cap on links.
+    /// The address is at its cap on links, or on unauthenticated ones.
     TooManyFromIp "too_many_from_ip",
     /// The listener is at its cap on unauthenticated links.
     TooManyPending "too_many_pending",

@@ -36,7 +36,7 @@ pub(super) struct GameLimits {
     /// Game links, joined or not [default: 4096, or twice the capacity]
     #[arg(long, env = "GAMESERVER_KCP_MAX_SESSIONS", value_parser = positive::<NonZeroUsize>, value_name = "N")]
     max_links: Option<NonZeroUsize>,
-    /// Game links from one address [default: 16]
+    /// Game links from one address [default: any number, of which 16 may be joining]
     #[arg(long, env = "GAMESERVER_KCP_MAX_SESSIONS_PER_IP", value_parser = positive::<NonZeroUsize>, value_name = "N")]
     max_links_per_ip: Option<NonZeroUsize>,
     /// Game links that have not joined yet [default: 1024]

@@ -1,6 +1,7 @@
 //! A server's HTTP port: content for clients, and health, status and metrics for operators.
 
 mod content;
+mod figures;
 mod report;
 mod routes;
 

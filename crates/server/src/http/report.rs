@@ -1,9 +1,14 @@
 use std::collections::BTreeMap;
+use std::fmt;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, prometheus_text};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::registry::Registry;
+use serde_json::json;
 
-use crate::{ServerStats, TickTimes};
+use crate::TickTimes;
 
 /// Named figures, shown as one JSON object at `/status` and in Prometheus's format at `/metrics`.
 ///
@@ -14,25 +19,23 @@ pub struct Report(BTreeMap<String, Figure>);
 #[derive(Debug)]
 struct Figure {
     value: Value,
-    kind: Kind,
     help: &'static str,
 }
 
 #[derive(Debug)]
-enum Kind {
-    Counter,
-    /// The value is an object, whose keys are the values of this label.
-    CountersBy(String),
-    Gauge,
-    /// The value has `count`, `sum`, and in `within` a pair of a bound and a count for each bucket.
-    Histogram,
-    Text,
+enum Value {
+    Counter(u64),
+    /// A label's name, and the count for each of its values.
+    CountersBy(String, BTreeMap<String, u64>),
+    Gauge(f64),
+    Histogram(TickTimes),
+    Text(String),
 }
 
 impl Report {
     /// Adds a count that only rises. Its metric is `tickwire_NAME_total`.
     pub fn counter(&mut self, name: &str, help: &'static str, value: u64) {
-        self.add(name, value.into(), Kind::Counter, help);
+        self.add(name, help, Value::Counter(value));
     }
 
     /// Adds counts that differ in one label: an object at `/status`, and
@@ -49,181 +52,134 @@ impl Report {
             .map(|(key, count)| (key.to_string(), count));
         self.add(
             name,
-            counts.collect(),
-            Kind::CountersBy(identifier(label)),
             help,
+            Value::CountersBy(label_name(label), counts.collect()),
         );
     }
 
     /// Adds a present level. Its metric is `tickwire_NAME`.
     pub fn gauge(&mut self, name: &str, help: &'static str, value: f64) {
-        let whole = value as i64;
-        let value = if whole as f64 == value {
-            whole.into()
-        } else {
-            value.into()
-        };
-        self.add(name, value, Kind::Gauge, help);
+        self.add(name, help, Value::Gauge(value));
     }
 
     /// Adds text, which the metrics show as a label of `tickwire_info`.
     pub fn text(&mut self, name: &str, value: &str) {
-        self.add(name, value.into(), Kind::Text, "");
+        self.add(name, "", Value::Text(value.to_owned()));
     }
 
-    /// Adds a game server's levels and counts.
-    pub fn game_server(&mut self, stats: &ServerStats) {
-        let (world, transport) = (&stats.world, &stats.transport);
-        #[rustfmt::skip]
-        let gauges = [
-            ("players", "Players connected.", stats.players),
-            ("held_players", "Places held for a reconnect.", world.held_players),
-            ("entities", "Entities in the world.", world.entities),
-            ("ids_waiting", "Entity ids queued for reuse.", world.ids_waiting),
-            ("pending_links", "Links that have not joined yet.", transport.pending),
-        ];
-        for (name, help, value) in gauges {
-            self.gauge(name, help, value as f64);
-        }
-        #[rustfmt::skip]
-        let counters = [
-            ("tick", "The newest tick.", stats.tick.0),
-            ("ticks_skipped", "Ticks given up while behind.", stats.ticks_skipped),
-            ("joins", "Clients that got in.", stats.joins),
-            ("unversioned_joins", "Joins that stated no version.", stats.unversioned_joins),
-            ("snapshots_sent", "Snapshots sent.", stats.snapshots_sent),
-            ("snapshots_skipped", "Snapshots left out for a slow link.", stats.snapshots_skipped),
-            ("snapshots_thinned", "Snapshots left out for lack of time.", stats.snapshots_thinned),
-            ("commands_run", "Commands that the rules ran.", stats.commands_run),
-            ("commands_refused", "Commands refused before the rules.", stats.commands_refused),
-            ("undecodable", "Authentic messages that made no sense.", stats.undecodable),
-            ("sent_bytes", "UDP payload sent.", transport.sent.bytes),
-            ("received_bytes", "UDP payload received.", transport.received.bytes),
-        ];
-        for (name, help, value) in counters {
-            self.counter(name, help, value);
-        }
-        self.tick_times(&stats.tick_times);
-        let guards = stats.guards.iter().map(|(guard, count)| (guard, *count));
-        self.counters_by(
-            "guards",
-            "Times that a check on clients acted.",
-            "guard",
-            guards,
-        );
-        let refusals = stats.refusals.iter().map(|(error, count)| (error, *count));
-        self.counters_by(
-            "refused_joins",
-            "Joins that did not succeed.",
-            "error",
-            refusals,
-        );
-        self.counters_by(
-            "dropped",
-            "Datagrams dropped.",
-            "cause",
-            transport.drops.iter(),
-        );
+    pub(super) fn histogram(&mut self, name: &str, help: &'static str, times: &TickTimes) {
+        self.add(name, help, Value::Histogram(times.clone()));
     }
 
-    fn tick_times(&mut self, times: &TickTimes) {
-        // Each is the exact edge of one of the histogram's own buckets.
-        let bounds = (8..=17).map(|bits| Duration::from_micros(1 << bits));
-        let buckets = bounds.map(|bound| json!([bound.as_secs_f64(), times.count_within(bound)]));
-        let value = json!({
-            "count": times.count(),
-            "sum": times.total().as_secs_f64(),
-            "within": buckets.collect::<Value>(),
-        });
-        let help = "The time that the server was busy from one tick to the next.";
-        self.add("tick_busy_seconds", value, Kind::Histogram, help);
-    }
-
-    fn add(&mut self, name: &str, value: Value, kind: Kind, help: &'static str) {
-        self.0
-            .insert(identifier(name), Figure { value, kind, help });
+    fn add(&mut self, name: &str, help: &'static str, value: Value) {
+        self.0.insert(identifier(name), Figure { value, help });
     }
 
     pub(super) fn into_json(self) -> String {
-        Value::from_iter(
-            self.0
-                .into_iter()
-                .map(|(name, figure)| (name, figure.value)),
-        )
-        .to_string()
+        let members = self.0.into_iter().map(|(name, figure)| {
+            let value = match figure.value {
+                Value::Counter(count) => json!(count),
+                Value::CountersBy(_, counts) => json!(counts),
+                Value::Gauge(level) if is_whole(level) => json!(level as i64),
+                Value::Gauge(level) => json!(level),
+                Value::Histogram(times) => json!({
+                    "count": times.count(),
+                    "sum": times.total().as_secs_f64(),
+                    "within": Vec::from_iter(buckets(&times)),
+                }),
+                Value::Text(text) => json!(text),
+            };
+            (name, value)
+        });
+        serde_json::Value::from_iter(members).to_string()
     }
 
     pub(super) fn into_prometheus(self) -> String {
-        let (mut text, mut info) = (String::new(), Vec::new());
-        for (name, Figure { value, kind, help }) in &self.0 {
-            let (total, alone) = (format!("{name}_total"), [(String::new(), value)]);
-            match kind {
-                Kind::Counter => text += &family(&total, "counter", help, alone),
-                Kind::CountersBy(key) => {
-                    let counts = value.as_object().into_iter().flatten();
-                    let samples = counts.map(|(which, count)| (label(key, which), count));
-                    text += &family(&total, "counter", help, samples);
-                }
-                Kind::Gauge => text += &family(name, "gauge", help, alone),
-                Kind::Histogram => text += &histogram(name, help, value),
-                Kind::Text => info.push(label(name, value.as_str().unwrap_or_default())),
-            }
-        }
-        if !info.is_empty() {
-            let help = "Always 1. Its labels describe the process.";
-            text += &family("info", "gauge", help, [(info.join(","), &1.into())]);
-        }
+        let (mut registry, mut text) = (Registry::with_prefix("tickwire"), String::new());
+        registry.register_collector(Box::new(Metrics(self.0)));
+        prometheus_text::encode(&mut text, &registry).expect("a String takes any text");
         text
     }
 }
 
-/// One metric in Prometheus's text format. Each sample comes with its labels, if any.
-fn family<'a>(
-    name: &str,
-    kind: &str,
-    help: &str,
-    samples: impl IntoIterator<Item = (String, &'a Value)>,
-) -> String {
-    let help = escape(help);
-    let mut text = format!("# HELP tickwire_{name} {help}\n# TYPE tickwire_{name} {kind}\n");
-    for (labels, value) in samples {
-        let labels = if labels.is_empty() {
-            labels
-        } else {
-            format!("{{{labels}}}")
-        };
-        let value = value
-            .as_number()
-            .map_or_else(|| "NaN".to_owned(), ToString::to_string);
-        text += &format!("tickwire_{name}{labels} {value}\n");
+/// Keeps `prometheus-client` out of the public interface of [`Report`].
+#[derive(Debug)]
+struct Metrics(BTreeMap<String, Figure>);
+
+impl Collector for Metrics {
+    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
+        let mut info = Vec::new();
+        for (name, Figure { value, help }) in &self.0 {
+            let kind = match value {
+                Value::Counter(_) | Value::CountersBy(..) => MetricType::Counter,
+                Value::Gauge(_) => MetricType::Gauge,
+                Value::Histogram(_) => MetricType::Histogram,
+                Value::Text(text) => {
+                    info.push((label_name(name), label_value(text)));
+                    continue;
+                }
+            };
+            let mut metric = encoder.encode_descriptor(name, help, None, kind)?;
+            match value {
+                Value::Counter(count) => {
+                    metric.encode_counter::<NoLabelSet, _, u64>(count, None)?
+                }
+                Value::CountersBy(label, counts) => {
+                    for (key, count) in counts {
+                        metric
+                            .encode_family(&[(label.as_str(), label_value(key))])?
+                            .encode_counter::<NoLabelSet, _, u64>(count, None)?;
+                    }
+                }
+                Value::Gauge(level) if is_whole(*level) => metric.encode_gauge(&(*level as i64))?,
+                Value::Gauge(level) => metric.encode_gauge(level)?,
+                Value::Histogram(times) => {
+                    // The encoder takes each bucket's own count, and adds them up again.
+                    let mut below = 0;
+                    let own =
+                        |(bound, within)| (bound, within - std::mem::replace(&mut below, within));
+                    let (sum, buckets) = (
+                        times.total().as_secs_f64(),
+                        Vec::from_iter(buckets(times).map(own)),
+                    );
+                    metric.encode_histogram::<NoLabelSet>(sum, times.count(), &buckets, None)?;
+                }
+                Value::Text(_) => {}
+            }
+        }
+        if info.is_empty() {
+            return Ok(());
+        }
+        let help = "Always 1. Its labels describe the process.";
+        let mut metric = encoder.encode_descriptor("info", help, None, MetricType::Gauge)?;
+        metric.encode_family(&info)?.encode_gauge(&1_i64)
     }
-    text
 }
 
-fn histogram(name: &str, help: &str, value: &Value) -> String {
-    let mut text = family(name, "histogram", help, []);
-    let (count, sum) = (&value["count"], &value["sum"]);
-    for bucket in value["within"].as_array().into_iter().flatten() {
-        let (bound, count) = (&bucket[0], &bucket[1]);
-        text += &format!("tickwire_{name}_bucket{{le=\"{bound}\"}} {count}\n");
-    }
-    text += &format!("tickwire_{name}_bucket{{le=\"+Inf\"}} {count}\n");
-    text + &format!("tickwire_{name}_sum {sum}\ntickwire_{name}_count {count}\n")
+/// Each bound in seconds, with the ticks that took no longer.
+fn buckets(times: &TickTimes) -> impl Iterator<Item = (f64, u64)> {
+    // Powers of two are exact edges of the histogram's own buckets.
+    let bounds = (8..=17).map(|bits| Duration::from_micros(1 << bits));
+    bounds.map(|bound| (bound.as_secs_f64(), times.count_within(bound)))
 }
 
-fn label(name: &str, value: &str) -> String {
-    let prefix = if name.starts_with(char::is_alphabetic) {
-        ""
-    } else {
-        "_"
-    };
-    format!("{prefix}{name}=\"{}\"", escape(value).replace('"', "\\\""))
+fn is_whole(level: f64) -> bool {
+    level as i64 as f64 == level
+}
+
+fn label_name(name: &str) -> String {
+    match name.starts_with(|first: char| first.is_ascii_alphabetic()) {
+        true => identifier(name),
+        false => format!("_{}", identifier(name)),
+    }
 }
 
 /// The format has an escape for no control character but the newline.
-fn escape(text: &str) -> String {
-    let text = text.replace('\\', r"\\").replace('\n', r"\n");
-    text.replace(char::is_control, "\u{fffd}")
+fn label_value(text: &str) -> String {
+    text.replace(
+        |letter: char| letter.is_control() && letter != '\n',
+        "\u{fffd}",
+    )
 }
 
 fn identifier(name: &str) -> String {
@@ -251,7 +207,7 @@ mod tests {
             .map(Duration::from_millis)
             .into_iter()
             .for_each(|busy| times.record(busy));
-        report.tick_times(&times);
+        report.histogram("tick_busy_seconds", "", &times);
         let text = report.into_prometheus();
         for sample in [
             "bucket{le=\"0.001024\"} 1",

@@ -268,6 +268,10 @@ impl Link {
         self.stream.conv()
     }
 
+    pub(crate) fn resends(&self) -> u64 {
+        self.stream.resends()
+    }
+
     pub(crate) fn is_pending(&self) -> bool {
         self.pending.is_some()
     }

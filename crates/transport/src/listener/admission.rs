@@ -11,31 +11,37 @@ use crate::{DropCause, ListenerConfig};
 /// Counts open links against the caps.
 #[derive(Debug)]
 pub(super) struct Admission {
-    pub(super) links: usize,
-    pub(super) pending: usize,
+    pub(super) links: Tally,
+    pub(super) pending: Tally,
+    accepts: RateLimiter,
+}
+
+/// A count of links, in all and by address.
+#[derive(Debug, Default)]
+pub(super) struct Tally {
+    pub(super) total: usize,
     /// Peers choose these keys, so the hasher is the keyed one. It is never iterated.
     per_ip: HashMap<IpAddr, usize>,
-    accepts: RateLimiter,
 }
 
 impl Admission {
     pub(super) fn new(config: &ListenerConfig) -> Self {
         Self {
-            links: 0,
-            pending: 0,
-            per_ip: HashMap::new(),
+            links: Tally::default(),
+            pending: Tally::default(),
             accepts: RateLimiter::new(config.accept_rate),
         }
     }
 
     /// Whether the caps have room for one more link from `ip`.
     pub(super) fn check_caps(&self, ip: IpAddr, config: &ListenerConfig) -> Result<(), DropCause> {
-        let from_ip = address_group(ip).and_then(|group| self.per_ip.get(&group));
-        if self.links >= config.max_links {
+        if self.links.total >= config.max_links {
             Err(DropCause::TooManyLinks)
-        } else if from_ip.is_some_and(|count| *count >= config.max_links_per_ip) {
+        } else if self.links.of(ip) >= config.max_links_per_ip
+            || self.pending.of(ip) >= config.max_pending_per_ip
+        {
             Err(DropCause::TooManyFromIp)
-        } else if self.pending >= config.max_pending {
+        } else if self.pending.total >= config.max_pending {
             Err(DropCause::TooManyPending)
         } else {
             Ok(())
@@ -46,17 +52,23 @@ impl Admission {
         let within = self.accepts.take(now);
         within.then_some(()).ok_or(DropCause::AcceptRate)
     }
+}
+
+impl Tally {
+    fn of(&self, ip: IpAddr) -> usize {
+        let count = address_group(ip).and_then(|group| self.per_ip.get(&group));
+        count.copied().unwrap_or(0)
+    }
 
     pub(super) fn add(&mut self, ip: IpAddr) {
-        self.links += 1;
-        self.pending += 1;
+        self.total += 1;
         if let Some(group) = address_group(ip) {
             *self.per_ip.entry(group).or_default() += 1;
         }
     }
 
     pub(super) fn remove(&mut self, ip: IpAddr) {
-        self.links -= 1;
+        self.total -= 1;
         if let Some(Entry::Occupied(mut count)) =
             address_group(ip).map(|group| self.per_ip.entry(group))
         {

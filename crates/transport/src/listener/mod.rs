@@ -272,10 +272,11 @@ impl Listener {
     /// The listener's totals.
     pub fn stats(&self) -> ListenerStats {
         ListenerStats {
-            links: self.table.admission.links,
-            pending: self.table.admission.pending,
+            links: self.table.admission.links.total,
+            pending: self.table.admission.pending.total,
             accepted: self.table.accepted(),
             amplification_limited: self.table.amplification_limited,
+            resends: self.table.resends,
             ..self.stats
         }
     }

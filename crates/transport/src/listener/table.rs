@@ -30,6 +30,7 @@ pub(super) struct Table {
     events: VecDeque<ListenerEvent>,
     pub(super) admission: Admission,
     pub(super) amplification_limited: u64,
+    pub(super) resends: u64,
 }
 
 #[derive(Debug)]
@@ -46,6 +47,8 @@ pub(super) struct Slot {
     counts_as_pending: bool,
     counts_as_open: bool,
     counts_as_limited: bool,
+    /// How many of the link's resends are in the table's total.
+    resends_counted: u64,
 }
 
 impl Table {
@@ -60,6 +63,7 @@ impl Table {
             events: VecDeque::new(),
             admission: Admission::new(config),
             amplification_limited: 0,
+            resends: 0,
         }
     }
 
@@ -120,11 +124,13 @@ impl Table {
             counts_as_pending: true,
             counts_as_open: true,
             counts_as_limited: false,
+            resends_counted: 0,
         });
         let id = LinkId { serial, index };
         self.by_origin.insert(origin, id);
         self.by_connection.insert(connection_id, id);
-        self.admission.add(origin.ip());
+        self.admission.links.add(origin.ip());
+        self.admission.pending.add(origin.ip());
         self.events.push_back(ListenerEvent::Accepted(id));
         id
     }
@@ -143,8 +149,10 @@ impl Table {
         slot.counts_as_open = false;
         let was_pending = std::mem::take(&mut slot.counts_as_pending);
         let (origin, connection_id) = (slot.origin, slot.connection_id);
-        self.admission.pending -= usize::from(was_pending);
-        self.admission.remove(origin.ip());
+        if was_pending {
+            self.admission.pending.remove(origin.ip());
+        }
+        self.admission.links.remove(origin.ip());
         self.by_connection.remove(&connection_id);
         if self.by_origin.get(&origin) == Some(&id) {
             self.by_origin.remove(&origin);
@@ -181,9 +189,12 @@ impl Table {
 
     /// Catches up with a link's state: its ending, its authentication and its next deadline.
     pub(super) fn settle(&mut self, id: LinkId) {
-        let Some(slot) = self.get_mut(id).filter(|slot| slot.counts_as_open) else {
+        let slot = self.slots.get_mut(id.index);
+        let Some(slot) = slot.filter(|slot| slot.serial == id.serial && slot.counts_as_open) else {
             return;
         };
+        let resends = slot.link.resends();
+        self.resends += resends - std::mem::replace(&mut slot.resends_counted, resends);
         if let Some(cause) = slot.link.cause() {
             self.release(id);
             self.events.push_back(ListenerEvent::Closed(id, cause));
@@ -197,7 +208,9 @@ impl Table {
             slot.armed = Some(at);
             self.timers.push(Reverse((at, id)));
         }
-        self.admission.pending -= usize::from(promoted);
+        if promoted {
+            self.admission.pending.remove(slot.origin.ip());
+        }
         self.amplification_limited += u64::from(limited);
     }
 

@@ -72,10 +72,9 @@ impl Outbox {
         self.waiting.push_back((start, self.bytes.len(), to));
     }
 
-    /// Takes out the oldest datagram, and gives its length and address.
-    pub(super) fn pop(&mut self) -> Option<(usize, SocketAddr)> {
-        let (start, end, to) = self.waiting.pop_front()?;
-        Some((end - start, to))
+    /// Takes out the oldest datagram, and gives its address.
+    pub(super) fn pop(&mut self) -> Option<SocketAddr> {
+        Some(self.waiting.pop_front()?.2)
     }
 
     /// Sends the oldest datagrams and says how many. An error is about the first.

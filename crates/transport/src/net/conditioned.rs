@@ -176,6 +176,10 @@ impl DatagramSocket for ConditionedSocket {
         Poll::Pending
     }
 
+    fn peer_errors(&self) -> u64 {
+        self.socket.peer_errors()
+    }
+
     fn local_addr(&self) -> SocketAddr {
         self.socket.local_addr()
     }

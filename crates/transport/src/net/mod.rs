@@ -21,7 +21,7 @@ pub use self::frame_stream::{FrameStream, FrameStreamError};
 pub use self::socket::{DatagramSocket, ignore_peer_error};
 #[cfg(feature = "tls")]
 pub use self::tls::{TlsClient, TlsError, TlsServer};
-pub use self::udp::{SocketStats, UdpSocket};
+pub use self::udp::UdpSocket;
 
 /// An error of the same kind that also says what was being tried.
 pub(crate) fn explain(error: io::Error, action: fmt::Arguments<'_>) -> io::Error {

@@ -1,72 +1,51 @@
-//! PEM as people save it.
-//!
-//! The strict readers refuse a byte order mark, UTF-16, indentation, or a block pasted onto one
-//! line. All of those differ only in bytes that are not printable ASCII, so those are dropped first.
+//! Certificates and keys from PEM files (RFC 7468).
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use rustls::RootCertStore;
+use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::ParsedCertificate;
 use zeroize::Zeroizing;
 
 use super::TlsError;
 
-/// The first certificate.
-pub(super) fn leaf(pem: &[u8]) -> Result<CertificateDer<'static>, TlsError> {
-    let text = printable(pem);
-    let body = blocks(&text, "CERTIFICATE").next();
-    let leaf = certificate(body.ok_or(TlsError::Pem("no complete CERTIFICATE block"))?)?;
-    match ParsedCertificate::try_from(&leaf) {
-        Ok(_) => Ok(leaf),
-        Err(_) => Err(TlsError::Pem("the CERTIFICATE block holds no certificate")),
+/// The DER of `secp521r1`, the curve's object identifier (RFC 5480, section 2.1.1.1).
+const P521: [u8; 7] = [0x06, 0x05, 0x2b, 0x81, 0x04, 0x00, 0x23];
+
+/// Every certificate, of which there is at least one.
+pub(super) fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, TlsError> {
+    let text = decode(pem);
+    // The reader takes a block that does not start its line for a comment, and would skip it.
+    let begun = text.matches("-----BEGIN CERT").count();
+    // Parsing it as an authority is the check that also passes version 1, as old roots are.
+    let is_whole = |one: &CertificateDer<'_>| RootCertStore::empty().add(one.clone()).is_ok();
+    let whole: Vec<_> = CertificateDer::pem_slice_iter(text.as_bytes())
+        .map_while(|one| one.ok().filter(is_whole))
+        .collect();
+    match begun {
+        0 => Err(TlsError::NoCertificate),
+        _ if whole.len() < begun => Err(TlsError::DamagedCertificate(whole.len() + 1)),
+        _ => Ok(whole),
     }
 }
 
-/// Every certificate, of which there is at least one.
-pub(super) fn chain(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, TlsError> {
-    let text = printable(pem);
-    let issuers = blocks(&text, "CERTIFICATE").skip(1).map(certificate);
-    std::iter::once(leaf(pem)).chain(issuers).collect()
+/// Checks that a server can identify itself with `leaf`, so that the cause is named at the start
+/// and not as a failed handshake.
+pub(super) fn check_leaf(leaf: &CertificateDer<'_>) -> Result<(), TlsError> {
+    // It has parsed as an authority, for which the version does not matter.
+    let parsed = ParsedCertificate::try_from(leaf).map_err(|_| TlsError::CertificateVersion)?;
+    let key = parsed.subject_public_key_info();
+    match key.windows(P521.len()).any(|bytes| bytes == P521) {
+        true => Err(TlsError::KeyType),
+        false => Ok(()),
+    }
 }
 
 /// The first private key, in PKCS #8, PKCS #1 or SEC1 form.
 pub(super) fn private_key(pem: &[u8]) -> Result<PrivateKeyDer<'static>, TlsError> {
-    let text = printable(pem);
-    let body = ["PRIVATEKEY", "RSAPRIVATEKEY", "ECPRIVATEKEY"]
-        .into_iter()
-        .find_map(|label| blocks(&text, label).next())
-        .ok_or(TlsError::Pem("no complete, unencrypted PRIVATE KEY block"))?;
-    let der = STANDARD.decode(body).ok();
-    der.and_then(|der| der.try_into().ok())
-        .ok_or(TlsError::Pem("the PRIVATE KEY block holds no key"))
+    PrivateKeyDer::from_pem_slice(decode(pem).as_bytes()).map_err(|_| TlsError::NoKey)
 }
 
-fn certificate(body: &str) -> Result<CertificateDer<'static>, TlsError> {
-    let der = STANDARD.decode(body);
-    Ok(der
-        .map_err(|_| TlsError::Pem("a CERTIFICATE block is not Base64"))?
-        .into())
-}
-
-fn printable(pem: &[u8]) -> Zeroizing<String> {
-    let mut text = Zeroizing::new(String::with_capacity(pem.len()));
-    text.extend(
-        pem.iter()
-            .filter(|byte| byte.is_ascii_graphic())
-            .map(|byte| char::from(*byte)),
-    );
-    text
-}
-
-/// The bodies of the blocks whose label, without its spaces, is `label`.
-fn blocks<'a>(mut text: &'a str, label: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-    let (begin, end) = (
-        format!("-----BEGIN{label}-----"),
-        format!("-----END{label}-----"),
-    );
-    std::iter::from_fn(move || {
-        let (body, rest) = text.split_once(&begin)?.1.split_once(&end)?;
-        text = rest;
-        Some(body)
-    })
+/// UTF-8, or what a byte order mark says. The file may hold a key, so the copy is wiped.
+fn decode(pem: &[u8]) -> Zeroizing<String> {
+    encoding_rs::UTF_8.decode(pem).0.into_owned().into()
 }

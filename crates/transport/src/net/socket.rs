@@ -34,6 +34,11 @@ pub trait DatagramSocket: Debug + Send {
         Poll::Ready(Ok(()))
     }
 
+    /// How many sends have failed, or were reported undeliverable, without breaking the socket.
+    fn peer_errors(&self) -> u64 {
+        0
+    }
+
     /// The address at which peers reach this socket.
     fn local_addr(&self) -> SocketAddr;
 }

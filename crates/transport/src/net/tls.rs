@@ -6,6 +6,7 @@ use std::{fmt, io};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{
     CertificateError, ClientConfig, ConfigBuilder, DigitallySignedStruct, RootCertStore,
     ServerConfig, SignatureScheme, WantsVerifier,
@@ -32,16 +33,40 @@ pub struct TlsServer(TlsAcceptor);
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum TlsError {
-    /// A certificate or key file cannot be read.
-    #[error("bad PEM: {0}")]
-    Pem(&'static str),
-    /// The list of pinned certificates is empty.
-    #[error("no certificate to pin was given")]
-    NoPins,
+    /// There is no certificate in PEM form.
+    #[error(
+        "found no `-----BEGIN CERTIFICATE-----`; if the file is DER, convert it to PEM with `openssl x509 -inform der`"
+    )]
+    NoCertificate,
+    /// The certificate with this number, from 1, is incomplete or not laid out as PEM.
+    #[error(
+        "certificate {0} of the file is cut short or damaged; its BEGIN and END must each start a line"
+    )]
+    DamagedCertificate(usize),
+    /// The server's certificate is not X.509 version 3.
+    #[error(
+        "the certificate is X.509 version 1, and TLS needs version 3; issue it again with a subjectAltName"
+    )]
+    CertificateVersion,
+    /// There is no unencrypted private key in PEM form.
+    #[error(
+        "found no whole, unencrypted PRIVATE KEY block; `openssl pkey` converts a DER or encrypted key to one"
+    )]
+    NoKey,
+    /// The key is of a kind that cannot be used.
+    #[error(
+        "the key must be P-256, P-384, Ed25519, or RSA of 2048 to 4096 bits; P-521 and others are not supported"
+    )]
+    KeyType,
+    /// The private key belongs to another certificate.
+    #[error(
+        "the key is not the certificate's; the server's own certificate comes first in a chain"
+    )]
+    KeyMismatch,
     /// The system has no trusted root certificates.
     #[error("the system has no root certificates; install some, or pin the server's certificate")]
     NoRoots,
-    /// The certificate and key cannot be used together.
+    /// rustls refuses the settings for another reason.
     #[error("unusable TLS settings: {0}")]
     Unusable(String),
     /// The name to check the certificate against is neither a DNS name nor an IP address.
@@ -81,27 +106,31 @@ impl TlsClient {
     /// If `pem` holds no certificate, or a bad one.
     pub fn private_roots(pem: impl AsRef<[u8]>) -> Result<Self, TlsError> {
         let mut roots = RootCertStore::empty();
-        for root in pem::chain(pem.as_ref())? {
+        for root in pem::certificates(pem.as_ref())? {
             roots.add(root).map_err(unusable)?;
         }
         Self::with_roots(roots)
     }
 
-    /// Trusts exactly these leaf certificates, whatever their chain, dates and name. Each item is
-    /// PEM, of which the first certificate counts. Pin the next one too before rotating.
+    /// Trusts exactly these certificates, whatever their chain, dates and name. Each item is PEM,
+    /// and every certificate in it is a pin. Pin the next one too before rotating.
     ///
     /// # Errors
     ///
-    /// If there are none, or one is not a PEM certificate.
+    /// If there are none, or one is damaged or of no use to a server.
     pub fn pinned(pems: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Self, TlsError> {
-        let leaves = pems.into_iter().map(|pem| pem::leaf(pem.as_ref()));
-        let pins = Pins {
-            leaves: leaves.collect::<Result<_, _>>()?,
-            algorithms: provider().signature_verification_algorithms,
-        };
-        if pins.leaves.is_empty() {
-            return Err(TlsError::NoPins);
+        let mut leaves = Vec::new();
+        for pem in pems {
+            let found = pem::certificates(pem.as_ref())?;
+            // Only the first has to be a server's: a chain file goes on with its authorities.
+            pem::check_leaf(&found[0])?;
+            leaves.extend(found);
         }
+        if leaves.is_empty() {
+            return Err(TlsError::NoCertificate);
+        }
+        let algorithms = provider().signature_verification_algorithms;
+        let pins = Pins { leaves, algorithms };
         let builder = Self::builder()?.dangerous();
         let builder = builder.with_custom_certificate_verifier(Arc::new(pins));
         Ok(Self::new(builder.with_no_client_auth()))
@@ -165,14 +194,21 @@ impl TlsServer {
     ///
     /// # Errors
     ///
-    /// If either is not PEM, or the key is not the certificate's.
+    /// If either is not PEM, is damaged or of an unsupported kind, or the key is not the certificate's.
     pub fn from_pem(chain: impl AsRef<[u8]>, key: impl AsRef<[u8]>) -> Result<Self, TlsError> {
+        let (chain, key) = (
+            pem::certificates(chain.as_ref())?,
+            pem::private_key(key.as_ref())?,
+        );
+        pem::check_leaf(&chain[0])?;
+        let key = provider().key_provider.load_private_key(key);
+        let certified = CertifiedKey::new(chain, key.map_err(|_| TlsError::KeyType)?);
+        certified.keys_match().map_err(unusable)?;
         let config = ServerConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()
             .map_err(unusable)?
             .with_no_client_auth()
-            .with_single_cert(pem::chain(chain.as_ref())?, pem::private_key(key.as_ref())?)
-            .map_err(unusable)?;
+            .with_cert_resolver(Arc::new(SingleCertAndKey::from(certified)));
         Ok(Self(Arc::new(config).into()))
     }
 
@@ -214,10 +250,10 @@ fn server_name(name: &str) -> Result<ServerName<'static>, TlsError> {
 }
 
 fn unusable(error: rustls::Error) -> TlsError {
-    TlsError::Unusable(match error {
-        rustls::Error::InconsistentKeys(_) => "the key is not the certificate's".to_owned(),
-        other => other.to_string(),
-    })
+    match error {
+        rustls::Error::InconsistentKeys(_) => TlsError::KeyMismatch,
+        other => TlsError::Unusable(other.to_string()),
+    }
 }
 
 fn refusal(error: io::Error) -> TlsError {

@@ -9,37 +9,22 @@ use socket2::{Domain, Protocol, Socket, Type};
 use super::batch::{BATCH, Inbox, Outbox};
 use super::socket::concerns_one_peer;
 use super::{DatagramSocket, explain};
-use crate::{MAX_INBOUND_DATAGRAM, Traffic};
 
 /// A UDP socket on which no one peer can cause an error.
 ///
-/// Bound to `[::]` it serves IPv4 too, and shows those peers with plain IPv4 addresses.
+/// Bound to `[::]` it serves IPv4 too, and shows those peers with plain IPv4 addresses. A datagram
+/// over 1500 bytes is passed on cut to 1501, for the link or the listener to drop and count.
 #[derive(Debug)]
 pub struct UdpSocket {
     socket: tokio::net::UdpSocket,
     local: SocketAddr,
     receive_buffer: usize,
-    stats: SocketStats,
+    peer_errors: u64,
     inbox: Inbox,
     outbox: Outbox,
     batches: bool,
     /// The system had no room for all of the outbox, which has to empty before it takes more.
     is_stuck: bool,
-}
-
-/// What a [`UdpSocket`] has carried.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct SocketStats {
-    /// What the system took to send.
-    pub sent: Traffic,
-    /// What was received.
-    pub received: Traffic,
-    /// Datagrams over [`MAX_INBOUND_DATAGRAM`]. They are passed on cut to one byte more than that,
-    /// for the link or listener to drop.
-    pub oversize: u64,
-    /// Failed sends, and reports that an earlier datagram could not be delivered.
-    pub ignored_errors: u64,
 }
 
 /// Windows fails a receive with `WSAEMSGSIZE` where others cut the datagram short.
@@ -116,7 +101,7 @@ impl UdpSocket {
             local: socket.local_addr()?,
             socket,
             receive_buffer,
-            stats: SocketStats::default(),
+            peer_errors: 0,
             inbox: Inbox::new(1),
             outbox: Outbox::default(),
             batches: false,
@@ -130,14 +115,9 @@ impl UdpSocket {
         self.receive_buffer
     }
 
-    /// The counts so far.
-    pub fn stats(&self) -> SocketStats {
-        self.stats
-    }
-
     fn count_failure(&mut self, to: SocketAddr, error: &io::Error) {
         tracing::debug!(%to, %error, "a datagram was not sent");
-        self.stats.ignored_errors += 1;
+        self.peer_errors += 1;
     }
 }
 
@@ -165,8 +145,6 @@ impl DatagramSocket for UdpSocket {
         _ = self.poll_flush(cx)?;
         loop {
             if let Some(mut from) = self.inbox.pop(datagram) {
-                self.stats.received.count(datagram.len());
-                self.stats.oversize += u64::from(datagram.len() > MAX_INBOUND_DATAGRAM);
                 from.set_ip(from.ip().to_canonical());
                 return Poll::Ready(Ok(from));
             }
@@ -177,9 +155,9 @@ impl DatagramSocket for UdpSocket {
                 Err(error)
                     if cfg!(windows) && error.raw_os_error() == Some(WINDOWS_MESSAGE_TOO_LONG) =>
                 {
-                    self.stats.oversize += 1;
+                    self.peer_errors += 1;
                 }
-                Err(error) if concerns_one_peer(&error) => self.stats.ignored_errors += 1,
+                Err(error) if concerns_one_peer(&error) => self.peer_errors += 1,
                 Err(error) => return Poll::Ready(Err(error)),
             }
         }
@@ -196,9 +174,8 @@ impl DatagramSocket for UdpSocket {
             ip => ip,
         });
         if !self.batches {
-            match ready!(self.socket.poll_send_to(cx, datagram, to)) {
-                Ok(len) => self.stats.sent.count(len),
-                Err(error) => self.count_failure(to, &error),
+            if let Err(error) = ready!(self.socket.poll_send_to(cx, datagram, to)) {
+                self.count_failure(to, &error);
             }
             return Poll::Ready(Ok(()));
         }
@@ -214,12 +191,10 @@ impl DatagramSocket for UdpSocket {
             self.is_stuck = true;
             ready!(self.socket.poll_send_ready(cx))?;
             match self.outbox.send(&self.socket) {
-                Ok(count) => (0..count)
-                    .filter_map(|_| self.outbox.pop())
-                    .for_each(|(len, _)| self.stats.sent.count(len)),
+                Ok(count) => (0..count).for_each(|_| _ = self.outbox.pop()),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 Err(error) => {
-                    if let Some((_, to)) = self.outbox.pop() {
+                    if let Some(to) = self.outbox.pop() {
                         self.count_failure(to, &error);
                     }
                 }
@@ -227,6 +202,10 @@ impl DatagramSocket for UdpSocket {
         }
         self.is_stuck = false;
         Poll::Ready(Ok(()))
+    }
+
+    fn peer_errors(&self) -> u64 {
+        self.peer_errors
     }
 
     fn local_addr(&self) -> SocketAddr {
@@ -265,7 +244,7 @@ mod tests {
         assert_eq!(socket.recv_from(&mut datagram).await.unwrap(), peer_address);
         assert_eq!(datagram, b"last words");
         if cfg!(target_os = "linux") {
-            assert_eq!(udp.stats().ignored_errors, 1);
+            assert_eq!(udp.peer_errors, 1);
         }
     }
 }

@@ -125,6 +125,10 @@ fn caps_refuse_the_next_link_until_a_place_is_free() {
             |config| config.max_links_per_ip = 2,
             DropCause::TooManyFromIp,
         ),
+        (
+            |config| config.max_pending_per_ip = 2,
+            DropCause::TooManyFromIp,
+        ),
         (|config| config.max_pending = 2, DropCause::TooManyPending),
     ] {
         let mut server = Server::new(limit);
@@ -153,6 +157,17 @@ fn authentication_frees_a_pending_place() {
     server.run(10);
     assert_eq!(server.listener.stats().pending, 0);
     server.open(address(2, 2));
+}
+
+#[test]
+fn any_number_of_authenticated_peers_may_share_an_address() {
+    let mut server = Server::new(|_| {});
+    for port in 1..=40 {
+        let id = server.open(address(1, port));
+        server.listener.link_mut(id).unwrap().mark_authenticated();
+        server.run(10);
+    }
+    assert_eq!(server.listener.stats().links, 40);
 }
 
 #[test]
@@ -322,10 +337,7 @@ fn a_setting_out_of_range_is_named() {
     let mut config = ListenerConfig::default();
     config.accept_rate = Rate::per_second(0);
     let error = Listener::new(config, Entropy::from_seed(1)).unwrap_err();
-    assert_eq!(
-        error.to_string(),
-        "the transport setting accept_rate must be above 0"
-    );
+    assert_eq!(error.setting(), "accept_rate");
 }
 
 #[test]

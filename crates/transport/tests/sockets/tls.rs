@@ -1,6 +1,7 @@
 // The ring provider, which these tests also use directly.
 #![allow(deprecated)]
 
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use rustls::crypto::ring;
@@ -139,8 +140,7 @@ async fn pem_reads_the_same_however_it_was_saved() {
         .collect();
     for saved in [
         format!("\u{feff}{}", pem.replace('\n', "\r\n")).into_bytes(),
-        format!("subject=gateway\n  {}", pem.replace('\n', " \n\t")).into_bytes(),
-        pem.replace('\n', " ").into_bytes(),
+        format!("subject=gateway\n{}", pem.replace('\n', " \n")).into_bytes(),
         utf16,
     ] {
         let server = TlsServer::from_pem(&saved, &saved).unwrap();
@@ -150,18 +150,85 @@ async fn pem_reads_the_same_however_it_was_saved() {
     }
 }
 
+#[tokio::test]
+async fn every_certificate_in_a_pin_file_is_pinned() {
+    let (old, new) = (Identity::new(), Identity::new());
+    let client = TlsClient::pinned([old.pem() + &new.pem()]).unwrap();
+    greet(&client, &old.server()).await.unwrap();
+    greet(&client, &new.server()).await.unwrap();
+}
+
 #[test]
-fn bad_settings_are_errors_and_never_mean_no_pin() {
-    let block = |body| format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----");
-    for pem in [String::new(), block("not*base64"), block("AAAA"), block("")] {
-        assert!(matches!(TlsClient::pinned([pem]), Err(TlsError::Pem(_))));
+fn a_damaged_second_certificate_is_never_skipped() {
+    let (leaf, issuer) = (Identity::new(), Identity::new().pem());
+    let (first, key) = (leaf.pem(), leaf.0.signing_key.serialize_pem());
+    let mut lines: Vec<_> = issuer.lines().collect();
+    lines.remove(2);
+    for pem in [
+        format!("{first}{}", &issuer[..200]),
+        format!("{first}{}", &issuer[..16]),
+        format!("{first}{}\n{issuer}", &issuer[..200]),
+        format!("{first}{}", lines.join("\n")),
+        format!("{first}  {issuer}"),
+        format!("{first}{}", issuer.replace('\n', " ")),
+        format!("{}{issuer}", first.trim_end()),
+    ] {
+        for error in [
+            TlsServer::from_pem(&pem, &key).err(),
+            TlsClient::pinned([&pem]).err(),
+            TlsClient::private_roots(&pem).err(),
+        ] {
+            assert!(
+                matches!(error, Some(TlsError::DamagedCertificate(2))),
+                "{error:?} for {pem}"
+            );
+        }
     }
-    assert!(matches!(TlsClient::pinned([""; 0]), Err(TlsError::NoPins)));
-    let other_key = Identity::new().0.signing_key.serialize_pem();
-    let error = TlsServer::from_pem(Identity::new().pem(), other_key).unwrap_err();
-    assert!(
-        error
-            .to_string()
-            .contains("the key is not the certificate's")
-    );
+}
+
+#[test]
+fn an_unusable_certificate_is_refused_by_its_cause() {
+    let identity = Identity::new();
+    let key = identity.0.signing_key.serialize_pem();
+    let cases: [(&[u8], _); 4] = [
+        (b"", TlsError::NoCertificate),
+        (identity.0.cert.der(), TlsError::NoCertificate),
+        (
+            include_bytes!("pem/version-1.pem"),
+            TlsError::CertificateVersion,
+        ),
+        (include_bytes!("pem/p521.pem"), TlsError::KeyType),
+    ];
+    for (file, expected) in cases {
+        for error in [
+            TlsServer::from_pem(file, &key).unwrap_err(),
+            TlsClient::pinned([file]).unwrap_err(),
+        ] {
+            assert_eq!(discriminant(&error), discriminant(&expected), "{error}");
+        }
+    }
+    assert!(matches!(
+        TlsClient::pinned([""; 0]),
+        Err(TlsError::NoCertificate)
+    ));
+}
+
+#[test]
+fn an_unusable_key_is_refused_by_its_cause() {
+    let other = Identity::new().0.signing_key;
+    for (key, expected) in [
+        (other.serialize_der(), TlsError::NoKey),
+        (other.serialize_pem().into(), TlsError::KeyMismatch),
+        (include_bytes!("pem/p521-key.pem").into(), TlsError::KeyType),
+    ] {
+        let error = TlsServer::from_pem(Identity::new().pem(), key).unwrap_err();
+        assert_eq!(discriminant(&error), discriminant(&expected), "{error}");
+    }
+}
+
+#[test]
+fn a_version_1_certificate_may_be_an_authority() {
+    let (leaf, root) = (Identity::new(), include_str!("pem/version-1.pem"));
+    TlsServer::from_pem(leaf.pem() + root, leaf.0.signing_key.serialize_pem()).unwrap();
+    TlsClient::private_roots(root).unwrap();
 }

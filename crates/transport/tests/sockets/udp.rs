@@ -20,7 +20,7 @@ async fn pass(
 }
 
 #[tokio::test]
-async fn an_oversize_datagram_is_counted_and_still_reads_as_oversize() {
+async fn an_oversize_datagram_still_reads_as_oversize() {
     let mut server = bind("127.0.0.1:0");
     let address = server.local_addr();
     let mut client = UdpSocket::for_peer(address).unwrap();
@@ -37,10 +37,6 @@ async fn an_oversize_datagram_is_counted_and_still_reads_as_oversize() {
             (client.local_addr(), seen)
         );
     }
-    assert_eq!(
-        (server.stats().oversize, server.stats().received.datagrams),
-        (2, 5)
-    );
 }
 
 #[tokio::test]
@@ -50,7 +46,7 @@ async fn a_datagram_that_cannot_be_sent_is_counted_and_the_next_goes() {
     let socket: &mut dyn DatagramSocket = &mut client;
     socket.send_to(&[0; 70_000], address).await.unwrap();
     assert_eq!(pass(socket, &mut server, address, 5).await.1, 5);
-    assert_eq!(client.stats().ignored_errors, 1);
+    assert_eq!(client.peer_errors(), 1);
 }
 
 #[tokio::test]

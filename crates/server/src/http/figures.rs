@@ -1,0 +1,73 @@
+//! The names under which a game server's figures are reported.
+
+use super::Report;
+use crate::ServerStats;
+
+impl Report {
+    /// Adds a game server's levels and counts.
+    pub fn game_server(&mut self, stats: &ServerStats) {
+        let (world, transport) = (&stats.world, &stats.transport);
+        #[rustfmt::skip]
+        let gauges = [
+            ("players", "Players connected.", stats.players),
+            ("held_players", "Slots held for a reconnect.", world.held_players),
+            ("entities", "Entities in the world.", world.entities),
+            ("ids_waiting", "Entity ids queued for reuse.", world.ids_waiting),
+            ("links", "Links open.", transport.links),
+            ("pending_links", "Links that have not joined yet.", transport.pending),
+        ];
+        for (name, help, value) in gauges {
+            self.gauge(name, help, value as f64);
+        }
+        #[rustfmt::skip]
+        let counters = [
+            ("tick", "The newest tick.", stats.tick.0),
+            ("ticks_skipped", "Ticks given up while behind.", stats.ticks_skipped),
+            ("joins", "Clients that got in.", stats.joins),
+            ("unversioned_joins", "Joins that stated no version.", stats.unversioned_joins),
+            ("snapshots_sent", "Snapshots sent.", stats.snapshots_sent),
+            ("snapshots_skipped", "Snapshots left out for a slow link.", stats.snapshots_skipped),
+            ("snapshots_thinned", "Snapshots left out for lack of time.", stats.snapshots_thinned),
+            ("commands_run", "Commands that the rules ran.", stats.commands_run),
+            ("commands_refused", "Commands refused before the rules.", stats.commands_refused),
+            ("undecodable", "Authentic messages that made no sense.", stats.undecodable),
+            ("pushes_dropped", "Unreliable pushes that could not be queued.", stats.pushes_dropped),
+            ("events_dropped", "Server events that were not polled.", stats.events_dropped),
+            ("events_refused", "Game events that the world refused.", world.events_refused),
+            ("pushes_refused", "Pushes that the world refused.", world.pushes_refused),
+            ("links_accepted", "Links opened.", transport.accepted),
+            ("amplification_limited", "Links held to three times their peer's bytes.", transport.amplification_limited),
+            ("migrations", "Times that a link moved to a new address.", transport.migrations),
+            ("resends", "Reliable segments sent again.", transport.resends),
+            ("sent_datagrams", "Datagrams sent.", transport.sent.datagrams),
+            ("received_datagrams", "Datagrams received.", transport.received.datagrams),
+            ("sent_bytes", "UDP payload sent.", transport.sent.bytes),
+            ("received_bytes", "UDP payload received.", transport.received.bytes),
+        ];
+        for (name, help, value) in counters {
+            self.counter(name, help, value);
+        }
+        let help = "The time that the server was busy from one tick to the next.";
+        self.histogram("tick_busy_seconds", help, &stats.tick_times);
+        let guards = stats.guards.iter().map(|(guard, count)| (guard, *count));
+        self.counters_by(
+            "guards",
+            "Times that a check on clients acted.",
+            "guard",
+            guards,
+        );
+        let refusals = stats.refusals.iter().map(|(error, count)| (error, *count));
+        self.counters_by(
+            "refused_joins",
+            "Joins that did not succeed.",
+            "error",
+            refusals,
+        );
+        self.counters_by(
+            "dropped",
+            "Datagrams dropped.",
+            "cause",
+            transport.drops.iter(),
+        );
+    }
+}
