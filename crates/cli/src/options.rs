@@ -179,19 +179,9 @@ pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// With no folder, or no file for the map in it, the world is flat and empty.
+/// With no folder, no file is asked for: the id only names a flat, empty world.
 pub(crate) fn load_map(folder: Option<&Path>, map_id: &str) -> anyhow::Result<Map> {
-    let Some(folder) = folder else {
-        return Ok(Map::default());
-    };
-    anyhow::ensure!(folder.is_dir(), "{} is not a folder", folder.display());
-    Ok(Map::find(folder, map_id)?.unwrap_or_else(|| {
-        tracing::warn!(
-            map_id,
-            "there is no file for this map, so it is flat and empty"
-        );
-        Map::default()
-    }))
+    Ok(folder.map_or_else(|| Ok(Map::default()), |folder| Map::find(folder, map_id))?)
 }
 
 #[cfg(test)]

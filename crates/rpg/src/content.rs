@@ -6,6 +6,8 @@ use std::time::Duration;
 use serde_json::json;
 use tickwire_delta::Delta;
 
+use crate::hash::DataHash;
+
 /// What abilities and statuses do. The default is the built-in set.
 ///
 /// To predict against another server, enter that server's projectiles and movement statuses.
@@ -204,6 +206,37 @@ impl Content {
             "stats": stats.map(|(id, name)| json!({ "id": id.0, "name": name })),
         });
         document.to_string()
+    }
+
+    /// Names are left out, so that a client may translate them.
+    pub(crate) fn hash(&self, hash: &mut DataHash) {
+        let nanoseconds = |span: Duration| i64::try_from(span.as_nanos()).unwrap_or(i64::MAX);
+        hash.each(&self.abilities, |hash, (id, ability)| {
+            hash.integer(id.0).integer(nanoseconds(ability.cooldown));
+            hash.integer(ability.damage).integer(ability.healing);
+            hash.each(ability.status, |hash, status| _ = hash.integer(status.0));
+            // Each kind has its own count of numbers.
+            match ability.delivery {
+                Delivery::Projectile {
+                    speed,
+                    radius,
+                    range,
+                } => hash.numbers(&[speed, radius, range]),
+                Delivery::Ground { range, radius } => hash.numbers(&[range, radius]),
+                Delivery::Target { range } => hash.numbers(&[range]),
+                Delivery::Caster => hash.numbers(&[]),
+            };
+        });
+        hash.each(&self.statuses, |hash, (id, status)| {
+            hash.integer(id.0).integer(nanoseconds(status.duration));
+            hash.integer(status.max_stacks);
+            match status.effect {
+                Effect::Speed(each) => hash.integer(0).integer(each),
+                Effect::Slow(slow) => hash.integer(1).integer(slow),
+                Effect::Root => hash.integer(2),
+                Effect::Stun => hash.integer(3),
+            };
+        });
     }
 }
 

@@ -1,9 +1,11 @@
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use tickwire_game::{Game, NetId, StepContext, Tick, TickRate};
 use tickwire_replica::{InterestShape, WorldConfig};
 
 use crate::content::{Content, Delivery};
+use crate::hash::DataHash;
 use crate::physics::{Body, Flight, FlightOutcome, Motor, Verdict};
 use crate::{Action, Actor, Cast, Command, Entity, Event, Input, Map, Projectile, Push, Reply};
 
@@ -13,6 +15,8 @@ pub struct Rpg {
     map: Map,
     content: Content,
     motor: Motor,
+    /// Every join asks for it, and a map can hold a million heights.
+    hash: OnceLock<u64>,
 }
 
 /// Projectiles fly this far above the caster's feet and above the aim point.
@@ -35,7 +39,7 @@ impl Rpg {
     /// This game with other abilities and statuses.
     #[must_use]
     pub fn with_content(mut self, content: Content) -> Self {
-        self.content = content;
+        (self.content, self.hash) = (content, OnceLock::new());
         self
     }
 
@@ -187,6 +191,15 @@ impl Game for Rpg {
     type Reply = Reply;
     type Push = Push;
     type JoinData = ();
+
+    fn data_hash(&self) -> u64 {
+        *self.hash.get_or_init(|| {
+            let mut hash = DataHash::default();
+            self.map.hash(&mut hash);
+            self.content.hash(&mut hash);
+            hash.finish()
+        })
+    }
 
     fn step(&self, entity: &mut Entity, input: &Input, context: &mut StepContext<'_, Self>) {
         if let Entity::Actor(actor) = entity

@@ -5,6 +5,7 @@ mod adapter;
 pub mod content;
 mod entity;
 mod game;
+mod hash;
 mod input;
 pub mod map;
 mod messages;

@@ -20,6 +20,7 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
     let clean = include_str!("map_seed.json");
     let edited = format!("\u{feff}// é\r\n{}", clean.replace(" }", ", /* */ }"));
     let small = r#"{"BOUNDS":{"minX":-1e3,"minY":0,"maxX":1,"maxY":1}}"#;
+    let small = format!("\u{feff}{small}");
     vec![
         clean.into(),
         edited.into(),

@@ -51,6 +51,13 @@ fn development_secrets_are_refused_beyond_loopback() {
 }
 
 #[test]
+fn a_missing_map_file_is_named() {
+    let args = "serve --gateway 127.0.0.1:0 --game 127.0.0.1:0 --metrics 127.0.0.1:0 --map yard";
+    let maps = concat!(env!("CARGO_MANIFEST_DIR"), "/../rpg/maps");
+    assert_fails(tickwire(args).args(["--maps", maps]), 1, "yard.json");
+}
+
+#[test]
 fn a_dead_port_is_named() {
     // A connected socket holds its port, and nothing listens on it.
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();

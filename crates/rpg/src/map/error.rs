@@ -23,7 +23,23 @@ pub enum MapError {
         /// What is wrong with it.
         cause: String,
     },
-    /// The file exists and cannot be read.
+    /// The text is over [`Map::MAX_FILE_BYTES`](super::Map::MAX_FILE_BYTES).
+    #[error("the file is larger than the limit of {} MiB", super::Map::MAX_FILE_BYTES >> 20)]
+    TooLarge,
+    /// A map id is empty, or could name a file outside the folder of maps.
+    #[error("{0:?} is no map id: it must be a file's name, without a folder and without .json")]
+    BadId(String),
+    /// The folder has no file for this map.
+    #[error("{} has no file {:?}; its maps are {others:?}", folder.display(), format!("{id}.json"))]
+    NotFound {
+        /// The folder.
+        folder: PathBuf,
+        /// The map that was asked for.
+        id: String,
+        /// Up to ten JSON files that the folder does have, those most like it first.
+        others: Vec<String>,
+    },
+    /// The file or its folder cannot be read.
     #[error("cannot read {}: {cause}", file.display())]
     Read {
         /// The file.

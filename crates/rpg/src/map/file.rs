@@ -1,22 +1,32 @@
-use std::collections::BTreeSet;
-use std::path::Path;
-use std::{fs, io};
+//! From a map's id to its file, from the file's bytes to text, and from its values to a [`Map`].
 
-use super::document::{Node, Value};
-use super::{Block, Bounds, Map, MapError, Portal, SpawnPoint, Terrain, text};
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::document::Value;
+use super::{Block, Bounds, Map, MapError, Portal, SpawnPoint, Terrain, reader};
 
 const LONGEST_NAME: usize = 64;
-const LONGEST_MAP_ID: usize = 128;
 
 impl Map {
-    /// Reads the contents of a map file: JSON in UTF-8 or UTF-16, with comments, trailing commas,
-    /// and keys in any letter case.
+    /// The most bytes in a map file. The largest heightfield fits, at one number a line in UTF-16.
+    pub const MAX_FILE_BYTES: usize = 128 << 20;
+
+    /// Reads the contents of a map file: JSON with comments, trailing commas, and keys in any
+    /// letter case. It is UTF-8, unless a byte order mark says UTF-16.
     ///
     /// # Errors
     ///
-    /// [`MapError::Syntax`] or [`MapError::Invalid`], with the place and the cause.
+    /// [`MapError::Syntax`] or [`MapError::Invalid`], with the place and the cause, or
+    /// [`MapError::TooLarge`].
     pub fn parse(bytes: &[u8]) -> Result<Self, MapError> {
-        let document = Node::parse(&text::decode(bytes)?)?;
+        if bytes.len() > Self::MAX_FILE_BYTES {
+            return Err(MapError::TooLarge);
+        }
+        let document = reader::parse(&decode(bytes)?)?;
         let root = document.root();
 
         let bounds = root.required("bounds")?;
@@ -41,36 +51,97 @@ impl Map {
     /// [`MapError::Read`], or [`MapError::InFile`] around an error of [`Self::parse`].
     pub fn read(file: impl AsRef<Path>) -> Result<Self, MapError> {
         let file = file.as_ref().to_owned();
-        match fs::read(&file) {
-            Ok(bytes) => Self::parse(&bytes).map_err(|cause| MapError::InFile {
-                file,
-                cause: cause.into(),
-            }),
-            Err(cause) => Err(MapError::Read { file, cause }),
-        }
+        let map = match read_within_limit(&file) {
+            Ok(Some(bytes)) => Self::parse(&bytes),
+            Ok(None) => Err(MapError::TooLarge),
+            Err(cause) => return Err(MapError::Read { file, cause }),
+        };
+        map.map_err(|cause| MapError::InFile {
+            file,
+            cause: cause.into(),
+        })
     }
 
-    /// Reads `<directory>/<map_id>.json`. `None` if there is no such file, or if the id could name
-    /// one elsewhere; a server then plays on a flat map.
+    /// Reads `<directory>/<map_id>.json`.
     ///
     /// # Errors
     ///
-    /// As [`Self::read`], for a file that exists.
-    pub fn find(directory: impl AsRef<Path>, map_id: &str) -> Result<Option<Self>, MapError> {
-        let plain = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
-        if !(1..=LONGEST_MAP_ID).contains(&map_id.len())
-            || map_id.contains("..")
-            || !map_id.chars().all(plain)
-        {
-            return Ok(None);
+    /// [`MapError::NotFound`] if there is no such file, [`MapError::BadId`] if the id could name
+    /// one elsewhere, and otherwise as [`Self::read`].
+    pub fn find(directory: impl AsRef<Path>, map_id: &str) -> Result<Self, MapError> {
+        let (folder, id) = (directory.as_ref(), map_id.to_owned());
+        // On Windows, a colon names a drive or a hidden stream.
+        if id.is_empty() || id.contains(|c: char| c.is_control() || "/\\:".contains(c)) {
+            return Err(MapError::BadId(id));
         }
-        match Self::read(directory.as_ref().join(format!("{map_id}.json"))) {
+        match Self::read(folder.join(format!("{id}.json"))) {
             Err(MapError::Read { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => {
-                Ok(None)
+                let (others, folder) = (maps_like(&id, folder)?, folder.to_owned());
+                Err(MapError::NotFound { folder, id, others })
             }
-            other => other.map(Some),
+            other => other,
         }
     }
+}
+
+/// `None`, with nothing read, if the file is over the limit.
+fn read_within_limit(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    let (file, most) = (File::open(path)?, Map::MAX_FILE_BYTES as u64);
+    let len = file.metadata()?.len();
+    if len > most {
+        return Ok(None);
+    }
+    // A pipe states no length.
+    let mut bytes = Vec::with_capacity(len as usize);
+    file.take(most + 1).read_to_end(&mut bytes)?;
+    Ok(Some(bytes))
+}
+
+/// The JSON files in a folder whose names are nearest to `id`.
+fn maps_like(id: &str, folder: &Path) -> Result<Vec<String>, MapError> {
+    let entries = fs::read_dir(folder).map_err(|cause| MapError::Read {
+        file: folder.to_owned(),
+        cause,
+    })?;
+    let names = entries
+        .flatten()
+        .map(|entry| entry.file_name().to_string_lossy().into_owned());
+    let mut names: Vec<_> = names
+        .filter(|name| name.to_lowercase().contains(".json"))
+        .collect();
+    let wanted = format!("{id}.json").to_lowercase();
+    names.sort_by_cached_key(|name| {
+        (
+            strsim::osa_distance(&name.to_lowercase(), &wanted),
+            name.clone(),
+        )
+    });
+    names.truncate(10);
+    Ok(names)
+}
+
+fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, MapError> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    let stray = if malformed {
+        char::REPLACEMENT_CHARACTER
+    } else {
+        '\0'
+    };
+    if let Some(at) = text.find(stray) {
+        let before = &text[..at];
+        return Err(MapError::Syntax {
+            line: before.matches('\n').count() + 1,
+            column: before.chars().rev().take_while(|&c| c != '\n').count() + 1,
+            cause: "the text is neither UTF-8 nor UTF-16 with a byte order mark; save the file as UTF-8".into(),
+        });
+    }
+    // Only a line feed ends a comment for the parser, and a carriage return alone ends a line too.
+    let lone_return = text.split('\r').skip(1).any(|rest| !rest.starts_with('\n'));
+    Ok(if lone_return {
+        text.replace('\r', "\n").into()
+    } else {
+        text
+    })
 }
 
 fn list<T>(

@@ -4,9 +4,12 @@ mod document;
 mod error;
 mod file;
 mod obstacles;
+mod reader;
+mod schema;
 mod shapes;
 mod terrain;
-mod text;
+
+use crate::hash::DataHash;
 
 pub use error::MapError;
 pub use shapes::{Block, Bounds, Portal, SpawnPoint};
@@ -15,7 +18,8 @@ pub use terrain::Terrain;
 /// Bounds, ground, blocks, spawn points and portals. Every `Map` is valid; the default is flat and
 /// empty.
 ///
-/// The server and its clients need the same one: it does not cross the network.
+/// The server and its clients need the same one. It does not cross the network, and a client with
+/// another is refused.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Map {
     bounds: Bounds,
@@ -95,17 +99,40 @@ impl Map {
         self.spawns.iter().find(|spawn| spawn.name == name)
     }
 
-    /// Where players begin: the spawn point named `default`, or else the first one, or else the
+    /// Where players begin: the spawn point named `default` in any letter case, or else the first one, or else the
     /// middle of the bounds.
     pub fn start(&self) -> [f32; 3] {
         let middle = |axis: usize| self.bounds.min[axis].midpoint(self.bounds.max[axis]);
-        let spawn = self.spawn_point("default").or(self.spawns.first());
+        let loosely = self
+            .spawns
+            .iter()
+            .find(|spawn| spawn.name.eq_ignore_ascii_case("default"));
+        let spawn = self
+            .spawn_point("default")
+            .or(loosely)
+            .or(self.spawns.first());
         spawn.map_or([middle(0), middle(1), 0.0], |spawn| spawn.position)
     }
 
     /// The first portal that contains `feet`.
     pub fn portal_at(&self, feet: [f32; 3]) -> Option<&Portal> {
         self.portals.iter().find(|portal| portal.contains(feet))
+    }
+
+    /// Names are left out: they move nothing, and editors differ in how they compose accents.
+    pub(crate) fn hash(&self, hash: &mut DataHash) {
+        hash.numbers(&self.bounds.min).numbers(&self.bounds.max);
+        hash.each(&self.terrain, |hash, terrain| terrain.hash(hash));
+        hash.each(&self.blocks, |hash, block| {
+            hash.numbers(&block.min).numbers(&block.max);
+        });
+        hash.each(&self.spawns, |hash, spawn| {
+            hash.numbers(&spawn.position);
+        });
+        hash.each(&self.portals, |hash, portal| {
+            hash.numbers(&portal.position);
+            hash.numbers(&[portal.radius, portal.height]);
+        });
     }
 
     pub(crate) fn has_terrain(&self) -> bool {

@@ -1,4 +1,5 @@
 use super::MapError;
+use crate::hash::DataHash;
 use crate::physics::vector::{finite_positive, lerp};
 
 /// Ground heights on a square grid. Outside the grid the ground is at 0, so a raised border is a
@@ -79,6 +80,11 @@ impl Terrain {
             lerp(self.heights[first], self.heights[first + 1], u)
         };
         lerp(along_row(row), along_row(row + 1), v)
+    }
+
+    pub(super) fn hash(&self, hash: &mut DataHash) {
+        hash.numbers(&self.origin).numbers(&[self.cell]);
+        hash.integer(self.columns as i64).numbers(&self.heights);
     }
 
     /// The cell that holds a coordinate, and how far into it the coordinate lies.

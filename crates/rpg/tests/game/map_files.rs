@@ -1,6 +1,12 @@
 //! Map files as people save them.
 
-use tickwire_rpg::map::{Block, Map};
+use std::collections::BTreeSet;
+use std::fs;
+
+use tickwire_game::Game;
+use tickwire_rpg::Rpg;
+use tickwire_rpg::content::{AbilityId, Content, Delivery, Effect, StatusId};
+use tickwire_rpg::map::{Block, Map, MapError, Terrain};
 
 const CLEAN: &str = include_str!("../../maps/courtyard.json");
 const MAPS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/maps");
@@ -43,7 +49,7 @@ fn the_start_is_the_default_spawn_point_or_else_the_first_or_the_middle() {
     let start = |text: String| Map::parse(text.as_bytes()).unwrap().start();
     let renamed = edited(r#""default", "x": 0"#, r#""gate", "x": 7"#);
     assert_eq!(
-        start(renamed.replace("hilltop", "default")),
+        start(renamed.replace("hilltop", "Default")),
         [25.0, -2.5, 2.5]
     );
     assert_eq!(start(renamed), [7.0, 0.0, 0.0]);
@@ -59,18 +65,19 @@ fn encodings_and_line_endings_make_no_difference() {
     let marked = format!("\u{feff}{commented}");
     let utf16 =
         |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
-    let files: [Vec<u8>; 7] = [
+    let files: [Vec<u8>; 6] = [
         marked.clone().into(),
         commented.replace('\n', "\r\n").into(),
         commented.replace('\n', "\r").into(),
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(&commented, u16::to_le_bytes),
-        utf16(&commented, u16::to_be_bytes),
+        commented.replacen('\n', "\r", 1).into(),
     ];
     for file in files {
         assert_eq!(Map::parse(&file).unwrap(), clean());
     }
+    let unmarked = utf16(&commented, u16::to_le_bytes);
+    assert!(complaint(unmarked).contains("byte order mark"));
 }
 
 #[test]
@@ -189,8 +196,173 @@ fn the_block_limit_is_inclusive() {
 
 #[test]
 fn a_map_id_finds_only_a_file_in_the_directory() {
-    assert_eq!(Map::find(MAPS, "courtyard").unwrap(), Some(clean()));
-    for id in ["absent", "", "../../maps/courtyard", "./courtyard"] {
-        assert_eq!(Map::find(MAPS, id).unwrap(), None, "{id}");
+    assert_eq!(Map::find(MAPS, "courtyard").unwrap(), clean());
+    for id in [
+        "",
+        "../maps/courtyard",
+        "./courtyard",
+        "..\\courtyard",
+        "C:courtyard",
+    ] {
+        assert!(
+            matches!(Map::find(MAPS, id), Err(MapError::BadId(_))),
+            "{id}"
+        );
+    }
+}
+
+#[test]
+fn a_missing_map_is_an_error_that_lists_the_maps_there_are() {
+    for id in ["absent", "courtyard.json", "courtyard "] {
+        let Err(MapError::NotFound { others, .. }) = Map::find(MAPS, id) else {
+            panic!("{id} was found");
+        };
+        assert_eq!(others, ["courtyard.json"]);
+    }
+    let no_folder = Map::find(format!("{MAPS}/absent"), "courtyard");
+    assert!(matches!(no_folder, Err(MapError::Read { .. })));
+}
+
+#[test]
+fn an_oversized_file_is_refused_unread() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    file.as_file()
+        .set_len(Map::MAX_FILE_BYTES as u64 + 1)
+        .unwrap();
+    let used = allocation_counter::measure(|| match Map::read(&file) {
+        Err(MapError::InFile { cause, .. }) => assert!(matches!(*cause, MapError::TooLarge)),
+        other => panic!("{other:?}"),
+    });
+    assert!(used.bytes_max < 4096, "{}", used.bytes_max);
+}
+
+fn hash(text: &str) -> u64 {
+    Rpg::new(Map::parse(text.as_bytes()).unwrap()).data_hash()
+}
+
+#[test]
+fn the_hash_is_the_same_on_every_platform_and_for_every_spelling() {
+    assert_eq!(hash(CLEAN), 318_005_188_892_121_845);
+    for (from, to) in [
+        ("0.35", "35e-2 /* low */"),
+        ("hilltop", "hillto\u{302}p"),
+        (r#""x": 0,"#, r#""note": 1, "X": -0.0,"#),
+        (r#""minX": -9"#, r#""minX": -9.0"#),
+    ] {
+        assert_eq!(hash(&edited(from, to)), hash(CLEAN), "{to}");
+    }
+}
+
+#[test]
+fn the_hash_changes_with_every_part_of_the_map_and_the_content() {
+    let edits = [
+        ("-40", "-41"),
+        ("1.25", "1.5"),
+        ("7.5", "7"),
+        (r#""columns": 4, "rows": 3"#, r#""columns": 3, "rows": 4"#),
+        ("0.35", "0.36"),
+        ("-2.5", "-2"),
+        ("-37", "-36"),
+    ];
+    let changes: [fn(&mut Content); 4] = [
+        |_| {},
+        |content| {
+            content
+                .abilities
+                .get_mut(&AbilityId::SNARE)
+                .unwrap()
+                .cooldown *= 2
+        },
+        |content| {
+            content
+                .abilities
+                .get_mut(&AbilityId::SNARE)
+                .unwrap()
+                .delivery = Delivery::Caster
+        },
+        |content| content.statuses.get_mut(&StatusId::ROOT).unwrap().effect = Effect::Stun,
+    ];
+    let mut hashes = BTreeSet::from(edits.map(|(from, to)| hash(&edited(from, to))));
+    hashes.extend(changes.map(|change| {
+        let mut content = Content::default();
+        change(&mut content);
+        Rpg::new(clean()).with_content(content).data_hash()
+    }));
+    assert_eq!(hashes.len(), edits.len() + changes.len());
+}
+
+#[test]
+fn a_misspelt_key_is_named() {
+    for (from, to, path) in [
+        ("boxes", "boxs", "boxs"),
+        ("boxes", "box", "box"),
+        ("boxes", "blocks", "blocks"),
+        ("heightfield", "height_field", "height_field"),
+        ("heightfield", "hieghtfeild", "hieghtfeild"),
+        ("heightfield", "heightMap", "heightMap"),
+        ("spawns", "spawn", "spawn"),
+        ("spawns", "spawn_points", "spawn_points"),
+        ("portals", "Portal", "Portal"),
+        ("bounds", "bonuds", "bonuds"),
+        ("cellSize", "cell_size", "heightfield.cell_size"),
+        (r#""z""#, r#""zz""#, "spawns[1].zz"),
+        (r#""spawns""#, r#""boxs": [], "spawns""#, "boxs"),
+        (
+            r#""maxY": 30"#,
+            r#""maxY": 30, "boxes": []"#,
+            "bounds.boxes",
+        ),
+    ] {
+        assert_eq!(invalid_path(edited(from, to)), path, "{to}");
+    }
+}
+
+#[test]
+fn the_keys_of_other_tools_are_passed_over() {
+    let large = format!(r#""splat": [{}0]"#, "0,".repeat(Terrain::MAX_SAMPLES));
+    for extra in [
+        r#""$schema": "map.json", "name": "Courtyard", "version": 2"#,
+        r#""spawn": "default", "terrain": "grass", "spawners": [{ "x": 1, "y": 2, }]"#,
+        r#""_boxes": [{ "minX": 1 }], "editor": { "boxs": [] }"#,
+        r#""sounds": [], "pawns": [], "rounds": {}"#,
+        &large,
+    ] {
+        let text = edited(r#""bounds""#, &format!(r#"{extra}, "bounds""#));
+        assert_eq!(Map::parse(text.as_bytes()).unwrap(), clean());
+    }
+    let text = edited(r#""x": 0,"#, r#""x": 0, "yaw": 1, "rz": 2, "w": 3,"#);
+    assert_eq!(Map::parse(text.as_bytes()).unwrap(), clean());
+}
+
+#[test]
+fn an_oversized_part_is_refused_before_the_rest_is_parsed() {
+    let heights = format!(r#""heights": [{}"#, "0,".repeat(4097 * 4097));
+    let entries = |key| format!(r#""{key}": [{}"#, "{},".repeat(2_000_000));
+    for (from, to, path) in [
+        (r#""heights": ["#, heights, "heightfield.heights"),
+        (r#""boxes": ["#, entries("boxes"), "boxes"),
+        (r#""spawns": ["#, entries("spawns"), "spawns"),
+        (r#""portals": ["#, entries("portals"), "portals"),
+        ("map_01", "m".repeat(1 << 20), "portals[0].targetMapId"),
+    ] {
+        let text = edited(from, &to);
+        let used = allocation_counter::measure(|| assert_eq!(invalid_path(&text), path));
+        assert!(used.bytes_max < 100 << 20, "{path}: {}", used.bytes_max);
+    }
+}
+
+#[test]
+fn a_map_of_any_name_is_found() {
+    let folder = tempfile::tempdir().unwrap();
+    for id in ["Old Town", "café", "第一章", "v1..2"] {
+        fs::write(folder.path().join(format!("{id}.json")), CLEAN).unwrap();
+        assert_eq!(Map::find(&folder, id).unwrap(), clean(), "{id}");
+    }
+}
+
+fn invalid_path(text: impl AsRef<[u8]>) -> String {
+    match Map::parse(text.as_ref()) {
+        Err(MapError::Invalid { path, .. }) => path,
+        other => panic!("{:?}", other.map(drop)),
     }
 }
