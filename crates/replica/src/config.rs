@@ -1,6 +1,7 @@
 use std::time::Duration;
 
-use tickwire_game::{NetId, Tick};
+use tickwire_game::{ConfigError, NetId, Tick};
+use tickwire_wire::lane::MAX_MESSAGE;
 
 /// The settings of a [`Realm`](crate::Realm).
 #[derive(Clone, Debug, PartialEq)]
@@ -16,7 +17,7 @@ pub struct WorldConfig {
     /// How far a player sees, boundary included. The default is infinity.
     pub interest_radius: f32,
     /// How far beyond the radius an entity that is in view stays in view, as a fraction of the
-    /// radius, so that one on the boundary does not flicker. The default is 0.1.
+    /// radius, so that one on the boundary does not flicker. From 0 to 1; the default is 0.1.
     pub interest_hysteresis: f32,
     /// Which axes count toward distance. The default is all three.
     pub interest_shape: InterestShape,
@@ -36,6 +37,37 @@ pub struct WorldConfig {
     /// The id of the first entity, for testing their wrap.
     #[doc(hidden)]
     pub first_id: NetId,
+}
+
+impl WorldConfig {
+    /// Checks the settings, as a server does when it starts.
+    ///
+    /// # Errors
+    ///
+    /// The first that is out of range.
+    pub fn validate(&self) -> Result<(), ConfigError> {
+        let require = ConfigError::require;
+        require(self.start_tick.0 < 1 << 62, "start_tick", "under 2^62")?;
+        ConfigError::require_span(self.id_reuse_delay, "id_reuse_delay", Duration::ZERO)?;
+        require(self.interest_radius >= 0.0, "interest_radius", "0 or more")?;
+        // A distance written here by mistake would show players several times too much.
+        let is_fraction = (0.0..=1.0).contains(&self.interest_hysteresis);
+        require(
+            is_fraction,
+            "interest_hysteresis",
+            "a fraction of the radius, from 0 to 1",
+        )?;
+        for (value, setting, least) in [
+            (self.max_events, "max_events", 1),
+            (self.max_event_bytes, "max_event_bytes", MAX_MESSAGE),
+            (self.max_outgoing, "max_outgoing", 1),
+            (self.max_outgoing_bytes, "max_outgoing_bytes", MAX_MESSAGE),
+            (self.cohort_size, "cohort_size", 1),
+        ] {
+            require(value >= least, setting, &format!("at least {least}"))?;
+        }
+        Ok(())
+    }
 }
 
 impl Default for WorldConfig {

@@ -1,5 +1,5 @@
 use tickwire_delta::View;
-use tickwire_game::{Game, NetId};
+use tickwire_game::{ConfigError, Game, NetId};
 
 use super::{EntityRecord, EventRecord, InputRecord, PayloadError};
 
@@ -7,7 +7,7 @@ use super::{EntityRecord, EventRecord, InputRecord, PayloadError};
 /// default no event, command or push has a classic form.
 ///
 /// References are [`NetId`]s on both ends, though not the same ones: the encoder and the decoder
-/// turn them into handles and text ids and back. Global state and join data have no classic form.
+/// turn them into handles and text ids and back.
 #[allow(unused_variables)]
 pub trait ClassicAdapter<G: Game>: Send + Sync {
     /// Fills in `record`, which starts as the default. `view` is [`View::Owner`] if the receiver
@@ -26,6 +26,13 @@ pub trait ClassicAdapter<G: Game>: Send + Sync {
 
     /// Whether a change should be shown as a jump. Protocol 3 does not mark teleports.
     fn is_teleport(&self, before: &EntityRecord, after: &EntityRecord) -> bool {
+        false
+    }
+
+    /// Whether the game can be played without its global state and its join data, which protocol 3
+    /// cannot carry. A classic client then always has the default global state, and the rules get
+    /// the default join data from it. A game that has either is refused at set-up until it says so.
+    fn omits_global_and_join_data(&self) -> bool {
         false
     }
 
@@ -112,6 +119,24 @@ pub trait ClassicAdapter<G: Game>: Send + Sync {
         names: &mut dyn EntityNames,
     ) -> Result<G::Push, PayloadError> {
         Err(PayloadError::UnknownOpcode)
+    }
+}
+
+impl<G: Game> dyn ClassicAdapter<G> {
+    /// Checks that classic mode leaves out nothing that the game has not agreed to do without, as
+    /// a client and a server do when they are set up.
+    ///
+    /// # Errors
+    ///
+    /// See [`ClassicAdapter::omits_global_and_join_data`].
+    pub fn validate(&self) -> Result<(), ConfigError> {
+        let has_neither = size_of::<(G::Global, G::JoinData)>() == 0;
+        ConfigError::require(
+            has_neither || self.omits_global_and_join_data(),
+            "classic",
+            "an adapter whose `omits_global_and_join_data` is true, since the game has global state \
+             or join data and protocol 3 carries neither",
+        )
     }
 }
 

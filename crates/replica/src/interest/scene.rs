@@ -68,8 +68,8 @@ pub(super) struct Viewer {
 
 impl Scene {
     pub(crate) fn new(config: &WorldConfig) -> Self {
-        let radius = config.interest_radius.max(0.0);
-        let outer_radius = radius.max(radius * (1.0 + config.interest_hysteresis));
+        let radius = config.interest_radius;
+        let outer_radius = radius * (1.0 + config.interest_hysteresis);
         Self {
             radius,
             outer_radius,

@@ -12,7 +12,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use tickwire_delta::{BitWriter, SizeReport};
-use tickwire_game::Game;
+use tickwire_game::{ConfigError, Game};
 
 use self::job::Job;
 use self::outbox::Outbox;
@@ -53,9 +53,8 @@ pub struct LaneEncoder<G: Game> {
 }
 
 impl<G: Game> LaneEncoder<G> {
-    /// An encoder for a client that has nothing yet.
-    pub fn new(mut config: LaneConfig) -> Self {
-        config.max_packet = config.max_packet.clamp(128, 1 << 16);
+    /// An encoder for a client that has nothing yet. `config` must be [valid](LaneConfig::validate).
+    pub fn new(config: LaneConfig) -> Self {
         let mut snapshots = Snapshots::new(config.max_packet);
         snapshots.log.skip_to(config.packets_before);
         Self {
@@ -268,7 +267,7 @@ impl<G: Game> fmt::Debug for LaneEncoder<G> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LaneConfig {
-    /// The most bytes in one packet, kept within 128 to 65,536. The default is 1150.
+    /// The most bytes in one packet, from 128 to 65,536. The default is 1150.
     pub max_packet: usize,
     /// The most bytes of state in one snapshot, up to 32 packets' worth. What does not fit waits
     /// its turn by priority. The player's own entities and one more are sent even if they exceed
@@ -277,6 +276,20 @@ pub struct LaneConfig {
     /// The number after which packets are numbered, for testing their wrap.
     #[doc(hidden)]
     pub packets_before: u64,
+}
+
+impl LaneConfig {
+    /// Checks the settings, as a server does when it starts.
+    ///
+    /// # Errors
+    ///
+    /// The first that is out of range.
+    pub fn validate(&self) -> Result<(), ConfigError> {
+        let fits = (128..=1 << 16).contains(&self.max_packet);
+        ConfigError::require(fits, "max_packet", "from 128 to 65536")?;
+        // In classic mode 0 means no limit. Here it would mean one entity a snapshot.
+        ConfigError::require(self.budget > 0, "budget", "at least 1")
+    }
 }
 
 impl Default for LaneConfig {

@@ -166,6 +166,10 @@ impl ClassicAdapter<Yard> for Yard {
         })
     }
 
+    fn omits_global_and_join_data(&self) -> bool {
+        true
+    }
+
     fn write_input(&self, input: &Steering) -> InputRecord {
         let mut record = InputRecord::default();
         (record.direction, record.jump) = (input.direction, input.fire);
