@@ -30,6 +30,8 @@ pub struct Client<G: Game> {
     pub(crate) thread: Option<std::thread::JoinHandle<()>>,
     #[cfg(feature = "tokio")]
     pub(crate) conditioned: Option<crate::driver::Conditioned>,
+    #[cfg(all(feature = "tls", feature = "content"))]
+    pub(crate) tls: Option<tickwire_transport::TlsClient>,
 }
 
 impl<G: Game> Client<G> {
@@ -44,6 +46,8 @@ impl<G: Game> Client<G> {
             thread: None,
             #[cfg(feature = "tokio")]
             conditioned: None,
+            #[cfg(all(feature = "tls", feature = "content"))]
+            tls: None,
         }
     }
 

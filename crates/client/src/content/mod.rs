@@ -1,6 +1,8 @@
 //! Downloading a game's content document, cached under its hash.
 
 mod cache;
+#[cfg(feature = "tls")]
+mod https;
 #[cfg(test)]
 mod tests;
 
@@ -9,8 +11,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ureq::http::{HeaderMap, StatusCode};
+use ureq::unversioned::resolver::DefaultResolver;
+use ureq::unversioned::transport::TcpConnector;
 
 use self::cache::Cache;
+use crate::Client;
 
 /// Fetches `/content` from a game server's HTTP port, and keeps a copy on disk so that an
 /// unchanged document is not downloaded again.
@@ -43,6 +48,10 @@ pub struct ContentConfig {
     pub timeout: Duration,
     /// The largest document accepted, in bytes. Default: 64 MiB.
     pub max_len: u64,
+    /// Whom to trust over `https`, such as a private authority. [`Client::content`] fills in what
+    /// the gateway hop was given. Default: the system's roots.
+    #[cfg(feature = "tls")]
+    pub tls: Option<tickwire_transport::TlsClient>,
 }
 
 /// A current content document.
@@ -102,7 +111,22 @@ impl Default for ContentConfig {
             cache_dir: None,
             timeout: Duration::from_secs(30),
             max_len: 64 << 20,
+            #[cfg(feature = "tls")]
+            tls: None,
         }
+    }
+}
+
+impl<G: tickwire_game::Game> Client<G> {
+    /// A [`ContentClient`] that trusts what this client's gateway hop does, unless `config` says
+    /// otherwise.
+    pub fn content(&self, base_url: &str, config: ContentConfig) -> ContentClient {
+        #[cfg(feature = "tls")]
+        let config = ContentConfig {
+            tls: config.tls.or_else(|| self.tls.clone()),
+            ..config
+        };
+        ContentClient::new(base_url, config)
     }
 }
 
@@ -115,21 +139,14 @@ impl ContentClient {
             .http_status_as_error(false)
             .max_redirects(0)
             .proxy(None);
+        let connector = TcpConnector::default();
         #[cfg(feature = "tls")]
-        let agent = {
-            #[allow(
-                deprecated,
-                reason = "the gateway hop uses ring, and one provider is enough"
-            )]
-            let provider = rustls::crypto::ring::default_provider().into();
-            agent.tls_config(
-                ureq::tls::TlsConfig::builder()
-                    .unversioned_rustls_crypto_provider(provider)
-                    .build(),
-            )
-        };
+        let connector = ureq::unversioned::transport::Connector::<()>::chain(
+            connector,
+            https::Https(config.tls),
+        );
         Self {
-            agent: agent.build().into(),
+            agent: ureq::Agent::with_parts(agent.build(), connector, DefaultResolver::default()),
             url: format!("{}/content", base_url.trim().trim_end_matches('/')),
             cache: config.cache_dir.map(Cache),
             max_len: config.max_len,

@@ -129,3 +129,96 @@ fn an_unwritable_cache_does_not_fail_the_fetch() {
     let file = tempfile::NamedTempFile::new().unwrap();
     assert_eq!(download(file.path(), "a", 1), "/content");
 }
+
+#[cfg(feature = "tls")]
+mod over_https {
+    use std::sync::Arc;
+
+    use rustls::pki_types::PrivateKeyDer;
+    use tickwire_game::{Game, StepContext};
+    use tickwire_transport::TlsClient;
+
+    use super::*;
+    use crate::{ClientBuilder, DevAuth};
+
+    struct Empty;
+
+    impl Game for Empty {
+        type Input = ();
+        type Entity = ();
+        type Global = ();
+        type Event = ();
+        type Command = ();
+        type Reply = ();
+        type Push = ();
+        type JoinData = ();
+
+        fn step(&self, _: &mut (), _: &(), _: &mut StepContext<'_, Self>) {}
+
+        fn position(_: &()) -> Option<[f32; 3]> {
+            None
+        }
+    }
+
+    /// Fetches from a server under a private authority, through a client whose gateway hop has the
+    /// trust that `choose` makes of the authority's certificate and the server's.
+    fn fetch(choose: fn(String, String) -> Option<TlsClient>) -> Result<Vec<u8>, ContentError> {
+        let mut authority = rcgen::CertificateParams::default();
+        authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+        let authority_key = rcgen::KeyPair::generate().unwrap();
+        let authority = rcgen::CertifiedIssuer::self_signed(authority, authority_key).unwrap();
+        let key = rcgen::KeyPair::generate().unwrap();
+        let leaf = rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+        let leaf = leaf.signed_by(&key, &authority).unwrap();
+
+        #[allow(deprecated, reason = "the gateway hop uses ring")]
+        let provider = rustls::crypto::ring::default_provider();
+        let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
+        let config = rustls::ServerConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(vec![leaf.der().clone()], key);
+        let connection = rustls::ServerConnection::new(Arc::new(config.unwrap())).unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        let server = thread::spawn(move || {
+            let mut stream = rustls::StreamOwned::new(connection, listener.accept().unwrap().0);
+            let lines = BufReader::new(&mut stream).lines().map_while(Result::ok);
+            if lines.take_while(|line| !line.is_empty()).count() > 0 {
+                let response = b"HTTP/1.1 200 OK\r\nETag: a\r\nContent-Length: 2\r\n\r\n{}";
+                stream.write_all(response).unwrap();
+            }
+        });
+
+        let mut builder = ClientBuilder::gateway(Empty, address, DevAuth::new("ann"));
+        if let Some(tls) = choose(authority.pem(), leaf.pem()) {
+            builder = builder.tls(tls);
+        }
+        // The driver is never run, so the client dials nothing.
+        let (client, _driver) = builder.connect_with_driver().unwrap();
+        let content = client.content(&format!("https://{address}"), ContentConfig::default());
+        let fetched = content.fetch(|body| Ok::<_, String>(body.to_vec()));
+        server.join().unwrap();
+        fetched.map(|content| content.value)
+    }
+
+    #[test]
+    fn content_is_trusted_as_the_gateway_is() {
+        let by_authority = fetch(|authority, _| TlsClient::private_roots(authority).ok());
+        assert_eq!(by_authority.unwrap(), b"{}");
+        assert_eq!(
+            fetch(|_, leaf| TlsClient::pinned([leaf]).ok()).unwrap(),
+            b"{}"
+        );
+    }
+
+    #[test]
+    fn content_under_a_certificate_that_is_not_pinned_is_refused() {
+        let fetched = fetch(|authority, _| TlsClient::pinned([authority]).ok());
+        assert!(
+            matches!(fetched, Err(ContentError::Request { .. })),
+            "{fetched:?}"
+        );
+    }
+}

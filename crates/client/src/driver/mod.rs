@@ -64,10 +64,13 @@ impl<G: Game> ClientBuilder<G> {
             client.conditioned = Some(link.clone());
             sockets.open = Arc::new(move |server| link.wrap(open(server)?));
         }
+        #[cfg(all(feature = "tls", feature = "content"))]
+        client.tls.clone_from(&sockets.tls);
         Ok((client, drive(core, sockets)))
     }
 
-    /// Speaks TLS to the gateway.
+    /// Speaks TLS to the gateway, as a client must beyond loopback. Only [`connect`](Self::connect)
+    /// and [`connect_with_driver`](Self::connect_with_driver) use it.
     #[cfg(feature = "tls")]
     pub fn tls(mut self, tls: TlsClient) -> Self {
         self.sockets.tls = Some(tls);

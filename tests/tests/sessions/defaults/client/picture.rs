@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use tickwire::client::DisconnectCause;
 use tickwire::prelude::*;
 
 use super::field::{Match, news, walk};
@@ -37,6 +38,22 @@ fn pause(game: &mut Match) {
 }
 
 #[test]
+fn an_event_comes_while_its_entity_is_drawn() {
+    for mut game in Match::in_both_modes() {
+        let verdicts = watch(&mut game);
+        for _ in 0..10 {
+            let id = game.world().spawn(5.0);
+            game.world().emit(news(id), Audience::All).unwrap();
+            pause(&mut game);
+            game.world().emit(news(id), Audience::All).unwrap();
+            game.world().despawn(id);
+            pause(&mut game);
+        }
+        assert_eq!(*verdicts.borrow(), [true; 20]);
+    }
+}
+
+#[test]
 fn an_event_about_the_players_own_end_comes_before_its_removal() {
     for mut game in Match::in_both_modes() {
         let verdicts = watch(&mut game);
@@ -59,6 +76,26 @@ fn a_game_can_ask_for_events_as_they_arrive() {
     game.world().emit(news(id), Audience::All).unwrap();
     pause(&mut game);
     assert_eq!(*verdicts.borrow(), [false]);
+}
+
+#[test]
+fn events_that_wait_for_their_picture_outlive_the_session() {
+    for mut game in Match::in_both_modes() {
+        let id = game.world().spawn(5.0);
+        game.world().emit(news(id), Audience::All).unwrap();
+        let client = game.client;
+        let received = game.sim.run_until(SECOND, |sim| {
+            let scene = sim.client(client).scene().unwrap();
+            scene.latest_world().entities().count() == 2
+        });
+        assert!(received);
+        assert!(game.events().is_empty());
+        game.client().disconnect();
+        let events = game.events();
+        let news = events.iter().position(|one| one.game_event().is_some());
+        let end = |one: &_| matches!(one, Event::Disconnected(DisconnectCause::Left));
+        assert!(news.unwrap() < events.iter().position(end).unwrap());
+    }
 }
 
 /// How many corrections snap when a player who walks at 5 `unit`s a second is moved by `push` units.
