@@ -11,8 +11,8 @@ use super::*;
 
 type Fetched = Result<(u32, ContentSource), ContentError>;
 
-/// Fetches a number from a server that answers with `head` and `body`, and says what was asked.
-fn fetch(cache_dir: Option<&Path>, head: &str, body: &str) -> (String, Fetched) {
+/// The URL of a server that answers once with `head` and `body`, and then says what was asked.
+fn serve(head: &str, body: &str) -> (String, thread::JoinHandle<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}//", listener.local_addr().unwrap());
     let response = format!(
@@ -26,6 +26,12 @@ fn fetch(cache_dir: Option<&Path>, head: &str, body: &str) -> (String, Fetched) 
         stream.write_all(response.as_bytes()).unwrap();
         request[0].split(' ').nth(1).unwrap().to_owned()
     });
+    (url, server)
+}
+
+/// Fetches a number from such a server.
+fn fetch(cache_dir: Option<&Path>, head: &str, body: &str) -> (String, Fetched) {
+    let (url, server) = serve(head, body);
     let config = ContentConfig {
         cache_dir: cache_dir.map(Into::into),
         max_len: 4,
@@ -128,6 +134,27 @@ fn the_size_limit_is_inclusive() {
 fn an_unwritable_cache_does_not_fail_the_fetch() {
     let file = tempfile::NamedTempFile::new().unwrap();
     assert_eq!(download(file.path(), "a", 1), "/content");
+}
+
+#[test]
+fn released_caches_are_used_without_a_download() {
+    let cache = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../tests/released/0.1.0/cache"
+    );
+    let (url, server) = serve("304 Not Modified", "");
+    let config = ContentConfig {
+        cache_dir: Some(cache.into()),
+        ..Default::default()
+    };
+    let content = ContentClient::new(&url, config).fetch(|body| Ok::<_, String>(body.to_vec()));
+    let content = content.unwrap();
+    assert_eq!(server.join().unwrap(), "/content?hash=4fec9690a7186a4c");
+    assert_eq!(content.source, ContentSource::Cache);
+    assert_eq!(
+        content.value,
+        fs::read(Path::new(cache).join(BODY)).unwrap()
+    );
 }
 
 #[cfg(feature = "tls")]
