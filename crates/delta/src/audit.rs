@@ -1,12 +1,11 @@
-//! Looking a value over before it is sent or trusted.
+//! Finding the field of a value that is out of bounds.
 //!
 //! Comparing a value with itself visits every field and finds no difference, so an audit is a
 //! [`Finding`] that answers to something else on the way.
 
-use alloc::string::String;
 use core::fmt;
 
-use crate::codec::Codec;
+use crate::codec::{Bounds, Codec, Mode};
 use crate::delta::Root;
 use crate::difference::{Finding, prefixed};
 use crate::{Delta, EncodeError, View};
@@ -16,52 +15,74 @@ use crate::{Delta, EncodeError, View};
 /// # Errors
 /// Names the first that is.
 pub fn check_lengths<T: Delta>(value: &T) -> Result<(), EncodeError> {
-    match Root::<T>::difference(value, value, View::Owner) {
-        Some(Overlong(Some(error))) => Err(error),
-        _ => Ok(()),
-    }
+    find::<T, LENGTHS>(value, Bounds::Declared)
 }
 
-/// Whether no float in `value` is NaN or infinite. A decoded float can be either, unless its field
-/// has a step. Fields marked `skip`, `with` or `serde` are not looked into.
+/// Whether no float in `value` is NaN or infinite. Fields marked `non_finite`, `skip` or `with`
+/// are not looked into.
 pub fn is_finite<T: Delta>(value: &T) -> bool {
-    Root::<T>::difference::<NotFinite>(value, value, View::Owner).is_none()
+    find::<T, FINITENESS>(value, Bounds::Untrusted).is_ok()
 }
 
-struct Overlong(Option<EncodeError>);
+/// Makes a value that a client sent fit for the game, which may then rely on its bounds.
+///
+/// # Errors
+/// As [`Delta::check_untrusted`].
+pub fn admit<T: Delta>(value: T) -> Result<T, EncodeError> {
+    if check(&value, Bounds::Strict).is_ok() {
+        return Ok(value);
+    }
+    // A value that came by another format has not been rounded, and may be just past an end.
+    value.check_untrusted().map(|()| value.rounded())
+}
 
-impl Finding for Overlong {
+/// `value` rounded, and changed as little as it takes to pass [`Delta::check_untrusted`].
+pub fn clamp<T: Delta>(value: &T) -> T {
+    crate::delta::round(value, Bounds::Untrusted)
+}
+
+pub(crate) fn check<T: Delta>(value: &T, bounds: Bounds) -> Result<(), EncodeError> {
+    find::<T, { LENGTHS | FINITENESS | RANGES }>(value, bounds)
+}
+
+const LENGTHS: u8 = 1;
+const FINITENESS: u8 = 2;
+const RANGES: u8 = 4;
+
+fn find<T: Delta, const KINDS: u8>(value: &T, bounds: Bounds) -> Result<(), EncodeError> {
+    let found = Root::<T>::difference(value, value, Mode::new(View::Owner, bounds));
+    let Some(Fault::<KINDS>(Some(mut error))) = found else {
+        return Ok(());
+    };
+    if error.field().is_empty() {
+        error.field_mut().push_str("value");
+    }
+    Err(error)
+}
+
+/// The first fault of one of `KINDS`.
+struct Fault<const KINDS: u8>(Option<EncodeError>);
+
+impl<const KINDS: u8> Finding for Fault<KINDS> {
     fn between(_: impl fmt::Debug, _: impl fmt::Debug) -> Self {
         Self(None)
     }
 
     fn inside(mut self, name: impl fmt::Display) -> Self {
-        if let Some(EncodeError::TooLong { field, .. }) = &mut self.0 {
+        if let Some(field) = self.0.as_mut().map(EncodeError::field_mut) {
             *field = prefixed(name, field);
         }
         self
     }
 
     #[inline]
-    fn in_length(len: usize, max_len: Option<usize>) -> Option<Self> {
-        let (max, field) = (max_len.filter(|max| len > *max)?, String::new());
-        Some(Self(Some(EncodeError::TooLong { field, len, max })))
-    }
-}
-
-struct NotFinite;
-
-impl Finding for NotFinite {
-    fn between(_: impl fmt::Debug, _: impl fmt::Debug) -> Self {
-        Self
-    }
-
-    fn inside(self, _: impl fmt::Display) -> Self {
-        self
-    }
-
-    #[inline]
-    fn in_number(is_finite: bool) -> Option<Self> {
-        (!is_finite).then_some(Self)
+    fn fault(check: impl FnOnce() -> Option<EncodeError>) -> Option<Self> {
+        let error = check()?;
+        let kind = match error {
+            EncodeError::TooLong { .. } => LENGTHS,
+            EncodeError::NotFinite { .. } => FINITENESS,
+            EncodeError::OutOfRange { .. } => RANGES,
+        };
+        (KINDS & kind != 0).then_some(Self(Some(error)))
     }
 }

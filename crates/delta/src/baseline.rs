@@ -1,7 +1,19 @@
+//! Coding a value against an earlier one that the receiver is known to have.
+//!
+//! A write and its read must leave the same state at both ends, prediction included, or every
+//! later delta is misread.
+//!
+//! A value with a field out of bounds is an *outlier*, and all of it is coded with the bounds
+//! lifted. A whole value starts with a bit that says which it is. A delta is always of its
+//! baseline's kind, so a change of kind needs an escape: a delta that claims to wake something and
+//! wakes nothing, followed by the whole value. No other delta does that, so the escape costs
+//! ordinary values nothing.
+
 use core::fmt;
 
+use crate::codec::attributes::Takes;
 use crate::codec::context::{Decoder, Encoder, Probe};
-use crate::codec::{Codec, State};
+use crate::codec::{Bounds, Codec, Mode, State};
 use crate::delta::Root;
 use crate::{BitReader, BitWriter, DecodeError, Delta, SizeReport, View};
 
@@ -26,11 +38,14 @@ use crate::{BitReader, BitWriter, DecodeError, Delta, SizeReport, View};
 /// # Ok::<(), tickwire_delta::DecodeError>(())
 /// ```
 pub struct Baseline<T: Delta> {
-    state: Root<T>,
-    view: View,
+    pub(crate) state: Root<T>,
+    mode: Mode,
 }
 
 impl<T: Delta> Baseline<T> {
+    /// Whether the type has a bound to break. If not, no bit is spent on outliers.
+    const BOUNDED: bool = Root::<T>::TAKES.has(Takes::BOUND);
+
     /// Writes `value`, and replaces `self` with the baseline that its reader will have.
     ///
     /// `base` is an earlier baseline and its age in ticks; the reader must pass the same. With
@@ -66,20 +81,28 @@ impl<T: Delta> Baseline<T> {
         writer: &mut BitWriter,
         probe: impl Probe,
     ) {
-        match base {
-            Some((base, age)) if base.view == value.view => {
-                let mut out = Encoder::new(writer, value.view, age, probe);
-                let woken = base.state.wakes(&value.state);
-                out.bits.write_bool(woken);
-                self.clone_from(base);
-                self.state.write(&value.state, woken, &mut out);
-            }
-            _ => {
-                self.clone_from(value);
-                self.state
-                    .write_whole(&mut Encoder::new(writer, value.view, 1, probe));
+        let base = base.filter(|(base, _)| base.mode.view == value.mode.view);
+        let mut out = match base {
+            Some((base, age)) => Encoder::new(writer, base.mode, age, probe),
+            None => Encoder::new(writer, value.mode, 1, probe),
+        };
+        if let Some((base, _)) = base {
+            let escapes = Self::BOUNDED && base.mode != value.mode;
+            let woken = escapes || base.state.wakes(&value.state);
+            out.bits.write_bool(woken);
+            self.clone_from(base);
+            let target = if escapes { base } else { value };
+            self.state.write(&target.state, woken, &mut out);
+            if !escapes {
+                return;
             }
         }
+        self.clone_from(value);
+        if Self::BOUNDED {
+            out.bits.write_bool(value.mode.bounds == Bounds::Lifted);
+        }
+        out.shared.mode = value.mode;
+        self.state.write_whole(&mut out);
     }
 
     /// Reads a value into `self`. `view` and `base` must be those that the writer used.
@@ -94,19 +117,25 @@ impl<T: Delta> Baseline<T> {
         base: Option<(&Self, u32)>,
         reader: &mut BitReader<'_>,
     ) -> Result<(), DecodeError> {
-        let result = match base {
-            Some((base, age)) if base.view == view => {
+        let base = base.filter(|(base, _)| base.mode.view == view);
+        let (mode, age) = base.map_or((view.into(), 1), |(base, age)| (base.mode, age));
+        let result = Decoder::run(reader, mode, age, |input| {
+            if let Some((base, _)) = base {
                 self.clone_from(base);
-                Decoder::run(reader, view, age, |input| {
-                    let woken = input.bits.read_bool()?;
-                    self.state.read(woken, input).map(drop)
-                })
+                let woken = input.bits.read_bool()?;
+                self.state.read(woken, input)?;
+                let escapes = Self::BOUNDED && woken && !base.state.wakes(&self.state);
+                if !escapes {
+                    return Ok(());
+                }
             }
-            _ => {
-                self.view = view;
-                Decoder::run(reader, view, 1, |input| self.state.read_whole(input))
+            self.mode = view.into();
+            if Self::BOUNDED && input.bits.read_bool()? {
+                self.mode.bounds = Bounds::Lifted;
             }
-        };
+            input.shared.mode = self.mode;
+            self.state.read_whole(input)
+        });
         if result.is_err() {
             *self = Self::default();
         }
@@ -116,24 +145,24 @@ impl<T: Delta> Baseline<T> {
     /// Whether a receiver that holds this baseline already has `value`.
     #[inline]
     pub fn matches(&self, value: &Quantized<T>) -> bool {
-        self.view == value.0.view && self.state.same(&value.0.state)
+        self.mode == value.0.mode && self.state.same(&value.0.state)
     }
 
     /// The view that the value was sent in.
     pub fn view(&self) -> View {
-        self.view
+        self.mode.view
     }
 
     /// The value that the receiver has.
     #[inline]
     pub fn value(&self) -> T {
-        self.state.create(self.view)
+        self.state.create(self.mode)
     }
 
     /// [`value`](Self::value), reusing the buffers of `out`.
     #[inline]
     pub fn value_into(&self, out: &mut T) {
-        self.state.restore(out, self.view);
+        self.state.restore(out, self.mode);
     }
 }
 
@@ -142,6 +171,9 @@ impl<T: Delta> Baseline<T> {
 /// A server makes one per entity and view, and writes it to every receiver. Two are equal when
 /// a receiver could not tell them apart: in [`View::Public`], a change to an owner-only field
 /// leaves it as it was.
+///
+/// Nothing is clamped or cut short. While a field is outside its declared bounds, the whole value
+/// travels to the bit, at a higher price.
 pub struct Quantized<T: Delta>(Baseline<T>);
 
 impl<T: Delta> Quantized<T> {
@@ -155,13 +187,17 @@ impl<T: Delta> Quantized<T> {
     /// [`new`](Self::new), reusing the buffers of `self`.
     #[inline]
     pub fn set(&mut self, value: &T, view: View) {
-        self.0.view = view;
-        self.0.state.quantize(value, view);
+        let Baseline { state, mode } = &mut self.0;
+        *mode = view.into();
+        if !state.quantize(value, *mode) {
+            mode.bounds = Bounds::Lifted;
+            state.quantize(value, *mode);
+        }
     }
 
     /// The view that it was made for.
     pub fn view(&self) -> View {
-        self.0.view
+        self.0.view()
     }
 
     /// The value as a receiver decodes it.
@@ -180,7 +216,7 @@ impl<T: Delta> Default for Baseline<T> {
     fn default() -> Self {
         Self {
             state: Default::default(),
-            view: View::default(),
+            mode: Mode::default(),
         }
     }
 }
@@ -194,7 +230,7 @@ impl<T: Delta> Clone for Baseline<T> {
 
     #[inline]
     fn clone_from(&mut self, source: &Self) {
-        self.view = source.view;
+        self.mode = source.mode;
         self.state.copy_from(&source.state);
     }
 }
@@ -202,7 +238,7 @@ impl<T: Delta> Clone for Baseline<T> {
 impl<T: Delta> fmt::Debug for Baseline<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut out = f.debug_struct("Baseline");
-        out.field("view", &self.view).finish_non_exhaustive()
+        out.field("view", &self.view()).finish_non_exhaustive()
     }
 }
 
@@ -236,6 +272,6 @@ impl<T: Delta> Eq for Quantized<T> {}
 impl<T: Delta> fmt::Debug for Quantized<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut out = f.debug_struct("Quantized");
-        out.field("view", &self.0.view).finish_non_exhaustive()
+        out.field("view", &self.view()).finish_non_exhaustive()
     }
 }

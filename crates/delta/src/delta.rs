@@ -1,6 +1,6 @@
-use crate::codec::attributes::Plain;
-use crate::codec::{Codec, Mix};
-use crate::{Attributes, Difference, Quantized};
+use crate::codec::attributes::{Plain, Takes};
+use crate::codec::{Bounds, Codec, Mix, Mode, State};
+use crate::{Attributes, Difference, EncodeError};
 
 /// A type that can be quantized, sent as a delta, interpolated and compared.
 ///
@@ -37,29 +37,50 @@ pub trait Delta: Clone {
         Root::<Self>::mix(self, from, to, Mix::Nudge(weight));
     }
 
-    /// The value as a peer decodes it in [`View::Owner`]. Rounding it again changes nothing.
+    /// The value rounded to its steps, clamped to its ranges and cut to its lengths, so that
+    /// [`encode`](crate::encode) takes it. Rounding it again changes nothing.
     #[must_use]
     fn rounded(&self) -> Self {
-        Quantized::new(self, View::Owner).value()
+        round(self, Bounds::Declared)
+    }
+
+    /// Checks a value from a peer that may cheat, as a tickwire server does with all that a client
+    /// sends.
+    ///
+    /// # Errors
+    /// Names the first field that is outside its declared bounds, is NaN or infinite without being
+    /// marked `non_finite`, or is longer than 1,024 without a `max_len`.
+    fn check_untrusted(&self) -> Result<(), EncodeError> {
+        crate::audit::check(self, Bounds::Untrusted)
     }
 
     /// The first field in which `other` is further from `self` than `view` allows.
     ///
     /// [`View::Exact`] compares bits. The other views allow half a step and the rounding of the
-    /// float itself. They measure the two values without running the encoder, so a value that
-    /// was clamped or cut short on its way does differ.
+    /// float itself.
     fn first_difference(&self, other: &Self, view: View) -> Option<Difference> {
-        Root::<Self>::difference(self, other, view)
+        Root::<Self>::difference(self, other, view.into())
     }
 
     /// Whether [`first_difference`](Self::first_difference) finds none, without building its text.
     fn same_as(&self, other: &Self, view: View) -> bool {
-        Root::<Self>::difference::<()>(self, other, view).is_none()
+        Root::<Self>::difference::<()>(self, other, view.into()).is_none()
     }
 }
 
 /// The codec of a value that is not a field of another.
 pub(crate) type Root<T> = <T as Delta>::Codec<Plain>;
+
+pub(crate) fn round<T: Delta>(value: &T, bounds: Bounds) -> T {
+    let (mut state, mode) = (Root::<T>::default(), Mode::new(View::Owner, bounds));
+    state.quantize(value, mode);
+    state.create(mode)
+}
+
+/// Whether `T` has an owner-only field at any depth.
+pub const fn has_owner_only<T: Delta>() -> bool {
+    Root::<T>::TAKES.has(Takes::OWNER_ONLY)
+}
 
 /// How much of a value a receiver gets. Skipped fields are in no view.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
@@ -70,6 +91,6 @@ pub enum View {
     Public,
     /// At the declared precision, with owner-only fields.
     Owner,
-    /// To the bit, with owner-only fields. Steps and ranges do not apply; length bounds do.
+    /// To the bit, with owner-only fields. Steps and ranges do not apply.
     Exact,
 }

@@ -2,6 +2,9 @@ use alloc::format;
 use alloc::string::String;
 use core::fmt;
 
+use crate::codec::Mode;
+use crate::{Attributes, EncodeError};
+
 /// Where two values differ. Displays as, for example, `body.position[1]: 2.5 vs 2.75`.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Difference {
@@ -33,15 +36,21 @@ pub trait Finding: Sized {
     /// The same finding, seen from the value that holds the field `name`.
     fn inside(self, name: impl fmt::Display) -> Self;
 
-    /// What an audit makes of one length and its bound.
+    /// What an audit makes of a part that `check` may find out of bounds.
     #[inline]
-    fn in_length(_len: usize, _max_len: Option<usize>) -> Option<Self> {
+    fn fault(_check: impl FnOnce() -> Option<EncodeError>) -> Option<Self> {
         None
     }
 
-    /// What an audit makes of one number.
+    /// [`fault`](Self::fault) for a length.
     #[inline]
-    fn in_number(_is_finite: bool) -> Option<Self> {
+    fn overlong<A: Attributes>(len: usize, mode: Mode) -> Option<Self> {
+        Self::fault(|| EncodeError::if_overlong(len, mode.max_len::<A>()))
+    }
+
+    /// What a search for presses makes of one.
+    #[inline]
+    fn press() -> Option<Self> {
         None
     }
 

@@ -1,10 +1,13 @@
+use alloc::format;
 use alloc::string::String;
+use core::fmt::Debug;
 
-/// Why a value could not be encoded whole. Nothing was written.
+/// The field of a message that is out of bounds. Nothing was written.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum EncodeError {
-    /// A string, list or map is longer than its `max_len`.
+    /// A string, list or map is longer than its `max_len`, which is 1,024 by default for what a
+    /// client sends.
     #[error("`{field}` has length {len}, over its `max_len` of {max}")]
     #[non_exhaustive]
     TooLong {
@@ -15,6 +18,63 @@ pub enum EncodeError {
         /// Its bound.
         max: usize,
     },
+    /// A number is outside its `range` or too many steps from zero, or a quaternion is not of
+    /// unit length.
+    #[error("`{field}` is {value}, outside {bounds}")]
+    #[non_exhaustive]
+    OutOfRange {
+        /// The path to it.
+        field: String,
+        /// Its value, as `Debug` prints it.
+        value: String,
+        /// What it may be.
+        bounds: String,
+    },
+    /// A float is NaN or infinite, and has a `step`, or comes from a client and is not marked
+    /// `non_finite`.
+    #[error("`{field}` is NaN or infinite")]
+    #[non_exhaustive]
+    NotFinite {
+        /// The path to it.
+        field: String,
+    },
+}
+
+impl EncodeError {
+    /// The path to the field, such as `Say.text`, or `value` if the message has no fields.
+    pub fn field(&self) -> &str {
+        let (Self::TooLong { field, .. }
+        | Self::OutOfRange { field, .. }
+        | Self::NotFinite { field }) = self;
+        field
+    }
+
+    pub(crate) fn field_mut(&mut self) -> &mut String {
+        let (Self::TooLong { field, .. }
+        | Self::OutOfRange { field, .. }
+        | Self::NotFinite { field }) = self;
+        field
+    }
+
+    #[inline]
+    pub(crate) fn if_overlong(len: usize, max_len: Option<usize>) -> Option<Self> {
+        let (max, field) = (max_len.filter(|max| len > *max)?, String::new());
+        Some(Self::TooLong { field, len, max })
+    }
+
+    #[cold]
+    pub(crate) fn out_of_range(value: impl Debug, bounds: impl Debug) -> Self {
+        Self::OutOfRange {
+            field: String::new(),
+            value: format!("{value:?}"),
+            bounds: format!("{bounds:?}"),
+        }
+    }
+
+    pub(crate) fn not_finite() -> Self {
+        let field = String::new();
+        Self::NotFinite { field }
+    }
 }
 
 /// Why bytes could not be decoded. In every case the rest of the input is unusable.

@@ -6,9 +6,10 @@ use crate::delta::Root;
 
 /// A hash of how types go on the wire, for peers to compare before they talk.
 ///
-/// It covers field order, types, steps, ranges, bounds, prediction and which fields are
-/// owner-only. It leaves out names, paths, skipped fields and interpolation. It detects
-/// mistakes, and is not a cryptographic hash.
+/// It covers the names and order of fields and variants, the names of types, steps, ranges, bounds,
+/// prediction and which fields are owner-only. It leaves out module paths, skipped fields and
+/// interpolation. To rename something and still talk to older builds, mark it
+/// `#[delta(name = "old_name")]`. It detects mistakes, and is not a cryptographic hash.
 ///
 /// ```
 /// use tickwire_delta::Fingerprint;
@@ -58,6 +59,11 @@ pub const fn schema(kind: &str, parts: &[u64]) -> u64 {
         index += 1;
     }
     hash
+}
+
+/// The hash of a type, variant or field called `name`.
+pub const fn named(name: &str, layout: u64) -> u64 {
+    schema("named", &[schema(name, &[]), layout])
 }
 
 const fn absorb(mut hash: u64, mut bytes: &[u8]) -> u64 {

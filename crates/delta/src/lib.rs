@@ -14,6 +14,7 @@ mod difference;
 mod error;
 mod fingerprint;
 mod oneshot;
+mod press;
 mod report;
 mod stream;
 mod transform;
@@ -29,6 +30,7 @@ pub use difference::Difference;
 pub use error::{DecodeError, EncodeError};
 pub use fingerprint::Fingerprint;
 pub use oneshot::{decode, decode_from, encode, encode_into};
+pub use press::Press;
 pub use report::{SizeEntry, SizeReport};
 pub use stream::{
     AckedReader, AckedWriter, KeyframeReader, KeyframeWriter, RedundantReader, RedundantWriter,
@@ -37,9 +39,10 @@ pub use stream::{
 pub use tickwire_derive::Delta;
 pub use transform::Transform;
 
-/// What derived code calls. Not part of the public API: it changes without notice.
+/// What derived code and the other tickwire crates call. It changes without notice.
 #[doc(hidden)]
-pub mod __private {
+pub mod internal {
+    pub use crate::audit::{admit, clamp};
     pub use crate::codec::attributes::{Plain, Predict, Span, Takes, Turn};
     pub use crate::codec::blob::Bytes;
     pub use crate::codec::context::{Decoder, Encoder, Guide, Probe};
@@ -49,7 +52,10 @@ pub mod __private {
     pub use crate::codec::rotation::Quaternions;
     #[cfg(feature = "serde")]
     pub use crate::codec::serde::Serde;
-    pub use crate::codec::{Codec, Mix, State};
+    pub use crate::codec::{Codec, Mix, Mode, State, swap_if_pressed};
+    pub use crate::delta::has_owner_only;
     pub use crate::difference::Finding;
-    pub use crate::fingerprint::schema;
+    pub use crate::fingerprint::{named, schema};
+    pub use crate::oneshot::{decode_any, encode_any};
+    pub use crate::press::{carry_presses, has_presses, latch_bools, without_presses};
 }

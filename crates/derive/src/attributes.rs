@@ -1,9 +1,9 @@
 //! Parses `#[delta(..)]`, and refuses what is wrong whatever the field's type.
 
 use proc_macro2::Span;
+use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
-use syn::spanned::Spanned;
-use syn::{Attribute, Error, Expr, Ident, Member, Path, RangeLimits, Result, Token, Type};
+use syn::{Attribute, Error, Expr, Ident, LitStr, Member, Path, RangeLimits, Result, Token, Type};
 
 /// The attributes of one field.
 #[derive(Default)]
@@ -17,6 +17,7 @@ pub(crate) struct Attributes {
     pub(crate) velocity: Option<Member>,
     pub(crate) with: Option<Type>,
     pub(crate) via: Option<Type>,
+    pub(crate) name: Option<LitStr>,
     /// The name of every attribute given, in order.
     names: Vec<Ident>,
 }
@@ -25,7 +26,8 @@ pub(crate) struct Attributes {
 pub(crate) type Ends = (Expr, Expr);
 
 /// Each of these chooses the field's codec or grid, so a field has at most one of a group.
-const EXCLUSIVE: [&[&str]; 4] = [
+const EXCLUSIVE: [&[&str]; 5] = [
+    &["step", "non_finite"],
     &["quaternion", "velocity", "bytes", "serde", "with", "via"],
     &["quaternion", "range", "angle"],
     &["velocity", "angle"],
@@ -69,7 +71,8 @@ impl Attributes {
             "velocity" => self.velocity = Some(meta.value()?.parse()?),
             "with" => self.with = Some(meta.value()?.parse()?),
             "via" => self.via = Some(meta.value()?.parse()?),
-            "quaternion" | "skip" | "owner_only" | "bytes" | "serde" => {
+            "name" => self.name = Some(meta.value()?.parse()?),
+            "quaternion" | "skip" | "owner_only" | "non_finite" | "bytes" | "serde" => {
                 if has_value {
                     return Err(meta.error(format!("`{name}` takes no value")));
                 }
@@ -77,7 +80,8 @@ impl Attributes {
             _ => {
                 return Err(meta.error(format!(
                     "unknown attribute `{name}`; expected step, range, angle, quaternion, max_len, \
-                     predict, velocity, interpolate, owner_only, skip, bytes, serde, with or via"
+                     non_finite, predict, velocity, interpolate, owner_only, skip, bytes, serde, \
+                     with, via or name"
                 )));
             }
         }
@@ -125,26 +129,34 @@ fn choice(meta: &ParseNestedMeta<'_>, [a, b]: [&str; 2]) -> Result<Ident> {
         .ok_or_else(|| Error::new(span, format!("expected `{a}` or `{b}`")))
 }
 
-/// The path in a type's `#[delta(crate = path)]`.
-pub(crate) fn crate_override(attributes: &[Attribute]) -> Result<Option<Path>> {
-    let mut path = None;
-    for attribute in ours(attributes) {
-        attribute.parse_nested_meta(|meta| {
-            if !meta.path.is_ident("crate") {
-                return Err(meta.error("a type takes only `crate = path`; put this on a field"));
-            }
-            path = Some(meta.value()?.parse()?);
-            Ok(())
-        })?;
-    }
-    Ok(path)
+/// The attributes of a type or a variant.
+pub(crate) struct Outer {
+    /// Its name in the fingerprint.
+    pub(crate) name: String,
+    /// Where `tickwire-delta` is.
+    pub(crate) library: Option<Path>,
 }
 
-pub(crate) fn refuse_on_variant(attributes: &[Attribute]) -> Result<()> {
-    ours(attributes).next().map_or(Ok(()), |attribute| {
-        let message = "a variant takes no attributes; put this on a field";
-        Err(Error::new(attribute.path().span(), message))
-    })
+impl Outer {
+    pub(crate) fn parse(ident: &Ident, attributes: &[Attribute], is_type: bool) -> Result<Self> {
+        let (mut name, mut library) = (ident.unraw().to_string(), None);
+        for attribute in ours(attributes) {
+            attribute.parse_nested_meta(|meta| {
+                if meta.path.is_ident("name") {
+                    name = meta.value()?.parse::<LitStr>()?.value();
+                } else if is_type && meta.path.is_ident("crate") {
+                    library = Some(meta.value()?.parse()?);
+                } else {
+                    return Err(meta.error(match is_type {
+                        true => "a type takes only `name` and `crate`; put this on a field",
+                        false => "a variant takes only `name`; put this on a field",
+                    }));
+                }
+                Ok(())
+            })?;
+        }
+        Ok(Self { name, library })
+    }
 }
 
 fn ours(attributes: &[Attribute]) -> impl Iterator<Item = &Attribute> {

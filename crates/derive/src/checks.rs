@@ -7,7 +7,12 @@ use syn::spanned::Spanned;
 use crate::field::Field;
 
 /// Each attribute, what the codec must take for it, and what to say if it does not.
-const APPLIES_TO: [(&str, &str, &str); 5] = [
+const APPLIES_TO: [(&str, &str, &str); 6] = [
+    (
+        "non_finite",
+        "NON_FINITE",
+        "`non_finite` applies only to floats",
+    ),
     (
         "step",
         "STEP",

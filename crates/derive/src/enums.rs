@@ -12,7 +12,7 @@ use crate::state::delta_methods;
 pub(crate) type Variant = (Ident, Record);
 
 /// Defines the enum `__State` and implements `State` for it. There is at least one variant.
-pub(crate) fn define(variants: &[Variant], generics: &Generics) -> TokenStream {
+pub(crate) fn define(name: &str, variants: &[Variant], generics: &Generics) -> TokenStream {
     let (impl_generics, type_generics, bounds) = generics.split_for_impl();
     let idents: Vec<_> = variants.iter().map(|(ident, _)| ident).collect();
     let names: Vec<_> = idents.iter().map(ToString::to_string).collect();
@@ -71,8 +71,12 @@ pub(crate) fn define(variants: &[Variant], generics: &Generics) -> TokenStream {
         }
 
         impl #impl_generics __private::State for __State #type_generics #bounds {
-            const SCHEMA: u64 =
-                __private::schema("enum", &[#(<#states as __private::State>::SCHEMA),*]);
+            const SCHEMA: u64 = __private::named(
+                #name,
+                __private::schema("enum", &[#(<#states as __private::State>::SCHEMA),*]),
+            );
+            const TAKES: __private::Takes =
+                __private::Takes::NONE #(.and(<#states as __private::State>::TAKES))*;
 
             #[inline]
             fn copy_from(&mut self, __other: &Self) {
@@ -136,7 +140,7 @@ pub(crate) fn bodies(variants: &[Variant], subject: &TokenStream) -> Bodies {
     let paths = each(&|record| record.path.clone());
     let (quantize, create) = (each(&Record::quantize), each(&Record::create));
     let (restore, mix) = (each(&Record::restore), each(&Record::mix));
-    let difference = each(&Record::difference);
+    let (carry, difference) = (each(&Record::carry), each(&Record::difference));
     Bodies {
         quantize: quote! {
             match __value {
@@ -144,7 +148,7 @@ pub(crate) fn bodies(variants: &[Variant], subject: &TokenStream) -> Bodies {
                     if !::core::matches!(self, __State::#idents(_)) {
                         *self = __State::#idents(::core::default::Default::default());
                     }
-                    if let __State::#idents(__state) = self { #quantize }
+                    if let __State::#idents(__state) = self { #quantize } else { true }
                 })*
             }
         },
@@ -152,13 +156,19 @@ pub(crate) fn bodies(variants: &[Variant], subject: &TokenStream) -> Bodies {
         restore: quote! {
             match (self, __out) {
                 #((__State::#idents(__state), #out) => { #restore })*
-                (_, __out) => *__out = self.create(__view),
+                (_, __out) => *__out = self.create(__mode),
             }
         },
         mix: quote! {
             match (__out, __a, __b) {
                 #((#out, #a, #b) => { #mix })*
                 _ => {}
+            }
+        },
+        carry: quote! {
+            match (__a, __b) {
+                #((#a, #b) => { #carry })*
+                (__a, __b) => __private::swap_if_pressed::<_, Self>(__a, __b),
             }
         },
         difference: quote! {

@@ -3,16 +3,19 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::{Data, DeriveInput, Error, Generics, Result, parse_quote};
 
-use crate::attributes::{crate_override, refuse_on_variant};
+use crate::attributes::Outer;
 use crate::enums::{self, Variant};
 use crate::record::Record;
 
 /// The whole output: a state type that mirrors the input, and the impls that tie the two.
 pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
-    let library = crate_override(&input.attrs)?.map_or_else(library, ToTokens::into_token_stream);
+    let outer = Outer::parse(&input.ident, &input.attrs, true)?;
+    let library = outer
+        .library
+        .map_or_else(library, ToTokens::into_token_stream);
     let (name, (_, type_generics, _)) = (&input.ident, input.generics.split_for_impl());
     let subject = quote!(#name #type_generics);
-    let variants = variants(input)?;
+    let variants = variants(input, &outer.name)?;
     let generics = bounded(&input.generics, &variants, &subject);
     let (impl_generics, _, bounds) = generics.split_for_impl();
 
@@ -25,9 +28,10 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
         create,
         restore,
         mix,
+        carry,
         difference,
     } = if let Data::Enum(_) = input.data {
-        states.extend(enums::define(&variants, &generics));
+        states.extend(enums::define(&outer.name, &variants, &generics));
         enums::bodies(&variants, &subject)
     } else {
         struct_bodies(&variants[0].1)
@@ -58,7 +62,7 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
         )]
         const _: () = {
             use #library as __delta;
-            use #library::__private::{self as __private, State as _};
+            use #library::internal::{self as __private, State as _};
             type __Result<T> = ::core::result::Result<T, __delta::DecodeError>;
 
             #states
@@ -71,17 +75,17 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
 
             impl #impl_generics __private::Codec<#subject> for __State #type_generics #bounds {
                 #[inline]
-                fn quantize(&mut self, __value: &#subject, __view: __delta::View) {
+                fn quantize(&mut self, __value: &#subject, __mode: __private::Mode) -> bool {
                     #quantize
                 }
 
                 #[inline]
-                fn create(&self, __view: __delta::View) -> #subject {
+                fn create(&self, __mode: __private::Mode) -> #subject {
                     #create
                 }
 
                 #[inline]
-                fn restore(&self, __out: &mut #subject, __view: __delta::View) {
+                fn restore(&self, __out: &mut #subject, __mode: __private::Mode) {
                     #restore
                 }
 
@@ -90,10 +94,14 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
                     #mix
                 }
 
+                fn carry(__a: &mut #subject, __b: &mut #subject) {
+                    #carry
+                }
+
                 fn difference<__F: __private::Finding>(
                     __a: &#subject,
                     __b: &#subject,
-                    __view: __delta::View,
+                    __mode: __private::Mode,
                 ) -> ::core::option::Option<__F> {
                     #difference
                 }
@@ -108,29 +116,32 @@ pub(crate) struct Bodies {
     pub(crate) create: TokenStream,
     pub(crate) restore: TokenStream,
     pub(crate) mix: TokenStream,
+    pub(crate) carry: TokenStream,
     pub(crate) difference: TokenStream,
 }
 
 fn struct_bodies(record: &Record) -> Bodies {
     let [value, out, a, b] = ["value", "out", "a", "b"].map(|value| record.pattern(value));
     let (quantize, create, restore) = (record.quantize(), record.create(), record.restore());
-    let (mix, difference) = (record.mix(), record.difference());
+    let (mix, carry, difference) = (record.mix(), record.carry(), record.difference());
     Bodies {
         quantize: quote!(let (__state, #value) = (self, __value); #quantize),
         create: quote!(let __state = self; #create),
         restore: quote!(let (__state, #out) = (self, __out); #restore),
         mix: quote!(let (#out, #a, #b) = (__out, __a, __b); #mix),
+        carry: quote!(let (#a, #b) = (__a, __b); #carry),
         difference: quote!(let (#a, #b) = (__a, __b); #difference),
     }
 }
 
 /// An enum's variants, or a struct as its only one. Never empty.
-fn variants(input: &DeriveInput) -> Result<Vec<Variant>> {
+fn variants(input: &DeriveInput, type_name: &str) -> Result<Vec<Variant>> {
     let name = &input.ident;
     match &input.data {
         Data::Struct(data) => {
             let record = Record::new(
                 format_ident!("__State"),
+                type_name.to_owned(),
                 quote!(#name),
                 &data.fields,
                 &input.generics,
@@ -143,10 +154,10 @@ fn variants(input: &DeriveInput) -> Result<Vec<Variant>> {
         }
         Data::Enum(data) => {
             let variants = data.variants.iter().enumerate().map(|(index, variant)| {
-                refuse_on_variant(&variant.attrs)?;
                 let (ident, state) = (&variant.ident, format_ident!("__Variant{index}"));
                 let record = Record::new(
                     state,
+                    Outer::parse(ident, &variant.attrs, false)?.name,
                     quote!(#name::#ident),
                     &variant.fields,
                     &input.generics,

@@ -47,6 +47,12 @@ impl Field {
         }
     }
 
+    /// Its name in the fingerprint.
+    pub(crate) fn wire_name(&self) -> String {
+        let given = self.attributes.name.as_ref();
+        given.map_or_else(|| self.name(), syn::LitStr::value)
+    }
+
     /// The variable that holds this field of the value called `value`.
     pub(crate) fn binding(&self, value: &str) -> Ident {
         format_ident!("__{value}_{}", self.slot)
@@ -71,11 +77,11 @@ impl Field {
             ..
         } = self;
         let mut codec = if let Some(with) = &attributes.with {
-            quote_spanned!(with.span()=> __delta::Whole<#with>)
+            quote_spanned!(with.span()=> __delta::Whole<#with, #marker>)
         } else if let Some(via) = &attributes.via {
             quote_spanned!(via.span()=> __delta::Via<#via, #marker>)
         } else if let Some(span) = attributes.span("serde") {
-            quote_spanned!(span=> __delta::Whole<__private::Serde<#ty>>)
+            quote_spanned!(span=> __delta::Whole<__private::Serde<#ty>, #marker>)
         } else if let Some(span) = attributes.span("bytes") {
             quote_spanned!(span=> __private::Bytes<#marker>)
         } else {
@@ -151,6 +157,7 @@ impl Field {
             false => quote!(Linear),
         });
         let linear = attributes.interpolates("linear");
+        let non_finite = attributes.has("non_finite");
         quote! {
             #[derive(::core::default::Default)]
             pub struct #marker;
@@ -162,6 +169,7 @@ impl Field {
                 #(const MAX_LEN: #option<usize> = #some((#max_len) as usize);)*
                 #(const PREDICT: __private::Predict = __private::Predict::#predict;)*
                 const LINEAR: bool = #linear;
+                const NON_FINITE: bool = #non_finite;
             }
         }
     }

@@ -20,10 +20,11 @@ use proc_macro::TokenStream;
 /// | Attribute | On | Effect |
 /// |---|---|---|
 /// | `step = 0.01` | floats | Rounds to the nearest multiple. Without it a float is exact |
-/// | `range = -1.0..=1.0` | numbers | Clamps, and takes just enough bits. A float also needs a step |
+/// | `range = -1.0..=1.0` | numbers | Bounds it, and takes just enough bits. A float also needs a step |
 /// | `angle`, `angle = 0.0..360.0` | numbers | Wraps at a turn: by default -π to π, or an integer's whole range |
 /// | `quaternion` | `[f32; 4]` | A rotation, sent as its smallest three. `step` is in radians |
-/// | `max_len = 16` | strings, lists, maps | The sender cuts it short; the receiver refuses more |
+/// | `max_len = 16` | strings, lists, maps | Bounds the length, in bytes for a string, `serde` or `with`. From a client it is 1,024 by default |
+/// | `non_finite` | floats without a step | Lets a client send NaN and infinity |
 /// | `predict = hold`, `linear` | numbers | Fixes how the next value is guessed. By default it is learnt |
 /// | `velocity = field` | float vectors | Guesses this position from that field |
 /// | `interpolate = linear`, `step` | any | Floats and angles interpolate by default; the rest step |
@@ -33,6 +34,10 @@ use proc_macro::TokenStream;
 /// | `serde` | serde types with `Default` | Sent whole when it changes. Needs the `serde` feature |
 /// | `with = Type` | any with `Default` | Sent whole when it changes, by a `BitCodec` |
 /// | `via = Type` | any | Sent as another type, by a `Proxy` |
+/// | `name = "old"` | any; also a variant or a type | Its name in the fingerprint, to keep that through a rename |
+///
+/// No value is changed to fit its bounds. A message outside them is refused with an error that
+/// names the field, and state outside them travels to the bit, at a higher price.
 ///
 /// On the type, `#[delta(crate = path)]` says where `tickwire-delta` is, for a crate that
 /// re-exports it. A type that contains itself is refused, since input could nest it without limit.

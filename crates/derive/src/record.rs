@@ -9,6 +9,8 @@ use crate::field::Field;
 pub(crate) struct Record {
     /// The name of the state struct.
     pub(crate) state: Ident,
+    /// The name of the struct or variant in the fingerprint.
+    pub(crate) name: String,
     /// The struct or variant, as a pattern or constructor names it.
     pub(crate) path: TokenStream,
     /// The fields that are sent, in wire order: as declared, but positions after the rest.
@@ -19,6 +21,7 @@ pub(crate) struct Record {
 impl Record {
     pub(crate) fn new(
         state: Ident,
+        name: String,
         path: TokenStream,
         fields: &Fields,
         generics: &Generics,
@@ -32,6 +35,7 @@ impl Record {
         sent.sort_by_key(|field| field.attributes.has("velocity"));
         let record = Self {
             state,
+            name,
             path,
             sent,
             skipped,
@@ -90,20 +94,20 @@ impl Record {
         calls.collect()
     }
 
-    /// Stores the fields of `value` in `__state`.
+    /// Stores the fields of `value` in `__state`, and says whether all are within bounds.
     pub(crate) fn quantize(&self) -> TokenStream {
         let calls = self.each(|field, slot| {
             let value = field.binding("value");
-            quote!(quantize(&mut __state.#slot, #value, __view))
+            quote!(quantize(&mut __state.#slot, #value, __mode))
         });
-        quote!(#(#calls;)*)
+        quote!(true #(& #calls)*)
     }
 
     /// The value in `__state`.
     pub(crate) fn create(&self) -> TokenStream {
         let path = &self.path;
         let members = self.fields().map(|field| &field.member);
-        let mut values = self.each(|_, slot| quote!(create(&__state.#slot, __view)));
+        let mut values = self.each(|_, slot| quote!(create(&__state.#slot, __mode)));
         values.extend(self.skipped.iter().map(default_of));
         quote!(#path { #(#members: #values),* })
     }
@@ -112,7 +116,7 @@ impl Record {
     pub(crate) fn restore(&self) -> TokenStream {
         let calls = self.each(|field, slot| {
             let out = field.binding("out");
-            quote!(restore(&__state.#slot, #out, __view))
+            quote!(restore(&__state.#slot, #out, __mode))
         });
         let skipped = self.skipped.iter().map(|field| field.binding("out"));
         let defaults = self.skipped.iter().map(default_of);
@@ -128,11 +132,20 @@ impl Record {
         quote!(#(#calls;)*)
     }
 
+    /// Carries the presses in the fields of `a` into those of `b`.
+    pub(crate) fn carry(&self) -> TokenStream {
+        let calls = self.each(|field, _| {
+            let (a, b) = (field.binding("a"), field.binding("b"));
+            quote!(carry(#a, #b))
+        });
+        quote!(#(#calls;)*)
+    }
+
     /// The first difference, in declared order, between the fields of `a` and `b`.
     pub(crate) fn difference(&self) -> TokenStream {
         let calls = self.each(|field, _| {
             let (a, b, name) = (field.binding("a"), field.binding("b"), field.name());
-            quote!(difference::<__F>(#a, #b, __view).map(|__found| __found.inside(#name)))
+            quote!(difference::<__F>(#a, #b, __mode).map(|__found| __found.inside(#name)))
         });
         let mut calls: Vec<_> = self.sent.iter().zip(calls).collect();
         calls.sort_by_key(|(field, _)| field.index);

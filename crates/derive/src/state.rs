@@ -12,7 +12,7 @@ use crate::record::Record;
 impl Record {
     /// Defines the state struct and implements `State` for it.
     pub(crate) fn define(&self, generics: &Generics, subject: &TokenStream) -> TokenStream {
-        let state = &self.state;
+        let Self { state, name, .. } = self;
         let (impl_generics, type_generics, bounds) = generics.split_for_impl();
         let markers = self.sent.iter().map(Field::marker);
         let slots: Vec<_> = self.sent.iter().map(|field| &field.slot).collect();
@@ -20,7 +20,8 @@ impl Record {
         let names = self.sent.iter().map(Field::name);
         let (checks_now, checks_on_use) = self.checks(generics);
         let schemas = self.sent.iter().zip(&codecs).map(|(field, codec)| {
-            let schema = quote!(<#codec as __private::State>::SCHEMA);
+            let name = field.wire_name();
+            let schema = quote!(__private::named(#name, <#codec as __private::State>::SCHEMA));
             match self.velocity_of(field) {
                 Some((index, _)) => {
                     quote!(__private::schema("velocity", &[#schema, #index as u64]))
@@ -58,8 +59,10 @@ impl Record {
             impl #impl_generics __private::State for #state #type_generics #bounds {
                 const SCHEMA: u64 = {
                     #(#checks_on_use)*
-                    __private::schema("struct", &[#(#schemas),*])
+                    __private::named(#name, __private::schema("struct", &[#(#schemas),*]))
                 };
+                const TAKES: __private::Takes =
+                    __private::Takes::NONE #(.and(<#codecs as __private::State>::TAKES))*.held();
 
                 #[inline]
                 fn copy_from(&mut self, __other: &Self) {

@@ -1,5 +1,6 @@
 use std::fmt::Debug;
 
+use tickwire_delta::internal::has_owner_only;
 use tickwire_delta::{Delta, Fingerprint};
 
 use crate::StepContext;
@@ -10,13 +11,16 @@ use crate::StepContext;
 /// equal one, or prediction will be corrected wherever they differ. Rules that only the server
 /// runs (spawning, damage, commands) are a separate trait, `Rules`.
 pub trait Game: Send + Sync + Sized + 'static {
-    /// What a player does during one tick. The default value means "nothing".
+    /// What a player does during one tick. The default value means "nothing". A `bool` is a key
+    /// that is held, and a [`Press`](tickwire_delta::Press) one that acts once.
     type Input: Data + Default;
     /// The replicated state of one entity. Use an enum for several kinds.
     type Entity: Data;
-    /// State that belongs to no entity and that every client sees, such as a score.
+    /// State that belongs to no entity and that every client sees, such as a score. It has no
+    /// owner, so it can have no `owner_only` field.
     type Global: Data + Default;
-    /// Something that happened on a tick. It arrives once, in order.
+    /// Something that happened on a tick. It arrives once, in order. It has no owner, so it can
+    /// have no `owner_only` field: emit what is private to one player alone.
     type Event: Data;
     /// A request from a client to the server.
     type Command: Data;
@@ -55,17 +59,16 @@ pub trait Game: Send + Sync + Sized + 'static {
     /// position is visible from everywhere.
     fn position(entity: &Self::Entity) -> Option<[f32; 3]>;
 
-    /// Moves the one-shot actions of an input (a jump, a shot) into another input, leaving `from`
-    /// with only what is held down (a direction).
+    /// Moves the parts of an input that must be used only once, other than its presses, into a
+    /// later input. Most games need only [`Press`](tickwire_delta::Press), and leave this out.
     ///
-    /// This is how an action happens exactly once, however frames, ticks and packets line up: it
-    /// is carried forward until a tick uses it, and left out when a missing input is repeated. The
-    /// default suits an input that has no such actions.
+    /// It suits an amount that adds up from frame to frame, such as mouse movement. What it moves
+    /// is carried forward until a tick uses it, and left out when a missing input is repeated.
     ///
     /// ```
-    /// # struct Input { jump: bool }
+    /// # struct Input { turn: f32 }
     /// fn take_actions(from: &mut Input, into: &mut Input) {
-    ///     into.jump |= std::mem::take(&mut from.jump);
+    ///     into.turn += std::mem::take(&mut from.turn);
     /// }
     /// ```
     fn take_actions(from: &mut Self::Input, into: &mut Self::Input) {
@@ -85,11 +88,11 @@ pub trait Data: Delta + Debug + Send + Sync + 'static {}
 
 impl<T: Delta + Debug + Send + Sync + 'static> Data for T {}
 
-/// Identifies a game's wire format: the layout of its eight types, and [`Game::VERSION`].
+/// Identifies a game's wire format: the [`Fingerprint`] of its eight types, and [`Game::VERSION`].
 ///
-/// Two peers use the lane only if their fingerprints are equal. Renaming a type or a field does
-/// not change it.
+/// Two peers play together only if their fingerprints are equal.
 pub fn fingerprint<G: Game>() -> u64 {
+    check_owners::<G>();
     Fingerprint::of::<G::Input>()
         .and::<G::Entity>()
         .and::<G::Global>()
@@ -100,4 +103,65 @@ pub fn fingerprint<G: Game>() -> u64 {
         .and::<G::JoinData>()
         .with_version(G::VERSION.into())
         .get()
+}
+
+/// Fails to compile if a type that has no owner has an owner-only field.
+///
+/// ```
+/// # use tickwire_delta::Delta;
+/// # use tickwire_game::{Game, StepContext, fingerprint};
+/// #[derive(Clone, Debug, Default, Delta)]
+/// struct Deal(#[delta(owner_only)] u8);
+/// # struct Cards;
+/// # impl Game for Cards {
+/// #     type Input = (); type Command = (); type Reply = (); type JoinData = ();
+/// type Entity = Deal; type Push = Deal; type Event = (); type Global = ();
+/// #     fn step(&self, _: &mut Deal, _: &(), _: &mut StepContext<'_, Self>) {}
+/// #     fn position(_: &Deal) -> Option<[f32; 3]> { None }
+/// # }
+/// fingerprint::<Cards>();
+/// ```
+///
+/// ```compile_fail,E0080
+/// # use tickwire_delta::Delta;
+/// # use tickwire_game::{Game, StepContext, fingerprint};
+/// #[derive(Clone, Debug, Default, Delta)]
+/// struct Deal(#[delta(owner_only)] u8);
+/// # struct Cards;
+/// # impl Game for Cards {
+/// #     type Input = (); type Command = (); type Reply = (); type JoinData = ();
+/// type Entity = Deal; type Push = Deal; type Event = Vec<Option<Deal>>; type Global = ();
+/// #     fn step(&self, _: &mut Deal, _: &(), _: &mut StepContext<'_, Self>) {}
+/// #     fn position(_: &Deal) -> Option<[f32; 3]> { None }
+/// # }
+/// fingerprint::<Cards>();
+/// ```
+///
+/// ```compile_fail,E0080
+/// # use tickwire_delta::Delta;
+/// # use tickwire_game::{Game, StepContext, fingerprint};
+/// #[derive(Clone, Debug, Default, Delta)]
+/// struct Deal(#[delta(owner_only)] u8);
+/// # struct Cards;
+/// # impl Game for Cards {
+/// #     type Input = (); type Command = (); type Reply = (); type JoinData = ();
+/// type Entity = Deal; type Push = Deal; type Event = (); type Global = (u8, Deal);
+/// #     fn step(&self, _: &mut Deal, _: &(), _: &mut StepContext<'_, Self>) {}
+/// #     fn position(_: &Deal) -> Option<[f32; 3]> { None }
+/// # }
+/// fingerprint::<Cards>();
+/// ```
+pub fn check_owners<G: Game>() {
+    const {
+        assert!(
+            !has_owner_only::<G::Event>(),
+            "`Game::Event` has an `owner_only` field, but an event has no owner: move the field \
+             to an event or a push that is sent to one player, and drop the attribute"
+        );
+        assert!(
+            !has_owner_only::<G::Global>(),
+            "`Game::Global` has an `owner_only` field, but the global state has no owner: move \
+             the field to an entity, or mark it `skip` to keep it on the server"
+        );
+    }
 }

@@ -1,3 +1,5 @@
+use tickwire_delta::internal::{carry_presses, without_presses};
+
 use crate::{Game, SpawnKey, Tick, TickTime};
 
 /// One input on its way from a client to the server.
@@ -63,7 +65,13 @@ impl InputAck {
 
 /// `input` without its one-shot actions: what goes on while no newer input is known.
 pub fn held_input<G: Game>(input: &G::Input) -> G::Input {
-    let mut held = input.clone();
+    let mut held = without_presses(input);
     G::take_actions(&mut held, &mut G::Input::default());
     held
+}
+
+/// Gives `into` the one-shot actions of `from`. Of two presses of one key, that of `from` is kept.
+pub fn merge_actions<G: Game>(mut from: G::Input, into: &mut G::Input) {
+    G::take_actions(&mut from, into);
+    carry_presses(&mut from, into);
 }

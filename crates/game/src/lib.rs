@@ -18,3 +18,10 @@ pub use step::{StepContext, StepOutput, WorldView};
 pub use tick::{Tick, TickRate, TickTime};
 pub use tickwire_config::ConfigError;
 pub use update::{EntityUpdate, Removal, TimedEvent, Update};
+
+/// What the other tickwire crates share. It changes without notice.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::game::check_owners;
+    pub use crate::input::merge_actions;
+}

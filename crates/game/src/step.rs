@@ -93,7 +93,8 @@ impl<'a, G: Game> StepContext<'a, G> {
     /// once and never again from a replay; others who see the entity get it from the server.
     ///
     /// It is a prediction, so nothing that must be true belongs here: the server's rules emit
-    /// those events.
+    /// those events. A step has nobody to return an error to, so an effect that is outside its
+    /// declared bounds travels whole, as state does.
     pub fn effect(&mut self, event: G::Event) {
         self.output.effects.push(event);
     }

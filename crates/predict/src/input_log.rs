@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use tickwire_game::internal::merge_actions;
 use tickwire_game::{
     Game, InputAck, InputTiming, StampedInput, Tick, TickRate, TickTime, held_input,
 };
@@ -160,11 +161,11 @@ impl<G: Game> Clone for Hold<G> {
 
 /// Moves the actions of `from` into `into`, along with the view and the key that they belong to.
 pub(crate) fn carry_actions<G: Game>(
-    mut from: StampedInput<G::Input>,
+    from: StampedInput<G::Input>,
     into: &mut StampedInput<G::Input>,
 ) {
     if has_actions::<G>(&from.input) {
-        G::take_actions(&mut from.input, &mut into.input);
+        merge_actions::<G>(from.input, &mut into.input);
         into.view_time = from.view_time.or(into.view_time);
     }
     into.spawn_key = from.spawn_key.or(into.spawn_key);

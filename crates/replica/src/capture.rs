@@ -112,8 +112,7 @@ impl<G: Game> Capture<G> {
         self.event_bits.clear();
         for WorldEvent { event, .. } in &self.events {
             let bits = &mut self.event_bits;
-            // It was encoded once already, to measure it when it was emitted.
-            let span = bits.record(|out| _ = tickwire_delta::encode_into(event, out));
+            let span = bits.record(|out| tickwire_delta::internal::encode_any(event, out));
             self.event_spans.push(span);
         }
     }

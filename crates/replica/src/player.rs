@@ -1,7 +1,8 @@
 use std::fmt;
 
 use tickwire_delta::Delta;
-use tickwire_game::{Game, NetId, SpawnKey, StampedInput, TickTime};
+use tickwire_game::internal::merge_actions;
+use tickwire_game::{Game, NetId, SpawnKey, StampedInput, TickTime, held_input};
 
 use crate::Cohort;
 use crate::interest::Eye;
@@ -89,8 +90,8 @@ impl<G: Game> Player<G> {
     }
 
     pub(crate) fn set_next_input(&mut self, mut next: StampedInput<G::Input>) {
-        if let Some(mut replaced) = self.next_input.take() {
-            G::take_actions(&mut replaced.input, &mut next.input);
+        if let Some(replaced) = self.next_input.take() {
+            merge_actions::<G>(replaced.input, &mut next.input);
             next.spawn_key = replaced.spawn_key.or(next.spawn_key);
         }
         self.next_input = Some(next);
@@ -99,7 +100,7 @@ impl<G: Game> Player<G> {
     /// Moves on to the coming tick's input, and returns the spawn key that came with it.
     pub(crate) fn advance_input(&mut self) -> Option<SpawnKey> {
         let Some(next) = self.next_input.take() else {
-            G::take_actions(&mut self.input, &mut G::Input::default());
+            self.input = held_input::<G>(&self.input);
             self.view_time = self.view_time.map(|time| time.offset(1.0));
             return None;
         };

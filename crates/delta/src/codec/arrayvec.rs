@@ -4,8 +4,8 @@ use arrayvec::ArrayVec;
 
 use super::attributes::Items;
 use super::list::List;
-use super::{Codec, Finding, Mix, sequence};
-use crate::{Attributes, Delta, View};
+use super::{Codec, Finding, Mix, Mode, sequence};
+use crate::{Attributes, Delta};
 
 /// On the wire it is a `Vec` with `max_len = N`.
 impl<T: Delta, const N: usize> Delta for ArrayVec<T, N> {
@@ -21,26 +21,27 @@ impl<A: Attributes, const N: usize> Attributes for Capacity<A, N> {
         Some(max) if max < N => Some(max),
         _ => Some(N),
     };
+    const CAPACITY: Option<usize> = Some(N);
 }
 
 impl<T, C: Codec<T>, A: Attributes, const N: usize> Codec<ArrayVec<T, N>>
     for List<C, Capacity<A, N>>
 {
     #[inline]
-    fn quantize(&mut self, value: &ArrayVec<T, N>, view: View) {
-        self.quantize_slice(value, view);
+    fn quantize(&mut self, value: &ArrayVec<T, N>, mode: Mode) -> bool {
+        self.quantize_slice(value, mode)
     }
 
     #[inline]
-    fn create(&self, view: View) -> ArrayVec<T, N> {
-        self.items().iter().map(|item| item.create(view)).collect()
+    fn create(&self, mode: Mode) -> ArrayVec<T, N> {
+        self.items().iter().map(|item| item.create(mode)).collect()
     }
 
     #[inline]
-    fn restore(&self, out: &mut ArrayVec<T, N>, view: View) {
+    fn restore(&self, out: &mut ArrayVec<T, N>, mode: Mode) {
         out.truncate(self.items().len());
-        for item in self.restore_slice(out, view) {
-            out.push(item.create(view));
+        for item in self.restore_slice(out, mode) {
+            out.push(item.create(mode));
         }
     }
 
@@ -48,7 +49,8 @@ impl<T, C: Codec<T>, A: Attributes, const N: usize> Codec<ArrayVec<T, N>>
         sequence::mix::<T, C>(out, a, b, mix);
     }
 
-    fn difference<F: Finding>(a: &ArrayVec<T, N>, b: &ArrayVec<T, N>, view: View) -> Option<F> {
-        F::in_length(a.len(), A::MAX_LEN).or_else(|| sequence::difference::<T, C, F>(a, b, view))
+    fn difference<F: Finding>(a: &ArrayVec<T, N>, b: &ArrayVec<T, N>, mode: Mode) -> Option<F> {
+        F::overlong::<Capacity<A, N>>(a.len(), mode)
+            .or_else(|| sequence::difference::<T, C, F>(a, b, mode))
     }
 }

@@ -12,6 +12,11 @@ pub trait Attributes: Default + Send + Sync + 'static {
     const TURN: Turn = Turn::None;
     #[doc(hidden)]
     const MAX_LEN: Option<usize> = None;
+    /// The length that the type itself cannot exceed.
+    #[doc(hidden)]
+    const CAPACITY: Option<usize> = None;
+    #[doc(hidden)]
+    const NON_FINITE: bool = false;
     #[doc(hidden)]
     const PREDICT: Predict = Predict::Auto;
     #[doc(hidden)]
@@ -34,6 +39,7 @@ impl<A: Attributes> Attributes for Items<A> {
     const TURN: Turn = A::TURN;
     const PREDICT: Predict = A::PREDICT;
     const LINEAR: bool = A::LINEAR;
+    const NON_FINITE: bool = A::NON_FINITE;
 }
 
 /// The two ends of a range, cast both ways since the derive cannot see the field's type.
@@ -67,9 +73,9 @@ pub enum Predict {
     Linear,
 }
 
-/// A set of attributes that a codec acts on.
+/// The attributes that a codec acts on, and what it holds at any depth.
 #[derive(Clone, Copy)]
-pub struct Takes(u8);
+pub struct Takes(u16);
 
 impl Takes {
     /// None of them.
@@ -86,6 +92,25 @@ impl Takes {
     pub const AXES: Self = Self(16);
     /// Not an attribute: the numbers are floats, so a range needs a step.
     pub const FLOAT: Self = Self(32);
+
+    /// `non_finite`.
+    pub const NON_FINITE: Self = Self(64);
+    /// It holds a bound that a value can break.
+    pub const BOUND: Self = Self(128);
+    /// It holds an owner-only field.
+    pub const OWNER_ONLY: Self = Self(256);
+    /// It holds a [`Press`](crate::Press).
+    pub const PRESS: Self = Self(512);
+
+    /// What it holds, without the attributes, which do not reach into a struct or a map's keys.
+    pub const fn held(self) -> Self {
+        Self(self.0 & (Self::BOUND.0 | Self::OWNER_ONLY.0 | Self::PRESS.0))
+    }
+
+    /// This set, and `BOUND` if `bounded`.
+    pub(super) const fn bound_if(self, bounded: bool) -> Self {
+        if bounded { self.and(Self::BOUND) } else { self }
+    }
 
     /// Both sets.
     pub const fn and(self, other: Self) -> Self {

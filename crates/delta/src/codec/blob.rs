@@ -6,11 +6,11 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::marker::PhantomData;
 
-use super::attributes::{Takes, bound_schema};
+use super::attributes::{Plain, Takes, bound_schema};
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, Finding, State, release_excess};
+use super::{Codec, Finding, Mode, State, release_excess};
 use crate::fingerprint::schema;
-use crate::{Attributes, BitReader, BitWriter, DecodeError, Delta, View};
+use crate::{Attributes, BitReader, BitWriter, DecodeError, Delta, EncodeError};
 
 /// A bit format of your own, for `#[delta(with = ..)]`. The value is sent whole when it changes.
 ///
@@ -57,19 +57,26 @@ pub trait BitCodec {
     /// Reads a value.
     ///
     /// # Errors
-    /// If the input is not one that `write` makes. It comes from the network: do not panic.
+    /// If the input is not one that `write` makes, or the value is one that the game must not be
+    /// given, such as NaN. It comes from the network: do not panic.
     fn read(reader: &mut BitReader<'_>) -> Result<Self::Value, DecodeError>;
+
+    /// For formats whose `read` is not the game's own: whether every float in `value` is finite.
+    #[doc(hidden)]
+    fn is_finite(_value: &Self::Value) -> bool {
+        true
+    }
 }
 
 /// The codec made from a [`BitCodec`] `X`.
 ///
 /// A hand-written [`Delta`] can name it: `type Codec<A: Attributes> = Whole<X>;`.
-pub struct Whole<X> {
+pub struct Whole<X, A = Plain> {
     bits: BitWriter,
-    format: PhantomData<fn() -> X>,
+    format: PhantomData<(fn() -> X, A)>,
 }
 
-impl<X> Default for Whole<X> {
+impl<X, A> Default for Whole<X, A> {
     fn default() -> Self {
         Self {
             bits: BitWriter::new(),
@@ -78,7 +85,19 @@ impl<X> Default for Whole<X> {
     }
 }
 
-impl<X: BitCodec> Whole<X> {
+impl<X: BitCodec, A: Attributes> Whole<X, A> {
+    fn store(&mut self, value: &X::Value) {
+        self.bits.clear();
+        X::write(value, &mut self.bits);
+    }
+
+    /// What is out of bounds in `value`, which has been stored. Its length is that of its bytes.
+    fn fault(&self, value: &X::Value, mode: Mode) -> Option<EncodeError> {
+        let not_finite = mode.needs_finite::<A>() && !X::is_finite(value);
+        let overlong = EncodeError::if_overlong(self.bits.byte_len(), mode.max_len::<A>());
+        overlong.or_else(|| not_finite.then(EncodeError::not_finite))
+    }
+
     fn decode(&self) -> Result<X::Value, DecodeError> {
         match self.bits.as_bytes() {
             [] => Ok(X::Value::default()),
@@ -107,30 +126,42 @@ macro_rules! resend_when_woken {
     };
 }
 
-impl<X: BitCodec> Codec<X::Value> for Whole<X> {
-    fn quantize(&mut self, value: &X::Value, _: View) {
-        self.bits.clear();
-        X::write(value, &mut self.bits);
+impl<X: BitCodec, A: Attributes> Codec<X::Value> for Whole<X, A> {
+    fn quantize(&mut self, value: &X::Value, mode: Mode) -> bool {
+        self.store(value);
+        let fits = self.fault(value, mode).is_none();
+        if !fits {
+            // Its bits cannot be cut short, so the default takes its place.
+            self.bits.clear();
+        }
+        fits
     }
 
-    fn create(&self, _: View) -> X::Value {
+    fn create(&self, _: Mode) -> X::Value {
         self.decode().unwrap_or_default()
     }
 
-    fn difference<F: Finding>(a: &X::Value, b: &X::Value, view: View) -> Option<F> {
-        let [a, b] = [a, b].map(|value| {
+    fn difference<F: Finding>(a: &X::Value, b: &X::Value, mode: Mode) -> Option<F> {
+        let [first, second] = [a, b].map(|value| {
             let mut state = Self::default();
-            state.quantize(value, view);
-            state.bits
+            state.store(value);
+            state
         });
-        (a != b).then(|| F::between(a.as_bytes(), b.as_bytes()))
+        let differ = || F::between(first.bits.as_bytes(), second.bits.as_bytes());
+        F::fault(|| first.fault(a, mode)).or_else(|| (!first.same(&second)).then(differ))
     }
 }
 
 const BIT_LEN_ORDER: u32 = 5;
 
-impl<X: BitCodec> State for Whole<X> {
-    const SCHEMA: u64 = schema("custom", &[schema(X::FORMAT, &[])]);
+impl<X: BitCodec, A: Attributes> State for Whole<X, A> {
+    const SCHEMA: u64 = schema(
+        "custom",
+        &[schema(X::FORMAT, &[]), bound_schema(A::MAX_LEN)],
+    );
+    const TAKES: Takes = Takes::MAX_LEN
+        .and(Takes::NON_FINITE)
+        .bound_if(A::MAX_LEN.is_some());
 
     fn copy_from(&mut self, other: &Self) {
         self.bits.clone_from(&other.bits);
@@ -149,6 +180,10 @@ impl<X: BitCodec> State for Whole<X> {
     fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
         self.bits.clear();
         let mut left = input.bits.read_gamma(BIT_LEN_ORDER)?;
+        let max_len = input.shared.mode.max_len::<A>();
+        if max_len.is_some_and(|max| left.div_ceil(8) > max as u64) {
+            return Err(DecodeError::TooLong);
+        }
         while left > 0 {
             let count = left.min(48) as u32;
             self.bits.write_bits(input.bits.read_bits(count)?, count);
@@ -176,87 +211,86 @@ impl Delta for Arc<str> {
     type Codec<A: Attributes> = Blob<A, true>;
 }
 
-impl<A: Attributes> Blob<A, true> {
-    /// Stores as many whole characters as the bound allows.
+impl<A: Attributes, const TEXT: bool> Blob<A, TEXT> {
+    /// Stores as many bytes as the bound allows, in whole characters if they are text.
     #[inline]
-    fn set_text(&mut self, text: &str) {
-        let mut len = A::MAX_LEN.map_or(text.len(), |max| max.min(text.len()));
-        while !text.is_char_boundary(len) {
+    fn store(&mut self, bytes: &[u8], mode: Mode) -> bool {
+        let mut len = mode.cut::<A>(bytes.len());
+        let continues_character = |byte: &u8| byte & 0xc0 == 0x80;
+        while TEXT && bytes.get(len).is_some_and(continues_character) {
             len -= 1;
         }
         self.0.clear();
-        self.0.extend_from_slice(&text.as_bytes()[..len]);
+        self.0.extend_from_slice(&bytes[..len]);
         release_excess(&mut self.0, len);
+        len == bytes.len()
     }
 }
 
 #[cfg(target_has_atomic = "ptr")]
 impl<A: Attributes> Codec<Arc<str>> for Blob<A, true> {
     #[inline]
-    fn quantize(&mut self, value: &Arc<str>, _: View) {
-        self.set_text(value);
+    fn quantize(&mut self, value: &Arc<str>, mode: Mode) -> bool {
+        self.store(value.as_bytes(), mode)
     }
 
-    fn create(&self, _: View) -> Arc<str> {
+    fn create(&self, _: Mode) -> Arc<str> {
         String::from_utf8_lossy(&self.0).into()
     }
 
     #[inline]
-    fn restore(&self, out: &mut Arc<str>, view: View) {
+    fn restore(&self, out: &mut Arc<str>, mode: Mode) {
         if out.as_bytes() != self.0 {
-            *out = self.create(view);
+            *out = self.create(mode);
         }
     }
 
-    fn difference<F: Finding>(a: &Arc<str>, b: &Arc<str>, _: View) -> Option<F> {
-        F::in_length(a.len(), A::MAX_LEN).or_else(|| (a != b).then(|| F::between(a, b)))
+    fn difference<F: Finding>(a: &Arc<str>, b: &Arc<str>, mode: Mode) -> Option<F> {
+        F::overlong::<A>(a.len(), mode).or_else(|| (a != b).then(|| F::between(a, b)))
     }
 }
 
 impl<A: Attributes> Codec<String> for Blob<A, true> {
     #[inline]
-    fn quantize(&mut self, value: &String, _: View) {
-        self.set_text(value);
+    fn quantize(&mut self, value: &String, mode: Mode) -> bool {
+        self.store(value.as_bytes(), mode)
     }
 
-    fn create(&self, _: View) -> String {
+    fn create(&self, _: Mode) -> String {
         String::from_utf8_lossy(&self.0).into_owned()
     }
 
     #[inline]
-    fn restore(&self, out: &mut String, _: View) {
+    fn restore(&self, out: &mut String, _: Mode) {
         if out.as_bytes() != self.0 {
             out.clear();
             out.push_str(&String::from_utf8_lossy(&self.0));
         }
     }
 
-    fn difference<F: Finding>(a: &String, b: &String, _: View) -> Option<F> {
-        F::in_length(a.len(), A::MAX_LEN).or_else(|| (a != b).then(|| F::between(a, b)))
+    fn difference<F: Finding>(a: &String, b: &String, mode: Mode) -> Option<F> {
+        F::overlong::<A>(a.len(), mode).or_else(|| (a != b).then(|| F::between(a, b)))
     }
 }
 
 impl<A: Attributes> Codec<Vec<u8>> for Bytes<A> {
-    fn quantize(&mut self, value: &Vec<u8>, _: View) {
-        let len = A::MAX_LEN.map_or(value.len(), |max| max.min(value.len()));
-        self.0.clear();
-        self.0.extend_from_slice(&value[..len]);
-        release_excess(&mut self.0, len);
+    fn quantize(&mut self, value: &Vec<u8>, mode: Mode) -> bool {
+        self.store(value, mode)
     }
 
-    fn create(&self, _: View) -> Vec<u8> {
+    fn create(&self, _: Mode) -> Vec<u8> {
         self.0.clone()
     }
 
-    fn restore(&self, out: &mut Vec<u8>, _: View) {
+    fn restore(&self, out: &mut Vec<u8>, _: Mode) {
         out.clone_from(&self.0);
     }
 
-    fn difference<F: Finding>(a: &Vec<u8>, b: &Vec<u8>, _: View) -> Option<F> {
+    fn difference<F: Finding>(a: &Vec<u8>, b: &Vec<u8>, mode: Mode) -> Option<F> {
         match a.iter().zip(b).position(|(a, b)| a != b) {
             Some(index) => Some(F::between(a[index], b[index]).at(index)),
             None if a.len() != b.len() => Some(F::of_lengths(a.len(), b.len())),
-            None => F::in_length(a.len(), A::MAX_LEN),
+            None => F::overlong::<A>(a.len(), mode),
         }
     }
 }
@@ -266,7 +300,7 @@ impl<A: Attributes, const TEXT: bool> State for Blob<A, TEXT> {
         if TEXT { "string" } else { "bytes" },
         &[bound_schema(A::MAX_LEN)],
     );
-    const TAKES: Takes = Takes::MAX_LEN;
+    const TAKES: Takes = Takes::MAX_LEN.bound_if(A::MAX_LEN.is_some());
 
     #[inline]
     fn copy_from(&mut self, other: &Self) {
@@ -280,12 +314,12 @@ impl<A: Attributes, const TEXT: bool> State for Blob<A, TEXT> {
     }
 
     fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
-        out.write_len(self.0.len(), A::MAX_LEN);
+        out.write_len::<A>(self.0.len());
         out.bits.write_bytes(&self.0);
     }
 
     fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
-        let len = input.read_len(A::MAX_LEN)?;
+        let len = input.read_len::<A>()?;
         if len > input.bits.remaining_bits() / 8 {
             return Err(DecodeError::UnexpectedEnd);
         }

@@ -1,7 +1,8 @@
 use core::convert::Infallible;
 
+use super::Mode;
 use super::grid::Grid;
-use crate::{BitReader, BitWriter, DecodeError, View};
+use crate::{Attributes, BitReader, BitWriter, DecodeError};
 
 /// The output and circumstances of one value being written.
 pub struct Encoder<'a, P> {
@@ -14,10 +15,10 @@ pub struct Encoder<'a, P> {
 
 impl<'a, P: Probe> Encoder<'a, P> {
     #[inline]
-    pub(crate) fn new(bits: &'a mut BitWriter, view: View, age: u32, probe: P) -> Self {
+    pub(crate) fn new(bits: &'a mut BitWriter, mode: Mode, age: u32, probe: P) -> Self {
         Self {
             bits,
-            shared: Shared::new(view, age),
+            shared: Shared::new(mode, age),
             probe,
         }
     }
@@ -35,8 +36,8 @@ impl<'a, P: Probe> Encoder<'a, P> {
     }
 
     /// Writes the length of a collection or string.
-    pub(super) fn write_len(&mut self, len: usize, max_len: Option<usize>) {
-        match max_len {
+    pub(super) fn write_len<A: Attributes>(&mut self, len: usize) {
+        match self.shared.mode.max_len::<A>() {
             Some(max @ ..SMALL_BOUND) => self.bits.write_ranged(len as i64, 0..=max as i64),
             _ => self.bits.write_gamma(len as u64, LEN_ORDER),
         }
@@ -56,20 +57,21 @@ impl<'a> Decoder<'a> {
     #[inline]
     pub(crate) fn run(
         reader: &mut BitReader<'a>,
-        view: View,
+        mode: Mode,
         age: u32,
         read: impl FnOnce(&mut Self) -> Result<(), DecodeError>,
     ) -> Result<(), DecodeError> {
         let mut input = Self {
             bits: reader.clone(),
-            shared: Shared::new(view, age),
+            shared: Shared::new(mode, age),
         };
         read(&mut input)?;
         *reader = input.bits;
         Ok(())
     }
 
-    pub(super) fn read_len(&mut self, max_len: Option<usize>) -> Result<usize, DecodeError> {
+    pub(super) fn read_len<A: Attributes>(&mut self) -> Result<usize, DecodeError> {
+        let max_len = self.shared.mode.max_len::<A>();
         let len = match max_len {
             Some(max @ ..SMALL_BOUND) => self.bits.read_bits(crate::bits::width(max as u64))?,
             _ => self.bits.read_gamma(LEN_ORDER)?,
@@ -89,7 +91,7 @@ const LEN_ORDER: u32 = 2;
 pub struct Shared {
     /// Set by a struct just before it codes a position.
     pub guide: Guide,
-    pub(super) view: View,
+    pub(crate) mode: Mode,
     pub(super) age: Age,
     /// How much wider than usual the residuals so far were, in quarter bits. A bump or a turn
     /// upsets every number of a value at once.
@@ -98,10 +100,10 @@ pub struct Shared {
 
 impl Shared {
     #[inline]
-    fn new(view: View, age: u32) -> Self {
+    fn new(mode: Mode, age: u32) -> Self {
         Self {
             guide: Guide::default(),
-            view,
+            mode,
             age: Age::new(age),
             surprise: 0,
         }

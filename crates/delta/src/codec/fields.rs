@@ -2,8 +2,8 @@
 
 use super::attributes::Takes;
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, Finding, State, forward_state};
-use crate::{BitReader, BitWriter, DecodeError, View};
+use super::{Codec, Finding, Mix, Mode, State, forward_state};
+use crate::{BitReader, BitWriter, DecodeError};
 
 /// Which fields of a struct are moving, and which have ever woken.
 ///
@@ -70,22 +70,32 @@ pub struct Stepped<C>(C);
 
 impl<T, C: Codec<T>> Codec<T> for Stepped<C> {
     #[inline]
-    fn quantize(&mut self, value: &T, view: View) {
-        self.0.quantize(value, view);
+    fn quantize(&mut self, value: &T, mode: Mode) -> bool {
+        self.0.quantize(value, mode)
     }
 
     #[inline]
-    fn create(&self, view: View) -> T {
-        self.0.create(view)
+    fn create(&self, mode: Mode) -> T {
+        self.0.create(mode)
     }
 
     #[inline]
-    fn restore(&self, out: &mut T, view: View) {
-        self.0.restore(out, view);
+    fn restore(&self, out: &mut T, mode: Mode) {
+        self.0.restore(out, mode);
     }
 
-    fn difference<F: Finding>(a: &T, b: &T, view: View) -> Option<F> {
-        C::difference(a, b, view)
+    fn mix(out: &mut T, a: &T, b: &T, mix: Mix) {
+        if let Mix::Latch | Mix::Release = mix {
+            C::mix(out, a, b, mix);
+        }
+    }
+
+    fn carry(from: &mut T, into: &mut T) {
+        C::carry(from, into);
+    }
+
+    fn difference<F: Finding>(a: &T, b: &T, mode: Mode) -> Option<F> {
+        C::difference(a, b, mode)
     }
 }
 

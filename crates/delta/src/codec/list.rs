@@ -3,9 +3,9 @@ use core::marker::PhantomData;
 
 use super::attributes::{Items, Takes, bound_schema};
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, Finding, Mix, State, release_excess, sequence};
+use super::{Codec, Finding, Mix, Mode, State, release_excess, sequence};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Delta, View};
+use crate::{Attributes, DecodeError, Delta};
 
 /// The codec of `Vec`. Items are coded against the item at the same index.
 #[derive(Default)]
@@ -26,10 +26,10 @@ impl<C: State, A: Attributes> List<C, A> {
         &self.slots[..self.len]
     }
 
-    /// Sets the length, cut to the bound. New items hold stale values.
+    /// Sets the length. New items hold stale values.
     #[inline]
     pub(super) fn resize(&mut self, len: usize) -> &mut [C] {
-        self.len = A::MAX_LEN.map_or(len, |max| len.min(max));
+        self.len = len;
         if self.slots.len() < self.len {
             self.grow();
         }
@@ -37,25 +37,28 @@ impl<C: State, A: Attributes> List<C, A> {
     }
 
     #[inline]
-    pub(super) fn quantize_slice<T>(&mut self, items: &[T], view: View)
+    pub(super) fn quantize_slice<T>(&mut self, items: &[T], mode: Mode) -> bool
     where
         C: Codec<T>,
     {
-        for (state, item) in self.resize(items.len()).iter_mut().zip(items) {
-            state.quantize(item, view);
+        let len = mode.cut::<A>(items.len());
+        let mut fits = len == items.len();
+        for (state, item) in self.resize(len).iter_mut().zip(items) {
+            fits &= state.quantize(item, mode);
         }
         release_excess(&mut self.slots, self.len);
+        fits
     }
 
     /// Restores the items that `out` has room for, and returns the rest.
     #[inline]
-    pub(super) fn restore_slice<T>(&self, out: &mut [T], view: View) -> &[C]
+    pub(super) fn restore_slice<T>(&self, out: &mut [T], mode: Mode) -> &[C]
     where
         C: Codec<T>,
     {
         let (present, missing) = self.items().split_at(out.len().min(self.len));
         for (state, item) in present.iter().zip(out) {
-            state.restore(item, view);
+            state.restore(item, mode);
         }
         missing
     }
@@ -92,19 +95,19 @@ impl<C: State, A: Attributes> List<C, A> {
 
 impl<T, C: Codec<T>, A: Attributes> Codec<Vec<T>> for List<C, A> {
     #[inline]
-    fn quantize(&mut self, value: &Vec<T>, view: View) {
-        self.quantize_slice(value, view);
+    fn quantize(&mut self, value: &Vec<T>, mode: Mode) -> bool {
+        self.quantize_slice(value, mode)
     }
 
-    fn create(&self, view: View) -> Vec<T> {
-        self.items().iter().map(|item| item.create(view)).collect()
+    fn create(&self, mode: Mode) -> Vec<T> {
+        self.items().iter().map(|item| item.create(mode)).collect()
     }
 
     #[inline]
-    fn restore(&self, out: &mut Vec<T>, view: View) {
+    fn restore(&self, out: &mut Vec<T>, mode: Mode) {
         out.truncate(self.len);
-        for item in self.restore_slice(out, view) {
-            out.push(item.create(view));
+        for item in self.restore_slice(out, mode) {
+            out.push(item.create(mode));
         }
     }
 
@@ -112,14 +115,17 @@ impl<T, C: Codec<T>, A: Attributes> Codec<Vec<T>> for List<C, A> {
         sequence::mix::<T, C>(out, a, b, mix);
     }
 
-    fn difference<F: Finding>(a: &Vec<T>, b: &Vec<T>, view: View) -> Option<F> {
-        F::in_length(a.len(), A::MAX_LEN).or_else(|| sequence::difference::<T, C, F>(a, b, view))
+    fn difference<F: Finding>(a: &Vec<T>, b: &Vec<T>, mode: Mode) -> Option<F> {
+        F::overlong::<A>(a.len(), mode).or_else(|| sequence::difference::<T, C, F>(a, b, mode))
     }
 }
 
 impl<C: State, A: Attributes> State for List<C, A> {
     const SCHEMA: u64 = schema("list", &[bound_schema(A::MAX_LEN), C::SCHEMA]);
-    const TAKES: Takes = C::TAKES.and(Takes::MAX_LEN).without(Takes::AXES);
+    const TAKES: Takes = C::TAKES
+        .and(Takes::MAX_LEN)
+        .without(Takes::AXES)
+        .bound_if(A::MAX_LEN.is_some());
 
     #[inline]
     fn copy_from(&mut self, other: &Self) {
@@ -140,13 +146,13 @@ impl<C: State, A: Attributes> State for List<C, A> {
     }
 
     fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
-        out.write_len(self.len, A::MAX_LEN);
+        out.write_len::<A>(self.len);
         Self::write_items(self.items(), out);
     }
 
     fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
         self.len = 0;
-        let len = input.read_len(A::MAX_LEN)?;
+        let len = input.read_len::<A>()?;
         self.read_items(len, input)
     }
 
@@ -154,7 +160,7 @@ impl<C: State, A: Attributes> State for List<C, A> {
         if woken {
             out.bits.write_bool(self.len != new.len);
             if self.len != new.len {
-                out.write_len(new.len, A::MAX_LEN);
+                out.write_len::<A>(new.len);
             }
         }
         let common = self.len.min(new.len);
@@ -171,7 +177,7 @@ impl<C: State, A: Attributes> State for List<C, A> {
     fn read(&mut self, woken: bool, input: &mut Decoder<'_>) -> Result<bool, DecodeError> {
         let resized = woken && input.bits.read_bool()?;
         let len = if resized {
-            input.read_len(A::MAX_LEN)?
+            input.read_len::<A>()?
         } else {
             self.len
         };

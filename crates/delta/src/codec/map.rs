@@ -4,9 +4,9 @@ use super::attributes::{Items, Plain, Takes};
 use super::context::{Decoder, Encoder, Probe};
 use super::list::List;
 use super::tuple::Tuple2;
-use super::{Codec, Finding, Mix, State, forward_state};
+use super::{Codec, Finding, Mix, Mode, State, forward_state};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Delta, View};
+use crate::{Attributes, DecodeError, Delta};
 
 /// The codec of `BTreeMap`: a list of pairs in key order. Attributes apply to the values.
 #[derive(Default)]
@@ -19,27 +19,29 @@ impl<K: Delta + Ord, V: Delta> Delta for BTreeMap<K, V> {
 impl<K: Ord, V, KC: Codec<K>, VC: Codec<V>, A: Attributes> Codec<BTreeMap<K, V>>
     for Map<KC, VC, A>
 {
-    fn quantize(&mut self, map: &BTreeMap<K, V>, view: View) {
-        for (pair, (key, value)) in self.0.resize(map.len()).iter_mut().zip(map) {
-            pair.0.quantize(key, view);
-            pair.1.quantize(value, view);
+    fn quantize(&mut self, map: &BTreeMap<K, V>, mode: Mode) -> bool {
+        let len = mode.cut::<A>(map.len());
+        let mut fits = len == map.len();
+        for (pair, (key, value)) in self.0.resize(len).iter_mut().zip(map) {
+            fits &= pair.0.quantize(key, mode) & pair.1.quantize(value, mode);
         }
+        fits
     }
 
-    fn create(&self, view: View) -> BTreeMap<K, V> {
+    fn create(&self, mode: Mode) -> BTreeMap<K, V> {
         let pairs = self.0.items().iter();
-        pairs.map(|pair| pair.create(view)).collect()
+        pairs.map(|pair| pair.create(mode)).collect()
     }
 
-    fn restore(&self, out: &mut BTreeMap<K, V>, view: View) {
+    fn restore(&self, out: &mut BTreeMap<K, V>, mode: Mode) {
         let pairs = self.0.items();
-        let same_key = |(pair, key): (&Tuple2<KC, VC>, &K)| pair.0.create(view) == *key;
+        let same_key = |(pair, key): (&Tuple2<KC, VC>, &K)| pair.0.create(mode) == *key;
         if pairs.len() == out.len() && pairs.iter().zip(out.keys()).all(same_key) {
             for (pair, value) in pairs.iter().zip(out.values_mut()) {
-                pair.1.restore(value, view);
+                pair.1.restore(value, mode);
             }
         } else {
-            *out = self.create(view);
+            *out = self.create(mode);
         }
     }
 
@@ -51,22 +53,22 @@ impl<K: Ord, V, KC: Codec<K>, VC: Codec<V>, A: Attributes> Codec<BTreeMap<K, V>>
         }
     }
 
-    fn difference<F: Finding>(a: &BTreeMap<K, V>, b: &BTreeMap<K, V>, view: View) -> Option<F> {
+    fn difference<F: Finding>(a: &BTreeMap<K, V>, b: &BTreeMap<K, V>, mode: Mode) -> Option<F> {
         if a.len() != b.len() {
             return Some(F::of_lengths(a.len(), b.len()));
         }
-        if let Some(found) = F::in_length(a.len(), A::MAX_LEN) {
+        if let Some(found) = F::overlong::<A>(a.len(), mode) {
             return Some(found);
         }
         a.iter().zip(b).enumerate().find_map(|(index, (a, b))| {
-            let key = KC::difference::<F>(a.0, b.0, view).map(|found| found.inside("key"));
-            Some(key.or_else(|| VC::difference(a.1, b.1, view))?.at(index))
+            let key = KC::difference::<F>(a.0, b.0, mode).map(|found| found.inside("key"));
+            Some(key.or_else(|| VC::difference(a.1, b.1, mode))?.at(index))
         })
     }
 }
 
 impl<K: State, V: State, A: Attributes> State for Map<K, V, A> {
     const SCHEMA: u64 = schema("map", &[List::<Tuple2<K, V>, A>::SCHEMA]);
-    const TAKES: Takes = List::<V, A>::TAKES;
+    const TAKES: Takes = List::<V, A>::TAKES.and(K::TAKES.held());
     forward_state!();
 }

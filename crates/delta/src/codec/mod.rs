@@ -19,8 +19,9 @@ mod foreign;
 mod grid;
 mod list;
 mod map;
+mod mode;
 mod number;
-mod option;
+pub(crate) mod option;
 #[cfg(test)]
 mod optional_tests;
 pub(crate) mod owner;
@@ -36,31 +37,43 @@ mod simple;
 mod track;
 mod tuple;
 
+pub(crate) use mode::Bounds;
+pub use mode::Mode;
+
+use crate::DecodeError;
 use crate::difference::Finding;
-use crate::{DecodeError, View};
 use attributes::Takes;
 use context::{Decoder, Encoder, Probe};
 
 /// The half of a codec that turns values into integers and back.
 pub trait Codec<T>: State {
-    /// Stores `value`. Only called on a state that has never coded a delta.
-    fn quantize(&mut self, value: &T, view: View);
+    /// Stores `value`, and returns whether it is within the bounds of `mode`. If not, the nearest
+    /// value that is has been stored. Only called on a state that has never coded a delta.
+    fn quantize(&mut self, value: &T, mode: Mode) -> bool;
 
     /// The stored value.
-    fn create(&self, view: View) -> T;
+    fn create(&self, mode: Mode) -> T;
 
     /// [`create`](Self::create), reusing the buffers of `out`.
     #[inline]
-    fn restore(&self, out: &mut T, view: View) {
-        *out = self.create(view);
+    fn restore(&self, out: &mut T, mode: Mode) {
+        *out = self.create(mode);
     }
 
-    /// Applies `mix` to the parts of `out` that interpolate.
+    /// Applies `mix` to each part of `out` that `a` and `b` also have.
     #[inline]
     fn mix(_out: &mut T, _a: &T, _b: &T, _mix: Mix) {}
 
-    /// The first place where `a` and `b` are further apart than `view` allows.
-    fn difference<F: Finding>(a: &T, b: &T, view: View) -> Option<F>;
+    /// Gives `into` the presses of `from`. Any that they displace end up in `from`.
+    ///
+    /// Codecs that can pair up their parts override this, so that only the presses change places.
+    #[inline]
+    fn carry(from: &mut T, into: &mut T) {
+        swap_if_pressed::<T, Self>(from, into);
+    }
+
+    /// The first place where `a` and `b` are further apart than `mode` allows.
+    fn difference<F: Finding>(a: &T, b: &T, mode: Mode) -> Option<F>;
 }
 
 /// The half of a codec that turns integers into bits and back.
@@ -113,13 +126,24 @@ pub trait State: Default + Send + Sync {
     }
 }
 
-/// What to do with two values of a field that interpolates.
+/// How to change a value in the light of two others of its type.
 #[derive(Clone, Copy)]
 pub enum Mix {
-    /// Go this share of the way from the first to the second.
+    /// What interpolates goes this share of the way from the first to the second.
     Interpolate(f32),
-    /// Add this share of their difference to what is there.
+    /// What interpolates gains this share of their difference.
     Nudge(f32),
+    /// Each `bool` in which they differ becomes that of the first.
+    Latch,
+    /// Each [`Press`](crate::Press) is released.
+    Release,
+}
+
+/// [`Codec::carry`] for values that differ in shape: a press takes what surrounds it along.
+pub fn swap_if_pressed<T, C: Codec<T>>(from: &mut T, into: &mut T) {
+    if crate::press::is_pressed::<T, C>(from) {
+        core::mem::swap(from, into);
+    }
 }
 
 /// The methods of [`State`] for a newtype over another codec.
@@ -171,7 +195,7 @@ macro_rules! forward_state {
         }
     };
 }
-use forward_state;
+pub(crate) use forward_state;
 
 /// Frees a long buffer of which under a quarter is `used`. States are recycled, so without this
 /// every one of them would in time be as large as the largest value that any has held.

@@ -5,9 +5,9 @@ use super::context::{Channel, Decoder, Encoder, Probe};
 use super::grid::Grid;
 use super::scalar::{Scalar, Word};
 use super::track::Track;
-use super::{Codec, Finding, Mix, State};
+use super::{Bounds, Codec, Finding, Mix, Mode, State};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, View};
+use crate::{Attributes, DecodeError, EncodeError, View};
 
 /// The codec of every integer and float.
 pub struct Number<T: Scalar<A>, A> {
@@ -18,11 +18,17 @@ pub struct Number<T: Scalar<A>, A> {
 
 impl<T: Scalar<A>, A: Attributes> Number<T, A> {
     #[inline]
-    pub(super) fn grid(view: View) -> Grid {
-        match view {
-            View::Exact => T::EXACT,
-            _ => T::GRID,
+    fn grid(mode: Mode) -> Grid {
+        if mode.is_exact() { T::EXACT } else { T::GRID }
+    }
+
+    fn fault(value: T, mode: Mode) -> Option<EncodeError> {
+        let fits = value.fits(mode.bounds == Bounds::Strict);
+        if !value.is_finite() {
+            return (!fits || mode.needs_finite::<A>()).then(EncodeError::not_finite);
         }
+        let bounds = || T::from_grid(T::GRID.min)..=T::from_grid(T::GRID.max);
+        (!fits).then(|| EncodeError::out_of_range(value, bounds()))
     }
 
     #[inline]
@@ -44,7 +50,7 @@ impl<T: Scalar<A>, A: Attributes> Number<T, A> {
         channel: &mut C,
     ) -> Result<bool, C::Error> {
         if woken || self.track.moving {
-            let grid = Self::grid(channel.shared().view);
+            let grid = Self::grid(channel.shared().mode);
             let guess = self.track.guess(A::PREDICT, channel.shared().age);
             let change = self
                 .track
@@ -67,18 +73,24 @@ impl<T: Scalar<A>, A> Default for Number<T, A> {
 
 impl<T: Scalar<A>, A: Attributes> Codec<T> for Number<T, A> {
     #[inline]
-    fn quantize(&mut self, value: &T, view: View) {
-        self.set(match view {
-            View::Exact => value.to_exact(),
-            _ => value.to_grid(),
-        });
+    fn quantize(&mut self, value: &T, mode: Mode) -> bool {
+        if mode.is_exact() {
+            self.set(value.to_exact());
+            return true;
+        }
+        if A::STEP.is_none() && mode.needs_finite::<A>() && !value.is_finite() {
+            self.set(0);
+            return false;
+        }
+        self.set(value.to_grid());
+        value.fits(false)
     }
 
     #[inline]
-    fn create(&self, view: View) -> T {
-        match view {
-            View::Exact => T::from_exact(self.get()),
-            _ => T::from_grid(self.get()),
+    fn create(&self, mode: Mode) -> T {
+        match mode.is_exact() {
+            true => T::from_exact(self.get()),
+            false => T::from_grid(self.get()),
         }
     }
 
@@ -86,16 +98,16 @@ impl<T: Scalar<A>, A: Attributes> Codec<T> for Number<T, A> {
     fn mix(out: &mut T, a: &T, b: &T, mix: Mix) {
         match mix {
             _ if !T::INTERPOLATES => {}
-            Mix::Interpolate(0.0 | 1.0) | Mix::Nudge(0.0) => {}
+            Mix::Interpolate(0.0 | 1.0) | Mix::Nudge(0.0) | Mix::Latch | Mix::Release => {}
             Mix::Interpolate(t) => *out = a.moved(*a, *b, t).unwrap_or(*out),
             Mix::Nudge(weight) => *out = out.moved(*a, *b, weight).unwrap_or(*out),
         }
     }
 
     #[inline]
-    fn difference<F: Finding>(a: &T, b: &T, view: View) -> Option<F> {
-        let close = a.to_exact() == b.to_exact() || (view != View::Exact && a.near(*b));
-        F::in_number(a.is_finite()).or_else(|| (!close).then(|| F::between(a, b)))
+    fn difference<F: Finding>(a: &T, b: &T, mode: Mode) -> Option<F> {
+        let close = a.to_exact() == b.to_exact() || (mode.view != View::Exact && a.near(*b));
+        F::fault(|| Self::fault(*a, mode)).or_else(|| (!close).then(|| F::between(a, b)))
     }
 }
 
@@ -134,12 +146,12 @@ impl<T: Scalar<A>, A: Attributes> State for Number<T, A> {
 
     #[inline]
     fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
-        Self::grid(out.shared.view).write(self.get(), out.bits);
+        Self::grid(out.shared.mode).write(self.get(), out.bits);
     }
 
     #[inline]
     fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
-        self.set(Self::grid(input.shared.view).read(&mut input.bits)?);
+        self.set(Self::grid(input.shared.mode).read(&mut input.bits)?);
         self.track = Track::default();
         Ok(())
     }

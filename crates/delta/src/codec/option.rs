@@ -1,8 +1,8 @@
 use super::attributes::Takes;
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, Finding, Mix, State};
+use super::{Codec, Finding, Mix, Mode, State, swap_if_pressed};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Delta, View};
+use crate::{Attributes, DecodeError, Delta};
 
 /// The codec of `Option`.
 #[derive(Default)]
@@ -14,23 +14,26 @@ impl<T: Delta> Delta for Option<T> {
 
 impl<T, C: Codec<T>> Codec<Option<T>> for Optional<C> {
     #[inline]
-    fn quantize(&mut self, value: &Option<T>, view: View) {
+    fn quantize(&mut self, value: &Option<T>, mode: Mode) -> bool {
         match value {
-            Some(value) => self.0.get_or_insert_default().quantize(value, view),
-            None => self.0 = None,
+            Some(value) => self.0.get_or_insert_default().quantize(value, mode),
+            None => {
+                self.0 = None;
+                true
+            }
         }
     }
 
     #[inline]
-    fn create(&self, view: View) -> Option<T> {
-        self.0.as_ref().map(|inner| inner.create(view))
+    fn create(&self, mode: Mode) -> Option<T> {
+        self.0.as_ref().map(|inner| inner.create(mode))
     }
 
     #[inline]
-    fn restore(&self, out: &mut Option<T>, view: View) {
+    fn restore(&self, out: &mut Option<T>, mode: Mode) {
         match (&self.0, out) {
-            (Some(inner), Some(out)) => inner.restore(out, view),
-            (_, out) => *out = self.create(view),
+            (Some(inner), Some(out)) => inner.restore(out, mode),
+            (_, out) => *out = self.create(mode),
         }
     }
 
@@ -40,9 +43,16 @@ impl<T, C: Codec<T>> Codec<Option<T>> for Optional<C> {
         }
     }
 
-    fn difference<F: Finding>(a: &Option<T>, b: &Option<T>, view: View) -> Option<F> {
+    fn carry(from: &mut Option<T>, into: &mut Option<T>) {
+        match (from, into) {
+            (Some(from), Some(into)) => C::carry(from, into),
+            (from, into) => swap_if_pressed::<_, Self>(from, into),
+        }
+    }
+
+    fn difference<F: Finding>(a: &Option<T>, b: &Option<T>, mode: Mode) -> Option<F> {
         match (a, b) {
-            (Some(a), Some(b)) => C::difference(a, b, view),
+            (Some(a), Some(b)) => C::difference(a, b, mode),
             (Some(_), None) => Some(F::of_variants("Some", "None")),
             (None, Some(_)) => Some(F::of_variants("None", "Some")),
             (None, None) => None,

@@ -17,6 +17,7 @@ mod maths {
     macro_rules! coded_as_arrays {
         ($position:ty, $rotation:ty, $velocity:ty) => {
             #[derive(Clone, Delta)]
+            #[delta(name = "Arrays")]
             struct Foreign {
                 #[delta(step = 0.001, velocity = velocity)]
                 position: $position,
@@ -75,10 +76,12 @@ fn an_array_vec_is_a_bounded_list() {
     #[derive(Clone, Debug, Delta, PartialEq)]
     struct Inline(#[delta(step = 0.5)] arrayvec::ArrayVec<f32, 3>);
     #[derive(Clone, Delta)]
+    #[delta(name = "Inline")]
     struct Heap(#[delta(step = 0.5, max_len = 3)] alloc::vec::Vec<f32>);
 
     assert_eq!(Fingerprint::of::<Inline>(), Fingerprint::of::<Heap>());
     send([1, 3, 0].map(|len| Inline((0..len).map(|item| item as f32).collect())));
+    send([0.5, f32::INFINITY, 1.0].map(|item| Inline([item; 3].into())));
 }
 
 #[cfg(feature = "serde")]
@@ -88,5 +91,30 @@ fn a_serde_field_is_sent_only_when_it_changes() {
     struct Lobby(#[delta(serde)] Option<Result<u128, alloc::string::String>>);
 
     let sizes = send([Ok(7), Ok(7), Err("closed".into())].map(|state| Lobby(Some(state))));
-    assert!(sizes[1] == 1 && sizes[2] > 6);
+    assert_eq!(sizes[1], 1);
+    assert!(sizes[2] > 6);
+}
+
+#[cfg(feature = "serde")]
+#[test]
+fn a_serde_field_from_a_client_is_finite_and_bounded() {
+    use alloc::vec;
+    use alloc::vec::Vec;
+
+    use crate::{Delta, EncodeError};
+
+    #[derive(Clone, Debug, Delta, PartialEq)]
+    struct Route(#[delta(serde)] Vec<Option<(u8, f32)>>);
+    #[derive(Clone, Delta)]
+    struct AnyRoute(#[delta(serde, non_finite, max_len = 2000)] Vec<Option<(u8, f32)>>);
+
+    assert_eq!(Route(vec![Some((1, 2.0))]).check_untrusted(), Ok(()));
+    let (nan, long) = (vec![Some((1, f32::NAN))], vec![None; 1500]);
+    let refused = [&nan, &long].map(|route| Route(route.clone()).check_untrusted());
+    assert!(matches!(refused[0], Err(EncodeError::NotFinite { .. })));
+    assert!(matches!(refused[1], Err(EncodeError::TooLong { .. })));
+    for route in [nan, long] {
+        assert_eq!(AnyRoute(route.clone()).check_untrusted(), Ok(()));
+        assert_eq!(crate::internal::clamp(&Route(route)), Route(Vec::new()));
+    }
 }

@@ -4,7 +4,7 @@ use alloc::boxed::Box;
 
 use super::attributes::Takes;
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, Finding, Mix, State};
+use super::{Codec, Finding, Mix, Mode, State};
 use crate::fingerprint::schema;
 use crate::{DecodeError, View};
 
@@ -106,23 +106,22 @@ impl<R: Room> OwnerOnly<R> {
 
 impl<T: Default, C: Codec<T>, R: Room<State = C>> Codec<T> for OwnerOnly<R> {
     #[inline]
-    fn quantize(&mut self, value: &T, view: View) {
-        match view {
-            View::Public => self.present = false,
-            _ => self.insert().quantize(value, view),
-        }
+    fn quantize(&mut self, value: &T, mode: Mode) -> bool {
+        // Hidden, it always fits: sending the rest as an outlier would give something away.
+        self.present = false;
+        mode.view == View::Public || self.insert().quantize(value, mode)
     }
 
     #[inline]
-    fn create(&self, view: View) -> T {
+    fn create(&self, mode: Mode) -> T {
         let inner = self.get();
-        inner.map_or_else(T::default, |inner| inner.create(view))
+        inner.map_or_else(T::default, |inner| inner.create(mode))
     }
 
     #[inline]
-    fn restore(&self, out: &mut T, view: View) {
+    fn restore(&self, out: &mut T, mode: Mode) {
         match self.get() {
-            Some(inner) => inner.restore(out, view),
+            Some(inner) => inner.restore(out, mode),
             None => *out = T::default(),
         }
     }
@@ -132,17 +131,21 @@ impl<T: Default, C: Codec<T>, R: Room<State = C>> Codec<T> for OwnerOnly<R> {
         C::mix(out, a, b, mix);
     }
 
-    fn difference<F: Finding>(a: &T, b: &T, view: View) -> Option<F> {
-        match view {
+    fn carry(from: &mut T, into: &mut T) {
+        C::carry(from, into);
+    }
+
+    fn difference<F: Finding>(a: &T, b: &T, mode: Mode) -> Option<F> {
+        match mode.view {
             View::Public => None,
-            _ => C::difference(a, b, view),
+            _ => C::difference(a, b, mode),
         }
     }
 }
 
 impl<C: State, R: Room<State = C>> State for OwnerOnly<R> {
     const SCHEMA: u64 = schema("owner", &[C::SCHEMA]);
-    const TAKES: Takes = C::TAKES;
+    const TAKES: Takes = C::TAKES.and(Takes::OWNER_ONLY);
 
     #[inline]
     fn copy_from(&mut self, other: &Self) {
@@ -172,7 +175,7 @@ impl<C: State, R: Room<State = C>> State for OwnerOnly<R> {
     }
 
     fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
-        if input.shared.view == View::Public {
+        if input.shared.mode.view == View::Public {
             self.present = false;
             return Ok(());
         }

@@ -9,9 +9,9 @@ use super::number::Number;
 use super::scalar::Scalar;
 use super::sequence::Array;
 use super::track::vote;
-use super::{Codec, Finding, Mix, State};
+use super::{Codec, Finding, Mix, Mode, State};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, View};
+use crate::{Attributes, DecodeError};
 
 /// A type that can be a position.
 #[diagnostic::on_unimplemented(
@@ -89,7 +89,7 @@ impl<T: Scalar<A>, A: Attributes, const N: usize> Position<T, A, N> {
     ) -> Result<bool, C::Error> {
         let (axes, motion) = (&mut self.axes.0, &mut self.motion);
         let (Guide { old, new: now }, age) = (channel.shared().guide, channel.shared().age);
-        let grid = Number::<T, A>::grid(View::Public);
+        let grid = T::GRID;
 
         // Twice the sum of the velocities over the ticks, if they changed evenly.
         let (mut travel, mut other, mut coded) = ([0; N], [0; N], [false; N]);
@@ -174,13 +174,13 @@ impl<T: Scalar<A>, A: Attributes, const N: usize> Default for Position<T, A, N> 
 
 impl<T: Scalar<A>, A: Attributes, const N: usize> Codec<[T; N]> for Position<T, A, N> {
     #[inline]
-    fn quantize(&mut self, value: &[T; N], view: View) {
-        self.axes.quantize(value, view);
+    fn quantize(&mut self, value: &[T; N], mode: Mode) -> bool {
+        self.axes.quantize(value, mode)
     }
 
     #[inline]
-    fn create(&self, view: View) -> [T; N] {
-        self.axes.create(view)
+    fn create(&self, mode: Mode) -> [T; N] {
+        self.axes.create(mode)
     }
 
     #[inline]
@@ -188,8 +188,8 @@ impl<T: Scalar<A>, A: Attributes, const N: usize> Codec<[T; N]> for Position<T, 
         Array::<Number<T, A>, N>::mix(out, a, b, mix);
     }
 
-    fn difference<F: Finding>(a: &[T; N], b: &[T; N], view: View) -> Option<F> {
-        Array::<Number<T, A>, N>::difference(a, b, view)
+    fn difference<F: Finding>(a: &[T; N], b: &[T; N], mode: Mode) -> Option<F> {
+        Array::<Number<T, A>, N>::difference(a, b, mode)
     }
 }
 
@@ -225,7 +225,7 @@ impl<T: Scalar<A>, A: Attributes, const N: usize> State for Position<T, A, N> {
     #[inline]
     fn write<P: Probe>(&mut self, new: &Self, woken: bool, out: &mut Encoder<'_, P>) -> bool {
         // Exact values are float bits, which do not add up as distances do.
-        if out.shared.view == View::Exact {
+        if out.shared.mode.is_exact() {
             return self.axes.write(&new.axes, woken, out);
         }
         let Ok(moving) = self.code(new.axes.0.each_ref().map(Number::get), woken, out);
@@ -234,7 +234,7 @@ impl<T: Scalar<A>, A: Attributes, const N: usize> State for Position<T, A, N> {
 
     #[inline]
     fn read(&mut self, woken: bool, input: &mut Decoder<'_>) -> Result<bool, DecodeError> {
-        if input.shared.view == View::Exact {
+        if input.shared.mode.is_exact() {
             return self.axes.read(woken, input);
         }
         self.code([0; N], woken, input)

@@ -4,8 +4,8 @@ use core::time::Duration;
 
 use super::attributes::Takes;
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, Finding, Mix, State, forward_state};
-use crate::{Attributes, DecodeError, Delta, View};
+use super::{Codec, Finding, Mix, Mode, State, forward_state};
+use crate::{Attributes, DecodeError, Delta};
 
 /// Sends one type as another that has a delta form, for `#[delta(via = ..)]`.
 ///
@@ -65,24 +65,28 @@ impl<X: Proxy, C: Default> Default for Converted<X, C> {
 
 impl<X: Proxy, C: Codec<X::Wire>> Codec<X::Value> for Converted<X, C> {
     #[inline]
-    fn quantize(&mut self, value: &X::Value, view: View) {
-        self.0.quantize(&X::to_wire(value), view);
+    fn quantize(&mut self, value: &X::Value, mode: Mode) -> bool {
+        self.0.quantize(&X::to_wire(value), mode)
     }
 
     #[inline]
-    fn create(&self, view: View) -> X::Value {
-        X::from_wire(self.0.create(view))
+    fn create(&self, mode: Mode) -> X::Value {
+        X::from_wire(self.0.create(mode))
     }
 
     #[inline]
     fn mix(out: &mut X::Value, a: &X::Value, b: &X::Value, mix: Mix) {
+        // The way there and back may be lossy, which would pass for a released press.
+        if matches!(mix, Mix::Release) && !C::TAKES.has(Takes::PRESS) {
+            return;
+        }
         let mut wire = X::to_wire(out);
         C::mix(&mut wire, &X::to_wire(a), &X::to_wire(b), mix);
         *out = X::from_wire(wire);
     }
 
-    fn difference<F: Finding>(a: &X::Value, b: &X::Value, view: View) -> Option<F> {
-        C::difference(&X::to_wire(a), &X::to_wire(b), view)
+    fn difference<F: Finding>(a: &X::Value, b: &X::Value, mode: Mode) -> Option<F> {
+        C::difference(&X::to_wire(a), &X::to_wire(b), mode)
     }
 }
 
@@ -138,24 +142,28 @@ impl<T: Delta> Delta for Box<T> {
 }
 
 impl<T, C: Codec<T>> Codec<Box<T>> for Boxed<C> {
-    fn quantize(&mut self, value: &Box<T>, view: View) {
-        self.0.quantize(value, view);
+    fn quantize(&mut self, value: &Box<T>, mode: Mode) -> bool {
+        self.0.quantize(value, mode)
     }
 
-    fn create(&self, view: View) -> Box<T> {
-        Box::new(self.0.create(view))
+    fn create(&self, mode: Mode) -> Box<T> {
+        Box::new(self.0.create(mode))
     }
 
-    fn restore(&self, out: &mut Box<T>, view: View) {
-        self.0.restore(out, view);
+    fn restore(&self, out: &mut Box<T>, mode: Mode) {
+        self.0.restore(out, mode);
     }
 
     fn mix(out: &mut Box<T>, a: &Box<T>, b: &Box<T>, mix: Mix) {
         C::mix(out, a, b, mix);
     }
 
-    fn difference<F: Finding>(a: &Box<T>, b: &Box<T>, view: View) -> Option<F> {
-        C::difference(a, b, view)
+    fn carry(from: &mut Box<T>, into: &mut Box<T>) {
+        C::carry(from, into);
+    }
+
+    fn difference<F: Finding>(a: &Box<T>, b: &Box<T>, mode: Mode) -> Option<F> {
+        C::difference(a, b, mode)
     }
 }
 

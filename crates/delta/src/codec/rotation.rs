@@ -16,9 +16,9 @@ use super::number::Number;
 use super::option::Optional;
 use super::quaternion::{angle_between, atan_ratio, tan, turned, unit};
 use super::sequence::Array;
-use super::{Codec, Finding, Mix, State};
+use super::{Codec, Finding, Mix, Mode, State};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, View};
+use crate::{Attributes, DecodeError, EncodeError, View};
 
 /// A quaternion, or a container of them.
 #[diagnostic::on_unimplemented(message = "`quaternion` applies only to `[f32; 4]`, not `{Self}`")]
@@ -52,6 +52,18 @@ pub struct Rotation<A> {
     attributes: core::marker::PhantomData<A>,
 }
 
+const IDENTITY: [f32; 4] = [0.0, 0.0, 0.0, 1.0];
+
+fn is_finite(q: &[f32; 4]) -> bool {
+    q.iter().all(|part| part.is_finite())
+}
+
+/// Whether its length is within 1% of one. That much is drift, which normalizing rightly removes.
+#[inline]
+fn is_unit(q: &[f32; 4]) -> bool {
+    (0.98..=1.02).contains(&q.iter().map(|part| part * part).sum::<f32>())
+}
+
 type Parts = Array<Number<f32, Plain>, 4>;
 
 impl<A: Attributes> Rotation<A> {
@@ -72,8 +84,8 @@ impl<A: Attributes> Rotation<A> {
     const GRID: Grid = Grid::new(-Self::EDGE, Self::EDGE, Form::Sparse);
 
     #[inline]
-    fn is_exact(view: View) -> bool {
-        A::STEP.is_none() || view == View::Exact
+    fn is_exact(mode: Mode) -> bool {
+        A::STEP.is_none() || mode.is_exact()
     }
 
     #[inline]
@@ -139,13 +151,15 @@ impl<A: Attributes> Rotation<A> {
 
 impl<A: Attributes> Codec<[f32; 4]> for Rotation<A> {
     #[inline]
-    fn quantize(&mut self, value: &[f32; 4], view: View) {
-        if Self::is_exact(view) {
+    fn quantize(&mut self, value: &[f32; 4], mode: Mode) -> bool {
+        if Self::is_exact(mode) {
             self.dropped = 0;
-            return self.parts.quantize(value, View::Exact);
+            let fits = !mode.needs_finite::<A>() || is_finite(value);
+            let value = if fits { value } else { &IDENTITY };
+            return self.parts.quantize(value, View::Exact.into()) && fits;
         }
-        let valid = value.iter().all(|part| part.is_finite()) && *value != [0.0; 4];
-        let q = if valid { *value } else { [0.0, 0.0, 0.0, 1.0] };
+        let valid = is_finite(value) && *value != [0.0; 4];
+        let q = if valid { *value } else { IDENTITY };
         let largest = (1..4).fold(
             0,
             |best, i| if q[i].abs() > q[best].abs() { i } else { best },
@@ -166,12 +180,13 @@ impl<A: Attributes> Codec<[f32; 4]> for Rotation<A> {
         if let Some(first) = self.parts.0[..largest].iter().position(on_edge) {
             self.drop_instead(first as u8);
         }
+        is_unit(value)
     }
 
     #[inline]
-    fn create(&self, view: View) -> [f32; 4] {
-        if Self::is_exact(view) {
-            return self.parts.create(View::Exact);
+    fn create(&self, mode: Mode) -> [f32; 4] {
+        if Self::is_exact(mode) {
+            return self.parts.create(mode);
         }
         let step = FRAC_PI_4 / Self::EDGE as f64;
         let mut q = self
@@ -186,7 +201,7 @@ impl<A: Attributes> Codec<[f32; 4]> for Rotation<A> {
 
     fn mix(out: &mut [f32; 4], a: &[f32; 4], b: &[f32; 4], mix: Mix) {
         let (start, weight) = match mix {
-            Mix::Interpolate(0.0 | 1.0) | Mix::Nudge(0.0) => return,
+            Mix::Interpolate(0.0 | 1.0) | Mix::Nudge(0.0) | Mix::Latch | Mix::Release => return,
             Mix::Interpolate(t) => (*a, t),
             Mix::Nudge(weight) => (*out, weight),
         };
@@ -198,21 +213,30 @@ impl<A: Attributes> Codec<[f32; 4]> for Rotation<A> {
         }
     }
 
-    fn difference<F: Finding>(a: &[f32; 4], b: &[f32; 4], view: View) -> Option<F> {
+    fn difference<F: Finding>(a: &[f32; 4], b: &[f32; 4], mode: Mode) -> Option<F> {
         let near = |step: f64| match (unit(*a), unit(*b)) {
             (Some(a), Some(b)) => angle_between(a, b) <= step / 2.0,
             _ => false,
         };
         let close = a.map(f32::to_bits) == b.map(f32::to_bits)
-            || (view != View::Exact && A::STEP.is_some_and(near));
-        let is_finite = a.iter().all(|part| part.is_finite());
-        F::in_number(is_finite).or_else(|| (!close).then(|| F::between(a, b)))
+            || (mode.view != View::Exact && A::STEP.is_some_and(near));
+        let fault = || match (is_finite(a), A::STEP) {
+            (false, None) => mode.needs_finite::<A>().then(EncodeError::not_finite),
+            (false, Some(_)) => Some(EncodeError::not_finite()),
+            (true, None) => None,
+            (true, Some(_)) => (!is_unit(a))
+                .then(|| EncodeError::out_of_range(a, format_args!("the unit quaternions"))),
+        };
+        F::fault(fault).or_else(|| (!close).then(|| F::between(a, b)))
     }
 }
 
 impl<A: Attributes> State for Rotation<A> {
     const SCHEMA: u64 = schema("quaternion", &[Self::EDGE as u64, A::PREDICT as u64]);
-    const TAKES: Takes = Takes::STEP.and(Takes::MOTION);
+    const TAKES: Takes = Takes::STEP
+        .and(Takes::MOTION)
+        .and(Takes::NON_FINITE)
+        .bound_if(A::STEP.is_some());
 
     #[inline]
     fn copy_from(&mut self, other: &Self) {
@@ -231,7 +255,7 @@ impl<A: Attributes> State for Rotation<A> {
     }
 
     fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
-        if Self::is_exact(out.shared.view) {
+        if Self::is_exact(out.shared.mode) {
             return self.parts.write_whole(out);
         }
         out.bits.write_bits(self.dropped.into(), 2);
@@ -242,7 +266,7 @@ impl<A: Attributes> State for Rotation<A> {
 
     fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
         *self = Self::default();
-        if Self::is_exact(input.shared.view) {
+        if Self::is_exact(input.shared.mode) {
             return self.parts.read_whole(input);
         }
         self.dropped = input.bits.read_bits(2)? as u8;
@@ -254,7 +278,7 @@ impl<A: Attributes> State for Rotation<A> {
 
     #[inline]
     fn write<P: Probe>(&mut self, new: &Self, woken: bool, out: &mut Encoder<'_, P>) -> bool {
-        if Self::is_exact(out.shared.view) {
+        if Self::is_exact(out.shared.mode) {
             return self.parts.write(&new.parts, woken, out);
         }
         let angles = new.parts.0.each_ref().map(Number::get);
@@ -264,7 +288,7 @@ impl<A: Attributes> State for Rotation<A> {
 
     #[inline]
     fn read(&mut self, woken: bool, input: &mut Decoder<'_>) -> Result<bool, DecodeError> {
-        if Self::is_exact(input.shared.view) {
+        if Self::is_exact(input.shared.mode) {
             return self.parts.read(woken, input);
         }
         self.code([0; 4], 0, woken, input)

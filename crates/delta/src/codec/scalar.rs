@@ -29,6 +29,9 @@ pub trait Scalar<A>: Copy + Debug {
     fn moved(self, from: Self, to: Self, weight: f32) -> Option<Self>;
     /// Whether two unequal values are within the declared precision.
     fn near(self, other: Self) -> bool;
+    /// Whether it rounds or wraps to a point of the grid, and need not be clamped. With `strict`,
+    /// a float that only rounds into its range does not count.
+    fn fits(self, strict: bool) -> bool;
 
     #[inline]
     fn is_finite(self) -> bool {
@@ -81,7 +84,7 @@ macro_rules! integers {
         impl<A: Attributes> Scalar<A> for $int {
             type Word = $word;
             const SCHEMA: u64 = schema($name, &[]);
-            const TAKES: Takes = Takes::NONE;
+            const TAKES: Takes = Takes::NONE.bound_if(A::RANGE.is_some());
             const INTERPOLATES: bool = A::LINEAR || !matches!(A::TURN, Turn::None);
             const EXACT: Grid = Grid::new(<$word>::MIN as i64, <$word>::MAX as i64, Form::$form);
             const GRID: Grid =
@@ -129,6 +132,12 @@ macro_rules! integers {
             fn near(self, other: Self) -> bool {
                 let grid = <Self as Scalar<A>>::GRID;
                 grid.shortest((self as i64).wrapping_sub(other as i64)) == 0
+            }
+
+            #[inline]
+            fn fits(self, _: bool) -> bool {
+                let grid = <Self as Scalar<A>>::GRID;
+                A::RANGE.is_none() || (grid.min as Self..=grid.max as Self).contains(&self)
             }
         }
     )*};
@@ -223,7 +232,8 @@ macro_rules! floats {
                     schema($name, &[step.to_bits(), low.to_bits(), high.to_bits()])
                 }
             };
-            const TAKES: Takes = Takes::STEP.and(Takes::FLOAT);
+            const TAKES: Takes =
+                Takes::STEP.and(Takes::FLOAT).and(Takes::NON_FINITE).bound_if(A::STEP.is_some());
             const INTERPOLATES: bool = true;
             const EXACT: Grid = Grid::new(<$word>::MIN as i64, <$word>::MAX as i64, Form::Sparse);
             const GRID: Grid = match Ruler::new::<A>($limit) {
@@ -295,6 +305,20 @@ macro_rules! floats {
                 let rounding = f64::from(self.abs().max(other.abs()) * Self::EPSILON);
                 let distance = separation::<A>(self.into(), other.into()).abs();
                 distance.is_finite() && distance <= step * 0.5001 + rounding
+            }
+
+            #[inline]
+            fn fits(self, strict: bool) -> bool {
+                let Some(Ruler { step, .. }) = (const { Ruler::new::<A>($limit) }) else {
+                    return true;
+                };
+                let margin = if strict { 0.0 } else { step / 2.0 };
+                let (low, high) = match A::RANGE {
+                    Some(span) => (span.real.0 - margin, span.real.1 + margin),
+                    None => (-($limit as f64) * step, $limit as f64 * step),
+                };
+                // Compared in the float's own type, so that the ends fit once they are decoded.
+                self.is_finite() && (low as Self..=high as Self).contains(&self)
             }
         }
     )*};

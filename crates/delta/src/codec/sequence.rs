@@ -4,9 +4,9 @@ use core::array;
 
 use super::attributes::Takes;
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, Finding, Mix, State};
+use super::{Codec, Finding, Mix, Mode, State};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Delta, View};
+use crate::{Attributes, DecodeError, Delta};
 
 /// The codec of `[T; N]`.
 pub struct Array<C, const N: usize>(pub(super) [C; N]);
@@ -23,21 +23,22 @@ impl<C: Default, const N: usize> Default for Array<C, N> {
 
 impl<T, C: Codec<T>, const N: usize> Codec<[T; N]> for Array<C, N> {
     #[inline]
-    fn quantize(&mut self, value: &[T; N], view: View) {
-        for (state, item) in self.0.iter_mut().zip(value) {
-            state.quantize(item, view);
-        }
+    fn quantize(&mut self, value: &[T; N], mode: Mode) -> bool {
+        let pairs = self.0.iter_mut().zip(value);
+        pairs.fold(true, |fits, (state, item)| {
+            state.quantize(item, mode) & fits
+        })
     }
 
     #[inline]
-    fn create(&self, view: View) -> [T; N] {
-        array::from_fn(|index| self.0[index].create(view))
+    fn create(&self, mode: Mode) -> [T; N] {
+        array::from_fn(|index| self.0[index].create(mode))
     }
 
     #[inline]
-    fn restore(&self, out: &mut [T; N], view: View) {
+    fn restore(&self, out: &mut [T; N], mode: Mode) {
         for (state, item) in self.0.iter().zip(out) {
-            state.restore(item, view);
+            state.restore(item, mode);
         }
     }
 
@@ -46,8 +47,14 @@ impl<T, C: Codec<T>, const N: usize> Codec<[T; N]> for Array<C, N> {
         mix::<T, C>(out, a, b, how);
     }
 
-    fn difference<F: Finding>(a: &[T; N], b: &[T; N], view: View) -> Option<F> {
-        difference::<T, C, F>(a, b, view)
+    fn carry(from: &mut [T; N], into: &mut [T; N]) {
+        for (from, into) in from.iter_mut().zip(into) {
+            C::carry(from, into);
+        }
+    }
+
+    fn difference<F: Finding>(a: &[T; N], b: &[T; N], mode: Mode) -> Option<F> {
+        difference::<T, C, F>(a, b, mode)
     }
 }
 
@@ -198,10 +205,10 @@ pub(super) fn mix<T, C: Codec<T>>(out: &mut [T], a: &[T], b: &[T], mix: Mix) {
     }
 }
 
-pub(super) fn difference<T, C: Codec<T>, F: Finding>(a: &[T], b: &[T], view: View) -> Option<F> {
+pub(super) fn difference<T, C: Codec<T>, F: Finding>(a: &[T], b: &[T], mode: Mode) -> Option<F> {
     if a.len() != b.len() {
         return Some(F::of_lengths(a.len(), b.len()));
     }
     let mut pairs = a.iter().zip(b).enumerate();
-    pairs.find_map(|(index, (a, b))| Some(C::difference::<F>(a, b, view)?.at(index)))
+    pairs.find_map(|(index, (a, b))| Some(C::difference::<F>(a, b, mode)?.at(index)))
 }

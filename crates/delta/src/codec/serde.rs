@@ -1,9 +1,11 @@
+//! `#[delta(serde)]`: any serde type as a field.
+
 use alloc::vec;
 use core::marker::PhantomData;
 
 use postcard::ser_flavors::Flavor;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::ser::{self, Serialize};
 
 use crate::{BitCodec, BitReader, BitWriter, DecodeError};
 
@@ -28,6 +30,10 @@ impl<T: Serialize + DeserializeOwned + Default> BitCodec for Serde<T> {
             _ => Err(DecodeError::Invalid),
         }
     }
+
+    fn is_finite(value: &T) -> bool {
+        value.serialize(Finite).is_ok()
+    }
 }
 
 struct Sink<'a>(&'a mut BitWriter);
@@ -47,4 +53,100 @@ impl Flavor for Sink<'_> {
     fn finalize(self) -> postcard::Result<()> {
         Ok(())
     }
+}
+
+/// A serializer that writes nothing, and fails at a float that is not finite.
+struct Finite;
+
+type Checked<T = ()> = Result<T, core::fmt::Error>;
+
+/// Methods that pass, that go on to the value inside, or that begin a compound.
+macro_rules! methods {
+    ($($name:ident($($argument:ty),*);)*) => {$(
+        fn $name(self, $(_: $argument),*) -> Checked {
+            Ok(())
+        }
+    )*};
+    (inner $($name:ident($($argument:ty),*);)*) => {$(
+        fn $name<T: Serialize + ?Sized>(self, $(_: $argument,)* value: &T) -> Checked {
+            value.serialize(self)
+        }
+    )*};
+    (compound $($name:ident($($argument:ty),*) -> $kind:ident;)*) => {$(
+        type $kind = Self;
+
+        fn $name(self, $(_: $argument),*) -> Checked<Self> {
+            Ok(self)
+        }
+    )*};
+}
+
+impl ser::Serializer for Finite {
+    type Ok = ();
+    type Error = core::fmt::Error;
+
+    methods! {
+        serialize_bool(bool); serialize_char(char); serialize_str(&str); serialize_bytes(&[u8]);
+        serialize_i8(i8); serialize_i16(i16); serialize_i32(i32); serialize_i64(i64);
+        serialize_u8(u8); serialize_u16(u16); serialize_u32(u32); serialize_u64(u64);
+        serialize_i128(i128); serialize_u128(u128); serialize_none(); serialize_unit();
+        serialize_unit_struct(&str); serialize_unit_variant(&str, u32, &str);
+    }
+    methods! {
+        inner serialize_some(); serialize_newtype_struct(&str);
+        serialize_newtype_variant(&str, u32, &str);
+    }
+    methods! {
+        compound serialize_seq(Option<usize>) -> SerializeSeq;
+        serialize_map(Option<usize>) -> SerializeMap;
+        serialize_tuple(usize) -> SerializeTuple;
+        serialize_struct(&str, usize) -> SerializeStruct;
+        serialize_tuple_struct(&str, usize) -> SerializeTupleStruct;
+        serialize_tuple_variant(&str, u32, &str, usize) -> SerializeTupleVariant;
+        serialize_struct_variant(&str, u32, &str, usize) -> SerializeStructVariant;
+    }
+
+    fn serialize_f32(self, value: f32) -> Checked {
+        self.serialize_f64(value.into())
+    }
+
+    fn serialize_f64(self, value: f64) -> Checked {
+        value.is_finite().then_some(()).ok_or(core::fmt::Error)
+    }
+
+    fn collect_str<T: core::fmt::Display + ?Sized>(self, _: &T) -> Checked {
+        Ok(())
+    }
+
+    /// As postcard answers, so that a type shows the same fields to both.
+    fn is_human_readable(&self) -> bool {
+        false
+    }
+}
+
+macro_rules! compounds {
+    ($($kind:ident: $($part:ident($($key:ty)?)),*;)*) => {$(
+        impl ser::$kind for Finite {
+            type Ok = ();
+            type Error = core::fmt::Error;
+
+            $(fn $part<T: Serialize + ?Sized>(&mut self, $(_: $key,)? value: &T) -> Checked {
+                value.serialize(Self)
+            })*
+
+            fn end(self) -> Checked {
+                Ok(())
+            }
+        }
+    )*};
+}
+
+compounds! {
+    SerializeSeq: serialize_element();
+    SerializeMap: serialize_key(), serialize_value();
+    SerializeTuple: serialize_element();
+    SerializeStruct: serialize_field(&str);
+    SerializeTupleStruct: serialize_field();
+    SerializeTupleVariant: serialize_field();
+    SerializeStructVariant: serialize_field(&str);
 }

@@ -3,9 +3,9 @@
 use core::marker::PhantomData;
 
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, Finding, State};
+use super::{Codec, Finding, Mix, Mode, State};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Delta, View};
+use crate::{Attributes, DecodeError, Delta};
 
 /// The codec of a type with one value, which takes no bits.
 #[derive(Default)]
@@ -20,13 +20,15 @@ impl<T: ?Sized> Delta for PhantomData<T> {
 }
 
 impl<T: Default> Codec<T> for Nothing {
-    fn quantize(&mut self, _: &T, _: View) {}
+    fn quantize(&mut self, _: &T, _: Mode) -> bool {
+        true
+    }
 
-    fn create(&self, _: View) -> T {
+    fn create(&self, _: Mode) -> T {
         T::default()
     }
 
-    fn difference<F: Finding>(_: &T, _: &T, _: View) -> Option<F> {
+    fn difference<F: Finding>(_: &T, _: &T, _: Mode) -> Option<F> {
         None
     }
 }
@@ -67,16 +69,24 @@ impl Delta for bool {
 
 impl Codec<bool> for Flag {
     #[inline]
-    fn quantize(&mut self, value: &bool, _: View) {
+    fn quantize(&mut self, value: &bool, _: Mode) -> bool {
         self.0 = *value;
+        true
     }
 
     #[inline]
-    fn create(&self, _: View) -> bool {
+    fn create(&self, _: Mode) -> bool {
         self.0
     }
 
-    fn difference<F: Finding>(a: &bool, b: &bool, _: View) -> Option<F> {
+    #[inline]
+    fn mix(out: &mut bool, a: &bool, b: &bool, mix: Mix) {
+        if matches!(mix, Mix::Latch) && a != b {
+            *out = *a;
+        }
+    }
+
+    fn difference<F: Finding>(a: &bool, b: &bool, _: Mode) -> Option<F> {
         (a != b).then(|| F::between(a, b))
     }
 }

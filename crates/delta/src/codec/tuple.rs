@@ -1,8 +1,8 @@
 use super::attributes::Takes;
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, Finding, Mix, State};
+use super::{Codec, Finding, Mix, Mode, State};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Delta, View};
+use crate::{Attributes, DecodeError, Delta};
 
 macro_rules! tuples {
     ($($name:ident($($index:tt: $item:ident $codec:ident),*);)*) => {$(
@@ -16,26 +16,30 @@ macro_rules! tuples {
 
         impl<$($item, $codec: Codec<$item>),*> Codec<($($item,)*)> for $name<$($codec),*> {
             #[inline]
-            fn quantize(&mut self, value: &($($item,)*), view: View) {
-                $(self.$index.quantize(&value.$index, view);)*
+            fn quantize(&mut self, value: &($($item,)*), mode: Mode) -> bool {
+                $(self.$index.quantize(&value.$index, mode))&*
             }
 
             #[inline]
-            fn create(&self, view: View) -> ($($item,)*) {
-                ($(self.$index.create(view),)*)
+            fn create(&self, mode: Mode) -> ($($item,)*) {
+                ($(self.$index.create(mode),)*)
             }
 
             #[inline]
-            fn restore(&self, out: &mut ($($item,)*), view: View) {
-                $(self.$index.restore(&mut out.$index, view);)*
+            fn restore(&self, out: &mut ($($item,)*), mode: Mode) {
+                $(self.$index.restore(&mut out.$index, mode);)*
             }
 
             fn mix(out: &mut ($($item,)*), a: &($($item,)*), b: &($($item,)*), mix: Mix) {
                 $($codec::mix(&mut out.$index, &a.$index, &b.$index, mix);)*
             }
 
-            fn difference<F: Finding>(a: &($($item,)*), b: &($($item,)*), view: View) -> Option<F> {
-                $(if let Some(found) = $codec::difference::<F>(&a.$index, &b.$index, view) {
+            fn carry(from: &mut ($($item,)*), into: &mut ($($item,)*)) {
+                $($codec::carry(&mut from.$index, &mut into.$index);)*
+            }
+
+            fn difference<F: Finding>(a: &($($item,)*), b: &($($item,)*), mode: Mode) -> Option<F> {
+                $(if let Some(found) = $codec::difference::<F>(&a.$index, &b.$index, mode) {
                     return Some(found.inside($index));
                 })*
                 None

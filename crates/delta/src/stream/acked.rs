@@ -1,7 +1,7 @@
 use alloc::vec::Vec;
 use core::mem;
 
-use super::{StreamError, advance, publish, ticks_between};
+use super::{Output, StreamError, advance, ticks_between};
 use crate::{Baseline, BitReader, BitWriter, Delta, Quantized, View};
 
 /// Sends a value as deltas from the newest state that the receiver has acknowledged.
@@ -85,7 +85,7 @@ impl<T: Delta> AckedWriter<T> {
 pub struct AckedReader<T: Delta> {
     history: History<T>,
     view: View,
-    value: Option<T>,
+    output: Output<T>,
 }
 
 impl<T: Delta> AckedReader<T> {
@@ -94,8 +94,16 @@ impl<T: Delta> AckedReader<T> {
         Self {
             history: History::new(),
             view,
-            value: None,
+            output: Output::new(),
         }
+    }
+
+    /// For a writer that may cheat: a value that fails [`Delta::check_untrusted`] counts as
+    /// malformed, so nothing out of bounds arrives and no list can be grown without end.
+    #[must_use]
+    pub fn untrusted(mut self) -> Self {
+        self.output.untrusted = true;
+        self
     }
 
     /// The value at `tick`. Acknowledge the tick if, and only if, this succeeds.
@@ -108,7 +116,7 @@ impl<T: Delta> AckedReader<T> {
         let (next, base) = self.history.next_and_base(tick, age)?;
         next.read(self.view, base, &mut reader)?;
         reader.finish()?;
-        let value = publish(next, &mut self.value);
+        let value = self.output.publish(next)?;
         self.history.keep(tick);
         Ok(value)
     }

@@ -1,6 +1,6 @@
 use core::mem;
 
-use super::{StreamError, advance, publish, ticks_between};
+use super::{Output, StreamError, advance, ticks_between};
 use crate::{Baseline, BitReader, BitWriter, Delta, Quantized, View};
 
 /// Sends a value as deltas from the last full state, for links that are one-way or one-to-many.
@@ -93,7 +93,7 @@ pub struct KeyframeReader<T: Delta> {
     held: Option<(u8, u32)>,
     full: Baseline<T>,
     scratch: Baseline<T>,
-    value: Option<T>,
+    output: Output<T>,
 }
 
 impl<T: Delta> KeyframeReader<T> {
@@ -104,8 +104,16 @@ impl<T: Delta> KeyframeReader<T> {
             held: None,
             full: Baseline::default(),
             scratch: Baseline::default(),
-            value: None,
+            output: Output::new(),
         }
+    }
+
+    /// For a writer that may cheat: a value that fails [`Delta::check_untrusted`] counts as
+    /// malformed, so nothing out of bounds arrives and no list can be grown without end.
+    #[must_use]
+    pub fn untrusted(mut self) -> Self {
+        self.output.untrusted = true;
+        self
     }
 
     /// The value at `tick`.
@@ -128,7 +136,7 @@ impl<T: Delta> KeyframeReader<T> {
         };
         self.scratch.read(self.view, base, &mut reader)?;
         reader.finish()?;
-        let value = publish(&self.scratch, &mut self.value);
+        let value = self.output.publish(&self.scratch)?;
         if is_full
             && self
                 .held

@@ -11,7 +11,7 @@ pub use acked::{AckedReader, AckedWriter};
 pub use keyframe::{KeyframeReader, KeyframeWriter};
 pub use redundant::{RedundantReader, RedundantWriter};
 
-use crate::{Baseline, DecodeError, Delta};
+use crate::{Baseline, DecodeError, Delta, EncodeError};
 
 /// Why a stream refused a value or a message. The stream is left as it was.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, thiserror::Error)]
@@ -43,10 +43,29 @@ fn advance(last: &mut Option<u32>, tick: u32) -> Result<(), StreamError> {
     Ok(())
 }
 
-/// Puts the value of `baseline` in `slot`, reusing the buffers of what was there.
-fn publish<'a, T: Delta>(baseline: &Baseline<T>, slot: &'a mut Option<T>) -> &'a T {
-    if let Some(value) = slot {
-        baseline.value_into(value);
+/// The value that a reader hands out.
+#[derive(Clone, Debug)]
+struct Output<T> {
+    /// Kept for its buffers.
+    value: Option<T>,
+    untrusted: bool,
+}
+
+impl<T: Delta> Output<T> {
+    fn new() -> Self {
+        let (value, untrusted) = (None, false);
+        Self { value, untrusted }
     }
-    slot.get_or_insert_with(|| baseline.value())
+
+    fn publish(&mut self, baseline: &Baseline<T>) -> Result<&T, DecodeError> {
+        if let Some(value) = &mut self.value {
+            baseline.value_into(value);
+        }
+        let value = self.value.get_or_insert_with(|| baseline.value());
+        match self.untrusted.then(|| value.check_untrusted()) {
+            None | Some(Ok(())) => Ok(value),
+            Some(Err(EncodeError::TooLong { .. })) => Err(DecodeError::TooLong),
+            Some(Err(_)) => Err(DecodeError::OutOfRange),
+        }
+    }
 }

@@ -1,12 +1,18 @@
 use alloc::vec::Vec;
-use core::mem;
 
-use crate::{Baseline, BitReader, BitWriter, DecodeError, Delta, Quantized, View};
+use crate::codec::context::{Decoder, Encoder};
+use crate::codec::{Bounds, Codec, Mode, State};
+use crate::{Baseline, BitReader, BitWriter, DecodeError, Delta, View};
+
+const MODE: Mode = Mode::new(View::Owner, Bounds::Declared);
 
 /// Writes a run of consecutive values that decodes alone, as for a client's recent inputs.
 ///
 /// The first value goes whole, each later one as a delta from the one before, and a repeat as
 /// one bit. All are in [`View::Owner`]. Only buffers are kept from one run to the next.
+///
+/// The format has no room for a value outside its declared bounds, so a reader can rely on them.
+/// The writer sends such a value as [`Delta::rounded`] gives it, and says that it did.
 ///
 /// ```
 /// use tickwire_delta::{BitReader, BitWriter, RedundantReader, RedundantWriter};
@@ -21,33 +27,37 @@ use crate::{Baseline, BitReader, BitWriter, DecodeError, Delta, Quantized, View}
 /// ```
 #[derive(Clone, Debug)]
 pub struct RedundantWriter<T: Delta> {
-    value: Quantized<T>,
+    value: Baseline<T>,
     last: Baseline<T>,
-    next: Baseline<T>,
 }
 
 impl<T: Delta> RedundantWriter<T> {
-    /// Writes the number of `values`, then the values.
-    pub fn write<'a, I>(&mut self, values: I, writer: &mut BitWriter)
+    /// Writes the number of `values`, then the values. Returns whether all were within bounds.
+    pub fn write<'a, I>(&mut self, values: I, writer: &mut BitWriter) -> bool
     where
         I: IntoIterator<Item = &'a T, IntoIter: ExactSizeIterator>,
         T: 'a,
     {
-        let values = values.into_iter();
+        let (values, mut all_fit) = (values.into_iter(), true);
+        let (new, last) = (&mut self.value.state, &mut self.last.state);
         writer.write_gamma(values.len() as u64, COUNT_ORDER);
         for (index, value) in values.enumerate() {
-            self.value.set(value, View::Owner);
-            if index > 0 {
-                let changed = !self.last.matches(&self.value);
-                writer.write_bool(changed);
-                if !changed {
-                    continue;
-                }
+            all_fit &= new.quantize(value, MODE);
+            let out = &mut Encoder::new(writer, MODE, 1, ());
+            if index == 0 {
+                last.copy_from(new);
+                last.write_whole(out);
+                continue;
             }
-            let base = (index > 0).then_some((&self.last, 1));
-            self.next.write(&self.value, base, writer);
-            mem::swap(&mut self.last, &mut self.next);
+            let changed = !last.same(new);
+            out.bits.write_bool(changed);
+            if changed {
+                let woken = last.wakes(new);
+                out.bits.write_bool(woken);
+                last.write(new, woken, out);
+            }
         }
+        all_fit
     }
 }
 
@@ -55,7 +65,6 @@ impl<T: Delta> RedundantWriter<T> {
 #[derive(Clone, Debug)]
 pub struct RedundantReader<T: Delta> {
     last: Baseline<T>,
-    next: Baseline<T>,
 }
 
 impl<T: Delta> RedundantReader<T> {
@@ -85,15 +94,16 @@ impl<T: Delta> RedundantReader<T> {
             return Err(DecodeError::TooLong);
         }
         out.truncate(count as usize);
+        let last = &mut self.last.state;
         for index in 0..count as usize {
-            if index == 0 || reader.read_bool()? {
-                let base = (index > 0).then_some((&self.last, 1));
-                self.next.read(View::Owner, base, reader)?;
-                mem::swap(&mut self.last, &mut self.next);
-            }
+            Decoder::run(reader, MODE, 1, |input| match index {
+                0 => last.read_whole(input),
+                _ if input.bits.read_bool()? => last.read(input.bits.read_bool()?, input).map(drop),
+                _ => Ok(()),
+            })?;
             match out.get_mut(index) {
-                Some(value) => self.last.value_into(value),
-                None => out.push(self.last.value()),
+                Some(value) => last.restore(value, MODE),
+                None => out.push(last.create(MODE)),
             }
         }
         Ok(())
@@ -105,9 +115,8 @@ const COUNT_ORDER: u32 = 2;
 impl<T: Delta> Default for RedundantWriter<T> {
     fn default() -> Self {
         Self {
-            value: Quantized::default(),
+            value: Baseline::default(),
             last: Baseline::default(),
-            next: Baseline::default(),
         }
     }
 }
@@ -116,7 +125,6 @@ impl<T: Delta> Default for RedundantReader<T> {
     fn default() -> Self {
         Self {
             last: Baseline::default(),
-            next: Baseline::default(),
         }
     }
 }

@@ -46,7 +46,7 @@ fn naming_the_velocity_shrinks_the_position() {
     );
 
     let body = |seconds| Body {
-        rotation: [0.0; 4],
+        rotation: Body::default().rotation,
         ..Body::circling(seconds)
     };
     let guided = steady_bits(12, body);

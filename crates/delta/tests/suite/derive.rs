@@ -9,7 +9,7 @@ use tickwire_delta::{
     DecodeError, Delta, Fingerprint, Proxy, Quantized, Transform, View, decode, encode,
 };
 
-use crate::fixtures::{Body, Chain, Mode};
+use crate::fixtures::{Chain, Mode};
 
 #[derive(Clone, Debug, Delta, PartialEq)]
 struct Player {
@@ -57,7 +57,7 @@ fn an_owner_only_change_is_invisible_in_public() {
 
     let mut chain = Chain::new(View::Public);
     let sizes = [PLAYER, spent].map(|player| (chain.send(&player), chain.bits).1);
-    assert_eq!(sizes, [8, 1]);
+    assert_eq!(sizes, [9, 1]);
 }
 
 #[test]
@@ -145,7 +145,7 @@ fn queues_and_sets_take_the_attributes_of_lists() {
         trail([1.0, 2.5], &[7])
     );
     let overfull = trail([2.5, 3.0], &[9, 3, 7]);
-    assert_eq!(chain.send(&overfull), trail([2.5, 3.0], &[3, 7]));
+    assert_eq!(chain.send(&overfull), overfull);
     assert!(encode(&overfull).is_err());
 }
 
@@ -228,58 +228,6 @@ fn a_whole_value_must_be_exactly_its_bytes() {
     assert_eq!(decode::<Mode>(&[3]), Err(DecodeError::UnknownVariant));
 }
 
-#[test]
-fn a_whole_value_over_a_bound_is_refused_and_the_field_is_named() {
-    #[derive(Clone, Debug, Default, Delta, PartialEq)]
-    struct Bounded {
-        #[delta(range = 0..=1)]
-        clamped: u8,
-        #[delta(max_len = 2)]
-        text: String,
-        #[delta(bytes, max_len = 2)]
-        bytes: Vec<u8>,
-        #[delta(max_len = 2, owner_only)]
-        list: Vec<bool>,
-        #[delta(max_len = 2)]
-        map: std::collections::BTreeMap<u8, ()>,
-    }
-
-    type Fill = fn(&mut Bounded, u8);
-    let fill: [(&str, Fill); 4] = [
-        ("text", |value, len| value.text = "a".repeat(len.into())),
-        ("bytes", |value, len| value.bytes = (0..len).collect()),
-        ("list", |value, len| value.list = vec![true; len.into()]),
-        ("map", |value, len| {
-            value.map = (0..len).map(|key| (key, ())).collect()
-        }),
-    ];
-    for (name, fill) in fill {
-        let mut value = vec![Some(Bounded::default())];
-        for len in [1, 2] {
-            fill(value[0].as_mut().unwrap(), len);
-            assert_eq!(decode(&encode(&value).unwrap()).as_ref(), Ok(&value));
-        }
-        value[0].as_mut().unwrap().clamped = 9;
-        fill(value[0].as_mut().unwrap(), 3);
-        let expected = format!("`[0].{name}` has length 3, over its `max_len` of 2");
-        assert_eq!(encode(&value).unwrap_err().to_string(), expected);
-        assert!(encode(&value.rounded()).is_ok());
-    }
-}
-
-#[test]
-fn a_float_that_is_not_finite_is_found_at_any_depth() {
-    use tickwire_delta::is_finite;
-
-    assert!(is_finite(&(Body::circling(1.0), vec![Some(f64::MAX)])));
-    assert!(!is_finite(&vec![None, Some(f64::INFINITY)]));
-    let mut bodies = [(); 3].map(|()| Body::circling(1.0));
-    bodies[0].position[2] = f32::NAN;
-    bodies[1].rotation[3] = f32::NAN;
-    bodies[2].velocity[0] = f32::NEG_INFINITY;
-    assert!(!bodies.iter().any(is_finite));
-}
-
 macro_rules! fingerprint {
     ($($fields:tt)*) => {{
         #[derive(Clone, Delta)]
@@ -292,8 +240,34 @@ macro_rules! fingerprint {
 fn the_fingerprint_ignores_what_is_not_on_the_wire() {
     assert_eq!(
         fingerprint!(a: u8, #[delta(step = 0.5)] b: f32),
-        fingerprint!(x: u8, #[delta(skip)] _y: u8, #[delta(step = 1.0 / 2.0, interpolate = step)] z: f32),
+        fingerprint!(a: u8, #[delta(skip)] _y: u8, #[delta(step = 1.0 / 2.0, interpolate = step)] b: f32),
     );
+}
+
+#[test]
+fn the_fingerprint_counts_names_and_an_attribute_keeps_an_old_one() {
+    macro_rules! of {
+        ($name:ident: $($item:tt)*) => {{
+            #[derive(Clone, Delta)]
+            $($item)*
+            Fingerprint::of::<$name>()
+        }};
+    }
+
+    let first = of!(Trade: enum Trade { Buy { gold: u8, gems: u8 }, Sell { gold: u8, gems: u8 } });
+    for changed in [
+        of!(Trade: enum Trade { Sell { gold: u8, gems: u8 }, Buy { gold: u8, gems: u8 } }),
+        of!(Trade: enum Trade { Buy { gems: u8, gold: u8 }, Sell { gold: u8, gems: u8 } }),
+        of!(Deal: enum Deal { Buy { gold: u8, gems: u8 }, Sell { gold: u8, gems: u8 } }),
+    ] {
+        assert_ne!(changed, first);
+    }
+    let renamed = of!(Deal: #[delta(name = "Trade")] enum Deal {
+        Buy { gold: u8, #[delta(name = "gems")] jewels: u8 },
+        #[delta(name = "Sell")] Pawn { gold: u8, gems: u8 },
+    });
+    assert_eq!(renamed, first);
+    assert_ne!(of!(Gold: struct Gold(u8);), of!(Gems: struct Gems(u8);));
 }
 
 #[test]
@@ -310,6 +284,8 @@ fn the_fingerprint_covers_what_is() {
         fingerprint!(#[delta(predict = hold)] a: u8, b: f32),
         fingerprint!(a: u8, #[delta(step = 0.5)] b: f32),
         fingerprint!(a: u8, #[delta(step = 0.25)] b: f32),
+        fingerprint!(a: Option<u8>),
+        fingerprint!(a: tickwire_delta::Press<u8>),
         fingerprint!(a: String),
         fingerprint!(#[delta(max_len = 4)] a: String),
         fingerprint!(#[delta(step = 0.1)] a: [f32; 2], #[delta(step = 0.1)] b: [f32; 2]),

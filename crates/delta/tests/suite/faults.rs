@@ -5,7 +5,7 @@ use tickwire_delta::{
     Quantized, StreamError, View, encode,
 };
 
-use crate::fixtures::{Body, Chain, Everything, about, degrees_between};
+use crate::fixtures::{Body, Chain, about, degrees_between};
 
 #[test]
 fn writing_an_unchanged_bool_neither_inverts_nor_misaligns() {
@@ -150,39 +150,4 @@ fn a_custom_codec_belongs_to_its_field_and_needs_no_registration() {
     let mut chain = Chain::new(View::Public);
     assert_eq!(chain.send(&Lossy(199, 0.0, 199)), Lossy(100, 0.0, 199));
     assert_eq!(chain.send(&Lossy(250, 0.0, 250)), Lossy(200, 0.0, 250));
-}
-
-#[test]
-fn bad_numbers_have_one_outcome_and_leave_no_trace() {
-    let mut good = Everything {
-        body: Body::circling(1.0),
-        stick: [0.3, 0.0],
-        ..Everything::default()
-    };
-    let mut chain = Chain::new(View::Public);
-    chain.send(&good);
-
-    let mut bad = good.clone();
-    bad.body.position = [f32::NAN, f32::INFINITY, -1e30];
-    bad.body.rotation[0] = f32::NAN;
-    (bad.stick, bad.facing, bad.ranged) = ([f32::NAN, -7.0], f32::INFINITY, 999);
-    (bad.name, bad.exact) = ("ééééé✓".into(), f32::NAN);
-    let got = chain.send(&bad);
-    let limit = (f64::from(i32::MAX) * 0.001) as f32;
-    assert_eq!(got.body.position, [0.0, limit, -limit]);
-    assert_eq!(got.body.rotation, [0.0, 0.0, 0.0, 1.0]);
-    assert_eq!((got.stick, got.facing, got.ranged), ([0.0, -1.0], 0.0, 300));
-    assert_eq!((got.name.as_str(), got.exact.is_nan()), ("ééééé", true));
-    assert_eq!(
-        bad.first_difference(&got, View::Public).unwrap().path(),
-        "body.position[0]"
-    );
-
-    for tick in 2..6 {
-        good.body = Body::circling(tick as f32);
-        assert_eq!(
-            good.first_difference(&chain.send(&good), View::Public),
-            None
-        );
-    }
 }

@@ -51,12 +51,13 @@ impl<T: Delta> Chain<T> {
         let mut reader = BitReader::new(writer.as_bytes());
         got.read(self.view, base(1), &mut reader).unwrap();
         assert_eq!(reader.bit_position(), self.bits);
-        assert!(sent.matches(&quantized) && got.matches(&quantized));
+        assert!(sent.matches(&quantized));
+        assert!(got.matches(&quantized));
         self.ends.insert([sent, got])[1].value()
     }
 }
 
-#[derive(Clone, Debug, Default, Delta, PartialEq)]
+#[derive(Clone, Debug, Delta, PartialEq)]
 pub(crate) struct Body {
     #[delta(step = 0.001, velocity = velocity)]
     pub(crate) position: [f32; 3],
@@ -64,6 +65,16 @@ pub(crate) struct Body {
     pub(crate) rotation: [f32; 4],
     #[delta(step = 0.01)]
     pub(crate) velocity: [f32; 3],
+}
+
+impl Default for Body {
+    fn default() -> Self {
+        Self {
+            position: [0.0; 3],
+            rotation: [0.0, 0.0, 0.0, 1.0],
+            velocity: [0.0; 3],
+        }
+    }
 }
 
 impl Body {
@@ -146,8 +157,10 @@ fn everything(valid: bool) -> impl Strategy<Value = Everything> {
         [(); 3].map(|()| float(1e3)),
     )
         .prop_map(move |(position, mut rotation, velocity)| {
-            if valid && rotation == [0.0; 4] {
-                rotation[3] = 1.0;
+            if valid {
+                rotation[3] += f32::from(rotation == [0.0; 4]);
+                let length = rotation.iter().map(|part| part * part).sum::<f32>().sqrt();
+                rotation = rotation.map(|part| part / length);
             }
             Body {
                 position,
@@ -199,9 +212,11 @@ fn everything(valid: bool) -> impl Strategy<Value = Everything> {
     })
 }
 
-/// A run in which each field keeps its value half of the time, so that it rests and wakes.
+/// A run in which each field keeps its value half of the time, so that it rests and wakes. Unless
+/// `valid`, it goes in and out of bounds.
 pub(crate) fn run(valid: bool) -> impl Strategy<Value = Vec<Everything>> {
-    vec((everything(valid), any::<u32>()), 1..16).prop_map(|steps| {
+    let value = prop_oneof![everything(true), everything(valid)];
+    vec((value, any::<u32>()), 1..16).prop_map(|steps| {
         let mut run: Vec<Everything> = Vec::new();
         for (mut value, mut keep) in steps {
             if let Some(last) = run.last() {

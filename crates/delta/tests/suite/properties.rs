@@ -1,5 +1,6 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
+use tickwire_delta::internal::{admit, clamp};
 use tickwire_delta::{
     AckedReader, AckedWriter, Baseline, BitReader, BitWriter, Delta, KeyframeReader,
     KeyframeWriter, Quantized, RedundantReader, RedundantWriter, View, decode, encode,
@@ -26,7 +27,7 @@ proptest! {
     #![proptest_config(seeded(96))]
 
     #[test]
-    fn a_chain_stays_within_the_declared_precision(run in run(true), age in prop_oneof![0..12_u32, any::<u32>()]) {
+    fn a_chain_stays_within_the_declared_precision_in_or_out_of_bounds(run in run(false), age in prop_oneof![0..12_u32, any::<u32>()]) {
         for view in VIEWS {
             let mut chain = Chain::new(view);
             for value in &run {
@@ -36,23 +37,31 @@ proptest! {
     }
 
     #[test]
-    fn any_value_arrives_as_it_rounds_and_rounds_once(run in run(false)) {
+    fn any_value_rounds_once_and_then_arrives_unchanged(run in run(false)) {
         let mut chain = Chain::new(View::Owner);
         let mut reused = (Quantized::default(), Everything::default());
         for value in &run {
             let rounded = value.rounded();
-            reused.0.set(value, View::Owner);
+            reused.0.set(&rounded, View::Owner);
             reused.0.value_into(&mut reused.1);
             let bytes = encode(value).or_else(|_| encode(&rounded));
             let whole = decode(&bytes.unwrap()).unwrap();
-            for same in [&chain.send(value), &whole, &rounded.rounded(), &reused.1] {
+            for same in [&chain.send(&rounded), &whole, &rounded.rounded(), &reused.1] {
                 assert_eq!(rounded.first_difference(same, View::Exact), None);
             }
         }
     }
 
     #[test]
-    fn acked_messages_are_all_usable_under_loss_duplication_and_reordering(run in run(true), deliveries in deliveries()) {
+    fn any_value_passes_as_untrusted_once_clamped(run in run(false)) {
+        for clamped in run.iter().map(clamp) {
+            let admitted = admit(decode::<Everything>(&encode(&clamped).unwrap()).unwrap()).unwrap();
+            assert_eq!(clamped.first_difference(&admitted, View::Exact), None);
+        }
+    }
+
+    #[test]
+    fn acked_messages_are_all_usable_under_loss_duplication_and_reordering(run in run(false), deliveries in deliveries()) {
         let tick = |index: usize| (u32::MAX - 9).wrapping_add(index as u32 * 2);
         let (mut writer, mut reader) = (AckedWriter::new(View::Owner), AckedReader::new(View::Owner));
         let mut messages = Vec::new();
@@ -97,7 +106,19 @@ proptest! {
     }
 
     #[test]
-    fn damaged_deltas_never_panic_and_decode_only_to_valid_values(run in run(false), flips in vec(any::<(u16, u8)>(), 16), age in 1..2000_u32) {
+    fn a_damaged_run_decodes_only_to_values_within_bounds(run in run(false), at: usize, mask: u8) {
+        let mut packet = BitWriter::new();
+        RedundantWriter::default().write(&run, &mut packet);
+        let mut bytes = packet.into_bytes();
+        let at = at % bytes.len();
+        bytes[at] ^= mask;
+        let mut got = Vec::<Everything>::new();
+        _ = RedundantReader::default().read(&mut BitReader::new(&bytes), 16, &mut got);
+        assert_eq!(encode(&got).err(), None);
+    }
+
+    #[test]
+    fn damaged_deltas_decode_only_to_values_that_can_be_sent_on(run in run(false), flips in vec(any::<(u16, u8)>(), 16), age in 1..2000_u32) {
         for view in VIEWS {
             let mut held = Baseline::<Everything>::default();
             held.write(&Quantized::new(&run[0], view), None, &mut BitWriter::new());
@@ -110,8 +131,7 @@ proptest! {
                 bytes.extend([*mask; 64]);
                 if next.read(view, Some((&held, age)), &mut BitReader::new(&bytes)).is_ok() {
                     let got = next.value();
-                    assert!(got.name.len() <= 12 && got.list.len() <= 20);
-                    assert!(view == View::Exact || (-5..=300).contains(&got.ranged));
+                    assert_eq!(got.first_difference(&Chain::new(view).send(&got), view), None);
                     held = next;
                 }
             }

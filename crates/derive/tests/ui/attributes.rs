@@ -28,4 +28,7 @@ enum OnAVariant {
     Hidden,
 }
 
+#[derive(Clone, Delta)]
+struct NanOnAGrid(#[delta(step = 0.1, non_finite)] f32);
+
 fn main() {}

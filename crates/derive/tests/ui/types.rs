@@ -12,6 +12,8 @@ struct Mismatched {
     height: f32,
     #[delta(interpolate = linear)]
     name: String,
+    #[delta(non_finite)]
+    level: u8,
 }
 
 fn main() {}

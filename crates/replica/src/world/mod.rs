@@ -38,6 +38,7 @@ pub struct World<G: Game> {
 
 impl<G: Game> World<G> {
     pub(crate) fn new(game: Arc<G>, rate: TickRate, config: &WorldConfig) -> Self {
+        tickwire_game::internal::check_owners::<G>();
         let delay = rate.ticks_covering(config.id_reuse_delay);
         Self {
             game,

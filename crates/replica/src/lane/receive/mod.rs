@@ -174,7 +174,7 @@ fn read_events<G: Game>(
     let mut tick = Tick(input.read_varint()?);
     while input.read_bool()? {
         tick = tick + input.read_gamma(0)?;
-        let event = tickwire_delta::decode_from(input)?;
+        let event = tickwire_delta::internal::decode_any(input)?;
         update.events.push(TimedEvent::new(tick, event));
     }
     Ok(input.finish()?)
