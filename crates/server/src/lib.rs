@@ -10,7 +10,7 @@ pub use directory::{Directory, Eviction, Hosting, Presence, ServerInfo};
 pub use game::Server;
 pub use game::{
     Admission, EndCause, Guard, PlayerStats, ServerBuilder, ServerConfig, ServerCore, ServerEvent,
-    ServerStats, SetupError, TickTimes,
+    ServerIo, ServerStats, SetupError, TickTimes,
 };
 #[cfg(feature = "http")]
 pub use http::{HttpServer, HttpSource, Report, ServedContent};

@@ -1,6 +1,5 @@
 #![doc = include_str!("../README.md")]
 
-mod clock;
 mod error;
 mod frames;
 mod gateway;
@@ -14,10 +13,8 @@ mod trial;
 
 pub use error::SimError;
 pub use frames::Frames;
-pub use host::ServerId;
 pub use measure::{Measurements, Misprediction};
-pub use network::{Datagram, Direction, Fate};
-pub use player::ClientId;
+pub use network::{ClientId, Datagram, Direction, Fate, ServerId};
 pub use simulation::Simulation;
 pub use tickwire_transport::Conditions;
 pub use trial::{Dice, Fault, FaultConfig, FaultReport, FaultRun, Invariant, Trial, Violation};

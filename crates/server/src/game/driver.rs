@@ -8,16 +8,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant, SystemTime};
 
-use tickwire_game::Game;
+use tickwire_game::{Game, Tick};
 use tickwire_transport::{DatagramSocket, ignore_peer_error};
 use tokio::time::Sleep;
 
-use super::ServerCore;
+use super::{ServerCore, ServerIo};
 
-/// Datagrams read before the tick and the sends get their turn. It is generous, because a server
-/// that falls behind on acknowledgements has to send larger snapshots.
-const READ_BATCH: usize = 4096;
-
+/// Errors about single peers that one read may skip, so that a flood of them holds up no tick.
+const PEER_ERRORS: usize = 1024;
 /// Waking up costs several times what a datagram does, so a busy server lets them gather this long.
 const NAP: Duration = Duration::from_millis(1);
 /// The datagrams in one tick that make a server busy.
@@ -113,47 +111,75 @@ impl<G: Game> Driver<G> {
             Some(waker) => waker.clone_from(context.waker()),
             unset => *unset = Some(context.waker().clone()),
         }
-        let started = Instant::now();
-        state.core.set_wall_clock(started, SystemTime::now());
-
-        let mut read = 0;
-        while read < READ_BATCH
-            && let Poll::Ready(from) = self.socket.poll_recv_from(context, &mut self.datagram)
-        {
-            if let Some(from) = ignore_peer_error(from)? {
-                let core = &mut state.core;
-                core.handle_datagram(Instant::now(), from, &mut self.datagram);
-            }
-            read += 1;
-        }
-        state.load.datagrams += read;
-        let ticked = state.tick_with(started, ServerCore::handle_timeout);
-
-        if let Some((to, datagram)) = &self.blocked
-            && let Poll::Ready(sent) = self.socket.poll_send_to(context, datagram, *to)
-        {
-            ignore_peer_error(sent)?;
-            self.blocked = None;
-        }
-        while self.blocked.is_none()
-            && let Some(to) = state.core.poll_transmit(Instant::now(), &mut self.datagram)
-        {
-            let sent = self.socket.poll_send_to(context, &self.datagram, to);
-            if sent.map(ignore_peer_error)?.is_pending() {
-                self.blocked = Some((to, std::mem::take(&mut self.datagram)));
-            }
-        }
+        let (tick, started) = (state.core.world().tick(), Instant::now());
+        let mut io = Io {
+            socket: &mut *self.socket,
+            blocked: &mut self.blocked,
+            context,
+            read: 0,
+            read_until: started,
+            outcome: Ok(()),
+        };
+        let deadline = state.core.turn(&mut io, &mut self.datagram);
+        let (read, read_until) = (io.read, io.read_until);
+        io.outcome?;
         _ = self.socket.poll_flush(context).map(ignore_peer_error)?;
 
-        let now = Instant::now();
-        state.load.time += now - ticked;
-        let deadline = match (read, &self.blocked) {
-            (READ_BATCH, _) => now,
-            // With datagrams waiting the core is always due, and would spin until there is room.
-            (_, Some(_)) => state.core.poll_timeout().max(now + NAP),
-            _ => state.core.poll_timeout(),
-        };
+        state.load.datagrams += read;
+        state.load.time += read_until - started;
+        state.book(tick, read_until);
         Ok((!state.core.is_drained()).then_some((deadline, state.was_busy)))
+    }
+}
+
+/// The socket, for one turn.
+struct Io<'a, 'c> {
+    socket: &'a mut dyn DatagramSocket,
+    blocked: &'a mut Option<(SocketAddr, Vec<u8>)>,
+    context: &'a mut Context<'c>,
+    read: usize,
+    read_until: Instant,
+    outcome: io::Result<()>,
+}
+
+impl ServerIo for Io<'_, '_> {
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
+
+    fn wall_clock(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
+    fn receive(&mut self, datagram: &mut Vec<u8>) -> Option<SocketAddr> {
+        for _ in 0..PEER_ERRORS {
+            let Poll::Ready(from) = self.socket.poll_recv_from(self.context, datagram) else {
+                self.read_until = Instant::now();
+                return None;
+            };
+            self.read += 1;
+            if let Some(from) = ignore_peer_error(from).transpose() {
+                return from.map_err(|error| self.outcome = Err(error)).ok();
+            }
+        }
+        self.context.waker().wake_by_ref();
+        None
+    }
+
+    fn can_send(&mut self) -> bool {
+        if let Some((to, datagram)) = self.blocked.take() {
+            self.send(to, &datagram);
+        }
+        self.blocked.is_none() && self.outcome.is_ok()
+    }
+
+    fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
+        let sent = self.socket.poll_send_to(self.context, datagram, to);
+        match sent.map(ignore_peer_error) {
+            Poll::Ready(Ok(_)) => {}
+            Poll::Ready(Err(error)) => self.outcome = Err(error),
+            Poll::Pending => *self.blocked = Some((to, datagram.to_vec())),
+        }
     }
 }
 
@@ -176,25 +202,22 @@ impl<G: Game> Shared<G> {
 
     pub(super) fn tick(&self) {
         let mut state = self.lock();
-        let ticked = state.tick_with(Instant::now(), ServerCore::tick);
-        state.load.time += ticked.elapsed();
+        let (tick, now) = (state.core.world().tick(), Instant::now());
+        state.core.tick(now);
+        state.book(tick, now);
         state.wake();
     }
 }
 
 impl<G: Game> State<G> {
-    /// Runs `step`, which may tick. If it does, the work up to now is booked to the tick before.
-    /// Returns the moment from which time is still to be added to the load.
-    fn tick_with(&mut self, busy_since: Instant, step: fn(&mut ServerCore<G>, Instant)) -> Instant {
-        let (tick, now) = (self.core.world().tick(), Instant::now());
-        self.load.time += now - busy_since;
-        step(&mut self.core, now);
+    /// Adds the time from `since` to the load, which starts anew if the world has passed `tick`.
+    fn book(&mut self, tick: Tick, since: Instant) {
         if self.core.world().tick() != tick {
             let load = std::mem::take(&mut self.load);
             self.core.record_tick_time(load.time);
             self.was_busy = load.datagrams >= BUSY;
         }
-        now
+        self.load.time += since.elapsed();
     }
 
     fn wake(&self) {

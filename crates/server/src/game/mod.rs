@@ -18,6 +18,7 @@ mod session;
 mod stats;
 mod tick_times;
 mod tokens;
+mod turn;
 
 pub use self::builder::ServerBuilder;
 pub use self::config::{Admission, ServerConfig};
@@ -29,3 +30,4 @@ pub use self::guard::Guard;
 pub use self::server::Server;
 pub use self::stats::{PlayerStats, ServerStats};
 pub use self::tick_times::TickTimes;
+pub use self::turn::ServerIo;

@@ -10,6 +10,7 @@ use tickwire_server::ServerBuilder;
 use tickwire_transport::Conditions;
 
 use super::Simulation;
+use crate::network::Site;
 use crate::{ClientId, Datagram, Direction, Fate, ServerId, SimError};
 
 impl<G: Game> Simulation<G> {
@@ -34,42 +35,41 @@ impl<G: Game> Simulation<G> {
         direction: Direction,
         conditions: Conditions,
     ) -> Result<(), SimError> {
-        let player = &mut self.players[client.index()];
+        let link = self.network.link_mut(client);
         match direction {
-            Direction::Up => player.up.set_conditions(conditions)?,
-            Direction::Down => player.down.set_conditions(conditions)?,
+            Direction::Up => link.up.set_conditions(conditions),
+            Direction::Down => link.down.set_conditions(conditions),
         }
-        self.gateway.resume(&mut self.players, self.network.now);
-        Ok(())
     }
 
     /// Cuts a client's link in both directions, or restores it.
     pub fn set_blackout(&mut self, client: ClientId, blackout: bool) {
-        let player = &mut self.players[client.index()];
-        player.up.set_blackout(blackout);
-        player.down.set_blackout(blackout);
-        self.gateway.resume(&mut self.players, self.network.now);
+        let link = self.network.link_mut(client);
+        link.up.set_blackout(blackout);
+        link.down.set_blackout(blackout);
     }
 
     /// Has `filter` decide the fate of every datagram sent from now on.
     pub fn set_filter(&mut self, filter: impl FnMut(Datagram<'_>) -> Fate + 'static) {
-        self.network.filter = Some(Box::new(filter));
+        self.network.tap.filter = Some(Box::new(filter));
     }
 
     /// Hands a server a datagram as if it had just come from `from`.
     pub fn inject(&mut self, server: ServerId, from: SocketAddr, datagram: &[u8]) {
-        self.hosts[server.index()].deliver(from, datagram);
+        self.network
+            .machine(server)
+            .deliver(from, datagram.to_vec());
     }
 
     /// Where a client's datagrams come from at present.
     pub fn client_address(&self, client: ClientId) -> SocketAddr {
-        self.players[client.index()].address()
+        self.network.link(client).address()
     }
 
     /// Moves a client's game traffic to a new address and port without telling it, as when a phone
     /// changes networks. Datagrams for the old address are lost.
     pub fn change_address(&mut self, client: ClientId) {
-        self.players[client.index()].change_address();
+        self.network.link_mut(client).change_network();
     }
 
     /// Makes a client's clock run `rate` times as fast as true time.
@@ -78,9 +78,7 @@ impl<G: Game> Simulation<G> {
     ///
     /// If `rate` is outside 0.5 to 2.
     pub fn set_client_clock(&mut self, client: ClientId, rate: f64) -> Result<(), SimError> {
-        let player = &mut self.players[client.index()];
-        player.rouse();
-        player.clock.set_rate(self.network.now, rate)
+        self.set_clock(client.into(), rate)
     }
 
     /// Makes a server's clock, and so its ticks, run `rate` times as fast as true time.
@@ -89,25 +87,28 @@ impl<G: Game> Simulation<G> {
     ///
     /// If `rate` is outside 0.5 to 2.
     pub fn set_server_clock(&mut self, server: ServerId, rate: f64) -> Result<(), SimError> {
-        let host = &mut self.hosts[server.index()];
-        host.rouse();
-        host.clock.set_rate(self.network.now, rate)
+        self.set_clock(server.into(), rate)
     }
 
     /// Holds up a client's game loop for the next `span`. Its network thread goes on.
     pub fn stall_client(&mut self, client: ClientId, span: Duration) {
-        let player = &mut self.players[client.index()];
-        player.next_frame = player.next_frame.max(self.network.now.saturating_add(span));
+        let (end, player) = (self.now().saturating_add(span), self.player_mut(client));
+        player.next_frame = player.next_frame.max(end);
     }
 
     /// Holds up a whole server for the next `span`. Up to 1024 datagrams wait for it.
     pub fn stall_server(&mut self, server: ServerId, span: Duration) {
-        self.hosts[server.index()].stalled_until = self.network.now.saturating_add(span);
+        self.network.machine(server).busy_until = self.now().saturating_add(span);
+    }
+
+    /// Makes a server take `span` over each datagram that it sends, as an overloaded one does.
+    pub fn slow_server(&mut self, server: ServerId, span: Duration) {
+        self.network.machine(server).send_time = span;
     }
 
     /// Stops a client for good with no goodbye, as when its machine loses power.
     pub fn crash_client(&mut self, client: ClientId) {
-        self.players[client.index()].stopped = true;
+        self.network.machine(client).stopped = true;
     }
 
     /// Starts a new client on the machine and the link of an old one, which crashes if it has not
@@ -121,10 +122,11 @@ impl<G: Game> Simulation<G> {
         client: ClientId,
         new: ClientBuilder<G>,
     ) -> Result<(), SimError> {
-        let (now, wall) = (self.now(), self.wall_clock());
-        let player = &mut self.players[client.index()];
-        let ends = new.build(player.clock.instant(now), wall, self.entropy.fork())?;
-        player.restart(ends, now);
+        let now = self.now();
+        let instant = self.network.machine(client).clock.instant(now);
+        let ends = new.build(instant, self.wall_clock(), self.entropy.fork())?;
+        self.player_mut(client).restart(ends, now);
+        self.network.machine(client).reboot();
         Ok(())
     }
 
@@ -135,7 +137,7 @@ impl<G: Game> Simulation<G> {
 
     /// Stops a server with no word to its clients or to the gateway.
     pub fn crash_server(&mut self, server: ServerId) {
-        self.hosts[server.index()].stopped = true;
+        self.network.machine(server).stopped = true;
     }
 
     /// Starts a new server in the place of an old one, which crashes if it has not yet.
@@ -148,19 +150,26 @@ impl<G: Game> Simulation<G> {
         server: ServerId,
         new: ServerBuilder<G>,
     ) -> Result<(), SimError> {
-        self.hosts[server.index()] =
-            self.start_host(server, new, self.hosts[server.index()].clock)?;
+        let clock = self.network.machine(server).clock;
+        *self.host_mut(server) = self.start_host(server, new, clock)?;
+        self.network.machine(server).reboot();
         Ok(())
     }
 
     /// Stops the gateway, which closes its connections.
     pub fn stop_gateway(&mut self) {
-        self.gateway.replace(None, self.network.now);
+        self.gateway.replace(None, &mut self.network);
     }
 
     /// Starts a new gateway with these settings, stopping any that is running.
     pub fn restart_gateway(&mut self, config: GatewayConfig) {
         let core = GatewayCore::new(config, self.registry.clone(), self.entropy.fork());
-        self.gateway.replace(Some(core), self.network.now);
+        self.gateway.replace(Some(core), &mut self.network);
+    }
+
+    fn set_clock(&mut self, site: Site, rate: f64) -> Result<(), SimError> {
+        let (now, machine) = (self.now(), self.network.machine(site));
+        machine.rouse();
+        machine.clock.set_rate(now, rate)
     }
 }

@@ -2,6 +2,7 @@ mod faults;
 mod observing;
 mod results;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -14,17 +15,20 @@ use tickwire_seal::Entropy;
 use tickwire_server::{ServerBuilder, ServerCore};
 use tickwire_transport::Conditions;
 
-use crate::clock::{Clock, RETRY};
 use crate::gateway::Gateway;
-use crate::host::Host;
-use crate::network::Network;
+use crate::host::{Host, Hosts};
+use crate::measure::Truth;
+use crate::network::{Clock, GATEWAY, Network, RETRY, Site};
 use crate::player::Player;
+use crate::trial::Applied;
 use crate::{ClientId, Frames, ServerId, SimError};
 
 /// When a run starts, in Unix time. It is fixed so that tokens are the same in each run.
 const DEFAULT_DATE: Duration = Duration::from_secs(1_800_000_000);
 /// How often machines may answer each other within one instant, on links with no latency.
 const MAX_ROUNDS: usize = 64;
+const NO_CLIENT: &str = "no game client of this simulation has that id";
+const NO_SERVER: &str = "no game server of this simulation has that id";
 
 /// Game servers, a gateway and clients on a virtual network and clock.
 ///
@@ -40,8 +44,11 @@ pub struct Simulation<G: Game> {
     network: Network,
     registry: Arc<MemoryRegistry>,
     gateway: Gateway,
-    hosts: Vec<Host<G>>,
-    players: Vec<Player<G>>,
+    hosts: Hosts<G>,
+    players: BTreeMap<ClientId, Player<G>>,
+    buffer: Vec<u8>,
+    /// A fault run is looking on, and nobody wants measurements.
+    observed: bool,
 }
 
 impl<G: Game> Simulation<G> {
@@ -52,20 +59,20 @@ impl<G: Game> Simulation<G> {
 
     /// As [`new`](Self::new), with every wall clock set to `date`.
     pub fn starting_on(date: SystemTime, seed: u64) -> Self {
-        let mut entropy = Entropy::from_seed(seed);
-        // An `Instant` can come from nowhere else. Only spans from this one ever matter.
-        let clock = Clock::exact(Instant::now(), date);
-        let registry = Arc::new(MemoryRegistry::new());
-        let gateway = GatewayCore::new(GatewayConfig::default(), registry.clone(), entropy.fork());
-        Self {
+        let mut sim = Self {
             seed,
-            entropy,
-            network: Network::new(clock),
-            registry,
-            gateway: Gateway::new(gateway, clock),
-            hosts: Vec::new(),
-            players: Vec::new(),
-        }
+            entropy: Entropy::from_seed(seed),
+            // An `Instant` can come from nowhere else. Only spans from this one ever matter.
+            network: Network::new(Clock::exact(Instant::now(), date)),
+            registry: Arc::new(MemoryRegistry::new()),
+            gateway: Gateway::default(),
+            hosts: BTreeMap::new(),
+            players: BTreeMap::new(),
+            buffer: Vec::new(),
+            observed: false,
+        };
+        sim.restart_gateway(GatewayConfig::default());
+        sim
     }
 
     /// Starts a game server at [`ServerId::address`], and announces it to the gateway.
@@ -74,11 +81,10 @@ impl<G: Game> Simulation<G> {
     ///
     /// If its settings are refused, or there are 256 servers already.
     pub fn add_server(&mut self, server: ServerBuilder<G>) -> Result<ServerId, SimError> {
-        let index = self.hosts.len().try_into();
-        let id =
-            ServerId(index.map_err(|_| SimError::Setting("there can be at most 256 servers"))?);
+        let id = self.network.next_server()?;
         let host = self.start_host(id, server, self.network.clock)?;
-        self.hosts.push(host);
+        self.network.add_server();
+        self.hosts.insert(id, host);
         Ok(id)
     }
 
@@ -93,18 +99,13 @@ impl<G: Game> Simulation<G> {
         client: ClientBuilder<G>,
         link: Conditions,
     ) -> Result<ClientId, SimError> {
-        let index = self.players.len().try_into();
-        let id =
-            ClientId(index.map_err(|_| SimError::Setting("there can be at most 65,536 clients"))?);
-        let (now, wall) = (self.network.clock.instant(self.now()), self.wall_clock());
-        let ends = client.build(now, wall, self.entropy.fork())?;
-        self.players.push(Player::new(
-            id,
-            ends,
-            link,
-            self.entropy.fork(),
-            &self.network,
-        )?);
+        let now = self.network.clock.instant(self.now());
+        let ends = client.build(now, self.wall_clock(), self.entropy.fork())?;
+        let mut entropy = self.entropy.fork();
+        let id = self.network.add_client(link, &mut entropy)?;
+        let mut player = Player::new(id, ends, entropy, self.now());
+        player.applied = self.observed.then(Applied::new);
+        self.players.insert(id, player);
         Ok(id)
     }
 
@@ -115,7 +116,7 @@ impl<G: Game> Simulation<G> {
         client: ClientId,
         script: impl FnMut(Duration, &mut Client<G>) + 'static,
     ) {
-        self.players[client.index()].script = Some(Box::new(script));
+        self.player_mut(client).script = Some(Box::new(script));
     }
 
     /// Sets how long the client's frames take.
@@ -125,7 +126,7 @@ impl<G: Game> Simulation<G> {
     /// If there is no frame, or one is shorter than 0.1 ms or longer than an hour.
     pub fn set_frames(&mut self, client: ClientId, frames: Frames) -> Result<(), SimError> {
         frames.validate()?;
-        self.players[client.index()].frames = frames;
+        self.player_mut(client).frames = frames;
         Ok(())
     }
 
@@ -161,12 +162,12 @@ impl<G: Game> Simulation<G> {
 
     /// The date inside the simulation, for signing tokens.
     pub fn wall_clock(&self) -> SystemTime {
-        self.network.clock.wall(self.now())
+        self.network.clock.date(self.now())
     }
 
     /// Where clients reach the gateway, inside the simulation.
     pub fn gateway_address(&self) -> SocketAddr {
-        Gateway::ADDRESS
+        GATEWAY
     }
 
     /// The gateway, unless it is stopped.
@@ -176,51 +177,74 @@ impl<G: Game> Simulation<G> {
 
     /// A server. One that is stopped stays as it was.
     pub fn server(&self, server: ServerId) -> &ServerCore<G> {
-        &self.hosts[server.index()].core
+        &self.hosts.get(&server).expect(NO_SERVER).core
     }
 
     /// A server, to change its world or shut it down.
     pub fn server_mut(&mut self, server: ServerId) -> &mut ServerCore<G> {
-        let host = &mut self.hosts[server.index()];
-        host.rouse();
-        &mut host.core
+        self.network.machine(server).rouse();
+        &mut self.host_mut(server).core
     }
 
     /// A client, as of its latest frame.
     pub fn client(&self, client: ClientId) -> &Client<G> {
-        &self.players[client.index()].client
+        &self.player(client).client
     }
 
     /// A client, to set its input, send commands, drain events or disconnect.
     pub fn client_mut(&mut self, client: ClientId) -> &mut Client<G> {
-        let player = &mut self.players[client.index()];
-        player.rouse();
-        &mut player.client
+        self.network.machine(client).rouse();
+        &mut self.player_mut(client).client
     }
 
     /// Every client, in the order added.
     pub fn clients(&self) -> impl Iterator<Item = ClientId> + use<G> {
-        (0..=u16::MAX).map(ClientId).take(self.players.len())
+        self.players.keys().copied().collect::<Vec<_>>().into_iter()
     }
 
     /// Runs all that is due at the present instant, and returns the next one, which is later.
     fn settle(&mut self) -> Duration {
         for _ in 0..MAX_ROUNDS {
-            let hosts = self.hosts.iter().filter_map(Host::next_wake);
-            let players = self.players.iter().filter_map(Player::next_wake);
-            let next = hosts.chain(players).chain(self.gateway.next_wake()).min();
-            if next.is_none_or(|next| next > self.now()) {
-                return next.unwrap_or(Duration::MAX);
+            let frames = self.players.values().map(|player| player.next_frame);
+            let next = frames.fold(self.network.next_event(), Duration::min);
+            if next > self.now() || next == Duration::MAX {
+                return next;
             }
-            for host in &mut self.hosts {
-                host.run(&mut self.players, &mut self.network);
-            }
-            self.gateway.run(&mut self.players, self.network.now);
-            for player in &mut self.players {
-                player.run(&mut self.hosts, &mut self.gateway, &mut self.network);
+            self.network.deliver();
+            self.run_hosts();
+            (self.network).turn(Site::Gateway, |socket| self.gateway.turn(socket));
+            for player in self.players.values_mut() {
+                player.run(&self.hosts, &mut self.network, &mut self.buffer);
             }
         }
-        self.now() + RETRY
+        self.now().saturating_add(RETRY)
+    }
+
+    fn run_hosts(&mut self) {
+        for (&id, host) in &mut self.hosts {
+            let buffer = &mut self.buffer;
+            (self.network).turn(id, |socket| Some(host.core.turn(socket, buffer)));
+            let (world, now) = (host.core.world(), self.network.now);
+            if !self.observed && world.tick() != host.truth.tick() {
+                host.truth.record(world, now);
+                let players = self.players.values_mut();
+                for player in players.filter(|player| player.server() == Some(id)) {
+                    player.meter.handle_tick(now, world, &host.truth);
+                }
+            }
+        }
+    }
+
+    fn player(&self, client: ClientId) -> &Player<G> {
+        self.players.get(&client).expect(NO_CLIENT)
+    }
+
+    fn player_mut(&mut self, client: ClientId) -> &mut Player<G> {
+        self.players.get_mut(&client).expect(NO_CLIENT)
+    }
+
+    fn host_mut(&mut self, server: ServerId) -> &mut Host<G> {
+        self.hosts.get_mut(&server).expect(NO_SERVER)
     }
 
     fn start_host(
@@ -232,7 +256,8 @@ impl<G: Game> Simulation<G> {
         let (now, wall) = (clock.instant(self.now()), self.wall_clock());
         let server = server.registry(self.registry.clone());
         let core = server.build(id.address(), now, wall, self.entropy.fork())?;
-        Ok(Host::new(id, core, clock))
+        let truth = Truth::default();
+        Ok(Host { core, truth })
     }
 }
 

@@ -42,7 +42,7 @@ pub struct FaultRun<'t, G: Game> {
 }
 
 impl<'t, G: Game> FaultRun<'t, G> {
-    pub(super) const SERVER: ServerId = ServerId(0);
+    pub(super) const SERVER: ServerId = ServerId::FIRST;
 
     /// Runs 10 s of faults with the default settings, and lets the world converge.
     ///
@@ -176,7 +176,6 @@ impl<'t, G: Game> FaultRun<'t, G> {
 
     /// Lets a beat pass, and checks all that happened in it.
     fn beat(&mut self) -> Verdict {
-        self.sim.correct_dates();
         self.sim.run_for(BEAT);
         if let Some(kind) = self.sim.spinner() {
             return Err(Breach(

@@ -52,3 +52,11 @@ fn a_condition_that_runs_past_the_limit_does_not_turn_time_back() {
     }));
     assert_eq!(sim.now(), start + seconds(1.0));
 }
+
+#[test]
+fn a_server_reads_the_inputs_that_waited_for_it_before_it_runs_their_ticks() {
+    let (mut sim, server, [client, _]) = two_playing(1, link(50));
+    sim.stall_server(server, seconds(0.1));
+    sim.run_for(seconds(0.11));
+    assert_eq!(sim.measurements(client).late_inputs, 0);
+}

@@ -1,3 +1,5 @@
+//! Clocks that run fast or slow.
+
 use std::time::{Duration, Instant, SystemTime};
 
 use crate::SimError;
@@ -5,12 +7,14 @@ use crate::SimError;
 /// How soon a timer that is still due after being served is served again.
 pub(crate) const RETRY: Duration = Duration::from_micros(100);
 const MAX_RETRIES: u32 = 20;
+/// Clocks stop here, after a century, so that no span overflows an `Instant`.
+const END_OF_TIME: Duration = Duration::from_secs(100 * 365 * 86_400);
 
 /// One machine's clock, which may run fast or slow. True time is a span from the start of the run.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Clock {
-    /// The start of the run, on both clocks.
-    start: (Instant, SystemTime),
+    /// The date at the start of the run.
+    date: SystemTime,
     /// The true time at which the rate was set, and the reading then.
     anchor: (Duration, Instant),
     rate: f64,
@@ -21,7 +25,7 @@ pub(crate) struct Clock {
 impl Clock {
     pub(crate) fn exact(start: Instant, date: SystemTime) -> Self {
         Self {
-            start: (start, date),
+            date,
             anchor: (Duration::ZERO, start),
             rate: 1.0,
             retries: 0,
@@ -40,11 +44,15 @@ impl Clock {
     }
 
     pub(crate) fn instant(self, time: Duration) -> Instant {
-        self.anchor.1 + scale(time.saturating_sub(self.anchor.0), self.rate)
+        self.anchor.1
+            + scale(
+                time.min(END_OF_TIME).saturating_sub(self.anchor.0),
+                self.rate,
+            )
     }
 
-    pub(crate) fn wall(self, time: Duration) -> SystemTime {
-        self.start.1 + (self.instant(time) - self.start.0)
+    pub(crate) fn date(self, time: Duration) -> SystemTime {
+        self.date + time.min(END_OF_TIME)
     }
 
     /// The true time, to within a rounding, by which this clock has reached `instant`.

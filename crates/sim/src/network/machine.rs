@@ -1,0 +1,178 @@
+//! A computer: its clock, what waits in its sockets, and when its program runs next.
+
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+use std::time::{Duration, Instant, SystemTime};
+
+use super::link::Ends;
+use super::{ClientId, Clock, Direction, Network, Segment, Site, Stream};
+
+/// Datagrams that wait for a stalled program, as in a socket's buffer. Later ones are lost.
+const SOCKET_BUFFER: usize = 1024;
+
+pub(crate) struct Machine {
+    pub(crate) clock: Clock,
+    pub(crate) stopped: bool,
+    /// It accepts streams.
+    pub(crate) listens: bool,
+    pub(crate) busy_until: Duration,
+    /// How long it takes over each datagram that it sends.
+    pub(crate) send_time: Duration,
+    wake: Duration,
+    datagrams: VecDeque<(SocketAddr, Vec<u8>)>,
+    segments: VecDeque<(Stream, Segment)>,
+}
+
+impl Machine {
+    pub(super) fn new(clock: Clock) -> Self {
+        Self {
+            clock,
+            stopped: false,
+            listens: false,
+            busy_until: Duration::ZERO,
+            send_time: Duration::ZERO,
+            wake: Duration::ZERO,
+            datagrams: VecDeque::new(),
+            segments: VecDeque::new(),
+        }
+    }
+
+    /// Makes it ready for a new program. Only the clock is kept.
+    pub(crate) fn reboot(&mut self) {
+        *self = Self::new(self.clock);
+    }
+
+    /// Gives its program a turn without delay.
+    pub(crate) fn rouse(&mut self) {
+        self.wake = Duration::ZERO;
+    }
+
+    pub(crate) fn deliver(&mut self, from: SocketAddr, datagram: Vec<u8>) {
+        if !self.stopped && self.datagrams.len() < SOCKET_BUFFER {
+            self.datagrams.push_back((from, datagram));
+            self.rouse();
+        }
+    }
+
+    pub(super) fn deliver_segment(&mut self, stream: Stream, segment: Segment) {
+        if !self.stopped {
+            self.segments.push_back((stream, segment));
+            self.rouse();
+        }
+    }
+
+    pub(super) fn next_turn(&self) -> Duration {
+        if self.stopped {
+            return Duration::MAX;
+        }
+        self.wake.max(self.busy_until)
+    }
+}
+
+impl Network {
+    /// Runs `program` if its machine is due. It gives its next deadline.
+    pub(crate) fn turn(
+        &mut self,
+        site: impl Into<Site>,
+        program: impl FnOnce(&mut Socket<'_>) -> Option<Instant>,
+    ) {
+        let (site, now) = (site.into(), self.now);
+        if self.machine(site).next_turn() > now {
+            return;
+        }
+        let mut socket = self.socket(site);
+        let deadline = program(&mut socket);
+        let (time, machine) = (socket.time, self.machine(site));
+        machine.busy_until = time;
+        machine.wake = deadline.map_or(Duration::MAX, |at| machine.clock.wake_for(at, now));
+        // A stall should not look like a leak to whoever counts memory.
+        machine.datagrams.shrink_to(64);
+    }
+
+    pub(crate) fn socket(&mut self, site: impl Into<Site>) -> Socket<'_> {
+        let site = site.into();
+        Socket {
+            site,
+            clock: self.machine(site).clock,
+            time: self.now,
+            network: self,
+        }
+    }
+}
+
+/// What a program sees of its machine.
+pub(crate) struct Socket<'a> {
+    network: &'a mut Network,
+    site: Site,
+    clock: Clock,
+    /// True time, which runs ahead of the network's while a slow machine sends.
+    time: Duration,
+}
+
+impl Socket<'_> {
+    pub(crate) fn now(&self) -> Instant {
+        self.clock.instant(self.time)
+    }
+
+    /// The true date, as a time service keeps it whatever the machine's own clock does.
+    pub(crate) fn wall_clock(&self) -> SystemTime {
+        self.network.clock.date(self.time)
+    }
+
+    pub(crate) fn receive(&mut self) -> Option<(SocketAddr, Vec<u8>)> {
+        self.network.machine(self.site).datagrams.pop_front()
+    }
+
+    pub(crate) fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
+        let network = &mut *self.network;
+        self.time = (self.time).saturating_add(network.machine(self.site).send_time);
+        let (path, client, server) = match self.site {
+            Site::Client(id) => {
+                let link = &mut network.links[id.index()];
+                let from = link.address();
+                (&mut link.up, from, to)
+            }
+            Site::Server(id) => {
+                match ClientId::at(to).and_then(|id| network.links.get_mut(id.index())) {
+                    Some(link) => (&mut link.down, to, id.address()),
+                    None => return,
+                }
+            }
+            Site::Gateway => return,
+        };
+        let ends = Ends { client, server };
+        path.send(self.time, network.clock, ends, datagram, &mut network.tap);
+    }
+
+    /// Moves a client to a new port.
+    pub(crate) fn rebind(&mut self) {
+        if let Site::Client(client) = self.site {
+            self.network.link_mut(client).rebind();
+        }
+    }
+
+    /// Opens a stream from a client, unless there is no machine at `address`.
+    pub(crate) fn connect(&mut self, address: SocketAddr) -> Option<Stream> {
+        let (Site::Client(client), Some(listener)) = (self.site, self.network.site_at(address))
+        else {
+            return None;
+        };
+        self.network.streams_opened += 1;
+        let number = self.network.streams_opened;
+        let stream = (self.network.link(client)).open_stream(self.time, number, listener);
+        self.write(stream, Segment::Open);
+        Some(stream)
+    }
+
+    pub(crate) fn read(&mut self) -> Option<(Stream, Segment)> {
+        self.network.machine(self.site).segments.pop_front()
+    }
+
+    pub(crate) fn write(&mut self, stream: Stream, segment: Segment) {
+        let direction = match self.site {
+            Site::Client(_) => Direction::Up,
+            Site::Server(_) | Site::Gateway => Direction::Down,
+        };
+        (self.network.link_mut(stream.client)).send_segment(self.time, stream, direction, segment);
+    }
+}

@@ -1,0 +1,129 @@
+//! A client's network thread, on the virtual network.
+
+use std::future::Future;
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
+use std::time::Instant;
+
+use tickwire_client::{Authorization, ClientCore, GatewayEnd, IoRequest};
+use tickwire_game::Game;
+use tickwire_transport::Endpoint;
+
+use crate::network::{Segment, Socket, Stream};
+
+const NO_SUCH_HOST: &str = "the simulation has no such host";
+
+/// What a client has open.
+#[derive(Default)]
+pub(crate) struct Open {
+    /// The server that the game socket is for.
+    pub(crate) game: Option<SocketAddr>,
+    gateway: Option<Stream>,
+    authorization: Option<Authorization>,
+}
+
+pub(super) struct Io<'a, 'n> {
+    pub(super) open: &'a mut Open,
+    pub(super) socket: &'a mut Socket<'n>,
+}
+
+impl Io<'_, '_> {
+    fn close_gateway(&mut self) {
+        if let Some(stream) = self.open.gateway.take() {
+            self.socket.write(stream, Segment::CLOSE);
+        }
+    }
+}
+
+impl Io<'_, '_> {
+    pub(super) fn turn<G: Game>(
+        &mut self,
+        core: &mut ClientCore<G>,
+        buffer: &mut Vec<u8>,
+    ) -> Option<Instant> {
+        let now = self.socket.now();
+        core.set_wall_clock(now, self.socket.wall_clock());
+        self.receive(core);
+        core.handle_timeout(now);
+        while core.poll_transmit(now, buffer) {
+            self.send(core, buffer);
+        }
+        let mut again = None;
+        while let Some(request) = core.poll_request() {
+            self.carry_out(core, request);
+            again = Some(now);
+        }
+        again.or_else(|| core.poll_timeout())
+    }
+
+    fn receive<G: Game>(&mut self, core: &mut ClientCore<G>) {
+        let now = self.socket.now();
+        // Nothing wakes a provider that is not ready, so it is asked again in every turn.
+        if let Some(authorization) = &mut self.open.authorization
+            && let Poll::Ready(credentials) =
+                Pin::new(authorization).poll(&mut Context::from_waker(Waker::noop()))
+        {
+            self.open.authorization = None;
+            core.handle_credentials(now, credentials);
+        }
+        while let Some((stream, segment)) = self.socket.read() {
+            match segment {
+                _ if self.open.gateway != Some(stream) => {}
+                Segment::Open => {}
+                Segment::Bytes(bytes) => core.handle_gateway_bytes(now, &bytes),
+                Segment::End(end) => {
+                    self.open.gateway = None;
+                    core.handle_gateway_end(now, end);
+                }
+            }
+        }
+        while let Some((from, mut datagram)) = self.socket.receive() {
+            if self.open.game == Some(from) {
+                core.handle_datagram(now, &mut datagram);
+            }
+        }
+    }
+
+    fn send<G: Game>(&mut self, _: &mut ClientCore<G>, datagram: &[u8]) {
+        if let Some(server) = self.open.game {
+            self.socket.send(server, datagram);
+        }
+    }
+
+    fn carry_out<G: Game>(&mut self, core: &mut ClientCore<G>, request: IoRequest) {
+        let now = self.socket.now();
+        match request {
+            IoRequest::Authorize(future) => self.open.authorization = Some(future),
+            IoRequest::CancelAuthorize => self.open.authorization = None,
+            IoRequest::DialGateway(endpoint) => {
+                self.close_gateway();
+                self.open.gateway = resolve(&endpoint).and_then(|to| self.socket.connect(to));
+                if self.open.gateway.is_none() {
+                    core.handle_gateway_end(now, GatewayEnd::Unreachable(NO_SUCH_HOST.to_owned()));
+                }
+            }
+            IoRequest::SendGateway(bytes) => {
+                if let Some(stream) = self.open.gateway {
+                    self.socket.write(stream, Segment::Bytes(bytes));
+                }
+            }
+            IoRequest::CloseGateway => self.close_gateway(),
+            IoRequest::DialGame(endpoint) => {
+                self.socket.rebind();
+                self.open.game = resolve(&endpoint);
+                match self.open.game {
+                    Some(_) => core.handle_game_opened(now),
+                    None => core.handle_game_failed(now, &NO_SUCH_HOST),
+                }
+            }
+            IoRequest::CloseGame => self.open.game = None,
+            _ => {}
+        }
+    }
+}
+
+/// No name is ever looked up.
+fn resolve(endpoint: &Endpoint) -> Option<SocketAddr> {
+    endpoint.to_string().parse().ok()
+}

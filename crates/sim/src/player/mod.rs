@@ -1,0 +1,134 @@
+//! A game client's program: a game loop, and a network thread that goes on when the loop stalls.
+
+mod io;
+
+use std::time::Duration;
+
+use tickwire_client::{Client, ClientCore};
+use tickwire_game::Game;
+use tickwire_seal::Entropy;
+
+use self::io::{Io, Open};
+use crate::host::{Host, Hosts};
+use crate::measure::{BothEnds, Meter, Traffic};
+use crate::network::Network;
+use crate::trial::Applied;
+use crate::{ClientId, Frames, ServerId};
+
+pub(crate) type Script<G> = Box<dyn FnMut(Duration, &mut Client<G>)>;
+
+pub(crate) struct Player<G: Game> {
+    pub(crate) client: Client<G>,
+    pub(crate) core: ClientCore<G>,
+    pub(crate) open: Open,
+    pub(crate) meter: Meter<G>,
+    /// Kept in place of measurements while a fault run is looking on.
+    pub(crate) applied: Option<Applied<G>>,
+    pub(crate) script: Option<Script<G>>,
+    pub(crate) frames: Frames,
+    pub(crate) next_frame: Duration,
+    id: ClientId,
+    frames_run: usize,
+    entropy: Entropy,
+}
+
+impl<G: Game> Player<G> {
+    pub(crate) fn new(
+        id: ClientId,
+        (client, core): (Client<G>, ClientCore<G>),
+        mut entropy: Entropy,
+        now: Duration,
+    ) -> Self {
+        Self {
+            client,
+            core,
+            open: Open::default(),
+            meter: Meter::new(now),
+            applied: None,
+            script: None,
+            frames: Frames::default(),
+            // Frames start at a random phase, so that no seed lines them up with ticks for ever.
+            next_frame: now + Duration::from_millis(10).mul_f64(entropy.next_f64()),
+            id,
+            frames_run: 0,
+            entropy,
+        }
+    }
+
+    /// Replaces the client's process, whose sockets close without a word.
+    pub(crate) fn restart(&mut self, ends: (Client<G>, ClientCore<G>), now: Duration) {
+        (self.client, self.core) = ends;
+        (self.open, self.next_frame) = (Open::default(), now);
+        self.applied = self.applied.take().map(|_| Applied::new());
+    }
+
+    pub(crate) fn server(&self) -> Option<ServerId> {
+        ServerId::at(self.open.game?)
+    }
+
+    pub(crate) fn run(&mut self, hosts: &Hosts<G>, network: &mut Network, buffer: &mut Vec<u8>) {
+        self.run_core(network, buffer);
+        if self.next_frame <= network.now {
+            self.run_frame(hosts, network);
+            self.run_core(network, buffer);
+        }
+    }
+
+    pub(crate) fn traffic(&self, hosts: &Hosts<G>, network: &Network) -> Traffic {
+        let inputs = self.host(hosts).and_then(|host| {
+            let player = host.core.player_of(&self.client.join_info()?.user_id)?;
+            Some(host.core.player_stats(player)?.input)
+        });
+        let link = network.link(self.id);
+        Traffic {
+            up_bytes: link.up.bytes(),
+            down_bytes: link.down.bytes(),
+            inputs: inputs.unwrap_or_default(),
+        }
+    }
+
+    fn run_core(&mut self, network: &mut Network, buffer: &mut Vec<u8>) {
+        let (core, open) = (&mut self.core, &mut self.open);
+        network.turn(self.id, |socket| Io { open, socket }.turn(core, buffer));
+    }
+
+    fn run_frame(&mut self, hosts: &Hosts<G>, network: &mut Network) {
+        let now = network.now;
+        let machine = network.machine(self.id);
+        if machine.stopped {
+            self.next_frame = Duration::MAX;
+            return;
+        }
+        machine.rouse();
+        let instant = machine.clock.instant(now);
+        if let Some(script) = &mut self.script {
+            script(now, &mut self.client);
+        }
+        if let Some(applied) = &mut self.applied {
+            (self.client).update_inspecting(instant, |update| applied.add(update));
+        } else {
+            self.client.update_at(instant);
+            self.measure(hosts, network);
+        }
+        self.next_frame = now + self.frames.length(self.frames_run, &mut self.entropy);
+        self.frames_run += 1;
+    }
+
+    fn measure(&mut self, hosts: &Hosts<G>, network: &Network) {
+        let ends = (self.client.scene().zip(self.host(hosts))).map(|(scene, host)| BothEnds {
+            client: &self.client,
+            scene,
+            world: host.core.world(),
+            truth: &host.truth,
+        });
+        self.meter.handle_frame(network.now, ends);
+        if self.meter.is_sample_due(network.now) {
+            let traffic = self.traffic(hosts, network);
+            self.meter.take_sample(network.now, traffic);
+        }
+    }
+
+    fn host<'h>(&self, hosts: &'h Hosts<G>) -> Option<&'h Host<G>> {
+        hosts.get(&self.server()?)
+    }
+}
