@@ -156,6 +156,7 @@ impl<G: Game> ClientBuilder<G> {
             config: self.config,
             route,
             adapter: self.adapter,
+            data_hash: self.game.data_hash(),
             join_data: encode_join_data::<G>(&self.join_data)?,
         };
         let unpolled = Arc::default();

@@ -2,7 +2,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use tickwire_transport::SendError;
-use tickwire_wire::strings::local;
+use tickwire_wire::Reason;
 
 /// Matches a command to its [`Event::CommandDone`](crate::Event::CommandDone). A client never
 /// gives the same id twice, even across reconnections.
@@ -14,13 +14,13 @@ pub struct CommandId(pub(crate) u64);
 #[non_exhaustive]
 pub enum CommandError {
     /// Not sent: the client is not in the world.
-    #[error("{}", local::CLIENT_NOT_CONNECTED)]
+    #[error("client_not_connected")]
     NotConnected,
     /// Not sent: the session's protocol version has no commands.
-    #[error("{}", local::CLIENT_PROTOCOL_TOO_OLD)]
+    #[error("client_protocol_too_old")]
     ProtocolTooOld,
-    /// Not sent: too much is waiting already. Try again after some results have come.
-    #[error("too many commands are waiting")]
+    /// Not sent: it would be over the server's rate, or too much is waiting. Try again shortly.
+    #[error("too many commands; try again shortly")]
     Busy,
     /// Not sent: its encoding is over the limit.
     #[error("the message takes {len} bytes, over the limit of {max}")]
@@ -36,11 +36,11 @@ pub enum CommandError {
     /// Not sent: the session is classic, and this message has no classic form.
     #[error("this message needs the lane")]
     NeedsLane,
-    /// The server refused it with this error, such as `rate_limited` or one of the game's own.
-    #[error("the server refused the command: {0:?}")]
-    Refused(String),
+    /// The game's rules refused it, or the server did before they saw it.
+    #[error("the server refused the command: {0}")]
+    Refused(Reason),
     /// The session ended first. The command may have run.
-    #[error("{}", local::CLIENT_CONNECTION_CLOSED)]
+    #[error("client_connection_closed")]
     ConnectionClosed,
     /// No result came in time. The command may have run, or may still.
     #[error("the command timed out")]

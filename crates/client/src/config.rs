@@ -27,7 +27,7 @@ pub struct ClientConfig {
     /// Stay connected to the gateway during play, to hear of a second login and to save a login
     /// on transfers and reconnections. Default: on.
     pub keep_gateway: bool,
-    /// The most commands that may await their results. Default: 64.
+    /// The most commands that may await their results, unless the server allows fewer. Default: 64.
     pub max_pending_commands: usize,
     /// How long a command may await its result. Default: 10 s.
     pub command_timeout: Duration,
@@ -91,10 +91,11 @@ pub struct ReconnectConfig {
     pub delay: Duration,
     /// The longest pause. Default: 8 s.
     pub max_delay: Duration,
-    /// The most attempts. Default: 12.
+    /// The most attempts. Default: as many as fit the budget.
     pub attempts: u32,
-    /// No attempt starts later than this after the session ended. Default: 60 s.
-    pub budget: Duration,
+    /// No attempt starts later than this after the session ended. Default: `None`, which is as long
+    /// as the server holds the slot, and at least 60 s.
+    pub budget: Option<Duration>,
     /// While reconnecting, a server that sends nothing at all for this long is given up, since it
     /// may be the one that just died. Default: 2 s.
     pub silent_join_timeout: Duration,
@@ -189,7 +190,7 @@ impl Default for ConnectConfig {
         Self {
             timeout: Duration::from_secs(10),
             assign_timeout: Duration::from_secs(20),
-            seal_timeout: Duration::from_secs(5),
+            seal_timeout: tickwire_wire::lane::JOIN_STEP_TIMEOUT,
             join_attempts: 3,
             join_retry_delay: Duration::from_secs(1),
             retry_jitter: Duration::from_millis(500),
@@ -204,8 +205,8 @@ impl Default for ReconnectConfig {
             on_server_shutdown: true,
             delay: Duration::from_secs(1),
             max_delay: Duration::from_secs(8),
-            attempts: 12,
-            budget: Duration::from_secs(60),
+            attempts: u32::MAX,
+            budget: None,
             silent_join_timeout: Duration::from_secs(2),
         }
     }

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use tickwire_seal::{EntropyError, HandshakeError};
 use tickwire_transport::{CloseCause, ConfigError, Endpoint, EndpointError, InvalidConditions};
-use tickwire_wire::lane::declined;
+use tickwire_wire::Reason;
 
 use crate::AuthError;
 
@@ -90,13 +90,16 @@ pub enum ConnectError {
         /// The message that did not come.
         awaited: &'static str,
     },
-    /// A hop said no, with one of the protocol's error strings or the game's own.
-    #[error("the {hop} refused: {error:?}{}", advice(.error))]
+    /// A hop, or the game's rules, said no.
+    #[error("the {hop} refused: {error}")]
+    #[non_exhaustive]
     Refused {
         /// Which hop.
         hop: Hop,
-        /// Its error string.
-        error: String,
+        /// Why.
+        error: Reason,
+        /// Whether another try could succeed, as with a full server.
+        try_again: bool,
     },
     /// A hop's connection ended before the join was complete.
     #[error("the connection to the {hop} ended: {cause}")]
@@ -133,20 +136,24 @@ pub enum ConnectError {
     #[error(transparent)]
     Sealing(#[from] HandshakeError),
     /// The lane was not agreed, and this game has no classic adapter to fall back on.
-    #[error("this game needs the lane, which was declined: {0:?}")]
-    LaneRequired(String),
+    #[error("this game needs the lane, which was declined: {0}")]
+    LaneRequired(Reason),
     /// [`disconnect`](crate::Client::disconnect) or another destination replaced the attempt.
     #[error("cancelled")]
     Cancelled,
 }
 
-/// What to add to a refusal whose code does not explain itself.
-fn advice(refusal: &str) -> &'static str {
-    match refusal {
-        declined::SCHEMA_MISMATCH => {
-            "; the two ends were built with different types, `delta` attributes or `Game::VERSION`"
+impl ConnectError {
+    /// A code that is not the protocol's is the game's on the game hop, and so is final. On the
+    /// gateway hop it is a newer gateway's, which may mean anything.
+    pub(crate) fn refused(hop: Hop, error: Reason) -> Self {
+        let by_the_game = hop == Hop::Game && matches!(error, Reason::Custom(_));
+        let try_again = !by_the_game && !error.is_final();
+        Self::Refused {
+            hop,
+            error,
+            try_again,
         }
-        _ => "",
     }
 }
 
@@ -164,11 +171,11 @@ pub enum DisconnectCause {
     #[error("the peer closed it")]
     PeerClosed,
     /// The peer sent `kick`.
-    #[error("kicked: {0:?}")]
-    Kicked(String),
+    #[error("kicked: {0}")]
+    Kicked(Reason),
     /// The peer sent `disconnect`, as a server does when it shuts down.
-    #[error("the server disconnected: {0:?}")]
-    ServerDisconnect(String),
+    #[error("the server disconnected: {0}")]
+    ServerDisconnect(Reason),
     /// The peer stopped answering pings.
     #[error("the peer stopped answering pings")]
     HeartbeatTimeout,

@@ -5,6 +5,7 @@ use tickwire_game::{Game, InputTiming, TickRate};
 use tickwire_predict::SceneEvent;
 use tickwire_seal::IdentityCheck;
 use tickwire_transport::Endpoint;
+use tickwire_wire::Reason;
 
 use crate::{CommandError, CommandId, ConnectError, Destination, DisconnectCause};
 
@@ -51,7 +52,7 @@ pub enum Event<G: Game> {
         last_error: Option<ConnectError>,
     },
     /// The server refused a [`transfer`](crate::Client::transfer) with this error. Play goes on.
-    TransferRefused(String),
+    TransferRefused(Reason),
     /// The gateway connection ended during play, which goes on without it.
     GatewayClosed(DisconnectCause),
     /// The client's [`State`] is now this.
@@ -96,15 +97,28 @@ pub struct JoinInfo {
     /// How state and input travel.
     pub mode: Mode,
     /// Why the lane was not used although this client offered it.
-    pub lane_declined: Option<String>,
+    pub lane_declined: Option<Reason>,
     /// The server's tick rate, unless it did not say.
     pub tick_rate: Option<TickRate>,
     /// The protocol version in use; 0 if the server did not say.
     pub protocol_version: u32,
     /// How well the session is protected.
     pub security: Security,
-    /// Whether this session came from an automatic reconnection.
+    /// Whether the player has the slot, and so the entities, that it had before.
+    pub slot: Slot,
+    /// Whether an automatic reconnection got the old slot back, as the server has confirmed.
     pub reconnected: bool,
+}
+
+/// Whether a join took up a slot that the server was holding for the player.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    /// The player starts anew: `Rules::join` ran.
+    New,
+    /// The player is as it was left: `Rules::reconnected` ran.
+    Resumed,
+    /// Plain protocol 3 does not say, as with a stock server or with the lane off.
+    Unknown,
 }
 
 /// How state and input travel.

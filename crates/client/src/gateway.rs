@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use tickwire_transport::Endpoint;
+use tickwire_wire::Reason;
 use tickwire_wire::proto::{EnterWorldResponse, PingMessage};
-use tickwire_wire::strings::TRANSPORT_KCP;
 use tickwire_wire::{Beat, Encoding, Envelope, FrameDecoder, Heartbeat, Message, MsgType};
 
 use crate::{ClientConfig, ConnectError, DisconnectCause, Hop, Ticket};
@@ -83,9 +83,11 @@ impl GatewayHop {
             match envelope.decode().map_err(DisconnectCause::protocol)? {
                 Message::Ping(ping) => self.send(ping.pong(wall)),
                 Message::Pong(pong) => self.heartbeat.handle_pong(&pong, now),
-                Message::Kick(kick) => return Err(DisconnectCause::Kicked(kick.reason)),
+                Message::Kick(kick) => return Err(DisconnectCause::Kicked(kick.typed_reason())),
                 Message::Disconnect(bye) => {
-                    return Err(DisconnectCause::ServerDisconnect(bye.reason));
+                    return Err(DisconnectCause::ServerDisconnect(Reason::from_text(
+                        &bye.reason,
+                    )));
                 }
                 reply @ (Message::AuthResp(_) | Message::EnterWorldResp(_)) => {
                     return Ok(Some(reply));
@@ -124,16 +126,20 @@ impl GatewayHop {
     /// Reads the gateway's choice of game server.
     pub(crate) fn ticket(&self, reply: EnterWorldResponse) -> Result<Ticket, ConnectError> {
         if !reply.error.is_empty() {
-            return Err(ConnectError::Refused {
-                hop: Hop::Gateway,
-                error: reply.error,
-            });
+            return Err(ConnectError::refused(
+                Hop::Gateway,
+                Reason::from_text(&reply.error),
+            ));
         }
         if reply.join_token.is_empty() {
             return Err(ConnectError::BadJoinToken);
         }
         let server: Endpoint = reply.server_addr.parse()?;
-        if !reply.transport.trim().eq_ignore_ascii_case(TRANSPORT_KCP) {
+        if !reply
+            .transport
+            .trim()
+            .eq_ignore_ascii_case(EnterWorldResponse::KCP)
+        {
             return Err(ConnectError::UnsupportedTransport(reply.transport));
         }
         Ok(Ticket {

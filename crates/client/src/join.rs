@@ -5,17 +5,18 @@ use std::time::{Duration, Instant};
 use tickwire_game::{Game, TickRate, fingerprint};
 use tickwire_seal::{Claims, ClientHandshake, ServerHello, Trust};
 use tickwire_transport::{CloseCause, ConnectionId, Link};
-use tickwire_wire::lane::{self, declined};
 use tickwire_wire::proto::{
-    JoinConfirm, JoinTokenRequest, JoinTokenResponse, JoinWelcome, LaneAnswer, LaneOffer,
-    SealedClientHello, SealedServerHello,
+    JoinConfirm, JoinTokenRequest, JoinTokenResponse, JoinWelcome, KickMessage, LaneAnswer,
+    LaneOffer, Ruling, SealedClientHello, SealedServerHello, SessionTerms,
 };
-use tickwire_wire::{Envelope, Message, MsgType, version};
+use tickwire_wire::{Envelope, Message, MsgType, Reason, version};
 
 use crate::destination::non_empty;
-
+use crate::policy::Recovery;
 use crate::setup::{Route, Setup};
-use crate::{ConnectError, Destination, DisconnectCause, Hop, JoinInfo, Mode, Security, Ticket};
+use crate::{
+    ConnectError, Destination, DisconnectCause, Hop, JoinInfo, Mode, Security, Slot, Ticket,
+};
 
 /// One attempt to join, with one token.
 pub(crate) struct Join {
@@ -29,7 +30,10 @@ pub(crate) struct Join {
     deadline: Instant,
     /// How long the server may send nothing at all, if that is less than the link allows.
     patience: Option<Duration>,
+    reconnecting: bool,
+    lost_slot: Option<u64>,
     info: JoinInfo,
+    pub(crate) terms: Option<SessionTerms>,
 }
 
 impl Join {
@@ -39,16 +43,14 @@ impl Join {
         ticket: Ticket,
         key: ClientHandshake,
         destination: Destination,
-        reconnecting: bool,
+        recovery: Option<Recovery>,
         link: &mut Link,
         now: Instant,
     ) -> Result<Self, ConnectError> {
         let config = &setup.config;
-        let offer = config.offers_lane().then(|| LaneOffer {
-            versions: vec![lane::VERSION],
-            features: 0,
-            fingerprint: fingerprint::<G>(),
-        });
+        let offer = config
+            .offers_lane()
+            .then(|| LaneOffer::new(fingerprint::<G>(), G::VERSION, setup.data_hash));
         let request = JoinTokenRequest {
             token: ticket.token.clone(),
             protocol_version: config.protocol_version,
@@ -67,7 +69,8 @@ impl Join {
                 tick_rate: None,
                 protocol_version: version::UNSTATED,
                 security: Security::Unsealed,
-                reconnected: reconnecting,
+                slot: Slot::Unknown,
+                reconnected: false,
             },
             ticket,
             key: Some(key),
@@ -76,7 +79,10 @@ impl Join {
             awaited: MsgType::JoinTokenResp,
             started: now,
             deadline: now + config.connect.timeout,
-            patience: reconnecting.then_some(config.reconnect.silent_join_timeout),
+            patience: recovery.map(|_| config.reconnect.silent_join_timeout),
+            reconnecting: recovery.is_some(),
+            lost_slot: recovery.and_then(|recovery| recovery.lost_slot),
+            terms: None,
         })
     }
 
@@ -138,8 +144,10 @@ impl Join {
         match envelope.decode().map_err(malformed)? {
             Message::JoinTokenResp(reply) => self.handle_reply(setup, link, reply),
             Message::SealedServerHello(hello) => self.handle_hello(setup, link, &hello),
-            Message::Kick(kick) => Err(refused(kick.reason)),
-            Message::Disconnect(bye) => Err(lost(DisconnectCause::ServerDisconnect(bye.reason))),
+            Message::Kick(kick) => Err(refused_by(&kick)),
+            Message::Disconnect(bye) => Err(lost(DisconnectCause::ServerDisconnect(
+                Reason::from_text(&bye.reason),
+            ))),
             Message::JoinWelcome(welcome) => self.handle_welcome(setup, welcome).map(|()| None),
             _ => Err(ConnectError::UnexpectedFrame(envelope.number())),
         }
@@ -152,7 +160,10 @@ impl Join {
         reply: JoinTokenResponse,
     ) -> Result<Option<MsgType>, ConnectError> {
         if !reply.ok {
-            return Err(refused(reply.error));
+            return Err(ConnectError::refused(
+                Hop::Game,
+                Reason::from_text(&reply.error),
+            ));
         }
         check_echo(Hop::Game, reply.protocol_version)?;
         self.info.user_id = reply.user_id;
@@ -164,7 +175,7 @@ impl Join {
             Ok(()) => self.info.mode = Mode::Lane,
             Err(why) if setup.adapter.is_none() => return Err(ConnectError::LaneRequired(why)),
             Err(why) if self.offer.is_some() => {
-                tracing::info!(reason = ?why, "the lane was declined; playing in classic mode");
+                tracing::info!(reason = %why, "the lane was declined; playing in classic mode");
                 self.info.lane_declined = Some(why);
             }
             Err(_) => {}
@@ -181,16 +192,16 @@ impl Join {
         Ok(Some(MsgType::SealedServerHello))
     }
 
-    fn lane_verdict(&self) -> Result<(), String> {
+    fn lane_verdict(&self) -> Result<(), Reason> {
         let (Some(offer), Some(answer)) = (&self.offer, &self.answer) else {
-            return Err(declined::NOT_OFFERED.to_owned());
+            return Err(Reason::LaneNotOffered);
         };
         if answer.version == 0 {
-            Err(answer.declined.clone())
+            Err(Reason::from_text(&answer.declined))
         } else if !offer.versions.contains(&answer.version) {
-            Err(declined::VERSION_MISMATCH.to_owned())
+            Err(Reason::ServerOutdated)
         } else if offer.fingerprint != answer.fingerprint {
-            Err(declined::SCHEMA_MISMATCH.to_owned())
+            Err(Reason::TypesMismatch)
         } else {
             Ok(())
         }
@@ -232,6 +243,7 @@ impl Join {
         let confirm = JoinConfirm {
             offer: self.offer.clone(),
             answer: self.answer.clone(),
+            lost_slot: self.lost_slot,
             join_data: if on_lane {
                 setup.join_data.clone()
             } else {
@@ -257,6 +269,15 @@ impl Join {
         self.info.user_id = welcome.user_id;
         self.info.character_id = non_empty(welcome.character_id);
         self.info.tick_rate = TickRate::new(welcome.tick_rate);
+        if let Some(terms) = welcome.terms {
+            self.info.slot = if terms.resumed {
+                Slot::Resumed
+            } else {
+                Slot::New
+            };
+            self.info.reconnected = self.reconnecting && terms.resumed;
+        }
+        self.terms = welcome.terms;
         Ok(())
     }
 }
@@ -271,10 +292,15 @@ pub(crate) fn check_echo(hop: Hop, version: u32) -> Result<(), ConnectError> {
         .ok_or(ConnectError::VersionMismatch { hop, version })
 }
 
-fn refused(error: String) -> ConnectError {
-    ConnectError::Refused {
-        hop: Hop::Game,
-        error,
+fn refused_by(kick: &KickMessage) -> ConnectError {
+    let (hop, error) = (Hop::Game, kick.typed_reason());
+    match kick.ruling {
+        Some(Ruling { try_again, .. }) => ConnectError::Refused {
+            hop,
+            error,
+            try_again,
+        },
+        None => ConnectError::refused(hop, error),
     }
 }
 

@@ -16,6 +16,7 @@ mod event;
 mod gateway;
 mod inbox;
 mod join;
+mod pace;
 mod play;
 mod policy;
 mod replication;
@@ -37,6 +38,7 @@ pub use self::content::{Content, ContentClient, ContentConfig, ContentError, Con
 pub use self::core::ClientCore;
 pub use self::destination::Destination;
 pub use self::error::{ConnectError, DisconnectCause, Hop, SetupError};
-pub use self::event::{Event, JoinInfo, Mode, Security, State};
+pub use self::event::{Event, JoinInfo, Mode, Security, Slot, State};
 pub use self::request::{Authorization, Credentials, GatewayEnd, IoRequest};
 pub use self::stats::ClientStats;
+pub use tickwire_wire::Reason;

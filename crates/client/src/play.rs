@@ -4,11 +4,12 @@ use std::time::{Duration, Instant, SystemTime};
 
 use tickwire_game::Game;
 use tickwire_transport::Link;
-use tickwire_wire::proto::{CommandRequest, CommandResult, TransferMapRequest};
-use tickwire_wire::{Beat, Encoding, Envelope, Heartbeat, Message, MsgType, version};
+use tickwire_wire::proto::{CommandRequest, CommandResult, SessionTerms, TransferMapRequest};
+use tickwire_wire::{Beat, Encoding, Envelope, Heartbeat, Message, MsgType, Reason, version};
 
 use crate::command::{PendingCommand, PendingCommands};
 use crate::inbox::Inbox;
+use crate::pace::ServerLimits;
 use crate::replication::{Replication, Sink};
 use crate::setup::Setup;
 use crate::{ClientConfig, CommandError, CommandId, Destination, DisconnectCause, Event, JoinInfo};
@@ -21,6 +22,8 @@ pub(crate) struct Play<G: Game> {
     pub(crate) info: JoinInfo,
     pub(crate) replication: Replication<G>,
     pub(crate) commands: PendingCommands,
+    pub(crate) terms: Option<SessionTerms>,
+    limits: ServerLimits,
     /// Where the server was asked to release this client to, and how long it has to answer.
     transfer: Option<(Destination, Instant)>,
     /// When the session ends, unless the game has made room for more events by then.
@@ -42,11 +45,18 @@ impl From<DisconnectCause> for Exit {
 }
 
 impl<G: Game> Play<G> {
-    pub(crate) fn new(setup: &Setup<G>, info: JoinInfo, now: Instant) -> Self {
+    pub(crate) fn new(
+        setup: &Setup<G>,
+        info: JoinInfo,
+        terms: Option<SessionTerms>,
+        now: Instant,
+    ) -> Self {
         Self {
             replication: Replication::new(setup, &info),
             info,
             commands: PendingCommands::after(setup.config.commands_before),
+            terms,
+            limits: ServerLimits::new(terms),
             transfer: None,
             overrun: None,
             encoding: setup.config.encoding,
@@ -127,11 +137,15 @@ impl<G: Game> Play<G> {
         if self.info.protocol_version < version::CURRENT {
             return Err(CommandError::ProtocolTooOld);
         }
-        if self.commands.len() >= config.max_pending_commands {
+        if self.commands.len()
+            >= config
+                .max_pending_commands
+                .min(self.limits.max_pending_commands)
+        {
             return Err(CommandError::Busy);
         }
         let (opcode, payload) = self.replication.write_command(command)?;
-        let (len, max) = (payload.len(), tickwire_wire::lane::MAX_MESSAGE);
+        let (len, max) = (payload.len(), self.limits.max_command_len);
         if len > max {
             return Err(CommandError::TooLarge { len, max });
         }
@@ -141,8 +155,11 @@ impl<G: Game> Play<G> {
             opcode,
             payload,
         };
-        link.send_message(self.encoding, &request)
-            .map_err(CommandError::unsent)?;
+        let send = || {
+            link.send_message(self.encoding, &request)
+                .map_err(CommandError::unsent)
+        };
+        self.limits.commands.send(now, send)?;
         self.commands.push(PendingCommand {
             id,
             seq,
@@ -150,6 +167,16 @@ impl<G: Game> Play<G> {
             deadline: now + config.command_timeout,
         });
         Ok(())
+    }
+
+    pub(crate) fn send_message(
+        &mut self,
+        link: &mut Link,
+        message: &G::Command,
+        now: Instant,
+    ) -> Result<(), CommandError> {
+        let send = || self.replication.send_message(link, message);
+        self.limits.messages.send(now, send)
     }
 
     /// Asks the server to release this client, and says whether the request went out.
@@ -210,12 +237,16 @@ impl<G: Game> Play<G> {
             },
             Message::TransferMapResp(reply) => match self.transfer.take() {
                 Some((destination, _)) if reply.ok => return Err(Exit::Transfer(destination)),
-                Some(_) => sink.inbox.push_event(Event::TransferRefused(reply.error)),
+                Some(_) => sink
+                    .inbox
+                    .push_event(Event::TransferRefused(Reason::from_text(&reply.error))),
                 None => {}
             },
-            Message::Kick(kick) => return Err(DisconnectCause::Kicked(kick.reason).into()),
+            Message::Kick(kick) => return Err(DisconnectCause::Kicked(kick.typed_reason()).into()),
             Message::Disconnect(bye) => {
-                return Err(DisconnectCause::ServerDisconnect(bye.reason).into());
+                return Err(
+                    DisconnectCause::ServerDisconnect(Reason::from_text(&bye.reason)).into(),
+                );
             }
             _ => {
                 tracing::debug!(number = envelope.number(), "ignored an unexpected message");
@@ -234,7 +265,7 @@ impl<G: Game> Play<G> {
             let reply = self.replication.read_reply(command.opcode, &result.payload);
             reply.ok_or(CommandError::BadReply)
         } else {
-            Err(CommandError::Refused(result.error))
+            Err(CommandError::Refused(result.typed_error()))
         };
         sink.inbox
             .push_message(Event::CommandDone(command.id, outcome), len);

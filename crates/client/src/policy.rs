@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use tickwire_wire::lane::declined;
-use tickwire_wire::strings::{PROTOCOL_VERSION_MISMATCH, gateway, join, reason};
+use tickwire_wire::Reason;
+use tickwire_wire::proto::SessionTerms;
 
 use crate::{AuthError, ConnectError, DisconnectCause, Hop, ReconnectConfig};
 
@@ -21,7 +21,15 @@ impl Retry {
     pub(crate) fn after(error: &ConnectError) -> Self {
         use ConnectError as E;
         match error {
-            E::Refused { error, .. } => Self::after_refusal(error),
+            E::Refused {
+                try_again: false, ..
+            } => Self::Never,
+            E::Refused {
+                error:
+                    Reason::SessionExpired | Reason::GatewayRateLimited | Reason::NoServerAvailable,
+                ..
+            } => Self::Connect,
+            E::Refused { .. } => Self::Join,
             E::Auth(AuthError::NoCredential(_))
             | E::PinMismatch(_)
             | E::VersionMismatch { .. }
@@ -49,31 +57,10 @@ impl Retry {
             | E::Lost { hop: Hop::Game, .. } => Self::Join,
         }
     }
-
-    fn after_refusal(error: &str) -> Self {
-        match error {
-            PROTOCOL_VERSION_MISMATCH
-            | reason::DUPLICATE_LOGIN
-            | gateway::INVALID_TOKEN
-            | gateway::INVALID_AUTH_REQUEST
-            | gateway::MAP_NOT_AVAILABLE
-            | gateway::NOT_A_PARTY_MEMBER
-            | gateway::PARTY_DOES_NOT_EXIST
-            | gateway::CHARACTER_MISMATCH
-            | gateway::SERVER_TRANSPORT_UNSUPPORTED
-            | join::ENCODING_CANNOT_SEAL
-            | join::FOREIGN_CHARACTER
-            | declined::NOT_OFFERED
-            | declined::NOT_SEALED
-            | declined::VERSION_MISMATCH
-            | declined::SCHEMA_MISMATCH => Self::Never,
-            gateway::SESSION_EXPIRED | gateway::RATE_LIMITED | gateway::NO_SERVER_AVAILABLE => {
-                Self::Connect
-            }
-            _ => Self::Join,
-        }
-    }
 }
+
+/// Long enough for a server to restart, however briefly it holds a slot.
+const LEAST_BUDGET: Duration = Duration::from_secs(60);
 
 /// One run of reconnection attempts.
 #[derive(Clone, Copy, Debug)]
@@ -83,12 +70,16 @@ pub(crate) struct Recovery {
     attempts: u32,
     /// A server that is shutting down is given time before the first attempt.
     pause_first: bool,
+    /// The slot that was lost, and how long it is held, if the server said.
+    pub(crate) lost_slot: Option<u64>,
+    hold: Duration,
 }
 
 impl Recovery {
     /// The recovery from a session that ended this way, if there should be one.
     pub(crate) fn after(
         cause: &DisconnectCause,
+        terms: Option<SessionTerms>,
         config: ReconnectConfig,
         now: Instant,
     ) -> Option<Self> {
@@ -97,12 +88,8 @@ impl Recovery {
             D::PeerClosed | D::HeartbeatTimeout | D::Link(_) | D::Socket(_) => {
                 (config.on_connection_loss, false)
             }
-            D::Kicked(why) if why == reason::NO_SEALED_SESSION => {
-                (config.on_connection_loss, false)
-            }
-            D::ServerDisconnect(why) if why == reason::SERVER_SHUTDOWN => {
-                (config.on_server_shutdown, true)
-            }
+            D::Kicked(Reason::NoSealedSession) => (config.on_connection_loss, false),
+            D::ServerDisconnect(Reason::ServerShutdown) => (config.on_server_shutdown, true),
             _ => return None,
         };
         wanted.then_some(Self {
@@ -110,13 +97,22 @@ impl Recovery {
             started: now,
             attempts: 0,
             pause_first,
+            lost_slot: terms.map(|terms| terms.slot),
+            hold: Duration::from_millis(terms.map_or(0, |terms| terms.hold_millis.into())),
         })
     }
 
     /// Counts another attempt and gives the pause before it, unless attempts or time have run out.
     pub(crate) fn next_pause(&mut self, now: Instant, jitter: Duration) -> Option<Duration> {
-        let pause = self.backoff(self.attempts + u32::from(self.pause_first)) + jitter;
-        if self.attempts >= self.config.attempts || self.elapsed(now) + pause > self.config.budget {
+        let mut pause = self.backoff(self.attempts + u32::from(self.pause_first)) + jitter;
+        let elapsed = self.elapsed(now);
+        // No pause runs through the last moments of the hold.
+        let last_chance = self.hold.saturating_sub(self.config.silent_join_timeout);
+        if !self.pause_first && elapsed < last_chance {
+            pause = pause.min(last_chance - elapsed);
+        }
+        let budget = self.config.budget.unwrap_or(LEAST_BUDGET.max(self.hold));
+        if self.attempts >= self.config.attempts || elapsed + pause > budget {
             return None;
         }
         self.attempts += 1;
@@ -145,7 +141,7 @@ mod tests {
 
     fn pauses(cause: DisconnectCause, config: ReconnectConfig) -> Vec<u64> {
         let mut now = Instant::now();
-        let mut recovery = Recovery::after(&cause, config, now).unwrap();
+        let mut recovery = Recovery::after(&cause, None, config, now).unwrap();
         std::iter::from_fn(|| {
             let pause = recovery.next_pause(now, Duration::ZERO)?;
             now += pause;
@@ -162,7 +158,7 @@ mod tests {
 
     #[test]
     fn a_shutdown_is_retried_after_a_pause() {
-        let shutdown = DisconnectCause::ServerDisconnect(reason::SERVER_SHUTDOWN.into());
+        let shutdown = DisconnectCause::ServerDisconnect(Reason::ServerShutdown);
         let pauses = pauses(shutdown, ReconnectConfig::default());
         assert_eq!(pauses[..5], [1, 2, 4, 8, 8]);
     }
@@ -171,7 +167,7 @@ mod tests {
     fn the_cap_on_attempts_holds_however_large_the_budget() {
         let config = ReconnectConfig {
             attempts: 40,
-            budget: Duration::MAX,
+            budget: Some(Duration::MAX),
             ..Default::default()
         };
         let pauses = pauses(DisconnectCause::HeartbeatTimeout, config);

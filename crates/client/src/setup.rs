@@ -13,6 +13,7 @@ pub(crate) struct Setup<G: Game> {
     pub(crate) route: Route,
     pub(crate) adapter: Option<Arc<dyn ClassicAdapter<G>>>,
     pub(crate) join_data: Vec<u8>,
+    pub(crate) data_hash: u64,
 }
 
 pub(crate) fn encode_join_data<G: Game>(data: &G::JoinData) -> Result<Vec<u8>, SetupError> {

@@ -21,4 +21,5 @@ pub use interest::Visibility;
 pub use player::{Player, PlayerId, Team, Viewpoint};
 pub use realm::{Realm, RealmStats};
 pub use rules::{Refusal, Rules};
+pub use tickwire_wire::Reason;
 pub use world::{Audience, Outgoing, SendError, World};

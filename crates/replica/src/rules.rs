@@ -1,6 +1,7 @@
 use std::borrow::Cow;
 
 use tickwire_game::Game;
+use tickwire_wire::Reason;
 
 use crate::{PlayerId, World};
 
@@ -14,9 +15,10 @@ pub trait Rules<G: Game>: Send {
     ///
     /// # Errors
     ///
-    /// A refusal is sent to the client, which by default asks twice more. Nobody hears of the
-    /// player: the events and pushes that this call sent are withdrawn, and the entities that it
-    /// spawned for the player are despawned. Its other changes to the world stay.
+    /// A refusal is sent to the client, and is final unless it says to
+    /// [try again](Refusal::try_again). Nobody hears of the player: the events and pushes that this
+    /// call sent are withdrawn, and the entities that it spawned for the player are despawned. Its
+    /// other changes to the world stay.
     fn join(
         &mut self,
         world: &mut World<G>,
@@ -28,7 +30,8 @@ pub trait Rules<G: Game>: Send {
     /// are not stepped.
     fn disconnected(&mut self, world: &mut World<G>, player: PlayerId) {}
 
-    /// A player whose place was held is back.
+    /// A player whose slot was held is back. If it asks for another character or brings other join
+    /// data, [`leave`](Self::leave) and [`join`](Self::join) run instead.
     fn reconnected(&mut self, world: &mut World<G>, player: PlayerId) {}
 
     /// A player is leaving for good: the place to save it. The entities that it still controls
@@ -42,14 +45,14 @@ pub trait Rules<G: Game>: Send {
     ///
     /// # Errors
     ///
-    /// A refusal is the command's outcome. The default refuses with `unknown_opcode`.
+    /// A refusal is the command's outcome. The default refuses with [`Reason::UnknownCommand`].
     fn command(
         &mut self,
         world: &mut World<G>,
         player: PlayerId,
         command: G::Command,
     ) -> Result<G::Reply, Refusal> {
-        Err(Refusal::new("unknown_opcode"))
+        Err(Reason::UnknownCommand.into())
     }
 
     /// Takes a command that was sent unreliably and gets no answer.
@@ -62,31 +65,56 @@ pub trait Rules<G: Game>: Send {
 }
 
 /// Why the rules turned down a join or a command: a short code such as `"team_full"`, which the
-/// client receives.
+/// client receives as [`Reason::Custom`].
+///
+/// Make one from the code with `into` or `?`, or from one of the protocol's own [`Reason`]s.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Refusal(Cow<'static, str>);
+#[error("{}", .reason.as_str())]
+pub struct Refusal {
+    reason: Reason,
+    try_again: bool,
+}
 
 impl Refusal {
-    /// A refusal with this reason.
-    pub fn new(reason: impl Into<Cow<'static, str>>) -> Self {
-        Self(reason.into())
+    /// A final refusal with this code.
+    pub fn new(code: impl Into<Cow<'static, str>>) -> Self {
+        Reason::Custom(code.into()).into()
     }
 
-    /// The reason.
-    pub fn as_str(&self) -> &str {
-        &self.0
+    /// Has the client try a refused join again, as it does when a server is full. A command is
+    /// never sent twice.
+    #[must_use]
+    pub fn try_again(mut self) -> Self {
+        self.try_again = true;
+        self
+    }
+
+    /// Whether the client is to stop trying.
+    pub fn is_final(&self) -> bool {
+        !self.try_again
+    }
+
+    /// What the client receives.
+    pub fn reason(&self) -> &Reason {
+        &self.reason
+    }
+}
+
+impl From<Reason> for Refusal {
+    fn from(reason: Reason) -> Self {
+        let try_again = false;
+        Self { reason, try_again }
     }
 }
 
 impl From<&'static str> for Refusal {
-    fn from(reason: &'static str) -> Self {
-        Self::new(reason)
+    fn from(code: &'static str) -> Self {
+        Self::new(code)
     }
 }
 
 impl From<String> for Refusal {
-    fn from(reason: String) -> Self {
-        Self::new(reason)
+    fn from(code: String) -> Self {
+        Self::new(code)
     }
 }

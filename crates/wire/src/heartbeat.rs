@@ -19,7 +19,7 @@ pub struct Heartbeat {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct HeartbeatConfig {
-    /// The time between pings, held within a millisecond and a day. Default: 10 s.
+    /// The time between pings, or a third of `timeout` if that is less. Default: 10 s.
     pub interval: Duration,
     /// The peer is dead at the first beat that finds no pong for longer than this. Default: 30 s.
     pub timeout: Duration,
@@ -46,8 +46,8 @@ impl Default for HeartbeatConfig {
 impl Heartbeat {
     /// Starts a heartbeat whose first ping is due one interval from `now`.
     pub fn new(mut config: HeartbeatConfig, now: Instant) -> Self {
-        config.interval = config
-            .interval
+        // A healthy peer has to be asked often enough to answer within the timeout.
+        config.interval = (config.interval.min(config.timeout / 3))
             .clamp(Duration::from_millis(1), Duration::from_secs(86_400));
         Self {
             config,

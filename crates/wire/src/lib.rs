@@ -9,7 +9,7 @@ mod json;
 pub mod lane;
 mod message;
 pub mod proto;
-pub mod strings;
+mod reason;
 pub mod version;
 
 pub use envelope::{Encoding, Envelope};
@@ -18,3 +18,4 @@ pub use framing::{FrameDecoder, MAX_BODY_LEN, PREFIX_LEN, frame_prefix, write_fr
 pub use heartbeat::{Beat, Heartbeat, HeartbeatConfig};
 pub use message::{Message, Payload};
 pub use proto::MsgType;
+pub use reason::Reason;

@@ -92,7 +92,22 @@ impl PingMessage {
     }
 }
 
+impl EnterWorldResponse {
+    /// The only gameplay transport.
+    pub const KCP: &str = "kcp";
+}
+
 impl LaneOffer {
+    /// An offer of this release's lane, for the game with these values.
+    pub fn new(fingerprint: u64, game_version: u32, data_hash: u64) -> Self {
+        Self {
+            versions: vec![crate::lane::VERSION],
+            fingerprint,
+            game_version,
+            data_hash,
+        }
+    }
+
     /// The bytes to bind into the lane's keys: this offer and its answer, each in Protobuf
     /// behind its length.
     pub fn key_context(&self, answer: &LaneAnswer) -> Vec<u8> {

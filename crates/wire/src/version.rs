@@ -15,7 +15,7 @@ pub struct Admitted {
 
 /// A server's verdict on a client that stated a version. A `minimum` of 0 also admits clients
 /// that state none. On `None`, refuse with
-/// [`PROTOCOL_VERSION_MISMATCH`](crate::strings::PROTOCOL_VERSION_MISMATCH), echo [`CURRENT`] and close.
+/// [`ProtocolVersionMismatch`](crate::Reason::ProtocolVersionMismatch), echo [`CURRENT`] and close.
 pub fn admit(stated: u32, minimum: u32) -> Option<Admitted> {
     (is_known(stated) && stated >= minimum).then_some(Admitted { stated })
 }

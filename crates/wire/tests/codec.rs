@@ -98,9 +98,9 @@ fn stock_messages() -> Vec<Message> {
         PongMessage { timestamp: 1, server_time: 2 }.into(),
         TransferMapRequest { map_id: text("m") }.into(),
         TransferMapResponse { ok: true, error: text("e") }.into(),
-        KickMessage { reason: text("r") }.into(),
+        KickMessage { reason: text("r"), ruling: None }.into(),
         CommandRequest { seq: 1, opcode: 2, payload: vec![3] }.into(),
-        CommandResult { seq: 1, ok: true, error: text("e"), payload: vec![2, 3] }.into(),
+        CommandResult { seq: 1, ok: true, error: text("e"), payload: vec![2, 3], ruling: None }.into(),
         ServerPush { opcode: 1, payload: vec![0] }.into(),
         Message::Unknown(200),
     ]
@@ -119,11 +119,7 @@ fn every_stock_field_survives_both_encodings() {
 
 #[test]
 fn extensions_exist_only_in_protobuf() {
-    let offer = LaneOffer {
-        versions: vec![1, 2],
-        features: 3,
-        fingerprint: 4,
-    };
+    let offer = LaneOffer::new(3, 4, 5);
     let join = JoinTokenRequest {
         lane_offer: Some(offer.clone()),
         ..Default::default()

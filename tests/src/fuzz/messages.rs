@@ -156,6 +156,7 @@ pub(super) fn samples() -> Vec<Message> {
         .into(),
         KickMessage {
             reason: text("duplicate_login"),
+            ruling: None,
         }
         .into(),
         DisconnectMessage {

@@ -3,14 +3,14 @@
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use tickwire_game::fingerprint;
+use tickwire_game::{Game, fingerprint};
 use tickwire_rpg::Rpg;
 use tickwire_seal::{Claims, ClientHandshake, Entropy, ServerHello, Trust};
 use tickwire_transport::{Channel, ConnectionId, Dialer, DialerConfig, Link};
 use tickwire_wire::proto::{
     JoinConfirm, JoinTokenRequest, LaneAnswer, LaneOffer, SealedClientHello, SealedServerHello,
 };
-use tickwire_wire::{Encoding, Message, Payload, lane};
+use tickwire_wire::{Encoding, Message, Payload};
 
 use super::{secrets, wall};
 
@@ -90,10 +90,12 @@ impl Peer {
         let mut claims = Claims::join(user_id, "game-1", &self.token_id, wall())
             .with_lifetime(Duration::from_secs(600));
         claims.client_key = self.public_key().filter(|_| terms.bound);
-        self.offer = terms.offers_lane.then(|| LaneOffer {
-            versions: vec![lane::VERSION],
-            fingerprint: fingerprint::<Rpg>(),
-            ..Default::default()
+        self.offer = terms.offers_lane.then(|| {
+            LaneOffer::new(
+                fingerprint::<Rpg>(),
+                Rpg::VERSION,
+                Rpg::default().data_hash(),
+            )
         });
         self.send(&JoinTokenRequest {
             token: secrets().sign(&claims),
@@ -113,6 +115,7 @@ impl Peer {
             offer: self.offer.clone(),
             answer: self.answer.clone(),
             join_data,
+            lost_slot: None,
         });
     }
 

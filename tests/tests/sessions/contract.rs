@@ -1,5 +1,6 @@
 //! Every part of the game contract, through the same client and server that run `rpg`.
 
+use tickwire::client::Reason;
 use tickwire::client::{CommandError, ConnectError, Mode};
 use tickwire::prelude::*;
 use tickwire::sim::{ClientId, ServerId, Simulation};
@@ -84,7 +85,7 @@ fn the_rules_can_refuse_a_join() {
     sim.run_for(8 * SECOND);
     let last = events(&mut sim, client).pop();
     assert!(
-        matches!(last, Some(Event::ConnectFailed(ConnectError::Refused { error, .. })) if error == "nameless")
+        matches!(last, Some(Event::ConnectFailed(ConnectError::Refused { error, .. })) if error == Reason::Custom("nameless".into()))
     );
 }
 
@@ -193,7 +194,10 @@ fn a_command_moves_control_to_another_entity() {
     assert_eq!(sim.client(bob).global().unwrap().crossings, 1);
 
     let (outcome, meanwhile) = order(&mut sim, bob, Order::Board);
-    assert_eq!(outcome, Err(CommandError::Refused("taken".into())));
+    assert_eq!(
+        outcome,
+        Err(CommandError::Refused(Reason::Custom("taken".into())))
+    );
     let boarded =
         |one: &_| matches!(one, SceneEvent::Event(one) if one.event == News::Boarded(sailor_id));
     assert_eq!(

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use tickwire::client::{Mode, Security};
+use tickwire::client::{Mode, Reason, Security};
 use tickwire::prelude::*;
 use tickwire::rpg::{Command, Rpg};
 use tickwire::seal::DatagramKey;
@@ -103,8 +103,8 @@ fn a_server_with_the_lane_off_is_played_in_classic_mode() {
     await_world(&mut sim, ann, 2 * SECOND);
     let info = sim.client(ann).join_info().unwrap();
     assert_eq!(
-        (info.mode, info.lane_declined.as_deref()),
-        (Mode::Classic, Some("lane_not_offered"))
+        (info.mode, info.lane_declined.clone()),
+        (Mode::Classic, Some(Reason::LaneNotOffered))
     );
 }
 

@@ -1,10 +1,10 @@
 //! One under, at and one over each limit on a game's messages, and the small one that follows.
 
+use tickwire::client::Reason;
 use tickwire::client::{CommandError, SetupError, State};
 use tickwire::delta::encode;
 use tickwire::prelude::*;
 use tickwire::replica::SendError;
-use tickwire::server::Guard;
 use tickwire::sim::{ClientId, Conditions, ServerId, Simulation};
 use tickwire::wire::lane::{MAX_JOIN_DATA, MAX_MESSAGE, MAX_UNRELIABLE};
 
@@ -175,13 +175,7 @@ fn commands() {
     for parcel in [sized(max - 1), sized(max), labelled(3), labelled(4)] {
         assert!(office.ask(&parcel) == Ok(parcel));
     }
-    for len in [max + 1, MAX_MESSAGE] {
-        assert_eq!(
-            office.ask(&sized(len)),
-            Err(CommandError::Refused("too_large".into()))
-        );
-    }
-    let (len, max) = (MAX_MESSAGE + 1, MAX_MESSAGE);
+    let len = max + 1;
     assert_eq!(
         office.ask(&sized(len)),
         Err(CommandError::TooLarge { len, max })
@@ -191,10 +185,6 @@ fn commands() {
         Err(CommandError::Encode(_))
     ));
     assert_eq!(office.ask(&sized(SMALL)), Ok(sized(SMALL)));
-    assert_eq!(
-        office.sim.server(office.server).stats().guards[&Guard::CommandTooLarge],
-        2
-    );
 }
 
 #[test]
@@ -207,7 +197,7 @@ fn replies() {
         });
         reply.map(|reply| encode(&reply).unwrap().len())
     };
-    let too_large = Err(CommandError::Refused("reply_too_large".into()));
+    let too_large = Err(CommandError::Refused(Reason::ReplyTooLarge));
     assert_eq!(ask(MAX_MESSAGE - 1), Ok(MAX_MESSAGE - 1));
     assert_eq!(ask(MAX_MESSAGE), Ok(MAX_MESSAGE));
     assert_eq!(ask(MAX_MESSAGE + 1), too_large);
@@ -242,7 +232,10 @@ fn user_ids_that_a_classic_bystander_can_take() {
     sim.run_for(SECOND / 2);
     let playing = clients.map(|client| sim.client(client).state() == State::InWorld);
     assert_eq!(playing, [true, true, true, false]);
-    assert_eq!(sim.server(server).stats().guards[&Guard::TokenMalformed], 1);
+    assert_eq!(
+        sim.server(server).stats().guards[&tickwire::server::Guard::TokenMalformed],
+        1
+    );
 }
 
 #[test]

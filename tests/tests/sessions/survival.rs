@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use tickwire::client::Reason;
 use tickwire::client::{CommandError, DisconnectCause, State};
 use tickwire::prelude::*;
 use tickwire::rpg::{Command, Input, Rpg};
@@ -180,7 +181,7 @@ fn a_second_login_evicts_the_first_once_and_for_good() {
             });
         assert_eq!(
             endings.collect::<Vec<_>>(),
-            [DisconnectCause::Kicked("duplicate_login".into())]
+            [DisconnectCause::Kicked(Reason::DuplicateLogin)]
         );
         assert_eq!(
             (sim.client(ann).state(), sim.client(again).state()),

@@ -3,8 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use tickwire::wire::lane::declined;
-use tickwire::wire::strings::{PROTOCOL_VERSION_MISMATCH, gateway, join, reason};
+use tickwire::wire::Reason;
 
 use super::steps::Step;
 
@@ -64,37 +63,35 @@ const fn step(name: &'static str, check: &'static str) -> Step {
 /// A peer's refusal, with what to check if the string is a known one.
 #[derive(Debug)]
 pub(super) struct Advice {
-    refusal: String,
+    refusal: Reason,
     pub(super) check: Option<&'static str>,
 }
 
 pub(super) fn refused(error: &str) -> anyhow::Error {
-    Advice {
-        refusal: error.to_owned(),
-        check: check_for(error),
-    }
-    .into()
+    let refusal = Reason::from_text(error);
+    let check = check_for(&refusal);
+    Advice { refusal, check }.into()
 }
 
-fn check_for(error: &str) -> Option<&'static str> {
+fn check_for(error: &Reason) -> Option<&'static str> {
     Some(match error {
-        PROTOCOL_VERSION_MISMATCH => "that the deployment speaks protocol 3",
-        gateway::INVALID_TOKEN => {
+        Reason::ProtocolVersionMismatch => "that the deployment speaks protocol 3",
+        Reason::InvalidLoginToken => {
             "that JWT_SECRET is the gateway's, or that --token is current, and both clocks"
         }
-        gateway::MAP_NOT_AVAILABLE => "--map, and that a game server has registered for that map",
-        gateway::SERVER_IS_STARTING => "that the map's game server is running, then try again",
-        gateway::NO_SERVER_AVAILABLE | gateway::ALL_SERVERS_BUSY | join::SERVER_IS_FULL => {
+        Reason::MapNotAvailable => "--map, and that a game server has registered for that map",
+        Reason::ServerStarting => "that the map's game server is running, then try again",
+        Reason::NoServerAvailable | Reason::AllServersBusy | Reason::ServerFull => {
             "the game servers' load against their capacity"
         }
-        gateway::SESSION_CREATION_FAILED => "the gateway's session store",
-        join::INVALID_TOKEN => {
+        Reason::SessionCreationFailed => "the gateway's session store",
+        Reason::InvalidJoinToken => {
             "that the gateway and the game server have the same JOIN_TOKEN_SECRET, and both clocks"
         }
-        join::WRONG_SERVER => "that each game server registers its own address and id",
-        reason::NO_SEALED_SESSION => "--sealed: this game server requires sealing",
-        reason::DUPLICATE_LOGIN => "that nobody else is logging in as this user",
-        declined::NOT_OFFERED => {
+        Reason::WrongServer => "that each game server registers its own address and id",
+        Reason::NoSealedSession => "--sealed: this game server requires sealing",
+        Reason::DuplicateLogin => "that nobody else is logging in as this user",
+        Reason::LaneNotOffered => {
             "with the game's own client: both hops answer, but this game admits lane clients only"
         }
         _ => return None,
@@ -108,7 +105,7 @@ pub(super) fn printable(text: &str) -> String {
 
 impl fmt::Display for Advice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "refused with {:?}", self.refusal)
+        write!(f, "refused with {}", self.refusal)
     }
 }
 

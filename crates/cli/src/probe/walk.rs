@@ -5,11 +5,11 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, anyhow, ensure};
 use tickwire::seal::{Claims, ClientHandshake, Entropy, IdentityCheck, ServerHello, Trust};
 use tickwire::transport::{ByteStream, Endpoint, FrameStream, TlsClient};
+use tickwire::wire::Reason;
 use tickwire::wire::proto::{
     AuthRequest, DisconnectMessage, EnterWorldRequest, EnterWorldResponse, JoinTokenRequest,
     PingMessage, ResyncRequest, SealedClientHello,
 };
-use tickwire::wire::strings::{PROTOCOL_VERSION_MISMATCH, TRANSPORT_KCP};
 use tickwire::wire::{Message, MsgType, version};
 
 use super::Args;
@@ -128,7 +128,10 @@ async fn enter(
     );
     let named: Endpoint = ticket.server_addr.parse()?;
     ensure!(
-        ticket.transport.trim().eq_ignore_ascii_case(TRANSPORT_KCP),
+        ticket
+            .transport
+            .trim()
+            .eq_ignore_ascii_case(EnterWorldResponse::KCP),
         "the game server's transport is {:?}, not KCP",
         ticket.transport
     );
@@ -247,7 +250,7 @@ fn protocol(echo: u32) -> Result<String> {
     match echo {
         version::UNSTATED => Ok("no protocol version stated".to_owned()),
         echo if version::accepts_echo(echo) => Ok(format!("protocol {echo}")),
-        _ => Err(refused(PROTOCOL_VERSION_MISMATCH)),
+        _ => Err(refused(Reason::ProtocolVersionMismatch.as_str())),
     }
 }
 

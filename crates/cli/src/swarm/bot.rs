@@ -137,7 +137,7 @@ impl Bot {
         while let Some(event) = self.client.poll_event() {
             if let Event::Joined(info) = event {
                 self.mode = Some(info.mode);
-                self.lane_declined = info.lane_declined;
+                self.lane_declined = info.lane_declined.map(|why| why.as_str().to_owned());
                 self.begin_session(now);
             }
         }

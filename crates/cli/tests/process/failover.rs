@@ -122,8 +122,8 @@ pub(crate) fn survive_failures(players: u64, seconds: u64, mut note: impl FnMut(
         panic!("{refusal:?}")
     };
     assert_eq!(
-        (&*error, gateway.get("/healthz").0),
-        ("session creation failed", 200)
+        (&error, gateway.get("/healthz").0),
+        (&tickwire::client::Reason::SessionCreationFailed, 200)
     );
     let rate = watch_play(&servers, players, seconds);
     note(format!(

@@ -1,5 +1,6 @@
 //! `tickwire gateway` and `tickwire game-server` on a real Redis.
 
+use tickwire::client::Reason;
 use tickwire::client::{Destination, DisconnectCause};
 use tickwire::prelude::*;
 use tickwire::rpg::Rpg;
@@ -41,7 +42,7 @@ fn a_second_login_through_redis_evicts_the_first_at_another_gateway() {
         Event::Disconnected(cause) => Some(cause),
         _ => None,
     });
-    assert_eq!(cause, DisconnectCause::Kicked("duplicate_login".into()));
+    assert_eq!(cause, DisconnectCause::Kicked(Reason::DuplicateLogin));
     wait_until(|| gateways[0].count("gateway_sessions") == 0);
     assert_eq!(
         servers

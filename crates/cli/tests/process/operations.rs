@@ -63,7 +63,7 @@ mod unix {
     use std::net::TcpStream;
     use std::process::Command;
 
-    use tickwire::client::{DevAuth, DisconnectCause, State};
+    use tickwire::client::{DevAuth, DisconnectCause, Reason, State};
     use tickwire::prelude::*;
     use tickwire::rpg::Rpg;
     use tickwire::seal::{DatagramKey, Secrets};
@@ -89,7 +89,7 @@ mod unix {
         for client in &mut clients {
             assert_eq!(
                 ending(client),
-                DisconnectCause::ServerDisconnect("server_shutdown".into())
+                DisconnectCause::ServerDisconnect(Reason::ServerShutdown)
             );
         }
         assert!(served.process.exit_status().success());

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 use tickwire_game::Game;
 use tickwire_seal::ClientHandshake;
 use tickwire_transport::Dialer;
-use tickwire_wire::strings::gateway::{NOT_AUTHENTICATED, SESSION_EXPIRED};
-use tickwire_wire::{Message, MsgType, proto};
+use tickwire_wire::{Message, MsgType, Reason, proto};
 
 use super::{Phase, Session};
 use crate::gateway::GatewayHop;
@@ -178,12 +177,13 @@ impl<G: Game> Session<G> {
             (Step::Login, Message::AuthResp(reply)) if reply.ok => {
                 check_echo(Hop::Gateway, reply.protocol_version).map(|()| self.enter_world())
             }
-            (Step::Login | Step::Assign, Message::AuthResp(reply)) => Err(ConnectError::Refused {
-                hop: Hop::Gateway,
-                error: reply.error,
-            }),
+            (Step::Login | Step::Assign, Message::AuthResp(reply)) => Err(ConnectError::refused(
+                Hop::Gateway,
+                Reason::from_text(&reply.error),
+            )),
             (Step::Assign, Message::EnterWorldResp(reply)) => {
-                hop.ready = ![SESSION_EXPIRED, NOT_AUTHENTICATED].contains(&reply.error.as_str());
+                let refusal = Reason::from_text(&reply.error);
+                hop.ready = !matches!(refusal, Reason::SessionExpired | Reason::NotAuthenticated);
                 hop.ticket(reply).map(|ticket| self.await_goodbye(ticket))
             }
             _ => Ok(()),
@@ -218,7 +218,7 @@ impl<G: Game> Session<G> {
                 ticket.clone(),
                 attempt.key.take().ok_or(ConnectError::Cancelled)?,
                 self.destination.clone(),
-                self.recovery.is_some(),
+                self.recovery,
                 self.dialer.insert(dialer).link_mut(),
                 self.now,
             )
@@ -238,7 +238,10 @@ impl<G: Game> Session<G> {
         match (&mut attempt.step, &mut self.dialer) {
             (Step::Join(join), Some(dialer)) => {
                 match join.advance(&self.setup, dialer.link_mut(), &mut self.buffer, self.now) {
-                    Ok(Some(info)) => self.enter_play(info),
+                    Ok(Some(info)) => {
+                        let terms = join.terms;
+                        self.enter_play(info, terms);
+                    }
                     Ok(None) => {}
                     Err(error) => self.fail_step(error),
                 }
@@ -296,11 +299,16 @@ impl<G: Game> Session<G> {
         }
     }
 
-    fn enter_play(&mut self, info: JoinInfo) {
+    fn enter_play(&mut self, info: JoinInfo, terms: Option<proto::SessionTerms>) {
         self.recovery = None;
         self.joins += 1;
         self.counters = Counters::new(self.now);
-        self.phase = Phase::Playing(Box::new(Play::new(&self.setup, info.clone(), self.now)));
+        self.phase = Phase::Playing(Box::new(Play::new(
+            &self.setup,
+            info.clone(),
+            terms,
+            self.now,
+        )));
         self.set_state(State::InWorld);
         self.inbox.push_event(Event::Joined(info));
         if !self.setup.config.keep_gateway {

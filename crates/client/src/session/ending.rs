@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use tickwire_game::Game;
-use tickwire_wire::Encoding;
 use tickwire_wire::proto::DisconnectMessage;
-use tickwire_wire::strings::reason;
+use tickwire_wire::{Encoding, Reason};
 
 use super::{Phase, Session};
 use crate::policy::{Recovery, Retry};
@@ -25,9 +24,10 @@ impl<G: Game> Session<G> {
     }
 
     pub(super) fn lose_session(&mut self, cause: DisconnectCause) {
+        let terms = self.play().and_then(|play| play.terms);
         let config = &mut self.setup.config;
-        let mut recovery = Recovery::after(&cause, config.reconnect, self.now);
-        if matches!(&cause, DisconnectCause::Kicked(why) if why == reason::NO_SEALED_SESSION) {
+        let mut recovery = Recovery::after(&cause, terms, config.reconnect, self.now);
+        if cause == DisconnectCause::Kicked(Reason::NoSealedSession) {
             tracing::warn!("the server requires a sealed session, which this client did not start");
             config.sealed |= config.encoding == Encoding::Protobuf;
             recovery = recovery.filter(|_| config.sealed);

@@ -149,8 +149,9 @@ impl<G: Game> Session<G> {
     }
 
     pub(crate) fn send_message(&mut self, message: &G::Command) -> Result<(), CommandError> {
+        let now = self.now;
         let (play, link) = self.playing().ok_or(CommandError::NotConnected)?;
-        play.replication.send_message(link, message)
+        play.send_message(link, message, now)
     }
 
     /// Sends inputs that were made for the session of the `join`th join, if that is still on.

@@ -344,6 +344,7 @@ pub(crate) fn admitted(protocol_version: u32) -> JoinTokenResponse {
 
 pub(crate) fn kick(reason: &str) -> Message {
     KickMessage {
+        ruling: None,
         reason: reason.into(),
     }
     .into()

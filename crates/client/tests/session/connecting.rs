@@ -27,7 +27,11 @@ fn a_connection_passes_through_its_states_and_dials_the_gateways_host() {
 #[test]
 fn each_join_attempt_has_a_fresh_token_from_one_login() {
     let mut bench = Bench::new(|_| {});
-    bench.answer(MsgType::JoinToken, [JoinTokenResponse::default().into()]);
+    let full = JoinTokenResponse {
+        error: "Server is full".into(),
+        ..Default::default()
+    };
+    bench.answer(MsgType::JoinToken, [full.into()]);
     bench.settle();
     let tokens = bench.heard.iter().filter_map(|(_, message)| match message {
         Message::JoinToken(join) => Some(&join.token),
@@ -90,7 +94,10 @@ fn a_server_that_ignores_the_offer_gets_classic_and_the_client_says_so() {
     let bench = sealed_join(true, |_| {});
     let info = bench.client.join_info().unwrap();
     assert_eq!(info.mode, Mode::Classic);
-    assert_eq!(info.lane_declined.as_deref(), Some("lane_not_offered"));
+    assert_eq!(
+        info.lane_declined,
+        Some(tickwire_client::Reason::LaneNotOffered)
+    );
     assert_eq!(bench.count(MsgType::JoinConfirm), 0);
 }
 

@@ -1,3 +1,4 @@
+use tickwire_client::Reason;
 use tickwire_client::*;
 use tickwire_wire::Message;
 use tickwire_wire::proto::*;
@@ -18,6 +19,7 @@ fn result(seq: u32, error: &str) -> CommandResult {
         ok: error.is_empty(),
         error: error.into(),
         payload: vec![seq as u8],
+        ruling: None,
     }
 }
 
@@ -44,7 +46,7 @@ fn results_are_matched_by_number_in_any_order() {
         bench.server_sends(reply);
     }
     bench.run(SECOND);
-    let refused = Err(CommandError::Refused("rate_limited".into()));
+    let refused = Err(CommandError::Refused(Reason::RateLimited));
     assert_eq!(outcomes(&bench), [(second, refused), (first, Ok(vec![1]))]);
     assert_eq!(bench.client.stats().unmatched_results, 1);
 }

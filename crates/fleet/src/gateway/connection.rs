@@ -8,8 +8,8 @@ use std::time::{Instant, SystemTime};
 
 use tickwire_seal::Entropy;
 use tickwire_transport::RateLimiter;
+use tickwire_wire::Reason;
 use tickwire_wire::proto::{AuthResponse, EnterWorldResponse};
-use tickwire_wire::strings::gateway::RATE_LIMITED;
 use tickwire_wire::{Beat, Encoding, Envelope, FrameDecoder, Heartbeat, Message, MsgType, version};
 
 use super::entry::{Entry, RETRY_INTERVAL};
@@ -185,28 +185,28 @@ impl Connection {
         shared.outbox.send(self.key, encoding, &message.into());
     }
 
-    pub(super) fn refuse(&self, shared: &mut Shared, error: &str) {
+    pub(super) fn refuse(&self, shared: &mut Shared, error: Reason) {
         let refusal = AuthResponse {
-            error: error.to_owned(),
+            error: error.as_str().to_owned(),
             protocol_version: version::CURRENT,
             ..Default::default()
         };
         self.send(shared, refusal);
     }
 
-    pub(super) fn refuse_entry(&self, shared: &mut Shared, error: &str) {
+    pub(super) fn refuse_entry(&self, shared: &mut Shared, error: Reason) {
         shared.stats.refused_entries += 1;
         self.send(
             shared,
             EnterWorldResponse {
-                error: error.to_owned(),
+                error: error.as_str().to_owned(),
                 ..Default::default()
             },
         );
     }
 
     pub(super) fn rate_limited(&self, shared: &mut Shared) -> Flow {
-        self.refuse(shared, RATE_LIMITED);
+        self.refuse(shared, Reason::GatewayRateLimited);
         Break(Ending::RateLimited)
     }
 

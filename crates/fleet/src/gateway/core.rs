@@ -6,8 +6,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use tickwire_seal::Entropy;
 use tickwire_wire::Encoding;
+use tickwire_wire::Reason;
 use tickwire_wire::proto::{DisconnectMessage, KickMessage};
-use tickwire_wire::strings::reason::DUPLICATE_LOGIN;
 
 use super::admission::Admission;
 use super::connection::{Connection, Ending, Flow, Now, Shared};
@@ -251,11 +251,9 @@ impl GatewayCore {
             let Some(&key) = self.shared.sessions.get(&eviction.token_id) else {
                 continue;
             };
-            let kick = KickMessage {
-                reason: DUPLICATE_LOGIN.to_owned(),
-            };
+            let kick = KickMessage::new(&Reason::DuplicateLogin);
             let disconnect = DisconnectMessage {
-                reason: DUPLICATE_LOGIN.to_owned(),
+                reason: kick.reason.clone(),
             };
             // The protocol has evictions in JSON, whatever the client speaks.
             for message in [kick.into(), disconnect.into()] {

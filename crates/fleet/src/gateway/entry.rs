@@ -5,8 +5,8 @@ use std::task::{Poll, ready};
 use std::time::{Duration, Instant};
 
 use tickwire_seal::{Claims, Secrets};
+use tickwire_wire::Reason;
 use tickwire_wire::proto::{EnterWorldRequest, EnterWorldResponse};
-use tickwire_wire::strings::{INTERNAL_ERROR, TRANSPORT_KCP, gateway, reason};
 use tickwire_wire::{Envelope, Payload};
 
 use super::Membership;
@@ -32,7 +32,7 @@ pub(super) const MAX_WAITING: usize = 8;
 /// A request with a longer map, party or character id is malformed.
 pub(super) const MAX_ID_LEN: usize = 1024;
 
-type Answer<T> = Poll<Result<T, &'static str>>;
+type Answer<T> = Poll<Result<T, Reason>>;
 
 impl Connection {
     pub(super) fn handle_enter_world(
@@ -88,26 +88,23 @@ impl Entry {
         now: Now,
     ) -> Answer<EnterWorldResponse> {
         let config = &shared.config;
-        let request = self
-            .request
-            .as_ref()
-            .ok_or(gateway::INVALID_ENTER_WORLD_REQUEST)?;
+        let request = self.request.as_ref().ok_or(Reason::MalformedEnterWorld)?;
         let late = now.instant.duration_since(self.received) >= config.enter_world_timeout;
 
         if !request.character_id.is_empty()
             && session.character_id.as_ref() != Some(&request.character_id)
         {
-            return Poll::Ready(Err(gateway::CHARACTER_MISMATCH));
+            return Poll::Ready(Err(Reason::CharacterMismatch));
         }
         let party_id = Some(request.party_id.as_str()).filter(|id| !id.is_empty());
         if let Some(party_id) = party_id
             && self.member.as_ref() != Some(&session.user_id)
         {
-            let parties = config.parties.as_ref().ok_or(gateway::NOT_IMPLEMENTED)?;
+            let parties = config.parties.as_ref().ok_or(Reason::NotImplemented)?;
             let membership = parties
                 .membership(party_id, &session.user_id)
                 .map(require_member);
-            ready!(give_up(membership, late, INTERNAL_ERROR))?;
+            ready!(give_up(membership, late, Reason::InternalError))?;
             self.member = Some(session.user_id.clone());
         }
 
@@ -124,7 +121,7 @@ impl Entry {
         let server = ready!(give_up(
             server.map_err(refusal),
             late,
-            gateway::SERVER_IS_STARTING
+            Reason::ServerStarting
         ))?;
 
         let mut claims = Claims::join(&session.user_id, server.server_id, &self.token_id, now.wall)
@@ -134,36 +131,36 @@ impl Entry {
         Poll::Ready(Ok(EnterWorldResponse {
             server_addr: server.address,
             join_token: config.join_secrets.sign(&claims),
-            transport: TRANSPORT_KCP.to_owned(),
+            transport: EnterWorldResponse::KCP.to_owned(),
             server_public_key: server.identity_key.map(Vec::from).unwrap_or_default(),
             ..Default::default()
         }))
     }
 }
 
-fn give_up<T>(answer: Answer<T>, late: bool, error: &'static str) -> Answer<T> {
+fn give_up<T>(answer: Answer<T>, late: bool, error: Reason) -> Answer<T> {
     match answer {
         Poll::Pending if late => Poll::Ready(Err(error)),
         answer => answer,
     }
 }
 
-fn require_member(membership: Membership) -> Result<(), &'static str> {
+fn require_member(membership: Membership) -> Result<(), Reason> {
     match membership {
         Membership::Member => Ok(()),
-        Membership::NotMember => Err(gateway::NOT_A_PARTY_MEMBER),
-        Membership::NoSuchParty => Err(gateway::PARTY_DOES_NOT_EXIST),
-        Membership::Unavailable => Err(INTERNAL_ERROR),
+        Membership::NotMember => Err(Reason::NotAPartyMember),
+        Membership::NoSuchParty => Err(Reason::NoSuchParty),
+        Membership::Unavailable => Err(Reason::InternalError),
     }
 }
 
-fn refusal(error: AssignError) -> &'static str {
+fn refusal(error: AssignError) -> Reason {
     match error {
-        AssignError::UnknownMap => gateway::MAP_NOT_AVAILABLE,
-        AssignError::NotRunning => gateway::SERVER_IS_STARTING,
-        AssignError::Full => gateway::NO_SERVER_AVAILABLE,
-        AssignError::NoFreeInstance => gateway::ALL_SERVERS_BUSY,
-        AssignError::Superseded => reason::DUPLICATE_LOGIN,
-        AssignError::Unavailable(_) => INTERNAL_ERROR,
+        AssignError::UnknownMap => Reason::MapNotAvailable,
+        AssignError::NotRunning => Reason::ServerStarting,
+        AssignError::Full => Reason::NoServerAvailable,
+        AssignError::NoFreeInstance => Reason::AllServersBusy,
+        AssignError::Superseded => Reason::DuplicateLogin,
+        AssignError::Unavailable(_) => Reason::InternalError,
     }
 }

@@ -4,12 +4,8 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::time::{Instant, SystemTime};
 
 use tickwire_seal::{Claims, TokenError};
+use tickwire_wire::Reason;
 use tickwire_wire::proto::{AuthRequest, AuthResponse};
-use tickwire_wire::strings::PROTOCOL_VERSION_MISMATCH;
-use tickwire_wire::strings::gateway::{
-    INVALID_AUTH_REQUEST, INVALID_TOKEN, NOT_AUTHENTICATED, SESSION_CREATION_FAILED,
-    SESSION_EXPIRED,
-};
 use tickwire_wire::{Envelope, Payload, version};
 
 use super::GatewayConfig;
@@ -43,15 +39,15 @@ impl Login {
         }
     }
 
-    pub(super) fn session(&self) -> Result<&Session, &'static str> {
+    pub(super) fn session(&self) -> Result<&Session, Reason> {
         match self {
             Self::Active(session) => Ok(session),
-            Self::Awaited { lapsed: true, .. } => Err(SESSION_EXPIRED),
-            Self::Awaited { lapsed: false, .. } => Err(NOT_AUTHENTICATED),
+            Self::Awaited { lapsed: true, .. } => Err(Reason::SessionExpired),
+            Self::Awaited { lapsed: false, .. } => Err(Reason::NotAuthenticated),
         }
     }
 
-    pub(super) fn renew(&mut self, now: Instant) -> Result<(), &'static str> {
+    pub(super) fn renew(&mut self, now: Instant) -> Result<(), Reason> {
         if let Self::Active(session) = self {
             session.renewed = now;
         }
@@ -95,12 +91,12 @@ impl Connection {
         now: Now,
     ) -> Flow {
         let Ok(request) = AuthRequest::decode_payload(envelope) else {
-            self.refuse(shared, INVALID_AUTH_REQUEST);
+            self.refuse(shared, Reason::MalformedLogin);
             return Continue(());
         };
         let minimum = shared.config.min_protocol_version;
         let Some(admitted) = version::admit(request.protocol_version, minimum) else {
-            self.refuse(shared, PROTOCOL_VERSION_MISMATCH);
+            self.refuse(shared, Reason::ProtocolVersionMismatch);
             return Break(Ending::VersionMismatch);
         };
         match self.log_in(shared, &request.token, now) {
@@ -125,16 +121,11 @@ impl Connection {
     }
 
     /// A refusal leaves any earlier session of this connection in place.
-    fn log_in(
-        &mut self,
-        shared: &mut Shared,
-        token: &str,
-        now: Now,
-    ) -> Result<String, &'static str> {
+    fn log_in(&mut self, shared: &mut Shared, token: &str, now: Now) -> Result<String, Reason> {
         let claims = verify(&shared.config, token, now.wall).map_err(|error| {
             tracing::debug!(connection = %self.key, %error, "refusing a login");
             shared.stats.invalid_tokens += 1;
-            INVALID_TOKEN
+            Reason::InvalidLoginToken
         })?;
         // Keeping the id keeps a repeated login from evicting its own connection.
         let kept = self
@@ -152,7 +143,7 @@ impl Connection {
             .map_err(|error| {
                 tracing::debug!(connection = %self.key, %error, "cannot open a session");
                 shared.stats.registry_errors += 1;
-                SESSION_CREATION_FAILED
+                Reason::SessionCreationFailed
             })?;
         if is_new {
             self.login.withdraw(shared);

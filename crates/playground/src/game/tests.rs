@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use macroquad::math::{Vec2, vec2};
 use tickwire::client::CommandError;
+use tickwire::client::Reason;
 use tickwire::prelude::*;
 use tickwire::sim::{ClientId, ServerId, Simulation};
 
@@ -231,7 +232,7 @@ fn chat_arrives_once_and_in_order_on_an_awful_link() {
             Event::CommandDone(_, outcome) => outcome.err(),
             _ => None,
         });
-    let refusal = CommandError::Refused("nothing_to_say".into());
+    let refusal = CommandError::Refused(Reason::Custom("nothing_to_say".into()));
     assert_eq!(refusals.collect::<Vec<_>>(), [refusal]);
 }
 

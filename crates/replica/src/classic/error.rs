@@ -1,4 +1,4 @@
-use tickwire_wire::{DecodeError, strings};
+use tickwire_wire::{DecodeError, Reason};
 
 /// Why a snapshot ends its connection. Later deltas would build on it, so none can be trusted.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -30,11 +30,11 @@ pub enum PayloadError {
 }
 
 impl PayloadError {
-    /// The text that refuses a command for this cause.
-    pub fn code(self) -> &'static str {
+    /// What refuses a command for this cause.
+    pub fn reason(self) -> Reason {
         match self {
-            Self::UnknownOpcode => strings::command::UNKNOWN_OPCODE,
-            Self::InvalidPayload => strings::command::INVALID_PAYLOAD,
+            Self::UnknownOpcode => Reason::UnknownCommand,
+            Self::InvalidPayload => Reason::InvalidPayload,
         }
     }
 }

@@ -119,7 +119,10 @@ fn leaving_runs_the_hook_and_then_despawns_only_what_was_controlled() {
 fn a_refused_join_leaves_nothing_behind() {
     let mut realm = realm(WorldConfig::default());
     assert_eq!(
-        realm.join("user", "", &Role::Cheat).unwrap_err().as_str(),
+        realm
+            .join("user", "", &Role::Cheat)
+            .unwrap_err()
+            .to_string(),
         "banned"
     );
     assert_eq!((realm.stats().players, realm.stats().entities), (0, 0));

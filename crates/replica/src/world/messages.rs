@@ -1,6 +1,6 @@
 use tickwire_game::{Game, NetId, Tick};
+use tickwire_wire::Reason;
 use tickwire_wire::lane::{MAX_MESSAGE, MAX_UNRELIABLE};
-use tickwire_wire::strings::command;
 
 use crate::interest::Subject;
 use crate::{PlayerId, Refusal, World};
@@ -59,11 +59,11 @@ pub enum SendError {
 /// Lets `?` turn down a join or a command whose message could not be sent.
 impl From<SendError> for Refusal {
     fn from(error: SendError) -> Self {
-        Self::new(match error {
-            SendError::NoRecipient => command::NOT_FOUND,
-            SendError::Full => command::UNAVAILABLE,
-            SendError::TooLarge { .. } | SendError::Encode(_) => command::TOO_LARGE,
-        })
+        match error {
+            SendError::NoRecipient => Reason::NotFound.into(),
+            SendError::Full => Self::from(Reason::Unavailable).try_again(),
+            SendError::TooLarge { .. } | SendError::Encode(_) => Reason::TooLarge.into(),
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 use tickwire_game::NetId;
 use tickwire_replica::{PlayerId, Refusal};
-use tickwire_wire::strings::command;
+use tickwire_wire::Reason;
 
 use super::spawning::footing;
 use super::{World, character};
@@ -10,10 +10,9 @@ use crate::{Actor, Entity, Push, Reply, Rpg};
 
 pub(super) fn say(world: &mut World, player: PlayerId, text: &str) -> Result<Reply, Refusal> {
     if text.trim().is_empty() || text.len() > LONGEST_TEXT {
-        return Err(command::INVALID_PAYLOAD.into());
+        return Err(Reason::InvalidPayload.into());
     }
-    let (speaker, &Actor { position, .. }) =
-        character(world, player).ok_or(command::UNAVAILABLE)?;
+    let (speaker, &Actor { position, .. }) = character(world, player).ok_or(Reason::Unavailable)?;
     let is_near = |(_, actor): (NetId, &Actor)| {
         planar_distance_squared(actor.position, position) <= Rpg::VIEW_RADIUS * Rpg::VIEW_RADIUS
     };
@@ -38,12 +37,12 @@ pub(super) fn warp(
     [x, y]: [f32; 2],
 ) -> Result<Reply, Refusal> {
     if x.is_nan() || y.is_nan() {
-        return Err(command::INVALID_PAYLOAD.into());
+        return Err(Reason::InvalidPayload.into());
     }
     let bounds = world.game().map().bounds();
     let feet =
         footing(world.game(), [bounds.clamp(0, x), bounds.clamp(1, y), 0.0]).ok_or("blocked")?;
-    let (id, _) = character(world, player).ok_or(command::UNAVAILABLE)?;
+    let (id, _) = character(world, player).ok_or(Reason::Unavailable)?;
     if let Some(actor) = world.teleport(id).and_then(Entity::actor_mut) {
         actor.position = feet;
         (actor.private.velocity, actor.private.airborne) = ([0.0; 3], false);

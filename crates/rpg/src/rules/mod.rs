@@ -11,7 +11,7 @@ use std::fmt;
 
 use tickwire_game::{NetId, Tick};
 use tickwire_replica::{PlayerId, Refusal, Rules};
-use tickwire_wire::strings::command;
+use tickwire_wire::Reason;
 
 pub use self::config::RpgConfig;
 use self::mobs::Mob;
@@ -138,7 +138,7 @@ impl Rules<Rpg> for RpgRules {
         match command {
             Command::Say(text) => commands::say(world, player, &text),
             Command::Warp(place) if self.config.allow_warp => commands::warp(world, player, place),
-            _ => Err(command::UNKNOWN_OPCODE.into()),
+            _ => Err(Reason::UnknownCommand.into()),
         }
     }
 }

@@ -6,10 +6,14 @@ use tickwire_replica::classic::ClassicConfig;
 use tickwire_replica::lane::LaneConfig;
 use tickwire_seal::Secrets;
 use tickwire_transport::{ListenerConfig, MAX_UNRELIABLE, Rate};
-use tickwire_wire::{HeartbeatConfig, version};
+use tickwire_wire::{HeartbeatConfig, lane, version};
 
 use super::SetupError;
 use crate::Hosting;
+
+/// The token, the hello and the confirmation.
+const JOIN_STEPS: u32 = 3;
+const DAY: Duration = Duration::from_secs(86_400);
 
 /// The settings of a game server. The defaults suit a host on loopback.
 #[derive(Clone, Debug)]
@@ -25,7 +29,7 @@ pub struct ServerConfig {
     pub hosting: Hosting,
     /// The `host:port` that a gateway sends clients to. Default: the bound address.
     pub public_address: Option<String>,
-    /// The most connected players. Held places do not count. Default: 100.
+    /// The most players, connected or held. Default: 100.
     pub capacity: usize,
     /// Require every session to be sealed. When off, none is, and so none has the lane.
     /// Default: on.
@@ -36,7 +40,8 @@ pub struct ServerConfig {
     pub min_protocol_version: u32,
     /// Ticks per second. Default: 60.
     pub tick_rate: TickRate,
-    /// Snapshots per second, which must divide the tick rate. Default: 15.
+    /// Snapshots per second. They are a whole number of ticks apart, so it is rounded up where it
+    /// does not divide the tick rate, and is at most that rate. Default: 15.
     pub snapshot_rate: u32,
     /// How many threads encode snapshots, from 1 to 64. The output is the same. Default: 1.
     pub snapshot_threads: usize,
@@ -44,9 +49,9 @@ pub struct ServerConfig {
     /// calls `tick` at the tick rate. Default: on.
     pub auto_tick: bool,
     /// How far back lag compensation reaches; zero keeps no history. It has to cover a client's
-    /// round trip, render delay and input buffer. Default: 500 ms.
+    /// round trip, render delay and input buffer. Default: 1 s.
     pub max_rewind: Duration,
-    /// The time allowed from a client's first datagram to the end of its join. Default: 5 s.
+    /// The time allowed for each of a client's three steps of a join. Default: 5 s.
     pub handshake_timeout: Duration,
     /// How long a player's place is kept after its link breaks. Default: 30 s.
     pub reconnect_hold: Duration,
@@ -54,16 +59,13 @@ pub struct ServerConfig {
     pub instance_reconnect_hold: Duration,
     /// Keep the place of a player who said goodbye too. Default: off.
     pub hold_after_goodbye: bool,
-    /// How fast one client may send commands; more are refused with `rate_limited`.
-    /// Default: 5 a second, burst 10.
+    /// How fast one client may send commands. A tickwire client is told, and does not accept more
+    /// from its game; a stock client's excess is refused. Default: 5 a second, burst 10.
     pub command_rate: Rate,
-    /// How many of one client's commands may wait for the next tick; more are refused likewise.
-    /// Default: 8.
-    pub max_waiting_commands: usize,
-    /// The most bytes in one command; a longer one is refused with `too_large`, undecoded.
-    /// Default: 64 KiB.
+    /// The most bytes in one command, which a client is told likewise. Default: 64 KiB.
     pub max_command_len: usize,
-    /// How fast one client may send unreliable messages; more are dropped and counted.
+    /// How fast one client may send unreliable commands, which it is told likewise. More are
+    /// dropped and counted.
     /// Default: 120 a second, burst 240.
     pub message_rate: Rate,
     /// The heartbeat of each session.
@@ -96,17 +98,13 @@ pub enum Admission {
 
 impl ServerConfig {
     pub(super) fn validate(&self, has_adapter: bool) -> Result<(), SetupError> {
-        const DAY: Duration = Duration::from_secs(86_400);
         let spans = [
             self.handshake_timeout,
             self.reconnect_hold,
             self.instance_reconnect_hold,
         ];
         let rules = [
-            (
-                self.snapshot_rate > 0 && self.tick_rate.hz().is_multiple_of(self.snapshot_rate),
-                "`snapshot_rate` must divide `tick_rate`",
-            ),
+            (self.snapshot_rate > 0, "`snapshot_rate` must be at least 1"),
             (
                 has_adapter || (self.lane && self.sealed),
                 "a game without a classic adapter needs both `lane` and `sealed`",
@@ -149,7 +147,32 @@ impl ServerConfig {
 
     /// Ticks from one snapshot to the next.
     pub(super) fn snapshot_interval(&self) -> u32 {
-        self.tick_rate.hz() / self.snapshot_rate
+        (self.tick_rate.hz() / self.snapshot_rate).max(1)
+    }
+
+    /// All that a client within its rate can send during the longest outage that a link survives,
+    /// since those commands then arrive together.
+    pub(super) fn max_waiting_commands(&self) -> u32 {
+        let Rate {
+            events, per, burst, ..
+        } = self.command_rate;
+        let periods = self.transport.link.silence_timeout.div_duration_f64(per);
+        burst.saturating_add((periods * f64::from(events)).ceil() as u32)
+    }
+
+    /// The transport's settings, raised where they would undercut the server's own.
+    pub(super) fn listener(&self) -> ListenerConfig {
+        let mut listener = self.transport.clone();
+        let whole_join = self.handshake_timeout.saturating_mul(JOIN_STEPS);
+        listener.pending_timeout = listener.pending_timeout.max(whole_join.min(DAY));
+        if listener.max_links == ListenerConfig::default().max_links {
+            let needed = self.capacity.saturating_add(listener.max_pending);
+            listener.max_links = listener.max_links.max(needed);
+        }
+        // A snapshot has to fit beside the one before it.
+        let snapshots = self.lane_snapshots.budget.saturating_mul(2);
+        listener.link.unreliable_buffer = listener.link.unreliable_buffer.max(snapshots);
+        listener
     }
 
     pub(super) fn hold(&self) -> Duration {
@@ -176,13 +199,12 @@ impl Default for ServerConfig {
             snapshot_rate: 15,
             snapshot_threads: 1,
             auto_tick: true,
-            max_rewind: Duration::from_millis(500),
-            handshake_timeout: Duration::from_secs(5),
+            max_rewind: Duration::from_secs(1),
+            handshake_timeout: lane::JOIN_STEP_TIMEOUT,
             reconnect_hold: Duration::from_secs(30),
             instance_reconnect_hold: Duration::from_secs(60),
             hold_after_goodbye: false,
             command_rate: Rate::per_second(5),
-            max_waiting_commands: 8,
             max_command_len: 64 << 10,
             message_rate: Rate::per_second(120),
             heartbeat: HeartbeatConfig::default(),

@@ -1,17 +1,18 @@
 use tickwire_replica::Refusal;
+use tickwire_wire::Reason;
 
 use super::Guard;
 
-/// Why a join fails. The text is the error for the client.
+/// Why a join fails.
 #[derive(Debug, PartialEq)]
 pub(super) enum Denial {
-    Named(&'static str),
-    Guarded(Guard, &'static str),
+    Named(Reason),
+    Guarded(Guard, Reason),
     ByRules(Refusal),
 }
 
-impl From<&'static str> for Denial {
-    fn from(error: &'static str) -> Self {
-        Self::Named(error)
+impl From<Reason> for Denial {
+    fn from(reason: Reason) -> Self {
+        Self::Named(reason)
     }
 }

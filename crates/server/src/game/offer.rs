@@ -1,10 +1,15 @@
 //! The server's answer to an offer of the lane.
 
+use tickwire_replica::Refusal;
 use tickwire_transport::ConnectionId;
-use tickwire_wire::lane::{self, declined};
-use tickwire_wire::proto::{LaneAnswer, LaneOffer};
+use tickwire_wire::proto::{LaneAnswer, LaneOffer, Ruling};
+use tickwire_wire::{Reason, lane};
 
 use super::ServerConfig;
+
+/// The first lane version whose clients state their game, read a `Ruling` and keep to
+/// `SessionTerms`, in classic mode too.
+const FIRST_WITH_TERMS: u32 = 2;
 
 /// What a client offered and what it was told, as seen in the clear.
 #[derive(Debug)]
@@ -12,44 +17,87 @@ pub(super) struct LaneTerms {
     pub(super) offer: Option<LaneOffer>,
     /// Only an offer is answered, so that a stock client sees nothing new.
     pub(super) answer: Option<LaneAnswer>,
-    pub(super) declined: Option<&'static str>,
+    pub(super) declined: Option<Reason>,
+    pub(super) dialect: Dialect,
+}
+
+/// How much a client can be told.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Dialect {
+    #[default]
+    Stock,
+    Tickwire,
+}
+
+impl Dialect {
+    pub(super) fn ruling(self, refusal: &Refusal) -> Option<Ruling> {
+        (self == Self::Tickwire).then(|| Ruling {
+            custom: matches!(refusal.reason(), Reason::Custom(_)),
+            try_again: !refusal.is_final(),
+        })
+    }
 }
 
 impl LaneTerms {
+    /// `ours` is what the server would offer. A client of another game is refused, since classic
+    /// mode would only let it mispredict. One of another lane version is merely declined.
     pub(super) fn decide(
         offer: Option<LaneOffer>,
+        ours: &LaneOffer,
         config: &ServerConfig,
-        fingerprint: u64,
         connection_id: ConnectionId,
-    ) -> Self {
-        let offer_heard = offer.as_ref().filter(|_| config.lane);
-        let declined = match offer_heard {
-            None => Some(declined::NOT_OFFERED),
-            Some(_) if !config.sealed => Some(declined::NOT_SEALED),
-            Some(offer) if !offer.versions.contains(&lane::VERSION) => {
-                Some(declined::VERSION_MISMATCH)
-            }
-            Some(offer) if offer.fingerprint != fingerprint => Some(declined::SCHEMA_MISMATCH),
-            Some(_) => None,
+    ) -> Result<Self, Reason> {
+        let Some(theirs) = &offer else {
+            return Ok(Self {
+                offer,
+                answer: None,
+                declined: Some(Reason::LaneNotOffered),
+                dialect: Dialect::Stock,
+            });
         };
-        let answer = offer_heard.map(|_| match declined {
-            Some(reason) => LaneAnswer {
-                fingerprint,
-                declined: reason.to_owned(),
-                ..LaneAnswer::default()
-            },
-            None => LaneAnswer {
-                version: lane::VERSION,
-                fingerprint,
-                connection_id: connection_id.0,
-                ..LaneAnswer::default()
-            },
-        });
-        Self {
-            offer,
-            answer,
-            declined,
+        let newest = theirs.versions.iter().copied().max().unwrap_or(0);
+        let same_lane = theirs.versions.contains(&lane::VERSION);
+        let dialect = match newest >= FIRST_WITH_TERMS {
+            true => Dialect::Tickwire,
+            false => Dialect::Stock,
+        };
+        if dialect == Dialect::Tickwire {
+            if theirs.game_version != ours.game_version {
+                return Err(Reason::GameVersionMismatch);
+            }
+            // Another lane version may hash the same types differently.
+            if same_lane && theirs.fingerprint != ours.fingerprint {
+                return Err(Reason::TypesMismatch);
+            }
+            if theirs.data_hash != ours.data_hash {
+                return Err(Reason::DataMismatch);
+            }
         }
+        let declined = if !config.lane {
+            Some(Reason::LaneNotOffered)
+        } else if !config.sealed {
+            Some(Reason::LaneNeedsSealing)
+        } else if same_lane {
+            None
+        } else if newest < lane::VERSION {
+            Some(Reason::ClientOutdated)
+        } else {
+            Some(Reason::ServerOutdated)
+        };
+        let mut answer = LaneAnswer {
+            fingerprint: ours.fingerprint,
+            ..LaneAnswer::default()
+        };
+        match &declined {
+            Some(reason) => answer.declined = reason.as_str().to_owned(),
+            None => (answer.version, answer.connection_id) = (lane::VERSION, connection_id.0),
+        }
+        Ok(Self {
+            offer,
+            answer: Some(answer),
+            declined,
+            dialect,
+        })
     }
 
     pub(super) fn agreed(&self) -> Option<(&LaneOffer, &LaneAnswer)> {

@@ -25,6 +25,8 @@ pub(super) struct Roster {
 #[derive(Debug)]
 pub(super) struct Seat {
     pub(super) player: PlayerId,
+    /// As the rules were given it, encoded.
+    pub(super) join_data: Vec<u8>,
     pub(super) standing: Standing,
 }
 
@@ -92,9 +94,23 @@ impl Roster {
         self.seats.values().filter_map(Seat::link).collect()
     }
 
-    /// A user who is connected only replaces that connection, and needs no room.
+    /// A held slot counts as taken, so that its player can always come back to it.
     pub(super) fn has_room_for(&self, user_id: &str) -> bool {
-        self.connected < self.capacity || self.link_of(user_id).is_some()
+        self.seats.len() < self.capacity || self.seats.contains_key(user_id)
+    }
+
+    pub(super) fn set_standing(&mut self, user_id: &str, standing: Standing) {
+        if let Some(seat) = self.seats.get(user_id) {
+            let (player, join_data) = (seat.player, seat.join_data.clone());
+            self.set(
+                user_id,
+                Some(Seat {
+                    player,
+                    join_data,
+                    standing,
+                }),
+            );
+        }
     }
 
     /// Gives a user a seat, changes it, or with `None` takes it away.

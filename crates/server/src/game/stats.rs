@@ -26,7 +26,7 @@ pub struct ServerStats {
     pub unversioned_joins: u64,
     /// Joins that did not succeed, by the error that the client was given, or else as
     /// `malformed_frame`, `handshake_timeout` or `link_ended`.
-    pub refusals: BTreeMap<&'static str, u64>,
+    pub refusals: BTreeMap<String, u64>,
     /// How often each guard has acted. One that never has is absent.
     pub guards: BTreeMap<Guard, u64>,
     /// Ticks that were given up because the server was too far behind.

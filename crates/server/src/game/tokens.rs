@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use tickwire_seal::{Claims, Secrets};
-use tickwire_wire::strings::{INTERNAL_ERROR, join};
+use tickwire_wire::Reason;
 
 use super::denial::Denial;
 use super::{Admission, Guard};
@@ -19,7 +19,7 @@ const MIN_KEPT: Duration = Duration::from_secs(60);
 /// would end the session of every classic client that sees it.
 const MAX_ID_LEN: usize = 512;
 
-const REUSED: Denial = Denial::Guarded(Guard::TokenReused, join::TOKEN_ALREADY_USED);
+const REUSED: Denial = Denial::Guarded(Guard::TokenReused, Reason::TokenAlreadyUsed);
 
 #[derive(Debug)]
 pub(super) struct Tokens {
@@ -69,14 +69,20 @@ impl Tokens {
         };
         let claims = claims.map_err(|error| {
             tracing::debug!(%error, "refused a join token");
-            Denial::Guarded(Guard::of_token(error), join::INVALID_TOKEN)
+            Denial::Guarded(Guard::of_token(error), Reason::InvalidJoinToken)
         })?;
         let token_id_len = claims.token_id.as_ref().map_or(0, String::len);
         if claims.user_id.len().max(token_id_len) > MAX_ID_LEN {
-            return Err(Denial::Guarded(Guard::TokenMalformed, join::INVALID_TOKEN));
+            return Err(Denial::Guarded(
+                Guard::TokenMalformed,
+                Reason::InvalidJoinToken,
+            ));
         }
         if !self.open && claims.server_id.as_ref() != Some(&self.server_id) {
-            return Err(Denial::Guarded(Guard::TokenWrongServer, join::WRONG_SERVER));
+            return Err(Denial::Guarded(
+                Guard::TokenWrongServer,
+                Reason::WrongServer,
+            ));
         }
         let unspent = claims.token_id.filter(|id| !self.spent.contains(&**id));
         Ok(Pass {
@@ -114,7 +120,7 @@ impl Tokens {
             return Ok(());
         }
         if self.spent.len() >= MAX_SPENT {
-            return Err(INTERNAL_ERROR.into());
+            return Err(Reason::InternalError.into());
         }
         let id: Arc<str> = token_id.into();
         if !self.spent.insert(Arc::clone(&id)) {
@@ -144,7 +150,7 @@ mod tests {
         let pass = tokens.check(&token, start).unwrap();
         tokens.spend(&pass, start).unwrap();
 
-        let expired = Denial::Guarded(Guard::TokenExpired, join::INVALID_TOKEN);
+        let expired = Denial::Guarded(Guard::TokenExpired, Reason::InvalidJoinToken);
         for (seconds, error) in [(605, REUSED), (606, expired)] {
             let wall = start + Duration::from_secs(seconds);
             tokens.forget_expired(wall);
@@ -159,7 +165,10 @@ mod tests {
         for id in 0..MAX_SPENT {
             assert_eq!(tokens.remember(&id.to_string(), id as u64), Ok(()));
         }
-        assert_eq!(tokens.remember("over", 0), Err(INTERNAL_ERROR.into()));
+        assert_eq!(
+            tokens.remember("over", 0),
+            Err(Reason::InternalError.into())
+        );
         tokens.forget_expired(SystemTime::UNIX_EPOCH + Duration::from_secs(1));
         assert_eq!(tokens.remember("1", 0), Err(REUSED));
         assert_eq!(tokens.remember("over", 0), Ok(()));

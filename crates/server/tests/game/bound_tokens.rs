@@ -14,11 +14,7 @@ fn key() -> ClientHandshake {
 }
 
 fn offer() -> LaneOffer {
-    LaneOffer {
-        versions: vec![1],
-        features: 0,
-        fingerprint: tickwire_game::fingerprint::<Rail>(),
-    }
+    LaneOffer::new(tickwire_game::fingerprint::<Rail>(), 0, 0)
 }
 
 fn bound(bench: &mut Bench) -> Claims {
@@ -54,7 +50,7 @@ fn join(
         JoinConfirm {
             offer: Some(offer()),
             answer,
-            join_data: Vec::new(),
+            ..JoinConfirm::default()
         },
     );
     peer
@@ -108,13 +104,13 @@ fn a_copied_token_spends_spawns_and_evicts_nothing() {
 
 #[test]
 fn a_stripped_or_altered_offer_or_answer_is_noticed() {
-    let other_game = LaneOffer {
-        fingerprint: 5,
+    let other_lane = LaneOffer {
+        versions: vec![1],
         ..offer()
     };
     for (seen, answer_arrives) in [
         (None, true),
-        (Some(other_game), true),
+        (Some(other_lane), true),
         (Some(offer()), false),
     ] {
         let mut bench = Bench::new(|config| config.sealed = true);
@@ -134,13 +130,13 @@ fn an_altered_offer_that_is_still_accepted_gives_keys_that_do_not_match() {
         &mut bench,
         &claims,
         Some(LaneOffer {
-            features: 1,
+            versions: vec![1, tickwire_wire::lane::VERSION],
             ..offer()
         }),
         true,
     );
-    bench.run(6 * SECOND);
+    bench.run(8 * SECOND);
     assert!(bench.peers[peer].told().is_empty());
     let stats = bench.server.stats();
-    assert_eq!((stats.joins, stats.refusals["handshake_timeout"]), (0, 1));
+    assert_eq!((stats.joins, stats.refusals["link_ended"]), (0, 1));
 }

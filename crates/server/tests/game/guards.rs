@@ -295,7 +295,7 @@ fn a_view_from_too_long_ago_is_rewound_only_to_the_cap() {
             bench.run(SECOND / 100);
         }
         let seen = bench.server.world().as_seen_by(player, clock).unwrap();
-        assert_eq!(due.0 - seen as u64, age.min(30));
+        assert_eq!(due.0 - seen as u64, age.min(60));
         assert_eq!(tripped(&bench), expected);
     }
 }

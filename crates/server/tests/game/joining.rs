@@ -280,27 +280,27 @@ fn cleartext_after_sealing_ends_the_session_for_that_cause() {
 }
 
 #[test]
-fn a_game_with_no_classic_form_refuses_by_name() {
-    let mut bench = Bench::of(ServerBuilder::new(Rail, Rail));
-    let offer = |version, fingerprint| {
-        Some(LaneOffer {
-            versions: vec![version],
-            features: 0,
-            fingerprint,
-        })
-    };
-    for (lane_offer, error) in [
+fn another_lane_version_gets_classic_mode_or_is_told_which_side_to_update() {
+    for (version, why) in [
         (None, "lane_not_offered"),
-        (
-            offer(99, tickwire_game::fingerprint::<Rail>()),
-            "lane_version_mismatch",
-        ),
-        (offer(1, 5), "lane_schema_mismatch"),
+        (Some(1), "lane_version_older_update_the_client"),
+        (Some(99), "lane_version_mismatch"),
     ] {
-        let request = JoinTokenRequest {
-            lane_offer,
-            ..bench.request("ann")
+        let lane_offer = version.map(|version| LaneOffer {
+            versions: vec![version],
+            ..LaneOffer::default()
+        });
+        let reply = |mut bench: Bench| {
+            let request = JoinTokenRequest {
+                lane_offer: lane_offer.clone(),
+                ..bench.request("ann")
+            };
+            bench.open(Protobuf, request).1
         };
-        assert_eq!(bench.open(Protobuf, request).1.error, error);
+        assert_eq!(reply(Bench::of(ServerBuilder::new(Rail, Rail))).error, why);
+        let classic = reply(Bench::new(|config| config.sealed = true));
+        assert!(classic.ok);
+        let declined = classic.lane_answer.map(|answer| answer.declined);
+        assert_eq!(declined.as_deref(), version.map(|_| why));
     }
 }

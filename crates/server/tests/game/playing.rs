@@ -130,21 +130,34 @@ fn every_command_gets_exactly_one_result() {
 }
 
 #[test]
-fn commands_are_limited_by_how_many_wait_and_by_their_rate() {
-    for (max_waiting, admitted) in [(8, 8), (100, 10)] {
-        let mut bench = Bench::new(|config| config.max_waiting_commands = max_waiting);
-        let ann = bench.join("ann");
-        (1..=12).for_each(|seq| bench.peers[ann].send(echo(seq)));
-        bench.run(SECOND);
-        let told = bench.peers[ann].told();
-        let count = |ending| told.iter().filter(|words| words.ends_with(ending)).count();
-        assert_eq!(
-            (count("ok"), count("rate_limited")),
-            (admitted, 12 - admitted)
-        );
-        bench.say(ann, echo(13));
-        assert_eq!(bench.peers[ann].told().last().unwrap(), "13 ok");
-    }
+fn a_stock_clients_commands_over_the_rate_are_refused() {
+    let mut bench = Bench::new(|_| {});
+    let ann = bench.join("ann");
+    (1..=12).for_each(|seq| bench.peers[ann].send(echo(seq)));
+    bench.run(SECOND);
+    let told = bench.peers[ann].told();
+    let count = |ending| told.iter().filter(|words| words.ends_with(ending)).count();
+    assert_eq!((count("ok"), count("rate_limited")), (10, 2));
+    bench.say(ann, echo(13));
+    assert_eq!(bench.peers[ann].told().last().unwrap(), "13 ok");
+}
+
+#[test]
+fn an_oversized_command_is_refused_undecoded() {
+    let mut bench = Bench::new(|config| config.max_command_len = 8);
+    let ann = bench.join("ann");
+    bench.say(
+        ann,
+        CommandRequest {
+            payload: vec![0; 9],
+            ..echo(1)
+        },
+    );
+    assert_eq!(bench.peers[ann].told().last().unwrap(), "1 too_large");
+    assert_eq!(
+        bench.server.stats().guards[&tickwire_server::Guard::CommandTooLarge],
+        1
+    );
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn development_settings_are_refused_on_a_public_address() {
 
 #[test]
 fn a_bad_setting_is_named() {
-    let builder = ServerBuilder::new(Rail, Rail).configure(|config| config.snapshot_rate = 25);
+    let builder = ServerBuilder::new(Rail, Rail).configure(|config| config.snapshot_rate = 0);
     assert!(
         builder
             .bind("127.0.0.1:0")

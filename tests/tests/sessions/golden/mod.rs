@@ -1,4 +1,4 @@
-//! Pins version 1 of the lane to the files in `tests/golden`.
+//! Pins the lane to the files in `tests/golden`.
 //!
 //! Each script runs twice. Once its own bytes go on the [`Tape`], which pins the encoders. Once the
 //! committed bytes take their place, which pins the decoders even if both sides change alike.

@@ -14,7 +14,8 @@ use tickwire::seal::{
 use tickwire::transport::{Channel, ConnectionId, Dialer, Link, LinkId, Listener};
 use tickwire::wire::proto::{
     CommandRequest, CommandResult, JoinConfirm, JoinTokenRequest, JoinTokenResponse, JoinWelcome,
-    LaneAnswer, LaneData, LaneOffer, SealedClientHello, SealedServerHello, ServerPush,
+    LaneAnswer, LaneData, LaneOffer, RateLimit, SealedClientHello, SealedServerHello, ServerPush,
+    SessionTerms,
 };
 use tickwire::wire::{Encoding, Payload, lane};
 
@@ -51,6 +52,7 @@ pub(super) fn script(tape: &mut Tape) {
             offer,
             answer,
             join_data,
+            lost_slot: Some(9),
         },
     );
     pair.up("The switch: join_confirm is in the client's first lane packet.");
@@ -62,6 +64,23 @@ pub(super) fn script(tape: &mut Tape) {
         character_id: "mage".into(),
         tick_rate: 60,
         protocol_version: 3,
+        terms: Some(SessionTerms {
+            slot: 9,
+            resumed: true,
+            hold_millis: 30_000,
+            max_command_len: 65_536,
+            max_waiting_commands: 35,
+            command_rate: Some(RateLimit {
+                events: 5,
+                period_micros: 1_000_000,
+                burst: 10,
+            }),
+            message_rate: Some(RateLimit {
+                events: 120,
+                period_micros: 1_000_000,
+                burst: 240,
+            }),
+        }),
     };
     send(pair.server(), &welcome);
     pair.down("join_welcome.");
@@ -97,11 +116,7 @@ impl<'t> Pair<'t> {
     }
 
     fn negotiate(&mut self) -> (LaneOffer, LaneAnswer) {
-        let offer = LaneOffer {
-            versions: vec![lane::VERSION],
-            features: 0,
-            fingerprint: fingerprint::<Yard>(),
-        };
+        let offer = LaneOffer::new(fingerprint::<Yard>(), 7, 0x0da7a);
         let request = JoinTokenRequest {
             token: format!("a token whose jti is {TOKEN_ID}"),
             protocol_version: 3,
@@ -205,6 +220,7 @@ impl<'t> Pair<'t> {
                 ok,
                 error,
                 payload,
+                ruling: None,
             },
         );
         let payload = encode(&-300_i32).unwrap();

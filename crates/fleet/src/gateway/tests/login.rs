@@ -27,7 +27,11 @@ fn mismatch() -> (Vec<Message>, bool) {
 fn eviction_frames() -> [(Encoding, Message); 2] {
     let reason = || "duplicate_login".to_owned();
     [
-        KickMessage { reason: reason() }.into(),
+        KickMessage {
+            reason: reason(),
+            ruling: None,
+        }
+        .into(),
         DisconnectMessage { reason: reason() }.into(),
     ]
     .map(|message| (Encoding::Json, message))

@@ -2,14 +2,15 @@
 
 use tickwire_game::{Game, TickTime};
 use tickwire_transport::LinkId;
+use tickwire_wire::Reason;
 use tickwire_wire::proto::{
     CommandRequest, CommandResult, InputMessage, PingMessage, PongMessage, TransferMapRequest,
     TransferMapResponse,
 };
-use tickwire_wire::strings::{command, gateway, transfer};
 use tickwire_wire::{Beat, Envelope, MsgType, Payload};
 
 use super::ServerCore;
+use crate::game::offer::Dialect;
 use crate::game::{EndCause, Guard};
 
 /// A command that has been admitted, and runs before the next tick.
@@ -48,11 +49,24 @@ impl<G: Game> ServerCore<G> {
         self.buffer = buffer;
     }
 
-    pub(super) fn run_commands(&mut self) {
-        while let Some(WaitingCommand { link, seq, command }) = self.commands.pop_front() {
-            let Some(session) = self.sessions.get_mut(&link) else {
+    /// Runs the commands that wait. One that is ahead of its client's rate waits on, unless its
+    /// link `is_ending`.
+    pub(super) fn run_commands(&mut self, is_ending: impl Fn(LinkId) -> bool) {
+        for _ in 0..self.commands.len() {
+            let Some(waiting) = self.commands.pop_front() else {
+                break;
+            };
+            let Some(session) = self.sessions.get_mut(&waiting.link) else {
                 continue;
             };
+            if session.dialect == Dialect::Tickwire
+                && !session.command_rate.take(self.now)
+                && !is_ending(waiting.link)
+            {
+                self.commands.push_back(waiting);
+                continue;
+            }
+            let WaitingCommand { link, seq, command } = waiting;
             session.commands_waiting -= 1;
             self.stats.commands_run += 1;
             let mut result = CommandResult {
@@ -62,7 +76,10 @@ impl<G: Game> ServerCore<G> {
             let reply = self.realm.command(session.player, command);
             match reply.and_then(|reply| session.write_reply(&reply)) {
                 Ok(payload) => (result.ok, result.payload) = (true, payload),
-                Err(refusal) => result.error = refusal.as_str().to_owned(),
+                Err(refusal) => {
+                    result.error = refusal.reason().as_str().to_owned();
+                    result.ruling = session.dialect.ruling(&refusal);
+                }
             }
             // A push that the command caused goes out before its result.
             self.deliver_outgoing();
@@ -114,7 +131,7 @@ impl<G: Game> ServerCore<G> {
             Some(MsgType::Command) => self.handle_command(id, &envelope)?,
             Some(MsgType::TransferMap) => self.handle_transfer(id, &envelope)?,
             Some(MsgType::Disconnect) => {
-                self.run_commands();
+                self.run_commands(|link| link == id);
                 return Err(EndCause::Goodbye);
             }
             _ => {}
@@ -126,7 +143,7 @@ impl<G: Game> ServerCore<G> {
         let request = CommandRequest::decode_payload(envelope);
         let seq = request.as_ref().map_or(0, |request| request.seq);
         let admitted = request
-            .map_err(|_| command::INVALID_PAYLOAD)
+            .map_err(|_| Reason::InvalidPayload)
             .and_then(|request| self.admit_command(link, &request));
         let Err(error) = admitted else {
             return Ok(());
@@ -134,31 +151,29 @@ impl<G: Game> ServerCore<G> {
         self.stats.commands_refused += 1;
         let result = CommandResult {
             seq,
-            error: error.to_owned(),
+            error: error.as_str().to_owned(),
             ..CommandResult::default()
         };
         self.send(link, &result)
     }
 
-    fn admit_command(
-        &mut self,
-        link: LinkId,
-        request: &CommandRequest,
-    ) -> Result<(), &'static str> {
-        let session = self.sessions.get_mut(&link).ok_or(command::UNAVAILABLE)?;
+    fn admit_command(&mut self, link: LinkId, request: &CommandRequest) -> Result<(), Reason> {
+        let session = self.sessions.get_mut(&link).ok_or(Reason::Unavailable)?;
         if !session.may_command {
-            return Err(command::UNKNOWN_OPCODE);
+            return Err(Reason::UnknownCommand);
         }
-        if !session.command_rate.take(self.now) {
-            return Err(command::RATE_LIMITED);
+        // A tickwire client keeps to the rate, so its commands are early only when the network has
+        // bunched them. They pay when they run.
+        if session.dialect == Dialect::Stock && !session.command_rate.take(self.now) {
+            return Err(Reason::RateLimited);
         }
         if request.payload.len() > self.config.max_command_len {
             self.stats.count(Guard::CommandTooLarge);
-            return Err(command::TOO_LARGE);
+            return Err(Reason::TooLarge);
         }
         let command = session.read_command(request.opcode, &request.payload)?;
-        if session.commands_waiting >= self.config.max_waiting_commands {
-            return Err(command::RATE_LIMITED);
+        if session.commands_waiting >= self.config.max_waiting_commands() {
+            return Err(Reason::RateLimited);
         }
         session.commands_waiting += 1;
         let seq = request.seq;
@@ -172,19 +187,19 @@ impl<G: Game> ServerCore<G> {
             .unwrap_or_default()
             .map_id;
         let refusal = if map_id.is_empty() {
-            Some(transfer::MAP_ID_REQUIRED)
+            Some(Reason::MapIdRequired)
         } else if map_id == self.config.map_id {
-            Some(transfer::ALREADY_ON_THIS_MAP)
+            Some(Reason::AlreadyOnThisMap)
         } else if !self.roster.may_exist(&map_id, self.now) {
-            Some(gateway::MAP_NOT_AVAILABLE)
+            Some(Reason::MapNotAvailable)
         } else {
             None
         };
         // The client gives up on its commands once it is released.
-        self.run_commands();
+        self.run_commands(|ending| ending == link && refusal.is_none());
         let reply = TransferMapResponse {
             ok: refusal.is_none(),
-            error: refusal.unwrap_or_default().to_owned(),
+            error: refusal.as_ref().map_or("", Reason::as_str).to_owned(),
         };
         self.send(link, &reply)?;
         refusal.map(drop).ok_or(EndCause::Transferred)

@@ -9,24 +9,24 @@
 
 use std::time::Instant;
 
-use tickwire_game::{Game, fingerprint};
+use tickwire_game::Game;
 use tickwire_replica::classic::ClassicEncoder;
 use tickwire_replica::lane::{InputDecoder, LaneEncoder};
 use tickwire_replica::{Cohort, PlayerId, Realm};
 use tickwire_seal::ServerHandshake;
-use tickwire_transport::{ConnectionId, Link, LinkId};
-use tickwire_wire::lane::kick;
+use tickwire_transport::{ConnectionId, Link, LinkId, Rate};
+use tickwire_wire::Reason;
 use tickwire_wire::proto::{
-    JoinConfirm, JoinTokenRequest, JoinTokenResponse, JoinWelcome, KickMessage, SealedClientHello,
-    SealedServerHello,
+    JoinConfirm, JoinTokenRequest, JoinTokenResponse, JoinWelcome, KickMessage, RateLimit,
+    SealedClientHello, SealedServerHello, SessionTerms,
 };
-use tickwire_wire::strings::{INTERNAL_ERROR, PROTOCOL_VERSION_MISMATCH, join, reason};
 use tickwire_wire::version::{self, Admitted};
-use tickwire_wire::{Encoding, Envelope, MsgType, Payload};
+use tickwire_wire::{Encoding, Envelope, MsgType, Payload, lane};
 
 use super::ServerCore;
+use super::seating::SlotRequest;
 use crate::game::denial::Denial;
-use crate::game::offer::LaneTerms;
+use crate::game::offer::{Dialect, LaneTerms};
 use crate::game::session::{Codec, Session};
 use crate::game::tokens::Pass;
 use crate::game::{EndCause, Guard};
@@ -66,6 +66,10 @@ impl<G: Game> Handshake<G> {
 
     pub(super) fn player(&self) -> Option<PlayerId> {
         self.applicant.as_ref()?.player
+    }
+
+    pub(super) fn dialect(&self) -> Dialect {
+        (self.applicant.as_ref()).map_or(Dialect::Stock, |applicant| applicant.terms.dialect)
     }
 
     pub(super) fn keep_push(&mut self, push: &G::Push) -> Result<(), EndCause> {
@@ -111,25 +115,27 @@ impl<G: Game> ServerCore<G> {
         };
         match outcome {
             Ok(true) => self.begin_session(id, handshake),
-            Ok(false) => drop(self.handshakes.insert(id, handshake)),
+            Ok(false) => {
+                handshake.deadline = self.now + self.config.handshake_timeout;
+                self.handshakes.insert(id, handshake);
+            }
             Err(denial) => self.deny(id, handshake, &denial, answered),
         }
     }
 
     pub(super) fn expire_handshakes(&mut self) {
-        // Links sort by age, and so by deadline.
-        while let Some(oldest) = self.handshakes.first_entry()
-            && oldest.get().deadline <= self.now
-        {
-            let (id, handshake) = oldest.remove_entry();
-            self.time_out(id, handshake);
+        let expired = (self.handshakes.iter()).filter(|(_, one)| one.deadline <= self.now);
+        for id in expired.map(|(id, _)| *id).collect::<Vec<_>>() {
+            if let Some(handshake) = self.handshakes.remove(&id) {
+                self.time_out(id, handshake);
+            }
         }
     }
 
     fn time_out(&mut self, id: LinkId, handshake: Handshake<G>) {
         let sealed = self.listener.link(id).is_some_and(Link::is_sealed);
         if handshake.applicant.is_some() && !sealed {
-            self.deny(id, handshake, &reason::NO_SEALED_SESSION.into(), true);
+            self.deny(id, handshake, &Reason::NoSealedSession.into(), true);
         } else {
             self.abandon(id, handshake, "handshake_timeout");
         }
@@ -138,12 +144,12 @@ impl<G: Game> ServerCore<G> {
     /// The checks run in the order that the protocol fixes.
     fn handle_token(&mut self, id: LinkId, envelope: &Envelope<'_>) -> Result<Applicant, Denial> {
         if envelope.kind() != Some(MsgType::JoinToken) {
-            return Err(join::EXPECTED_JOIN_TOKEN.into());
+            return Err(Reason::ExpectedJoinToken.into());
         }
         let request =
-            JoinTokenRequest::decode_payload(envelope).map_err(|_| join::MALFORMED_JOIN_TOKEN)?;
+            JoinTokenRequest::decode_payload(envelope).map_err(|_| Reason::MalformedJoin)?;
         let version = version::admit(request.protocol_version, self.config.min_protocol_version)
-            .ok_or(PROTOCOL_VERSION_MISMATCH)?;
+            .ok_or(Reason::ProtocolVersionMismatch)?;
         self.apply_evictions();
         let pass = self.tokens.check(&request.token, self.wall())?;
         let bound = pass.client_key.is_some() && self.config.sealed;
@@ -151,19 +157,18 @@ impl<G: Game> ServerCore<G> {
             self.tokens.spend(&pass, self.wall())?;
         }
         if !self.roster.has_room_for(&pass.user_id) {
-            return Err(join::SERVER_IS_FULL.into());
+            return Err(Reason::ServerFull.into());
         }
         if self.config.sealed && envelope.encoding() == Encoding::Json {
-            return Err(join::ENCODING_CANNOT_SEAL.into());
+            return Err(Reason::EncodingCannotSeal.into());
         }
-        let connection_id = self.listener.connection_id(id).ok_or(INTERNAL_ERROR)?;
-        let terms = LaneTerms::decide(
-            request.lane_offer,
-            &self.config,
-            fingerprint::<G>(),
-            connection_id,
-        );
-        if let Some(reason) = terms.declined.filter(|_| self.adapter.is_none()) {
+        let connection_id = self
+            .listener
+            .connection_id(id)
+            .ok_or(Reason::InternalError)?;
+        let terms =
+            LaneTerms::decide(request.lane_offer, &self.offer, &self.config, connection_id)?;
+        if let Some(reason) = terms.declined.clone().filter(|_| self.adapter.is_none()) {
             return Err(reason.into());
         }
 
@@ -171,7 +176,7 @@ impl<G: Game> ServerCore<G> {
         let takes_over = self.config.sealed && self.roster.link_of(&pass.user_id).is_some();
         let player = match confirms || takes_over {
             true => None,
-            false => Some(self.admit(id, &pass, &G::JoinData::default())?),
+            false => Some(self.admit(id, &pass, &SlotRequest::default())?.0),
         };
         let reply = JoinTokenResponse {
             ok: true,
@@ -201,13 +206,13 @@ impl<G: Game> ServerCore<G> {
         envelope: &Envelope<'_>,
     ) -> Result<bool, Denial> {
         let hello =
-            SealedClientHello::decode_payload(envelope).map_err(|_| reason::NO_SEALED_SESSION)?;
+            SealedClientHello::decode_payload(envelope).map_err(|_| Reason::NoSealedSession)?;
         let pass = &applicant.pass;
         if pass
             .client_key
             .is_some_and(|key| key[..] != hello.public_key)
         {
-            return Err(Denial::Guarded(Guard::TokenWrongKey, kick::WRONG_KEY));
+            return Err(Denial::Guarded(Guard::TokenWrongKey, Reason::WrongKey));
         }
         let (keys, reply) = ServerHandshake::new(&mut self.entropy)
             .accept(
@@ -216,7 +221,7 @@ impl<G: Game> ServerCore<G> {
                 self.tokens.secrets(),
                 &self.identity,
             )
-            .map_err(|_| Denial::Guarded(Guard::HandshakeKey, reason::NO_SEALED_SESSION))?;
+            .map_err(|_| Denial::Guarded(Guard::HandshakeKey, Reason::NoSealedSession))?;
         let reply = SealedServerHello {
             public_key: reply.public_key.into(),
             binding: reply.binding.into(),
@@ -224,14 +229,14 @@ impl<G: Game> ServerCore<G> {
             server_signature: reply.signature.into(),
         };
         self.tell(id, Encoding::Protobuf, &reply);
-        let link = self.listener.link_mut(id).ok_or(INTERNAL_ERROR)?;
+        let link = self.listener.link_mut(id).ok_or(Reason::InternalError)?;
         link.seal(keys.sealer, keys.opener);
         if let Some((offer, answer)) = applicant.terms.agreed() {
             let (sealer, opener) = keys.lane.derive(&offer.key_context(answer));
             link.start_lane(sealer, opener, ConnectionId(answer.connection_id));
         }
         if !applicant.confirms && applicant.player.is_none() {
-            applicant.player = Some(self.admit(id, pass, &G::JoinData::default())?);
+            applicant.player = Some(self.admit(id, pass, &SlotRequest::default())?.0);
         }
         Ok(!applicant.confirms)
     }
@@ -246,17 +251,31 @@ impl<G: Game> ServerCore<G> {
         let confirm = JoinConfirm::decode_payload(envelope)
             .ok()
             .filter(|confirm| confirm.offer == terms.offer && confirm.answer == terms.answer)
-            .ok_or(Denial::Guarded(Guard::OfferAltered, kick::OFFER_ALTERED))?;
-        let data = match terms.agreed() {
-            Some(_) => tickwire_delta::decode(&confirm.join_data),
-            None => Ok(G::JoinData::default()),
+            .ok_or(Denial::Guarded(Guard::OfferAltered, Reason::OfferAltered))?;
+        let encoded = terms.agreed().map(|_| &confirm.join_data[..]);
+        let data = encoded.map_or_else(|| Ok(G::JoinData::default()), tickwire_delta::decode);
+        let request = SlotRequest {
+            data: data.map_err(|_| Reason::InvalidJoinData)?,
+            encoded,
+            lost_slot: confirm.lost_slot,
         };
-        let data = data.map_err(|_| kick::INVALID_JOIN_DATA)?;
         self.apply_evictions();
         if !applicant.spent {
             self.tokens.spend(&applicant.pass, self.wall())?;
         }
-        applicant.player = Some(self.admit(id, &applicant.pass, &data)?);
+        let (player, existed) = self.admit(id, &applicant.pass, &request)?;
+        applicant.player = Some(player);
+        let (config, slot) = (&self.config, self.slot_id(player));
+        let terms = SessionTerms {
+            slot,
+            // An attempt whose welcome was lost may have made this slot after the old one ended.
+            resumed: existed && confirm.lost_slot.is_none_or(|lost| lost == slot),
+            hold_millis: config.hold().as_millis() as u32,
+            max_command_len: config.max_command_len.min(lane::MAX_MESSAGE) as u32,
+            max_waiting_commands: config.max_waiting_commands(),
+            command_rate: Some(rate_limit(config.command_rate)),
+            message_rate: Some(rate_limit(config.message_rate)),
+        };
         let welcome = JoinWelcome {
             tick: self.world().tick().0,
             snapshot_interval: self.config.snapshot_interval(),
@@ -264,19 +283,25 @@ impl<G: Game> ServerCore<G> {
             character_id: applicant.pass.character_id.clone(),
             tick_rate: self.config.tick_rate.hz(),
             protocol_version: applicant.version.stated(),
+            terms: Some(terms),
         };
         self.tell(id, Encoding::Protobuf, &welcome);
         Ok(true)
     }
 
-    fn admit(&mut self, id: LinkId, pass: &Pass, data: &G::JoinData) -> Result<PlayerId, Denial> {
+    fn admit(
+        &mut self,
+        id: LinkId,
+        pass: &Pass,
+        request: &SlotRequest<G>,
+    ) -> Result<(PlayerId, bool), Denial> {
         if self.roster.link_of(&pass.user_id) > Some(id) {
-            return Err(reason::DUPLICATE_LOGIN.into());
+            return Err(Reason::DuplicateLogin.into());
         }
         if !self.roster.has_room_for(&pass.user_id) {
-            return Err(join::SERVER_IS_FULL.into());
+            return Err(Reason::ServerFull.into());
         }
-        self.seat(id, pass, data).map_err(Denial::ByRules)
+        self.seat(id, pass, request).map_err(Denial::ByRules)
     }
 
     fn begin_session(&mut self, id: LinkId, handshake: Handshake<G>) {
@@ -297,6 +322,7 @@ impl<G: Game> ServerCore<G> {
             codec,
             handshake.encoding,
             version.is_v3(),
+            applicant.terms.dialect,
             config,
             self.now,
         );
@@ -314,7 +340,7 @@ impl<G: Game> ServerCore<G> {
         applicant: &Applicant,
         encoding: Encoding,
     ) -> Option<Box<ClassicEncoder<G>>> {
-        applicant.terms.declined?;
+        applicant.terms.declined.as_ref()?;
         Some(Box::new(ClassicEncoder::new(
             self.adapter.clone()?,
             applicant.version.stated(),
@@ -326,16 +352,27 @@ impl<G: Game> ServerCore<G> {
 
     /// Tells the client why: in the reply to its join if that is still owed, or else in a kick.
     fn deny(&mut self, id: LinkId, handshake: Handshake<G>, denial: &Denial, answered: bool) {
-        let (counted_as, error) = match denial {
-            Denial::Named(error) => (*error, (*error).to_owned()),
-            Denial::Guarded(guard, error) => {
+        let (counted_as, reason, ruling) = match denial {
+            Denial::Named(reason) => (reason.as_str(), reason, None),
+            Denial::Guarded(guard, reason) => {
                 self.stats.count(*guard);
-                (*error, (*error).to_owned())
+                (reason.as_str(), reason, None)
             }
-            Denial::ByRules(refusal) => ("refused_by_rules", refusal.as_str().to_owned()),
+            Denial::ByRules(refusal) => {
+                let ruling = handshake.dialect().ruling(refusal);
+                ("refused_by_rules", refusal.reason(), ruling)
+            }
         };
+        let error = reason.as_str().to_owned();
         if answered {
-            self.tell(id, handshake.encoding, &KickMessage { reason: error });
+            self.tell(
+                id,
+                handshake.encoding,
+                &KickMessage {
+                    reason: error,
+                    ruling,
+                },
+            );
         } else {
             let reply = JoinTokenResponse {
                 error,
@@ -347,10 +384,18 @@ impl<G: Game> ServerCore<G> {
         self.abandon(id, handshake, counted_as);
     }
 
-    fn abandon(&mut self, id: LinkId, handshake: Handshake<G>, why: &'static str) {
+    fn abandon(&mut self, id: LinkId, handshake: Handshake<G>, why: &str) {
         tracing::debug!(why, "a join failed");
-        *self.stats.refusals.entry(why).or_default() += 1;
+        *self.stats.refusals.entry(why.to_owned()).or_default() += 1;
         self.handshakes.insert(id, handshake);
         self.end(id, EndCause::NotSealed);
+    }
+}
+
+fn rate_limit(rate: Rate) -> RateLimit {
+    RateLimit {
+        events: rate.events,
+        period_micros: rate.per.as_micros().try_into().unwrap_or(u64::MAX),
+        burst: rate.burst,
     }
 }

@@ -12,12 +12,13 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use tickwire_game::Game;
+use tickwire_game::{Game, fingerprint};
 use tickwire_predict::History;
 use tickwire_replica::classic::ClassicAdapter;
 use tickwire_replica::{PlayerId, Realm, World};
 use tickwire_seal::{Entropy, ServerIdentity};
 use tickwire_transport::{LinkId, Listener, ListenerEvent};
+use tickwire_wire::proto::LaneOffer;
 
 use self::frames::WaitingCommand;
 use self::handshake::Handshake;
@@ -45,6 +46,8 @@ pub struct ServerCore<G: Game> {
     config: ServerConfig,
     adapter: Option<Arc<dyn ClassicAdapter<G>>>,
     inspector: Option<Inspector<G>>,
+    /// The game as a client has to offer it.
+    offer: LaneOffer,
     identity: ServerIdentity,
     entropy: Entropy,
     now: Instant,
@@ -78,9 +81,10 @@ impl<G: Game> ServerCore<G> {
         mut entropy: Entropy,
     ) -> Result<Self, SetupError> {
         let config = builder.config;
-        let listener = Listener::new(config.transport.clone(), entropy.fork())?;
+        let listener = Listener::new(config.listener(), entropy.fork())?;
         let identity = ServerIdentity::generate(&mut entropy);
         let rate = config.tick_rate;
+        let offer = LaneOffer::new(fingerprint::<G>(), G::VERSION, builder.game.data_hash());
         let mut realm = Realm::new(builder.game, builder.rules, rate, config.world.clone());
         realm.set_cohorts(config.snapshot_interval());
         if !config.max_rewind.is_zero() {
@@ -102,6 +106,7 @@ impl<G: Game> ServerCore<G> {
             config,
             adapter: builder.adapter,
             inspector: builder.inspector,
+            offer,
             identity,
             entropy,
             now,
@@ -215,7 +220,7 @@ impl<G: Game> ServerCore<G> {
         self.finish_snapshots();
         self.shutting_down = true;
         self.roster.withdraw();
-        self.run_commands();
+        self.run_commands(|_| true);
         let links = self.handshakes.keys().chain(self.sessions.keys());
         for link in links.copied().collect::<Vec<_>>() {
             self.end(link, EndCause::Shutdown);
@@ -287,7 +292,7 @@ impl<G: Game> ServerCore<G> {
                         self.stats.count(guard);
                     }
                     if self.handshakes.contains_key(&link) {
-                        *self.stats.refusals.entry("link_ended").or_default() += 1;
+                        *self.stats.refusals.entry("link_ended".into()).or_default() += 1;
                     }
                     self.handle_closed(link, cause);
                 }

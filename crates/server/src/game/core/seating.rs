@@ -5,14 +5,33 @@ use std::time::Instant;
 use tickwire_game::Game;
 use tickwire_replica::{PlayerId, Refusal};
 use tickwire_transport::{CloseCause, Link, LinkId};
+use tickwire_wire::Reason;
 use tickwire_wire::proto::{DisconnectMessage, KickMessage};
-use tickwire_wire::strings::reason;
 use tickwire_wire::{Encoding, Payload};
 
 use super::ServerCore;
+use crate::game::offer::Dialect;
 use crate::game::roster::{Seat, Standing};
 use crate::game::tokens::Pass;
 use crate::game::{EndCause, ServerEvent};
+
+/// What a client says about the slot that it wants.
+pub(super) struct SlotRequest<'a, G: Game> {
+    pub(super) data: G::JoinData,
+    /// `None` in classic mode, which carries no join data.
+    pub(super) encoded: Option<&'a [u8]>,
+    pub(super) lost_slot: Option<u64>,
+}
+
+impl<G: Game> Default for SlotRequest<'_, G> {
+    fn default() -> Self {
+        Self {
+            data: G::JoinData::default(),
+            encoded: None,
+            lost_slot: None,
+        }
+    }
+}
 
 impl<G: Game> ServerCore<G> {
     /// Says whether gateways may send new players here. Turn it off to let a server empty before it
@@ -21,34 +40,50 @@ impl<G: Game> ServerCore<G> {
         self.roster.set_assignable(assignable, self.now);
     }
 
-    /// Gives the user its old place if it has one, in which case `data` is not looked at.
+    /// Gives the user the slot that it has, if that is what it asks for, or else a new one. Says
+    /// whether the slot was there before.
     pub(super) fn seat(
         &mut self,
         link: LinkId,
         pass: &Pass,
-        data: &G::JoinData,
-    ) -> Result<PlayerId, Refusal> {
+        request: &SlotRequest<G>,
+    ) -> Result<(PlayerId, bool), Refusal> {
         let user_id = &pass.user_id;
         if let Some(old_link) = self.roster.link_of(user_id) {
             self.end(old_link, EndCause::DuplicateLogin);
         }
-        let resumed = self.player_of(user_id).filter(|&player| {
-            let held = self.world().player(player);
+        let resumed = self.roster.seat(user_id).filter(|seat| {
+            let held = self.world().player(seat.player);
+            let same_data = (request.encoded).is_none_or(|data| data == seat.join_data);
             held.is_some_and(|held| held.character_id() == pass.character_id)
+                && (same_data || request.lost_slot == Some(self.slot_id(seat.player)))
         });
+        let resumed = resumed.map(|seat| seat.player);
+        let token_id = pass.token_id.clone();
+        let standing = Standing::Connected { link, token_id };
         let player = match resumed {
             Some(player) => {
                 self.realm.set_connected(player, true);
+                self.roster.set_standing(user_id, standing);
                 player
             }
             None => {
                 self.release(user_id);
-                self.realm.join(user_id, &pass.character_id, data)?
+                let player = self
+                    .realm
+                    .join(user_id, &pass.character_id, &request.data)?;
+                let join_data = tickwire_delta::encode(&request.data).unwrap_or_default();
+                self.roster.set(
+                    user_id,
+                    Some(Seat {
+                        player,
+                        join_data,
+                        standing,
+                    }),
+                );
+                player
             }
         };
-        let token_id = pass.token_id.clone();
-        let standing = Standing::Connected { link, token_id };
-        self.roster.set(user_id, Some(Seat { player, standing }));
         if let Some(link) = self.listener.link_mut(link) {
             link.mark_authenticated();
         }
@@ -59,23 +94,31 @@ impl<G: Game> ServerCore<G> {
             user_id: user_id.clone(),
             resumed: resumed.is_some(),
         });
-        Ok(player)
+        Ok((player, resumed.is_some()))
+    }
+
+    /// Player ids start again with each server, and its identity key does not.
+    pub(super) fn slot_id(&self, player: PlayerId) -> u64 {
+        let key = self.identity.public_key();
+        u64::from_le_bytes(std::array::from_fn(|nth| key[nth])) ^ player.get()
     }
 
     /// Ends a session or a handshake. The link lives on until its last frames are delivered.
     pub(super) fn end(&mut self, link: LinkId, cause: EndCause) {
-        let (player, encoding) = match (self.sessions.remove(&link), self.handshakes.remove(&link))
-        {
-            (Some(session), _) => (Some(session.player), session.encoding()),
-            (_, Some(handshake)) => (handshake.player(), handshake.encoding),
-            (None, None) => return,
-        };
+        let (player, encoding, dialect) =
+            match (self.sessions.remove(&link), self.handshakes.remove(&link)) {
+                (Some(session), _) => (Some(session.player), session.encoding(), session.dialect),
+                (_, Some(handshake)) => {
+                    (handshake.player(), handshake.encoding, handshake.dialect())
+                }
+                (None, None) => return,
+            };
         // A send can find a link ended before the listener has said why.
         let cause = match (cause, self.listener.link(link).and_then(Link::close_cause)) {
             (EndCause::Undeliverable(_), Some(failure)) => EndCause::Link(failure),
             (cause, _) => cause,
         };
-        self.say_why(link, encoding, &cause);
+        self.say_why(link, encoding, dialect, &cause);
         if let Some(link) = self.listener.link_mut(link) {
             link.close();
         }
@@ -96,7 +139,7 @@ impl<G: Game> ServerCore<G> {
                 until: self.now + self.config.hold(),
                 evicted: (cause == EndCause::DuplicateLogin).then_some(link),
             };
-            self.roster.set(&user_id, Some(Seat { player, standing }));
+            self.roster.set_standing(&user_id, standing);
         } else {
             self.release(&user_id);
         }
@@ -152,17 +195,20 @@ impl<G: Game> ServerCore<G> {
     }
 
     /// Clients take any `kick` as final, and reconnect after a shutdown or a plain close.
-    fn say_why(&mut self, link: LinkId, encoding: Encoding, cause: &EndCause) {
-        let (kicked, reason) = match cause {
-            EndCause::Kicked(reason) => (true, reason.as_str()),
-            EndCause::DuplicateLogin => (true, reason::DUPLICATE_LOGIN),
-            EndCause::Shutdown => (false, reason::SERVER_SHUTDOWN),
+    fn say_why(&mut self, link: LinkId, encoding: Encoding, dialect: Dialect, cause: &EndCause) {
+        let (reason, ruling) = match cause {
+            EndCause::Kicked(code) => {
+                let refusal = Refusal::new(code.clone());
+                (refusal.reason().clone(), dialect.ruling(&refusal))
+            }
+            EndCause::DuplicateLogin => (Reason::DuplicateLogin, None),
+            EndCause::Shutdown => (Reason::ServerShutdown, None),
             _ => return,
         };
-        let reason = reason.to_owned();
-        if kicked {
+        let reason = reason.as_str().to_owned();
+        if *cause != EndCause::Shutdown {
             let reason = reason.clone();
-            self.tell(link, encoding, &KickMessage { reason });
+            self.tell(link, encoding, &KickMessage { reason, ruling });
         }
         self.tell(link, encoding, &DisconnectMessage { reason });
     }

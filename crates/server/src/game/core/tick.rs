@@ -30,7 +30,7 @@ impl<G: Game> ServerCore<G> {
     }
 
     pub(super) fn run_tick(&mut self) {
-        self.run_commands();
+        self.run_commands(|_| false);
         let tick = self.world().tick().next();
         let reach = self.config.tick_rate.ticks_covering(self.config.max_rewind);
         // Asked for together, the queues' cache misses overlap.

@@ -12,12 +12,13 @@ use tickwire_replica::classic::ClassicEncoder;
 use tickwire_replica::lane::{InputDecoder, LaneEncoder, PacketError};
 use tickwire_replica::{Cohort, PlayerId, Realm, Refusal};
 use tickwire_transport::{Channel, Link, RateLimiter};
+use tickwire_wire::Reason;
 use tickwire_wire::lane::{self, channel};
 use tickwire_wire::proto::{InputMessage, ServerPush};
-use tickwire_wire::strings::command;
 use tickwire_wire::{Encoding, Heartbeat, Payload};
 
 use self::feed::Feed;
+use super::offer::Dialect;
 use super::{EndCause, Guard, ServerConfig, ServerStats};
 
 const MESSAGE: Channel = Channel::new(channel::MESSAGE).unwrap();
@@ -30,10 +31,14 @@ pub(crate) struct Session<G: Game> {
     pub(crate) inputs: InputQueue<G>,
     pub(crate) heartbeat: Heartbeat,
     pub(crate) command_rate: RateLimiter,
-    pub(crate) commands_waiting: usize,
+    pub(crate) commands_waiting: u32,
     /// Whether the client stated a version that has commands.
     pub(crate) may_command: bool,
+    pub(super) dialect: Dialect,
     message_rate: RateLimiter,
+    /// For unreliable commands that run as commands. The client mirrors `command_rate`, so they
+    /// cannot draw on that.
+    passed_on_rate: RateLimiter,
     encoding: Encoding,
     codec: Codec<G>,
     feed: Feed,
@@ -45,11 +50,12 @@ pub(crate) enum Codec<G: Game> {
 }
 
 impl<G: Game> Session<G> {
-    pub(crate) fn new(
+    pub(super) fn new(
         player: PlayerId,
         codec: Codec<G>,
         encoding: Encoding,
         may_command: bool,
+        dialect: Dialect,
         config: &ServerConfig,
         now: Instant,
     ) -> Self {
@@ -66,7 +72,9 @@ impl<G: Game> Session<G> {
             command_rate: RateLimiter::new(config.command_rate),
             commands_waiting: 0,
             may_command,
+            dialect,
             message_rate: RateLimiter::new(config.message_rate),
+            passed_on_rate: RateLimiter::new(config.command_rate),
             encoding,
             codec,
             feed: Feed::new(config, now),
@@ -157,7 +165,7 @@ impl<G: Game> Session<G> {
                     return false;
                 };
                 if let Some(command) = realm.unreliable_command(self.player, command) {
-                    match self.command_rate.take(now) {
+                    match self.passed_on_rate.take(now) {
                         true => _ = realm.command(self.player, command),
                         false => stats.count(Guard::MessageRate),
                     }
@@ -179,15 +187,13 @@ impl<G: Game> Session<G> {
         &mut self,
         opcode: u32,
         payload: &[u8],
-    ) -> Result<G::Command, &'static str> {
+    ) -> Result<G::Command, Reason> {
         match &mut self.codec {
-            Codec::Lane(..) if opcode != lane::OPCODE => Err(command::UNKNOWN_OPCODE),
-            Codec::Lane(..) => {
-                tickwire_delta::decode(payload).map_err(|_| command::INVALID_PAYLOAD)
-            }
+            Codec::Lane(..) if opcode != lane::OPCODE => Err(Reason::UnknownCommand),
+            Codec::Lane(..) => tickwire_delta::decode(payload).map_err(|_| Reason::InvalidPayload),
             Codec::Classic(encoder) => encoder
                 .read_command(opcode, payload)
-                .map_err(|error| error.code()),
+                .map_err(|error| error.reason()),
         }
     }
 
@@ -197,7 +203,7 @@ impl<G: Game> Session<G> {
             Codec::Classic(encoder) => Some(encoder.write_reply(reply)),
         };
         let payload = payload.filter(|payload| payload.len() <= lane::MAX_MESSAGE);
-        payload.ok_or(command::REPLY_TOO_LARGE.into())
+        payload.ok_or(Reason::ReplyTooLarge.into())
     }
 
     /// `false` if the push has no form in the client's protocol.

@@ -144,7 +144,9 @@ impl Sessions {
         use DisconnectCause as D;
         match cause {
             // A user has one client at a time, which its own earlier joins must not put out.
-            D::Kicked(reason) => reason != "duplicate_login" || now < self.stray_login_until,
+            D::Kicked(reason) => {
+                *reason != tickwire_client::Reason::DuplicateLogin || now < self.stray_login_until
+            }
             D::Left | D::Transferred | D::ServerDisconnect(_) => true,
             D::Protocol(_) => self.is_garbled(now),
             D::Overrun | D::TooManyEntities(_) | D::InputTooLarge { .. } => false,

@@ -1,1 +1,0 @@
-//! Joins, refusals, held slots, and the limits that both ends must share.

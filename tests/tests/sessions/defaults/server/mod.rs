@@ -1,0 +1,6 @@
+//! What a game server and its clients do with default settings.
+
+mod club;
+mod pairs;
+mod refusals;
+mod slots;

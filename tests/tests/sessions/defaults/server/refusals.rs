@@ -1,0 +1,130 @@
+use std::sync::Arc;
+use std::time::Instant;
+
+use tickwire::client::{CommandError, ConnectError, DisconnectCause, Reason, State};
+use tickwire::delta::View;
+use tickwire::prelude::*;
+use tickwire::replica::classic::{ClassicAdapter, EntityRecord, InputRecord};
+
+use super::club::*;
+use crate::support::*;
+
+#[test]
+fn a_refusal_by_the_rules_is_final_whatever_its_code() {
+    for code in ["banned", "Server is full", "internal error", "rate limited"] {
+        let (mut sim, server) = start(server());
+        let ann = client(server, "ann").join_data(Wish::Refuse(code.into()));
+        assert_eq!(refusal(&mut sim, ann), Reason::Custom(code.into()));
+        assert_eq!(*sim.server(server).world().global(), 1, "{code}");
+    }
+}
+
+#[test]
+fn a_join_is_tried_again_when_the_rules_say_so() {
+    let (mut sim, server) = start(server());
+    join(&mut sim, client(server, "ann").join_data(Wish::Wait));
+    assert_eq!(*sim.server(server).world().global(), 3);
+}
+
+#[test]
+fn a_command_refused_with_a_library_code_is_still_the_games_refusal() {
+    let (mut sim, server) = start(server());
+    let ann = join(&mut sim, client(server, "ann"));
+    let wish = Wish::Refuse("rate_limited".into());
+    sim.client_mut(ann).command(&wish).unwrap();
+    sim.run_for(SECOND);
+    let refused = CommandError::Refused(Reason::Custom("rate_limited".into()));
+    assert_eq!(results(&mut sim, ann), [Err(refused)]);
+}
+
+#[test]
+fn a_kick_with_a_library_code_keeps_the_player_out() {
+    for code in ["no_sealed_session", "server_shutdown", "duplicate_login"] {
+        let (mut sim, server) = start(server());
+        let ann = join(&mut sim, client(server, "ann"));
+        let wish = Wish::Kick(code.into());
+        sim.client_mut(ann).command(&wish).unwrap();
+        sim.run_for(5 * SECOND);
+        assert_eq!(sim.client(ann).state(), State::Ended, "{code}");
+        let cause = events(&mut sim, ann)
+            .into_iter()
+            .find_map(|event| match event {
+                Event::Disconnected(cause) => Some(cause),
+                _ => None,
+            });
+        let kicked = DisconnectCause::Kicked(Reason::Custom(code.into()));
+        assert_eq!(cause, Some(kicked));
+    }
+}
+
+#[test]
+fn a_client_with_other_data_is_refused_although_it_could_play_in_classic_mode() {
+    let (mut sim, server) = start(server());
+    let ann = ClientBuilder::direct(Club(1), server.address()).classic(Arc::new(Club(1)));
+    assert_eq!(refusal(&mut sim, ann), Reason::DataMismatch);
+    assert_eq!(sim.server(server).stats().refusals.values().sum::<u64>(), 1);
+}
+
+/// A build of the game with other types, at a version of choice.
+struct Rebuilt<const VERSION: u32>;
+
+impl<const VERSION: u32> Game for Rebuilt<VERSION> {
+    type Input = ();
+    type Entity = ();
+    type Global = ();
+    type Event = ();
+    type Command = ();
+    type Reply = ();
+    type Push = ();
+    type JoinData = ();
+
+    const VERSION: u32 = VERSION;
+
+    fn step(&self, (): &mut (), (): &(), _: &mut StepContext<'_, Self>) {}
+
+    fn position((): &()) -> Option<[f32; 3]> {
+        None
+    }
+}
+
+impl<const VERSION: u32> ClassicAdapter<Self> for Rebuilt<VERSION> {
+    fn write_entity(&self, (): &(), _: View, _: &mut EntityRecord) -> bool {
+        true
+    }
+
+    fn read_entity(&self, _: &EntityRecord) -> Option<()> {
+        Some(())
+    }
+
+    fn write_input(&self, (): &()) -> InputRecord {
+        InputRecord::default()
+    }
+
+    fn read_input(&self, _: &InputRecord, (): &()) {}
+}
+
+/// On real sockets, since a simulation has one game.
+fn refusal_of_version<const VERSION: u32>() -> Reason {
+    let server = server().bind("127.0.0.1:0").unwrap();
+    let client = ClientBuilder::direct(Rebuilt::<VERSION>, server.local_addr());
+    let mut client = client
+        .classic(Arc::new(Rebuilt::<VERSION>))
+        .connect()
+        .unwrap();
+    let deadline = Instant::now() + 30 * SECOND;
+    while Instant::now() < deadline {
+        client.update();
+        match client.poll_event() {
+            Some(Event::ConnectFailed(ConnectError::Refused { error, .. })) => return error,
+            Some(Event::StateChanged(_)) | None => std::thread::yield_now(),
+            Some(other) => panic!("{other:?}"),
+        }
+    }
+    panic!("no outcome");
+}
+
+#[test]
+fn a_client_of_another_version_or_other_types_is_told_which_and_not_given_classic_mode() {
+    assert_eq!(refusal_of_version::<8>(), Reason::GameVersionMismatch);
+    assert_eq!(refusal_of_version::<7>(), Reason::TypesMismatch);
+}
