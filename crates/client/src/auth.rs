@@ -39,7 +39,8 @@ pub struct AuthRequest {
     /// The client's wall clock, which is virtual in a simulation.
     pub now: SystemTime,
     /// For a ticket: the key to bind the join token to, as [`Claims::client_key`]. The token
-    /// travels in the clear, and a bound one is useless to whoever sees it.
+    /// travels in the clear, and a bound one is useless to whoever sees it. When this is given, the
+    /// client refuses a token without it.
     pub client_key: Option<[u8; 32]>,
     /// A fresh random UUID, for a provider that signs tokens itself.
     pub nonce: String,
@@ -129,14 +130,38 @@ where
     }
 }
 
+impl AuthRequest {
+    /// The claims of a join token that answers this request: for `user_id` on the server
+    /// `server_id`, bound to the client's key. It names no character, since only the backend can say
+    /// whether the one asked for is this user's.
+    pub fn join_claims(&self, user_id: &str, server_id: &str) -> Claims {
+        let mut claims = Claims::join(user_id, server_id, &self.nonce, self.now);
+        claims.client_key = self.client_key;
+        claims
+    }
+}
+
 impl Ticket {
-    /// A ticket for a server whose identity key is not known.
+    /// A ticket for `server`. Add [its identity key](Self::with_identity_key), or the client cannot
+    /// know who answered.
     pub fn new(server: Endpoint, token: impl Into<String>) -> Self {
         Self {
             server,
             token: token.into(),
             identity_key: None,
         }
+    }
+
+    /// The same ticket, good only for a server that proves it holds `key`: what its
+    /// `identity_key` method gives, and its entry in the registry holds.
+    #[must_use]
+    pub fn with_identity_key(mut self, key: [u8; 32]) -> Self {
+        self.identity_key = Some(key);
+        self
+    }
+
+    pub(crate) fn is_unbound(&self) -> bool {
+        Claims::read_unverified(&self.token).is_ok_and(|claims| claims.client_key.is_none())
     }
 }
 
@@ -157,9 +182,8 @@ pub(crate) struct OpenHost {
 
 impl TicketProvider for OpenHost {
     fn ticket(&self, request: AuthRequest) -> AuthFuture<Ticket> {
-        let mut claims = Claims::join(&self.user_id, "open", request.nonce, request.now);
+        let mut claims = request.join_claims(&self.user_id, "open");
         claims.character_id = request.destination.character_id;
-        claims.client_key = request.client_key;
         let token = Secrets::development_join().sign(&claims);
         Box::pin(ready(Ok(Ticket::new(self.server.clone(), token))))
     }

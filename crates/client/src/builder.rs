@@ -5,6 +5,7 @@ use std::time::{Instant, SystemTime};
 use tickwire_game::Game;
 use tickwire_replica::classic::ClassicAdapter;
 use tickwire_seal::Entropy;
+use tickwire_transport::Endpoint;
 
 use crate::auth::OpenHost;
 use crate::core::Shared;
@@ -26,6 +27,7 @@ pub struct ClientBuilder<G: Game> {
     adapter: Option<Arc<dyn ClassicAdapter<G>>>,
     join_data: G::JoinData,
     destination: Destination,
+    identity_key: Option<[u8; 32]>,
     #[cfg(feature = "tokio")]
     pub(crate) sockets: crate::driver::Sockets,
 }
@@ -58,6 +60,9 @@ impl<G: Game> ClientBuilder<G> {
     }
 
     /// Logs in to the gateway at `address` (`host:port`), and joins the server that it names.
+    ///
+    /// Unless the host is a loopback address or `localhost`, the client needs `tls` or
+    /// [`allow_plaintext`](ClientConfig::allow_plaintext).
     pub fn gateway(
         game: impl Into<Arc<G>>,
         address: impl ToString,
@@ -105,13 +110,22 @@ impl<G: Game> ClientBuilder<G> {
         self
     }
 
+    /// Joins only a server that proves it holds `key`, which its `identity_key` method gives. It is
+    /// for a [direct](Self::direct) client that got the key with an invitation, and takes the place
+    /// of any that comes with a token. A server has a new key each time that it starts.
+    pub fn identity_key(mut self, key: [u8; 32]) -> Self {
+        self.identity_key = Some(key);
+        self
+    }
+
     /// Starts connecting with no driver, for the simulator or a driver of your own. The client
     /// knows only the times that it is given, so use [`Client::update_at`]. `now` and `wall` are
     /// one moment on both clocks.
     ///
     /// # Errors
     ///
-    /// If the address is not `host:port`, or a setting is out of range.
+    /// If the address is not `host:port`, a setting is out of range, or a login token would cross
+    /// the network in the clear.
     pub fn build(
         self,
         now: Instant,
@@ -133,8 +147,12 @@ impl<G: Game> ClientBuilder<G> {
                 "a game without a classic adapter needs `lane`, `sealed` and protocol version 3",
             ));
         }
+        if self.identity_key.is_some() && !self.config.sealed {
+            return Err(SetupError::Setting("`identity_key` needs `sealed`"));
+        }
+        // Only this crate's own driver, which runs on the real clock, speaks TLS.
         #[cfg(feature = "tls")]
-        let tls = self.sockets.tls.is_some();
+        let tls = self.sockets.tls.is_some() && virtual_now.is_none();
         #[cfg(not(feature = "tls"))]
         let tls = false;
         let route = match self.way {
@@ -145,16 +163,19 @@ impl<G: Game> ClientBuilder<G> {
                 server: address.trim().parse()?,
                 user_id: user_id.unwrap_or_else(|| entropy.uuid()),
             })),
-            Way::Gateway(address, auth) => Route::Gateway {
-                address: address.trim().parse()?,
-                auth,
-                tls,
-            },
+            Way::Gateway(address, auth) => {
+                let address: Endpoint = address.trim().parse()?;
+                if !(tls || address.is_loopback() || self.config.allow_plaintext) {
+                    return Err(SetupError::Plaintext(address));
+                }
+                Route::Gateway { address, auth, tls }
+            }
             Way::Backend(tickets) => Route::Tickets(tickets),
         };
         let setup = Setup {
             config: self.config,
             route,
+            identity_key: self.identity_key,
             adapter: self.adapter,
             data_hash: self.game.data_hash(),
             join_data: encode_join_data::<G>(&self.join_data)?,
@@ -177,6 +198,7 @@ impl<G: Game> ClientBuilder<G> {
             adapter: None,
             join_data: G::JoinData::default(),
             destination: Destination::default(),
+            identity_key: None,
             #[cfg(feature = "tokio")]
             sockets: crate::driver::Sockets::default(),
         }

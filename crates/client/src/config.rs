@@ -15,9 +15,12 @@ pub struct ClientConfig {
     /// Seal the session, and refuse a server that will not. A client that starts unsealed turns
     /// this on if the server demands it, and never off. Default: on.
     pub sealed: bool,
-    /// Refuse a server that does not sign the handshake with the key that came with the join
-    /// token. Default: off, which still refuses a wrong signature.
+    /// Refuse a server whose identity key is not known. A key that is known is always checked.
+    /// Default: off, since an open host and an old stock server have none to give.
     pub require_identity: bool,
+    /// Send the login token without TLS to a gateway beyond loopback, where anyone on the path can
+    /// take it. It is for a stock deployment, or a driver of your own that encrypts. Default: off.
+    pub allow_plaintext: bool,
     /// Offer the lane. When off, every message is plain protocol 3. Default: on.
     pub lane: bool,
     /// The encoding written on both hops. JSON cannot be sealed. Default: Protobuf.
@@ -165,6 +168,7 @@ impl Default for ClientConfig {
         Self {
             sealed: true,
             require_identity: false,
+            allow_plaintext: false,
             lane: true,
             encoding: Encoding::Protobuf,
             protocol_version: version::CURRENT,

@@ -29,6 +29,13 @@ pub enum SetupError {
     /// A field of the join data is over its own bound.
     #[error("bad join data: {0}")]
     JoinData(#[from] tickwire_delta::EncodeError),
+    /// The login token would cross the network in the clear, to this gateway.
+    #[error(
+        "the login token would travel in the clear to {0}; turn on the `tls` feature and give \
+         `ClientBuilder::tls` a `TlsClient::platform_roots()`, `private_roots(..)` or `pinned(..)`, \
+         or set `allow_plaintext` for a gateway that has no TLS"
+    )]
+    Plaintext(Endpoint),
     /// The system gave no randomness.
     #[error(transparent)]
     Entropy(#[from] EntropyError),
@@ -126,6 +133,12 @@ pub enum ConnectError {
     /// The join token is missing, or lacks the `jti` claim that sealing needs.
     #[error("the join token is missing, or is not a JWT with a `jti` claim")]
     BadJoinToken,
+    /// The backend's join token was not sent, since anyone who saw it could have used it.
+    #[error(
+        "the join token is not bound to this client; have the backend copy \
+         `AuthRequest::client_key` into it, or turn the lane off for a stock server"
+    )]
+    UnboundToken,
     /// The game server began with something other than its reply to the join.
     #[error("the game server sent message type {0} instead of its reply to the join")]
     UnexpectedFrame(u32),

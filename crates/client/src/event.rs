@@ -139,8 +139,6 @@ pub enum Security {
     Unsealed,
     /// Encrypted, with a server whose identity key was not given.
     Sealed,
-    /// Encrypted; the identity key was given, but the server did not sign.
-    Unchecked,
     /// The server signed with the key that was given, but that key came by a route that this
     /// client cannot vouch for.
     Checked,
@@ -182,7 +180,6 @@ impl Security {
         match identity {
             IdentityCheck::Checked if gateway_tls => Self::Verified,
             IdentityCheck::Checked => Self::Checked,
-            IdentityCheck::Unchecked => Self::Unchecked,
             _ => Self::Sealed,
         }
     }

@@ -217,8 +217,10 @@ impl Join {
         let (Some(key), Ok(token_id)) = (self.key.take(), Claims::read_token_id(token)) else {
             return Err(ConnectError::BadJoinToken);
         };
-        let mut trust = Trust::new(self.ticket.identity_key.as_ref().map_or(&[], |key| key));
-        trust.require_identity = setup.config.require_identity;
+        let known = setup.identity_key.or(self.ticket.identity_key);
+        let mut trust = Trust::new(known.as_ref().map_or(&[], |key| key));
+        // A server that has a key always signs, so a signature is missing only if it was stripped.
+        trust.require_identity = setup.config.require_identity || known.is_some();
         let hello = ServerHello {
             public_key: &hello.public_key,
             binding: &hello.binding,

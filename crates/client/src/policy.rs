@@ -34,6 +34,7 @@ impl Retry {
             | E::PinMismatch(_)
             | E::VersionMismatch { .. }
             | E::UnsupportedTransport(_)
+            | E::UnboundToken
             | E::LaneRequired(_)
             | E::Cancelled => Self::Never,
             // Logging in again would evict whoever just evicted this client.

@@ -11,6 +11,7 @@ use crate::{AuthProvider, ClientConfig, SetupError, TicketProvider};
 pub(crate) struct Setup<G: Game> {
     pub(crate) config: ClientConfig,
     pub(crate) route: Route,
+    pub(crate) identity_key: Option<[u8; 32]>,
     pub(crate) adapter: Option<Arc<dyn ClassicAdapter<G>>>,
     pub(crate) join_data: Vec<u8>,
     pub(crate) data_hash: u64,

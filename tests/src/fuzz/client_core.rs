@@ -54,7 +54,7 @@ impl Ends {
     fn new(sealed: bool) -> Self {
         let now = Instant::now();
         let (client, core) =
-            ClientBuilder::gateway(Rpg::default(), "192.0.2.1:1", DevAuth::new("a"))
+            ClientBuilder::gateway(Rpg::default(), "127.0.0.1:1", DevAuth::new("a"))
                 .classic(adapter())
                 .configure(|config| config.sealed = sealed)
                 .build(now, wall(), Entropy::from_seed(1))

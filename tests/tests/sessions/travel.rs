@@ -6,7 +6,7 @@ use std::task::Poll;
 use tickwire::client::{AuthRequest, Destination, Security, Ticket};
 use tickwire::prelude::*;
 use tickwire::rpg::Rpg;
-use tickwire::seal::{Claims, Secrets};
+use tickwire::seal::Secrets;
 use tickwire::server::{GatewayConfig, Hosting, Membership, Parties};
 use tickwire::sim::Simulation;
 
@@ -85,14 +85,9 @@ fn a_games_own_backend_can_stand_in_for_the_gateway() {
     let server = sim.add_server(rpg_server("map_01")).unwrap();
     let identity_key = sim.server(server).identity_key();
     let backend = move |request: AuthRequest| async move {
-        let mut claims = Claims::join("ann", "server-of-map_01", request.nonce, request.now);
-        claims.client_key = request.client_key;
-        let mut ticket = Ticket::new(
-            server.address().into(),
-            Secrets::development_join().sign(&claims),
-        );
-        ticket.identity_key = Some(identity_key);
-        Ok(ticket)
+        let claims = request.join_claims("ann", "server-of-map_01");
+        let token = Secrets::development_join().sign(&claims);
+        Ok(Ticket::new(server.address().into(), token).with_identity_key(identity_key))
     };
     let ann = sim
         .add_client(ClientBuilder::backend(Rpg::default(), backend), link(0.0))

@@ -128,6 +128,11 @@ impl<G: Game> Session<G> {
         }
         match credential {
             Ok(Credential::Login(token)) => self.log_in(token),
+            Ok(Credential::Ticket(ticket))
+                if self.setup.config.offers_lane() && ticket.is_unbound() =>
+            {
+                self.fail_step(ConnectError::UnboundToken);
+            }
             Ok(Credential::Ticket(ticket)) => self.await_goodbye(ticket),
             Err(error) => self.fail_step(error.into()),
         }

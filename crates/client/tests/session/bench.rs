@@ -76,7 +76,7 @@ impl Bench {
         let now = Instant::now();
         let (client, core) = ClientBuilder::gateway(Rail, "gw.test:8000", auth)
             .classic(Arc::new(Rail))
-            .configure(|config| config.sealed = false)
+            .configure(|config| (config.sealed, config.allow_plaintext) = (false, true))
             .configure(change)
             .build(now, SystemTime::UNIX_EPOCH, Entropy::from_seed(1))
             .unwrap();

@@ -117,6 +117,26 @@ fn an_identity_that_came_over_plain_tcp_is_checked_and_not_verified() {
 }
 
 #[test]
+fn a_server_whose_key_is_known_is_refused_if_it_does_not_sign() {
+    let mut entropy = tickwire_seal::Entropy::from_seed(9);
+    let unsigned = SealedServerHello {
+        public_key: tickwire_seal::ClientHandshake::new(&mut entropy)
+            .public_key()
+            .into(),
+        ..Default::default()
+    };
+    let bench = sealed_join(true, |bench| {
+        bench.answer(MsgType::SealedClientHello, [unsigned.into()])
+    });
+    let missing = ConnectError::Sealing(tickwire_seal::HandshakeError::IdentityMissing);
+    let last = bench.events.last();
+    assert!(
+        matches!(last, Some(Event::ConnectFailed(error)) if *error == missing),
+        "{last:?}"
+    );
+}
+
+#[test]
 fn a_required_identity_refuses_a_server_without_one() {
     let mut bench = Bench::new(|config| (config.sealed, config.require_identity) = (true, true));
     bench.seals = true;

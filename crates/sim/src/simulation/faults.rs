@@ -124,7 +124,7 @@ impl<G: Game> Simulation<G> {
     ) -> Result<(), SimError> {
         let now = self.now();
         let instant = self.network.machine(client).clock.instant(now);
-        let ends = new.build(instant, self.wall_clock(), self.entropy.fork())?;
+        let ends = super::unguarded(new).build(instant, self.wall_clock(), self.entropy.fork())?;
         self.player_mut(client).restart(ends, now);
         self.network.machine(client).reboot();
         Ok(())

@@ -100,7 +100,7 @@ impl<G: Game> Simulation<G> {
         link: Conditions,
     ) -> Result<ClientId, SimError> {
         let now = self.network.clock.instant(self.now());
-        let ends = client.build(now, self.wall_clock(), self.entropy.fork())?;
+        let ends = unguarded(client).build(now, self.wall_clock(), self.entropy.fork())?;
         let mut entropy = self.entropy.fork();
         let id = self.network.add_client(link, &mut entropy)?;
         let mut player = Player::new(id, ends, entropy, self.now());
@@ -259,6 +259,11 @@ impl<G: Game> Simulation<G> {
         let truth = Truth::default();
         Ok(Host { core, truth })
     }
+}
+
+/// Nobody can listen in on a simulated network, and it has no TLS.
+fn unguarded<G: Game>(client: ClientBuilder<G>) -> ClientBuilder<G> {
+    client.configure(|config| config.allow_plaintext = true)
 }
 
 impl<G: Game> fmt::Debug for Simulation<G> {

@@ -3,3 +3,4 @@
 mod backlog;
 mod field;
 mod picture;
+mod trust;
