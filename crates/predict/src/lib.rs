@@ -7,6 +7,7 @@ mod event;
 mod event_queue;
 mod fade;
 mod input_log;
+mod latch;
 mod moment;
 mod outbox;
 mod predictor;

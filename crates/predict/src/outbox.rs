@@ -1,50 +1,11 @@
 use std::collections::VecDeque;
 
-use tickwire_delta::Delta;
-use tickwire_game::{Game, StampedInput, Tick, TickTime};
+use tickwire_game::StampedInput;
 
 use crate::SceneStats;
-use crate::state::has_actions;
 
 /// Inputs that may wait to be polled.
 const MAX_WAITING: usize = 1024;
-
-/// The player's input between frames, with its actions latched until a tick uses them.
-pub(crate) struct Latch<G: Game> {
-    input: G::Input,
-    /// What was on screen when the waiting action was taken.
-    action_view: Option<TickTime>,
-}
-
-impl<G: Game> Latch<G> {
-    pub(crate) fn new() -> Self {
-        Self {
-            input: G::Input::default(),
-            action_view: None,
-        }
-    }
-
-    pub(crate) fn set(&mut self, mut input: G::Input, view: Option<TickTime>) {
-        if self.action_view.is_none() && has_actions::<G>(&input) {
-            self.action_view = view;
-        }
-        G::take_actions(&mut self.input, &mut input);
-        self.input = input;
-    }
-
-    /// The input as the server will decode it.
-    pub(crate) fn peek(&self) -> G::Input {
-        self.input.rounded()
-    }
-
-    /// Uses up the actions. `view` is what is on screen now.
-    pub(crate) fn take(&mut self, tick: Tick, view: Option<TickTime>) -> StampedInput<G::Input> {
-        let mut input = StampedInput::new(tick, self.peek());
-        input.view_time = self.action_view.take().or(view);
-        G::take_actions(&mut self.input, &mut G::Input::default());
-        input
-    }
-}
 
 /// Inputs on their way out, released a batch at a time.
 pub(crate) struct Outbox<I> {

@@ -6,8 +6,9 @@ use crate::body::{Body, Overlay, Replay};
 use crate::clock::Clocks;
 use crate::event_queue::SceneEvents;
 use crate::input_log::{HOLD, InputLog};
+use crate::latch::Latch;
 use crate::moment::Moment;
-use crate::outbox::{Cadence, InputChange, Latch, Outbox};
+use crate::outbox::{Cadence, InputChange, Outbox};
 use crate::spawns::Spawns;
 use crate::state::{distance, has_actions, same};
 use crate::stepper::Stepper;
@@ -194,7 +195,7 @@ impl<G: Game> Predictor<G> {
                 return (input, false);
             }
         }
-        (self.latch.take(tick, frame.view), true)
+        (self.latch.take(tick, frame.view, frame.stats), true)
     }
 
     fn change_from(

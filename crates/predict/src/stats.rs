@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use tickwire_delta::EncodeError;
 use tickwire_game::{NetId, Tick};
 
 /// What a [`Scene`](crate::Scene) has done so far, and where its clocks stand.
@@ -54,6 +55,12 @@ pub struct SceneStats {
     pub frozen_frames: u64,
     /// Inputs dropped because [`Scene::poll_input`](crate::Scene::poll_input) was not called.
     pub inputs_dropped: u64,
+    /// Ticks whose input was out of bounds. Both ends ran the nearest input that is within them.
+    pub inputs_clamped: u64,
+    /// The field that was out of bounds on the last of those ticks.
+    pub last_clamp: Option<EncodeError>,
+    /// Inputs whose presses were dropped because those of eight ticks were already waiting.
+    pub presses_dropped: u64,
     /// Effects, and pairs of notices that cancel out such as `Appeared` and `Removed`, that were
     /// dropped because [`Scene::poll_event`](crate::Scene::poll_event) was not called.
     pub notices_dropped: u64,
@@ -91,6 +98,8 @@ impl SceneStats {
             extrapolated_frames: count(|s| s.extrapolated_frames),
             frozen_frames: count(|s| s.frozen_frames),
             inputs_dropped: count(|s| s.inputs_dropped),
+            inputs_clamped: count(|s| s.inputs_clamped),
+            presses_dropped: count(|s| s.presses_dropped),
             notices_dropped: count(|s| s.notices_dropped),
             ..self.clone()
         }

@@ -1,4 +1,4 @@
-//! The dots of `minimal.rs`, grown: commands, events, interest, logins and a gateway.
+//! The dots of `minimal.rs`, grown: presses, commands, events, interest, logins and a gateway.
 
 use std::error::Error;
 use std::sync::Arc;
@@ -12,6 +12,7 @@ use tickwire::server::{Admission, Gateway, GatewayBuilder, GatewayConfig, Memory
 struct Input {
     #[delta(range = -1.0..=1.0, step = 0.01)]
     direction: [f32; 2],
+    dash: Press,
 }
 
 #[derive(Clone, Debug, Default, Delta)]
@@ -45,8 +46,9 @@ impl Game for Dots {
     type JoinData = ();
 
     fn step(&self, dot: &mut Dot, input: &Input, context: &mut StepContext<'_, Self>) {
+        let dash = if input.dash.is_pressed() { 2.0 } else { 0.0 };
         for (position, direction) in dot.position.iter_mut().zip(input.direction) {
-            *position += direction * 5.0 * context.dt();
+            *position += direction * (5.0 * context.dt() + dash);
         }
     }
 
@@ -156,8 +158,8 @@ mod tests {
         let player = || ClientBuilder::direct(Dots, server.address());
         let walker = sim.add_client(player(), Conditions::wifi())?;
         let watcher = sim.add_client(player(), Conditions::wifi())?;
-        let direction = [1.0, 0.0];
-        sim.client_mut(walker).set_input(Input { direction });
+        let (direction, dash) = ([1.0, 0.0], false.into());
+        sim.client_mut(walker).set_input(Input { direction, dash });
         sim.run_for(7 * SECOND);
 
         sim.client_mut(walker)
@@ -171,6 +173,23 @@ mod tests {
         sim.run_for(SECOND);
         assert_eq!(sim.client(watcher).entities().count(), 2);
         assert_eq!(listen(sim.client_mut(watcher))?, ["near"]);
+        Ok(())
+    }
+
+    #[test]
+    fn a_press_dashes_once() -> Result<(), Box<dyn Error>> {
+        let mut sim = Simulation::new(7);
+        let server = sim.add_server(server())?;
+        let player = ClientBuilder::direct(Dots, server.address());
+        let player = sim.add_client(player, Conditions::wifi())?;
+        sim.run_for(2 * SECOND);
+
+        let (client, direction, space_went_down) = (sim.client_mut(player), [1.0, 0.0], true);
+        let dash = Press::from(space_went_down);
+        client.set_input(Input { direction, dash });
+        sim.run_for(SECOND);
+        let (_, dot) = sim.server(server).world().entities().next().unwrap();
+        assert!((6.0..7.5).contains(&dot.position[0]), "{dot:?}");
         Ok(())
     }
 

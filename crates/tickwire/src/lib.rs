@@ -33,7 +33,7 @@ pub mod server {
 pub mod prelude {
     #[cfg(feature = "client")]
     pub use tickwire_client::{Client, ClientBuilder, Event};
-    pub use tickwire_delta::Delta;
+    pub use tickwire_delta::{Delta, Press};
     pub use tickwire_game::{Game, NetId, StepContext, Tick, TickRate};
     pub use tickwire_predict::{Drawn, DrawnId, SceneEvent};
     pub use tickwire_replica::{Audience, PlayerId, Refusal, Rules, World};

@@ -92,10 +92,11 @@ impl<G: Game> Scene<G> {
         self.round_trip = round_trip;
     }
 
-    /// Sets what the player is doing, until the next call. One-shot actions are kept until a tick
-    /// has used them, and are used once.
+    /// Sets what the player is doing, until the next call. Each press acts on exactly one tick,
+    /// and a `bool` that changes and changes back between two ticks is still seen by one.
     pub fn set_input(&mut self, input: G::Input) {
-        self.predictor.latch.set(input, self.render_time());
+        let view = self.render_time();
+        self.predictor.latch.set(input, view, &mut self.stats);
     }
 
     /// Moves on to the frame at `now`: runs the ticks that are due, reconciles with what has

@@ -1,0 +1,117 @@
+//! Turns the inputs of frames into the inputs of ticks, whichever come faster.
+//!
+//! A tick gets what the newest frame held, with three things kept from the frames before it:
+//! presses, in order; each `bool` that changed since the last tick, even if it has changed back;
+//! and whatever `Game::take_actions` moves. None of them is given to two ticks.
+
+use std::collections::VecDeque;
+
+use tickwire_delta::Delta;
+use tickwire_delta::internal::{carry_presses, clamp, has_presses, latch_bools, without_presses};
+use tickwire_game::{Game, StampedInput, Tick, TickTime, held_input};
+
+use crate::SceneStats;
+use crate::state::has_actions;
+
+/// Ticks' worth of presses that may wait. More means a key that is pressed anew in every frame,
+/// which would otherwise go on acting long after it was let go.
+const MAX_WAITING: usize = 8;
+
+/// The player's input between ticks.
+pub(crate) struct Latch<G: Game> {
+    /// The newest frame's input without its presses, and with the actions of earlier frames.
+    input: G::Input,
+    /// What was on screen when the first of those actions was taken.
+    action_view: Option<TickTime>,
+    /// What the last tick held.
+    seen: G::Input,
+    /// Its `bool`s differ from those of `seen` if they have in any frame since.
+    changed: G::Input,
+    /// The presses of each coming tick, and what was on screen when they were made.
+    presses: VecDeque<(G::Input, Option<TickTime>)>,
+}
+
+impl<G: Game> Latch<G> {
+    pub(crate) fn new() -> Self {
+        Self {
+            input: G::Input::default(),
+            action_view: None,
+            seen: G::Input::default(),
+            changed: G::Input::default(),
+            presses: VecDeque::new(),
+        }
+    }
+
+    /// Takes in a frame's input. `view` is what is on screen.
+    pub(crate) fn set(&mut self, frame: G::Input, view: Option<TickTime>, stats: &mut SceneStats) {
+        let (mut input, mut held) = (without_presses(&frame), held_input::<G>(&frame));
+        latch_bools(&mut held, &self.changed, &self.seen);
+        self.changed = held;
+        if self.action_view.is_none() && has_actions::<G>(&input) {
+            self.action_view = view;
+        }
+        G::take_actions(&mut self.input, &mut input);
+        self.input = input;
+        if has_presses(&frame) {
+            self.queue(frame, view, stats);
+        }
+    }
+
+    /// The next tick's input, exactly as the server will run it.
+    pub(crate) fn peek(&self) -> G::Input {
+        clamp(&self.wanted())
+    }
+
+    /// Uses up one tick's input. `view` is what is on screen now.
+    pub(crate) fn take(
+        &mut self,
+        tick: Tick,
+        view: Option<TickTime>,
+        stats: &mut SceneStats,
+    ) -> StampedInput<G::Input> {
+        let wanted = self.wanted();
+        // Bounds guard the server against cheats, so an input cannot travel whole as state does.
+        // Refusing it would stop the player, so it is clamped, and the game is told.
+        if let Err(error) = wanted.check_untrusted() {
+            if stats.inputs_clamped == 0 {
+                tracing::warn!(%error, "an input was clamped to its bounds");
+            }
+            stats.inputs_clamped += 1;
+            stats.last_clamp = Some(error);
+        }
+        let mut input = StampedInput::new(tick, clamp(&wanted));
+        let press_view = self.presses.pop_front().and_then(|(_, view)| view);
+        input.view_time = press_view.or(self.action_view.take()).or(view);
+        self.seen = held_input::<G>(&wanted);
+        self.input = held_input::<G>(&self.input);
+        self.changed.clone_from(&self.input);
+        input
+    }
+
+    fn wanted(&self) -> G::Input {
+        let mut input = self.input.clone();
+        latch_bools(&mut input, &self.changed, &self.seen);
+        if let Some((presses, _)) = self.presses.front() {
+            carry_presses(&mut presses.clone(), &mut input);
+        }
+        input
+    }
+
+    fn queue(&mut self, mut presses: G::Input, view: Option<TickTime>, stats: &mut SceneStats) {
+        // Presses of different keys share a tick. Only a second press of one key waits.
+        if let Some((last, _)) = self.presses.back_mut() {
+            carry_presses(last, &mut presses);
+            std::mem::swap(last, &mut presses);
+            if !has_presses(&presses) {
+                return;
+            }
+        }
+        if self.presses.len() < MAX_WAITING {
+            return self.presses.push_back((presses, view));
+        }
+        if stats.presses_dropped == 0 {
+            tracing::warn!("presses come faster than ticks; a key that is held should be a `bool`");
+        }
+        stats.presses_dropped += 1;
+    }
+}

@@ -1,1 +1,0 @@
-//! Values arrive as they were sent, and only where they should.

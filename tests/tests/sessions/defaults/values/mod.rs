@@ -1,0 +1,3 @@
+//! A value arrives as it was sent, or its sender is told why not.
+
+mod presses;

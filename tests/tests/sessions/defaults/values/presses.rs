@@ -1,0 +1,155 @@
+//! Presses and taps, at frame rates above and below the tick rate.
+
+use tickwire::prelude::*;
+use tickwire::sim::{Frames, Simulation};
+
+use crate::support::{SECOND, await_world, link};
+
+#[derive(Clone, Debug, Default, Delta)]
+struct Pad {
+    jump: Press,
+    slots: [Press<u8>; 2],
+    seat: Seat,
+    crouch: bool,
+    /// Made one-shot by a hand-written `take_actions`.
+    wave: bool,
+}
+
+#[derive(Clone, Debug, Default, Delta)]
+enum Seat {
+    #[default]
+    Walking,
+    Driving {
+        horn: Option<Press>,
+    },
+}
+
+/// What the steps have seen.
+#[derive(Clone, Debug, Default, Delta, PartialEq)]
+struct Tally {
+    jumps: u32,
+    horns: u32,
+    waves: u32,
+    crouches: u32,
+    crouching: bool,
+    slots: Vec<u8>,
+}
+
+struct Arcade;
+
+impl Game for Arcade {
+    type Input = Pad;
+    type Entity = Tally;
+    type Global = ();
+    type Event = ();
+    type Command = ();
+    type Reply = ();
+    type Push = ();
+    type JoinData = ();
+
+    fn step(&self, tally: &mut Tally, pad: &Pad, _: &mut StepContext<'_, Self>) {
+        tally.jumps += u32::from(pad.jump.is_pressed());
+        tally.waves += u32::from(pad.wave);
+        tally.crouches += u32::from(pad.crouch && !tally.crouching);
+        tally.crouching = pad.crouch;
+        tally.slots.extend(pad.slots[1].get());
+        if let Seat::Driving { horn: Some(horn) } = pad.seat {
+            tally.horns += u32::from(horn.is_pressed());
+        }
+    }
+
+    fn position(_: &Tally) -> Option<[f32; 3]> {
+        None
+    }
+
+    fn take_actions(from: &mut Pad, into: &mut Pad) {
+        into.wave |= std::mem::take(&mut from.wave);
+    }
+}
+
+impl Rules<Arcade> for Arcade {
+    fn join(&mut self, world: &mut World<Self>, player: PlayerId, (): &()) -> Result<(), Refusal> {
+        world.spawn_for(player, Tally::default());
+        Ok(())
+    }
+}
+
+/// Plays `frames` frames at `rate` a second, then rests. Gives the server's tally, which the client
+/// must have predicted, and how many presses the client dropped.
+fn play(rate: u32, frames: u32, loss: f64, pad: fn(u32) -> Pad) -> (Tally, u64) {
+    let mut sim = Simulation::new(5);
+    let server = sim.add_server(ServerBuilder::new(Arcade, Arcade)).unwrap();
+    let client = ClientBuilder::direct(Arcade, server.address());
+    let client = sim.add_client(client, link(loss)).unwrap();
+    sim.set_frames(client, Frames::per_second(rate)).unwrap();
+    await_world(&mut sim, client, 5 * SECOND);
+    sim.run_for(3 * SECOND);
+
+    let mut frames_left = 0..frames;
+    sim.set_script(client, move |_, client| {
+        client.set_input(frames_left.next().map(pad).unwrap_or_default());
+    });
+    sim.run_for(SECOND * frames / rate + 2 * SECOND);
+    let id = sim.client(client).controlled().next().unwrap();
+    let tally = sim.server(server).world().entity(id).unwrap().clone();
+    assert_eq!(sim.client(client).entity(id).as_ref(), Some(&tally));
+    (tally, sim.client(client).stats().scene.presses_dropped)
+}
+
+#[test]
+fn a_hundred_one_frame_presses_act_a_hundred_times_at_any_frame_rate() {
+    for rate in [30, 60, 144] {
+        let (tally, _) = play(rate, 700, 0.01, |frame| {
+            let now = frame % 7 == 0;
+            Pad {
+                jump: now.into(),
+                wave: frame % 7 == 1,
+                // The very next frame is in another variant.
+                seat: match now {
+                    true => Seat::Driving {
+                        horn: Some(true.into()),
+                    },
+                    false => Seat::Walking,
+                },
+                ..Pad::default()
+            }
+        });
+        let counts = [tally.jumps, tally.horns, tally.waves];
+        assert_eq!(counts, [100; 3], "at {rate} frames a second");
+    }
+}
+
+#[test]
+fn presses_between_two_ticks_act_in_turn_with_their_values() {
+    let (tally, dropped) = play(1000, 5, 0.01, |frame| Pad {
+        slots: [None.into(), Some(frame as u8).into()],
+        ..Pad::default()
+    });
+    assert_eq!(tally.slots, [0, 1, 2, 3, 4]);
+    assert_eq!(dropped, 0);
+}
+
+#[test]
+fn presses_far_faster_than_ticks_are_dropped_and_counted() {
+    let (tally, dropped) = play(1000, 200, 0.0, |_| Pad {
+        jump: true.into(),
+        ..Pad::default()
+    });
+    assert!(tally.jumps < 30, "{tally:?}");
+    assert_eq!(u64::from(tally.jumps) + dropped, 200);
+}
+
+#[test]
+fn a_one_frame_tap_of_a_held_key_is_seen_and_so_is_a_one_frame_release() {
+    let tap = |frame| Pad {
+        crouch: frame % 7 == 0,
+        ..Pad::default()
+    };
+    let release = |frame| Pad {
+        crouch: frame % 7 != 6,
+        ..Pad::default()
+    };
+    for pad in [tap, release] {
+        assert_eq!(play(144, 700, 0.0, pad).0.crouches, 100);
+    }
+}
