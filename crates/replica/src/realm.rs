@@ -74,10 +74,30 @@ impl<G: Game> Realm<G> {
         character_id: &str,
         data: &G::JoinData,
     ) -> Result<PlayerId, Refusal> {
+        self.admit(user_id, character_id, data, false)
+    }
+
+    /// As [`join`](Self::join), for a player in classic mode, which carries no join data.
+    ///
+    /// # Errors
+    ///
+    /// The refusal of [`Rules::join`].
+    pub fn join_classic(&mut self, user_id: &str, character_id: &str) -> Result<PlayerId, Refusal> {
+        self.admit(user_id, character_id, &G::JoinData::default(), true)
+    }
+
+    fn admit(
+        &mut self,
+        user_id: &str,
+        character_id: &str,
+        data: &G::JoinData,
+        classic: bool,
+    ) -> Result<PlayerId, Refusal> {
         self.joins += 1;
         let player = PlayerId(self.joins);
         let cohort = self.cohorts.admit();
-        let newcomer = Player::new(user_id, character_id, cohort);
+        let mut newcomer = Player::new(user_id, character_id, cohort);
+        newcomer.classic = classic;
         self.world.players.insert(player, newcomer);
         let (mark, first_serial) = (self.world.mailbox.mark(), self.world.entities.next_serial());
         let outcome = self.rules.get().join(&mut self.world, player, data);
@@ -89,7 +109,7 @@ impl<G: Game> Realm<G> {
         outcome.map(|()| player)
     }
 
-    /// Notes which mode a player's session is in, for [`Player::is_classic`].
+    /// Notes which mode a player comes back in, for [`Player::is_classic`].
     pub fn set_classic(&mut self, player: PlayerId, classic: bool) {
         if let Some(player) = self.world.players.get_mut(&player) {
             player.classic = classic;

@@ -1,7 +1,7 @@
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
-use arrayvec::ArrayVec;
+use smallvec::SmallVec;
 use tickwire_delta::Delta;
 use tickwire_game::{NetId, Tick};
 
@@ -31,7 +31,9 @@ pub struct Actor {
     /// Walking speed in units per second, with its statuses counted in.
     #[delta(interpolate = step)]
     pub speed: f32,
-    pub(crate) statuses: ArrayVec<Status, { Actor::MAX_STATUSES }>,
+    /// The built-in content fits inline, so that a rollback does not allocate.
+    #[delta(max_len = 8)]
+    pub(crate) statuses: SmallVec<[Status; 4]>,
     #[delta(owner_only, interpolate = step)]
     pub(crate) private: Private,
 }
@@ -44,7 +46,8 @@ pub(crate) struct Private {
     pub(crate) airborne: bool,
     pub(crate) base_speed: f32,
     pub(crate) timers: Timers,
-    pub(crate) stats: ArrayVec<(StatId, i32), { Actor::MAX_STATS }>,
+    #[delta(max_len = 16)]
+    pub(crate) stats: SmallVec<[(StatId, i32); 4]>,
 }
 
 /// Ticks left. They count down, and so hold on any peer's tick line.
@@ -109,10 +112,6 @@ impl Status {
 }
 
 impl Actor {
-    /// The most statuses that an actor holds. Further ones are not applied.
-    pub const MAX_STATUSES: usize = 8;
-    /// The most stats that an actor holds. Further ones are not stored.
-    pub const MAX_STATS: usize = 16;
     /// A player's speed in units per second, and the one assumed where a server states none.
     pub const DEFAULT_SPEED: f32 = 5.0;
 
@@ -127,7 +126,7 @@ impl Actor {
             hp: 100,
             max_hp: 100,
             speed: Self::DEFAULT_SPEED,
-            statuses: ArrayVec::new(),
+            statuses: SmallVec::new(),
             private: Private {
                 base_speed: Self::DEFAULT_SPEED,
                 ..Private::default()
@@ -161,14 +160,13 @@ impl Actor {
         stat.map(|(_, value)| *value)
     }
 
-    /// Sets one of its numbers. `false` if that would be more than [`Self::MAX_STATS`].
-    pub fn set_stat(&mut self, id: StatId, value: i32) -> bool {
+    /// Sets one of its numbers.
+    pub fn set_stat(&mut self, id: StatId, value: i32) {
         let stats = &mut self.private.stats;
-        if let Some((_, held)) = stats.iter_mut().find(|(held, _)| *held == id) {
-            *held = value;
-            return true;
+        match stats.iter_mut().find(|(held, _)| *held == id) {
+            Some((_, held)) => *held = value,
+            None => stats.push((id, value)),
         }
-        stats.try_push((id, value)).is_ok()
     }
 
     /// Sets the speed that it has without statuses.
@@ -197,7 +195,7 @@ impl Actor {
                 .any(|(effect, _)| effect == Effect::Stun)
     }
 
-    /// Adds a status or renews it, and returns its stacks. `None` if there is no room.
+    /// Adds a status or renews it, and returns its stacks. `None` if the content lacks it.
     pub(crate) fn afflict(
         &mut self,
         id: StatusId,
@@ -217,7 +215,7 @@ impl Actor {
                 status.stacks = held.stacks.saturating_add(1).min(most);
                 *held = status;
             }
-            None => self.statuses.try_push(status).ok()?,
+            None => self.statuses.push(status),
         }
         self.update_speed(content);
         Some(status.stacks)

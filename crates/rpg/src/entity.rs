@@ -8,7 +8,7 @@ use crate::physics::Flight;
 /// The precision of other entities' positions on the lane.
 pub(crate) const POSITION_STEP: f64 = 1.0 / 256.0;
 
-/// Anything in the world. Cloning one never allocates.
+/// Anything in the world. With the built-in content, cloning one never allocates.
 #[derive(Clone, Debug, PartialEq, Delta)]
 #[non_exhaustive]
 #[expect(

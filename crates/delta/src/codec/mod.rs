@@ -34,6 +34,8 @@ mod sequence;
 #[cfg(feature = "serde")]
 pub(crate) mod serde;
 mod simple;
+#[cfg(feature = "smallvec")]
+mod smallvec;
 mod track;
 mod tuple;
 

@@ -104,19 +104,15 @@ fn read_actor(game: &Rpg, kind: Kind, record: &EntityRecord) -> Actor {
         .stats
         .iter()
         .map(|stat| (StatId(stat.id), stat.value));
-    actor.private.stats.extend(stats.take(Actor::MAX_STATS));
-    actor.statuses.extend(
-        record
-            .statuses
-            .iter()
-            .take(Actor::MAX_STATUSES)
-            .map(|status| Status {
-                id: StatusId(status.id),
-                stacks: status.stacks,
-                source: status.source,
-                last_tick: status.expires.map_or(0, |tick| tick.0),
-            }),
-    );
+    actor.private.stats.extend(stats);
+    actor
+        .statuses
+        .extend(record.statuses.iter().map(|status| Status {
+            id: StatusId(status.id),
+            stacks: status.stacks,
+            source: status.source,
+            last_tick: status.expires.map_or(0, |tick| tick.0),
+        }));
 
     if finite_positive(record.speed) {
         actor.speed = record.speed;

@@ -1,8 +1,9 @@
 use tickwire_delta::{Delta, View};
 use tickwire_game::{Game, StepContext, StepOutput};
 use tickwire_replica::classic::{
-    ClassicAdapter, EntityKind, EntityRecord, PayloadError, StatusRecord,
+    ClassicAdapter, EntityKind, EntityRecord, PayloadError, StatRecord, StatusRecord,
 };
+use tickwire_rpg::content::StatId;
 use tickwire_rpg::{Command, Kind, Push, Reply, Wander};
 use tickwire_wire::proto::InputMessage;
 
@@ -155,14 +156,23 @@ fn what_another_server_sends_is_kept_or_defaulted() {
         expires: None,
         source: None,
     };
-    record.statuses.extend((100..120).map(status));
+    record.statuses.extend((200..220).map(status));
+    let stat = |id| StatRecord { id, value: 7 };
+    record.stats.extend((1..=40).map(stat));
     let entity = adapter.read_entity(&record).unwrap();
     let boss = entity.actor().unwrap();
     assert_eq!(
         (&boss.kind, boss.speed),
         (&Kind::Custom("boss".into()), Actor::DEFAULT_SPEED)
     );
-    assert_eq!(boss.statuses().len(), Actor::MAX_STATUSES);
+    assert_eq!(boss.statuses().len(), 20);
+    assert_eq!(boss.stat(StatId(40)), Some(7));
+    let sent = tickwire_delta::Quantized::new(&entity, tickwire_delta::View::Owner).value();
+    assert_eq!(sent, entity);
+
+    record.statuses.truncate(4);
+    record.stats.truncate(4);
+    let entity = adapter.read_entity(&record).unwrap();
     assert_eq!(
         allocation_counter::measure(|| drop(entity.clone())).count_total,
         0

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use tickwire_replica::Reason;
 use tickwire_replica::{Outgoing, Refusal};
 use tickwire_rpg::content::StatId;
 use tickwire_rpg::map::Block;
@@ -148,8 +149,8 @@ fn speech_reaches_those_nearby() {
     let [ann, bob, _] =
         [("ann", 0.0), ("bob", 50.0), ("cy", 51.0)].map(|(name, x)| arena.join_at(name, x));
     let mut say = |text: String| arena.realm.command(ann.player, Command::Say(text));
-    assert_eq!(say(" ".into()), Err("invalid_payload".into()));
-    assert_eq!(say("a".repeat(257)), Err("invalid_payload".into()));
+    assert_eq!(say(" ".into()), Err(Reason::InvalidPayload.into()));
+    assert_eq!(say("a".repeat(257)), Err(Reason::InvalidPayload.into()));
     assert_eq!(say("a".repeat(256)), Ok(Reply::Heard(2)));
     let said = Push::Said {
         speaker: Some(ann.id),
@@ -167,7 +168,10 @@ fn a_warp_needs_the_servers_leave_and_a_free_place() {
     let mut arena = Arena::new();
     let hero = arena.join("ann");
     let warp = |arena: &mut Arena, to| arena.realm.command(hero.player, Command::Warp(to));
-    assert_eq!(warp(&mut arena, [9.0, 9.0]), Err("unknown_opcode".into()));
+    assert_eq!(
+        warp(&mut arena, [9.0, 9.0]),
+        Err(Reason::UnknownCommand.into())
+    );
 
     let pillar = Block::new([5.0, 5.0, 0.0], [6.0, 6.0, 3.0]);
     let map = Map::default().with_blocks([pillar]).unwrap();
@@ -178,7 +182,7 @@ fn a_warp_needs_the_servers_leave_and_a_free_place() {
     arena.join("ann");
     assert_eq!(
         warp(&mut arena, [f32::NAN, 0.0]),
-        Err("invalid_payload".into())
+        Err(Reason::InvalidPayload.into())
     );
     assert_eq!(warp(&mut arena, [5.5, 5.5]), Err("blocked".into()));
     assert_eq!(warp(&mut arena, [9.0, -1e9]), Ok(Reply::Warped));

@@ -2,4 +2,5 @@
 
 mod game;
 mod messages;
+mod setup;
 mod sight;

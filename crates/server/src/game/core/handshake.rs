@@ -326,7 +326,6 @@ impl<G: Game> ServerCore<G> {
             config,
             self.now,
         );
-        self.realm.set_classic(player, !session.on_lane());
         self.sessions.insert(id, session);
         self.stats.unversioned_joins += u64::from(version.stated() == version::UNSTATED);
         for push in &handshake.kept_pushes {

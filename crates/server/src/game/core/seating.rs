@@ -63,15 +63,19 @@ impl<G: Game> ServerCore<G> {
         let standing = Standing::Connected { link, token_id };
         let player = match resumed {
             Some(player) => {
+                self.realm.set_classic(player, request.encoded.is_none());
                 self.realm.set_connected(player, true);
                 self.roster.set_standing(user_id, standing);
                 player
             }
             None => {
                 self.release(user_id);
-                let player = self
-                    .realm
-                    .join(user_id, &pass.character_id, &request.data)?;
+                let player = match request.encoded {
+                    Some(_) => self
+                        .realm
+                        .join(user_id, &pass.character_id, &request.data)?,
+                    None => self.realm.join_classic(user_id, &pass.character_id)?,
+                };
                 let join_data = tickwire_delta::encode(&request.data).unwrap_or_default();
                 self.roster.set(
                     user_id,
