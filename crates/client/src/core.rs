@@ -11,12 +11,7 @@ use crate::{Credentials, GatewayEnd, IoRequest};
 /// The network end of a [`Client`](crate::Client), as a state machine with no I/O and no clock.
 ///
 /// Games do not need it: `ClientBuilder::connect` runs it on real sockets. It is for
-/// the simulator, and for a platform with sockets of its own. A driver repeats these steps:
-///
-/// 1. Carry out each [`poll_request`](Self::poll_request).
-/// 2. Send each [`poll_transmit`](Self::poll_transmit) on the game socket.
-/// 3. Wait for input, for [`poll_timeout`](Self::poll_timeout), or for the
-///    [waker](Self::set_waker), and call the matching `handle_` method.
+/// the simulator, and for a platform with sockets of its own. Call [`turn`](Self::turn) in a loop.
 pub struct ClientCore<G: Game> {
     session: Shared<G>,
 }
@@ -78,7 +73,7 @@ impl<G: Game> ClientCore<G> {
     }
 
     /// Corrects the wall clock, which otherwise runs on from the one given at the start.
-    pub fn set_wall_clock(&mut self, now: Instant, wall: SystemTime) {
+    pub(crate) fn set_wall_clock(&mut self, now: Instant, wall: SystemTime) {
         self.session.lock().set_wall_clock(now, wall);
     }
 

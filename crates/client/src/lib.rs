@@ -24,6 +24,7 @@ mod request;
 mod session;
 mod setup;
 mod stats;
+mod turn;
 mod view;
 
 pub use self::auth::{
@@ -41,4 +42,5 @@ pub use self::error::{ConnectError, DisconnectCause, Hop, SetupError};
 pub use self::event::{Event, JoinInfo, Mode, Security, Slot, State};
 pub use self::request::{Authorization, Credentials, GatewayEnd, IoRequest};
 pub use self::stats::ClientStats;
+pub use self::turn::ClientIo;
 pub use tickwire_wire::Reason;

@@ -48,13 +48,7 @@ impl Gateway {
                 (_, None) => {}
             }
         }
-        for (key, bytes) in reads {
-            match bytes.is_empty() {
-                true => core.handle_closed(key),
-                false => core.handle_bytes(key, &bytes, now, socket.wall_clock()),
-            }
-        }
-        core.handle_timeout(now, socket.wall_clock());
+        core.turn(now, socket.wall_clock(), reads);
         while let Some(output) = core.poll_output() {
             let (stream, segment) = match output {
                 GatewayOutput::Send { connection, bytes } => (

@@ -59,15 +59,14 @@ impl GameSocket {
     }
 
     /// A datagram that the socket has no room for is dropped, as the network might have done.
-    pub(super) fn transmit<G: Game>(
+    pub(super) fn send<G: Game>(
         &mut self,
         core: &mut ClientCore<G>,
+        datagram: &[u8],
         context: &mut Context<'_>,
     ) {
-        while let State::Open(socket, server) = &mut self.state
-            && core.poll_transmit(Instant::now(), &mut self.datagram)
-        {
-            let sent = socket.poll_send_to(context, &self.datagram, *server);
+        if let State::Open(socket, server) = &mut self.state {
+            let sent = socket.poll_send_to(context, datagram, *server);
             if let Poll::Ready(Err(error)) = sent.map(ignore_peer_error) {
                 self.fail(core, &error);
             }

@@ -7,7 +7,7 @@ mod gateway_socket;
 use std::future::{Future, poll_fn};
 use std::io;
 use std::net::SocketAddr;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Instant, SystemTime};
@@ -17,12 +17,11 @@ use tickwire_seal::Entropy;
 #[cfg(feature = "tls")]
 use tickwire_transport::TlsClient;
 use tickwire_transport::{Conditions, DatagramSocket, UdpSocket};
-use tokio::time::Sleep;
 
 pub(crate) use self::conditions::Conditioned;
 use self::game_socket::GameSocket;
 use self::gateway_socket::GatewaySockets;
-use crate::{Authorization, Client, ClientBuilder, ClientCore, IoRequest, SetupError};
+use crate::{Authorization, Client, ClientBuilder, ClientCore, ClientIo, IoRequest, SetupError};
 
 impl<G: Game> ClientBuilder<G> {
     /// Starts connecting, on a thread of the client's own, and returns at once. The outcome
@@ -110,69 +109,75 @@ impl Default for Sockets {
     }
 }
 
-struct Driver<G: Game> {
-    core: ClientCore<G>,
-    sockets: Sockets,
-    authorization: Option<Authorization>,
-    gateway: GatewaySockets,
-    game: GameSocket,
-    timer: Pin<Box<Sleep>>,
+/// The sockets, for one turn.
+struct Io<'a, 'c> {
+    sockets: &'a Sockets,
+    authorization: &'a mut Option<Authorization>,
+    gateway: &'a mut GatewaySockets,
+    game: &'a mut GameSocket,
+    context: &'a mut Context<'c>,
 }
 
-async fn drive<G: Game>(core: ClientCore<G>, sockets: Sockets) {
-    let mut driver = Driver {
-        core,
-        sockets,
-        authorization: None,
-        gateway: GatewaySockets::default(),
-        game: GameSocket::default(),
-        timer: Box::pin(tokio::time::sleep_until(Instant::now().into())),
-    };
-    poll_fn(|context| driver.poll(context)).await;
-    driver.game.finish().await;
-    driver.gateway.finish().await;
-}
-
-impl<G: Game> Driver<G> {
-    fn poll(&mut self, context: &mut Context<'_>) -> Poll<()> {
-        self.core.set_waker(context.waker());
-        self.core.set_wall_clock(Instant::now(), SystemTime::now());
-        if let Some(authorization) = &mut self.authorization
-            && let Poll::Ready(credentials) = Pin::new(authorization).poll(context)
-        {
-            self.authorization = None;
-            self.core.handle_credentials(Instant::now(), credentials);
-        }
-        self.gateway.receive(&mut self.core, context);
-        self.game
-            .receive(&mut self.core, &*self.sockets.open, context);
-        self.core.handle_timeout(Instant::now());
-        self.game.transmit(&mut self.core, context);
-
-        let mut again = false;
-        while let Some(request) = self.core.poll_request() {
-            self.carry_out(request);
-            again = true;
-        }
-        if self.core.is_finished() {
+async fn drive<G: Game>(mut core: ClientCore<G>, sockets: Sockets) {
+    let (mut gateway, mut game) = (GatewaySockets::default(), GameSocket::default());
+    let (mut authorization, mut buffer) = (None, Vec::new());
+    let mut timer = pin!(tokio::time::sleep_until(Instant::now().into()));
+    poll_fn(|context| {
+        core.set_waker(context.waker());
+        let mut io = Io {
+            sockets: &sockets,
+            authorization: &mut authorization,
+            gateway: &mut gateway,
+            game: &mut game,
+            context,
+        };
+        let deadline = core.turn(&mut io, &mut buffer);
+        if core.is_finished() {
             return Poll::Ready(());
         }
-        if let Some(deadline) = self.core.poll_timeout() {
-            self.timer.as_mut().reset(deadline.into());
-            again |= self.timer.as_mut().poll(context).is_ready();
-        }
-        if again {
-            context.waker().wake_by_ref();
+        if let Some(deadline) = deadline {
+            timer.as_mut().reset(deadline.into());
+            if deadline <= Instant::now() || timer.as_mut().poll(context).is_ready() {
+                context.waker().wake_by_ref();
+            }
         }
         Poll::Pending
+    })
+    .await;
+    game.finish().await;
+    gateway.finish().await;
+}
+
+impl<G: Game> ClientIo<G> for Io<'_, '_> {
+    fn now(&self) -> Instant {
+        Instant::now()
     }
 
-    fn carry_out(&mut self, request: IoRequest) {
+    fn wall_clock(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
+    fn receive(&mut self, core: &mut ClientCore<G>) {
+        if let Some(authorization) = self.authorization
+            && let Poll::Ready(credentials) = Pin::new(authorization).poll(self.context)
+        {
+            *self.authorization = None;
+            core.handle_credentials(Instant::now(), credentials);
+        }
+        self.gateway.receive(core, self.context);
+        self.game.receive(core, &*self.sockets.open, self.context);
+    }
+
+    fn send(&mut self, core: &mut ClientCore<G>, datagram: &[u8]) {
+        self.game.send(core, datagram, self.context);
+    }
+
+    fn carry_out(&mut self, core: &mut ClientCore<G>, request: IoRequest) {
         match request {
-            IoRequest::Authorize(authorization) => self.authorization = Some(authorization),
-            IoRequest::CancelAuthorize => self.authorization = None,
+            IoRequest::Authorize(authorization) => *self.authorization = Some(authorization),
+            IoRequest::CancelAuthorize => *self.authorization = None,
             IoRequest::DialGateway(address) => self.gateway.dial(address, self.sockets.clone()),
-            IoRequest::SendGateway(bytes) => self.gateway.send(bytes, &mut self.core),
+            IoRequest::SendGateway(bytes) => self.gateway.send(bytes, core),
             IoRequest::CloseGateway => self.gateway.close(),
             IoRequest::DialGame(address) => self.game.dial(address),
             IoRequest::CloseGame => self.game.close(),

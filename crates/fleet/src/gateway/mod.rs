@@ -17,6 +17,7 @@ mod socket;
 mod stats;
 #[cfg(test)]
 mod tests;
+mod turn;
 
 pub use config::GatewayConfig;
 pub use connection::ConnectionKey;

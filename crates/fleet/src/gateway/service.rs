@@ -78,14 +78,25 @@ impl Service {
     async fn step(&mut self) -> bool {
         let deadline = self.core.poll_timeout();
         let timer = sleep_until(deadline.unwrap_or_else(now).into());
-        tokio::select! {
-            Some(event) = self.inbox.recv() => match event {
-                Event::Read(key, bytes) => self.core.handle_bytes(key, &bytes, now(), SystemTime::now()),
-                Event::Closed(key) => self.forget(key),
-            },
-            () = timer, if deadline.is_some() => self.core.handle_timeout(now(), SystemTime::now()),
+        let due = async {
+            timer.await;
+            // The sockets' tasks get to hand over what arrived along with the deadline.
+            tokio::task::yield_now().await;
+        };
+        let first = tokio::select! {
+            event = self.inbox.recv() => event,
+            () = due, if deadline.is_some() => None,
             Some(_) = self.tasks.join_next() => return true,
-        }
+        };
+        let waiting = std::iter::from_fn(|| self.inbox.try_recv().ok()).take(EVENT_QUEUE);
+        let reads = first.into_iter().chain(waiting).map(|event| match event {
+            Event::Read(key, bytes) => (key, bytes),
+            Event::Closed(key) => {
+                self.sockets.remove(&key);
+                (key, Vec::new())
+            }
+        });
+        self.core.turn(now(), SystemTime::now(), reads);
         false
     }
 

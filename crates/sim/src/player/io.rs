@@ -4,9 +4,9 @@ use std::future::Future;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
-use tickwire_client::{Authorization, ClientCore, GatewayEnd, IoRequest};
+use tickwire_client::{Authorization, ClientCore, ClientIo, GatewayEnd, IoRequest};
 use tickwire_game::Game;
 use tickwire_transport::Endpoint;
 
@@ -36,28 +36,16 @@ impl Io<'_, '_> {
     }
 }
 
-impl Io<'_, '_> {
-    pub(super) fn turn<G: Game>(
-        &mut self,
-        core: &mut ClientCore<G>,
-        buffer: &mut Vec<u8>,
-    ) -> Option<Instant> {
-        let now = self.socket.now();
-        core.set_wall_clock(now, self.socket.wall_clock());
-        self.receive(core);
-        core.handle_timeout(now);
-        while core.poll_transmit(now, buffer) {
-            self.send(core, buffer);
-        }
-        let mut again = None;
-        while let Some(request) = core.poll_request() {
-            self.carry_out(core, request);
-            again = Some(now);
-        }
-        again.or_else(|| core.poll_timeout())
+impl<G: Game> ClientIo<G> for Io<'_, '_> {
+    fn now(&self) -> Instant {
+        self.socket.now()
     }
 
-    fn receive<G: Game>(&mut self, core: &mut ClientCore<G>) {
+    fn wall_clock(&self) -> SystemTime {
+        self.socket.wall_clock()
+    }
+
+    fn receive(&mut self, core: &mut ClientCore<G>) {
         let now = self.socket.now();
         // Nothing wakes a provider that is not ready, so it is asked again in every turn.
         if let Some(authorization) = &mut self.open.authorization
@@ -85,13 +73,13 @@ impl Io<'_, '_> {
         }
     }
 
-    fn send<G: Game>(&mut self, _: &mut ClientCore<G>, datagram: &[u8]) {
+    fn send(&mut self, _: &mut ClientCore<G>, datagram: &[u8]) {
         if let Some(server) = self.open.game {
             self.socket.send(server, datagram);
         }
     }
 
-    fn carry_out<G: Game>(&mut self, core: &mut ClientCore<G>, request: IoRequest) {
+    fn carry_out(&mut self, core: &mut ClientCore<G>, request: IoRequest) {
         let now = self.socket.now();
         match request {
             IoRequest::Authorize(future) => self.open.authorization = Some(future),

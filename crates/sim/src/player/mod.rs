@@ -89,7 +89,9 @@ impl<G: Game> Player<G> {
 
     fn run_core(&mut self, network: &mut Network, buffer: &mut Vec<u8>) {
         let (core, open) = (&mut self.core, &mut self.open);
-        network.turn(self.id, |socket| Io { open, socket }.turn(core, buffer));
+        network.turn(self.id, |socket| {
+            core.turn(&mut Io { open, socket }, buffer)
+        });
     }
 
     fn run_frame(&mut self, hosts: &Hosts<G>, network: &mut Network) {
