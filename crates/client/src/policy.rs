@@ -89,7 +89,9 @@ impl Recovery {
             D::PeerClosed | D::HeartbeatTimeout | D::Link(_) | D::Socket(_) => {
                 (config.on_connection_loss, false)
             }
-            D::Kicked(Reason::NoSealedSession) => (config.on_connection_loss, false),
+            D::Kicked(Reason::NoSealedSession) | D::ServerDisconnect(Reason::Undeliverable) => {
+                (config.on_connection_loss, false)
+            }
             D::ServerDisconnect(Reason::ServerShutdown) => (config.on_server_shutdown, true),
             _ => return None,
         };

@@ -23,6 +23,11 @@ pub trait Directory: fmt::Debug + Send + Sync {
     /// Whether a running server offers `map_id` to players without a party.
     fn hosts_map(&self, map_id: &str, now: Instant) -> bool;
 
+    /// Whether only this process reads it, so that its gateways are on this machine.
+    fn is_in_process(&self) -> bool {
+        false
+    }
+
     /// Takes the next eviction addressed to a game server or a gateway.
     fn poll_eviction(&self, node_id: &str) -> Option<Eviction>;
 }
@@ -41,9 +46,9 @@ pub struct ServerInfo {
     pub hosting: Hosting,
     /// Its Ed25519 identity key. A new key under a known id means that the server restarted.
     pub identity_key: Option<[u8; 32]>,
-    /// How many players it wants. Those who are connected may come back whatever it is.
+    /// How many players it wants. Those who have a slot may come back whatever it is.
     pub capacity: usize,
-    /// How many players are connected. Held entities do not count.
+    /// How many slots are taken, whether connected or held.
     pub load: usize,
 }
 

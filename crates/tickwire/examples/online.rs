@@ -200,10 +200,11 @@ mod tests {
         let admission = Admission::Tokens(join.clone());
         let server = sim.add_server(server().configure(|config| config.admission = admission))?;
         let address = server.address();
+        let server_id = sim.server(server).server_id().to_owned();
 
         let tickets = move |request: AuthRequest| {
             // These three lines belong on your backend, behind its own login.
-            let mut claims = Claims::join("ann", "game-1", request.nonce, request.now);
+            let mut claims = Claims::join("ann", &server_id, request.nonce, request.now);
             claims.client_key = request.client_key;
             let ticket = Ticket::new(address.into(), join.sign(&claims));
             async { Ok(ticket) }

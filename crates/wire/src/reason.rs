@@ -160,6 +160,9 @@ reasons! {
     /// Command: it ran, but its reply is over a size limit.
     ReplyTooLarge = "reply_too_large", FINAL;
 
+    /// The server had more for this client than its link could hold. The slot is held, and the
+    /// client reconnects.
+    Undeliverable = "undeliverable", PASSING;
     /// The server is stopping. Clients reconnect after a pause.
     ServerShutdown = "server_shutdown", PASSING;
 }

@@ -110,7 +110,6 @@ pub(super) fn run(input: &[u8]) {
             ServerEvent::Ended { player, .. } => {
                 open.remove(open.iter().position(|one| *one == player).unwrap());
             }
-            _ => {}
         }
     }
     assert_eq!((open.len(), rig.server.stats().world.players), (0, 0));

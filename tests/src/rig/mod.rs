@@ -40,6 +40,7 @@ impl Rig {
     pub(crate) fn new(change: impl FnOnce(&mut ServerConfig, &mut RpgConfig)) -> Self {
         let (mut config, mut rules) = (ServerConfig::default(), RpgConfig::default());
         config.admission = Admission::Tokens(secrets());
+        config.server_id = "game-1".to_owned();
         config.world = Rpg::world_config();
         (rules.mobs, rules.mob_spread, rules.allow_warp) = (2, 5.0, true);
         change(&mut config, &mut rules);
@@ -47,6 +48,7 @@ impl Rig {
         let server = ServerBuilder::<Rpg>::new(game.clone(), RpgRules::new(rules))
             .classic(Arc::new(RpgAdapter::new(game)))
             .config(config)
+            .on_private_network()
             .build(address(0, 9000), now, wall(), Entropy::from_seed(1));
         Self {
             server: server.unwrap(),

@@ -91,7 +91,7 @@ impl GameFlags {
 
         let mut config =
             stack::server_config(&self.encryption, common.join_secrets(), self.capacity);
-        let server_id = server_id.unwrap_or(config.server_id);
+        let server_id = server_id.map_or_else(random_id, Ok)?;
         config.server_id = server_id.clone();
         config.map_id.clone_from(&self.map);
         config.public_address = self.public_game.as_ref().map(Endpoint::to_string);

@@ -61,6 +61,10 @@ impl MemoryRegistry {
 }
 
 impl Directory for MemoryRegistry {
+    fn is_in_process(&self) -> bool {
+        true
+    }
+
     fn register(&self, info: &ServerInfo, now: Instant) {
         let state = &mut *self.state();
         let is_instance = info.hosting != Hosting::Shared;

@@ -20,6 +20,7 @@ pub struct ServerBuilder<G: Game> {
     pub(super) adapter: Option<Arc<dyn ClassicAdapter<G>>>,
     pub(super) registry: Option<Arc<dyn Directory>>,
     pub(super) inspector: Option<Inspector<G>>,
+    pub(super) on_private_network: bool,
 }
 
 pub(super) type Inspector<G> = Box<dyn FnMut(&World<G>) + Send>;
@@ -34,6 +35,7 @@ impl<G: Game> ServerBuilder<G> {
             adapter: None,
             registry: None,
             inspector: None,
+            on_private_network: false,
         }
     }
 
@@ -68,12 +70,21 @@ impl<G: Game> ServerBuilder<G> {
         self
     }
 
+    /// Lets development settings serve any address, for a network that is only simulated.
+    #[doc(hidden)]
+    pub fn on_private_network(mut self) -> Self {
+        self.on_private_network = true;
+        self
+    }
+
     /// Makes the server's state machine alone, for the simulator or a driver of your own.
     /// `address` is where clients reach it, and `now` and `wall` are one moment on both clocks.
     ///
     /// # Errors
     ///
-    /// If a setting is out of range.
+    /// If a setting is out of range, or the address or the
+    /// [public one](ServerConfig::public_address) is beyond loopback while the
+    /// [admission](ServerConfig::admission) is fit only for development.
     pub fn build(
         self,
         address: SocketAddr,
@@ -82,6 +93,9 @@ impl<G: Game> ServerBuilder<G> {
         entropy: Entropy,
     ) -> Result<ServerCore<G>, SetupError> {
         self.config.validate(self.adapter.is_some())?;
+        if let Some(adapter) = &self.adapter {
+            adapter.validate()?;
+        }
         ServerCore::new(self, address, now, wall, entropy)
     }
 }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use tickwire_game::TickRate;
+use tickwire_game::{ConfigError, TickRate};
 use tickwire_replica::WorldConfig;
 use tickwire_replica::classic::ClassicConfig;
 use tickwire_replica::lane::LaneConfig;
@@ -8,7 +8,6 @@ use tickwire_seal::Secrets;
 use tickwire_transport::{ListenerConfig, MAX_UNRELIABLE, Rate};
 use tickwire_wire::{HeartbeatConfig, lane, version};
 
-use super::SetupError;
 use crate::Hosting;
 
 /// The token, the hello and the confirmation.
@@ -21,13 +20,15 @@ const DAY: Duration = Duration::from_secs(86_400);
 pub struct ServerConfig {
     /// Who may join. Default: anyone, on loopback only.
     pub admission: Admission,
-    /// Unique in a deployment. Join tokens carry it as `sid`. Default: `game-1`.
+    /// Unique in a deployment. Join tokens carry it as `sid`. Default: empty, for a random one at
+    /// each start, which `Server::server_id` gives.
     pub server_id: String,
     /// The map that it hosts. Default: `map_01`.
     pub map_id: String,
     /// Whether it is a shared map or a party's instance. Default: shared.
     pub hosting: Hosting,
-    /// The `host:port` that a gateway sends clients to. Default: the bound address.
+    /// The `host:port` that a gateway sends clients to. Default: the bound address. A server
+    /// that is bound to `0.0.0.0` or `::` needs it, unless its registry is in this process.
     pub public_address: Option<String>,
     /// The most players, connected or held. Default: 100.
     pub capacity: usize,
@@ -87,62 +88,72 @@ pub struct ServerConfig {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub enum Admission {
-    /// As `Open`, but the server refuses to bind anything other than a loopback address.
+    /// Anyone on this machine. The server refuses any other address, and hears no other peer.
     #[default]
     LoopbackOnly,
     /// Anyone who can reach it, under any user id: for a game among friends on a LAN.
     Open,
-    /// Those with a join token signed with one of these secrets, by a gateway or a backend.
+    /// Those with a join token signed with one of these secrets, by a gateway or a backend. A
+    /// development secret, or one under 32 bytes, is confined to loopback likewise.
     Tokens(Secrets),
 }
 
 impl ServerConfig {
-    pub(super) fn validate(&self, has_adapter: bool) -> Result<(), SetupError> {
-        let spans = [
-            self.handshake_timeout,
-            self.reconnect_hold,
-            self.instance_reconnect_hold,
-        ];
-        let rules = [
-            (self.snapshot_rate > 0, "`snapshot_rate` must be at least 1"),
+    pub(super) fn validate(&self, has_adapter: bool) -> Result<(), ConfigError> {
+        let require = ConfigError::require;
+        let within = |parent| move |error: ConfigError| error.within(parent);
+        self.transport.validate().map_err(within("transport"))?;
+        self.world.validate().map_err(within("world"))?;
+        self.lane_snapshots
+            .validate()
+            .map_err(within("lane_snapshots"))?;
+        require(self.capacity > 0, "capacity", "at least 1")?;
+        require(self.snapshot_rate > 0, "snapshot_rate", "at least 1")?;
+        require(!self.map_id.is_empty(), "map_id", "a name")?;
+        let playable = has_adapter || (self.lane && self.sealed);
+        require(
+            playable,
+            "lane",
+            "on, with `sealed`, for a game without a classic adapter",
+        )?;
+        let threads = (1..=64).contains(&self.snapshot_threads);
+        require(threads, "snapshot_threads", "from 1 to 64")?;
+        let holds_a_join = self.transport.pending_buffer >= 4096;
+        require(
+            holds_a_join,
+            "transport.pending_buffer",
+            "at least 4096, to hold a join",
+        )?;
+        let known = self.min_protocol_version <= version::CURRENT;
+        require(known, "min_protocol_version", "at most 3")?;
+        let fits = self.lane_snapshots.max_packet <= MAX_UNRELIABLE;
+        require(
+            fits,
+            "lane_snapshots.max_packet",
+            "at most 1150, to fit a datagram",
+        )?;
+        let fits = self.max_command_len <= lane::MAX_MESSAGE;
+        require(fits, "max_command_len", "at most 1,000,000, to fit a frame")?;
+        require(
+            self.max_rewind <= Duration::from_secs(10),
+            "max_rewind",
+            "at most 10 s",
+        )?;
+        require(self.command_rate.is_positive(), "command_rate", "above 0")?;
+        require(self.message_rate.is_positive(), "message_rate", "above 0")?;
+        let (none, some) = (Duration::ZERO, Duration::from_millis(1));
+        [
+            (self.handshake_timeout, "handshake_timeout", some),
+            (self.heartbeat.timeout, "heartbeat.timeout", some),
+            (self.reconnect_hold, "reconnect_hold", none),
             (
-                has_adapter || (self.lane && self.sealed),
-                "a game without a classic adapter needs both `lane` and `sealed`",
+                self.instance_reconnect_hold,
+                "instance_reconnect_hold",
+                none,
             ),
-            (
-                !self.server_id.is_empty() && !self.map_id.is_empty(),
-                "`server_id` and `map_id` must not be empty",
-            ),
-            (
-                (1..=64).contains(&self.snapshot_threads),
-                "`snapshot_threads` must be from 1 to 64",
-            ),
-            (
-                self.transport.pending_buffer >= 4096,
-                "`transport.pending_buffer` must be at least 4096, to hold a join",
-            ),
-            (self.capacity > 0, "`capacity` must be at least 1"),
-            (
-                self.min_protocol_version <= version::CURRENT,
-                "`min_protocol_version` must be at most 3",
-            ),
-            (
-                self.lane_snapshots.max_packet <= MAX_UNRELIABLE,
-                "`lane_snapshots.max_packet` must fit one datagram",
-            ),
-            (
-                self.max_rewind <= Duration::from_secs(10),
-                "`max_rewind` must be at most 10 s",
-            ),
-            (
-                spans.iter().all(|span| *span <= DAY),
-                "no timeout or hold may exceed a day",
-            ),
-        ];
-        match rules.into_iter().find(|(holds, _)| !holds) {
-            Some((_, broken)) => Err(SetupError::Setting(broken)),
-            None => Ok(()),
-        }
+        ]
+        .into_iter()
+        .try_for_each(|(span, setting, least)| ConfigError::require_span(span, setting, least))
     }
 
     /// Ticks from one snapshot to the next.
@@ -187,7 +198,7 @@ impl Default for ServerConfig {
     fn default() -> Self {
         Self {
             admission: Admission::default(),
-            server_id: "game-1".to_owned(),
+            server_id: String::new(),
             map_id: "map_01".to_owned(),
             hosting: Hosting::Shared,
             public_address: None,

@@ -35,6 +35,7 @@ pub(super) struct Shared<G: Game>(Arc<Mutex<State<G>>>);
 pub(super) struct State<G: Game> {
     pub(super) core: ServerCore<G>,
     pub(super) running: bool,
+    pub(super) socket_errors: u64,
     waker: Option<Waker>,
     /// The work since the last tick began.
     load: Load,
@@ -52,6 +53,7 @@ impl<G: Game> Driver<G> {
         let state = Arc::new(Mutex::new(State {
             core,
             running: true,
+            socket_errors: 0,
             waker: None,
             load: Load::default(),
             was_busy: false,
@@ -125,6 +127,7 @@ impl<G: Game> Driver<G> {
         io.outcome?;
         _ = self.socket.poll_flush(context).map(ignore_peer_error)?;
 
+        state.socket_errors = self.socket.peer_errors();
         state.load.datagrams += read;
         state.load.time += read_until - started;
         state.book(tick, read_until);

@@ -1,25 +1,25 @@
 use std::io;
-use std::net::SocketAddr;
 
-use tickwire_seal::EntropyError;
-use tickwire_transport::ConfigError;
+use tickwire_game::ConfigError;
+use tickwire_seal::{EntropyError, SecretError};
+use tickwire_transport::Endpoint;
 
 /// Why a game server could not be started.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum SetupError {
-    /// Settings are out of range or contradict each other.
-    #[error("{0}")]
-    Setting(&'static str),
-    /// A transport setting is out of range.
+    /// A setting is out of range, or contradicts another.
     #[error(transparent)]
-    Transport(#[from] ConfigError),
-    /// Others could reach the address, and the settings would let them all in.
+    Config(#[from] ConfigError),
+    /// Others could reach this address, and the default admission would let them all in.
     #[error(
-        "refusing to listen on {0} with development settings: set a join secret of your own, or \
-         `Admission::Open` to let anyone in"
+        "refusing to serve on {0} with development settings: set `admission` to `Tokens` with a \
+         join secret of your own, or to `Open` to let anyone in"
     )]
-    Unprotected(SocketAddr),
+    Unprotected(Endpoint),
+    /// Others could reach this address, and could guess the join secret.
+    #[error("refusing to serve on {0} with this join secret: {1}")]
+    WeakSecret(Endpoint, SecretError),
     /// The system gave no randomness.
     #[error(transparent)]
     Entropy(#[from] EntropyError),

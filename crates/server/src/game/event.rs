@@ -1,10 +1,14 @@
+use std::collections::{HashMap, VecDeque};
+
 use tickwire_replica::PlayerId;
 use tickwire_transport::CloseCause;
 
 /// A session began or ended. A game's rules hear of the same through their own hooks; these are
 /// for whoever runs the server.
+///
+/// Nobody has to poll them. Once over 4096 wait, old sessions that began and ended unseen are left
+/// out whole and counted, so the events that remain still say who is playing.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum ServerEvent {
     /// A client got in.
     #[non_exhaustive]
@@ -65,7 +69,80 @@ pub enum EndCause {
     Protocol(String),
 }
 
+/// The events that have not been polled.
+#[derive(Debug)]
+pub(super) struct Events {
+    queue: VecDeque<ServerEvent>,
+    limit: usize,
+}
+
+impl Events {
+    pub(super) fn new(capacity: usize) -> Self {
+        Self {
+            queue: VecDeque::new(),
+            // Half of the queue holds at most two events without a partner for each slot, so
+            // thinning that half always makes room.
+            limit: capacity.saturating_mul(4).saturating_add(4096),
+        }
+    }
+
+    /// Gives how many events it dropped to make room.
+    pub(super) fn push(&mut self, event: ServerEvent) -> u64 {
+        self.queue.push_back(event);
+        let before = self.queue.len();
+        if before > self.limit {
+            let (mut began, mut keep) = (HashMap::new(), vec![true; before]);
+            for (nth, event) in self.queue.iter().enumerate().take(before / 2) {
+                match event {
+                    ServerEvent::Joined { player, .. } => _ = began.insert(*player, nth),
+                    ServerEvent::Ended { player, .. } => {
+                        if let Some(first) = began.remove(player) {
+                            (keep[first], keep[nth]) = (false, false);
+                        }
+                    }
+                }
+            }
+            let mut keep = keep.into_iter();
+            self.queue.retain(|_| keep.next() == Some(true));
+        }
+        (before - self.queue.len()) as u64
+    }
+
+    pub(super) fn pop(&mut self) -> Option<ServerEvent> {
+        self.queue.pop_front()
+    }
+}
+
 impl EndCause {
+    pub(super) const NAMES: [&str; 10] = [
+        "goodbye",
+        "transferred",
+        "kicked",
+        "duplicate_login",
+        "not_sealed",
+        "shutdown",
+        "heartbeat_timeout",
+        "link",
+        "undeliverable",
+        "protocol",
+    ];
+
+    /// Its key in [`ServerStats::endings`](crate::ServerStats::endings).
+    pub(super) fn name(&self) -> &'static str {
+        Self::NAMES[match self {
+            Self::Goodbye => 0,
+            Self::Transferred => 1,
+            Self::Kicked(_) => 2,
+            Self::DuplicateLogin => 3,
+            Self::NotSealed => 4,
+            Self::Shutdown => 5,
+            Self::HeartbeatTimeout => 6,
+            Self::Link(_) => 7,
+            Self::Undeliverable(_) => 8,
+            Self::Protocol(_) => 9,
+        }]
+    }
+
     pub(super) fn protocol(fault: impl ToString) -> Self {
         Self::Protocol(fault.to_string())
     }

@@ -16,6 +16,8 @@ macro_rules! guards {
         }
 
         impl Guard {
+            pub(super) const ALL: &[Self] = &[$(Self::$guard,)*];
+
             /// A stable `snake_case` name, fit for a metric's label.
             pub fn name(self) -> &'static str {
                 match self {
@@ -27,6 +29,8 @@ macro_rules! guards {
 }
 
 guards! {
+    /// A datagram comes from beyond loopback, and the admission is fit only for development.
+    NotLoopback "not_loopback",
     /// A join token is not a JWT, lacks a claim, or has an id of over 512 bytes.
     TokenMalformed "token_malformed",
     /// A join token names an algorithm other than HS256.
@@ -39,6 +43,10 @@ guards! {
     TokenNotYetValid "token_not_yet_valid",
     /// A join token is for another server.
     TokenWrongServer "token_wrong_server",
+    /// A join token's `gid` is another game's.
+    TokenWrongGame "token_wrong_game",
+    /// A join token's `aud` is another service's.
+    TokenWrongAudience "token_wrong_audience",
     /// A join token has been spent or revoked.
     TokenReused "token_reused",
     /// A join token is bound to a key other than the client's.
@@ -78,7 +86,9 @@ impl Guard {
             TokenError::Signature => Self::TokenSignature,
             TokenError::Expired => Self::TokenExpired,
             TokenError::NotYetValid => Self::TokenNotYetValid,
-            _ => Self::TokenMalformed,
+            TokenError::Game => Self::TokenWrongGame,
+            TokenError::Audience => Self::TokenWrongAudience,
+            TokenError::Malformed | TokenError::Claim(_) => Self::TokenMalformed,
         }
     }
 

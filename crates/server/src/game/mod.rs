@@ -9,6 +9,7 @@ mod denial;
 mod driver;
 mod error;
 mod event;
+mod exposure;
 mod guard;
 mod offer;
 mod roster;

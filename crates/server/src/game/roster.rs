@@ -146,7 +146,7 @@ impl Roster {
             return;
         }
         self.next_refresh = now + ServerInfo::REFRESH_INTERVAL;
-        self.entry.load = self.connected;
+        self.entry.load = self.seats.len();
         if let Some(registry) = self.registry() {
             registry.register(&self.entry, now);
         }

@@ -6,15 +6,13 @@ use std::thread::JoinHandle;
 use std::time::{Instant, SystemTime};
 use std::{fmt, io};
 
-use tickwire_game::Game;
+use tickwire_game::{ConfigError, Game};
 use tickwire_replica::{PlayerId, World};
 use tickwire_seal::Entropy;
 use tickwire_transport::{DatagramSocket, UdpSocket};
 
 use super::driver::{Driver, Shared};
-use super::{
-    Admission, PlayerStats, ServerBuilder, ServerCore, ServerEvent, ServerStats, SetupError,
-};
+use super::{PlayerStats, ServerBuilder, ServerCore, ServerEvent, ServerStats, SetupError};
 
 /// A running game server.
 ///
@@ -37,7 +35,8 @@ impl<G: Game> ServerBuilder<G> {
     /// [`admission`](crate::ServerConfig::admission) is meant for development.
     pub fn bind(self, address: impl ToSocketAddrs) -> Result<Server<G>, SetupError> {
         let address = address.to_socket_addrs()?.next();
-        let address = address.ok_or(SetupError::Setting("the address names no host"))?;
+        let address = address.ok_or(ConfigError::new("address", "one that names a host"))?;
+        // The core would refuse too, but only once the port had been opened.
         self.check_exposure(address)?;
         let (started, start) = std::sync::mpsc::sync_channel(1);
         let run = move || {
@@ -91,7 +90,6 @@ impl<G: Game> ServerBuilder<G> {
         socket: Box<dyn DatagramSocket>,
     ) -> Result<(Server<G>, Driver<G>), SetupError> {
         let address = socket.local_addr();
-        self.check_exposure(address)?;
         let core = self.build(
             address,
             Instant::now(),
@@ -105,18 +103,6 @@ impl<G: Game> ServerBuilder<G> {
             thread: None,
         };
         Ok((server, driver))
-    }
-
-    fn check_exposure(&self, address: SocketAddr) -> Result<(), SetupError> {
-        let for_development = match &self.config.admission {
-            Admission::LoopbackOnly => true,
-            Admission::Open => false,
-            Admission::Tokens(secrets) => secrets.is_development(),
-        };
-        if for_development && !address.ip().to_canonical().is_loopback() {
-            return Err(SetupError::Unprotected(address));
-        }
-        Ok(())
     }
 }
 
@@ -137,9 +123,14 @@ impl<G: Game> Server<G> {
         self.shared.tick();
     }
 
-    /// The next session that began or ended. The newest 4096 are kept.
+    /// The next session that began or ended. See [`ServerEvent`].
     pub fn poll_event(&self) -> Option<ServerEvent> {
         self.shared.lock().core.poll_event()
+    }
+
+    /// The id that join tokens for this server have to name.
+    pub fn server_id(&self) -> String {
+        self.shared.lock().core.server_id().to_owned()
     }
 
     /// The key that the server signs its handshakes with, for a backend to put in its tickets.
@@ -149,7 +140,11 @@ impl<G: Game> Server<G> {
 
     /// The server's counters.
     pub fn stats(&self) -> ServerStats {
-        self.shared.lock().core.stats()
+        let state = self.shared.lock();
+        ServerStats {
+            socket_errors: state.socket_errors,
+            ..state.core.stats()
+        }
     }
 
     /// The measurements of one player's session, if it is connected.

@@ -6,7 +6,7 @@ use tickwire_predict::InputStats;
 use tickwire_replica::RealmStats;
 use tickwire_transport::{LinkStats, ListenerStats};
 
-use super::{Guard, TickTimes};
+use super::{EndCause, Guard, TickTimes};
 
 /// One reading of a game server. Counts run from its start.
 #[derive(Clone, Debug, Default)]
@@ -27,7 +27,10 @@ pub struct ServerStats {
     /// Joins that did not succeed, by the error that the client was given, or else as
     /// `malformed_frame`, `handshake_timeout` or `link_ended`.
     pub refusals: BTreeMap<String, u64>,
-    /// How often each guard has acted. One that never has is absent.
+    /// Sessions that ended, by their [`EndCause`] in `snake_case`.
+    pub endings: BTreeMap<&'static str, u64>,
+    /// How often each guard has acted.
+    /// Every guard is present.
     pub guards: BTreeMap<Guard, u64>,
     /// Ticks that were given up because the server was too far behind.
     pub ticks_skipped: u64,
@@ -43,16 +46,48 @@ pub struct ServerStats {
     pub commands_run: u64,
     /// Commands refused before the rules saw them.
     pub commands_refused: u64,
+    /// Commands that were waiting when their session ended.
+    pub commands_dropped: u64,
+    /// How inputs have been arriving, over all sessions.
+    pub inputs: InputStats,
+    /// Frames of a type that a playing client has no reason to send.
+    pub frames_ignored: u64,
+    /// Refusals, kicks, goodbyes and timing reports that their link had no room for.
+    pub notices_dropped: u64,
+    /// Sends that failed, or were reported undeliverable, without breaking the socket.
+    pub socket_errors: u64,
     /// Authentic unreliable messages that were dropped as malformed or impossible.
     pub undecodable: u64,
-    /// Unreliable pushes for a client that has no lane, or whose queue is full, and pushes for a
-    /// classic client that have no classic form.
+    /// Pushes whose player had just gone, that have no classic form, or that are unreliable and
+    /// found no lane or a full queue.
     pub pushes_dropped: u64,
-    /// [`ServerEvent`](crate::ServerEvent)s dropped because they were not polled.
+    /// [`ServerEvent`](crate::ServerEvent)s of whole sessions, dropped because they were not polled.
     pub events_dropped: u64,
 }
 
 impl ServerStats {
+    /// With the keys that are known beforehand at 0, so that a metric exists before its first event.
+    pub(super) fn new() -> Self {
+        Self {
+            guards: Guard::ALL.iter().map(|guard| (*guard, 0)).collect(),
+            endings: EndCause::NAMES.map(|name| (name, 0)).into(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn add_inputs(&mut self, session: InputStats) {
+        let total = &mut self.inputs;
+        total.used += session.used;
+        total.repeated += session.repeated;
+        total.late += session.late;
+        total.dropped += session.dropped;
+        total.wait_ticks_sum += session.wait_ticks_sum;
+    }
+
+    pub(super) fn count_refusal(&mut self, why: &str) {
+        *self.refusals.entry(why.to_owned()).or_default() += 1;
+    }
+
     pub(super) fn count(&mut self, guard: Guard) {
         *self.guards.entry(guard).or_default() += 1;
     }

@@ -27,6 +27,8 @@ pub(super) struct Tokens {
     /// An open server reads claims without checking them, so it has nothing to spend.
     open: bool,
     server_id: String,
+    /// A revoked token has not been seen, so it is taken to last as long as any that has.
+    longest_life: u64,
     spent: HashSet<Arc<str>>,
     forget_at: BinaryHeap<Reverse<(u64, Arc<str>)>>,
 }
@@ -51,6 +53,7 @@ impl Tokens {
             secrets,
             open,
             server_id: server_id.to_owned(),
+            longest_life: MIN_KEPT.as_secs(),
             spent: HashSet::new(),
             forget_at: BinaryHeap::new(),
         }
@@ -96,13 +99,16 @@ impl Tokens {
 
     pub(super) fn spend(&mut self, pass: &Pass, wall: SystemTime) -> Result<(), Denial> {
         let until = pass.expires_at.saturating_add(Secrets::LEEWAY.as_secs());
+        let life = until.saturating_sub(unix_seconds(wall));
+        self.longest_life = self.longest_life.max(life);
         self.remember(&pass.token_id, until.max(unix_seconds(wall + MIN_KEPT)))
     }
 
     /// Spends a token that was issued and has not been presented.
     pub(super) fn revoke(&mut self, token_id: &str, wall: SystemTime) {
         // Already spent is just as good, and at the cap nothing gets in anyway.
-        self.remember(token_id, unix_seconds(wall + MIN_KEPT)).ok();
+        let until = unix_seconds(wall).saturating_add(self.longest_life);
+        self.remember(token_id, until).ok();
     }
 
     pub(super) fn forget_expired(&mut self, wall: SystemTime) {
@@ -157,6 +163,11 @@ mod tests {
             assert_eq!(tokens.check(&token, wall).unwrap_err(), error);
         }
         assert!(tokens.spent.is_empty());
+
+        tokens.revoke("one", start);
+        let wall = start + Duration::from_secs(600);
+        tokens.forget_expired(wall);
+        assert_eq!(tokens.check(&token, wall).unwrap_err(), REUSED);
     }
 
     #[test]

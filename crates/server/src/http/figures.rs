@@ -30,8 +30,19 @@ impl Report {
             ("snapshots_thinned", "Snapshots left out for lack of time.", stats.snapshots_thinned),
             ("commands_run", "Commands that the rules ran.", stats.commands_run),
             ("commands_refused", "Commands refused before the rules.", stats.commands_refused),
+            ("commands_dropped", "Commands that waited when their session ended.", stats.commands_dropped),
+            ("inputs_used", "Ticks that got a fresh input.", stats.inputs.used),
+            ("inputs_repeated", "Ticks that got a held or default input.", stats.inputs.repeated),
+            ("inputs_late", "Inputs that came after their tick.", stats.inputs.late),
+            ("inputs_dropped", "Inputs that were too early, too late or too many.", stats.inputs.dropped),
+            ("frames_ignored", "Frames that a playing client has no reason to send.", stats.frames_ignored),
+            ("notices_dropped", "Kicks and reports that a link had no room for.", stats.notices_dropped),
+            ("socket_errors", "Sends that failed without breaking the socket.", stats.socket_errors),
+            ("effects_dropped", "Effects of steps that the world refused.", world.effects_dropped),
+            ("messages_withdrawn", "Events and pushes of a refused join.", world.messages_withdrawn),
+            ("classic_events_omitted", "Events that have no classic form.", world.classic_events_omitted),
             ("undecodable", "Authentic messages that made no sense.", stats.undecodable),
-            ("pushes_dropped", "Unreliable pushes that could not be queued.", stats.pushes_dropped),
+            ("pushes_dropped", "Pushes that could not be sent.", stats.pushes_dropped),
             ("events_dropped", "Server events that were not polled.", stats.events_dropped),
             ("events_refused", "Game events that the world refused.", world.events_refused),
             ("pushes_refused", "Pushes that the world refused.", world.pushes_refused),
@@ -56,6 +67,8 @@ impl Report {
             "guard",
             guards,
         );
+        let endings = stats.endings.iter().map(|(cause, count)| (cause, *count));
+        self.counters_by("endings", "Sessions that ended.", "cause", endings);
         let refusals = stats.refusals.iter().map(|(error, count)| (error, *count));
         self.counters_by(
             "refused_joins",

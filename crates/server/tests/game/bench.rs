@@ -60,6 +60,8 @@ impl Bench {
         let (now, registry) = (Instant::now(), Arc::new(MemoryRegistry::new()));
         let server = builder
             .configure(|config| config.admission = Admission::Tokens(secrets()))
+            .configure(|config| config.server_id = "game-1".to_owned())
+            .on_private_network()
             .registry(registry.clone())
             .build(
                 ([127, 0, 0, 1], 9000).into(),

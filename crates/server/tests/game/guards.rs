@@ -16,7 +16,13 @@ use crate::bound_tokens::on_lane;
 use crate::game::Rail;
 
 fn tripped(bench: &Bench) -> Vec<(Guard, u64)> {
-    bench.server.stats().guards.into_iter().collect()
+    bench
+        .server
+        .stats()
+        .guards
+        .into_iter()
+        .filter(|(_, count)| *count > 0)
+        .collect()
 }
 
 fn send(bench: &mut Bench, peer: usize, channel: u8, message: &[u8]) {

@@ -1,4 +1,3 @@
-use tickwire_seal::Secrets;
 use tickwire_server::*;
 
 use crate::game::Rail;
@@ -18,27 +17,15 @@ fn a_port_in_use_is_named() {
 
 #[test]
 fn development_settings_are_refused_on_a_public_address() {
-    for admission in [
-        Admission::LoopbackOnly,
-        Admission::Tokens(Secrets::development_join()),
-    ] {
-        let builder =
-            ServerBuilder::new(Rail, Rail).configure(|config| config.admission = admission);
-        assert!(matches!(
-            builder.bind("0.0.0.0:0"),
-            Err(SetupError::Unprotected(_))
-        ));
-    }
+    let refused = ServerBuilder::new(Rail, Rail).bind("0.0.0.0:0");
+    assert!(matches!(refused, Err(SetupError::Unprotected(_))));
 }
 
 #[test]
 fn a_bad_setting_is_named() {
     let builder = ServerBuilder::new(Rail, Rail).configure(|config| config.snapshot_rate = 0);
-    assert!(
-        builder
-            .bind("127.0.0.1:0")
-            .unwrap_err()
-            .to_string()
-            .contains("snapshot_rate")
-    );
+    let Err(SetupError::Config(error)) = builder.bind("127.0.0.1:0") else {
+        panic!("it started");
+    };
+    assert_eq!(error.setting(), "snapshot_rate");
 }

@@ -254,7 +254,7 @@ impl<G: Game> Simulation<G> {
         clock: Clock,
     ) -> Result<Host<G>, SimError> {
         let (now, wall) = (clock.instant(self.now()), self.wall_clock());
-        let server = server.registry(self.registry.clone());
+        let server = server.registry(self.registry.clone()).on_private_network();
         let core = server.build(id.address(), now, wall, self.entropy.fork())?;
         let truth = Truth::default();
         Ok(Host { core, truth })

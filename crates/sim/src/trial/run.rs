@@ -211,7 +211,6 @@ impl<'t, G: Game> FaultRun<'t, G> {
             let (name, end) = match &event {
                 ServerEvent::Joined { user_id, .. } => (user_id, None),
                 ServerEvent::Ended { user_id, cause, .. } => (user_id, Some(cause)),
-                _ => continue,
             };
             self.journal.note(now, format_args!("server: {event:?}"));
             let Some(user) = self.users.iter_mut().find(|user| user.name == *name) else {

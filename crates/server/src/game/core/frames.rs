@@ -13,10 +13,14 @@ use super::ServerCore;
 use crate::game::offer::Dialect;
 use crate::game::{EndCause, Guard};
 
+/// The most bytes in one client's commands that wait, however high its rate is set.
+const MAX_WAITING_BYTES: usize = 4 << 20;
+
 /// A command that has been admitted, and runs before the next tick.
 pub(super) struct WaitingCommand<G: Game> {
     link: LinkId,
     seq: u32,
+    len: usize,
     command: G::Command,
 }
 
@@ -57,6 +61,7 @@ impl<G: Game> ServerCore<G> {
                 break;
             };
             let Some(session) = self.sessions.get_mut(&waiting.link) else {
+                self.stats.commands_dropped += 1;
                 continue;
             };
             if session.dialect == Dialect::Tickwire
@@ -66,7 +71,13 @@ impl<G: Game> ServerCore<G> {
                 self.commands.push_back(waiting);
                 continue;
             }
-            let WaitingCommand { link, seq, command } = waiting;
+            let WaitingCommand {
+                link,
+                seq,
+                len,
+                command,
+            } = waiting;
+            session.command_bytes -= len;
             session.commands_waiting -= 1;
             self.stats.commands_run += 1;
             let mut result = CommandResult {
@@ -134,7 +145,7 @@ impl<G: Game> ServerCore<G> {
                 self.run_commands(|link| link == id);
                 return Err(EndCause::Goodbye);
             }
-            _ => {}
+            _ => self.stats.frames_ignored += 1,
         }
         Ok(())
     }
@@ -172,13 +183,21 @@ impl<G: Game> ServerCore<G> {
             return Err(Reason::TooLarge);
         }
         let command = session.read_command(request.opcode, &request.payload)?;
-        if session.commands_waiting >= self.config.max_waiting_commands() {
+        let len = request.payload.len();
+        if session.commands_waiting >= self.config.max_waiting_commands()
+            || session.command_bytes + len > MAX_WAITING_BYTES
+        {
             return Err(Reason::RateLimited);
         }
         session.commands_waiting += 1;
+        session.command_bytes += len;
         let seq = request.seq;
-        self.commands
-            .push_back(WaitingCommand { link, seq, command });
+        self.commands.push_back(WaitingCommand {
+            link,
+            seq,
+            len,
+            command,
+        });
         Ok(())
     }
 
@@ -205,7 +224,7 @@ impl<G: Game> ServerCore<G> {
         refusal.map(drop).ok_or(EndCause::Transferred)
     }
 
-    fn send(&mut self, id: LinkId, message: &impl Payload) -> Result<(), EndCause> {
+    pub(super) fn send(&mut self, id: LinkId, message: &impl Payload) -> Result<(), EndCause> {
         match (self.sessions.get(&id), self.listener.link_mut(id)) {
             (Some(session), Some(link)) => session.send(link, message),
             _ => Ok(()),

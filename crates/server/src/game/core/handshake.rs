@@ -18,10 +18,10 @@ use tickwire_transport::{ConnectionId, Link, LinkId, Rate};
 use tickwire_wire::Reason;
 use tickwire_wire::proto::{
     JoinConfirm, JoinTokenRequest, JoinTokenResponse, JoinWelcome, KickMessage, RateLimit,
-    SealedClientHello, SealedServerHello, SessionTerms,
+    SealedClientHello, SealedServerHello, ServerPush, SessionTerms,
 };
 use tickwire_wire::version::{self, Admitted};
-use tickwire_wire::{Encoding, Envelope, MsgType, Payload, lane};
+use tickwire_wire::{Encoding, Envelope, MsgType, Payload};
 
 use super::ServerCore;
 use super::seating::SlotRequest;
@@ -31,7 +31,8 @@ use crate::game::session::{Codec, Session};
 use crate::game::tokens::Pass;
 use crate::game::{EndCause, Guard};
 
-const MAX_KEPT_PUSHES: usize = 256;
+/// What a kept push takes besides its payload, so that empty ones count too.
+const PUSH_OVERHEAD: usize = 64;
 
 pub(super) struct Handshake<G: Game> {
     deadline: Instant,
@@ -39,7 +40,8 @@ pub(super) struct Handshake<G: Game> {
     /// Set once the join has been answered with a yes.
     applicant: Option<Applicant>,
     /// For a stock client, which is seated a round trip before anything may be sent to it.
-    kept_pushes: Vec<G::Push>,
+    kept_pushes: Vec<ServerPush>,
+    kept_bytes: usize,
     /// The same client's encoder, which holds its events meanwhile.
     encoder: Option<Box<ClassicEncoder<G>>>,
 }
@@ -60,6 +62,7 @@ impl<G: Game> Handshake<G> {
             encoding: Encoding::Protobuf,
             applicant: None,
             kept_pushes: Vec::new(),
+            kept_bytes: 0,
             encoder: None,
         }
     }
@@ -72,12 +75,21 @@ impl<G: Game> Handshake<G> {
         (self.applicant.as_ref()).map_or(Dialect::Stock, |applicant| applicant.terms.dialect)
     }
 
-    pub(super) fn keep_push(&mut self, push: &G::Push) -> Result<(), EndCause> {
-        if self.kept_pushes.len() == MAX_KEPT_PUSHES {
+    /// Keeps as much as the link's `send_buffer` will take. `false` if it has no classic form.
+    pub(super) fn keep_push(
+        &mut self,
+        push: &G::Push,
+        send_buffer: usize,
+    ) -> Result<bool, EndCause> {
+        let Some(push) = self.encoder.as_mut().and_then(|it| it.write_push(push)) else {
+            return Ok(false);
+        };
+        self.kept_bytes += push.payload.len() + PUSH_OVERHEAD;
+        if self.kept_bytes > send_buffer {
             return Err(EndCause::undeliverable("too many pushes before sealing"));
         }
-        self.kept_pushes.push(push.clone());
-        Ok(())
+        self.kept_pushes.push(push);
+        Ok(true)
     }
 
     /// Keeps the events for a seated player, if its cohort is among those just captured.
@@ -271,7 +283,7 @@ impl<G: Game> ServerCore<G> {
             // An attempt whose welcome was lost may have made this slot after the old one ended.
             resumed: existed && confirm.lost_slot.is_none_or(|lost| lost == slot),
             hold_millis: config.hold().as_millis() as u32,
-            max_command_len: config.max_command_len.min(lane::MAX_MESSAGE) as u32,
+            max_command_len: config.max_command_len as u32,
             max_waiting_commands: config.max_waiting_commands(),
             command_rate: Some(rate_limit(config.command_rate)),
             message_rate: Some(rate_limit(config.message_rate)),
@@ -328,8 +340,9 @@ impl<G: Game> ServerCore<G> {
         );
         self.sessions.insert(id, session);
         self.stats.unversioned_joins += u64::from(version.stated() == version::UNSTATED);
-        for push in &handshake.kept_pushes {
-            self.push(id, push);
+        if let Err(cause) = (handshake.kept_pushes.iter()).try_for_each(|push| self.send(id, push))
+        {
+            self.end(id, cause);
         }
     }
 
@@ -385,7 +398,7 @@ impl<G: Game> ServerCore<G> {
 
     fn abandon(&mut self, id: LinkId, handshake: Handshake<G>, why: &str) {
         tracing::debug!(why, "a join failed");
-        *self.stats.refusals.entry(why.to_owned()).or_default() += 1;
+        self.stats.count_refusal(why);
         self.handshakes.insert(id, handshake);
         self.end(id, EndCause::NotSealed);
     }

@@ -18,6 +18,7 @@ use tickwire_replica::classic::ClassicAdapter;
 use tickwire_replica::{PlayerId, Realm, World};
 use tickwire_seal::{Entropy, ServerIdentity};
 use tickwire_transport::{LinkId, Listener, ListenerEvent};
+use tickwire_wire::Reason;
 use tickwire_wire::proto::LaneOffer;
 
 use self::frames::WaitingCommand;
@@ -25,6 +26,7 @@ use self::handshake::Handshake;
 use self::snapshots::Round;
 use super::builder::Inspector;
 use super::clock::TickClock;
+use super::event::Events;
 use super::roster::Roster;
 use super::session::Session;
 use super::tokens::Tokens;
@@ -34,7 +36,6 @@ use super::{
 
 /// How often deadlines that need no precision are checked, so that no session has its own timer.
 const UPKEEP_INTERVAL: Duration = Duration::from_millis(100);
-const MAX_EVENTS: usize = 4096;
 
 /// A game server with no I/O and no clock: datagrams and time go in, datagrams come out.
 ///
@@ -57,6 +58,7 @@ pub struct ServerCore<G: Game> {
     next_upkeep: Instant,
     next_warning: Instant,
     shutting_down: bool,
+    loopback_only: bool,
 
     listener: Listener,
     tokens: Tokens,
@@ -67,7 +69,7 @@ pub struct ServerCore<G: Game> {
     commands: VecDeque<WaitingCommand<G>>,
     round: Round,
 
-    events: VecDeque<ServerEvent>,
+    events: Events,
     stats: ServerStats,
     buffer: Vec<u8>,
 }
@@ -80,9 +82,14 @@ impl<G: Game> ServerCore<G> {
         wall: SystemTime,
         mut entropy: Entropy,
     ) -> Result<Self, SetupError> {
-        let config = builder.config;
+        let exposure = builder.check_exposure(address)?;
+        let mut config = builder.config;
         let listener = Listener::new(config.listener(), entropy.fork())?;
         let identity = ServerIdentity::generate(&mut entropy);
+        if config.server_id.is_empty() {
+            let random = identity.public_key().map(|byte| format!("{byte:02x}"));
+            config.server_id = format!("game-{}", random[..8].concat());
+        }
         let rate = config.tick_rate;
         let offer = LaneOffer::new(fingerprint::<G>(), G::VERSION, builder.game.data_hash());
         let mut realm = Realm::new(builder.game, builder.rules, rate, config.world.clone());
@@ -90,19 +97,17 @@ impl<G: Game> ServerCore<G> {
         if !config.max_rewind.is_zero() {
             realm.set_rewind(Box::new(History::new(rate, config.max_rewind)));
         }
-        let address = config
-            .public_address
-            .clone()
-            .unwrap_or_else(|| address.to_string());
+
         Ok(Self {
             roster: Roster::new(
                 &config,
-                address,
+                exposure.address.to_string(),
                 identity.public_key(),
                 builder.registry,
                 now,
             ),
             tokens: Tokens::new(&config.admission, &config.server_id),
+            events: Events::new(config.capacity),
             config,
             adapter: builder.adapter,
             inspector: builder.inspector,
@@ -115,20 +120,23 @@ impl<G: Game> ServerCore<G> {
             next_upkeep: now + UPKEEP_INTERVAL,
             next_warning: now,
             shutting_down: false,
+            loopback_only: exposure.loopback_only,
             listener,
             handshakes: BTreeMap::new(),
             sessions: BTreeMap::new(),
             realm,
             commands: VecDeque::new(),
             round: Round::default(),
-            events: VecDeque::new(),
-            stats: ServerStats::default(),
+            stats: ServerStats::new(),
             buffer: Vec::new(),
         })
     }
 
     /// Takes a datagram, decrypting it in place. A bad one is counted and never answered.
     pub fn handle_datagram(&mut self, now: Instant, from: SocketAddr, datagram: &mut [u8]) {
+        if self.loopback_only && !from.ip().to_canonical().is_loopback() {
+            return self.stats.count(Guard::NotLoopback);
+        }
         self.catch_up(now);
         self.listener.handle_datagram(self.now, from, datagram);
         self.handle_link_events();
@@ -182,9 +190,9 @@ impl<G: Game> ServerCore<G> {
             .fold(self.next_upkeep, Instant::min)
     }
 
-    /// The next session that began or ended. The newest 4096 are kept.
+    /// The next session that began or ended. See [`ServerEvent`].
     pub fn poll_event(&mut self) -> Option<ServerEvent> {
-        self.events.pop_front()
+        self.events.pop()
     }
 
     /// Corrects the wall clock that tokens are checked by, which otherwise runs on from the one
@@ -202,6 +210,11 @@ impl<G: Game> ServerCore<G> {
     pub fn world_mut(&mut self) -> &mut World<G> {
         self.finish_snapshots();
         self.realm.world_mut()
+    }
+
+    /// The id that join tokens for this server have to name.
+    pub fn server_id(&self) -> &str {
+        &self.config.server_id
     }
 
     /// The key that the server signs its handshakes with, which is new at every start.
@@ -235,13 +248,17 @@ impl<G: Game> ServerCore<G> {
 
     /// The server's counters.
     pub fn stats(&self) -> ServerStats {
-        ServerStats {
+        let mut stats = ServerStats {
             tick: self.world().tick(),
             players: self.roster.connected(),
             world: self.realm.stats(),
             transport: self.listener.stats(),
             ..self.stats.clone()
+        };
+        for session in self.sessions.values() {
+            stats.add_inputs(session.inputs.stats());
         }
+        stats
     }
 
     /// Adds a tick to [`ServerStats::tick_times`]. Only a driver can tell how long one took.
@@ -278,6 +295,7 @@ impl<G: Game> ServerCore<G> {
         while let Some(event) = self.listener.poll_event() {
             match event {
                 ListenerEvent::Accepted(link) if self.shutting_down => {
+                    self.stats.count_refusal(Reason::ServerShutdown.as_str());
                     self.listener.remove(link);
                 }
                 ListenerEvent::Accepted(link) => {
@@ -292,7 +310,7 @@ impl<G: Game> ServerCore<G> {
                         self.stats.count(guard);
                     }
                     if self.handshakes.contains_key(&link) {
-                        *self.stats.refusals.entry("link_ended".into()).or_default() += 1;
+                        self.stats.count_refusal("link_ended");
                     }
                     self.handle_closed(link, cause);
                 }
@@ -325,11 +343,7 @@ impl<G: Game> ServerCore<G> {
     }
 
     fn announce(&mut self, event: ServerEvent) {
-        if self.events.len() == MAX_EVENTS {
-            self.events.pop_front();
-            self.stats.events_dropped += 1;
-        }
-        self.events.push_back(event);
+        self.stats.events_dropped += self.events.push(event);
     }
 }
 

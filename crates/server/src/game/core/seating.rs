@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use tickwire_game::Game;
 use tickwire_replica::{PlayerId, Refusal};
-use tickwire_transport::{CloseCause, Link, LinkId};
+use tickwire_transport::{CloseCause, Link, LinkId, SendError};
 use tickwire_wire::Reason;
 use tickwire_wire::proto::{DisconnectMessage, KickMessage};
 use tickwire_wire::{Encoding, Payload};
@@ -111,7 +111,10 @@ impl<G: Game> ServerCore<G> {
     pub(super) fn end(&mut self, link: LinkId, cause: EndCause) {
         let (player, encoding, dialect) =
             match (self.sessions.remove(&link), self.handshakes.remove(&link)) {
-                (Some(session), _) => (Some(session.player), session.encoding(), session.dialect),
+                (Some(session), _) => {
+                    self.stats.add_inputs(session.inputs.stats());
+                    (Some(session.player), session.encoding(), session.dialect)
+                }
                 (_, Some(handshake)) => {
                     (handshake.player(), handshake.encoding, handshake.dialect())
                 }
@@ -148,6 +151,7 @@ impl<G: Game> ServerCore<G> {
             self.release(&user_id);
         }
         tracing::info!(user_id, %player, cause = cause.to_string(), held, "a session ended");
+        *self.stats.endings.entry(cause.name()).or_default() += 1;
         self.announce(ServerEvent::Ended {
             player,
             user_id,
@@ -187,7 +191,8 @@ impl<G: Game> ServerCore<G> {
     /// Sends a frame on a link that is starting or ending, where a failure changes nothing.
     pub(super) fn tell(&mut self, link: LinkId, encoding: Encoding, message: &impl Payload) {
         if let Some(link) = self.listener.link_mut(link) {
-            link.send_message(encoding, message).ok();
+            let sent = link.send_message(encoding, message);
+            self.stats.notices_dropped += u64::from(sent == Err(SendError::Full));
         }
     }
 
@@ -207,10 +212,14 @@ impl<G: Game> ServerCore<G> {
             }
             EndCause::DuplicateLogin => (Reason::DuplicateLogin, None),
             EndCause::Shutdown => (Reason::ServerShutdown, None),
+            // A stock client would take any reason but a shutdown as final.
+            EndCause::Undeliverable(_) if dialect == Dialect::Tickwire => {
+                (Reason::Undeliverable, None)
+            }
             _ => return,
         };
         let reason = reason.as_str().to_owned();
-        if *cause != EndCause::Shutdown {
+        if matches!(cause, EndCause::Kicked(_) | EndCause::DuplicateLogin) {
             let reason = reason.clone();
             self.tell(link, encoding, &KickMessage { reason, ruling });
         }

@@ -60,11 +60,10 @@ impl<G: Game> ServerCore<G> {
     pub(super) fn deliver_outgoing(&mut self) {
         while let Some(outgoing) = self.realm.poll_outgoing() {
             match outgoing {
-                Outgoing::Push(player, push) => {
-                    if let Some(link) = self.link_of(player) {
-                        self.push(link, &push);
-                    }
-                }
+                Outgoing::Push(player, push) => match self.link_of(player) {
+                    Some(link) => self.push(link, &push),
+                    None => self.stats.pushes_dropped += 1,
+                },
                 Outgoing::Broadcast(push) => {
                     for link in self.roster.links() {
                         self.push(link, &push);
@@ -84,7 +83,7 @@ impl<G: Game> ServerCore<G> {
 
     pub(super) fn push(&mut self, id: LinkId, push: &G::Push) {
         let outcome = match self.handshakes.get_mut(&id) {
-            Some(handshake) => handshake.keep_push(push).map(|()| true),
+            Some(handshake) => handshake.keep_push(push, self.config.transport.link.send_buffer),
             None => self
                 .playing(id)
                 .map_or(Ok(false), |(session, link)| session.send_push(link, push)),

@@ -130,7 +130,8 @@ impl<G: Game> Session<G> {
                     skipped |= link.send_unreliable(STATE, packet).is_err();
                 }
                 if sent && let Some(report) = self.inputs.report() {
-                    link.send_unreliable(REPORT, &report.encode()).ok();
+                    let sent = link.send_unreliable(REPORT, &report.encode());
+                    stats.notices_dropped += u64::from(sent.is_err());
                 }
                 while let Some(payload) = encoder.poll_reliable() {
                     let payload = payload.to_vec();

@@ -32,6 +32,7 @@ pub(crate) struct Session<G: Game> {
     pub(crate) heartbeat: Heartbeat,
     pub(crate) command_rate: RateLimiter,
     pub(crate) commands_waiting: u32,
+    pub(crate) command_bytes: usize,
     /// Whether the client stated a version that has commands.
     pub(crate) may_command: bool,
     pub(super) dialect: Dialect,
@@ -71,6 +72,7 @@ impl<G: Game> Session<G> {
             heartbeat: Heartbeat::new(config.heartbeat, now),
             command_rate: RateLimiter::new(config.command_rate),
             commands_waiting: 0,
+            command_bytes: 0,
             may_command,
             dialect,
             message_rate: RateLimiter::new(config.message_rate),
@@ -125,6 +127,8 @@ impl<G: Game> Session<G> {
         if let Codec::Classic(encoder) = &mut self.codec {
             let input = encoder.read_input(message, self.inputs.held());
             queue_input(&mut self.inputs, arrival, input, stats);
+        } else {
+            stats.frames_ignored += 1;
         }
     }
 

@@ -35,7 +35,7 @@ impl Game for Club {
     type Event = ();
     type Command = Wish;
     type Reply = ();
-    type Push = ();
+    type Push = String;
     type JoinData = Wish;
 
     const VERSION: u32 = 7;
@@ -80,6 +80,10 @@ impl Rules<Club> for Club {
 }
 
 impl ClassicAdapter<Club> for Club {
+    fn omits_global_and_join_data(&self) -> bool {
+        true
+    }
+
     fn write_entity(&self, team: &u8, _: View, record: &mut EntityRecord) -> bool {
         record.position[0] = (*team).into();
         true

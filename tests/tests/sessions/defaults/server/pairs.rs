@@ -85,5 +85,5 @@ fn the_server_allows_each_step_of_a_join_as_long_as_the_client_does() {
     let slow = Conditions::from_round_trip(3 * SECOND, SECOND / 100, 0.0);
     let ann = sim.add_client(client(server, "ann"), slow).unwrap();
     outcome(&mut sim, ann).unwrap();
-    assert_eq!(sim.server(server).stats().refusals.len(), 0);
+    assert_eq!(sim.server(server).stats().refusals.values().sum::<u64>(), 0);
 }
