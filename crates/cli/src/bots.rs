@@ -54,7 +54,8 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     swarm.config.lane = args.lane == Switch::On;
     swarm.destination = Destination::map(&args.map);
     swarm.in_view = args.in_view;
-    swarm.tls = args.tls.client()?;
+    swarm.tls = args.tls.client(&args.gateway)?;
+    swarm.config.allow_plaintext = args.tls.allow_plaintext;
     // Bots of another run against the same gateway would otherwise be the same users.
     swarm.name = format!("bot-{:06x}", Entropy::from_os()?.next_u32() >> 8);
     swarm.run(args.seconds)?.finish(args.json)

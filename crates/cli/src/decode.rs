@@ -26,9 +26,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             .file
             .as_deref()
             .map_or_else(read_stdin, options::read)?;
-        match str::from_utf8(&input).map(|text| text.trim_start_matches('\u{feff}')) {
-            Ok(text) if is_hex_text(text) => from_hex(text)?,
-            _ => input,
+        match encoding_rs::UTF_8.decode(&input).0 {
+            text if is_hex_text(&text) => from_hex(&text)?,
+            _ => input.clone(),
         }
     } else {
         from_hex(&args.hex.join(" "))?

@@ -21,7 +21,7 @@ mod token;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::logging::Logger;
 
@@ -72,8 +72,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let cli = match settings::expand(Cli::command(), std::env::args_os().collect()) {
-        Ok(args) => Cli::parse_from(args),
+    let command = settings::without_blank_variables(Cli::command());
+    let cli = match settings::expand(command.clone(), std::env::args_os().collect()) {
+        Ok(args) => Cli::from_arg_matches(&command.get_matches_from(args))
+            .unwrap_or_else(|error| error.exit()),
         Err(error) => {
             output::progress(format_args!("error: {error}"));
             return ExitCode::from(2);

@@ -17,7 +17,11 @@ pub(crate) struct Security {
     #[command(flatten)]
     login: Login,
     #[command(flatten)]
+    pub(crate) game: GameId,
+    #[command(flatten)]
     pub(crate) encryption: Encryption,
+    #[arg(long, hide = true, env = "CUVARA_TRANSPORT_KEY", hide_env_values = true, value_parser = transport_key)]
+    stock_client_key: Option<DatagramKey>,
 }
 
 /// What a client and a gateway have to agree on.
@@ -30,9 +34,22 @@ pub(crate) struct Login {
         long,
         env = "JWT_SECRET",
         hide_env_values = true,
+        value_parser = secrets,
         value_name = "SECRET"
     )]
     jwt_secret: Option<Secrets>,
+    /// The `aud` that login tokens must have [default: they may have none]
+    #[arg(long, env = "JWT_AUDIENCE", value_parser = name, value_name = "NAME")]
+    jwt_audience: Option<String>,
+}
+
+/// What everything that signs or verifies a token has to agree on.
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Security")]
+pub(crate) struct GameId {
+    /// The `gid` that tokens must have [default: none, or protocol 3's `cuvara`]
+    #[arg(long, env = "TICKWIRE_GAME_ID", value_parser = name, value_name = "ID")]
+    game_id: Option<String>,
 }
 
 /// What a client and a game server have to agree on.
@@ -45,9 +62,10 @@ pub(crate) struct Encryption {
         long,
         env = "TRANSPORT_KEY",
         hide_env_values = true,
+        value_parser = transport_key,
         value_name = "KEY"
     )]
-    transport_key: Option<String>,
+    transport_key: Option<DatagramKey>,
     /// Whether sessions are sealed. The lane needs it
     #[arg(long, env = "GAMESERVER_SEALED", default_value = "require", value_parser = sealing, value_name = "require|off")]
     sealed: Sealing,
@@ -60,9 +78,12 @@ pub(crate) struct GatewayTls {
     /// Speak TLS to the gateway, and trust the system's roots
     #[arg(long)]
     tls: bool,
-    /// Speak TLS to the gateway, and trust only this PEM certificate; may be repeated
+    /// Speak TLS to the gateway, and trust only the certificates in this PEM file; may be repeated
     #[arg(long, value_name = "FILE")]
     tls_pin: Vec<PathBuf>,
+    /// Send a login token beyond loopback without TLS, as a stock deployment needs
+    #[arg(long)]
+    pub(crate) allow_plaintext: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -80,7 +101,7 @@ pub(crate) enum Switch {
 
 impl Security {
     pub(crate) fn login_secrets(&self) -> Secrets {
-        self.login.secrets()
+        self.game.apply(self.login.secrets())
     }
 
     pub(crate) fn server_key(&self) -> Option<DatagramKey> {
@@ -88,8 +109,7 @@ impl Security {
     }
 
     pub(crate) fn client_key(&self) -> Option<DatagramKey> {
-        let from_environment = || DatagramKey::parse(&std::env::var("CUVARA_TRANSPORT_KEY").ok()?);
-        self.server_key().or_else(from_environment)
+        self.server_key().or_else(|| self.stock_client_key.clone())
     }
 
     pub(crate) fn sealed(&self) -> bool {
@@ -99,15 +119,25 @@ impl Security {
 
 impl Login {
     pub(crate) fn secrets(&self) -> Secrets {
-        self.jwt_secret
+        let secrets = self
+            .jwt_secret
             .clone()
-            .unwrap_or_else(Secrets::development_login)
+            .unwrap_or_else(Secrets::development_login);
+        self.jwt_audience
+            .iter()
+            .fold(secrets, Secrets::for_audience)
+    }
+}
+
+impl GameId {
+    pub(crate) fn apply(&self, secrets: Secrets) -> Secrets {
+        self.game_id.iter().fold(secrets, Secrets::for_game)
     }
 }
 
 impl Encryption {
     pub(crate) fn key(&self) -> Option<DatagramKey> {
-        self.transport_key.as_deref().and_then(DatagramKey::parse)
+        self.transport_key.clone()
     }
 
     pub(crate) fn sealed(&self) -> bool {
@@ -116,7 +146,12 @@ impl Encryption {
 }
 
 impl GatewayTls {
-    pub(crate) fn client(&self) -> anyhow::Result<Option<TlsClient>> {
+    pub(crate) fn client(&self, gateway: &Endpoint) -> anyhow::Result<Option<TlsClient>> {
+        anyhow::ensure!(
+            self.tls || !self.tls_pin.is_empty() || self.allow_plaintext || gateway.is_loopback(),
+            "refusing to send a login token to {gateway} in the clear: pass --tls or --tls-pin, or \
+             --allow-plaintext for a gateway that has no TLS"
+        );
         if self.tls_pin.is_empty() {
             return Ok(self.tls.then(TlsClient::platform_roots).transpose()?);
         }
@@ -124,6 +159,39 @@ impl GatewayTls {
         let pins = pins.collect::<anyhow::Result<Vec<_>>>()?;
         Ok(Some(TlsClient::pinned(pins).context("--tls-pin")?))
     }
+}
+
+/// Ends each item of a settings file's list, so that its commas stay part of it. No argument or
+/// variable can hold this character.
+pub(crate) const END_OF_ITEM: char = '\0';
+
+/// An empty secret is more likely a variable that failed to expand than a wish to go without.
+const EMPTY_SECRET: &str = "it is empty, which a secret or a key may not be; give it a value, or remove the flag, variable or setting";
+
+pub(crate) fn secrets(text: &str) -> Result<Secrets, &'static str> {
+    let parsed = match text.contains(END_OF_ITEM) {
+        true => Secrets::from_list(
+            text.split(END_OF_ITEM)
+                .filter(|item| !item.trim().is_empty()),
+        ),
+        false => Secrets::parse(text),
+    };
+    parsed.map_err(|_| EMPTY_SECRET)
+}
+
+fn transport_key(text: &str) -> Result<DatagramKey, &'static str> {
+    DatagramKey::parse(text).map_err(|_| EMPTY_SECRET)
+}
+
+pub(crate) fn token(text: &str) -> Result<String, &'static str> {
+    name(text).map_err(|_| EMPTY_SECRET)
+}
+
+pub(crate) fn name(text: &str) -> Result<String, &'static str> {
+    let name = text.trim();
+    (!name.is_empty())
+        .then(|| name.to_owned())
+        .ok_or("expected a name")
 }
 
 /// Environment files leave spaces and carriage returns around values.
@@ -202,6 +270,21 @@ mod tests {
     fn sealing_reads_as_an_environment_file_leaves_it() {
         assert_eq!(sealing(" OFF\r"), Ok(Sealing::Off));
         assert!(sealing("maybe").is_err());
+    }
+
+    #[test]
+    fn a_client_needs_tls_or_leave_to_go_without_beyond_loopback() {
+        let accepts = |gateway: &str, allow_plaintext| {
+            let flags = GatewayTls {
+                tls: false,
+                tls_pin: Vec::new(),
+                allow_plaintext,
+            };
+            flags.client(&gateway.parse().unwrap()).is_ok()
+        };
+        assert!(accepts("localhost:8000", false));
+        assert!(!accepts("gateway.example:8000", false));
+        assert!(accepts("gateway.example:8000", true));
     }
 
     #[test]

@@ -35,6 +35,7 @@ impl Plan {
         join_secrets: Secrets,
         capacity: usize,
     ) -> Self {
+        let join_secrets = security.game.apply(join_secrets);
         Self {
             game: Arc::new(game),
             rules: RpgConfig::default(),

@@ -3,8 +3,9 @@
 use std::time::{Duration, SystemTime};
 
 use clap::builder::NonEmptyStringValueParser;
-use tickwire::seal::{Claims, Secrets};
+use tickwire::seal::Claims;
 
+use crate::options::{GameId, Login};
 use crate::output;
 
 #[derive(clap::Args, Debug)]
@@ -18,22 +19,14 @@ pub(crate) struct Args {
     /// How long the token lasts
     #[arg(long, default_value_t = Claims::LOGIN_LIFETIME.as_secs(), value_parser = clap::value_parser!(u64).range(1..=1 << 32), value_name = "S")]
     seconds: u64,
-    /// The gateway's secret; the first of a comma-separated list signs [default: the development
-    /// secret]
-    #[arg(
-        long,
-        env = "JWT_SECRET",
-        hide_env_values = true,
-        value_name = "SECRET"
-    )]
-    jwt_secret: Option<Secrets>,
+    #[command(flatten)]
+    login: Login,
+    #[command(flatten)]
+    game: GameId,
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
-    let secrets = args
-        .jwt_secret
-        .clone()
-        .unwrap_or_else(Secrets::development_login);
+    let secrets = args.game.apply(args.login.secrets());
     if secrets.is_development() {
         output::progress("signed with a development secret; set JWT_SECRET for a real gateway");
     }

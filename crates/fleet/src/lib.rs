@@ -4,10 +4,11 @@ mod gateway;
 mod registry;
 
 pub use gateway::{
-    ConnectionKey, GatewayConfig, GatewayCore, GatewayOutput, GatewayStats, Membership, Parties,
+    ConnectionKey, GatewayConfig, GatewayCore, GatewayError, GatewayOutput, GatewayStats,
+    Membership, Parties,
 };
 #[cfg(feature = "tokio")]
-pub use gateway::{Gateway, GatewayBuilder, GatewayError};
+pub use gateway::{Gateway, GatewayBuilder};
 pub use registry::{
     AssignError, AssignRequest, Assignment, GatewaySession, MemoryRegistry, Registry,
     RegistryUnavailable,

@@ -150,7 +150,7 @@ fn a_bad_setting_or_no_runtime_is_an_error() {
     let closed = builder().configure(|config| config.max_connections = 0);
     assert!(matches!(
         closed.bind("127.0.0.1:0"),
-        Err(GatewayError::Setting(_))
+        Err(GatewayError::Config(_))
     ));
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     assert!(matches!(
@@ -186,22 +186,32 @@ fn a_port_in_use_is_named_and_is_free_once_the_handle_is_dropped() {
 }
 
 #[test]
-fn either_development_secret_is_refused_beyond_loopback() {
-    let own = || Secrets::parse("a secret of our own").unwrap();
-    for (config, expected) in [
-        (
-            GatewayConfig::new(Secrets::development_login(), own()),
-            "login",
-        ),
-        (
-            GatewayConfig::new(own(), Secrets::development_join()),
-            "join",
-        ),
-    ] {
-        let error = bind((Ipv4Addr::UNSPECIFIED, 0), config).unwrap_err();
-        assert!(
-            matches!(error, GatewayError::DevelopmentSecret { which, .. } if which == expected)
+fn beyond_loopback_the_builder_wants_tls_or_to_be_told_otherwise() {
+    let mut entropy = tickwire_seal::Entropy::from_seed(1);
+    let config = GatewayConfig::new(
+        Secrets::generate(&mut entropy),
+        Secrets::generate(&mut entropy),
+    );
+    // A listener that is only handed over, outside a runtime, is checked and never served.
+    let start = |builder: GatewayBuilder| {
+        let listener = std::net::TcpListener::bind((Ipv4Addr::UNSPECIFIED, 0)).unwrap();
+        builder.serve_on(listener).err().unwrap()
+    };
+    let strong = || builder().config(config.clone());
+    assert!(matches!(start(strong()), GatewayError::Plaintext));
+    let allowed = strong().configure(|config| config.allow_plaintext = true);
+    assert!(matches!(start(allowed), GatewayError::Io(_)));
+    #[cfg(feature = "tls")]
+    {
+        let issued = rcgen::generate_simple_self_signed([]).unwrap();
+        let tls = tickwire_transport::TlsServer::from_pem(
+            issued.cert.pem(),
+            issued.signing_key.serialize_pem(),
         );
+        assert!(matches!(
+            start(strong().tls(tls.unwrap())),
+            GatewayError::Io(_)
+        ));
     }
 }
 

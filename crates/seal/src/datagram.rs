@@ -4,8 +4,8 @@ use std::sync::Arc;
 use aes::Aes256;
 use aes::cipher::{InnerIvInit, KeyInit};
 
-use crate::Entropy;
 use crate::kdf::{self, Key};
+use crate::{Entropy, SecretError};
 
 /// The pre-shared key that encrypts whole datagrams, in kcp-go's AES format.
 ///
@@ -36,17 +36,21 @@ impl DatagramKey {
     pub const OVERHEAD: usize = NONCE_LEN + 4;
 
     /// Reads a key setting: 64 hex digits, or else a passphrase. Surrounding whitespace is
-    /// ignored, and blank text means no key.
-    pub fn parse(text: &str) -> Option<Self> {
+    /// ignored.
+    ///
+    /// # Errors
+    ///
+    /// If the text is blank, so that a setting that went missing does not turn the key off.
+    pub fn parse(text: &str) -> Result<Self, SecretError> {
         let text = text.trim();
         if text.is_empty() {
-            return None;
+            return Err(SecretError::Empty);
         }
         let mut key = Key::default();
         if hex::decode_to_slice(text, key.as_mut()).is_err() {
             key = kdf::derive(text.as_bytes(), &[], &[PASSPHRASE_LABEL]);
         }
-        Some(Self::from_bytes(&key))
+        Ok(Self::from_bytes(&key))
     }
 
     /// Uses `key` as the AES-256 key.
@@ -150,7 +154,11 @@ mod tests {
             encrypted(&"Ab".repeat(32), b"x")
         );
         assert_ne!(encrypted("word", b"x"), encrypted("Word", b"x"));
-        assert!(DatagramKey::parse(" \t").is_none());
+    }
+
+    #[test]
+    fn a_blank_key_is_an_error() {
+        assert_eq!(DatagramKey::parse(" \t").unwrap_err(), SecretError::Empty);
     }
 
     #[test]

@@ -66,6 +66,11 @@ impl RateLimiter {
         allowed
     }
 
+    /// Returns a token, unless the bucket is full.
+    pub fn give_back(&mut self) {
+        self.debt = self.debt.saturating_sub(self.refill);
+    }
+
     /// Whether it is as good as new, and so can be forgotten.
     pub fn is_full(&self, now: Instant) -> bool {
         self.debt_at(now).is_zero()

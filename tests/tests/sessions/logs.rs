@@ -33,7 +33,7 @@ impl Write for Log {
 fn play() -> String {
     let [login, join, wrong] =
         ["hush-1", "hush-2", "hush-3"].map(|text| Secrets::parse(text).unwrap());
-    let (mut sim, key) = (Simulation::new(3), DatagramKey::parse("hush-4"));
+    let (mut sim, key) = (Simulation::new(3), DatagramKey::parse("hush-4").ok());
     let gateway = GatewayConfig::new(login.clone(), join.clone());
     let server = rpg_server("map_01").configure(|config| {
         config.admission = Admission::Tokens(join);

@@ -33,6 +33,7 @@ pub(crate) struct Args {
         long,
         env = "TICKWIRE_TOKEN",
         hide_env_values = true,
+        value_parser = options::token,
         value_name = "JWT"
     )]
     token: Option<String>,

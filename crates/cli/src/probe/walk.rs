@@ -23,7 +23,7 @@ type Found<T> = Result<(T, String)>;
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) async fn walk(args: &Args, address: &Endpoint, steps: &mut Steps) -> Result<()> {
-    let (tls, mut entropy) = (args.tls.client()?, Entropy::from_os()?);
+    let (tls, mut entropy) = (args.tls.client(address)?, Entropy::from_os()?);
     let token = match &args.token {
         Some(token) => token.trim().to_owned(),
         None => {

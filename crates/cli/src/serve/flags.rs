@@ -35,10 +35,13 @@ pub(super) struct Common {
         long,
         env = "JOIN_TOKEN_SECRET",
         hide_env_values = true,
+        value_parser = options::secrets,
         value_name = "SECRET",
         help_heading = "Security"
     )]
     join_token_secret: Option<Secrets>,
+    #[command(flatten)]
+    pub(super) game_id: options::GameId,
 }
 
 #[derive(clap::Args, Debug)]
@@ -48,21 +51,25 @@ pub(super) struct Redis {
     #[arg(long, env = "REDIS_URL", hide_env_values = true, value_parser = redis_url, value_name = "URL")]
     redis: RedisConfig,
     /// The start of every key, so that fleets can share a Redis [default: tickwire]
-    #[arg(long, env = "REDIS_NAMESPACE", value_parser = name, value_name = "NAME")]
+    #[arg(long, env = "REDIS_NAMESPACE", value_parser = options::name, value_name = "NAME")]
     redis_namespace: Option<String>,
+    /// Send Redis its password without TLS beyond loopback, on a network that you trust
+    #[arg(long)]
+    allow_plaintext_redis: bool,
 }
 
 impl Common {
     pub(super) fn join_secrets(&self) -> Secrets {
-        self.join_token_secret
-            .clone()
-            .unwrap_or_else(Secrets::development_join)
+        let secrets = self.join_token_secret.clone();
+        self.game_id
+            .apply(secrets.unwrap_or_else(Secrets::development_join))
     }
 }
 
 impl Redis {
     pub(super) fn connect(&self) -> anyhow::Result<Arc<dyn Registry>> {
         let mut config = self.redis.clone();
+        config.allow_plaintext = self.allow_plaintext_redis;
         if let Some(namespace) = &self.redis_namespace {
             config.namespace.clone_from(namespace);
         }
@@ -73,11 +80,4 @@ impl Redis {
 /// It is checked when it is used, since a usage error would repeat the password.
 fn redis_url(text: &str) -> Result<RedisConfig, std::convert::Infallible> {
     Ok(RedisConfig::new(text))
-}
-
-pub(super) fn name(text: &str) -> Result<String, &'static str> {
-    let name = text.trim();
-    (!name.is_empty())
-        .then(|| name.to_owned())
-        .ok_or("expected a name")
 }

@@ -11,7 +11,7 @@ use tickwire::seal::Entropy;
 use tickwire::server::{Hosting, Registry, ServedContent, Server};
 use tickwire::transport::Endpoint;
 
-use super::flags::{self, Common};
+use super::flags::Common;
 use super::limits::GameLimits;
 use crate::options::{self, Encryption};
 use crate::{stack, swarm};
@@ -29,7 +29,7 @@ pub(super) struct GameFlags {
     #[arg(long, default_value_t = 100, value_parser = swarm::count(), value_name = "N")]
     pub(super) capacity: usize,
     /// The map to host
-    #[arg(long, default_value = "map_01", value_parser = flags::name, value_name = "ID")]
+    #[arg(long, default_value = "map_01", value_parser = options::name, value_name = "ID")]
     map: String,
     /// A folder of map files, each named ID.json [default: a flat, empty map]
     #[arg(long, value_name = "DIR")]
@@ -69,6 +69,16 @@ pub(super) fn random_id() -> Result<String> {
 }
 
 impl GameFlags {
+    /// Whether other machines can reach the server, directly or through a proxy.
+    pub(super) fn is_public(&self) -> bool {
+        let mut addresses = self
+            .public_game
+            .iter()
+            .cloned()
+            .chain([self.address.into()]);
+        addresses.any(|address| !address.is_loopback())
+    }
+
     /// Clients take an unspecified host for their gateway's, which in a fleet is another machine.
     pub(super) fn check_findable(&self) -> Result<()> {
         ensure!(

@@ -37,6 +37,10 @@ pub(super) struct GatewayFlags {
         value_name = "FILE"
     )]
     tls_key: Option<PathBuf>,
+    /// Listen beyond loopback without TLS, for a proxy that ends TLS or for stock clients. Login
+    /// tokens then cross this hop in the clear
+    #[arg(long)]
+    allow_plaintext: bool,
     /// Take anyone who names a party for a member of it, so that its id works as an invitation
     /// [default: parties are refused]
     #[arg(long)]
@@ -57,8 +61,12 @@ impl Parties for OpenParties {
 }
 
 impl GatewayFlags {
-    pub(super) fn login_secrets(&self) -> Secrets {
-        self.login.secrets()
+    pub(super) fn login_secrets(&self, common: &Common) -> Secrets {
+        common.game_id.apply(self.login.secrets())
+    }
+
+    pub(super) fn is_public(&self) -> bool {
+        !self.address.ip().to_canonical().is_loopback()
     }
 
     /// `players` is how many it has to have room for, if that is known.
@@ -69,8 +77,9 @@ impl GatewayFlags {
         registry: Arc<dyn Registry>,
     ) -> anyhow::Result<Gateway> {
         let mut config =
-            stack::gateway_config(self.login_secrets(), common.join_secrets(), players);
+            stack::gateway_config(self.login_secrets(common), common.join_secrets(), players);
         config.min_protocol_version = common.min_protocol;
+        config.allow_plaintext = self.allow_plaintext;
         if self.open_parties {
             config.parties = Some(Arc::new(OpenParties));
         }

@@ -6,10 +6,10 @@ mod gateway;
 mod limits;
 mod site;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use tickwire::seal::Secrets;
 use tickwire::server::MemoryRegistry;
 
 use self::flags::{Common, Redis};
@@ -49,7 +49,7 @@ pub(crate) struct GameServerArgs {
     #[command(flatten)]
     redis: Redis,
     /// Its name in the fleet, which no other game server may have [default: a random one]
-    #[arg(long, env = "GAMESERVER_ID", value_parser = flags::name, value_name = "ID", help_heading = "Fleet")]
+    #[arg(long, env = "GAMESERVER_ID", value_parser = crate::options::name, value_name = "ID", help_heading = "Fleet")]
     server_id: Option<String>,
     #[command(flatten)]
     game: GameFlags,
@@ -63,10 +63,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         game,
         common,
     } = args;
-    let well_known =
-        common.join_secrets().is_development() || gateway.login_secrets().is_development();
-    let variables = "JWT_SECRET and JOIN_TOKEN_SECRET";
-    check_exposure(&[gateway.address, game.address], well_known, variables)?;
+    let (login, join) = (gateway.login_secrets(common), common.join_secrets());
+    check_secrets(gateway.is_public() || game.is_public(), Some(&login), &join)?;
+    let well_known = login.is_development() || join.is_development();
     let mut site = Site::new(Arc::new(MemoryRegistry::new()));
     // The server registers first: a client told that nobody hosts its map does not ask again.
     site.game = Some(game.start(common, None, well_known, site.registry())?);
@@ -80,13 +79,8 @@ pub(crate) fn run_gateway(args: &GatewayArgs) -> Result<()> {
         gateway,
         common,
     } = args;
-    let well_known =
-        common.join_secrets().is_development() || gateway.login_secrets().is_development();
-    check_exposure(
-        &[gateway.address],
-        well_known,
-        "JWT_SECRET and JOIN_TOKEN_SECRET",
-    )?;
+    let (login, join) = (gateway.login_secrets(common), common.join_secrets());
+    check_secrets(gateway.is_public(), Some(&login), &join)?;
     let mut site = Site::new(redis.connect()?);
     site.gateway = Some(gateway.start(common, 0, site.registry())?);
     site.run(common)
@@ -100,7 +94,7 @@ pub(crate) fn run_game_server(args: &GameServerArgs) -> Result<()> {
         common,
     } = args;
     let well_known = common.join_secrets().is_development();
-    check_exposure(&[game.address], well_known, "JOIN_TOKEN_SECRET")?;
+    check_secrets(game.is_public(), None, &common.join_secrets())?;
     game.check_findable()?;
     let id = server_id.clone().map_or_else(game::random_id, Ok)?;
     let mut site = Site::new(redis.connect()?);
@@ -108,13 +102,19 @@ pub(crate) fn run_game_server(args: &GameServerArgs) -> Result<()> {
     site.run(common)
 }
 
-fn check_exposure(addresses: &[SocketAddr], well_known: bool, variables: &str) -> Result<()> {
-    let local = addresses
-        .iter()
-        .all(|address| address.ip().to_canonical().is_loopback());
+/// The servers check their own secrets too, but know neither the variables' names nor each other's
+/// addresses.
+fn check_secrets(is_public: bool, login: Option<&Secrets>, join: &Secrets) -> Result<()> {
+    if !is_public {
+        return Ok(());
+    }
+    login
+        .map_or(Ok(()), Secrets::check_strength)
+        .context("set JWT_SECRET")?;
+    join.check_strength().context("set JOIN_TOKEN_SECRET")?;
     ensure!(
-        local || !well_known,
-        "development secrets are for loopback only: set {variables}"
+        !login.is_some_and(|login| login.overlaps(join)),
+        "JWT_SECRET and JOIN_TOKEN_SECRET must differ, or any game server could sign logins"
     );
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The settings file. Its keys are the long flags, so the two cannot drift apart.
 
-mod text;
+mod fault;
 
 use std::any::TypeId;
 use std::error::Error as _;
@@ -12,14 +12,25 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command};
 use toml::de::{DeTable, DeValue};
 
+use self::fault::{BACKSLASH, Fault};
+use crate::options::END_OF_ITEM;
+
 /// The flag that names the file. The commands that have it can share one file.
 const CONFIG: &str = "config";
 
-/// What is wrong, and at which byte of the text. It never repeats a value, which may be a secret.
-#[derive(Debug)]
-struct Fault {
-    at: usize,
-    cause: String,
+/// `cli` without the variables that are blank, as Compose leaves them for `${NAME:-}`. A secret
+/// keeps its variable, so that its parser can refuse it.
+pub(crate) fn without_blank_variables(cli: Command) -> Command {
+    let is_blank = |name| std::env::var(name).is_ok_and(|value| value.trim().is_empty());
+    let cli = cli.mut_args(|arg| {
+        // Redis's URL is hidden for the password that it may hold, and is no secret itself.
+        let is_secret = arg.is_hide_env_values_set() && arg.get_id() != "redis";
+        match !is_secret && arg.get_env().map(OsString::from).is_some_and(is_blank) {
+            true => arg.env(None),
+            false => arg,
+        }
+    });
+    cli.mut_subcommands(without_blank_variables)
 }
 
 /// `args`, followed by a flag for each setting in the file that no flag or variable gives.
@@ -43,10 +54,19 @@ pub(crate) fn expand(mut cli: Command, mut args: Vec<OsString>) -> Result<Vec<Os
         given,
         folder: path.parent().unwrap_or(Path::new("")),
     };
-    let (text, undecodable) = text::decode(&bytes);
-    let flags = undecodable.map_or_else(|| file.flags(&text), Err);
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let unreadable =
+        |letter| letter == '\0' || (malformed && letter == char::REPLACEMENT_CHARACTER);
+    let flags = match text.find(unreadable) {
+        Some(at) => Err(Fault {
+            at,
+            cause: "the text is not UTF-8; save the file as UTF-8".to_owned(),
+        }),
+        None => file.flags(&text),
+    };
     args.extend(flags.map_err(|Fault { at, cause }| {
-        let (line, column) = text::place(&text, at);
+        let (line, column) = fault::position(&text, at);
         format!("{}:{line}:{column}: {cause}", path.display())
     })?);
     Ok(args)
@@ -65,20 +85,7 @@ impl File<'_> {
             let cause = "the file is empty; if that is meant, put a comment in it".to_owned();
             return Err(Fault { at: 0, cause });
         }
-        let table = DeTable::parse(text).map_err(|error| {
-            let at = error.span().map_or(0, |span| span.start);
-            let cause = match text::lookalike_near(text, at) {
-                Some(letter) => format!(
-                    "the line has U+{:04X}; retype its spaces and quotes",
-                    u32::from(letter)
-                ),
-                None => error.message().to_owned(),
-            };
-            Fault {
-                at,
-                cause: format!("not valid TOML: {cause}"),
-            }
-        })?;
+        let table = DeTable::parse(text).map_err(|error| Fault::of_syntax(text, &error))?;
         let mut entries: Vec<_> = table.get_ref().iter().collect();
         entries.sort_by_key(|(key, _)| key.span().start);
         let (mut flags, mut seen) = (Vec::new(), Vec::new());
@@ -166,6 +173,9 @@ impl File<'_> {
         let (parser, text) = (arg.get_value_parser(), words(arg, value)?);
         let mut flag = OsString::from(format!("--{name}="));
         if parser.type_id() == TypeId::of::<PathBuf>() {
+            if text.trim_end().contains(char::is_control) {
+                return Err(format!("the path has a control character: {BACKSLASH}"));
+            }
             flag.push(self.folder.join(text.trim()));
             return Ok(Some(flag));
         }
@@ -199,7 +209,11 @@ fn words(arg: &Arg, value: &DeValue<'_>) -> Result<String, String> {
         DeValue::Boolean(on) if !is_secret => Ok(on.to_string()),
         DeValue::Array(items) if is_list => {
             let texts: Option<Vec<_>> = items.iter().map(|item| item.get_ref().as_str()).collect();
-            Ok(texts.ok_or("expected a list of text in quotes")?.join(","))
+            let texts = texts.ok_or("expected a list of text in quotes")?;
+            Ok(texts
+                .iter()
+                .map(|text| format!("{text}{END_OF_ITEM}"))
+                .collect())
         }
         _ if is_secret => Err("expected text in quotes".to_owned()),
         other => Err(format!(

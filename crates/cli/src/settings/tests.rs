@@ -39,12 +39,12 @@ fn each_kind_of_value_becomes_its_flag() {
         maps = "maps"
         allow_warp = true
         instance = false
-        JWT_SECRET = ["new", "old"]
+        JWT_SECRET = ["new,er", "old"]
         log = " info "
     "#;
     assert_eq!(
         added("serve", file).unwrap(),
-        "--capacity=1000 --spawn-spread=2.5 --maps=DIR/maps --allow-warp --jwt-secret=new,old --log=info"
+        "--capacity=1000 --spawn-spread=2.5 --maps=DIR/maps --allow-warp --jwt-secret=new,er\0old\0 --log=info"
     );
 }
 
@@ -76,7 +76,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
 
 #[test]
 fn a_fault_has_its_place_and_its_cause_and_never_the_value() {
-    let faults: [(&[u8], &str); 14] = [
+    let faults: [(&[u8], &str); 19] = [
         (b"", "the file is empty"),
         (b"mobs\xc2\xa0= 1", "the line has U+00A0"),
         (
@@ -95,6 +95,17 @@ fn a_fault_has_its_place_and_its_cause_and_never_the_value() {
             r#"2:1: "max-links" is given twice"#,
         ),
         (b"capacity = 0", "1:12: capacity: 0 is not in 1..=100000"),
+        (b"m\0o\0b\0s\0=\x001\0", "1:2: the text is not UTF-8"),
+        (b"transport_key = ''", "transport_key: it is empty"),
+        (b"jwt_secret = []", "jwt_secret: it is empty"),
+        (
+            br#"tls_cert = "C:\tls\new.pem""#,
+            "put a Windows path in single quotes",
+        ),
+        (
+            br#"tls_cert = "C:\Users\a.pem""#,
+            "put a Windows path in single quotes",
+        ),
         (b"sealed = false", "sealed: expected `require` or `off`"),
         (b"allow_warp = 'yes'", "expected true or false"),
         (
@@ -104,14 +115,12 @@ fn a_fault_has_its_place_and_its_cause_and_never_the_value() {
         (b"jwt_secret = hunter2", "1:14: not valid TOML"),
         (
             b"\njwt_secret = 'hunter2\xe9'",
-            "2:22: the text is neither UTF-8 nor UTF-16",
+            "2:22: the text is not UTF-8",
         ),
     ];
     for (file, expected) in faults {
         let error = added("gateway", file).unwrap_err();
-        assert!(
-            error.contains(expected) && !error.contains("hunter2"),
-            "{error}"
-        );
+        assert!(error.contains(expected), "{error}");
+        assert!(!error.contains("hunter2"), "{error}");
     }
 }

@@ -88,3 +88,100 @@ fn a_bad_token_a_wrong_key_and_an_unknown_map_are_named() {
         "the same transport key",
     );
 }
+
+const STRONG: [&str; 2] = [
+    "a login secret of thirty-two bytes",
+    "a join secret of thirty-two bytes",
+];
+
+#[test]
+fn weak_or_equal_secrets_are_refused_behind_a_proxy_too() {
+    for (login, join, named) in [
+        (
+            "a",
+            STRONG[1],
+            "JWT_SECRET: beyond loopback each secret needs 32 bytes",
+        ),
+        (STRONG[0], "a", "JOIN_TOKEN_SECRET: beyond loopback each"),
+        (STRONG[0], STRONG[0], "must differ"),
+    ] {
+        let mut command = serve(
+            "127.0.0.1:0",
+            "127.0.0.1:0",
+            "--public-game game.example:9000 --seconds 1",
+        );
+        command
+            .env("JWT_SECRET", login)
+            .env("JOIN_TOKEN_SECRET", join);
+        assert_fails(&mut command, 1, named);
+    }
+}
+
+#[test]
+fn a_gateway_beyond_loopback_says_how_to_get_tls_going() {
+    let mut command = serve("0.0.0.0:0", "127.0.0.1:0", "--seconds 1");
+    command
+        .env("JWT_SECRET", STRONG[0])
+        .env("JOIN_TOKEN_SECRET", STRONG[1]);
+    // Blank paths are unset ones, which must not get round the guard.
+    command
+        .env("GATEWAY_TLS_CERT", "")
+        .env("GATEWAY_TLS_KEY", "");
+    assert_fails(&mut command, 1, "--tls-cert");
+    assert_fails(&mut command, 1, "--allow-plaintext");
+}
+
+#[test]
+fn a_blank_variable_is_unset_unless_it_is_a_secret() {
+    let mut command = serve("127.0.0.1:0", "127.0.0.1:0", "");
+    for name in [
+        "GATEWAY_TLS_CERT",
+        "GATEWAY_TLS_KEY",
+        "GATEWAY_CONN_BURST",
+        "GAMESERVER_SEALED",
+        "TICKWIRE_CONFIG",
+        "TICKWIRE_LOG",
+    ] {
+        command.env(name, "");
+    }
+    assert_eq!(Served::start(&mut command).get("/readyz").0, 200);
+    command.stderr(std::process::Stdio::piped());
+    assert_fails(command.env("GATEWAY_TLS_CERT", "chain.pem"), 2, "--tls-key");
+    assert_fails(tickwire("gateway").env("REDIS_URL", " "), 2, "--redis");
+
+    for name in ["JWT_SECRET", "JOIN_TOKEN_SECRET", "TRANSPORT_KEY"] {
+        let mut command = serve("127.0.0.1:0", "127.0.0.1:0", "--seconds 1");
+        assert_fails(command.env(name, ""), 2, "it is empty");
+    }
+}
+
+#[test]
+fn an_item_of_a_list_of_secrets_is_not_split_at_its_commas() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("tickwire.toml");
+    std::fs::write(&path, "jwt_secret = ['long,x']").unwrap();
+    let served =
+        Served::start(serve("127.0.0.1:0", "127.0.0.1:0", "").env("TICKWIRE_CONFIG", path));
+    let probe = format!("probe --gateway {} --jwt-secret x", served.gateway);
+    assert_fails(&mut tickwire(&probe), 1, "auth");
+    assert_eq!(served.count("gateway_invalid_tokens"), 1);
+}
+
+#[test]
+fn only_tokens_of_the_named_game_and_audience_get_in() {
+    let own = "--game-id chess --jwt-audience play";
+    let served = Served::on_free_ports(own);
+    let probe = |flags| {
+        tickwire(&format!("probe --gateway {} {flags}", served.gateway))
+            .output()
+            .unwrap()
+            .status
+            .success()
+    };
+    let others = [
+        "--jwt-audience play",
+        "--game-id chess --jwt-audience billing",
+    ];
+    assert_eq!(others.map(probe), [false; 2]);
+    assert!(probe(own));
+}

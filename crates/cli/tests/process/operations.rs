@@ -129,7 +129,7 @@ mod unix {
         let auth = DevAuth::with_secrets("a\nforged \x1b[2J", Secrets::parse("secret1").unwrap());
         let builder = ClientBuilder::<Rpg>::gateway(Rpg::default(), &served.gateway, auth);
         let keyed = builder
-            .configure(|config| config.transport.datagram_key = DatagramKey::parse("secret3"));
+            .configure(|config| config.transport.datagram_key = DatagramKey::parse("secret3").ok());
         outcome(&mut keyed.connect().unwrap()).unwrap();
         let mut stranger = TcpStream::connect(&served.gateway).unwrap();
         let junk = br#"{"type":"\nforged \u001b[2J"}"#;

@@ -10,6 +10,8 @@ pub(super) struct Admission {
     rate: Rate,
     limiters: HashMap<IpAddr, RateLimiter>,
     next_sweep: Option<Instant>,
+    /// The time of the latest arrival.
+    latest: Option<Instant>,
 }
 
 /// While this many addresses are being limited, new ones are refused.
@@ -22,10 +24,12 @@ impl Admission {
             rate,
             limiters: HashMap::new(),
             next_sweep: None,
+            latest: None,
         }
     }
 
     pub(super) fn admit(&mut self, peer: IpAddr, now: Instant) -> bool {
+        self.latest = Some(now);
         let Some(group) = address_group(peer) else {
             return true;
         };
@@ -40,5 +44,20 @@ impl Admission {
             .entry(group)
             .or_insert_with(|| RateLimiter::new(self.rate))
             .take(now)
+    }
+
+    /// Stops counting a connection that has logged in, so that many players can share an address.
+    pub(super) fn refund(&mut self, peer: IpAddr) {
+        if let Some(limiter) = address_group(peer).and_then(|group| self.limiters.get_mut(&group)) {
+            limiter.give_back();
+        }
+    }
+
+    /// Counts a refunded connection once it has closed, so that logging in and out in a loop is
+    /// limited like any other churn.
+    pub(super) fn charge(&mut self, peer: IpAddr) {
+        if let Some(now) = self.latest {
+            self.admit(peer, now);
+        }
     }
 }

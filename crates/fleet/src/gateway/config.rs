@@ -2,10 +2,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tickwire_seal::{Claims, Secrets};
-use tickwire_transport::Rate;
+use tickwire_transport::{ConfigError, Rate};
 use tickwire_wire::HeartbeatConfig;
 
-use super::Parties;
+use super::{GatewayError, Parties};
 
 /// Settings for a gateway. The default has development secrets, which serve on loopback only.
 #[derive(Debug, Clone)]
@@ -15,6 +15,9 @@ pub struct GatewayConfig {
     pub login_secrets: Secrets,
     /// Signs join tokens. Game servers verify with the same list.
     pub join_secrets: Secrets,
+    /// Lets other machines log in although the gateway runs no TLS: for a proxy or a driver of your
+    /// own that ends TLS, or for stock clients that have none. Default: false.
+    pub allow_plaintext: bool,
     /// How long a join token lasts. Default: 30 s.
     pub join_token_lifetime: Duration,
     /// The oldest protocol version admitted; 0 also admits clients that state none. Default: 0.
@@ -30,7 +33,8 @@ pub struct GatewayConfig {
     /// When to ping, and when to close a connection that does not answer.
     pub heartbeat: HeartbeatConfig,
     /// New connections from one address, or one IPv6 /64; the excess is closed without a reply.
-    /// Loopback is exempt. Default: 10 a minute, in bursts of 10.
+    /// Loopback is exempt, and so is a connection for as long as it is logged in, so that many
+    /// players can share an address. Default: 10 a minute, in bursts of 10.
     pub connection_rate: Rate,
     /// Frames on one connection; the first in excess draws `rate limited` and a close.
     /// Default: 60 a second, in bursts of 120.
@@ -49,6 +53,7 @@ impl GatewayConfig {
         Self {
             login_secrets,
             join_secrets,
+            allow_plaintext: false,
             join_token_lifetime: Claims::JOIN_LIFETIME,
             min_protocol_version: 0,
             parties: None,
@@ -63,36 +68,58 @@ impl GatewayConfig {
         }
     }
 
-    #[cfg(feature = "tokio")]
-    pub(super) fn broken_rule(&self) -> Option<&'static str> {
-        let spans = [
-            self.auth_timeout,
-            self.session_lifetime,
-            self.enter_world_timeout,
-        ];
-        let token_lifetimes = Duration::from_secs(1)..=Duration::from_secs(86_400);
-        let rules = [
+    pub(super) fn validate(&self) -> Result<(), ConfigError> {
+        let (moment, second) = (Duration::from_millis(1), Duration::from_secs(1));
+        ConfigError::require_span(self.join_token_lifetime, "join_token_lifetime", second)?;
+        ConfigError::require_span(self.auth_timeout, "auth_timeout", moment)?;
+        ConfigError::require_span(self.enter_world_timeout, "enter_world_timeout", moment)?;
+        let is_known = self.min_protocol_version <= tickwire_wire::version::CURRENT;
+        let same_game = self.login_secrets.game_id() == self.join_secrets.game_id();
+        [
             (
-                self.max_connections > 0,
-                "`max_connections` must be at least 1",
+                !self.session_lifetime.is_zero(),
+                "session_lifetime",
+                "above 0",
             ),
             (
-                !spans.contains(&Duration::ZERO),
-                "no timeout or lifetime may be zero",
+                self.connection_rate.is_positive(),
+                "connection_rate",
+                "above 0",
             ),
+            (self.frame_rate.is_positive(), "frame_rate", "above 0"),
+            (self.max_connections > 0, "max_connections", "at least 1"),
+            (is_known, "min_protocol_version", "at most 3"),
             (
-                token_lifetimes.contains(&self.join_token_lifetime),
-                "`join_token_lifetime` must be from a second to a day",
+                same_game,
+                "join_secrets",
+                "for the same game as `login_secrets`",
             ),
-            (
-                self.min_protocol_version <= tickwire_wire::version::CURRENT,
-                "`min_protocol_version` must be at most 3",
-            ),
-        ];
-        rules
-            .into_iter()
-            .find(|(holds, _)| !holds)
-            .map(|(_, broken)| broken)
+        ]
+        .into_iter()
+        .try_for_each(|(holds, setting, rule)| ConfigError::require(holds, setting, rule))
+    }
+
+    /// Checks that the secrets are fit for players on other machines.
+    pub(super) fn check_secrets(&self) -> Result<(), GatewayError> {
+        for (setting, secrets) in [
+            ("login_secrets", &self.login_secrets),
+            ("join_secrets", &self.join_secrets),
+        ] {
+            let strength = secrets.check_strength();
+            strength.map_err(|cause| GatewayError::WeakSecret { setting, cause })?;
+        }
+        match self.login_secrets.overlaps(&self.join_secrets) {
+            true => Err(GatewayError::SharedSecret),
+            false => Ok(()),
+        }
+    }
+
+    /// Checks that other machines may connect.
+    pub(super) fn check_public(&self) -> Result<(), GatewayError> {
+        self.check_secrets()?;
+        self.allow_plaintext
+            .then_some(())
+            .ok_or(GatewayError::Plaintext)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
+use std::net::IpAddr;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
@@ -25,6 +26,9 @@ pub struct ConnectionKey(pub(super) u64);
 #[derive(Debug)]
 pub(super) struct Connection {
     pub(super) key: ConnectionKey,
+    pub(super) peer: IpAddr,
+    /// It has logged in, and no longer counts against its address's rate.
+    pub(super) refunded: bool,
     pub(super) login: Login,
     /// Requests to enter the world, of which the first is waiting for an answer from elsewhere.
     pub(super) entries: VecDeque<Entry>,
@@ -42,6 +46,8 @@ pub(super) struct Connection {
 pub(super) struct Shared {
     pub(super) id: String,
     pub(super) config: GatewayConfig,
+    /// No address is another machine's.
+    pub(super) is_simulated: bool,
     pub(super) registry: Arc<dyn Registry>,
     pub(super) entropy: Entropy,
     /// The connection of each session id.
@@ -75,9 +81,16 @@ pub(super) enum Ending {
 pub(super) type Flow = ControlFlow<Ending>;
 
 impl Connection {
-    pub(super) fn new(key: ConnectionKey, config: &GatewayConfig, now: Instant) -> Self {
+    pub(super) fn new(
+        key: ConnectionKey,
+        peer: IpAddr,
+        config: &GatewayConfig,
+        now: Instant,
+    ) -> Self {
         let mut connection = Self {
             key,
+            peer,
+            refunded: false,
             login: Login::Awaited {
                 since: now,
                 lapsed: false,

@@ -12,7 +12,7 @@ use tickwire_wire::proto::{DisconnectMessage, KickMessage};
 use super::admission::Admission;
 use super::connection::{Connection, Ending, Flow, Now, Shared};
 use super::outbox::Outbox;
-use super::{ConnectionKey, GatewayConfig, GatewayOutput, GatewayStats};
+use super::{ConnectionKey, GatewayConfig, GatewayError, GatewayOutput, GatewayStats};
 use crate::Registry;
 
 /// A gateway without sockets or a clock: connections, bytes and time go in, and bytes and closes
@@ -25,14 +25,15 @@ use crate::Registry;
 /// use tickwire_wire::{Encoding, Message, proto::AuthRequest};
 ///
 /// let registry = Arc::new(MemoryRegistry::new());
-/// let mut gateway = GatewayCore::new(GatewayConfig::default(), registry, Entropy::from_os()?);
+/// let loopback = [127, 0, 0, 1].into();
+/// let mut gateway = GatewayCore::new(GatewayConfig::default(), registry, loopback, Entropy::from_os()?)?;
 /// let (now, wall) = (Instant::now(), SystemTime::now());
 ///
 /// let token = Secrets::development_login().sign(&Claims::login("ada", wall));
 /// let mut bytes = Vec::new();
 /// Message::from(AuthRequest { token, protocol_version: 3 }).encode_frame(Encoding::Json, &mut bytes)?;
 ///
-/// let connection = gateway.handle_open([127, 0, 0, 1].into(), now).ok_or("refused")?;
+/// let connection = gateway.handle_open(loopback, now).ok_or("refused")?;
 /// gateway.handle_bytes(connection, &bytes, now, wall);
 /// assert!(matches!(gateway.poll_output(), Some(GatewayOutput::Send { .. })));
 /// assert_eq!(gateway.stats().sessions, 1);
@@ -60,13 +61,47 @@ const LOGIN_GRACE: Duration = Duration::from_secs(2);
 pub(super) const OWN_BUFFER: usize = 8 * 1024;
 
 impl GatewayCore {
-    /// A gateway with no connections. `entropy` makes its token ids.
-    pub fn new(config: GatewayConfig, registry: Arc<dyn Registry>, mut entropy: Entropy) -> Self {
+    /// A gateway with no connections, for a listener on `address`. `entropy` makes its token ids.
+    ///
+    /// Other machines are served only if both secrets are [strong](tickwire_seal::Secrets::check_strength)
+    /// and differ, and [`allow_plaintext`](GatewayConfig::allow_plaintext) is set. A driver that runs
+    /// TLS itself sets that too. Otherwise the gateway takes only loopback peers, and with weak secrets
+    /// it sends them only to loopback servers, so that a proxy in front cannot expose it.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is out of range, or `address` is not loopback and the settings fall short.
+    pub fn new(
+        config: GatewayConfig,
+        registry: Arc<dyn Registry>,
+        address: IpAddr,
+        entropy: Entropy,
+    ) -> Result<Self, GatewayError> {
+        config.validate()?;
+        if !address.to_canonical().is_loopback() {
+            config.check_public()?;
+        }
+        Ok(Self::unchecked(config, registry, entropy, false))
+    }
+
+    /// A gateway on a simulated network, whose addresses expose nothing.
+    #[doc(hidden)]
+    pub fn simulated(config: GatewayConfig, registry: Arc<dyn Registry>, entropy: Entropy) -> Self {
+        Self::unchecked(config, registry, entropy, true)
+    }
+
+    fn unchecked(
+        config: GatewayConfig,
+        registry: Arc<dyn Registry>,
+        mut entropy: Entropy,
+        is_simulated: bool,
+    ) -> Self {
         Self {
             admission: Admission::new(config.connection_rate),
             shared: Shared {
                 id: format!("gateway-{}", entropy.uuid()),
                 config,
+                is_simulated,
                 registry,
                 entropy,
                 sessions: BTreeMap::new(),
@@ -84,6 +119,11 @@ impl GatewayCore {
 
     /// Takes a new connection from `peer`. On `None` it is over a limit: close it without a reply.
     pub fn handle_open(&mut self, peer: IpAddr, now: Instant) -> Option<ConnectionKey> {
+        let is_local = self.shared.is_simulated || peer.to_canonical().is_loopback();
+        if !is_local && self.shared.config.check_public().is_err() {
+            self.shared.stats.refused_as_remote += 1;
+            return None;
+        }
         if !self.admission.admit(peer, now) {
             self.shared.stats.refused_by_rate += 1;
             return None;
@@ -96,7 +136,7 @@ impl GatewayCore {
         let Shared { config, stats, .. } = &mut self.shared;
         stats.accepted += 1;
         let key = ConnectionKey(stats.accepted);
-        let connection = Connection::new(key, config, now);
+        let connection = Connection::new(key, peer, config, now);
         self.file(connection);
         tracing::debug!(connection = %key, %peer, "accepted");
         Some(key)
@@ -144,6 +184,9 @@ impl GatewayCore {
     pub fn handle_closed(&mut self, connection: ConnectionKey) {
         if let Some(connection) = self.unfile(connection) {
             connection.login.withdraw(&mut self.shared);
+            if connection.refunded {
+                self.admission.charge(connection.peer);
+            }
         }
     }
 
@@ -209,6 +252,11 @@ impl GatewayCore {
             return;
         };
         let flow = act(&mut connection, &mut self.shared);
+        if connection.anonymous_since().is_none()
+            && !std::mem::replace(&mut connection.refunded, true)
+        {
+            self.admission.refund(connection.peer);
+        }
         let done = self.shutting_down && connection.entries.is_empty();
         connection.wake_at = connection.deadline(&self.shared.config, now);
         self.file(connection);

@@ -1,10 +1,9 @@
 //! Starting and stopping a gateway on a TCP port.
 
-use std::io;
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::sync::Arc;
 
-use tickwire_seal::{Entropy, EntropyError};
+use tickwire_seal::Entropy;
 #[cfg(feature = "tls")]
 use tickwire_transport::TlsServer;
 use tickwire_transport::internal::Background;
@@ -13,7 +12,7 @@ use tokio::sync::watch;
 
 use super::service::Service;
 use super::socket::Security;
-use super::{GatewayConfig, GatewayCore, GatewayStats};
+use super::{GatewayConfig, GatewayCore, GatewayError, GatewayStats};
 use crate::Registry;
 
 /// Puts a gateway together.
@@ -46,32 +45,6 @@ pub struct Gateway {
     stop: watch::Sender<()>,
     /// Dropped after `stop`, which is what ends it.
     thread: Option<Background>,
-}
-
-/// Why a gateway could not start.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum GatewayError {
-    /// A setting is out of range.
-    #[error("{0}")]
-    Setting(&'static str),
-    /// A secret that everyone knows would be reachable from other machines.
-    #[error(
-        "the gateway will not listen on {address} with a development {which} secret; set your own"
-    )]
-    #[non_exhaustive]
-    DevelopmentSecret {
-        /// The address asked for.
-        address: SocketAddr,
-        /// `login` or `join`.
-        which: &'static str,
-    },
-    /// There is no randomness for token ids.
-    #[error(transparent)]
-    Entropy(#[from] EntropyError),
-    /// The address cannot be bound, or the thread or its runtime cannot be made.
-    #[error(transparent)]
-    Io(#[from] io::Error),
 }
 
 impl GatewayBuilder {
@@ -107,14 +80,15 @@ impl GatewayBuilder {
     ///
     /// # Errors
     ///
-    /// If a setting is out of range, the address cannot be bound, or it is not loopback while a
-    /// secret is a development one.
+    /// If a setting is out of range, the address cannot be bound, or it is not loopback and the
+    /// gateway is [not fit for that](GatewayCore::new).
     pub fn bind(self, address: impl ToSocketAddrs) -> Result<Gateway, GatewayError> {
         let address = tcp::resolve(address)?;
-        self.check(address)?;
+        // Made first, so that a gateway that is refused never opens its port.
+        let core = self.core(address)?;
         let listener = tcp::bind(address)?;
         let (mut gateway, thread) =
-            Background::spawn("tickwire-gateway", || self.serve_on(listener))?;
+            Background::spawn("tickwire-gateway", || self.start(core, listener))?;
         gateway.thread = Some(thread);
         Ok(gateway)
     }
@@ -129,10 +103,29 @@ impl GatewayBuilder {
         self,
         listener: TcpListener,
     ) -> Result<(Gateway, impl Future<Output = ()> + Send + 'static), GatewayError> {
+        let core = self.core(listener.local_addr()?)?;
+        self.start(core, listener)
+    }
+
+    fn core(&self, address: SocketAddr) -> Result<GatewayCore, GatewayError> {
+        let mut config = self.config.clone();
+        // The core sees plaintext either way. Here it is this driver that ends TLS.
+        config.allow_plaintext |= !matches!(self.security, Security::Plain);
+        GatewayCore::new(
+            config,
+            Arc::clone(&self.registry),
+            address.ip(),
+            Entropy::from_os()?,
+        )
+    }
+
+    fn start(
+        self,
+        core: GatewayCore,
+        listener: TcpListener,
+    ) -> Result<(Gateway, impl Future<Output = ()> + Send + 'static), GatewayError> {
         let address = listener.local_addr()?;
-        self.check(address)?;
         let acceptor = Acceptor::new(listener)?;
-        let core = GatewayCore::new(self.config, self.registry, Entropy::from_os()?);
         let (stop, stopped) = watch::channel(());
         let (publisher, stats) = watch::channel(core.stats());
         let gateway = Gateway {
@@ -143,21 +136,6 @@ impl GatewayBuilder {
         };
         let service = Service::new(core, self.security, publisher);
         Ok((gateway, service.run(acceptor, stopped)))
-    }
-
-    fn check(&self, address: SocketAddr) -> Result<(), GatewayError> {
-        if let Some(broken) = self.config.broken_rule() {
-            return Err(GatewayError::Setting(broken));
-        }
-        for (which, secrets) in [
-            ("login", &self.config.login_secrets),
-            ("join", &self.config.join_secrets),
-        ] {
-            if secrets.is_development() && !address.ip().to_canonical().is_loopback() {
-                return Err(GatewayError::DevelopmentSecret { address, which });
-            }
-        }
-        Ok(())
     }
 }
 

@@ -5,6 +5,7 @@ use std::task::{Poll, ready};
 use std::time::{Duration, Instant};
 
 use tickwire_seal::{Claims, Secrets};
+use tickwire_transport::Endpoint;
 use tickwire_wire::Reason;
 use tickwire_wire::proto::{EnterWorldRequest, EnterWorldResponse};
 use tickwire_wire::{Envelope, Payload};
@@ -124,9 +125,24 @@ impl Entry {
             Reason::ServerStarting
         ))?;
 
+        // A proxy hides who is asking, but a server beyond loopback shows that this is a deployment.
+        let is_local = shared.is_simulated
+            || server
+                .address
+                .parse()
+                .is_ok_and(|at: Endpoint| at.is_loopback());
+        if !is_local && let Err(error) = config.check_secrets() {
+            if shared.stats.refused_as_remote == 0 {
+                tracing::error!(%error, server = server.address, "refusing to send players beyond loopback");
+            }
+            shared.stats.refused_as_remote += 1;
+            return Poll::Ready(Err(Reason::InternalError));
+        }
+
         let mut claims = Claims::join(&session.user_id, server.server_id, &self.token_id, now.wall)
             .with_lifetime(config.join_token_lifetime);
         claims.character_id.clone_from(&session.character_id);
+        claims.game_id.clone_from(&session.game_id);
         claims.client_key = request.client_public_key.as_slice().try_into().ok();
         Poll::Ready(Ok(EnterWorldResponse {
             server_addr: server.address,

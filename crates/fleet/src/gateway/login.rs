@@ -27,6 +27,7 @@ pub(super) struct Session {
     pub(super) id: String,
     pub(super) user_id: String,
     pub(super) character_id: Option<String>,
+    pub(super) game_id: Option<String>,
     renewed: Instant,
 }
 
@@ -154,6 +155,7 @@ impl Connection {
             id,
             user_id: claims.user_id.clone(),
             character_id: claims.character_id,
+            game_id: claims.game_id,
             renewed: now.instant,
         });
         Ok(claims.user_id)

@@ -7,6 +7,7 @@ mod core;
 #[cfg(feature = "tokio")]
 mod driver;
 mod entry;
+mod error;
 mod login;
 mod outbox;
 mod parties;
@@ -22,7 +23,8 @@ mod turn;
 pub use config::GatewayConfig;
 pub use connection::ConnectionKey;
 #[cfg(feature = "tokio")]
-pub use driver::{Gateway, GatewayBuilder, GatewayError};
+pub use driver::{Gateway, GatewayBuilder};
+pub use error::GatewayError;
 pub use outbox::GatewayOutput;
 pub use parties::{Membership, Parties};
 pub use stats::GatewayStats;

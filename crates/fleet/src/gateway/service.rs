@@ -22,6 +22,7 @@ pub(super) struct Service {
     tasks: JoinSet<()>,
     events: mpsc::Sender<Event>,
     inbox: mpsc::Receiver<Event>,
+    slow_readers: u64,
 }
 
 /// Reads waiting for the core. When it is full, sockets wait.
@@ -45,6 +46,7 @@ impl Service {
             tasks: JoinSet::new(),
             events,
             inbox,
+            slow_readers: 0,
         }
     }
 
@@ -124,13 +126,17 @@ impl Service {
 
     fn flush(&mut self) {
         // Before the writes, so that a client that has its answer finds it counted.
-        self.stats.send_replace(self.core.stats());
+        self.stats.send_replace(GatewayStats {
+            slow_readers: self.slow_readers,
+            ..self.core.stats()
+        });
         while let Some(output) = self.core.poll_output() {
             match output {
                 GatewayOutput::Send { connection, bytes } => {
                     let socket = self.sockets.get(&connection);
                     if socket.is_some_and(|(writer, _)| writer.try_send(bytes.to_vec()).is_err()) {
                         tracing::debug!(%connection, "dropping a client that does not read");
+                        self.slow_readers += 1;
                         self.forget(connection);
                     }
                 }

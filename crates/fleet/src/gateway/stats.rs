@@ -12,6 +12,9 @@ pub struct GatewayStats {
     pub refused_by_rate: u64,
     /// Connections refused by `max_connections`.
     pub refused_as_full: u64,
+    /// Connections from other machines, and entries to servers on other machines, that were refused
+    /// because the gateway's settings are fit for loopback only.
+    pub refused_as_remote: u64,
     /// Times that a connection could not be accepted for want of descriptors or memory.
     pub accept_errors: u64,
     /// Connections that were slow to log in, and were closed to make room for new ones.
@@ -38,6 +41,8 @@ pub struct GatewayStats {
     pub malformed: u64,
     /// Connections closed by `max_buffered`.
     pub over_buffer: u64,
+    /// Connections closed for not reading their replies.
+    pub slow_readers: u64,
     /// Connections closed by `auth_timeout`.
     pub auth_timeouts: u64,
     /// Connections closed for not answering pings.
@@ -59,6 +64,7 @@ impl GatewayStats {
             ("accepted", "Connections admitted.", self.accepted),
             ("refused_by_rate", "Connections over their address's rate.", self.refused_by_rate),
             ("refused_as_full", "Connections over the cap.", self.refused_as_full),
+            ("refused_as_remote", "Connections and entries beyond loopback, with settings unfit for that.", self.refused_as_remote),
             ("accept_errors", "Accepts that failed for want of descriptors.", self.accept_errors),
             ("displaced", "Connections closed for room before they logged in.", self.displaced),
             ("registry_errors", "Requests refused for want of the registry.", self.registry_errors),
@@ -72,6 +78,7 @@ impl GatewayStats {
             ("rate_limited", "Connections closed for sending too fast.", self.rate_limited),
             ("malformed", "Connections closed for a bad frame.", self.malformed),
             ("over_buffer", "Connections closed for unfinished frames.", self.over_buffer),
+            ("slow_readers", "Connections closed for not reading.", self.slow_readers),
             ("auth_timeouts", "Connections that never logged in.", self.auth_timeouts),
             ("heartbeat_timeouts", "Connections that fell silent.", self.heartbeat_timeouts),
         ];

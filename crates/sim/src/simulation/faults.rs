@@ -163,7 +163,7 @@ impl<G: Game> Simulation<G> {
 
     /// Starts a new gateway with these settings, stopping any that is running.
     pub fn restart_gateway(&mut self, config: GatewayConfig) {
-        let core = GatewayCore::new(config, self.registry.clone(), self.entropy.fork());
+        let core = GatewayCore::simulated(config, self.registry.clone(), self.entropy.fork());
         self.gateway.replace(Some(core), &mut self.network);
     }
 

@@ -28,7 +28,7 @@ pub(crate) const fn address(host: u8, port: u16) -> SocketAddr {
 
 pub(crate) fn keyed(key: &str) -> ListenerConfig {
     let mut config = ListenerConfig::default();
-    config.datagram_key = DatagramKey::parse(key);
+    config.datagram_key = DatagramKey::parse(key).ok();
     config
 }
 

@@ -34,7 +34,7 @@ const ACK: u32 = 82;
 
 /// The listener reads the frame in a recorded opener, and acknowledges its segment.
 fn datagram(case: &Value) -> Result<()> {
-    let key = DatagramKey::parse(&case.field::<String>("transport_key")?);
+    let key = DatagramKey::parse(&case.field::<String>("transport_key")?).ok();
     let mut config = ListenerConfig::default();
     config.datagram_key = key.clone();
     let now = Instant::now();

@@ -117,7 +117,7 @@ impl Call {
             .lines()
             .next()
             .context("the peer did not start")??;
-        config.datagram_key = DatagramKey::parse(key);
+        config.datagram_key = DatagramKey::parse(key).ok();
         Ok(Self {
             server: line.trim_start_matches("listening ").parse()?,
             dialer: Dialer::new(Instant::now(), config, Entropy::from_seed(1))?,
@@ -184,7 +184,7 @@ fn idle(program: &Path) -> Result<()> {
 
 fn serve(program: &Path, key: &str) -> Result<()> {
     let mut config = ListenerConfig::default();
-    config.datagram_key = DatagramKey::parse(key);
+    config.datagram_key = DatagramKey::parse(key).ok();
     // The peer writes megabytes at once, as no game client does.
     config.datagram_rate = Rate::per_second(1_000_000);
     config.link.send_buffer = 16 << 20;

@@ -246,7 +246,7 @@ fn encrypted(key: &DatagramKey, nonce: [u8; 16], payload: &[u8]) -> Result<Vec<u
 }
 
 fn key_text(case: &Value, field: &str) -> Result<()> {
-    let parsed = DatagramKey::parse(&case.field::<String>(field)?);
+    let parsed = DatagramKey::parse(&case.field::<String>(field)?).ok();
     let expected = case
         .field::<Option<[u8; 32]>>("key_hex")?
         .as_ref()
@@ -262,7 +262,7 @@ fn datagram(case: &Value) -> Result<()> {
     key_text(case, "transport_key")?;
     let plain: Vec<u8> = case.field("kcp_hex")?;
     let mut datagram: Vec<u8> = case.field("datagram_hex")?;
-    let Some(key) = DatagramKey::parse(&case.field::<String>("transport_key")?) else {
+    let Some(key) = DatagramKey::parse(&case.field::<String>("transport_key")?).ok() else {
         return same(datagram, plain);
     };
     same(

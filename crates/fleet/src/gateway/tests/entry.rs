@@ -93,7 +93,7 @@ fn each_entry_gets_a_new_token_for_the_assigned_server() {
     let (response, claims) = bench.enter(client, map("map"));
     assert_eq!(
         (&*response.server_addr, &*response.transport),
-        ("10.0.0.1:9000", "kcp")
+        ("127.0.0.1:9000", "kcp")
     );
     assert_eq!(response.server_public_key, [7; 32]);
 

@@ -22,12 +22,43 @@ fn unfinished(len: usize) -> Vec<u8> {
 
 #[test]
 fn an_address_gets_ten_connections_and_then_one_every_six_seconds() {
-    let mut bench = Bench::new();
+    let mut bench = Bench::with(make_public);
     assert_eq!(admitted(&mut bench, "192.0.2.1", 11), 10);
     assert_eq!(admitted(&mut bench, "192.0.2.2", 1), 1);
     bench.wait(SECOND * 6);
     assert_eq!(admitted(&mut bench, "::ffff:192.0.2.1", 2), 1);
     assert_eq!(bench.core.stats().refused_by_rate, 2);
+}
+
+/// How many of 40 users get in from one address, one after the other.
+fn logins_from_one_address(stay: bool) -> u64 {
+    let mut config = GatewayConfig::default();
+    make_public(&mut config);
+    let mut bench = Bench::with(make_public);
+    for user in 0..40 {
+        let Some(client) = bench.open_from([192, 0, 2, 1].into()) else {
+            break;
+        };
+        let token = config
+            .login_secrets
+            .sign(&Claims::login(user.to_string(), bench.wall));
+        bench.send(
+            client,
+            AuthRequest {
+                token,
+                protocol_version: 3,
+            },
+        );
+        if !stay {
+            bench.core.handle_closed(client);
+        }
+    }
+    bench.core.stats().logins
+}
+
+#[test]
+fn players_who_stay_logged_in_may_share_an_address_but_churn_is_limited() {
+    assert_eq!([true, false].map(logins_from_one_address), [40, 10]);
 }
 
 #[test]

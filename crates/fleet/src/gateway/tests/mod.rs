@@ -1,6 +1,7 @@
 //! The core on a virtual clock.
 
 mod entry;
+mod exposure;
 mod limits;
 mod login;
 
@@ -51,13 +52,19 @@ impl Bench {
     ) -> Self {
         let mut config = GatewayConfig::default();
         configure(&mut config);
-        let mut server = ServerInfo::new("game", "10.0.0.1:9000", 2);
+        let mut server = ServerInfo::new("game", "127.0.0.1:9000", 2);
         server.maps.push("map".into());
         server.identity_key = Some([7; 32]);
         let now = Instant::now();
         registry.register(&server, now);
         Self {
-            core: GatewayCore::new(config, Arc::clone(&registry), Entropy::from_seed(seed)),
+            core: GatewayCore::new(
+                config,
+                Arc::clone(&registry),
+                Ipv4Addr::LOCALHOST.into(),
+                Entropy::from_seed(seed),
+            )
+            .unwrap(),
             registry,
             server,
             now,
@@ -189,6 +196,13 @@ impl Bench {
             .unwrap();
         (response.clone(), claims)
     }
+}
+
+/// Makes the settings fit for peers on other machines.
+fn make_public(config: &mut GatewayConfig) {
+    config.login_secrets = Secrets::generate(&mut Entropy::from_seed(8));
+    config.join_secrets = Secrets::generate(&mut Entropy::from_seed(9));
+    config.allow_plaintext = true;
 }
 
 fn auth_with(claims: &Claims) -> AuthRequest {

@@ -1,6 +1,8 @@
 use std::time::Duration;
 use std::{fmt, io};
 
+use tickwire_transport::ConfigError;
+
 /// The settings of a [`RedisRegistry`](crate::RedisRegistry). Its `Debug` leaves the URL out.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -13,6 +15,8 @@ pub struct RedisConfig {
     pub namespace: String,
     /// A connection or a reply that takes longer is an outage. Default: 2 s.
     pub timeout: Duration,
+    /// Lets the password cross the network without TLS. Default: only to loopback.
+    pub allow_plaintext: bool,
 }
 
 /// Why a [`RedisRegistry`](crate::RedisRegistry) could not start. No variant shows the password.
@@ -20,8 +24,13 @@ pub struct RedisConfig {
 #[non_exhaustive]
 pub enum RedisError {
     /// A setting is out of range.
-    #[error("{0}")]
-    Setting(&'static str),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    /// The password would cross the network in the clear.
+    #[error(
+        "refusing to send Redis's password in the clear: use a rediss:// URL, or on a network that you trust, set `allow_plaintext` (`--allow-plaintext-redis`)"
+    )]
+    Plaintext,
     /// The URL cannot be read.
     #[error("expected a Redis URL such as redis://:PASSWORD@HOST:6379 ({0})")]
     Url(String),
@@ -46,22 +55,20 @@ impl RedisConfig {
             url: url.into(),
             namespace: "tickwire".to_owned(),
             timeout: Duration::from_secs(2),
+            allow_plaintext: false,
         }
     }
 
-    pub(super) fn validate(&self) -> Result<(), RedisError> {
+    pub(super) fn validate(&self) -> Result<(), ConfigError> {
         let plain = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
-        if self.namespace.is_empty() || !self.namespace.chars().all(plain) {
-            return Err(RedisError::Setting(
-                "the Redis namespace must be made of letters, digits, `-`, `_` and `.`",
-            ));
-        }
-        if self.timeout.is_zero() || self.timeout > Duration::from_secs(60) {
-            return Err(RedisError::Setting(
-                "the Redis timeout must be above zero and at most a minute",
-            ));
-        }
-        Ok(())
+        let is_name = !self.namespace.is_empty() && self.namespace.chars().all(plain);
+        ConfigError::require(
+            is_name,
+            "namespace",
+            "made of letters, digits, `-`, `_` and `.`",
+        )?;
+        let is_brief = !self.timeout.is_zero() && self.timeout <= Duration::from_secs(60);
+        ConfigError::require(is_brief, "timeout", "above zero and at most a minute")
     }
 }
 

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use redis::io::tcp::TcpSettings;
-use redis::{Client, IntoConnectionInfo, RedisResult};
+use redis::{Client, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisResult};
 use tickwire_server::ServerInfo;
+use tickwire_transport::Endpoint;
 
 use super::op::Op;
 use super::{RedisConfig, RedisError};
@@ -42,13 +43,17 @@ impl Store {
         let client = config.url.trim().into_connection_info().and_then(|info| {
             Client::open(info.set_tcp_settings(TcpSettings::default().set_nodelay(true)))
         });
+        let client = client.map_err(|error| RedisError::Url(error.to_string()))?;
+        if exposes_password(client.get_connection_info()) && !config.allow_plaintext {
+            return Err(RedisError::Plaintext);
+        }
         let limits = format!(
             "local LIFETIME, FORGET_AFTER, MAX_EVICTIONS = {}, {}, {MAX_EVICTIONS}",
             ServerInfo::LIFETIME.as_millis(),
             FORGET_AFTER.as_millis(),
         );
         Ok(Self {
-            client: client.map_err(|error| RedisError::Url(error.to_string()))?,
+            client,
             script: [&limits, clock, OPERATIONS].join("\n"),
             prefix: format!("{}:v{LAYOUT_VERSION}:", config.namespace),
             timeout: config.timeout,
@@ -84,6 +89,16 @@ impl Store {
         connection.run(&[])?;
         Ok(connection)
     }
+}
+
+fn exposes_password(info: &ConnectionInfo) -> bool {
+    let ConnectionAddr::Tcp(host, port) = info.addr() else {
+        return false;
+    };
+    let is_local = format!("{host}:{port}")
+        .parse()
+        .is_ok_and(|at: Endpoint| at.is_loopback());
+    !is_local && info.redis_settings().password().is_some()
 }
 
 impl Connection {

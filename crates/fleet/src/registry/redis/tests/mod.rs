@@ -259,7 +259,7 @@ fn a_bad_url_or_setting_is_an_error_that_does_not_show_the_password() {
     config.namespace = "a:v1".into();
     assert!(matches!(
         Store::new(&config, ""),
-        Err(RedisError::Setting(_))
+        Err(RedisError::Config(_))
     ));
 }
 
@@ -304,4 +304,26 @@ fn requests_are_capped_and_unclaimed_answers_lapse() {
     }
     exchange.take_ops(now + SECOND * 5);
     assert!(ask(&mut exchange, MAX_REQUESTS).is_pending());
+}
+
+/// Making a store opens no connection.
+#[test]
+fn a_password_leaves_this_machine_in_the_clear_only_if_that_is_allowed() {
+    let refuses = |url: &str, allow_plaintext| {
+        let config = RedisConfig {
+            allow_plaintext,
+            ..RedisConfig::new(url)
+        };
+        matches!(Store::new(&config, ""), Err(RedisError::Plaintext))
+    };
+    assert!(refuses("redis://:pw@redis.example", false));
+    assert!(!refuses("redis://:pw@redis.example", true));
+    for url in [
+        "rediss://:pw@redis.example",
+        "redis://redis.example",
+        "redis://:pw@[::1]",
+        "redis://:pw@localhost",
+    ] {
+        assert!(!refuses(url, false), "{url}");
+    }
 }
