@@ -93,10 +93,6 @@ impl ClassicAdapter<Club> for Club {
         Some(record.position[0] as u8)
     }
 
-    fn omits_global_and_join_data(&self) -> bool {
-        true
-    }
-
     fn write_input(&self, (): &()) -> InputRecord {
         InputRecord::default()
     }
