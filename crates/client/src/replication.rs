@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use tickwire_delta::Delta;
 use tickwire_game::{Game, NetId, StampedInput, Tick, Update};
 use tickwire_predict::InputReport;
 use tickwire_replica::classic::{ClassicDecoder, Decoded};
@@ -97,6 +98,7 @@ impl<G: Game> Replication<G> {
         &mut self,
         command: &G::Command,
     ) -> Result<(u32, Vec<u8>), CommandError> {
+        command.check_untrusted()?;
         match self {
             Self::Lane(_) => Ok((lane::OPCODE, tickwire_delta::encode(command)?)),
             Self::Classic(classic) => classic
@@ -111,6 +113,7 @@ impl<G: Game> Replication<G> {
         link: &mut Link,
         message: &G::Command,
     ) -> Result<(), CommandError> {
+        message.check_untrusted()?;
         link.send_unreliable(MESSAGE, &tickwire_delta::encode(message)?)
             .map_err(CommandError::unsent)
     }

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use tickwire_delta::Delta;
 use tickwire_game::Game;
 use tickwire_replica::classic::ClassicAdapter;
 use tickwire_transport::Endpoint;
@@ -18,6 +19,7 @@ pub(crate) struct Setup<G: Game> {
 }
 
 pub(crate) fn encode_join_data<G: Game>(data: &G::JoinData) -> Result<Vec<u8>, SetupError> {
+    data.check_untrusted()?;
     match tickwire_delta::encode(data)? {
         bytes if bytes.len() > MAX_JOIN_DATA => Err(SetupError::JoinDataTooLarge(bytes.len())),
         bytes => Ok(bytes),

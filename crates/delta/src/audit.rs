@@ -28,12 +28,13 @@ pub fn is_finite<T: Delta>(value: &T) -> bool {
 ///
 /// # Errors
 /// As [`Delta::check_untrusted`].
-pub fn admit<T: Delta>(value: T) -> Result<T, EncodeError> {
-    if check(&value, Bounds::Strict).is_ok() {
-        return Ok(value);
+pub fn admit<T: Delta>(value: &mut T) -> Result<(), EncodeError> {
+    if check(value, Bounds::Strict).is_err() {
+        value.check_untrusted()?;
+        // It came by another format, so it has not been rounded, and is just past an end.
+        *value = value.rounded();
     }
-    // A value that came by another format has not been rounded, and may be just past an end.
-    value.check_untrusted().map(|()| value.rounded())
+    Ok(())
 }
 
 /// `value` rounded, and changed as little as it takes to pass [`Delta::check_untrusted`].

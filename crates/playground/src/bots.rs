@@ -129,6 +129,6 @@ fn steer(ship: &Ship, phase: f32, client: &Client<Arena>) -> Controls {
         // The sway is what makes a bot beatable.
         aim: ahead.y.atan2(ahead.x) + 0.16 * (phase * 2.3).sin(),
         bolts: in_sight && (phase * 1.9).sin() > -0.2,
-        beam: in_sight && (phase * 1.3).sin() > 0.9,
+        beam: (in_sight && (phase * 1.3).sin() > 0.9).into(),
     }
 }

@@ -80,12 +80,13 @@ pub enum Command {
     Say(String),
     /// Moves the sender to this place, or the nearest one within the bounds, if the server
     /// [allows it](crate::RpgConfig::allow_warp). The reply is [`Reply::Warped`].
-    Warp([f32; 2]),
+    Warp(#[delta(non_finite)] [f32; 2]),
     /// A command of another protocol 3 server's game; the reply is [`Reply::Other`].
     Other {
         /// Its number in that game.
         opcode: u32,
         /// Its bytes.
+        #[delta(max_len = tickwire_wire::lane::MAX_MESSAGE)]
         payload: Vec<u8>,
     },
 }

@@ -55,7 +55,8 @@ proptest! {
     #[test]
     fn any_value_passes_as_untrusted_once_clamped(run in run(false)) {
         for clamped in run.iter().map(clamp) {
-            let admitted = admit(decode::<Everything>(&encode(&clamped).unwrap()).unwrap()).unwrap();
+            let mut admitted = decode::<Everything>(&encode(&clamped).unwrap()).unwrap();
+            assert_eq!(admit(&mut admitted), Ok(()));
             assert_eq!(clamped.first_difference(&admitted, View::Exact), None);
         }
     }

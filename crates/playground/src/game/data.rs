@@ -19,10 +19,8 @@ pub(crate) struct Controls {
     pub(crate) thrust: [f32; 2],
     #[delta(angle, step = 0.005)]
     pub(crate) aim: f32,
-    /// Held down.
     pub(crate) bolts: bool,
-    /// Pressed once.
-    pub(crate) beam: bool,
+    pub(crate) beam: Press,
 }
 
 #[derive(Clone, Debug, Delta)]

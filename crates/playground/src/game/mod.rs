@@ -53,10 +53,6 @@ impl Game for Arena {
     fn position(thing: &Thing) -> Option<[f32; 3]> {
         Some(thing.position().extend(0.0).into())
     }
-
-    fn take_actions(from: &mut Controls, into: &mut Controls) {
-        into.beam |= std::mem::take(&mut from.beam);
-    }
 }
 
 /// The client's own ship, as it is drawn in this frame.
@@ -93,7 +89,7 @@ fn fire(ship: &mut Ship, controls: &Controls, context: &mut StepContext<'_, Aren
             seat: ship.seat,
         }));
     }
-    if controls.beam && ship.beam_reload == 0 {
+    if controls.beam.is_pressed() && ship.beam_reload == 0 {
         ship.beam_reload = BEAM_RELOAD_TICKS;
         let (from, to) = ship.line_of_fire();
         context.effect(Happening::Beam {

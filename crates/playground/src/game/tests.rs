@@ -126,7 +126,7 @@ fn a_beam_hits_what_its_pilot_saw_only_if_the_server_rewinds() {
         game.sim.run_for(SECOND * 5 / 4);
 
         let client = game.sim.client_mut(shooter);
-        let beam = true;
+        let beam = true.into();
         client.set_input(Controls {
             beam,
             ..aimed(client)
@@ -146,7 +146,7 @@ fn a_wall_stops_both_weapons() {
     game.place(hider, vec2(12.0, 19.0));
     game.sim.run_for(SECOND / 2);
     let client = game.sim.client_mut(shooter);
-    let (bolts, beam) = (true, true);
+    let (bolts, beam) = (true, true.into());
     client.set_input(Controls {
         bolts,
         beam,

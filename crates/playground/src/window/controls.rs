@@ -1,6 +1,7 @@
 //! From keys and mouse to the game's input.
 
 use macroquad::prelude::*;
+use tickwire::prelude::Press;
 
 use super::field::Field;
 use crate::game::{Controls, Ship};
@@ -40,8 +41,10 @@ impl Stick {
             aim: self.aim,
             bolts: is_key_down(KeyCode::Space)
                 || (on_field && is_mouse_button_down(MouseButton::Left)),
-            beam: is_key_pressed(KeyCode::E)
-                || (on_field && is_mouse_button_pressed(MouseButton::Right)),
+            beam: Press::from(
+                is_key_pressed(KeyCode::E)
+                    || (on_field && is_mouse_button_pressed(MouseButton::Right)),
+            ),
         }
     }
 }

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
-use tickwire_delta::{BitWriter, Delta};
+use tickwire_delta::{BitWriter, EncodeError, encode_into};
 use tickwire_game::{Game, NetId, Tick};
 use tickwire_wire::lane::MAX_MESSAGE;
 
@@ -88,8 +88,10 @@ impl<G: Game> Mailbox<G> {
         tick: Tick,
         event: G::Event,
         hearers: Hearers,
+        encode: fn(&G::Event, &mut BitWriter) -> Result<(), EncodeError>,
     ) -> Result<(), SendError> {
-        let bytes = (self.event_room).admit(&event, MAX_MESSAGE, &mut self.scratch)?;
+        let encode = |out: &mut _| encode(&event, out);
+        let bytes = (self.event_room).admit(encode, MAX_MESSAGE, &mut self.scratch)?;
         self.events.push(WorldEvent {
             // A client shows an event with the snapshot of its tick. What is done after that
             // snapshot was taken, such as a spawn beside this event, is in the next one.
@@ -107,7 +109,8 @@ impl<G: Game> Mailbox<G> {
         max: usize,
         wrap: impl FnOnce(G::Push) -> Outgoing<G::Push>,
     ) -> Result<(), SendError> {
-        let bytes = self.outgoing_room.admit(&push, max, &mut self.scratch);
+        let encode = |out: &mut _| encode_into(&push, out);
+        let bytes = self.outgoing_room.admit(encode, max, &mut self.scratch);
         let bytes = bytes.inspect_err(|_| self.pushes_refused += 1)?;
         self.outgoing.push_back((wrap(push), bytes));
         Ok(())
@@ -162,7 +165,7 @@ impl Room {
     /// Takes the room for a message of at most `max` bytes, and returns its length.
     fn admit(
         &mut self,
-        message: &impl Delta,
+        encode: impl FnOnce(&mut BitWriter) -> Result<(), EncodeError>,
         max: usize,
         scratch: &mut BitWriter,
     ) -> Result<usize, SendError> {
@@ -170,7 +173,7 @@ impl Room {
             return Err(SendError::Full);
         }
         scratch.clear();
-        tickwire_delta::encode_into(message, scratch)?;
+        encode(scratch)?;
         let len = scratch.byte_len();
         if len > max {
             *scratch = BitWriter::new();

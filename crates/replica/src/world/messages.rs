@@ -1,3 +1,5 @@
+use tickwire_delta::internal::{encode_any, has_owner_only};
+use tickwire_delta::{EncodeError, encode_into};
 use tickwire_game::{Game, NetId, Tick};
 use tickwire_wire::Reason;
 use tickwire_wire::lane::{MAX_MESSAGE, MAX_UNRELIABLE};
@@ -51,9 +53,9 @@ pub enum SendError {
         /// The most allowed.
         max: usize,
     },
-    /// One of its fields is over its own bound.
+    /// One of its fields is outside its declared bounds.
     #[error(transparent)]
-    Encode(#[from] tickwire_delta::EncodeError),
+    Encode(#[from] EncodeError),
 }
 
 /// Lets `?` turn down a join or a command whose message could not be sent.
@@ -62,7 +64,10 @@ impl From<SendError> for Refusal {
         match error {
             SendError::NoRecipient => Reason::NotFound.into(),
             SendError::Full => Self::from(Reason::Unavailable).try_again(),
-            SendError::TooLarge { .. } | SendError::Encode(_) => Reason::TooLarge.into(),
+            SendError::TooLarge { .. } | SendError::Encode(EncodeError::TooLong { .. }) => {
+                Reason::TooLarge.into()
+            }
+            SendError::Encode(_) => Reason::InvalidPayload.into(),
         }
     }
 }
@@ -90,7 +95,7 @@ impl<G: Game> World<G> {
             Audience::SeeingEither(one, other) => seeing([self.subject(one), self.subject(other)]),
         };
         let hearers = hearers.ok_or(SendError::NoRecipient)?;
-        let outcome = self.mailbox.emit(self.tick, event, hearers);
+        let outcome = self.mailbox.emit(self.tick, event, hearers, encode_into);
         outcome.inspect_err(|_| self.mailbox.events_refused += 1)
     }
 
@@ -119,10 +124,35 @@ impl<G: Game> World<G> {
 
     /// Sends every connected player a message that arrives once, in order.
     ///
+    /// A broadcast has no owner, so this does not compile if the push has an owner-only field:
+    ///
+    /// ```compile_fail,E0080
+    /// # use tickwire_game::{Game, StepContext};
+    /// # #[derive(Clone, Debug, tickwire_delta::Delta)]
+    /// struct Deal(#[delta(owner_only)] u8);
+    /// # struct Cards;
+    /// # impl Game for Cards {
+    /// #     type Input = (); type Entity = (); type Global = (); type Event = ();
+    /// #     type Command = (); type Reply = (); type Push = Deal; type JoinData = ();
+    /// #     fn step(&self, _: &mut (), _: &(), _: &mut StepContext<'_, Self>) {}
+    /// #     fn position(_: &()) -> Option<[f32; 3]> { None }
+    /// # }
+    /// # let deal: fn(&mut tickwire_replica::World<Cards>) -> _ = |world|
+    /// world.broadcast(Deal(7));
+    /// # std::hint::black_box(deal);
+    /// ```
+    ///
     /// # Errors
     ///
     /// If it is too large, or too many wait. Nothing is sent then.
     pub fn broadcast(&mut self, push: G::Push) -> Result<(), SendError> {
+        const {
+            assert!(
+                !has_owner_only::<G::Push>(),
+                "`Game::Push` has an `owner_only` field, but a broadcast has no owner: `push` to \
+                 each player what that player may see"
+            );
+        }
         self.mailbox.post(push, MAX_MESSAGE, Outgoing::Broadcast)
     }
 
@@ -142,8 +172,13 @@ impl<G: Game> World<G> {
     pub(crate) fn emit_effect(&mut self, event: G::Event, id: NetId, except: Option<PlayerId>) {
         let subjects = [self.subject(id), None];
         let hearers = Hearers::Seeing { subjects, except };
-        // A step has nobody to return an error to. Only the first is logged, as steps repeat.
-        if let Err(error) = self.mailbox.emit(self.tick, event, hearers) {
+        // A step has nobody to return an error to, so an effect out of bounds travels whole.
+        let whole = |event: &_, out: &mut _| {
+            encode_any(event, out);
+            Ok(())
+        };
+        // Only the first failure is logged, as steps repeat.
+        if let Err(error) = self.mailbox.emit(self.tick, event, hearers, whole) {
             if self.mailbox.effects_dropped == 0 {
                 tracing::warn!(%error, entity = %id, "an effect was not sent; others are counted");
             }

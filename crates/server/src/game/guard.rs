@@ -71,6 +71,9 @@ guards! {
     InputMalformed "input_malformed",
     /// An input holds a NaN or an infinity.
     InputNotFinite "input_not_finite",
+    /// A command, join data or an input is out of bounds: a number outside its `range`, a NaN or
+    /// an infinity, or a list or string that is too long. An input is clamped, and the rest refused.
+    ValueRefused "value_refused",
     /// An input claims a view older than [`max_rewind`](crate::ServerConfig::max_rewind).
     RewindTooLong "rewind_too_long",
     /// A command is over [`max_command_len`](crate::ServerConfig::max_command_len).

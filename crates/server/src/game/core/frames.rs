@@ -182,7 +182,7 @@ impl<G: Game> ServerCore<G> {
             self.stats.count(Guard::CommandTooLarge);
             return Err(Reason::TooLarge);
         }
-        let command = session.read_command(request.opcode, &request.payload)?;
+        let command = session.read_command(request.opcode, &request.payload, &mut self.stats)?;
         let len = request.payload.len();
         if session.commands_waiting >= self.config.max_waiting_commands()
             || session.command_bytes + len > MAX_WAITING_BYTES

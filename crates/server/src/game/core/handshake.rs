@@ -9,6 +9,7 @@
 
 use std::time::Instant;
 
+use tickwire_delta::Delta;
 use tickwire_game::Game;
 use tickwire_replica::classic::ClassicEncoder;
 use tickwire_replica::lane::{InputDecoder, LaneEncoder};
@@ -265,9 +266,9 @@ impl<G: Game> ServerCore<G> {
             .filter(|confirm| confirm.offer == terms.offer && confirm.answer == terms.answer)
             .ok_or(Denial::Guarded(Guard::OfferAltered, Reason::OfferAltered))?;
         let encoded = terms.agreed().map(|_| &confirm.join_data[..]);
-        let data = encoded.map_or_else(|| Ok(G::JoinData::default()), tickwire_delta::decode);
+        let data = encoded.map_or_else(|| Ok(G::JoinData::default()), read_join_data)?;
         let request = SlotRequest {
-            data: data.map_err(|_| Reason::InvalidJoinData)?,
+            data,
             encoded,
             lost_slot: confirm.lost_slot,
         };
@@ -410,4 +411,10 @@ fn rate_limit(rate: Rate) -> RateLimit {
         period_micros: rate.per.as_micros().try_into().unwrap_or(u64::MAX),
         burst: rate.burst,
     }
+}
+
+fn read_join_data<T: Delta>(bytes: &[u8]) -> Result<T, Denial> {
+    let data: T = tickwire_delta::decode(bytes).map_err(|_| Reason::InvalidJoinData)?;
+    let refused = Denial::Guarded(Guard::ValueRefused, Reason::InvalidJoinData);
+    data.check_untrusted().map(|()| data).or(Err(refused))
 }

@@ -6,6 +6,8 @@ mod throttle;
 
 use std::time::Instant;
 
+use tickwire_delta::EncodeError;
+use tickwire_delta::internal::{admit, clamp};
 use tickwire_game::{Game, InputTiming, StampedInput, Tick, TickTime, prefetch};
 use tickwire_predict::InputQueue;
 use tickwire_replica::classic::ClassicEncoder;
@@ -165,10 +167,12 @@ impl<G: Game> Session<G> {
                 true
             }
             channel::MESSAGE => {
-                let Ok(command) = tickwire_delta::decode(message) else {
+                let Ok(mut command) = tickwire_delta::decode(message) else {
                     return false;
                 };
-                if let Some(command) = realm.unreliable_command(self.player, command) {
+                if admit(&mut command).is_err() {
+                    stats.count(Guard::ValueRefused);
+                } else if let Some(command) = realm.unreliable_command(self.player, command) {
                     match self.passed_on_rate.take(now) {
                         true => _ = realm.command(self.player, command),
                         false => stats.count(Guard::MessageRate),
@@ -191,23 +195,36 @@ impl<G: Game> Session<G> {
         &mut self,
         opcode: u32,
         payload: &[u8],
+        stats: &mut ServerStats,
     ) -> Result<G::Command, Reason> {
-        match &mut self.codec {
+        let mut command = match &mut self.codec {
             Codec::Lane(..) if opcode != lane::OPCODE => Err(Reason::UnknownCommand),
             Codec::Lane(..) => tickwire_delta::decode(payload).map_err(|_| Reason::InvalidPayload),
             Codec::Classic(encoder) => encoder
                 .read_command(opcode, payload)
                 .map_err(|error| error.reason()),
+        }?;
+        if admit(&mut command).is_err() {
+            stats.count(Guard::ValueRefused);
+            return Err(Reason::InvalidPayload);
         }
+        Ok(command)
     }
 
     pub(crate) fn write_reply(&mut self, reply: &G::Reply) -> Result<Vec<u8>, Refusal> {
+        // The rules have returned, so the log is the only place to name the field.
+        let encoded = tickwire_delta::encode(reply).map_err(|error| {
+            tracing::warn!(%error, player = %self.player, "a reply was not sent");
+            Reason::ReplyTooLarge
+        })?;
         let payload = match &mut self.codec {
-            Codec::Lane(..) => tickwire_delta::encode(reply).ok(),
-            Codec::Classic(encoder) => Some(encoder.write_reply(reply)),
+            Codec::Lane(..) => encoded,
+            Codec::Classic(encoder) => encoder.write_reply(reply),
         };
-        let payload = payload.filter(|payload| payload.len() <= lane::MAX_MESSAGE);
-        payload.ok_or(Reason::ReplyTooLarge.into())
+        match payload.len() <= lane::MAX_MESSAGE {
+            true => Ok(payload),
+            false => Err(Reason::ReplyTooLarge.into()),
+        }
     }
 
     /// `false` if the push has no form in the client's protocol.
@@ -230,15 +247,21 @@ impl<G: Game> Session<G> {
     }
 }
 
-/// One NaN would spread through the world, and no game should have to check for it.
+/// An input's bounds are the guard against cheats, and one NaN would spread through the world.
 fn queue_input<G: Game>(
     queue: &mut InputQueue<G>,
     arrival: TickTime,
-    input: StampedInput<G::Input>,
+    mut input: StampedInput<G::Input>,
     stats: &mut ServerStats,
 ) {
-    match tickwire_delta::is_finite(&input.input) {
-        true => queue.handle_input(arrival, input),
-        false => stats.count(Guard::InputNotFinite),
+    match admit(&mut input.input) {
+        Ok(()) => {}
+        Err(EncodeError::NotFinite { .. }) => return stats.count(Guard::InputNotFinite),
+        // A stock client knows nothing of the ranges, so it gets the clamp that ours applies itself.
+        Err(_) => {
+            stats.count(Guard::ValueRefused);
+            input.input = clamp(&input.input);
+        }
     }
+    queue.handle_input(arrival, input);
 }
