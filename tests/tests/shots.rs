@@ -66,7 +66,7 @@ fn hits(lane: bool, max_rewind: Option<Duration>, seed: u64) -> bool {
         aim: seen(&sim),
     });
     sim.client_mut(shooter).set_input(Input {
-        cast,
+        cast: cast.into(),
         ..Input::default()
     });
     sim.run_for(SECOND);

@@ -84,7 +84,10 @@ impl Rpg {
             // libm gives the same bits on every platform.
             actor.facing = libm::atan2f(input.direction[1], input.direction[0]);
         }
-        let fired = input.cast.and_then(|cast| self.fire(id, actor, cast, rate));
+        let fired = input
+            .cast
+            .get()
+            .and_then(|&cast| self.fire(id, actor, cast, rate));
         let action = if moving { Action::Moving } else { Action::Idle };
         if actor.action != action && !actor.is_dead() && actor.private.timers.swing == 0 {
             actor.start(action);
@@ -111,7 +114,7 @@ impl Rpg {
             &self.map,
             &mut body,
             input.direction,
-            input.jump,
+            input.jump.is_pressed(),
             actor.speed,
             dt,
         );
@@ -217,12 +220,6 @@ impl Game for Rpg {
 
     fn position(entity: &Entity) -> Option<[f32; 3]> {
         Some(entity.position())
-    }
-
-    fn take_actions(from: &mut Input, into: &mut Input) {
-        into.jump |= std::mem::take(&mut from.jump);
-        into.attack = from.attack.take().or(into.attack);
-        into.cast = from.cast.take().or(into.cast);
     }
 
     /// A projectile that stops stays for that tick, so that the rules can test its last stretch.

@@ -1,21 +1,21 @@
-use tickwire_delta::Delta;
+use tickwire_delta::{Delta, Press};
 use tickwire_game::NetId;
 
 use crate::content::AbilityId;
 use crate::entity::POSITION_STEP;
 
-/// What a player does during one tick. All but the direction happen once.
+/// What a player does during one tick.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Delta)]
 pub struct Input {
     /// The way to walk. A length under 1 gives partial speed; one over 1.5 is discarded.
     #[delta(step = 1.0 / 1024.0, range = -1.75..=1.75)]
     pub direction: [f32; 2],
     /// Jump, if standing on something.
-    pub jump: bool,
+    pub jump: Press,
     /// Strike this entity, if it is within reach.
-    pub attack: Option<NetId>,
+    pub attack: Press<NetId>,
     /// Use an ability.
-    pub cast: Option<Cast>,
+    pub cast: Press<Cast>,
 }
 
 impl Input {

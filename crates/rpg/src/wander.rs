@@ -68,7 +68,7 @@ impl Wander {
 
         let (sin, cos) = libm::sincosf(self.heading);
         Input {
-            jump: self.random.chance(JUMPS_PER_SECOND * dt),
+            jump: self.random.chance(JUMPS_PER_SECOND * dt).into(),
             ..Input::walk([cos, sin])
         }
     }
@@ -127,6 +127,13 @@ mod tests {
             .filter(|pair| pair[0].direction != pair[1].direction)
             .count();
         assert!((45..=55).contains(&(turning * 100 / inputs.len())));
-        assert!((75..=125).contains(&inputs.iter().filter(|input| input.jump).count()));
+        assert!(
+            (75..=125).contains(
+                &inputs
+                    .iter()
+                    .filter(|input| input.jump.is_pressed())
+                    .count()
+            )
+        );
     }
 }

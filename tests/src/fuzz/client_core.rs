@@ -105,7 +105,8 @@ impl Ends {
                         ability,
                         target,
                         aim: [4.0, 0.0, 0.0],
-                    }),
+                    })
+                    .into(),
                     ..Input::walk([1.0, 0.0])
                 });
                 self.client.command(&Command::Say("hello".into())).ok();

@@ -106,13 +106,14 @@ impl Player {
         let target = self.others.get(turn as usize).copied();
         let input = Input {
             direction: [0.6, turn as f32 / -20.0],
-            jump: turn == 2,
-            attack: target,
+            jump: (turn == 2).into(),
+            attack: target.into(),
             cast: Some(Cast {
                 ability: AbilityId(turn % 4 + 1),
                 target,
                 aim: [1.0, 0.5, 0.0],
-            }),
+            })
+            .into(),
         };
         let mut input = StampedInput::new(now.tick() + 2, input);
         input.view_time = Some(now);

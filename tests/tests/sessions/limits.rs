@@ -17,7 +17,7 @@ struct Post;
 struct Parcel {
     #[delta(max_len = 4)]
     label: String,
-    #[delta(bytes)]
+    #[delta(bytes, max_len = 2 << 20)]
     bytes: Vec<u8>,
     /// In a command, the size of the reply to send.
     reply: u32,

@@ -31,9 +31,9 @@ impl Trial<Rpg> for Brawl {
         });
         Input {
             direction: [0; 2].map(|_| dice.within(-0.7..0.7)),
-            jump: dice.chance(0.1),
-            attack: target,
-            cast,
+            jump: dice.chance(0.1).into(),
+            attack: target.into(),
+            cast: cast.into(),
         }
     }
 

@@ -60,7 +60,7 @@ fn a_command_that_cannot_be_sent_says_so_at_once() {
     );
     bench.settle();
     let too_large = bench.client.command(&vec![0; 1 << 20]);
-    assert!(matches!(too_large, Err(CommandError::TooLarge { .. })));
+    assert!(matches!(too_large, Err(CommandError::Encode(_))));
     assert_eq!(
         bench.client.command_unreliable(&vec![]),
         Err(CommandError::NeedsLane)

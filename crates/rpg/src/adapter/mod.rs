@@ -74,9 +74,10 @@ impl ClassicAdapter<Rpg> for RpgAdapter {
 
     fn write_input(&self, input: &Input) -> InputRecord {
         let mut record = InputRecord::default();
-        (record.direction, record.jump, record.attack_target) =
-            (input.direction, input.jump, input.attack);
-        if let Some(cast) = input.cast {
+        record.direction = input.direction;
+        record.jump = input.jump.is_pressed();
+        record.attack_target = input.attack.get().copied();
+        if let Some(cast) = input.cast.get() {
             (record.ability, record.ability_target, record.aim) =
                 (cast.ability.0, cast.target, cast.aim);
         }
@@ -85,19 +86,20 @@ impl ClassicAdapter<Rpg> for RpgAdapter {
 
     fn read_input(&self, record: &InputRecord, held: &Input) -> Input {
         let rejected = resolve_direction(record.direction).0 == Verdict::Rejected;
+        let cast = (record.ability != 0).then_some(Cast {
+            ability: AbilityId(record.ability),
+            target: record.ability_target,
+            aim: record.aim,
+        });
         Input {
             direction: if rejected {
                 held.direction
             } else {
                 record.direction
             },
-            jump: record.jump,
-            attack: record.attack_target,
-            cast: (record.ability != 0).then_some(Cast {
-                ability: AbilityId(record.ability),
-                target: record.ability_target,
-                aim: record.aim,
-            }),
+            jump: record.jump.into(),
+            attack: record.attack_target.into(),
+            cast: cast.into(),
         }
     }
 

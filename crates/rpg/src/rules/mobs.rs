@@ -47,7 +47,7 @@ impl RpgRules {
             if let Some(body) = actor_mut(world, id) {
                 game.advance(Some(id), body, &input, tick, rate);
             }
-            if input.attack.is_some() {
+            if input.attack.is_pressed() {
                 orders.push((id, input));
             }
         }
@@ -97,7 +97,7 @@ impl Mob {
             [0.0; 2]
         };
         Input {
-            attack: self.enemy,
+            attack: self.enemy.into(),
             ..Input::walk(direction)
         }
     }

@@ -112,15 +112,15 @@ impl Rules<Rpg> for RpgRules {
         let players = world.players().filter(|(_, player)| player.is_connected());
         orders.extend(players.filter_map(|(_, player)| {
             let input = player.input();
-            (input.attack.is_some() || input.cast.is_some())
+            (input.attack.is_pressed() || input.cast.is_pressed())
                 .then_some((*player.controlled().first()?, *input))
         }));
         self.move_mobs(world, &mut orders);
         for (id, input) in orders.drain(..) {
-            if let Some(target) = input.attack {
+            if let Some(&target) = input.attack.get() {
                 self.attack(world, id, target);
             }
-            if let Some(cast) = input.cast {
+            if let Some(&cast) = input.cast.get() {
                 self.cast(world, id, cast);
             }
         }

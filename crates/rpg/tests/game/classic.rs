@@ -25,10 +25,12 @@ fn snapshots_never_correct_a_client_that_predicts_the_same_inputs() {
         let mut predicted = arena.world().entity(hero.id).unwrap().clone();
         for tick in 1..=1200 {
             let mut input = Input {
-                jump: tick % 71 == 0,
+                jump: (tick % 71 == 0).into(),
                 ..wander.input(predicted.position(), 1.0 / 60.0)
             };
-            input.cast = bolt([0.0, 20.0, 0.0]).cast.filter(|_| tick % 20 == 0);
+            if tick % 20 == 0 {
+                input.cast = bolt([0.0, 20.0, 0.0]).cast;
+            }
             let message = watcher
                 .decoder
                 .write_input(&StampedInput::new(Tick(tick), input));
@@ -81,7 +83,7 @@ fn others_arrive_within_the_declared_precision_and_without_their_stats() {
     arena.input(
         bob,
         Input {
-            jump: true,
+            jump: true.into(),
             ..Input::walk([-0.3, -0.7])
         },
     );
@@ -132,11 +134,11 @@ fn an_invalid_direction_leaves_the_held_one_in_force() {
         let message = InputMessage {
             tick: 1,
             move_x,
-            jump: true,
+            jump: true.into(),
             ..Default::default()
         };
         let input = encoder.read_input(&message, &Input::walk([0.0, 1.0])).input;
-        assert!(input.jump);
+        assert!(input.jump.is_pressed());
         input.direction
     };
     assert_eq!(

@@ -184,7 +184,7 @@ fn a_root_stops_movement_and_a_stun_stops_attacks_too() {
             bob,
             Input {
                 direction: [1.0, 0.0],
-                jump: true,
+                jump: true.into(),
                 ..attack(ann.id)
             },
         );

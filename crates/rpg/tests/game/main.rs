@@ -52,7 +52,8 @@ fn cast(ability: AbilityId, target: Option<NetId>, aim: [f32; 3]) -> Input {
             ability,
             target,
             aim,
-        }),
+        })
+        .into(),
         ..Input::default()
     }
 }
@@ -63,7 +64,7 @@ fn bolt(aim: [f32; 3]) -> Input {
 
 fn attack(target: NetId) -> Input {
     Input {
-        attack: Some(target),
+        attack: Some(target).into(),
         ..Input::default()
     }
 }

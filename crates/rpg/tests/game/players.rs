@@ -33,14 +33,14 @@ fn a_player_moves_exactly_as_the_motor_does() {
     let (mut wander, mut body) = (Wander::new(3, [0.0; 2], 14.0), Body::standing_at([0.0; 3]));
     for tick in 0..2000 {
         let input = Input {
-            jump: tick % 97 == 0,
+            jump: (tick % 97 == 0).into(),
             ..wander.input(body.position, 1.0 / 60.0)
         };
         Motor::default().step(
             &map,
             &mut body,
             input.direction,
-            input.jump,
+            input.jump.is_pressed(),
             5.0,
             1.0 / 60.0,
         );
@@ -61,7 +61,7 @@ fn a_jump_happens_once_and_the_direction_is_held() {
     arena.input(
         hero,
         Input {
-            jump: true,
+            jump: true.into(),
             ..Input::walk([0.0, 1.0])
         },
     );
