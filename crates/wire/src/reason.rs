@@ -157,7 +157,7 @@ reasons! {
     NotFound = "not_found", FINAL;
     /// Command: it, or a message that it would send, is over a size limit.
     TooLarge = "too_large", FINAL;
-    /// Command: it ran, but its reply is over a size limit.
+    /// Command: it ran, but its reply is over a size limit or outside its declared bounds.
     ReplyTooLarge = "reply_too_large", FINAL;
 
     /// The server had more for this client than its link could hold. The slot is held, and the

@@ -23,7 +23,7 @@ pub(super) enum Wish {
     Wait,
     Kick(String),
     Team(u8),
-    Carry(String),
+    Carry(#[delta(max_len = 1 << 20)] String),
 }
 
 impl Game for Club {
