@@ -134,7 +134,7 @@ fn an_invalid_direction_leaves_the_held_one_in_force() {
         let message = InputMessage {
             tick: 1,
             move_x,
-            jump: true.into(),
+            jump: true,
             ..Default::default()
         };
         let input = encoder.read_input(&message, &Input::walk([0.0, 1.0])).input;

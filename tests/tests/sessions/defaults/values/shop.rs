@@ -131,6 +131,10 @@ pub(super) struct Forger {
 }
 
 impl ClassicAdapter<Shop> for Forger {
+    fn omits_global_and_join_data(&self) -> bool {
+        true
+    }
+
     fn write_entity(&self, shopper: &Shopper, _: View, record: &mut EntityRecord) -> bool {
         record.position[0] = shopper.x;
         true

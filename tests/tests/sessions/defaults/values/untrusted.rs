@@ -150,15 +150,19 @@ fn nan_on_the_lane_is_refused_wherever_it_comes_and_counted() {
     });
     let mut client = join(0.0);
     play(&mut client, |client| client.controlled().next().is_some());
-    let nan = lax::Order::Weigh(f32::NAN);
-    let stick = lax::Stick {
-        lean: f32::INFINITY,
-        ..lax::Stick::default()
-    };
-    let sends: [&dyn Fn(&mut Client<LaxShop>); 3] = [
-        &|client| _ = client.command(&nan).unwrap(),
-        &|client| client.command_unreliable(&nan).unwrap(),
-        &|client| client.set_input(stick.clone()),
+    let sends: [fn(&mut Client<LaxShop>); 3] = [
+        |client| _ = client.command(&lax::Order::Weigh(f32::NAN)).unwrap(),
+        |client| {
+            client
+                .command_unreliable(&lax::Order::Weigh(f32::NAN))
+                .unwrap()
+        },
+        |client| {
+            client.set_input(lax::Stick {
+                lean: f32::INFINITY,
+                ..lax::Stick::default()
+            })
+        },
     ];
     play(&mut client, |_| refused() > 0);
     for send in sends {
