@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
-use tickwire_game::Game;
+use tickwire_game::{ConfigError, Game};
 use tickwire_replica::classic::ClassicAdapter;
 use tickwire_seal::Entropy;
 use tickwire_transport::Endpoint;
@@ -142,14 +142,18 @@ impl<G: Game> ClientBuilder<G> {
         mut entropy: Entropy,
     ) -> Result<(Client<G>, ClientCore<G>), SetupError> {
         self.config.validate()?;
-        if self.adapter.is_none() && !self.config.offers_lane() {
-            return Err(SetupError::Setting(
-                "a game without a classic adapter needs `lane`, `sealed` and protocol version 3",
-            ));
+        if let Some(adapter) = &self.adapter {
+            adapter.validate()?;
         }
-        if self.identity_key.is_some() && !self.config.sealed {
-            return Err(SetupError::Setting("`identity_key` needs `sealed`"));
-        }
+        let playable = self.adapter.is_some() || self.config.offers_lane();
+        let rule = "on, with `sealed` and version 3, for a game without a classic adapter";
+        ConfigError::require(playable, "lane", rule)?;
+        let checkable = self.identity_key.is_none() || self.config.sealed;
+        ConfigError::require(
+            checkable,
+            "sealed",
+            "on for an `identity_key` to be checked",
+        )?;
         // Only this crate's own driver, which runs on the real clock, speaks TLS.
         #[cfg(feature = "tls")]
         let tls = self.sockets.tls.is_some() && virtual_now.is_none();
@@ -157,7 +161,7 @@ impl<G: Game> ClientBuilder<G> {
         let tls = false;
         let route = match self.way {
             Way::Direct(_, Some(user_id)) if user_id.is_empty() => {
-                return Err(SetupError::Setting("the user id must not be empty"));
+                return Err(ConfigError::new("user_id", "at least one character").into());
             }
             Way::Direct(address, user_id) => Route::Tickets(Arc::new(OpenHost {
                 server: address.trim().parse()?,

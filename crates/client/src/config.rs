@@ -1,12 +1,12 @@
 use std::time::Duration;
 
+use tickwire_game::ConfigError;
 use tickwire_predict::SceneConfig;
 use tickwire_predict::internal::Load;
 use tickwire_replica::lane::InputConfig;
 use tickwire_transport::DialerConfig;
+use tickwire_wire::lane::MAX_UNRELIABLE;
 use tickwire_wire::{Encoding, HeartbeatConfig, version};
-
-use crate::SetupError;
 
 /// The settings of a [`Client`](crate::Client). The defaults seal the session and offer the lane.
 #[derive(Clone, Debug)]
@@ -105,50 +105,43 @@ pub struct ReconnectConfig {
 }
 
 impl ClientConfig {
-    pub(crate) fn validate(&self) -> Result<(), SetupError> {
-        const DAY: Duration = Duration::from_secs(86_400);
-        let (connect, reconnect) = (&self.connect, &self.reconnect);
-        let spans = [
-            self.command_timeout,
-            connect.timeout,
-            connect.assign_timeout,
-            connect.seal_timeout,
-            connect.join_retry_delay,
-            connect.retry_jitter,
-            reconnect.delay,
-            reconnect.max_delay,
-            reconnect.silent_join_timeout,
-        ];
-        let rules = [
-            (
-                !self.sealed || self.encoding == Encoding::Protobuf,
-                "JSON cannot be sealed: turn `sealed` off or use Protobuf",
-            ),
-            (
-                self.sealed || !self.require_identity,
-                "`require_identity` needs `sealed`",
-            ),
-            (
-                (version::OLDEST..=version::CURRENT).contains(&self.protocol_version),
-                "`protocol_version` must be 2 or 3",
-            ),
-            (
-                connect.join_attempts > 0 && reconnect.attempts > 0,
-                "`join_attempts` and `reconnect.attempts` must be at least 1",
-            ),
-            (
-                self.max_pending_commands > 0 && self.max_events > 0,
-                "`max_pending_commands` and `max_events` must be at least 1",
-            ),
-            (
-                spans.iter().all(|span| *span <= DAY),
-                "no timeout or delay may exceed a day",
-            ),
-        ];
-        if let Some((_, broken)) = rules.into_iter().find(|(holds, _)| !holds) {
-            return Err(SetupError::Setting(broken));
+    pub(crate) fn validate(&self) -> Result<(), ConfigError> {
+        let (require, connect, reconnect) = (ConfigError::require, &self.connect, &self.reconnect);
+        let sealable = !self.sealed || self.encoding == Encoding::Protobuf;
+        require(sealable, "encoding", "Protobuf when `sealed` is on")?;
+        let checkable = self.sealed || !self.require_identity;
+        require(checkable, "require_identity", "off unless `sealed` is on")?;
+        let known = (version::OLDEST..=version::CURRENT).contains(&self.protocol_version);
+        require(known, "protocol_version", "2 or 3")?;
+        let fits = (1..=MAX_UNRELIABLE).contains(&self.input.max_packet);
+        require(fits, "input.max_packet", "from 1 to 1150")?;
+        for (count, setting) in [
+            (self.max_pending_commands, "max_pending_commands"),
+            (self.max_events, "max_events"),
+            (self.max_event_bytes, "max_event_bytes"),
+            (connect.join_attempts as usize, "connect.join_attempts"),
+            (reconnect.attempts as usize, "reconnect.attempts"),
+        ] {
+            require(count > 0, setting, "at least 1")?;
         }
-        Ok(self.transport.link.validate()?)
+        for (span, setting) in [
+            (self.command_timeout, "command_timeout"),
+            (connect.timeout, "connect.timeout"),
+            (connect.assign_timeout, "connect.assign_timeout"),
+            (connect.seal_timeout, "connect.seal_timeout"),
+            (connect.join_retry_delay, "connect.join_retry_delay"),
+            (connect.retry_jitter, "connect.retry_jitter"),
+            (reconnect.delay, "reconnect.delay"),
+            (reconnect.max_delay, "reconnect.max_delay"),
+            (
+                reconnect.silent_join_timeout,
+                "reconnect.silent_join_timeout",
+            ),
+        ] {
+            ConfigError::require_span(span, setting, Duration::ZERO)?;
+        }
+        (self.scene.validate()).map_err(|error| error.within("scene"))?;
+        (self.transport.link.validate()).map_err(|error| error.within("transport.link"))
     }
 
     pub(crate) fn event_cap(&self) -> Load {

@@ -14,12 +14,9 @@ pub enum SetupError {
     /// The address is not `host:port`.
     #[error(transparent)]
     Address(#[from] EndpointError),
-    /// Settings are out of range or contradict each other.
-    #[error("{0}")]
-    Setting(&'static str),
-    /// A transport setting is out of range.
+    /// A setting is out of range, or contradicts another.
     #[error(transparent)]
-    Transport(#[from] ConfigError),
+    Config(#[from] ConfigError),
     /// The simulated network's conditions are out of range.
     #[error(transparent)]
     Conditions(#[from] InvalidConditions),

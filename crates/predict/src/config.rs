@@ -1,5 +1,9 @@
 use std::time::Duration;
 
+use tickwire_game::ConfigError;
+
+use crate::input_log::HOLD;
+
 /// Settings of a [`Scene`](crate::Scene). All of them may be changed while it runs.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -44,6 +48,32 @@ pub struct SceneConfig {
     /// The parts of clock steering.
     #[doc(hidden)]
     pub steering: SteeringConfig,
+}
+
+impl SceneConfig {
+    /// Checks the settings.
+    ///
+    /// # Errors
+    ///
+    /// If one is out of range, or contradicts another.
+    pub fn validate(&self) -> Result<(), ConfigError> {
+        let require = ConfigError::require;
+        let rule = "under 250 ms, after which a server lets go of a held input";
+        require(self.input_interval < HOLD, "input_interval", rule)?;
+        require(
+            self.classic_input_interval < HOLD,
+            "classic_input_interval",
+            rule,
+        )?;
+        require(self.max_replay_ticks > 0, "max_replay_ticks", "at least 1")?;
+        require(self.snap_distance >= 0.0, "snap_distance", "0 or more")?;
+        let in_order = self.min_interpolation_delay <= self.max_interpolation_delay;
+        require(
+            in_order,
+            "min_interpolation_delay",
+            "at most `max_interpolation_delay`",
+        )
+    }
 }
 
 impl Default for SceneConfig {

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tickwire_game::Game;
+use tickwire_game::{ConfigError, Game};
 use tickwire_transport::{ConditionedSocket, Conditions, ConditionsHandle, DatagramSocket};
 
 use crate::{Client, ClientBuilder, SetupError};
@@ -26,9 +26,12 @@ impl<G: Game> Client<G> {
     ///
     /// If they are out of range, or the client was started without any. The old ones then stay.
     pub fn set_conditions(&mut self, conditions: Conditions) -> Result<(), SetupError> {
-        let link = self.conditioned.as_ref().ok_or(SetupError::Setting(
-            "`set_conditions` needs a client started with `conditions`",
-        ))?;
+        let link = self.conditioned.as_ref().ok_or_else(|| {
+            ConfigError::new(
+                "conditions",
+                "given to the builder before they can be changed",
+            )
+        })?;
         conditions.validate()?;
         let mut link = link.lock();
         link.conditions = conditions;

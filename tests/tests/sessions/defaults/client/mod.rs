@@ -3,4 +3,5 @@
 mod backlog;
 mod field;
 mod picture;
+mod settings;
 mod trust;
