@@ -201,12 +201,12 @@ mod tests {
         let server = sim.add_server(server().configure(|config| config.admission = admission))?;
         let address = server.address();
         let server_id = sim.server(server).server_id().to_owned();
+        let identity_key = sim.server(server).identity_key();
 
         let tickets = move |request: AuthRequest| {
-            // These three lines belong on your backend, behind its own login.
-            let mut claims = Claims::join("ann", &server_id, request.nonce, request.now);
-            claims.client_key = request.client_key;
-            let ticket = Ticket::new(address.into(), join.sign(&claims));
+            // These two lines belong on your backend, behind its own login.
+            let token = join.sign(&request.join_claims("ann", &server_id));
+            let ticket = Ticket::new(address.into(), token).with_identity_key(identity_key);
             async { Ok(ticket) }
         };
         let client = ClientBuilder::backend(Dots, tickets);

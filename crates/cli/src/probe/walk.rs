@@ -201,13 +201,14 @@ async fn seal(
         signature: &reply.server_signature,
         error: &reply.error,
     };
-    let (session, identity) =
-        handshake.finish(&token_id, &hello, &Trust::new(&ticket.server_public_key))?;
+    let mut trust = Trust::new(&ticket.server_public_key);
+    // As a client does: a key that is known is checked.
+    trust.require_identity = ticket.server_public_key.len() == 32;
+    let (session, identity) = handshake.finish(&token_id, &hello, &trust)?;
     game.link().seal(session.sealer, session.opener);
     let detail = match identity {
         IdentityCheck::Checked if over_tls => "identity verified",
         IdentityCheck::Checked => "identity checked; verifying it takes TLS on the gateway",
-        IdentityCheck::Unchecked => "identity unchecked: the server sent no signature",
         _ => "identity not offered by the gateway",
     };
     Ok(((), detail.to_owned()))

@@ -14,6 +14,7 @@ pub(super) struct Field;
 #[derive(Clone, Debug, Default, Delta)]
 pub(super) struct Input {
     pub(super) speed: f32,
+    #[delta(max_len = 1 << 20)]
     pub(super) ballast: Vec<u8>,
 }
 
