@@ -1,3 +1,6 @@
+//! The outer message of every frame. It is read without decoding or copying its payload, so that a
+//! server pays nothing for a type that it does not expect.
+
 use std::fmt;
 
 use prost::encoding::{self as pb, DecodeContext, WireType};

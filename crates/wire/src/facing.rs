@@ -17,15 +17,6 @@ pub fn encode(radians: f32) -> u32 {
     (angle / TAU * f64::from(STEPS)).round_ties_even() as u32 % STEPS + 1
 }
 
-/// Encodes the heading of a ground vector; one that is zero or not finite gives 0.
-pub fn from_direction([x, y]: [f32; 2]) -> u32 {
-    if !x.is_finite() || !y.is_finite() || (x == 0.0 && y == 0.0) {
-        return 0;
-    }
-    // libm gives the same answer on every platform.
-    encode(libm::atan2f(y, x))
-}
-
 /// The angle in radians, in `[0, 2π)`. On `None`, keep the heading that was shown before.
 pub fn decode(facing: u32) -> Option<f32> {
     let steps = facing.checked_sub(1).filter(|&steps| steps < STEPS)?;
@@ -44,8 +35,8 @@ mod tests {
 
     #[test]
     fn the_axes_are_quarter_turns() {
-        let axes = [[2.0, 0.0], [0.0, 2.0], [-2.0, 0.0], [0.0, -2.0]];
-        assert_eq!(axes.map(from_direction), [1, 16385, 32769, 49153]);
+        let axes = [0.0, 0.25, 0.5, -0.25].map(|turns| turns * std::f32::consts::TAU);
+        assert_eq!(axes.map(encode), [1, 16385, 32769, 49153]);
     }
 
     #[test]
@@ -54,8 +45,7 @@ mod tests {
     }
 
     #[test]
-    fn no_direction_is_no_heading() {
-        let vectors = [[0.0, -0.0], [f32::NAN, 1.0], [1.0, f32::INFINITY]];
-        assert_eq!(vectors.map(from_direction), [0; 3]);
+    fn an_angle_that_is_not_finite_is_no_heading() {
+        assert_eq!([f32::NAN, f32::INFINITY].map(encode), [0; 2]);
     }
 }

@@ -1,3 +1,5 @@
+//! Frames on a byte stream: a four-byte big-endian length, and then that many bytes.
+
 use std::fmt;
 
 use crate::FrameError;
@@ -160,7 +162,8 @@ mod tests {
         for len in [0, MAX_BODY_LEN as u32 + 1, 1 << 31] {
             let mut decoder = FrameDecoder::new();
             decoder.push(&len.to_be_bytes());
-            assert!(decoder.is_ready() && decoder.next_frame().is_err());
+            assert!(decoder.is_ready());
+            assert!(decoder.next_frame().is_err());
             decoder.push(&[0, 0, 0, 1, 8]);
             assert!(decoder.next_frame().is_err());
         }
@@ -169,7 +172,8 @@ mod tests {
     #[test]
     fn the_largest_body_passes_and_its_memory_is_returned() {
         let mut stream = Vec::new();
-        assert!(write_frame(&vec![1; MAX_BODY_LEN + 1], &mut stream).is_err());
+        let refused = write_frame(&vec![1; MAX_BODY_LEN + 1], &mut stream);
+        assert!(matches!(refused, Err(FrameError::TooLong { .. })));
         assert_eq!(write_frame(&[], &mut stream), Err(FrameError::Empty));
         write_frame(&vec![1; MAX_BODY_LEN], &mut stream).unwrap();
 

@@ -1,4 +1,10 @@
-use std::time::{Duration, Instant};
+//! Protocol 3's heartbeat: a ping at a fixed interval, and an end once no pong has come for too long.
+//!
+//! Each side judges only its own pings, so two peers need not have the same settings.
+
+use std::time::Duration;
+
+use web_time::Instant;
 
 use crate::proto::{PingMessage, PongMessage};
 
@@ -15,7 +21,7 @@ pub struct Heartbeat {
     rtt: Option<Duration>,
 }
 
-/// Settings for a [`Heartbeat`].
+/// How often a connection is pinged, and when it is given up.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct HeartbeatConfig {

@@ -1,3 +1,5 @@
+//! The table of message types, from which `Message` and each `Payload` are generated.
+
 use crate::envelope::write_protobuf_header;
 use crate::json::{self, JsonForm};
 use crate::{

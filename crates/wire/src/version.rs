@@ -49,11 +49,6 @@ impl Admitted {
     pub fn is_v3(self) -> bool {
         self.stated >= 3
     }
-
-    /// Whether the client understands field masks, which only Protobuf carries.
-    pub fn takes_masks(self) -> bool {
-        self.stated >= 2
-    }
 }
 
 #[cfg(test)]
@@ -70,14 +65,10 @@ mod tests {
 
     #[test]
     fn the_shape_follows_the_statement_and_not_the_echo() {
-        let shapes = [0, 2, 3].map(|v| admit(v, 0).map(|peer| (peer.takes_masks(), peer.is_v3())));
+        let shapes = [0, 2, 3].map(|v| admit(v, 0).map(|peer| (peer.stated(), peer.is_v3())));
         assert_eq!(
             shapes,
-            [
-                Some((false, false)),
-                Some((true, false)),
-                Some((true, true))
-            ]
+            [Some((0, false)), Some((2, false)), Some((3, true))]
         );
     }
 

@@ -145,7 +145,7 @@ fn extensions_exist_only_in_protobuf() {
 }
 
 #[test]
-fn json_is_read_in_any_order_with_gaps_nulls_and_strangers() {
+fn json_is_read_in_any_order_with_gaps_nulls_and_unknown_keys() {
     for body in [
         r#"{"type":8}"#,
         r#"{"type":8,"payload":null}"#,
@@ -231,14 +231,17 @@ fn a_bad_envelope_has_no_type() {
 fn deep_nesting_does_not_exhaust_the_stack() {
     let groups = [&b"\x08\x0a"[..], &vec![0x1b; 500_000]].concat();
     let arrays = [&br#"{"type":8,"payload":{"x":"#[..], &vec![b'['; 500_000]].concat();
-    assert!(Message::decode(&groups).is_err() && Message::decode(&arrays).is_err());
+    assert!(Message::decode(&groups).is_err());
+    assert!(Message::decode(&arrays).is_err());
 }
 
 #[test]
 fn servers_and_clients_differ_on_field_order_and_high_types() {
     let (reordered, high) = (b"\x12\x00\x08\x0a", b"\x08\x80\x02");
-    assert!(Envelope::parse(reordered).is_err() && Envelope::parse_from_client(reordered).is_ok());
-    assert!(Envelope::parse(high).is_ok() && Envelope::parse_from_client(high).is_err());
+    assert!(Envelope::parse(reordered).is_err());
+    assert!(Envelope::parse_from_client(reordered).is_ok());
+    assert!(Envelope::parse(high).is_ok());
+    assert!(Envelope::parse_from_client(high).is_err());
 }
 
 #[test]
