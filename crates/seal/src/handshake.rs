@@ -194,10 +194,12 @@ impl ServerReply {
 }
 
 impl<'a> Trust<'a> {
-    /// Checks the signature if both it and `identity_key` are present, and demands no more.
+    /// Demands a signature by `identity_key`, unless that is empty. A server that has a key always
+    /// signs, so a signature is missing only if someone took it out.
     pub fn new(identity_key: &'a [u8]) -> Self {
         Self {
             identity_key,
+            require_identity: !identity_key.is_empty(),
             ..Self::default()
         }
     }

@@ -10,7 +10,6 @@ pub struct ServerIdentity(SigningKey);
 
 /// What a client learned about the server's identity.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum IdentityCheck {
     /// The gateway gave no identity key.
     NotOffered,

@@ -110,6 +110,8 @@ fn identity_is_checked_when_there_is_a_key_and_a_signature() {
             },
             Trust::new(key),
         );
+        assert_eq!(trust.require_identity, !key.is_empty());
+        trust.require_identity = false;
         assert_eq!(finish(hello, trust), optional);
         trust.require_identity = true;
         assert_eq!(finish(hello, trust), required);

@@ -61,8 +61,7 @@ async fn client(socket: &mut dyn DatagramSocket, server: SocketAddr, identity: [
         binding: &[],
         error: "",
     };
-    let mut trust = Trust::new(&identity);
-    trust.require_identity = true;
+    let trust = Trust::new(&identity);
     let (session, _) = handshake.finish(CONTEXT, &hello, &trust)?;
     secure(
         dialer.link_mut(),

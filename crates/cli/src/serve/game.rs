@@ -7,7 +7,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use clap::builder::RangedU64ValueParser;
 use tickwire::rpg::{Rpg, RpgConfig};
-use tickwire::seal::Entropy;
 use tickwire::server::{Hosting, Registry, ServedContent, Server};
 use tickwire::transport::Endpoint;
 
@@ -25,6 +24,9 @@ pub(super) struct GameFlags {
     /// The game server's address as clients reach it [default: the one it listens on]
     #[arg(long, value_name = "ADDR")]
     public_game: Option<Endpoint>,
+    /// Its name in join tokens, which no other game server of a fleet may have [default: a random one]
+    #[arg(long, env = "GAMESERVER_ID", value_parser = options::name, value_name = "ID")]
+    server_id: Option<String>,
     /// The most players at once
     #[arg(long, default_value_t = 100, value_parser = swarm::count(), value_name = "N")]
     pub(super) capacity: usize,
@@ -59,13 +61,8 @@ pub(super) struct GameFlags {
 #[derive(Debug)]
 pub(super) struct HostedGame {
     pub(super) server: Server<Rpg>,
-    pub(super) server_id: String,
     pub(super) map_id: String,
     pub(super) content: ServedContent,
-}
-
-pub(super) fn random_id() -> Result<String> {
-    Ok(format!("game-{:08x}", Entropy::from_os()?.next_u32()))
 }
 
 impl GameFlags {
@@ -92,7 +89,6 @@ impl GameFlags {
     pub(super) fn start(
         &self,
         common: &Common,
-        server_id: Option<String>,
         in_development: bool,
         registry: Arc<dyn Registry>,
     ) -> Result<HostedGame> {
@@ -101,8 +97,7 @@ impl GameFlags {
 
         let mut config =
             stack::server_config(&self.encryption, common.join_secrets(), self.capacity);
-        let server_id = server_id.map_or_else(random_id, Ok)?;
-        config.server_id = server_id.clone();
+        config.server_id = self.server_id.clone().unwrap_or_default();
         config.map_id.clone_from(&self.map);
         config.public_address = self.public_game.as_ref().map(Endpoint::to_string);
         config.min_protocol_version = common.min_protocol;
@@ -123,7 +118,6 @@ impl GameFlags {
             server: builder
                 .bind(self.address)
                 .context("the game server cannot start")?,
-            server_id,
             map_id: self.map.clone(),
             content,
         })

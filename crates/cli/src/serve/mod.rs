@@ -48,9 +48,6 @@ pub(crate) struct GatewayArgs {
 pub(crate) struct GameServerArgs {
     #[command(flatten)]
     redis: Redis,
-    /// Its name in the fleet, which no other game server may have [default: a random one]
-    #[arg(long, env = "GAMESERVER_ID", value_parser = crate::options::name, value_name = "ID", help_heading = "Fleet")]
-    server_id: Option<String>,
     #[command(flatten)]
     game: GameFlags,
     #[command(flatten)]
@@ -68,7 +65,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let well_known = login.is_development() || join.is_development();
     let mut site = Site::new(Arc::new(MemoryRegistry::new()));
     // The server registers first: a client told that nobody hosts its map does not ask again.
-    site.game = Some(game.start(common, None, well_known, site.registry())?);
+    site.game = Some(game.start(common, well_known, site.registry())?);
     site.gateway = Some(gateway.start(common, game.capacity, site.registry())?);
     site.run(common)
 }
@@ -89,16 +86,14 @@ pub(crate) fn run_gateway(args: &GatewayArgs) -> Result<()> {
 pub(crate) fn run_game_server(args: &GameServerArgs) -> Result<()> {
     let GameServerArgs {
         redis,
-        server_id,
         game,
         common,
     } = args;
     let well_known = common.join_secrets().is_development();
     check_secrets(game.is_public(), None, &common.join_secrets())?;
     game.check_findable()?;
-    let id = server_id.clone().map_or_else(game::random_id, Ok)?;
     let mut site = Site::new(redis.connect()?);
-    site.game = Some(game.start(common, Some(id), well_known, site.registry())?);
+    site.game = Some(game.start(common, well_known, site.registry())?);
     site.run(common)
 }
 

@@ -139,7 +139,7 @@ impl HttpSource for Site {
             gateway.stats().report(report);
         }
         if let Some(game) = &self.game {
-            report.text("server_id", &game.server_id);
+            report.text("server_id", &game.server.server_id());
             report.text("map", &game.map_id);
             report.game_server(&game.server.stats());
         }

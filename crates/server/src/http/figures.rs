@@ -1,7 +1,25 @@
 //! The names under which a game server's figures are reported.
 
+use tickwire_wire::Reason;
+
 use super::Report;
 use crate::ServerStats;
+
+/// The server's own reasons to refuse a join. An alert misses a series that appears with its first
+/// event, so these start at 0. A game's reasons cannot be known beforehand.
+#[rustfmt::skip]
+const REFUSALS: &[Reason] = {
+    use Reason::*;
+    &[
+        ClientOutdated, DataMismatch, DuplicateLogin, EncodingCannotSeal, ExpectedJoinToken,
+        GameVersionMismatch, InternalError, InvalidJoinData, InvalidJoinToken, LaneNeedsSealing,
+        LaneNotOffered, MalformedJoin, NoSealedSession, OfferAltered, ProtocolVersionMismatch,
+        ServerFull, ServerOutdated, ServerShutdown, TokenAlreadyUsed, TypesMismatch, WrongKey,
+        WrongServer,
+    ]
+};
+/// Joins that end without an answer.
+const UNANSWERED: [&str; 3] = ["handshake_timeout", "link_ended", "malformed_frame"];
 
 impl Report {
     /// Adds a game server's levels and counts.
@@ -35,6 +53,7 @@ impl Report {
             ("inputs_repeated", "Ticks that got a held or default input.", stats.inputs.repeated),
             ("inputs_late", "Inputs that came after their tick.", stats.inputs.late),
             ("inputs_dropped", "Inputs that were too early, too late or too many.", stats.inputs.dropped),
+            ("inputs_wait_ticks", "Ticks that the used inputs waited, in all.", stats.inputs.wait_ticks_sum as u64),
             ("frames_ignored", "Frames that a playing client has no reason to send.", stats.frames_ignored),
             ("notices_dropped", "Kicks and reports that a link had no room for.", stats.notices_dropped),
             ("socket_errors", "Sends that failed without breaking the socket.", stats.socket_errors),
@@ -69,7 +88,17 @@ impl Report {
         );
         let endings = stats.endings.iter().map(|(cause, count)| (cause, *count));
         self.counters_by("endings", "Sessions that ended.", "cause", endings);
-        let refusals = stats.refusals.iter().map(|(error, count)| (error, *count));
+        let known = REFUSALS
+            .iter()
+            .map(Reason::as_str)
+            .chain(UNANSWERED)
+            .map(|error| (error, 0));
+        let refusals = known.chain(
+            stats
+                .refusals
+                .iter()
+                .map(|(error, count)| (error.as_str(), *count)),
+        );
         self.counters_by(
             "refused_joins",
             "Joins that did not succeed.",

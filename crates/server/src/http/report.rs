@@ -39,7 +39,8 @@ impl Report {
     }
 
     /// Adds counts that differ in one label: an object at `/status`, and
-    /// `tickwire_NAME_total{LABEL="KEY"}` in the metrics. Keep the keys few.
+    /// `tickwire_NAME_total{LABEL="KEY"}` in the metrics. Keep the keys few. A key given twice keeps
+    /// its last count.
     pub fn counters_by<K: ToString>(
         &mut self,
         name: &str,

@@ -72,7 +72,8 @@ fn main() -> Result<()> {
         count.saturating_add(50),
         seconds + 60
     );
-    let serve = format!("serve --gateway {any} --game {any} --metrics {any} {limits}");
+    let serve =
+        format!("serve --server-id game-1 --gateway {any} --game {any} --metrics {any} {limits}");
     let mut server = Process::start(&binary, &serve)?;
     let ready = server.first_line()?;
     let address = |key: &str| -> Result<SocketAddr> {
