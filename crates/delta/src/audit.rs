@@ -43,12 +43,12 @@ pub fn clamp<T: Delta>(value: &T) -> T {
 }
 
 pub(crate) fn check<T: Delta>(value: &T, bounds: Bounds) -> Result<(), EncodeError> {
-    find::<T, { LENGTHS | FINITENESS | RANGES }>(value, bounds)
+    find::<T, { LENGTHS | FINITENESS | OTHERS }>(value, bounds)
 }
 
 const LENGTHS: u8 = 1;
 const FINITENESS: u8 = 2;
-const RANGES: u8 = 4;
+const OTHERS: u8 = 4;
 
 fn find<T: Delta, const KINDS: u8>(value: &T, bounds: Bounds) -> Result<(), EncodeError> {
     let found = Root::<T>::difference(value, value, Mode::new(View::Owner, bounds));
@@ -82,7 +82,7 @@ impl<const KINDS: u8> Finding for Fault<KINDS> {
         let kind = match error {
             EncodeError::TooLong { .. } => LENGTHS,
             EncodeError::NotFinite { .. } => FINITENESS,
-            EncodeError::OutOfRange { .. } => RANGES,
+            EncodeError::OutOfRange { .. } | EncodeError::Unserializable { .. } => OTHERS,
         };
         (KINDS & kind != 0).then_some(Self(Some(error)))
     }

@@ -189,7 +189,7 @@ impl<T: Delta> Quantized<T> {
     pub fn set(&mut self, value: &T, view: View) {
         let Baseline { state, mode } = &mut self.0;
         *mode = view.into();
-        if !state.quantize(value, *mode) {
+        if !state.quantize(value, *mode) && Baseline::<T>::BOUNDED {
             mode.bounds = Bounds::Lifted;
             state.quantize(value, *mode);
         }

@@ -38,6 +38,13 @@ pub enum EncodeError {
         /// The path to it.
         field: String,
     },
+    /// A `serde` field does not serialize in postcard's format, as with `#[serde(flatten)]`.
+    #[error("`{field}` cannot be serialized in postcard's format")]
+    #[non_exhaustive]
+    Unserializable {
+        /// The path to it.
+        field: String,
+    },
 }
 
 impl EncodeError {
@@ -45,14 +52,16 @@ impl EncodeError {
     pub fn field(&self) -> &str {
         let (Self::TooLong { field, .. }
         | Self::OutOfRange { field, .. }
-        | Self::NotFinite { field }) = self;
+        | Self::NotFinite { field }
+        | Self::Unserializable { field }) = self;
         field
     }
 
     pub(crate) fn field_mut(&mut self) -> &mut String {
         let (Self::TooLong { field, .. }
         | Self::OutOfRange { field, .. }
-        | Self::NotFinite { field }) = self;
+        | Self::NotFinite { field }
+        | Self::Unserializable { field }) = self;
         field
     }
 

@@ -61,10 +61,10 @@ pub trait BitCodec {
     /// given, such as NaN. It comes from the network: do not panic.
     fn read(reader: &mut BitReader<'_>) -> Result<Self::Value, DecodeError>;
 
-    /// For formats whose `read` is not the game's own: whether every float in `value` is finite.
+    /// For a format that is not the game's own: why `value` cannot be sent, or is not `finite`.
     #[doc(hidden)]
-    fn is_finite(_value: &Self::Value) -> bool {
-        true
+    fn fault(_value: &Self::Value, _finite: bool) -> Option<EncodeError> {
+        None
     }
 }
 
@@ -93,9 +93,8 @@ impl<X: BitCodec, A: Attributes> Whole<X, A> {
 
     /// What is out of bounds in `value`, which has been stored. Its length is that of its bytes.
     fn fault(&self, value: &X::Value, mode: Mode) -> Option<EncodeError> {
-        let not_finite = mode.needs_finite::<A>() && !X::is_finite(value);
         let overlong = EncodeError::if_overlong(self.bits.byte_len(), mode.max_len::<A>());
-        overlong.or_else(|| not_finite.then(EncodeError::not_finite))
+        overlong.or_else(|| X::fault(value, mode.needs_finite::<A>()))
     }
 
     fn decode(&self) -> Result<X::Value, DecodeError> {

@@ -118,3 +118,20 @@ fn a_serde_field_from_a_client_is_finite_and_bounded() {
         assert_eq!(crate::internal::clamp(&Route(route)), Route(Vec::new()));
     }
 }
+
+#[cfg(feature = "serde")]
+#[test]
+fn a_message_with_a_serde_field_that_cannot_be_written_is_refused() {
+    use core::cell::RefCell;
+
+    #[derive(Clone, crate::Delta)]
+    struct Shared(#[delta(serde)] RefCell<u8>);
+
+    let value = Shared(RefCell::new(7));
+    let _borrowed = value.0.borrow_mut();
+    let refused = crate::encode(&value);
+    assert!(matches!(
+        refused,
+        Err(crate::EncodeError::Unserializable { .. })
+    ));
+}

@@ -1,15 +1,16 @@
 //! `#[delta(serde)]`: any serde type as a field.
 
+use alloc::string::String;
 use alloc::vec;
 use core::marker::PhantomData;
 
-use postcard::ser_flavors::Flavor;
+use postcard::ser_flavors::{Flavor, Size};
 use serde::de::DeserializeOwned;
 use serde::ser::{self, Serialize};
 
-use crate::{BitCodec, BitReader, BitWriter, DecodeError};
+use crate::{BitCodec, BitReader, BitWriter, DecodeError, EncodeError};
 
-/// `#[delta(serde)]`: the value in postcard's format. One that fails to serialize is sent as nothing.
+/// `#[delta(serde)]`: the value in postcard's format.
 pub struct Serde<T>(PhantomData<T>);
 
 impl<T: Serialize + DeserializeOwned + Default> BitCodec for Serde<T> {
@@ -31,8 +32,12 @@ impl<T: Serialize + DeserializeOwned + Default> BitCodec for Serde<T> {
         }
     }
 
-    fn is_finite(value: &T) -> bool {
-        value.serialize(Finite).is_ok()
+    fn fault(value: &T, finite: bool) -> Option<EncodeError> {
+        if postcard::serialize_with_flavor(value, Size::default()).is_err() {
+            let field = String::new();
+            return Some(EncodeError::Unserializable { field });
+        }
+        (finite && value.serialize(Finite).is_err()).then(EncodeError::not_finite)
     }
 }
 
