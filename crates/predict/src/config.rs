@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use tickwire_game::ConfigError;
 
-use crate::input_log::HOLD;
+use crate::hold::HOLD;
 
 /// Settings of a [`Scene`](crate::Scene). All of them may be changed while it runs.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,9 +45,6 @@ pub struct SceneConfig {
     /// Keep no entities but the controlled ones, for generating load.
     #[doc(hidden)]
     pub controlled_only: bool,
-    /// The parts of clock steering.
-    #[doc(hidden)]
-    pub steering: SteeringConfig,
 }
 
 impl SceneConfig {
@@ -93,32 +90,6 @@ impl Default for SceneConfig {
             events_at_render_time: true,
             spawn_timeout: Duration::from_secs(1),
             controlled_only: false,
-            steering: SteeringConfig::default(),
-        }
-    }
-}
-
-/// Switches for the parts of clock steering. All are on by default, and a game has no reason to
-/// turn one off: they exist so that a test can show what each part prevents.
-#[doc(hidden)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct SteeringConfig {
-    /// Learn from acknowledgements and reports when inputs really reach the server. When off,
-    /// the lead is guessed from the round trip.
-    pub ack_offset: bool,
-    /// Run the clocks at the server's measured rate rather than its advertised one.
-    pub measured_rate: bool,
-    /// Remove a lasting clock error by integrating it.
-    pub integral: bool,
-}
-
-impl Default for SteeringConfig {
-    fn default() -> Self {
-        Self {
-            ack_offset: true,
-            measured_rate: true,
-            integral: true,
         }
     }
 }

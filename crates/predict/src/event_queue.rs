@@ -9,6 +9,7 @@
 use std::collections::VecDeque;
 use std::ops::{Add, AddAssign, SubAssign};
 
+use derive_where::derive_where;
 use rustc_hash::FxHashMap;
 use tickwire_delta::{BitWriter, Delta};
 use tickwire_game::{NetId, SpawnKey};
@@ -67,6 +68,7 @@ impl SubAssign for Load {
 
 /// Events of type `T`, oldest first.
 #[derive(Debug)]
+#[derive_where(Default)]
 pub struct EventQueue<T> {
     entries: VecDeque<Entry<T>>,
     messages: Load,
@@ -97,18 +99,6 @@ enum Subject {
     Entity(NetId),
     Control(NetId),
     Spawn(SpawnKey),
-}
-
-impl<T> Default for EventQueue<T> {
-    fn default() -> Self {
-        Self {
-            entries: VecDeque::new(),
-            messages: Load::default(),
-            notices: Load::default(),
-            kept: 0,
-            scratch: BitWriter::new(),
-        }
-    }
 }
 
 impl<T> EventQueue<T> {
@@ -153,7 +143,9 @@ impl<T> EventQueue<T> {
         self.kept = self.entries.len() - self.messages.items;
         let before = std::mem::take(&mut self.notices).items;
         self.notices.items = self.kept;
-        (before - self.kept) as u64
+        let dropped = (before - self.kept) as u64;
+        tracing::debug!(dropped, "thinned the notices that were not polled");
+        dropped
     }
 
     pub(crate) fn move_to<U>(&mut self, other: &mut EventQueue<U>, wrap: impl Fn(T) -> U) {

@@ -6,6 +6,7 @@
 
 use std::collections::VecDeque;
 
+use derive_where::derive_where;
 use tickwire_delta::Delta;
 use tickwire_delta::internal::{carry_presses, clamp, has_presses, latch_bools, without_presses};
 use tickwire_game::{Game, StampedInput, Tick, TickTime, held_input};
@@ -18,6 +19,7 @@ use crate::state::has_actions;
 const MAX_WAITING: usize = 8;
 
 /// The player's input between ticks.
+#[derive_where(Default)]
 pub(crate) struct Latch<G: Game> {
     /// The newest frame's input without its presses, and with the actions of earlier frames.
     input: G::Input,
@@ -32,16 +34,6 @@ pub(crate) struct Latch<G: Game> {
 }
 
 impl<G: Game> Latch<G> {
-    pub(crate) fn new() -> Self {
-        Self {
-            input: G::Input::default(),
-            action_view: None,
-            seen: G::Input::default(),
-            changed: G::Input::default(),
-            presses: VecDeque::new(),
-        }
-    }
-
     /// Takes in a frame's input. `view` is what is on screen.
     pub(crate) fn set(&mut self, frame: G::Input, view: Option<TickTime>, stats: &mut SceneStats) {
         let (mut input, mut held) = (without_presses(&frame), held_input::<G>(&frame));

@@ -1,33 +1,35 @@
 #![doc = include_str!("../README.md")]
 
-mod body;
 mod clock;
 mod config;
 mod event;
 mod event_queue;
-mod fade;
+mod hold;
 mod input_log;
 mod latch;
 mod moment;
 mod outbox;
+mod predicted;
 mod predictor;
 mod remote;
 mod report;
 mod scene;
 mod server;
+mod smoother;
 mod spawns;
 mod state;
 mod stats;
 mod stepper;
 mod timeline;
+mod timing;
 mod track;
 
-pub use config::{SceneConfig, SteeringConfig};
+pub use config::SceneConfig;
 pub use event::{Drawn, DrawnId, SceneEvent};
 pub use report::InputReport;
 pub use scene::{Scene, Unpolled};
-pub use server::{History, InputQueue, InputStats};
-pub use stats::{Divergence, SceneStats};
+pub use server::{History, InputQueue};
+pub use stats::{Divergence, InputStats, SceneStats};
 
 /// What tickwire's other crates need. It may change in any release.
 #[doc(hidden)]

@@ -1,17 +1,27 @@
-use tickwire_game::{
-    Game, InputAck, InputTiming, NetId, SpawnKey, StampedInput, Tick, TickTime, TimedEvent,
-};
+//! Client-side prediction with server reconciliation.
+//!
+//! The client runs `Game::step` on its own inputs without waiting for the server. When the server's
+//! state of some tick arrives and differs from what was predicted for it, the client takes that
+//! state and replays the inputs since. See Yahn Bernier, "Latency Compensating Methods in
+//! Client/Server In-game Protocol Design and Optimization", GDC 2001.
+//!
+//! What must stay true: a tick is predicted with exactly the input that the server will run, and
+//! its effects and spawns are reported on its first run only, never on a replay.
 
-use crate::body::{Body, Overlay, Replay};
+use tickwire_game::{Game, InputAck, NetId, SpawnKey, StampedInput, Tick, TickTime, TimedEvent};
+
 use crate::clock::Clocks;
 use crate::event_queue::SceneEvents;
-use crate::input_log::{HOLD, InputLog};
+use crate::hold::HOLD;
+use crate::input_log::InputLog;
 use crate::latch::Latch;
 use crate::moment::Moment;
-use crate::outbox::{Cadence, InputChange, Outbox};
+use crate::outbox::Outbox;
+use crate::predicted::{Overlay, Predicted, Replay};
 use crate::spawns::Spawns;
 use crate::state::{distance, has_actions, same};
 use crate::stepper::Stepper;
+use crate::timing::{InputChange, Timing};
 use crate::{SceneEvent, SceneStats};
 
 /// A change of input is sharp if it alters a step by more than this share of the step's length.
@@ -25,14 +35,11 @@ pub(crate) struct Predictor<G: Game> {
     pub(crate) overlay: Option<Overlay<G>>,
     /// The global state changed, so steps since the newest snapshot may have gone otherwise.
     pub(crate) world_changed: bool,
-    timing: InputTiming,
+    pub(crate) timing: Box<dyn Timing>,
     /// In order of id.
-    bodies: Vec<Body<G>>,
+    entities: Vec<Predicted<G>>,
     log: InputLog<G>,
-    cadence: Cadence,
     tick: Option<Tick>,
-    /// Added to stamps for a server that refuses them unless they rise, even if the clock goes back.
-    stamp_bias: u64,
 }
 
 /// What the predictor works with during one frame.
@@ -47,19 +54,17 @@ pub(crate) struct Frame<'a, G: Game> {
 }
 
 impl<G: Game> Predictor<G> {
-    pub(crate) fn new(timing: InputTiming) -> Self {
+    pub(crate) fn new(timing: Box<dyn Timing>) -> Self {
         Self {
-            latch: Latch::new(),
-            outbox: Outbox::new(),
-            spawns: Spawns::new(),
+            latch: Latch::default(),
+            outbox: Outbox::default(),
+            spawns: Spawns::default(),
             overlay: None,
             world_changed: false,
             timing,
-            bodies: Vec::new(),
-            log: InputLog::new(timing),
-            cadence: Cadence::default(),
+            entities: Vec::new(),
+            log: InputLog::default(),
             tick: None,
-            stamp_bias: 0,
         }
     }
 
@@ -67,29 +72,29 @@ impl<G: Game> Predictor<G> {
         self.tick
     }
 
-    pub(crate) fn bodies(&self) -> &[Body<G>] {
-        &self.bodies
+    pub(crate) fn entities(&self) -> &[Predicted<G>] {
+        &self.entities
     }
 
-    pub(crate) fn body(&self, id: NetId) -> Option<&Body<G>> {
-        self.bodies.get(self.find(id).ok()?)
+    pub(crate) fn entity(&self, id: NetId) -> Option<&Predicted<G>> {
+        self.entities.get(self.find(id).ok()?)
     }
 
     /// Notes that the server has sent a state of an entity that this client controls.
     pub(crate) fn control(&mut self, id: NetId, was_drawn: bool) {
         match self.find(id) {
-            Ok(place) => self.bodies[place].has_news = true,
-            Err(place) => self.bodies.insert(place, Body::new(id, was_drawn)),
+            Ok(index) => self.entities[index].unreconciled = true,
+            Err(index) => self.entities.insert(index, Predicted::new(id, was_drawn)),
         }
     }
 
-    pub(crate) fn release(&mut self, id: NetId) -> Option<Body<G>> {
-        Some(self.bodies.remove(self.find(id).ok()?))
+    pub(crate) fn release(&mut self, id: NetId) -> Option<Predicted<G>> {
+        Some(self.entities.remove(self.find(id).ok()?))
     }
 
     /// Takes in an acknowledgement, and returns it with the client's own tick as its stamp.
     pub(crate) fn acknowledge(&mut self, ack: InputAck) -> InputAck {
-        let ack = InputAck::new(ack.stamp - self.stamp_bias, ack.applied);
+        let ack = InputAck::new(ack.stamp - self.timing.stamp_bias(), ack.applied);
         self.log.acknowledge(ack);
         ack
     }
@@ -108,25 +113,18 @@ impl<G: Game> Predictor<G> {
         }
         self.tick = Some(tick);
         let world_changed = std::mem::take(&mut self.world_changed);
-        self.reconcile(tick, world_changed, |body| body.has_news, frame);
-        self.outbox.release(match self.timing {
-            InputTiming::OnArrival => 1,
-            _ => frame
-                .moment
-                .ticks(frame.moment.config.input_interval)
-                .round() as usize,
-        });
+        self.reconcile(tick, world_changed, |entity| entity.unreconciled, frame);
+        self.outbox.release(self.timing.batch(frame.moment));
     }
 
     /// Goes to `tick` without making inputs for the ticks between, which would all be late.
     fn skip_to(&mut self, tick: Tick, frame: &mut Frame<'_, G>) -> Tick {
         if let Some(old) = self.tick {
             frame.stats.clock_jumps += 1;
+            tracing::debug!(from = old.0, to = tick.0, "the predicted clock jumped");
             if tick < old {
-                self.log.clear();
-                if self.timing == InputTiming::OnArrival {
-                    self.stamp_bias = self.stamp_bias.saturating_add(old.0 - tick.0);
-                }
+                self.log = InputLog::default();
+                self.timing.handle_jump_back(old.0 - tick.0);
             }
         }
         self.reconcile(tick, true, |_| true, frame);
@@ -137,38 +135,41 @@ impl<G: Game> Predictor<G> {
         &mut self,
         until: Tick,
         always: bool,
-        wanted: fn(&Body<G>) -> bool,
+        wanted: fn(&Predicted<G>) -> bool,
         frame: &mut Frame<'_, G>,
     ) {
         let replay = Replay {
             until,
             always,
             inputs: &self.log,
+            timing: &*self.timing,
             overlay: self.overlay.as_ref(),
             moment: frame.moment,
         };
-        for body in self.bodies.iter_mut().filter(|body| wanted(body)) {
+        for entity in self.entities.iter_mut().filter(|entity| wanted(entity)) {
             // A state from ahead of the predicted clock waits until it has been predicted.
-            if let Some(track) = frame.stepper.world.get(body.id)
-                && (always || track.newest().tick <= until || body.predicted().is_none())
+            if let Some(track) = frame.stepper.world.get(entity.id)
+                && (always || track.newest().tick <= until || entity.predicted().is_none())
             {
-                body.reconcile(track, &replay, &mut frame.stepper, frame.stats);
+                entity.reconcile(track, &replay, &mut frame.stepper, frame.stats);
             }
         }
     }
 
     fn run_tick(&mut self, tick: Tick, last_of_frame: bool, frame: &mut Frame<'_, G>) {
         let (mut input, send) = self.choose_input(tick, last_of_frame, frame);
-        let spawned = self.step_bodies(&input, frame);
+        let spawned = self.step_entities(&input, frame);
         self.spawns.step(tick, &mut frame.stepper);
-        if spawned && self.timing == InputTiming::OnArrival {
-            input.spawn_key = SpawnKey::for_step(tick, 0);
+        if spawned {
+            input.spawn_key = self.timing.spawn_key(tick);
         }
         if send || spawned {
             self.log
                 .push(input.clone(), frame.moment.config.max_replay_ticks.into());
-            frame.clocks.handle_sent(frame.moment.times.now, tick);
-            input.tick = tick + self.stamp_bias;
+            frame
+                .clocks
+                .handle_sent(frame.moment.times.now, tick, &*self.timing);
+            input.tick = tick + self.timing.stamp_bias();
             self.outbox.push(input, frame.stats);
         }
     }
@@ -180,61 +181,31 @@ impl<G: Game> Predictor<G> {
         last_of_frame: bool,
         frame: &mut Frame<'_, G>,
     ) -> (StampedInput<G::Input>, bool) {
-        if self.timing == InputTiming::OnArrival {
-            let held = self.log.held_at(tick, frame.stepper.rate);
-            let interval = frame.moment.config.classic_input_interval.as_secs_f64();
-            // What leaves now cannot arrive in time for the earlier ticks of a long frame.
-            let send = last_of_frame && {
-                let change = self.change_from(&held, tick, &mut frame.stepper);
-                self.cadence
-                    .should_send(change, frame.moment.times.now, interval)
-            };
-            if !send {
-                let mut input = StampedInput::new(tick, held);
-                input.view_time = frame.view;
-                return (input, false);
-            }
-        }
-        (self.latch.take(tick, frame.view, frame.stats), true)
-    }
-
-    fn change_from(
-        &self,
-        held: &G::Input,
-        tick: Tick,
-        stepper: &mut Stepper<'_, G>,
-    ) -> InputChange {
-        let wanted = self.latch.peek();
-        if same(&wanted, held) {
-            return InputChange::None;
-        }
-        let mut feels_it = |body: &Body<G>| {
-            body.predicted().is_some_and(|start| {
-                let old = stepper.step(body.id, start, held, tick, true);
-                let new = stepper.step(body.id, start, &wanted, tick, true);
-                let length = distance::<G>(start, &old).max(distance::<G>(start, &new));
-                distance::<G>(&old, &new) > SHARP_CHANGE * length
-            })
+        let held = || self.log.held_at(tick, frame.moment.times.rate);
+        let mut change = || {
+            let wanted = self.latch.peek();
+            change_of(&held(), &wanted, &self.entities, tick, &mut frame.stepper)
         };
-        if has_actions::<G>(&wanted) || self.bodies.iter().any(&mut feels_it) {
-            InputChange::Sharp
-        } else {
-            InputChange::Gradual
+        if (self.timing).should_send(last_of_frame, &mut change, frame.moment) {
+            return (self.latch.take(tick, frame.view, frame.stats), true);
         }
+        let mut input = StampedInput::new(tick, held());
+        input.view_time = frame.view;
+        (input, false)
     }
 
     /// Steps every controlled entity. Returns whether any of them spawned something.
-    fn step_bodies(&mut self, input: &StampedInput<G::Input>, frame: &mut Frame<'_, G>) -> bool {
+    fn step_entities(&mut self, input: &StampedInput<G::Input>, frame: &mut Frame<'_, G>) -> bool {
         let Moment { times, config } = frame.moment;
         let mut spawned = 0;
-        for body in &mut self.bodies {
-            let Some(before) = body.predicted() else {
+        for entity in &mut self.entities {
+            let Some(before) = entity.predicted() else {
                 continue;
             };
             let after = frame
                 .stepper
-                .step(body.id, before, &input.input, input.tick, false);
-            body.push(after, config.max_replay_ticks);
+                .step(entity.id, before, &input.input, input.tick, false);
+            entity.push(after, config.max_replay_ticks);
             for effect in frame.stepper.output.effects.drain(..) {
                 frame
                     .events
@@ -254,6 +225,32 @@ impl<G: Game> Predictor<G> {
     }
 
     fn find(&self, id: NetId) -> Result<usize, usize> {
-        self.bodies.binary_search_by_key(&id, |body| body.id)
+        self.entities.binary_search_by_key(&id, |entity| entity.id)
+    }
+}
+
+/// Only the game knows what an input means, so a change is judged by stepping with both.
+fn change_of<G: Game>(
+    held: &G::Input,
+    wanted: &G::Input,
+    entities: &[Predicted<G>],
+    tick: Tick,
+    stepper: &mut Stepper<'_, G>,
+) -> InputChange {
+    if same(wanted, held) {
+        return InputChange::None;
+    }
+    let feels_it = |entity: &Predicted<G>| {
+        entity.predicted().is_some_and(|start| {
+            let old = stepper.step(entity.id, start, held, tick, true);
+            let new = stepper.step(entity.id, start, wanted, tick, true);
+            let length = distance::<G>(start, &old).max(distance::<G>(start, &new));
+            distance::<G>(&old, &new) > SHARP_CHANGE * length
+        })
+    };
+    if has_actions::<G>(wanted) || entities.iter().any(feels_it) {
+        InputChange::Sharp
+    } else {
+        InputChange::Gradual
     }
 }

@@ -1,3 +1,4 @@
+use derive_where::derive_where;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 use tickwire_game::{Game, NetId, WorldView};
@@ -8,44 +9,32 @@ use crate::track::Track;
 ///
 /// Tracks are found by their whole id, so the old and the new holder of an index can be on screen
 /// together and are never blended.
-pub(crate) struct Remote<G: Game> {
+#[derive_where(Default)]
+pub(crate) struct RemoteWorld<G: Game> {
     pub(crate) global: G::Global,
     tracks: Slab<Track<G>>,
-    slots: FxHashMap<NetId, usize>,
+    keys: FxHashMap<NetId, usize>,
     /// Those removed in this frame, which its events may still name.
     removed: FxHashMap<NetId, Track<G>>,
 }
 
-impl<G: Game> Remote<G> {
-    pub(crate) fn new() -> Self {
-        Self {
-            global: G::Global::default(),
-            tracks: Slab::new(),
-            slots: FxHashMap::default(),
-            removed: FxHashMap::default(),
-        }
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.tracks.len()
-    }
-
+impl<G: Game> RemoteWorld<G> {
     pub(crate) fn get(&self, id: NetId) -> Option<&Track<G>> {
-        self.tracks.get(*self.slots.get(&id)?)
+        self.tracks.get(*self.keys.get(&id)?)
     }
 
     pub(crate) fn get_mut(&mut self, id: NetId) -> Option<&mut Track<G>> {
-        self.tracks.get_mut(*self.slots.get(&id)?)
+        self.tracks.get_mut(*self.keys.get(&id)?)
     }
 
     /// Adds the track of an entity that has none.
     pub(crate) fn insert(&mut self, track: Track<G>) {
-        self.slots.insert(track.id, self.tracks.insert(track));
+        self.keys.insert(track.id, self.tracks.insert(track));
     }
 
     /// Says whether the entity was drawn.
     pub(crate) fn remove(&mut self, id: NetId) -> bool {
-        let track = self.slots.remove(&id).map(|slot| self.tracks.remove(slot));
+        let track = self.keys.remove(&id).map(|key| self.tracks.remove(key));
         let drawn = track.filter(|track| track.visible);
         drawn.map(|track| self.removed.insert(id, track)).is_some()
     }
@@ -65,13 +54,13 @@ impl<G: Game> Remote<G> {
     }
 }
 
-impl<G: Game> WorldView<G> for Remote<G> {
+impl<G: Game> WorldView<G> for RemoteWorld<G> {
     fn global(&self) -> &G::Global {
         &self.global
     }
 
     fn entity(&self, id: NetId) -> Option<&G::Entity> {
-        self.slot(*self.slots.get(&id)?).map(|(_, state)| state)
+        self.slot(*self.keys.get(&id)?).map(|(_, state)| state)
     }
 
     fn slot_count(&self) -> usize {

@@ -1,16 +1,21 @@
+//! Predicted spawns, such as shots: drawn at once, and later paired with the server's copy by a key
+//! that both ends derive from the input's tick.
+//!
+//! A spawn starts at the predicted time, and its copy is drawn at render time, well behind it. The
+//! hand-over closes that gap by flying at about half speed, so that nothing moves backward.
+
+use derive_where::derive_where;
 use tickwire_delta::Delta;
 use tickwire_game::{Game, NetId, SpawnKey, Tick};
 
 use crate::SceneEvent;
 use crate::event_queue::SceneEvents;
 use crate::moment::Moment;
-use crate::remote::Remote;
+use crate::remote::RemoteWorld;
 use crate::stepper::Stepper;
 
 /// The entities that this client's own steps have made.
-///
-/// A spawn starts at the predicted time, and the server's copy is drawn at render time, well behind
-/// it. The hand-over closes that gap by flying at about half speed, so nothing moves backward.
+#[derive_where(Default)]
 pub(crate) struct Spawns<G: Game> {
     spawns: Vec<Spawn<G::Entity>>,
 }
@@ -29,10 +34,6 @@ struct Spawn<E> {
 }
 
 impl<G: Game> Spawns<G> {
-    pub(crate) fn new() -> Self {
-        Self { spawns: Vec::new() }
-    }
-
     pub(crate) fn add(&mut self, key: SpawnKey, state: G::Entity, now: f64) {
         self.spawns.push(Spawn {
             key,
@@ -66,7 +67,7 @@ impl<G: Game> Spawns<G> {
     pub(crate) fn advance(
         &mut self,
         frame: f64,
-        remote: &Remote<G>,
+        remote: &RemoteWorld<G>,
         events: &mut SceneEvents<G>,
         moment: Moment<'_>,
     ) {
@@ -79,6 +80,7 @@ impl<G: Game> Spawns<G> {
                 let expired =
                     overtaken || times.now - spawn.born > config.spawn_timeout.as_secs_f64();
                 if expired {
+                    tracing::debug!(key = ?spawn.key, "the server did not confirm a predicted spawn");
                     events.notify(SceneEvent::SpawnExpired(spawn.key));
                 }
                 return !expired;

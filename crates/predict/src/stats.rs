@@ -72,11 +72,6 @@ impl SceneStats {
         self.correction_sum / self.reconciles.max(1) as f64
     }
 
-    /// The mean prediction error over all reconciles.
-    pub fn mean_prediction_error(&self) -> f64 {
-        self.prediction_error_sum / self.reconciles.max(1) as f64
-    }
-
     /// These statistics less the counts and sums of an `earlier` reading. Present values and
     /// [`Self::max_correction`] stay as they are.
     #[must_use]
@@ -116,4 +111,39 @@ pub struct Divergence {
     pub tick: Tick,
     /// The first field that differs.
     pub field: String,
+}
+
+/// Running totals of an [`InputQueue`](crate::InputQueue).
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct InputStats {
+    /// Ticks that got a fresh input.
+    pub used: u64,
+    /// Ticks that got the held or the default input.
+    pub repeated: u64,
+    /// Inputs that came after their tick. Their actions happen on the next one.
+    pub late: u64,
+    /// Inputs refused: over a second early or late, out of order, or too many for one tick.
+    pub dropped: u64,
+    /// The total time from arrival to use of the inputs in [`Self::used`], in ticks.
+    pub wait_ticks_sum: f64,
+}
+
+impl InputStats {
+    /// The mean time from an input's arrival to its use, in ticks.
+    pub fn mean_wait_ticks(&self) -> f64 {
+        self.wait_ticks_sum / self.used.max(1) as f64
+    }
+
+    /// These totals less those of an `earlier` reading.
+    #[must_use]
+    pub fn since(&self, earlier: &Self) -> Self {
+        Self {
+            used: self.used.saturating_sub(earlier.used),
+            repeated: self.repeated.saturating_sub(earlier.repeated),
+            late: self.late.saturating_sub(earlier.late),
+            dropped: self.dropped.saturating_sub(earlier.dropped),
+            wait_ticks_sum: self.wait_ticks_sum - earlier.wait_ticks_sum,
+        }
+    }
 }

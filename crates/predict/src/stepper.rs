@@ -1,11 +1,11 @@
 use tickwire_game::{Game, NetId, StepContext, StepOutput, Tick, TickRate};
 
-use crate::remote::Remote;
+use crate::remote::RemoteWorld;
 
 /// Runs the game's step functions against the client's copy of the world.
 pub(crate) struct Stepper<'a, G: Game> {
     pub(crate) game: &'a G,
-    pub(crate) world: &'a Remote<G>,
+    pub(crate) world: &'a RemoteWorld<G>,
     pub(crate) rate: TickRate,
     /// What the last step asked for.
     pub(crate) output: &'a mut StepOutput<G>,

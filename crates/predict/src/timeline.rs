@@ -10,16 +10,18 @@
 
 use std::collections::VecDeque;
 
+use derive_where::derive_where;
 use tickwire_game::{Game, NetId, Tick, TimedEvent};
 
 use crate::SceneEvent;
 use crate::event_queue::{Load, SceneEvents};
 use crate::moment::Moment;
-use crate::remote::Remote;
+use crate::remote::RemoteWorld;
 
 /// Seconds beyond any honest wait after which a tick is taken to be wrong, and is not waited for.
 const GRACE: f64 = 0.5;
 
+#[derive_where(Default)]
 pub(crate) struct Timeline<G: Game> {
     appearances: VecDeque<Waiting<NetId>>,
     snapshots: VecDeque<Waiting<()>>,
@@ -39,17 +41,6 @@ struct Waiting<T> {
 }
 
 impl<G: Game> Timeline<G> {
-    pub(crate) fn new() -> Self {
-        Self {
-            appearances: VecDeque::new(),
-            snapshots: VecDeque::new(),
-            events: VecDeque::new(),
-            removals: VecDeque::new(),
-            shown: None,
-            event_load: Load::default(),
-        }
-    }
-
     pub(crate) fn push_snapshot(&mut self, tick: Tick, arrived: f64) {
         self.snapshots.push_back(Waiting::new(tick, arrived, ()));
     }
@@ -78,7 +69,7 @@ impl<G: Game> Timeline<G> {
     pub(crate) fn release(
         &mut self,
         moment: Option<Moment<'_>>,
-        remote: &mut Remote<G>,
+        remote: &mut RemoteWorld<G>,
         out: &mut SceneEvents<G>,
     ) {
         remote.forget_removed();
@@ -142,7 +133,7 @@ impl<T> Waiting<T> {
 }
 
 /// The ticks for which a new entity stays hidden while its second state is awaited.
-fn deferral<G: Game>(id: NetId, remote: &Remote<G>, moment: Moment<'_>) -> f64 {
+fn deferral<G: Game>(id: NetId, remote: &RemoteWorld<G>, moment: Moment<'_>) -> f64 {
     let unbracketed =
         (remote.get(id)).is_some_and(|track| !(track.is_bracketed() || track.visible));
     let bound = moment.config.defer_until_bracketed.filter(|_| unbracketed);
@@ -154,7 +145,7 @@ fn pop_if<T>(queue: &mut VecDeque<T>, is_due: impl FnOnce(&T) -> bool) -> Option
 }
 
 /// Starts drawing an entity, unless it is drawn already.
-pub(crate) fn reveal<G: Game>(id: NetId, remote: &mut Remote<G>, out: &mut SceneEvents<G>) {
+pub(crate) fn reveal<G: Game>(id: NetId, remote: &mut RemoteWorld<G>, out: &mut SceneEvents<G>) {
     if let Some(track) = remote.get_mut(id).filter(|track| !track.visible) {
         track.visible = true;
         out.notify(SceneEvent::Appeared(id));
@@ -162,7 +153,7 @@ pub(crate) fn reveal<G: Game>(id: NetId, remote: &mut Remote<G>, out: &mut Scene
 }
 
 /// Stops drawing an entity.
-pub(crate) fn remove<G: Game>(id: NetId, remote: &mut Remote<G>, out: &mut SceneEvents<G>) {
+pub(crate) fn remove<G: Game>(id: NetId, remote: &mut RemoteWorld<G>, out: &mut SceneEvents<G>) {
     if remote.remove(id) {
         out.notify(SceneEvent::Removed(id));
     }

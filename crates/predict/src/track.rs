@@ -1,16 +1,24 @@
+//! Snapshot interpolation: an entity is drawn in the past, between two states that have arrived.
+//!
+//! When the next state is late, the last motion is extrapolated for a short while, and a wrong
+//! guess is smoothed away. See Glenn Fiedler, "Snapshot Interpolation", Gaffer On Games, 2014.
+//!
+//! What must stay true: states are in order of tick, and two on either side of a teleport are
+//! never blended.
+
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use tickwire_delta::Delta;
 use tickwire_game::{EntityUpdate, Game, NetId, SpawnKey, Tick, TickTime};
 
-use crate::fade::Fade;
 use crate::moment::Moment;
+use crate::smoother::Smoother;
 use crate::state::distance;
 
 /// States kept for one entity: a second's worth even at 60 snapshots a second.
 const MAX_SAMPLES: usize = 64;
-/// How long an entity goes without news, while snapshots arrive, before it is taken to have stopped.
+/// How long an entity goes unlisted, while snapshots arrive, before it is taken to have stopped.
 const SETTLE_AFTER: Duration = Duration::from_millis(250);
 /// How long it then takes to return to its last known state.
 const SETTLE_FOR: Duration = Duration::from_millis(100);
@@ -34,7 +42,7 @@ pub(crate) struct Track<G: Game> {
     speed: f32,
     /// The highest speed kept up over three states, which a single jump cannot raise.
     top_speed: f32,
-    fade: Fade<G>,
+    smoother: Smoother<G>,
 }
 
 #[derive(Clone)]
@@ -57,7 +65,7 @@ impl<G: Game> Track<G> {
             newest: update.into(),
             speed: 0.0,
             top_speed: 0.0,
-            fade: Fade::new(),
+            smoother: Smoother::new(),
         }
     }
 
@@ -70,7 +78,7 @@ impl<G: Game> Track<G> {
         self.resting || !self.older.is_empty()
     }
 
-    /// Adds a state. `quiet_at` is the newest earlier snapshot, which had no news of the entity.
+    /// Adds a state. `quiet_at` is the newest earlier snapshot, which did not list the entity.
     pub(crate) fn push(
         &mut self,
         update: EntityUpdate<G::Entity>,
@@ -86,6 +94,7 @@ impl<G: Game> Track<G> {
             still.tick = quiet_at.min(update.tick - 1);
             self.append(still);
         }
+        // If it was being extrapolated, the new state changes what is on screen.
         let render = moment.times.render;
         let was_guessing = render.is_some_and(|render| render > self.newest.tick.into());
         let teleported = update.teleports != self.newest.teleports;
@@ -95,8 +104,9 @@ impl<G: Game> Track<G> {
         if let Some(drawn) = drawn {
             self.continue_from(drawn, moment);
         } else if teleported {
-            self.fade.stop();
+            self.smoother.stop();
         }
+        // One state at or before render time has to stay, to interpolate from.
         let passed = |next: &Sample<_>| render.is_some_and(|render| next.tick <= render.tick());
         while self.older.len() >= MAX_SAMPLES || self.older.get(1).is_some_and(passed) {
             self.older.pop_front();
@@ -107,7 +117,7 @@ impl<G: Game> Track<G> {
     pub(crate) fn continue_from(&mut self, drawn: G::Entity, moment: Moment<'_>) {
         if let Some(render) = moment.times.render {
             let (truth, limit) = (self.at(render, moment), self.snap_distance(moment));
-            self.fade.start(drawn, truth, limit, moment);
+            self.smoother.start(drawn, truth, limit, moment);
         }
     }
 
@@ -115,7 +125,7 @@ impl<G: Game> Track<G> {
     pub(crate) fn hold(&mut self, drawn: G::Entity) {
         self.older.clear();
         (self.newest.state, self.resting) = (drawn, true);
-        self.fade.stop();
+        self.smoother.stop();
     }
 
     /// The longest jump of this entity that is smoothed. Unless the game has set one, the entity's
@@ -129,7 +139,7 @@ impl<G: Game> Track<G> {
     pub(crate) fn draw(&self, moment: Moment<'_>) -> G::Entity {
         match moment.times.render {
             Some(render) if moment.config.interpolation => {
-                self.fade.apply(self.at(render, moment), moment)
+                self.smoother.apply(self.at(render, moment), moment)
             }
             _ => self.newest.state.clone(),
         }

@@ -1,3 +1,9 @@
+//! When inputs reach the server, measured from what the server says of each.
+//!
+//! Half a round trip is only a guess at that: routes are not symmetric, and a server's clock is
+//! not in phase with its snapshots. Each sample pairs an input's departure on the local clock with
+//! its arrival on the server's, so it stays valid however the predicted clock is steered meanwhile.
+
 use std::collections::VecDeque;
 
 use tickwire_game::Tick;
@@ -6,7 +12,7 @@ use super::window::{Point, Window, quantile};
 use crate::SceneStats;
 
 /// Seconds of extra lead while little is known about the link.
-pub(super) const CAUTION: f64 = 0.04;
+pub(crate) const CAUTION: f64 = 0.04;
 /// Seconds by which even the latest expected input should be early.
 const SAFETY: f64 = 0.01;
 /// Reports that the lead must cover: 8.5 s at 15 Hz.
@@ -24,7 +30,7 @@ const MAX_SENT: usize = 1024;
 
 /// When an input that leaves now will reach the server, in server ticks.
 #[derive(Debug)]
-pub(super) struct Arrivals {
+pub(crate) struct Arrivals {
     sent: VecDeque<(Tick, f64)>,
     last_measured: Option<Tick>,
     samples: Window,
@@ -62,11 +68,11 @@ impl Arrivals {
         if self.last_measured.replace(stamp) == Some(stamp) {
             return;
         }
-        let Ok(place) = self.sent.binary_search_by_key(&stamp, |sent| sent.0) else {
+        let Ok(index) = self.sent.binary_search_by_key(&stamp, |sent| sent.0) else {
             stats.arrival_samples_refused += 1;
             return;
         };
-        if let Some((_, time)) = self.sent.drain(..=place).next_back() {
+        if let Some((_, time)) = self.sent.drain(..=index).next_back() {
             self.samples.push(Point { time, ticks });
             self.estimate = None;
             stats.arrival_samples += 1;
@@ -74,7 +80,7 @@ impl Arrivals {
     }
 
     /// An arrival that nearly every input beats, with the jitter and the loss seen lately.
-    pub(super) fn latest(&mut self, now: f64, rate: f64) -> Option<f64> {
+    pub(crate) fn latest(&mut self, now: f64, rate: f64) -> Option<f64> {
         if self.estimate.is_none() {
             let readings = self.samples.readings(WINDOW, now, rate);
             let doubt = (1.0 - readings.len() as f64 / SETTLED).max(0.0);
@@ -85,9 +91,10 @@ impl Arrivals {
     }
 
     /// The mean arrival, leaving out inputs that had to be sent again.
-    pub(super) fn typical(&mut self, now: f64, rate: f64) -> Option<f64> {
+    pub(crate) fn typical(&mut self, now: f64, rate: f64) -> Option<f64> {
         if self.estimate.is_none() {
             let mut ticks = self.inlier_mean(AVERAGED, now, rate)?;
+            // A new route moves every sample, and a long average would follow it too slowly.
             let newest = self.samples.readings(AGREEING, now, rate);
             let all_later = newest.iter().all(|&reading| reading > ticks + 0.6);
             if all_later || newest.iter().all(|&reading| reading < ticks - 0.6) {

@@ -4,32 +4,30 @@
 //! that network delay is never inside a control loop. Local time is in seconds from the first
 //! snapshot, and server time is in ticks from that snapshot's tick.
 
-mod arrivals;
+pub(crate) mod arrivals;
 mod server_clock;
 mod steered;
 mod window;
 
-use tickwire_game::{InputAck, InputTiming, Tick, TickRate, TickTime};
+use tickwire_game::{InputAck, Tick, TickRate, TickTime};
 
 use self::arrivals::Arrivals;
 use self::server_clock::ServerClock;
 use self::steered::SteeredClock;
+use self::window::seconds;
+use crate::timing::{Outlook, Timing};
 use crate::{InputReport, SceneConfig, SceneStats};
 
 /// A clock this many seconds behind its target jumps forward instead of hurrying.
 const JUMP_FORWARD: f64 = 0.15;
 /// The predicted clock jumps back when it is this many seconds ahead. The render clock never does.
 const JUMP_BACK: f64 = 0.5;
-/// The most seconds that stamped inputs are sent early. A server refuses, and so does not report
-/// on, one that is a second early, so a lead that went that far would never be corrected.
-const MAX_BUFFER: f64 = 0.5;
 /// The fraction by which a fitted rate is taken to be wrong.
 const FITTED_RATE_DOUBT: f64 = 0.002;
 
 #[derive(Debug)]
 pub(crate) struct Clocks {
     origin: Tick,
-    timing: InputTiming,
     server: ServerClock,
     arrivals: Arrivals,
     predicted: SteeredClock,
@@ -40,10 +38,9 @@ pub(crate) struct Clocks {
 
 impl Clocks {
     /// Clocks that start with the snapshot of tick `origin`.
-    pub(crate) fn new(origin: Tick, timing: InputTiming, rate: Option<TickRate>) -> Self {
+    pub(crate) fn new(origin: Tick, rate: Option<TickRate>) -> Self {
         Self {
             origin,
-            timing,
             server: ServerClock::new(rate),
             arrivals: Arrivals::new(),
             predicted: SteeredClock::default(),
@@ -54,24 +51,19 @@ impl Clocks {
     }
 
     pub(crate) fn handle_snapshot(&mut self, arrived: f64, tick: Tick, stats: &mut SceneStats) {
-        if self
-            .server
-            .observe(arrived, self.ticks(tick), stats)
-            .restarted
-        {
+        if self.server.observe(arrived, self.ticks(tick), stats) {
+            tracing::debug!(
+                tick = tick.0,
+                "the server's clock moved, by a stall or a new route"
+            );
             self.arrivals.clear();
         }
     }
 
     /// Notes that the input stamped `stamp` is on its way.
-    pub(crate) fn handle_sent(&mut self, now: f64, stamp: Tick) {
-        let time = match self.timing {
-            InputTiming::OnArrival => now,
-            // Counting from when the tick fell due makes the wait for a frame and for a full batch
-            // part of the delay that is measured.
-            _ => now - (self.predicted.position() - self.ticks(stamp)) / self.server.rate(),
-        };
-        self.arrivals.sent(stamp, time);
+    pub(crate) fn handle_sent(&mut self, now: f64, stamp: Tick, timing: &dyn Timing) {
+        let due = now - (self.predicted.position() - self.ticks(stamp)) / self.server.rate();
+        self.arrivals.sent(stamp, timing.departure(due, now));
     }
 
     pub(crate) fn handle_ack(&mut self, ack: InputAck, snapshot: Tick, stats: &mut SceneStats) {
@@ -94,10 +86,11 @@ impl Clocks {
         &mut self,
         now: f64,
         round_trip: f64,
+        timing: &dyn Timing,
         config: &SceneConfig,
         stats: &mut SceneStats,
     ) -> bool {
-        let predicted = self.predicted_target(now, round_trip, config);
+        let predicted = self.predicted_target(now, round_trip, timing, config);
         let render = self.render_target(now, config);
         let rate = self.server.rate();
         let ceiling = self.server.newest() + config.max_extrapolation.as_secs_f64() * rate;
@@ -110,7 +103,7 @@ impl Clocks {
             Some(last) => {
                 let frame = (now - last).max(0.0);
                 self.mean_frame += (frame.min(JUMP_FORWARD) - self.mean_frame) * 0.05;
-                self.steer_render(frame, render, ceiling, config, stats);
+                self.steer_render(frame, render, ceiling, stats);
                 self.steer_predicted(frame, predicted, config)
             }
         };
@@ -137,25 +130,24 @@ impl Clocks {
         self.server.tick_rate()
     }
 
-    fn predicted_target(&mut self, now: f64, round_trip: f64, config: &SceneConfig) -> f64 {
+    fn predicted_target(
+        &mut self,
+        now: f64,
+        round_trip: f64,
+        timing: &dyn Timing,
+        config: &SceneConfig,
+    ) -> f64 {
         let rate = self.server.rate();
         let arriving = self.server.at(now);
-        let guess = arriving + round_trip * rate;
-        let measured = config.steering.ack_offset;
-        let target = match self.timing {
-            // An input leaves in the frame after its tick falls due, and should arrive midway
-            // through the server's wait for that tick, where jitter is least likely to move it.
-            InputTiming::OnArrival => {
-                let arrival = self.arrivals.typical(now, rate).filter(|_| measured);
-                arrival.unwrap_or(guess) + 0.5 + (self.mean_frame * rate).min(1.0) / 2.0
-            }
-            _ => {
-                let batch = config.input_interval.as_secs_f64() * rate;
-                let latest = self.arrivals.latest(now, rate).filter(|_| measured);
-                let latest = latest.unwrap_or(guess + batch + arrivals::CAUTION * rate);
-                latest.min(guess + batch + MAX_BUFFER * rate)
-            }
+        let outlook = Outlook {
+            now,
+            rate,
+            guess: arriving + round_trip * rate,
+            frame: self.mean_frame,
+            input_interval: config.input_interval.as_secs_f64(),
         };
+        let target = timing.target(&mut self.arrivals, outlook);
+        // A quarter of the replay is kept in hand for snapshots that are late.
         let max_lead = f64::from(config.max_replay_ticks) * 0.75;
         target.max(arriving).min(arriving + max_lead)
     }
@@ -169,7 +161,7 @@ impl Clocks {
     }
 
     fn steer_predicted(&mut self, frame: f64, target: f64, config: &SceneConfig) -> bool {
-        let (rate, doubt) = (self.running_rate(config), self.rate_doubt(config));
+        let (rate, doubt) = (self.server.rate(), self.rate_doubt());
         let ceiling = self.server.newest() + f64::from(config.max_replay_ticks);
         let behind = self.predicted.steer(frame, rate, target, ceiling, doubt);
         let too_far = JUMP_FORWARD.max(2.0 / rate);
@@ -180,48 +172,26 @@ impl Clocks {
         jump
     }
 
-    fn steer_render(
-        &mut self,
-        frame: f64,
-        target: f64,
-        ceiling: f64,
-        config: &SceneConfig,
-        stats: &mut SceneStats,
-    ) {
-        let (rate, doubt) = (self.running_rate(config), self.rate_doubt(config));
+    fn steer_render(&mut self, frame: f64, target: f64, ceiling: f64, stats: &mut SceneStats) {
+        let (rate, doubt) = (self.server.rate(), self.rate_doubt());
         let before = self.render.position();
         let behind = self.render.steer(frame, rate, target, ceiling, doubt);
         if behind > JUMP_FORWARD && target < ceiling {
+            tracing::debug!(seconds = behind, "the render clock jumped forward");
             self.render.jump_to(target);
         }
         stats.frozen_frames += u64::from(frame > 0.0 && self.render.position() == before);
     }
 
-    fn running_rate(&self, config: &SceneConfig) -> f64 {
-        if config.steering.measured_rate {
-            self.server.rate()
-        } else {
-            self.server.tick_rate().hz().into()
-        }
-    }
-
-    /// The fraction by which the running rate may be wrong, which the integral makes up.
-    fn rate_doubt(&self, config: &SceneConfig) -> f64 {
-        if !config.steering.integral {
-            0.0
-        } else if config.steering.measured_rate && self.server.is_fitted() {
-            FITTED_RATE_DOUBT
-        } else {
-            steered::MAX_TRIM
+    /// The fraction by which the server's rate may be wrong, which the integral makes up.
+    fn rate_doubt(&self) -> f64 {
+        match self.server.is_fitted() {
+            true => FITTED_RATE_DOUBT,
+            false => steered::MAX_TRIM,
         }
     }
 
     fn ticks(&self, tick: Tick) -> f64 {
         tick.since(self.origin) as f64
     }
-}
-
-/// A span for display; zero if `value` is negative or absurd.
-fn seconds(value: f64) -> std::time::Duration {
-    std::time::Duration::try_from_secs_f64(value).unwrap_or_default()
 }

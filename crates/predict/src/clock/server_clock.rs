@@ -1,7 +1,16 @@
+//! The server's clock, estimated from when its snapshots arrive.
+//!
+//! The network only ever adds delay, so a line is laid along the earliest arrivals. That edge is
+//! sharp even when the mean is blurred by jitter and retransmission. Its slope is the server's tick
+//! rate on this machine's clock. This is the linear programme of Moon, Skelly and Towsley,
+//! "Estimation and Removal of Clock Skew from Network Delay Measurements", INFOCOM 1999, solved on
+//! the points' convex hull.
+//!
+//! One line cannot span a stall or a change of route, so the window starts again at each.
+
 use tickwire_game::TickRate;
 
-use super::seconds;
-use super::window::{Point, Window, quantile};
+use super::window::{Point, Window, quantile, seconds};
 use crate::SceneStats;
 
 /// Snapshots in the fit of the rate: 17 s at 15 Hz.
@@ -24,9 +33,6 @@ const STEP_LASTS: f64 = 0.5;
 const USUAL_RATES: [u32; 14] = [10, 15, 20, 24, 25, 30, 40, 50, 60, 64, 100, 120, 128, 144];
 
 /// The server's clock as arriving snapshots show it.
-///
-/// The network only ever adds delay, so the line is laid along the earliest arrivals. That edge is
-/// sharp even when the mean is blurred by jitter and retransmission.
 #[derive(Debug)]
 pub(super) struct ServerClock {
     advertised: Option<TickRate>,
@@ -39,11 +45,6 @@ pub(super) struct ServerClock {
     late_run: Option<(f64, usize)>,
     spacing: f64,
     render_delay: f64,
-}
-
-pub(super) struct Observation {
-    /// Server time has shifted against local time, so older measurements are void.
-    pub(super) restarted: bool,
 }
 
 impl ServerClock {
@@ -64,8 +65,9 @@ impl ServerClock {
         }
     }
 
-    /// Takes in the arrival of a snapshot newer than all before it.
-    pub(super) fn observe(&mut self, time: f64, ticks: f64, stats: &mut SceneStats) -> Observation {
+    /// Takes in the arrival of a snapshot newer than all before it. Says whether the server's
+    /// time has shifted against local time, so that older measurements are void.
+    pub(super) fn observe(&mut self, time: f64, ticks: f64, stats: &mut SceneStats) -> bool {
         let restarted = self.restart_if_stepped(time, ticks);
         self.snapshots.push(Point { time, ticks });
         let restarted = self.restart_if_stalled_early() || restarted;
@@ -73,7 +75,7 @@ impl ServerClock {
         self.measure_delay(time);
         stats.measured_tick_rate = self.rate();
         stats.snapshot_staleness = seconds((self.line.ticks - ticks) / self.rate());
-        Observation { restarted }
+        restarted
     }
 
     /// The tick whose snapshot would arrive at `time` with the least delay.
@@ -181,6 +183,9 @@ impl ServerClock {
         };
         match earliest_edge(&self.snapshots, &mut self.hull).filter(plausible) {
             Some(rate) => {
+                if self.fitted_rate.is_none() {
+                    tracing::debug!(rate, "measured the server's tick rate");
+                }
                 self.fitted_rate = Some(rate);
                 stats.rate_fits += 1;
             }

@@ -1,3 +1,7 @@
+//! A proportional-integral controller that moves a clock by changing its speed, so that nothing on
+//! screen jumps. It stops integrating while it is saturated, the anti-windup known as conditional
+//! integration.
+
 /// The share of its error that a clock makes up per second.
 const PROPORTIONAL_GAIN: f64 = 2.0;
 /// Low enough that a step in the target is overshot by less than a tenth.
@@ -67,6 +71,18 @@ mod tests {
             let target = 300.0 + f64::from(frame) * 0.6;
             overshoot = overshoot.max(-clock.steer(0.01, 60.0, target, f64::MAX, MAX_TRIM));
         }
-        assert!(overshoot > 0.0 && overshoot < 0.015, "{overshoot} s");
+        assert!((1e-9..0.015).contains(&overshoot), "{overshoot} s");
+    }
+
+    #[test]
+    fn only_the_integral_removes_the_offset_of_a_wrong_rate() {
+        let [with, without] = [MAX_TRIM, 0.0].map(|doubt| {
+            let mut clock = SteeredClock::default();
+            let targets = (1..3000).map(|frame| f64::from(frame) * 0.66);
+            let errors = targets.map(|target| clock.steer(0.01, 60.0, target, f64::MAX, doubt));
+            errors.fold(0.0, |_, last| last)
+        });
+        assert!(with.abs() < 0.001, "{with} s");
+        assert!(without > 0.04, "{without} s");
     }
 }

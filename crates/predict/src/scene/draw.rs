@@ -34,12 +34,12 @@ impl<G: Game> Scene<G> {
 
     /// The entities that this client's input moves, in order of id.
     pub fn controlled(&self) -> impl Iterator<Item = NetId> {
-        self.predictor.bodies().iter().map(|body| body.id)
+        self.predictor.entities().iter().map(|entity| entity.id)
     }
 
     /// A controlled entity at the end of [`Self::tick`], not smoothed.
     pub fn predicted(&self, id: NetId) -> Option<&G::Entity> {
-        self.predictor.body(id)?.predicted()
+        self.predictor.entity(id)?.predicted()
     }
 
     /// The newest state that the server has sent of an entity that it has not removed.
@@ -80,8 +80,8 @@ impl<G: Game> Scene<G> {
     fn draw(&self, track: &Track<G>) -> G::Entity {
         let moment = self.moment();
         let predicted = track.controlled && self.config.prediction;
-        let body = predicted.then(|| self.predictor.body(track.id)?.draw(moment));
-        body.flatten().unwrap_or_else(|| {
+        let entity = predicted.then(|| self.predictor.entity(track.id)?.draw(moment));
+        entity.flatten().unwrap_or_else(|| {
             self.predictor
                 .spawns
                 .blend(track.id, track.draw(moment), moment)

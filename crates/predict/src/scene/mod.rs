@@ -1,19 +1,25 @@
+//! The scene, which ties together the clocks, the predictor and the interpolated world.
+//!
+//! What arrives is only recorded. The picture and the events that describe it change together, in
+//! [`Scene::advance`], except that the client's own entities appear without waiting for a frame.
+
 mod draw;
 mod receive;
 
 pub use receive::Unpolled;
 
-use std::fmt;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use derive_where::derive_where;
 use tickwire_game::{Game, InputTiming, StampedInput, StepOutput, Tick, TickRate};
+use web_time::Instant;
 
 use crate::clock::Clocks;
 use crate::event_queue::SceneEvents;
 use crate::moment::{Moment, Times};
 use crate::predictor::{Frame, Predictor};
-use crate::remote::Remote;
+use crate::remote::RemoteWorld;
 use crate::stepper::Stepper;
 use crate::timeline::Timeline;
 use crate::{SceneConfig, SceneEvent, SceneStats};
@@ -23,10 +29,11 @@ use crate::{SceneConfig, SceneEvent, SceneStats};
 /// Each frame, hand it what arrived and the player's input, call [`Self::advance`], send what
 /// [`Self::poll_input`] gives, and draw [`Self::entities`]. It reads no clock and owns no socket.
 /// One scene serves one connection: make a new one after reconnecting.
+#[derive_where(Debug)]
+#[derive_where(skip_inner)]
 pub struct Scene<G: Game> {
     game: Arc<G>,
     config: SceneConfig,
-    timing: InputTiming,
     advertised_rate: Option<TickRate>,
     round_trip: Duration,
     /// The instant that local times count from.
@@ -37,7 +44,7 @@ pub struct Scene<G: Game> {
     newest_snapshot: Option<Tick>,
     /// The snapshot before that one.
     previous_snapshot: Tick,
-    remote: Remote<G>,
+    remote: RemoteWorld<G>,
     timeline: Timeline<G>,
     predictor: Predictor<G>,
     output: StepOutput<G>,
@@ -56,7 +63,6 @@ impl<G: Game> Scene<G> {
         Self {
             game,
             config,
-            timing,
             advertised_rate: rate,
             round_trip: Duration::ZERO,
             epoch: None,
@@ -67,9 +73,9 @@ impl<G: Game> Scene<G> {
             },
             newest_snapshot: None,
             previous_snapshot: Tick(0),
-            remote: Remote::new(),
-            timeline: Timeline::new(),
-            predictor: Predictor::new(timing),
+            remote: RemoteWorld::default(),
+            timeline: Timeline::default(),
+            predictor: Predictor::new(crate::timing::choose(timing)),
             output: StepOutput::default(),
             events: SceneEvents::<G>::default(),
             stats: SceneStats::default(),
@@ -110,7 +116,8 @@ impl<G: Game> Scene<G> {
             return;
         };
         let round_trip = self.round_trip.as_secs_f64();
-        let jumped = clocks.advance(now, round_trip, &self.config, &mut self.stats);
+        let timing = &*self.predictor.timing;
+        let jumped = clocks.advance(now, round_trip, timing, &self.config, &mut self.stats);
         self.times = Times {
             now,
             predicted: clocks.predicted(),
@@ -161,11 +168,6 @@ impl<G: Game> Scene<G> {
         &self.stats
     }
 
-    /// The settings.
-    pub fn config(&self) -> &SceneConfig {
-        &self.config
-    }
-
     /// The settings, to change them in play.
     pub fn config_mut(&mut self) -> &mut SceneConfig {
         &mut self.config
@@ -177,15 +179,5 @@ impl<G: Game> Scene<G> {
             Some(after) => after.as_secs_f64(),
             None => -epoch.duration_since(instant).as_secs_f64(),
         }
-    }
-}
-
-impl<G: Game> fmt::Debug for Scene<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Scene")
-            .field("timing", &self.timing)
-            .field("times", &self.times)
-            .field("entities", &self.remote.len())
-            .finish_non_exhaustive()
     }
 }

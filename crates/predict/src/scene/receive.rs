@@ -1,8 +1,7 @@
 //! What the server sends, taken into a scene.
 
-use std::time::Instant;
-
 use tickwire_game::{EntityUpdate, Game, NetId, Removal, Tick, Update};
+use web_time::Instant;
 
 use super::Scene;
 use crate::clock::Clocks;
@@ -62,6 +61,7 @@ impl<G: Game> Scene<G> {
         }
         update.clear();
         if self.timeline.is_over(Load::CAP) {
+            tracing::debug!("too much waits for render time, so it is shown early");
             self.timeline
                 .release(None, &mut self.remote, &mut self.events);
         }
@@ -99,7 +99,7 @@ impl<G: Game> Scene<G> {
             self.previous_snapshot = self.newest_snapshot.replace(tick).unwrap_or_default();
             self.timeline.push_snapshot(tick, arrived);
             self.clocks
-                .get_or_insert_with(|| Clocks::new(tick, self.timing, self.advertised_rate))
+                .get_or_insert_with(|| Clocks::new(tick, self.advertised_rate))
                 .handle_snapshot(arrived, tick, &mut self.stats);
         }
     }
@@ -170,7 +170,7 @@ impl<G: Game> Scene<G> {
         let drawn = self
             .predictor
             .release(id)
-            .and_then(|body| body.draw(moment));
+            .and_then(|entity| entity.draw(moment));
         if let Some(track) = self.remote.get_mut(id) {
             track.controlled = false;
             if let Some(drawn) = drawn.filter(|_| self.config.prediction) {

@@ -1,7 +1,13 @@
+//! Lag compensation: the server judges a shot against the world as the shooter saw it.
+//!
+//! See Yahn Bernier, "Latency Compensating Methods in Client/Server In-game Protocol Design and
+//! Optimization", GDC 2001. Only changes are stored, so an idle entity costs one comparison a tick
+//! and one state.
+
 use std::collections::VecDeque;
-use std::fmt;
 use std::time::Duration;
 
+use derive_where::derive_where;
 use rustc_hash::FxHashMap;
 use tickwire_delta::Delta;
 use tickwire_game::{Game, NetId, Rewind, Tick, TickRate, TickTime, WorldView, prefetch};
@@ -11,14 +17,28 @@ use crate::state::same;
 /// How many entities ahead their trails are prefetched.
 const LOOK_AHEAD: usize = 4;
 
-/// Where every entity was during the last moments, for judging a shot by what the shooter saw.
+/// The recent past of your entities, of any [`Delta`] type, for judging a shot by what the shooter
+/// saw. A tickwire server keeps one by itself, behind `World::as_seen_by`.
 ///
-/// Only changes are stored, so an idle entity costs one comparison a tick and one state.
-pub struct History<G: Game> {
+/// ```
+/// # use std::time::Duration;
+/// # use tickwire_game::{NetId, Tick, TickRate, TickTime};
+/// let mut history = tickwire_predict::History::new(TickRate::default(), Duration::from_secs(1));
+/// let target = NetId::new(0, 0);
+/// history.record(Tick(1), [(target, &10.0)].into_iter());
+/// history.record(Tick(2), [(target, &20.0)].into_iter());
+///
+/// // Each input says what its player was looking at, as `view_time`.
+/// let view_time = TickTime::from(Tick(1)).offset(0.5);
+/// assert_eq!(history.at(target, view_time), Some(15.0));
+/// ```
+#[derive_where(Debug)]
+pub struct History<E> {
     span: u64,
     /// The first and the last tick that can be asked for.
     window: Option<(Tick, Tick)>,
-    trails: FxHashMap<NetId, Trail<G::Entity>>,
+    #[derive_where(skip)]
+    trails: FxHashMap<NetId, Trail<E>>,
 }
 
 struct Trail<E> {
@@ -27,7 +47,7 @@ struct Trail<E> {
     last_seen: Tick,
 }
 
-impl<G: Game> History<G> {
+impl<E: Delta> History<E> {
     /// A history that rewinds by at most `cap`. It should cover a player's round trip, their
     /// interpolation delay and their input's wait: about twice the round trip at 150 ms.
     pub fn new(rate: TickRate, cap: Duration) -> Self {
@@ -37,10 +57,13 @@ impl<G: Game> History<G> {
             trails: FxHashMap::default(),
         }
     }
-}
 
-impl<G: Game> Rewind<G> for History<G> {
-    fn record(&mut self, tick: Tick, world: &dyn WorldView<G>) {
+    /// Stores every entity as it is at the end of `tick`. A tick that is no later than the last one
+    /// starts the history again.
+    pub fn record<'a>(&mut self, tick: Tick, entities: impl Iterator<Item = (NetId, &'a E)> + Clone)
+    where
+        E: 'a,
+    {
         let oldest = match self.window {
             Some((oldest, newest)) if tick > newest => oldest.max(tick - self.span),
             _ => {
@@ -49,8 +72,8 @@ impl<G: Game> Rewind<G> for History<G> {
             }
         };
         self.window = Some((oldest, tick));
-        let mut ahead = world.entities().skip(LOOK_AHEAD);
-        for (id, state) in world.entities() {
+        let mut ahead = entities.clone().skip(LOOK_AHEAD);
+        for (id, state) in entities {
             if let Some(trail) = ahead.next().and_then(|(id, _)| self.trails.get(&id)) {
                 trail.prefetch();
             }
@@ -81,7 +104,9 @@ impl<G: Game> Rewind<G> for History<G> {
         self.trails.retain(|_, trail| trail.last_seen >= oldest);
     }
 
-    fn at(&self, id: NetId, time: TickTime) -> Option<G::Entity> {
+    /// An entity as it was at `time`, or at the nearest time that is kept. `None` if it did not
+    /// exist then.
+    pub fn at(&self, id: NetId, time: TickTime) -> Option<E> {
         let (oldest, newest) = self.window?;
         let time = match time.tick() {
             tick if tick < oldest => oldest.into(),
@@ -113,11 +138,15 @@ impl<E> Trail<E> {
     }
 }
 
-impl<G: Game> fmt::Debug for History<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("History")
-            .field("window", &self.window)
-            .field("entities", &self.trails.len())
-            .finish_non_exhaustive()
+impl<G: Game> Rewind<G> for History<G::Entity> {
+    fn record(&mut self, tick: Tick, world: &dyn WorldView<G>) {
+        self.record(
+            tick,
+            (0..world.slot_count()).filter_map(|slot| world.slot(slot)),
+        );
+    }
+
+    fn at(&self, id: NetId, time: TickTime) -> Option<G::Entity> {
+        self.at(id, time)
     }
 }

@@ -1,20 +1,27 @@
-use std::fmt;
+//! The server's input buffer for one player: a jitter buffer that is read once a tick.
+//!
+//! What must stay true: a tick gets exactly one input however fast they are sent, so that nobody
+//! gains speed, and no action happens twice however often it is repeated.
 
+use derive_where::derive_where;
 use tickwire_game::{
     Game, InputAck, InputTiming, StampedInput, Tick, TickRate, TickTime, prefetch,
 };
 
 use super::on_arrival::OnArrivalQueue;
 use super::stamped::StampedQueue;
-use crate::InputReport;
-use crate::input_log::Hold;
+use crate::hold::{Arrived, Hold};
+use crate::{InputReport, InputStats};
 
 /// One player's inputs on the server, from their arrival to the tick that uses them.
 ///
 /// However many inputs a client sends, a tick gets exactly one. When none is due, what the player
 /// last held down goes on for 250 ms, without its one-shot actions; then the input is the default.
+#[derive_where(Debug)]
 pub struct InputQueue<G: Game> {
+    #[derive_where(skip)]
     waiting: Waiting<G>,
+    #[derive_where(skip)]
     hold: Hold<G>,
     rate: TickRate,
     stats: InputStats,
@@ -30,10 +37,10 @@ impl<G: Game> InputQueue<G> {
     pub fn new(timing: InputTiming, rate: TickRate) -> Self {
         Self {
             waiting: match timing {
-                InputTiming::OnArrival => Waiting::OnArrival(OnArrivalQueue::new()),
+                InputTiming::OnArrival => Waiting::OnArrival(OnArrivalQueue::default()),
                 _ => Waiting::Stamped(StampedQueue::new(rate)),
             },
-            hold: Hold::new(),
+            hold: Hold::default(),
             rate,
             stats: InputStats::default(),
         }
@@ -111,53 +118,4 @@ impl<G: Game> InputQueue<G> {
             queue.waiting.front().into_iter().for_each(prefetch::whole);
         }
     }
-}
-
-impl<G: Game> fmt::Debug for InputQueue<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("InputQueue")
-            .field("stats", &self.stats)
-            .finish_non_exhaustive()
-    }
-}
-
-/// Running totals of an [`InputQueue`].
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct InputStats {
-    /// Ticks that got a fresh input.
-    pub used: u64,
-    /// Ticks that got the held or the default input.
-    pub repeated: u64,
-    /// Inputs that came after their tick. Their actions happen on the next one.
-    pub late: u64,
-    /// Inputs refused: over a second early or late, out of order, or too many for one tick.
-    pub dropped: u64,
-    /// The total time from arrival to use of the inputs in [`Self::used`], in ticks.
-    pub wait_ticks_sum: f64,
-}
-
-impl InputStats {
-    /// The mean time from an input's arrival to its use, in ticks.
-    pub fn mean_wait_ticks(&self) -> f64 {
-        self.wait_ticks_sum / self.used.max(1) as f64
-    }
-
-    /// These totals less those of an `earlier` reading.
-    #[must_use]
-    pub fn since(&self, earlier: &Self) -> Self {
-        Self {
-            used: self.used.saturating_sub(earlier.used),
-            repeated: self.repeated.saturating_sub(earlier.repeated),
-            late: self.late.saturating_sub(earlier.late),
-            dropped: self.dropped.saturating_sub(earlier.dropped),
-            wait_ticks_sum: self.wait_ticks_sum - earlier.wait_ticks_sum,
-        }
-    }
-}
-
-/// An input and when it reached the server.
-pub(super) struct Arrived<I> {
-    pub(super) input: StampedInput<I>,
-    pub(super) arrival: TickTime,
 }

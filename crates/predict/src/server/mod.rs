@@ -6,4 +6,4 @@ mod on_arrival;
 mod stamped;
 
 pub use history::History;
-pub use input_queue::{InputQueue, InputStats};
+pub use input_queue::InputQueue;

@@ -1,13 +1,15 @@
+use derive_where::derive_where;
 use tickwire_game::{Game, InputAck, StampedInput, Tick, TickTime};
 
-use super::input_queue::{Arrived, InputStats};
-use crate::input_log::carry_actions;
+use crate::InputStats;
+use crate::hold::{Arrived, carry_actions};
 use crate::state::has_actions;
 
 /// How many inputs with actions one tick accepts. Plain ones replace each other, so need no cap.
 const MAX_ACTIONS_PER_TICK: u8 = 32;
 
 /// The inputs that arrived since the last tick, merged: the newest moves, and all act.
+#[derive_where(Default)]
 pub(super) struct OnArrivalQueue<G: Game> {
     merged: Option<Arrived<G::Input>>,
     actions: u8,
@@ -15,14 +17,6 @@ pub(super) struct OnArrivalQueue<G: Game> {
 }
 
 impl<G: Game> OnArrivalQueue<G> {
-    pub(super) fn new() -> Self {
-        Self {
-            merged: None,
-            actions: 0,
-            ack: None,
-        }
-    }
-
     pub(super) fn insert(
         &mut self,
         arrival: TickTime,
@@ -30,6 +24,7 @@ impl<G: Game> OnArrivalQueue<G> {
         stats: &mut InputStats,
     ) {
         let acts = has_actions::<G>(&input.input);
+        // Protocol 3 lets a client send twice on one tick, but only to replace its movement.
         let in_order = match &self.merged {
             Some(Arrived { input: queued, .. }) if queued.tick == input.tick => {
                 !acts && !has_actions::<G>(&queued.input)

@@ -1,13 +1,14 @@
 use std::collections::VecDeque;
 
+use derive_where::derive_where;
 use tickwire_game::{Game, SpawnKey, StampedInput, Tick, TickRate, TickTime, held_input};
 
-use super::input_queue::{Arrived, InputStats};
-use crate::InputReport;
-use crate::input_log::{Hold, carry_actions};
+use crate::hold::{Arrived, Hold, carry_actions};
 use crate::state::has_actions;
+use crate::{InputReport, InputStats};
 
 /// Inputs waiting for the ticks that they are stamped for.
+#[derive_where(Default)]
 pub(super) struct StampedQueue<G: Game> {
     /// How many ticks early or late an input may be: one second. It bounds both queues.
     horizon: u64,
@@ -31,14 +32,7 @@ impl<G: Game> StampedQueue<G> {
     pub(super) fn new(rate: TickRate) -> Self {
         Self {
             horizon: rate.hz().max(2).into(),
-            waiting: VecDeque::new(),
-            seen: VecDeque::new(),
-            taken: None,
-            late_actions: None,
-            put_off: false,
-            newest: None,
-            tightest: None,
-            report: None,
+            ..Self::default()
         }
     }
 
@@ -57,9 +51,9 @@ impl<G: Game> StampedQueue<G> {
             return;
         }
         // Nearly every stamp is among the newest, so this reads far less than a binary search.
-        let place = self.seen.iter().rposition(|&seen| seen < stamp);
-        let place = place.map_or(0, |earlier| earlier + 1);
-        if self.seen.get(place) == Some(&stamp) {
+        let index = self.seen.iter().rposition(|&seen| seen < stamp);
+        let index = index.map_or(0, |earlier| earlier + 1);
+        if self.seen.get(index) == Some(&stamp) {
             return;
         }
         // Even an input too old to act is measured, so that its sender learns to be earlier.
@@ -70,11 +64,12 @@ impl<G: Game> StampedQueue<G> {
             stats.dropped += 1;
             return;
         }
-        self.seen.insert(place, stamp);
+        self.seen.insert(index, stamp);
+        // The key follows from the stamp, so a client is not believed about it.
         input.spawn_key = None;
         if Some(stamp) > self.taken {
-            let place = self.waiting.partition_point(|w| w.input.tick < stamp);
-            self.waiting.insert(place, Arrived { input, arrival });
+            let index = self.waiting.partition_point(|w| w.input.tick < stamp);
+            self.waiting.insert(index, Arrived { input, arrival });
         } else {
             stats.late += 1;
             hold.renew(&input);

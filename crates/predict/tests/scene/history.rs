@@ -1,22 +1,22 @@
 use std::time::Duration;
 
-use tickwire_game::{NetId, Rewind, Tick, TickRate, TickTime};
+use tickwire_game::{NetId, Tick, TickRate, TickTime};
 use tickwire_predict::History;
 
 use crate::feed::A;
-use crate::game::{Thing, World, Yard};
+use crate::game::Thing;
 
 /// Twelve ticks of history, after recording ticks 1 to 100.
-fn recorded(entity: impl Fn(u64) -> (NetId, f32)) -> History<Yard> {
+fn recorded(entity: impl Fn(u64) -> (NetId, f32)) -> History<Thing> {
     let mut history = History::new(TickRate::default(), Duration::from_millis(200));
     for tick in 1..=100 {
         let (id, x) = entity(tick);
-        history.record(Tick(tick), &World([(id, Thing::at(x))].into()));
+        history.record(Tick(tick), [(id, &Thing::at(x))].into_iter());
     }
     history
 }
 
-fn x_at(history: &History<Yard>, id: NetId, time: f64) -> Option<f32> {
+fn x_at(history: &History<Thing>, id: NetId, time: f64) -> Option<f32> {
     let thing = history.at(id, TickTime::default().offset(time))?;
     Some(thing.position[0])
 }
@@ -51,12 +51,10 @@ fn two_holders_of_an_index_are_never_blended() {
 
 #[test]
 fn recording_allocates_nothing_once_warm() {
-    let (mut history, mut world) = (recorded(|tick| (A, tick as f32)), World::default());
-    world.0.insert(A, Thing::default());
+    let mut history = recorded(|tick| (A, tick as f32));
     let allocations = allocation_counter::measure(|| {
         for tick in 101..200 {
-            world.0.insert(A, Thing::at(tick as f32));
-            history.record(Tick(tick), &world);
+            history.record(Tick(tick), [(A, &Thing::at(tick as f32))].into_iter());
         }
     });
     assert_eq!(allocations.count_total, 0);

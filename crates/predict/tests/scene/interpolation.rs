@@ -180,8 +180,7 @@ fn the_delay_grows_with_jitter_and_with_loss() {
             .interpolation_delay
             .as_millis()
     });
-    assert!(
-        calm < 75 && jittery > calm + 25 && lossy > jittery + 40,
-        "{calm} {jittery} {lossy}"
-    );
+    assert!(calm < 75, "{calm}");
+    assert!(jittery > calm + 25, "{jittery} after {calm}");
+    assert!(lossy > jittery + 40, "{lossy} after {jittery}");
 }

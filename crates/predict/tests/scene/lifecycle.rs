@@ -16,7 +16,8 @@ fn entities_come_and_go_at_render_time_in_the_servers_order() {
     feed.update.removed.push(Removal::new(B, feed.tick));
     feed.wait(1);
     assert_eq!(feed.events(), [Appeared(B), Appeared(A)]);
-    assert!(feed.scene.entity(B).is_some() && feed.scene.latest(B).is_none());
+    assert!(feed.scene.entity(B).is_some());
+    assert_eq!(feed.scene.latest(B), None);
     feed.wait(1);
     assert_eq!(feed.events(), [Removed(B)]);
 }

@@ -36,29 +36,12 @@ fn skewed_clocks_settle_at_no_offset() {
 }
 
 #[test]
-fn without_the_measured_rate_only_the_integral_removes_the_offset() {
-    let [with, without] = [true, false].map(|integral| {
-        let mut pair = Pair::new(Setup {
-            skew: 1.103,
-            ..Setup::near(OnArrival)
-        });
-        pair.scene.config_mut().steering.measured_rate = false;
-        pair.scene.config_mut().steering.integral = integral;
-        settled_error(&mut pair)
-    });
-    assert!(with.abs() < 0.1 && without > 2.5, "{with} and {without}");
-}
-
-#[test]
-fn without_the_ack_offset_a_wrong_round_trip_corrects_for_ever() {
-    let [with, without] = [true, false].map(|ack_offset| {
-        let mut pair = Pair::new(Setup::near(OnArrival));
-        pair.scene.config_mut().steering.ack_offset = ack_offset;
-        pair.scene.set_round_trip(Duration::from_millis(60));
-        pair.play(3.0, circle);
-        pair.play(20.0, circle).mean_correction()
-    });
-    assert!(with < 0.0011 && without > 0.005, "{with} and {without}");
+fn acknowledgements_overrule_a_wrong_round_trip() {
+    let mut pair = Pair::new(Setup::near(OnArrival));
+    pair.scene.set_round_trip(Duration::from_millis(60));
+    pair.play(3.0, circle);
+    let correction = pair.play(20.0, circle).mean_correction();
+    assert!(correction < 0.0011, "{correction}");
 }
 
 #[test]
@@ -71,7 +54,8 @@ fn without_redundancy_loss_causes_corrections() {
         };
         Pair::warm(setup, circle).play(30.0, circle).corrections
     });
-    assert!(without >= 25 && with * 5 <= without, "{with} and {without}");
+    assert!(without >= 25, "{without}");
+    assert!(with * 5 <= without, "{with} and {without}");
 }
 
 #[test]
@@ -84,10 +68,9 @@ fn the_input_buffer_grows_with_loss_and_shrinks_after() {
         pair.play(3.0, circle);
         pair.queue.stats().since(&before).mean_wait_ticks()
     });
-    assert!(
-        clean < 2.0 && lossy > 3.0 && clean_again < 2.0,
-        "{clean} {lossy} {clean_again}"
-    );
+    assert!(clean < 2.0, "{clean}");
+    assert!(lossy > 3.0, "{lossy}");
+    assert!(clean_again < 2.0, "{clean_again}");
 }
 
 #[test]
@@ -146,7 +129,8 @@ fn a_spell_of_very_late_inputs_does_not_leave_the_clock_too_early_for_good() {
     let before = pair.queue.stats();
     pair.play(1.0, circle);
     let inputs = pair.queue.stats().since(&before);
-    assert!(inputs.used > 50 && inputs.dropped == 0, "{inputs:?}");
+    assert!(inputs.used > 50, "{inputs:?}");
+    assert_eq!(inputs.dropped, 0);
 }
 
 #[test]

@@ -1,3 +1,9 @@
+//! Error smoothing: a correction applies to the simulation at once, and only its picture is eased.
+//!
+//! The offset between the old picture and the new state is added back when drawing, and decays
+//! exponentially. It never feeds back into `Game::step`. See Glenn Fiedler, "State
+//! Synchronization", Gaffer On Games, 2015.
+
 use tickwire_delta::Delta;
 use tickwire_game::Game;
 
@@ -8,14 +14,14 @@ use crate::state::distance;
 const LIFETIME: f64 = 10.0;
 
 /// Hides a jump in what is drawn: the difference is added back, and shrinks to nothing.
-pub(crate) struct Fade<G: Game> {
+pub(crate) struct Smoother<G: Game> {
     /// What was drawn and what took its place. Boxed because most entities never need it, and
     /// kept so that the next jump allocates nothing.
     jump: Option<Box<(G::Entity, G::Entity)>>,
     started: f64,
 }
 
-impl<G: Game> Fade<G> {
+impl<G: Game> Smoother<G> {
     pub(crate) fn new() -> Self {
         Self {
             jump: None,

@@ -1,13 +1,19 @@
+//! One controlled entity: its predicted states, and their reconciliation with the server's.
+//!
+//! States are compared to the bit, since a difference in any field grows with later steps. A right
+//! prediction is not replayed, so a deterministic game on a good link replays nothing.
+
 use std::collections::VecDeque;
 
 use tickwire_delta::{Delta, View};
 use tickwire_game::{Game, NetId, Tick};
 
-use crate::fade::Fade;
 use crate::input_log::InputLog;
 use crate::moment::Moment;
+use crate::smoother::Smoother;
 use crate::state::distance;
 use crate::stepper::Stepper;
+use crate::timing::Timing;
 use crate::track::Track;
 use crate::{Divergence, SceneStats};
 
@@ -16,40 +22,41 @@ pub(crate) type Overlay<G> =
     Box<dyn Fn(&mut <G as Game>::Entity, &<G as Game>::Entity) + Send + Sync + 'static>;
 
 /// One controlled entity, predicted.
-pub(crate) struct Body<G: Game> {
+pub(crate) struct Predicted<G: Game> {
     pub(crate) id: NetId,
     /// The server has sent a state that has not been reconciled.
-    pub(crate) has_news: bool,
+    pub(crate) unreconciled: bool,
     /// It was on screen before this client took control.
     was_drawn: bool,
     /// The states of consecutive ticks up to `tick`. Empty until the first reconcile.
     history: VecDeque<G::Entity>,
     tick: Tick,
     teleports: u8,
-    fade: Fade<G>,
+    smoother: Smoother<G>,
 }
 
-/// What a reconcile needs besides the body.
+/// What a reconcile needs besides the entity.
 pub(crate) struct Replay<'a, G: Game> {
     /// The tick to arrive at.
     pub(crate) until: Tick,
     /// Replay even if the server's state was predicted, because what follows it has changed.
     pub(crate) always: bool,
     pub(crate) inputs: &'a InputLog<G>,
+    pub(crate) timing: &'a dyn Timing,
     pub(crate) overlay: Option<&'a Overlay<G>>,
     pub(crate) moment: Moment<'a>,
 }
 
-impl<G: Game> Body<G> {
+impl<G: Game> Predicted<G> {
     pub(crate) fn new(id: NetId, was_drawn: bool) -> Self {
         Self {
             id,
-            has_news: true,
+            unreconciled: true,
             was_drawn,
             history: VecDeque::new(),
             tick: Tick(0),
             teleports: 0,
-            fade: Fade::new(),
+            smoother: Smoother::new(),
         }
     }
 
@@ -70,7 +77,7 @@ impl<G: Game> Body<G> {
 
     /// The state to draw: part of the way through the newest step, with corrections fading.
     pub(crate) fn draw(&self, moment: Moment<'_>) -> Option<G::Entity> {
-        Some(self.fade.apply(self.between_ticks(moment)?, moment))
+        Some(self.smoother.apply(self.between_ticks(moment)?, moment))
     }
 
     /// Compares the server's newest state with the prediction for its tick, and if they differ
@@ -85,7 +92,9 @@ impl<G: Game> Body<G> {
         let received = track.newest();
         let teleported =
             std::mem::replace(&mut self.teleports, received.teleports) != received.teleports;
-        let counted = std::mem::take(&mut self.has_news) && !teleported && !self.history.is_empty();
+        // A teleport or a first state could not have been predicted, so says nothing about errors.
+        let counted =
+            std::mem::take(&mut self.unreconciled) && !teleported && !self.history.is_empty();
         let expected = self.state_at(received.tick);
         let state = match (replay.overlay, expected.or(self.predicted())) {
             (Some(overlay), Some(expected)) => {
@@ -109,12 +118,14 @@ impl<G: Game> Body<G> {
         });
         stats.reconciles += u64::from(counted);
         if right && !replay.always {
+            // The server's tick, and one before it to draw between.
             let needed = self.tick.since(received.tick) as usize + 2;
             self.history
                 .drain(..self.history.len().saturating_sub(needed));
             return;
         }
 
+        // What is on screen now, from which the correction is smoothed.
         let moment = replay.moment;
         let drawn = match self.draw(moment) {
             None => self.was_drawn.then(|| track.draw(moment)),
@@ -127,15 +138,26 @@ impl<G: Game> Body<G> {
             stats.corrections += u64::from(correction > 0.0);
             stats.correction_sum += f64::from(correction);
             stats.max_correction = stats.max_correction.max(correction);
+            if let Some(Divergence { id, tick, field }) =
+                stats.last_divergence.as_ref().filter(|_| !right)
+            {
+                tracing::debug!(
+                    ?id,
+                    tick = tick.0,
+                    field,
+                    correction,
+                    "corrected a prediction"
+                );
+            }
         }
         match drawn.zip(self.between_ticks(moment)) {
             Some((drawn, truth)) => {
-                let smoothed = self
-                    .fade
-                    .start(drawn, truth, track.snap_distance(moment), moment);
+                let smoothed =
+                    self.smoother
+                        .start(drawn, truth, track.snap_distance(moment), moment);
                 stats.snaps += u64::from(counted && !smoothed);
             }
-            None => self.fade.stop(),
+            None => self.smoother.stop(),
         }
     }
 
@@ -152,7 +174,11 @@ impl<G: Game> Body<G> {
         self.tick = tick.clamp(oldest, replay.until);
         self.history.clear();
         let count = replay.until.since(self.tick) as usize;
-        for input in replay.inputs.after(self.tick, stepper.rate).take(count) {
+        for input in replay
+            .inputs
+            .after(self.tick, replay.timing, stepper.rate)
+            .take(count)
+        {
             self.tick = self.tick.next();
             let next = stepper.step(self.id, &state, &input, self.tick, true);
             self.history.push_back(std::mem::replace(&mut state, next));

@@ -1,0 +1,73 @@
+//! What a tick does when it has no input of its own, or several.
+//!
+//! The server decides by these rules, and a client's replay follows the same ones. If the two
+//! differed, every late or lost input would cost a correction.
+
+use std::time::Duration;
+
+use derive_where::derive_where;
+use tickwire_game::internal::merge_actions;
+use tickwire_game::{Game, StampedInput, Tick, TickRate, TickTime, held_input};
+
+use crate::state::has_actions;
+
+/// How long held input goes on when nothing newer is known.
+pub(crate) const HOLD: Duration = Duration::from_millis(250);
+
+/// What a player last held down, and since when.
+#[derive_where(Clone, Default)]
+pub(crate) struct Hold<G: Game> {
+    since: Option<Tick>,
+    input: G::Input,
+    view_time: Option<TickTime>,
+}
+
+impl<G: Game> Hold<G> {
+    /// Holds `input` from its tick on, unless a newer one is held.
+    pub(crate) fn renew(&mut self, input: &StampedInput<G::Input>) {
+        if Some(input.tick) >= self.since {
+            self.since = Some(input.tick);
+            self.input = held_input::<G>(&input.input);
+            self.view_time = input.view_time;
+        }
+    }
+
+    pub(crate) fn input(&self) -> &G::Input {
+        &self.input
+    }
+
+    /// The input for a `tick` that has none of its own.
+    pub(crate) fn repeat(&mut self, tick: Tick, rate: TickRate) -> StampedInput<G::Input> {
+        match self.since {
+            Some(since) if tick <= since + rate.ticks_covering(HOLD) => {
+                let mut input = StampedInput::new(tick, self.input.clone());
+                input.view_time = self
+                    .view_time
+                    .map(|view| view.offset(tick.since(since) as f64));
+                input
+            }
+            _ => {
+                self.input = G::Input::default();
+                StampedInput::new(tick, G::Input::default())
+            }
+        }
+    }
+}
+
+/// Moves the actions of `from` into `into`, along with the view and the key that they belong to.
+pub(crate) fn carry_actions<G: Game>(
+    from: StampedInput<G::Input>,
+    into: &mut StampedInput<G::Input>,
+) {
+    if has_actions::<G>(&from.input) {
+        merge_actions::<G>(from.input, &mut into.input);
+        into.view_time = from.view_time.or(into.view_time);
+    }
+    into.spawn_key = from.spawn_key.or(into.spawn_key);
+}
+
+/// An input and when it reached the server.
+pub(crate) struct Arrived<I> {
+    pub(crate) input: StampedInput<I>,
+    pub(crate) arrival: TickTime,
+}
