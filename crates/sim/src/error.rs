@@ -1,12 +1,12 @@
-use tickwire_transport::InvalidConditions;
+use tickwire_transport::{ConfigError, InvalidConditions};
 
 /// Why a simulation could not be set up or changed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum SimError {
     /// A setting of the simulation is out of range.
-    #[error("{0}")]
-    Setting(&'static str),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
     /// A link's conditions are out of range.
     #[error(transparent)]
     Conditions(#[from] InvalidConditions),

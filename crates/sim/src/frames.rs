@@ -1,8 +1,7 @@
 use std::time::Duration;
 
+use tickwire_game::ConfigError;
 use tickwire_seal::Entropy;
-
-use crate::SimError;
 
 /// How long a client's frames take. The default is a steady 144 a second.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,16 +31,12 @@ impl Frames {
         self
     }
 
-    pub(crate) fn validate(&self) -> Result<(), SimError> {
+    pub(crate) fn validate(&self) -> Result<(), ConfigError> {
         let allowed = Duration::from_micros(100)..=Duration::from_secs(3600);
         let in_range = self.lengths.iter().all(|length| allowed.contains(length));
-        if in_range && !self.lengths.is_empty() && self.jitter <= *allowed.end() {
-            Ok(())
-        } else {
-            Err(SimError::Setting(
-                "a frame must last from 0.1 ms to an hour",
-            ))
-        }
+        ConfigError::require(!self.lengths.is_empty(), "frames", "at least one")?;
+        ConfigError::require(in_range, "frames", "from 0.1 ms to an hour long")?;
+        ConfigError::require(self.jitter <= *allowed.end(), "jitter", "at most an hour")
     }
 
     pub(crate) fn length(&self, frame: usize, entropy: &mut Entropy) -> Duration {

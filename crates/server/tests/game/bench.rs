@@ -1,13 +1,11 @@
-//! A server, and bare links to it.
+//! A server on the simulator, and raw clients of it.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
-use tickwire_fleet::MemoryRegistry;
-use tickwire_seal::{Claims, ClientHandshake, Entropy, Secrets, ServerHello, SessionKeys, Trust};
+use tickwire_seal::{Claims, Entropy, Secrets};
 use tickwire_server::*;
-use tickwire_transport::{Dialer, DialerConfig, Link};
+use tickwire_sim::{ClientId, Conditions, Direction, RawClient, ServerId, Simulation};
 use tickwire_wire::proto::*;
 use tickwire_wire::{Encoding, Message};
 
@@ -15,29 +13,16 @@ use crate::game::Rail;
 
 pub(crate) const SECOND: Duration = Duration::from_secs(1);
 pub(crate) const MOMENT: Duration = Duration::from_millis(200);
-const STEP: Duration = Duration::from_millis(10);
+/// Every peer's, so that a token can be bound before its peer exists.
+pub(crate) const PRIVATE_KEY: [u8; 32] = [3; 32];
 
 pub(crate) struct Bench {
-    pub(crate) server: ServerCore<Rail>,
-    pub(crate) registry: Arc<MemoryRegistry>,
-    pub(crate) now: Instant,
-    pub(crate) peers: Vec<Peer>,
+    pub(crate) sim: Simulation<Rail>,
+    pub(crate) id: ServerId,
     pub(crate) entropy: Entropy,
-    /// How long the server takes over each datagram that it sends.
-    pub(crate) send_time: Duration,
 }
 
-pub(crate) struct Peer {
-    pub(crate) dialer: Dialer,
-    pub(crate) encoding: Encoding,
-    pub(crate) inbox: Vec<(Encoding, Message)>,
-    pub(crate) deaf: bool,
-    pub(crate) mute: bool,
-    pub(crate) reads: bool,
-    pub(crate) answers_pings: bool,
-}
-
-pub(crate) fn wall() -> SystemTime {
+fn wall() -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000)
 }
 
@@ -57,26 +42,29 @@ impl Bench {
     }
 
     pub(crate) fn of(builder: ServerBuilder<Rail>) -> Self {
-        let (now, registry) = (Instant::now(), Arc::new(MemoryRegistry::new()));
-        let server = builder
-            .configure(|config| config.admission = Admission::Tokens(secrets()))
-            .configure(|config| config.server_id = "game-1".to_owned())
-            .on_private_network()
-            .registry(registry.clone())
-            .build(
-                ([127, 0, 0, 1], 9000).into(),
-                now,
-                wall(),
-                Entropy::from_seed(1),
-            );
-        Self {
-            server: server.unwrap(),
-            registry,
-            now,
-            peers: Vec::new(),
-            entropy: Entropy::from_seed(2),
-            send_time: Duration::ZERO,
-        }
+        let mut sim = Simulation::starting_on(wall(), 1);
+        let id = sim.add_server(builder.configure(|config| {
+            config.admission = Admission::Tokens(secrets());
+            config.server_id = "game-1".to_owned();
+        }));
+        let (id, entropy) = (id.unwrap(), Entropy::from_seed(2));
+        Self { sim, id, entropy }
+    }
+
+    pub(crate) fn server(&mut self) -> &mut ServerCore<Rail> {
+        self.sim.server_mut(self.id)
+    }
+
+    pub(crate) fn stats(&self) -> ServerStats {
+        self.sim.server(self.id).stats()
+    }
+
+    pub(crate) fn peer(&mut self, peer: ClientId) -> &mut RawClient {
+        self.sim.raw_client(peer)
+    }
+
+    pub(crate) fn run(&mut self, span: Duration) {
+        self.sim.run_for(span);
     }
 
     pub(crate) fn claims(&mut self, user: &str) -> Claims {
@@ -87,18 +75,18 @@ impl Bench {
         request(&self.claims(user))
     }
 
-    pub(crate) fn dial(&mut self, encoding: Encoding) -> usize {
-        let dialer = Dialer::new(self.now, DialerConfig::default(), self.entropy.fork()).unwrap();
-        self.peers.push(Peer {
-            dialer,
-            encoding,
-            inbox: Vec::new(),
-            deaf: false,
-            mute: false,
-            reads: true,
-            answers_pings: true,
-        });
-        self.peers.len() - 1
+    pub(crate) fn dial(&mut self, encoding: Encoding) -> ClientId {
+        let peer = (self.sim).add_raw_client(self.id, Default::default(), Conditions::default());
+        let peer = peer.unwrap();
+        (self.peer(peer).encoding, self.peer(peer).private_key) = (encoding, PRIVATE_KEY);
+        peer
+    }
+
+    /// Cuts one direction of a peer's link, or restores it.
+    pub(crate) fn cut(&mut self, peer: ClientId, direction: Direction, cut: bool) {
+        let mut link = Conditions::default();
+        link.blackout = cut;
+        self.sim.set_one_way(peer, direction, link).unwrap();
     }
 
     /// Opens a link with `first`, and gives the reply to it.
@@ -106,16 +94,16 @@ impl Bench {
         &mut self,
         encoding: Encoding,
         first: impl Into<Message>,
-    ) -> (usize, JoinTokenResponse) {
+    ) -> (ClientId, JoinTokenResponse) {
         let peer = self.dial(encoding);
         self.say(peer, first);
-        match self.peers[peer].inbox.first() {
-            Some((_, Message::JoinTokenResp(reply))) => (peer, reply.clone()),
+        match self.heard(peer).first() {
+            Some(Message::JoinTokenResp(reply)) => (peer, reply.clone()),
             other => panic!("the first frame was {other:?}"),
         }
     }
 
-    pub(crate) fn join(&mut self, user: &str) -> usize {
+    pub(crate) fn join(&mut self, user: &str) -> ClientId {
         let request = self.request(user);
         let (peer, reply) = self.open(Encoding::Protobuf, request);
         assert!(reply.ok, "{reply:?}");
@@ -123,48 +111,18 @@ impl Bench {
     }
 
     /// Sends a message, and lets a moment pass.
-    pub(crate) fn say(&mut self, peer: usize, message: impl Into<Message>) {
-        self.peers[peer].send(message);
+    pub(crate) fn say(&mut self, peer: ClientId, message: impl Into<Message>) {
+        assert!(self.peer(peer).send(message));
         self.run(MOMENT);
     }
 
-    /// Exchanges hellos, and gives the keys without putting them to use.
-    pub(crate) fn greet(
-        &mut self,
-        peer: usize,
-        key: ClientHandshake,
-        claims: &Claims,
-    ) -> SessionKeys {
-        self.peers[peer].send(SealedClientHello {
-            public_key: key.public_key().into(),
-        });
-        for _ in 0..20 {
-            self.step();
-            if let Some((_, Message::SealedServerHello(hello))) = self.peers[peer].inbox.last() {
-                let (identity, secrets) = (self.server.identity_key(), secrets());
-                let mut trust = Trust::new(&identity);
-                (trust.require_identity, trust.join_secrets) = (true, Some(&secrets));
-                let hello = ServerHello {
-                    public_key: &hello.public_key,
-                    binding: &hello.binding,
-                    signature: &hello.server_signature,
-                    error: &hello.error,
-                };
-                return key
-                    .finish(claims.token_id.as_ref().unwrap(), &hello, &trust)
-                    .unwrap()
-                    .0;
-            }
-        }
-        panic!("no hello: {:?}", self.peers[peer].inbox);
-    }
-
     pub(crate) fn positions(&self) -> Vec<f32> {
-        self.server.world().entities().map(|(_, x)| *x).collect()
+        let world = self.sim.server(self.id).world();
+        world.entities().map(|(_, x)| *x).collect()
     }
 
     pub(crate) fn endings(&mut self) -> Vec<EndCause> {
-        let events = std::iter::from_fn(|| self.server.poll_event());
+        let events = std::iter::from_fn(|| self.server().poll_event());
         let endings = events.filter_map(|event| match event {
             ServerEvent::Ended { cause, .. } => Some(cause),
             _ => None,
@@ -172,58 +130,12 @@ impl Bench {
         endings.collect()
     }
 
-    pub(crate) fn run(&mut self, span: Duration) {
-        let end = self.now + span;
-        while self.now < end {
-            self.step();
-        }
+    pub(crate) fn heard(&mut self, peer: ClientId) -> Vec<Message> {
+        self.peer(peer).inbox.messages().collect()
     }
 
-    fn step(&mut self) {
-        self.now += if self.send_time.is_zero() {
-            STEP
-        } else {
-            STEP / 10
-        };
-        let mut bytes = Vec::new();
-        for (port, peer) in (1..).zip(&mut self.peers) {
-            peer.dialer.handle_timeout(self.now);
-            while peer.dialer.poll_transmit(self.now, &mut bytes) {
-                if !peer.mute {
-                    let from = SocketAddr::from(([127, 0, 0, 1], port));
-                    self.server.handle_datagram(self.now, from, &mut bytes);
-                }
-            }
-        }
-        self.server.handle_timeout(self.now);
-        while let Some(to) = self.server.poll_transmit(self.now, &mut bytes) {
-            self.now += self.send_time;
-            let peer = &mut self.peers[usize::from(to.port()) - 1];
-            if !peer.deaf {
-                peer.dialer.handle_datagram(self.now, &mut bytes);
-            }
-        }
-        self.peers.iter_mut().for_each(Peer::read);
-    }
-}
-
-impl Peer {
-    pub(crate) fn link(&mut self) -> &mut Link {
-        self.dialer.link_mut()
-    }
-
-    pub(crate) fn send(&mut self, message: impl Into<Message>) {
-        let mut body = Vec::new();
-        message.into().encode(self.encoding, &mut body).unwrap();
-        self.link().send_frame(&body).unwrap();
-    }
-
-    pub(crate) fn crash(&mut self) {
-        (self.deaf, self.mute) = (true, true);
-    }
-
-    pub(crate) fn snapshots(&self) -> Vec<&SnapshotMessage> {
-        let snapshots = self.inbox.iter().filter_map(|(_, message)| match message {
+    pub(crate) fn snapshots(&mut self, peer: ClientId) -> Vec<SnapshotMessage> {
+        let snapshots = self.heard(peer).into_iter().filter_map(|one| match one {
             Message::Snapshot(snapshot) => Some(snapshot),
             _ => None,
         });
@@ -231,8 +143,8 @@ impl Peer {
     }
 
     /// Everything but snapshots and the handshake, each in a few words.
-    pub(crate) fn told(&self) -> Vec<String> {
-        let words = self.inbox.iter().filter_map(|(_, message)| match message {
+    pub(crate) fn told(&mut self, peer: ClientId) -> Vec<String> {
+        let words = self.heard(peer).into_iter().filter_map(|one| match one {
             Message::Kick(kick) => Some(format!("kick {}", kick.reason)),
             Message::Disconnect(bye) => Some(format!("disconnect {}", bye.reason)),
             Message::ServerPush(push) => Some(format!("push {}", push.payload[0])),
@@ -245,21 +157,6 @@ impl Peer {
             _ => None,
         });
         words.collect()
-    }
-
-    fn read(&mut self) {
-        let mut body = Vec::new();
-        while self.reads && self.link().poll_frame(&mut body) {
-            let message = Message::decode(&body).unwrap();
-            if let (Message::Ping(ping), true) = (&message, self.answers_pings) {
-                self.send(ping.pong(wall()));
-            }
-            let last_in_the_clear = matches!(message, Message::SealedServerHello(_));
-            self.inbox.push((Encoding::sniff(&body).unwrap(), message));
-            if last_in_the_clear {
-                break;
-            }
-        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use tickwire_seal::{Claims, ClientHandshake};
 use tickwire_server::Guard;
-use tickwire_transport::ConnectionId;
+use tickwire_sim::ClientId;
 use tickwire_wire::Encoding::Protobuf;
 use tickwire_wire::proto::*;
 
@@ -10,7 +10,7 @@ use crate::bench::*;
 use crate::game::Rail;
 
 fn key() -> ClientHandshake {
-    ClientHandshake::from_private_key(&[3; 32])
+    ClientHandshake::from_private_key(&PRIVATE_KEY)
 }
 
 fn offer() -> LaneOffer {
@@ -29,35 +29,22 @@ fn join(
     claims: &Claims,
     seen: Option<LaneOffer>,
     answer_arrives: bool,
-) -> usize {
-    let (peer, reply) = bench.open(
-        Protobuf,
-        JoinTokenRequest {
-            lane_offer: seen,
-            ..request(claims)
-        },
-    );
-    let answer = reply.lane_answer.filter(|_| answer_arrives);
-    let keys = bench.greet(peer, key(), claims);
-    let link = bench.peers[peer].link();
-    link.seal(keys.sealer, keys.opener);
-    if let Some(answer) = answer.as_ref().filter(|answer| answer.version != 0) {
-        let (sealer, opener) = keys.lane.derive(&offer().key_context(answer));
-        link.start_lane(sealer, opener, ConnectionId(answer.connection_id));
-    }
-    bench.say(
-        peer,
-        JoinConfirm {
-            offer: Some(offer()),
-            answer,
-            ..JoinConfirm::default()
-        },
-    );
+) -> ClientId {
+    let request = JoinTokenRequest {
+        lane_offer: seen,
+        ..request(claims)
+    };
+    let (peer, _) = bench.open(Protobuf, request);
+    bench.peer(peer).answer.take_if(|_| !answer_arrives);
+    bench.peer(peer).greet();
+    bench.run(MOMENT);
+    bench.peer(peer).confirm(Vec::new());
+    bench.run(MOMENT);
     peer
 }
 
 /// A server, and `ann` playing on its lane.
-pub(crate) fn on_lane() -> (Bench, usize) {
+pub(crate) fn on_lane() -> (Bench, ClientId) {
     let mut bench = Bench::new(|config| config.sealed = true);
     let claims = bound(&mut bench);
     let ann = join(&mut bench, &claims, Some(offer()), true);
@@ -78,24 +65,16 @@ fn a_copied_token_spends_spawns_and_evicts_nothing() {
             public_key: vec![9; 32],
         },
     );
-    assert_eq!(
-        bench.peers[own_key].told(),
-        ["kick token_bound_to_another_key"]
-    );
+    assert_eq!(bench.told(own_key), ["kick token_bound_to_another_key"]);
     let (copied_key, _) = bench.open(Protobuf, request(&claims));
-    bench.say(
-        copied_key,
-        SealedClientHello {
-            public_key: key().public_key().into(),
-        },
-    );
+    bench.peer(copied_key).greet();
     bench.run(6 * SECOND);
-    assert_eq!(bench.peers[playing].told(), ["welcome", "push 200"]);
-    assert_eq!(bench.server.stats().joins, 1);
-    assert_eq!(bench.server.stats().guards[&Guard::TokenWrongKey], 1);
+    assert_eq!(bench.told(playing), ["welcome", "push 200"]);
+    assert_eq!(bench.stats().joins, 1);
+    assert_eq!(bench.stats().guards[&Guard::TokenWrongKey], 1);
 
     let rightful = join(&mut bench, &claims, Some(offer()), true);
-    assert_eq!(bench.peers[rightful].told(), ["welcome"]);
+    assert_eq!(bench.told(rightful), ["welcome"]);
     assert_eq!(
         bench.open(Protobuf, request(&claims)).1.error,
         "Token already used"
@@ -116,9 +95,9 @@ fn a_stripped_or_altered_offer_or_answer_is_noticed() {
         let mut bench = Bench::new(|config| config.sealed = true);
         let claims = bound(&mut bench);
         let peer = join(&mut bench, &claims, seen, answer_arrives);
-        assert_eq!(bench.peers[peer].told(), ["kick lane_offer_altered"]);
-        assert_eq!(bench.server.stats().joins, 0);
-        assert_eq!(bench.server.stats().guards[&Guard::OfferAltered], 1);
+        assert_eq!(bench.told(peer), ["kick lane_offer_altered"]);
+        assert_eq!(bench.stats().joins, 0);
+        assert_eq!(bench.stats().guards[&Guard::OfferAltered], 1);
     }
 }
 
@@ -136,7 +115,7 @@ fn an_altered_offer_that_is_still_accepted_gives_keys_that_do_not_match() {
         true,
     );
     bench.run(8 * SECOND);
-    assert!(bench.peers[peer].told().is_empty());
-    let stats = bench.server.stats();
+    assert!(bench.told(peer).is_empty());
+    let stats = bench.stats();
     assert_eq!((stats.joins, stats.refusals["link_ended"]), (0, 1));
 }

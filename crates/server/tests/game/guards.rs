@@ -3,13 +3,14 @@
 use tickwire_delta::BitWriter;
 use tickwire_game::{StampedInput, Tick, TickTime};
 use tickwire_replica::lane::{InputConfig, InputEncoder, LaneDecoder};
-use tickwire_seal::{Claims, ClientHandshake, FrameSealer, Secrets};
+use tickwire_seal::{Claims, ClientHandshake, FrameSealer, Secrets, ServerHello, Trust};
 use tickwire_server::{EndCause, Guard};
+use tickwire_sim::{ClientId, Direction, Fate};
 use tickwire_transport::Channel;
 use tickwire_wire::Encoding::Protobuf;
-use tickwire_wire::Payload;
 use tickwire_wire::lane::channel;
 use tickwire_wire::proto::*;
+use tickwire_wire::{Message, Payload};
 
 use crate::bench::*;
 use crate::bound_tokens::on_lane;
@@ -17,7 +18,6 @@ use crate::game::Rail;
 
 fn tripped(bench: &Bench) -> Vec<(Guard, u64)> {
     bench
-        .server
         .stats()
         .guards
         .into_iter()
@@ -25,12 +25,12 @@ fn tripped(bench: &Bench) -> Vec<(Guard, u64)> {
         .collect()
 }
 
-fn send(bench: &mut Bench, peer: usize, channel: u8, message: &[u8]) {
-    let (link, channel) = (bench.peers[peer].link(), Channel::new(channel).unwrap());
+fn send(bench: &mut Bench, peer: ClientId, channel: u8, message: &[u8]) {
+    let (link, channel) = (bench.peer(peer).link(), Channel::new(channel).unwrap());
     link.send_unreliable(channel, message).unwrap();
 }
 
-fn send_input(bench: &mut Bench, peer: usize, input: StampedInput<f32>) {
+fn send_input(bench: &mut Bench, peer: ClientId, input: StampedInput<f32>) {
     let (mut encoder, mut packet) = (
         InputEncoder::<Rail>::new(InputConfig::default()),
         Vec::new(),
@@ -41,7 +41,7 @@ fn send_input(bench: &mut Bench, peer: usize, input: StampedInput<f32>) {
 }
 
 fn now(bench: &Bench) -> Tick {
-    bench.server.world().tick()
+    bench.sim.server(bench.id).world().tick()
 }
 
 #[test]
@@ -107,6 +107,27 @@ fn a_low_order_key_gets_no_session() {
     assert_eq!(tripped(&bench), [(Guard::HandshakeKey, 1)]);
 }
 
+/// Exchanges hellos, checks the server's identity and binding, and leaves the link in the clear.
+fn greet_by_hand(bench: &mut Bench, peer: ClientId, claims: &Claims) -> FrameSealer {
+    let key = ClientHandshake::new(&mut bench.entropy);
+    let public_key = key.public_key().into();
+    bench.say(peer, SealedClientHello { public_key });
+    let Message::SealedServerHello(hello) = &bench.heard(peer)[1] else {
+        panic!("no hello: {:?}", bench.heard(peer));
+    };
+    let (identity, secrets) = (bench.server().identity_key(), secrets());
+    let mut trust = Trust::new(&identity);
+    (trust.require_identity, trust.join_secrets) = (true, Some(&secrets));
+    let hello = ServerHello {
+        public_key: &hello.public_key,
+        binding: &hello.binding,
+        signature: &hello.server_signature,
+        error: &hello.error,
+    };
+    let token_id = claims.token_id.as_ref().unwrap();
+    key.finish(token_id, &hello, &trust).unwrap().0.sealer
+}
+
 #[test]
 fn a_bad_frame_on_a_sealed_session_ends_it_without_effect() {
     fn sealed(sealer: &mut FrameSealer, body: &[u8]) -> Vec<u8> {
@@ -142,35 +163,27 @@ fn a_bad_frame_on_a_sealed_session_ends_it_without_effect() {
         let mut bench = Bench::new(|config| config.sealed = true);
         let claims = bench.claims("ann");
         let (ann, _) = bench.open(Protobuf, crate::bench::request(&claims));
-        let key = ClientHandshake::new(&mut bench.entropy);
-        let mut sealer = bench.greet(ann, key, &claims).sealer;
-        bench.peers[ann].reads = false;
+        let mut sealer = greet_by_hand(&mut bench, ann, &claims);
         let first = sealed(&mut sealer, &command);
         for frame in [first.clone(), attack(&mut sealer, &command, first)] {
-            bench.peers[ann].link().send_frame(&frame).unwrap();
+            bench.peer(ann).link().send_frame(&frame).unwrap();
             bench.run(MOMENT);
         }
-        assert_eq!(
-            (bench.server.stats().commands_run, bench.endings().len()),
-            (1, 1)
-        );
+        assert_eq!((bench.stats().commands_run, bench.endings().len()), (1, 1));
         assert_eq!(tripped(&bench), [(guard, 1)]);
     }
 }
 
 #[test]
-fn a_strangers_long_frame_is_refused_from_its_prefix() {
+fn an_unauthenticated_peers_long_frame_is_refused_from_its_prefix() {
     for (len, expected) in [
         (4095, vec![]),
         (4096, vec![]),
         (4097, vec![(Guard::FrameLength, 1)]),
     ] {
         let mut bench = Bench::new(|_| {});
-        let stranger = bench.dial(Protobuf);
-        bench.peers[stranger]
-            .link()
-            .send_frame(&vec![0; len])
-            .unwrap();
+        let peer = bench.dial(Protobuf);
+        bench.peer(peer).link().send_frame(&vec![0; len]).unwrap();
         bench.run(MOMENT);
         assert_eq!(tripped(&bench), expected);
     }
@@ -179,17 +192,18 @@ fn a_strangers_long_frame_is_refused_from_its_prefix() {
 #[test]
 fn a_join_that_falls_silent_is_counted_and_leaves_nothing() {
     let mut bench = Bench::new(|config| config.handshake_timeout = 8 * SECOND);
-    let stranger = bench.dial(Protobuf);
-    bench.peers[stranger].link().send_frame(&[0; 2000]).unwrap();
-    let mut opener = Vec::new();
-    bench.peers[stranger]
-        .dialer
-        .poll_transmit(bench.now, &mut opener);
-    bench.peers[stranger].crash();
-    let from = ([127, 0, 0, 1], 1).into();
-    bench.server.handle_datagram(bench.now, from, &mut opener);
+    let peer = bench.dial(Protobuf);
+    bench.peer(peer).link().send_frame(&[0; 2000]).unwrap();
+    // Only the first of the frame's two datagrams arrives.
+    (bench.sim).set_filter(|datagram| {
+        if datagram.number == 0 {
+            Fate::Pass
+        } else {
+            Fate::Drop
+        }
+    });
     bench.run(6 * SECOND);
-    let stats = bench.server.stats();
+    let stats = bench.stats();
     assert_eq!(
         (stats.refusals["link_ended"], stats.transport.links),
         (1, 0)
@@ -200,27 +214,27 @@ fn a_join_that_falls_silent_is_counted_and_leaves_nothing() {
 fn a_stock_join_from_a_forged_address_draws_at_most_three_times_its_bytes() {
     let mut bench = Bench::new(|_| {});
     for x in 0..200 {
-        bench.server.world_mut().spawn(x as f32);
+        bench.server().world_mut().spawn(x as f32);
     }
     let (request, ann) = (bench.request("ann"), bench.dial(Protobuf));
-    bench.peers[ann].deaf = true;
-    bench.peers[ann].send(request);
+    bench.cut(ann, Direction::Down, true);
+    bench.peer(ann).send(request);
     for _ in 0..50 {
         bench.run(MOMENT);
-        let traffic = bench.server.stats().transport;
+        let traffic = bench.stats().transport;
         assert!(traffic.sent.bytes <= 3 * traffic.received.bytes);
-        bench.peers[ann].mute = true;
+        bench.cut(ann, Direction::Up, true);
     }
-    let stats = bench.server.stats();
+    let stats = bench.stats();
     assert_eq!((stats.joins, stats.transport.amplification_limited), (1, 1));
 }
 
 #[test]
 fn an_acknowledgement_of_a_packet_never_sent_is_refused() {
-    let ([(mut old, talker), (mut young, ann)], mut packet) = ([on_lane(), on_lane()], Vec::new());
+    let [(mut old, talker), (mut young, ann)] = [on_lane(), on_lane()];
     old.run(2 * SECOND);
     let (mut decoder, mut ack) = (LaneDecoder::<Rail>::new(), Vec::new());
-    while let Some(channel) = old.peers[talker].link().poll_unreliable(&mut packet) {
+    for (channel, packet) in old.peer(talker).inbox.unreliable.drain(..) {
         assert_eq!(channel.number(), channel::STATE);
         decoder
             .handle_packet(&packet, &mut Default::default())
@@ -278,21 +292,21 @@ fn inputs_sent_fast_or_far_ahead_move_a_player_no_faster() {
     // A second's worth was kept, and is then held for a quarter of a second.
     bench.run(5 * SECOND);
     assert!(bench.positions()[0] <= 76.0);
-    let player = bench.server.player_of("ann").unwrap();
-    let dropped = bench.server.player_stats(player).unwrap().input.dropped;
+    let player = bench.server().player_of("ann").unwrap();
+    let dropped = bench.server().player_stats(player).unwrap().input.dropped;
     assert!((478..=480).contains(&dropped), "{dropped}");
 }
 
 #[test]
 fn a_view_from_too_long_ago_is_rewound_only_to_the_cap() {
     let (mut bench, ann) = on_lane();
-    let player = bench.server.player_of("ann").unwrap();
-    let clock = bench.server.world_mut().spawn(0.0);
+    let player = bench.server().player_of("ann").unwrap();
+    let clock = bench.server().world_mut().spawn(0.0);
     for (age, expected) in [(20, vec![]), (90, vec![(Guard::RewindTooLong, 1)])] {
         let due = now(&bench) + 100;
         while now(&bench) < due {
             let next = now(&bench).next();
-            *bench.server.world_mut().entity_mut(clock).unwrap() = next.0 as f32;
+            *bench.server().world_mut().entity_mut(clock).unwrap() = next.0 as f32;
             if next + 5 == due {
                 let mut input = StampedInput::new(due, 0.0);
                 input.view_time = Some(TickTime::from(due - age));
@@ -300,7 +314,7 @@ fn a_view_from_too_long_ago_is_rewound_only_to_the_cap() {
             }
             bench.run(SECOND / 100);
         }
-        let seen = bench.server.world().as_seen_by(player, clock).unwrap();
+        let seen = bench.server().world().as_seen_by(player, clock).unwrap();
         assert_eq!(due.0 - seen as u64, age.min(60));
         assert_eq!(tripped(&bench), expected);
     }

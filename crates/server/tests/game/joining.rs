@@ -2,8 +2,9 @@
 
 use tickwire_seal::{ClientHandshake, Secrets};
 use tickwire_server::*;
+use tickwire_sim::Direction;
 use tickwire_transport::CloseCause;
-use tickwire_wire::Encoding::{Json, Protobuf};
+use tickwire_wire::Encoding::{self, Json, Protobuf};
 use tickwire_wire::Message;
 use tickwire_wire::proto::*;
 
@@ -11,7 +12,7 @@ use crate::bench::*;
 use crate::game::{ECHO, Rail};
 
 #[test]
-fn each_stated_version_gets_its_verdict_and_echo() {
+fn a_stated_version_is_admitted_or_refused_and_the_reply_names_the_one_in_use() {
     let refused = (false, 3);
     for (stated, minimum, expected) in [
         (0, 0, (true, 3)),
@@ -46,7 +47,7 @@ fn each_stated_version_gets_its_verdict_and_echo() {
 }
 
 #[test]
-fn each_admitted_version_gets_its_shape() {
+fn each_admitted_version_is_sent_only_what_it_knows() {
     for (stated, masks, v3) in [(0, false, false), (2, true, false), (3, true, true)] {
         let mut bench = Bench::new(|_| {});
         let request = JoinTokenRequest {
@@ -54,7 +55,7 @@ fn each_admitted_version_gets_its_shape() {
             ..bench.request("ann")
         };
         let (ann, _) = bench.open(Protobuf, request);
-        bench.peers[ann].send(walk(1, 1.0));
+        bench.peer(ann).send(walk(1, 1.0));
         bench.say(
             ann,
             CommandRequest {
@@ -64,7 +65,7 @@ fn each_admitted_version_gets_its_shape() {
             },
         );
 
-        let snapshots = bench.peers[ann].snapshots();
+        let snapshots = bench.snapshots(ann);
         let mut entries = snapshots.iter().flat_map(|snapshot| &snapshot.entities);
         assert_eq!(
             entries.clone().any(|entry| entry.changed_fields != 0),
@@ -82,11 +83,8 @@ fn each_admitted_version_gets_its_shape() {
         } else {
             &["1 unknown_opcode"]
         };
-        assert_eq!(bench.peers[ann].told(), expected);
-        assert_eq!(
-            bench.server.stats().unversioned_joins,
-            u64::from(stated == 0)
-        );
+        assert_eq!(bench.told(ann), expected);
+        assert_eq!(bench.stats().unversioned_joins, u64::from(stated == 0));
     }
 }
 
@@ -140,9 +138,9 @@ fn each_bad_join_is_refused_by_name_and_counted() {
             (reply.ok, &*reply.error, reply.protocol_version),
             (false, error, 3)
         );
-        assert_eq!(bench.peers[peer].inbox.len(), 1);
+        assert_eq!(bench.heard(peer).len(), 1);
     }
-    let stats = bench.server.stats();
+    let stats = bench.stats();
     assert_eq!(
         (
             stats.refusals["Token already used"],
@@ -158,16 +156,16 @@ fn a_malformed_join_is_refused_and_a_malformed_envelope_gets_no_reply() {
     let mut bench = Bench::new(|_| {});
     let [payload, envelope] = [&b"\x08\x05\x12\x01\xff"[..], b"\xff\xff\xff"].map(|body| {
         let peer = bench.dial(Protobuf);
-        bench.peers[peer].link().send_frame(body).unwrap();
+        bench.peer(peer).link().send_frame(body).unwrap();
         peer
     });
     bench.run(MOMENT);
-    let reply = &bench.peers[payload].inbox[0].1;
+    let reply = &bench.heard(payload)[0];
     assert!(
         matches!(reply, Message::JoinTokenResp(reply) if reply.error == "Malformed JoinToken message")
     );
-    assert!(bench.peers[envelope].inbox.is_empty());
-    assert_eq!(bench.server.stats().refusals["malformed_frame"], 1);
+    assert!(bench.heard(envelope).is_empty());
+    assert_eq!(bench.stats().refusals["malformed_frame"], 1);
 }
 
 #[test]
@@ -194,12 +192,12 @@ fn a_refusal_is_sent_again_until_it_is_acknowledged() {
     let mut bench = Bench::new(|config| config.capacity = 1);
     bench.join("ann");
     let (bob, request) = (bench.dial(Protobuf), bench.request("bob"));
-    bench.peers[bob].deaf = true;
+    bench.cut(bob, Direction::Down, true);
     bench.say(bob, request);
-    bench.peers[bob].deaf = false;
+    bench.cut(bob, Direction::Down, false);
     bench.run(SECOND);
     assert!(
-        matches!(&bench.peers[bob].inbox[0].1, Message::JoinTokenResp(reply) if reply.error == "Server is full")
+        matches!(&bench.heard(bob)[0], Message::JoinTokenResp(reply) if reply.error == "Server is full")
     );
 }
 
@@ -214,16 +212,14 @@ fn json_is_served_only_when_sealing_is_off() {
 
     let mut bench = Bench::new(|_| {});
     let (ann, _) = bench.open(Json, request);
-    assert!(
-        bench.peers[ann]
-            .inbox
-            .iter()
-            .all(|(encoding, _)| *encoding == Json)
-    );
-    assert_eq!(bench.peers[ann].snapshots()[0].entities[0].id, "ann");
-    bench.peers[ann].encoding = Protobuf;
+    for frame in &bench.peer(ann).inbox.frames {
+        assert_eq!(Encoding::sniff(frame).unwrap(), Json);
+    }
+    assert_eq!(bench.snapshots(ann)[0].entities[0].id, "ann");
+    bench.peer(ann).encoding = Protobuf;
     bench.say(ann, walk(1, 1.0));
-    assert_eq!(bench.peers[ann].inbox.last().unwrap().0, Protobuf);
+    let last = bench.peer(ann).inbox.frames.last().unwrap();
+    assert_eq!(Encoding::sniff(last).unwrap(), Protobuf);
 }
 
 #[test]
@@ -231,13 +227,11 @@ fn nothing_is_sent_between_the_reply_and_the_hello_and_nothing_is_lost() {
     let mut bench = Bench::new(|config| config.sealed = true);
     let claims = bench.claims("ann");
     let (ann, reply) = bench.open(Protobuf, request(&claims));
-    assert_eq!((reply.lane_answer, bench.peers[ann].inbox.len()), (None, 1));
-    let key = ClientHandshake::new(&mut bench.entropy);
-    let keys = bench.greet(ann, key, &claims);
-    bench.peers[ann].link().seal(keys.sealer, keys.opener);
+    assert_eq!((reply.lane_answer, bench.heard(ann).len()), (None, 1));
+    bench.peer(ann).greet();
     bench.run(MOMENT);
-    assert_eq!(bench.peers[ann].told(), ["push 200"]);
-    assert!(bench.peers[ann].snapshots()[0].full);
+    assert_eq!(bench.told(ann), ["push 200"]);
+    assert!(bench.snapshots(ann)[0].full);
 }
 
 #[test]
@@ -256,7 +250,7 @@ fn a_client_that_does_not_seal_is_kicked_in_the_clear() {
             Some(message) => bench.say(ann, message),
             None => bench.run(5 * SECOND),
         }
-        assert_eq!(bench.peers[ann].told(), ["kick no_sealed_session"]);
+        assert_eq!(bench.told(ann), ["kick no_sealed_session"]);
         assert_eq!(bench.endings(), [EndCause::NotSealed]);
     }
 }
@@ -267,9 +261,9 @@ fn cleartext_after_sealing_ends_the_session_for_that_cause() {
     let mut bench = Bench::new(|config| (config.sealed, config.snapshot_rate) = (true, 60));
     let ann = bench.join("ann");
     let public_key = ClientHandshake::new(&mut bench.entropy).public_key().into();
-    bench.peers[ann].deaf = true;
-    bench.peers[ann].send(SealedClientHello { public_key });
-    bench.now += MOMENT / 10;
+    bench.cut(ann, Direction::Down, true);
+    bench.peer(ann).send(SealedClientHello { public_key });
+    bench.sim.suspend(MOMENT / 10);
     bench.say(ann, walk(1, 1.0));
     let endings = bench.endings();
     assert!(

@@ -17,37 +17,37 @@ fn echo(seq: u32) -> CommandRequest {
 fn snapshots_go_out_on_every_fourth_tick_with_a_keyframe_first_and_on_request() {
     let mut bench = Bench::new(|_| {});
     let ann = bench.join("ann");
-    let before = bench.peers[ann].snapshots().len();
+    let before = bench.snapshots(ann).len();
     bench.say(ann, ResyncRequest {});
-    let snapshots = bench.peers[ann].snapshots();
+    let snapshots = bench.snapshots(ann);
     assert!(
         snapshots
             .iter()
             .map(|one| one.tick)
             .eq((1..).step_by(4).take(snapshots.len()))
     );
-    assert!(snapshots[0].full && snapshots[before].full && !snapshots[before + 1].full);
+    let keyframes = [0, before, before + 1].map(|nth| snapshots[nth].full);
+    assert_eq!(keyframes, [true, true, false]);
 }
 
 #[test]
 fn one_input_is_held_for_a_quarter_of_a_second_however_often_it_is_sent() {
     let mut bench = Bench::new(|_| {});
     let ann = bench.join("ann");
-    (1..=20).for_each(|tick| bench.peers[ann].send(walk(tick, 1.0)));
+    (1..=20).for_each(|tick| assert!(bench.peer(ann).send(walk(tick, 1.0))));
     bench.run(SECOND);
     assert_eq!(bench.positions(), [16.0]);
-    assert_eq!(bench.peers[ann].snapshots().last().unwrap().ack_tick, 20);
+    assert_eq!(bench.snapshots(ann).last().unwrap().ack_tick, 20);
 }
 
 #[test]
 fn a_late_server_sends_no_burst_of_snapshots() {
     let mut bench = Bench::new(|config| config.snapshot_rate = 60);
     bench.join("ann");
-    let before = bench.server.stats();
-    bench.now += MOMENT / 2;
-    bench.server.handle_timeout(bench.now);
-    while bench.server.poll_transmit(bench.now, &mut vec![]).is_some() {}
-    let after = bench.server.stats();
+    let before = bench.stats();
+    bench.sim.stall_server(bench.id, MOMENT / 2);
+    bench.run(MOMENT / 2);
+    let after = bench.stats();
     assert_eq!(
         (
             after.tick.since(before.tick),
@@ -60,55 +60,46 @@ fn a_late_server_sends_no_burst_of_snapshots() {
 #[test]
 fn an_overloaded_server_thins_its_snapshots_evenly_keeps_its_tick_and_recovers() {
     let mut bench = Bench::new(|config| config.snapshot_rate = 60);
-    for user in 0..24 {
-        let (peer, request) = (
-            bench.dial(tickwire_wire::Encoding::Protobuf),
-            bench.request(&user.to_string()),
-        );
-        bench.peers[peer].send(request);
-    }
-    bench.run(MOMENT);
+    let peers: Vec<_> = (0..24).map(|user| bench.join(&user.to_string())).collect();
     let mut second = |send_time| {
-        bench.send_time = send_time;
-        bench.peers.iter_mut().for_each(|peer| peer.inbox.clear());
-        let before = bench.server.stats().tick;
+        bench.sim.slow_server(bench.id, send_time);
+        (peers.iter()).for_each(|peer| bench.peer(*peer).inbox.frames.clear());
+        let before = bench.stats().tick;
         bench.run(SECOND);
-        let counts = || bench.peers.iter().map(|peer| peer.snapshots().len());
-        let stats = bench.server.stats();
-        assert!((58..=62).contains(&stats.tick.since(before)) && stats.ticks_skipped == 0);
-        assert_eq!(stats.players, 24);
-        (
-            counts().min().unwrap(),
-            counts().max().unwrap(),
-            stats.snapshots_thinned,
-        )
+        let mut counts: Vec<_> = (peers.iter().map(|peer| bench.snapshots(*peer).len())).collect();
+        counts.sort_unstable();
+        let stats = bench.stats();
+        assert!((58..=62).contains(&stats.tick.since(before)));
+        assert_eq!((stats.ticks_skipped, stats.players), (0, 24));
+        (counts[0], counts[23], stats.snapshots_thinned)
     };
     let (fewest, most, thinned) = second(SECOND / 500);
-    assert!(
-        fewest >= 15 && most <= fewest + 2 && most < 30 && thinned > 0,
-        "{fewest} to {most}"
-    );
+    assert!((15..28).contains(&fewest), "{fewest}");
+    assert!(most <= fewest + 2, "{fewest} to {most}");
+    assert!(thinned > 0);
     let (fewest, _, still_thinned) = second(std::time::Duration::ZERO);
-    assert!(fewest >= 58 && still_thinned == thinned, "{fewest}");
+    assert!(fewest >= 58, "{fewest}");
+    assert_eq!(still_thinned, thinned);
 }
 
 #[test]
 fn an_engine_can_own_the_loop() {
     let mut bench = Bench::new(|config| config.auto_tick = false);
     let ann = bench.join("ann");
-    assert!(bench.peers[ann].snapshots().is_empty());
-    bench.server.world_mut().spawn(8.0);
-    bench.server.tick(bench.now);
+    assert!(bench.snapshots(ann).is_empty());
+    bench.server().world_mut().spawn(8.0);
+    let now = bench.sim.instant();
+    bench.server().tick(now);
     bench.run(MOMENT);
-    assert!(matches!(bench.peers[ann].snapshots()[..], [only] if only.entities[1].x == 8.0));
+    assert!(matches!(&bench.snapshots(ann)[..], [only] if only.entities[1].x == 8.0));
 }
 
 #[test]
 fn every_command_gets_exactly_one_result() {
     let mut bench = Bench::new(|_| {});
     let ann = bench.join("ann");
-    let peer = &mut bench.peers[ann];
-    peer.inbox.clear();
+    let peer = bench.peer(ann);
+    peer.inbox.frames.clear();
     peer.link().send_frame(b"\x08\x20\x12\x01\xff").unwrap();
     peer.send(CommandRequest {
         opcode: 0,
@@ -126,20 +117,20 @@ fn every_command_gets_exactly_one_result() {
         "push 3",
         "3 ok",
     ];
-    assert_eq!(bench.peers[ann].told(), expected);
+    assert_eq!(bench.told(ann), expected);
 }
 
 #[test]
 fn a_stock_clients_commands_over_the_rate_are_refused() {
     let mut bench = Bench::new(|_| {});
     let ann = bench.join("ann");
-    (1..=12).for_each(|seq| bench.peers[ann].send(echo(seq)));
+    (1..=12).for_each(|seq| assert!(bench.peer(ann).send(echo(seq))));
     bench.run(SECOND);
-    let told = bench.peers[ann].told();
+    let told = bench.told(ann);
     let count = |ending| told.iter().filter(|words| words.ends_with(ending)).count();
     assert_eq!((count("ok"), count("rate_limited")), (10, 2));
     bench.say(ann, echo(13));
-    assert_eq!(bench.peers[ann].told().last().unwrap(), "13 ok");
+    assert_eq!(bench.told(ann).last().unwrap(), "13 ok");
 }
 
 #[test]
@@ -153,9 +144,9 @@ fn an_oversized_command_is_refused_undecoded() {
             ..echo(1)
         },
     );
-    assert_eq!(bench.peers[ann].told().last().unwrap(), "1 too_large");
+    assert_eq!(bench.told(ann).last().unwrap(), "1 too_large");
     assert_eq!(
-        bench.server.stats().guards[&tickwire_server::Guard::CommandTooLarge],
+        bench.stats().guards[&tickwire_server::Guard::CommandTooLarge],
         1
     );
 }
@@ -164,9 +155,9 @@ fn an_oversized_command_is_refused_undecoded() {
 fn a_command_just_before_a_goodbye_still_runs() {
     let mut bench = Bench::new(|_| {});
     let ann = bench.join("ann");
-    bench.peers[ann].send(echo(1));
+    bench.peer(ann).send(echo(1));
     bench.say(ann, DisconnectMessage::default());
-    assert_eq!(bench.server.stats().commands_run, 1);
+    assert_eq!(bench.stats().commands_run, 1);
 }
 
 #[test]
@@ -175,7 +166,7 @@ fn a_transfer_is_granted_only_to_a_map_that_is_hosted() {
     let ann = bench.join("ann");
     let mut other = ServerInfo::new("game-2", "127.0.0.1:9001", 10);
     other.maps = vec!["map_02".into()];
-    bench.registry.register(&other, bench.now);
+    bench.sim.registry().register(&other, bench.sim.instant());
     for map in ["", "map_01", "nowhere", "map_02"] {
         assert_eq!(bench.positions().len(), 1);
         bench.say(ann, TransferMapRequest { map_id: map.into() });
@@ -186,7 +177,7 @@ fn a_transfer_is_granted_only_to_a_map_that_is_hosted() {
         "transfer false map is not available",
         "transfer true ",
     ];
-    assert_eq!(bench.peers[ann].told()[1..], expected);
+    assert_eq!(bench.told(ann)[1..], expected);
     assert_eq!(
         (bench.positions().len(), bench.endings()),
         (0, vec![EndCause::Transferred])
@@ -194,15 +185,18 @@ fn a_transfer_is_granted_only_to_a_map_that_is_hosted() {
 }
 
 #[test]
-fn pings_are_answered_and_only_pongs_count_as_life() {
+fn pings_are_answered_and_a_client_that_answers_none_is_dropped() {
     let mut bench = Bench::new(|_| {});
     let [ann, bob] = ["ann", "bob"].map(|user| bench.join(user));
-    bench.peers[bob].answers_pings = false;
+    bench.peer(bob).answers_pings = false;
     bench.say(ann, PingMessage { timestamp: -5 });
-    let mut inbox = bench.peers[ann].inbox.iter();
-    assert!(inbox.any(|(_, one)| matches!(one, Message::Pong(pong) if pong.timestamp == -5 && pong.server_time > 1_800_000_000_000)));
+    let pong = bench.heard(ann).into_iter().find_map(|one| match one {
+        Message::Pong(pong) => Some((pong.timestamp, pong.server_time / 1000)),
+        _ => None,
+    });
+    assert_eq!(pong, Some((-5, 1_800_000_000)));
     bench.run(29 * SECOND);
-    assert_eq!(bench.server.stats().players, 2);
+    assert_eq!(bench.stats().players, 2);
     bench.run(12 * SECOND);
     assert_eq!(bench.endings(), [EndCause::HeartbeatTimeout]);
 }
@@ -212,10 +206,10 @@ fn an_unknown_or_misplaced_type_is_ignored_and_a_malformed_frame_ends_the_sessio
     for body in [&b"\x00\x01"[..], b"\x08\x07\x12\x01\xff", b"\x08\x80\x02"] {
         let mut bench = Bench::new(|_| {});
         let ann = bench.join("ann");
-        bench.peers[ann].send(Message::Unknown(77));
+        bench.peer(ann).send(Message::Unknown(77));
         bench.say(ann, SnapshotMessage::default());
         assert!(bench.endings().is_empty());
-        bench.peers[ann].link().send_frame(body).unwrap();
+        bench.peer(ann).link().send_frame(body).unwrap();
         bench.run(MOMENT);
         assert!(matches!(bench.endings()[..], [EndCause::Protocol(_)]));
     }
@@ -224,15 +218,14 @@ fn an_unknown_or_misplaced_type_is_ignored_and_a_malformed_frame_ends_the_sessio
 #[test]
 fn junk_datagrams_are_counted_and_disturb_nobody() {
     let mut bench = Bench::new(|_| {});
-    bench.join("ann");
+    let ann = bench.join("ann");
     for len in 0..1600 {
         let mut junk = vec![0; len];
         bench.entropy.fill(&mut junk);
-        bench
-            .server
-            .handle_datagram(bench.now, ([127, 0, 0, 1], 1).into(), &mut junk);
+        (bench.sim).inject(bench.id, bench.sim.client_address(ann), &junk);
+        bench.run(std::time::Duration::ZERO);
     }
     bench.run(SECOND);
-    let stats = bench.server.stats();
+    let stats = bench.stats();
     assert_eq!((stats.transport.drops.total(), stats.players), (1600, 1));
 }

@@ -2,6 +2,8 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
+use tickwire_game::ConfigError;
+
 use crate::SimError;
 
 pub(crate) const GATEWAY: SocketAddr =
@@ -26,8 +28,8 @@ pub(crate) enum Site {
 
 impl ClientId {
     pub(super) fn nth(index: usize) -> Result<Self, SimError> {
-        let too_many = |_| SimError::Setting("there can be at most 65,536 clients");
-        index.try_into().map(Self).map_err(too_many)
+        ConfigError::require(index <= u16::MAX.into(), "clients", "at most 65,536")?;
+        Ok(Self(index as u16))
     }
 
     /// The client's address after it has changed networks `moves` times.
@@ -60,8 +62,8 @@ impl ServerId {
     }
 
     pub(super) fn nth(index: usize) -> Result<Self, SimError> {
-        let too_many = |_| SimError::Setting("there can be at most 256 servers");
-        index.try_into().map(Self).map_err(too_many)
+        ConfigError::require(index <= u8::MAX.into(), "servers", "at most 256")?;
+        Ok(Self(index as u8))
     }
 
     pub(crate) fn at(address: SocketAddr) -> Option<Self> {

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
+use tickwire_game::ConfigError;
+
 use crate::SimError;
 
 /// How soon a timer that is still due after being served is served again.
@@ -35,9 +37,7 @@ impl Clock {
 
     /// From `now` on, runs `rate` times as fast as true time.
     pub(crate) fn set_rate(&mut self, now: Duration, rate: f64) -> Result<(), SimError> {
-        if !(0.5..=2.0).contains(&rate) {
-            return Err(SimError::Setting("a clock rate must be from 0.5 to 2"));
-        }
+        ConfigError::require((0.5..=2.0).contains(&rate), "rate", "from 0.5 to 2")?;
         self.anchor = (now, self.instant(now));
         self.rate = rate;
         Ok(())

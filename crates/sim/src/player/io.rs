@@ -23,6 +23,12 @@ pub(crate) struct Open {
     authorization: Option<Authorization>,
 }
 
+impl Open {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.game.is_none() && self.gateway.is_none() && self.authorization.is_none()
+    }
+}
+
 pub(super) struct Io<'a, 'n> {
     pub(super) open: &'a mut Open,
     pub(super) socket: &'a mut Socket<'n>,

@@ -72,6 +72,17 @@ impl<G: Game> Simulation<G> {
         self.network.link_mut(client).change_network();
     }
 
+    /// Makes a client's game socket fail, as when its network interface goes away.
+    pub fn break_socket(&mut self, client: ClientId) {
+        let machine = self.network.machine(client);
+        machine.rouse();
+        let (clock, now) = (machine.clock, self.now());
+        let player = self.player_mut(client);
+        if player.open.game.take().is_some() {
+            (player.core).handle_game_failed(clock.instant(now), &"the socket broke");
+        }
+    }
+
     /// Makes a client's clock run `rate` times as fast as true time.
     ///
     /// # Errors

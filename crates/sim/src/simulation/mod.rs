@@ -1,5 +1,6 @@
 mod faults;
 mod observing;
+mod raw;
 mod results;
 
 use std::collections::BTreeMap;
@@ -21,7 +22,7 @@ use crate::measure::Truth;
 use crate::network::{Clock, GATEWAY, Network, RETRY, Site};
 use crate::player::Player;
 use crate::trial::Applied;
-use crate::{ClientId, Frames, ServerId, SimError};
+use crate::{ClientId, Frames, RawClient, RawServer, ServerId, SimError};
 
 /// When a run starts, in Unix time. It is fixed so that tokens are the same in each run.
 const DEFAULT_DATE: Duration = Duration::from_secs(1_800_000_000);
@@ -37,7 +38,8 @@ const NO_SERVER: &str = "no game server of this simulation has that id";
 ///
 /// # Panics
 ///
-/// A method that takes a [`ClientId`] or a [`ServerId`] may panic if it is from another simulation.
+/// A method that takes a [`ClientId`] or a [`ServerId`] may panic if it is from another simulation,
+/// or names a raw peer where a game's client or server is needed.
 pub struct Simulation<G: Game> {
     seed: u64,
     entropy: Entropy,
@@ -46,6 +48,8 @@ pub struct Simulation<G: Game> {
     gateway: Gateway,
     hosts: Hosts<G>,
     players: BTreeMap<ClientId, Player<G>>,
+    raw_servers: BTreeMap<ServerId, RawServer>,
+    raw_clients: BTreeMap<ClientId, RawClient>,
     buffer: Vec<u8>,
     /// A fault run is looking on, and nobody wants measurements.
     observed: bool,
@@ -68,6 +72,8 @@ impl<G: Game> Simulation<G> {
             gateway: Gateway::default(),
             hosts: BTreeMap::new(),
             players: BTreeMap::new(),
+            raw_servers: BTreeMap::new(),
+            raw_clients: BTreeMap::new(),
             buffer: Vec::new(),
             observed: false,
         };
@@ -99,7 +105,7 @@ impl<G: Game> Simulation<G> {
         client: ClientBuilder<G>,
         link: Conditions,
     ) -> Result<ClientId, SimError> {
-        let now = self.network.clock.instant(self.now());
+        let now = self.instant();
         let ends = unguarded(client).build(now, self.wall_clock(), self.entropy.fork())?;
         let mut entropy = self.entropy.fork();
         let id = self.network.add_client(link, &mut entropy)?;
@@ -160,6 +166,11 @@ impl<G: Game> Simulation<G> {
         self.network.now
     }
 
+    /// The present on a clock that keeps true time, for calls such as `ServerCore::tick`.
+    pub fn instant(&self) -> Instant {
+        self.network.clock.instant(self.now())
+    }
+
     /// The date inside the simulation, for signing tokens.
     pub fn wall_clock(&self) -> SystemTime {
         self.network.clock.date(self.now())
@@ -173,6 +184,11 @@ impl<G: Game> Simulation<G> {
     /// The gateway, unless it is stopped.
     pub fn gateway(&self) -> Option<&GatewayCore> {
         self.gateway.core()
+    }
+
+    /// The registry that the gateway and the servers share.
+    pub fn registry(&self) -> &MemoryRegistry {
+        &self.registry
     }
 
     /// A server. One that is stopped stays as it was.
@@ -197,7 +213,13 @@ impl<G: Game> Simulation<G> {
         &mut self.player_mut(client).client
     }
 
-    /// Every client, in the order added.
+    /// Whether a client has no socket open, no token being fetched and no timer running.
+    pub fn is_idle(&self, client: ClientId) -> bool {
+        let player = self.player(client);
+        player.open.is_empty() && self.network.is_asleep(client)
+    }
+
+    /// Every client but the raw ones, in the order added.
     pub fn clients(&self) -> impl Iterator<Item = ClientId> + use<G> {
         self.players.keys().copied().collect::<Vec<_>>().into_iter()
     }
@@ -212,6 +234,7 @@ impl<G: Game> Simulation<G> {
             }
             self.network.deliver();
             self.run_hosts();
+            self.run_raw_peers();
             (self.network).turn(Site::Gateway, |socket| self.gateway.turn(socket));
             for player in self.players.values_mut() {
                 player.run(&self.hosts, &mut self.network, &mut self.buffer);

@@ -28,11 +28,6 @@ impl<G: Game> Simulation<G> {
         self.host_mut(server).core.poll_event()
     }
 
-    /// Which kind of core, if any, has been in a busy loop.
-    pub(crate) fn spinner(&self) -> Option<&'static str> {
-        self.network.spinner()
-    }
-
     /// Ends a stall of a client's game loop.
     pub(crate) fn resume_client(&mut self, client: ClientId) {
         self.player_mut(client).next_frame = self.now();

@@ -25,6 +25,12 @@ impl<G: Game> Simulation<G> {
         }
     }
 
+    /// The kind of machine, if any, whose timer has stayed due however often it was served. Virtual
+    /// time moves on regardless, but on a real machine that is a busy loop.
+    pub fn spinner(&self) -> Option<&'static str> {
+        self.network.spinner()
+    }
+
     /// A hash of every datagram sent so far and of when it was sent. Two runs that differ
     /// anywhere on the wire have different digests.
     pub fn digest(&self) -> u64 {

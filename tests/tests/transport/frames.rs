@@ -24,8 +24,8 @@ fn frames_around_a_segment_edge_arrive_whole_and_in_order() {
             pair.run(ms(1));
         }
         pair.run(RTT);
-        assert_eq!(pair.server_inbox().frames, frames);
-        assert_eq!(pair.client_inbox().frames, frames);
+        assert_eq!(pair.far().inbox.frames, frames);
+        assert_eq!(pair.near().inbox.frames, frames);
         assert_eq!(pair.client().stats().resends, 0);
     }
 }
@@ -43,7 +43,7 @@ fn a_frame_over_the_limit_is_refused_and_the_next_arrives() {
     for len in [max - 1, max, 1] {
         pair.server().send_frame(&bytes[..len]).unwrap();
         assert!(pair.run_until(ms(3000), |pair| pair.server().backlog() == 0));
-        assert!(pair.client_inbox().frames.pop().unwrap() == bytes[..len]);
+        assert!(pair.near().inbox.frames.pop().unwrap() == bytes[..len]);
     }
 }
 
@@ -62,7 +62,8 @@ fn a_full_backlog_refuses_and_loses_nothing() {
     pair.client().send_frame(&[20; 5000]).unwrap();
     pair.run(RTT);
     assert!(
-        pair.server_inbox()
+        pair.far()
+            .inbox
             .frames
             .iter()
             .map(|frame| frame[0])
@@ -76,7 +77,7 @@ fn an_idle_reader_closes_the_window_and_later_gets_everything() {
         let mut config = ListenerConfig::default();
         config.link.receive_buffer = 16_000;
         let mut pair = Pair::joined_with(mode, config);
-        pair.client_inbox().paused = true;
+        pair.near().inbox.paused = true;
         for n in 0..100 {
             pair.server().send_frame(&[n; 970]).unwrap();
         }
@@ -84,10 +85,11 @@ fn an_idle_reader_closes_the_window_and_later_gets_everything() {
         let buffered = 100_000 - pair.server().backlog();
         assert!((16_000..17_500).contains(&buffered), "{buffered}");
 
-        pair.client_inbox().paused = false;
+        pair.near().inbox.paused = false;
         pair.run(ms(2000));
         assert!(
-            pair.client_inbox()
+            pair.near()
+                .inbox
                 .frames
                 .iter()
                 .map(|frame| frame[0])
@@ -97,7 +99,7 @@ fn an_idle_reader_closes_the_window_and_later_gets_everything() {
 }
 
 #[test]
-fn cleartext_on_a_sealed_link_ends_it_by_name() {
+fn cleartext_on_an_encrypted_link_ends_it_with_that_cause() {
     let mut pair = Pair::new(Mode::Sealed, ListenerConfig::default(), 1);
     pair.run(RTT / 2);
     let key = [0; 32];
@@ -114,29 +116,31 @@ fn a_seal_between_two_frames_of_one_datagram_applies_to_the_second() {
     let key = [9; 32];
     let seal =
         |link: &mut Link| link.seal(FrameSealer::from_key(&key, 0), FrameOpener::from_key(&key));
-    pair.client_inbox().paused = true;
+    pair.near().inbox.paused = true;
     pair.server().send_frame(b"old key").unwrap();
     seal(pair.server());
     pair.server().send_frame(b"new key").unwrap();
     pair.run(RTT);
 
     let mut frame = Vec::new();
-    assert!(pair.client().poll_frame(&mut frame) && frame == b"old key");
+    assert!(pair.client().poll_frame(&mut frame));
+    assert_eq!(frame, b"old key");
     seal(pair.client());
-    assert!(pair.client().poll_frame(&mut frame) && frame == b"new key");
+    assert!(pair.client().poll_frame(&mut frame));
+    assert_eq!(frame, b"new key");
 }
 
 #[test]
-fn a_strangers_frame_is_limited_to_the_pending_buffer() {
+fn an_unauthenticated_peers_frame_is_limited_to_the_pending_buffer() {
     let too_long = FrameError::TooLong {
         len: 4097,
         limit: 4096,
     };
     for (len, failure) in [(4095, None), (4096, None), (4097, Some(too_long))] {
-        let mut pair = Pair::new(Mode::Sealed, ListenerConfig::default(), 1);
+        let mut pair = Pair::new(Mode::Lane, ListenerConfig::default(), 1);
         pair.run(RTT / 2);
-        pair.client_inbox().paused = true;
-        pair.server_inbox().paused = true;
+        pair.near().inbox.paused = true;
+        pair.far().inbox.paused = true;
         pair.client().send_frame(&vec![1; len]).unwrap();
         pair.run(ms(1000));
         assert_eq!(pair.server().poll_frame(&mut Vec::new()), failure.is_none());
@@ -159,7 +163,7 @@ fn a_typed_message_is_sent_as_one_frame() {
         .send_message(Encoding::Protobuf, &ping)
         .unwrap();
     pair.run(RTT);
-    let frames = &pair.server_inbox().frames;
+    let frames = &pair.far().inbox.frames;
     assert_eq!(
         (frames.len(), Message::decode(&frames[0]).unwrap()),
         (1, ping.into())
@@ -175,7 +179,7 @@ fn resends_resume_promptly_after_a_blackout() {
         pair.run(ms(4000));
         pair.network(|path| path.blackout = false);
         pair.run(ms(500) + RTT / 2);
-        assert_eq!(pair.client_inbox().frames, [b"patience"]);
+        assert_eq!(pair.near().inbox.frames, [b"patience"]);
     }
 }
 

@@ -1,8 +1,9 @@
 //! Keepalives, timeouts and measurements.
 
+use tickwire_sim::Direction;
 use tickwire_transport::{CloseCause, DropCause, Listener, ListenerConfig};
 
-use crate::pair::{MODES, Mode, Pair, RTT, STATE, alter, keyed, ms};
+use crate::pair::{MODES, Mode, Pair, RTT, STATE, keyed, ms};
 
 #[test]
 fn an_idle_link_lives_on_a_few_bytes() {
@@ -32,21 +33,22 @@ fn silence_ends_both_ends_after_five_seconds() {
         let heard = pair.client().stats().last_heard.unwrap();
         pair.network(|path| path.blackout = true);
         assert!(pair.run_until(ms(6000), |pair| pair.client().close_cause().is_some()));
-        assert_eq!(pair.now - heard, ms(5000));
+        assert_eq!(pair.sim.instant() - heard, ms(5000));
         pair.run(RTT);
         let silent = Some(CloseCause::Silent(ms(5000)));
         assert_eq!(
-            (pair.client().close_cause(), pair.server_end),
+            (pair.client().close_cause(), pair.far().close_cause),
             (silent, silent)
         );
-        assert_eq!(pair.dialer.poll_timeout(), None);
+        assert_eq!(pair.near().dialer.poll_timeout(), None);
     }
 }
 
 #[test]
-fn a_wrong_datagram_key_looks_like_a_dead_port() {
+fn a_wrong_transport_key_looks_like_a_dead_port() {
     let mut pair = Pair::new(Mode::Lane, keyed("ours"), 1);
-    pair.listener = Listener::new(keyed("theirs"), tickwire_seal::Entropy::from_seed(1)).unwrap();
+    pair.far().listener =
+        Listener::new(keyed("theirs"), tickwire_seal::Entropy::from_seed(1)).unwrap();
     pair.run(ms(5000));
     assert_eq!(
         pair.client().close_cause(),
@@ -60,14 +62,17 @@ fn a_wrong_datagram_key_looks_like_a_dead_port() {
 #[test]
 fn a_peer_that_is_heard_but_never_reads_stalls_the_link() {
     let mut pair = Pair::joined(Mode::Sealed);
-    pair.client_inbox().paused = true;
+    pair.near().inbox.paused = true;
     for _ in 0..4 {
         pair.server().send_frame(&[0; 100_000]).unwrap();
     }
     pair.run(ms(20_000));
     assert!(pair.is_alive());
     pair.run(ms(1000));
-    assert_eq!(pair.server_end, Some(CloseCause::Stalled(ms(20_000))));
+    assert_eq!(
+        pair.far().close_cause,
+        Some(CloseCause::Stalled(ms(20_000)))
+    );
 }
 
 #[test]
@@ -83,7 +88,7 @@ fn the_round_trip_is_known_from_the_first_exchange() {
 fn the_lane_measures_round_trip_and_loss_each_way_from_its_traffic() {
     let mut pair = Pair::joined(Mode::Lane);
     pair.network(|path| (path.latency, path.jitter) = (ms(50), ms(10)));
-    alter(&mut pair.up, |path| path.loss = 0.2);
+    pair.set_loss(Direction::Up, 0.2);
     for _ in 0..600 {
         pair.client().send_unreliable(STATE, b"input").unwrap();
         pair.server().send_unreliable(STATE, b"state").unwrap();
@@ -102,7 +107,7 @@ fn the_lane_measures_round_trip_and_loss_each_way_from_its_traffic() {
 #[test]
 fn loss_without_the_lane_is_estimated_from_resends() {
     let mut pair = Pair::joined(Mode::Sealed);
-    alter(&mut pair.down, |path| path.loss = 0.1);
+    pair.set_loss(Direction::Down, 0.1);
     for _ in 0..1000 {
         pair.server().send_frame(b"snapshot").unwrap();
         pair.run(ms(16));
@@ -110,7 +115,8 @@ fn loss_without_the_lane_is_estimated_from_resends() {
     let stats = pair.client().stats();
     assert!((0.04..0.16).contains(&stats.inbound_loss), "{stats:?}");
     assert_eq!(stats.outbound_loss, None);
-    assert!(pair.server().stats().resends >= pair.down.stats().lost / 2);
+    // About a hundred snapshots were lost.
+    assert!(pair.server().stats().resends >= 50);
 }
 
 #[test]
@@ -125,7 +131,7 @@ fn traffic_is_counted_as_udp_payload() {
     let (client, server, all) = (
         pair.client().stats(),
         pair.server().stats(),
-        pair.listener.stats(),
+        pair.far().listener.stats(),
     );
     assert_eq!(
         [client.sent.bytes, server.received.bytes, all.received.bytes],

@@ -1,7 +1,7 @@
-//! Who is let in, and what a stranger can cost.
+//! Who is let in, and what an unauthenticated peer can cost.
 
-use std::net::SocketAddr;
-use std::time::Instant;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::time::{Duration, Instant};
 
 use tickwire_seal::Entropy;
 use tickwire_transport::{
@@ -9,7 +9,26 @@ use tickwire_transport::{
 };
 use tickwire_wire::FrameError;
 
-use crate::pair::{HOME, address, ms, opener, push};
+const HOME: SocketAddr = address(1, 4000);
+
+fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+const fn address(host: u8, port: u16) -> SocketAddr {
+    SocketAddr::new(IpAddr::V4(Ipv4Addr::new(192, 0, 2, host)), port)
+}
+
+/// A bare KCP push, written by hand.
+fn push(conv: u32, number: u32, payload: &[u8]) -> Vec<u8> {
+    let words = [conv, 0x0080_0051, 0, number, 0, payload.len() as u32];
+    [words.map(u32::to_le_bytes).as_flattened(), payload].concat()
+}
+
+/// The first datagram of a conversation, holding a one-byte frame.
+fn opener(conv: u32) -> Vec<u8> {
+    push(conv, 0, &[0, 0, 0, 1, b'!'])
+}
 
 /// A listener that is sent hand-made datagrams.
 struct Server {
@@ -69,7 +88,7 @@ fn each_bad_datagram_is_counted_under_its_cause() {
         datagram[4] = command;
         datagram
     };
-    let stranger = address(9, 9);
+    let unknown = address(9, 9);
     for (from, datagram, cause) in [
         (HOME, push(1, 1, &[0; 1475]), None),
         (HOME, push(1, 1, &[0; 1476]), None),
@@ -81,7 +100,7 @@ fn each_bad_datagram_is_counted_under_its_cause() {
         (HOME, with_command(0x80), Some(DropCause::NoLink)),
         (HOME, push(2, 1, b"x"), Some(DropCause::OtherConversation)),
         (HOME, opener(2)[..26].to_vec(), Some(DropCause::Malformed)),
-        (stranger, push(1, 1, b"x"), Some(DropCause::NoLink)),
+        (unknown, push(1, 1, b"x"), Some(DropCause::NoLink)),
     ] {
         assert_eq!(server.offer(from, datagram), cause);
     }
@@ -114,7 +133,7 @@ fn an_opener_with_a_new_conversation_replaces_a_bare_link() {
 }
 
 #[test]
-fn caps_refuse_the_next_link_until_a_place_is_free() {
+fn caps_refuse_the_next_link_until_one_has_gone() {
     type Limit = fn(&mut ListenerConfig);
     for (limit, cause) in [
         (
@@ -150,7 +169,7 @@ fn loopback_is_exempt_from_the_cap_on_one_address() {
 }
 
 #[test]
-fn authentication_frees_a_pending_place() {
+fn an_authenticated_link_no_longer_counts_as_pending() {
     let mut server = Server::new(|config| config.max_pending = 1);
     let id = server.open(HOME);
     server.listener.link_mut(id).unwrap().mark_authenticated();
@@ -190,7 +209,7 @@ fn new_links_and_datagrams_are_rate_limited() {
 }
 
 #[test]
-fn a_stranger_gets_at_most_three_times_its_bytes() {
+fn an_unauthenticated_peer_gets_at_most_three_times_its_bytes() {
     for reply_len in [1, 30, 500, 50_000] {
         let mut server = Server::new(|_| {});
         let id = server.open(HOME);
@@ -206,7 +225,7 @@ fn a_stranger_gets_at_most_three_times_its_bytes() {
 }
 
 #[test]
-fn a_trusted_peer_that_forges_its_address_gets_no_more_than_a_stranger() {
+fn a_trusted_peer_that_forges_its_address_gets_no_more_than_an_unauthenticated_one() {
     let mut server = Server::new(|_| {});
     let id = server.open(HOME);
     let link = server.listener.link_mut(id).unwrap();
@@ -271,7 +290,7 @@ fn debug_output_shows_no_frame() {
 }
 
 #[test]
-fn a_stranger_is_buffered_a_few_kilobytes_and_for_a_while() {
+fn an_unauthenticated_peer_is_buffered_a_few_kilobytes_and_for_a_while() {
     let mut server = Server::new(|_| {});
     let id = server.open(HOME);
     let frame = [&[0, 0, 3, 0xe8][..], &[0; 1000]].concat();
@@ -316,20 +335,22 @@ fn an_empty_frame_ends_the_link_by_name() {
 }
 
 #[test]
-fn an_old_id_never_names_the_next_holder_of_its_place() {
+fn an_old_id_never_names_the_next_link_at_its_index() {
     let mut server = Server::new(|_| {});
     let old = server.open(HOME);
     server.listener.remove(old);
     let new = server.open(HOME);
-    assert!(old.index() == new.index() && old < new);
-    assert!(server.listener.link_mut(old).is_none() && !server.listener.remove(old));
+    assert_eq!(old.index(), new.index());
+    assert!(old < new);
+    assert!(server.listener.link_mut(old).is_none());
+    assert!(!server.listener.remove(old));
     assert_eq!(server.listener.address(new), Some(HOME));
 }
 
 #[test]
 fn a_setting_out_of_range_is_named() {
     let mut config = ListenerConfig::default();
-    config.link.silence_timeout = std::time::Duration::MAX;
+    config.link.silence_timeout = Duration::MAX;
     assert_eq!(
         config.validate().unwrap_err().setting(),
         "link.silence_timeout"

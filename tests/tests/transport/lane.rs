@@ -1,14 +1,21 @@
 //! The switch to the lane, and what travels on it.
 
+use tickwire_sim::Fate;
 use tickwire_transport::{Channel, DropCause, ListenerConfig, MAX_UNRELIABLE, SendError};
 
-use crate::pair::{Fault, HOME, MODES, Mode, Pair, RTT, STATE, keyed, ms, opener, push};
+use crate::pair::{MODES, Mode, Pair, RTT, STATE, keyed, ms};
+
+/// A bare KCP push, written by hand.
+fn push(conv: u32, number: u32, payload: &[u8]) -> Vec<u8> {
+    let words = [conv, 0x0080_0051, 0, number, 0, payload.len() as u32];
+    [words.map(u32::to_le_bytes).as_flattened(), payload].concat()
+}
 
 fn is_lane_packet(datagram: &[u8]) -> bool {
     datagram[4] >> 6 == 0b10
 }
 
-fn join_despite(mode: Mode, faults: &[(usize, Fault)]) {
+fn join_despite(mode: Mode, faults: &[(usize, Fate)]) {
     let mut pair = Pair::new(mode, ListenerConfig::default(), 1);
     pair.faults = faults.to_vec();
     assert!(pair.join(), "{mode:?} {faults:?}");
@@ -16,22 +23,22 @@ fn join_despite(mode: Mode, faults: &[(usize, Fault)]) {
     pair.client().send_frame(b"up").unwrap();
     pair.server().send_frame(b"down").unwrap();
     pair.run(ms(1000));
-    assert_eq!(pair.server_inbox().frames, [b"up"], "{faults:?}");
-    assert_eq!(pair.client_inbox().frames, [b"down"], "{faults:?}");
+    assert_eq!(pair.far().inbox.frames, [b"up"], "{faults:?}");
+    assert_eq!(pair.near().inbox.frames, [b"down"], "{faults:?}");
     assert_eq!(
         [pair.client().lane_is_up(), pair.server().lane_is_up()],
         [mode == Mode::Lane; 2]
     );
-    assert_eq!(pair.listener.stats().accepted, 1, "{faults:?}");
+    assert_eq!(pair.far().listener.stats().accepted, 1, "{faults:?}");
 }
 
 #[test]
 fn a_join_survives_any_two_of_its_datagrams_being_lost_doubled_or_late() {
     let faults = [
-        Fault::Lost,
-        Fault::Doubled,
-        Fault::Late(ms(70)),
-        Fault::Late(ms(1500)),
+        Fate::Drop,
+        Fate::Duplicate,
+        Fate::Delay(ms(70)),
+        Fate::Delay(ms(1500)),
     ];
     let each: Vec<_> = (0..10)
         .flat_map(|index| faults.map(|fault| (index, fault)))
@@ -61,7 +68,7 @@ fn a_clean_join_takes_seven_datagrams_and_switches_after_the_hello() {
 #[test]
 fn a_lost_server_hello_is_resent_bare() {
     let mut pair = Pair::new(Mode::Lane, ListenerConfig::default(), 1);
-    pair.faults = vec![(3, Fault::Lost)];
+    pair.faults = vec![(3, Fate::Drop)];
     pair.run(RTT * 2);
     assert_eq!(
         pair.server().send_unreliable(STATE, b"early"),
@@ -108,11 +115,11 @@ fn messages_and_segments_share_a_packet_at_the_stated_cost() {
         }
         let packet = pair.intercept();
         assert_eq!(packet.len(), expected);
-        pair.inject(HOME, &packet);
+        pair.inject(pair.home(), &packet);
         pair.run(ms(1));
-        assert_eq!(std::mem::take(&mut pair.server_inbox().messages), messages);
+        assert_eq!(std::mem::take(&mut pair.far().inbox.unreliable), messages);
     }
-    assert_eq!(pair.server_inbox().frames, [b"chat"]);
+    assert_eq!(pair.far().inbox.frames, [b"chat"]);
 }
 
 #[test]
@@ -128,7 +135,7 @@ fn the_largest_message_fits_a_keyed_datagram_and_one_more_byte_is_refused() {
         pair.client().send_unreliable(STATE, &bytes[..len]).unwrap();
         pair.server().send_unreliable(STATE, &bytes[..len]).unwrap();
         pair.run(ms(300));
-        assert_eq!(pair.client_inbox().messages.pop().unwrap().1.len(), len);
+        assert_eq!(pair.near().inbox.unreliable.pop().unwrap().1.len(), len);
     }
     assert_eq!(pair.sent.len(), 6);
 }
@@ -143,7 +150,7 @@ fn every_split_of_a_packet_between_two_messages_arrives() {
                 pair.server().send_unreliable(*channel, message).unwrap();
             }
             pair.run(ms(100));
-            assert_eq!(std::mem::take(&mut pair.client_inbox().messages), messages);
+            assert_eq!(std::mem::take(&mut pair.near().inbox.unreliable), messages);
         }
     }
 }
@@ -168,7 +175,7 @@ fn message_queues_are_capped_both_ways() {
     let mut config = ListenerConfig::default();
     config.link.unreliable_buffer = 4 * 1004;
     let mut pair = Pair::joined_with(Mode::Lane, config);
-    pair.client_inbox().paused = true;
+    pair.near().inbox.paused = true;
     for batch in [0..4, 4..8] {
         batch.for_each(|n| pair.server().send_unreliable(STATE, &[n; 1000]).unwrap());
         assert_eq!(
@@ -177,11 +184,12 @@ fn message_queues_are_capped_both_ways() {
         );
         pair.run(RTT);
     }
-    pair.client_inbox().paused = false;
+    pair.near().inbox.paused = false;
     pair.run(ms(1));
     assert!(
-        pair.client_inbox()
-            .messages
+        pair.near()
+            .inbox
+            .unreliable
             .iter()
             .map(|(_, message)| message[0])
             .eq(4..8)
@@ -197,14 +205,17 @@ fn a_packet_with_any_bit_flipped_is_dropped_and_the_true_one_opens_once() {
     for bit in 0..packet.len() * 8 {
         let mut altered = packet.clone();
         altered[bit / 8] ^= 1 << (bit % 8);
-        pair.inject(HOME, &altered);
+        pair.inject(pair.home(), &altered);
     }
-    assert_eq!(pair.listener.stats().drops.total(), packet.len() as u64 * 8);
+    assert_eq!(
+        pair.far().listener.stats().drops.total(),
+        packet.len() as u64 * 8
+    );
     let replays = pair.drops(DropCause::Replayed);
-    pair.inject(HOME, &packet);
-    pair.inject(HOME, &packet);
+    pair.inject(pair.home(), &packet);
+    pair.inject(pair.home(), &packet);
     pair.run(ms(1));
-    assert_eq!(pair.server_inbox().messages, [(STATE, b"fire".to_vec())]);
+    assert_eq!(pair.far().inbox.unreliable, [(STATE, b"fire".to_vec())]);
     assert_eq!(pair.drops(DropCause::Replayed), replays + 1);
 }
 
@@ -215,20 +226,19 @@ fn bare_datagrams_cannot_disturb_a_live_lane() {
     let conv = u32::from_le_bytes(*pair.sent[0].bytes.first_chunk().unwrap());
     // More than the datagram rate allows, which forgeries must not use up.
     for number in 0..2000 {
-        pair.inject(HOME, &push(conv, number, b"junk"));
-        pair.dialer
-            .handle_datagram(pair.now, &mut push(conv, number, b"junk"));
+        pair.inject(pair.home(), &push(conv, number, b"junk"));
+        pair.inject_down(&push(conv, number, b"junk"));
     }
-    pair.inject(HOME, &opener(conv + 1));
+    pair.inject(pair.home(), &push(conv + 1, 0, &[0, 0, 0, 1, b'!']));
     assert_eq!(pair.drops(DropCause::BareOnLane), 2000);
-    assert_eq!(pair.listener.stats().links, 2);
+    assert_eq!(pair.far().listener.stats().links, 2);
 
     pair.client().send_frame(b"up").unwrap();
     pair.server().send_frame(b"down").unwrap();
     pair.run(RTT);
-    assert_eq!(pair.server_inbox().frames, [b"up"]);
-    assert_eq!(pair.client_inbox().frames, [b"down"]);
+    assert_eq!(pair.far().inbox.frames, [b"up"]);
+    assert_eq!(pair.near().inbox.frames, [b"down"]);
     pair.run(ms(20_000));
     assert!(pair.is_alive());
-    assert_eq!(pair.listener.stats().links, 1);
+    assert_eq!(pair.far().listener.stats().links, 1);
 }

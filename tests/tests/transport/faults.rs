@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tickwire_seal::Entropy;
 use tickwire_transport::{Conditions, Link, ListenerConfig};
 
-use crate::pair::{HOME, MODES, Mode, Pair, STATE, Sent, address, keyed, ms};
+use crate::pair::{MODES, Mode, Pair, STATE, Sent, keyed, ms};
 
 /// Raise it with `TICKWIRE_SEEDS` for a longer search.
 fn seeds() -> std::ops::Range<u64> {
@@ -67,7 +67,7 @@ fn fault_run(mode: Mode, seed: u64) -> Vec<Sent> {
         }
         pair.network(|path| path.blackout = (120..120 + seed % 60).contains(&step.into()));
         if mode == Mode::Lane && below(&mut rng, 100) == 0 {
-            pair.client_address = address(2, step as u16);
+            pair.sim.change_address(pair.id);
         }
         chatter(pair.client(), &mut rng, step, &mut up);
         chatter(pair.server(), &mut rng, step, &mut down);
@@ -77,9 +77,9 @@ fn fault_run(mode: Mode, seed: u64) -> Vec<Sent> {
     pair.network(|path| *path = Conditions::lan());
     pair.run(ms(4000));
 
-    assert!(pair.server_inbox().frames == up, "{mode:?}, seed {seed}");
-    assert!(pair.client_inbox().frames == down, "{mode:?}, seed {seed}");
-    let messages = &pair.client_inbox().messages;
+    assert!(pair.far().inbox.frames == up, "{mode:?}, seed {seed}");
+    assert!(pair.near().inbox.frames == down, "{mode:?}, seed {seed}");
+    let messages = &pair.near().inbox.unreliable;
     assert!(
         messages
             .iter()
@@ -126,12 +126,12 @@ fn junk_and_mangled_datagrams_never_panic_or_harm_a_lane() {
                 let at = below(&mut rng, junk.len().min(48) as u32) as usize;
                 junk[at] = rng.next_u32() as u8;
             }
-            pair.inject(HOME, &junk);
-            pair.dialer.handle_datagram(pair.now, &mut junk);
+            pair.inject(pair.home(), &junk);
+            pair.inject_down(&junk);
             pair.run(ms(10));
         }
         pair.run(ms(1000));
-        assert!(mode == Mode::Sealed || pair.server_inbox().frames.len() == 300);
+        assert!(mode == Mode::Sealed || pair.far().inbox.frames.len() == 300);
     }
 }
 
@@ -139,21 +139,27 @@ fn junk_and_mangled_datagrams_never_panic_or_harm_a_lane() {
 fn steady_lane_traffic_allocates_nothing() {
     let mut pair = Pair::joined_with(Mode::Lane, keyed("key"));
     let (mut datagram, mut message) = (Vec::with_capacity(1500), Vec::new());
+    let (home, mut now) = (pair.home(), pair.sim.instant());
+    // The simulator allocates, so the two ends are driven by hand.
     let mut exchange = |pair: &mut Pair| {
-        pair.now += ms(33);
-        let now = pair.now;
-        pair.dialer.handle_timeout(now);
-        pair.listener.handle_timeout(now);
+        now += ms(33);
+        pair.near().dialer.handle_timeout(now);
+        pair.far().listener.handle_timeout(now);
         pair.client().send_unreliable(STATE, &[1; 40]).unwrap();
-        while pair.dialer.poll_transmit(now, &mut datagram) {
-            pair.listener.handle_datagram(now, HOME, &mut datagram);
+        while pair.near().dialer.poll_transmit(now, &mut datagram) {
+            (pair.far().listener).handle_datagram(now, home, &mut datagram);
         }
-        while pair.listener.poll_event().is_some() {
+        while pair.far().listener.poll_event().is_some() {
             assert!(pair.server().poll_unreliable(&mut message).is_some());
         }
         pair.server().send_unreliable(STATE, &[2; 600]).unwrap();
-        while pair.listener.poll_transmit(now, &mut datagram).is_some() {
-            pair.dialer.handle_datagram(now, &mut datagram);
+        while pair
+            .far()
+            .listener
+            .poll_transmit(now, &mut datagram)
+            .is_some()
+        {
+            pair.near().dialer.handle_datagram(now, &mut datagram);
         }
         assert!(pair.client().poll_unreliable(&mut message).is_some());
     };
