@@ -1,6 +1,7 @@
 use std::collections::HashSet;
 
 use tickwire_client::*;
+use tickwire_seal::HandshakeError;
 use tickwire_wire::proto::*;
 use tickwire_wire::{Encoding, Message};
 
@@ -9,6 +10,10 @@ use crate::bench::*;
 #[test]
 fn a_connection_passes_through_its_states_and_dials_the_gateways_host() {
     let mut bench = Bench::new(|_| {});
+    let server = bench.server_id.address();
+    bench.alter(ticket(move |it| {
+        it.server_addr = format!("0.0.0.0:{}", server.port())
+    }));
     bench.settle();
     let states = bench.events.iter().filter_map(|event| match event {
         Event::StateChanged(state) => Some(*state),
@@ -19,9 +24,18 @@ fn a_connection_passes_through_its_states_and_dials_the_gateways_host() {
         states.collect::<Vec<_>>(),
         [Authenticating, Assigning, Joining, InWorld]
     );
-    assert_eq!(bench.game_dials[0].0.to_string(), "gw.test:9000");
-    assert!(bench.client.stats().link.rtt.is_some());
-    assert!(bench.client.stats().to_string().contains("no snapshot yet"));
+    assert_eq!(
+        bench.client().join_info().unwrap().server.to_string(),
+        server.to_string()
+    );
+    assert!(bench.client().stats().link.rtt.is_some());
+    assert!(
+        bench
+            .client()
+            .stats()
+            .to_string()
+            .contains("no snapshot yet")
+    );
 }
 
 #[test]
@@ -32,44 +46,43 @@ fn each_join_attempt_has_a_fresh_token_from_one_login() {
         ..Default::default()
     };
     bench.answer(MsgType::JoinToken, [full.into()]);
+    bench.run_until(|bench| bench.count(MsgType::JoinToken) == 1);
+    let pause = bench.run_until(|bench| bench.count(MsgType::JoinToken) == 2);
     bench.settle();
-    let tokens = bench.heard.iter().filter_map(|(_, message)| match message {
-        Message::JoinToken(join) => Some(&join.token),
-        _ => None,
-    });
+    let tokens = bench
+        .heard()
+        .into_iter()
+        .filter_map(|message| match message {
+            Message::JoinToken(join) => Some(join.token),
+            _ => None,
+        });
     assert_eq!(tokens.collect::<HashSet<_>>().len(), 3);
     assert_eq!(bench.count(MsgType::Auth), 1);
-    let pause = bench.game_dials[1].1 - bench.game_dials[0].1;
     assert!((SECOND..2 * SECOND).contains(&pause), "{pause:?}");
 }
 
 #[test]
-fn echoes_of_two_three_and_none_are_accepted_and_only_three_has_commands() {
+fn a_server_of_version_two_three_or_none_is_accepted_and_only_three_takes_commands() {
     for (stated, echo, commands) in [(3, 3, true), (3, 2, false), (3, 0, false), (2, 2, false)] {
         let mut bench = Bench::new(|config| config.protocol_version = stated);
-        bench.answer(MsgType::JoinToken, [admitted(echo).into()]);
+        bench.alter(admission(move |it| it.protocol_version = echo));
         bench.settle();
-        assert_eq!(bench.client.join_info().unwrap().protocol_version, echo);
-        let refusal = bench.client.command(&vec![1]).err();
+        assert_eq!(bench.client().join_info().unwrap().protocol_version, echo);
+        let refusal = bench.client().command(&vec![1]).err();
         assert_eq!(refusal, (!commands).then_some(CommandError::ProtocolTooOld));
     }
 }
 
 #[test]
 fn a_json_client_writes_json_on_both_hops_and_reads_either() {
-    let bench = Bench::joined(|config| config.encoding = Encoding::Json);
-    assert_eq!(bench.heard.len(), 3);
-    assert!(
-        bench
-            .heard
-            .iter()
-            .all(|(encoding, _)| *encoding == Encoding::Json)
-    );
+    let mut bench = Bench::joined(|config| config.encoding = Encoding::Json);
+    let frames = bench.server().inbox.frames.iter();
+    let encodings: Vec<_> = frames.map(|body| Encoding::sniff(body).unwrap()).collect();
+    assert_eq!(encodings, [Encoding::Json; 3]);
 }
 
 fn sealed_join(lane: bool, change: impl FnOnce(&mut Bench)) -> Bench {
     let mut bench = Bench::new(|config| (config.sealed, config.lane) = (true, lane));
-    bench.seals = true;
     change(&mut bench);
     bench.settle();
     bench
@@ -77,10 +90,10 @@ fn sealed_join(lane: bool, change: impl FnOnce(&mut Bench)) -> Bench {
 
 #[test]
 fn with_the_lane_off_every_message_is_plain_protocol_three() {
-    let bench = sealed_join(false, |_| {});
-    let info = bench.client.join_info().unwrap();
+    let mut bench = sealed_join(false, |_| {});
+    let info = bench.client().join_info().unwrap();
     assert_eq!((info.mode, &info.lane_declined), (Mode::Classic, &None));
-    for (_, message) in &bench.heard {
+    for message in bench.heard() {
         match message {
             Message::EnterWorld(enter) => assert!(enter.client_public_key.is_empty()),
             Message::JoinToken(join) => assert!(join.lane_offer.is_none()),
@@ -91,26 +104,21 @@ fn with_the_lane_off_every_message_is_plain_protocol_three() {
 
 #[test]
 fn a_server_that_ignores_the_offer_gets_classic_and_the_client_says_so() {
-    let bench = sealed_join(true, |_| {});
-    let info = bench.client.join_info().unwrap();
+    let mut bench = sealed_join(true, |bench| {
+        bench.alter(admission(|it| it.lane_answer = None))
+    });
+    let info = bench.client().join_info().unwrap();
     assert_eq!(info.mode, Mode::Classic);
-    assert_eq!(
-        info.lane_declined,
-        Some(tickwire_client::Reason::LaneNotOffered)
-    );
+    assert_eq!(info.lane_declined, Some(Reason::LaneNotOffered));
     assert_eq!(bench.count(MsgType::JoinConfirm), 0);
 }
 
 #[test]
 fn an_identity_that_came_over_plain_tcp_is_checked_and_not_verified() {
-    let security = |bench: Bench| bench.client.join_info().unwrap().security;
+    let security = |mut bench: Bench| bench.client().join_info().unwrap().security;
     assert_eq!(security(sealed_join(false, |_| {})), Security::Checked);
-    let keyless = EnterWorldResponse {
-        server_public_key: vec![1; 31],
-        ..assigned("t")
-    };
     let bench = sealed_join(false, |bench| {
-        bench.answer(MsgType::EnterWorld, [keyless.into()])
+        bench.alter(ticket(|it| it.server_public_key.truncate(31)))
     });
     assert_eq!(security(bench), Security::Sealed);
     assert_eq!(security(Bench::joined(|_| {})), Security::Unsealed);
@@ -118,56 +126,40 @@ fn an_identity_that_came_over_plain_tcp_is_checked_and_not_verified() {
 
 #[test]
 fn a_server_whose_key_is_known_is_refused_if_it_does_not_sign() {
-    let mut entropy = tickwire_seal::Entropy::from_seed(9);
-    let unsigned = SealedServerHello {
-        public_key: tickwire_seal::ClientHandshake::new(&mut entropy)
-            .public_key()
-            .into(),
-        ..Default::default()
-    };
     let bench = sealed_join(true, |bench| {
-        bench.answer(MsgType::SealedClientHello, [unsigned.into()])
+        bench.alter(|reply| {
+            if let Message::SealedServerHello(hello) = reply {
+                hello.server_signature.clear();
+            }
+        })
     });
-    let missing = ConnectError::Sealing(tickwire_seal::HandshakeError::IdentityMissing);
-    let last = bench.events.last();
-    assert!(
-        matches!(last, Some(Event::ConnectFailed(error)) if *error == missing),
-        "{last:?}"
-    );
+    assert_eq!(*bench.failure(), HandshakeError::IdentityMissing.into());
 }
 
 #[test]
 fn a_required_identity_refuses_a_server_without_one() {
     let mut bench = Bench::new(|config| (config.sealed, config.require_identity) = (true, true));
-    bench.seals = true;
-    let keyless = EnterWorldResponse {
-        server_public_key: Vec::new(),
-        ..assigned("t")
-    };
-    bench.answer(MsgType::EnterWorld, [keyless.into()]);
+    bench.alter(ticket(|it| it.server_public_key.clear()));
     bench.settle();
-    assert!(matches!(
-        bench.events.last(),
-        Some(Event::ConnectFailed(ConnectError::Sealing(_)))
-    ));
+    assert_eq!(*bench.failure(), HandshakeError::IdentityMissing.into());
 }
 
 #[test]
 fn a_ping_while_waiting_on_the_gateway_is_answered() {
     let mut bench = Bench::new(|_| {});
-    let replies = [
-        PingMessage { timestamp: 5 }.into(),
-        PongMessage::default().into(),
-        logged_in(3).into(),
-    ];
-    bench.answer(MsgType::Auth, replies);
+    bench.server().set_script(|message, replies| {
+        if let Message::Auth(_) = message {
+            replies.insert(0, PingMessage { timestamp: 5 }.into());
+            replies.insert(1, PongMessage::default().into());
+        }
+    });
     bench.settle();
-    assert_eq!(bench.client.state(), State::InWorld);
+    assert_eq!(bench.client().state(), State::InWorld);
     assert!(
         bench
-            .heard
+            .heard()
             .iter()
-            .any(|(_, one)| matches!(one, Message::Pong(pong) if pong.timestamp == 5))
+            .any(|one| matches!(one, Message::Pong(pong) if pong.timestamp == 5))
     );
 }
 
@@ -176,10 +168,9 @@ fn cancelling_at_any_step_is_reported_once_and_leaves_nothing_open() {
     let mut states = Vec::new();
     for steps in 0..12 {
         let mut bench = Bench::new(|config| config.sealed = true);
-        bench.seals = true;
         (0..steps).for_each(|_| bench.step());
-        states.push(bench.client.state());
-        bench.client.disconnect();
+        states.push(bench.client().state());
+        bench.client().disconnect();
         bench.run(5 * SECOND);
         let endings = bench.events.iter().filter(|event| {
             matches!(
@@ -189,11 +180,8 @@ fn cancelling_at_any_step_is_reported_once_and_leaves_nothing_open() {
             )
         });
         assert_eq!(endings.count(), 1, "{steps}: {:?}", bench.events);
-        assert_eq!(bench.client.state(), State::Ended);
-        assert!(
-            bench.holds_nothing_open() && bench.core.poll_timeout().is_none(),
-            "{steps}"
-        );
+        assert_eq!(bench.client().state(), State::Ended);
+        assert!(bench.sim.is_idle(bench.id), "{steps}");
     }
     states.dedup();
     assert_eq!(
@@ -215,20 +203,20 @@ fn a_new_destination_replaces_an_attempt_at_any_step() {
         let crypt = Destination::map("crypt")
             .with_party("p1")
             .with_character("mage");
-        bench.client.connect(crypt.clone());
+        bench.client().connect(crypt.clone());
         bench.settle();
         assert_eq!(
-            bench.client.join_info().unwrap().destination,
+            bench.client().join_info().unwrap().destination,
             crypt,
             "{steps}"
         );
         let asked = bench
-            .heard
-            .iter()
+            .heard()
+            .into_iter()
             .rev()
-            .find_map(|(_, message)| match message {
+            .find_map(|message| match message {
                 Message::EnterWorld(enter) => {
-                    Some([&enter.map_id, &enter.party_id, &enter.character_id])
+                    Some([enter.map_id, enter.party_id, enter.character_id])
                 }
                 _ => None,
             });
@@ -242,16 +230,17 @@ fn bad_settings_and_addresses_are_named() {
         let builder = ClientBuilder::direct(crate::game::Rail, address).configure(change);
         let entropy = tickwire_seal::Entropy::from_seed(1);
         let built = builder.build(std::time::Instant::now(), std::time::UNIX_EPOCH, entropy);
-        built.unwrap_err().to_string()
+        built.unwrap_err()
     };
-    assert!(build("nowhere", |_| {}).contains("has no port"));
-    assert!(
-        build("a:1", |config| config.encoding = Encoding::Json).contains("JSON cannot be sealed")
-    );
-    assert!(build("a:1", |config| config.lane = false).contains("classic adapter"));
-    assert!(
-        build("a:1", |config| config.connect.timeout =
-            std::time::Duration::MAX)
-        .contains("a day")
+    assert!(matches!(build("nowhere", |_| {}), SetupError::Address(_)));
+    let setting = |change| match build("a:1", change) {
+        SetupError::Config(error) => error.setting().to_owned(),
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(setting(|it| it.encoding = Encoding::Json), "encoding");
+    assert_eq!(setting(|it| it.lane = false), "lane");
+    assert_eq!(
+        setting(|it| it.connect.timeout = SECOND * 1_000_000),
+        "connect.timeout"
     );
 }

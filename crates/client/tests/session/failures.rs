@@ -1,6 +1,7 @@
 //! What each failure does to a first connection, and to a reconnection.
 
 use tickwire_client::*;
+use tickwire_seal::HandshakeError;
 use tickwire_wire::Message;
 use tickwire_wire::proto::*;
 
@@ -11,67 +12,75 @@ enum Then {
     Retry,
     Stop,
 }
+use ConnectError as E;
 use Then::*;
 
-/// Checks both loops under a fault that lasts, and that the error says `named`.
+/// A test of whether an error matches a pattern.
+macro_rules! is {
+    ($($pattern:tt)+) => { |error: &E| matches!(error, $($pattern)+) };
+}
+
+/// Checks a first connection and a reconnection under a fault that lasts, and gives the error.
 #[track_caller]
-fn check(fault: impl Fn(&mut Bench), named: &str, first: Then, reconnecting: Then) {
+fn check(fault: impl Fn(&mut Bench), is: impl Fn(&E) -> bool, first: Then, again: Then) -> E {
     let mut bench = Bench::new(|_| {});
     fault(&mut bench);
     bench.settle();
-    let failures: Vec<_> = (bench.events.iter())
-        .filter_map(|event| match event {
-            Event::ConnectFailed(error) => Some(error.to_string()),
-            _ => None,
-        })
-        .collect();
-    assert!(
-        matches!(&failures[..], [error] if error.contains(named)),
-        "{named}: {failures:?}"
-    );
-    let retries = bench
-        .events
-        .iter()
-        .filter(|one| matches!(one, Event::Retrying(_)));
-    assert_eq!(
-        retries.count(),
-        if first == Retry { 2 } else { 0 },
-        "{named}"
-    );
-    assert_eq!(bench.client.state(), State::Disconnected);
-    assert!(bench.client.stats().to_string().contains(named));
+    let error = bench.failure().clone();
+    assert!(is(&error), "{error:?}");
+    let count = |is: fn(&&Event<_>) -> bool| bench.events.iter().filter(is).count();
+    assert_eq!(count(|one| matches!(one, Event::ConnectFailed(_))), 1);
+    let retries = count(|one| matches!(one, Event::Retrying(_)));
+    assert_eq!(retries, if first == Retry { 2 } else { 0 }, "{error}");
+    assert_eq!(bench.client().state(), State::Disconnected);
+    let status = bench.client().stats().to_string();
+    assert!(status.contains(&error.to_string()), "{status}");
     bench.run(4 * SECOND);
-    assert!(bench.holds_nothing_open(), "{named}");
+    assert!(bench.sim.is_idle(bench.id), "{error}");
 
     let mut bench = Bench::joined(|config| {
         config.keep_gateway = false;
         config.reconnect.attempts = 2;
     });
-    bench.core.handle_game_failed(bench.now, &"unplugged");
+    bench.sim.break_socket(bench.id);
     fault(&mut bench);
     bench.settle();
     let Some(Event::ReconnectFailed {
         attempts,
         permanent,
-        last_error,
+        last_error: Some(last),
         ..
     }) = bench.events.last()
     else {
-        panic!("{named}: {:?}", bench.events);
+        panic!("{error}: {:?}", bench.events);
     };
-    assert!(last_error.as_ref().unwrap().to_string().contains(named));
-    let expected = if reconnecting == Retry {
+    assert!(is(last), "{last:?}");
+    let expected = if again == Retry {
         (2, false)
     } else {
         (1, true)
     };
-    assert_eq!((*attempts, *permanent), expected, "{named}");
-    assert_eq!(bench.client.state(), State::Ended);
+    assert_eq!((*attempts, *permanent), expected, "{error}");
+    assert_eq!(bench.client().state(), State::Ended);
+    error
 }
 
 fn answering(kind: MsgType, reply: impl Into<Message>) -> impl Fn(&mut Bench) {
     let reply = reply.into();
     move |bench| bench.answer(kind, [reply.clone()])
+}
+
+fn ignoring(kind: MsgType) -> impl Fn(&mut Bench) {
+    move |bench| bench.answer(kind, [])
+}
+
+fn with_ticket(change: fn(&mut EnterWorldResponse)) -> impl Fn(&mut Bench) {
+    move |bench| bench.alter(ticket(change))
+}
+
+fn refused(by: Hop, text: &str) -> impl Fn(&E) -> bool {
+    let reason = Reason::from_text(text);
+    move |error| matches!(error, E::Refused { hop, error, .. } if (*hop, error) == (by, &reason))
 }
 
 fn login_refusal(error: &str) -> AuthResponse {
@@ -82,7 +91,7 @@ fn login_refusal(error: &str) -> AuthResponse {
 }
 
 #[test]
-fn refusals_of_the_login() {
+fn a_refused_login_is_retried_only_while_reconnecting_and_if_it_may_pass() {
     for (error, reconnecting) in [
         ("invalid token", Stop),
         ("invalid auth request", Stop),
@@ -90,17 +99,13 @@ fn refusals_of_the_login() {
         ("session creation failed", Retry),
         ("rate limited", Retry),
     ] {
-        check(
-            answering(MsgType::Auth, login_refusal(error)),
-            error,
-            Stop,
-            reconnecting,
-        );
+        let fault = answering(MsgType::Auth, login_refusal(error));
+        check(fault, refused(Hop::Gateway, error), Stop, reconnecting);
     }
 }
 
 #[test]
-fn refusals_of_entry() {
+fn a_refused_entry_is_retried_or_final_by_its_reason() {
     for (error, first, reconnecting) in [
         ("session expired", Stop, Retry),
         ("rate limited", Stop, Retry),
@@ -122,27 +127,19 @@ fn refusals_of_entry() {
             error: error.into(),
             ..Default::default()
         };
-        check(
-            answering(MsgType::EnterWorld, refusal),
-            error,
-            first,
-            reconnecting,
-        );
+        let fault = answering(MsgType::EnterWorld, refusal);
+        check(fault, refused(Hop::Gateway, error), first, reconnecting);
     }
 }
 
 #[test]
 fn a_login_reply_in_place_of_an_entry_reply_is_a_refusal() {
-    check(
-        answering(MsgType::EnterWorld, login_refusal("rate limited")),
-        "rate limited",
-        Stop,
-        Retry,
-    );
+    let fault = answering(MsgType::EnterWorld, login_refusal("rate limited"));
+    check(fault, refused(Hop::Gateway, "rate limited"), Stop, Retry);
 }
 
 #[test]
-fn refusals_of_the_join() {
+fn a_refused_join_is_retried_or_final_by_its_reason() {
     for (error, then) in [
         ("Invalid or expired token", Retry),
         ("Token is for a different server", Retry),
@@ -159,202 +156,148 @@ fn refusals_of_the_join() {
             error: error.into(),
             ..Default::default()
         };
-        check(answering(MsgType::JoinToken, refusal), error, then, then);
+        let fault = answering(MsgType::JoinToken, refusal);
+        check(fault, refused(Hop::Game, error), then, then);
     }
 }
 
 #[test]
 fn an_unknown_version_from_either_hop_is_final() {
     for echo in [1, 4] {
-        let named = "protocol_version_mismatch";
-        check(answering(MsgType::Auth, logged_in(echo)), named, Stop, Stop);
-        check(
-            answering(MsgType::JoinToken, admitted(echo)),
-            named,
-            Stop,
-            Stop,
-        );
+        let login = AuthResponse {
+            ok: true,
+            protocol_version: echo,
+            ..Default::default()
+        };
+        let is = is!(E::VersionMismatch { version, .. } if *version == echo);
+        check(answering(MsgType::Auth, login), is, Stop, Stop);
+        let join = |bench: &mut Bench| bench.alter(admission(move |it| it.protocol_version = echo));
+        check(join, is, Stop, Stop);
     }
 }
 
 #[test]
-fn any_transport_but_kcp_is_refused_by_name() {
-    for transport in ["", "tcp"] {
-        let reply = EnterWorldResponse {
-            transport: transport.into(),
-            ..assigned("t")
-        };
-        check(
-            answering(MsgType::EnterWorld, reply),
-            "unsupported_gameplay_transport",
-            Stop,
-            Stop,
-        );
-    }
+fn any_transport_but_kcp_is_refused() {
+    let is = is!(E::UnsupportedTransport(_));
+    check(with_ticket(|it| it.transport.clear()), is, Stop, Stop);
+    check(
+        with_ticket(|it| it.transport = "tcp".into()),
+        is,
+        Stop,
+        Stop,
+    );
+
+    let mut bench = Bench::new(|_| {});
+    bench.alter(ticket(|it| it.transport = "KCP ".into()));
+    bench.settle();
+    assert_eq!(bench.client().state(), State::InWorld);
 }
 
 #[test]
 fn a_missing_token_or_an_unexpected_frame_is_worth_another_token() {
-    let reply = EnterWorldResponse {
-        join_token: String::new(),
-        ..assigned("t")
-    };
-    check(
-        answering(MsgType::EnterWorld, reply),
-        "token is missing",
-        Retry,
-        Retry,
-    );
-    check(
-        answering(MsgType::JoinToken, PingMessage::default()),
-        "message type 11",
-        Retry,
-        Retry,
-    );
+    let no_token = with_ticket(|it| it.join_token.clear());
+    check(no_token, is!(E::BadJoinToken), Retry, Retry);
+    let ping = answering(MsgType::JoinToken, PingMessage::default());
+    check(ping, is!(E::UnexpectedFrame(11)), Retry, Retry);
 }
 
 #[test]
 fn a_silent_server_is_told_from_one_that_does_not_answer_the_join() {
-    check(
-        |bench| bench.server_is_dead = true,
-        "gw.test:9000",
-        Retry,
-        Retry,
-    );
-    check(
-        |bench| bench.server_is_dead = true,
-        "firewall",
-        Retry,
-        Retry,
-    );
-    check(
-        |bench| bench.server_is_dead = true,
-        "transport key",
-        Retry,
-        Retry,
-    );
-    check(
-        |bench| bench.answer(MsgType::JoinToken, []),
-        "is reachable",
-        Retry,
-        Retry,
-    );
+    let mute = ignoring(MsgType::JoinToken);
+    check(mute, is!(E::JoinTimeout { .. }), Retry, Retry);
+    let cut = |bench: &mut Bench| bench.cut_game_hop(true);
+    let advice = check(cut, is!(E::NoAnswer { .. }), Retry, Retry).to_string();
+    let address = Bench::new(|_| {}).server_id.address().to_string();
+    for cause in [&address, "firewall", "transport key"] {
+        assert!(advice.contains(cause), "{advice}");
+    }
 }
 
 #[test]
 fn a_provider_without_a_credential_is_final_and_one_that_fails_or_hangs_is_not() {
-    let failing = |error: AuthError| {
-        move |bench: &mut Bench| bench.provider.lock().unwrap().error = Some(error.clone())
-    };
-    check(
-        failing(AuthError::NoCredential("signed out".into())),
-        "signed out",
-        Stop,
-        Stop,
-    );
-    check(
-        failing(AuthError::Unavailable("503".into())),
-        "503",
-        Stop,
-        Retry,
-    );
-    check(
-        |bench| bench.provider.lock().unwrap().hangs = true,
-        "no token within 10s",
-        Stop,
-        Retry,
-    );
+    for (error, again) in [
+        (AuthError::NoCredential("signed out".into()), Stop),
+        (AuthError::Unavailable("503".into()), Retry),
+    ] {
+        let fail = |bench: &mut Bench| bench.provider.lock().unwrap().error = Some(error.clone());
+        check(fail, is!(E::Auth(given) if *given == error), Stop, again);
+    }
+    let hang = |bench: &mut Bench| bench.provider.lock().unwrap().hangs = true;
+    check(hang, is!(E::Auth(AuthError::Unavailable(_))), Stop, Retry);
 }
 
 #[test]
 fn a_gateway_that_cannot_be_reached_is_retried_unless_its_pin_is_wrong() {
-    let failing =
-        |end: GatewayEnd| move |bench: &mut Bench| bench.gateway_fault = Some(end.clone());
-    check(
-        failing(GatewayEnd::Unreachable("refused".into())),
-        "gw.test:8000: refused",
-        Stop,
-        Retry,
-    );
-    check(failing(GatewayEnd::Closed), "closed", Stop, Retry);
-    check(failing(GatewayEnd::PinMismatch), "pinned", Stop, Stop);
+    let ending =
+        |end: GatewayEnd| move |it: &mut Bench| it.server().gateway_fault = Some(end.clone());
+    let unreachable = ending(GatewayEnd::Unreachable("refused".into()));
+    let is = is!(E::Unreachable { hop: Hop::Gateway, cause, .. } if cause == "refused");
+    check(unreachable, is, Stop, Retry);
+    check(ending(GatewayEnd::Closed), is!(E::Lost { .. }), Stop, Retry);
+    let wrong_pin = ending(GatewayEnd::PinMismatch);
+    check(wrong_pin, is!(E::PinMismatch(_)), Stop, Stop);
 }
 
 #[test]
 fn a_bad_address_or_a_failed_lookup_ends_the_attempt() {
-    let reply = EnterWorldResponse {
-        server_addr: "host:+1".into(),
-        ..assigned("t")
-    };
-    check(
-        answering(MsgType::EnterWorld, reply),
-        "host:+1",
-        Stop,
-        Retry,
-    );
-    check(
-        |bench| bench.socket_fault = Some("no such host"),
-        "no such host",
-        Stop,
-        Retry,
-    );
+    let bad = with_ticket(|it| it.server_addr = "host:+1".into());
+    check(bad, is!(E::BadServerAddress(_)), Stop, Retry);
+    let unknown = with_ticket(|it| it.server_addr = "nowhere.test:1".into());
+    let is = is!(E::Unreachable { hop, .. } if *hop == Hop::Game);
+    check(unknown, is, Stop, Retry);
 }
 
 #[test]
 fn a_gateway_timeout_is_an_error_and_not_a_cancellation() {
-    check(
-        |bench| bench.answer(MsgType::Auth, []),
-        "`auth` within 10s",
-        Stop,
-        Retry,
-    );
-    check(
-        |bench| bench.answer(MsgType::EnterWorld, []),
-        "`enter_world` within 20s",
-        Stop,
-        Retry,
-    );
+    for (kind, seconds) in [(MsgType::Auth, 10), (MsgType::EnterWorld, 20)] {
+        let expected = (kind.name(), seconds * SECOND);
+        let is = is!(E::GatewayTimeout { request, waited, .. } if (*request, *waited) == expected);
+        check(ignoring(kind), is, Stop, Retry);
+    }
 }
 
 #[test]
 fn a_kick_from_the_gateway_while_waiting_is_final() {
+    let kicked = answering(MsgType::EnterWorld, kick("duplicate_login"));
+    let expected = DisconnectCause::Kicked(Reason::DuplicateLogin);
     check(
-        answering(MsgType::EnterWorld, kick("duplicate_login")),
-        "duplicate_login",
+        kicked,
+        is!(E::Lost { cause, .. } if *cause == expected),
         Stop,
         Stop,
     );
 }
 
 #[test]
-fn every_sealing_failure_is_worth_another_token_and_never_falls_back_to_cleartext() {
-    let hello = |public_key: Vec<u8>, error: &str| -> Vec<Message> {
-        let (error, server_signature) = (error.into(), vec![1; 64]);
-        vec![
-            SealedServerHello {
-                public_key,
-                error,
-                server_signature,
-                ..Default::default()
-            }
-            .into(),
-        ]
+fn every_failure_to_encrypt_is_worth_another_token_and_never_falls_back_to_cleartext() {
+    use HandshakeError::*;
+    let hello = |key: u8, error: &str| {
+        Some(Message::from(SealedServerHello {
+            public_key: vec![key; 32],
+            error: error.into(),
+            server_signature: vec![1; 64],
+            ..Default::default()
+        }))
     };
-    for (replies, named) in [
-        (vec![], "no `sealed_server_hello`"),
-        (vec![SnapshotMessage::default().into()], "does not seal"),
-        (hello(vec![9; 32], "busy"), "busy"),
-        (hello(vec![0; 32], ""), "low order"),
-        (hello(vec![9; 32], ""), "signature does not match"),
-    ] {
+    type Is = fn(&E) -> bool;
+    let cases: [(_, Is); 5] = [
+        (
+            None,
+            is!(E::JoinTimeout { awaited, .. } if *awaited == "sealed_server_hello"),
+        ),
+        (
+            Some(SnapshotMessage::default().into()),
+            is!(E::ServerDoesNotSeal),
+        ),
+        (hello(9, "busy"), is!(E::Sealing(Refused(_)))),
+        (hello(0, ""), is!(E::Sealing(BadPeerKey))),
+        (hello(9, ""), is!(E::Sealing(IdentityRejected))),
+    ];
+    for (reply, is) in cases {
         let mut bench = Bench::new(|config| config.sealed = true);
-        bench.answer(MsgType::SealedClientHello, replies);
+        bench.answer(MsgType::SealedClientHello, reply);
         bench.settle();
         assert_eq!(bench.count(MsgType::SealedClientHello), 3);
-        let failure = bench.events.last().unwrap();
-        assert!(
-            matches!(failure, Event::ConnectFailed(error) if error.to_string().contains(named)),
-            "{failure:?}"
-        );
+        assert!(is(bench.failure()), "{:?}", bench.failure());
     }
 }

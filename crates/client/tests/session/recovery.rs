@@ -1,6 +1,5 @@
 //! Which endings are followed by a reconnection, and how it goes.
 
-use tickwire_client::Reason;
 use tickwire_client::*;
 use tickwire_wire::proto::*;
 use tickwire_wire::{Encoding, Message};
@@ -11,14 +10,8 @@ use crate::bench::*;
 fn end_with(bench: &mut Bench, fault: impl FnOnce(&mut Bench)) -> (DisconnectCause, Option<f32>) {
     fault(bench);
     let ended = |event: &Event<_>| matches!(event, Event::Disconnected(_));
-    for _ in 0..2500 {
-        bench.step();
-        if bench.events.iter().any(ended) {
-            break;
-        }
-    }
-    bench.server_is_dead = false;
-    bench.script = Box::new(|_| None);
+    bench.run_until(|bench| bench.events.iter().any(ended));
+    bench.cut_game_hop(false);
     bench.run(5 * SECOND);
     let (mut causes, mut pause) = (Vec::new(), None);
     for event in &bench.events {
@@ -33,9 +26,10 @@ fn end_with(bench: &mut Bench, fault: impl FnOnce(&mut Bench)) -> (DisconnectCau
         }
     }
     assert_eq!(causes.len(), 1, "{:?}", bench.events);
-    let back = bench.client.join_info().is_some();
+    let back = bench.client().join_info().is_some();
     assert_eq!(back, pause.is_some(), "{:?}", bench.events);
-    assert!(back || (bench.client.state() == State::Ended && bench.holds_nothing_open()));
+    assert_eq!(bench.client().state() == State::Ended, !back);
+    assert_eq!(bench.sim.is_idle(bench.id), !back);
     (causes.remove(0), pause)
 }
 
@@ -43,42 +37,42 @@ fn sending(messages: impl IntoIterator<Item = Message>) -> impl FnOnce(&mut Benc
     |bench| {
         messages
             .into_iter()
-            .for_each(|message| bench.server_sends(message))
+            .for_each(|message| assert!(bench.server().send(message)))
     }
 }
 
 #[test]
 fn silence_reconnects_at_once() {
-    let (cause, pause) = end_with(&mut Bench::joined(|_| {}), |bench| {
-        bench.server_is_dead = true
-    });
-    assert!(matches!(cause, DisconnectCause::Link(_)) && pause.unwrap() < 0.5);
+    let (cause, pause) = end_with(&mut Bench::joined(|_| {}), |bench| bench.cut_game_hop(true));
+    assert!(matches!(cause, DisconnectCause::Link(_)), "{cause:?}");
+    assert!(pause.unwrap() < 0.5);
 }
 
 #[test]
-fn only_pongs_count_as_life() {
+fn a_server_that_answers_no_pings_is_given_up() {
     let mut bench = Bench::joined(|_| {});
-    let joined = bench.now;
+    let joined = bench.sim.now();
     let (cause, pause) = end_with(&mut bench, |bench| bench.answer(MsgType::Ping, []));
-    assert!(cause == DisconnectCause::HeartbeatTimeout && pause.unwrap() < 0.5);
-    assert!((30..=41).contains(&(bench.game_dials[1].1 - joined).as_secs()));
+    assert_eq!(cause, DisconnectCause::HeartbeatTimeout);
+    assert!(pause.unwrap() < 0.5);
+    assert!((30..=41).contains(&(bench.sim.now() - 5 * SECOND - joined).as_secs()));
 }
 
 #[test]
 fn a_broken_socket_reconnects_at_once() {
-    let unplug = |bench: &mut Bench| bench.core.handle_game_failed(bench.now, &"unplugged");
+    let unplug = |bench: &mut Bench| bench.sim.break_socket(bench.id);
     let (cause, pause) = end_with(&mut Bench::joined(|_| {}), unplug);
-    assert!(cause == DisconnectCause::Socket("unplugged".into()) && pause.unwrap() < 0.5);
+    assert!(matches!(cause, DisconnectCause::Socket(_)), "{cause:?}");
+    assert!(pause.unwrap() < 0.5);
 }
 
 #[test]
 fn a_demand_for_sealing_turns_it_on_and_reconnects() {
     let mut bench = Bench::joined(|_| {});
-    bench.seals = true;
     let (_, pause) = end_with(&mut bench, sending([kick("no_sealed_session")]));
     assert!(pause.unwrap() < 0.5);
     assert_eq!(
-        bench.client.join_info().unwrap().security,
+        bench.client().join_info().unwrap().security,
         Security::Checked
     );
 }
@@ -101,7 +95,7 @@ fn each_kind_of_reconnection_has_its_switch() {
     );
     let mut bench = Bench::joined(|config| config.reconnect.on_connection_loss = false);
     assert_eq!(
-        end_with(&mut bench, |bench| bench.server_is_dead = true).1,
+        end_with(&mut bench, |bench| bench.cut_game_hop(true)).1,
         None
     );
     let mut bench = Bench::joined(|config| config.reconnect.on_connection_loss = false);
@@ -143,9 +137,10 @@ fn a_protocol_error_is_final() {
         b"{\"type\":11,\"payload\":5}",
     ] {
         let (cause, pause) = end_with(&mut Bench::joined(|_| {}), |bench| {
-            bench.server_sends_body(body)
+            bench.server().link().unwrap().send_frame(body).unwrap()
         });
-        assert!(matches!(cause, DisconnectCause::Protocol(_)) && pause.is_none());
+        assert!(matches!(cause, DisconnectCause::Protocol(_)), "{cause:?}");
+        assert_eq!(pause, None);
     }
 }
 
@@ -153,8 +148,8 @@ fn a_protocol_error_is_final() {
 fn leaving_says_goodbye_on_both_hops_even_if_the_first_datagrams_are_lost() {
     let mut bench = Bench::joined(|_| {});
     let ending = end_with(&mut bench, |bench| {
-        bench.server_is_dead = true;
-        bench.client.disconnect();
+        bench.cut_game_hop(true);
+        bench.client().disconnect();
         bench.run(SECOND / 2);
     });
     assert_eq!(ending, (DisconnectCause::Left, None));
@@ -164,14 +159,14 @@ fn leaving_says_goodbye_on_both_hops_even_if_the_first_datagrams_are_lost() {
 #[test]
 fn losing_the_gateway_leaves_play_alone_and_does_not_redial() {
     let mut bench = Bench::joined(|_| {});
-    bench.core.handle_gateway_end(bench.now, GatewayEnd::Closed);
+    bench.server().close_gateway();
     bench.run(45 * SECOND);
     assert!(matches!(
         bench.events[..],
         [Event::GatewayClosed(DisconnectCause::PeerClosed)]
     ));
     assert_eq!(
-        (bench.client.state(), bench.gateway_dials),
+        (bench.client().state(), bench.count(MsgType::Auth)),
         (State::InWorld, 1)
     );
 }
@@ -179,20 +174,28 @@ fn losing_the_gateway_leaves_play_alone_and_does_not_redial() {
 #[test]
 fn after_a_kick_from_the_gateway_there_is_no_reconnection() {
     let mut bench = Bench::joined(|_| {});
-    bench.gateway_sends(Encoding::Json, kick("duplicate_login"));
+    let mut body = Vec::new();
+    (kick("duplicate_login").encode(Encoding::Json, &mut body)).unwrap();
+    bench.server().send_as_gateway(&body);
     assert_eq!(
-        end_with(&mut bench, |bench| bench.server_is_dead = true).1,
+        end_with(&mut bench, |bench| bench.cut_game_hop(true)).1,
         None
     );
 }
 
 #[test]
 fn a_reconnection_uses_the_open_gateway_connection_unless_that_has_gone_bad() {
-    for (mute, dials) in [(false, 1), (true, 2)] {
+    for (mut mute, dials) in [(false, 1), (true, 2)] {
         let mut bench = Bench::joined(|_| {});
-        bench.gateway_is_mute = mute;
-        end_with(&mut bench, |bench| bench.server_is_dead = true);
-        assert_eq!(bench.gateway_dials, dials);
+        bench
+            .server()
+            .set_script(move |message, replies| match message {
+                Message::Auth(_) => mute = false,
+                _ if mute => replies.clear(),
+                _ => {}
+            });
+        end_with(&mut bench, |bench| bench.cut_game_hop(true));
+        assert_eq!(bench.count(MsgType::Auth), dials);
         assert_eq!(bench.provider.lock().unwrap().calls, dials);
     }
 }
@@ -204,14 +207,15 @@ fn a_lapsed_gateway_session_logs_in_again_within_the_attempt() {
         error: "session expired".into(),
         ..Default::default()
     });
-    bench.script = Box::new(move |message| match message {
-        Message::EnterWorld(_) => lapsed.take().map(|refusal| vec![refusal.into()]),
-        _ => None,
+    bench.server().set_script(move |message, replies| {
+        if let Some(refusal) = lapsed.take_if(|_| matches!(message, Message::EnterWorld(_))) {
+            *replies = vec![refusal.into()];
+        }
     });
-    bench.client.connect("map_02");
+    bench.client().connect("map_02");
     bench.settle();
     assert_eq!(
-        (bench.client.state(), bench.count(MsgType::Auth)),
+        (bench.client().state(), bench.count(MsgType::Auth)),
         (State::InWorld, 2)
     );
 }
@@ -219,7 +223,7 @@ fn a_lapsed_gateway_session_logs_in_again_within_the_attempt() {
 #[test]
 fn while_reconnecting_a_join_that_hears_nothing_is_given_up_after_two_seconds() {
     let mut bench = Bench::joined(|_| {});
-    bench.server_is_dead = true;
+    bench.cut_game_hop(true);
     bench.run(8 * SECOND);
     let waited = bench.events.iter().find_map(|event| match event {
         Event::Retrying(ConnectError::NoAnswer { waited, .. }) => Some(*waited),
@@ -231,8 +235,8 @@ fn while_reconnecting_a_join_that_hears_nothing_is_given_up_after_two_seconds() 
 #[test]
 fn a_reconnection_gives_up_within_its_budget_and_says_so_once() {
     let mut bench = Bench::joined(|config| config.keep_gateway = false);
-    bench.gateway_fault = Some(GatewayEnd::Unreachable("refused".into()));
-    bench.core.handle_game_failed(bench.now, &"unplugged");
+    bench.server().gateway_fault = Some(GatewayEnd::Unreachable("refused".into()));
+    bench.sim.break_socket(bench.id);
     bench.run(90 * SECOND);
     let failures: Vec<_> = (bench.events.iter())
         .filter_map(|event| match event {

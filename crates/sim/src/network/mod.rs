@@ -86,11 +86,6 @@ impl Network {
         }
     }
 
-    /// Whether a client's program has no deadline.
-    pub(crate) fn is_asleep(&self, client: ClientId) -> bool {
-        self.clients[client.index()].next_turn() == Duration::MAX
-    }
-
     /// The server or the gateway at `address`, if there is one.
     fn site_at(&self, address: SocketAddr) -> Option<Site> {
         let server = ServerId::at(address).filter(|id| id.index() < self.servers.len());

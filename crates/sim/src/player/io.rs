@@ -24,7 +24,7 @@ pub(crate) struct Open {
 }
 
 impl Open {
-    pub(crate) fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.game.is_none() && self.gateway.is_none() && self.authorization.is_none()
     }
 }

@@ -2,7 +2,7 @@
 
 mod io;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tickwire_client::{Client, ClientCore};
 use tickwire_game::Game;
@@ -28,6 +28,7 @@ pub(crate) struct Player<G: Game> {
     pub(crate) frames: Frames,
     pub(crate) next_frame: Duration,
     id: ClientId,
+    deadline: Option<Instant>,
     frames_run: usize,
     entropy: Entropy,
 }
@@ -50,6 +51,7 @@ impl<G: Game> Player<G> {
             // Frames start at a random phase, so that no seed lines them up with ticks for ever.
             next_frame: now + Duration::from_millis(10).mul_f64(entropy.next_f64()),
             id,
+            deadline: None,
             frames_run: 0,
             entropy,
         }
@@ -64,6 +66,10 @@ impl<G: Game> Player<G> {
 
     pub(crate) fn server(&self) -> Option<ServerId> {
         ServerId::at(self.open.game?)
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.open.is_empty() && self.deadline.is_none()
     }
 
     pub(crate) fn run(&mut self, hosts: &Hosts<G>, network: &mut Network, buffer: &mut Vec<u8>) {
@@ -90,7 +96,8 @@ impl<G: Game> Player<G> {
     fn run_core(&mut self, network: &mut Network, buffer: &mut Vec<u8>) {
         let (core, open) = (&mut self.core, &mut self.open);
         network.turn(self.id, |socket| {
-            core.turn(&mut Io { open, socket }, buffer)
+            self.deadline = core.turn(&mut Io { open, socket }, buffer);
+            self.deadline
         });
     }
 

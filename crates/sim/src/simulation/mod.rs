@@ -215,8 +215,7 @@ impl<G: Game> Simulation<G> {
 
     /// Whether a client has no socket open, no token being fetched and no timer running.
     pub fn is_idle(&self, client: ClientId) -> bool {
-        let player = self.player(client);
-        player.open.is_empty() && self.network.is_asleep(client)
+        self.player(client).is_idle()
     }
 
     /// Every client but the raw ones, in the order added.
