@@ -1,7 +1,9 @@
 //! What a game server tells the rest of a fleet, and hears from it.
 
 use std::fmt;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 /// Where a game server lists itself and its players, so that others can send players to it.
 ///

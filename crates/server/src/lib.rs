@@ -1,16 +1,44 @@
 #![doc = include_str!("../README.md")]
 
+mod builder;
+mod clock;
+mod config;
+mod core;
 mod directory;
-mod game;
+#[cfg(feature = "tokio")]
+mod driver;
+mod error;
+mod event;
+mod exposure;
+mod guard;
 #[cfg(feature = "http")]
 mod http;
-
-pub use directory::{Directory, Eviction, Hosting, Presence, ServerInfo};
+mod join_error;
+mod offer;
+mod roster;
 #[cfg(feature = "tokio")]
-pub use game::Server;
-pub use game::{
-    Admission, EndCause, Guard, PlayerStats, ServerBuilder, ServerConfig, ServerCore, ServerEvent,
-    ServerIo, ServerStats, SetupError, TickTimes,
-};
+mod server;
+mod session;
+mod stats;
+mod tick_times;
+mod tokens;
+
+pub use self::builder::ServerBuilder;
+pub use self::config::{Admission, Protocol, ServerConfig};
+pub use self::core::{ServerCore, ServerIo};
+pub use self::directory::{Directory, Eviction, Hosting, Presence, ServerInfo};
+pub use self::error::SetupError;
+pub use self::event::{EndCause, ServerEvent};
+pub use self::guard::Guard;
 #[cfg(feature = "http")]
-pub use http::{HttpServer, HttpSource, Report, ServedContent};
+pub use self::http::{HttpServer, HttpSource, Report, ServedContent};
+#[cfg(feature = "tokio")]
+pub use self::server::Server;
+pub use self::stats::{PlayerStats, ServerStats};
+pub use self::tick_times::TickTimes;
+
+/// For the other tickwire crates only. It can change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::exposure::on_simulated_network;
+}

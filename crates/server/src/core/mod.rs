@@ -1,16 +1,21 @@
-//! The game server as a state machine.
+//! The game server as a state machine with no I/O.
+//!
+//! A link is first in `handshakes` and then in `sessions`, and never in both. The roster has a slot
+//! for every player in the realm. Snapshots that are still due read the world, so anything that can
+//! change it finishes them first.
 
 mod frames;
 mod handshake;
-mod seating;
+mod slots;
 mod snapshots;
 mod tick;
+mod turn;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
 use tickwire_game::{Game, fingerprint};
 use tickwire_predict::History;
@@ -20,29 +25,29 @@ use tickwire_seal::{Entropy, ServerIdentity};
 use tickwire_transport::{LinkId, Listener, ListenerEvent};
 use tickwire_wire::Reason;
 use tickwire_wire::proto::LaneOffer;
+use web_time::{Instant, SystemTime};
 
-use self::frames::WaitingCommand;
 use self::handshake::Handshake;
-use self::snapshots::Round;
-use super::builder::Inspector;
-use super::clock::TickClock;
-use super::event::Events;
-use super::roster::Roster;
-use super::session::Session;
-use super::tokens::Tokens;
-use super::{
+use self::snapshots::SnapshotRound;
+pub use self::turn::ServerIo;
+use crate::builder::Inspector;
+use crate::clock::TickClock;
+use crate::event::Events;
+use crate::roster::Roster;
+use crate::session::{Session, WaitingCommand};
+use crate::tokens::Tokens;
+use crate::{
     EndCause, Guard, PlayerStats, ServerBuilder, ServerConfig, ServerEvent, ServerStats, SetupError,
 };
 
 /// How often deadlines that need no precision are checked, so that no session has its own timer.
-const UPKEEP_INTERVAL: Duration = Duration::from_millis(100);
+const HOUSEKEEPING_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A game server with no I/O and no clock: datagrams and time go in, datagrams come out.
 ///
 /// Games do not need it: [`ServerBuilder::bind`] runs it on a real socket. It is for the
-/// simulator, and for a platform with sockets of its own. After each `handle_` call, send what
-/// [`poll_transmit`](Self::poll_transmit) gives, and wait until
-/// [`poll_timeout`](Self::poll_timeout) at the longest.
+/// simulator, and for a platform with sockets of its own, which implements [`ServerIo`] and calls
+/// [`turn`](Self::turn). The `handle_` and `poll_` methods are the steps of a turn.
 pub struct ServerCore<G: Game> {
     config: ServerConfig,
     adapter: Option<Arc<dyn ClassicAdapter<G>>>,
@@ -55,7 +60,7 @@ pub struct ServerCore<G: Game> {
     /// One moment on both clocks.
     wall_anchor: (Instant, SystemTime),
     clock: TickClock,
-    next_upkeep: Instant,
+    next_housekeeping: Instant,
     next_warning: Instant,
     shutting_down: bool,
     loopback_only: bool,
@@ -66,22 +71,43 @@ pub struct ServerCore<G: Game> {
     sessions: BTreeMap<LinkId, Session<G>>,
     roster: Roster,
     realm: Realm<G>,
-    commands: VecDeque<WaitingCommand<G>>,
-    round: Round,
+    commands: VecDeque<(LinkId, WaitingCommand<G>)>,
+    round: SnapshotRound,
 
     events: Events,
     stats: ServerStats,
     buffer: Vec<u8>,
 }
 
+impl<G: Game> ServerBuilder<G> {
+    /// Makes the server's state machine alone, for the simulator or a driver of your own.
+    /// `address` is where clients reach it, and `now` and `wall` are one moment on both clocks.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is out of range, or the address or the
+    /// [public one](ServerConfig::public_address) is beyond loopback while the
+    /// [admission](ServerConfig::admission) is fit only for development.
+    pub fn build(
+        self,
+        address: SocketAddr,
+        now: Instant,
+        wall: SystemTime,
+        entropy: Entropy,
+    ) -> Result<ServerCore<G>, SetupError> {
+        ServerCore::new(self, address, now, wall, entropy)
+    }
+}
+
 impl<G: Game> ServerCore<G> {
-    pub(super) fn new(
+    fn new(
         builder: ServerBuilder<G>,
         address: SocketAddr,
         now: Instant,
         wall: SystemTime,
         mut entropy: Entropy,
     ) -> Result<Self, SetupError> {
+        builder.validate()?;
         let exposure = builder.check_exposure(address)?;
         let mut config = builder.config;
         let listener = Listener::new(config.listener(), entropy.fork())?;
@@ -117,7 +143,7 @@ impl<G: Game> ServerCore<G> {
             now,
             wall_anchor: (now, wall),
             clock: TickClock::new(rate, now),
-            next_upkeep: now + UPKEEP_INTERVAL,
+            next_housekeeping: now + HOUSEKEEPING_INTERVAL,
             next_warning: now,
             shutting_down: false,
             loopback_only: exposure.loopback_only,
@@ -126,7 +152,7 @@ impl<G: Game> ServerCore<G> {
             sessions: BTreeMap::new(),
             realm,
             commands: VecDeque::new(),
-            round: Round::default(),
+            round: SnapshotRound::default(),
             stats: ServerStats::new(),
             buffer: Vec::new(),
         })
@@ -137,28 +163,28 @@ impl<G: Game> ServerCore<G> {
         if self.loopback_only && !from.ip().to_canonical().is_loopback() {
             return self.stats.count(Guard::NotLoopback);
         }
-        self.catch_up(now);
+        self.advance_clock(now);
         self.listener.handle_datagram(self.now, from, datagram);
         self.handle_link_events();
     }
 
     /// Serves the timers that have run out, and runs the ticks that are due.
     pub fn handle_timeout(&mut self, now: Instant) {
-        self.catch_up(now);
+        self.advance_clock(now);
         self.listener.handle_timeout(self.now);
         self.handle_link_events();
-        if self.now >= self.next_upkeep {
-            self.next_upkeep = self.now + UPKEEP_INTERVAL;
-            self.upkeep();
+        if self.now >= self.next_housekeeping {
+            self.next_housekeeping = self.now + HOUSEKEEPING_INTERVAL;
+            self.housekeeping();
         }
-        if self.ticks_by_itself() {
+        if self.auto_ticks() {
             self.run_due_ticks();
         }
     }
 
     /// Runs one tick, for an engine that owns the loop. See [`ServerConfig::auto_tick`].
     pub fn tick(&mut self, now: Instant) {
-        self.catch_up(now);
+        self.advance_clock(now);
         self.clock.restart(self.now);
         self.run_tick();
         self.start_snapshots();
@@ -183,11 +209,11 @@ impl<G: Game> ServerCore<G> {
         if self.round.has_work() {
             return self.now;
         }
-        let tick = self.ticks_by_itself().then(|| self.clock.next_tick());
+        let tick = self.auto_ticks().then(|| self.clock.next_tick());
         [tick, self.listener.poll_timeout()]
             .into_iter()
             .flatten()
-            .fold(self.next_upkeep, Instant::min)
+            .fold(self.next_housekeeping, Instant::min)
     }
 
     /// The next session that began or ended. See [`ServerEvent`].
@@ -222,9 +248,9 @@ impl<G: Game> ServerCore<G> {
         self.identity.public_key()
     }
 
-    /// The player of a user who is connected or whose place is held.
+    /// The player of a user who is connected or whose slot is held.
     pub fn player_of(&self, user_id: &str) -> Option<PlayerId> {
-        self.roster.seat(user_id).map(|seat| seat.player)
+        self.roster.slot(user_id).map(|slot| slot.player)
     }
 
     /// Tells every client that the server is shutting down, lets the rules save every player, and
@@ -241,7 +267,7 @@ impl<G: Game> ServerCore<G> {
         self.release_held(|_, _| true);
     }
 
-    /// Whether the server has shut down and its last words are delivered or given up.
+    /// Whether the server has shut down and its last frames are delivered or given up.
     pub fn is_drained(&self) -> bool {
         self.shutting_down && self.listener.stats().links == 0
     }
@@ -261,8 +287,9 @@ impl<G: Game> ServerCore<G> {
         stats
     }
 
-    /// Adds a tick to [`ServerStats::tick_times`]. Only a driver can tell how long one took.
-    pub fn record_tick_time(&mut self, busy: Duration) {
+    /// Only a driver can tell how long a tick took.
+    #[cfg(feature = "tokio")]
+    pub(crate) fn record_tick_time(&mut self, busy: Duration) {
         self.stats.tick_times.record(busy);
     }
 
@@ -270,23 +297,23 @@ impl<G: Game> ServerCore<G> {
     pub fn player_stats(&self, player: PlayerId) -> Option<PlayerStats> {
         let link = self.link_of(player)?;
         let session = self.sessions.get(&link)?;
+        let budget = session.codec.budget(self.now);
         Some(PlayerStats {
             address: self.listener.address(link)?,
-            on_lane: session.on_lane(),
-            budget: session.budget(self.now),
+            on_lane: budget.is_some(),
+            budget,
             link: self.listener.link(link)?.stats(),
             input: session.inputs.stats(),
         })
     }
 
     fn prefetch(&self, id: LinkId) {
-        self.sessions
-            .get(&id)
-            .into_iter()
-            .for_each(Session::prefetch);
+        if let Some(session) = self.sessions.get(&id) {
+            session.prefetch();
+        }
     }
 
-    fn catch_up(&mut self, now: Instant) {
+    fn advance_clock(&mut self, now: Instant) {
         self.now = self.now.max(now);
         self.finish_snapshots();
     }
@@ -319,17 +346,17 @@ impl<G: Game> ServerCore<G> {
         }
     }
 
-    fn upkeep(&mut self) {
+    fn housekeeping(&mut self) {
         let now = self.now;
         self.expire_handshakes();
-        self.beat_hearts();
+        self.poll_heartbeats();
         self.release_held(|until, _| until <= now);
         self.apply_evictions();
         self.tokens.forget_expired(self.wall());
         self.roster.refresh(now);
     }
 
-    fn ticks_by_itself(&self) -> bool {
+    fn auto_ticks(&self) -> bool {
         self.config.auto_tick && !self.shutting_down
     }
 
@@ -342,7 +369,7 @@ impl<G: Game> ServerCore<G> {
         wall + self.now.saturating_duration_since(then)
     }
 
-    fn announce(&mut self, event: ServerEvent) {
+    fn push_event(&mut self, event: ServerEvent) {
         self.stats.events_dropped += self.events.push(event);
     }
 }

@@ -17,7 +17,7 @@ pub enum ServerEvent {
         player: PlayerId,
         /// Its account.
         user_id: String,
-        /// Whether it took over a place that was already there.
+        /// Whether it resumed a slot that was already there.
         resumed: bool,
     },
     /// A client's session ended. There is one for each `Joined`.
@@ -34,7 +34,6 @@ pub enum ServerEvent {
 
 /// Why a server ended a session.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[non_exhaustive]
 pub enum EndCause {
     /// The client said goodbye.
     #[error("the client left")]
@@ -71,13 +70,13 @@ pub enum EndCause {
 
 /// The events that have not been polled.
 #[derive(Debug)]
-pub(super) struct Events {
+pub(crate) struct Events {
     queue: VecDeque<ServerEvent>,
     limit: usize,
 }
 
 impl Events {
-    pub(super) fn new(capacity: usize) -> Self {
+    pub(crate) fn new(capacity: usize) -> Self {
         Self {
             queue: VecDeque::new(),
             // Half of the queue holds at most two events without a partner for each slot, so
@@ -87,7 +86,7 @@ impl Events {
     }
 
     /// Gives how many events it dropped to make room.
-    pub(super) fn push(&mut self, event: ServerEvent) -> u64 {
+    pub(crate) fn push(&mut self, event: ServerEvent) -> u64 {
         self.queue.push_back(event);
         let before = self.queue.len();
         if before > self.limit {
@@ -108,13 +107,13 @@ impl Events {
         (before - self.queue.len()) as u64
     }
 
-    pub(super) fn pop(&mut self) -> Option<ServerEvent> {
+    pub(crate) fn pop(&mut self) -> Option<ServerEvent> {
         self.queue.pop_front()
     }
 }
 
 impl EndCause {
-    pub(super) const NAMES: [&str; 10] = [
+    pub(crate) const NAMES: [&str; 10] = [
         "goodbye",
         "transferred",
         "kicked",
@@ -128,7 +127,7 @@ impl EndCause {
     ];
 
     /// Its key in [`ServerStats::endings`](crate::ServerStats::endings).
-    pub(super) fn name(&self) -> &'static str {
+    pub(crate) fn name(&self) -> &'static str {
         Self::NAMES[match self {
             Self::Goodbye => 0,
             Self::Transferred => 1,
@@ -143,11 +142,11 @@ impl EndCause {
         }]
     }
 
-    pub(super) fn protocol(fault: impl ToString) -> Self {
+    pub(crate) fn protocol(fault: impl ToString) -> Self {
         Self::Protocol(fault.to_string())
     }
 
-    pub(super) fn undeliverable(fault: impl ToString) -> Self {
+    pub(crate) fn undeliverable(fault: impl ToString) -> Self {
         Self::Undeliverable(fault.to_string())
     }
 }

@@ -16,7 +16,7 @@ macro_rules! guards {
         }
 
         impl Guard {
-            pub(super) const ALL: &[Self] = &[$(Self::$guard,)*];
+            pub(crate) const ALL: &[Self] = &[$(Self::$guard,)*];
 
             /// A stable `snake_case` name, fit for a metric's label.
             pub fn name(self) -> &'static str {
@@ -83,7 +83,7 @@ guards! {
 }
 
 impl Guard {
-    pub(super) fn of_token(error: TokenError) -> Self {
+    pub(crate) fn of_token(error: TokenError) -> Self {
         match error {
             TokenError::Algorithm => Self::TokenAlgorithm,
             TokenError::Signature => Self::TokenSignature,
@@ -96,7 +96,7 @@ impl Guard {
     }
 
     /// The guard that ended a link, if one did.
-    pub(super) fn of_close(cause: CloseCause) -> Option<Self> {
+    pub(crate) fn of_close(cause: CloseCause) -> Option<Self> {
         Some(match cause {
             CloseCause::BadFrameLength(_) => Self::FrameLength,
             CloseCause::FrameRefused(OpenError::NotSealed) => Self::FrameCleartext,

@@ -9,17 +9,23 @@ use std::net::SocketAddr;
 use tickwire_game::{ConfigError, Game};
 use tickwire_transport::Endpoint;
 
-use super::{Admission, ServerBuilder, SetupError};
+use crate::{Admission, ServerBuilder, SetupError};
+
+/// Lets development settings serve any address, for a network that exists only in memory.
+pub fn on_simulated_network<G: Game>(mut builder: ServerBuilder<G>) -> ServerBuilder<G> {
+    builder.simulated = true;
+    builder
+}
 
 /// How a server that passed its checks faces the network.
-pub(super) struct Exposure {
+pub(crate) struct Exposure {
     /// Where clients are sent.
-    pub(super) address: Endpoint,
-    pub(super) loopback_only: bool,
+    pub(crate) address: Endpoint,
+    pub(crate) loopback_only: bool,
 }
 
 impl<G: Game> ServerBuilder<G> {
-    pub(super) fn check_exposure(&self, bound: SocketAddr) -> Result<Exposure, SetupError> {
+    pub(crate) fn check_exposure(&self, bound: SocketAddr) -> Result<Exposure, SetupError> {
         const RULE: &str = "the `host:port` at which players reach this server";
         let unusable = || ConfigError::new("public_address", RULE);
         let bound = Endpoint::from(bound);
@@ -27,7 +33,7 @@ impl<G: Game> ServerBuilder<G> {
             Some(text) => text.trim().parse().map_err(|_| unusable())?,
             None => bound.clone(),
         };
-        let loopback_only = !self.on_private_network && self.check_admission(&bound).is_err();
+        let loopback_only = !self.simulated && self.check_admission(&bound).is_err();
         if loopback_only {
             // A client takes a listen address to mean its gateway's host, so that says nothing.
             let announced = Some(&address).filter(|address| !address.is_listen_address());

@@ -1,7 +1,12 @@
 //! Holding back a classic client's snapshots while earlier ones are still on their way.
+//!
+//! It is a congestion window counted in snapshots, with additive increase and multiplicative decrease
+//! as in TCP (RFC 5681): one more for each that is acknowledged in time, half for one that is overdue.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::throttle::OVERDUE;
 

@@ -6,7 +6,9 @@ use tickwire_replica::classic::ClassicConfig;
 use tickwire_replica::lane::LaneConfig;
 use tickwire_seal::Secrets;
 use tickwire_transport::{ListenerConfig, MAX_UNRELIABLE, Rate};
-use tickwire_wire::{HeartbeatConfig, lane, version};
+use tickwire_wire::HeartbeatConfig;
+use tickwire_wire::internal::{lane, version};
+use tickwire_wire::proto::{RateLimit, SessionTerms};
 
 use crate::Hosting;
 
@@ -54,11 +56,11 @@ pub struct ServerConfig {
     pub max_rewind: Duration,
     /// The time allowed for each of a client's three steps of a join. Default: 5 s.
     pub handshake_timeout: Duration,
-    /// How long a player's place is kept after its link breaks. Default: 30 s.
+    /// How long a player's slot is held after its link breaks. Default: 30 s.
     pub reconnect_hold: Duration,
     /// The same on a party's instance. Default: 60 s.
     pub instance_reconnect_hold: Duration,
-    /// Keep the place of a player who said goodbye too. Default: off.
+    /// Hold the slot of a player who said goodbye too. Default: off.
     pub hold_after_goodbye: bool,
     /// How fast one client may send commands. A tickwire client is told, and does not accept more
     /// from its game; a stock client's excess is refused. Default: 5 a second, burst 10.
@@ -71,7 +73,7 @@ pub struct ServerConfig {
     pub message_rate: Rate,
     /// The heartbeat of each session.
     pub heartbeat: HeartbeatConfig,
-    /// The socket's limits and datagram key.
+    /// The socket's limits and transport key.
     pub transport: ListenerConfig,
     /// Interest and ids.
     pub world: WorldConfig,
@@ -82,6 +84,26 @@ pub struct ServerConfig {
     pub min_lane_budget: usize,
     /// Snapshots in classic mode.
     pub classic_snapshots: ClassicConfig,
+}
+
+/// The best that a server offers. Both classic values need a
+/// [classic adapter](crate::ServerBuilder::classic).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Protocol {
+    /// The lane, encrypted. With an adapter, other clients play in classic mode, encrypted too.
+    #[default]
+    Lane,
+    /// Classic mode for everyone, in protocol 3's sealed session.
+    ClassicSealed,
+    /// Classic mode with no encryption, which JSON clients need. Anyone on the path can read and
+    /// alter it.
+    ClassicUnsealed,
+}
+
+impl Protocol {
+    pub(crate) fn is_sealed(self) -> bool {
+        self != Self::ClassicUnsealed
+    }
 }
 
 /// Who may join a game server.
@@ -99,7 +121,7 @@ pub enum Admission {
 }
 
 impl ServerConfig {
-    pub(super) fn validate(&self, has_adapter: bool) -> Result<(), ConfigError> {
+    pub(crate) fn validate(&self) -> Result<(), ConfigError> {
         let require = ConfigError::require;
         let within = |parent| move |error: ConfigError| error.within(parent);
         self.transport.validate().map_err(within("transport"))?;
@@ -110,12 +132,7 @@ impl ServerConfig {
         require(self.capacity > 0, "capacity", "at least 1")?;
         require(self.snapshot_rate > 0, "snapshot_rate", "at least 1")?;
         require(!self.map_id.is_empty(), "map_id", "a name")?;
-        let playable = has_adapter || (self.lane && self.sealed);
-        require(
-            playable,
-            "lane",
-            "on, with `sealed`, for a game without a classic adapter",
-        )?;
+
         let threads = (1..=64).contains(&self.snapshot_threads);
         require(threads, "snapshot_threads", "from 1 to 64")?;
         let holds_a_join = self.transport.pending_buffer >= 4096;
@@ -156,14 +173,22 @@ impl ServerConfig {
         .try_for_each(|(span, setting, least)| ConfigError::require_span(span, setting, least))
     }
 
+    pub(crate) fn protocol(&self) -> Protocol {
+        match (self.sealed, self.lane) {
+            (true, true) => Protocol::Lane,
+            (true, false) => Protocol::ClassicSealed,
+            (false, _) => Protocol::ClassicUnsealed,
+        }
+    }
+
     /// Ticks from one snapshot to the next.
-    pub(super) fn snapshot_interval(&self) -> u32 {
+    pub(crate) fn snapshot_interval(&self) -> u32 {
         (self.tick_rate.hz() / self.snapshot_rate).max(1)
     }
 
     /// All that a client within its rate can send during the longest outage that a link survives,
     /// since those commands then arrive together.
-    pub(super) fn max_waiting_commands(&self) -> u32 {
+    pub(crate) fn max_waiting_commands(&self) -> u32 {
         let Rate {
             events, per, burst, ..
         } = self.command_rate;
@@ -172,7 +197,7 @@ impl ServerConfig {
     }
 
     /// The transport's settings, raised where they would undercut the server's own.
-    pub(super) fn listener(&self) -> ListenerConfig {
+    pub(crate) fn listener(&self) -> ListenerConfig {
         let mut listener = self.transport.clone();
         let whole_join = self.handshake_timeout.saturating_mul(JOIN_STEPS);
         listener.pending_timeout = listener.pending_timeout.max(whole_join.min(DAY));
@@ -186,10 +211,28 @@ impl ServerConfig {
         listener
     }
 
-    pub(super) fn hold(&self) -> Duration {
+    pub(crate) fn hold(&self) -> Duration {
         match self.hosting {
             Hosting::Shared => self.reconnect_hold,
-            _ => self.instance_reconnect_hold,
+            Hosting::Party(_) | Hosting::AnyParty => self.instance_reconnect_hold,
+        }
+    }
+
+    /// What a client is told at its join.
+    pub(crate) fn terms(&self, slot: u64, resumed: bool) -> SessionTerms {
+        let limit = |rate: Rate| RateLimit {
+            events: rate.events,
+            period_micros: rate.per.as_micros().try_into().unwrap_or(u64::MAX),
+            burst: rate.burst,
+        };
+        SessionTerms {
+            slot,
+            resumed,
+            hold_millis: self.hold().as_millis() as u32,
+            max_command_len: self.max_command_len as u32,
+            max_waiting_commands: self.max_waiting_commands(),
+            command_rate: Some(limit(self.command_rate)),
+            message_rate: Some(limit(self.message_rate)),
         }
     }
 }

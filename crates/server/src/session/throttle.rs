@@ -1,9 +1,15 @@
 //! Fitting a lane client's snapshots to its link, so that they never queue up on the way.
+//!
+//! It is delay-based congestion control in the manner of LEDBAT (RFC 6817): the least delay ever seen
+//! stands for an empty path, and any more for a queue. On a queue or on heavy loss, the budget drops
+//! to a little under what was delivered, and otherwise it grows. It stays between the least and the
+//! most that were set, and a cut that does not help is undone.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tickwire_replica::lane::EncoderStats;
+use web_time::Instant;
 
 /// Delay beyond the link's best that counts as a queue. Acknowledgements alone vary by 50 ms.
 const QUEUE: Duration = Duration::from_millis(60);
@@ -124,7 +130,8 @@ impl Throttle {
             }
             self.budget.min(capacity * 0.8)
         } else {
-            // Slowly past the old limit, which keeps the next queue short, and then faster.
+            // Probe for more bandwidth. The step starts small, so that overshooting the last known
+            // limit builds only a short queue.
             self.calm_rounds = self.calm_rounds.saturating_add(1);
             self.budget * (1.0 + 0.005 * f32::from(self.calm_rounds.min(30)))
         };

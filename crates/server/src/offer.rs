@@ -2,10 +2,11 @@
 
 use tickwire_replica::Refusal;
 use tickwire_transport::ConnectionId;
+use tickwire_wire::Reason;
+use tickwire_wire::internal::lane;
 use tickwire_wire::proto::{LaneAnswer, LaneOffer, Ruling};
-use tickwire_wire::{Reason, lane};
 
-use super::ServerConfig;
+use crate::{Protocol, ServerConfig};
 
 /// The first lane version whose clients state their game, read a `Ruling` and keep to
 /// `SessionTerms`, in classic mode too.
@@ -13,24 +14,23 @@ const FIRST_WITH_TERMS: u32 = 2;
 
 /// What a client offered and what it was told, as seen in the clear.
 #[derive(Debug)]
-pub(super) struct LaneTerms {
-    pub(super) offer: Option<LaneOffer>,
+pub(crate) struct LaneTerms {
+    pub(crate) offer: Option<LaneOffer>,
     /// Only an offer is answered, so that a stock client sees nothing new.
-    pub(super) answer: Option<LaneAnswer>,
-    pub(super) declined: Option<Reason>,
-    pub(super) dialect: Dialect,
+    pub(crate) answer: Option<LaneAnswer>,
+    pub(crate) declined: Option<Reason>,
+    pub(crate) dialect: Dialect,
 }
 
-/// How much a client can be told.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Dialect {
-    #[default]
+/// Whether a client understands tickwire's extensions to protocol 3's messages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Dialect {
     Stock,
     Tickwire,
 }
 
 impl Dialect {
-    pub(super) fn ruling(self, refusal: &Refusal) -> Option<Ruling> {
+    pub(crate) fn ruling(self, refusal: &Refusal) -> Option<Ruling> {
         (self == Self::Tickwire).then(|| Ruling {
             custom: matches!(refusal.reason(), Reason::Custom(_)),
             try_again: !refusal.is_final(),
@@ -41,7 +41,7 @@ impl Dialect {
 impl LaneTerms {
     /// `ours` is what the server would offer. A client of another game is refused, since classic
     /// mode would only let it mispredict. One of another lane version is merely declined.
-    pub(super) fn decide(
+    pub(crate) fn decide(
         offer: Option<LaneOffer>,
         ours: &LaneOffer,
         config: &ServerConfig,
@@ -73,16 +73,12 @@ impl LaneTerms {
                 return Err(Reason::DataMismatch);
             }
         }
-        let declined = if !config.lane {
-            Some(Reason::LaneNotOffered)
-        } else if !config.sealed {
-            Some(Reason::LaneNeedsSealing)
-        } else if same_lane {
-            None
-        } else if newest < lane::VERSION {
-            Some(Reason::ClientOutdated)
-        } else {
-            Some(Reason::ServerOutdated)
+        let declined = match config.protocol() {
+            Protocol::Lane if same_lane => None,
+            Protocol::Lane if newest < lane::VERSION => Some(Reason::ClientOutdated),
+            Protocol::Lane => Some(Reason::ServerOutdated),
+            Protocol::ClassicSealed => Some(Reason::LaneNotOffered),
+            Protocol::ClassicUnsealed => Some(Reason::LaneNeedsSealing),
         };
         let mut answer = LaneAnswer {
             fingerprint: ours.fingerprint,
@@ -100,7 +96,7 @@ impl LaneTerms {
         })
     }
 
-    pub(super) fn agreed(&self) -> Option<(&LaneOffer, &LaneAnswer)> {
+    pub(crate) fn agreed(&self) -> Option<(&LaneOffer, &LaneAnswer)> {
         let both = self.offer.as_ref().zip(self.answer.as_ref());
         both.filter(|_| self.declined.is_none())
     }

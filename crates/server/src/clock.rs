@@ -1,14 +1,16 @@
-//! When ticks are due.
-
-use std::time::Instant;
+//! When ticks are due: a fixed time step, with a cap on catching up so that a slow tick cannot lead
+//! to ever more of them (the "spiral of death" of Glenn Fiedler's "Fix Your Timestep!").
+//!
+//! Deadlines are counted from one origin rather than from each other, so rounding never adds up.
 
 use tickwire_game::TickRate;
+use web_time::Instant;
 
 /// A server further behind than this drops the backlog instead of racing through it.
 const MAX_BACKLOG: u64 = 8;
 
 #[derive(Debug)]
-pub(super) struct TickClock {
+pub(crate) struct TickClock {
     rate: TickRate,
     origin: Instant,
     /// Tick intervals since `origin` that have been run or given up.
@@ -16,13 +18,13 @@ pub(super) struct TickClock {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Due {
-    pub(super) run: u64,
-    pub(super) skipped: u64,
+pub(crate) struct Due {
+    pub(crate) run: u64,
+    pub(crate) skipped: u64,
 }
 
 impl TickClock {
-    pub(super) fn new(rate: TickRate, now: Instant) -> Self {
+    pub(crate) fn new(rate: TickRate, now: Instant) -> Self {
         Self {
             rate,
             origin: now,
@@ -30,11 +32,11 @@ impl TickClock {
         }
     }
 
-    pub(super) fn next_tick(&self) -> Instant {
+    pub(crate) fn next_tick(&self) -> Instant {
         self.origin + self.rate.duration_of(self.passed + 1)
     }
 
-    pub(super) fn take_due(&mut self, now: Instant) -> Due {
+    pub(crate) fn take_due(&mut self, now: Instant) -> Due {
         let mut behind = 0;
         if now >= self.next_tick() {
             // Rounding up and stepping back agrees with `next_tick` to the nanosecond.
@@ -51,12 +53,12 @@ impl TickClock {
     }
 
     /// Notes that a tick ran at `now`, by someone else's schedule.
-    pub(super) fn restart(&mut self, now: Instant) {
+    pub(crate) fn restart(&mut self, now: Instant) {
         *self = Self::new(self.rate, now);
     }
 
     /// How far `now` is from the last tick toward the next, in ticks.
-    pub(super) fn fraction(&self, now: Instant) -> f32 {
+    pub(crate) fn fraction(&self, now: Instant) -> f32 {
         let last_tick = self.origin + self.rate.duration_of(self.passed);
         now.saturating_duration_since(last_tick).as_secs_f32() * self.rate.hz() as f32
     }

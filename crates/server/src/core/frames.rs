@@ -2,27 +2,15 @@
 
 use tickwire_game::{Game, TickTime};
 use tickwire_transport::LinkId;
-use tickwire_wire::Reason;
+use tickwire_wire::internal::Beat;
 use tickwire_wire::proto::{
     CommandRequest, CommandResult, InputMessage, PingMessage, PongMessage, TransferMapRequest,
     TransferMapResponse,
 };
-use tickwire_wire::{Beat, Envelope, MsgType, Payload};
+use tickwire_wire::{Envelope, MsgType, Payload, Reason};
 
 use super::ServerCore;
-use crate::game::offer::Dialect;
-use crate::game::{EndCause, Guard};
-
-/// The most bytes in one client's commands that wait, however high its rate is set.
-const MAX_WAITING_BYTES: usize = 4 << 20;
-
-/// A command that has been admitted, and runs before the next tick.
-pub(super) struct WaitingCommand<G: Game> {
-    link: LinkId,
-    seq: u32,
-    len: usize,
-    command: G::Command,
-}
+use crate::EndCause;
 
 impl<G: Game> ServerCore<G> {
     /// Reads everything that a link has received.
@@ -57,41 +45,19 @@ impl<G: Game> ServerCore<G> {
     /// link `is_ending`.
     pub(super) fn run_commands(&mut self, is_ending: impl Fn(LinkId) -> bool) {
         for _ in 0..self.commands.len() {
-            let Some(waiting) = self.commands.pop_front() else {
+            let Some((link, command)) = self.commands.pop_front() else {
                 break;
             };
-            let Some(session) = self.sessions.get_mut(&waiting.link) else {
+            let Some(session) = self.sessions.get_mut(&link) else {
                 self.stats.commands_dropped += 1;
                 continue;
             };
-            if session.dialect == Dialect::Tickwire
-                && !session.command_rate.take(self.now)
-                && !is_ending(waiting.link)
-            {
-                self.commands.push_back(waiting);
+            if !session.pay_for_command(self.now) && !is_ending(link) {
+                self.commands.push_back((link, command));
                 continue;
             }
-            let WaitingCommand {
-                link,
-                seq,
-                len,
-                command,
-            } = waiting;
-            session.command_bytes -= len;
-            session.commands_waiting -= 1;
             self.stats.commands_run += 1;
-            let mut result = CommandResult {
-                seq,
-                ..CommandResult::default()
-            };
-            let reply = self.realm.command(session.player, command);
-            match reply.and_then(|reply| session.write_reply(&reply)) {
-                Ok(payload) => (result.ok, result.payload) = (true, payload),
-                Err(refusal) => {
-                    result.error = refusal.reason().as_str().to_owned();
-                    result.ruling = session.dialect.ruling(&refusal);
-                }
-            }
+            let result = session.run_command(command, &mut self.realm);
             // A push that the command caused goes out before its result.
             self.deliver_outgoing();
             if let Err(cause) = self.send(link, &result) {
@@ -100,7 +66,7 @@ impl<G: Game> ServerCore<G> {
         }
     }
 
-    pub(super) fn beat_hearts(&mut self) {
+    pub(super) fn poll_heartbeats(&mut self) {
         let now = self.now;
         let beats = self
             .sessions
@@ -124,13 +90,13 @@ impl<G: Game> ServerCore<G> {
             return Ok(());
         };
         let envelope = Envelope::parse_from_client(frame).map_err(EndCause::protocol)?;
-        session.follow_encoding(envelope.encoding());
+        session.encoding = session.codec.follow_encoding(envelope.encoding());
         match envelope.kind() {
             Some(MsgType::Input) => {
                 let input = InputMessage::decode_payload(&envelope).map_err(EndCause::protocol)?;
-                session.handle_classic_input(arrival, &input, &mut self.stats);
+                session.handle_input(arrival, &input, &mut self.stats);
             }
-            Some(MsgType::Resync) => session.request_keyframe(),
+            Some(MsgType::Resync) => session.codec.request_keyframe(),
             Some(MsgType::Ping) => {
                 let ping = PingMessage::decode_payload(&envelope).map_err(EndCause::protocol)?;
                 self.send(id, &ping.pong(wall))?;
@@ -139,7 +105,19 @@ impl<G: Game> ServerCore<G> {
                 let pong = PongMessage::decode_payload(&envelope).unwrap_or_default();
                 session.heartbeat.handle_pong(&pong, self.now);
             }
-            Some(MsgType::Command) => self.handle_command(id, &envelope)?,
+            Some(MsgType::Command) => {
+                let request = CommandRequest::decode_payload(&envelope);
+                let seq = request.as_ref().map_or(0, |request| request.seq);
+                let accepted = request
+                    .map_err(|_| Reason::InvalidPayload)
+                    .and_then(|request| {
+                        session.accept_command(&request, &self.config, &mut self.stats, self.now)
+                    });
+                match accepted {
+                    Ok(command) => self.commands.push_back((id, command)),
+                    Err(reason) => self.refuse_command(id, seq, &reason)?,
+                }
+            }
             Some(MsgType::TransferMap) => self.handle_transfer(id, &envelope)?,
             Some(MsgType::Disconnect) => {
                 self.run_commands(|link| link == id);
@@ -150,55 +128,17 @@ impl<G: Game> ServerCore<G> {
         Ok(())
     }
 
-    fn handle_command(&mut self, link: LinkId, envelope: &Envelope<'_>) -> Result<(), EndCause> {
-        let request = CommandRequest::decode_payload(envelope);
-        let seq = request.as_ref().map_or(0, |request| request.seq);
-        let admitted = request
-            .map_err(|_| Reason::InvalidPayload)
-            .and_then(|request| self.admit_command(link, &request));
-        let Err(error) = admitted else {
-            return Ok(());
-        };
+    fn refuse_command(&mut self, link: LinkId, seq: u32, reason: &Reason) -> Result<(), EndCause> {
         self.stats.commands_refused += 1;
-        let result = CommandResult {
-            seq,
-            error: error.as_str().to_owned(),
-            ..CommandResult::default()
-        };
-        self.send(link, &result)
-    }
-
-    fn admit_command(&mut self, link: LinkId, request: &CommandRequest) -> Result<(), Reason> {
-        let session = self.sessions.get_mut(&link).ok_or(Reason::Unavailable)?;
-        if !session.may_command {
-            return Err(Reason::UnknownCommand);
-        }
-        // A tickwire client keeps to the rate, so its commands are early only when the network has
-        // bunched them. They pay when they run.
-        if session.dialect == Dialect::Stock && !session.command_rate.take(self.now) {
-            return Err(Reason::RateLimited);
-        }
-        if request.payload.len() > self.config.max_command_len {
-            self.stats.count(Guard::CommandTooLarge);
-            return Err(Reason::TooLarge);
-        }
-        let command = session.read_command(request.opcode, &request.payload, &mut self.stats)?;
-        let len = request.payload.len();
-        if session.commands_waiting >= self.config.max_waiting_commands()
-            || session.command_bytes + len > MAX_WAITING_BYTES
-        {
-            return Err(Reason::RateLimited);
-        }
-        session.commands_waiting += 1;
-        session.command_bytes += len;
-        let seq = request.seq;
-        self.commands.push_back(WaitingCommand {
+        let error = reason.as_str().to_owned();
+        self.send(
             link,
-            seq,
-            len,
-            command,
-        });
-        Ok(())
+            &CommandResult {
+                seq,
+                error,
+                ..CommandResult::default()
+            },
+        )
     }
 
     fn handle_transfer(&mut self, link: LinkId, envelope: &Envelope<'_>) -> Result<(), EndCause> {

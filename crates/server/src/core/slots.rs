@@ -1,36 +1,29 @@
-//! Taking a place in the world, leaving it, and holding it in between.
+//! Taking a slot, leaving it, and holding it in between.
+//!
+//! A slot is a user's membership of the server, connected or held. A user has at most one. Each
+//! begins with `Rules::join` and ends with `Rules::leave`, and a held one counts against the capacity.
 
-use std::time::Instant;
-
+use derive_where::derive_where;
 use tickwire_game::Game;
 use tickwire_replica::{PlayerId, Refusal};
 use tickwire_transport::{CloseCause, Link, LinkId, SendError};
-use tickwire_wire::Reason;
 use tickwire_wire::proto::{DisconnectMessage, KickMessage};
-use tickwire_wire::{Encoding, Payload};
+use tickwire_wire::{Encoding, Payload, Reason};
+use web_time::Instant;
 
 use super::ServerCore;
-use crate::game::offer::Dialect;
-use crate::game::roster::{Seat, Standing};
-use crate::game::tokens::Pass;
-use crate::game::{EndCause, ServerEvent};
+use crate::offer::Dialect;
+use crate::roster::{Slot, SlotState};
+use crate::tokens::JoinToken;
+use crate::{EndCause, ServerEvent};
 
 /// What a client says about the slot that it wants.
+#[derive_where(Default)]
 pub(super) struct SlotRequest<'a, G: Game> {
     pub(super) data: G::JoinData,
     /// `None` in classic mode, which carries no join data.
     pub(super) encoded: Option<&'a [u8]>,
     pub(super) lost_slot: Option<u64>,
-}
-
-impl<G: Game> Default for SlotRequest<'_, G> {
-    fn default() -> Self {
-        Self {
-            data: G::JoinData::default(),
-            encoded: None,
-            lost_slot: None,
-        }
-    }
 }
 
 impl<G: Game> ServerCore<G> {
@@ -42,30 +35,30 @@ impl<G: Game> ServerCore<G> {
 
     /// Gives the user the slot that it has, if that is what it asks for, or else a new one. Says
     /// whether the slot was there before.
-    pub(super) fn seat(
+    pub(super) fn take_slot(
         &mut self,
         link: LinkId,
-        pass: &Pass,
+        token: &JoinToken,
         request: &SlotRequest<G>,
     ) -> Result<(PlayerId, bool), Refusal> {
-        let user_id = &pass.user_id;
+        let user_id = &token.user_id;
         if let Some(old_link) = self.roster.link_of(user_id) {
             self.end(old_link, EndCause::DuplicateLogin);
         }
-        let resumed = self.roster.seat(user_id).filter(|seat| {
-            let held = self.world().player(seat.player);
-            let same_data = (request.encoded).is_none_or(|data| data == seat.join_data);
-            held.is_some_and(|held| held.character_id() == pass.character_id)
-                && (same_data || request.lost_slot == Some(self.slot_id(seat.player)))
+        let resumed = self.roster.slot(user_id).filter(|slot| {
+            let held = self.world().player(slot.player);
+            let same_data = (request.encoded).is_none_or(|data| data == slot.join_data);
+            held.is_some_and(|held| held.character_id() == token.character_id)
+                && (same_data || request.lost_slot == Some(self.slot_id(slot.player)))
         });
-        let resumed = resumed.map(|seat| seat.player);
-        let token_id = pass.token_id.clone();
-        let standing = Standing::Connected { link, token_id };
+        let resumed = resumed.map(|slot| slot.player);
+        let token_id = token.token_id.clone();
+        let state = SlotState::Connected { link, token_id };
         let player = match resumed {
             Some(player) => {
                 self.realm.set_classic(player, request.encoded.is_none());
                 self.realm.set_connected(player, true);
-                self.roster.set_standing(user_id, standing);
+                self.roster.set_state(user_id, state);
                 player
             }
             None => {
@@ -73,17 +66,17 @@ impl<G: Game> ServerCore<G> {
                 let player = match request.encoded {
                     Some(_) => self
                         .realm
-                        .join(user_id, &pass.character_id, &request.data)?,
-                    None => self.realm.join_classic(user_id, &pass.character_id)?,
+                        .join(user_id, &token.character_id, &request.data)?,
+                    None => self.realm.join_classic(user_id, &token.character_id)?,
                 };
                 let join_data = tickwire_delta::encode(&request.data).unwrap_or_default();
-                self.roster.set(
+                self.roster.insert(
                     user_id,
-                    Some(Seat {
+                    Slot {
                         player,
                         join_data,
-                        standing,
-                    }),
+                        state,
+                    },
                 );
                 player
             }
@@ -93,7 +86,7 @@ impl<G: Game> ServerCore<G> {
         }
         tracing::info!(user_id, %player, "a player joined");
         self.stats.joins += 1;
-        self.announce(ServerEvent::Joined {
+        self.push_event(ServerEvent::Joined {
             player,
             user_id: user_id.clone(),
             resumed: resumed.is_some(),
@@ -109,23 +102,24 @@ impl<G: Game> ServerCore<G> {
 
     /// Ends a session or a handshake. The link lives on until its last frames are delivered.
     pub(super) fn end(&mut self, link: LinkId, cause: EndCause) {
-        let (player, encoding, dialect) =
-            match (self.sessions.remove(&link), self.handshakes.remove(&link)) {
-                (Some(session), _) => {
-                    self.stats.add_inputs(session.inputs.stats());
-                    (Some(session.player), session.encoding(), session.dialect)
-                }
-                (_, Some(handshake)) => {
-                    (handshake.player(), handshake.encoding, handshake.dialect())
-                }
-                (None, None) => return,
-            };
+        let (mut session, mut handshake) =
+            (self.sessions.remove(&link), self.handshakes.remove(&link));
+        let encoding = session.as_ref().map(|session| session.encoding);
+        let Some(encoding) = encoding.or(handshake.as_ref().map(|it| it.encoding)) else {
+            return;
+        };
+        let session = (session.as_mut()).or_else(|| handshake.as_mut()?.session());
+        let player = session.as_ref().map(|session| session.player);
+        let dialect = session.map_or(Dialect::Stock, |session| {
+            self.stats.add_inputs(session.inputs.stats());
+            session.dialect
+        });
         // A send can find a link ended before the listener has said why.
         let cause = match (cause, self.listener.link(link).and_then(Link::close_cause)) {
             (EndCause::Undeliverable(_), Some(failure)) => EndCause::Link(failure),
             (cause, _) => cause,
         };
-        self.say_why(link, encoding, dialect, &cause);
+        self.send_reason(link, encoding, dialect, &cause);
         if let Some(link) = self.listener.link_mut(link) {
             link.close();
         }
@@ -138,21 +132,26 @@ impl<G: Game> ServerCore<G> {
         let held = match cause {
             EndCause::Goodbye => self.config.hold_after_goodbye,
             EndCause::Transferred | EndCause::Kicked(_) | EndCause::Shutdown => false,
-            _ => true,
+            EndCause::DuplicateLogin
+            | EndCause::NotSealed
+            | EndCause::HeartbeatTimeout
+            | EndCause::Link(_)
+            | EndCause::Undeliverable(_)
+            | EndCause::Protocol(_) => true,
         };
         if held {
             self.realm.set_connected(player, false);
-            let standing = Standing::Held {
+            let state = SlotState::Held {
                 until: self.now + self.config.hold(),
                 evicted: (cause == EndCause::DuplicateLogin).then_some(link),
             };
-            self.roster.set_standing(&user_id, standing);
+            self.roster.set_state(&user_id, state);
         } else {
             self.release(&user_id);
         }
         tracing::info!(user_id, %player, cause = cause.to_string(), held, "a session ended");
         *self.stats.endings.entry(cause.name()).or_default() += 1;
-        self.announce(ServerEvent::Ended {
+        self.push_event(ServerEvent::Ended {
             player,
             user_id,
             cause,
@@ -169,12 +168,8 @@ impl<G: Game> ServerCore<G> {
     /// Carries out what gateways have ordered because a user logged in again.
     pub(super) fn apply_evictions(&mut self) {
         while let Some(eviction) = self.roster.poll_eviction() {
-            match self
-                .roster
-                .seat(&eviction.user_id)
-                .map(|seat| &seat.standing)
-            {
-                Some(Standing::Connected { link, token_id }) if *token_id == eviction.token_id => {
+            match self.roster.slot(&eviction.user_id).map(|slot| &slot.state) {
+                Some(SlotState::Connected { link, token_id }) if *token_id == eviction.token_id => {
                     self.end(*link, EndCause::DuplicateLogin);
                 }
                 _ => self.tokens.revoke(&eviction.token_id, self.wall()),
@@ -189,7 +184,7 @@ impl<G: Game> ServerCore<G> {
     }
 
     /// Sends a frame on a link that is starting or ending, where a failure changes nothing.
-    pub(super) fn tell(&mut self, link: LinkId, encoding: Encoding, message: &impl Payload) {
+    pub(super) fn send_notice(&mut self, link: LinkId, encoding: Encoding, message: &impl Payload) {
         if let Some(link) = self.listener.link_mut(link) {
             let sent = link.send_message(encoding, message);
             self.stats.notices_dropped += u64::from(sent == Err(SendError::Full));
@@ -199,12 +194,18 @@ impl<G: Game> ServerCore<G> {
     pub(super) fn release(&mut self, user_id: &str) {
         if let Some(player) = self.player_of(user_id) {
             self.realm.leave(player);
-            self.roster.set(user_id, None);
+            self.roster.remove(user_id);
         }
     }
 
     /// Clients take any `kick` as final, and reconnect after a shutdown or a plain close.
-    fn say_why(&mut self, link: LinkId, encoding: Encoding, dialect: Dialect, cause: &EndCause) {
+    fn send_reason(
+        &mut self,
+        link: LinkId,
+        encoding: Encoding,
+        dialect: Dialect,
+        cause: &EndCause,
+    ) {
         let (reason, ruling) = match cause {
             EndCause::Kicked(code) => {
                 let refusal = Refusal::new(code.clone());
@@ -221,8 +222,8 @@ impl<G: Game> ServerCore<G> {
         let reason = reason.as_str().to_owned();
         if matches!(cause, EndCause::Kicked(_) | EndCause::DuplicateLogin) {
             let reason = reason.clone();
-            self.tell(link, encoding, &KickMessage { reason, ruling });
+            self.send_notice(link, encoding, &KickMessage { reason, ruling });
         }
-        self.tell(link, encoding, &DisconnectMessage { reason });
+        self.send_notice(link, encoding, &DisconnectMessage { reason });
     }
 }

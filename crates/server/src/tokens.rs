@@ -1,15 +1,19 @@
 //! Checking join tokens, and remembering which are spent.
+//!
+//! A token admits once. Its id is kept for as long as the token would verify, so the replay cache
+//! needs no clock shared with the issuer beyond the one that expiry already needs.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashSet};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use tickwire_seal::{Claims, Secrets};
 use tickwire_wire::Reason;
+use web_time::SystemTime;
 
-use super::denial::Denial;
-use super::{Admission, Guard};
+use crate::join_error::JoinError;
+use crate::{Admission, Guard};
 
 /// The most spent ids kept. At the cap joins are refused, since forgetting one would let it in again.
 const MAX_SPENT: usize = 1 << 18;
@@ -19,10 +23,10 @@ const MIN_KEPT: Duration = Duration::from_secs(60);
 /// would end the session of every classic client that sees it.
 const MAX_ID_LEN: usize = 512;
 
-const REUSED: Denial = Denial::Guarded(Guard::TokenReused, Reason::TokenAlreadyUsed);
+const REUSED: JoinError = JoinError::Guarded(Guard::TokenReused, Reason::TokenAlreadyUsed);
 
 #[derive(Debug)]
-pub(super) struct Tokens {
+pub(crate) struct Tokens {
     secrets: Secrets,
     /// An open server reads claims without checking them, so it has nothing to spend.
     open: bool,
@@ -35,16 +39,16 @@ pub(super) struct Tokens {
 
 /// A join token that passed its checks.
 #[derive(Debug)]
-pub(super) struct Pass {
-    pub(super) user_id: String,
-    pub(super) character_id: String,
-    pub(super) token_id: String,
-    pub(super) client_key: Option<[u8; 32]>,
+pub(crate) struct JoinToken {
+    pub(crate) user_id: String,
+    pub(crate) character_id: String,
+    pub(crate) token_id: String,
+    pub(crate) client_key: Option<[u8; 32]>,
     expires_at: u64,
 }
 
 impl Tokens {
-    pub(super) fn new(admission: &Admission, server_id: &str) -> Self {
+    pub(crate) fn new(admission: &Admission, server_id: &str) -> Self {
         let (secrets, open) = match admission {
             Admission::Tokens(secrets) => (secrets.clone(), false),
             Admission::LoopbackOnly | Admission::Open => (Secrets::development_join(), true),
@@ -59,12 +63,12 @@ impl Tokens {
         }
     }
 
-    pub(super) fn secrets(&self) -> &Secrets {
+    pub(crate) fn secrets(&self) -> &Secrets {
         &self.secrets
     }
 
     /// Checks a token without spending it.
-    pub(super) fn check(&self, token: &str, wall: SystemTime) -> Result<Pass, Denial> {
+    pub(crate) fn check(&self, token: &str, wall: SystemTime) -> Result<JoinToken, JoinError> {
         let claims = if self.open {
             Claims::read_unverified(token)
         } else {
@@ -72,23 +76,23 @@ impl Tokens {
         };
         let claims = claims.map_err(|error| {
             tracing::debug!(%error, "refused a join token");
-            Denial::Guarded(Guard::of_token(error), Reason::InvalidJoinToken)
+            JoinError::Guarded(Guard::of_token(error), Reason::InvalidJoinToken)
         })?;
         let token_id_len = claims.token_id.as_ref().map_or(0, String::len);
         if claims.user_id.len().max(token_id_len) > MAX_ID_LEN {
-            return Err(Denial::Guarded(
+            return Err(JoinError::Guarded(
                 Guard::TokenMalformed,
                 Reason::InvalidJoinToken,
             ));
         }
         if !self.open && claims.server_id.as_ref() != Some(&self.server_id) {
-            return Err(Denial::Guarded(
+            return Err(JoinError::Guarded(
                 Guard::TokenWrongServer,
                 Reason::WrongServer,
             ));
         }
         let unspent = claims.token_id.filter(|id| !self.spent.contains(&**id));
-        Ok(Pass {
+        Ok(JoinToken {
             token_id: unspent.ok_or(REUSED)?,
             user_id: claims.user_id,
             character_id: claims.character_id.unwrap_or_default(),
@@ -97,21 +101,27 @@ impl Tokens {
         })
     }
 
-    pub(super) fn spend(&mut self, pass: &Pass, wall: SystemTime) -> Result<(), Denial> {
-        let until = pass.expires_at.saturating_add(Secrets::LEEWAY.as_secs());
+    pub(crate) fn spend(
+        &mut self,
+        verified: &JoinToken,
+        wall: SystemTime,
+    ) -> Result<(), JoinError> {
+        let until = verified
+            .expires_at
+            .saturating_add(Secrets::LEEWAY.as_secs());
         let life = until.saturating_sub(unix_seconds(wall));
         self.longest_life = self.longest_life.max(life);
-        self.remember(&pass.token_id, until.max(unix_seconds(wall + MIN_KEPT)))
+        self.remember(&verified.token_id, until.max(unix_seconds(wall + MIN_KEPT)))
     }
 
     /// Spends a token that was issued and has not been presented.
-    pub(super) fn revoke(&mut self, token_id: &str, wall: SystemTime) {
+    pub(crate) fn revoke(&mut self, token_id: &str, wall: SystemTime) {
         // Already spent is just as good, and at the cap nothing gets in anyway.
         let until = unix_seconds(wall).saturating_add(self.longest_life);
         self.remember(token_id, until).ok();
     }
 
-    pub(super) fn forget_expired(&mut self, wall: SystemTime) {
+    pub(crate) fn forget_expired(&mut self, wall: SystemTime) {
         let now = unix_seconds(wall);
         while let Some(Reverse((until, id))) = self.forget_at.peek()
             && *until < now
@@ -121,7 +131,7 @@ impl Tokens {
         }
     }
 
-    fn remember(&mut self, token_id: &str, until: u64) -> Result<(), Denial> {
+    fn remember(&mut self, token_id: &str, until: u64) -> Result<(), JoinError> {
         if self.open {
             return Ok(());
         }
@@ -153,10 +163,10 @@ mod tests {
         let start = SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000);
         let claims = Claims::join("ann", "here", "one", start);
         let token = secrets.sign(&claims.with_lifetime(Duration::from_secs(600)));
-        let pass = tokens.check(&token, start).unwrap();
-        tokens.spend(&pass, start).unwrap();
+        let verified = tokens.check(&token, start).unwrap();
+        tokens.spend(&verified, start).unwrap();
 
-        let expired = Denial::Guarded(Guard::TokenExpired, Reason::InvalidJoinToken);
+        let expired = JoinError::Guarded(Guard::TokenExpired, Reason::InvalidJoinToken);
         for (seconds, error) in [(605, REUSED), (606, expired)] {
             let wall = start + Duration::from_secs(seconds);
             tokens.forget_expired(wall);

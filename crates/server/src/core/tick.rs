@@ -1,4 +1,5 @@
-//! Running the world, and sending out what it has to say.
+//! One tick: the commands that wait, then each player's input, then the world's step and rules, and
+//! last the pushes and kicks that they asked for.
 
 use std::time::Duration;
 
@@ -7,8 +8,8 @@ use tickwire_replica::{Outgoing, PlayerId};
 use tickwire_transport::{Link, LinkId};
 
 use super::ServerCore;
-use crate::game::session::Session;
-use crate::game::{EndCause, Guard};
+use crate::session::Session;
+use crate::{EndCause, Guard};
 
 /// A server that stays behind would otherwise flood its log.
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
@@ -84,9 +85,10 @@ impl<G: Game> ServerCore<G> {
     pub(super) fn push(&mut self, id: LinkId, push: &G::Push) {
         let outcome = match self.handshakes.get_mut(&id) {
             Some(handshake) => handshake.keep_push(push, self.config.transport.link.send_buffer),
-            None => self
-                .playing(id)
-                .map_or(Ok(false), |(session, link)| session.send_push(link, push)),
+            None => self.playing(id).map_or(Ok(false), |(session, link)| {
+                let message = session.codec.write_push(push);
+                message.map_or(Ok(false), |push| session.send(link, &push).map(|()| true))
+            }),
         };
         match outcome {
             Ok(sent) => self.stats.pushes_dropped += u64::from(!sent),

@@ -5,15 +5,14 @@
 //! goes without, and goes first next time. So overload thins snapshots out evenly, and never
 //! delays a tick.
 
-use std::time::Instant;
-
 use tickwire_game::{Game, Tick};
 use tickwire_replica::Cohort;
 use tickwire_transport::LinkId;
+use web_time::Instant;
 
 use super::ServerCore;
-use crate::game::EndCause;
-use crate::game::session::Session;
+use crate::EndCause;
+use crate::session::Session;
 
 /// Snapshots made between two looks at the clock.
 const SLICE: usize = 8;
@@ -22,9 +21,9 @@ const THREAD_SLICE: usize = 128;
 
 /// The snapshots that the last ticks have asked for.
 #[derive(Debug, Default)]
-pub(super) struct Round {
+pub(super) struct SnapshotRound {
     cohorts: Vec<Cohort>,
-    /// With the tick of each one's last snapshot, and its place in the world. The one that has
+    /// With the tick of each one's last snapshot, and where it is in the world. The one that has
     /// waited longest is at the end.
     due: Vec<(Tick, u64, LinkId)>,
     deadline: Option<Instant>,
@@ -33,7 +32,7 @@ pub(super) struct Round {
     failed: Vec<(LinkId, EndCause)>,
 }
 
-impl Round {
+impl SnapshotRound {
     /// Notes whose turn `tick` is. A cohort has one turn, however many ticks were run at once.
     pub(super) fn note_tick(&mut self, tick: Tick, interval: u32) {
         let cohort = Cohort((tick.0.wrapping_sub(1) % u64::from(interval)) as u32);

@@ -1,18 +1,18 @@
 //! The handle of a running game server.
 
-use std::future::Future;
+use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::thread::JoinHandle;
-use std::time::{Instant, SystemTime};
-use std::{fmt, io};
 
+use derive_where::derive_where;
 use tickwire_game::{ConfigError, Game};
 use tickwire_replica::{PlayerId, World};
 use tickwire_seal::Entropy;
 use tickwire_transport::{DatagramSocket, UdpSocket};
+use web_time::{Instant, SystemTime};
 
-use super::driver::{Driver, Shared};
-use super::{PlayerStats, ServerBuilder, ServerCore, ServerEvent, ServerStats, SetupError};
+use crate::driver::{Driver, Shared};
+use crate::{PlayerStats, ServerBuilder, ServerCore, ServerEvent, ServerStats, SetupError};
 
 /// A running game server.
 ///
@@ -20,7 +20,9 @@ use super::{PlayerStats, ServerBuilder, ServerCore, ServerEvent, ServerStats, Se
 /// has its own thread waits for that, which takes a round trip, or a few seconds if a client is
 /// gone.
 #[must_use = "dropping the server shuts it down"]
+#[derive_where(Debug)]
 pub struct Server<G: Game> {
+    #[derive_where(skip)]
     shared: Shared<G>,
     address: SocketAddr,
     thread: Option<JoinHandle<()>>,
@@ -31,8 +33,7 @@ impl<G: Game> ServerBuilder<G> {
     ///
     /// # Errors
     ///
-    /// If a setting is out of range, the address cannot be bound, or it is not loopback while
-    /// [`admission`](crate::ServerConfig::admission) is meant for development.
+    /// As [`build`](Self::build), or if the address cannot be bound.
     pub fn bind(self, address: impl ToSocketAddrs) -> Result<Server<G>, SetupError> {
         let address = address.to_socket_addrs()?.next();
         let address = address.ok_or(ConfigError::new("address", "one that names a host"))?;
@@ -182,13 +183,5 @@ impl<G: Game> Drop for Server<G> {
         {
             tracing::error!("the game server's thread panicked");
         }
-    }
-}
-
-impl<G: Game> fmt::Debug for Server<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Server")
-            .field("address", &self.address)
-            .finish_non_exhaustive()
     }
 }

@@ -6,7 +6,7 @@ use tickwire_predict::InputStats;
 use tickwire_replica::RealmStats;
 use tickwire_transport::{LinkStats, ListenerStats};
 
-use super::{EndCause, Guard, TickTimes};
+use crate::{EndCause, Guard, TickTimes};
 
 /// One reading of a game server. Counts run from its start.
 #[derive(Clone, Debug, Default)]
@@ -16,7 +16,7 @@ pub struct ServerStats {
     pub tick: Tick,
     /// Connected players.
     pub players: usize,
-    /// Entities, held places and ids.
+    /// Entities, held slots and ids.
     pub world: RealmStats,
     /// Links, bytes, and dropped datagrams by cause.
     pub transport: ListenerStats,
@@ -67,7 +67,7 @@ pub struct ServerStats {
 
 impl ServerStats {
     /// With the keys that are known beforehand at 0, so that a metric exists before its first event.
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self {
             guards: Guard::ALL.iter().map(|guard| (*guard, 0)).collect(),
             endings: EndCause::NAMES.map(|name| (name, 0)).into(),
@@ -75,7 +75,7 @@ impl ServerStats {
         }
     }
 
-    pub(super) fn add_inputs(&mut self, session: InputStats) {
+    pub(crate) fn add_inputs(&mut self, session: InputStats) {
         let total = &mut self.inputs;
         total.used += session.used;
         total.repeated += session.repeated;
@@ -84,11 +84,11 @@ impl ServerStats {
         total.wait_ticks_sum += session.wait_ticks_sum;
     }
 
-    pub(super) fn count_refusal(&mut self, why: &str) {
+    pub(crate) fn count_refusal(&mut self, why: &str) {
         *self.refusals.entry(why.to_owned()).or_default() += 1;
     }
 
-    pub(super) fn count(&mut self, guard: Guard) {
+    pub(crate) fn count(&mut self, guard: Guard) {
         *self.guards.entry(guard).or_default() += 1;
     }
 }
@@ -103,7 +103,7 @@ pub struct PlayerStats {
     pub on_lane: bool,
     /// On the lane, the bytes that its next snapshot may take.
     pub budget: Option<usize>,
-    /// Round trip, loss and bytes.
+    /// SnapshotRound trip, loss and bytes.
     pub link: LinkStats,
     /// How its inputs have been arriving.
     pub input: InputStats,

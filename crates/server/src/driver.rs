@@ -6,13 +6,14 @@ use std::net::SocketAddr;
 use std::pin::{Pin, pin};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
 use tickwire_game::{Game, Tick};
 use tickwire_transport::{DatagramSocket, ignore_peer_error};
 use tokio::time::Sleep;
+use web_time::{Instant, SystemTime};
 
-use super::{ServerCore, ServerIo};
+use crate::{ServerCore, ServerIo};
 
 /// Errors about single peers that one read may skip, so that a flood of them holds up no tick.
 const PEER_ERRORS: usize = 1024;
@@ -21,7 +22,7 @@ const NAP: Duration = Duration::from_millis(1);
 /// The datagrams in one tick that make a server busy.
 const BUSY: usize = 48;
 
-pub(super) struct Driver<G: Game> {
+pub(crate) struct Driver<G: Game> {
     shared: Shared<G>,
     socket: Box<dyn DatagramSocket>,
     datagram: Vec<u8>,
@@ -30,12 +31,12 @@ pub(super) struct Driver<G: Game> {
     may_nap: bool,
 }
 
-pub(super) struct Shared<G: Game>(Arc<Mutex<State<G>>>);
+pub(crate) struct Shared<G: Game>(Arc<Mutex<State<G>>>);
 
-pub(super) struct State<G: Game> {
-    pub(super) core: ServerCore<G>,
-    pub(super) running: bool,
-    pub(super) socket_errors: u64,
+pub(crate) struct State<G: Game> {
+    pub(crate) core: ServerCore<G>,
+    pub(crate) running: bool,
+    pub(crate) socket_errors: u64,
     waker: Option<Waker>,
     /// The work since the last tick began.
     load: Load,
@@ -49,7 +50,7 @@ struct Load {
 }
 
 impl<G: Game> Driver<G> {
-    pub(super) fn new(core: ServerCore<G>, socket: Box<dyn DatagramSocket>) -> (Self, Shared<G>) {
+    pub(crate) fn new(core: ServerCore<G>, socket: Box<dyn DatagramSocket>) -> (Self, Shared<G>) {
         let state = Arc::new(Mutex::new(State {
             core,
             running: true,
@@ -69,12 +70,12 @@ impl<G: Game> Driver<G> {
     }
 
     /// Lets it block its thread, which it has to itself.
-    pub(super) fn on_own_thread(mut self) -> Self {
+    pub(crate) fn on_own_thread(mut self) -> Self {
         self.may_nap = true;
         self
     }
 
-    pub(super) async fn run(mut self) -> io::Result<()> {
+    pub(crate) async fn run(mut self) -> io::Result<()> {
         let mut timer = pin!(tokio::time::sleep_until(Instant::now().into()));
         let work = poll_fn(|context| self.poll(timer.as_mut(), context));
         // Tokio's own limit on a task's turn would pass for an empty or a full socket.
@@ -193,17 +194,17 @@ impl<G: Game> Drop for Driver<G> {
 }
 
 impl<G: Game> Shared<G> {
-    pub(super) fn lock(&self) -> MutexGuard<'_, State<G>> {
+    pub(crate) fn lock(&self) -> MutexGuard<'_, State<G>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn act(&self, action: impl FnOnce(&mut ServerCore<G>)) {
+    pub(crate) fn act(&self, action: impl FnOnce(&mut ServerCore<G>)) {
         let mut state = self.lock();
         action(&mut state.core);
         state.wake();
     }
 
-    pub(super) fn tick(&self) {
+    pub(crate) fn tick(&self) {
         let mut state = self.lock();
         let (tick, now) = (state.core.world().tick(), Instant::now());
         state.core.tick(now);

@@ -1,0 +1,108 @@
+//! A session in classic mode: everything is a protocol 3 message on the reliable stream.
+
+use tickwire_game::{Game, InputTiming, StampedInput};
+use tickwire_predict::InputQueue;
+use tickwire_replica::classic::ClassicEncoder;
+use tickwire_replica::lane::EncodeError;
+use tickwire_replica::{PlayerId, Realm};
+use tickwire_transport::{Link, SendError};
+use tickwire_wire::proto::{InputMessage, ServerPush};
+use tickwire_wire::{Encoding, Reason};
+use web_time::Instant;
+
+use super::backlog::Backlog;
+use super::codec::Codec;
+use crate::ServerStats;
+
+pub(crate) struct Classic<G: Game> {
+    encoder: ClassicEncoder<G>,
+    encoding: Encoding,
+    backlog: Backlog,
+    /// A snapshot, between being made and being sent.
+    frame: Vec<u8>,
+}
+
+impl<G: Game> Classic<G> {
+    /// `encoding` is the one that `encoder` starts with.
+    pub(crate) fn new(encoder: ClassicEncoder<G>, encoding: Encoding) -> Self {
+        Self {
+            encoder,
+            encoding,
+            backlog: Backlog::new(),
+            frame: Vec::new(),
+        }
+    }
+}
+
+impl<G: Game> Codec<G> for Classic<G> {
+    fn input_timing(&self) -> InputTiming {
+        InputTiming::OnArrival
+    }
+
+    fn follow_encoding(&mut self, encoding: Encoding) -> Encoding {
+        if std::mem::replace(&mut self.encoding, encoding) != encoding {
+            self.encoder.set_encoding(encoding);
+        }
+        encoding
+    }
+
+    fn request_keyframe(&mut self) {
+        self.encoder.request_keyframe();
+    }
+
+    fn read_input(
+        &mut self,
+        message: &InputMessage,
+        held: &G::Input,
+    ) -> Option<StampedInput<G::Input>> {
+        Some(self.encoder.read_input(message, held))
+    }
+
+    fn read_command(&mut self, opcode: u32, payload: &[u8]) -> Result<G::Command, Reason> {
+        let command = self.encoder.read_command(opcode, payload);
+        command.map_err(|error| error.reason())
+    }
+
+    fn write_reply(&mut self, reply: &G::Reply, _: Vec<u8>) -> Vec<u8> {
+        self.encoder.write_reply(reply)
+    }
+
+    fn write_push(&mut self, push: &G::Push) -> Option<ServerPush> {
+        self.encoder.write_push(push)
+    }
+
+    fn plan(&mut self, link: &Link, now: Instant) -> bool {
+        !(self.backlog).is_behind(link.backlog(), link.stats().rtt, now)
+    }
+
+    fn encode(
+        &mut self,
+        realm: &Realm<G>,
+        player: PlayerId,
+        inputs: &InputQueue<G>,
+    ) -> Result<(), EncodeError> {
+        self.frame.clear();
+        (self.encoder).encode(realm, player, inputs.ack(), &mut self.frame)
+    }
+
+    fn encode_events(&mut self, realm: &Realm<G>, player: PlayerId) -> Result<(), EncodeError> {
+        self.encoder.skip(realm, player)
+    }
+
+    fn transmit(
+        &mut self,
+        link: &mut Link,
+        has_state: bool,
+        _: &mut InputQueue<G>,
+        _: &mut ServerStats,
+        now: Instant,
+    ) -> Result<bool, SendError> {
+        if has_state {
+            let before = link.backlog();
+            link.send_frame(&self.frame)?;
+            let added = link.backlog().saturating_sub(before);
+            self.backlog.note_snapshot(added, now);
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,94 @@
+//! The seam between the lane and classic mode.
+//!
+//! A session's mode is chosen once, at its join. Everything that differs between the two is behind
+//! this trait, and nothing else in the server asks which one a session has.
+
+use tickwire_game::{Game, InputTiming, StampedInput, Tick};
+use tickwire_predict::InputQueue;
+use tickwire_replica::lane::{EncodeError, PacketError};
+use tickwire_replica::{PlayerId, Realm};
+use tickwire_transport::{Link, SendError};
+use tickwire_wire::proto::{InputMessage, ServerPush};
+use tickwire_wire::{Encoding, Reason};
+use web_time::Instant;
+
+use crate::ServerStats;
+
+/// Takes each input that a message held.
+pub(crate) type Inputs<'a, G> = &'a mut dyn FnMut(StampedInput<<G as Game>::Input>);
+
+/// How one client's state, inputs and messages travel. The provided methods are for what only one
+/// mode has, and ignore it.
+#[allow(unused_variables)]
+pub(crate) trait Codec<G: Game>: Send {
+    fn input_timing(&self) -> InputTiming;
+
+    /// Starts loading the codec into the processor's cache.
+    fn prefetch(&self) {}
+
+    /// The bytes that the next snapshot may take, in a mode that fits them to the link.
+    fn budget(&self, now: Instant) -> Option<usize> {
+        None
+    }
+
+    /// Notes the encoding of the client's latest frame, and gives the one to answer in.
+    fn follow_encoding(&mut self, encoding: Encoding) -> Encoding {
+        Encoding::Protobuf
+    }
+
+    fn request_keyframe(&mut self) {}
+
+    fn read_input(
+        &mut self,
+        message: &InputMessage,
+        held: &G::Input,
+    ) -> Option<StampedInput<G::Input>> {
+        None
+    }
+
+    fn read_input_packet(
+        &mut self,
+        packet: &[u8],
+        tick: Tick,
+        inputs: Inputs<'_, G>,
+    ) -> Result<(), PacketError> {
+        Ok(())
+    }
+
+    fn handle_ack(&mut self, ack: &[u8], now: Instant) -> Result<(), PacketError> {
+        Ok(())
+    }
+
+    fn read_command(&mut self, opcode: u32, payload: &[u8]) -> Result<G::Command, Reason>;
+
+    /// `packed` is the reply in the delta format, which is how its bounds were checked.
+    fn write_reply(&mut self, reply: &G::Reply, packed: Vec<u8>) -> Vec<u8>;
+
+    /// `None` if the push has no form in this mode.
+    fn write_push(&mut self, push: &G::Push) -> Option<ServerPush>;
+
+    /// Decides how much the link can take. `false` if it is to get no state this time.
+    fn plan(&mut self, link: &Link, now: Instant) -> bool;
+
+    /// Encodes the realm's latest capture.
+    fn encode(
+        &mut self,
+        realm: &Realm<G>,
+        player: PlayerId,
+        inputs: &InputQueue<G>,
+    ) -> Result<(), EncodeError>;
+
+    /// Takes only the events of that capture, which no client may miss.
+    fn encode_events(&mut self, realm: &Realm<G>, player: PlayerId) -> Result<(), EncodeError>;
+
+    /// Hands the link what has been encoded, which `has_state` or is only events. `false` if the
+    /// link had no room for some of the state.
+    fn transmit(
+        &mut self,
+        link: &mut Link,
+        has_state: bool,
+        inputs: &mut InputQueue<G>,
+        stats: &mut ServerStats,
+        now: Instant,
+    ) -> Result<bool, SendError>;
+}

@@ -1,0 +1,126 @@
+//! A session on the lane: state and inputs are unreliable, and every value is in the delta format.
+
+use tickwire_game::{Game, InputTiming, Tick, prefetch};
+use tickwire_predict::InputQueue;
+use tickwire_replica::lane::{EncodeError, InputDecoder, LaneEncoder, PacketError};
+use tickwire_replica::{PlayerId, Realm};
+use tickwire_transport::{Channel, Link, SendError};
+use tickwire_wire::internal::lane::{OPCODE, channel};
+use tickwire_wire::proto::{LaneData, ServerPush};
+use tickwire_wire::{Encoding, Reason};
+use web_time::Instant;
+
+use super::codec::{Codec, Inputs};
+use super::throttle::Throttle;
+use crate::{ServerConfig, ServerStats};
+
+const STATE: Channel = Channel::new(channel::STATE).unwrap();
+const REPORT: Channel = Channel::new(channel::REPORT).unwrap();
+
+pub(crate) struct Lane<G: Game> {
+    encoder: LaneEncoder<G>,
+    decoder: InputDecoder<G>,
+    throttle: Throttle,
+}
+
+impl<G: Game> Lane<G> {
+    pub(crate) fn new(config: &ServerConfig, now: Instant) -> Self {
+        let period = (config.tick_rate).duration_of(config.snapshot_interval().into());
+        let (least, most) = (config.min_lane_budget, config.lane_snapshots.budget);
+        Self {
+            encoder: LaneEncoder::new(config.lane_snapshots.clone()),
+            decoder: InputDecoder::new(),
+            throttle: Throttle::new(period, least, most, now),
+        }
+    }
+}
+
+impl<G: Game> Codec<G> for Lane<G> {
+    fn input_timing(&self) -> InputTiming {
+        InputTiming::Stamped
+    }
+
+    fn prefetch(&self) {
+        prefetch::whole(self);
+    }
+
+    fn budget(&self, now: Instant) -> Option<usize> {
+        Some(self.throttle.budget(now))
+    }
+
+    fn read_input_packet(
+        &mut self,
+        packet: &[u8],
+        tick: Tick,
+        inputs: Inputs<'_, G>,
+    ) -> Result<(), PacketError> {
+        self.decoder.decode(packet, tick, inputs)
+    }
+
+    fn handle_ack(&mut self, ack: &[u8], now: Instant) -> Result<(), PacketError> {
+        let outcome = self.encoder.handle_ack(ack);
+        self.throttle.note_ack(self.encoder.stats(), now);
+        outcome
+    }
+
+    fn read_command(&mut self, opcode: u32, payload: &[u8]) -> Result<G::Command, Reason> {
+        match opcode {
+            OPCODE => tickwire_delta::decode(payload).map_err(|_| Reason::InvalidPayload),
+            _ => Err(Reason::UnknownCommand),
+        }
+    }
+
+    fn write_reply(&mut self, _: &G::Reply, packed: Vec<u8>) -> Vec<u8> {
+        packed
+    }
+
+    fn write_push(&mut self, push: &G::Push) -> Option<ServerPush> {
+        // The world accepts a push only if it encodes.
+        let (opcode, payload) = (OPCODE, tickwire_delta::encode(push).ok()?);
+        Some(ServerPush { opcode, payload })
+    }
+
+    fn plan(&mut self, _: &Link, now: Instant) -> bool {
+        self.encoder.set_budget(self.throttle.budget(now));
+        let first_packet = self.encoder.stats().packets + 1;
+        self.throttle.note_snapshot(first_packet, now);
+        true
+    }
+
+    fn encode(
+        &mut self,
+        realm: &Realm<G>,
+        player: PlayerId,
+        _: &InputQueue<G>,
+    ) -> Result<(), EncodeError> {
+        self.encoder.encode(realm, player)
+    }
+
+    fn encode_events(&mut self, realm: &Realm<G>, player: PlayerId) -> Result<(), EncodeError> {
+        self.encoder.encode_events(realm, player)
+    }
+
+    fn transmit(
+        &mut self,
+        link: &mut Link,
+        has_state: bool,
+        inputs: &mut InputQueue<G>,
+        stats: &mut ServerStats,
+        _: Instant,
+    ) -> Result<bool, SendError> {
+        let mut whole = true;
+        while let Some(packet) = self.encoder.poll_packet() {
+            // To the encoder, a packet that is not sent is one that was lost.
+            whole &= link.send_unreliable(STATE, packet).is_ok();
+        }
+        if has_state && let Some(report) = inputs.report() {
+            let sent = link.send_unreliable(REPORT, &report.encode());
+            stats.notices_dropped += u64::from(sent.is_err());
+        }
+        while let Some(payload) = self.encoder.poll_reliable() {
+            let payload = payload.to_vec();
+            link.send_message(Encoding::Protobuf, &LaneData { payload })?;
+        }
+        Ok(whole)
+    }
+}

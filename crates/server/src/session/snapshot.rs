@@ -1,0 +1,81 @@
+//! One snapshot for one client, in three steps: plan, make, transmit. Only the middle one is costly,
+//! and it needs no link, so it can run on any thread.
+
+use tickwire_game::Game;
+use tickwire_replica::Realm;
+use tickwire_replica::lane::EncodeError;
+use tickwire_transport::Link;
+use web_time::Instant;
+
+use super::Session;
+use crate::{EndCause, ServerStats};
+
+#[derive(Debug, Default)]
+pub(super) enum Stage {
+    #[default]
+    Idle,
+    Planned(Content),
+    Made(Content),
+    Failed(EncodeError),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Content {
+    State,
+    /// The link is behind.
+    EventsOnly,
+}
+
+impl<G: Game> Session<G> {
+    pub(crate) fn plan_snapshot(&mut self, link: &Link, now: Instant) {
+        self.stage = Stage::Planned(match self.codec.plan(link, now) {
+            true => Content::State,
+            false => Content::EventsOnly,
+        });
+    }
+
+    pub(crate) fn has_plan(&self) -> bool {
+        matches!(self.stage, Stage::Planned(_))
+    }
+
+    /// Encodes the realm's latest capture as planned.
+    pub(crate) fn make_snapshot(&mut self, realm: &Realm<G>) {
+        let Stage::Planned(content) = self.stage else {
+            return;
+        };
+        let outcome = if content == Content::State {
+            self.last_snapshot = realm.world().tick();
+            self.codec.encode(realm, self.player, &self.inputs)
+        } else {
+            self.codec.encode_events(realm, self.player)
+        };
+        self.stage = outcome.map_or_else(Stage::Failed, |()| Stage::Made(content));
+    }
+
+    /// Takes only the events of the realm's latest capture, with no plan.
+    pub(crate) fn skip_snapshot(&mut self, realm: &Realm<G>) {
+        if let Err(error) = self.codec.encode_events(realm, self.player) {
+            self.stage = Stage::Failed(error);
+        }
+    }
+
+    /// Hands the link whatever has been encoded.
+    pub(crate) fn transmit_snapshot(
+        &mut self,
+        link: &mut Link,
+        stats: &mut ServerStats,
+        now: Instant,
+    ) -> Result<(), EndCause> {
+        let content = match std::mem::take(&mut self.stage) {
+            Stage::Failed(error) => return Err(EndCause::undeliverable(error)),
+            Stage::Made(content) => Some(content),
+            Stage::Idle | Stage::Planned(_) => None,
+        };
+        let has_state = content == Some(Content::State);
+        let whole = (self.codec).transmit(link, has_state, &mut self.inputs, stats, now);
+        let whole = whole.map_err(EndCause::undeliverable)?;
+        stats.snapshots_sent += u64::from(has_state && whole);
+        stats.snapshots_skipped += u64::from(!whole || content == Some(Content::EventsOnly));
+        Ok(())
+    }
+}
