@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 use tickwire_delta::Delta;
 use tickwire_game::{Game, NetId, StampedInput, Tick, Update};
 use tickwire_predict::InputReport;
-use tickwire_replica::classic::{ClassicDecoder, Decoded};
-use tickwire_replica::lane::{EncodeError, InputEncoder, LaneDecoder, PacketError};
+use tickwire_replica::SendError;
+use tickwire_replica::internal::{ClassicDecoder, Decoded, InputEncoder, LaneDecoder};
+use tickwire_replica::lane::PacketError;
 use tickwire_transport::{Channel, Link};
 use tickwire_wire::Encoding;
 use tickwire_wire::lane::{self, channel};
@@ -238,8 +239,7 @@ impl<G: Game> Lane<G> {
         for input in inputs {
             self.newest_input = input.tick;
             // It has been predicted, so going on without it would only pull the player back.
-            if let Err(EncodeError::InputTooLarge { size, limit }) = self.inputs.push(input) {
-                let (len, max) = (size, limit);
+            if let Err(SendError::TooLarge { len, max }) = self.inputs.push(input) {
                 return Err(DisconnectCause::InputTooLarge { len, max });
             }
         }

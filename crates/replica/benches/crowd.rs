@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 use criterion::{Criterion, Throughput};
 use tickwire_delta::Delta;
 use tickwire_game::{Game, StampedInput, StepContext, TickRate, Update};
-use tickwire_replica::lane::{LaneConfig, LaneDecoder, LaneEncoder};
-use tickwire_replica::{PlayerId, Realm, Refusal, Rules, World, WorldConfig};
+use tickwire_replica::internal::{LaneDecoder, LaneEncoder, Realm};
+use tickwire_replica::lane::LaneConfig;
+use tickwire_replica::{PlayerId, Refusal, Rules, World, WorldConfig};
 
 const PLAYERS: usize = 200;
 const TICKS_PER_SNAPSHOT: usize = 4;

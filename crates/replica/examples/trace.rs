@@ -1,4 +1,4 @@
-//! Replicates a recorded motion trace over the lane's encoder and decoder, so that a program
+//! Replicates a recorded motion trace over the lane, so that a program
 //! outside can count the bytes and check every value.
 //!
 //! ```text
@@ -15,15 +15,16 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::error::Error;
 use std::io::{self, BufWriter, Read, Write};
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::{env, fs};
 
-use tickwire_delta::Delta;
-use tickwire_game::{Game, NetId, StepContext, Tick, TickRate, Update};
-use tickwire_replica::lane::{LaneConfig, LaneDecoder, LaneEncoder};
-use tickwire_replica::{PlayerId, Realm, Refusal, Rules, World, WorldConfig};
+use tickwire_delta::{Delta, SizeReport};
+use tickwire_game::{Game, NetId, StepContext, Tick, TickRate};
+use tickwire_replica::lane::LaneConfig;
+use tickwire_replica::{
+    PlayerId, Refusal, Reliability, Replica, Replicator, Rules, World, WorldConfig,
+};
 
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
 
 /// The bodies on each tick, by number.
 type Trace = BTreeMap<u32, BTreeMap<u64, Body>>;
@@ -61,12 +62,7 @@ impl Game for Replay {
 }
 
 impl Rules<Self> for Replay {
-    fn join(
-        &mut self,
-        _: &mut World<Self>,
-        _: PlayerId,
-        _: &(),
-    ) -> std::result::Result<(), Refusal> {
+    fn join(&mut self, _: &mut World<Self>, _: PlayerId, _: &()) -> Result<(), Refusal> {
         Ok(())
     }
 }
@@ -95,86 +91,64 @@ fn encode(trace: &str, delay: &str, lost: &str) -> Result<()> {
     let lost = lost.split_whitespace().map(|tick| Ok(tick.parse()?));
     let lost = lost.collect::<Result<_>>()?;
     let mut out = BufWriter::new(io::stdout().lock());
-    let trace = read_trace(trace)?;
-    replay(
-        trace,
-        delay.parse()?,
-        &lost,
-        &mut encoder(),
-        |tick, packet| {
-            out.write_all(&tick.to_be_bytes())?;
-            out.write_all(&(packet.len() as u32).to_be_bytes())?;
-            out.write_all(packet)
-        },
-    )?;
+    replay(trace, delay, &lost, |tick, packet| {
+        out.write_all(&tick.to_be_bytes())?;
+        out.write_all(&(packet.len() as u32).to_be_bytes())?;
+        out.write_all(packet)
+    })?;
     Ok(out.flush()?)
 }
 
 fn report(trace: &str, delay: &str) -> Result<()> {
-    let mut encoder = encoder();
-    encoder.set_measuring(true);
-    let (trace, lost) = (read_trace(trace)?, BTreeSet::new());
-    replay(trace, delay.parse()?, &lost, &mut encoder, |_, _| Ok(()))?;
-    let stats = encoder.stats();
-    let framing = stats.packet_bytes * 8 - stats.value_bits;
-    println!("{}", encoder.size_report().ok_or("not measured")?);
-    println!(
-        "framing and padding: {:.1} bits a packet",
-        framing as f64 / stats.packets as f64
-    );
+    let (mut packets, mut bits) = (0.0, 0);
+    let report = replay(trace, delay, &BTreeSet::new(), |_, packet| {
+        (packets, bits) = (packets + 1.0, bits + packet.len() as u64 * 8);
+        Ok(())
+    })?;
+    let framing = (bits - report.bits()) as f64 / packets;
+    println!("{report}\nframing and padding: {framing:.1} bits a packet");
     Ok(())
-}
-
-fn encoder() -> LaneEncoder<Replay> {
-    let mut config = LaneConfig::default();
-    config.budget = usize::MAX;
-    LaneEncoder::new(config)
 }
 
 /// Plays the trace on a server, with a client at the other end to acknowledge what arrives.
 fn replay(
-    trace: Trace,
-    delay: u32,
+    trace: &str,
+    delay: &str,
     lost: &BTreeSet<u32>,
-    encoder: &mut LaneEncoder<Replay>,
     mut sent: impl FnMut(u32, &[u8]) -> io::Result<()>,
-) -> Result<()> {
-    let mut config = WorldConfig::default();
-    config.start_tick = Tick(trace.keys().next().map_or(0, |first| (*first).into()));
-    let mut realm = Realm::new(
-        Arc::new(Replay),
-        Box::new(Replay),
-        TickRate::default(),
-        config,
-    );
-    let player = realm.join("watcher", "", &())?;
+) -> Result<SizeReport> {
+    let (trace, delay): (_, u32) = (read_trace(trace)?, delay.parse()?);
+    let (mut world, mut lane) = (WorldConfig::default(), LaneConfig::default());
+    world.start_tick = Tick(trace.keys().next().map_or(0, |first| (*first).into()));
+    lane.budget = usize::MAX;
+    let mut server = Replicator::new(Replay, Replay, TickRate::default(), world, lane)?;
+    let player = server.join("watcher", ())?;
+    server.size_report(player);
     let mut ids = BTreeMap::new();
     let mut in_flight = VecDeque::<(u32, Vec<u8>)>::new();
-    let (mut client, mut update) = (LaneDecoder::<Replay>::new(), Update::default());
+    let mut client = Replica::<Replay>::default();
 
     for (tick, bodies) in trace {
         let arrived = in_flight.partition_point(|(sent, _)| tick - sent >= delay);
         for (_, packet) in in_flight.drain(..arrived) {
-            client.handle_packet(&packet, &mut update)?;
+            client.receive(Reliability::Unreliable, &packet)?;
         }
-        let mut ack = Vec::new();
-        client.write_ack(&mut ack);
-        encoder.handle_ack(&ack)?;
+        while let Some(ack) = client.poll_packet() {
+            server.receive(player, ack)?;
+        }
 
-        while realm.world().tick() < Tick(tick.into()) {
-            realm.tick();
+        while server.world().tick() < Tick(tick.into()) {
+            server.tick();
         }
-        place(realm.world_mut(), &mut ids, bodies);
-        realm.capture();
-        encoder.encode(&realm, player)?;
-        while let Some(packet) = encoder.poll_packet() {
-            sent(tick, packet)?;
-            if !lost.contains(&tick) {
-                in_flight.push_back((tick, packet.to_vec()));
-            }
+        place(server.world_mut(), &mut ids, bodies);
+        let mut packets = Vec::new();
+        server.snapshot(|_, _, packet| packets.push(packet.to_vec()));
+        for packet in packets {
+            sent(tick, &packet)?;
+            in_flight.extend((!lost.contains(&tick)).then_some((tick, packet)));
         }
     }
-    Ok(())
+    Ok(server.size_report(player).ok_or("not measured")?.clone())
 }
 
 /// Makes the world hold exactly `bodies`.
@@ -195,7 +169,7 @@ fn decode() -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     writeln!(out, "tick,entity,x,y,z,qx,qy,qz,qw,vx,vy,vz")?;
 
-    let (mut decoder, mut update) = (LaneDecoder::<Replay>::new(), Update::default());
+    let mut client = Replica::<Replay>::default();
     let (mut bodies, mut tick) = (BTreeMap::new(), Tick(0));
     while !input.is_empty() {
         const CUT_SHORT: &str = "the input ends inside a packet";
@@ -203,9 +177,7 @@ fn decode() -> Result<()> {
         let length = u32::from_be_bytes(*length) as usize;
         let (packet, rest) = rest.split_at_checked(length).ok_or(CUT_SHORT)?;
         input = rest;
-        if let Err(error) = decoder.handle_packet(packet, &mut update) {
-            eprintln!("trace: skipped a packet: {error}");
-        }
+        let update = client.receive(Reliability::Unreliable, packet)?;
         // A tick is complete when a packet of a later one arrives.
         if let Some(next) = update.snapshot.filter(|next| *next > tick) {
             print_rows(tick, &bodies, &mut out)?;

@@ -1,24 +1,29 @@
+//! The work of a snapshot that all clients share: quantizing each entity once, and noting when it
+//! last changed.
+//!
+//! Encoders read only this. A change is found by comparing quantized values, and only for entities
+//! that were borrowed mutably since the last capture. Owner-only fields are left out of the public
+//! version before it is quantized, so no delta of it can carry them.
+
 use std::mem;
-use std::sync::Arc;
 
 use tickwire_delta::{Delta, Quantized, View};
 use tickwire_game::{Game, NetId, SpawnKey, Tick, prefetch};
 
-use crate::interest::Scene;
-use crate::lane::{Span, Spans, Status};
+use crate::ids::Cohort;
+use crate::interest::InterestIndex;
+use crate::spans::{Span, Spans};
 use crate::world::{Record, WorldEvent};
-use crate::{Cohort, PlayerId, World, WorldConfig};
+use crate::{PlayerId, World, WorldConfig};
 
 /// The world at one snapshot, in the form that the encoders of one cohort share.
 pub(crate) struct Capture<G: Game> {
-    /// Its address tells realms apart.
-    pub(crate) realm: Arc<()>,
     cohort: Cohort,
     /// Counts captures from 1.
     pub(crate) number: u64,
     pub(crate) tick: Tick,
-    pub(crate) scene: Scene,
-    /// By slot. Only those that the scene lists are current.
+    pub(crate) index: InterestIndex,
+    /// By slot. Only those that the index lists are current.
     pub(crate) entities: Vec<Captured<G::Entity>>,
     pub(crate) global: Version<G::Global>,
     /// The events since the previous capture, oldest first.
@@ -40,8 +45,8 @@ pub(crate) struct Captured<E: Delta> {
     owner: Option<PlayerId>,
     serial: Option<u64>,
     edits: u64,
-    /// What the owner gets, if there is one in this cohort, and room for the next. A shared room
-    /// would lose the memory of owner-only fields whenever it held another kind of entity.
+    /// What the owner gets, if there is one in this cohort, and a buffer for the next. A shared
+    /// buffer would lose the memory of owner-only fields whenever it held another kind of entity.
     private: Option<Box<(Version<E>, Quantized<E>)>>,
     public: Version<E>,
 }
@@ -57,16 +62,22 @@ pub(crate) struct Version<T: Delta> {
     pub(crate) value: Quantized<T>,
 }
 
+/// What a packet says about an entity besides its value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Status {
+    pub(crate) resting: bool,
+    pub(crate) teleports: u8,
+}
+
 impl<G: Game> Capture<G> {
     pub(crate) fn new(config: &WorldConfig, cohort: Cohort) -> Self {
         let mut global = Version::new();
         global.value.set(&G::Global::default(), View::Public);
         Self {
-            realm: Arc::new(()),
             cohort,
             number: 0,
             tick: config.start_tick,
-            scene: Scene::new(config),
+            index: InterestIndex::new(config),
             entities: Vec::new(),
             global,
             events: Vec::new(),
@@ -83,7 +94,7 @@ impl<G: Game> Capture<G> {
         self.number += 1;
         self.tick = world.tick;
         world.follow_viewpoints(self.cohort);
-        self.scene.rebuild(world, self.cohort);
+        self.index.rebuild(world, self.cohort);
 
         let slots = world.entities.slots();
         self.entities.resize_with(slots.len(), Captured::vacant);
@@ -93,11 +104,12 @@ impl<G: Game> Capture<G> {
             }
             let captured = &mut self.entities[slot];
             if let Some(record) = record {
-                let owner = record.owner.filter(|owner| self.scene.has_viewer(*owner));
+                let owner = record.owner.filter(|owner| self.index.has_viewer(*owner));
                 captured.refresh(record, owner, self.number, &mut self.spare_entity);
             }
         }
 
+        // An edit may have changed nothing at the declared precision.
         if mem::replace(&mut self.global_edits, world.global_edits) != world.global_edits {
             self.spare_global.set(world.global(), View::Public);
             if self.spare_global != self.global.value {

@@ -1,17 +1,14 @@
 //! Groups of players whose snapshots are taken on different ticks.
+//!
+//! Each cohort has its own [`Capture`] and its own queue of events. An event stays in the world's
+//! caps until every cohort that has members has captured it, so no client misses one.
 
 use tickwire_game::Game;
 
 use crate::capture::Capture;
+use crate::ids::Cohort;
 use crate::world::WorldEvent;
 use crate::{World, WorldConfig};
-
-/// A group of players that share their captures. A player stays in the one that it joined.
-///
-/// A server captures each cohort on another tick, which spreads its work over the snapshot
-/// interval and makes nobody's snapshot older.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Cohort(pub u32);
 
 pub(crate) struct Cohorts<G: Game> {
     config: WorldConfig,

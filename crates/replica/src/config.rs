@@ -1,9 +1,9 @@
 use std::time::Duration;
 
-use tickwire_game::{ConfigError, NetId, Tick};
+use tickwire_game::{ConfigError, Tick};
 use tickwire_wire::lane::MAX_MESSAGE;
 
-/// The settings of a [`Realm`](crate::Realm).
+/// The settings of a [`World`](crate::World).
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct WorldConfig {
@@ -21,7 +21,7 @@ pub struct WorldConfig {
     pub interest_hysteresis: f32,
     /// Which axes count toward distance. The default is all three.
     pub interest_shape: InterestShape,
-    /// The most events that wait for a capture. Further ones are refused and counted. The default
+    /// The most events that wait for a snapshot. Further ones are refused and counted. The default
     /// is 65,536.
     pub max_events: usize,
     /// The same for their encoded bytes. The default is 16 MiB.
@@ -31,12 +31,12 @@ pub struct WorldConfig {
     pub max_outgoing: usize,
     /// The same for their encoded bytes. The default is 64 MiB.
     pub max_outgoing_bytes: usize,
-    /// How many players each [`Cohort`](crate::Cohort) takes before another is opened. The default
-    /// is 64.
+    /// A server takes the snapshots of different groups of players on different ticks, to spread
+    /// its work. Another group is opened when the rest have this many. The default is 64.
     pub cohort_size: usize,
     /// The id of the first entity, for testing their wrap.
-    #[doc(hidden)]
-    pub first_id: NetId,
+    #[cfg(any(test, feature = "test-knobs"))]
+    pub first_id: tickwire_game::NetId,
 }
 
 impl WorldConfig {
@@ -84,7 +84,8 @@ impl Default for WorldConfig {
             max_outgoing: 1 << 16,
             max_outgoing_bytes: 64 << 20,
             cohort_size: 64,
-            first_id: NetId::new(0, 0),
+            #[cfg(any(test, feature = "test-knobs"))]
+            first_id: tickwire_game::NetId::new(0, 0),
         }
     }
 }

@@ -1,6 +1,42 @@
-use std::collections::VecDeque;
+//! The ids of players, teams and cohorts, and the pool of entity ids.
+//!
+//! Entity ids are generational indexes. No two living entities share an index, and no id is ever
+//! given twice. A freed index waits before it is reused, so that clients have usually dropped its
+//! last holder by then.
 
+use std::collections::VecDeque;
+use std::fmt;
+
+use tickwire_delta::Delta;
 use tickwire_game::{NetId, Tick};
+
+/// Names one player from its join to its leave. A world never gives the same id twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Delta)]
+pub struct PlayerId(pub(crate) u64);
+
+impl PlayerId {
+    /// The number of the join that made this player, counted from 1.
+    pub fn get(self) -> u64 {
+        self.0
+    }
+}
+
+impl fmt::Display for PlayerId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A group of players, numbered as the game likes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Delta)]
+pub struct Team(pub u32);
+
+/// A group of players that share their captures. A player stays in the one that it joined.
+///
+/// A server captures each cohort on another tick, which spreads its work over the snapshot
+/// interval and makes nobody's snapshot older.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Cohort(pub u32);
 
 /// Hands out ids, reusing freed indexes first-in first-out once they have waited.
 #[derive(Debug)]
@@ -20,12 +56,18 @@ struct Waiting {
 }
 
 impl IdPool {
-    pub(crate) fn new(first: NetId, delay: Option<u64>) -> Self {
+    pub(crate) fn new(delay: Option<u64>) -> Self {
         Self {
             delay,
             waiting: VecDeque::new(),
-            fresh: u64::from(first.generation()) << 32 | u64::from(first.index()),
+            fresh: 0,
         }
+    }
+
+    #[cfg(any(test, feature = "test-knobs"))]
+    pub(crate) fn starting_at(self, first: NetId) -> Self {
+        let fresh = u64::from(first.generation()) << 32 | u64::from(first.index());
+        Self { fresh, ..self }
     }
 
     pub(crate) fn take(&mut self, now: Tick, is_alive: impl Fn(u32) -> bool) -> NetId {
@@ -64,8 +106,7 @@ mod tests {
 
     #[test]
     fn indexes_that_start_over_skip_the_living_and_change_generation() {
-        let mut pool = IdPool::new(NetId::new(0, 0), None);
-        pool.fresh = u32::MAX.into();
+        let mut pool = IdPool::new(None).starting_at(NetId::new(u32::MAX, 0));
         let mut take = || pool.take(Tick(0), |index| index == 0);
         assert_eq!(
             [take(), take()],
@@ -75,7 +116,7 @@ mod tests {
 
     #[test]
     fn an_index_out_of_generations_is_retired() {
-        let mut pool = IdPool::new(NetId::new(0, 0), Some(0));
+        let mut pool = IdPool::new(Some(0));
         pool.release(NetId::new(7, u32::MAX), Tick(0));
         assert_eq!(pool.waiting(), 0);
     }

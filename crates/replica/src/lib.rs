@@ -11,15 +11,32 @@ mod movement;
 mod player;
 mod realm;
 mod rules;
+mod spans;
+mod standalone;
 #[cfg(test)]
 mod tests;
 mod world;
 
-pub use cohort::Cohort;
 pub use config::{InterestShape, WorldConfig};
+pub use ids::{PlayerId, Team};
 pub use interest::Visibility;
-pub use player::{Player, PlayerId, Team, Viewpoint};
-pub use realm::{Realm, RealmStats};
+pub use player::{Player, Viewpoint};
+pub use realm::WorldStats;
 pub use rules::{Refusal, Rules};
+pub use standalone::{Reliability, Replica, Replicator};
 pub use tickwire_wire::Reason;
-pub use world::{Audience, Outgoing, SendError, World};
+pub use world::{Audience, Outgoing, SendError, World, WorldError};
+
+/// What tickwire's client and server are built from. It changes without notice.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::classic::decoder::{ClassicDecoder, Decoded};
+    pub use crate::classic::encoder::ClassicEncoder;
+    pub use crate::classic::error::ClassicError;
+    pub use crate::ids::Cohort;
+    pub use crate::lane::error::EncodeError;
+    pub use crate::lane::input::{InputDecoder, InputEncoder};
+    pub use crate::lane::receive::{DecoderStats, LaneDecoder};
+    pub use crate::lane::send::{EncoderStats, LaneEncoder};
+    pub use crate::realm::Realm;
+}

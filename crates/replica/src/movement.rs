@@ -1,5 +1,11 @@
+//! Runs the game's step functions on the server.
+//!
+//! A client predicts by calling the same functions, so both ends must step a player's entities, and
+//! number their spawns, in the same order.
+
 use std::mem;
 
+use derive_where::derive_where;
 use tickwire_game::{Game, NetId, SpawnKey, StepContext, StepOutput, prefetch};
 
 use crate::{PlayerId, World};
@@ -8,7 +14,7 @@ use crate::{PlayerId, World};
 /// start on the next tick, so that a chain reaction cannot hang the server.
 const SPAWN_DEPTH: usize = 8;
 
-/// Runs the game's step functions over a world.
+#[derive_where(Default)]
 pub(crate) struct Movement<G: Game> {
     /// The entities that steps made, oldest first.
     spawned: Vec<NetId>,
@@ -18,15 +24,6 @@ pub(crate) struct Movement<G: Game> {
 }
 
 impl<G: Game> Movement<G> {
-    pub(crate) fn new() -> Self {
-        Self {
-            spawned: Vec::new(),
-            output: StepOutput::default(),
-            players: Vec::new(),
-            controlled: Vec::new(),
-        }
-    }
-
     pub(crate) fn run(&mut self, world: &mut World<G>) {
         world.spawned_by_steps.clear();
         let mut players = mem::take(&mut self.players);
@@ -40,6 +37,7 @@ impl<G: Game> Movement<G> {
         }
         self.players = players;
 
+        // Each wave steps what the one before it spawned.
         let mut stepped = 0;
         for _ in 0..SPAWN_DEPTH {
             let wave = stepped..self.spawned.len();

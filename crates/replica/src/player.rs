@@ -1,13 +1,14 @@
-use std::fmt;
+//! A player as the rules see it, and how its input advances from tick to tick.
 
-use tickwire_delta::Delta;
+use derive_where::derive_where;
 use tickwire_game::internal::merge_actions;
 use tickwire_game::{Game, NetId, SpawnKey, StampedInput, TickTime, held_input};
 
-use crate::Cohort;
+use crate::ids::{Cohort, Team};
 use crate::interest::Eye;
 
 /// Someone who has joined the world, and who may be controlling entities or only watching.
+#[derive_where(Debug)]
 pub struct Player<G: Game> {
     pub(crate) user_id: String,
     pub(crate) character_id: String,
@@ -54,7 +55,7 @@ impl<G: Game> Player<G> {
         &self.character_id
     }
 
-    /// `false` while the player's place is being held for a reconnection.
+    /// `false` while the player's slot is held for a reconnection.
     pub fn is_connected(&self) -> bool {
         self.connected
     }
@@ -116,41 +117,7 @@ impl<G: Game> Player<G> {
     }
 }
 
-impl<G: Game> fmt::Debug for Player<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Player")
-            .field("user_id", &self.user_id)
-            .field("character_id", &self.character_id)
-            .field("connected", &self.connected)
-            .field("team", &self.team)
-            .field("viewpoint", &self.viewpoint)
-            .field("controlled", &self.controlled)
-            .finish_non_exhaustive()
-    }
-}
-
-/// Names one player from its join to its leave. A world never gives the same id twice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Delta)]
-pub struct PlayerId(pub(crate) u64);
-
-impl PlayerId {
-    /// The number of the join that made this player, counted from 1.
-    pub fn get(self) -> u64 {
-        self.0
-    }
-}
-
-impl fmt::Display for PlayerId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-/// A group of players, numbered as the game likes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Delta)]
-pub struct Team(pub u32);
-
-/// The place from which a player's interest radius is measured.
+/// The point from which a player's interest radius is measured.
 ///
 /// When the entity that it follows is gone, the viewpoint stays where that entity was last seen,
 /// so that a dead player still sees its surroundings. A player that has no position, such as a

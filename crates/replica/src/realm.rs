@@ -1,14 +1,17 @@
-use std::fmt;
+//! The order in which a world, its rules and its captures are driven.
+
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use derive_where::derive_where;
 use tickwire_game::{Game, Rewind, StampedInput, TickRate};
 
 use crate::capture::Capture;
 use crate::cohort::Cohorts;
-use crate::lane::Workshops;
+use crate::ids::Cohort;
+use crate::lane::ScratchPool;
 use crate::movement::Movement;
-use crate::{Cohort, Outgoing, Player, PlayerId, Refusal, Rules, World, WorldConfig};
+use crate::{Outgoing, Player, PlayerId, Refusal, Rules, World, WorldConfig};
 
 /// A [`World`] and its [`Rules`], as a server drives them. It knows nothing of the network.
 ///
@@ -16,12 +19,14 @@ use crate::{Cohort, Outgoing, Player, PlayerId, Refusal, Rules, World, WorldConf
 /// [`poll_outgoing`](Self::poll_outgoing). When a snapshot is due, it calls
 /// [`capture`](Self::capture) once and then runs each client's encoder. Encoders only read the
 /// realm, so they can run on several threads.
+#[derive_where(Debug)]
+#[derive_where(skip_inner(Debug))]
 pub struct Realm<G: Game> {
     world: World<G>,
     rules: Exclusive<Box<dyn Rules<G>>>,
     movement: Movement<G>,
     cohorts: Cohorts<G>,
-    pub(crate) workshops: Workshops<G>,
+    pub(crate) scratch: ScratchPool<G>,
     /// Encoders count here, from any thread.
     pub(crate) events_omitted: AtomicU64,
     joins: u64,
@@ -40,9 +45,9 @@ impl<G: Game> Realm<G> {
         Self {
             world,
             rules: Exclusive(Mutex::new(rules)),
-            movement: Movement::new(),
+            movement: Movement::default(),
             cohorts: Cohorts::new(config),
-            workshops: Workshops::new(),
+            scratch: ScratchPool::default(),
             events_omitted: AtomicU64::new(0),
             joins: 0,
         }
@@ -104,56 +109,50 @@ impl<G: Game> Realm<G> {
         if outcome.is_err() {
             self.cohorts.release(cohort);
             self.world.mailbox.withdraw(mark);
-            self.world.remove_refused(player, first_serial);
+            // An older entity was only lent to the player.
+            self.world
+                .remove_player(player, |record| record.serial >= first_serial);
         }
         outcome.map(|()| player)
     }
 
     /// Notes which mode a player comes back in, for [`Player::is_classic`].
     pub fn set_classic(&mut self, player: PlayerId, classic: bool) {
-        if let Some(player) = self.world.players.get_mut(&player) {
+        if let Ok(player) = self.world.player_mut(player) {
             player.classic = classic;
         }
     }
 
-    /// Starts or ends the hold of a player's place, and tells the rules if that is a change.
-    /// `false` if there is no such player.
-    pub fn set_connected(&mut self, player: PlayerId, connected: bool) -> bool {
-        let Some(state) = self.world.players.get_mut(&player) else {
-            return false;
-        };
-        if state.connected != connected {
-            state.connected = connected;
-            state.kicked = false;
+    /// Starts or ends the hold of a player's slot, and tells the rules if that is a change.
+    pub fn set_connected(&mut self, player: PlayerId, connected: bool) {
+        if let Ok(state) = self.world.player_mut(player)
+            && state.connected != connected
+        {
+            (state.connected, state.kicked) = (connected, false);
             state.forget_input();
-            if connected {
-                self.rules.get().reconnected(&mut self.world, player);
-            } else {
-                self.rules.get().disconnected(&mut self.world, player);
+            match connected {
+                true => self.rules.get().reconnected(&mut self.world, player),
+                false => self.rules.get().disconnected(&mut self.world, player),
             }
         }
-        true
     }
 
-    /// Removes a player for good, with the entities that it controls. `false` if there is no such
-    /// player.
-    pub fn leave(&mut self, player: PlayerId) -> bool {
-        let Some(cohort) = self.cohort_of(player) else {
-            return false;
-        };
-        self.rules.get().leave(&mut self.world, player);
-        self.world.remove_player(player);
-        self.cohorts.release(cohort);
-        true
+    /// Removes a player for good, with the entities that it controls.
+    pub fn leave(&mut self, player: PlayerId) {
+        if let Some(cohort) = self.cohort_of(player) {
+            self.rules.get().leave(&mut self.world, player);
+            self.world.remove_player(player, |record| record.controlled);
+            self.cohorts.release(cohort);
+        }
     }
 
     /// Runs a player's command.
     ///
     /// # Errors
     ///
-    /// The refusal of [`Rules::command`], or `unknown_player`.
+    /// The refusal of [`Rules::command`], or `NotFound` if the player has left.
     pub fn command(&mut self, player: PlayerId, command: G::Command) -> Result<G::Reply, Refusal> {
-        self.world.player(player).ok_or("unknown_player")?;
+        self.world.player_mut(player)?;
         self.rules.get().command(&mut self.world, player, command)
     }
 
@@ -171,14 +170,14 @@ impl<G: Game> Realm<G> {
         self.world.passed_on.take()
     }
 
-    /// Sets a player's input for the coming tick, whatever its stamp. `false` if there is no such
-    /// player.
+    /// Sets a player's input for the coming tick, whatever its stamp.
     ///
     /// A second input before that tick replaces the first and inherits its one-shot actions. With
     /// none, the last input goes on without its actions.
-    pub fn set_input(&mut self, player: PlayerId, input: StampedInput<G::Input>) -> bool {
-        let player = self.world.players.get_mut(&player);
-        player.map(|player| player.set_next_input(input)).is_some()
+    pub fn set_input(&mut self, player: PlayerId, input: StampedInput<G::Input>) {
+        if let Ok(player) = self.world.player_mut(player) {
+            player.set_next_input(input);
+        }
     }
 
     /// Simulates the next tick: connected players' entities move, then the entities that steps
@@ -226,13 +225,13 @@ impl<G: Game> Realm<G> {
     /// A key to sort players by before encoding. Neighbours then follow each other, and find the
     /// entities that they share still in the processor's cache.
     pub fn locality(&self, player: PlayerId) -> u64 {
-        self.captured(player).scene.locality(player)
+        self.captured(player).index.locality(player)
     }
 
     /// Counts for diagnostics.
-    pub fn stats(&self) -> RealmStats {
+    pub fn stats(&self) -> WorldStats {
         let world = &self.world;
-        RealmStats {
+        WorldStats {
             entities: world.entities.len(),
             players: world.players.len(),
             held_players: world.players().filter(|(_, one)| !one.connected).count(),
@@ -261,23 +260,15 @@ impl<T> Exclusive<T> {
     }
 }
 
-impl<G: Game> fmt::Debug for Realm<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Realm")
-            .field("world", &self.world)
-            .finish_non_exhaustive()
-    }
-}
-
-/// What a [`Realm`] holds, and what it has had to refuse.
+/// What a [`World`] holds, and what it has had to refuse.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct RealmStats {
+pub struct WorldStats {
     /// Living entities.
     pub entities: usize,
     /// Players, held ones included.
     pub players: usize,
-    /// Players whose place is being held.
+    /// Players whose slot is held.
     pub held_players: usize,
     /// Freed indexes in the queue for reuse.
     pub ids_waiting: usize,

@@ -1,3 +1,7 @@
+//! Characters, and the statuses that change how they move.
+//!
+//! All that a step reads is in the [`Actor`], so that a client can roll it back.
+
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
@@ -6,7 +10,7 @@ use tickwire_delta::Delta;
 use tickwire_game::{NetId, Tick};
 
 use crate::content::{Content, Effect, StatId, StatusId};
-use crate::entity::POSITION_STEP;
+use crate::vector::POSITION_STEP;
 
 /// A player, a mob, or anything else that stands on the ground.
 #[derive(Clone, Debug, PartialEq, Delta)]

@@ -4,9 +4,7 @@ use tickwire_game::NetId;
 use crate::Actor;
 use crate::content::AbilityId;
 use crate::physics::Flight;
-
-/// The precision of other entities' positions on the lane.
-pub(crate) const POSITION_STEP: f64 = 1.0 / 256.0;
+use crate::vector::POSITION_STEP;
 
 /// Anything in the world. With the built-in content, cloning one never allocates.
 #[derive(Clone, Debug, PartialEq, Delta)]

@@ -1,3 +1,7 @@
+//! What both ends simulate: walking, jumping, cooldowns and the flight of projectiles.
+//!
+//! Nothing here reads another entity, so a client's prediction is exact until the rules step in.
+
 use std::sync::OnceLock;
 use std::time::Duration;
 

@@ -2,7 +2,7 @@ use tickwire_delta::{Delta, Press};
 use tickwire_game::NetId;
 
 use crate::content::AbilityId;
-use crate::entity::POSITION_STEP;
+use crate::vector::POSITION_STEP;
 
 /// What a player does during one tick.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Delta)]

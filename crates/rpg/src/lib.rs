@@ -9,9 +9,10 @@ mod hash;
 mod input;
 pub mod map;
 mod messages;
-pub mod physics;
+mod physics;
 mod random;
 mod rules;
+mod vector;
 mod wander;
 
 pub use actor::{Action, Actor, Kind, Status};
@@ -23,3 +24,9 @@ pub use map::Map;
 pub use messages::{Command, Event, EventKind, Push, Reply};
 pub use rules::{Progress, RpgConfig, RpgRules, Store};
 pub use wander::Wander;
+
+/// The arithmetic that the conformance checks compare with protocol 3's. It changes without notice.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::physics::*;
+}

@@ -3,7 +3,7 @@ use std::net::SocketAddr;
 
 use tickwire_game::Tick;
 use tickwire_predict::InputStats;
-use tickwire_replica::RealmStats;
+use tickwire_replica::WorldStats;
 use tickwire_transport::{LinkStats, ListenerStats};
 
 use crate::{EndCause, Guard, TickTimes};
@@ -17,7 +17,7 @@ pub struct ServerStats {
     /// Connected players.
     pub players: usize,
     /// Entities, held slots and ids.
-    pub world: RealmStats,
+    pub world: WorldStats,
     /// Links, bytes, and dropped datagrams by cause.
     pub transport: ListenerStats,
     /// Clients that got in.

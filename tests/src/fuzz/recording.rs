@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use tickwire_game::{NetId, StampedInput, TickTime, Update};
-use tickwire_replica::classic::ClassicDecoder;
-use tickwire_replica::lane::{InputConfig, InputEncoder, LaneDecoder};
+use tickwire_replica::internal::{ClassicDecoder, InputEncoder, LaneDecoder};
+use tickwire_replica::lane::InputConfig;
 use tickwire_rpg::content::AbilityId;
 use tickwire_rpg::{Cast, Command, Input, Rpg, RpgAdapter};
 use tickwire_wire::lane::{self, channel};

@@ -1,8 +1,7 @@
 //! The decoders of state and input, in both modes, with no link in the way.
 
 use tickwire_game::{Tick, Update};
-use tickwire_replica::classic::ClassicDecoder;
-use tickwire_replica::lane::{InputDecoder, LaneDecoder};
+use tickwire_replica::internal::{ClassicDecoder, InputDecoder, LaneDecoder};
 use tickwire_rpg::Rpg;
 use tickwire_wire::Message;
 use tickwire_wire::lane::channel;

@@ -195,7 +195,7 @@ impl Rules<Ferry> for Harbour {
     fn leave(&mut self, world: &mut World<Ferry>, player: PlayerId) {
         let boat = self.boat(world);
         if world.controller(boat) == Some(player) {
-            world.release_control(boat);
+            world.release_control(boat).unwrap();
         }
     }
 
@@ -214,9 +214,9 @@ impl Rules<Ferry> for Harbour {
                     .and_then(|one| one.controlled().first().copied());
                 let sailor = sailor.ok_or("no_sailor")?;
                 if order == Order::Board {
-                    world.release_control(sailor);
+                    world.release_control(sailor).unwrap();
                 }
-                world.give_control(player, boat);
+                world.give_control(player, boat).unwrap();
                 if let Some(Thing::Boat { helm, .. }) = world.entity_mut(boat) {
                     *helm = Some(sailor);
                 }
@@ -229,7 +229,9 @@ impl Rules<Ferry> for Harbour {
                 Ok(Answer::Counted(n))
             }
             Order::Watch(x) => {
-                world.set_viewpoint(player, Viewpoint::Point([x, 0.0, 0.0]));
+                world
+                    .set_viewpoint(player, Viewpoint::Point([x, 0.0, 0.0]))
+                    .unwrap();
                 Ok(Answer::Done)
             }
             Order::Wave => Err("wave_unreliably".into()),

@@ -63,7 +63,7 @@ fn play() -> String {
     assert_eq!(
         players
             .iter()
-            .filter(|player| world.kick(**player, HOSTILE))
+            .filter(|player| world.kick(**player, HOSTILE).is_ok())
             .count(),
         2
     );

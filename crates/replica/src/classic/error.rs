@@ -2,7 +2,6 @@ use tickwire_wire::{DecodeError, Reason};
 
 /// Why a snapshot ends its connection. Later deltas would build on it, so none can be trusted.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum ClassicError {
     /// The frame is not a snapshot.
     #[error(transparent)]

@@ -1,6 +1,6 @@
 //! The most that a server can make a client hold.
 
-use crate::classic::ClassicError;
+use crate::classic::error::ClassicError;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Limit {

@@ -1,14 +1,13 @@
 //! Replication in protocol 3's own messages, for peers that do not have the lane.
 //!
-//! A [`ClassicAdapter`] says how a game's types map to those messages. Each connection has a
-//! [`ClassicEncoder`] on the server and a [`ClassicDecoder`] on the client. Snapshots are deltas
-//! against the one sent before, so they must travel reliably and in order.
+//! A [`ClassicAdapter`] says how a game's types map to those messages. Give it to both the
+//! client and the server.
 
 mod adapter;
-mod decoder;
-mod encoder;
+pub(crate) mod decoder;
+pub(crate) mod encoder;
 mod entry;
-mod error;
+pub(crate) mod error;
 mod limits;
 mod pool;
 mod record;
@@ -16,8 +15,8 @@ mod record;
 mod tests;
 
 pub use adapter::{ClassicAdapter, EntityNames};
-pub use decoder::{ClassicDecoder, ClassicStats, Decoded};
-pub use encoder::{ClassicConfig, ClassicEncoder, ClassicEncoderStats};
-pub use error::{ClassicError, PayloadError};
+pub use decoder::ClassicStats;
+pub use encoder::ClassicConfig;
+pub use error::PayloadError;
 pub use record::{EntityKind, EntityRecord, EventRecord, InputRecord, StatRecord, StatusRecord};
 pub use tickwire_wire::proto::{EntityAction, GameEventType};

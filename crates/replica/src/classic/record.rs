@@ -1,3 +1,5 @@
+//! Protocol 3's entities, events and inputs, with references as ids and no trace of deltas.
+
 use std::sync::Arc;
 
 use tickwire_game::{NetId, Tick};
@@ -63,7 +65,6 @@ impl EntityRecord {
 
 /// What an entity is. Protocol 2 peers are not sent items or projectiles.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum EntityKind {
     /// Not stated.
     #[default]

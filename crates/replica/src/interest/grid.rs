@@ -1,5 +1,10 @@
-/// Finds the points near a place. It is a list sorted by cell, so it is rebuilt without allocating
-/// and has no bounds.
+//! A uniform grid for neighbour queries.
+//!
+//! A cell is as wide as the longest query, so all that is in reach lies in the 3 x 3 x 3 cells
+//! around the query. Points are kept in one list, sorted by cell, and a run of cells along the last
+//! axis is found by one binary search.
+
+/// Finds the points near a position. It has no bounds, and is rebuilt without allocating.
 #[derive(Debug)]
 pub(super) struct Grid {
     reach: f64,

@@ -1,58 +1,22 @@
+//! Interest management: which entities and events each player is sent.
+//!
+//! A capture builds one [`InterestIndex`] of the world, and each player's [`Interest`] queries it. An entity
+//! enters a view at the radius and leaves it beyond a wider one (hysteresis). Entities and events
+//! are judged by the same test, so an event never reveals an entity that the player could not see.
+
 mod grid;
-mod scene;
+mod index;
+mod visibility;
 
 use std::mem;
 
 use tickwire_game::prefetch;
 
-pub(crate) use self::scene::{Eye, Scene, Sight};
-use self::scene::{FRINGE, UNSEEN, Viewer};
-use crate::world::Hearers;
-use crate::{PlayerId, Team};
-
-/// Who sees an entity. Its controller always does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Visibility {
-    /// Players within the interest radius, or all of them if the entity has no position.
-    #[default]
-    Distance,
-    /// Everyone, from any distance.
-    Always,
-    /// Nobody.
-    Never,
-    /// Only this team, from any distance.
-    Team(Team),
-    /// Only its owner, from any distance.
-    Owner,
-}
-
-/// All that decides who sees an entity.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Presence {
-    pub(crate) position: Option<[f32; 3]>,
-    pub(crate) visibility: Visibility,
-    pub(crate) owner: Option<PlayerId>,
-    pub(crate) controlled: bool,
-}
-
-/// An entity as it was at one moment.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Subject {
-    slot: u32,
-    serial: u64,
-    presence: Presence,
-}
-
-impl Subject {
-    pub(crate) fn new(slot: u32, serial: u64, presence: Presence) -> Self {
-        Self {
-            slot,
-            serial,
-            presence,
-        }
-    }
-}
+pub(crate) use self::index::{DistanceRule, InterestIndex};
+use self::index::{IN_MARGIN, OUT_OF_RANGE, Viewer};
+pub use self::visibility::Visibility;
+pub(crate) use self::visibility::{EntitySample, Eye, Recipients, VisibilityState};
+use crate::PlayerId;
 
 /// An entity in a player's view.
 #[derive(Clone, Copy, Debug, Default)]
@@ -76,38 +40,51 @@ pub(crate) struct Interest {
 
 impl Interest {
     /// Looks at a new capture. `false`, with nothing in view, if the player is not in it.
-    pub(crate) fn update(&mut self, scene: &Scene, player: PlayerId, sight: Sight) -> bool {
+    pub(crate) fn update(
+        &mut self,
+        index: &InterestIndex,
+        player: PlayerId,
+        rule: DistanceRule,
+    ) -> bool {
         mem::swap(&mut self.seen, &mut self.before);
         let (seen, before) = (&mut self.seen, &self.before);
         seen.clear();
-        self.viewer = scene.viewer(player, sight);
+        let previous = mem::replace(&mut self.viewer, index.viewer(player, rule));
         let Some(viewer) = &self.viewer else {
             return false;
         };
+        if viewer.eye == Eye::Nowhere && previous.is_none_or(|old| old.eye != Eye::Nowhere) {
+            tracing::debug!(%player, "the player has no viewpoint, so nothing is in its range");
+        }
 
-        let subject = |slot: u32| scene.subjects[slot as usize].as_ref();
-        let sighting = |subject: &Subject| {
-            let was_seen = || contains(before, subject);
-            let range = scene.sighting(viewer, &subject.presence, was_seen)?;
-            Some(subject.at(range))
+        let sample = |slot: u32| index.samples[slot as usize].as_ref();
+        let if_visible = |sample: &EntitySample| {
+            let was_seen = || contains(before, sample);
+            let range = index.if_visible(viewer, &sample.state, was_seen)?;
+            Some(sample.at(range))
         };
         if viewer.eye == Eye::Everywhere {
-            seen.extend(scene.subjects.iter().flatten().filter_map(sighting));
+            seen.extend(index.samples.iter().flatten().filter_map(if_visible));
             return true;
         }
         let found = &mut self.found;
-        // Two points in three are too far. Adding and taking back beats a branch on that.
+        // About two points in three are too far, in no pattern. Pushing each and truncating is
+        // faster than a branch that would be mispredicted.
         let mut add = |slot: u32, range: f32| {
             found.push(u64::from(slot) << 32 | u64::from(range.to_bits()));
-            found.truncate(found.len() - usize::from(range == UNSEEN));
+            found.truncate(found.len() - usize::from(range == OUT_OF_RANGE));
         };
         if let Eye::At(eye) = viewer.eye {
-            scene.grid.near(eye, viewer.planar, |slot, position| {
+            index.grid.near(eye, viewer.planar, |slot, position| {
                 add(slot, viewer.rough_range(position));
             });
         }
-        let others = scene.unplaced.iter().copied().chain(scene.personal(player));
-        for other in others.filter_map(subject).filter_map(sighting) {
+        let others = index
+            .from_anywhere
+            .iter()
+            .copied()
+            .chain(index.by_owner(player));
+        for other in others.filter_map(sample).filter_map(if_visible) {
             add(other.slot, other.range);
         }
         found.sort_unstable();
@@ -117,12 +94,13 @@ impl Interest {
         }
         let mut before = before.iter().peekable();
         seen.extend(found.drain(..).filter_map(|key| {
-            let (subject, range) = (subject((key >> 32) as u32)?, f32::from_bits(key as u32));
-            if range == FRINGE {
-                while before.next_if(|old| old.slot < subject.slot).is_some() {}
-                before.peek().filter(|old| old.serial == subject.serial)?;
+            let (sample, range) = (sample((key >> 32) as u32)?, f32::from_bits(key as u32));
+            // In the margin, only what was in view stays. Both lists are by slot.
+            if range == IN_MARGIN {
+                while before.next_if(|old| old.slot < sample.slot).is_some() {}
+                before.peek().filter(|old| old.serial == sample.serial)?;
             }
-            Some(subject.at(range.min(1.0)))
+            Some(sample.at(range.min(1.0)))
         }));
         true
     }
@@ -142,32 +120,30 @@ impl Interest {
     }
 
     /// Whether the player is in the audience of one of the capture's events.
-    pub(crate) fn hears(&self, scene: &Scene, hearers: &Hearers) -> bool {
+    pub(crate) fn receives(&self, index: &InterestIndex, recipients: &Recipients) -> bool {
         let Some(viewer) = &self.viewer else {
             return false;
         };
         // Most events are far away, and the distance test rejects them faster than a search would.
-        let in_view = |subject: &Subject| {
-            let was_seen = || contains(&self.before, subject);
-            scene
-                .sighting(viewer, &subject.presence, was_seen)
-                .is_some()
+        let in_view = |sample: &EntitySample| {
+            let was_seen = || contains(&self.before, sample);
+            index.if_visible(viewer, &sample.state, was_seen).is_some()
         };
-        let sees = |then: &Subject| {
-            let now = scene.subjects[then.slot as usize].as_ref();
+        let sees = |then: &EntitySample| {
+            let now = index.samples[then.slot as usize].as_ref();
             in_view(then) || now.is_some_and(|now| now.serial == then.serial && in_view(now))
         };
-        match hearers {
-            Hearers::All => true,
-            Hearers::Player(player) => *player == viewer.player,
-            Hearers::Seeing { subjects, except } => {
-                *except != Some(viewer.player) && subjects.iter().flatten().any(sees)
+        match recipients {
+            Recipients::All => true,
+            Recipients::Player(player) => *player == viewer.player,
+            Recipients::Seeing { samples, except } => {
+                *except != Some(viewer.player) && samples.iter().flatten().any(sees)
             }
         }
     }
 }
 
-impl Subject {
+impl EntitySample {
     fn at(&self, range: f32) -> Seen {
         Seen {
             slot: self.slot,
@@ -177,7 +153,7 @@ impl Subject {
     }
 }
 
-fn contains(seen: &[Seen], subject: &Subject) -> bool {
-    seen.binary_search_by_key(&subject.slot, |one| one.slot)
-        .is_ok_and(|nth| seen[nth].serial == subject.serial)
+fn contains(seen: &[Seen], sample: &EntitySample) -> bool {
+    seen.binary_search_by_key(&sample.slot, |one| one.slot)
+        .is_ok_and(|nth| seen[nth].serial == sample.serial)
 }

@@ -1,7 +1,12 @@
+//! An acknowledgement: the newest packet number, and a bitfield of the packets before it.
+//!
+//! Consecutive ones overlap, so losing one costs nothing. This is the scheme of Glenn Fiedler's
+//! "Reliability and Congestion Avoidance over UDP".
+
 use super::PacketError;
 
 const NUMBER_BITS: u32 = 23;
-const HAS_PARCELS: u32 = 1 << NUMBER_BITS;
+const HAS_OVERSIZED: u32 = 1 << NUMBER_BITS;
 
 /// What a client has decoded and kept.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -11,16 +16,16 @@ pub(super) struct Ack {
     /// Bit `n` stands for packet `newest - 1 - n`.
     pub(super) earlier: u64,
     /// How many oversized states have come over the reliable stream.
-    pub(super) parcels: u32,
+    pub(super) oversized: u32,
 }
 
 impl Ack {
     pub(super) fn write(&self, out: &mut Vec<u8>) {
-        let flag = if self.parcels > 0 { HAS_PARCELS } else { 0 };
-        let first = (self.newest as u32 % HAS_PARCELS) | flag;
+        let flag = if self.oversized > 0 { HAS_OVERSIZED } else { 0 };
+        let first = (self.newest as u32 % HAS_OVERSIZED) | flag;
         out.extend_from_slice(&first.to_le_bytes()[..3]);
-        if self.parcels > 0 {
-            out.extend_from_slice(&self.parcels.to_le_bytes());
+        if self.oversized > 0 {
+            out.extend_from_slice(&self.oversized.to_le_bytes());
         }
         let used = 8 - self.earlier.leading_zeros() as usize / 8;
         out.extend_from_slice(&self.earlier.to_le_bytes()[..used]);
@@ -32,25 +37,25 @@ impl Ack {
             PacketError::Malformed("an acknowledgement of the wrong length");
         let (&[a, b, c], mut rest) = bytes.split_first_chunk().ok_or(LENGTH)?;
         let first = u32::from_le_bytes([a, b, c, 0]);
-        let mut parcels = [0; 4];
-        if first & HAS_PARCELS != 0 {
+        let mut oversized = [0; 4];
+        if first & HAS_OVERSIZED != 0 {
             let (count, mask) = rest.split_first_chunk().ok_or(LENGTH)?;
-            (parcels, rest) = (*count, mask);
+            (oversized, rest) = (*count, mask);
         }
         let mut earlier = [0; 8];
         let used = earlier.get_mut(..rest.len()).ok_or(LENGTH)?;
         used.copy_from_slice(rest);
         let earlier = u64::from_le_bytes(earlier);
 
-        let age = u64::from((sent as u32).wrapping_sub(first) % HAS_PARCELS);
+        let age = u64::from((sent as u32).wrapping_sub(first) % HAS_OVERSIZED);
         let oldest_age = age + u64::from(64 - earlier.leading_zeros());
-        if age >= u64::from(HAS_PARCELS / 2) || oldest_age >= sent {
+        if age >= u64::from(HAS_OVERSIZED / 2) || oldest_age >= sent {
             return Err(PacketError::NeverSent);
         }
         Ok(Self {
             newest: sent - age,
             earlier,
-            parcels: u32::from_le_bytes(parcels),
+            oversized: u32::from_le_bytes(oversized),
         })
     }
 

@@ -1,6 +1,7 @@
 use tickwire_delta::DecodeError;
 
-/// Why bytes from the peer were refused. Nothing was changed by them.
+/// Why bytes from the peer were refused. Nothing was changed by them. A packet can be treated as
+/// lost, whereas a reliable message that is refused should end the session.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum PacketError {
@@ -24,14 +25,10 @@ pub enum PacketError {
 
 /// Why an encoder could not do its work.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum EncodeError {
     /// The player had not joined when the realm was last captured.
     #[error("the player is not in the realm's last capture")]
     UnknownPlayer,
-    /// The encoder's baselines are of another player or realm. Each session needs its own.
-    #[error("the encoder belongs to another player or realm")]
-    OtherSession,
     /// Reliable messages are not being polled, and the events of this snapshot were not kept. End
     /// the session, since it can no longer have every event.
     #[error("more than {0} bytes of reliable messages are waiting")]
@@ -40,12 +37,4 @@ pub enum EncodeError {
     /// longer have every event.
     #[error("more than {0} events are waiting")]
     EventBacklog(usize),
-    /// One input alone does not fit a packet.
-    #[error("an input of {size} bytes does not fit a packet of {limit}")]
-    InputTooLarge {
-        /// The bytes that it needs.
-        size: usize,
-        /// The bytes that a packet may have.
-        limit: usize,
-    },
 }

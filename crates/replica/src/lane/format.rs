@@ -3,6 +3,8 @@
 use tickwire_delta::{BitReader, BitWriter, DecodeError, View};
 use tickwire_game::{NetId, SpawnKey, Tick};
 
+use crate::capture::Status;
+
 /// The most entities in one packet.
 pub(super) const MAX_ENTRIES: usize = 4096;
 
@@ -52,6 +54,12 @@ pub(super) struct Identity {
     pub(super) spawn_key: Option<SpawnKey>,
 }
 
+impl Default for Identity {
+    fn default() -> Self {
+        Self::NONE
+    }
+}
+
 impl Identity {
     /// Stands in where there is no entity, as for the global state.
     pub(super) const NONE: Self = Self {
@@ -88,13 +96,6 @@ impl Identity {
         }
         Ok(identity)
     }
-}
-
-/// What a packet says about an entity besides its value.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Status {
-    pub(crate) resting: bool,
-    pub(crate) teleports: u8,
 }
 
 impl Status {

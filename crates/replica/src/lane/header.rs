@@ -1,3 +1,8 @@
+//! A state packet's header, coded against the header of an acknowledged packet.
+//!
+//! Both ends hold that anchor, so a steady stream needs only the anchor's low bits and one more
+//! that says "as before".
+
 use tickwire_delta::{BitReader, BitWriter};
 use tickwire_game::Tick;
 

@@ -1,20 +1,14 @@
-//! The lane's encoders and decoders: state down, acknowledgements and inputs up.
+//! The settings and errors of the lane, tickwire's own replication in unreliable packets.
 
 mod ack;
-mod error;
-mod format;
+pub(crate) mod error;
+pub(crate) mod format;
 mod header;
-mod input;
-mod receive;
-mod send;
-mod spans;
+pub(crate) mod input;
+pub(crate) mod receive;
+pub(crate) mod send;
 
-pub use self::error::{EncodeError, PacketError};
-pub(crate) use self::format::Status;
-#[cfg(test)]
-pub(crate) use self::format::write_index;
-pub use self::input::{InputConfig, InputDecoder, InputEncoder};
-pub use self::receive::{DecoderStats, LaneDecoder};
-pub(crate) use self::send::Workshops;
-pub use self::send::{EncoderStats, LaneConfig, LaneEncoder};
-pub(crate) use self::spans::{Span, Spans};
+pub use self::error::PacketError;
+pub use self::input::InputConfig;
+pub use self::send::LaneConfig;
+pub(crate) use self::send::ScratchPool;

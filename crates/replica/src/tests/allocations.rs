@@ -5,8 +5,9 @@ use tickwire_game::{StampedInput, Tick, Update};
 
 use super::arena::{Arena, Event, Input, Role, Thing, body_at, realm, shooting};
 use super::link::Random;
-use crate::lane::{InputConfig, InputDecoder, InputEncoder, LaneConfig, LaneDecoder, LaneEncoder};
-use crate::{Audience, PlayerId, Realm, WorldConfig};
+use crate::internal::{InputDecoder, InputEncoder, LaneDecoder, LaneEncoder, Realm};
+use crate::lane::{InputConfig, LaneConfig};
+use crate::{Audience, PlayerId, WorldConfig};
 
 /// Both ends of a session that loses every seventh packet, with no allocation of its own.
 struct Session {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use tickwire_delta::Delta;
 use tickwire_game::{Game, NetId, StepContext, TickRate};
 
-use crate::{PlayerId, Realm, Refusal, Rules, World, WorldConfig};
+use crate::internal::Realm;
+use crate::{PlayerId, Refusal, Rules, World, WorldConfig};
 
 #[derive(Debug)]
 pub(super) struct Arena;
@@ -113,7 +114,7 @@ impl Game for Arena {
 }
 
 /// Reports the hooks that ran as broadcasts of these numbers.
-struct Referee;
+pub(super) struct Referee;
 
 pub(super) const HELD: u32 = 1;
 pub(super) const BACK: u32 = 2;

@@ -38,8 +38,8 @@ fn turns(pair: &mut Pair, budget: usize, snapshots: usize) -> BTreeMap<NetId, us
 fn under_a_budget_nothing_starves_and_nothing_blinks_out() {
     let mut pair = Pair::new(Role::Fighter);
     let ids = [0.0; 100].map(|x| pair.world().spawn(body(x)));
-    pair.world().set_priority(ids[0], 0.0);
-    pair.world().set_priority(ids[1], f32::INFINITY);
+    pair.world().set_priority(ids[0], 0.0).unwrap();
+    pair.world().set_priority(ids[1], f32::INFINITY).unwrap();
     let turns = turns(&mut pair, 100, 400);
     assert_eq!((turns.len(), pair.vanished.len()), (101, 0));
     assert_eq!(turns[&pair.avatar()], 400);
@@ -50,7 +50,7 @@ fn under_a_budget_nothing_starves_and_nothing_blinks_out() {
 fn priority_and_nearness_decide_the_shares() {
     let mut pair = within_ten(Role::Fighter);
     let [plain, important, distant] = [0.0, 0.0, 9.5].map(|x| pair.world().spawn(body(x)));
-    pair.world().set_priority(important, 3.0);
+    pair.world().set_priority(important, 3.0).unwrap();
     for _ in 0..200 {
         pair.world().spawn(body(0.0));
     }
@@ -119,7 +119,8 @@ fn a_large_budget_over_a_long_round_trip_still_settles() {
         pair.world().spawn(body(nth as f32));
     }
     pair.run(150);
-    assert!(pair.is_converged() && pair.step() < 10);
+    assert!(pair.is_converged());
+    assert!(pair.step() < 10);
 }
 
 #[test]
@@ -159,7 +160,10 @@ fn losing_any_one_packet_while_a_value_goes_there_and_back_leaves_nothing_stale(
                 pair.world().body(id).health = if snapshot == 0 { 1 << 20 } else { 0 };
             }
             let packets = pair.snapshot();
-            assert!(snapshot > 0 || packets.len() == 3 && pair.encoder.stats().deferred > 0);
+            if snapshot == 0 {
+                assert_eq!(packets.len(), 3);
+                assert_ne!(pair.encoder.stats().deferred, 0);
+            }
             for (nth, packet) in packets.iter().enumerate() {
                 if (snapshot, nth) != (lost_snapshot, lost_packet) {
                     pair.deliver(packet).unwrap();

@@ -4,10 +4,10 @@ use super::arena::{Event, Role, body, shooting};
 use super::interest::within_ten;
 use super::link::Faults;
 use super::pair::Pair;
-use crate::lane::EncodeError;
+use crate::internal::EncodeError;
 use crate::{Audience, Visibility};
 
-fn heard(pair: &mut Pair) -> Vec<Event> {
+fn received(pair: &mut Pair) -> Vec<Event> {
     pair.step();
     pair.events.drain(..).map(|(_, event)| event).collect()
 }
@@ -45,8 +45,10 @@ fn each_audience_gets_only_its_events() {
     let mut pair = within_ten(Role::Fighter);
     let other = pair.realm.join("other", "", &Role::Watcher).unwrap();
     let [near, far, hidden] = [5.0, 50.0, 1.0].map(|x| pair.world().spawn(body(x)));
-    pair.world().set_visibility(hidden, Visibility::Never);
-    for (audience, hears) in [
+    pair.world()
+        .set_visibility(hidden, Visibility::Never)
+        .unwrap();
+    for (audience, receives) in [
         (Audience::All, true),
         (Audience::Player(pair.player), true),
         (Audience::Player(other), false),
@@ -57,7 +59,11 @@ fn each_audience_gets_only_its_events() {
         (Audience::SeeingEither(far, hidden), false),
     ] {
         pair.world().emit(Event::Bang, audience).unwrap();
-        assert_eq!(heard(&mut pair).len(), usize::from(hears), "{audience:?}");
+        assert_eq!(
+            received(&mut pair).len(),
+            usize::from(receives),
+            "{audience:?}"
+        );
     }
 }
 
@@ -73,7 +79,7 @@ fn an_event_about_a_despawned_entity_names_it_and_not_its_successor() {
             .emit(Event::Hit(id), Audience::Seeing(id))
             .unwrap();
     }
-    assert_eq!(heard(&mut pair), [Event::Hit(near)]);
+    assert_eq!(received(&mut pair), [Event::Hit(near)]);
     assert!(
         pair.world()
             .emit(Event::Bang, Audience::Seeing(near))
@@ -82,7 +88,7 @@ fn an_event_about_a_despawned_entity_names_it_and_not_its_successor() {
 }
 
 #[test]
-fn an_event_is_heard_if_its_entity_was_in_range_then_or_is_at_the_snapshot() {
+fn an_event_is_received_if_its_entity_was_in_range_then_or_is_at_the_snapshot() {
     let mut pair = within_ten(Role::Fighter);
     for (then, later) in [(5.0, 50.0), (50.0, 5.0)] {
         let id = pair.world().spawn(body(then));
@@ -90,7 +96,7 @@ fn an_event_is_heard_if_its_entity_was_in_range_then_or_is_at_the_snapshot() {
             .emit(Event::Hit(id), Audience::Seeing(id))
             .unwrap();
         pair.world().body(id).position[0] = later;
-        assert_eq!(heard(&mut pair), [Event::Hit(id)]);
+        assert_eq!(received(&mut pair), [Event::Hit(id)]);
     }
 }
 
@@ -99,7 +105,7 @@ fn a_steps_effect_goes_to_everyone_but_its_controller() {
     let mut pair = Pair::new(Role::Fighter);
     let rival = pair.realm.join("rival", "", &Role::Fighter).unwrap();
     pair.input(pair.player, shooting(1));
-    assert_eq!(heard(&mut pair), []);
+    assert_eq!(received(&mut pair), []);
     pair.input(rival, shooting(1));
     pair.step();
     assert_eq!(pair.events, [(Tick(2), Event::Bang)]);
@@ -116,7 +122,7 @@ fn a_skipped_snapshot_loses_no_event_and_a_repeated_one_doubles_none() {
             .unwrap();
     }
     assert_eq!(pair.encoder.poll_packet(), None);
-    assert_eq!(heard(&mut pair), [Event::Bang]);
+    assert_eq!(received(&mut pair), [Event::Bang]);
 }
 
 #[test]
@@ -139,18 +145,6 @@ fn a_player_that_is_not_in_the_capture_is_an_error() {
     let mut pair = Pair::new(Role::Watcher);
     let outcome = pair.encoder.encode(&pair.realm, pair.player);
     assert_eq!(outcome, Err(EncodeError::UnknownPlayer));
-}
-
-#[test]
-fn an_encoder_serves_one_player_of_one_realm() {
-    let [mut pair, mut other] = [(); 2].map(|()| Pair::new(Role::Fighter));
-    let second = pair.realm.join("second", "", &Role::Watcher).unwrap();
-    pair.step();
-    other.step();
-    for (realm, player) in [(&pair.realm, second), (&other.realm, other.player)] {
-        let outcome = pair.encoder.encode(realm, player);
-        assert_eq!(outcome, Err(EncodeError::OtherSession));
-    }
 }
 
 #[test]

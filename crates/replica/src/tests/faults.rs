@@ -65,12 +65,12 @@ pub(super) fn stir(pair: &mut Pair, random: &mut Random) {
         match random.below(200) {
             0..4 => drop(world.despawn(id)),
             4 => drop(world.teleport(id)),
-            5 => drop(world.give_control(player, id)),
-            6..12 => drop(world.release_control(id)),
-            12 => drop(world.set_owner(id, Some(player))),
-            13 => drop(world.set_visibility(id, Visibility::Never)),
-            14..30 => drop(world.set_visibility(id, Visibility::Distance)),
-            30 => drop(world.set_priority(id, random.within(4.0).abs() + 0.2)),
+            5 => _ = world.give_control(player, id),
+            6..12 => _ = world.release_control(id),
+            12 => _ = world.set_owner(id, Some(player)),
+            13 => _ = world.set_visibility(id, Visibility::Never),
+            14..30 => _ = world.set_visibility(id, Visibility::Distance),
+            30 => _ = world.set_priority(id, random.within(4.0).abs() + 0.2),
             _ if random.chance(busy) => change(world.entity_mut(id).unwrap(), random),
             _ => {}
         }
@@ -176,7 +176,9 @@ fn every_delivered_packet_is_usable_under_loss_and_mild_reordering() {
     }
     let stats = pair.decoder.stats();
     assert_eq!((stats.late, stats.malformed), (0, 0));
-    assert!(stats.packets > 500 && stats.duplicates > 20 && stats.packets_missing > 20);
+    assert!(stats.packets > 500);
+    assert!(stats.duplicates > 20);
+    assert!(stats.packets_missing > 20);
 }
 
 #[test]

@@ -69,7 +69,7 @@ fn endless_spawn_waves_keep_indexes_under_128() {
 fn an_index_under_128_costs_one_byte() {
     let bits = |index| {
         let mut out = tickwire_delta::BitWriter::new();
-        crate::lane::write_index(index, &mut out);
+        crate::lane::format::write_index(index, &mut out);
         out.bit_len()
     };
     assert_eq!([bits(0), bits(127), bits(128)], [8, 8, 10]);
@@ -85,9 +85,10 @@ fn spawns_arrive_in_the_order_they_were_made_whatever_their_ids_and_priorities()
     let made: Vec<_> = (0..400)
         .map(|nth| pair.world().spawn(body(nth as f32)))
         .collect();
-    pair.world().set_priority(made[399], 50.0);
+    pair.world().set_priority(made[399], 50.0).unwrap();
     pair.step();
-    assert!(!made.is_sorted() && pair.encoder.stats().packets > 1);
+    assert!(!made.is_sorted());
+    assert!(pair.encoder.stats().packets > 1);
     assert_eq!(pair.appeared, made);
 }
 
@@ -117,7 +118,8 @@ fn a_late_removal_never_reaches_the_next_holder() {
     let new = pair.world().spawn(body(2.0));
     pair.step();
     pair.deliver(&late).unwrap();
-    assert!(pair.sees(new) && !pair.sees(old));
+    assert!(pair.sees(new));
+    assert!(!pair.sees(old));
 }
 
 #[test]
@@ -139,12 +141,13 @@ fn a_reference_never_reaches_the_next_holder() {
     let [hunter, prey] = [0.0, 1.0].map(|x| pair.world().spawn(body(x)));
     pair.world().body(hunter).target = Some(prey);
     pair.world().despawn(prey);
-    let stranger = pair.world().spawn(body(2.0));
+    let newcomer = pair.world().spawn(body(2.0));
     pair.step();
 
     let target = pair.shown[&hunter].state.body().target.unwrap();
-    assert_eq!(target.index(), stranger.index());
-    assert!(pair.sees(stranger) && !pair.sees(target));
+    assert_eq!(target.index(), newcomer.index());
+    assert!(pair.sees(newcomer));
+    assert!(!pair.sees(target));
     assert_eq!(pair.world().entity(target), None);
 }
 
@@ -156,7 +159,8 @@ fn an_entity_spawned_and_despawned_in_one_tick_is_never_replicated() {
     let id = pair.world().spawn(body(1.0));
     pair.world().despawn(id);
     assert_eq!(pair.step(), quiet);
-    assert!(pair.appeared.is_empty() && pair.vanished.is_empty());
+    assert!(pair.appeared.is_empty());
+    assert!(pair.vanished.is_empty());
 }
 
 #[test]

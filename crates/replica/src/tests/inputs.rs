@@ -4,7 +4,8 @@ use tickwire_game::{StampedInput, Tick, TickTime};
 use super::arena::{Arena, Input};
 use super::faults::seeded;
 use super::link::Random;
-use crate::lane::{EncodeError, InputConfig, InputDecoder, InputEncoder};
+use crate::internal::{InputDecoder, InputEncoder};
+use crate::lane::InputConfig;
 
 fn encoder(redundancy: usize) -> InputEncoder<Arena> {
     InputEncoder::new(InputConfig {
@@ -97,11 +98,16 @@ fn large_inputs_are_fewer_to_a_packet_and_an_oversized_one_is_refused() {
     (1..6).for_each(|tick| push(tick, 300).unwrap());
     assert!(matches!(
         push(2, 2000),
-        Err(EncodeError::InputTooLarge { limit: 1100, .. })
+        Err(crate::SendError::TooLarge { max: 1100, .. })
     ));
-    let (bytes, inputs) = send(&mut encoder, 0);
-    assert!(bytes <= 1100 && (1..5).contains(&inputs.len()));
-    assert_eq!(inputs.last().unwrap().tick, Tick(5));
+    let mut ticks = Vec::new();
+    while encoder.has_unsent() {
+        let (bytes, inputs) = send(&mut encoder, 0);
+        assert!(bytes <= 1100);
+        ticks.extend(inputs.iter().map(|input| input.tick.0));
+    }
+    ticks.dedup();
+    assert_eq!(ticks, [1, 2, 3, 4, 5]);
 }
 
 #[test]

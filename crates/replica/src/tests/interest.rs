@@ -49,7 +49,7 @@ fn a_slots_next_occupant_does_not_inherit_the_margin() {
 fn overrides_replace_the_distance_test() {
     let mut pair = within_ten(Role::Fighter);
     let player = pair.player;
-    pair.world().set_team(player, Some(Team(1)));
+    pair.world().set_team(player, Some(Team(1))).unwrap();
     let cases = [
         (Visibility::Always, 500.0, None, true),
         (Visibility::Never, 1.0, Some(player), false),
@@ -61,8 +61,8 @@ fn overrides_replace_the_distance_test() {
     ];
     for (visibility, x, owner, seen) in cases {
         let id = pair.world().spawn(body(x));
-        pair.world().set_visibility(id, visibility);
-        pair.world().set_owner(id, owner);
+        pair.world().set_visibility(id, visibility).unwrap();
+        pair.world().set_owner(id, owner).unwrap();
         pair.step();
         assert_eq!(pair.sees(id), seen, "{visibility:?} at {x}");
     }
@@ -73,9 +73,12 @@ fn a_player_always_sees_what_it_controls() {
     let mut pair = within_ten(Role::Fighter);
     let player = pair.player;
     let [far, hidden] = [500.0, 0.0].map(|x| pair.world().spawn_for(player, body(x)));
-    pair.world().set_visibility(hidden, Visibility::Never);
+    pair.world()
+        .set_visibility(hidden, Visibility::Never)
+        .unwrap();
     pair.step();
-    assert!(pair.sees(far) && pair.sees(hidden));
+    assert!(pair.sees(far));
+    assert!(pair.sees(hidden));
 }
 
 #[test]
@@ -84,7 +87,8 @@ fn no_position_is_seen_from_everywhere_and_an_invalid_one_from_nowhere() {
     let sign = pair.world().spawn(Thing::Sign(vec![1]));
     let lost = [f32::NAN, f32::INFINITY].map(|x| pair.world().spawn(body(x)));
     pair.step();
-    assert!(pair.sees(sign) && !lost.iter().any(|id| pair.sees(*id)));
+    assert!(pair.sees(sign));
+    assert!(!lost.iter().any(|id| pair.sees(*id)));
 }
 
 #[test]
@@ -98,7 +102,7 @@ fn a_spectator_sees_from_the_viewpoint_that_it_is_given() {
         (Viewpoint::Point([95.0, 0.0, 0.0]), [false, true]),
         (Viewpoint::Everywhere, [true, true]),
     ] {
-        pair.world().set_viewpoint(player, viewpoint);
+        pair.world().set_viewpoint(player, viewpoint).unwrap();
         pair.step();
         assert_eq!([pair.sees(west), pair.sees(east)], seen, "{viewpoint:?}");
     }
@@ -112,7 +116,8 @@ fn dying_does_not_reveal_the_map() {
     let avatar = pair.avatar();
     pair.world().despawn(avatar);
     pair.run(2);
-    assert!(pair.sees(near) && !pair.sees(far));
+    assert!(pair.sees(near));
+    assert!(!pair.sees(far));
 }
 
 proptest! {
@@ -134,7 +139,7 @@ proptest! {
         let random = &mut Random(seed);
         let mut place = || [(); 3].map(|()| origin + random.within(30.0).round());
         let (eye, player) = (place(), pair.player);
-        pair.world().set_viewpoint(player, Viewpoint::Point(eye));
+        pair.world().set_viewpoint(player, Viewpoint::Point(eye)).unwrap();
         let mut expected = BTreeSet::new();
         for at in (0..150).map(|_| place()).chain([eye]) {
             let id = pair.world().spawn(body_at(at));

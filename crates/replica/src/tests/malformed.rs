@@ -6,7 +6,8 @@ use super::arena::{Arena, Role};
 use super::faults::{seeded, stir};
 use super::link::{Faults, Random};
 use super::pair::Pair;
-use crate::lane::{InputDecoder, PacketError};
+use crate::internal::InputDecoder;
+use crate::lane::PacketError;
 
 fn busy_pair(random: &mut Random) -> Pair {
     let mut pair = Pair::new(Role::Fighter);
@@ -42,9 +43,11 @@ fn a_rejected_packet_changes_nothing() {
             {
                 let mut update = Update::default();
                 assert!(pair.decoder.handle_packet(broken, &mut update).is_err());
-                assert!(update.entities.is_empty() && update.removed.is_empty());
+                assert!(update.entities.is_empty());
+                assert!(update.removed.is_empty());
             }
-            assert!(!pair.decoder.ack_due() && ack(&mut pair) == before);
+            assert!(!pair.decoder.ack_due());
+            assert_eq!(ack(&mut pair), before);
             assert!(pair.deliver(&packet).unwrap().snapshot.is_some());
         }
         pair.exchange();
@@ -64,8 +67,8 @@ fn acknowledgements_of_what_was_never_sent_are_refused() {
     }
     let the_next = [4, 0, 0].as_slice();
     let before_the_first = [3, 0, 0, 0b100].as_slice();
-    let a_parcel = [3, 0, 0x80, 1, 0, 0, 0].as_slice();
-    for ack in [the_next, before_the_first, a_parcel] {
+    let an_oversized_state = [3, 0, 0x80, 1, 0, 0, 0].as_slice();
+    for ack in [the_next, before_the_first, an_oversized_state] {
         assert_eq!(pair.encoder.handle_ack(ack), Err(PacketError::NeverSent));
     }
     for len in [2, 12] {

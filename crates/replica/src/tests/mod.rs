@@ -12,5 +12,6 @@ mod ids;
 mod inputs;
 mod interest;
 mod malformed;
+mod standalone;
 mod state;
 mod world;

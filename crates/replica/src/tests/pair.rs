@@ -7,8 +7,9 @@ use tickwire_game::{EntityUpdate, NetId, StampedInput, Tick, Update};
 
 use super::arena::{Arena, Board, Event, Input, Role, Thing, realm};
 use super::link::{Faults, Link, Random};
-use crate::lane::{LaneConfig, LaneDecoder, LaneEncoder, PacketError};
-use crate::{PlayerId, Realm, World, WorldConfig};
+use crate::internal::{LaneDecoder, LaneEncoder, Realm};
+use crate::lane::{LaneConfig, PacketError};
+use crate::{PlayerId, World, WorldConfig};
 
 pub(super) struct Pair {
     pub(super) realm: Realm<Arena>,

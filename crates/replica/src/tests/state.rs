@@ -95,11 +95,12 @@ fn a_change_of_control_reaches_an_entity_at_rest() {
     let (player, old) = (pair.player, pair.avatar());
     let new = pair.world().spawn(body(0.001));
     pair.run(5);
-    pair.world().release_control(old);
-    pair.world().give_control(player, new);
+    pair.world().release_control(old).unwrap();
+    pair.world().give_control(player, new).unwrap();
     pair.snapshot();
     pair.step();
-    assert!(!pair.shown[&old].controlled && pair.shown[&new].controlled);
+    assert!(!pair.shown[&old].controlled);
+    assert!(pair.shown[&new].controlled);
     assert_eq!(pair.shown[&new].state, body(0.001));
 }
 
@@ -112,7 +113,7 @@ fn owner_only_fields_reach_only_the_owner_and_cost_others_nothing() {
     pair.world().body(id).gold = 99;
     assert_eq!(pair.step(), 2);
     for (owner, gold) in [(Some(player), 99), (None, 0)] {
-        pair.world().set_owner(id, owner);
+        pair.world().set_owner(id, owner).unwrap();
         pair.run(3);
         assert_eq!(pair.shown[&id].state.body().gold, gold);
     }
@@ -179,7 +180,8 @@ fn a_state_larger_than_a_packet_goes_reliably_once_and_its_changes_do_not() {
     pair.run(12);
     pair.world().global_mut().score = 1;
     pair.run(12);
-    assert!(pair.is_converged() && pair.shown[&id].resting);
+    assert!(pair.is_converged());
+    assert!(pair.shown[&id].resting);
     assert_eq!(pair.encoder.stats().oversized_states, 2);
 }
 
@@ -191,14 +193,15 @@ fn a_stalled_large_state_does_not_outlive_its_removal() {
     pair.step();
     pair.world().despawn(id);
     pair.run(320);
-    assert!(pair.decoder.stats().reliable_bytes > 5000 && pair.appeared.is_empty());
+    assert!(pair.decoder.stats().reliable_bytes > 5000);
+    assert!(pair.appeared.is_empty());
     assert_eq!(pair.step(), 2);
 }
 
 #[test]
 fn the_size_report_gives_bits_per_kind_and_field() {
     let mut pair = Pair::new(Role::Fighter);
-    pair.encoder.set_measuring(true);
+    pair.encoder.size_report();
     pair.encoder.set_budget(20);
     for _ in 0..30 {
         pair.input(
@@ -210,7 +213,7 @@ fn the_size_report_gives_bits_per_kind_and_field() {
         );
         pair.step();
     }
-    let (report, stats) = (pair.encoder.size_report().unwrap(), pair.encoder.stats());
+    let (stats, report) = (pair.encoder.stats(), pair.encoder.size_report());
     assert_eq!(
         (report.values(), report.bits()),
         (stats.entity_updates, stats.value_bits)

@@ -3,7 +3,8 @@ use std::collections::BTreeMap;
 use tickwire_game::{NetId, Rewind, SpawnKey, StampedInput, Tick, TickTime, WorldView};
 
 use super::arena::{Arena, BACK, Event, HELD, Input, LEFT, Role, Thing, body, realm, shooting};
-use crate::{Audience, Outgoing, PlayerId, Realm, Visibility, WorldConfig};
+use crate::internal::Realm;
+use crate::{Audience, Outgoing, PlayerId, Reason, WorldConfig, WorldError};
 
 fn with_fighter() -> (Realm<Arena>, PlayerId, NetId) {
     let mut realm = realm(WorldConfig::default());
@@ -34,7 +35,7 @@ fn outgoing(realm: &mut Realm<Arena>) -> Vec<Outgoing<u32>> {
 fn one_input_moves_every_controlled_entity() {
     let (mut realm, player, first) = with_fighter();
     let [second, bystander] = [0.0; 2].map(|x| realm.world_mut().spawn(body(x)));
-    realm.world_mut().give_control(player, second);
+    realm.world_mut().give_control(player, second).unwrap();
     realm.set_input(player, eastward(0));
     realm.tick();
     assert_eq!(
@@ -107,8 +108,8 @@ fn a_held_players_entities_stay_frozen() {
 fn leaving_runs_the_hook_and_then_despawns_only_what_was_controlled() {
     let (mut realm, player, avatar) = with_fighter();
     let turret = realm.world_mut().spawn(body(0.0));
-    realm.world_mut().set_owner(turret, Some(player));
-    assert!(realm.leave(player));
+    realm.world_mut().set_owner(turret, Some(player)).unwrap();
+    realm.leave(player);
     assert_eq!(outgoing(&mut realm), [Outgoing::Broadcast(LEFT + 1)]);
     let world = realm.world();
     assert_eq!((world.entity(avatar), world.owner(turret)), (None, None));
@@ -118,13 +119,7 @@ fn leaving_runs_the_hook_and_then_despawns_only_what_was_controlled() {
 #[test]
 fn a_refused_join_leaves_nothing_behind() {
     let mut realm = realm(WorldConfig::default());
-    assert_eq!(
-        realm
-            .join("user", "", &Role::Cheat)
-            .unwrap_err()
-            .to_string(),
-        "banned"
-    );
+    assert_eq!(realm.join("user", "", &Role::Cheat), Err("banned".into()));
     assert_eq!((realm.stats().players, realm.stats().entities), (0, 0));
 }
 
@@ -133,7 +128,9 @@ fn control_passes_from_one_player_to_another() {
     let (mut realm, first, avatar) = with_fighter();
     let second = realm.join("second", "", &Role::Watcher).unwrap();
     let world = realm.world_mut();
-    assert!(world.give_control(second, avatar) && world.give_control(second, avatar));
+    for _ in 0..2 {
+        world.give_control(second, avatar).unwrap();
+    }
     assert_eq!(world.player(first).unwrap().controlled(), []);
     assert_eq!(world.player(second).unwrap().controlled(), [avatar]);
     world.despawn(avatar);
@@ -157,19 +154,31 @@ fn stale_ids_and_players_find_nothing() {
     realm.leave(gone);
     let newcomer = realm.join("user", "knight", &Role::Watcher).unwrap();
     assert_ne!(newcomer, gone);
-    assert!(
-        !realm.leave(gone)
-            && !realm.set_connected(gone, true)
-            && realm.unreliable_command(gone, 1).is_none()
-    );
-    assert!(!realm.set_input(gone, eastward(0)) && realm.command(gone, 1).is_err());
+    outgoing(&mut realm);
+    realm.leave(gone);
+    realm.set_connected(gone, false);
+    realm.set_input(gone, eastward(0));
+    assert_eq!(realm.unreliable_command(gone, 1), None);
+    assert_eq!(realm.command(gone, 1), Err(Reason::NotFound.into()));
+    assert_eq!(outgoing(&mut realm), []);
 
     let world = realm.world_mut();
     let alive = world.spawn(body(0.0));
-    assert!(!world.give_control(gone, alive) && !world.give_control(newcomer, dead));
-    assert!(world.push(gone, 1).is_err() && !world.kick(gone, "") && !world.set_team(gone, None));
-    assert!(!world.set_visibility(dead, Visibility::Always) && !world.release_control(dead));
-    assert!(world.despawn(dead).is_none() && world.teleport(dead).is_none());
+    let of_players = [
+        world.give_control(gone, alive),
+        world.kick(gone, ""),
+        world.set_team(gone, None),
+    ];
+    assert_eq!(of_players, [Err(WorldError::PlayerGone(gone)); 3]);
+    let of_entities = [
+        world.give_control(newcomer, dead),
+        world.set_priority(dead, 1.0),
+        world.release_control(dead),
+    ];
+    assert_eq!(of_entities, [Err(WorldError::EntityGone(dead)); 3]);
+    assert_eq!(world.push(gone, 1), Err(crate::SendError::NoRecipient));
+    assert_eq!(world.despawn(dead), None);
+    assert_eq!(world.teleport(dead), None);
     assert_eq!(world.as_seen_by(gone, alive), None);
 }
 
@@ -190,14 +199,14 @@ fn full_queues_refuse_and_count_but_a_kick_still_goes() {
         [(); 3].map(|()| world.emit(Event::Bang, Audience::All)),
         [Ok(()), Ok(()), Err(crate::SendError::Full)]
     );
-    assert_eq!([(); 2].map(|()| world.kick(player, "spam")), [true, false]);
+    assert_eq!([(); 2].map(|()| world.kick(player, "spam")), [Ok(()); 2]);
     assert_eq!(
         (realm.stats().pushes_refused, realm.stats().events_refused),
         (1, 1)
     );
     assert_eq!(
-        outgoing(&mut realm)[2],
-        Outgoing::Kick(player, "spam".into())
+        outgoing(&mut realm)[2..],
+        [Outgoing::Kick(player, "spam".into())]
     );
 
     realm.capture();

@@ -1,11 +1,13 @@
+//! Entity storage: a slab with a free list, and a map from each id's index to its slot.
+
 use rustc_hash::FxHashMap;
 use tickwire_game::{Game, NetId, SpawnKey, Tick};
 
 use crate::PlayerId;
 use crate::ids::IdPool;
-use crate::interest::{Presence, Visibility};
+use crate::interest::{EntitySample, Visibility, VisibilityState};
 
-/// The living entities. A slot is a place in storage, reused at once and never sent.
+/// The living entities. Here a slot is a position in storage, reused at once and never sent.
 pub(crate) struct Entities<G: Game> {
     slots: Vec<Option<Record<G>>>,
     free_slots: Vec<u32>,
@@ -34,12 +36,18 @@ pub(crate) struct Record<G: Game> {
 }
 
 impl<G: Game> Record<G> {
-    pub(crate) fn presence(&self) -> Presence {
-        Presence {
+    pub(crate) fn sample(&self, slot: u32) -> EntitySample {
+        let state = VisibilityState {
             position: G::position(&self.state),
             visibility: self.visibility,
             owner: self.owner,
             controlled: self.controlled,
+        };
+        let serial = self.serial;
+        EntitySample {
+            slot,
+            serial,
+            state,
         }
     }
 

@@ -5,27 +5,73 @@
 
 use std::collections::VecDeque;
 
+use derive_where::derive_where;
 use rustc_hash::FxHashMap;
 use tickwire_delta::{BitWriter, EncodeError, encode_into};
 use tickwire_game::{Game, NetId, Tick};
 use tickwire_wire::lane::MAX_MESSAGE;
 
-use super::{Hearers, Outgoing, SendError, WorldEvent};
-use crate::WorldConfig;
-use crate::interest::Subject;
+use crate::interest::{EntitySample, Recipients};
+use crate::{PlayerId, WorldConfig};
+
+/// Something that the rules asked the server to do.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outgoing<P> {
+    /// Send a push reliably.
+    Push(PlayerId, P),
+    /// Send a push that may be lost.
+    PushUnreliable(PlayerId, P),
+    /// Send a push reliably to every connected player.
+    Broadcast(P),
+    /// End a player's session for this reason.
+    Kick(PlayerId, String),
+}
+
+/// Why an event or a push was not sent.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SendError {
+    /// The player or entity that it is for is gone, or the player is not connected.
+    #[error("its recipient is gone")]
+    NoRecipient,
+    /// Its queue is at the cap set in [`WorldConfig`].
+    #[error("too many messages are waiting")]
+    Full,
+    /// Its encoding is over 1,000,000 bytes, or 1150 if it is unreliable.
+    #[error("the message takes {len} bytes, over the limit of {max}")]
+    TooLarge {
+        /// Its length.
+        len: usize,
+        /// The most allowed.
+        max: usize,
+    },
+    /// One of its fields is outside its declared bounds.
+    #[error(transparent)]
+    Encode(#[from] EncodeError),
+}
+
+/// An event that waits for a capture, or is in one.
+#[derive_where(Clone)]
+pub(crate) struct WorldEvent<G: Game> {
+    pub(crate) tick: Tick,
+    pub(crate) event: G::Event,
+    pub(crate) recipients: Recipients,
+    /// The length of its encoding.
+    pub(crate) bytes: usize,
+}
 
 /// What the world has to tell, until a capture or the server takes it.
 pub(crate) struct Mailbox<G: Game> {
     pub(crate) events: Vec<WorldEvent<G>>,
     /// It includes earlier events that still wait for some cohort's capture.
-    event_room: Room,
+    event_quota: Quota,
     /// No event is dated before this tick.
     after_capture: Tick,
     /// Each with the length of its encoding.
     outgoing: VecDeque<(Outgoing<G::Push>, usize)>,
-    outgoing_room: Room,
+    outgoing_quota: Quota,
     /// Entities despawned since the last capture, about which events can still be emitted.
-    pub(super) departed: FxHashMap<NetId, Subject>,
+    pub(super) departed: FxHashMap<NetId, EntitySample>,
     scratch: BitWriter,
     pub(crate) events_refused: u64,
     pub(crate) effects_dropped: u64,
@@ -42,7 +88,7 @@ pub(crate) struct Mark {
 
 /// How full a queue is, in messages and in bytes.
 #[derive(Debug)]
-struct Room {
+struct Quota {
     items: usize,
     bytes: usize,
     max_items: usize,
@@ -53,10 +99,10 @@ impl<G: Game> Mailbox<G> {
     pub(super) fn new(config: &WorldConfig) -> Self {
         Self {
             events: Vec::new(),
-            event_room: Room::new(config.max_events, config.max_event_bytes),
+            event_quota: Quota::new(config.max_events, config.max_event_bytes),
             after_capture: Tick(0),
             outgoing: VecDeque::new(),
-            outgoing_room: Room::new(config.max_outgoing, config.max_outgoing_bytes),
+            outgoing_quota: Quota::new(config.max_outgoing, config.max_outgoing_bytes),
             departed: FxHashMap::default(),
             scratch: BitWriter::new(),
             events_refused: 0,
@@ -69,17 +115,17 @@ impl<G: Game> Mailbox<G> {
     /// Notes a capture of `tick`, after which `waiting` is the longest queue of any cohort.
     pub(crate) fn note_capture(&mut self, tick: Tick, waiting: &[WorldEvent<G>]) {
         self.after_capture = tick.next();
-        self.event_room.items = waiting.len();
-        self.event_room.bytes = waiting.iter().map(|event| event.bytes).sum();
+        self.event_quota.items = waiting.len();
+        self.event_quota.bytes = waiting.iter().map(|event| event.bytes).sum();
     }
 
     pub(crate) fn forget_departed(&mut self) {
         self.departed.clear();
     }
 
-    pub(super) fn note_departure(&mut self, id: NetId, subject: Subject) {
-        if self.departed.len() < self.event_room.max_items {
-            self.departed.insert(id, subject);
+    pub(super) fn note_departure(&mut self, id: NetId, sample: EntitySample) {
+        if self.departed.len() < self.event_quota.max_items {
+            self.departed.insert(id, sample);
         }
     }
 
@@ -87,17 +133,17 @@ impl<G: Game> Mailbox<G> {
         &mut self,
         tick: Tick,
         event: G::Event,
-        hearers: Hearers,
+        recipients: Recipients,
         encode: fn(&G::Event, &mut BitWriter) -> Result<(), EncodeError>,
     ) -> Result<(), SendError> {
         let encode = |out: &mut _| encode(&event, out);
-        let bytes = (self.event_room).admit(encode, MAX_MESSAGE, &mut self.scratch)?;
+        let bytes = (self.event_quota).admit(encode, MAX_MESSAGE, &mut self.scratch)?;
         self.events.push(WorldEvent {
             // A client shows an event with the snapshot of its tick. What is done after that
             // snapshot was taken, such as a spawn beside this event, is in the next one.
             tick: tick.max(self.after_capture),
             event,
-            hearers,
+            recipients,
             bytes,
         });
         Ok(())
@@ -110,7 +156,7 @@ impl<G: Game> Mailbox<G> {
         wrap: impl FnOnce(G::Push) -> Outgoing<G::Push>,
     ) -> Result<(), SendError> {
         let encode = |out: &mut _| encode_into(&push, out);
-        let bytes = self.outgoing_room.admit(encode, max, &mut self.scratch);
+        let bytes = self.outgoing_quota.admit(encode, max, &mut self.scratch);
         let bytes = bytes.inspect_err(|_| self.pushes_refused += 1)?;
         self.outgoing.push_back((wrap(push), bytes));
         Ok(())
@@ -118,13 +164,13 @@ impl<G: Game> Mailbox<G> {
 
     /// There is always room, since a player is kicked only once.
     pub(super) fn post_kick(&mut self, kick: Outgoing<G::Push>) {
-        self.outgoing_room.items += 1;
+        self.outgoing_quota.items += 1;
         self.outgoing.push_back((kick, 0));
     }
 
     pub(crate) fn poll(&mut self) -> Option<Outgoing<G::Push>> {
         let (outgoing, bytes) = self.outgoing.pop_front()?;
-        self.outgoing_room.release(bytes);
+        self.outgoing_quota.release(bytes);
         Some(outgoing)
     }
 
@@ -138,21 +184,21 @@ impl<G: Game> Mailbox<G> {
     /// Takes back the events and pushes since `mark`. Kicks stand.
     pub(crate) fn withdraw(&mut self, mark: Mark) {
         for event in self.events.drain(mark.events..) {
-            self.event_room.release(event.bytes);
+            self.event_quota.release(event.bytes);
             self.withdrawn += 1;
         }
         for (outgoing, bytes) in self.outgoing.split_off(mark.outgoing) {
             if matches!(outgoing, Outgoing::Kick(..)) {
                 self.outgoing.push_back((outgoing, bytes));
             } else {
-                self.outgoing_room.release(bytes);
+                self.outgoing_quota.release(bytes);
                 self.withdrawn += 1;
             }
         }
     }
 }
 
-impl Room {
+impl Quota {
     fn new(max_items: usize, max_bytes: usize) -> Self {
         Self {
             items: 0,

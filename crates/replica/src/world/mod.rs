@@ -1,25 +1,31 @@
+//! The [`World`] and its entities. Its players and its messages have files of their own.
+
 mod entities;
 mod mailbox;
 mod messages;
 mod players;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 
+use derive_where::derive_where;
 use tickwire_game::{Game, NetId, Rewind, Tick, TickRate, WorldView};
+use tickwire_wire::Reason;
 
 pub(crate) use self::entities::{Entities, Record};
 use self::mailbox::Mailbox;
-pub use self::messages::{Audience, Outgoing, SendError};
-pub(crate) use self::messages::{Hearers, WorldEvent};
+pub(crate) use self::mailbox::WorldEvent;
+pub use self::mailbox::{Outgoing, SendError};
+pub use self::messages::Audience;
 use crate::ids::IdPool;
-use crate::{Player, PlayerId, Visibility, WorldConfig};
+use crate::{Player, PlayerId, Refusal, Visibility, WorldConfig};
 
 /// The server's entities, players and global state: what a game's [`Rules`](crate::Rules) work on.
 ///
 /// Whatever is written here is replicated; nothing has to be marked as changed. An id of an entity
-/// or a player that is gone finds nothing: a getter returns `None` and a setter `false`.
+/// or a player that is gone finds nothing: a getter returns `None` and a setter a [`WorldError`].
+#[derive_where(Debug)]
+#[derive_where(skip_inner(Debug))]
 pub struct World<G: Game> {
     pub(crate) game: Arc<G>,
     pub(crate) tick: Tick,
@@ -36,18 +42,36 @@ pub struct World<G: Game> {
     pub(crate) rewind: Option<Box<dyn Rewind<G>>>,
 }
 
+/// Why a change to the [`World`] was not made: an id is out of date, and should be forgotten.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum WorldError {
+    /// The entity has been despawned.
+    #[error("entity {0} is gone")]
+    EntityGone(NetId),
+    /// The player has left.
+    #[error("player {0} has left")]
+    PlayerGone(PlayerId),
+}
+
+/// Lets `?` turn down a join or a command that names what is gone.
+impl From<WorldError> for Refusal {
+    fn from(_: WorldError) -> Self {
+        Reason::NotFound.into()
+    }
+}
+
 impl<G: Game> World<G> {
     pub(crate) fn new(game: Arc<G>, rate: TickRate, config: &WorldConfig) -> Self {
         tickwire_game::internal::check_owners::<G>();
         let delay = rate.ticks_covering(config.id_reuse_delay);
+        let ids = IdPool::new(config.reuse_ids.then_some(delay));
+        #[cfg(any(test, feature = "test-knobs"))]
+        let ids = ids.starting_at(config.first_id);
         Self {
             game,
             tick: config.start_tick,
             rate,
-            entities: Entities::new(IdPool::new(
-                config.first_id,
-                config.reuse_ids.then_some(delay),
-            )),
+            entities: Entities::new(ids),
             spawned_by_steps: Vec::new(),
             players: BTreeMap::new(),
             global: G::Global::default(),
@@ -91,9 +115,9 @@ impl<G: Game> World<G> {
 
     /// Removes an entity and returns its last state.
     pub fn despawn(&mut self, id: NetId) -> Option<G::Entity> {
-        let subject = self.subject(id)?;
-        self.mailbox.note_departure(id, subject);
-        self.set_owner(id, None);
+        let sample = self.sample(id)?;
+        self.mailbox.note_departure(id, sample);
+        self.set_owner(id, None).ok()?;
         let record = self.entities.remove(id, self.tick)?;
         Some(record.state)
     }
@@ -138,13 +162,21 @@ impl<G: Game> World<G> {
     }
 
     /// Decides who sees an entity. Its controller always does.
-    pub fn set_visibility(&mut self, id: NetId, visibility: Visibility) -> bool {
+    ///
+    /// # Errors
+    ///
+    /// If the entity is gone.
+    pub fn set_visibility(&mut self, id: NetId, visibility: Visibility) -> Result<(), WorldError> {
         self.edit(id, |record| record.visibility = visibility)
     }
 
     /// Sets an entity's share of a byte budget that is too small for everything: at 2 it is sent
     /// twice as often as at the default of 1. It is kept within 1/64 to 64, so nothing starves.
-    pub fn set_priority(&mut self, id: NetId, priority: f32) -> bool {
+    ///
+    /// # Errors
+    ///
+    /// If the entity is gone.
+    pub fn set_priority(&mut self, id: NetId, priority: f32) -> Result<(), WorldError> {
         const LIMIT: f32 = 64.0;
         let priority = if priority.is_nan() { 1.0 } else { priority };
         self.edit(id, |record| {
@@ -153,7 +185,15 @@ impl<G: Game> World<G> {
     }
 
     /// Sets the text by which classic snapshots call an entity. The lane does not send it.
-    pub fn set_classic_name(&mut self, id: NetId, name: impl Into<String>) -> bool {
+    ///
+    /// # Errors
+    ///
+    /// If the entity is gone.
+    pub fn set_classic_name(
+        &mut self,
+        id: NetId,
+        name: impl Into<String>,
+    ) -> Result<(), WorldError> {
         self.edit(id, |record| record.name = Some(name.into().into()))
     }
 
@@ -162,8 +202,9 @@ impl<G: Game> World<G> {
         self.entities.get(id)?.name.as_deref()
     }
 
-    fn edit(&mut self, id: NetId, change: impl FnOnce(&mut Record<G>)) -> bool {
-        self.entities.get_mut(id).map(change).is_some()
+    fn edit(&mut self, id: NetId, change: impl FnOnce(&mut Record<G>)) -> Result<(), WorldError> {
+        let record = self.entities.get_mut(id);
+        record.map(change).ok_or(WorldError::EntityGone(id))
     }
 }
 
@@ -183,15 +224,5 @@ impl<G: Game> WorldView<G> for World<G> {
     fn slot(&self, slot: usize) -> Option<(NetId, &G::Entity)> {
         let record = self.entities.slots().get(slot)?.as_ref()?;
         Some((record.id, &record.state))
-    }
-}
-
-impl<G: Game> fmt::Debug for World<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("World")
-            .field("tick", &self.tick)
-            .field("entities", &self.entities.len())
-            .field("players", &self.players.len())
-            .finish_non_exhaustive()
     }
 }

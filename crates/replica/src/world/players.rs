@@ -1,7 +1,14 @@
+//! Ownership, control, viewpoints and lag compensation.
+//!
+//! An entity's controller is always its owner, and a player's list of controlled entities holds
+//! exactly those whose records say so.
+
 use tickwire_game::{Game, NetId, TickTime};
 
+use super::Record;
+use crate::ids::Cohort;
 use crate::interest::Eye;
-use crate::{Cohort, Player, PlayerId, Team, Viewpoint, World};
+use crate::{Player, PlayerId, Team, Viewpoint, World, WorldError};
 
 /// Players, and the entities that they own and control.
 impl<G: Game> World<G> {
@@ -16,70 +23,85 @@ impl<G: Game> World<G> {
     }
 
     /// Puts a player on a team, or on none.
-    pub fn set_team(&mut self, player: PlayerId, team: Option<Team>) -> bool {
-        let player = self.players.get_mut(&player);
-        player.map(|player| player.team = team).is_some()
+    ///
+    /// # Errors
+    ///
+    /// If the player has left.
+    pub fn set_team(&mut self, player: PlayerId, team: Option<Team>) -> Result<(), WorldError> {
+        self.player_mut(player).map(|player| player.team = team)
     }
 
     /// Sets where a player sees the world from.
-    pub fn set_viewpoint(&mut self, player: PlayerId, viewpoint: Viewpoint) -> bool {
-        let Some(player) = self.players.get_mut(&player) else {
-            return false;
-        };
+    ///
+    /// # Errors
+    ///
+    /// If the player has left.
+    pub fn set_viewpoint(
+        &mut self,
+        player: PlayerId,
+        viewpoint: Viewpoint,
+    ) -> Result<(), WorldError> {
+        let player = self.player_mut(player)?;
         // The old view must not linger if the new viewpoint has nothing to follow yet.
         if std::mem::replace(&mut player.viewpoint, viewpoint) != viewpoint {
             player.eye = Eye::Nowhere;
         }
-        true
+        Ok(())
     }
 
     /// Adds an entity that `player` controls, or that nobody does if the player has left.
     pub fn spawn_for(&mut self, player: PlayerId, entity: G::Entity) -> NetId {
         let id = self.spawn(entity);
-        self.give_control(player, id);
+        self.give_control(player, id).ok();
         id
     }
 
     /// Makes a player the owner of an entity and lets its input move it, in addition to any others
     /// that it controls. Whoever had the entity loses it.
-    pub fn give_control(&mut self, player: PlayerId, id: NetId) -> bool {
-        if !self.set_owner(id, Some(player)) {
-            return false;
+    ///
+    /// # Errors
+    ///
+    /// If the entity is gone, or the player has left.
+    pub fn give_control(&mut self, player: PlayerId, id: NetId) -> Result<(), WorldError> {
+        self.set_owner(id, Some(player))?;
+        if self.controller(id).is_none() {
+            self.player_mut(player)?.controlled.push(id);
         }
-        if let (Some(record), Some(player)) =
-            (self.entities.get_mut(id), self.players.get_mut(&player))
-            && !record.controlled
-        {
-            record.controlled = true;
-            player.controlled.push(id);
-        }
-        true
+        self.edit(id, |record| record.controlled = true)
     }
 
-    /// Takes an entity from the player that controls it, after which it belongs to nobody. `false`
-    /// if it had no controller.
-    pub fn release_control(&mut self, id: NetId) -> bool {
-        self.controller(id).is_some() && self.set_owner(id, None)
+    /// Takes an entity from the player that controls it, after which it belongs to nobody. One that
+    /// has no controller stays as it is.
+    ///
+    /// # Errors
+    ///
+    /// If the entity is gone.
+    pub fn release_control(&mut self, id: NetId) -> Result<(), WorldError> {
+        let owner = self.owner(id).filter(|_| self.controller(id).is_none());
+        self.set_owner(id, owner)
     }
 
     /// Changes who owns an entity, and so who receives its owner-only fields. A previous owner
     /// also loses control of it.
-    pub fn set_owner(&mut self, id: NetId, owner: Option<PlayerId>) -> bool {
-        if owner.is_some_and(|owner| !self.players.contains_key(&owner)) {
-            return false;
+    ///
+    /// # Errors
+    ///
+    /// If the entity is gone, or the player has left.
+    pub fn set_owner(&mut self, id: NetId, owner: Option<PlayerId>) -> Result<(), WorldError> {
+        if let Some(owner) = owner {
+            self.player_mut(owner)?;
         }
-        let Some(record) = self.entities.get_mut(id) else {
-            return false;
-        };
+        let record = self
+            .entities
+            .get_mut(id)
+            .ok_or(WorldError::EntityGone(id))?;
         if record.owner != owner {
             if let Some(previous) = record.owner.and_then(|old| self.players.get_mut(&old)) {
                 previous.controlled.retain(|other| *other != id);
             }
-            record.owner = owner;
-            record.controlled = false;
-            record.spawn_key = None;
+            (record.owner, record.controlled, record.spawn_key) = (owner, false, None);
         }
-        true
+        Ok(())
     }
 
     /// The player that controls an entity, or whose step spawned it, or that was made its owner.
@@ -113,35 +135,25 @@ impl<G: Game> World<G> {
         self.rewind.as_ref()?.at(id, time)
     }
 
-    /// Forgets a player whose join was refused. Of what it owns, the entities from `first_serial`
-    /// on were made for it and go; older ones were only lent.
-    pub(crate) fn remove_refused(&mut self, player: PlayerId, first_serial: u64) {
+    pub(crate) fn player_mut(&mut self, player: PlayerId) -> Result<&mut Player<G>, WorldError> {
+        self.players
+            .get_mut(&player)
+            .ok_or(WorldError::PlayerGone(player))
+    }
+
+    /// Forgets a player. Of what it owns, the entities that `goes` picks are despawned, and the
+    /// rest belong to nobody.
+    pub(crate) fn remove_player(&mut self, player: PlayerId, goes: impl Fn(&Record<G>) -> bool) {
         let records = self.entities.slots().iter().flatten();
         let owned = records.filter(|record| record.owner == Some(player));
-        let owned: Vec<_> = owned.map(|record| (record.id, record.serial)).collect();
-        for (id, serial) in owned {
-            self.set_owner(id, None);
-            if serial >= first_serial {
-                self.despawn(id);
+        let owned: Vec<_> = owned.map(|record| (record.id, goes(record))).collect();
+        for (id, goes) in owned {
+            match goes {
+                true => drop(self.despawn(id)),
+                false => _ = self.set_owner(id, None),
             }
         }
         self.players.remove(&player);
-    }
-
-    /// Forgets a player, despawning what it controls and leaving the rest of what it owns.
-    pub(crate) fn remove_player(&mut self, player: PlayerId) {
-        let Some(leaver) = self.players.remove(&player) else {
-            return;
-        };
-        for id in leaver.controlled {
-            self.despawn(id);
-        }
-        for record in self.entities.slots_mut().iter_mut().flatten() {
-            if record.owner == Some(player) {
-                record.owner = None;
-                record.spawn_key = None;
-            }
-        }
     }
 
     /// Moves the eye of each player in `cohort` to where its viewpoint is now.

@@ -1,3 +1,5 @@
+//! Entities as protocol 3's records. What a record lacks is inferred from the map and the content.
+
 use std::f32::consts::{PI, TAU};
 
 use tickwire_delta::View;
@@ -6,7 +8,7 @@ use tickwire_wire::facing;
 
 use crate::content::{StatId, StatusId};
 use crate::physics::Flight;
-use crate::physics::vector::{finite, finite_positive};
+use crate::vector::{finite, finite_positive};
 use crate::{Action, Actor, Entity, Kind, Projectile, Rpg, Status};
 
 pub(super) fn write(entity: &Entity, view: View, record: &mut EntityRecord) {
@@ -65,7 +67,7 @@ pub(super) fn read(game: &Rpg, record: &EntityRecord) -> Option<Entity> {
         EntityKind::Npc => Kind::Npc,
         EntityKind::Item => Kind::Item,
         EntityKind::Custom(name) => Kind::Custom(name.clone()),
-        other => Kind::Custom(other.as_str().into()),
+        EntityKind::Unspecified => Kind::Custom("".into()),
     };
     Some(read_actor(game, kind, record).into())
 }

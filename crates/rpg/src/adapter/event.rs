@@ -1,3 +1,5 @@
+//! Events as protocol 3's records.
+
 use tickwire_replica::classic::{EventRecord, GameEventType};
 
 use crate::content::{AbilityId, StatusId};

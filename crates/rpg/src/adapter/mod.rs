@@ -1,3 +1,5 @@
+//! The built-in game in protocol 3's messages.
+
 mod entity;
 mod event;
 mod payload;
@@ -12,8 +14,8 @@ use tickwire_replica::classic::{
 use tickwire_wire::facing;
 
 use crate::content::AbilityId;
-use crate::physics::vector::{length_squared, sub};
 use crate::physics::{Verdict, resolve_direction};
+use crate::vector::{length_squared, sub};
 use crate::{Cast, Command, Entity, Event, Input, Push, Reply, Rpg};
 
 /// The built-in game in protocol 3's own messages, which lets it play with stock peers.

@@ -12,7 +12,8 @@ mod terrain;
 use crate::hash::DataHash;
 
 pub use error::MapError;
-pub use shapes::{Block, Bounds, Portal, SpawnPoint};
+use shapes::SpawnPoint;
+pub use shapes::{Block, Bounds, Portal};
 pub use terrain::Terrain;
 
 /// Bounds, ground, blocks, spawn points and portals. Every `Map` is valid; the default is flat and
@@ -94,24 +95,20 @@ impl Map {
         &self.blocks
     }
 
-    /// The spawn point with this name.
-    pub fn spawn_point(&self, name: &str) -> Option<&SpawnPoint> {
-        self.spawns.iter().find(|spawn| spawn.name == name)
+    /// Where the feet go at the spawn point with this name.
+    pub fn spawn_point(&self, name: &str) -> Option<[f32; 3]> {
+        let spawn = self.spawns.iter().find(|spawn| spawn.name == name)?;
+        Some(spawn.position)
     }
 
     /// Where players begin: the spawn point named `default` in any letter case, or else the first one, or else the
     /// middle of the bounds.
     pub fn start(&self) -> [f32; 3] {
         let middle = |axis: usize| self.bounds.min[axis].midpoint(self.bounds.max[axis]);
-        let loosely = self
-            .spawns
-            .iter()
-            .find(|spawn| spawn.name.eq_ignore_ascii_case("default"));
-        let spawn = self
-            .spawn_point("default")
-            .or(loosely)
-            .or(self.spawns.first());
-        spawn.map_or([middle(0), middle(1), 0.0], |spawn| spawn.position)
+        let is_default = |spawn: &&SpawnPoint| spawn.name.eq_ignore_ascii_case("default");
+        let other = self.spawns.iter().find(is_default).or(self.spawns.first());
+        let other = other.map_or([middle(0), middle(1), 0.0], |spawn| spawn.position);
+        self.spawn_point("default").unwrap_or(other)
     }
 
     /// The first portal that contains `feet`.

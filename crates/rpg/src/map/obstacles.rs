@@ -62,9 +62,12 @@ mod tests {
     #[test]
     fn straight_walks_meet_stairs_a_hill_a_crate_and_walls() {
         let ([x, _, z], highest) = walk([1.0, 0.0]);
-        assert!((10.5..=10.6).contains(&x) && z == 0.0 && highest == 1.2);
+        assert!((10.5..=10.6).contains(&x));
+        assert_eq!(z, 0.0);
+        assert_eq!(highest, 1.2);
         let ([_, y, _], highest) = walk([0.0, 1.0]);
-        assert!((10.5..=10.6).contains(&y) && highest > 1.4);
+        assert!((10.5..=10.6).contains(&y));
+        assert!(highest > 1.4);
         assert!(walk([0.0, -1.0]).0[1] > -3.0);
     }
 }

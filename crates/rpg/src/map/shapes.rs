@@ -1,4 +1,6 @@
-use crate::physics::vector::{clamp, planar_distance_squared};
+//! The parts of a map besides its ground.
+
+use crate::vector::{clamp, planar_distance_squared};
 
 /// The rectangle of ground that nothing leaves, edges included. By default ±500 on both axes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,14 +59,11 @@ impl Block {
     }
 }
 
-/// A named place where characters appear.
+/// A named position at which characters appear.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct SpawnPoint {
-    /// Unique among the map's spawn points.
-    pub name: String,
-    /// Where the feet go.
-    pub position: [f32; 3],
+pub(super) struct SpawnPoint {
+    pub(super) name: String,
+    pub(super) position: [f32; 3],
 }
 
 /// An upright cylinder that leads to another map.

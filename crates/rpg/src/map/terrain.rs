@@ -1,6 +1,8 @@
+//! A heightfield, read by bilinear interpolation.
+
 use super::MapError;
 use crate::hash::DataHash;
-use crate::physics::vector::{finite_positive, lerp};
+use crate::vector::{finite_positive, lerp};
 
 /// Ground heights on a square grid. Outside the grid the ground is at 0, so a raised border is a
 /// cliff.

@@ -1,4 +1,10 @@
-use super::vector::{Vec3, add_scaled, bisect, clamp, dot, length_squared, lerp3, saturate, sub};
+//! A moving ball against a standing character.
+//!
+//! The two touch if the ball's path comes near enough to the capsule's axis. The nearest points of
+//! two segments are found as in Ericson's "Real-Time Collision Detection", section 5.1.9, and the
+//! first contact by bisection. The count of halvings is protocol 3's, and decides the last bits.
+
+use crate::vector::{Vec3, add_scaled, bisect, clamp, dot, length_squared, lerp3, saturate, sub};
 
 /// The upright shape of a character. The default has radius 0.4 and height 1.8.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -8,7 +8,6 @@ mod planar;
 mod projectile;
 mod rewind;
 mod sweep;
-pub(crate) mod vector;
 
 pub use capsule::Capsule;
 pub use motor::{Body, Motor};
@@ -19,5 +18,5 @@ pub use sweep::{Contact, sweep};
 
 /// The length of a step in seconds, at most half a second, or `None` if `dt` is not a length.
 fn usable_dt(dt: f32) -> Option<f32> {
-    vector::finite_positive(dt).then(|| dt.min(0.5))
+    crate::vector::finite_positive(dt).then(|| dt.min(0.5))
 }

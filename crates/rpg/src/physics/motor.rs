@@ -1,7 +1,13 @@
+//! A kinematic character controller.
+//!
+//! A step moves along x, then along y, and then settles or falls. Each axis is taken whole or not at
+//! all, which is what slides a body along a wall. Blocks are visited in the map's order, and the
+//! order of all arithmetic is protocol 3's: a stock peer must reach the same bits.
+
 use super::planar::stride;
-use super::vector::{Vec3, larger};
 use super::{Capsule, Verdict, usable_dt};
 use crate::map::{Block, Map};
+use crate::vector::{Vec3, larger};
 
 /// Moves a character over a [`Map`]: walking, stepping up, sliding along walls, jumping, falling.
 ///
@@ -293,7 +299,8 @@ mod tests {
     fn a_step_is_refused_without_headroom_above_it() {
         let map = with([across(1.0, 0.0, 0.3), across(1.0, 2.0, 3.0)]);
         let [x, _, z] = walk(&Motor::default(), &map, EAST, 60).position;
-        assert!(x <= 0.6 && z == 0.0, "{x} {z}");
+        assert!(x <= 0.6, "{x} {z}");
+        assert_eq!(z, 0.0);
     }
 
     #[test]
@@ -310,7 +317,8 @@ mod tests {
             [0.6, 0.8],
             60,
         );
-        assert!(body.position[0] <= 0.6 && body.position[1] > 3.9);
+        assert!(body.position[0] <= 0.6);
+        assert!(body.position[1] > 3.9);
     }
 
     #[test]
@@ -320,7 +328,8 @@ mod tests {
             Map::default().with_terrain(terrain.unwrap())
         };
         let body = walk(&Motor::default(), &rising(10.0), [0.0, 1.0], 60);
-        assert!(body.grounded && (body.position[2] - 5.0).abs() < 1e-3);
+        assert!(body.grounded);
+        assert!((body.position[2] - 5.0).abs() < 1e-3);
         assert_eq!(
             walk(&Motor::default(), &rising(10.2), [0.0, 1.0], 60).position,
             [0.0; 3]

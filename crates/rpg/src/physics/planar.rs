@@ -1,10 +1,11 @@
+//! What a requested direction counts as, and movement on the plane alone.
+
 use super::usable_dt;
-use super::vector::finite_positive;
 use crate::map::Bounds;
+use crate::vector::finite_positive;
 
 /// What became of a request to move.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Verdict {
     /// The direction was too short to count.
     None,

@@ -1,6 +1,8 @@
-use super::vector::{add_scaled, finite, finite_positive, length_squared, positive, sub};
+//! Straight flight. Each step is swept against the map, so no speed tunnels through a wall.
+
 use super::{sweep, usable_dt};
 use crate::map::Map;
+use crate::vector::{add_scaled, finite, finite_positive, length_squared, positive, sub};
 
 /// A ball flying in a straight line.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -17,7 +19,6 @@ pub struct Flight {
 
 /// How one step of a [`Flight`] ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum FlightOutcome {
     /// It goes on.
     Flying,

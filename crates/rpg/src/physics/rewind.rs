@@ -1,8 +1,13 @@
+//! Lag compensation: a shot is judged against where its shooter saw the targets.
+//!
+//! See Bernier's "Latency Compensating Methods in Client/Server In-game Protocol Design and
+//! Optimization". The rounding is protocol 3's.
+
 use std::time::Duration;
 
 use tickwire_game::{Tick, TickRate, TickTime};
 
-use super::vector::lerp3;
+use crate::vector::lerp3;
 
 /// The moment at which to judge a shot that acts on tick `now`, for a shooter who was drawing
 /// others at `view`.

@@ -1,5 +1,11 @@
-use super::vector::{Vec3, bisect, lerp3, positive};
+//! A moving ball against the map.
+//!
+//! Blocks use the slab test (Kay and Kajiya, "Ray Tracing Complex Scenes"). A heightfield is
+//! sampled along the path and the first crossing is bisected, as protocol 3 does, so a ridge that
+//! lies between two samples is missed on every peer alike.
+
 use crate::map::{Block, Map};
+use crate::vector::{Vec3, bisect, lerp3, positive};
 
 /// Where a ball of `radius` on its way from `from` to `to` first meets the map's ground or a block.
 /// `None` if the way is free.

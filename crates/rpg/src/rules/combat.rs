@@ -8,8 +8,8 @@ use tickwire_game::{NetId, TickTime};
 use super::outcome::announce;
 use super::{RpgRules, World, actor, actor_mut};
 use crate::content::{AbilityId, Delivery, StatId};
-use crate::physics::vector::{Vec3, length_squared, sub};
 use crate::physics::{position_at, rewind_time};
+use crate::vector::{Vec3, length_squared, sub};
 use crate::{Actor, Cast, Entity, Event, EventKind, Kind};
 
 /// How far a basic attack reaches, from feet to feet.
@@ -127,7 +127,7 @@ impl RpgRules {
     }
 }
 
-/// The dead, and players whose place is being held, are out of the fight.
+/// The dead, and players whose slot is held, are out of the fight.
 pub(super) fn is_targetable(world: &World, id: NetId, actor: &Actor) -> bool {
     let player = world.controller(id).and_then(|player| world.player(player));
     !actor.is_dead() && player.is_none_or(|player| player.is_connected())

@@ -1,3 +1,5 @@
+//! Chat and warps.
+
 use tickwire_game::NetId;
 use tickwire_replica::{PlayerId, Refusal};
 use tickwire_wire::Reason;
@@ -5,7 +7,7 @@ use tickwire_wire::Reason;
 use super::spawning::footing;
 use super::{World, character};
 use crate::messages::LONGEST_TEXT;
-use crate::physics::vector::planar_distance_squared;
+use crate::vector::planar_distance_squared;
 use crate::{Actor, Entity, Push, Reply, Rpg};
 
 pub(super) fn say(world: &mut World, player: PlayerId, text: &str) -> Result<Reply, Refusal> {

@@ -1,3 +1,5 @@
+//! Mobs, which move by the same inputs and the same step as players.
+
 use std::sync::Arc;
 
 use tickwire_game::NetId;
@@ -5,7 +7,7 @@ use tickwire_game::NetId;
 use super::combat::{REACH, is_targetable};
 use super::{RpgRules, World, actor, actor_mut};
 use crate::content::StatId;
-use crate::physics::vector::{planar_distance_squared, sub};
+use crate::vector::{planar_distance_squared, sub};
 use crate::{Actor, Input, Kind, Wander};
 
 const HEALTH: i32 = 60;
@@ -15,7 +17,7 @@ const ROAMING_RADIUS: f32 = 8.0;
 /// A mob gives up on an enemy that is this far from its home.
 const CHASING_RADIUS: f32 = 20.0;
 
-/// One place in the world's population of mobs. It wanders until it is hurt, then fights back.
+/// One of the world's mobs, and after its death the next. It wanders until it is hurt, then fights back.
 #[derive(Debug)]
 pub(super) struct Mob {
     id: Option<NetId>,
@@ -25,7 +27,7 @@ pub(super) struct Mob {
 }
 
 impl RpgRules {
-    /// Fills empty places, moves every mob, and adds their attacks to `orders`.
+    /// Replaces the mobs that are gone, moves every mob, and adds their attacks to `orders`.
     pub(super) fn move_mobs(&mut self, world: &mut World, orders: &mut Vec<(NetId, Input)>) {
         while self.mobs.len() < self.config.mobs {
             let home = self.place(world.game(), self.config.mob_spread);
@@ -38,9 +40,9 @@ impl RpgRules {
             });
         }
         let (game, tick, rate) = (Arc::clone(world.game()), world.tick(), world.tick_rate());
-        for (place, mob) in self.mobs.iter_mut().enumerate() {
+        for (number, mob) in self.mobs.iter_mut().enumerate() {
             let Some((id, body)) = mob.id.and_then(|id| Some((id, actor(world, id)?))) else {
-                mob.spawn(world, place);
+                mob.spawn(world, number);
                 continue;
             };
             let input = mob.decide(world, body.position);
@@ -62,14 +64,16 @@ impl RpgRules {
 }
 
 impl Mob {
-    fn spawn(&mut self, world: &mut World, place: usize) {
+    fn spawn(&mut self, world: &mut World, number: usize) {
         let mut body = Actor::new(Kind::Mob, self.home);
         (body.hp, body.max_hp) = (HEALTH, HEALTH);
         body.set_stat(StatId::ATTACK, ATTACK);
         body.set_base_speed(SPEED, world.game().content());
         let id = world.spawn(body.into());
         // A successor gets a name of its own, so that classic clients do not take it for the corpse.
-        world.set_classic_name(id, format!("mob_{place}_{}", world.tick()));
+        world
+            .set_classic_name(id, format!("mob_{number}_{}", world.tick()))
+            .ok();
         (self.id, self.enemy) = (Some(id), None);
     }
 

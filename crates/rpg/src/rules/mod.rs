@@ -1,3 +1,9 @@
+//! What only the server decides.
+//!
+//! After the players' steps, a tick moves the mobs, resolves attacks and casts in the order of the
+//! players and then the mobs, lands projectiles, and runs the timers. All chance comes from one
+//! seeded generator, so the same inputs give the same game.
+
 mod combat;
 mod commands;
 mod config;
@@ -7,8 +13,7 @@ mod progress;
 mod projectiles;
 mod spawning;
 
-use std::fmt;
-
+use derive_where::derive_where;
 use tickwire_game::{NetId, Tick};
 use tickwire_replica::{PlayerId, Refusal, Rules};
 use tickwire_wire::Reason;
@@ -23,8 +28,10 @@ use crate::{Action, Actor, Command, Entity, Input, Reply, Rpg};
 type World = tickwire_replica::World<Rpg>;
 
 /// The server's side of the built-in game: spawning, mobs, combat and chat.
+#[derive_where(Debug)]
 pub struct RpgRules {
     config: RpgConfig,
+    #[derive_where(skip)]
     store: Option<Box<dyn Store>>,
     random: Random,
     mobs: Vec<Mob>,
@@ -146,14 +153,6 @@ impl Rules<Rpg> for RpgRules {
 impl Default for RpgRules {
     fn default() -> Self {
         Self::new(RpgConfig::default())
-    }
-}
-
-impl fmt::Debug for RpgRules {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RpgRules")
-            .field("config", &self.config)
-            .finish_non_exhaustive()
     }
 }
 

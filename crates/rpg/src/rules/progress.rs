@@ -1,3 +1,5 @@
+//! Experience and levels, and what is saved of a character.
+
 use tickwire_replica::Refusal;
 
 use crate::Actor;

@@ -1,9 +1,11 @@
+//! Whether projectiles hit. Their flight is predicted, and their hits never are.
+
 use tickwire_game::{NetId, TickTime};
 
 use super::combat::{announce_cast, feet_near};
 use super::outcome::announce;
 use super::{RpgRules, World};
-use crate::physics::vector::{length_squared, sub};
+use crate::vector::{length_squared, sub};
 use crate::{Entity, Event, EventKind, Projectile};
 
 impl RpgRules {

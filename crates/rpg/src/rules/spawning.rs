@@ -1,8 +1,10 @@
+//! Where characters appear, and how they come back.
+
 use tickwire_game::NetId;
 
 use super::progress::set_experience;
 use super::{Progress, RpgRules, World, actor};
-use crate::physics::vector::{finite, larger};
+use crate::vector::{finite, larger};
 use crate::{Action, Actor, Kind, Rpg};
 
 /// How many random places are tried before giving up on a spread.

@@ -270,7 +270,8 @@ fn a_mob_fights_back_rewards_its_killer_alone_and_is_replaced() {
         arena.input(ann, attack(mob));
         arena.run(1);
     }
-    assert!(arena.actor(mob).is_dead() && arena.actor(ann.id).hp < 100);
+    assert!(arena.actor(mob).is_dead());
+    assert!(arena.actor(ann.id).hp < 100);
     assert!(kinds(&arena.events(ann)).ends_with(&[Death, Experience, LevelUp]));
     let mut watcher = arena.watch(bob, Encoding::Protobuf);
     watcher.receive(&arena);
@@ -295,12 +296,13 @@ fn mobs_wander_the_same_way_for_the_same_seed() {
                 .collect::<Vec<_>>()
         })
     });
-    assert!(first == again && first != other);
+    assert_eq!(first, again);
+    assert_ne!(first, other);
+    assert_eq!(first[0].len(), 5);
     assert!(
-        first[0].len() == 5
-            && first[0]
-                .iter()
-                .zip(&first[1])
-                .all(|(start, end)| start != end)
+        first[0]
+            .iter()
+            .zip(&first[1])
+            .all(|(start, end)| start != end)
     );
 }

@@ -1,7 +1,8 @@
 use std::collections::VecDeque;
 
 use tickwire_delta::{Delta, Quantized, View};
-use tickwire_replica::lane::{LaneConfig, LaneDecoder, LaneEncoder};
+use tickwire_replica::internal::{LaneDecoder, LaneEncoder};
+use tickwire_replica::lane::LaneConfig;
 use tickwire_rpg::Wander;
 
 use super::*;
@@ -77,10 +78,8 @@ fn a_walking_player_costs_under_three_bytes_a_snapshot() {
     assert_eq!(states, PLAYERS * SNAPSHOTS);
     let [lane, classic] = [lane_bytes, classic_bytes].map(|bytes| bytes as f64 / states as f64);
     println!("bytes per player per snapshot: lane {lane:.2}, classic {classic:.2}");
-    assert!(
-        lane < 3.0 && classic < 25.0,
-        "lane {lane:.2}, classic {classic:.2}"
-    );
+    assert!(lane < 3.0, "lane {lane:.2}, classic {classic:.2}");
+    assert!(classic < 25.0, "lane {lane:.2}, classic {classic:.2}");
 }
 
 #[test]

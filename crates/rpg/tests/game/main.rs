@@ -11,8 +11,9 @@ use std::time::Duration;
 
 use tickwire_game::{NetId, StampedInput, Tick, TickRate, TickTime, Update};
 use tickwire_predict::History;
-use tickwire_replica::classic::{ClassicConfig, ClassicDecoder, ClassicEncoder};
-use tickwire_replica::{PlayerId, Realm, World};
+use tickwire_replica::classic::ClassicConfig;
+use tickwire_replica::internal::{ClassicDecoder, ClassicEncoder, Realm};
+use tickwire_replica::{PlayerId, World};
 use tickwire_rpg::content::AbilityId;
 use tickwire_rpg::{
     Actor, Cast, Entity, Event, EventKind, Input, Map, Rpg, RpgAdapter, RpgConfig, RpgRules,

@@ -33,10 +33,7 @@ fn every_part_of_a_file_is_read() {
         map.blocks()[1],
         Block::new([-9.0, -7.0, 0.0], [-5.0, -3.0, 0.35])
     );
-    assert_eq!(
-        map.spawn_point("hilltop").unwrap().position,
-        [25.0, -2.5, 2.5]
-    );
+    assert_eq!(map.spawn_point("hilltop").unwrap(), [25.0, -2.5, 2.5]);
     assert_eq!(
         map.portal_at([-35.0, 0.0, 4.0]).unwrap().target_map,
         "map_01"
@@ -177,11 +174,15 @@ fn a_fault_is_reported_with_its_place_and_cause() {
 
 #[test]
 fn files_that_are_not_maps_are_refused() {
-    assert!(complaint("").starts_with("line 1, column 1"));
-    assert!(complaint("[]").starts_with("the map is a list"));
-    assert!(complaint(b"{\n\"caf\xe9\": 1}").starts_with("line 2, column 5: the text is neither"));
-    assert!(complaint(CLEAN.repeat(2)).contains("trailing characters"));
-    assert!(complaint("[".repeat(100_000)).contains("recursion limit"));
+    let (twice, deep) = (CLEAN.repeat(2), "[".repeat(100_000));
+    let latin_1 = b"{\n\"caf\xe9\": 1}";
+    let files = [&b""[..], latin_1, twice.as_bytes(), deep.as_bytes()];
+    let places = files.map(|file| match Map::parse(file) {
+        Err(MapError::Syntax { line, column, .. }) => (line, column),
+        other => panic!("{other:?}"),
+    });
+    assert_eq!(places, [(1, 1), (2, 5), (22, 1), (1, 128)]);
+    assert_eq!(invalid_path("[]"), "the map");
     for end in 0..CLEAN.trim_end().len() {
         assert!(Map::parse(&CLEAN.as_bytes()[..end]).is_err());
     }

@@ -4,8 +4,8 @@ use std::sync::Mutex;
 use tickwire_replica::Reason;
 use tickwire_replica::{Outgoing, Refusal};
 use tickwire_rpg::content::StatId;
+use tickwire_rpg::internal::{Body, Motor};
 use tickwire_rpg::map::Block;
-use tickwire_rpg::physics::{Body, Motor};
 use tickwire_rpg::{Action, Command, Progress, Push, Reply, Store, Wander};
 
 use super::*;
@@ -67,7 +67,8 @@ fn a_jump_happens_once_and_the_direction_is_held() {
     );
     arena.run(60);
     let [_, y, z] = arena.actor(hero.id).position;
-    assert!((y - 5.0).abs() < 1e-3 && z == 0.0, "{y} {z}");
+    assert!((y - 5.0).abs() < 1e-3, "{y} {z}");
+    assert_eq!(z, 0.0);
 }
 
 #[test]
@@ -103,9 +104,11 @@ fn players_are_spread_over_free_ground() {
         .iter()
         .map(|hero| arena.actor(hero.id).position)
         .collect();
-    assert!(places.iter().any(|at| at[0] > 8.0) && places.iter().any(|at| at[0] < -8.0));
+    assert!(places.iter().any(|at| at[0] > 8.0));
+    assert!(places.iter().any(|at| at[0] < -8.0));
     for at in places {
-        assert!(map.bounds().contains(at[0], at[1]) && Motor::default().fits(&map, at));
+        assert!(map.bounds().contains(at[0], at[1]));
+        assert!(Motor::default().fits(&map, at));
         assert!(Motor::default().is_grounded(&map, at, 0.0));
     }
 }

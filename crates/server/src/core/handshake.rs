@@ -10,8 +10,7 @@
 
 use tickwire_delta::Delta;
 use tickwire_game::Game;
-use tickwire_replica::classic::ClassicEncoder;
-use tickwire_replica::{Cohort, Realm};
+use tickwire_replica::internal::{ClassicEncoder, Cohort, Realm};
 use tickwire_seal::ServerHandshake;
 use tickwire_transport::{ConnectionId, Link, LinkId};
 use tickwire_wire::internal::version::{self, Admitted};

@@ -6,7 +6,7 @@
 //! delays a tick.
 
 use tickwire_game::{Game, Tick};
-use tickwire_replica::Cohort;
+use tickwire_replica::internal::Cohort;
 use tickwire_transport::LinkId;
 use web_time::Instant;
 

@@ -77,7 +77,6 @@ impl<G: Game> ServerCore<G> {
                     self.stats.pushes_dropped += u64::from(!sent);
                 }
                 Outgoing::Kick(player, reason) => self.kick(player, reason),
-                _ => {}
             }
         }
     }

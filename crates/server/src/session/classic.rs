@@ -2,9 +2,8 @@
 
 use tickwire_game::{Game, InputTiming, StampedInput};
 use tickwire_predict::InputQueue;
-use tickwire_replica::classic::ClassicEncoder;
-use tickwire_replica::lane::EncodeError;
-use tickwire_replica::{PlayerId, Realm};
+use tickwire_replica::PlayerId;
+use tickwire_replica::internal::{ClassicEncoder, EncodeError, Realm};
 use tickwire_transport::{Link, SendError};
 use tickwire_wire::proto::{InputMessage, ServerPush};
 use tickwire_wire::{Encoding, Reason};

@@ -5,8 +5,9 @@
 
 use tickwire_game::{Game, InputTiming, StampedInput, Tick};
 use tickwire_predict::InputQueue;
-use tickwire_replica::lane::{EncodeError, PacketError};
-use tickwire_replica::{PlayerId, Realm};
+use tickwire_replica::PlayerId;
+use tickwire_replica::internal::{EncodeError, Realm};
+use tickwire_replica::lane::PacketError;
 use tickwire_transport::{Link, SendError};
 use tickwire_wire::proto::{InputMessage, ServerPush};
 use tickwire_wire::{Encoding, Reason};

@@ -6,7 +6,8 @@
 
 use tickwire_delta::internal::admit;
 use tickwire_game::Game;
-use tickwire_replica::{Realm, Refusal};
+use tickwire_replica::Refusal;
+use tickwire_replica::internal::Realm;
 use tickwire_transport::RateLimiter;
 use tickwire_wire::Reason;
 use tickwire_wire::internal::lane::MAX_MESSAGE;

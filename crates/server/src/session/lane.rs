@@ -2,8 +2,9 @@
 
 use tickwire_game::{Game, InputTiming, Tick, prefetch};
 use tickwire_predict::InputQueue;
-use tickwire_replica::lane::{EncodeError, InputDecoder, LaneEncoder, PacketError};
-use tickwire_replica::{PlayerId, Realm};
+use tickwire_replica::PlayerId;
+use tickwire_replica::internal::{EncodeError, InputDecoder, LaneEncoder, Realm};
+use tickwire_replica::lane::PacketError;
 use tickwire_transport::{Channel, Link, SendError};
 use tickwire_wire::internal::lane::{OPCODE, channel};
 use tickwire_wire::proto::{LaneData, ServerPush};

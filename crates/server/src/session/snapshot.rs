@@ -2,8 +2,7 @@
 //! and it needs no link, so it can run on any thread.
 
 use tickwire_game::Game;
-use tickwire_replica::Realm;
-use tickwire_replica::lane::EncodeError;
+use tickwire_replica::internal::{EncodeError, Realm};
 use tickwire_transport::Link;
 use web_time::Instant;
 

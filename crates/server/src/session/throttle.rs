@@ -8,7 +8,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use tickwire_replica::lane::EncoderStats;
+use tickwire_replica::internal::EncoderStats;
 use web_time::Instant;
 
 /// Delay beyond the link's best that counts as a queue. Acknowledgements alone vary by 50 ms.

@@ -2,7 +2,8 @@
 
 use tickwire_delta::BitWriter;
 use tickwire_game::{StampedInput, Tick, TickTime};
-use tickwire_replica::lane::{InputConfig, InputEncoder, LaneDecoder};
+use tickwire_replica::internal::{InputEncoder, LaneDecoder};
+use tickwire_replica::lane::InputConfig;
 use tickwire_seal::{Claims, ClientHandshake, FrameSealer, Secrets, ServerHello, Trust};
 use tickwire_server::{EndCause, Guard};
 use tickwire_sim::{ClientId, Direction, Fate};

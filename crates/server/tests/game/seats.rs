@@ -120,7 +120,7 @@ fn a_goodbye_frees_the_slot_unless_the_server_is_set_to_hold_it() {
 fn a_kick_by_the_rules_survives_the_loss_of_its_first_datagrams() {
     let (mut bench, ann) = ann_away_from_the_start(|_| {});
     let player = bench.server().player_of("ann").unwrap();
-    bench.server().world_mut().kick(player, "cheating");
+    bench.server().world_mut().kick(player, "cheating").unwrap();
     bench.cut(ann, Direction::Down, true);
     bench.run(SECOND / 2);
     bench.cut(ann, Direction::Down, false);

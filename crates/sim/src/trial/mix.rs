@@ -261,7 +261,7 @@ impl<G: Game> FaultRun<'_, G> {
         match (self.dice.below(3), player.filter(|_| server_is_up)) {
             (0, Some(player)) => {
                 let world = self.sim.server_mut(Self::SERVER).world_mut();
-                world.kick(player, "fault_run");
+                world.kick(player, "fault_run").ok();
             }
             (1, _) => user.connect(self.sim.client_mut(user.client)),
             _ => self.sim.client_mut(user.client).disconnect(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use tickwire_game::{NetId, SpawnKey, Update};
-use tickwire_replica::classic::{ClassicDecoder, Decoded};
+use tickwire_replica::internal::{ClassicDecoder, Decoded};
 use tickwire_rpg::{Rpg, RpgAdapter};
 use tickwire_wire::proto::{EntitySnapshot, SnapshotMessage, StatValue, StatusEffect};
 use tickwire_wire::{Encoding, Payload};

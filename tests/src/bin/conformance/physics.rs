@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
-use tickwire_rpg::map::{Block, Bounds, Map, Terrain};
-use tickwire_rpg::physics::{
+use tickwire_rpg::internal::{
     Body, Capsule, Flight, FlightOutcome, Motor, Verdict, move_planar, sweep,
 };
+use tickwire_rpg::map::{Block, Bounds, Map, Terrain};
 
 use crate::fields::{Fields, FromVector, same};
 use crate::suite::Suite;

@@ -7,9 +7,10 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 use tickwire_game::{Tick, TickRate, TickTime};
 use tickwire_predict::History;
-use tickwire_replica::classic::{ClassicConfig, ClassicEncoder};
-use tickwire_replica::{PlayerId, Realm, Refusal, Rules, Viewpoint, World, WorldConfig};
-use tickwire_rpg::physics::{position_at, rewind_time};
+use tickwire_replica::classic::ClassicConfig;
+use tickwire_replica::internal::{ClassicEncoder, Realm};
+use tickwire_replica::{PlayerId, Refusal, Rules, Viewpoint, World, WorldConfig};
+use tickwire_rpg::internal::{position_at, rewind_time};
 use tickwire_rpg::{Actor, Entity, Kind, Rpg, RpgAdapter};
 use tickwire_wire::{Encoding, Message, version};
 
@@ -80,13 +81,17 @@ pub(crate) fn check_interest(suite: &mut Suite) -> Result<()> {
         let mut realm = Realm::new(Arc::default(), Box::new(Still), TickRate::default(), config);
         let player = realm.join("spectator", "", &())?;
         let world = realm.world_mut();
-        world.set_viewpoint(
-            player,
-            Viewpoint::Point([case.field("centerX")?, case.field("centerY")?, 0.0]),
-        );
+        world
+            .set_viewpoint(
+                player,
+                Viewpoint::Point([case.field("centerX")?, case.field("centerY")?, 0.0]),
+            )
+            .unwrap();
         for entity in case["entities"].as_array().context("no entities")? {
             let id = world.spawn(actor_at([entity.field("x")?, entity.field("y")?, 0.0]));
-            world.set_classic_name(id, entity.field::<String>("id")?);
+            world
+                .set_classic_name(id, entity.field::<String>("id")?)
+                .unwrap();
         }
         realm.capture();
 

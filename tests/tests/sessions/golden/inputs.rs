@@ -2,7 +2,8 @@
 
 use tickwire::game::{InputTiming, StampedInput, Tick, TickRate, TickTime};
 use tickwire::predict::{InputQueue, InputReport};
-use tickwire::replica::lane::{InputConfig, InputDecoder, InputEncoder};
+use tickwire::replica::lane::InputConfig;
+use tickwire_replica::internal::{InputDecoder, InputEncoder};
 
 use super::Tape;
 use super::types::{Stick, Yard};

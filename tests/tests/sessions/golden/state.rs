@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use tickwire::game::{StampedInput, TickRate, Update};
 use tickwire::prelude::*;
-use tickwire::replica::lane::{LaneConfig, LaneDecoder, LaneEncoder};
-use tickwire::replica::{Realm, WorldConfig};
+use tickwire::replica::WorldConfig;
+use tickwire::replica::lane::LaneConfig;
+use tickwire_replica::internal::{LaneDecoder, LaneEncoder, Realm};
 
 use super::Tape;
 use super::types::{Piece, Stick, Yard};

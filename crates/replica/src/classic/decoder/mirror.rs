@@ -1,17 +1,23 @@
+//! Merges classic snapshots, and turns what changed into an [`Update`].
+//!
+//! Merging and reporting are apart, because a snapshot whose tick is not new is still merged: the
+//! server's next delta builds on it.
+
 use tickwire_game::{EntityUpdate, Game, NetId, Removal, SpawnKey, Tick, Update};
 use tickwire_wire::proto::{EntityAction, EntitySnapshot, SnapshotMessage};
 
-use super::directory::Directory;
+use super::names::NameTable;
 use crate::classic::entry::{EVERYTHING, State};
+use crate::classic::error::ClassicError;
 use crate::classic::limits;
-use crate::classic::{ClassicAdapter, ClassicError, EntityRecord};
+use crate::classic::{ClassicAdapter, EntityRecord};
 
 /// The client's copy of what the server has sent, and how much of it the game has been told.
 #[derive(Debug, Default)]
 pub(super) struct Mirror {
-    pub(super) directory: Directory,
+    pub(super) names: NameTable,
     /// By index. Occupied while the entity is held, or its removal is yet to be reported.
-    replicas: Vec<Option<Box<Replica>>>,
+    replicas: Vec<Option<Box<Merged>>>,
     /// The occupied ones, in the order of their arrival.
     order: Vec<NetId>,
     /// The entity of each entry in the snapshot being merged.
@@ -20,13 +26,13 @@ pub(super) struct Mirror {
 }
 
 #[derive(Debug, Default)]
-struct Replica {
+struct Merged {
     state: State,
     held: bool,
     /// It differs from what was last reported.
     changed: bool,
     teleports: u8,
-    stated: Stated,
+    last_known: LastKnown,
     reported: Option<Reported>,
 }
 
@@ -38,21 +44,21 @@ struct Reported {
 
 /// The last real values of the fields in which zero means "not stated".
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Stated {
+struct LastKnown {
     speed: f32,
     facing: u32,
     action: EntityAction,
 }
 
 impl Mirror {
-    /// Merges a snapshot that the directory can resolve.
+    /// Merges a snapshot that the name table can resolve.
     pub(super) fn merge(
         &mut self,
         message: &SnapshotMessage,
         is_teleport: impl Fn(&EntityRecord, &EntityRecord) -> bool,
     ) -> Result<(), ClassicError> {
         self.forget_unused_names();
-        self.directory.bind(message, &mut self.subjects)?;
+        self.names.bind(message, &mut self.subjects)?;
         if message.full {
             for id in &self.order {
                 drop_replica(&mut self.replicas, *id);
@@ -64,7 +70,7 @@ impl Mirror {
         for id in message
             .removed
             .iter()
-            .filter_map(|name| self.directory.find(name))
+            .filter_map(|name| self.names.find(name))
         {
             drop_replica(&mut self.replicas, id);
         }
@@ -80,7 +86,7 @@ impl Mirror {
         adapter: &dyn ClassicAdapter<G>,
         update: &mut Update<G>,
     ) {
-        let own = self.directory.find(user_id);
+        let own = self.names.find(user_id);
         for &id in &self.order {
             let Some(replica) = self.replicas[id.index() as usize].as_deref_mut() else {
                 continue;
@@ -145,9 +151,9 @@ impl Mirror {
         }
         let replica = self.replicas[index].get_or_insert_with(|| {
             self.order.push(id);
-            Box::new(Replica {
+            Box::new(Merged {
                 changed: true,
-                ..Replica::default()
+                ..Merged::default()
             })
         });
         let groups = match entry.changed_fields {
@@ -160,10 +166,10 @@ impl Mirror {
         before.record.assign(&replica.state.record);
         before.spawn_seq = replica.state.spawn_seq;
         replica.state.merge(groups, entry, |handle, name| {
-            self.directory.resolve(handle, name)
+            self.names.resolve(handle, name)
         });
         replica.held = true;
-        replica.stated.follow(&replica.state.record);
+        replica.last_known.follow(&replica.state.record);
         if replica.state.changes_from(before) != 0 {
             replica.changed = true;
             let jumped =
@@ -184,10 +190,10 @@ impl Mirror {
     }
 
     fn forget_unused_names(&mut self) {
-        if self.directory.needs_sweep() {
+        if self.names.needs_sweep() {
             let replicas = self.replicas.iter_mut().flatten();
             let references = replicas.flat_map(|replica| replica.state.record.references_mut());
-            self.directory.sweep(
+            self.names.sweep(
                 references
                     .filter_map(|id| *id)
                     .chain(self.order.iter().copied()),
@@ -196,21 +202,21 @@ impl Mirror {
     }
 }
 
-fn drop_replica(replicas: &mut [Option<Box<Replica>>], id: NetId) {
+fn drop_replica(replicas: &mut [Option<Box<Merged>>], id: NetId) {
     if let Some(Some(replica)) = replicas.get_mut(id.index() as usize) {
         replica.held = false;
     }
 }
 
-impl Replica {
+impl Merged {
     /// The record, with what it does not state taken from before.
     fn filled_in<'a>(&'a self, scratch: &'a mut EntityRecord) -> &'a EntityRecord {
         let record = &self.state.record;
-        let Stated {
+        let LastKnown {
             speed,
             facing,
             action,
-        } = self.stated;
+        } = self.last_known;
         if (record.speed, record.facing, record.action) == (speed, facing, action) {
             return record;
         }
@@ -220,7 +226,7 @@ impl Replica {
     }
 }
 
-impl Stated {
+impl LastKnown {
     fn follow(&mut self, record: &EntityRecord) {
         if record.speed > 0.0 {
             self.speed = record.speed;

@@ -1,21 +1,26 @@
-mod directory;
+//! The client's end of classic replication.
+
 mod mirror;
+mod names;
 mod parse;
 
-use std::fmt;
 use std::sync::Arc;
 
+use derive_where::derive_where;
 use tickwire_game::{Game, InputAck, NetId, SpawnKey, StampedInput, Tick, TimedEvent, Update};
 use tickwire_wire::proto::{GameEventType, InputMessage, SnapshotMessage};
 
 use self::mirror::Mirror;
+use super::error::ClassicError;
 use super::pool::EntryPool;
-use super::{ClassicAdapter, ClassicError, EntityNames, EntityRecord, EventRecord, PayloadError};
+use super::{ClassicAdapter, EntityNames, EntityRecord, EventRecord, PayloadError};
 
 /// The client's end of classic replication, for one connection.
 ///
 /// Snapshots name entities by text. The decoder gives each text a [`NetId`] of its own, which has
 /// nothing to do with the server's; [`name`](Self::name) turns it back.
+#[derive_where(Debug)]
+#[derive_where(skip_inner(Debug))]
 pub struct ClassicDecoder<G: Game> {
     adapter: Arc<dyn ClassicAdapter<G>>,
     user_id: String,
@@ -29,7 +34,6 @@ pub struct ClassicDecoder<G: Game> {
 
 /// What became of a well-formed snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Decoded {
     /// It is the newest so far, and the update holds its news.
     Fresh,
@@ -40,7 +44,7 @@ pub enum Decoded {
     Unresolved,
 }
 
-/// What a [`ClassicDecoder`] has received.
+/// What a client in classic mode has received.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ClassicStats {
@@ -52,9 +56,9 @@ pub struct ClassicStats {
     pub keyframes: u64,
     /// Deltas merged.
     pub deltas: u64,
-    /// Snapshots that were [`Decoded::Stale`].
+    /// Snapshots whose tick was not new. Their events are dropped as repeats.
     pub stale: u64,
-    /// Snapshots that were [`Decoded::Unresolved`].
+    /// Snapshots dropped for naming an entity by an unknown handle.
     pub unresolved: u64,
     /// Times that a `resync` was due.
     pub resyncs: u64,
@@ -64,12 +68,6 @@ pub struct ClassicStats {
     pub events_ignored: u64,
     /// Entities held now.
     pub entities: usize,
-    /// Entries in the last snapshot merged.
-    pub last_listed: usize,
-    /// Removals in the last snapshot merged.
-    pub last_removed: usize,
-    /// Entries in all snapshots merged.
-    pub total_listed: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,7 +94,6 @@ impl<G: Game> ClassicDecoder<G> {
     }
 
     /// With `skims`, it passes over the entities of each snapshot, for generating load.
-    #[doc(hidden)]
     #[must_use]
     pub fn skimming(self, skims: bool) -> Self {
         Self { skims, ..self }
@@ -111,7 +108,11 @@ impl<G: Game> ClassicDecoder<G> {
     pub fn decode(&mut self, body: &[u8], update: &mut Update<G>) -> Result<Decoded, ClassicError> {
         update.clear();
         parse::snapshot(body, self.skims, &mut self.message, &mut self.pool)?;
-        if !self.mirror.directory.can_resolve(&self.message) {
+        if !self.mirror.names.can_resolve(&self.message) {
+            tracing::debug!(
+                tick = self.message.tick,
+                "an unknown handle: asking for a keyframe"
+            );
             self.stats.unresolved += 1;
             self.request_resync();
             return Ok(Decoded::Unresolved);
@@ -182,7 +183,7 @@ impl<G: Game> ClassicDecoder<G> {
 
     /// A command's opcode and payload, or `None` if it has no classic form.
     pub fn write_command(&self, command: &G::Command) -> Option<(u32, Vec<u8>)> {
-        self.adapter.write_command(command, &self.mirror.directory)
+        self.adapter.write_command(command, &self.mirror.names)
     }
 
     /// The reply to a command that was sent with `opcode`.
@@ -192,7 +193,7 @@ impl<G: Game> ClassicDecoder<G> {
     /// The adapter's.
     pub fn read_reply(&mut self, opcode: u32, payload: &[u8]) -> Result<G::Reply, PayloadError> {
         self.adapter
-            .read_reply(opcode, payload, &mut self.mirror.directory)
+            .read_reply(opcode, payload, &mut self.mirror.names)
     }
 
     /// The push in a server's message.
@@ -202,12 +203,12 @@ impl<G: Game> ClassicDecoder<G> {
     /// The adapter's.
     pub fn read_push(&mut self, opcode: u32, payload: &[u8]) -> Result<G::Push, PayloadError> {
         self.adapter
-            .read_push(opcode, payload, &mut self.mirror.directory)
+            .read_push(opcode, payload, &mut self.mirror.names)
     }
 
     /// The server's text id for an entity. It is remembered for a while after the entity is gone.
     pub fn name(&self, id: NetId) -> Option<&str> {
-        self.mirror.directory.name(id)
+        self.mirror.names.name(id)
     }
 
     /// Every entity held, as merged and before the adapter has read it, with its spawn key.
@@ -221,7 +222,7 @@ impl<G: Game> ClassicDecoder<G> {
     pub fn stats(&self) -> ClassicStats {
         ClassicStats {
             entities: self.mirror.len(),
-            unbound_references: self.mirror.directory.unbound_references,
+            unbound_references: self.mirror.names.unbound_references,
             ..self.stats
         }
     }
@@ -230,9 +231,6 @@ impl<G: Game> ClassicDecoder<G> {
         let (stats, message) = (&mut self.stats, &self.message);
         stats.keyframes += u64::from(message.full);
         stats.deltas += u64::from(!message.full);
-        stats.last_listed = message.entities.len();
-        stats.last_removed = message.removed.len();
-        stats.total_listed += message.entities.len() as u64;
         stats.tick = stats.tick.max(Tick(message.tick));
 
         let stamp = Tick(message.ack_tick);
@@ -245,7 +243,7 @@ impl<G: Game> ClassicDecoder<G> {
     }
 
     fn report_events(&mut self, tick: Tick, update: &mut Update<G>) {
-        let directory = &mut self.mirror.directory;
+        let names = &mut self.mirror.names;
         for event in &self.message.events {
             if event.r#type() == GameEventType::Unspecified {
                 self.stats.events_ignored += 1;
@@ -253,8 +251,8 @@ impl<G: Game> ClassicDecoder<G> {
             }
             let record = EventRecord {
                 kind: event.r#type(),
-                source: directory.resolve(event.source, &event.source_id),
-                target: directory.resolve(event.target, &event.target_id),
+                source: names.resolve(event.source, &event.source_id),
+                target: names.resolve(event.target, &event.target_id),
                 amount: event.amount,
                 ability: event.ability_id,
                 status: event.effect_id,
@@ -266,13 +264,5 @@ impl<G: Game> ClassicDecoder<G> {
                 .events
                 .extend(event.map(|event| TimedEvent::new(tick, event)));
         }
-    }
-}
-
-impl<G: Game> fmt::Debug for ClassicDecoder<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ClassicDecoder")
-            .field("stats", &self.stats())
-            .finish_non_exhaustive()
     }
 }

@@ -1,9 +1,11 @@
+//! Parses a snapshot frame into reused buffers, within the client's limits.
+
 use prost::Message;
 use prost::encoding::{self as pb, DecodeContext};
 use tickwire_wire::proto::SnapshotMessage;
 use tickwire_wire::{DecodeError, Encoding, Envelope, MsgType, Payload};
 
-use crate::classic::ClassicError;
+use crate::classic::error::ClassicError;
 use crate::classic::limits;
 use crate::classic::pool::EntryPool;
 

@@ -1,3 +1,5 @@
+//! A classic snapshot's size limits, and the order in which entities take their turns.
+
 use std::cmp::Ordering;
 
 use prost::encoding::{message, string};

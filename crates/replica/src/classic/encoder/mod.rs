@@ -1,23 +1,29 @@
+//! The server's end of classic replication.
+//!
+//! Each snapshot is a delta from the one before it, with a keyframe now and then, so every one that
+//! is encoded must be delivered, in order.
+
 mod budget;
 mod roster;
 mod snapshot;
 
 use std::collections::VecDeque;
-use std::fmt;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use derive_where::derive_where;
 use rustc_hash::FxBuildHasher;
 use tickwire_game::{Game, InputAck, SpawnKey, StampedInput, Tick, TickTime};
 use tickwire_wire::proto::{GameEventType, InputMessage, ServerPush};
 use tickwire_wire::{Encoding, Payload};
 
-use self::snapshot::{Shape, SnapshotWriter};
-use super::{ClassicAdapter, EntityNames, EventRecord, InputRecord, PayloadError};
-use crate::interest::{Interest, Sight};
-use crate::lane::EncodeError;
-use crate::{PlayerId, Realm};
+use self::snapshot::{PeerFormat, SnapshotWriter};
+use super::{ClassicAdapter, EventRecord, InputRecord, PayloadError};
+use crate::PlayerId;
+use crate::interest::{DistanceRule, Interest};
+use crate::lane::error::EncodeError;
+use crate::realm::Realm;
 
 /// The server's end of classic replication, for one connection.
 ///
@@ -26,6 +32,8 @@ use crate::{PlayerId, Realm};
 ///
 /// Snapshots call a player's first controlled entity by the player's user id, and any other by its
 /// [name](crate::World::set_classic_name), or else by `#` and its id. Those must not collide.
+#[derive_where(Debug)]
+#[derive_where(skip_inner(Debug))]
 pub struct ClassicEncoder<G: Game> {
     adapter: Arc<dyn ClassicAdapter<G>>,
     config: ClassicConfig,
@@ -35,10 +43,9 @@ pub struct ClassicEncoder<G: Game> {
     deltas_before_keyframe: u32,
     /// The length of the next run of deltas.
     next_cycle: u32,
-    stats: ClassicEncoderStats,
 }
 
-/// The settings of a [`ClassicEncoder`].
+/// How a client's snapshots are made in classic mode.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ClassicConfig {
@@ -63,18 +70,6 @@ impl Default for ClassicConfig {
     }
 }
 
-/// What a [`ClassicEncoder`] has sent and held back.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ClassicEncoderStats {
-    /// Keyframes written.
-    pub keyframes: u64,
-    /// Deltas written.
-    pub deltas: u64,
-    /// Times that an entity had to wait for room in the budget.
-    pub deferred: u64,
-}
-
 impl<G: Game> ClassicEncoder<G> {
     /// An encoder for a client that stated protocol `version`, which is 0 if it stated none. The
     /// user id spreads clients' keyframes over the cycle.
@@ -91,11 +86,10 @@ impl<G: Game> ClassicEncoder<G> {
             adapter,
             config,
             interest: Interest::default(),
-            writer: SnapshotWriter::new(Shape { version, encoding }),
+            writer: SnapshotWriter::new(PeerFormat { version, encoding }),
             events: VecDeque::new(),
             deltas_before_keyframe: 0,
             next_cycle: interval - shortening.unwrap_or(0),
-            stats: ClassicEncoderStats::default(),
         }
     }
 
@@ -116,10 +110,14 @@ impl<G: Game> ClassicEncoder<G> {
         let keyframe = self.advance_cycle();
         let writer = &mut self.writer;
         writer.begin(realm.captured(player).tick, ack, keyframe);
-        writer.survey(realm.world(), player, self.interest.seen(), &*self.adapter);
-        self.stats.deferred += writer.write_entities(self.config.budget) as u64;
+        writer.scan(realm.world(), player, self.interest.seen(), &*self.adapter);
+        let deferred = writer.write_entities(self.config.budget);
         writer.write_events(&mut self.events);
-        let written = writer.message.encode_body(writer.shape.encoding, out);
+        let (keyframe, events_left) = (writer.message.full, self.events.len());
+        if keyframe || deferred + events_left > 0 {
+            tracing::debug!(%player, keyframe, deferred, events_left, "a classic snapshot");
+        }
+        let written = writer.message.encode_body(writer.format.encoding, out);
         debug_assert!(written.is_ok(), "a snapshot has a form in both encodings");
         Ok(())
     }
@@ -145,13 +143,13 @@ impl<G: Game> ClassicEncoder<G> {
             return Err(EncodeError::EventBacklog(most));
         }
         let captured = realm.captured(player);
-        let sight = match self.adapter.has_stock_interest() {
-            true => Sight::Stock,
-            false => Sight::Configured,
+        let rule = match self.adapter.has_stock_interest() {
+            true => DistanceRule::Stock,
+            false => DistanceRule::Configured,
         };
-        self.interest.update(&captured.scene, player, sight);
+        self.interest.update(&captured.index, player, rule);
         for event in &captured.events {
-            if self.interest.hears(&captured.scene, &event.hearers) {
+            if self.interest.receives(&captured.index, &event.recipients) {
                 match self.record_of(&event.event) {
                     Some(record) => self.events.push_back(record),
                     None => _ = realm.events_omitted.fetch_add(1, Ordering::Relaxed),
@@ -168,8 +166,8 @@ impl<G: Game> ClassicEncoder<G> {
 
     /// Writes later snapshots in `encoding`. A change starts with a keyframe.
     pub fn set_encoding(&mut self, encoding: Encoding) {
-        if self.writer.shape.encoding != encoding {
-            self.writer.shape.encoding = encoding;
+        if self.writer.format.encoding != encoding {
+            self.writer.format.encoding = encoding;
             self.request_keyframe();
         }
     }
@@ -204,7 +202,7 @@ impl<G: Game> ClassicEncoder<G> {
         opcode: u32,
         payload: &[u8],
     ) -> Result<G::Command, PayloadError> {
-        if opcode == 0 || !self.writer.shape.is_v3() {
+        if opcode == 0 || !self.writer.format.is_v3() {
             return Err(PayloadError::UnknownOpcode);
         }
         self.adapter
@@ -213,26 +211,16 @@ impl<G: Game> ClassicEncoder<G> {
 
     /// The payload of a command's result.
     pub fn write_reply(&self, reply: &G::Reply) -> Vec<u8> {
-        self.adapter.write_reply(reply, self.names())
+        self.adapter.write_reply(reply, &self.writer.roster)
     }
 
     /// A push as a message. `None` if it has no classic form, or the client is before version 3.
     pub fn write_push(&self, push: &G::Push) -> Option<ServerPush> {
-        if !self.writer.shape.is_v3() {
+        if !self.writer.format.is_v3() {
             return None;
         }
-        let (opcode, payload) = self.adapter.write_push(push, self.names())?;
+        let (opcode, payload) = self.adapter.write_push(push, &self.writer.roster)?;
         Some(ServerPush { opcode, payload })
-    }
-
-    /// The text ids of the entities that the client has in view.
-    pub fn names(&self) -> &dyn EntityNames {
-        &self.writer.roster
-    }
-
-    /// Counts for diagnostics.
-    pub fn stats(&self) -> ClassicEncoderStats {
-        self.stats
     }
 
     /// Whether the coming snapshot is a keyframe.
@@ -241,10 +229,8 @@ impl<G: Game> ClassicEncoder<G> {
         if keyframe {
             self.deltas_before_keyframe =
                 std::mem::replace(&mut self.next_cycle, self.config.keyframe_interval);
-            self.stats.keyframes += 1;
         } else {
             self.deltas_before_keyframe -= 1;
-            self.stats.deltas += 1;
         }
         keyframe
     }
@@ -252,21 +238,12 @@ impl<G: Game> ClassicEncoder<G> {
     /// An event as this client can read it, if it can.
     fn record_of(&self, event: &G::Event) -> Option<EventRecord> {
         let record = self.adapter.write_event(event)?;
-        if self.writer.shape.is_v3() {
+        if self.writer.format.is_v3() {
             return Some(record);
         }
         (record.kind <= GameEventType::LevelUp).then_some(EventRecord {
             status: 0,
             ..record
         })
-    }
-}
-
-impl<G: Game> fmt::Debug for ClassicEncoder<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ClassicEncoder")
-            .field("shape", &self.writer.shape)
-            .field("stats", &self.stats)
-            .finish_non_exhaustive()
     }
 }

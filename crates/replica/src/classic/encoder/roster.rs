@@ -1,3 +1,8 @@
+//! What one classic client holds: each entity's text id, its handle and its last sent state.
+//!
+//! A handle is a short number that stands for a text id. Handles count up from each keyframe, and
+//! none is reused before the next.
+
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
@@ -10,9 +15,9 @@ use crate::classic::entry::State;
 #[derive(Debug, Default)]
 pub(super) struct Roster {
     members: FxHashMap<NetId, Member>,
-    /// Counts surveys, to tell who was in the last one.
-    survey: u64,
-    /// Those that the client held and that the last survey no longer found.
+    /// Counts scans, to tell who was in the last one.
+    scan: u64,
+    /// Those that the client held and that the last scan no longer found.
     just_left: Vec<(NetId, Member)>,
     /// The text ids that the client holds and is yet to be told to drop.
     pub(super) departed: BTreeSet<String>,
@@ -29,19 +34,19 @@ pub(super) struct Member {
     pub(super) sent: State,
     /// How many snapshots in a row had no room for it.
     pub(super) waited: u32,
-    survey: u64,
+    scan: u64,
 }
 
 impl Roster {
-    pub(super) fn begin_survey(&mut self) {
-        self.survey += 1;
+    pub(super) fn begin_scan(&mut self) {
+        self.scan += 1;
         self.just_left.clear();
     }
 
     /// Notes that an entity is in view. Under another name than before, it is new to the client.
-    pub(super) fn sight(&mut self, id: NetId, name: Option<&str>) -> &Member {
+    pub(super) fn note_in_view(&mut self, id: NetId, name: Option<&str>) -> &Member {
         let member = self.members.entry(id).or_default();
-        if member.survey == 0 || member.named.then_some(&*member.name) != name {
+        if member.scan == 0 || member.named.then_some(&*member.name) != name {
             let newcomer = Member {
                 name: name.map_or_else(|| format!("#{id}"), str::to_owned),
                 named: name.is_some(),
@@ -52,14 +57,14 @@ impl Roster {
                 self.departed.insert(former.name);
             }
         }
-        member.survey = self.survey;
+        member.scan = self.scan;
         member
     }
 
-    pub(super) fn end_survey(&mut self) {
+    pub(super) fn end_scan(&mut self) {
         let gone = self
             .members
-            .extract_if(|_, member| member.survey != self.survey);
+            .extract_if(|_, member| member.scan != self.scan);
         self.just_left
             .extend(gone.filter(|(_, member)| member.handle != 0));
         self.departed

@@ -1,3 +1,8 @@
+//! Writes one classic snapshot.
+//!
+//! An entry is the difference from what this client was last sent. All entries are written first;
+//! if they are over the budget, their sizes decide which wait, and the rest are written again.
+
 use std::collections::VecDeque;
 
 use prost::Message;
@@ -15,11 +20,11 @@ use crate::interest::Seen;
 use crate::world::Record;
 use crate::{PlayerId, World};
 
-/// Builds one client's snapshots: [`begin`](Self::begin), [`survey`](Self::survey),
+/// Builds one client's snapshots: [`begin`](Self::begin), [`scan`](Self::scan),
 /// [`write_entities`](Self::write_entities), then [`write_events`](Self::write_events).
 #[derive(Debug)]
 pub(super) struct SnapshotWriter {
-    pub(super) shape: Shape,
+    pub(super) format: PeerFormat,
     pub(super) roster: Roster,
     pub(super) message: SnapshotMessage,
     pool: EntryPool,
@@ -34,7 +39,7 @@ pub(super) struct SnapshotWriter {
 
 /// What a client can read.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Shape {
+pub(super) struct PeerFormat {
     pub(super) version: u32,
     pub(super) encoding: Encoding,
 }
@@ -50,7 +55,7 @@ struct Draft {
     deferred: bool,
 }
 
-impl Shape {
+impl PeerFormat {
     pub(super) fn is_v3(self) -> bool {
         self.version >= 3
     }
@@ -85,9 +90,9 @@ impl Shape {
 }
 
 impl SnapshotWriter {
-    pub(super) fn new(shape: Shape) -> Self {
+    pub(super) fn new(format: PeerFormat) -> Self {
         Self {
-            shape,
+            format,
             roster: Roster::default(),
             message: SnapshotMessage::default(),
             pool: EntryPool::default(),
@@ -102,7 +107,7 @@ impl SnapshotWriter {
         self.message.clear();
         let applied = ack
             .and_then(|ack| ack.applied)
-            .filter(|_| self.shape.is_v3());
+            .filter(|_| self.format.is_v3());
         self.message.tick = tick.0;
         self.message.ack_tick = ack.map_or(0, |ack| ack.stamp.0);
         self.message.ack_applied_tick = applied.map_or(0, |tick| tick.0);
@@ -113,7 +118,7 @@ impl SnapshotWriter {
     }
 
     /// Finds what has entered the view, changed in it, or left it.
-    pub(super) fn survey<G: Game>(
+    pub(super) fn scan<G: Game>(
         &mut self,
         world: &World<G>,
         player: PlayerId,
@@ -121,7 +126,7 @@ impl SnapshotWriter {
         adapter: &dyn ClassicAdapter<G>,
     ) {
         self.drafts.clear();
-        self.roster.begin_survey();
+        self.roster.begin_scan();
         let viewer = world.player(player);
         let own = viewer.and_then(|viewer| viewer.controlled().first().copied());
         for seen in in_view {
@@ -143,11 +148,11 @@ impl SnapshotWriter {
             state.record.clear();
             state.spawn_seq = entity.spawn_key.filter(|_| owned).map_or(0, SpawnKey::get);
             if !(adapter.write_entity(&entity.state, view, &mut state.record)
-                && self.shape.trim(state))
+                && self.format.trim(state))
             {
                 continue;
             }
-            let member = self.roster.sight(entity.id, name_in(world, entity));
+            let member = self.roster.note_in_view(entity.id, name_in(world, entity));
             self.drafts.push(Draft {
                 id: entity.id,
                 serial: entity.serial,
@@ -162,7 +167,7 @@ impl SnapshotWriter {
                 deferred: false,
             });
         }
-        self.roster.end_survey();
+        self.roster.end_scan();
         if self.message.full {
             self.roster.restart();
         }
@@ -174,7 +179,7 @@ impl SnapshotWriter {
 
     /// Writes the entries and removals that fit in `limit`, and returns how many entities wait.
     pub(super) fn write_entities(&mut self, limit: usize) -> usize {
-        let budget = Budget::new(self.shape.encoding, limit, self.message.encoded_len());
+        let budget = Budget::new(self.format.encoding, limit, self.message.encoded_len());
         let last_handle = self.roster.last_handle();
         let mut removals = self.roster.departed.len();
         self.write_entries(&budget);
@@ -199,7 +204,7 @@ impl SnapshotWriter {
     /// Takes as many of the oldest events as the frame and the client have room for.
     pub(super) fn write_events(&mut self, events: &mut VecDeque<EventRecord>) {
         let refer = |id| match self.roster.participant(id) {
-            Some(member) if self.shape.has_handles() => (member.handle, String::new()),
+            Some(member) if self.format.has_handles() => (member.handle, String::new()),
             Some(member) => (0, member.name.clone()),
             None => (0, String::new()),
         };
@@ -218,7 +223,7 @@ impl SnapshotWriter {
                 effect_id: event.status,
             }
         });
-        let mut budget = Budget::for_events(self.shape.encoding);
+        let mut budget = Budget::for_events(self.format.encoding);
         let fitting = written.take_while(|event| budget.spend(budget.event_cost(event)));
         self.message.events.extend(fitting);
         events.drain(..self.message.events.len());
@@ -240,7 +245,7 @@ impl SnapshotWriter {
                     draft.cost = 0;
                     continue;
                 }
-                Some(changes) if self.shape.has_masks() => changes,
+                Some(changes) if self.format.has_masks() => changes,
                 _ => EVERYTHING,
             };
             if is_new {
@@ -257,7 +262,7 @@ impl SnapshotWriter {
             } else {
                 &member.sent.record
             };
-            if self.shape.has_handles() {
+            if self.format.has_handles() {
                 state.write(groups, old, |id| roster.handle(id), entry);
                 entry.handle = member.handle;
             } else {
@@ -267,7 +272,7 @@ impl SnapshotWriter {
                     .owner_id
                     .push_str(owner.map_or("", |owner| &owner.name));
             }
-            if is_new || !self.shape.has_handles() {
+            if is_new || !self.format.has_handles() {
                 entry.id.push_str(&member.name);
             }
             draft.cost = budget.entry_cost(entry);
@@ -317,7 +322,7 @@ impl SnapshotWriter {
             }
             member.waited = 0;
             std::mem::swap(&mut member.sent, &mut self.states[draft.state]);
-            // A successor of the same name replaces its forerunner, whose removal would take it too.
+            // A new entity replaces an old one of the same name, whose removal would take it too.
             if member.handle > last_old_handle
                 && !departed.remove(&member.name)
                 && let Ok(index) = self.message.removed.binary_search(&member.name)

@@ -36,7 +36,7 @@ fn priority_comes_before_distance_and_handles_go_only_to_what_is_written() {
     let mut pair = with_budget(50);
     let [_, boss, _] =
         [("far", 30.0), ("boss", 40.0), ("near", 1.0)].map(|(name, x)| pair.spawn(name, x));
-    pair.world().set_priority(boss, 2.0);
+    pair.world().set_priority(boss, 2.0).unwrap();
     let mut sent = || -> Vec<_> {
         pair.snapshot()
             .entities

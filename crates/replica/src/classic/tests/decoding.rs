@@ -158,9 +158,11 @@ fn a_stale_snapshot_is_reported_only_through_the_next_fresh_one() {
         ..delta(5, [entry("", 1, 2.0)])
     };
     assert_eq!(client.receive(&stale), Decoded::Stale);
-    assert!(client.update.snapshot.is_none() && client.update.entities.is_empty());
+    assert!(client.update.snapshot.is_none());
+    assert!(client.update.entities.is_empty());
     client.receive(&delta(6, []));
-    assert!(client.thing("a").at[0] == 2.0 && client.update.events.is_empty());
+    assert_eq!(client.thing("a").at[0], 2.0);
+    assert!(client.update.events.is_empty());
 }
 
 #[test]

@@ -92,7 +92,7 @@ fn a_reference_ahead_of_its_entity_is_corrected_by_the_next_delta() {
 }
 
 #[test]
-fn a_successor_of_the_same_name_is_not_removed_with_its_forerunner() {
+fn a_successor_of_the_same_name_is_not_removed_with_its_predecessor() {
     let mut pair = Pair::new();
     let old = pair.spawn("mob", 1.0);
     pair.snapshot();
@@ -107,8 +107,8 @@ fn the_user_id_follows_a_change_of_controlled_entity() {
     let mut pair = Pair::new();
     let (walker, car, player) = (pair.me(), pair.spawn("car", 7.0), pair.player);
     pair.snapshot();
-    pair.world().release_control(walker);
-    pair.world().give_control(player, car);
+    pair.world().release_control(walker).unwrap();
+    pair.world().give_control(player, car).unwrap();
     assert_eq!(pair.snapshot().removed, ["car"]);
     assert_eq!(pair.client.names(), ["me", &format!("#{walker}")]);
     assert_eq!(pair.client.thing("me").at[0], 7.0);
@@ -148,7 +148,8 @@ fn older_clients_get_nothing_that_version_3_added() {
         (pair.edit(me).at[2], pair.edit(me).stats) = (1.0, [(1, 1)].into());
         pair.world().despawn(bolt);
         let second = pair.snapshot();
-        assert!(second.entities.is_empty() && second.removed.is_empty());
+        assert!(second.entities.is_empty());
+        assert!(second.removed.is_empty());
         pair.edit(me).hp = 5;
         let entry = pair.snapshot().entities.remove(0);
         assert_eq!(
@@ -280,7 +281,7 @@ fn events_of_skipped_snapshots_arrive_later_in_order_and_beyond_the_cap_the_enco
     assert_eq!(
         pair.encoder
             .encode(&pair.realm, pair.player, None, &mut Vec::new()),
-        Err(crate::lane::EncodeError::EventBacklog(1000))
+        Err(crate::internal::EncodeError::EventBacklog(1000))
     );
 }
 

@@ -13,7 +13,8 @@ use tickwire_wire::proto::{EntitySnapshot, SnapshotMessage};
 use tickwire_wire::{Encoding, Envelope, Payload};
 
 use super::*;
-use crate::{PlayerId, Realm, Refusal, Rules, World, WorldConfig};
+use crate::internal::{ClassicDecoder, ClassicEncoder, ClassicError, Decoded, Realm};
+use crate::{PlayerId, Refusal, Rules, World, WorldConfig};
 
 /// A game whose types are close to the records, so that tests can say what goes on the wire.
 struct Yard;
@@ -247,11 +248,11 @@ impl Pair {
     }
 
     fn with(version: u32, encoding: Encoding, config: ClassicConfig) -> Self {
-        let sight = WorldConfig {
+        let rule = WorldConfig {
             interest_radius: 50.0,
             ..WorldConfig::default()
         };
-        let mut realm = Realm::new(Arc::new(Yard), Box::new(Yard), TickRate::default(), sight);
+        let mut realm = Realm::new(Arc::new(Yard), Box::new(Yard), TickRate::default(), rule);
         let player = realm.join("me", "", &()).unwrap();
         let encoder = ClassicEncoder::new(Arc::new(Yard), version, encoding, config, "me");
         Self {
@@ -276,7 +277,7 @@ impl Pair {
             at: [x, 0.0, 0.0],
             ..Thing::default()
         });
-        self.world().set_classic_name(id, name);
+        self.world().set_classic_name(id, name).unwrap();
         id
     }
 

@@ -1,5 +1,6 @@
-use std::fmt;
+//! The server's end of the input stream.
 
+use derive_where::derive_where;
 use tickwire_delta::{BitReader, RedundantReader};
 use tickwire_game::{Game, StampedInput, Tick};
 
@@ -7,8 +8,10 @@ use super::MAX_INPUTS;
 use super::stamp::Stamp;
 use crate::lane::PacketError;
 
-/// Reads the packets of an [`InputEncoder`](crate::lane::InputEncoder). It keeps only buffers, so one
+/// Reads the packets of an [`InputEncoder`](super::InputEncoder). It keeps only buffers, so one
 /// can serve every client.
+#[derive_where(Debug, Default)]
+#[derive_where(skip_inner(Debug))]
 pub struct InputDecoder<G: Game> {
     reader: RedundantReader<G::Input>,
     values: Vec<G::Input>,
@@ -17,10 +20,7 @@ pub struct InputDecoder<G: Game> {
 impl<G: Game> InputDecoder<G> {
     /// A decoder.
     pub fn new() -> Self {
-        Self {
-            reader: RedundantReader::default(),
-            values: Vec::new(),
-        }
+        Self::default()
     }
 
     /// Hands `accept` a packet's inputs, oldest first, repeats included. Empty bytes hold none.
@@ -51,17 +51,5 @@ impl<G: Game> InputDecoder<G> {
             accept(stamped);
         }
         Ok(())
-    }
-}
-
-impl<G: Game> Default for InputDecoder<G> {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl<G: Game> fmt::Debug for InputDecoder<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("InputDecoder").finish_non_exhaustive()
     }
 }

@@ -1,19 +1,23 @@
+//! The client's end of the input stream.
+
 use std::collections::VecDeque;
-use std::fmt;
 use std::ops::Range;
 
+use derive_where::derive_where;
 use tickwire_delta::{BitWriter, RedundantWriter};
 use tickwire_game::{Game, StampedInput, Tick};
 
 use super::MAX_INPUTS;
 use super::stamp::Stamp;
-use crate::lane::EncodeError;
+use crate::SendError;
 
 /// A clock that jumps further than this makes the inputs before the jump worthless.
 const MAX_GAP: u64 = 1 << 10;
 
 /// Writes a client's input packets. Each repeats the inputs that the server has not acknowledged,
 /// so that a lost packet costs nothing, and each decodes alone.
+#[derive_where(Debug)]
+#[derive_where(skip_inner(Debug))]
 pub struct InputEncoder<G: Game> {
     config: InputConfig,
     /// By rising tick.
@@ -42,14 +46,14 @@ impl<G: Game> InputEncoder<G> {
     /// # Errors
     ///
     /// If this input alone does not fit a packet. Nothing has changed then.
-    pub fn push(&mut self, input: StampedInput<G::Input>) -> Result<(), EncodeError> {
+    pub fn push(&mut self, input: StampedInput<G::Input>) -> Result<(), SendError> {
         let tick = input.tick;
         self.inputs
             .push_back((Stamp::new(tick, input.view_time), input.input));
         let newest = self.inputs.len() - 1..self.inputs.len();
-        let (size, limit) = (self.encode(newest), self.config.max_packet);
-        let Some(new) = self.inputs.pop_back().filter(|_| size <= limit) else {
-            return Err(EncodeError::InputTooLarge { size, limit });
+        let (len, max) = (self.encode(newest), self.config.max_packet);
+        let Some(new) = self.inputs.pop_back().filter(|_| len <= max) else {
+            return Err(SendError::TooLarge { len, max });
         };
 
         let kept = self.inputs.partition_point(|(old, _)| old.tick < tick);
@@ -117,16 +121,7 @@ impl<G: Game> InputEncoder<G> {
     }
 }
 
-impl<G: Game> fmt::Debug for InputEncoder<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("InputEncoder")
-            .field("config", &self.config)
-            .field("unacknowledged", &self.inputs.len())
-            .finish_non_exhaustive()
-    }
-}
-
-/// The settings of an [`InputEncoder`].
+/// How a client's inputs are packed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct InputConfig {

@@ -1,3 +1,5 @@
+//! The ticks and view times of a packet's inputs, each coded against the one before.
+
 use tickwire_delta::{BitReader, BitWriter, DecodeError};
 use tickwire_game::{Tick, TickTime};
 

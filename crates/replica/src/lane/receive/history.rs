@@ -1,11 +1,18 @@
+//! The baselines that a client keeps of one value.
+//!
+//! A state may be dropped once the encoder has been seen to build on a newer one, since it never goes
+//! back. Until then any acknowledged state may yet be named.
+
 use std::collections::VecDeque;
 use std::mem;
 
+use derive_where::derive_where;
 use tickwire_delta::{Baseline, BitReader, Delta};
 use tickwire_game::{Tick, prefetch};
 
+use crate::capture::Status;
 use crate::lane::PacketError;
-use crate::lane::format::{HISTORY, Identity, Status};
+use crate::lane::format::{HISTORY, Identity};
 use crate::lane::header::Header;
 
 /// How many packets for one value may overtake another before its baseline is dropped.
@@ -15,6 +22,7 @@ const REORDER_SLACK: usize = 4;
 const USUAL_LENGTH: usize = 16;
 
 /// The received states of one value that the encoder may still build on.
+#[derive_where(Default)]
 pub(super) struct History<T: Delta> {
     /// By rising number. Those numbered 0 are spare room.
     states: VecDeque<Kept<T>>,
@@ -31,6 +39,7 @@ struct Kept<T: Delta> {
 }
 
 /// One decoded state.
+#[derive_where(Default)]
 pub(super) struct State<T: Delta> {
     /// The packet that brought it.
     pub(super) number: u64,
@@ -43,13 +52,6 @@ pub(super) struct State<T: Delta> {
 }
 
 impl<T: Delta> History<T> {
-    pub(super) fn new() -> Self {
-        Self {
-            states: VecDeque::new(),
-            bases: [0; REORDER_SLACK + 1],
-        }
-    }
-
     pub(super) fn clear(&mut self) {
         self.states.iter_mut().for_each(|kept| kept.number = 0);
         self.bases = [0; REORDER_SLACK + 1];
@@ -145,18 +147,5 @@ impl<T: Delta> State<T> {
         Ok(self
             .baseline
             .read(base.identity.view, Some((&base.baseline, age)), input)?)
-    }
-}
-
-impl<T: Delta> Default for State<T> {
-    fn default() -> Self {
-        Self {
-            number: 0,
-            tick: Tick(0),
-            base: 0,
-            identity: Identity::NONE,
-            status: Status::default(),
-            baseline: Baseline::default(),
-        }
     }
 }

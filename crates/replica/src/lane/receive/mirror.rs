@@ -1,3 +1,8 @@
+//! What a client holds, by entity index.
+//!
+//! Packets arrive in any order, so each index remembers the newest packet that spoke of it. An older
+//! state is kept as a baseline but is not reported, and cannot undo a removal.
+
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
@@ -32,18 +37,20 @@ struct Slot<G: Game> {
     history: History<G::Entity>,
 }
 
-impl<G: Game> Mirror<G> {
-    pub(super) fn new() -> Self {
+impl<G: Game> Default for Mirror<G> {
+    fn default() -> Self {
         Self {
             slots: FxHashMap::default(),
             vacated: VecDeque::new(),
             spare: Vec::new(),
-            global: History::new(),
+            global: History::default(),
             shown_global: (Quantized::new(&G::Global::default(), View::Public), 0),
             entities: 0,
         }
     }
+}
 
+impl<G: Game> Mirror<G> {
     /// The state of an entity that packet `number` brought.
     #[inline]
     pub(super) fn find(&self, index: u32, number: u64) -> Result<&State<G::Entity>, PacketError> {
@@ -159,6 +166,6 @@ fn slot<'a, G: Game>(
     slots.entry(index).or_insert_with(|| Slot {
         holder: None,
         newest: 0,
-        history: spare.pop().unwrap_or_else(History::new),
+        history: spare.pop().unwrap_or_default(),
     })
 }

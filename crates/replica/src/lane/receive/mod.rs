@@ -1,10 +1,14 @@
+//! The client's end of the lane.
+//!
+//! A message is parsed whole before any of it is applied, so a bad one changes nothing and is not
+//! acknowledged. The encoder builds only on what was acknowledged, and so only on what is held here.
+
 mod history;
 mod mirror;
 mod parser;
 mod window;
 
-use std::fmt;
-
+use derive_where::derive_where;
 use tickwire_delta::BitReader;
 use tickwire_game::{Game, Tick, TimedEvent, Update};
 
@@ -15,10 +19,12 @@ use super::PacketError;
 use super::format::reliable;
 use super::header::{Header, check_number};
 
-/// Turns what a [`LaneEncoder`](crate::lane::LaneEncoder) sent into [`Update`]s, and acknowledges it.
+/// Turns what a [`LaneEncoder`](super::send::LaneEncoder) sent into [`Update`]s, and acknowledges it.
 ///
 /// Packets may be lost, doubled or reordered. The transport must deliver them unaltered, and must
 /// drop one that over 1,900 others have overtaken, as a replay window does.
+#[derive_where(Debug, Default)]
+#[derive_where(skip_inner(Debug))]
 pub struct LaneDecoder<G: Game> {
     window: Window,
     mirror: Mirror<G>,
@@ -30,17 +36,10 @@ pub struct LaneDecoder<G: Game> {
 impl<G: Game> LaneDecoder<G> {
     /// A decoder for a new session.
     pub fn new() -> Self {
-        Self {
-            window: Window::new(),
-            mirror: Mirror::new(),
-            parser: Parser::new(),
-            stats: DecoderStats::default(),
-            skims: false,
-        }
+        Self::default()
     }
 
     /// With `skims`, it acknowledges packets without reading their states, for generating load.
-    #[doc(hidden)]
     #[must_use]
     pub fn skimming(self, skims: bool) -> Self {
         Self { skims, ..self }
@@ -58,7 +57,6 @@ impl<G: Game> LaneDecoder<G> {
         update: &mut Update<G>,
     ) -> Result<(), PacketError> {
         update.clear();
-        self.stats.packet_bytes += bytes.len() as u64;
         let outcome = self.read_packet(&mut BitReader::new(bytes), update);
         self.conclude(outcome, update)
     }
@@ -145,7 +143,7 @@ impl<G: Game> LaneDecoder<G> {
         read(&mut self.parser, &header, input)?;
         self.parser.finish(&self.mirror, input)?;
 
-        self.window.record_parcel();
+        self.window.record_oversized();
         self.parser.apply(&header, &mut self.mirror, update);
         Ok(())
     }
@@ -160,9 +158,11 @@ impl<G: Game> LaneDecoder<G> {
             Err(PacketError::Late) => self.stats.late += 1,
             Err(_) => self.stats.malformed += 1,
         }
-        outcome.inspect_err(|_| update.clear())?;
+        outcome.inspect_err(|error| {
+            tracing::debug!(%error, "a packet was refused");
+            update.clear();
+        })?;
         self.stats.entity_updates += update.entities.len() as u64;
-        self.stats.events += update.events.len() as u64;
         Ok(())
     }
 }
@@ -178,20 +178,6 @@ fn read_events<G: Game>(
         update.events.push(TimedEvent::new(tick, event));
     }
     Ok(input.finish()?)
-}
-
-impl<G: Game> Default for LaneDecoder<G> {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl<G: Game> fmt::Debug for LaneDecoder<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("LaneDecoder")
-            .field("stats", &self.stats())
-            .finish_non_exhaustive()
-    }
 }
 
 /// What a [`LaneDecoder`] has received. All but `in_view` count from its start.
@@ -210,12 +196,8 @@ pub struct DecoderStats {
     pub late: u64,
     /// Packets and messages refused for any other reason.
     pub malformed: u64,
-    /// The bytes of all state packets.
-    pub packet_bytes: u64,
     /// The bytes of all reliable messages.
     pub reliable_bytes: u64,
     /// Entity states reported.
     pub entity_updates: u64,
-    /// Events reported.
-    pub events: u64,
 }

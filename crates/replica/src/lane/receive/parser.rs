@@ -1,38 +1,33 @@
+//! Reads the body of a state packet, in the order in which the packer writes it.
+
+use derive_where::derive_where;
 use tickwire_delta::{BitReader, DecodeError, View};
 use tickwire_game::{Game, Update, prefetch};
 
 use super::history::State;
 use super::mirror::Mirror;
 use super::window::Window;
+use crate::capture::Status;
 use crate::lane::PacketError;
-use crate::lane::format::{Identity, MAX_ENTRIES, Status, narrow, read_count, read_index};
+use crate::lane::format::{Identity, MAX_ENTRIES, narrow, read_count, read_index};
 use crate::lane::header::Header;
 
 const NO_SUCH_PACKET: PacketError = PacketError::Malformed("a baseline precedes the first packet");
 
-type Room<G> = Box<State<<G as Game>::Entity>>;
+type Buffer<G> = Box<State<<G as Game>::Entity>>;
 
 /// The contents of one message, held apart until all of it has proved valid.
+#[derive_where(Default)]
 pub(super) struct Parser<G: Game> {
     removals: Vec<u32>,
     global: Box<State<G::Global>>,
     has_global: bool,
-    states: Vec<Room<G>>,
+    states: Vec<Buffer<G>>,
     /// For public states, and for those that keep owner-only fields.
-    spare: [Vec<Room<G>>; 2],
+    spare: [Vec<Buffer<G>>; 2],
 }
 
 impl<G: Game> Parser<G> {
-    pub(super) fn new() -> Self {
-        Self {
-            removals: Vec::new(),
-            global: Box::default(),
-            has_global: false,
-            states: Vec::new(),
-            spare: Default::default(),
-        }
-    }
-
     pub(super) fn clear(&mut self) {
         self.removals.clear();
         self.has_global = false;
@@ -144,7 +139,7 @@ impl<G: Game> Parser<G> {
         for state in &mut self.states {
             let view = state.identity.view;
             mirror.apply(state, update);
-            // It is other room now, and goes to the pool that the first came from.
+            // The history swapped it for another buffer, which goes to the pool that the first came from.
             state.identity.view = view;
         }
     }

@@ -1,3 +1,5 @@
+//! A ring of the last packets received, indexed by packet number.
+
 use crate::lane::PacketError;
 use crate::lane::ack::Ack;
 use crate::lane::header::{Header, RECEIVE_WINDOW};
@@ -10,7 +12,7 @@ const REPEATS: usize = 4;
 pub(super) struct Window {
     packets: Vec<Received>,
     newest: u64,
-    parcels: u32,
+    oversized: u32,
     ack_due: bool,
     /// `newest` at each of the last few acknowledgements that had news, oldest first.
     acknowledged: [u64; REPEATS],
@@ -23,17 +25,19 @@ struct Received {
     listed: Vec<u32>,
 }
 
-impl Window {
-    pub(super) fn new() -> Self {
+impl Default for Window {
+    fn default() -> Self {
         Self {
             packets: vec![Received::default(); RECEIVE_WINDOW as usize],
             newest: 0,
-            parcels: 0,
+            oversized: 0,
             ack_due: false,
             acknowledged: [0; REPEATS],
         }
     }
+}
 
+impl Window {
     pub(super) fn newest(&self) -> u64 {
         self.newest
     }
@@ -67,8 +71,8 @@ impl Window {
         self.ack_due = true;
     }
 
-    pub(super) fn record_parcel(&mut self) {
-        self.parcels = self.parcels.saturating_add(1);
+    pub(super) fn record_oversized(&mut self) {
+        self.oversized = self.oversized.saturating_add(1);
         self.ack_due = self.newest > 0;
     }
 
@@ -86,7 +90,7 @@ impl Window {
         let ack = Ack {
             newest: self.newest,
             earlier: earlier.fold(0, |mask, bit| mask | 1 << bit),
-            parcels: self.parcels,
+            oversized: self.oversized,
         };
         ack.write(out);
         if std::mem::take(&mut self.ack_due) {

@@ -1,13 +1,15 @@
+//! One item of a snapshot, and the integer key that sorts items into wire order.
+
 use tickwire_delta::Delta;
 use tickwire_game::Game;
 
-use super::chain::{Chain, Receipt, Route};
+use super::baselines::{Baselines, Route, SendRecord};
 use super::job::Job;
-use crate::capture::Version;
-use crate::lane::format::{Identity, Status};
-use crate::lane::spans::{Span, Spans};
+use crate::capture::{Status, Version};
+use crate::lane::format::Identity;
+use crate::spans::{Span, Spans};
 
-/// Which of a client's things has news.
+/// What an entry is about: an index into the client's removals or tracks, or the global state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Source {
     Removal(u32),
@@ -15,13 +17,23 @@ pub(super) enum Source {
     Track(u32),
 }
 
-/// One piece of news with its value encoded, ready to be framed.
+/// Something that the client is not known to have.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Candidate {
+    pub(super) source: Source,
+    /// Infinite for a controlled entity.
+    pub(super) urgency: f32,
+    /// Breaks ties: the older entity goes first.
+    pub(super) serial: u64,
+}
+
+/// A candidate with its value encoded, ready to be framed.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Entry {
     /// The order on the wire: the [`Form`], then whatever orders that form.
     pub(super) order: u64,
     pub(super) source: Source,
-    /// Its place by priority.
+    /// Its position by priority.
     pub(super) rank: u32,
     pub(super) identity: Identity,
     pub(super) status: Status,
@@ -42,7 +54,7 @@ pub(super) enum Form {
     Unlisted,
     Whole,
     /// Too large for a packet.
-    Parcel,
+    Oversized,
 }
 
 const FORM_SHIFT: u32 = 61;
@@ -54,13 +66,13 @@ impl Form {
     }
 
     /// The order of a delta: newest baseline first, then as the baseline's packet listed them.
-    pub(super) fn delta_order(base: &Receipt, next_number: u64, index: u32) -> u64 {
+    pub(super) fn delta_order(base: &SendRecord, next_number: u64, index: u32) -> u64 {
         match base.route {
             Route::Packet(position) => {
                 let age = (next_number - base.number).min(u32::MAX.into());
                 Self::Listed.start() | age << 16 | u64::from(position)
             }
-            Route::Parcel => Self::Unlisted.start() | u64::from(index),
+            Route::Reliable => Self::Unlisted.start() | u64::from(index),
         }
     }
 }
@@ -70,21 +82,21 @@ impl Entry {
     #[inline]
     pub(super) fn encode<G: Game, T: Delta>(
         &mut self,
-        chain: &mut Chain<T>,
+        baselines: &mut Baselines<T>,
         version: &Version<T>,
         job: &Job<'_, G>,
         values: &mut Spans,
     ) {
         let tick = job.capture.tick;
         self.status = version.status;
-        if let Some(base) = chain.base().copied() {
-            self.value = values.record(|out| chain.draft(version, tick, true, out, None));
+        if let Some(base) = baselines.base().copied() {
+            self.value = values.record(|out| baselines.draft(version, tick, true, out, None));
             if self.value.bits <= job.max_value_bits() {
                 (self.base, self.base_status) = (base.number, base.status);
                 return;
             }
         }
-        self.value = values.record(|out| chain.draft(version, tick, false, out, None));
+        self.value = values.record(|out| baselines.draft(version, tick, false, out, None));
     }
 
     /// For [`Form::Listed`], the entity's position in its baseline's packet.
@@ -92,8 +104,8 @@ impl Entry {
         usize::from(self.order as u16)
     }
 
-    pub(super) fn is_parcel(&self) -> bool {
-        self.order >= Form::Parcel.start()
+    pub(super) fn is_oversized(&self) -> bool {
+        self.order >= Form::Oversized.start()
     }
 
     /// About the fewest bits that it can take, and never 0.

@@ -1,9 +1,11 @@
 use tickwire_game::Game;
 
-use super::packer::FRAMING_BYTES;
 use crate::PlayerId;
 use crate::capture::{Capture, Version};
 use crate::interest::Seen;
+
+/// More than a header and the framing of one entry can take.
+const FRAMING_BYTES: usize = 56;
 
 /// What one snapshot is made from and must fit.
 pub(super) struct Job<'a, G: Game> {

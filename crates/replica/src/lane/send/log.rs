@@ -1,3 +1,8 @@
+//! A ring of the packets sent to one client, indexed by packet number.
+//!
+//! A packet counts as lost once a later snapshot's has been acknowledged. Nothing is resent, so a
+//! wrong guess costs only a baseline.
+
 use tickwire_game::prefetch;
 
 use crate::lane::PacketError;
@@ -19,8 +24,8 @@ pub(super) struct SentLog {
     newest_acked: Option<SentPacket>,
     /// The last acknowledgement. The next mostly repeats it, and that part needs no look at the log.
     last_ack: Ack,
-    pub(super) parcels_sent: u32,
-    pub(super) parcels_acked: u32,
+    pub(super) oversized_sent: u32,
+    pub(super) oversized_acked: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -33,7 +38,7 @@ pub(super) struct SentPacket {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(super) enum Delivery {
     InFlight,
     Acked,
     /// Not worth waiting for, though it may yet arrive.
@@ -47,8 +52,8 @@ impl SentLog {
             newest: 0,
             newest_acked: None,
             last_ack: Ack::default(),
-            parcels_sent: 0,
-            parcels_acked: 0,
+            oversized_sent: 0,
+            oversized_acked: 0,
         }
     }
 
@@ -67,7 +72,7 @@ impl SentLog {
         self.newest = header.number;
         let len = self.packets.len();
         if len < WINDOW && self.newest - self.newest_acked() > len as u64 / 4 {
-            // Each packet is then in both of the places that it could have.
+            // Doubling copies the ring, so each packet is at both indexes that it could now have.
             self.packets.extend_from_within(..);
         }
         let place = self.place(header.number);
@@ -95,27 +100,27 @@ impl SentLog {
     }
 
     #[inline]
-    pub(super) fn fate(&self, number: u64) -> Fate {
+    pub(super) fn delivery(&self, number: u64) -> Delivery {
         let packet = &self.packets[self.place(number)];
         let overtaken = |acked: &SentPacket| acked.header.tick > packet.header.tick;
         if packet.header.number != number {
-            Fate::Lost
+            Delivery::Lost
         } else if packet.acked {
-            Fate::Acked
+            Delivery::Acked
         } else if self.newest_acked.as_ref().is_some_and(overtaken) {
-            Fate::Lost
+            Delivery::Lost
         } else {
-            Fate::InFlight
+            Delivery::InFlight
         }
     }
 
     /// Returns how many packets were not known to have arrived before, and their bytes.
     pub(super) fn acknowledge(&mut self, bytes: &[u8]) -> Result<(u64, u64), PacketError> {
         let ack = Ack::read(bytes, self.newest)?;
-        if ack.parcels > self.parcels_sent {
+        if ack.oversized > self.oversized_sent {
             return Err(PacketError::NeverSent);
         }
-        self.parcels_acked = self.parcels_acked.max(ack.parcels);
+        self.oversized_acked = self.oversized_acked.max(ack.oversized);
         let mut news = (0, 0);
         let known = std::mem::replace(&mut self.last_ack, ack);
         for number in ack.numbers().filter(|number| !known.has(*number)) {
@@ -140,7 +145,8 @@ impl SentLog {
         number as usize & (self.packets.len() - 1)
     }
 
-    pub(super) fn skip_to(&mut self, number: u64) {
-        self.newest = number;
+    #[cfg(any(test, feature = "test-knobs"))]
+    pub(super) fn starting_after(self, newest: u64) -> Self {
+        Self { newest, ..self }
     }
 }

@@ -1,3 +1,8 @@
+//! Writes a snapshot's entries as packets, each of which decodes without the others.
+//!
+//! A delta names its entity by its position in the packet that holds its baseline, and consecutive
+//! positions are run-length coded. So a crowd that moves steadily spends no bits on ids.
+
 use std::ops::Range;
 
 use tickwire_delta::BitWriter;
@@ -6,12 +11,10 @@ use tickwire_game::Tick;
 use super::entry::{Entry, Form, Source, share_that_fits};
 use super::log::{SentLog, SentPacket};
 use super::outbox::Outbox;
-use crate::lane::format::{MAX_ENTRIES, Status, reliable, write_count, write_index};
+use crate::capture::Status;
+use crate::lane::format::{MAX_ENTRIES, reliable, write_count, write_index};
 use crate::lane::header::{Header, REACH};
-use crate::lane::spans::Spans;
-
-/// More than a header and the framing of one entry can take.
-pub(super) const FRAMING_BYTES: usize = 56;
+use crate::spans::Spans;
 
 /// Frames a snapshot's entries as packets.
 #[derive(Debug)]
@@ -40,7 +43,7 @@ impl Packer {
     }
 
     /// Replaces the packets with at least one that holds `entries`, which are in wire order.
-    /// Returns the bytes that they take, parcels included.
+    /// Returns the bytes that they take, oversized states included.
     pub(super) fn pack(
         &mut self,
         entries: &[Entry],
@@ -49,7 +52,7 @@ impl Packer {
     ) -> usize {
         self.packets.clear();
         self.contents.clear();
-        let (entries, parcels) = split_before(entries, Form::Parcel);
+        let (entries, oversized) = split_before(entries, Form::Oversized);
         let mut start = 0;
         while start < entries.len() || self.contents.is_empty() {
             let number = context.log.next_number() + self.contents.len() as u64;
@@ -58,8 +61,8 @@ impl Packer {
             self.contents.push((header, start..start + count));
             start += count;
         }
-        let parcel_bytes = parcels.iter().map(|parcel| parcel.weight() / 8);
-        self.packets.waiting_bytes() + parcel_bytes.sum::<usize>()
+        let oversized_bytes = oversized.iter().map(|entry| entry.weight() / 8);
+        self.packets.waiting_bytes() + oversized_bytes.sum::<usize>()
     }
 }
 
@@ -96,7 +99,7 @@ fn fill(
 }
 
 /// The reliable message for an entry that is too large for a packet.
-pub(super) fn parcel<'a>(
+pub(super) fn write_oversized<'a>(
     entry: &Entry,
     header: &Header,
     values: &Spans,

@@ -1,10 +1,16 @@
+//! Keeps one client's per-entity state in step with its view.
+//!
+//! The view and the tracks are both sorted by slot, so they are compared in one pass. An index is
+//! either tracked or being removed, never both, and a removal is repeated until it is acknowledged.
+
 use std::mem;
 
+use derive_where::derive_where;
 use tickwire_delta::Delta;
 use tickwire_game::{Game, prefetch};
 
-use super::chain::Chain;
-use super::log::{Fate, SentLog};
+use super::baselines::Baselines;
+use super::log::{Delivery, SentLog};
 use crate::PlayerId;
 use crate::capture::Capture;
 use crate::interest::Seen;
@@ -14,9 +20,10 @@ use crate::lane::format::Identity;
 const REPLACEMENT_URGENCY: f32 = 16.0;
 
 /// Enough for churn, without holding on to the memory of a crowd that has dispersed.
-const MAX_SPARE_CHAINS: usize = 1024;
+const MAX_SPARE_BASELINES: usize = 1024;
 
 /// The entities that one client should have, and those that it has yet to forget.
+#[derive_where(Default)]
 pub(super) struct Tracks<E: Delta> {
     /// By rising slot.
     pub(super) live: Vec<Track<E>>,
@@ -25,6 +32,7 @@ pub(super) struct Tracks<E: Delta> {
 }
 
 /// One entity in one client's view.
+#[derive_where(Default)]
 pub(super) struct Track<E: Delta> {
     pub(super) seen: Seen,
     pub(super) identity: Identity,
@@ -32,7 +40,7 @@ pub(super) struct Track<E: Delta> {
     pub(super) urgency: f32,
     /// The client may hold an entity at this index.
     pub(super) introduced: bool,
-    pub(super) chain: Chain<E>,
+    pub(super) baselines: Baselines<E>,
 }
 
 /// An index that the client is told to vacate until it has acknowledged that.
@@ -42,19 +50,12 @@ pub(super) struct PendingRemoval {
     pub(super) urgency: f32,
     /// A packet that carried it.
     watched: Option<u64>,
-    /// A parcel that is still on its way could bring the entity back, so only a packet sent after
+    /// An oversized state that is still on its way could bring the entity back, so only a packet sent after
     /// this many have arrived settles the removal.
-    parcels: u32,
+    oversized: u32,
 }
 
 impl<E: Delta> Tracks<E> {
-    pub(super) fn new() -> Self {
-        Self {
-            live: Vec::new(),
-            removals: Vec::new(),
-        }
-    }
-
     pub(super) fn prefetch(&self) {
         prefetch::whole(&*self.live);
     }
@@ -66,19 +67,19 @@ impl<E: Delta> Tracks<E> {
         capture: &Capture<G>,
         player: PlayerId,
         log: &SentLog,
-        spare_chains: &mut Vec<Chain<E>>,
+        spare_baselines: &mut Vec<Baselines<E>>,
     ) {
         for seen in view {
             capture.entities[seen.slot as usize].prefetch_all_but_value();
         }
         self.live
             .iter()
-            .for_each(|track| track.chain.prefetch_receipts());
+            .for_each(|track| track.baselines.prefetch_records());
         self.removals.retain_mut(|removal| removal.is_open(log));
         let serials = self.live.iter().map(|track| track.seen.serial);
         if !serials.eq(view.iter().map(|seen| seen.serial)) {
-            self.drop_unseen(view, log, spare_chains);
-            self.add_new(view, capture, spare_chains);
+            self.drop_unseen(view, log, spare_baselines);
+            self.add_new(view, capture, spare_baselines);
         }
         for (track, seen) in self.live.iter_mut().zip(view) {
             let entity = &capture.entities[seen.slot as usize];
@@ -90,28 +91,36 @@ impl<E: Delta> Tracks<E> {
             };
             track.seen = *seen;
             if mem::replace(&mut track.identity, identity) != identity {
-                track.chain.reset();
+                if track.baselines.base().is_some() {
+                    tracing::debug!(%player, entity = %identity.id, "its owner changed, so its baseline is reset");
+                }
+                track.baselines.reset();
             }
         }
     }
 
-    fn drop_unseen(&mut self, view: &[Seen], log: &SentLog, spare_chains: &mut Vec<Chain<E>>) {
+    fn drop_unseen(
+        &mut self,
+        view: &[Seen],
+        log: &SentLog,
+        spare_baselines: &mut Vec<Baselines<E>>,
+    ) {
         let mut view = view.iter().peekable();
         self.live.retain_mut(|track| {
             while view.next_if(|seen| seen.slot < track.seen.slot).is_some() {}
             let stays = view
                 .peek()
                 .is_some_and(|seen| seen.serial == track.seen.serial);
-            if !stays && spare_chains.len() < MAX_SPARE_CHAINS {
-                track.chain.reset();
-                spare_chains.push(mem::replace(&mut track.chain, Chain::new()));
+            if !stays && spare_baselines.len() < MAX_SPARE_BASELINES {
+                track.baselines.reset();
+                spare_baselines.push(mem::take(&mut track.baselines));
             }
             if !stays && track.introduced {
                 self.removals.push(PendingRemoval {
                     index: track.identity.id.index(),
                     urgency: 0.0,
                     watched: None,
-                    parcels: log.parcels_sent,
+                    oversized: log.oversized_sent,
                 });
             }
             stays
@@ -124,11 +133,11 @@ impl<E: Delta> Tracks<E> {
         &mut self,
         view: &[Seen],
         capture: &Capture<G>,
-        spare_chains: &mut Vec<Chain<E>>,
+        spare_baselines: &mut Vec<Baselines<E>>,
     ) {
         let mut unplaced = self.live.len();
         self.fit(view.len());
-        self.live.resize_with(view.len(), Track::vacant);
+        self.live.resize_with(view.len(), Track::default);
         for (place, seen) in view.iter().enumerate().rev() {
             if unplaced > place {
                 break;
@@ -149,7 +158,7 @@ impl<E: Delta> Tracks<E> {
             track.identity.id = id;
             track.urgency = if replaces { REPLACEMENT_URGENCY } else { 0.0 };
             track.introduced = replaces;
-            track.chain = spare_chains.pop().unwrap_or_else(Chain::new);
+            track.baselines = spare_baselines.pop().unwrap_or_default();
         }
     }
 
@@ -164,31 +173,19 @@ impl<E: Delta> Tracks<E> {
     }
 }
 
-impl<E: Delta> Track<E> {
-    fn vacant() -> Self {
-        Self {
-            seen: Seen::default(),
-            identity: Identity::NONE,
-            urgency: 0.0,
-            introduced: false,
-            chain: Chain::new(),
-        }
-    }
-}
-
 impl PendingRemoval {
     pub(super) fn note_sent(&mut self, number: u64, log: &SentLog) {
         self.urgency = 0.0;
-        if log.parcels_acked >= self.parcels {
+        if log.oversized_acked >= self.oversized {
             self.watched.get_or_insert(number);
         }
     }
 
     fn is_open(&mut self, log: &SentLog) -> bool {
-        let fate = self.watched.map(|number| log.fate(number));
-        if fate == Some(Fate::Lost) {
+        let delivery = self.watched.map(|number| log.delivery(number));
+        if delivery == Some(Delivery::Lost) {
             self.watched = None;
         }
-        fate != Some(Fate::Acked)
+        delivery != Some(Delivery::Acked)
     }
 }

@@ -111,8 +111,8 @@ impl Trial<Yard> for YardTrial {
             (0..5, _) => drop(world.despawn(id)),
             (5, _) => world.teleport(id).unwrap().position = [dice.within(-REACH..REACH), 0.0],
             (6, _) => world.entity_mut(id).unwrap().cargo = padding(dice),
-            (7, _) => drop(world.set_owner(id, player)),
-            (8, Some(player)) => drop(world.give_control(player, id)),
+            (7, _) => _ = world.set_owner(id, player),
+            (8, Some(player)) => _ = world.give_control(player, id),
             (9, _) => *world.global_mut() += 1,
             _ => {
                 let thing = world.entity_mut(id).unwrap();

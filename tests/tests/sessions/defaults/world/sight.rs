@@ -29,7 +29,7 @@ fn furnished(mode: Mode) -> Match {
         at: None,
     });
     let beacon = world.spawn(mark(BEACON, [200.0, 0.0, 0.0]));
-    world.set_visibility(beacon, Visibility::Always);
+    world.set_visibility(beacon, Visibility::Always).unwrap();
     game
 }
 
@@ -82,9 +82,13 @@ fn a_view_of_the_whole_world_is_granted_and_taken_back_by_a_call() {
     for mode in MODES {
         let mut game = furnished(mode);
         let player = game.player;
-        game.world().set_viewpoint(player, Viewpoint::Everywhere);
+        game.world()
+            .set_viewpoint(player, Viewpoint::Everywhere)
+            .unwrap();
         assert_shown(&mut game, &[NEAR, FAR, UNPLACED, BEACON]);
-        game.world().set_viewpoint(player, Viewpoint::Controlled);
+        game.world()
+            .set_viewpoint(player, Viewpoint::Controlled)
+            .unwrap();
         assert_shown(&mut game, &[UNPLACED, BEACON]);
     }
 }
@@ -103,7 +107,7 @@ fn both_modes_count_height_and_keep_what_is_within_the_margin() {
     for mode in MODES {
         let mut game = within_ten(mode);
         let (player, origin) = (game.player, Viewpoint::Point([0.0; 3]));
-        game.world().set_viewpoint(player, origin);
+        game.world().set_viewpoint(player, origin).unwrap();
         let id = game.world().spawn(mark(1, [0.0; 3]));
         for (at, shown) in [
             ([0.0, 0.0, 50.0], &[][..]),

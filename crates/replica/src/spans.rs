@@ -1,3 +1,5 @@
+//! A buffer of encoded values, each starting on a byte.
+
 use tickwire_delta::{BitReader, BitWriter};
 
 /// Values that were encoded ahead of time, to be copied into packets in any order.

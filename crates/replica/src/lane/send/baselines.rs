@@ -1,9 +1,15 @@
+//! The baseline of one value for one client, and the sent states that may become it.
+//!
+//! The baseline only moves forward, and only to a state that the client has acknowledged and is sure
+//! to hold still. One buffer is always free for the next draft.
+
+use derive_where::derive_where;
 use tickwire_delta::{Baseline, BitWriter, Delta, SizeReport};
 use tickwire_game::{Tick, prefetch};
 
-use super::log::{Fate, SentLog};
-use crate::capture::Version;
-use crate::lane::format::{HISTORY, Status};
+use super::log::{Delivery, SentLog};
+use crate::capture::{Status, Version};
+use crate::lane::format::HISTORY;
 
 /// A bit for each state that a value may have: its baseline, a draft, and six that are
 /// unacknowledged. Further ones are sent, but cannot become baselines, so a long round trip costs
@@ -27,7 +33,8 @@ const SHRINK_INTERVAL: u16 = 128;
 const MAX_SENDS_SINCE: u16 = HISTORY as u16 - 4;
 
 /// The states of one value that have been sent to one client.
-pub(super) struct Chain<T: Delta> {
+#[derive_where(Default)]
+pub(super) struct Baselines<T: Delta> {
     /// The baseline, the pending states and spare room, in no order.
     states: Vec<Sent<T>>,
     /// The newest acknowledged state.
@@ -39,24 +46,24 @@ pub(super) struct Chain<T: Delta> {
     /// Wraps.
     sends: u16,
     /// If a state is on its way over the reliable stream, how many the client will then have had.
-    parcel: Option<u32>,
+    oversized: Option<u32>,
 }
 
 #[repr(C)]
 struct Sent<T: Delta> {
-    receipt: Receipt,
+    record: SendRecord,
     baseline: Baseline<T>,
 }
 
 /// When and how a state was sent.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Receipt {
+pub(super) struct SendRecord {
     pub(super) number: u64,
     pub(super) route: Route,
     pub(super) tick: Tick,
     pub(super) capture: u64,
     pub(super) status: Status,
-    /// Filled in by [`Chain::commit`].
+    /// Filled in by [`Baselines::commit`].
     pub(super) nth_send: u16,
 }
 
@@ -65,7 +72,7 @@ pub(super) enum Route {
     /// At this position among its packet's entities.
     Packet(u16),
     /// Over the reliable stream, as it was too large for a packet.
-    Parcel,
+    Reliable,
 }
 
 impl Default for Route {
@@ -74,32 +81,21 @@ impl Default for Route {
     }
 }
 
-impl<T: Delta> Chain<T> {
-    pub(super) fn new() -> Self {
-        Self {
-            states: Vec::new(),
-            base: None,
-            base_capture: 0,
-            pending: 0,
-            sends: 0,
-            parcel: None,
-        }
-    }
-
+impl<T: Delta> Baselines<T> {
     /// Forgets every state, so that the next one is sent whole.
     pub(super) fn reset(&mut self) {
         (self.base, self.base_capture) = (None, 0);
-        (self.pending, self.parcel) = (0, None);
+        (self.pending, self.oversized) = (0, None);
     }
 
     /// Prefetches what [`Self::settle`] reads.
     #[inline]
-    pub(super) fn prefetch_receipts(&self) {
+    pub(super) fn prefetch_records(&self) {
         if self.pending != 0 {
             let used = (0..)
                 .zip(&self.states)
                 .filter(|(nth, _)| self.used() >> nth & 1 == 1);
-            used.for_each(|(_, state): (u32, _)| prefetch::whole(&state.receipt));
+            used.for_each(|(_, state): (u32, _)| prefetch::whole(&state.record));
         }
     }
 
@@ -112,12 +108,13 @@ impl<T: Delta> Chain<T> {
             .for_each(prefetch::whole);
     }
 
-    /// Takes in the acknowledgements so far. `false` while a parcel is on its way, which nothing
+    /// Takes in the acknowledgements so far. `false` while an oversized state is on its way, which nothing
     /// may overtake.
     #[inline]
     pub(super) fn settle(&mut self, log: &SentLog) -> bool {
-        self.parcel.take_if(|parcel| *parcel <= log.parcels_acked);
-        if self.parcel.is_some() {
+        self.oversized
+            .take_if(|oversized| *oversized <= log.oversized_acked);
+        if self.oversized.is_some() {
             return false;
         }
         let mut unvisited = self.pending;
@@ -125,26 +122,28 @@ impl<T: Delta> Chain<T> {
             let nth = unvisited.trailing_zeros() as u8;
             unvisited &= unvisited - 1;
             let state = &self.states[usize::from(nth)];
-            let fate = match state.receipt.route {
-                Route::Parcel => Fate::Acked,
-                _ if self.sends.wrapping_sub(state.receipt.nth_send) > MAX_SENDS_SINCE => {
-                    Fate::Lost
+            let delivery = match state.record.route {
+                Route::Reliable => Delivery::Acked,
+                _ if self.sends.wrapping_sub(state.record.nth_send) > MAX_SENDS_SINCE => {
+                    Delivery::Lost
                 }
-                Route::Packet(_) => log.fate(state.receipt.number),
+                Route::Packet(_) => log.delivery(state.record.number),
             };
-            if fate != Fate::InFlight {
+            if delivery != Delivery::InFlight {
                 self.pending &= !(1 << nth);
             }
-            if fate == Fate::Acked && self.base().is_none_or(|b| b.number < state.receipt.number) {
-                (self.base, self.base_capture) = (Some(nth), state.receipt.capture);
+            if delivery == Delivery::Acked
+                && self.base().is_none_or(|b| b.number < state.record.number)
+            {
+                (self.base, self.base_capture) = (Some(nth), state.record.capture);
             }
         }
         true
     }
 
     #[inline]
-    pub(super) fn base(&self) -> Option<&Receipt> {
-        Some(&self.states[usize::from(self.base?)].receipt)
+    pub(super) fn base(&self) -> Option<&SendRecord> {
+        Some(&self.states[usize::from(self.base?)].record)
     }
 
     /// Whether the client is known to have this version.
@@ -169,14 +168,14 @@ impl<T: Delta> Chain<T> {
             self.states
                 .reserve_exact(if spare == 0 { USUAL_STATES } else { 1 });
             self.states.push(Sent {
-                receipt: Receipt::default(),
+                record: SendRecord::default(),
                 baseline: Baseline::default(),
             });
         }
         let base = self.base.filter(|_| delta).map(usize::from);
         let (next, base) = match base.map(|base| self.states.get_disjoint_mut([spare, base])) {
             Some(Ok([next, base])) => {
-                let age = base.receipt.status.age(base.receipt.tick, tick);
+                let age = base.record.status.age(base.record.tick, tick);
                 (next, Some((&base.baseline, age)))
             }
             _ => (&mut self.states[spare], None),
@@ -191,19 +190,19 @@ impl<T: Delta> Chain<T> {
 
     /// Notes that the last draft was sent.
     #[inline]
-    pub(super) fn commit(&mut self, mut receipt: Receipt, log: &SentLog) {
+    pub(super) fn commit(&mut self, mut record: SendRecord, log: &SentLog) {
         let spare = self.spare();
         self.sends = self.sends.wrapping_add(1);
-        receipt.nth_send = self.sends;
-        if receipt.route == Route::Parcel {
-            (self.pending, self.parcel) = (0, Some(log.parcels_sent));
+        record.nth_send = self.sends;
+        if record.route == Route::Reliable {
+            (self.pending, self.oversized) = (0, Some(log.oversized_sent));
         }
         // The last of the states stays free for drafts.
         let used = self.used() | 1 << spare;
         let has_room = (used.trailing_ones() as usize) < self.states.len().max(READY_STATES);
         if has_room || (used != ALL_USED && self.sends.is_multiple_of(GROWTH_INTERVAL)) {
             self.pending |= 1 << spare;
-            self.states[spare].receipt = receipt;
+            self.states[spare].record = record;
         }
         if self.sends.is_multiple_of(SHRINK_INTERVAL) {
             self.shrink();

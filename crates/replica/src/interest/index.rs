@@ -1,58 +1,47 @@
+//! The world at one capture, sorted by how each entity can be seen.
+//!
+//! An entity is in the grid if distance decides, and otherwise in a short list that every query
+//! reads. Ranges are squared distances in interest radii, so no square root is taken.
+
 use std::hint::select_unpredictable;
 
 use tickwire_game::Game;
 
 use super::grid::Grid;
-use super::{Presence, Subject, Visibility};
-use crate::{Cohort, InterestShape, PlayerId, Team, World, WorldConfig};
+use super::visibility::{EntitySample, Eye, Visibility, VisibilityState};
+use crate::ids::Cohort;
+use crate::{InterestShape, PlayerId, Team, World, WorldConfig};
 
 /// In place of a range: just outside the radius, where only what was in view stays in view.
-pub(super) const FRINGE: f32 = 2.0;
-/// In place of a range: beyond the fringe.
-pub(super) const UNSEEN: f32 = 3.0;
+pub(super) const IN_MARGIN: f32 = 2.0;
+/// In place of a range: beyond the margin.
+pub(super) const OUT_OF_RANGE: f32 = 3.0;
 
 /// Where everything was at a capture, indexed for the question of who sees what.
 #[derive(Debug)]
-pub(crate) struct Scene {
+pub(crate) struct InterestIndex {
     radius: f32,
     outer_radius: f32,
     shape: InterestShape,
     /// By slot.
-    pub(super) subjects: Vec<Option<Subject>>,
+    pub(super) samples: Vec<Option<EntitySample>>,
     /// The entities that are seen by distance.
     pub(super) grid: Grid,
     /// The entities that are seen from any distance, by all or by a team.
-    pub(super) unplaced: Vec<u32>,
+    pub(super) from_anywhere: Vec<u32>,
     /// The entities that their owners see from any distance, sorted.
-    personal: Vec<(PlayerId, u32)>,
+    by_owner: Vec<(PlayerId, u32)>,
     /// Sorted by player.
     viewers: Vec<Viewer>,
 }
 
 /// Which variant of the distance test to use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Sight {
+pub(crate) enum DistanceRule {
     /// The configured shape, with hysteresis.
     Configured,
     /// As a stock server has it: on the ground plane, without hysteresis.
     Stock,
-}
-
-/// Where a player sees from.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Eye {
-    /// Nothing is in range.
-    Nowhere,
-    At([f32; 3]),
-    /// Everything is in range.
-    Everywhere,
-}
-
-impl Eye {
-    pub(crate) fn at(position: Option<[f32; 3]>) -> Self {
-        let finite = position.filter(|at| at.iter().all(|axis| axis.is_finite()));
-        finite.map_or(Self::Nowhere, Self::At)
-    }
 }
 
 /// One player's point of view.
@@ -66,7 +55,7 @@ pub(super) struct Viewer {
     outer_squared: f32,
 }
 
-impl Scene {
+impl InterestIndex {
     pub(crate) fn new(config: &WorldConfig) -> Self {
         let radius = config.interest_radius;
         let outer_radius = radius * (1.0 + config.interest_hysteresis);
@@ -74,30 +63,28 @@ impl Scene {
             radius,
             outer_radius,
             shape: config.interest_shape,
-            subjects: Vec::new(),
+            samples: Vec::new(),
             grid: Grid::new(outer_radius),
-            unplaced: Vec::new(),
-            personal: Vec::new(),
+            from_anywhere: Vec::new(),
+            by_owner: Vec::new(),
             viewers: Vec::new(),
         }
     }
 
     pub(crate) fn rebuild<G: Game>(&mut self, world: &World<G>, cohort: Cohort) {
-        self.subjects.clear();
+        self.samples.clear();
         self.grid.clear();
-        self.unplaced.clear();
-        self.personal.clear();
+        self.from_anywhere.clear();
+        self.by_owner.clear();
         for (slot, record) in (0..).zip(world.entities.slots()) {
-            let subject = record.as_ref();
-            let subject =
-                subject.map(|record| Subject::new(slot, record.serial, record.presence()));
-            if let Some(subject) = &subject {
-                self.file(slot, &subject.presence);
+            let sample = record.as_ref().map(|record| record.sample(slot));
+            if let Some(sample) = &sample {
+                self.insert(slot, &sample.state);
             }
-            self.subjects.push(subject);
+            self.samples.push(sample);
         }
         self.grid.sort();
-        self.personal.sort_unstable();
+        self.by_owner.sort_unstable();
 
         self.viewers.clear();
         for (player, state) in world.players().filter(|(_, one)| one.cohort == cohort) {
@@ -117,60 +104,64 @@ impl Scene {
         }
     }
 
-    fn file(&mut self, slot: u32, presence: &Presence) {
-        if let Some(owner) = presence.owner
-            && (presence.controlled || presence.visibility == Visibility::Owner)
+    fn insert(&mut self, slot: u32, state: &VisibilityState) {
+        if let Some(owner) = state.owner
+            && (state.controlled || state.visibility == Visibility::Owner)
         {
-            self.personal.push((owner, slot));
+            self.by_owner.push((owner, slot));
         }
-        match (presence.visibility, presence.position) {
+        match (state.visibility, state.position) {
             (Visibility::Never | Visibility::Owner, _) => {}
             (Visibility::Distance, Some(_)) if self.radius.is_infinite() => {}
             (Visibility::Distance, Some(at)) => self.grid.insert(slot, self.ground_first(at)),
-            _ => self.unplaced.push(slot),
+            _ => self.from_anywhere.push(slot),
         }
     }
 
     /// Orders viewers so that those near each other mostly come together.
     pub(crate) fn locality(&self, player: PlayerId) -> u64 {
-        let [x, y, _] = match self.viewer(player, Sight::Configured).map(|one| one.eye) {
+        let [x, y, _] = match self
+            .viewer(player, DistanceRule::Configured)
+            .map(|one| one.eye)
+        {
             Some(Eye::At(at)) => at.map(|axis| axis / self.radius),
             _ => [0.0; 3],
         };
+        // Strips two radii wide, each walked along y. Flipping the sign bit sorts negatives first.
         let rising = |axis: f32| u64::from((axis as i32).cast_unsigned() ^ 1 << 31);
         rising(x / 2.0) << 32 | rising(y * 8.0)
     }
 
     pub(crate) fn has_viewer(&self, player: PlayerId) -> bool {
-        self.viewer(player, Sight::Configured).is_some()
+        self.viewer(player, DistanceRule::Configured).is_some()
     }
 
-    pub(super) fn viewer(&self, player: PlayerId, sight: Sight) -> Option<Viewer> {
+    pub(super) fn viewer(&self, player: PlayerId, rule: DistanceRule) -> Option<Viewer> {
         let nth = self.viewers.binary_search_by_key(&player, |one| one.player);
         let mut viewer = self.viewers[nth.ok()?];
-        if sight == Sight::Stock {
+        if rule == DistanceRule::Stock {
             viewer.planar = true;
             viewer.outer_squared = viewer.inner_squared;
         }
         Some(viewer)
     }
 
-    pub(super) fn personal(&self, player: PlayerId) -> impl Iterator<Item = u32> {
-        let start = self.personal.partition_point(|(owner, _)| *owner < player);
-        let rest = self.personal[start..].iter();
+    pub(super) fn by_owner(&self, player: PlayerId) -> impl Iterator<Item = u32> {
+        let start = self.by_owner.partition_point(|(owner, _)| *owner < player);
+        let rest = self.by_owner[start..].iter();
         rest.map_while(move |(owner, slot)| (*owner == player).then_some(*slot))
     }
 
     /// The distance of an entity as [`Viewer::range`] gives it, if the viewer sees it.
-    pub(super) fn sighting(
+    pub(super) fn if_visible(
         &self,
         viewer: &Viewer,
-        presence: &Presence,
+        state: &VisibilityState,
         was_seen: impl FnOnce() -> bool,
     ) -> Option<f32> {
-        let owned = presence.owner == Some(viewer.player);
-        let seen = match (presence.visibility, presence.position) {
-            _ if owned && presence.controlled => true,
+        let owned = state.owner == Some(viewer.player);
+        let seen = match (state.visibility, state.position) {
+            _ if owned && state.controlled => true,
             (Visibility::Distance, Some(at)) => {
                 return viewer.range(self.ground_first(at), was_seen);
             }
@@ -195,20 +186,20 @@ impl Viewer {
     /// The squared distance to a point in interest radii, if the point is in view.
     fn range(&self, at: [f32; 3], was_seen: impl FnOnce() -> bool) -> Option<f32> {
         let range = self.rough_range(at);
-        (range <= 1.0 || (range == FRINGE && was_seen())).then_some(range.min(1.0))
+        (range <= 1.0 || (range == IN_MARGIN && was_seen())).then_some(range.min(1.0))
     }
 
-    /// As [`Self::range`], or [`FRINGE`], or [`UNSEEN`].
+    /// As [`Self::range`], or [`IN_MARGIN`], or [`OUT_OF_RANGE`].
     #[inline]
     pub(super) fn rough_range(&self, at: [f32; 3]) -> f32 {
         let eye = match self.eye {
             Eye::At(eye) => eye,
             Eye::Everywhere => return 0.0,
-            Eye::Nowhere => return UNSEEN,
+            Eye::Nowhere => return OUT_OF_RANGE,
         };
         let [dx, dy, dz] = [eye[0] - at[0], eye[1] - at[1], eye[2] - at[2]];
         let squared = dx * dx + dy * dy + if self.planar { 0.0 } else { dz * dz };
-        let beyond = select_unpredictable(squared <= self.outer_squared, FRINGE, UNSEEN);
+        let beyond = select_unpredictable(squared <= self.outer_squared, IN_MARGIN, OUT_OF_RANGE);
         let within = (squared / self.inner_squared).min(1.0);
         select_unpredictable(squared <= self.inner_squared, within, beyond)
     }

@@ -1,7 +1,12 @@
+//! Vector arithmetic with the same bits on every platform.
+//!
 //! Every operation here rounds once per operator, in the order written. `mul_add`, `hypot` and a
 //! vector library's `lerp` do not, and would part from other protocol 3 peers in the last bit.
 
 pub(crate) type Vec3 = [f32; 3];
+
+/// The precision of other entities' positions on the lane.
+pub(crate) const POSITION_STEP: f64 = 1.0 / 256.0;
 
 /// Unlike `f32::clamp`, it accepts any bounds and leaves NaN alone.
 pub(crate) fn clamp(value: f32, low: f32, high: f32) -> f32 {

@@ -1,21 +1,27 @@
+//! Interns a server's text ids as [`NetId`]s.
+//!
+//! A name keeps its id while an entity, a handle or a reference uses it. The rest are collected by
+//! mark and sweep, least recently used first, and their indexes come back with a new generation.
+
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use tickwire_game::NetId;
 use tickwire_wire::proto::{EntitySnapshot, SnapshotMessage};
 
+use crate::classic::EntityNames;
+use crate::classic::error::ClassicError;
 use crate::classic::limits;
-use crate::classic::{ClassicError, EntityNames};
 
 /// The text ids that a server has mentioned, the [`NetId`] made for each, and their handles.
 ///
 /// The server chooses the keys, so the maps use the keyed hasher. Their order is never observed.
 #[derive(Debug, Default)]
-pub(super) struct Directory {
+pub(super) struct NameTable {
     ids: HashMap<Arc<str>, NetId>,
     handles: HashMap<u32, NetId>,
     /// By index.
-    listings: Vec<Listing>,
+    entries: Vec<NameEntry>,
     free: VecDeque<NetId>,
     /// Counts snapshots, to tell how long ago a name was used.
     clock: u64,
@@ -25,7 +31,7 @@ pub(super) struct Directory {
 }
 
 #[derive(Debug)]
-struct Listing {
+struct NameEntry {
     id: NetId,
     name: Option<Arc<str>>,
     last_used: u64,
@@ -34,7 +40,7 @@ struct Listing {
 /// How many unused names a sweep spares, so that an entity that comes back has the same id.
 const SPARED: usize = 1024;
 
-impl Directory {
+impl NameTable {
     /// Whether every entry names an entity, and there is room for the new handles.
     pub(super) fn can_resolve(&self, message: &SnapshotMessage) -> bool {
         let is_bound = |handle| !message.full && self.handles.contains_key(&handle);
@@ -102,19 +108,17 @@ impl Directory {
     /// Forgets the names that nothing uses, but for the most recent ones.
     pub(super) fn sweep(&mut self, in_use: impl Iterator<Item = NetId>) {
         for id in in_use.chain(self.handles.values().copied()) {
-            self.listings[id.index() as usize].last_used = self.clock;
+            self.entries[id.index() as usize].last_used = self.clock;
         }
         let unused = self
-            .listings
+            .entries
             .iter()
-            .filter(|listing| listing.name.is_some() && listing.last_used < self.clock);
-        let mut unused: Vec<_> = unused
-            .map(|listing| (listing.last_used, listing.id))
-            .collect();
+            .filter(|entry| entry.name.is_some() && entry.last_used < self.clock);
+        let mut unused: Vec<_> = unused.map(|entry| (entry.last_used, entry.id)).collect();
         unused.sort_unstable();
         unused.truncate(unused.len().saturating_sub(SPARED));
         for (_, id) in unused {
-            if let Some(name) = self.listings[id.index() as usize].name.take() {
+            if let Some(name) = self.entries[id.index() as usize].name.take() {
                 self.ids.remove(&name);
                 self.free
                     .push_back(NetId::new(id.index(), id.generation().wrapping_add(1)));
@@ -127,25 +131,25 @@ impl Directory {
         let id = self
             .free
             .pop_front()
-            .unwrap_or(NetId::new(self.listings.len() as u32, 0));
+            .unwrap_or(NetId::new(self.entries.len() as u32, 0));
         self.ids.insert(Arc::clone(&name), id);
-        let listing = Listing {
+        let entry = NameEntry {
             id,
             name: Some(name),
             last_used: self.clock,
         };
-        match self.listings.get_mut(id.index() as usize) {
-            Some(reused) => *reused = listing,
-            None => self.listings.push(listing),
+        match self.entries.get_mut(id.index() as usize) {
+            Some(reused) => *reused = entry,
+            None => self.entries.push(entry),
         }
         id
     }
 }
 
-impl EntityNames for Directory {
+impl EntityNames for NameTable {
     fn name(&self, id: NetId) -> Option<&str> {
-        let listing = self.listings.get(id.index() as usize)?;
-        listing.name.as_deref().filter(|_| listing.id == id)
+        let entry = self.entries.get(id.index() as usize)?;
+        entry.name.as_deref().filter(|_| entry.id == id)
     }
 
     fn id(&mut self, name: &str) -> Option<NetId> {
@@ -155,7 +159,7 @@ impl EntityNames for Directory {
         let Some(id) = self.find(name) else {
             return (self.ids.len() < limits::NAMES.most).then(|| self.add(name.into()));
         };
-        self.listings[id.index() as usize].last_used = self.clock;
+        self.entries[id.index() as usize].last_used = self.clock;
         Some(id)
     }
 }
