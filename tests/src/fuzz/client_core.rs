@@ -1,22 +1,19 @@
 //! A whole client, prediction included, whose gateway and server have the keys and say anything.
 
-use std::pin::pin;
-use std::task::{Context, Poll, Waker};
-use std::time::Instant;
+use std::time::Duration;
 
-use tickwire_client::{Client, ClientBuilder, ClientCore, DevAuth, GatewayEnd, IoRequest};
+use tickwire_client::{ClientBuilder, DevAuth};
 use tickwire_rpg::content::AbilityId;
 use tickwire_rpg::{Cast, Command, Input, Rpg};
-use tickwire_seal::{Claims, Entropy, ServerHandshake, ServerIdentity};
-use tickwire_transport::{Channel, LinkId, Listener, ListenerConfig, ListenerEvent};
-use tickwire_wire::proto::{
-    AuthResponse, EnterWorldResponse, JoinTokenRequest, LaneAnswer, SealedServerHello,
-};
-use tickwire_wire::{Encoding, Message, Payload, write_frame};
+use tickwire_seal::Claims;
+use tickwire_sim::{ClientId, Conditions, Frames, ServerId, Simulation};
+use tickwire_transport::Channel;
+use tickwire_wire::proto::{AuthResponse, EnterWorldResponse};
+use tickwire_wire::{Encoding, Message, Payload};
 
 use super::recording::{self, MODES, TURN, adapter};
 use super::script::{Script, steps};
-use crate::rig::{Heard, TICK, address, secrets, wall};
+use crate::rig::{Heard, TICK, secrets, wall};
 
 const GATEWAY: u8 = 0;
 const REPLY: u8 = 1;
@@ -29,78 +26,72 @@ const LEAVE: u8 = 7;
 
 /// On the first step: the client does not seal.
 const UNSEALED: u8 = 0x80;
-const TOKEN_ID: &str = "id";
+const FRAME_TIME: Duration = Duration::from_millis(1);
 
 pub(super) fn run(input: &[u8]) {
+    play(input);
+}
+
+fn play(input: &[u8]) -> Ends {
     let mut ends = Ends::new(input.first().is_none_or(|first| first & UNSEALED == 0));
     for (operation, argument, bytes) in steps(input) {
-        ends.exchange();
         ends.step(operation % 8, argument, bytes);
+        ends.sim.run_for(FRAME_TIME);
+        let client = ends.sim.client_mut(ends.client);
+        while client.poll_event().is_some() {}
+        client.entities().for_each(drop);
+        let status = client.stats().to_string();
+        assert!(!status.contains(char::is_control), "{status:?}");
     }
-    ends.exchange();
+    ends
 }
 
 struct Ends {
-    client: Client<Rpg>,
-    core: ClientCore<Rpg>,
-    listener: Listener,
-    link: Option<LinkId>,
-    request: JoinTokenRequest,
-    answer: Option<LaneAnswer>,
-    now: Instant,
+    sim: Simulation<Rpg>,
+    client: ClientId,
+    server: ServerId,
 }
 
 impl Ends {
     fn new(sealed: bool) -> Self {
-        let now = Instant::now();
-        let (client, core) =
-            ClientBuilder::gateway(Rpg::default(), "127.0.0.1:1", DevAuth::new("a"))
-                .classic(adapter())
-                .configure(|config| config.sealed = sealed)
-                .build(now, wall(), Entropy::from_seed(1))
-                .unwrap();
+        let mut sim = Simulation::starting_on(wall(), 1);
+        let server = sim.add_raw_server(Default::default()).unwrap();
+        // The input says everything but the hello, for which it would need the keys.
+        sim.raw_server(server).set_script(|_, replies| {
+            replies.retain(|reply| matches!(reply, Message::SealedServerHello(_)));
+        });
+        let client = ClientBuilder::gateway(Rpg::default(), server.address(), DevAuth::new("a"))
+            .classic(adapter())
+            .configure(|config| config.sealed = sealed);
+        let client = sim.add_client(client, Conditions::default()).unwrap();
+        (sim.set_frames(client, Frames::repeating([FRAME_TIME]))).unwrap();
+        sim.run_for(TICK);
         Self {
+            sim,
             client,
-            core,
-            listener: Listener::new(ListenerConfig::default(), Entropy::from_seed(2)).unwrap(),
-            link: None,
-            request: JoinTokenRequest::default(),
-            answer: None,
-            now,
+            server,
         }
     }
 
     fn step(&mut self, operation: u8, argument: u8, bytes: &[u8]) {
-        let connection_id = self.link.and_then(|id| self.listener.connection_id(id));
-        match (
-            operation,
-            self.link.and_then(|id| self.listener.link_mut(id)),
-        ) {
-            (GATEWAY, _) => {
-                let mut stream = Vec::new();
-                write_frame(bytes, &mut stream).ok();
-                self.core.handle_gateway_bytes(self.now, &stream);
+        let server = self.sim.raw_server(self.server);
+        match operation {
+            GATEWAY => server.send_as_gateway(bytes),
+            // Sent as a message, so that it gets the one field that a script cannot know.
+            REPLY => _ = Message::decode(bytes).map(|reply| server.send(reply)),
+            FRAME => _ = server.link().map(|link| link.send_frame(bytes)),
+            UNRELIABLE => {
+                let channel = Channel::new(argument % 8).unwrap();
+                _ = server
+                    .link()
+                    .map(|link| link.send_unreliable(channel, bytes));
             }
-            // The reply to the join, with the one field that a script cannot know put right.
-            (REPLY, Some(link)) => {
-                if let Ok(Message::JoinTokenResp(mut reply)) = Message::decode(bytes) {
-                    if let (Some(answer), Some(id)) = (&mut reply.lane_answer, connection_id) {
-                        answer.connection_id = id.0;
-                    }
-                    link.send_message(Encoding::Protobuf, &reply).ok();
-                    self.answer = reply.lane_answer;
-                }
-            }
-            (FRAME, Some(link)) => drop(link.send_frame(bytes)),
-            (UNRELIABLE, Some(link)) => {
-                link.send_unreliable(Channel::new(argument % 8).unwrap(), bytes)
-                    .ok();
-            }
-            (WAIT, _) => self.now += TICK * argument.into(),
-            (PLAY, _) => {
-                let target = self.client.controlled().next();
+            WAIT => self.sim.suspend(TICK * argument.into()),
+            PLAY => {
+                let client = self.sim.client_mut(self.client);
+                let target = client.controlled().next();
                 let ability = AbilityId(u32::from(argument % 5));
-                self.client.set_input(Input {
+                client.set_input(Input {
                     cast: Some(Cast {
                         ability,
                         target,
@@ -109,86 +100,10 @@ impl Ends {
                     .into(),
                     ..Input::walk([1.0, 0.0])
                 });
-                self.client.command(&Command::Say("hello".into())).ok();
+                client.command(&Command::Say("hello".into())).ok();
             }
-            (GATEWAY_END, _) => self.core.handle_gateway_end(self.now, GatewayEnd::Closed),
-            (LEAVE, _) => self.client.transfer("cave"),
-            _ => {}
-        }
-    }
-
-    fn exchange(&mut self) {
-        let (now, mut bytes) = (self.now, Vec::new());
-        self.core.handle_timeout(now);
-        self.listener.handle_timeout(now);
-        for _ in 0..3 {
-            while self.listener.poll_transmit(now, &mut bytes).is_some() {
-                self.core.handle_datagram(now, &mut bytes);
-            }
-            self.serve_requests();
-            while self.core.poll_transmit(now, &mut bytes) {
-                self.listener
-                    .handle_datagram(now, address(2, 1), &mut bytes);
-            }
-            while let Some(event) = self.listener.poll_event() {
-                if let ListenerEvent::Readable(id) = event {
-                    self.link = Some(id);
-                    self.read(id);
-                }
-            }
-        }
-        self.client.update_at(now);
-        while self.client.poll_event().is_some() {}
-        self.client.entities().for_each(drop);
-        let status = self.client.stats().to_string();
-        assert!(!status.contains(char::is_control), "{status:?}");
-    }
-
-    /// No request leads to a socket: the addresses in them are never used.
-    fn serve_requests(&mut self) {
-        while let Some(request) = self.core.poll_request() {
-            match request {
-                IoRequest::Authorize(future) => {
-                    let context = &mut Context::from_waker(Waker::noop());
-                    if let Poll::Ready(credentials) = pin!(future).poll(context) {
-                        self.core.handle_credentials(self.now, credentials);
-                    }
-                }
-                IoRequest::DialGame(_) => self.core.handle_game_opened(self.now),
-                _ => {}
-            }
-        }
-    }
-
-    /// Answers the client's hello as a real server would.
-    fn read(&mut self, id: LinkId) {
-        let (connection_id, mut body) = (self.listener.connection_id(id).unwrap(), Vec::new());
-        let link = self.listener.link_mut(id).unwrap();
-        link.mark_authenticated();
-        while link.poll_frame(&mut body) {
-            let hello = match Message::decode(&body) {
-                Ok(Message::JoinToken(request)) => {
-                    self.request = request;
-                    continue;
-                }
-                Ok(Message::SealedClientHello(hello)) => hello,
-                _ => continue,
-            };
-            let identity = ServerIdentity::from_seed(&[1; 32]);
-            let (keys, reply) = ServerHandshake::from_private_key(&[2; 32])
-                .accept(TOKEN_ID, &hello.public_key, &secrets(), &identity)
-                .unwrap();
-            let public_key = reply.public_key.into();
-            let reply = SealedServerHello {
-                public_key,
-                ..Default::default()
-            };
-            link.send_message(Encoding::Protobuf, &reply).ok();
-            link.seal(keys.sealer, keys.opener);
-            if let (Some(offer), Some(answer)) = (&self.request.lane_offer, &self.answer) {
-                let (sealer, opener) = keys.lane.derive(&offer.key_context(answer));
-                link.start_lane(sealer, opener, connection_id);
-            }
+            GATEWAY_END => server.close_gateway(),
+            LEAVE.. => self.sim.client_mut(self.client).transfer("cave"),
         }
     }
 }
@@ -206,8 +121,8 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
         ..Default::default()
     };
     let ticket = EnterWorldResponse {
-        server_addr: "192.0.2.1:2".into(),
-        join_token: secrets().sign(&Claims::join("a", "game-1", TOKEN_ID, wall())),
+        server_addr: Ends::new(true).server.address().to_string(),
+        join_token: secrets().sign(&Claims::join("a", "game-1", "id", wall())),
         transport: "kcp".into(),
         ..Default::default()
     };
@@ -249,13 +164,11 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
 #[test]
 fn the_seeds_get_into_the_world_and_draw_it() {
     for seed in seeds() {
-        let mut ends = Ends::new(seed[0] & UNSEALED == 0);
-        for (operation, argument, bytes) in steps(&seed) {
-            ends.exchange();
-            ends.step(operation % 8, argument, bytes);
-        }
-        let stats = ends.client.stats();
-        assert!(stats.snapshots >= 9 && stats.undecodable == 0, "{stats}");
-        assert!(ends.client.entities().count() >= 3, "{stats}");
+        let ends = play(&seed);
+        let client = ends.sim.client(ends.client);
+        let stats = client.stats();
+        assert!(stats.snapshots >= 9, "{stats}");
+        assert_eq!(stats.undecodable, 0);
+        assert!(client.entities().count() >= 3, "{stats}");
     }
 }

@@ -8,7 +8,7 @@ use tickwire_replica::lane::InputConfig;
 use tickwire_rpg::content::AbilityId;
 use tickwire_rpg::{Cast, Command, Input, Rpg, RpgAdapter};
 use tickwire_wire::lane::{self, channel};
-use tickwire_wire::proto::CommandRequest;
+use tickwire_wire::proto::{CommandRequest, DisconnectMessage};
 use tickwire_wire::{Encoding, Message, Payload};
 
 use crate::rig::{Heard, Rig, TICK, Terms};
@@ -34,23 +34,20 @@ pub(super) fn play(terms: Terms, encoding: Encoding) -> Recording {
     let mut player = Player::new(USER, terms.offers_lane, encoding);
     let (mut up, mut down) = (Vec::new(), Vec::new());
     for turn in 0..10 {
-        rig.wait(TICK * TURN.into());
-        for heard in rig.peers[own].heard.drain(..) {
+        rig.sim.suspend(TICK * TURN.into());
+        rig.exchange();
+        for heard in rig.take_heard(own) {
             player.read(&heard);
             down.push(heard);
         }
-        let sent = player.act(turn, TickTime::new(rig.server.world().tick(), 0.5));
-        for message in &sent {
-            match message {
-                Heard::Frame(body) => rig.peers[own].link().send_frame(body).unwrap(),
-                Heard::Unreliable(channel, bytes) => {
-                    rig.peers[own].send_unreliable(*channel, bytes)
-                }
-            }
-        }
+        let sent = player.act(
+            turn,
+            TickTime::new(rig.sim.server(rig.server).world().tick(), 0.5),
+        );
+        sent.iter().for_each(|message| rig.send(own, message));
         up.push(sent);
         if turn == 7 {
-            rig.peers[other].send(&tickwire_wire::proto::DisconnectMessage::default());
+            rig.sim.raw_client(other).send(DisconnectMessage::default());
         }
         rig.exchange();
     }

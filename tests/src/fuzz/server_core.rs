@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use tickwire_game::Game;
 use tickwire_rpg::Rpg;
+use tickwire_seal::Entropy;
 use tickwire_server::ServerEvent;
+use tickwire_sim::{Conditions, Direction};
+use tickwire_transport::Dialer;
 use tickwire_wire::Encoding;
 
 use super::messages::samples;
 use super::recording::{self, MODES, Player, TURN};
 use super::script::{Script, steps};
-use crate::rig::{Heard, Rig, TICK, Terms, address};
+use crate::rig::{Heard, Rig, TICK, Terms};
 
 const PRESENT: u8 = 0;
 const GREET: u8 = 1;
@@ -43,14 +46,17 @@ pub(super) fn run(input: &[u8]) {
         config.reconnect_hold = Duration::from_secs(2);
     });
     let bystander = rig.join("bystander", Terms::LANE);
-    let peers = [rig.dial(), rig.dial()];
+    let (peers, mut deaf) = ([rig.dial(), rig.dial()], [false; 2]);
+    let mut entropy = Entropy::from_seed(2);
     let mut reader = Player::new("bystander", sealed, Encoding::Protobuf);
 
     for (operation, argument, bytes) in steps(input) {
-        let index = peers[usize::from(operation & SECOND != 0)];
+        let nth = usize::from(operation & SECOND != 0);
+        let (id, now) = (peers[nth], rig.sim.instant());
         // Only the lane withstands datagrams from its own address.
-        let victim = rig.peers[if sealed { bystander } else { index }].address;
-        let peer = &mut rig.peers[index];
+        let [home, victim] =
+            [id, if sealed { bystander } else { id }].map(|id| rig.sim.client_address(id));
+        let peer = rig.sim.raw_client(id);
         match operation % 16 {
             PRESENT => {
                 let has = |bit| argument & bit != 0;
@@ -65,46 +71,42 @@ pub(super) fn run(input: &[u8]) {
                     version: 3 - u32::from(has(VERSION_2)),
                 };
                 let initial = if has(OTHER_USER) { "o" } else { "a" };
-                peer.present(
-                    &format!("{initial}{}", String::from_utf8_lossy(bytes)),
-                    terms,
-                );
+                let user = format!("{initial}{}", String::from_utf8_lossy(bytes));
+                rig.present(id, &user, terms);
             }
             GREET => peer.greet(),
             CONFIRM => peer.confirm(bytes.into()),
             FRAME => drop(peer.link().send_frame(bytes)),
-            UNRELIABLE => peer.send_unreliable(argument, bytes),
-            DATAGRAM => rig
-                .server
-                .handle_datagram(rig.now, peer.address, &mut bytes.to_vec()),
-            SPOOF => rig
-                .server
-                .handle_datagram(rig.now, victim, &mut bytes.to_vec()),
-            MOVE => peer.address = address(100 + index as u8, argument.into()),
-            DEAFEN => peer.deaf ^= true,
-            REDIAL => rig.redial(index),
-            WAIT | 11.. => rig.now += TICK * u32::from(argument % 128),
+            UNRELIABLE => rig.send(id, &Heard::Unreliable(argument, bytes.into())),
+            DATAGRAM => rig.sim.inject(rig.server, home, bytes),
+            SPOOF => rig.sim.inject(rig.server, victim, bytes),
+            MOVE => rig.sim.change_address(id),
+            DEAFEN => {
+                let mut link = Conditions::default();
+                deaf[nth] ^= true;
+                link.blackout = deaf[nth];
+                rig.sim.set_one_way(id, Direction::Down, link).unwrap();
+            }
+            REDIAL => peer.dialer = Dialer::new(now, Default::default(), entropy.fork()).unwrap(),
+            WAIT | 11.. => rig.sim.suspend(TICK * u32::from(argument % 128)),
         }
         rig.exchange();
-        rig.peers[bystander]
-            .heard
-            .iter()
-            .for_each(|heard| reader.read(heard));
-        rig.peers.iter_mut().for_each(|peer| peer.heard.clear());
+        (rig.take_heard(bystander).iter()).for_each(|heard| reader.read(heard));
+        peers.iter().for_each(|peer| drop(rig.take_heard(*peer)));
     }
 
-    let player = rig.server.player_of("bystander").unwrap();
-    assert!(rig.server.player_stats(player).is_some());
-    let positions = rig
-        .server
+    let server = rig.sim.server_mut(rig.server);
+    let player = server.player_of("bystander").unwrap();
+    assert!(server.player_stats(player).is_some());
+    let positions = server
         .world()
         .entities()
         .filter_map(|(_, entity)| Rpg::position(entity));
     assert!(positions.flatten().all(f32::is_finite));
 
-    rig.server.shut_down();
+    server.shut_down();
     let mut open = Vec::new();
-    while let Some(event) = rig.server.poll_event() {
+    while let Some(event) = server.poll_event() {
         match event {
             ServerEvent::Joined { player, .. } => open.push(player),
             ServerEvent::Ended { player, .. } => {
@@ -112,7 +114,7 @@ pub(super) fn run(input: &[u8]) {
             }
         }
     }
-    assert_eq!((open.len(), rig.server.stats().world.players), (0, 0));
+    assert_eq!((open.len(), server.stats().world.players), (0, 0));
 }
 
 pub(super) fn seeds() -> Vec<Vec<u8>> {
