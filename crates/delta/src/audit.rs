@@ -5,9 +5,9 @@
 
 use core::fmt;
 
+use crate::codec::finding::{Finding, prefixed};
 use crate::codec::{Bounds, Codec, Mode};
 use crate::delta::Root;
-use crate::difference::{Finding, prefixed};
 use crate::{Delta, EncodeError, View};
 
 /// Checks that no string, list or map in `value` is longer than its `max_len`.

@@ -9,9 +9,9 @@
 //! wakes nothing, followed by the whole value. No other delta does that, so the escape costs
 //! ordinary values nothing.
 
-use core::fmt;
+use derive_where::derive_where;
 
-use crate::codec::attributes::Takes;
+use crate::codec::attributes::Flags;
 use crate::codec::context::{Decoder, Encoder, Probe};
 use crate::codec::{Bounds, Codec, Mode, State};
 use crate::delta::Root;
@@ -37,14 +37,16 @@ use crate::{BitReader, BitWriter, DecodeError, Delta, SizeReport, View};
 /// assert_eq!(next_got.value(), 1001);
 /// # Ok::<(), tickwire_delta::DecodeError>(())
 /// ```
+#[derive_where(Debug, Default)]
 pub struct Baseline<T: Delta> {
+    #[derive_where(skip(Debug))]
     pub(crate) state: Root<T>,
     mode: Mode,
 }
 
 impl<T: Delta> Baseline<T> {
     /// Whether the type has a bound to break. If not, no bit is spent on outliers.
-    const BOUNDED: bool = Root::<T>::TAKES.has(Takes::BOUND);
+    const BOUNDED: bool = Root::<T>::FLAGS.has(Flags::BOUND);
 
     /// Writes `value`, and replaces `self` with the baseline that its reader will have.
     ///
@@ -148,11 +150,6 @@ impl<T: Delta> Baseline<T> {
         self.mode == value.0.mode && self.state.same(&value.0.state)
     }
 
-    /// The view that the value was sent in.
-    pub fn view(&self) -> View {
-        self.mode.view
-    }
-
     /// The value that the receiver has.
     #[inline]
     pub fn value(&self) -> T {
@@ -174,6 +171,7 @@ impl<T: Delta> Baseline<T> {
 ///
 /// Nothing is clamped or cut short. While a field is outside its declared bounds, the whole value
 /// travels to the bit, at a higher price.
+#[derive_where(Debug, Default)]
 pub struct Quantized<T: Delta>(Baseline<T>);
 
 impl<T: Delta> Quantized<T> {
@@ -195,11 +193,6 @@ impl<T: Delta> Quantized<T> {
         }
     }
 
-    /// The view that it was made for.
-    pub fn view(&self) -> View {
-        self.0.view()
-    }
-
     /// The value as a receiver decodes it.
     pub fn value(&self) -> T {
         self.0.value()
@@ -208,16 +201,6 @@ impl<T: Delta> Quantized<T> {
     /// [`value`](Self::value), reusing the buffers of `out`.
     pub fn value_into(&self, out: &mut T) {
         self.0.value_into(out);
-    }
-}
-
-impl<T: Delta> Default for Baseline<T> {
-    /// An empty slot to write or read into.
-    fn default() -> Self {
-        Self {
-            state: Default::default(),
-            mode: Mode::default(),
-        }
     }
 }
 
@@ -232,20 +215,6 @@ impl<T: Delta> Clone for Baseline<T> {
     fn clone_from(&mut self, source: &Self) {
         self.mode = source.mode;
         self.state.copy_from(&source.state);
-    }
-}
-
-impl<T: Delta> fmt::Debug for Baseline<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut out = f.debug_struct("Baseline");
-        out.field("view", &self.view()).finish_non_exhaustive()
-    }
-}
-
-impl<T: Delta> Default for Quantized<T> {
-    /// An empty slot to [`set`](Self::set).
-    fn default() -> Self {
-        Self(Baseline::default())
     }
 }
 
@@ -268,10 +237,3 @@ impl<T: Delta> PartialEq for Quantized<T> {
 }
 
 impl<T: Delta> Eq for Quantized<T> {}
-
-impl<T: Delta> fmt::Debug for Quantized<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut out = f.debug_struct("Quantized");
-        out.field("view", &self.view()).finish_non_exhaustive()
-    }
-}

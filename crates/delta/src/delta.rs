@@ -1,11 +1,11 @@
-use crate::codec::attributes::{Plain, Takes};
+use crate::codec::attributes::{Attributes, Flags, Plain};
 use crate::codec::{Bounds, Codec, Mix, Mode, State};
-use crate::{Attributes, Difference, EncodeError};
+use crate::{Difference, EncodeError, View};
 
 /// A type that can be quantized, sent as a delta, interpolated and compared.
 ///
-/// Derive it. To implement it by hand, name a [`Via`](crate::Via) or a [`Whole`](crate::Whole) as
-/// the codec; their pages have examples.
+/// Derive it. For a field of a type that you cannot derive it for, see [`Proxy`](crate::Proxy) and
+/// [`BitCodec`](crate::BitCodec).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no delta form",
     note = "derive `Delta` for it, or mark the field `#[delta(skip)]`, `#[delta(serde)]`, \
@@ -13,6 +13,7 @@ use crate::{Attributes, Difference, EncodeError};
 )]
 pub trait Delta: Clone {
     /// How the type is coded in a field that has the attributes `A`.
+    #[doc(hidden)]
     type Codec<A: Attributes>: Codec<Self>;
 
     /// The value `t` of the way from `a` to `b`; a `t` over 1 extrapolates.
@@ -24,12 +25,6 @@ pub trait Delta: Clone {
         let mut value = if t < 1.0 { a } else { b }.clone();
         Root::<Self>::mix(&mut value, a, b, Mix::Interpolate(t));
         value
-    }
-
-    /// [`interpolate`](Self::interpolate) into `self`, by way of its `clone_from`.
-    fn interpolate_from(&mut self, a: &Self, b: &Self, t: f32) {
-        self.clone_from(if t < 1.0 { a } else { b });
-        Root::<Self>::mix(self, a, b, Mix::Interpolate(t));
     }
 
     /// Adds `weight * (to - from)` to the fields that interpolate, and leaves the rest alone.
@@ -79,18 +74,5 @@ pub(crate) fn round<T: Delta>(value: &T, bounds: Bounds) -> T {
 
 /// Whether `T` has an owner-only field at any depth.
 pub const fn has_owner_only<T: Delta>() -> bool {
-    Root::<T>::TAKES.has(Takes::OWNER_ONLY)
-}
-
-/// How much of a value a receiver gets. Skipped fields are in no view.
-#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
-#[non_exhaustive]
-pub enum View {
-    /// At the declared precision. Owner-only fields are not sent, and read as their default.
-    #[default]
-    Public,
-    /// At the declared precision, with owner-only fields.
-    Owner,
-    /// To the bit, with owner-only fields. Steps and ranges do not apply.
-    Exact,
+    Root::<T>::FLAGS.has(Flags::OWNER_ONLY)
 }

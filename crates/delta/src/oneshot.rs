@@ -9,7 +9,8 @@ use crate::{
     Baseline, BitReader, BitWriter, DecodeError, Delta, EncodeError, Quantized, View, audit,
 };
 
-/// Encodes a whole value at its declared precision, owner-only fields included.
+/// Encodes a whole value at its declared precision, for one receiver: owner-only fields are
+/// included.
 ///
 /// # Errors
 /// Names the first field that is outside its declared bounds. To send the nearest value that is
@@ -40,21 +41,10 @@ pub fn encode_into<T: Delta>(value: &T, writer: &mut BitWriter) -> Result<(), En
 /// If `bytes` are not exactly one valid value: too few, too many or malformed.
 pub fn decode<T: Delta>(bytes: &[u8]) -> Result<T, DecodeError> {
     let mut reader = BitReader::new(bytes);
-    let value = decode_from(&mut reader)?;
+    let (mut state, mode) = (Root::<T>::default(), View::Owner.into());
+    Decoder::run(&mut reader, mode, 1, |input| state.read_whole(input))?;
     reader.finish()?;
-    Ok(value)
-}
-
-/// Decodes what [`encode_into`] wrote, and leaves the reader after it.
-///
-/// # Errors
-/// If the input runs out or is malformed.
-pub fn decode_from<T: Delta>(reader: &mut BitReader<'_>) -> Result<T, DecodeError> {
-    let mut state = Root::<T>::default();
-    Decoder::run(reader, View::Owner.into(), 1, |input| {
-        state.read_whole(input)
-    })?;
-    Ok(state.create(View::Owner.into()))
+    Ok(state.create(mode))
 }
 
 /// [`encode_into`] for a value that has nobody to return an error to. It travels as state does.

@@ -24,8 +24,6 @@ pub struct SizeReport {
 pub struct SizeEntry {
     /// Variant and field names joined by dots, such as `Player.position`.
     pub path: String,
-    /// How many names precede the last one in `path`.
-    pub depth: usize,
     /// The bits it took, with those of its own fields.
     pub bits: u64,
     /// How often it was written. A field at rest is not.
@@ -58,24 +56,20 @@ impl SizeReport {
 
     /// Every field and variant that was written, each followed by its own fields.
     pub fn entries(&self) -> Vec<SizeEntry> {
-        let mut entries = Vec::new();
-        self.collect(None, "", 0, &mut entries);
-        entries
+        self.entries_under(None, "")
     }
 
-    fn collect(&self, parent: Option<usize>, prefix: &str, depth: usize, out: &mut Vec<SizeEntry>) {
+    fn entries_under(&self, parent: Option<usize>, prefix: &str) -> Vec<SizeEntry> {
+        let mut entries = Vec::new();
         let nodes = self.nodes.iter().enumerate();
         for (index, node) in nodes.filter(|(_, node)| node.parent == parent) {
             let path = format!("{prefix}{}", node.name);
-            let prefix = format!("{path}.");
-            out.push(SizeEntry {
-                path,
-                depth,
-                bits: node.bits,
-                writes: node.writes,
-            });
-            self.collect(Some(index), &prefix, depth + 1, out);
+            let inner = self.entries_under(Some(index), &format!("{path}."));
+            let Node { bits, writes, .. } = *node;
+            entries.push(SizeEntry { path, bits, writes });
+            entries.extend(inner);
         }
+        entries
     }
 
     pub(crate) fn count_value(&mut self, bits: usize) {
@@ -110,12 +104,13 @@ impl Probe for &mut SizeReport {
 
 impl fmt::Display for SizeReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let entries = self.entries();
-        let paths = entries.iter().map(|entry| entry.path.len());
+        let mut rows = self.entries();
+        let (path, bits, writes) = ("all".into(), self.bits, self.values);
+        rows.push(SizeEntry { path, bits, writes });
+        let paths = rows.iter().map(|row| row.path.len());
         let width = paths.fold("field".len(), usize::max);
         writeln!(f, "{:width$}     writes  bits/write   share", "field")?;
-        let rows = entries.iter().map(|e| (e.path.as_str(), e.writes, e.bits));
-        for (path, writes, bits) in rows.chain([("all", self.values, self.bits)]) {
+        for SizeEntry { path, bits, writes } in rows {
             let each = bits as f64 / writes.max(1) as f64;
             let share = 100.0 * bits as f64 / self.bits.max(1) as f64;
             writeln!(f, "{path:width$} {writes:10} {each:11.2} {share:6.1}%")?;

@@ -38,7 +38,7 @@ pub(crate) fn checks(field: &Field, is_velocity: Option<Span>) -> Vec<TokenStrea
     let codec = field.codec();
     let takes = |what: &str| {
         let what = quote::format_ident!("{what}");
-        quote!(<#codec as __private::State>::TAKES.has(__private::Takes::#what))
+        quote!(<#codec as __private::State>::FLAGS.has(__private::Flags::#what))
     };
     let mut checks = Vec::new();
     let mut check = |span: Span, holds: TokenStream, message: &str| {

@@ -4,8 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Generics, Ident};
 
-use crate::expand::Bodies;
-use crate::record::Record;
+use crate::record::{Bodies, Record};
 use crate::state::delta_methods;
 
 /// A variant's name and fields.
@@ -75,8 +74,8 @@ pub(crate) fn define(name: &str, variants: &[Variant], generics: &Generics) -> T
                 #name,
                 __private::schema("enum", &[#(<#states as __private::State>::SCHEMA),*]),
             );
-            const TAKES: __private::Takes =
-                __private::Takes::NONE #(.and(<#states as __private::State>::TAKES))*;
+            const FLAGS: __private::Flags =
+                __private::Flags::NONE #(.and(<#states as __private::State>::FLAGS))*;
 
             #[inline]
             fn copy_from(&mut self, __other: &Self) {

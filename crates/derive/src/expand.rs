@@ -1,3 +1,8 @@
+//! The expansion: a *state* type with one codec for each field, and the impls that tie it to the input.
+//!
+//! The derive cannot see through type aliases, so it never looks at what a field's type is. It names
+//! the codec through a trait, and leaves checks on the type to constant assertions.
+
 use proc_macro_crate::{FoundCrate, crate_name};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
@@ -5,7 +10,7 @@ use syn::{Data, DeriveInput, Error, Generics, Result, parse_quote};
 
 use crate::attributes::Outer;
 use crate::enums::{self, Variant};
-use crate::record::Record;
+use crate::record::{Bodies, Record, struct_bodies};
 
 /// The whole output: a state type that mirrors the input, and the impls that tie the two.
 pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
@@ -70,7 +75,7 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
 
             #[automatically_derived]
             impl #impl_generics __delta::Delta for #subject #bounds {
-                type Codec<__A: __delta::Attributes> = __State #type_generics;
+                type Codec<__A: __private::Attributes> = __State #type_generics;
             }
 
             impl #impl_generics __private::Codec<#subject> for __State #type_generics #bounds {
@@ -108,30 +113,6 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
             }
         };
     })
-}
-
-/// The bodies of the methods of `Codec`.
-pub(crate) struct Bodies {
-    pub(crate) quantize: TokenStream,
-    pub(crate) create: TokenStream,
-    pub(crate) restore: TokenStream,
-    pub(crate) mix: TokenStream,
-    pub(crate) carry: TokenStream,
-    pub(crate) difference: TokenStream,
-}
-
-fn struct_bodies(record: &Record) -> Bodies {
-    let [value, out, a, b] = ["value", "out", "a", "b"].map(|value| record.pattern(value));
-    let (quantize, create, restore) = (record.quantize(), record.create(), record.restore());
-    let (mix, carry, difference) = (record.mix(), record.carry(), record.difference());
-    Bodies {
-        quantize: quote!(let (__state, #value) = (self, __value); #quantize),
-        create: quote!(let __state = self; #create),
-        restore: quote!(let (__state, #out) = (self, __out); #restore),
-        mix: quote!(let (#out, #a, #b) = (__out, __a, __b); #mix),
-        carry: quote!(let (#a, #b) = (__a, __b); #carry),
-        difference: quote!(let (#a, #b) = (__a, __b); #difference),
-    }
 }
 
 /// An enum's variants, or a struct as its only one. Never empty.

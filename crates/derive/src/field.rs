@@ -1,3 +1,5 @@
+//! One field: the codec that its type and attributes select.
+
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -77,11 +79,11 @@ impl Field {
             ..
         } = self;
         let mut codec = if let Some(with) = &attributes.with {
-            quote_spanned!(with.span()=> __delta::Whole<#with, #marker>)
+            quote_spanned!(with.span()=> __private::Whole<#with, #marker>)
         } else if let Some(via) = &attributes.via {
-            quote_spanned!(via.span()=> __delta::Via<#via, #marker>)
+            quote_spanned!(via.span()=> __private::Via<#via, #marker>)
         } else if let Some(span) = attributes.span("serde") {
-            quote_spanned!(span=> __delta::Whole<__private::Serde<#ty>, #marker>)
+            quote_spanned!(span=> __private::Whole<__private::Serde<#ty>, #marker>)
         } else if let Some(span) = attributes.span("bytes") {
             quote_spanned!(span=> __private::Bytes<#marker>)
         } else {
@@ -97,7 +99,7 @@ impl Field {
                 false => quote!(false),
             };
             codec = quote_spanned! {span=>
-                __private::OwnerOnly<<__private::Placement<#large> as __private::Place>::Room<#codec>>
+                __private::OwnerOnly<<__private::Placement<#large> as __private::SelectStorage>::Storage<#codec>>
             };
         }
         codec
@@ -162,7 +164,7 @@ impl Field {
             #[derive(::core::default::Default)]
             pub struct #marker;
 
-            impl __delta::Attributes for #marker {
+            impl __private::Attributes for #marker {
                 #(const STEP: #option<f64> = #some((#step) as f64);)*
                 #(const RANGE: #option<__private::Span> = #some(#range);)*
                 #(const TURN: __private::Turn = __private::Turn::#turn;)*

@@ -1,3 +1,5 @@
+//! A struct or a variant: the code that goes between its fields and their codecs.
+
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
@@ -32,6 +34,7 @@ impl Record {
             .collect::<Result<Vec<_>>>()?
             .into_iter()
             .partition(|field| field.attributes.has("skip"));
+        // A position is guessed from its velocity, so the reader needs that first.
         sent.sort_by_key(|field| field.attributes.has("velocity"));
         let record = Self {
             state,
@@ -158,4 +161,28 @@ fn default_of(field: &Field) -> TokenStream {
     let ty = &field.ty;
     let span = field.attributes.span("skip").unwrap_or_else(|| ty.span());
     quote_spanned!(span=> <#ty as ::core::default::Default>::default())
+}
+
+/// The bodies of the methods of `Codec`.
+pub(crate) struct Bodies {
+    pub(crate) quantize: TokenStream,
+    pub(crate) create: TokenStream,
+    pub(crate) restore: TokenStream,
+    pub(crate) mix: TokenStream,
+    pub(crate) carry: TokenStream,
+    pub(crate) difference: TokenStream,
+}
+
+pub(crate) fn struct_bodies(record: &Record) -> Bodies {
+    let [value, out, a, b] = ["value", "out", "a", "b"].map(|value| record.pattern(value));
+    let (quantize, create, restore) = (record.quantize(), record.create(), record.restore());
+    let (mix, carry, difference) = (record.mix(), record.carry(), record.difference());
+    Bodies {
+        quantize: quote!(let (__state, #value) = (self, __value); #quantize),
+        create: quote!(let __state = self; #create),
+        restore: quote!(let (__state, #out) = (self, __out); #restore),
+        mix: quote!(let (#out, #a, #b) = (__out, __a, __b); #mix),
+        carry: quote!(let (#a, #b) = (__a, __b); #carry),
+        difference: quote!(let (#a, #b) = (__a, __b); #difference),
+    }
 }

@@ -61,8 +61,8 @@ impl Record {
                     #(#checks_on_use)*
                     __private::named(#name, __private::schema("struct", &[#(#schemas),*]))
                 };
-                const TAKES: __private::Takes =
-                    __private::Takes::NONE #(.and(<#codecs as __private::State>::TAKES))*.held();
+                const FLAGS: __private::Flags =
+                    __private::Flags::NONE #(.and(<#codecs as __private::State>::FLAGS))*.held();
 
                 #[inline]
                 fn copy_from(&mut self, __other: &Self) {
@@ -75,6 +75,7 @@ impl Record {
                     true #(&& self.#slots.same(&__other.#slots))*
                 }
 
+                // Naming the schema makes the checks of a generic type run when it is used.
                 fn write_whole<__P: __private::Probe>(&self, __out: &mut __private::Encoder<'_, __P>) {
                     let _ = Self::SCHEMA;
                     #(

@@ -1,3 +1,5 @@
+//! The names of entities: a generational index, and a key for one that has no index yet.
+
 use std::fmt;
 use std::num::NonZeroU32;
 
@@ -9,7 +11,7 @@ use crate::Tick;
 ///
 /// The index is small and is reused; the generation tells its holders apart. A `NetId` may
 /// therefore be stored in an entity, an input or a message as a reference: looking up one whose
-/// entity is gone, or is not known yet, finds nothing rather than a stranger.
+/// entity is gone, or is not known yet, finds nothing rather than another entity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Delta)]
 pub struct NetId {
     index: u32,
@@ -55,6 +57,7 @@ impl SpawnKey {
     /// The key of a player's `ordinal`th spawn on `tick`, counted from 0. Both ends work it out,
     /// so it need not travel with the input. `None` from [`Self::PER_TICK`] on.
     pub fn for_step(tick: Tick, ordinal: usize) -> Option<Self> {
+        // Keys wrap after 2^28 ticks, long after any that is still waiting has been given up.
         const TICKS: u64 = u32::MAX as u64 / SpawnKey::PER_TICK as u64;
         let first = (tick.0 % TICKS) * Self::PER_TICK as u64 + 1;
         Self::new(first as u32)?.later(ordinal)

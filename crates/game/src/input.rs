@@ -27,18 +27,10 @@ impl<I> StampedInput<I> {
             spawn_key: None,
         }
     }
-
-    /// The key of the `ordinal`th entity, counted from 0, that this input spawns on the server. It
-    /// equals the client's even if the input acts on another tick than was predicted.
-    pub fn key_of_spawn(&self, ordinal: usize) -> Option<SpawnKey> {
-        let first = self.spawn_key.or(SpawnKey::for_step(self.tick, 0));
-        first?.later(ordinal)
-    }
 }
 
 /// When the server lets an input act.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum InputTiming {
     /// On the tick it is stamped for, as on the lane.
     Stamped,

@@ -23,5 +23,7 @@ pub use update::{EntityUpdate, Removal, TimedEvent, Update};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::game::check_owners;
-    pub use crate::input::merge_actions;
+    pub use crate::input::{InputAck, held_input, merge_actions};
+    pub use crate::prefetch;
+    pub use crate::rewind::Rewind;
 }

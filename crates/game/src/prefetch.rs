@@ -1,4 +1,4 @@
-//! Asking for memory ahead of its use. For the crates above; not part of the public API.
+//! Asking for memory ahead of its use.
 //!
 //! With many players, little of one player's state is still cached by its next snapshot. Read one
 //! after another, those misses cost more than all the coding; asked for together, they overlap.

@@ -1,20 +1,24 @@
-use std::fmt;
+//! What a step can see and ask for. It is the same on both ends, so that a client can predict it.
+
+use derive_where::derive_where;
 
 use crate::{Game, NetId, Tick, TickRate};
 
 /// What [`Game::step`] may know and do besides changing its entity.
+#[derive_where(Debug)]
 pub struct StepContext<'a, G: Game> {
     id: Option<NetId>,
     tick: Tick,
     rate: TickRate,
     replay: bool,
+    #[derive_where(skip)]
     world: &'a dyn WorldView<G>,
     output: &'a mut StepOutput<G>,
 }
 
 impl<'a, G: Game> StepContext<'a, G> {
     /// The context for stepping entity `id` through `tick`. The client and the server make these;
-    /// a game needs one only to test its step function alone.
+    /// a game needs one only to test its step function alone, or for a server of its own.
     pub fn new(
         id: Option<NetId>,
         tick: Tick,
@@ -106,18 +110,8 @@ impl<'a, G: Game> StepContext<'a, G> {
     }
 }
 
-impl<G: Game> fmt::Debug for StepContext<'_, G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("StepContext")
-            .field("id", &self.id)
-            .field("tick", &self.tick)
-            .field("replay", &self.replay)
-            .finish_non_exhaustive()
-    }
-}
-
 /// What a step asked for through its [`StepContext`].
-#[derive(Debug)]
+#[derive_where(Debug, Default)]
 #[non_exhaustive]
 pub struct StepOutput<G: Game> {
     /// The entities given to [`StepContext::spawn`], in order.
@@ -137,19 +131,9 @@ impl<G: Game> StepOutput<G> {
     }
 }
 
-impl<G: Game> Default for StepOutput<G> {
-    fn default() -> Self {
-        Self {
-            spawned: Vec::new(),
-            effects: Vec::new(),
-            despawn: false,
-        }
-    }
-}
-
 /// Read access to a set of entities, whether the server's or a client's copy.
 ///
-/// It is indexed by slot, so that iterating through a `dyn WorldView` allocates nothing.
+/// It is indexed by storage slot, so that iterating through a `dyn WorldView` allocates nothing.
 pub trait WorldView<G: Game> {
     /// The global state.
     fn global(&self) -> &G::Global;

@@ -1,4 +1,6 @@
-use std::fmt;
+//! What a decoder hands to a predictor, in one form for every protocol.
+
+use derive_where::derive_where;
 
 use crate::{Game, InputAck, NetId, SpawnKey, Tick};
 
@@ -7,6 +9,7 @@ use crate::{Game, InputAck, NetId, SpawnKey, Tick};
 /// Removals apply first, then entities. An entity that is not listed has no news: it may be
 /// resting, or waiting for its turn in the byte budget. A decoder never reports a state older than
 /// one it has already reported for the same entity.
+#[derive_where(Debug, Default)]
 #[non_exhaustive]
 pub struct Update<G: Game> {
     /// The tick of the snapshot that the message belongs to, which may have several messages.
@@ -22,6 +25,7 @@ pub struct Update<G: Game> {
     /// Events, each reported once and in order.
     pub events: Vec<TimedEvent<G::Event>>,
     /// In classic mode, the newest input that the server has accepted.
+    #[doc(hidden)]
     pub input_ack: Option<InputAck>,
 }
 
@@ -34,32 +38,6 @@ impl<G: Game> Update<G> {
         self.global = None;
         self.events.clear();
         self.input_ack = None;
-    }
-}
-
-impl<G: Game> Default for Update<G> {
-    fn default() -> Self {
-        Self {
-            snapshot: None,
-            removed: Vec::new(),
-            entities: Vec::new(),
-            global: None,
-            events: Vec::new(),
-            input_ack: None,
-        }
-    }
-}
-
-impl<G: Game> fmt::Debug for Update<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Update")
-            .field("snapshot", &self.snapshot)
-            .field("removed", &self.removed)
-            .field("entities", &self.entities)
-            .field("global", &self.global)
-            .field("events", &self.events)
-            .field("input_ack", &self.input_ack)
-            .finish()
     }
 }
 

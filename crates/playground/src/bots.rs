@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use macroquad::math::Vec2;
 use tickwire::prelude::*;
 
-use crate::game::{Arena, Command, Controls, Happening, Pilot, SEATS, Ship, Thing, map, own_ship};
+use crate::game::{Arena, Command, Controls, Happening, Pilot, SLOTS, Ship, Thing, map, own_ship};
 
-const NAMES: [&str; SEATS as usize - 1] = [
+const NAMES: [&str; SLOTS as usize - 1] = [
     "Jitter", "Packet", "Nagle", "Latch", "Parity", "Socket", "Nonce",
 ];
 const EXCUSES: [&str; 5] = [
@@ -81,7 +81,7 @@ impl Bot {
         let ship = own_ship(client).map(|(_, ship)| ship);
         while let Some(event) = client.poll_event() {
             if let Some(Happening::Destroyed { victim, .. }) = event.game_event()
-                && ship.as_ref().is_some_and(|ship| ship.seat == *victim)
+                && ship.as_ref().is_some_and(|ship| ship.slot == *victim)
             {
                 self.complain(client);
             }
@@ -109,7 +109,7 @@ fn steer(ship: &Ship, phase: f32, client: &Client<Arena>) -> Controls {
         let offsets = things.map(|thing| thing.position() - here);
         offsets.min_by(|a, b| a.length().total_cmp(&b.length()))
     };
-    let is_enemy = |other: &Ship| other.is_alive() && other.seat != ship.seat;
+    let is_enemy = |other: &Ship| other.is_alive() && other.slot != ship.slot;
     let enemy = nearest(&|thing| thing.as_ship().is_some_and(is_enemy));
     let repair = nearest(&|thing| matches!(thing, Thing::Repair { .. }));
 

@@ -12,7 +12,7 @@ use tickwire::prelude::*;
 use tickwire::server::Admission;
 
 use crate::bots::Bots;
-use crate::game::{Arena, Deathmatch, Pilot, SEATS};
+use crate::game::{Arena, Deathmatch, Pilot, SLOTS};
 
 /// A small arena shooter that shows what tickwire does on a bad network.
 #[derive(Debug, Parser)]
@@ -25,7 +25,7 @@ struct Args {
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
     host: SocketAddr,
     /// How many bots to bring [default: 5 when hosting, else 0]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(..i64::from(SEATS)))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(..i64::from(SLOTS)))]
     bots: Option<u8>,
     /// Your name on the scoreboard
     #[arg(long, default_value = "You", value_parser = parse_pilot)]
@@ -62,10 +62,7 @@ fn main() -> anyhow::Result<()> {
 
 fn host(address: SocketAddr) -> anyhow::Result<Server<Arena>> {
     ServerBuilder::new(Arena, Deathmatch::default())
-        .configure(|config| {
-            config.admission = Admission::Open;
-            config.max_rewind = window::LONGEST_REWIND;
-        })
+        .configure(|config| config.admission = Admission::Open)
         .bind(address)
         .with_context(|| format!("cannot host on {address}"))
 }

@@ -157,9 +157,8 @@ impl<T> EventQueue<T> {
     /// The size of an event's encoding, which stands for the memory that it holds.
     pub(crate) fn weigh(&mut self, event: &impl Delta) -> usize {
         self.scratch.clear();
-        // An event that could not be sent did not come from the server, and counts as an item only.
-        tickwire_delta::encode_into(event, &mut self.scratch)
-            .map_or(0, |()| self.scratch.byte_len())
+        tickwire_delta::internal::encode_any(event, &mut self.scratch);
+        self.scratch.byte_len()
     }
 
     fn push(&mut self, event: T, role: Role, bytes: usize) {

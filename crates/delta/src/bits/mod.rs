@@ -1,4 +1,8 @@
 //! Bit streams. Bits fill each byte from its least significant end.
+//!
+//! The variable-length codes are the textbook ones: Exp-Golomb (Teuhola, "A compression method for
+//! clustered bit-vectors", 1978), which is Elias's gamma code at order 0, and Rice. Both ends move
+//! up to 56 bits with one unaligned word, so a code costs no loop.
 
 mod reader;
 mod writer;

@@ -150,24 +150,6 @@ impl<'a> BitReader<'a> {
         self.read_varint().map(unzigzag)
     }
 
-    /// Reads all 32 bits of a float.
-    ///
-    /// # Errors
-    /// [`DecodeError::UnexpectedEnd`] if the input runs out.
-    #[inline]
-    pub fn read_f32(&mut self) -> Result<f32, DecodeError> {
-        Ok(f32::from_bits(self.read_bits(32)? as u32))
-    }
-
-    /// Reads all 64 bits of a float.
-    ///
-    /// # Errors
-    /// [`DecodeError::UnexpectedEnd`] if the input runs out.
-    #[inline]
-    pub fn read_f64(&mut self) -> Result<f64, DecodeError> {
-        self.read_bits(64).map(f64::from_bits)
-    }
-
     /// Fills `out` with the next bytes.
     ///
     /// # Errors
@@ -178,11 +160,6 @@ impl<'a> BitReader<'a> {
             chunk.copy_from_slice(&word.to_le_bytes()[..chunk.len()]);
         }
         Ok(())
-    }
-
-    /// Skips to the next whole byte.
-    pub fn align(&mut self) {
-        self.position = self.position.next_multiple_of(8);
     }
 
     #[inline]

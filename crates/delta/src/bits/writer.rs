@@ -120,6 +120,7 @@ impl BitWriter {
         if value >> 26 != 0 || order > 26 {
             return self.write_long_gamma(value, order.min(63));
         }
+        // The leading zeros, the marker and the digits go out as one word.
         let biased = value + (1 << order);
         let digits = biased.ilog2();
         let zeros = digits - order;
@@ -168,18 +169,6 @@ impl BitWriter {
     #[inline]
     pub fn write_signed(&mut self, value: i64) {
         self.write_varint(zigzag(value));
-    }
-
-    /// Writes all 32 bits of a float.
-    #[inline]
-    pub fn write_f32(&mut self, value: f32) {
-        self.write_bits(u64::from(value.to_bits()), 32);
-    }
-
-    /// Writes all 64 bits of a float.
-    #[inline]
-    pub fn write_f64(&mut self, value: f64) {
-        self.write_bits(value.to_bits(), 64);
     }
 
     /// Writes bytes at the current bit, without their length.

@@ -2,10 +2,10 @@ use core::marker::PhantomData;
 
 use arrayvec::ArrayVec;
 
-use super::attributes::Items;
+use super::attributes::{Attributes, Items};
 use super::list::List;
 use super::{Codec, Finding, Mix, Mode, sequence};
-use crate::{Attributes, Delta};
+use crate::Delta;
 
 /// On the wire it is a `Vec` with `max_len = N`.
 impl<T: Delta, const N: usize> Delta for ArrayVec<T, N> {

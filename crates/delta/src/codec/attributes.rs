@@ -1,25 +1,19 @@
+//! Attributes as types, so that each field gets a codec in which they are constants.
+
 use core::marker::PhantomData;
 
 /// The `#[delta(..)]` attributes of one field, as a type.
-///
-/// The derive implements it. A hand-written [`Delta`](crate::Delta) only passes it on.
+/// The derive implements it.
+#[allow(missing_docs)]
 pub trait Attributes: Default + Send + Sync + 'static {
-    #[doc(hidden)]
     const STEP: Option<f64> = None;
-    #[doc(hidden)]
     const RANGE: Option<Span> = None;
-    #[doc(hidden)]
     const TURN: Turn = Turn::None;
-    #[doc(hidden)]
     const MAX_LEN: Option<usize> = None;
     /// The length that the type itself cannot exceed.
-    #[doc(hidden)]
     const CAPACITY: Option<usize> = None;
-    #[doc(hidden)]
     const NON_FINITE: bool = false;
-    #[doc(hidden)]
     const PREDICT: Predict = Predict::Auto;
-    #[doc(hidden)]
     const LINEAR: bool = false;
 }
 
@@ -75,9 +69,9 @@ pub enum Predict {
 
 /// The attributes that a codec acts on, and what it holds at any depth.
 #[derive(Clone, Copy)]
-pub struct Takes(u16);
+pub struct Flags(u16);
 
-impl Takes {
+impl Flags {
     /// None of them.
     pub const NONE: Self = Self(0);
     /// `step`.

@@ -6,11 +6,13 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::marker::PhantomData;
 
-use super::attributes::{Plain, Takes, bound_schema};
+use derive_where::derive_where;
+
+use super::attributes::{Attributes, Flags, bound_schema};
 use super::context::{Decoder, Encoder, Probe};
 use super::{Codec, Finding, Mode, State, release_excess};
 use crate::fingerprint::schema;
-use crate::{Attributes, BitReader, BitWriter, DecodeError, Delta, EncodeError};
+use crate::{BitReader, BitWriter, DecodeError, Delta, EncodeError};
 
 /// A bit format of your own, for `#[delta(with = ..)]`. The value is sent whole when it changes.
 ///
@@ -69,20 +71,10 @@ pub trait BitCodec {
 }
 
 /// The codec made from a [`BitCodec`] `X`.
-///
-/// A hand-written [`Delta`] can name it: `type Codec<A: Attributes> = Whole<X>;`.
-pub struct Whole<X, A = Plain> {
+#[derive_where(Default)]
+pub struct Whole<X, A> {
     bits: BitWriter,
     format: PhantomData<(fn() -> X, A)>,
-}
-
-impl<X, A> Default for Whole<X, A> {
-    fn default() -> Self {
-        Self {
-            bits: BitWriter::new(),
-            format: PhantomData,
-        }
-    }
 }
 
 impl<X: BitCodec, A: Attributes> Whole<X, A> {
@@ -158,8 +150,8 @@ impl<X: BitCodec, A: Attributes> State for Whole<X, A> {
         "custom",
         &[schema(X::FORMAT, &[]), bound_schema(A::MAX_LEN)],
     );
-    const TAKES: Takes = Takes::MAX_LEN
-        .and(Takes::NON_FINITE)
+    const FLAGS: Flags = Flags::MAX_LEN
+        .and(Flags::NON_FINITE)
         .bound_if(A::MAX_LEN.is_some());
 
     fn copy_from(&mut self, other: &Self) {
@@ -299,7 +291,7 @@ impl<A: Attributes, const TEXT: bool> State for Blob<A, TEXT> {
         if TEXT { "string" } else { "bytes" },
         &[bound_schema(A::MAX_LEN)],
     );
-    const TAKES: Takes = Takes::MAX_LEN.bound_if(A::MAX_LEN.is_some());
+    const FLAGS: Flags = Flags::MAX_LEN.bound_if(A::MAX_LEN.is_some());
 
     #[inline]
     fn copy_from(&mut self, other: &Self) {

@@ -3,8 +3,9 @@
 use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
 use alloc::vec::Vec;
 
+use super::attributes::Attributes;
 use super::proxy::{Builtin, Proxy, Via};
-use crate::{Attributes, Delta};
+use crate::Delta;
 
 impl<T: Delta> Proxy for Builtin<VecDeque<T>> {
     type Value = VecDeque<T>;

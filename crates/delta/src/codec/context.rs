@@ -1,8 +1,11 @@
+//! What a codec is handed while it writes or reads one value.
+
 use core::convert::Infallible;
 
 use super::Mode;
+use super::attributes::Attributes;
 use super::grid::Grid;
-use crate::{Attributes, BitReader, BitWriter, DecodeError};
+use crate::{BitReader, BitWriter, DecodeError};
 
 /// The output and circumstances of one value being written.
 pub struct Encoder<'a, P> {

@@ -1,6 +1,9 @@
 //! What derived structs are built from.
+//!
+//! A delta starts with a dirty mask of the fields that woke. Most fields never change, so those that
+//! have not yet (the *cold* ones) hide behind one bit.
 
-use super::attributes::Takes;
+use super::attributes::Flags;
 use super::context::{Decoder, Encoder, Probe};
 use super::{Codec, Finding, Mix, Mode, State, forward_state};
 use crate::{BitReader, BitWriter, DecodeError};
@@ -101,6 +104,6 @@ impl<T, C: Codec<T>> Codec<T> for Stepped<C> {
 
 impl<C: State> State for Stepped<C> {
     const SCHEMA: u64 = C::SCHEMA;
-    const TAKES: Takes = C::TAKES;
+    const FLAGS: Flags = C::FLAGS;
     forward_state!();
 }

@@ -1,9 +1,10 @@
 //! The vectors and quaternions of maths crates, each coded as the array that it converts to.
 
+use super::attributes::Attributes;
 use super::position::Vector;
 use super::proxy::{Builtin, Converted, Proxy, Via, builtin_proxies};
 use super::rotation::{Quaternions, Rotation};
-use crate::{Attributes, Delta};
+use crate::Delta;
 
 macro_rules! arrays {
     ($($value:ty as $array:ty),*) => {

@@ -1,3 +1,5 @@
+//! The integers that stand for a number on the wire, and how one is written whole.
+
 use crate::bits::width;
 use crate::{BitReader, BitWriter, DecodeError};
 
@@ -104,6 +106,7 @@ pub(super) fn wrap(value: i64, start: i64, turn: i64) -> i64 {
 /// The nearest integer, ties to even, for magnitudes under 2^51. `core` has no `round`.
 #[inline]
 pub(super) const fn round(value: f64) -> i64 {
+    // Adding 1.5 * 2^52 leaves the integer, rounded by the hardware, in the low bits.
     const SHIFT: f64 = (3_u64 << 51) as f64;
     (value + SHIFT).to_bits().wrapping_sub(SHIFT.to_bits()) as i64
 }

@@ -1,11 +1,13 @@
+//! Lists. A reader allocates only for items that are really in its input, whatever length that claims.
+
 use alloc::vec::Vec;
 use core::marker::PhantomData;
 
-use super::attributes::{Items, Takes, bound_schema};
+use super::attributes::{Attributes, Flags, Items, bound_schema};
 use super::context::{Decoder, Encoder, Probe};
 use super::{Codec, Finding, Mix, Mode, State, release_excess, sequence};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Delta};
+use crate::{DecodeError, Delta};
 
 /// The codec of `Vec`. Items are coded against the item at the same index.
 #[derive(Default)]
@@ -122,9 +124,9 @@ impl<T, C: Codec<T>, A: Attributes> Codec<Vec<T>> for List<C, A> {
 
 impl<C: State, A: Attributes> State for List<C, A> {
     const SCHEMA: u64 = schema("list", &[bound_schema(A::MAX_LEN), C::SCHEMA]);
-    const TAKES: Takes = C::TAKES
-        .and(Takes::MAX_LEN)
-        .without(Takes::AXES)
+    const FLAGS: Flags = C::FLAGS
+        .and(Flags::MAX_LEN)
+        .without(Flags::AXES)
         .bound_if(A::MAX_LEN.is_some());
 
     #[inline]

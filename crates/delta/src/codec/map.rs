@@ -1,12 +1,12 @@
 use alloc::collections::BTreeMap;
 
-use super::attributes::{Items, Plain, Takes};
+use super::attributes::{Attributes, Flags, Items, Plain};
 use super::context::{Decoder, Encoder, Probe};
 use super::list::List;
 use super::tuple::Tuple2;
 use super::{Codec, Finding, Mix, Mode, State, forward_state};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Delta};
+use crate::{DecodeError, Delta};
 
 /// The codec of `BTreeMap`: a list of pairs in key order. Attributes apply to the values.
 #[derive(Default)]
@@ -69,6 +69,6 @@ impl<K: Ord, V, KC: Codec<K>, VC: Codec<V>, A: Attributes> Codec<BTreeMap<K, V>>
 
 impl<K: State, V: State, A: Attributes> State for Map<K, V, A> {
     const SCHEMA: u64 = schema("map", &[List::<Tuple2<K, V>, A>::SCHEMA]);
-    const TAKES: Takes = List::<V, A>::TAKES.and(K::TAKES.held());
+    const FLAGS: Flags = List::<V, A>::FLAGS.and(K::FLAGS.held());
     forward_state!();
 }

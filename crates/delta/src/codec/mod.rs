@@ -3,6 +3,9 @@
 //! A codec's value is its state: the field as integers, and what predicts its next change. Every
 //! number in it is *at rest* or *moving*. A moving number is coded in every delta. One at rest
 //! costs nothing until it changes, which *wakes* it and each container around it.
+//!
+//! All prediction is in integers, so that the writer and the reader agree to the bit on any
+//! platform. `docs/delta-format.md` specifies the result.
 
 // These types appear only as associated types, so nobody can print one.
 #![allow(missing_debug_implementations)]
@@ -14,6 +17,7 @@ pub(crate) mod blob;
 mod collections;
 pub(crate) mod context;
 pub(crate) mod fields;
+pub(crate) mod finding;
 #[cfg(any(feature = "glam", feature = "mint"))]
 mod foreign;
 mod grid;
@@ -21,11 +25,13 @@ mod list;
 mod map;
 mod mode;
 mod number;
-pub(crate) mod option;
+mod option;
 #[cfg(test)]
 mod optional_tests;
 pub(crate) mod owner;
 pub(crate) mod position;
+mod predictor;
+pub(crate) mod press;
 pub(crate) mod proxy;
 mod quaternion;
 pub(crate) mod rotation;
@@ -36,16 +42,15 @@ pub(crate) mod serde;
 mod simple;
 #[cfg(feature = "smallvec")]
 mod smallvec;
-mod track;
 mod tuple;
 
 pub(crate) use mode::Bounds;
 pub use mode::Mode;
 
 use crate::DecodeError;
-use crate::difference::Finding;
-use attributes::Takes;
+use attributes::Flags;
 use context::{Decoder, Encoder, Probe};
+use finding::Finding;
 
 /// The half of a codec that turns values into integers and back.
 pub trait Codec<T>: State {
@@ -86,8 +91,8 @@ pub trait State: Default + Send + Sync {
     /// whose decoder could be made to overflow the stack.
     const SCHEMA: u64;
 
-    /// The attributes that have an effect on this codec.
-    const TAKES: Takes = Takes::NONE;
+    /// The attributes that have an effect on this codec, and what it holds.
+    const FLAGS: Flags = Flags::NONE;
 
     /// `clone_from`, which derived and built-in `Clone` do not forward to fields.
     fn copy_from(&mut self, other: &Self);
@@ -143,9 +148,15 @@ pub enum Mix {
 
 /// [`Codec::carry`] for values that differ in shape: a press takes what surrounds it along.
 pub fn swap_if_pressed<T, C: Codec<T>>(from: &mut T, into: &mut T) {
-    if crate::press::is_pressed::<T, C>(from) {
+    if is_pressed::<T, C>(from) {
         core::mem::swap(from, into);
     }
+}
+
+/// Whether any press in `value` is pressed. Comparing it with itself finds nothing else.
+fn is_pressed<T, C: Codec<T>>(value: &T) -> bool {
+    C::FLAGS.has(Flags::PRESS)
+        && C::difference::<finding::Pressed>(value, value, crate::View::Exact.into()).is_some()
 }
 
 /// The methods of [`State`] for a newtype over another codec.
@@ -197,7 +208,7 @@ macro_rules! forward_state {
         }
     };
 }
-pub(crate) use forward_state;
+use forward_state;
 
 /// Frees a long buffer of which under a quarter is `used`. States are recycled, so without this
 /// every one of them would in time be as large as the largest value that any has held.

@@ -1,19 +1,20 @@
 //! What a value is coded for: its receiver's view, and which bounds hold.
 
-use crate::{Attributes, View};
+use super::attributes::Attributes;
+use crate::View;
 
 /// The `max_len` of a string, list or map that declares none and comes from an untrusted peer.
 const UNTRUSTED_MAX_LEN: usize = 1024;
 
 /// A view, and the bounds that hold in it.
-#[derive(Clone, Copy, Default, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub struct Mode {
     pub(crate) view: View,
     pub(crate) bounds: Bounds,
 }
 
 /// Which bounds hold. Bits are only ever coded under the first two.
-#[derive(Clone, Copy, Default, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub(crate) enum Bounds {
     /// Those of the attributes. A float may be half a step outside, since it rounds to the end.
     #[default]

@@ -1,18 +1,23 @@
+//! Integers and floats: a point of a [`Grid`], and a [`Predictor`] of its next change.
+
 use core::marker::PhantomData;
 
-use super::attributes::Takes;
+use derive_where::derive_where;
+
+use super::attributes::{Attributes, Flags};
 use super::context::{Channel, Decoder, Encoder, Probe};
 use super::grid::Grid;
+use super::predictor::Predictor;
 use super::scalar::{Scalar, Word};
-use super::track::Track;
 use super::{Bounds, Codec, Finding, Mix, Mode, State};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, EncodeError, View};
+use crate::{DecodeError, EncodeError, View};
 
 /// The codec of every integer and float.
+#[derive_where(Default)]
 pub struct Number<T: Scalar<A>, A> {
     value: T::Word,
-    pub(super) track: Track,
+    pub(super) predictor: Predictor,
     attributes: PhantomData<A>,
 }
 
@@ -49,25 +54,15 @@ impl<T: Scalar<A>, A: Attributes> Number<T, A> {
         woken: bool,
         channel: &mut C,
     ) -> Result<bool, C::Error> {
-        if woken || self.track.moving {
+        if woken || self.predictor.moving {
             let grid = Self::grid(channel.shared().mode);
-            let guess = self.track.guess(A::PREDICT, channel.shared().age);
+            let guess = self.predictor.guess(A::PREDICT, channel.shared().age);
             let change = self
-                .track
+                .predictor
                 .code(new.wrapping_sub(self.get()), guess, grid, channel)?;
             self.set(C::admit(grid, new, self.get().wrapping_add(change))?);
         }
-        Ok(self.track.moving)
-    }
-}
-
-impl<T: Scalar<A>, A> Default for Number<T, A> {
-    fn default() -> Self {
-        Self {
-            value: Word::narrow(0),
-            track: Track::default(),
-            attributes: PhantomData,
-        }
+        Ok(self.predictor.moving)
     }
 }
 
@@ -78,6 +73,7 @@ impl<T: Scalar<A>, A: Attributes> Codec<T> for Number<T, A> {
             self.set(value.to_exact());
             return true;
         }
+        // Zero is point 0 of the exact grid.
         if A::STEP.is_none() && mode.needs_finite::<A>() && !value.is_finite() {
             self.set(0);
             return false;
@@ -96,6 +92,7 @@ impl<T: Scalar<A>, A: Attributes> Codec<T> for Number<T, A> {
 
     #[inline]
     fn mix(out: &mut T, a: &T, b: &T, mix: Mix) {
+        // The ends are left alone, so that they come out to the bit.
         match mix {
             _ if !T::INTERPOLATES => {}
             Mix::Interpolate(0.0 | 1.0) | Mix::Nudge(0.0) | Mix::Latch | Mix::Release => {}
@@ -122,7 +119,7 @@ impl<T: Scalar<A>, A: Attributes> State for Number<T, A> {
             A::PREDICT as u64,
         ],
     );
-    const TAKES: Takes = T::TAKES.and(Takes::RANGE).and(Takes::MOTION);
+    const FLAGS: Flags = T::FLAGS.and(Flags::RANGE).and(Flags::MOTION);
 
     #[inline]
     fn copy_from(&mut self, other: &Self) {
@@ -136,12 +133,12 @@ impl<T: Scalar<A>, A: Attributes> State for Number<T, A> {
 
     #[inline]
     fn wakes(&self, new: &Self) -> bool {
-        !self.track.moving & !self.same(new)
+        !self.predictor.moving & !self.same(new)
     }
 
     #[inline]
     fn can_wake(&self) -> bool {
-        !self.track.moving
+        !self.predictor.moving
     }
 
     #[inline]
@@ -152,7 +149,7 @@ impl<T: Scalar<A>, A: Attributes> State for Number<T, A> {
     #[inline]
     fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
         self.set(Self::grid(input.shared.mode).read(&mut input.bits)?);
-        self.track = Track::default();
+        self.predictor = Predictor::default();
         Ok(())
     }
 

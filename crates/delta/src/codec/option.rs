@@ -1,8 +1,8 @@
-use super::attributes::Takes;
+use super::attributes::{Attributes, Flags};
 use super::context::{Decoder, Encoder, Probe};
 use super::{Codec, Finding, Mix, Mode, State, swap_if_pressed};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Delta};
+use crate::{DecodeError, Delta};
 
 /// The codec of `Option`.
 #[derive(Default)]
@@ -62,7 +62,7 @@ impl<T, C: Codec<T>> Codec<Option<T>> for Optional<C> {
 
 impl<C: State> State for Optional<C> {
     const SCHEMA: u64 = schema("option", &[C::SCHEMA]);
-    const TAKES: Takes = C::TAKES.without(Takes::AXES);
+    const FLAGS: Flags = C::FLAGS.without(Flags::AXES);
 
     #[inline]
     fn copy_from(&mut self, other: &Self) {

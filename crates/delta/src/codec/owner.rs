@@ -1,8 +1,11 @@
 //! Fields that only an entity's owner receives.
+//!
+//! A public state must be the same whatever such a field holds. Then neither its value, nor that it
+//! changed, can show in the bits.
 
 use alloc::boxed::Box;
 
-use super::attributes::Takes;
+use super::attributes::Flags;
 use super::context::{Decoder, Encoder, Probe};
 use super::{Codec, Finding, Mix, Mode, State};
 use crate::fingerprint::schema;
@@ -10,9 +13,9 @@ use crate::{DecodeError, View};
 
 /// `#[delta(owner_only)]`. In [`View::Public`] the value never enters the state.
 #[derive(Default)]
-pub struct OwnerOnly<R> {
+pub struct OwnerOnly<S> {
     /// Kept while the value is absent, so that a state that is used again allocates nothing.
-    room: R,
+    storage: S,
     present: bool,
 }
 
@@ -27,22 +30,22 @@ pub const fn is_large<C>() -> bool {
     size_of::<C>() > 64
 }
 
-/// Names the room of a [`Placement`].
-pub trait Place {
-    /// The room for a state.
-    type Room<C: State>: Room<State = C>;
+/// Names the storage of a [`Placement`].
+pub trait SelectStorage {
+    /// The storage for a state.
+    type Storage<C: State>: Storage<State = C>;
 }
 
-impl Place for Placement<false> {
-    type Room<C: State> = Inline<C>;
+impl SelectStorage for Placement<false> {
+    type Storage<C: State> = Inline<C>;
 }
 
-impl Place for Placement<true> {
-    type Room<C: State> = Option<Box<C>>;
+impl SelectStorage for Placement<true> {
+    type Storage<C: State> = Option<Box<C>>;
 }
 
 /// Somewhere to keep a state.
-pub trait Room: Default + Send + Sync {
+pub trait Storage: Default + Send + Sync {
     /// What it keeps.
     type State: State;
 
@@ -53,11 +56,11 @@ pub trait Room: Default + Send + Sync {
     fn get_or_blank(&mut self) -> &mut Self::State;
 }
 
-/// Room within the state around it.
+/// Storage within the state around it.
 #[derive(Default)]
 pub struct Inline<C>(C);
 
-impl<C: State> Room for Inline<C> {
+impl<C: State> Storage for Inline<C> {
     type State = C;
 
     #[inline]
@@ -71,7 +74,7 @@ impl<C: State> Room for Inline<C> {
     }
 }
 
-impl<C: State> Room for Option<Box<C>> {
+impl<C: State> Storage for Option<Box<C>> {
     type State = C;
 
     #[inline]
@@ -85,26 +88,26 @@ impl<C: State> Room for Option<Box<C>> {
     }
 }
 
-impl<R: Room> OwnerOnly<R> {
+impl<S: Storage> OwnerOnly<S> {
     #[inline]
-    fn get(&self) -> Option<&R::State> {
-        self.room.get().filter(|_| self.present)
+    fn get(&self) -> Option<&S::State> {
+        self.storage.get().filter(|_| self.present)
     }
 
     #[inline]
-    fn get_mut(&mut self) -> Option<&mut R::State> {
-        self.present.then(|| self.room.get_or_blank())
+    fn get_mut(&mut self) -> Option<&mut S::State> {
+        self.present.then(|| self.storage.get_or_blank())
     }
 
     /// Makes the value present. What it holds is stale.
     #[inline]
-    fn insert(&mut self) -> &mut R::State {
+    fn insert(&mut self) -> &mut S::State {
         self.present = true;
-        self.room.get_or_blank()
+        self.storage.get_or_blank()
     }
 }
 
-impl<T: Default, C: Codec<T>, R: Room<State = C>> Codec<T> for OwnerOnly<R> {
+impl<T: Default, C: Codec<T>, S: Storage<State = C>> Codec<T> for OwnerOnly<S> {
     #[inline]
     fn quantize(&mut self, value: &T, mode: Mode) -> bool {
         // Hidden, it always fits: sending the rest as an outlier would give something away.
@@ -143,9 +146,9 @@ impl<T: Default, C: Codec<T>, R: Room<State = C>> Codec<T> for OwnerOnly<R> {
     }
 }
 
-impl<C: State, R: Room<State = C>> State for OwnerOnly<R> {
+impl<C: State, S: Storage<State = C>> State for OwnerOnly<S> {
     const SCHEMA: u64 = schema("owner", &[C::SCHEMA]);
-    const TAKES: Takes = C::TAKES.and(Takes::OWNER_ONLY);
+    const FLAGS: Flags = C::FLAGS.and(Flags::OWNER_ONLY);
 
     #[inline]
     fn copy_from(&mut self, other: &Self) {

@@ -1,17 +1,22 @@
 //! `#[delta(velocity = ..)]`: a position guessed from the velocity that was coded before it.
 //!
+//! This is dead reckoning used as a predictor: only the guess's error is sent, and it is always
+//! sent, so a bad guess costs bits and never accuracy.
+//!
 //! Neither end is told the tick length or the ratio of the two steps. The baseline learns their
 //! product, the *gain*, from the moves that it has seen.
 
-use super::attributes::{Predict, Takes};
+use derive_where::derive_where;
+
+use super::attributes::{Attributes, Flags, Predict};
 use super::context::{Channel, Decoder, Encoder, Guide, Probe};
 use super::number::Number;
+use super::predictor::vote;
 use super::scalar::Scalar;
 use super::sequence::Array;
-use super::track::vote;
 use super::{Codec, Finding, Mix, Mode, State};
+use crate::DecodeError;
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError};
 
 /// A type that can be a position.
 #[diagnostic::on_unimplemented(
@@ -32,6 +37,7 @@ macro_rules! vectors {
 vectors! { f32, 2; f32, 3; f64, 2; f64, 3; }
 
 /// The codec of a position that has a velocity.
+#[derive_where(Default)]
 pub struct Position<T: Scalar<A>, A, const N: usize> {
     axes: Array<Number<T, A>, N>,
     motion: Motion,
@@ -97,7 +103,7 @@ impl<T: Scalar<A>, A: Attributes, const N: usize> Position<T, A, N> {
         for axis in 0..N {
             let state = &axes[axis];
             coded[axis] =
-                state.track.moving || (woken && channel.flag(state.get() != new[axis])?);
+                state.predictor.moving || (woken && channel.flag(state.get() != new[axis])?);
             let (old, now) = (i64::from(old[axis]), i64::from(now[axis]));
             let mean = (old + now) * age.ticks;
             let sum = mean + now - old;
@@ -111,9 +117,11 @@ impl<T: Scalar<A>, A: Attributes, const N: usize> Position<T, A, N> {
             }
         }
 
+        // The lead axis moves furthest, so its move measures the gain best for the axes after it.
         let guided = lead < N && motion.trust > 0;
         let gain = i64::from(motion.gain);
         let (mut seen, mut moving) = (None, false);
+        // Of the usual and the lead's gain, then of the chosen and the other measure of travel.
         let mut errors = [0_i64; 4];
         for turn in 0..N {
             let axis = (lead + turn) % N;
@@ -126,14 +134,14 @@ impl<T: Scalar<A>, A: Attributes, const N: usize> Position<T, A, N> {
             let guess = match led {
                 Some(led) if !guided || motion.even < 0 => led,
                 _ if guided => usual,
-                _ => state.track.guess(Predict::Auto, age),
+                _ => state.predictor.guess(Predict::Auto, age),
             };
             let change =
                 state
-                    .track
+                    .predictor
                     .code(new[axis].wrapping_sub(state.get()), guess, grid, channel)?;
             state.set(C::admit(grid, new[axis], state.get().wrapping_add(change))?);
-            moving |= state.track.moving;
+            moving |= state.predictor.moving;
 
             let error = |guess: i64| change.wrapping_sub(guess).unsigned_abs().min(1 << 32) as i64;
             if axis == lead {
@@ -163,15 +171,6 @@ impl<T: Scalar<A>, A: Attributes, const N: usize> Position<T, A, N> {
     }
 }
 
-impl<T: Scalar<A>, A: Attributes, const N: usize> Default for Position<T, A, N> {
-    fn default() -> Self {
-        Self {
-            axes: Array::default(),
-            motion: Motion::default(),
-        }
-    }
-}
-
 impl<T: Scalar<A>, A: Attributes, const N: usize> Codec<[T; N]> for Position<T, A, N> {
     #[inline]
     fn quantize(&mut self, value: &[T; N], mode: Mode) -> bool {
@@ -195,7 +194,7 @@ impl<T: Scalar<A>, A: Attributes, const N: usize> Codec<[T; N]> for Position<T, 
 
 impl<T: Scalar<A>, A: Attributes, const N: usize> State for Position<T, A, N> {
     const SCHEMA: u64 = schema("position", &[Array::<Number<T, A>, N>::SCHEMA]);
-    const TAKES: Takes = Number::<T, A>::TAKES;
+    const FLAGS: Flags = Number::<T, A>::FLAGS;
 
     #[inline]
     fn copy_from(&mut self, other: &Self) {

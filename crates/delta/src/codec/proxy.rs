@@ -1,19 +1,23 @@
+//! Types that are coded as another type.
+
 use alloc::boxed::Box;
 use core::marker::PhantomData;
 use core::time::Duration;
 
-use super::attributes::Takes;
+use derive_where::derive_where;
+
+use super::attributes::{Attributes, Flags};
 use super::context::{Decoder, Encoder, Probe};
 use super::{Codec, Finding, Mix, Mode, State, forward_state};
-use crate::{Attributes, DecodeError, Delta};
+use crate::{DecodeError, Delta};
 
 /// Sends one type as another that has a delta form, for `#[delta(via = ..)]`.
 ///
 /// The field's other attributes apply to [`Wire`](Self::Wire), which also does the interpolating
-/// and comparing. A type can be its own proxy, which is how to implement [`Delta`] by hand:
+/// and comparing. A type can be its own proxy:
 ///
 /// ```
-/// use tickwire_delta::{Attributes, Delta, Proxy, Via};
+/// use tickwire_delta::{Delta, Proxy};
 ///
 /// #[derive(Clone)]
 /// struct Point { x: f32, y: f32 }
@@ -26,13 +30,9 @@ use crate::{Attributes, DecodeError, Delta};
 ///     fn from_wire([x, y]: [f32; 2]) -> Self { Self { x, y } }
 /// }
 ///
-/// impl Delta for Point {
-///     type Codec<A: Attributes> = Via<Self, A>;
-/// }
-///
 /// #[derive(Clone, Delta)]
 /// struct Unit {
-///     #[delta(step = 0.5)]
+///     #[delta(via = Point, step = 0.5)]
 ///     at: Point,
 /// }
 ///
@@ -55,13 +55,8 @@ pub trait Proxy {
 pub type Via<X, A> = Converted<X, <<X as Proxy>::Wire as Delta>::Codec<A>>;
 
 /// Converts by `X`, then codes by `C`.
+#[derive_where(Default; C)]
 pub struct Converted<X, C>(C, PhantomData<fn() -> X>);
-
-impl<X: Proxy, C: Default> Default for Converted<X, C> {
-    fn default() -> Self {
-        Self(C::default(), PhantomData)
-    }
-}
 
 impl<X: Proxy, C: Codec<X::Wire>> Codec<X::Value> for Converted<X, C> {
     #[inline]
@@ -77,7 +72,7 @@ impl<X: Proxy, C: Codec<X::Wire>> Codec<X::Value> for Converted<X, C> {
     #[inline]
     fn mix(out: &mut X::Value, a: &X::Value, b: &X::Value, mix: Mix) {
         // The way there and back may be lossy, which would pass for a released press.
-        if matches!(mix, Mix::Release) && !C::TAKES.has(Takes::PRESS) {
+        if matches!(mix, Mix::Release) && !C::FLAGS.has(Flags::PRESS) {
             return;
         }
         let mut wire = X::to_wire(out);
@@ -92,7 +87,7 @@ impl<X: Proxy, C: Codec<X::Wire>> Codec<X::Value> for Converted<X, C> {
 
 impl<X: Proxy, C: State> State for Converted<X, C> {
     const SCHEMA: u64 = C::SCHEMA;
-    const TAKES: Takes = C::TAKES;
+    const FLAGS: Flags = C::FLAGS;
     forward_state!();
 }
 
@@ -169,6 +164,6 @@ impl<T, C: Codec<T>> Codec<Box<T>> for Boxed<C> {
 
 impl<C: State> State for Boxed<C> {
     const SCHEMA: u64 = C::SCHEMA;
-    const TAKES: Takes = C::TAKES;
+    const FLAGS: Flags = C::FLAGS;
     forward_state!();
 }

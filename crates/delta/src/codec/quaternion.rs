@@ -1,4 +1,7 @@
 //! Arithmetic on quaternions stored as x, y, z, w.
+//!
+//! Interpolation is Shoemake's slerp ("Animating Rotation with Quaternion Curves", 1985), written as
+//! a share of a turn so that it can also extrapolate and nudge.
 
 use core::f64::consts::FRAC_PI_4;
 

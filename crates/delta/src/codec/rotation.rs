@@ -1,5 +1,8 @@
 //! `#[delta(quaternion)]`: the smallest three components, each as an angle.
 //!
+//! "Smallest three" is described in Glenn Fiedler's "Snapshot Compression". The result must be within
+//! half a step of the rotation, and each rotation must have one form, or a resting one would wake.
+//!
 //! The largest component is dropped, and each other one is sent as the arctangent of its ratio to
 //! it. That spreads the grid almost evenly over all rotations, and makes a steady turn about a
 //! coordinate axis one number that changes at a steady rate.
@@ -8,7 +11,7 @@ use alloc::vec::Vec;
 use core::array;
 use core::f64::consts::FRAC_PI_4;
 
-use super::attributes::{Items, Plain, Takes};
+use super::attributes::{Attributes, Flags, Items, Plain};
 use super::context::{Channel, Decoder, Encoder, Probe};
 use super::grid::{Form, Grid, round, steps_to_cover};
 use super::list::List;
@@ -18,7 +21,7 @@ use super::quaternion::{angle_between, atan_ratio, tan, turned, unit};
 use super::sequence::Array;
 use super::{Codec, Finding, Mix, Mode, State};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, EncodeError, View};
+use crate::{DecodeError, EncodeError, View};
 
 /// A quaternion, or a container of them.
 #[diagnostic::on_unimplemented(message = "`quaternion` applies only to `[f32; 4]`, not `{Self}`")]
@@ -103,11 +106,11 @@ impl<A: Attributes> Rotation<A> {
         let sign = if pivot.get() < 0 { -1 } else { 1 };
         for part in parts.iter_mut() {
             part.set(part.get() * sign);
-            part.track.slope = part.track.slope.wrapping_mul(sign as i32);
+            part.predictor.slope = part.predictor.slope.wrapping_mul(sign as i32);
         }
         parts[old].set(sign * 2 * Self::EDGE - pivot.get());
-        parts[old].track = pivot.track;
-        parts[old].track.slope = pivot.track.slope.wrapping_neg();
+        parts[old].predictor = pivot.predictor;
+        parts[old].predictor.slope = pivot.predictor.slope.wrapping_neg();
         self.dropped = dropped;
     }
 
@@ -132,10 +135,10 @@ impl<A: Attributes> Rotation<A> {
         for index in Self::kept(self.dropped) {
             let part = &mut self.parts.0[index];
             let mut change = new[index] - part.get();
-            if part.track.moving || (woken && channel.flag(change != 0)?) {
-                let guess = part.track.guess(A::PREDICT, channel.shared().age);
-                change = part.track.code(change, guess, Self::GRID, channel)?;
-                moving |= part.track.moving;
+            if part.predictor.moving || (woken && channel.flag(change != 0)?) {
+                let guess = part.predictor.guess(A::PREDICT, channel.shared().age);
+                change = part.predictor.code(change, guess, Self::GRID, channel)?;
+                moving |= part.predictor.moving;
             } else {
                 change = 0;
             }
@@ -233,9 +236,9 @@ impl<A: Attributes> Codec<[f32; 4]> for Rotation<A> {
 
 impl<A: Attributes> State for Rotation<A> {
     const SCHEMA: u64 = schema("quaternion", &[Self::EDGE as u64, A::PREDICT as u64]);
-    const TAKES: Takes = Takes::STEP
-        .and(Takes::MOTION)
-        .and(Takes::NON_FINITE)
+    const FLAGS: Flags = Flags::STEP
+        .and(Flags::MOTION)
+        .and(Flags::NON_FINITE)
         .bound_if(A::STEP.is_some());
 
     #[inline]

@@ -1,20 +1,23 @@
 //! How each primitive number maps to integers, given its attributes.
+//!
+//! This is uniform quantization on a fixed grid. Every value is rounded from its own float, never
+//! from the last one sent, so error cannot build up. A decoded value must map back to its own point.
 
 use core::f64::consts::PI;
 use core::fmt::Debug;
 
-use super::attributes::{Takes, Turn};
+use super::attributes::{Attributes, Flags, Turn};
 use super::grid::{Form, Grid, round, steps_to_cover, wrap};
 use super::number::Number;
+use crate::Delta;
 use crate::fingerprint::schema;
-use crate::{Attributes, Delta};
 
 /// A primitive number under the attributes `A`.
 pub trait Scalar<A>: Copy + Debug {
     /// Holds any point of either grid.
     type Word: Word;
     const SCHEMA: u64;
-    const TAKES: Takes;
+    const FLAGS: Flags;
     const INTERPOLATES: bool;
     /// Every value of the type.
     const EXACT: Grid;
@@ -40,7 +43,7 @@ pub trait Scalar<A>: Copy + Debug {
 }
 
 /// The storage of a number, no wider than it needs since baselines are many.
-pub trait Word: Copy + Eq + Into<i64> + Send + Sync {
+pub trait Word: Copy + Default + Eq + Into<i64> + Send + Sync {
     fn narrow(value: i64) -> Self;
 }
 
@@ -84,7 +87,7 @@ macro_rules! integers {
         impl<A: Attributes> Scalar<A> for $int {
             type Word = $word;
             const SCHEMA: u64 = schema($name, &[]);
-            const TAKES: Takes = Takes::NONE.bound_if(A::RANGE.is_some());
+            const FLAGS: Flags = Flags::NONE.bound_if(A::RANGE.is_some());
             const INTERPOLATES: bool = A::LINEAR || !matches!(A::TURN, Turn::None);
             const EXACT: Grid = Grid::new(<$word>::MIN as i64, <$word>::MAX as i64, Form::$form);
             const GRID: Grid =
@@ -156,14 +159,14 @@ integers! {
 
 /// Where a float's grid points lie.
 #[derive(Clone, Copy)]
-struct Ruler {
+struct FloatGrid {
     grid: Grid,
     step: f64,
     /// The ends of the range or turn.
     ends: Option<(f64, f64)>,
 }
 
-impl Ruler {
+impl FloatGrid {
     /// `None` for a float that is sent exactly. `limit` is the most steps from zero.
     const fn new<A: Attributes>(limit: i64) -> Option<Self> {
         let Some(step) = A::STEP else { return None };
@@ -225,19 +228,19 @@ macro_rules! floats {
 
         impl<A: Attributes> Scalar<A> for $float {
             type Word = $word;
-            const SCHEMA: u64 = match Ruler::new::<A>($limit) {
+            const SCHEMA: u64 = match FloatGrid::new::<A>($limit) {
                 None => schema($name, &[]),
-                Some(Ruler { step, ends: None, .. }) => schema($name, &[step.to_bits()]),
-                Some(Ruler { step, ends: Some((low, high)), .. }) => {
+                Some(FloatGrid { step, ends: None, .. }) => schema($name, &[step.to_bits()]),
+                Some(FloatGrid { step, ends: Some((low, high)), .. }) => {
                     schema($name, &[step.to_bits(), low.to_bits(), high.to_bits()])
                 }
             };
-            const TAKES: Takes =
-                Takes::STEP.and(Takes::FLOAT).and(Takes::NON_FINITE).bound_if(A::STEP.is_some());
+            const FLAGS: Flags =
+                Flags::STEP.and(Flags::FLOAT).and(Flags::NON_FINITE).bound_if(A::STEP.is_some());
             const INTERPOLATES: bool = true;
             const EXACT: Grid = Grid::new(<$word>::MIN as i64, <$word>::MAX as i64, Form::Sparse);
-            const GRID: Grid = match Ruler::new::<A>($limit) {
-                Some(ruler) => ruler.grid,
+            const GRID: Grid = match FloatGrid::new::<A>($limit) {
+                Some(float) => float.grid,
                 None => <Self as Scalar<A>>::EXACT,
             };
 
@@ -256,7 +259,7 @@ macro_rules! floats {
 
             #[inline]
             fn to_grid(self) -> i64 {
-                let Some(Ruler { grid, step, ends }) = (const { Ruler::new::<A>($limit) }) else {
+                let Some(FloatGrid { grid, step, ends }) = (const { FloatGrid::new::<A>($limit) }) else {
                     return Scalar::<A>::to_exact(self);
                 };
                 let steps = f64::from(self) * (1.0 / step);
@@ -279,7 +282,7 @@ macro_rules! floats {
 
             #[inline]
             fn from_grid(point: i64) -> Self {
-                let Some(Ruler { grid, step, ends }) = (const { Ruler::new::<A>($limit) }) else {
+                let Some(FloatGrid { grid, step, ends }) = (const { FloatGrid::new::<A>($limit) }) else {
                     return Scalar::<A>::from_exact(point);
                 };
                 (match (grid.form, ends) {
@@ -309,7 +312,7 @@ macro_rules! floats {
 
             #[inline]
             fn fits(self, strict: bool) -> bool {
-                let Some(Ruler { step, .. }) = (const { Ruler::new::<A>($limit) }) else {
+                let Some(FloatGrid { step, .. }) = (const { FloatGrid::new::<A>($limit) }) else {
                     return true;
                 };
                 let margin = if strict { 0.0 } else { step / 2.0 };

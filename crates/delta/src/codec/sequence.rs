@@ -2,11 +2,11 @@
 
 use core::array;
 
-use super::attributes::Takes;
+use super::attributes::{Attributes, Flags};
 use super::context::{Decoder, Encoder, Probe};
 use super::{Codec, Finding, Mix, Mode, State};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Delta};
+use crate::{DecodeError, Delta};
 
 /// The codec of `[T; N]`.
 pub struct Array<C, const N: usize>(pub(super) [C; N]);
@@ -60,10 +60,10 @@ impl<T, C: Codec<T>, const N: usize> Codec<[T; N]> for Array<C, N> {
 
 impl<C: State, const N: usize> State for Array<C, N> {
     const SCHEMA: u64 = schema("array", &[N as u64, C::SCHEMA]);
-    const TAKES: Takes = if N <= 3 && C::TAKES.has(Takes::FLOAT) {
-        C::TAKES.and(Takes::AXES)
+    const FLAGS: Flags = if N <= 3 && C::FLAGS.has(Flags::FLOAT) {
+        C::FLAGS.and(Flags::AXES)
     } else {
-        C::TAKES.without(Takes::AXES)
+        C::FLAGS.without(Flags::AXES)
     };
 
     #[inline]

@@ -2,10 +2,11 @@
 
 use core::marker::PhantomData;
 
+use super::attributes::Attributes;
 use super::context::{Decoder, Encoder, Probe};
 use super::{Codec, Finding, Mix, Mode, State};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Delta};
+use crate::{DecodeError, Delta};
 
 /// The codec of a type with one value, which takes no bits.
 #[derive(Default)]

@@ -1,9 +1,9 @@
 use smallvec::SmallVec;
 
-use super::attributes::Items;
+use super::attributes::{Attributes, Items};
 use super::list::List;
 use super::{Codec, Finding, Mix, Mode, sequence};
-use crate::{Attributes, Delta};
+use crate::Delta;
 
 /// On the wire it is a `Vec`.
 impl<T: Delta, const N: usize> Delta for SmallVec<[T; N]> {

@@ -1,8 +1,8 @@
-use super::attributes::Takes;
+use super::attributes::{Attributes, Flags};
 use super::context::{Decoder, Encoder, Probe};
 use super::{Codec, Finding, Mix, Mode, State};
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Delta};
+use crate::{DecodeError, Delta};
 
 macro_rules! tuples {
     ($($name:ident($($index:tt: $item:ident $codec:ident),*);)*) => {$(
@@ -48,7 +48,7 @@ macro_rules! tuples {
 
         impl<$($codec: State),*> State for $name<$($codec),*> {
             const SCHEMA: u64 = schema("tuple", &[$($codec::SCHEMA),*]);
-            const TAKES: Takes = Takes::NONE$(.and($codec::TAKES))*.without(Takes::AXES);
+            const FLAGS: Flags = Flags::NONE$(.and($codec::FLAGS))*.without(Flags::AXES);
 
             #[inline]
             fn copy_from(&mut self, other: &Self) {

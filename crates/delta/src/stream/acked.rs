@@ -1,3 +1,8 @@
+//! Deltas from the newest acknowledged state, as in the snapshots of Quake III Arena.
+//!
+//! The writer uses only a baseline that the reader has confirmed, and both keep the same window of
+//! ticks, so every message that arrives in time can be read.
+
 use alloc::vec::Vec;
 use core::mem;
 

@@ -1,3 +1,8 @@
+//! Keyframes and deltas from them, as in video coding, for a writer that hears nothing back.
+//!
+//! Every delta rests on the last keyframe and not on the delta before it, so a lost delta costs only
+//! itself. A delta must never be applied to another keyframe than its own.
+
 use core::mem;
 
 use super::{Output, StreamError, advance, ticks_between};

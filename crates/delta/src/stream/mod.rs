@@ -65,7 +65,10 @@ impl<T: Delta> Output<T> {
         match self.untrusted.then(|| value.check_untrusted()) {
             None | Some(Ok(())) => Ok(value),
             Some(Err(EncodeError::TooLong { .. })) => Err(DecodeError::TooLong),
-            Some(Err(_)) => Err(DecodeError::OutOfRange),
+            Some(Err(EncodeError::OutOfRange { .. } | EncodeError::NotFinite { .. })) => {
+                Err(DecodeError::OutOfRange)
+            }
+            Some(Err(EncodeError::Unserializable { .. })) => Err(DecodeError::Invalid),
         }
     }
 }

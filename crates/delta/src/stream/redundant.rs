@@ -1,4 +1,11 @@
+//! Redundancy in place of retransmission: each packet repeats the values that may have been lost.
+//!
+//! A run rests on nothing outside itself, so any one packet that arrives is enough. The technique is
+//! described in Glenn Fiedler's "Deterministic Lockstep".
+
 use alloc::vec::Vec;
+
+use derive_where::derive_where;
 
 use crate::codec::context::{Decoder, Encoder};
 use crate::codec::{Bounds, Codec, Mode, State};
@@ -25,7 +32,7 @@ const MODE: Mode = Mode::new(View::Owner, Bounds::Declared);
 /// assert_eq!(inputs, [7, 7, 8]);
 /// # Ok::<(), tickwire_delta::DecodeError>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive_where(Clone, Debug, Default)]
 pub struct RedundantWriter<T: Delta> {
     value: Baseline<T>,
     last: Baseline<T>,
@@ -62,7 +69,7 @@ impl<T: Delta> RedundantWriter<T> {
 }
 
 /// Reads what a [`RedundantWriter`] wrote.
-#[derive(Clone, Debug)]
+#[derive_where(Clone, Debug, Default)]
 pub struct RedundantReader<T: Delta> {
     last: Baseline<T>,
 }
@@ -111,20 +118,3 @@ impl<T: Delta> RedundantReader<T> {
 }
 
 const COUNT_ORDER: u32 = 2;
-
-impl<T: Delta> Default for RedundantWriter<T> {
-    fn default() -> Self {
-        Self {
-            value: Baseline::default(),
-            last: Baseline::default(),
-        }
-    }
-}
-
-impl<T: Delta> Default for RedundantReader<T> {
-    fn default() -> Self {
-        Self {
-            last: Baseline::default(),
-        }
-    }
-}

@@ -61,7 +61,7 @@ fn the_largest_value_fits_the_smallest_order() {
 }
 
 #[test]
-fn bad_codes_are_named() {
+fn each_malformed_code_gives_its_own_error() {
     assert_eq!(
         BitReader::new(&[0; 4]).read_gamma(0),
         Err(DecodeError::UnexpectedEnd)

@@ -1,8 +1,9 @@
 //! Bits and allocations.
 
+use tickwire_delta::internal::encode_into;
 use tickwire_delta::{
     AckedReader, AckedWriter, Baseline, BitReader, BitWriter, Delta, KeyframeReader,
-    KeyframeWriter, Quantized, RedundantReader, RedundantWriter, SizeReport, View, encode_into,
+    KeyframeWriter, Quantized, RedundantReader, RedundantWriter, SizeReport, View,
 };
 
 use crate::fixtures::{Body, Chain, Everything, Mode};
@@ -98,7 +99,8 @@ fn three_redundant_inputs_take_about_half_their_full_size() {
     });
     let always_aiming = redundant_share(input);
     println!("redundant inputs: {aiming_half_the_time:.3}, and {always_aiming:.3} always aiming");
-    assert!(aiming_half_the_time <= 0.5 && always_aiming <= 0.52);
+    assert!(aiming_half_the_time <= 0.5);
+    assert!(always_aiming <= 0.52);
 }
 
 #[test]
@@ -146,7 +148,8 @@ fn warm_streams_allocate_nothing() {
             .1
             .read(tick, acked.0.write(tick, value).unwrap())
             .unwrap();
-        assert!(got.same_as(value, View::Exact) && !got.same_as(&values[0], View::Exact));
+        assert!(got.same_as(value, View::Exact));
+        assert!(!got.same_as(&values[0], View::Exact));
         acked.0.acknowledge(tick - 2);
         keyframe
             .1
@@ -179,19 +182,15 @@ fn a_report_gives_bits_by_variant_and_field() {
             &mut report,
         );
     }
+    let rows = [("Casting", 2, 20), ("Casting.0", 2, 16), ("Idle", 1, 2)];
     let entries = report.entries();
-    let rows: Vec<_> = entries
-        .iter()
-        .map(|entry| (entry.path.as_str(), entry.writes, entry.bits))
-        .collect();
-    assert_eq!(
-        rows,
-        [("Casting", 2, 20), ("Casting.0", 2, 16), ("Idle", 1, 2)]
-    );
+    let entries = entries.iter().map(|it| (&*it.path, it.writes, it.bits));
+    assert_eq!(entries.collect::<Vec<_>>(), rows);
     assert_eq!(
         (report.values(), report.bits()),
         (3, writer.bit_len() as u64)
     );
+    assert!(report.to_string().ends_with(" 3        8.33  100.0%\n"));
 }
 
 #[test]
@@ -203,8 +202,6 @@ fn a_state_does_not_stay_as_large_as_the_largest_value_it_has_held() {
         state.set(&large, View::Public);
         state.set(&small, View::Public);
     });
-    assert!(
-        kept.bytes_max > 20_000 && kept.bytes_current < 100,
-        "{kept:?}"
-    );
+    assert!(kept.bytes_max > 20_000, "{kept:?}");
+    assert!(kept.bytes_current < 100, "{kept:?}");
 }

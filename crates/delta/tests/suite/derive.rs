@@ -271,7 +271,7 @@ fn the_fingerprint_counts_names_and_an_attribute_keeps_an_old_one() {
 }
 
 #[test]
-fn the_fingerprint_covers_what_is() {
+fn the_fingerprint_changes_with_anything_that_changes_the_bits() {
     let all = [
         fingerprint!(a: u8, b: f32),
         fingerprint!(b: f32, a: u8),

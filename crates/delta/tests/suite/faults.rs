@@ -33,7 +33,8 @@ fn error_does_not_build_up_along_a_chain() {
                 ..Body::default()
             })
             .position;
-        assert!((got[0] - x).abs() < 0.000_501 && (got[1] + x).abs() < 0.000_501);
+        assert!((got[0] - x).abs() < 0.000_501);
+        assert!((got[1] + x).abs() < 0.000_501);
     }
 }
 

@@ -52,10 +52,8 @@ fn each_field_interpolates_in_its_own_way() {
 
 #[test]
 fn past_the_end_it_extrapolates() {
-    let mut shown = A;
-    shown.interpolate_from(&A, &B, 2.0);
     assert_eq!(
-        shown,
+        Shown::interpolate(&A, &B, 2.0),
         Shown {
             x: 5.0,
             degrees: 390.0,

@@ -8,7 +8,7 @@ struct Mismatched {
     flag: bool,
     #[delta(range = 0.0..=1.0)]
     share: f32,
-    #[delta(step = -0.1)]
+    #[delta(step = 0)]
     height: f32,
     #[delta(interpolate = linear)]
     name: String,

@@ -7,11 +7,11 @@ use tickwire::prelude::*;
 
 use super::map;
 
-pub(crate) const SEATS: u8 = 8;
+pub(crate) const SLOTS: u8 = 8;
 
-/// A place in the match, which decides a player's colour and its row on the scoreboard.
+/// A player's number in the match, which decides its colour and its row on the scoreboard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Delta)]
-pub(crate) struct Seat(#[delta(range = 0..=SEATS - 1)] pub(crate) u8);
+pub(crate) struct Slot(#[delta(range = 0..=SLOTS - 1)] pub(crate) u8);
 
 #[derive(Clone, Debug, Default, Delta)]
 pub(crate) struct Controls {
@@ -41,7 +41,7 @@ pub(crate) struct Ship {
     pub(crate) velocity: [f32; 2],
     #[delta(angle, step = 0.02)]
     pub(crate) aim: f32,
-    pub(crate) seat: Seat,
+    pub(crate) slot: Slot,
     #[delta(range = 0..=Self::FULL_HEALTH)]
     pub(crate) health: u8,
     #[delta(owner_only)]
@@ -56,11 +56,11 @@ pub(crate) struct Bolt {
     pub(crate) position: [f32; 2],
     #[delta(step = 0.1)]
     pub(crate) velocity: [f32; 2],
-    pub(crate) seat: Seat,
+    pub(crate) slot: Slot,
 }
 
 #[derive(Clone, Debug, Default, Delta)]
-pub(crate) struct Scores(pub(crate) BTreeMap<Seat, Score>);
+pub(crate) struct Scores(pub(crate) BTreeMap<Slot, Score>);
 
 #[derive(Clone, Debug, Default, Delta)]
 pub(crate) struct Score {
@@ -77,16 +77,16 @@ pub(crate) enum Happening {
         from: [f32; 2],
         #[delta(step = 0.02)]
         to: [f32; 2],
-        seat: Seat,
+        slot: Slot,
     },
     Hit {
         ship: NetId,
-        by: Seat,
+        by: Slot,
     },
     Destroyed {
         ship: NetId,
-        victim: Seat,
-        by: Seat,
+        victim: Slot,
+        by: Slot,
     },
     Repaired {
         ship: NetId,
@@ -103,7 +103,7 @@ pub(crate) enum Command {
 
 #[derive(Clone, Debug, Delta)]
 pub(crate) struct ChatLine {
-    pub(crate) seat: Seat,
+    pub(crate) slot: Slot,
     pub(crate) pilot: Pilot,
     #[delta(max_len = ChatLine::MAX_TEXT)]
     pub(crate) text: String,
@@ -142,12 +142,12 @@ impl Ship {
     pub(crate) const RADIUS: f32 = 0.6;
     pub(crate) const FULL_HEALTH: u8 = 10;
 
-    pub(crate) fn new(seat: Seat, position: Vec2) -> Self {
+    pub(crate) fn new(slot: Slot, position: Vec2) -> Self {
         Self {
             position: position.into(),
             velocity: [0.0; 2],
             aim: 0.0,
-            seat,
+            slot,
             health: Self::FULL_HEALTH,
             bolt_reload: 0,
             beam_reload: 0,

@@ -63,6 +63,8 @@ pub(crate) fn clearance(point: Vec2) -> f32 {
 }
 
 /// How far a ray gets from `from` along the unit vector `direction`.
+///
+/// This is sphere tracing (Hart, 1996): the ray can safely advance by its distance from any wall.
 pub(crate) fn reach(from: Vec2, direction: Vec2) -> f32 {
     const SHORTEST_STRIDE: f32 = 0.05;
     let mut distance = 0.0;

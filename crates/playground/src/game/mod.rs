@@ -10,7 +10,7 @@ use macroquad::math::Vec2;
 use tickwire::prelude::*;
 
 pub(crate) use self::data::{
-    Bolt, ChatLine, Command, Controls, Happening, Pilot, SEATS, Score, Scores, Seat, Ship, Thing,
+    Bolt, ChatLine, Command, Controls, Happening, Pilot, SLOTS, Score, Scores, Ship, Slot, Thing,
 };
 pub(crate) use self::rules::Deathmatch;
 
@@ -86,7 +86,7 @@ fn fire(ship: &mut Ship, controls: &Controls, context: &mut StepContext<'_, Aren
         context.spawn(Thing::Bolt(Bolt {
             position: ship.muzzle().into(),
             velocity: (ship.facing() * BOLT_SPEED).into(),
-            seat: ship.seat,
+            slot: ship.slot,
         }));
     }
     if controls.beam.is_pressed() && ship.beam_reload == 0 {
@@ -95,7 +95,7 @@ fn fire(ship: &mut Ship, controls: &Controls, context: &mut StepContext<'_, Aren
         context.effect(Happening::Beam {
             from: from.into(),
             to: to.into(),
-            seat: ship.seat,
+            slot: ship.slot,
         });
     }
 }

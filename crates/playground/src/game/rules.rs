@@ -1,4 +1,4 @@
-//! What only the server runs: seats, hits, repairs, scores and chat.
+//! What only the server runs: slots, hits, repairs, scores and chat.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use macroquad::math::Vec2;
 use tickwire::prelude::*;
 
 use super::{
-    Arena, BEAM_RELOAD_TICKS, ChatLine, Command, Happening, Pilot, SEATS, Score, Seat, Ship, Thing,
+    Arena, BEAM_RELOAD_TICKS, ChatLine, Command, Happening, Pilot, SLOTS, Score, Ship, Slot, Thing,
     map,
 };
 
@@ -18,15 +18,15 @@ const RESTOCK_TICKS: u64 = 480;
 
 #[derive(Default)]
 pub(crate) struct Deathmatch {
-    players: BTreeMap<PlayerId, Place>,
+    players: BTreeMap<PlayerId, Member>,
     /// When each destroyed ship comes back.
     respawns: BTreeMap<NetId, Tick>,
     pads: [Pad; map::REPAIR_PADS.len()],
 }
 
 #[derive(Clone, Copy)]
-struct Place {
-    seat: Seat,
+struct Member {
+    slot: Slot,
     ship: NetId,
 }
 
@@ -44,23 +44,23 @@ impl Rules<Arena> for Deathmatch {
         pilot: &Pilot,
     ) -> Result<(), Refusal> {
         let scores = &mut world.global_mut().0;
-        let mut seats = (0..SEATS).map(Seat);
-        let seat = seats.find(|seat| !scores.contains_key(seat));
-        let seat = seat.ok_or("arena_full")?;
+        let mut slots = (0..SLOTS).map(Slot);
+        let slot = slots.find(|slot| !scores.contains_key(slot));
+        let slot = slot.ok_or("arena_full")?;
         let score = Score {
             pilot: pilot.clone(),
             ..Score::default()
         };
-        scores.insert(seat, score);
-        let start = map::STARTS[usize::from(seat.0)];
-        let ship = world.spawn_for(player, Thing::Ship(Ship::new(seat, start)));
-        self.players.insert(player, Place { seat, ship });
+        scores.insert(slot, score);
+        let start = map::STARTS[usize::from(slot.0)];
+        let ship = world.spawn_for(player, Thing::Ship(Ship::new(slot, start)));
+        self.players.insert(player, Member { slot, ship });
         Ok(())
     }
 
     fn leave(&mut self, world: &mut World<Arena>, player: PlayerId) {
-        if let Some(place) = self.players.remove(&player) {
-            world.global_mut().0.remove(&place.seat);
+        if let Some(member) = self.players.remove(&player) {
+            world.global_mut().0.remove(&member.slot);
         }
     }
 
@@ -84,17 +84,17 @@ impl Rules<Arena> for Deathmatch {
         if text.trim().is_empty() || text.contains(char::is_control) {
             return Err("nothing_to_say".into());
         }
-        let seat = self.players.get(&player).ok_or("not_seated")?.seat;
-        let score = world.global().0.get(&seat).ok_or("not_seated")?;
+        let slot = self.players.get(&player).ok_or("not_playing")?.slot;
+        let score = world.global().0.get(&slot).ok_or("not_playing")?;
         let pilot = score.pilot.clone();
-        world.broadcast(ChatLine { seat, pilot, text })?;
+        world.broadcast(ChatLine { slot, pilot, text })?;
         Ok(())
     }
 }
 
 struct Hit {
     ship: NetId,
-    by: Seat,
+    by: Slot,
     damage: u8,
 }
 
@@ -102,22 +102,22 @@ impl Deathmatch {
     /// A beam is instant, so it is judged against the ships as its pilot was seeing them.
     fn beam_hits(&self, world: &World<Arena>) -> Vec<Hit> {
         let mut hits = Vec::new();
-        for (&player, place) in &self.players {
+        for (&player, member) in &self.players {
             // A held player is not stepped, so its reload would read as "just fired" for ever.
             let stepped = world.player(player).is_some_and(|it| it.is_connected());
-            let shooter = world.entity(place.ship).and_then(Thing::as_ship);
+            let shooter = world.entity(member.ship).and_then(Thing::as_ship);
             let fired = |ship: &&Ship| ship.is_alive() && ship.beam_reload == BEAM_RELOAD_TICKS;
             let Some(shooter) = shooter.filter(|_| stepped).filter(fired) else {
                 continue;
             };
             let (from, to) = shooter.line_of_fire();
-            for (ship, _) in living_ships(world).filter(|(id, _)| *id != place.ship) {
+            for (ship, _) in living_ships(world).filter(|(id, _)| *id != member.ship) {
                 let seen = world.as_seen_by(player, ship);
                 let seen = seen.filter(|seen| seen.as_ship().is_some_and(Ship::is_alive));
                 if let Some(at) = seen.map(|seen| seen.position())
                     && map::nearest_on_line(from, to, at).distance(at) <= Ship::RADIUS
                 {
-                    let (by, damage) = (place.seat, BEAM_DAMAGE);
+                    let (by, damage) = (member.slot, BEAM_DAMAGE);
                     hits.push(Hit { ship, by, damage });
                 }
             }
@@ -137,11 +137,11 @@ impl Deathmatch {
                 .ok();
             return;
         }
-        let victim = target.seat;
+        let victim = target.slot;
         target.velocity = [0.0; 2];
-        for (seat, score) in &mut world.global_mut().0 {
-            score.kills = score.kills.saturating_add((*seat == by).into());
-            score.deaths = score.deaths.saturating_add((*seat == victim).into());
+        for (slot, score) in &mut world.global_mut().0 {
+            score.kills = score.kills.saturating_add((*slot == by).into());
+            score.deaths = score.deaths.saturating_add((*slot == victim).into());
         }
         self.respawns.insert(ship, world.tick() + RESPAWN_TICKS);
         world
@@ -180,7 +180,7 @@ impl Deathmatch {
             }
             let start = safest_start(world);
             if let Some(ship) = world.teleport(id).and_then(Thing::as_ship_mut) {
-                *ship = Ship::new(ship.seat, start);
+                *ship = Ship::new(ship.slot, start);
             }
             false
         });
@@ -193,9 +193,9 @@ fn bolt_hits(world: &mut World<Arena>) -> Vec<Hit> {
     for (id, thing) in world.entities() {
         if let Thing::Bolt(bolt) = thing
             && let Some((ship, _)) = living_ships(world)
-                .find(|(_, ship)| ship.seat != bolt.seat && touches(ship, thing.position(), 0.1))
+                .find(|(_, ship)| ship.slot != bolt.slot && touches(ship, thing.position(), 0.1))
         {
-            let (by, damage) = (bolt.seat, BOLT_DAMAGE);
+            let (by, damage) = (bolt.slot, BOLT_DAMAGE);
             landed.push((id, Hit { ship, by, damage }));
         }
     }

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use macroquad::math::{Vec2, vec2};
-use tickwire::client::CommandError;
-use tickwire::client::Reason;
+use tickwire::client::{CommandError, ConnectError, Reason};
 use tickwire::prelude::*;
 use tickwire::sim::{ClientId, ServerId, Simulation};
 
@@ -40,8 +39,8 @@ impl Match {
 
     fn join(&mut self, name: &str, link: Conditions) -> ClientId {
         let client = self.dial(name, link);
-        let seated = |sim: &mut Simulation<Arena>| own_ship(sim.client(client)).is_some();
-        assert!(self.sim.run_until(20 * SECOND, seated));
+        let joined = |sim: &mut Simulation<Arena>| own_ship(sim.client(client)).is_some();
+        assert!(self.sim.run_until(20 * SECOND, joined));
         client
     }
 
@@ -107,10 +106,8 @@ fn flying_into_walls_is_predicted_exactly() {
     }
     assert!((tightest - Ship::RADIUS).abs() < 1e-3, "{tightest}");
     let measured = game.sim.measurements(pilot);
-    assert!(
-        measured.reconciles > 100 && measured.corrections == 0,
-        "{measured}"
-    );
+    assert!(measured.reconciles > 100, "{measured}");
+    assert_eq!(measured.corrections, 0, "{measured}");
 }
 
 #[test]
@@ -239,21 +236,19 @@ fn chat_arrives_once_and_in_order_on_an_awful_link() {
 #[test]
 fn a_full_arena_refuses_until_someone_leaves() {
     let mut game = Match::new();
-    let seated = [(); SEATS as usize].map(|()| game.join("early", Conditions::lan()));
+    let joined = [(); SLOTS as usize].map(|()| game.join("early", Conditions::lan()));
     let late = game.dial("late", Conditions::lan());
     game.sim.run_for(SECOND / 2);
-    assert!(
-        game.sim
-            .client(late)
-            .stats()
-            .to_string()
-            .contains("arena_full")
-    );
+    let refused = game.events(late).pop();
+    let Some(Event::ConnectFailed(ConnectError::Refused { error, .. })) = refused else {
+        panic!("{refused:?}");
+    };
+    assert_eq!(error, Reason::Custom("arena_full".into()));
 
-    game.sim.client_mut(seated[0]).disconnect();
+    game.sim.client_mut(joined[0]).disconnect();
     game.sim.run_for(SECOND / 2);
     let next = game.join("next", Conditions::lan());
-    assert_eq!(game.ship(next).seat, Seat(0));
+    assert_eq!(game.ship(next).slot, Slot(0));
 }
 
 #[test]

@@ -58,7 +58,7 @@ impl Chat {
     pub(super) fn note(&mut self, event: &Event<Arena>, client: &Client<Arena>) {
         match event {
             Event::Push(line) => self.write(vec![
-                (format!("{}: ", line.pilot.name), style::of_seat(line.seat)),
+                (format!("{}: ", line.pilot.name), style::of_slot(line.slot)),
                 (line.text.clone(), style::TEXT),
             ]),
             Event::CommandDone(_, Err(error)) => self.warn(error.to_string()),
@@ -66,10 +66,10 @@ impl Chat {
             _ => {}
         }
         if let Some(Happening::Destroyed { victim, by, .. }) = event.game_event() {
-            let [by, victim] = [by, victim].map(|seat| {
-                let score = client.global().and_then(|scores| scores.0.get(seat));
+            let [by, victim] = [by, victim].map(|slot| {
+                let score = client.global().and_then(|scores| scores.0.get(slot));
                 let name = score.map_or("someone", |score| &score.pilot.name);
-                (name.to_owned(), style::of_seat(*seat))
+                (name.to_owned(), style::of_slot(*slot))
             });
             self.write(vec![by, (" destroyed ".into(), style::DIM), victim]);
         }

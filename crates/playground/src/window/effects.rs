@@ -32,14 +32,14 @@ impl Effects {
         // Events name the ship, so that the effect lands wherever this client is drawing it.
         let place = |ship| client.entity(ship).map(|thing| thing.position());
         match *happening {
-            Happening::Beam { from, to, seat } => {
-                let (to, colour) = (Vec2::from(to), style::of_seat(seat));
+            Happening::Beam { from, to, slot } => {
+                let (to, colour) = (Vec2::from(to), style::of_slot(slot));
                 self.add(Shape::Beam { to }, Some(from.into()), colour);
                 self.sparks(8, 1.2, Some(to), colour);
             }
-            Happening::Hit { ship, by } => self.sparks(12, 1.8, place(ship), style::of_seat(by)),
+            Happening::Hit { ship, by } => self.sparks(12, 1.8, place(ship), style::of_slot(by)),
             Happening::Destroyed { ship, victim, .. } => {
-                let colour = style::of_seat(victim);
+                let colour = style::of_slot(victim);
                 self.sparks(48, 3.5, place(ship), colour);
                 self.add(Shape::Ring { radius: 2.6 }, place(ship), colour);
             }

@@ -41,7 +41,7 @@ impl Field {
         for drawn in things {
             match &drawn.state {
                 Thing::Ship(ship) if ship.is_alive() => {
-                    let score = client.global().and_then(|scores| scores.0.get(&ship.seat));
+                    let score = client.global().and_then(|scores| scores.0.get(&ship.slot));
                     self.draw_ship(ship, score.map_or("", |score| &score.pilot.name));
                     if drawn.controlled {
                         self.draw_reload(ship);
@@ -91,7 +91,7 @@ impl Field {
     }
 
     fn draw_ship(&self, ship: &Ship, name: &str) {
-        let (at, colour) = (self.to_screen(ship.position), style::of_seat(ship.seat));
+        let (at, colour) = (self.to_screen(ship.position), style::of_slot(ship.slot));
         let wake = Vec2::from(ship.velocity) * self.scale * -0.02;
         for puff in 1..10 {
             let fade = 1.0 - puff as f32 / 10.0;
@@ -146,7 +146,7 @@ impl Field {
     }
 
     fn draw_bolt(&self, bolt: &Bolt) {
-        let (at, colour) = (self.to_screen(bolt.position), style::of_seat(bolt.seat));
+        let (at, colour) = (self.to_screen(bolt.position), style::of_slot(bolt.slot));
         let back = Vec2::from(bolt.velocity).normalize_or_zero() * -self.scale;
         style::glow(at, 0.6 * self.scale, colour.with_alpha(0.5));
         let side = back.perp() * 0.11;

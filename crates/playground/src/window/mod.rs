@@ -10,8 +10,6 @@ mod scoreboard;
 mod style;
 mod widgets;
 
-use std::time::Duration;
-
 use macroquad::prelude::*;
 use tickwire::prelude::*;
 
@@ -23,8 +21,6 @@ use self::panel::Panel;
 use self::style::Align;
 use crate::game::{Arena, own_ship};
 
-/// Covers the longest round trip on the slider, with its render delay and input buffer.
-pub(crate) const LONGEST_REWIND: Duration = Duration::from_secs(1);
 const PANEL_WIDTH: f32 = 300.0;
 const MARGIN: f32 = 16.0;
 const HELP: &str = "WASD fly    mouse or arrows aim    click or space bolts    right click or E beam    enter chat";
@@ -102,7 +98,7 @@ impl App {
         field.draw(&self.client, self.panel.shows_ghost());
         self.effects.draw(&field);
         if let Some(scores) = self.client.global() {
-            scoreboard::draw(scores, ship.map(|ship| ship.seat), field.area());
+            scoreboard::draw(scores, ship.map(|ship| ship.slot), field.area());
         } else {
             let status = self.client.stats().to_string();
             style::banner(&status, field.area());

@@ -2,7 +2,7 @@
 
 use macroquad::prelude::*;
 
-use crate::game::{SEATS, Seat};
+use crate::game::{SLOTS, Slot};
 
 pub(super) const BACKGROUND: Color = Color::from_hex(0x0a0d14);
 pub(super) const FLOOR: Color = Color::from_hex(0x10151f);
@@ -16,11 +16,11 @@ pub(super) const WARM: Color = Color::from_hex(0xffb454);
 pub(super) const GOOD: Color = Color::from_hex(0x5ce6a1);
 pub(super) const BAD: Color = Color::from_hex(0xff6b81);
 
-pub(super) fn of_seat(seat: Seat) -> Color {
-    const COLOURS: [u32; SEATS as usize] = [
+pub(super) fn of_slot(slot: Slot) -> Color {
+    const COLOURS: [u32; SLOTS as usize] = [
         0x4cc9f0, 0xff6b81, 0xffb454, 0xb794f6, 0xc3e85a, 0xff8fd8, 0x6c8cff, 0xf2e9c9,
     ];
-    Color::from_hex(COLOURS[usize::from(seat.0 % SEATS)])
+    Color::from_hex(COLOURS[usize::from(slot.0 % SLOTS)])
 }
 
 #[derive(Clone, Copy)]

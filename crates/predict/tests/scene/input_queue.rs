@@ -80,7 +80,7 @@ fn a_late_action_does_not_swallow_a_punctual_one_and_both_keep_their_keys() {
     for (tick, stamp) in [(101, 100), (102, 101)] {
         let input = server.queue.take(Tick(tick));
         assert!(input.input.jump);
-        assert_eq!(input.key_of_spawn(1), SpawnKey::for_step(Tick(stamp), 1));
+        assert_eq!(input.spawn_key, SpawnKey::for_step(Tick(stamp), 0));
     }
     assert!(!server.queue.take(Tick(103)).input.jump);
 }

@@ -199,7 +199,9 @@ impl Pair {
         for (ordinal, bullet) in output.spawned.drain(..).enumerate() {
             let id = NetId::new(self.world.0.len() as u32, 0);
             self.world.0.insert(id, bullet);
-            self.keys.insert(id, input.key_of_spawn(ordinal));
+            let first = input.spawn_key.or(SpawnKey::for_step(tick, 0));
+            self.keys
+                .insert(id, first.and_then(|key| key.later(ordinal)));
         }
         for bullet in self.world.0.values_mut().skip(1) {
             Yard.step_spawned(

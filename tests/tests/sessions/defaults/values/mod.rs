@@ -2,5 +2,6 @@
 
 mod bounds;
 mod presses;
+mod replay;
 mod shop;
 mod untrusted;

@@ -1,15 +1,12 @@
 //! Presses: the parts of an input that act once, and finding them at any depth.
 
-use core::fmt;
-
-use crate::codec::attributes::Takes;
-use crate::codec::context::{Decoder, Encoder, Probe};
-use crate::codec::option::Optional;
-use crate::codec::{Codec, Mix, Mode, State, forward_state};
+use super::attributes::{Attributes, Flags};
+use super::context::{Decoder, Encoder, Probe};
+use super::option::Optional;
+use super::{Codec, Finding, Mix, Mode, State, forward_state, is_pressed};
 use crate::delta::Root;
-use crate::difference::Finding;
 use crate::fingerprint::schema;
-use crate::{Attributes, DecodeError, Delta, View};
+use crate::{DecodeError, Delta};
 
 /// A field of an input that acts exactly once, such as a jump or a shot.
 ///
@@ -85,7 +82,7 @@ pub fn carry_presses<T: Delta>(from: &mut T, into: &mut T) {
 /// `input` with nothing pressed.
 pub fn without_presses<T: Delta>(input: &T) -> T {
     let mut released = input.clone();
-    if Root::<T>::TAKES.has(Takes::PRESS) {
+    if Root::<T>::FLAGS.has(Flags::PRESS) {
         Root::<T>::mix(&mut released, input, input, Mix::Release);
     }
     released
@@ -96,31 +93,8 @@ pub fn latch_bools<T: Delta>(input: &mut T, changed: &T, before: &T) {
     Root::<T>::mix(input, changed, before, Mix::Latch);
 }
 
-pub(crate) fn is_pressed<T, C: Codec<T>>(value: &T) -> bool {
-    C::TAKES.has(Takes::PRESS)
-        && C::difference::<Pressed>(value, value, View::Exact.into()).is_some()
-}
-
-/// Found by comparing a value with itself, as an audit is.
-struct Pressed;
-
-impl Finding for Pressed {
-    fn between(_: impl fmt::Debug, _: impl fmt::Debug) -> Self {
-        Self
-    }
-
-    fn inside(self, _: impl fmt::Display) -> Self {
-        self
-    }
-
-    fn press() -> Option<Self> {
-        Some(Self)
-    }
-}
-
 /// The codec of a [`Press`]: that of an `Option`.
 #[derive(Default)]
-#[allow(missing_debug_implementations)]
 pub struct Pressable<C>(Optional<C>);
 
 impl<T: Delta> Delta for Press<T> {
@@ -150,6 +124,6 @@ impl<T, C: Codec<T>> Codec<Press<T>> for Pressable<C> {
 
 impl<C: State> State for Pressable<C> {
     const SCHEMA: u64 = schema("press", &[C::SCHEMA]);
-    const TAKES: Takes = Optional::<C>::TAKES.and(Takes::PRESS);
+    const FLAGS: Flags = Optional::<C>::FLAGS.and(Flags::PRESS);
     forward_state!();
 }

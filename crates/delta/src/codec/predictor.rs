@@ -1,4 +1,8 @@
 //! The model of one changing number: a guess at its change, and a code for the guess's error.
+//!
+//! This is predictive coding with an adaptive Rice code, whose order follows the recent errors, as
+//! in LOCO-I (Weinberger, Seroussi and Sapiro, 2000). The state may depend only on what has been
+//! coded, so that the reader learns exactly what the writer does.
 
 use super::attributes::Predict;
 use super::context::{Age, Channel};
@@ -7,7 +11,7 @@ use crate::bits::{unzigzag, width, zigzag};
 
 /// What both ends remember of how a number has moved.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Track {
+pub(super) struct Predictor {
     /// The last change per tick, in 256ths of a step.
     pub(super) slope: i32,
     /// The running width of the residuals, in quarter bits.
@@ -19,7 +23,7 @@ pub(super) struct Track {
     pub(super) moving: bool,
 }
 
-impl Track {
+impl Predictor {
     /// The change that the slope predicts.
     #[inline(always)]
     fn linear(&self, age: Age) -> i64 {
@@ -65,6 +69,7 @@ impl Track {
         let miss = change.wrapping_sub(self.linear(age));
         self.trend = vote(self.trend, miss, change);
         self.moving = change != 0;
+        // A larger change would overflow the slope, and is a jump that will not repeat anyway.
         self.slope = match change {
             -0x80_0000..0x80_0000 => ((change * age.inverse) >> 16) as i32,
             _ => 0,
