@@ -124,7 +124,8 @@ mod tests {
     #[test]
     fn hex_is_read_as_tools_print_it() {
         assert_eq!(from_hex("0x08, 0x0A\r\n0b:0c").unwrap(), [8, 10, 11, 12]);
-        assert!(from_hex("080").is_err() && from_hex("zz").is_err());
+        assert!(from_hex("080").is_err());
+        assert!(from_hex("zz").is_err());
     }
 
     #[test]

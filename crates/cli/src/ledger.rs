@@ -61,8 +61,8 @@ impl Ledger {
 
     fn page(&self, tick: Tick) -> Option<Page> {
         let pages = &self.lock().by_tick;
-        let place = pages.binary_search_by_key(&tick, |(tick, _)| *tick).ok()?;
-        Some(Arc::clone(&pages[place].1))
+        let index = pages.binary_search_by_key(&tick, |(tick, _)| *tick).ok()?;
+        Some(Arc::clone(&pages[index].1))
     }
 
     fn lock(&self) -> MutexGuard<'_, Pages> {
@@ -125,7 +125,7 @@ impl Reader<'_> {
         let Some((_, page)) = &self.open else {
             return false;
         };
-        let place = page.binary_search_by_key(&id, |(id, _)| *id);
-        place.is_ok_and(|place| check(&page[place].1))
+        let index = page.binary_search_by_key(&id, |(id, _)| *id);
+        index.is_ok_and(|index| check(&page[index].1))
     }
 }

@@ -2,13 +2,11 @@
 
 use std::fmt::Write as _;
 use std::io::{self, Write};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
 
 use clap::ValueEnum;
 use tracing::level_filters::LevelFilter;
+use tracing_appender::non_blocking::{ErrorCounter, NonBlocking, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
@@ -17,7 +15,7 @@ use crate::output;
 /// The target of events that are shown at any level.
 pub(crate) const ALWAYS: &str = "tickwire::status";
 const MAX_WAITING_LINES: usize = 4096;
-const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
+static DROPPED: OnceLock<ErrorCounter> = OnceLock::new();
 
 #[derive(clap::Args, Debug)]
 #[command(next_help_heading = "Logging")]
@@ -37,18 +35,13 @@ enum Format {
 }
 
 pub(crate) struct Logger {
-    queue: Arc<Queue>,
+    worker: WorkerGuard,
     format: Format,
 }
 
-struct Queue {
-    entries: SyncSender<Entry>,
-    dropped: Arc<AtomicU64>,
-}
-
-enum Entry {
-    Line(String),
-    Flush(SyncSender<()>),
+/// Hands each event to the writing thread, as one line.
+struct Lines {
+    queue: NonBlocking,
 }
 
 fn level(text: &str) -> Result<LevelFilter, &'static str> {
@@ -63,11 +56,12 @@ fn format(text: &str) -> Result<Format, &'static str> {
 
 impl Logger {
     pub(crate) fn start(flags: &Flags) -> Self {
-        let queue = Arc::new(Queue::to(io::stderr()));
+        let (lines, worker) = Lines::to(io::stderr());
+        DROPPED.get_or_init(|| lines.queue.error_counter());
         let filter = Targets::new()
             .with_default(flags.log)
             .with_target(ALWAYS, LevelFilter::INFO);
-        let lines = tracing_subscriber::fmt::layer().with_writer(Arc::clone(&queue));
+        let lines = tracing_subscriber::fmt::layer().with_writer(Arc::new(lines));
         let lines = match flags.log_format {
             Format::Text => lines.boxed(),
             Format::Json => lines.json().flatten_event(true).boxed(),
@@ -77,7 +71,7 @@ impl Logger {
             .with(filter)
             .init();
         Self {
-            queue,
+            worker,
             format: flags.log_format,
         }
     }
@@ -88,33 +82,30 @@ impl Logger {
         if let Some(error) = error.filter(|_| as_event) {
             tracing::error!(target: ALWAYS, "{error:#}");
         }
-        let (done, flushed) = mpsc::sync_channel(1);
-        if self.queue.entries.try_send(Entry::Flush(done)).is_ok() {
-            flushed.recv_timeout(FLUSH_PATIENCE).ok();
+        if let lines @ 1.. = dropped_lines() {
+            tracing::warn!(target: ALWAYS, lines, "stderr was not being read, so log lines were dropped");
         }
+        // This waits about a second at most.
+        drop(self.worker);
         if let Some(error) = error.filter(|_| !as_event) {
             output::progress(format_args!("error: {error:#}"));
         }
     }
 }
 
-impl Queue {
-    fn to(sink: impl Write + Send + 'static) -> Self {
-        let (entries, waiting) = mpsc::sync_channel(MAX_WAITING_LINES);
-        let dropped = Arc::new(AtomicU64::new(0));
-        let count = Arc::clone(&dropped);
-        std::thread::spawn(move || write_out(&waiting, &count, sink));
-        Self { entries, dropped }
+impl Lines {
+    fn to(sink: impl Write + Send + 'static) -> (Self, WorkerGuard) {
+        let builder = NonBlockingBuilder::default().buffered_lines_limit(MAX_WAITING_LINES);
+        let (queue, worker) = builder.finish(sink);
+        (Self { queue }, worker)
     }
 }
 
 /// Each write is one whole event.
-impl Write for &Queue {
+impl Write for &Lines {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
         let line = one_line(&String::from_utf8_lossy(event));
-        if self.entries.try_send(Entry::Line(line)).is_err() {
-            self.dropped.fetch_add(1, Ordering::Relaxed);
-        }
+        self.queue.clone().write_all(line.as_bytes())?;
         Ok(event.len())
     }
 
@@ -123,19 +114,9 @@ impl Write for &Queue {
     }
 }
 
-fn write_out(waiting: &Receiver<Entry>, dropped: &AtomicU64, mut sink: impl Write) {
-    while let Ok(first) = waiting.recv() {
-        for entry in std::iter::once(first).chain(waiting.try_iter()) {
-            match entry {
-                Entry::Line(line) => drop(sink.write_all(line.as_bytes())),
-                Entry::Flush(done) => drop(done),
-            }
-        }
-        let lines = dropped.swap(0, Ordering::Relaxed);
-        if lines > 0 {
-            tracing::warn!(target: ALWAYS, lines, "stderr was not being read, so log lines were dropped");
-        }
-    }
+/// How many lines have been dropped because stderr was not being read.
+pub(crate) fn dropped_lines() -> u64 {
+    DROPPED.get().map_or(0, ErrorCounter::dropped_lines) as u64
 }
 
 /// Whatever a peer wrote, it cannot start a line or steer a terminal. The escapes are JSON's.
@@ -166,10 +147,10 @@ mod tests {
     #[test]
     fn a_sink_that_is_stuck_costs_lines_and_blocks_nobody() {
         let (_never_read, sink) = io::pipe().unwrap();
-        let queue = Queue::to(sink);
+        let (lines, _worker) = Lines::to(sink);
         for _ in 0..3 * MAX_WAITING_LINES {
-            (&queue).write_all(&[b'x'; 100]).unwrap();
+            (&lines).write_all(&[b'x'; 100]).unwrap();
         }
-        assert!(queue.dropped.load(Ordering::Relaxed) > 0);
+        assert!(lines.queue.error_counter().dropped_lines() > 0);
     }
 }

@@ -1,13 +1,12 @@
-use std::collections::BTreeMap;
-use std::fmt;
-use std::time::{Duration, SystemTime};
+//! What login and join tokens say.
+
+use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
-use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
 use serde_json::Value;
+use web_time::SystemTime;
 
-use crate::TokenError;
-use crate::token::{decode, split};
+use crate::jwt::{Object, TokenError, decode};
 
 /// What a login token or a join token says. An empty text claim reads as absent.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -95,6 +94,7 @@ impl Claims {
     /// # Errors
     ///
     /// If the token is malformed, or has no `jti`.
+    #[doc(hidden)]
     pub fn read_token_id(token: &str) -> Result<String, TokenError> {
         Object::payload_of(token)?
             .name("jti")?
@@ -103,9 +103,7 @@ impl Claims {
 
     pub(crate) fn from_object(object: &Object) -> Result<Self, TokenError> {
         let expires_at = object
-            .0
-            .get("exp")
-            .and_then(Value::as_u64)
+            .optional("exp", Value::as_u64)?
             .filter(|&exp| exp > 0);
         let client_key = object.text("cpk")?.map(|text| {
             decode(text)
@@ -155,81 +153,4 @@ impl Claims {
 pub(crate) fn unix_seconds(time: SystemTime) -> u64 {
     time.duration_since(SystemTime::UNIX_EPOCH)
         .map_or(0, |since| since.as_secs())
-}
-
-/// A JSON object whose keys are unique, so that no two parsers can read it differently.
-pub(crate) struct Object(BTreeMap<String, Value>);
-
-impl Object {
-    pub(crate) fn parse(json: &[u8]) -> Result<Self, TokenError> {
-        serde_json::from_slice(json).map_err(|_| TokenError::Malformed)
-    }
-
-    fn payload_of(token: &str) -> Result<Self, TokenError> {
-        let [_, payload, _] = split(token)?;
-        Self::parse(&decode(payload.trim_end_matches('='))?)
-    }
-
-    pub(crate) fn contains(&self, key: &str) -> bool {
-        self.0.contains_key(key)
-    }
-
-    pub(crate) fn text(&self, key: &'static str) -> Result<Option<&str>, TokenError> {
-        self.optional(key, Value::as_str)
-    }
-
-    pub(crate) fn seconds(&self, key: &'static str) -> Result<Option<u64>, TokenError> {
-        self.optional(key, |value| value.as_f64().map(|seconds| seconds as u64))
-    }
-
-    fn name(&self, key: &'static str) -> Result<Option<String>, TokenError> {
-        Ok(self
-            .text(key)?
-            .filter(|text| !text.is_empty())
-            .map(str::to_owned))
-    }
-
-    /// A claim that is one name or a list of them.
-    fn names(&self, key: &'static str) -> Result<Vec<String>, TokenError> {
-        match self.0.get(key) {
-            Some(list @ Value::Array(_)) => {
-                Vec::deserialize(list).map_err(|_| TokenError::Claim(key))
-            }
-            _ => Ok(Vec::from_iter(self.name(key)?)),
-        }
-    }
-
-    fn optional<'a, T>(
-        &'a self,
-        key: &'static str,
-        read: impl FnOnce(&'a Value) -> Option<T>,
-    ) -> Result<Option<T>, TokenError> {
-        let value = self.0.get(key).filter(|value| !value.is_null());
-        value
-            .map(|value| read(value).ok_or(TokenError::Claim(key)))
-            .transpose()
-    }
-}
-
-impl<'de> Deserialize<'de> for Object {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self(BTreeMap::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Object {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object with unique keys")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((key, value)) = map.next_entry()? {
-            if self.0.insert(key, value).is_some() {
-                return Err(A::Error::custom("duplicate key"));
-            }
-        }
-        Ok(self)
-    }
 }

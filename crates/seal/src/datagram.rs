@@ -1,3 +1,8 @@
+//! The transport key: one pre-shared key over whole datagrams, as kcp-go's AES mode has it.
+//!
+//! The format is fixed by stock peers: a random block, a CRC-32 and the payload, all under AES-CFB
+//! with a constant IV.
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -7,7 +12,7 @@ use aes::cipher::{InnerIvInit, KeyInit};
 use crate::kdf::{self, Key};
 use crate::{Entropy, SecretError};
 
-/// The pre-shared key that encrypts whole datagrams, in kcp-go's AES format.
+/// The transport key: a pre-shared key that encrypts whole datagrams, in kcp-go's AES format.
 ///
 /// It hides traffic from outsiders and detects accidents, but has no MAC and no replay check.
 /// Clones share one key schedule.
@@ -33,6 +38,7 @@ const IV: [u8; 16] = 0xa773_4f9c_12ac_1b01_a415_f2c1_fc78_e66b_u128.to_be_bytes(
 
 impl DatagramKey {
     /// The bytes in front of the payload: a random nonce and a CRC-32.
+    #[doc(hidden)]
     pub const OVERHEAD: usize = NONCE_LEN + 4;
 
     /// Reads a key setting: 64 hex digits, or else a passphrase. Surrounding whitespace is
@@ -64,6 +70,7 @@ impl DatagramKey {
     /// # Errors
     ///
     /// [`DatagramError::TooShort`] if there is no payload.
+    #[doc(hidden)]
     pub fn encrypt(&self, datagram: &mut [u8], entropy: &mut Entropy) -> Result<(), DatagramError> {
         let mut nonce = [0; NONCE_LEN];
         entropy.fill(&mut nonce);
@@ -75,6 +82,7 @@ impl DatagramKey {
     /// # Errors
     ///
     /// [`DatagramError::TooShort`] if there is no payload.
+    #[doc(hidden)]
     pub fn encrypt_with_nonce(
         &self,
         datagram: &mut [u8],
@@ -95,6 +103,7 @@ impl DatagramKey {
     /// # Errors
     ///
     /// If the datagram has no payload, or fails its checksum.
+    #[doc(hidden)]
     pub fn decrypt<'a>(&self, datagram: &'a mut [u8]) -> Result<&'a mut [u8], DatagramError> {
         if datagram.len() <= Self::OVERHEAD {
             return Err(DatagramError::TooShort);

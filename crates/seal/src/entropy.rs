@@ -1,3 +1,5 @@
+//! Randomness as a value that is passed in, so that a seeded run repeats exactly.
+
 use std::fmt;
 
 use chacha20::ChaCha20Rng;
@@ -54,6 +56,7 @@ impl Entropy {
     }
 
     /// A uniform number in `[0, 1)`.
+    #[doc(hidden)]
     pub fn next_f64(&mut self) -> f64 {
         (self.next_u64() >> 11) as f64 / (1u64 << 53) as f64
     }

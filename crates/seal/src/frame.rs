@@ -1,3 +1,9 @@
+//! Encrypted frames on an ordered stream, in protocol 3's sealed format.
+//!
+//! The cipher is ChaCha20-Poly1305 (RFC 8439), and a frame's sequence number is its nonce. A nonce
+//! must never repeat under one key, so the sealer stops where the number would wrap. The opener
+//! authenticates before it looks at the number, so that a forgery cannot move its state.
+
 use crate::cipher::{Cipher, TAG_LEN, counter_nonce};
 
 /// Seals the frames of one direction of an ordered stream.
@@ -16,7 +22,6 @@ pub struct FrameOpener {
 
 /// Why a frame or packet was refused. The peer should not be told which.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum OpenError {
     /// The frame does not start with the sealed marker.
     #[error("cleartext on a sealed session")]
@@ -27,7 +32,7 @@ pub enum OpenError {
     /// Its sequence is not above the highest accepted.
     #[error("a sealed frame was replayed")]
     Replayed,
-    /// Its sequence is more than [`FrameOpener::MAX_JUMP`] above the highest accepted.
+    /// Its sequence is more than 1024 above the highest accepted.
     #[error("a sealed frame's sequence jumped too far ahead")]
     ForwardJump,
 }
@@ -43,6 +48,7 @@ const HEADER_LEN: usize = 10;
 
 impl FrameSealer {
     /// The first byte of every sealed frame.
+    #[doc(hidden)]
     pub const MARKER: u8 = 0xC1;
     /// How much longer a sealed frame is than its plaintext.
     pub const OVERHEAD: usize = HEADER_LEN + TAG_LEN;
@@ -78,6 +84,7 @@ impl FrameSealer {
 
 impl FrameOpener {
     /// The largest step between the sequences of two accepted frames.
+    #[doc(hidden)]
     pub const MAX_JUMP: u64 = 1024;
 
     /// An opener for a key agreed elsewhere.

@@ -1,11 +1,19 @@
+//! The sealed session's handshake, from both ends.
+//!
+//! It is an ephemeral Diffie-Hellman exchange on X25519 (RFC 7748), with keys from HKDF (RFC 5869)
+//! salted by the transcript. The server signs the transcript with its Ed25519 identity, which is
+//! what rules out a man in the middle.
+//!
+//! A handshake is consumed by its use, so an ephemeral key never serves two sessions. Each direction
+//! has its own key, so nothing can be reflected to its sender.
+
 use std::fmt;
 
 use x25519_dalek::{PublicKey, SharedSecret, StaticSecret};
 
-use crate::kdf::{self, Key};
+use crate::transcript::{Schedule, Transcript};
 use crate::{
-    Entropy, FrameOpener, FrameSealer, IdentityCheck, LaneSecret, Secrets, ServerIdentity,
-    Transcript, identity,
+    Entropy, FrameOpener, FrameSealer, IdentityCheck, LaneSecret, Secrets, ServerIdentity, identity,
 };
 
 /// The client's half of one handshake. Make it before asking for a join token, so that the
@@ -95,6 +103,7 @@ impl ClientHandshake {
     }
 
     /// Uses a given X25519 private key, to reproduce a known handshake.
+    #[doc(hidden)]
     pub fn from_private_key(key: &[u8; 32]) -> Self {
         Self(Ephemeral::new(key))
     }
@@ -127,7 +136,7 @@ impl ClientHandshake {
         {
             return Err(HandshakeError::BindingRejected);
         }
-        let identity = identity::check(&transcript, trust.identity_key, hello.signature)?;
+        let identity = check_identity(&transcript, trust.identity_key, hello.signature)?;
         if trust.require_identity && identity != IdentityCheck::Checked {
             return Err(HandshakeError::IdentityMissing);
         }
@@ -136,7 +145,7 @@ impl ClientHandshake {
             transcript,
             is_client: true,
         };
-        Ok((schedule.into_keys(), identity))
+        Ok((SessionKeys::new(schedule), identity))
     }
 }
 
@@ -147,6 +156,7 @@ impl ServerHandshake {
     }
 
     /// Uses a given X25519 private key, to reproduce a known handshake.
+    #[doc(hidden)]
     pub fn from_private_key(key: &[u8; 32]) -> Self {
         Self(Ephemeral::new(key))
     }
@@ -177,7 +187,7 @@ impl ServerHandshake {
             transcript,
             is_client: false,
         };
-        Ok((schedule.into_keys(), reply))
+        Ok((SessionKeys::new(schedule), reply))
     }
 }
 
@@ -203,6 +213,22 @@ impl<'a> Trust<'a> {
             ..Self::default()
         }
     }
+}
+
+fn check_identity(
+    transcript: &Transcript,
+    key: &[u8],
+    signature: &[u8],
+) -> Result<IdentityCheck, HandshakeError> {
+    let Ok(key) = key.try_into() else {
+        return Ok(IdentityCheck::NotOffered);
+    };
+    let Ok(signature) = signature.try_into() else {
+        return Ok(IdentityCheck::Unchecked);
+    };
+    identity::verify(key, &transcript.identity_input(key), signature)
+        .then_some(IdentityCheck::Checked)
+        .ok_or(HandshakeError::IdentityRejected)
 }
 
 pub(crate) struct Ephemeral {
@@ -237,31 +263,15 @@ impl fmt::Debug for Ephemeral {
     }
 }
 
-/// Everything that one end derives its keys from.
-pub(crate) struct Schedule {
-    shared: SharedSecret,
-    transcript: Transcript,
-    is_client: bool,
-}
-
 const FRAME_LABELS: [&[u8]; 2] = [b"cuvara/sealed-key/c2s/v1", b"cuvara/sealed-key/s2c/v1"];
 
-impl Schedule {
-    /// Turns the labels for client-to-server and back into this end's send and receive keys.
-    pub(crate) fn keys(&self, mut labels: [&[u8]; 2], context: &[u8]) -> [Key; 2] {
-        if !self.is_client {
-            labels.reverse();
-        }
-        let salt = self.transcript.as_bytes();
-        labels.map(|label| kdf::derive(self.shared.as_bytes(), salt, &[label, context]))
-    }
-
-    fn into_keys(self) -> SessionKeys {
-        let [send, receive] = self.keys(FRAME_LABELS, &[]);
-        SessionKeys {
+impl SessionKeys {
+    fn new(schedule: Schedule) -> Self {
+        let [send, receive] = schedule.keys(FRAME_LABELS, &[]);
+        Self {
             sealer: FrameSealer::from_key(&send, 0),
             opener: FrameOpener::from_key(&receive),
-            lane: LaneSecret(self),
+            lane: LaneSecret(schedule),
         }
     }
 }

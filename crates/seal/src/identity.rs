@@ -1,8 +1,10 @@
+//! The key pair by which a client knows its game server.
+
 use std::fmt;
 
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 
-use crate::{Entropy, HandshakeError, Transcript};
+use crate::Entropy;
 
 /// A game server's Ed25519 key pair. The gateway hands the public half to clients.
 #[derive(Clone)]
@@ -39,22 +41,6 @@ impl ServerIdentity {
     pub(crate) fn sign(&self, message: &[u8]) -> [u8; 64] {
         self.0.sign(message).to_bytes()
     }
-}
-
-pub(crate) fn check(
-    transcript: &Transcript,
-    key: &[u8],
-    signature: &[u8],
-) -> Result<IdentityCheck, HandshakeError> {
-    let Ok(key) = key.try_into() else {
-        return Ok(IdentityCheck::NotOffered);
-    };
-    let Ok(signature) = signature.try_into() else {
-        return Ok(IdentityCheck::Unchecked);
-    };
-    verify(key, &transcript.identity_input(key), signature)
-        .then_some(IdentityCheck::Checked)
-        .ok_or(HandshakeError::IdentityRejected)
 }
 
 pub(crate) fn verify(key: &[u8; 32], message: &[u8], signature: &[u8; 64]) -> bool {

@@ -1,8 +1,11 @@
+//! The keys of the lane's packets. They come from the same exchange as the frames' keys, under other
+//! labels, so the two never share a key and a nonce.
+
 use std::fmt;
 
 use crate::OpenError;
 use crate::cipher::{Cipher, TAG_LEN, counter_nonce};
-use crate::handshake::Schedule;
+use crate::transcript::Schedule;
 
 /// What a handshake leaves for keying the lane. Drop it if no lane was agreed.
 pub struct LaneSecret(pub(crate) Schedule);
@@ -11,14 +14,16 @@ pub struct LaneSecret(pub(crate) Schedule);
 #[derive(Debug)]
 pub struct PacketSealer(Cipher);
 
-/// Opens the lane packets of one direction. Pair it with a [`ReplayWindow`](crate::ReplayWindow).
+/// Opens the lane packets of one direction. Pair it with a `ReplayWindow`.
 #[derive(Debug)]
 pub struct PacketOpener(Cipher);
 
 const LABELS: [&[u8]; 2] = [b"tickwire/lane-key/c2s/v1\0", b"tickwire/lane-key/s2c/v1\0"];
 
 impl LaneSecret {
-    /// Derives this end's lane keys. They match the peer's only if it gave the same `context`,
+    /// Derives this end's lane keys, to pass to `Link::start_lane` in `tickwire-transport`.
+    ///
+    /// They match the peer's only if it gave the same `context`,
     /// so pass everything that was negotiated in the clear: the encoded offer and answer.
     pub fn derive(self, context: &[u8]) -> (PacketSealer, PacketOpener) {
         let [send, receive] = self.0.keys(LABELS, context);

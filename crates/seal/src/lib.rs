@@ -7,6 +7,7 @@ mod entropy;
 mod frame;
 mod handshake;
 mod identity;
+mod jwt;
 mod kdf;
 mod lane;
 mod replay;
@@ -15,20 +16,31 @@ mod token;
 mod transcript;
 
 pub use claims::Claims;
-pub use datagram::{DatagramError, DatagramKey};
+pub use datagram::DatagramKey;
 pub use entropy::{Entropy, EntropyError};
-pub use frame::{FrameOpener, FrameSealer, OpenError, SequenceExhausted};
+pub use frame::{FrameOpener, FrameSealer, OpenError};
 pub use handshake::{
     ClientHandshake, HandshakeError, ServerHandshake, ServerHello, ServerReply, SessionKeys, Trust,
 };
 pub use identity::{IdentityCheck, ServerIdentity};
-pub use lane::{LaneSecret, PacketOpener, PacketSealer};
+pub use jwt::TokenError;
+pub use lane::LaneSecret;
+// The transport's packet protection. A program only passes the first two along.
+#[doc(hidden)]
+pub use lane::{PacketOpener, PacketSealer};
+#[doc(hidden)]
 pub use replay::ReplayWindow;
-pub use self_check::{KnownAnswer, self_check};
-pub use token::{SecretError, Secrets, TokenError};
-// For comparing with another implementation's test values. Not part of the stable API.
+pub use token::{SecretError, Secrets};
 #[doc(hidden)]
 pub use transcript::Transcript;
+
+/// What the other tickwire crates and the conformance checks need. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::datagram::DatagramError;
+    pub use crate::frame::SequenceExhausted;
+    pub use crate::self_check::{KnownAnswer, self_check};
+}
 
 /// Each of these is wiped only if a feature of its crate is on.
 #[test]

@@ -1,3 +1,8 @@
+//! A sliding window against replays, as in IPsec (RFC 4303, section 3.4.3).
+//!
+//! The bits form a ring, so that moving the window clears only the numbers that it passes (RFC 6479).
+//! No number is ever accepted twice: one that is too old to tell is refused.
+
 /// Remembers which recent packet numbers have been accepted, on a carrier that reorders.
 ///
 /// Ask [`is_fresh`](Self::is_fresh) before paying for decryption, and
@@ -27,7 +32,7 @@ impl ReplayWindow {
 
     /// Whether `number` is neither seen nor too old to tell.
     pub fn is_fresh(&self, number: u64) -> bool {
-        let (word, bit) = slot(number);
+        let (word, bit) = bit_of(number);
         self.highest
             .and_then(|highest| highest.checked_sub(number))
             .is_none_or(|age| age < Self::WIDTH && self.seen[word] & bit == 0)
@@ -41,20 +46,20 @@ impl ReplayWindow {
         match self.highest {
             Some(highest) if number < highest => {}
             Some(highest) if number - highest < Self::WIDTH => {
-                for (word, bit) in (highest + 1..number).map(slot) {
+                for (word, bit) in (highest + 1..number).map(bit_of) {
                     self.seen[word] &= !bit;
                 }
             }
             _ => self.seen = [0; WORDS],
         }
         self.highest = self.highest.max(Some(number));
-        let (word, bit) = slot(number);
+        let (word, bit) = bit_of(number);
         self.seen[word] |= bit;
         true
     }
 }
 
-fn slot(number: u64) -> (usize, u64) {
+fn bit_of(number: u64) -> (usize, u64) {
     (
         (number % ReplayWindow::WIDTH / 64) as usize,
         1 << (number % 64),

@@ -1,12 +1,19 @@
+//! Signing and verifying tokens with HMAC-SHA256 (RFC 7515).
+//!
+//! The algorithm is fixed, never taken from the token, and no claim is read before the signature has
+//! passed (RFC 8725, section 3.1).
+
 use std::fmt;
 use std::str::FromStr;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use hmac::Mac;
+use web_time::SystemTime;
 use zeroize::Zeroizing;
 
-use crate::claims::{Object, unix_seconds};
+use crate::claims::unix_seconds;
+use crate::jwt::{Object, TokenError, decode, split};
 use crate::{Claims, kdf};
 
 /// The secrets that sign and verify HS256 tokens, and whom those tokens are for.
@@ -37,35 +44,6 @@ pub enum SecretError {
     /// It is short enough to be guessed from one token.
     #[error("beyond loopback each secret needs 32 bytes or more; `openssl rand -hex 32` makes one")]
     Short,
-}
-
-/// Why a token was refused.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub enum TokenError {
-    /// It is not three canonical base64url parts, the first two JSON objects with unique keys.
-    #[error("the token is not a well-formed JWT")]
-    Malformed,
-    /// Its header is not that of a plain HS256 JWT.
-    #[error("the token is not a plain HS256 JWT")]
-    Algorithm,
-    /// None of the secrets signed it.
-    #[error("the token was signed with another secret")]
-    Signature,
-    /// The named claim is required and absent, or has the wrong form.
-    #[error("the token's `{0}` claim is missing or invalid")]
-    Claim(&'static str),
-    /// Its `exp` has passed.
-    #[error("the token has expired")]
-    Expired,
-    /// Its `iat` or `nbf` lies ahead.
-    #[error("the token is not valid yet; compare the clocks")]
-    NotYetValid,
-    /// Its `gid` names another game.
-    #[error("the token's `gid` is for another game")]
-    Game,
-    /// Its `aud` does not name the verifier.
-    #[error("the token's `aud` is for another service")]
-    Audience,
 }
 
 const HEADER: &str = r#"{"alg":"HS256","typ":"JWT"}"#;
@@ -265,18 +243,6 @@ impl fmt::Debug for Secrets {
             .field("audience", &self.audience)
             .finish_non_exhaustive()
     }
-}
-
-pub(crate) fn split(token: &str) -> Result<[&str; 3], TokenError> {
-    let mut parts = token.split('.');
-    match std::array::from_fn(|_| parts.next()) {
-        [Some(header), Some(payload), Some(signature), None] => Ok([header, payload, signature]),
-        _ => Err(TokenError::Malformed),
-    }
-}
-
-pub(crate) fn decode(part: &str) -> Result<Vec<u8>, TokenError> {
-    BASE64.decode(part).map_err(|_| TokenError::Malformed)
 }
 
 #[cfg(test)]

@@ -1,4 +1,7 @@
+//! What a handshake's keys and proofs are derived from. The labels and layouts are protocol 3's.
+
 use hmac::Mac;
+use x25519_dalek::SharedSecret;
 
 use crate::kdf::{self, Key};
 
@@ -48,5 +51,23 @@ impl Transcript {
     fn binding_key(&self, secret: &[u8]) -> Key {
         let token_id = &self.bytes[LABEL.len()..][..self.token_id_len];
         kdf::derive(secret, token_id, &[BINDING_LABEL])
+    }
+}
+
+/// Everything that one end derives its keys from.
+pub(crate) struct Schedule {
+    pub(crate) shared: SharedSecret,
+    pub(crate) transcript: Transcript,
+    pub(crate) is_client: bool,
+}
+
+impl Schedule {
+    /// Turns the labels for client-to-server and back into this end's send and receive keys.
+    pub(crate) fn keys(&self, mut labels: [&[u8]; 2], context: &[u8]) -> [Key; 2] {
+        if !self.is_client {
+            labels.reverse();
+        }
+        let salt = self.transcript.as_bytes();
+        labels.map(|label| kdf::derive(self.shared.as_bytes(), salt, &[label, context]))
     }
 }

@@ -194,7 +194,8 @@ fn a_refusal_is_reported_before_anything_else() {
 fn lane_packets_open_at_the_other_end_only() {
     let (client, server) = pair(TOKEN_ID);
     let (client, server) = (client.lane.derive(b"terms"), server.lane.derive(b"terms"));
-    assert!(opens(&server.1, packet(&client.0)) && opens(&client.1, packet(&server.0)));
+    assert!(opens(&server.1, packet(&client.0)));
+    assert!(opens(&client.1, packet(&server.0)));
     assert!(!opens(&client.1, packet(&client.0)));
 }
 
@@ -241,5 +242,6 @@ fn debug_output_does_not_depend_on_a_secret() {
         "{:?}",
         (ClientHandshake::from_private_key(&[3; 32]), identity())
     );
-    assert!(!key_holders.contains("0303") && !key_holders.contains("3, 3"));
+    assert!(!key_holders.contains("0303"));
+    assert!(!key_holders.contains("3, 3"));
 }

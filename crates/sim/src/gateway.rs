@@ -58,7 +58,6 @@ impl Gateway {
                 GatewayOutput::Close { connection } => {
                     (self.streams.remove(&connection), Segment::CLOSE)
                 }
-                _ => continue,
             };
             if let Some(stream) = stream {
                 socket.write(stream, segment);

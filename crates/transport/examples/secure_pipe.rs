@@ -44,7 +44,7 @@ async fn client(socket: &mut dyn DatagramSocket, server: SocketAddr, identity: [
     let mut entropy = Entropy::from_os()?;
     let handshake = ClientHandshake::new(&mut entropy);
     let mut dialer = Dialer::new(Instant::now(), Default::default(), entropy)?;
-    // A server sends a stranger at most three times what it got, so the hello is padded.
+    // A server sends a new peer at most three times what it got, so the hello is padded.
     let hello = [&handshake.public_key()[..], &[0; 128]].concat();
     dialer.link_mut().send_frame(&hello)?;
 

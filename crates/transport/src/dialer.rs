@@ -1,10 +1,9 @@
 //! The client's end.
 
-use std::time::Instant;
-
 use tickwire_seal::Entropy;
+use web_time::Instant;
 
-use crate::mask::Mask;
+use crate::keyed::KeyLayer;
 use crate::{ConfigError, DialerConfig, Link};
 
 /// Owns a client's one [`Link`]. It sends nothing until the link has a frame to send.
@@ -13,7 +12,7 @@ use crate::{ConfigError, DialerConfig, Link};
 #[derive(Debug)]
 pub struct Dialer {
     link: Link,
-    mask: Mask,
+    key_layer: KeyLayer,
     entropy: Entropy,
     /// The latest time it was told, which is the deadline of work that is ready.
     now: Instant,
@@ -33,7 +32,7 @@ impl Dialer {
         config.link.validate()?;
         Ok(Self {
             link: Link::client(now, entropy.next_u32().max(1), config.link),
-            mask: Mask(config.datagram_key),
+            key_layer: KeyLayer(config.datagram_key),
             entropy,
             now,
         })
@@ -53,7 +52,7 @@ impl Dialer {
     pub fn handle_datagram(&mut self, now: Instant, datagram: &mut [u8]) {
         self.now = now;
         let wire_len = datagram.len();
-        let payload = self.mask.remove(datagram);
+        let payload = self.key_layer.decrypt(datagram);
         self.link.handle_payload(now, wire_len, payload, None);
     }
 
@@ -67,7 +66,9 @@ impl Dialer {
     pub fn poll_transmit(&mut self, now: Instant, out: &mut Vec<u8>) -> bool {
         self.now = now;
         let fill = |out: &mut Vec<u8>| self.link.transmit(now, out).then_some(());
-        self.mask.apply(&mut self.entropy, out, fill).is_some()
+        self.key_layer
+            .encrypt(&mut self.entropy, out, fill)
+            .is_some()
     }
 
     /// When to call [`handle_timeout`](Self::handle_timeout) next, unless the link has ended. It is

@@ -50,6 +50,7 @@ impl Endpoint {
     }
 
     /// Whether the host is empty, `0.0.0.0` or `::`, which can be listened on but not dialled.
+    #[doc(hidden)]
     pub fn is_listen_address(&self) -> bool {
         matches!(self.host.as_str(), "" | "0.0.0.0" | "::")
     }
@@ -81,11 +82,12 @@ impl Endpoint {
 
     /// The one result of a lookup to dial: the first IPv4 address, since stock servers listen on
     /// IPv4 only, or else the first address.
+    #[doc(hidden)]
     pub fn choose(resolved: impl IntoIterator<Item = SocketAddr>) -> Option<SocketAddr> {
         resolved.into_iter().min_by_key(SocketAddr::is_ipv6)
     }
 
-    /// Looks the host up if need be, and [chooses](Self::choose) an address.
+    /// Looks the host up if need be, and takes its first IPv4 address, or else its first.
     ///
     /// # Errors
     ///

@@ -7,7 +7,6 @@ use tickwire_wire::{EncodeError, FrameError};
 
 /// Why a frame or message was not queued. Nothing was written, and the link is as it was.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum SendError {
     /// A frame needs at least one byte.
     #[error("a frame cannot be empty")]
@@ -36,7 +35,6 @@ pub enum SendError {
 
 /// Why a link ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum CloseCause {
     /// This end closed it, and everything written was acknowledged.
     #[error("closed")]
@@ -48,8 +46,10 @@ pub enum CloseCause {
     /// The peer said on the lane that it has closed.
     #[error("the peer closed the link")]
     PeerClosed,
-    /// Nothing valid ever came back: a dead port, a firewall or another datagram key.
-    #[error("no answer in {0:?}; check the address, that UDP is let through, and the datagram key")]
+    /// Nothing valid ever came back: a dead port, a firewall or another transport key.
+    #[error(
+        "no answer in {0:?}; check the address, that UDP is let through, and the transport key"
+    )]
     NoAnswer(Duration),
     /// The peer fell silent for this long.
     #[error("nothing heard from the peer for {0:?}")]

@@ -50,6 +50,7 @@ impl LossEstimator {
     pub(crate) fn record(&mut self, expected: u64, received: u64) {
         self.expected += expected as f32;
         self.missing = (self.missing + expected as f32 - received as f32).max(0.0);
+        // Scaling both keeps the ratio, and makes old packets count for less and less.
         if self.expected > LOSS_HORIZON {
             self.missing *= LOSS_HORIZON / self.expected;
             self.expected = LOSS_HORIZON;

@@ -7,17 +7,17 @@ mod dialer;
 mod endpoint;
 mod error;
 mod estimate;
+mod keyed;
 mod lane;
 mod link;
 mod listener;
-mod mask;
 #[cfg(feature = "tokio")]
 mod net;
 mod rate;
 mod stats;
 mod stream;
 
-pub use conditioner::{Conditioner, ConditionerStats, Conditions, InvalidConditions};
+pub use conditioner::{Conditioner, Conditions, InvalidConditions};
 pub use config::{DialerConfig, LinkConfig, ListenerConfig};
 pub use dialer::Dialer;
 pub use endpoint::{Endpoint, EndpointError};

@@ -1,7 +1,12 @@
 //! Rate limits.
+//!
+//! The limiter is a token bucket that keeps its level as a span of time, as the generic cell rate
+//! algorithm does. It needs no timer and no floats, so it gives the same answers on every platform.
 
 use std::net::{IpAddr, Ipv6Addr};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 /// A steady rate with room for a burst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

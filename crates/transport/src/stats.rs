@@ -1,7 +1,9 @@
 //! Measurements and counters.
 
 use std::fmt;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 /// What one link has measured.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -28,13 +30,6 @@ pub struct LinkStats {
     pub last_heard: Option<Instant>,
 }
 
-impl LinkStats {
-    /// The time since the last valid datagram, if there has been one.
-    pub fn silence(&self, now: Instant) -> Option<Duration> {
-        self.last_heard.map(|at| now.saturating_duration_since(at))
-    }
-}
-
 /// The totals of a listener, its past links included.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -45,7 +40,8 @@ pub struct ListenerStats {
     pub pending: usize,
     /// Links ever accepted.
     pub accepted: u64,
-    /// Those of them that held bytes back, so as to send a stranger at most three times its own.
+    /// Those of them that held bytes back, so as to send an unauthenticated peer at most three
+    /// times its own.
     pub amplification_limited: u64,
     /// Times that a link moved to a new address.
     pub migrations: u64,
@@ -103,7 +99,7 @@ drop_causes! {
     Oversize "oversize",
     /// Shorter than any header.
     Undersize "undersize",
-    /// It failed the datagram key's check: damaged, or sent with another key or none.
+    /// It failed the transport key's check: damaged, or sent with another key or none.
     BadKey "bad_key",
     /// A kcp-go error correction packet, which the protocol does not use.
     Fec "fec",

@@ -164,13 +164,10 @@ fn oversize_and_empty_datagrams_are_counted_and_disturb_nobody() {
 }
 
 #[test]
+#[ignore = "needs IPv6"]
 fn an_ipv6_socket_serves_clients_of_either_family() {
     // The mapped form of 127.0.0.1 is dual stack without listening beyond loopback.
     for (listen, dial) in [("[::1]:0", "::1"), ("[::ffff:127.0.0.1]:0", "127.0.0.1")] {
-        if std::net::UdpSocket::bind(listen).is_err() {
-            eprintln!("not checked: this system cannot bind {listen}");
-            continue;
-        }
         let server = harbour().bind(listen).unwrap();
         let address = SocketAddr::new(dial.parse().unwrap(), server.local_addr().port());
         play(&mut sailor(address).connect().unwrap());

@@ -232,10 +232,8 @@ mod tests {
             run(900, |_| {}),
         ];
         for outcome in spoiled {
-            assert!(
-                outcome["valid"] == false && outcome.get("server_cores").is_none(),
-                "{outcome}"
-            );
+            assert!(outcome["valid"] == false, "{outcome}");
+            assert!(outcome.get("server_cores").is_none(), "{outcome}");
         }
     }
 }

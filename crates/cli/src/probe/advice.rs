@@ -5,7 +5,13 @@ use std::time::Duration;
 
 use tickwire::wire::Reason;
 
-use super::steps::Step;
+#[derive(Clone, Copy)]
+pub(super) struct Step {
+    pub(super) name: &'static str,
+    pub(super) timeout: Duration,
+    /// For a failure that brings no advice of its own.
+    pub(super) check: &'static str,
+}
 
 pub(super) const RESOLVE: Step = step("resolve", "the gateway's host name, and this machine's DNS");
 pub(super) const CONNECT: Step = step(

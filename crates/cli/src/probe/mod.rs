@@ -64,7 +64,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 }
 
 fn self_check(as_json: bool) -> Result<()> {
-    let answers = seal::self_check();
+    let answers = seal::internal::self_check();
     let failed = answers.iter().filter(|answer| !answer.passed).count();
     if as_json {
         let checks = answers.iter().map(

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use serde::Serialize;
 use serde_json::json;
 
-use super::advice::{self, Advice};
+use super::advice::{self, Advice, Step};
 use super::verdict;
 use crate::output;
 
@@ -14,14 +14,6 @@ pub(super) struct Steps {
     as_json: bool,
     timeout: Option<Duration>,
     done: Vec<Record>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Step {
-    pub(super) name: &'static str,
-    pub(super) timeout: Duration,
-    /// For a failure that brings no advice of its own.
-    pub(super) check: &'static str,
 }
 
 #[derive(Serialize)]

@@ -81,7 +81,7 @@ async fn connect(address: &Endpoint, tls: Option<&TlsClient>) -> Found<FrameStre
         Some(tls) => tls.connect(address).await?,
         None => ByteStream::connect(address).await?,
     };
-    let detail = if stream.is_tls() {
+    let detail = if tls.is_some() {
         "TLS"
     } else {
         "TCP, not encrypted"
@@ -149,9 +149,9 @@ async fn enter(
 async fn reach(server: &Endpoint, ticket: &EnterWorldResponse, args: &Args) -> Found<GameHop> {
     let key = args.security.client_key();
     let detail = if key.is_some() {
-        "KCP over UDP, with a datagram key"
+        "KCP over UDP, with a transport key"
     } else {
-        "KCP over UDP, no datagram key"
+        "KCP over UDP, no transport key"
     };
     let mut game = GameHop::dial(server.resolve().await?, key)?;
     game.send(JoinTokenRequest {
@@ -201,9 +201,8 @@ async fn seal(
         signature: &reply.server_signature,
         error: &reply.error,
     };
-    let mut trust = Trust::new(&ticket.server_public_key);
+    let trust = Trust::new(&ticket.server_public_key);
     // As a client does: a key that is known is checked.
-    trust.require_identity = ticket.server_public_key.len() == 32;
     let (session, identity) = handshake.finish(&token_id, &hello, &trust)?;
     game.link().seal(session.sealer, session.opener);
     let detail = match identity {

@@ -38,10 +38,8 @@ fn on_two_seeds(plan: Plan, seconds: u64, holds: impl Fn(&Measurements) -> bool)
             ..plan.clone()
         };
         let measured = play(&mut warm(&plan), seconds);
-        assert!(
-            measured.reconciles > 12 * seconds && holds(&measured),
-            "{plan:?}\n{measured}"
-        );
+        assert!(measured.reconciles > 12 * seconds, "{plan:?}\n{measured}");
+        assert!(holds(&measured), "{plan:?}\n{measured}");
     }
 }
 

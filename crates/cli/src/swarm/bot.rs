@@ -13,8 +13,8 @@ use tokio::task::JoinSet;
 use super::Swarm;
 use super::homes::Homes;
 use super::latency::{Latencies, Unconfirmed};
-use super::report::Tally;
 use super::socket::Meter;
+use super::tally::Tally;
 use crate::ledger::Ledger;
 
 /// The start of a session is left out of rates and corrections.

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
+use hdrhistogram::Histogram;
 use tickwire::game::Update;
 use tickwire::prelude::*;
 use tickwire::rpg::Rpg;
@@ -10,7 +11,7 @@ use tickwire::rpg::Rpg;
 /// Frames remembered. Older ones are forgotten only when the server has been silent for seconds.
 const MAX_WAITING: usize = 512;
 /// The longest time that is told apart, in milliseconds.
-const LONGEST: usize = 2000;
+const LONGEST: u64 = 2000;
 
 /// One bot's frames that the server has yet to confirm, with the tick that each predicted.
 #[derive(Debug, Default)]
@@ -18,7 +19,7 @@ pub(super) struct Unconfirmed(VecDeque<(Tick, Instant)>);
 
 /// How many confirmations took each number of milliseconds.
 #[derive(Debug)]
-pub(super) struct Latencies(Vec<u64>);
+pub(super) struct Latencies(Histogram<u64>);
 
 impl Unconfirmed {
     pub(super) fn note_frame(&mut self, predicted: Tick, now: Instant) {
@@ -33,26 +34,21 @@ impl Unconfirmed {
             && Some(tick) <= confirmed
         {
             self.0.pop_front();
-            all.0[((now - made).as_millis() as usize).min(LONGEST)] += 1;
+            all.0.saturating_record((now - made).as_millis() as u64);
         }
     }
 }
 
 impl Latencies {
     /// The milliseconds within which `share` of them were confirmed.
-    pub(super) fn quantile(&self, share: f64) -> usize {
-        let wanted = self.0.iter().sum::<u64>() as f64 * share;
-        let mut seen = 0;
-        let short = self.0.iter().take_while(|count| {
-            seen += **count;
-            (seen as f64) < wanted
-        });
-        short.count()
+    pub(super) fn quantile(&self, share: f64) -> u64 {
+        self.0.value_at_quantile(share)
     }
 }
 
 impl Default for Latencies {
     fn default() -> Self {
-        Self(vec![0; LONGEST + 1])
+        // Three digits tell every millisecond of this range apart.
+        Self(Histogram::new_with_max(LONGEST, 3).expect("the bounds are constants"))
     }
 }

@@ -5,6 +5,7 @@ mod homes;
 mod latency;
 mod report;
 mod socket;
+mod tally;
 
 use std::ops::ControlFlow;
 use std::pin::pin;
@@ -31,7 +32,7 @@ use crate::output::Meter;
 use crate::{output, signal};
 
 /// How often some of the bots run a frame.
-const BEAT: Duration = Duration::from_millis(1);
+const FRAME_SLICE: Duration = Duration::from_millis(1);
 
 /// The parser for a number of bots.
 pub(crate) fn count() -> RangedU64ValueParser<usize> {
@@ -145,12 +146,12 @@ impl Swarm {
             latencies: Latencies::default(),
             elapsed: Duration::ZERO,
         };
-        let mut beats = tokio::time::interval(BEAT);
-        beats.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        let mut slices = tokio::time::interval(FRAME_SLICE);
+        slices.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let (started, mut turns) = (Instant::now(), 0);
         loop {
             tokio::select! {
-                _ = beats.tick() => {}
+                _ = slices.tick() => {}
                 () = &mut stop => break,
             }
             let before = std::mem::replace(&mut progress.elapsed, started.elapsed());

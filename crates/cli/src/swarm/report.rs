@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::ops::AddAssign;
 
 use serde::Serialize;
 use tickwire::client::Mode;
@@ -10,64 +9,8 @@ use tickwire::client::Mode;
 use super::Swarm;
 use super::bot::{Bot, WARM_UP};
 use super::latency::Latencies;
+use super::tally::Tally;
 use crate::output;
-
-/// Sums over one bot's sessions, or over all bots.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Tally {
-    pub(super) joins: u64,
-    pub(super) snapshots: u64,
-    pub(super) states_checked: u64,
-    pub(super) states_wrong: u64,
-    /// The time that the remaining sums cover.
-    pub(super) seconds: f64,
-    /// The part of it that is from bots that decode what they see.
-    pub(super) sighted_seconds: f64,
-    pub(super) in_view_seconds: f64,
-    pub(super) down_bytes: u64,
-    pub(super) up_bytes: u64,
-    pub(super) reconciles: u64,
-    pub(super) corrections: u64,
-    pub(super) correction_sum: f64,
-}
-
-impl Tally {
-    pub(super) fn count_check(&mut self, right: bool) {
-        self.states_checked += 1;
-        self.states_wrong += u64::from(!right);
-    }
-
-    /// How far a session's running totals have moved since an `earlier` reading.
-    pub(super) fn since(&self, earlier: &Self) -> Self {
-        let count = |field: fn(&Self) -> u64| field(self).saturating_sub(field(earlier));
-        Self {
-            snapshots: count(|tally| tally.snapshots),
-            down_bytes: count(|tally| tally.down_bytes),
-            up_bytes: count(|tally| tally.up_bytes),
-            reconciles: count(|tally| tally.reconciles),
-            corrections: count(|tally| tally.corrections),
-            correction_sum: self.correction_sum - earlier.correction_sum,
-            ..Self::default()
-        }
-    }
-}
-
-impl AddAssign for Tally {
-    fn add_assign(&mut self, more: Self) {
-        self.joins += more.joins;
-        self.snapshots += more.snapshots;
-        self.states_checked += more.states_checked;
-        self.states_wrong += more.states_wrong;
-        self.seconds += more.seconds;
-        self.sighted_seconds += more.sighted_seconds;
-        self.in_view_seconds += more.in_view_seconds;
-        self.down_bytes += more.down_bytes;
-        self.up_bytes += more.up_bytes;
-        self.reconciles += more.reconciles;
-        self.corrections += more.corrections;
-        self.correction_sum += more.correction_sum;
-    }
-}
 
 /// The result of a run. Its field names are the keys of `--json`, which others rely on.
 #[derive(Debug, Default, Serialize)]
@@ -93,8 +36,8 @@ pub(crate) struct Report {
     corrections: u64,
     mean_correction: f64,
     /// From the frame that predicts a tick to the frame that hears of the server having run it.
-    input_to_ack_ms_p50: usize,
-    pub(crate) input_to_ack_ms_p99: usize,
+    input_to_ack_ms_p50: u64,
+    pub(crate) input_to_ack_ms_p99: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) states_checked: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]

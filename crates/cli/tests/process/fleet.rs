@@ -67,7 +67,9 @@ fn redis_sends_a_party_to_one_instance_from_any_gateway() {
             .unwrap()
     });
     let [p1, q1, q2, p2] = clients.each_mut().map(server_of);
-    assert!(p1 == p2 && q1 == q2 && p1 != q1);
+    assert!(p1 == p2);
+    assert!(q1 == q2);
+    assert!(p1 != q1);
 }
 
 #[test]

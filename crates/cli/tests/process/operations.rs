@@ -39,10 +39,8 @@ fn help_version_and_completions_go_to_stdout() {
     ] {
         let output = tickwire(args).env("REDIS_URL", "hunter2").output().unwrap();
         let stdout = String::from_utf8(output.stdout).unwrap();
-        assert!(
-            output.status.success() && stdout.contains(expected),
-            "{args}"
-        );
+        assert!(output.status.success(), "{args}");
+        assert!(stdout.contains(expected), "{args}");
         assert!(!stdout.contains("hunter2"));
     }
 }
@@ -51,10 +49,8 @@ fn help_version_and_completions_go_to_stdout() {
 fn progress_is_plain_lines_when_stderr_is_no_terminal() {
     let output = tickwire("demo --bots 1 --seconds 1.1").output().unwrap();
     let stderr = String::from_utf8(output.stderr).unwrap();
-    assert!(
-        stderr.contains("/1 playing") && !stderr.contains(['\r', '\x1b']),
-        "{stderr}"
-    );
+    assert!(stderr.contains("/1 playing"), "{stderr}");
+    assert!(!stderr.contains(['\r', '\x1b']), "{stderr}");
 }
 
 #[cfg(unix)]
@@ -118,7 +114,7 @@ mod unix {
         assert!(served.process.exit_status().success());
     }
 
-    /// All that a server logs while someone with an awkward name plays, and a stranger sends junk.
+    /// All that a server logs while someone with an awkward name plays, and an unauthenticated peer sends junk.
     fn log_in_format(format: &str) -> String {
         let mut log = tempfile::tempfile().unwrap();
         let flags = "--jwt-secret secret1 --join-token-secret secret2 --transport-key secret3";
@@ -131,13 +127,12 @@ mod unix {
         let keyed = builder
             .configure(|config| config.transport.datagram_key = DatagramKey::parse("secret3").ok());
         outcome(&mut keyed.connect().unwrap()).unwrap();
-        let mut stranger = TcpStream::connect(&served.gateway).unwrap();
+        let mut peer = TcpStream::connect(&served.gateway).unwrap();
         let junk = br#"{"type":"\nforged \u001b[2J"}"#;
-        stranger
-            .write_all(&[&(junk.len() as u32).to_be_bytes()[..], junk].concat())
+        peer.write_all(&[&(junk.len() as u32).to_be_bytes()[..], junk].concat())
             .unwrap();
-        stranger.read_to_end(&mut Vec::new()).unwrap();
-        drop(stranger);
+        peer.read_to_end(&mut Vec::new()).unwrap();
+        drop(peer);
         assert!(!served.get("/metrics").1.contains("forged"));
 
         served.process.terminate();
@@ -153,10 +148,8 @@ mod unix {
     fn logs_hold_no_secret_and_a_peers_text_stays_text() {
         let [text, json] = ["text", "json"].map(log_in_format);
         for log in [&text, &json] {
-            assert!(
-                log.contains("forged") && log.contains("malformed frame"),
-                "{log}"
-            );
+            assert!(log.contains("forged"), "{log}");
+            assert!(log.contains("malformed frame"), "{log}");
             // Every token starts with `eyJ`.
             for forbidden in ["\nforged", "\x1b", "secret1", "secret2", "secret3", "eyJ"] {
                 assert!(!log.contains(forbidden), "{forbidden:?} in {log}");
@@ -189,7 +182,8 @@ mod unix {
             .collect();
         outcome(&mut builder(&served, 1).connect().unwrap()).unwrap();
         drop(idle);
-        assert!(served.count("gateway_accept_errors") > 0 && served.count("gateway_displaced") > 0);
+        assert!(served.count("gateway_accept_errors") > 0);
+        assert!(served.count("gateway_displaced") > 0);
         assert_eq!(
             [served.count("gateway_auth_timeouts"), served.count("joins")],
             [0, 2]

@@ -201,8 +201,6 @@ pub(crate) fn json_of(command: &mut Command) -> serde_json::Value {
 pub(crate) fn assert_fails(command: &mut Command, status: i32, named: &str) {
     let output = command.output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);
-    assert!(
-        output.status.code() == Some(status) && stderr.contains(named),
-        "{named}: {stderr}"
-    );
+    assert!(output.status.code() == Some(status), "{named}: {stderr}");
+    assert!(stderr.contains(named), "{named}: {stderr}");
 }

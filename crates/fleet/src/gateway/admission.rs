@@ -1,8 +1,14 @@
+//! The limit on new connections: a token bucket for each address.
+//!
+//! A full bucket is the same as none, so full ones are swept, and the table holds only the addresses
+//! that were busy lately.
+
 use std::collections::HashMap;
 use std::net::IpAddr;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tickwire_transport::{Rate, RateLimiter, address_group};
+use web_time::Instant;
 
 /// Limits the rate of new connections from each address.
 #[derive(Debug)]

@@ -1,27 +1,21 @@
 //! One client's connection: its frames, its timers, and where each request goes.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::fmt;
 use std::net::IpAddr;
-use std::ops::ControlFlow::{self, Break, Continue};
-use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::ops::ControlFlow::{Break, Continue};
 
-use tickwire_seal::Entropy;
 use tickwire_transport::RateLimiter;
 use tickwire_wire::Reason;
+use tickwire_wire::internal::{Beat, Heartbeat, version};
 use tickwire_wire::proto::{AuthResponse, EnterWorldResponse};
-use tickwire_wire::{Beat, Encoding, Envelope, FrameDecoder, Heartbeat, Message, MsgType, version};
+use tickwire_wire::{Encoding, Envelope, FrameDecoder, Message, MsgType};
+use web_time::Instant;
 
 use super::entry::{Entry, RETRY_INTERVAL};
 use super::login::Login;
-use super::outbox::Outbox;
-use super::{GatewayConfig, GatewayStats};
-use crate::Registry;
-
-/// Names one connection of a [`GatewayCore`](super::GatewayCore). Keys are never reused.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ConnectionKey(pub(super) u64);
+use super::shared::{Ending, Flow, Now, Shared};
+use super::{ConnectionKey, GatewayConfig};
 
 #[derive(Debug)]
 pub(super) struct Connection {
@@ -32,7 +26,7 @@ pub(super) struct Connection {
     pub(super) login: Login,
     /// Requests to enter the world, of which the first is waiting for an answer from elsewhere.
     pub(super) entries: VecDeque<Entry>,
-    /// The deadline under which the core has this connection filed.
+    /// The deadline under which the core has indexed this connection.
     pub(super) wake_at: Instant,
     /// That of the first frame.
     encoding: Option<Encoding>,
@@ -40,45 +34,6 @@ pub(super) struct Connection {
     limiter: RateLimiter,
     heartbeat: Heartbeat,
 }
-
-/// What all connections use.
-#[derive(Debug)]
-pub(super) struct Shared {
-    pub(super) id: String,
-    pub(super) config: GatewayConfig,
-    /// No address is another machine's.
-    pub(super) is_simulated: bool,
-    pub(super) registry: Arc<dyn Registry>,
-    pub(super) entropy: Entropy,
-    /// The connection of each session id.
-    pub(super) sessions: BTreeMap<String, ConnectionKey>,
-    pub(super) outbox: Outbox,
-    pub(super) stats: GatewayStats,
-}
-
-/// One moment on both clocks.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Now {
-    pub(super) instant: Instant,
-    pub(super) wall: SystemTime,
-}
-
-/// Why the gateway closes a connection.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Ending {
-    Goodbye,
-    Shutdown,
-    Displaced,
-    Evicted,
-    Malformed,
-    OverBuffer,
-    RateLimited,
-    VersionMismatch,
-    AuthTimeout,
-    HeartbeatTimeout,
-}
-
-pub(super) type Flow = ControlFlow<Ending>;
 
 impl Connection {
     pub(super) fn new(
@@ -111,7 +66,7 @@ impl Connection {
     }
 
     /// Since when it has been without a session, if it has none.
-    pub(super) fn anonymous_since(&self) -> Option<(Instant, ConnectionKey)> {
+    pub(super) fn unauthenticated_since(&self) -> Option<(Instant, ConnectionKey)> {
         match self.login {
             Login::Awaited { since, .. } => Some((since, self.key)),
             Login::Active(_) => None,
@@ -226,11 +181,5 @@ impl Connection {
     fn malformed(&self, error: &dyn fmt::Display) -> Flow {
         tracing::debug!(connection = %self.key, error = error.to_string(), "malformed frame");
         Break(Ending::Malformed)
-    }
-}
-
-impl fmt::Display for ConnectionKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }

@@ -1,17 +1,24 @@
+//! The gateway's state machine.
+//!
+//! The timers, the unauthenticated connections and the buffered bytes are indexes over the connections.
+//! They stay true because a connection changes only between `take` and `insert`.
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
 use tickwire_seal::Entropy;
 use tickwire_wire::Encoding;
 use tickwire_wire::Reason;
 use tickwire_wire::proto::{DisconnectMessage, KickMessage};
+use web_time::{Instant, SystemTime};
 
 use super::admission::Admission;
-use super::connection::{Connection, Ending, Flow, Now, Shared};
+use super::connection::Connection;
 use super::outbox::Outbox;
+use super::shared::{Ending, Flow, Now, Shared};
 use super::{ConnectionKey, GatewayConfig, GatewayError, GatewayOutput, GatewayStats};
 use crate::Registry;
 
@@ -46,7 +53,7 @@ pub struct GatewayCore {
     connections: BTreeMap<ConnectionKey, Connection>,
     timers: BTreeSet<(Instant, ConnectionKey)>,
     /// The connections without a session, oldest first.
-    anonymous: BTreeSet<(Instant, ConnectionKey)>,
+    unauthenticated: BTreeSet<(Instant, ConnectionKey)>,
     next_eviction_poll: Option<Instant>,
     /// Bytes of unfinished frames, over all connections.
     buffered: usize,
@@ -55,7 +62,7 @@ pub struct GatewayCore {
 
 /// How soon a login at another gateway is noticed.
 const EVICTION_INTERVAL: Duration = Duration::from_millis(250);
-/// The time that a connection is given to log in even when others want its place.
+/// The time that a connection is given to log in even when others are waiting.
 const LOGIN_GRACE: Duration = Duration::from_secs(2);
 /// A connection may buffer this much whatever the others hold, so that a login always fits.
 pub(super) const OWN_BUFFER: usize = 8 * 1024;
@@ -110,7 +117,7 @@ impl GatewayCore {
             },
             connections: BTreeMap::new(),
             timers: BTreeSet::new(),
-            anonymous: BTreeSet::new(),
+            unauthenticated: BTreeSet::new(),
             next_eviction_poll: None,
             buffered: 0,
             shutting_down: false,
@@ -137,7 +144,7 @@ impl GatewayCore {
         stats.accepted += 1;
         let key = ConnectionKey(stats.accepted);
         let connection = Connection::new(key, peer, config, now);
-        self.file(connection);
+        self.insert(connection);
         tracing::debug!(connection = %key, %peer, "accepted");
         Some(key)
     }
@@ -182,7 +189,7 @@ impl GatewayCore {
 
     /// Forgets a connection that the peer or the network ended. It is harmless on a closed one.
     pub fn handle_closed(&mut self, connection: ConnectionKey) {
-        if let Some(connection) = self.unfile(connection) {
+        if let Some(connection) = self.take(connection) {
             connection.login.withdraw(&mut self.shared);
             if connection.refunded {
                 self.admission.charge(connection.peer);
@@ -241,25 +248,25 @@ impl GatewayCore {
         }
     }
 
-    /// Lets a connection act, then files its timer and its buffer anew, or ends it.
+    /// Lets a connection act, then indexes its timer and its buffer anew, or ends it.
     fn drive(
         &mut self,
         key: ConnectionKey,
         now: Instant,
         act: impl FnOnce(&mut Connection, &mut Shared) -> Flow,
     ) {
-        let Some(mut connection) = self.unfile(key) else {
+        let Some(mut connection) = self.take(key) else {
             return;
         };
         let flow = act(&mut connection, &mut self.shared);
-        if connection.anonymous_since().is_none()
+        if connection.unauthenticated_since().is_none()
             && !std::mem::replace(&mut connection.refunded, true)
         {
             self.admission.refund(connection.peer);
         }
         let done = self.shutting_down && connection.entries.is_empty();
         connection.wake_at = connection.deadline(&self.shared.config, now);
-        self.file(connection);
+        self.insert(connection);
         match flow {
             Continue(()) if done => self.end(key, Ending::Shutdown),
             Continue(()) => {}
@@ -267,18 +274,19 @@ impl GatewayCore {
         }
     }
 
-    fn file(&mut self, connection: Connection) {
+    fn insert(&mut self, connection: Connection) {
         self.timers.insert((connection.wake_at, connection.key));
-        self.anonymous.extend(connection.anonymous_since());
+        self.unauthenticated
+            .extend(connection.unauthenticated_since());
         self.buffered += connection.buffered();
         self.connections.insert(connection.key, connection);
     }
 
-    fn unfile(&mut self, key: ConnectionKey) -> Option<Connection> {
+    fn take(&mut self, key: ConnectionKey) -> Option<Connection> {
         let connection = self.connections.remove(&key)?;
         self.timers.remove(&(connection.wake_at, key));
-        if let Some(entry) = connection.anonymous_since() {
-            self.anonymous.remove(&entry);
+        if let Some(entry) = connection.unauthenticated_since() {
+            self.unauthenticated.remove(&entry);
         }
         self.buffered -= connection.buffered();
         Some(connection)
@@ -286,7 +294,7 @@ impl GatewayCore {
 
     /// Keeps connections that never log in from locking out those that would.
     fn displace(&mut self, now: Instant) -> Option<ConnectionKey> {
-        let &(since, key) = self.anonymous.first()?;
+        let &(since, key) = self.unauthenticated.first()?;
         (now.duration_since(since) >= LOGIN_GRACE).then(|| {
             self.end(key, Ending::Displaced);
             key

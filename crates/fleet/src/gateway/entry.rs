@@ -2,17 +2,19 @@
 
 use std::ops::ControlFlow::Continue;
 use std::task::{Poll, ready};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tickwire_seal::{Claims, Secrets};
 use tickwire_transport::Endpoint;
 use tickwire_wire::Reason;
 use tickwire_wire::proto::{EnterWorldRequest, EnterWorldResponse};
 use tickwire_wire::{Envelope, Payload};
+use web_time::Instant;
 
 use super::Membership;
-use super::connection::{Connection, Flow, Now, Shared};
+use super::connection::Connection;
 use super::login::Session;
+use super::shared::{Flow, Now, Shared};
 use crate::{AssignError, AssignRequest};
 
 /// A request that has yet to be answered. Answers go out in the order of the requests.

@@ -1,15 +1,17 @@
 //! `auth`, and the session that it opens.
 
 use std::ops::ControlFlow::{Break, Continue};
-use std::time::{Instant, SystemTime};
 
 use tickwire_seal::{Claims, TokenError};
 use tickwire_wire::Reason;
+use tickwire_wire::internal::version;
 use tickwire_wire::proto::{AuthRequest, AuthResponse};
-use tickwire_wire::{Envelope, Payload, version};
+use tickwire_wire::{Envelope, Payload};
+use web_time::{Instant, SystemTime};
 
 use super::GatewayConfig;
-use super::connection::{Connection, Ending, Flow, Now, Shared};
+use super::connection::Connection;
+use super::shared::{Ending, Flow, Now, Shared};
 use crate::GatewaySession;
 
 #[derive(Debug)]

@@ -13,6 +13,7 @@ mod outbox;
 mod parties;
 #[cfg(feature = "tokio")]
 mod service;
+mod shared;
 #[cfg(feature = "tokio")]
 mod socket;
 mod stats;
@@ -21,11 +22,10 @@ mod tests;
 mod turn;
 
 pub use config::GatewayConfig;
-pub use connection::ConnectionKey;
 #[cfg(feature = "tokio")]
 pub use driver::{Gateway, GatewayBuilder};
 pub use error::GatewayError;
-pub use outbox::GatewayOutput;
+pub use outbox::{ConnectionKey, GatewayOutput};
 pub use parties::{Membership, Parties};
 pub use stats::GatewayStats;
 

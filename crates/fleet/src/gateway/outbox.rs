@@ -4,11 +4,18 @@ use std::ops::Range;
 
 use tickwire_wire::{Encoding, Message};
 
-use super::ConnectionKey;
+/// Names one connection of a [`GatewayCore`](super::GatewayCore). Keys are never reused.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ConnectionKey(pub(super) u64);
+
+impl fmt::Display for ConnectionKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
 
 /// Something that the driver of a [`GatewayCore`](super::GatewayCore) has to do.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum GatewayOutput<'a> {
     /// Write these bytes.
     Send {

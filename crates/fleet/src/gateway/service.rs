@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
 use tickwire_transport::internal::tcp::Acceptor;
 use tokio::net::TcpStream;
 use tokio::sync::{mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep_until, timeout};
+use web_time::{Instant, SystemTime};
 
 use super::socket::{Event, Security, Socket};
 use super::{ConnectionKey, GatewayCore, GatewayOutput, GatewayStats};

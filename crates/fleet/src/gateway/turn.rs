@@ -1,6 +1,6 @@
 //! The order of a gateway's work, which is the same on real sockets and in the simulator.
 
-use std::time::{Instant, SystemTime};
+use web_time::{Instant, SystemTime};
 
 use super::{ConnectionKey, GatewayCore};
 

@@ -1,7 +1,14 @@
+//! The registry for one process, and the reference for the one in Redis: both must give the same answers.
+//!
+//! Servers are leases, renewed by each registration. A newcomer goes to the least loaded one, and its
+//! slot is reserved in the same step, so that a rush cannot overbook a server whose load lags.
+
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::{
     AssignError, AssignRequest, Assignment, Directory, Eviction, FORGET_AFTER, GatewaySession,

@@ -7,10 +7,11 @@ mod redis;
 mod tests;
 
 use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tickwire_seal::{Claims, Secrets};
 use tickwire_server::{Directory, Eviction, Hosting, Presence, ServerInfo};
+use web_time::Instant;
 
 pub use self::memory::MemoryRegistry;
 #[cfg(feature = "redis")]

@@ -1,4 +1,8 @@
 //! A seeded imitation of a bad network.
+//!
+//! A datagram passes a drop-tail bottleneck, then loss, then delay. Bursts of loss follow Gilbert's
+//! two-state model ("Capacity of a burst-noise channel", 1960), with every datagram lost in the bad
+//! state. A fault that is off draws no random number, so adding one does not change seeded runs.
 
 mod conditions;
 #[cfg(test)]
@@ -6,10 +10,11 @@ mod tests;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use slab::Slab;
 use tickwire_seal::Entropy;
+use web_time::Instant;
 
 pub use self::conditions::{Conditions, InvalidConditions};
 
@@ -43,31 +48,7 @@ pub struct Conditioner<T = ()> {
     serial: u64,
     in_burst: bool,
     busy_until: Option<Instant>,
-    stats: ConditionerStats,
-}
-
-/// What a [`Conditioner`] has done, in datagrams.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ConditionerStats {
-    /// Put in.
-    pub pushed: u64,
-    /// Taken out, duplicates included.
-    pub delivered: u64,
-    /// Dropped by chance, alone or in a burst.
-    pub lost: u64,
-    /// Dropped during a blackout.
-    pub blacked_out: u64,
-    /// Dropped for want of bandwidth.
-    pub throttled: u64,
-    /// Dropped because the conditioner held 65,536 datagrams or 64 MiB.
-    pub overflowed: u64,
-    /// Sent twice.
-    pub duplicated: u64,
-    /// Held back.
-    pub reordered: u64,
-    /// Altered.
-    pub corrupted: u64,
+    overflowed: u64,
 }
 
 const MAX_HELD: usize = 1 << 16;
@@ -92,7 +73,7 @@ impl<T: Clone> Conditioner<T> {
             serial: 0,
             in_burst: false,
             busy_until: None,
-            stats: ConditionerStats::default(),
+            overflowed: 0,
         })
     }
 
@@ -115,21 +96,16 @@ impl<T: Clone> Conditioner<T> {
 
     /// Sends a datagram down the path.
     pub fn push(&mut self, now: Instant, label: T, datagram: &[u8]) {
-        self.stats.pushed += 1;
         if self.conditions.blackout {
-            self.stats.blacked_out += 1;
             return;
         }
         let Some(departure) = self.departure(now, datagram.len()) else {
-            self.stats.throttled += 1;
             return;
         };
         if self.loses() {
-            self.stats.lost += 1;
             return;
         }
         if self.happens(self.conditions.duplication) {
-            self.stats.duplicated += 1;
             self.hold(departure, label.clone(), datagram);
         }
         self.hold(departure, label, datagram);
@@ -141,7 +117,6 @@ impl<T: Clone> Conditioner<T> {
         let Reverse((_, _, key)) = self.arrivals.pop()?;
         let (label, mut bytes) = self.held.remove(key);
         self.held_bytes -= bytes.len();
-        self.stats.delivered += 1;
         out.clear();
         out.append(&mut bytes);
         if self.spare.len() < MAX_SPARE {
@@ -155,9 +130,9 @@ impl<T: Clone> Conditioner<T> {
         self.arrivals.peek().map(|Reverse((arrival, ..))| *arrival)
     }
 
-    /// The counts so far.
-    pub fn stats(&self) -> ConditionerStats {
-        self.stats
+    /// How many datagrams were dropped because 65,536 of them, or 64 MiB, were on their way.
+    pub fn overflowed(&self) -> u64 {
+        self.overflowed
     }
 
     /// When a datagram has passed the bottleneck, unless it would wait too long for it.
@@ -174,6 +149,7 @@ impl<T: Clone> Conditioner<T> {
     }
 
     fn loses(&mut self) -> bool {
+        // A constant chance of ending gives runs a geometric length, with the mean asked for.
         let continues = self.in_burst && self.happens(1.0 - 1.0 / self.conditions.burst_length);
         self.in_burst = continues || self.happens(self.conditions.burst_loss);
         self.in_burst || self.happens(self.conditions.loss)
@@ -181,7 +157,7 @@ impl<T: Clone> Conditioner<T> {
 
     fn hold(&mut self, departure: Instant, label: T, datagram: &[u8]) {
         if self.held.len() >= MAX_HELD || self.held_bytes + datagram.len() > MAX_HELD_BYTES {
-            self.stats.overflowed += 1;
+            self.overflowed += 1;
             return;
         }
         let Conditions {
@@ -190,13 +166,11 @@ impl<T: Clone> Conditioner<T> {
         let mut delay =
             (latency + jitter.mul_f64(2.0 * self.rng.next_f64())).saturating_sub(jitter);
         if self.happens(self.conditions.reordering) {
-            self.stats.reordered += 1;
             delay += self.conditions.reorder_delay;
         }
         let mut bytes = self.spare.pop().unwrap_or_default();
         bytes.extend_from_slice(datagram);
         if !bytes.is_empty() && self.happens(self.conditions.corruption) {
-            self.stats.corrupted += 1;
             let bit = (self.rng.next_u64() % (bytes.len() as u64 * 8)) as usize;
             bytes[bit / 8] ^= 1 << (bit % 8);
         }

@@ -87,7 +87,8 @@ fn a_bandwidth_cap_queues_for_a_while_and_then_drops() {
 #[test]
 fn the_seed_decides_the_run() {
     let awful = |seed| run(seed, |path| *path = Conditions::preset(" Awful").unwrap());
-    assert!(awful(1) == awful(1) && awful(1) != awful(2));
+    assert!(awful(1) == awful(1));
+    assert!(awful(1) != awful(2));
 }
 
 #[test]
@@ -104,7 +105,6 @@ fn a_blackout_spares_what_is_already_on_its_way() {
     path.set_conditions(blackout).unwrap();
     path.push(now, "during", b"");
     assert!(std::iter::from_fn(|| path.poll(now + ms(9), &mut Vec::new())).eq(["before"]));
-    assert_eq!(path.stats().blacked_out, 1);
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn a_full_conditioner_drops_and_counts() {
         Conditioner::new(Conditions::lan(), 1).unwrap(),
     );
     (0..=MAX_HELD).for_each(|_| path.push(now, (), b""));
-    assert_eq!(path.stats().overflowed, 1);
+    assert_eq!(path.overflowed(), 1);
 }
 
 #[test]

@@ -1,8 +1,13 @@
 //! Round-trip and loss reports that ride on other traffic.
+//!
+//! A pong waits for the next packet and says how long it waited, which the other end subtracts. QUIC's
+//! acknowledgement delay does the same (RFC 9002, section 5.3).
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::frame;
+use web_time::Instant;
+
+use super::frame::{self, HOLD_UNIT, PingId, Pong};
 
 /// The pings this end has sent and the pong that it owes.
 #[derive(Debug, Default)]
@@ -17,24 +22,7 @@ pub(super) struct Echo {
     pub(super) outbound_loss: Option<f32>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct PingId(pub(super) u8);
-
-impl PingId {
-    pub(super) const COUNT: u8 = 16;
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Pong {
-    pub(super) id: PingId,
-    /// How long the ping waited for a packet to ride back on, in [`HOLD_UNIT`]s.
-    pub(super) held: u16,
-    /// The sender's inbound loss, in 255ths.
-    pub(super) loss: u8,
-}
-
 const PING_INTERVAL: Duration = Duration::from_millis(250);
-const HOLD_UNIT: Duration = Duration::from_micros(32);
 
 impl Echo {
     /// Whether a packet should be sent for this alone.

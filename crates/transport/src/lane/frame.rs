@@ -1,7 +1,8 @@
 //! The frames inside a lane packet.
 
+use std::time::Duration;
+
 use super::Channel;
-use super::echo::{PingId, Pong};
 use crate::stream::segment::Malformed;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,6 +20,24 @@ pub(super) enum Frame<'a> {
     },
     Pong(Pong),
 }
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct PingId(pub(super) u8);
+
+impl PingId {
+    pub(super) const COUNT: u8 = 16;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Pong {
+    pub(super) id: PingId,
+    /// How long the ping waited for a packet to ride back on, in [`HOLD_UNIT`]s.
+    pub(super) held: u16,
+    /// The sender's inbound loss, in 255ths.
+    pub(super) loss: u8,
+}
+
+pub(super) const HOLD_UNIT: Duration = Duration::from_micros(32);
 
 const LAST_MESSAGE: u8 = 0x00;
 pub(super) const SEGMENTS: u8 = 0x20;

@@ -1,4 +1,6 @@
-//! Sealed packets that carry unreliable messages and, beside them, the reliable stream.
+//! Encrypted packets that carry unreliable messages and, beside them, the reliable stream.
+//!
+//! A packet is a list of frames. It is applied whole or not at all, and at most once.
 
 mod echo;
 mod frame;
@@ -7,9 +9,8 @@ mod queue;
 #[cfg(test)]
 mod tests;
 
-use std::time::Instant;
-
 use tickwire_seal::{DatagramKey, PacketOpener, PacketSealer};
+use web_time::Instant;
 
 use self::echo::Echo;
 use self::frame::{ECHO_LEN, Frame, TOKEN_LEN, frames};
@@ -51,7 +52,7 @@ impl Channel {
 /// The largest datagram that a link sends, in bytes of UDP payload, with or without a key.
 pub const MAX_DATAGRAM: usize = 1200;
 /// The largest unreliable message. It always fits one datagram.
-pub const MAX_UNRELIABLE: usize = tickwire_wire::lane::MAX_UNRELIABLE;
+pub const MAX_UNRELIABLE: usize = tickwire_wire::internal::lane::MAX_UNRELIABLE;
 
 const MAX_PAYLOAD: usize = MAX_DATAGRAM - DatagramKey::OVERHEAD - packet::OVERHEAD;
 const _: () =
@@ -76,12 +77,12 @@ pub(crate) struct Received<'a> {
     pub(crate) closed: bool,
     /// Unread messages that it pushed out.
     pub(crate) displaced: u64,
-    pub(crate) path: PathNews,
+    pub(crate) path: PathEvidence,
 }
 
 /// What a packet says about the address that it came from.
 #[derive(Debug, Default, Clone, Copy)]
-pub(crate) struct PathNews {
+pub(crate) struct PathEvidence {
     /// No packet with a higher number came earlier.
     pub(crate) is_newest: bool,
     /// The token of a challenge that it answers.
@@ -172,6 +173,7 @@ impl Lane {
         for frame in frames(opened.payload).flatten() {
             match frame {
                 Frame::Message(channel, message) => {
+                    // The newest unreliable message is worth the most, so the oldest makes room.
                     while !self.inbox.has_room(message.len(), cap) && self.inbox.discard() {
                         received.displaced += 1;
                     }

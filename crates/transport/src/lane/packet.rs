@@ -1,4 +1,8 @@
-//! The lane's packet header and its protection.
+//! The lane's packet header and its encryption.
+//!
+//! A packet's 64-bit number is its nonce, and never repeats. Only the low 22 bits are sent, and the
+//! receiver takes the nearest number that ends in them, as QUIC does (RFC 9000, appendix A.3). A wrong
+//! guess gives a wrong nonce, so it fails authentication like any forgery.
 
 use tickwire_seal::{PacketOpener, PacketSealer, ReplayWindow};
 
@@ -113,7 +117,7 @@ fn expand(truncated: u64, expected: u64) -> u64 {
 mod tests {
     use super::*;
     use crate::lane::tests::keys;
-    use crate::stream::segment::Glance;
+    use crate::stream::segment::RoutingHeader;
 
     fn ends() -> [Packets; 2] {
         keys().map(|(sealer, opener)| Packets::new(ConnectionId(0x0403_0201), sealer, opener))
@@ -138,8 +142,10 @@ mod tests {
         let [mut sender, _] = ends();
         for high in 0..=255 {
             let packet = packet(&mut sender, high << 16);
-            let glance = Glance::of(&packet).unwrap();
-            assert!(!glance.is_opener && !glance.is_fec && !(81..=84).contains(&packet[4]));
+            let routing = RoutingHeader::of(&packet).unwrap();
+            assert!(!routing.is_opener);
+            assert!(!routing.is_fec);
+            assert!(!(81..=84).contains(&packet[4]));
         }
     }
 

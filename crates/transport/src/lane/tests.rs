@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use tickwire_seal::{ClientHandshake, Secrets, ServerHandshake, ServerIdentity, Trust};
 
-use super::echo::{PingId, Pong};
+use super::frame::{PingId, Pong};
 use super::*;
 
 /// The client's keys and the server's.

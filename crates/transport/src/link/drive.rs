@@ -1,16 +1,18 @@
 //! A link as its owner drives it: datagrams and time in, datagrams and deadlines out.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::{Link, Role, State};
-use crate::lane::PathNews;
-use crate::stream::segment::Glance;
+use crate::lane::PathEvidence;
+use crate::stream::segment::RoutingHeader;
 use crate::{CloseCause, ConnectionId, DropCause, Drops, MAX_DATAGRAM};
 
 const SLOWEST_SWITCH_REPEAT: Duration = Duration::from_millis(250);
 
 impl Link {
-    /// Takes a datagram that was `wire_len` bytes before the datagram key's layer came off.
+    /// Takes a datagram that was `wire_len` bytes before the transport key's layer came off.
     ///
     /// Whatever is dropped is counted here and also in `totals`.
     pub(crate) fn handle_payload(
@@ -19,7 +21,7 @@ impl Link {
         wire_len: usize,
         payload: Result<&mut [u8], DropCause>,
         totals: Option<&mut Drops>,
-    ) -> Option<PathNews> {
+    ) -> Option<PathEvidence> {
         self.stats.received.count(wire_len);
         let outcome = payload.and_then(|payload| match self.state {
             State::Ended(_) => Err(DropCause::NoLink),
@@ -42,11 +44,11 @@ impl Link {
     }
 
     fn handle_bare(&mut self, now: Instant, datagram: &[u8]) -> Result<(), DropCause> {
-        let glance = Glance::of(datagram).ok_or(DropCause::Undersize)?;
+        let routing = RoutingHeader::of(datagram).ok_or(DropCause::Undersize)?;
         if self.lane_is_up() {
             return Err(DropCause::BareOnLane);
         }
-        if glance.conv != self.conv() {
+        if routing.conv != self.conv() {
             return Err(DropCause::OtherConversation);
         }
         self.role.admit(now)?;
@@ -66,7 +68,7 @@ impl Link {
         // Only authentic packets spend the rate, so that forgeries cannot starve the peer.
         let received = lane.receive(now, packet, cap, &mut self.rtt, || self.role.admit(now))?;
         // The lane's keys take this end's hello, so the peer has heard that.
-        self.stream.mark_proven();
+        self.stream.mark_validated();
         self.stream.finish_switch(now);
         if let Some(segments) = received.segments {
             self.handle_segments(now, segments)?;
@@ -219,9 +221,9 @@ impl Link {
         sent
     }
 
-    /// The size limit of the next datagram. A stranger has to earn its bytes.
+    /// The size limit of the next datagram. An unauthenticated peer has to earn its bytes.
     fn size_limit(&self) -> usize {
-        match self.is_pending() || !self.stream.is_proven() {
+        match self.is_pending() || !self.stream.is_validated() {
             true => self.allowance.left(self.stats.sent.bytes).min(MAX_DATAGRAM),
             false => MAX_DATAGRAM,
         }
@@ -230,7 +232,7 @@ impl Link {
 
 #[derive(Default)]
 struct Accepted {
-    path: PathNews,
+    path: PathEvidence,
     displaced: u64,
 }
 

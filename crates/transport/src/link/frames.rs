@@ -1,7 +1,8 @@
 //! Length-prefixed and optionally sealed frames on the byte stream.
 
 use tickwire_seal::{FrameOpener, FrameSealer};
-use tickwire_wire::{FrameDecoder, MAX_BODY_LEN, PREFIX_LEN, frame_prefix};
+use tickwire_wire::internal::{PREFIX_LEN, frame_prefix};
+use tickwire_wire::{FrameDecoder, MAX_BODY_LEN};
 
 use crate::bytes::recycle;
 use crate::{CloseCause, SendError};

@@ -1,6 +1,11 @@
 //! When to probe a quiet peer, and when to give up on a silent one.
+//!
+//! Probes go out when either direction is quiet, since the peer and any NAT between have timeouts of
+//! their own.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use crate::CloseCause;
 

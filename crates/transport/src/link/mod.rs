@@ -6,12 +6,13 @@ mod frames;
 mod liveness;
 
 use std::fmt;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tickwire_seal::{FrameOpener, FrameSealer, PacketOpener, PacketSealer};
 use tickwire_wire::{Encoding, MAX_BODY_LEN, Payload};
+use web_time::Instant;
 
-use self::allowance::Allowance;
+use self::allowance::AmplificationLimit;
 use self::frames::{FrameReader, FrameWriter};
 use self::liveness::Liveness;
 use crate::bytes::recycle;
@@ -37,7 +38,7 @@ pub struct Link {
     encoded: Vec<u8>,
     lane: Option<Lane>,
     pending: Option<Pending>,
-    allowance: Allowance,
+    allowance: AmplificationLimit,
     liveness: Liveness,
     rtt: RttEstimator,
     /// The counters. The estimates are filled in on request.
@@ -77,6 +78,7 @@ impl Link {
     pub fn send_frame(&mut self, frame: &[u8]) -> Result<(), SendError> {
         self.require_open()?;
         let len = self.writer.measure(frame)?;
+        // An empty backlog takes any frame, or one over `send_buffer` could never be sent.
         if self.backlog() > 0 && self.backlog() + len > self.config.send_buffer {
             return Err(SendError::Full);
         }
@@ -159,11 +161,11 @@ impl Link {
         self.lane.as_ref().is_some_and(Lane::is_up)
     }
 
-    /// Queues a message that arrives at most once, in any order, sealed.
+    /// Queues a message that arrives at most once, in any order, encrypted.
     ///
     /// # Errors
     ///
-    /// If it is longer than [`MAX_UNRELIABLE`](crate::MAX_UNRELIABLE), if the queue is full, or if
+    /// If it is longer than 1150 bytes, if the queue is full, or if
     /// the link is closed. Also before [`start_lane`](Self::start_lane) on a client, and until
     /// [the lane is up](Self::lane_is_up) on a server.
     pub fn send_unreliable(&mut self, channel: Channel, message: &[u8]) -> Result<(), SendError> {
@@ -182,7 +184,7 @@ impl Link {
         self.lane.as_mut()?.read(out)
     }
 
-    /// Says that the server trusts this peer, which lifts the limits on a stranger.
+    /// Says that the server trusts this peer, which lifts the limits on an unauthenticated one.
     ///
     /// Until then a listener's link buffers only [a few kilobytes](ListenerConfig::pending_buffer)
     /// and [ends before long](ListenerConfig::pending_timeout). It also sends at most three times
@@ -241,7 +243,7 @@ impl Link {
             encoded: Vec::new(),
             lane: None,
             pending: None,
-            allowance: Allowance::default(),
+            allowance: AmplificationLimit::default(),
             liveness: Liveness::new(now, config.silence_timeout),
             rtt: RttEstimator::default(),
             stats: LinkStats::default(),
@@ -276,7 +278,7 @@ impl Link {
         self.pending.is_some()
     }
 
-    /// Whether something has had to wait because a stranger had not earned it.
+    /// Whether something has had to wait for the amplification limit.
     pub(crate) fn has_withheld(&self) -> bool {
         self.allowance.has_withheld
     }

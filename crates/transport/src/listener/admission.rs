@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::net::IpAddr;
-use std::time::Instant;
+
+use web_time::Instant;
 
 use crate::rate::{RateLimiter, address_group};
 use crate::{DropCause, ListenerConfig};

@@ -1,18 +1,21 @@
-//! The server's end.
+//! The server's end: routes each datagram to its link, and decides which new ones to open.
+//!
+//! Lane packets are routed by connection id, and bare KCP by source address. Anything in a bare
+//! datagram may be forged, so none is answered unless it opens a link within the caps.
 
 mod admission;
 mod path;
 mod table;
 
 use std::net::SocketAddr;
-use std::time::Instant;
 
 use tickwire_seal::Entropy;
+use web_time::Instant;
 
 use self::table::Table;
-use crate::mask::Mask;
+use crate::keyed::KeyLayer;
 use crate::stream::Stream;
-use crate::stream::segment::Glance;
+use crate::stream::segment::RoutingHeader;
 use crate::{
     CloseCause, ConfigError, ConnectionId, DropCause, Link, ListenerConfig, ListenerStats,
 };
@@ -23,7 +26,7 @@ use crate::{
 #[derive(Debug)]
 pub struct Listener {
     config: ListenerConfig,
-    mask: Mask,
+    key_layer: KeyLayer,
     entropy: Entropy,
     table: Table,
     /// The link whose `Closed` event was polled last.
@@ -78,7 +81,7 @@ impl Listener {
     pub fn new(mut config: ListenerConfig, entropy: Entropy) -> Result<Self, ConfigError> {
         config.validate()?;
         Ok(Self {
-            mask: Mask(config.datagram_key.take()),
+            key_layer: KeyLayer(config.datagram_key.take()),
             table: Table::new(&config),
             config,
             entropy,
@@ -93,7 +96,7 @@ impl Listener {
         self.now = Some(now);
         let wire_len = datagram.len();
         self.stats.received.count(wire_len);
-        let routed = self.mask.remove(datagram).and_then(|payload| {
+        let routed = self.key_layer.decrypt(datagram).and_then(|payload| {
             match self.route(from, payload)? {
                 Some(id) => self.deliver(now, id, from, wire_len, payload),
                 None => self.accept(now, from, wire_len, payload)?,
@@ -117,11 +120,11 @@ impl Listener {
                 .map(Some)
                 .ok_or(DropCause::NoLink);
         }
-        let glance = Glance::of(payload).ok_or(DropCause::Undersize)?;
+        let routing = RoutingHeader::of(payload).ok_or(DropCause::Undersize)?;
         match self.table.by_origin(from) {
-            _ if glance.is_fec => Err(DropCause::Fec),
-            Some((id, link)) if link.conv() == glance.conv => Ok(Some(id)),
-            _ if glance.is_opener => Ok(None),
+            _ if routing.is_fec => Err(DropCause::Fec),
+            Some((id, link)) if link.conv() == routing.conv => Ok(Some(id)),
+            _ if routing.is_opener => Ok(None),
             Some(_) => Err(DropCause::OtherConversation),
             None => Err(DropCause::NoLink),
         }
@@ -135,14 +138,17 @@ impl Listener {
         wire_len: usize,
         payload: &mut [u8],
     ) {
-        let Some(slot) = self.table.touch(id) else {
+        let Some(entry) = self.table.touch(id) else {
             return;
         };
         let totals = Some(&mut self.stats.drops);
-        let Some(news) = slot.link.handle_payload(now, wire_len, Ok(payload), totals) else {
+        let Some(evidence) = entry
+            .link
+            .handle_payload(now, wire_len, Ok(payload), totals)
+        else {
             return;
         };
-        if slot.path.observe(now, from, news, &mut self.entropy) {
+        if entry.path.observe(now, from, evidence, &mut self.entropy) {
             tracing::debug!(?id, to = %from, "link moved");
             self.stats.migrations += 1;
         }
@@ -170,15 +176,15 @@ impl Listener {
         }
         self.table.admission.take_token(now)?;
 
-        let conv = Glance::of(opener).ok_or(DropCause::Undersize)?.conv;
-        let stream = Stream::to_stranger(now, conv, self.entropy.next_u32(), wire_len);
+        let conv = RoutingHeader::of(opener).ok_or(DropCause::Undersize)?.conv;
+        let stream = Stream::to_unvalidated(now, conv, self.entropy.next_u32(), wire_len);
         let mut link = Link::server(now, stream, &self.config);
         link.handle_payload(now, wire_len, Ok(opener), None)
             .ok_or(DropCause::Malformed)?;
         if let Some(id) = replaced
-            && let Some(slot) = self.table.get_mut(id)
+            && let Some(entry) = self.table.get_mut(id)
         {
-            slot.link.end(CloseCause::Replaced);
+            entry.link.end(CloseCause::Replaced);
             self.table.settle(id);
         }
         let id = self.table.insert(link, from, &mut self.entropy);
@@ -192,9 +198,9 @@ impl Listener {
     pub fn handle_timeout(&mut self, now: Instant) {
         self.now = Some(now);
         while let Some(id) = self.table.pop_expired(now) {
-            if let Some(slot) = self.table.touch(id) {
-                slot.link.handle_timeout(now);
-                if slot.link.cause().is_some() {
+            if let Some(entry) = self.table.touch(id) {
+                entry.link.handle_timeout(now);
+                if entry.link.cause().is_some() {
                     self.table.settle(id);
                 }
             }
@@ -217,12 +223,12 @@ impl Listener {
     /// turns.
     pub fn poll_transmit(&mut self, now: Instant, out: &mut Vec<u8>) -> Option<SocketAddr> {
         self.now = Some(now);
-        let to = self.mask.apply(&mut self.entropy, out, |out| {
+        let to = self.key_layer.encrypt(&mut self.entropy, out, |out| {
             loop {
-                let (id, slot) = self.table.pop_dirty()?;
-                let to = match slot.path.take_challenge() {
-                    Some((to, token)) => slot.link.transmit_challenge(token, out).then_some(to),
-                    None => slot.link.transmit(now, out).then_some(slot.path.address),
+                let (id, entry) = self.table.pop_dirty()?;
+                let to = match entry.path.take_challenge() {
+                    Some((to, token)) => entry.link.transmit_challenge(token, out).then_some(to),
+                    None => entry.link.transmit(now, out).then_some(entry.path.address),
                 };
                 if to.is_some() {
                     self.table.touch(id);

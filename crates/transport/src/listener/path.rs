@@ -1,11 +1,15 @@
-//! Where a link's datagrams go, and how that changes.
+//! Where a link's datagrams go, and how that changes when a phone moves or a NAT rebinds.
+//!
+//! This is path validation by challenge and response, as in QUIC (RFC 9000, section 8.2). Unlike QUIC,
+//! nothing but the challenge goes to the new address before it has answered.
 
 use std::net::SocketAddr;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tickwire_seal::Entropy;
+use web_time::Instant;
 
-use crate::lane::PathNews;
+use crate::lane::PathEvidence;
 
 /// A link's address, and the one that its peer may have moved to.
 ///
@@ -42,21 +46,22 @@ impl Path {
         &mut self,
         now: Instant,
         from: SocketAddr,
-        news: PathNews,
+        evidence: PathEvidence,
         entropy: &mut Entropy,
     ) -> bool {
         match &mut self.candidate {
             Some(candidate) if candidate.address == from => {
-                if news.response == Some(candidate.token) {
+                if evidence.response == Some(candidate.token) {
                     *self = Self::new(from);
                     return true;
                 }
-                if news.is_newest && now >= candidate.challenged + CHALLENGE_INTERVAL {
+                if evidence.is_newest && now >= candidate.challenged + CHALLENGE_INTERVAL {
                     candidate.challenged = now;
                     candidate.is_due = true;
                 }
             }
-            _ if news.is_newest && from != self.address => {
+            // A delayed packet from an old address must not start a move back.
+            _ if evidence.is_newest && from != self.address => {
                 self.candidate = Some(Candidate {
                     address: from,
                     token: entropy.next_u64(),

@@ -1,13 +1,17 @@
 //! A listener's links, with the indexes and queues that spare it from scanning them.
+//!
+//! Whatever may change a link goes through `touch`, which queues it, and `settle` then brings the
+//! caps, the events and the timer in line with it. Timers are a heap with lazy deletion. An id holds
+//! a serial number beside its index, so a stale one in a queue finds nothing.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, VecDeque};
 use std::net::SocketAddr;
-use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 use slab::Slab;
 use tickwire_seal::Entropy;
+use web_time::Instant;
 
 use super::admission::Admission;
 use super::path::Path;
@@ -16,15 +20,15 @@ use crate::{ConnectionId, Link, ListenerConfig};
 
 #[derive(Debug)]
 pub(super) struct Table {
-    slots: Slab<Slot>,
+    entries: Slab<Entry>,
     next_serial: u64,
     /// Peers choose these keys, so the hasher is the keyed one. Neither map is ever iterated.
     by_origin: HashMap<SocketAddr, LinkId>,
     by_connection: FxHashMap<ConnectionId, LinkId>,
     /// Links that may have something to send, or a timer to set.
     dirty: VecDeque<LinkId>,
-    /// An entry counts only while it equals its slot's `armed`. A deadline that moves later keeps
-    /// its entry, which is cheaper than moving it for every datagram.
+    /// A timer counts only while it equals its entry's `armed`. A deadline that moves later keeps
+    /// its timer, which is cheaper than moving it for every datagram.
     timers: BinaryHeap<Reverse<(Instant, LinkId)>>,
     /// At most one of each kind for each link.
     events: VecDeque<ListenerEvent>,
@@ -34,7 +38,7 @@ pub(super) struct Table {
 }
 
 #[derive(Debug)]
-pub(super) struct Slot {
+pub(super) struct Entry {
     serial: u64,
     pub(super) link: Box<Link>,
     pub(super) connection_id: ConnectionId,
@@ -54,7 +58,7 @@ pub(super) struct Slot {
 impl Table {
     pub(super) fn new(config: &ListenerConfig) -> Self {
         Self {
-            slots: Slab::new(),
+            entries: Slab::new(),
             next_serial: 0,
             by_origin: HashMap::new(),
             by_connection: FxHashMap::default(),
@@ -69,23 +73,23 @@ impl Table {
 
     /// Links held, including those that have ended and wait for their event to be polled.
     pub(super) fn held(&self) -> usize {
-        self.slots.len()
+        self.entries.len()
     }
 
     pub(super) fn accepted(&self) -> u64 {
         self.next_serial
     }
 
-    pub(super) fn get(&self, id: LinkId) -> Option<&Slot> {
-        self.slots
+    pub(super) fn get(&self, id: LinkId) -> Option<&Entry> {
+        self.entries
             .get(id.index)
-            .filter(|slot| slot.serial == id.serial)
+            .filter(|entry| entry.serial == id.serial)
     }
 
-    pub(super) fn get_mut(&mut self, id: LinkId) -> Option<&mut Slot> {
-        self.slots
+    pub(super) fn get_mut(&mut self, id: LinkId) -> Option<&mut Entry> {
+        self.entries
             .get_mut(id.index)
-            .filter(|slot| slot.serial == id.serial)
+            .filter(|entry| entry.serial == id.serial)
     }
 
     pub(super) fn by_origin(&self, address: SocketAddr) -> Option<(LinkId, &Link)> {
@@ -112,7 +116,7 @@ impl Table {
         };
         let serial = self.next_serial;
         self.next_serial += 1;
-        let index = self.slots.insert(Slot {
+        let index = self.entries.insert(Entry {
             serial,
             link: Box::new(link),
             connection_id,
@@ -138,17 +142,17 @@ impl Table {
     /// Forgets a link. What the queues still hold of it is skipped when it comes up.
     pub(super) fn remove(&mut self, id: LinkId) -> bool {
         self.release(id);
-        self.get(id).is_some() && self.slots.try_remove(id.index).is_some()
+        self.get(id).is_some() && self.entries.try_remove(id.index).is_some()
     }
 
-    /// Gives up a link's addresses and its place under the caps.
+    /// Gives up a link's addresses and its share of the caps.
     fn release(&mut self, id: LinkId) {
-        let Some(slot) = self.get_mut(id).filter(|slot| slot.counts_as_open) else {
+        let Some(entry) = self.get_mut(id).filter(|entry| entry.counts_as_open) else {
             return;
         };
-        slot.counts_as_open = false;
-        let was_pending = std::mem::take(&mut slot.counts_as_pending);
-        let (origin, connection_id) = (slot.origin, slot.connection_id);
+        entry.counts_as_open = false;
+        let was_pending = std::mem::take(&mut entry.counts_as_pending);
+        let (origin, connection_id) = (entry.origin, entry.connection_id);
         if was_pending {
             self.admission.pending.remove(origin.ip());
         }
@@ -159,29 +163,29 @@ impl Table {
         }
     }
 
-    /// The slot, marked to be visited by the next round of transmits.
-    pub(super) fn touch(&mut self, id: LinkId) -> Option<&mut Slot> {
+    /// The entry, marked to be visited by the next round of transmits.
+    pub(super) fn touch(&mut self, id: LinkId) -> Option<&mut Entry> {
         if !std::mem::replace(&mut self.get_mut(id)?.is_dirty, true) {
             self.dirty.push_back(id);
         }
-        self.slots.get_mut(id.index)
+        self.entries.get_mut(id.index)
     }
 
-    pub(super) fn pop_dirty(&mut self) -> Option<(LinkId, &mut Slot)> {
+    pub(super) fn pop_dirty(&mut self) -> Option<(LinkId, &mut Entry)> {
         loop {
             let id = self.dirty.pop_front()?;
             if self.get(id).is_some() {
-                let slot = &mut self.slots[id.index];
-                slot.is_dirty = false;
-                return Some((id, slot));
+                let entry = &mut self.entries[id.index];
+                entry.is_dirty = false;
+                return Some((id, entry));
             }
         }
     }
 
     pub(super) fn announce_readable(&mut self, id: LinkId) {
-        if let Some(slot) = self.get_mut(id)
-            && slot.link.is_readable()
-            && !std::mem::replace(&mut slot.is_announced_readable, true)
+        if let Some(entry) = self.get_mut(id)
+            && entry.link.is_readable()
+            && !std::mem::replace(&mut entry.is_announced_readable, true)
         {
             self.events.push_back(ListenerEvent::Readable(id));
         }
@@ -189,27 +193,28 @@ impl Table {
 
     /// Catches up with a link's state: its ending, its authentication and its next deadline.
     pub(super) fn settle(&mut self, id: LinkId) {
-        let slot = self.slots.get_mut(id.index);
-        let Some(slot) = slot.filter(|slot| slot.serial == id.serial && slot.counts_as_open) else {
+        let entry = self.entries.get_mut(id.index);
+        let Some(entry) = entry.filter(|entry| entry.serial == id.serial && entry.counts_as_open)
+        else {
             return;
         };
-        let resends = slot.link.resends();
-        self.resends += resends - std::mem::replace(&mut slot.resends_counted, resends);
-        if let Some(cause) = slot.link.cause() {
+        let resends = entry.link.resends();
+        self.resends += resends - std::mem::replace(&mut entry.resends_counted, resends);
+        if let Some(cause) = entry.link.cause() {
             self.release(id);
             self.events.push_back(ListenerEvent::Closed(id, cause));
             return;
         }
-        let promoted = !slot.link.is_pending() && std::mem::take(&mut slot.counts_as_pending);
+        let promoted = !entry.link.is_pending() && std::mem::take(&mut entry.counts_as_pending);
         let limited =
-            slot.link.has_withheld() && !std::mem::replace(&mut slot.counts_as_limited, true);
-        let sooner = |at: &Instant| slot.armed.is_none_or(|armed| *at < armed);
-        if let Some(at) = slot.link.deadline().filter(sooner) {
-            slot.armed = Some(at);
+            entry.link.has_withheld() && !std::mem::replace(&mut entry.counts_as_limited, true);
+        let sooner = |at: &Instant| entry.armed.is_none_or(|armed| *at < armed);
+        if let Some(at) = entry.link.deadline().filter(sooner) {
+            entry.armed = Some(at);
             self.timers.push(Reverse((at, id)));
         }
         if promoted {
-            self.admission.pending.remove(slot.origin.ip());
+            self.admission.pending.remove(entry.origin.ip());
         }
         self.amplification_limited += u64::from(limited);
     }
@@ -219,8 +224,8 @@ impl Table {
         loop {
             let Reverse((at, id)) = *self.timers.peek().filter(|entry| entry.0.0 <= now)?;
             self.timers.pop();
-            if let Some(slot) = self.get_mut(id).filter(|slot| slot.armed == Some(at)) {
-                slot.armed = None;
+            if let Some(entry) = self.get_mut(id).filter(|entry| entry.armed == Some(at)) {
+                entry.armed = None;
                 return Some(id);
             }
         }
@@ -232,9 +237,9 @@ impl Table {
 
     /// Whether an event or a transmit waits to be polled.
     pub(super) fn has_work(&self) -> bool {
-        let needs_visit = |slot: &Slot| {
-            let ended = slot.link.cause().is_some();
-            slot.counts_as_open && (ended || slot.armed.is_none() || slot.link.has_work())
+        let needs_visit = |entry: &Entry| {
+            let ended = entry.link.cause().is_some();
+            entry.counts_as_open && (ended || entry.armed.is_none() || entry.link.has_work())
         };
         !self.events.is_empty()
             || self
@@ -247,9 +252,9 @@ impl Table {
     pub(super) fn pop_event(&mut self) -> Option<ListenerEvent> {
         loop {
             let event = self.events.pop_front()?;
-            if let Some(slot) = self.get_mut(event.link()) {
+            if let Some(entry) = self.get_mut(event.link()) {
                 if matches!(event, ListenerEvent::Readable(_)) {
-                    slot.is_announced_readable = false;
+                    entry.is_announced_readable = false;
                 }
                 return Some(event);
             }

@@ -17,7 +17,6 @@ use crate::Endpoint;
 #[derive(Debug)]
 pub struct ByteStream {
     io: Box<dyn Io>,
-    is_tls: bool,
 }
 
 trait Io: AsyncRead + AsyncWrite + Debug + Send + Sync + Unpin {}
@@ -33,16 +32,10 @@ impl ByteStream {
         Ok(dial(endpoint).await?.into())
     }
 
-    /// Whether it runs TLS.
-    pub fn is_tls(&self) -> bool {
-        self.is_tls
-    }
-
     #[cfg(feature = "tls")]
     pub(super) fn tls(stream: tokio_rustls::TlsStream<TcpStream>) -> Self {
         Self {
             io: Box::new(stream),
-            is_tls: true,
         }
     }
 }
@@ -63,7 +56,6 @@ impl From<TcpStream> for ByteStream {
     fn from(stream: TcpStream) -> Self {
         Self {
             io: Box::new(without_delay(stream)),
-            is_tls: false,
         }
     }
 }

@@ -5,12 +5,12 @@ use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
-use std::time::Instant;
 
 use tokio::time::Sleep;
+use web_time::Instant;
 
 use super::{DatagramSocket, ignore_peer_error};
-use crate::{Conditioner, ConditionerStats, Conditions, InvalidConditions, Traffic};
+use crate::{Conditioner, Conditions, InvalidConditions, Traffic};
 
 /// Passes both directions of a socket through a [`Conditioner`].
 ///
@@ -39,10 +39,6 @@ pub struct ConditionedStats {
     pub sent: Traffic,
     /// What came in on the real socket, before simulated loss.
     pub received: Traffic,
-    /// What was done to outgoing datagrams.
-    pub outbound: ConditionerStats,
-    /// What was done to incoming datagrams.
-    pub inbound: ConditionerStats,
 }
 
 #[derive(Debug)]
@@ -213,12 +209,7 @@ impl ConditionsHandle {
 
     /// The counts so far.
     pub fn stats(&self) -> ConditionedStats {
-        let shared = self.lock();
-        ConditionedStats {
-            outbound: shared.outbound.stats(),
-            inbound: shared.inbound.stats(),
-            ..shared.stats
-        }
+        self.lock().stats
     }
 
     fn lock(&self) -> MutexGuard<'_, Shared> {

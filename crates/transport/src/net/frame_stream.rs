@@ -2,7 +2,8 @@
 
 use std::{fmt, io};
 
-use tickwire_wire::{FrameDecoder, FrameError, write_frame};
+use tickwire_wire::internal::write_frame;
+use tickwire_wire::{FrameDecoder, FrameError};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::ByteStream;

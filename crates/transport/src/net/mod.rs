@@ -11,6 +11,8 @@ mod socket;
 pub mod tcp;
 #[cfg(feature = "tls")]
 mod tls;
+#[cfg(feature = "tls")]
+mod tls_error;
 mod udp;
 
 use std::{fmt, io};
@@ -20,7 +22,9 @@ pub use self::conditioned::{ConditionedSocket, ConditionedStats, ConditionsHandl
 pub use self::frame_stream::{FrameStream, FrameStreamError};
 pub use self::socket::{DatagramSocket, ignore_peer_error};
 #[cfg(feature = "tls")]
-pub use self::tls::{TlsClient, TlsError, TlsServer};
+pub use self::tls::{TlsClient, TlsServer};
+#[cfg(feature = "tls")]
+pub use self::tls_error::TlsError;
 pub use self::udp::UdpSocket;
 
 /// An error of the same kind that also says what was being tried.

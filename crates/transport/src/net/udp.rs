@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::task::{Context, Poll, ready};
 
-use socket2::{Domain, Protocol, Socket, Type};
+use socket2::{Domain, Protocol, SockRef, Socket, Type};
 
 use super::batch::{BATCH, Inbox, Outbox};
 use super::socket::concerns_one_peer;
@@ -18,7 +18,6 @@ use super::{DatagramSocket, explain};
 pub struct UdpSocket {
     socket: tokio::net::UdpSocket,
     local: SocketAddr,
-    receive_buffer: usize,
     peer_errors: u64,
     inbox: Inbox,
     outbox: Outbox,
@@ -32,6 +31,7 @@ const WINDOWS_MESSAGE_TOO_LONG: i32 = 10040;
 
 impl UdpSocket {
     /// The size of each system buffer that is asked for.
+    #[doc(hidden)]
     pub const WANTED_BUFFER: usize = 4 << 20;
 
     /// Binds a socket, within a tokio runtime. Port 0 picks a free one.
@@ -55,7 +55,7 @@ impl UdpSocket {
     /// As [`bind`](Self::bind).
     pub fn bind_server(address: SocketAddr) -> io::Result<Self> {
         let socket = Self::bind(address)?;
-        if let Some(advice) = buffer_advice(socket.receive_buffer) {
+        if let Some(advice) = buffer_advice(SockRef::from(&socket.socket).recv_buffer_size()?) {
             tracing::warn!("{advice}");
         }
         Ok(Self {
@@ -95,24 +95,16 @@ impl UdpSocket {
         }
         socket.set_nonblocking(true)?;
         socket.bind(&address.into())?;
-        let receive_buffer = socket.recv_buffer_size()?;
         let socket = tokio::net::UdpSocket::from_std(socket.into())?;
         Ok(Self {
             local: socket.local_addr()?,
             socket,
-            receive_buffer,
             peer_errors: 0,
             inbox: Inbox::new(1),
             outbox: Outbox::default(),
             batches: false,
             is_stuck: false,
         })
-    }
-
-    /// The receive buffer that the system granted. A busy server loses datagrams if this is far
-    /// below [`WANTED_BUFFER`](Self::WANTED_BUFFER); on Linux, `net.core.rmem_max` raises it.
-    pub fn receive_buffer(&self) -> usize {
-        self.receive_buffer
     }
 
     fn count_failure(&mut self, to: SocketAddr, error: &io::Error) {
@@ -220,10 +212,8 @@ mod tests {
     #[test]
     fn a_capped_buffer_is_reported_with_the_cure() {
         let advice = buffer_advice(212_992).unwrap();
-        assert!(
-            advice.contains("212992") && advice.contains("=4194304"),
-            "{advice}"
-        );
+        assert!(advice.contains("212992"), "{advice}");
+        assert!(advice.contains("=4194304"), "{advice}");
         assert_eq!(buffer_advice(UdpSocket::WANTED_BUFFER), None);
     }
 

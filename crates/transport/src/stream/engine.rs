@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use kcp::Kcp;
+use web_time::Instant;
 
 use super::segment::{Command, HEADER_LEN, Header, Segment, segments};
 use super::{MAX_INBOUND, MTU, WINDOW};
@@ -15,8 +16,8 @@ use super::{MAX_INBOUND, MTU, WINDOW};
 /// counts both from zero, this type translates, and a [worn](Self::is_worn) engine is replaced.
 #[derive(Debug)]
 pub(super) struct Engine {
-    kcp: Kcp<Outlet>,
-    outlet: Outlet,
+    kcp: Kcp<PushLog>,
+    push_log: PushLog,
     born: Instant,
     send_base: u32,
     receive_base: u32,
@@ -35,14 +36,14 @@ const SPENT_AT: u64 = 1 << 30;
 
 impl Engine {
     pub(super) fn new(now: Instant, send_base: u32, receive_base: u32, peer_window: u16) -> Self {
-        let outlet = Outlet::default();
-        let mut kcp = Kcp::new_stream(0, outlet.clone());
+        let push_log = PushLog::default();
+        let mut kcp = Kcp::new_stream(0, push_log.clone());
         kcp.set_nodelay(true, INTERVAL_MS as i32, FAST_RESEND_SKIPS, true);
         kcp.set_wndsize(WINDOW, WINDOW);
         infallible(kcp.set_mtu(MTU));
         let mut engine = Self {
             kcp,
-            outlet,
+            push_log,
             born: now,
             send_base,
             receive_base,
@@ -115,7 +116,7 @@ impl Engine {
     pub(super) fn flush(&mut self, now: Instant, mut due: impl FnMut(u32, usize)) -> Instant {
         let clock = self.set_clock(now);
         infallible(self.kcp.flush());
-        for (number, len) in self.outlet.pushes().drain(..) {
+        for (number, len) in self.push_log.pushes().drain(..) {
             self.wear = self.wear.max(u64::from(number));
             due(number.wrapping_add(self.send_base), len);
         }
@@ -210,15 +211,15 @@ impl Batch {
 /// The crate's writer. It cannot fail, which would skip a segment, and it is shared because the
 /// crate never gives it back. Only the pushes are noted: they are encoded when they really leave.
 #[derive(Debug, Clone, Default)]
-struct Outlet(Arc<Mutex<Vec<(u32, usize)>>>);
+struct PushLog(Arc<Mutex<Vec<(u32, usize)>>>);
 
-impl Outlet {
+impl PushLog {
     fn pushes(&self) -> MutexGuard<'_, Vec<(u32, usize)>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Write for Outlet {
+impl Write for PushLog {
     fn write(&mut self, datagram: &[u8]) -> io::Result<usize> {
         let pushes = segments(datagram)
             .flatten()

@@ -1,4 +1,7 @@
 //! The receiving half's window and the acknowledgements that it owes.
+//!
+//! Every segment that is taken is acknowledged, repeats included, since a repeat means that the first
+//! acknowledgement was lost. One beyond the window is not, so that the peer sends it again.
 
 use std::collections::VecDeque;
 

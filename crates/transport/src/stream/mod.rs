@@ -1,4 +1,13 @@
 //! A reliable byte stream that speaks stock KCP.
+//!
+//! KCP is selective-repeat ARQ: numbered segments, an acknowledgement for each and a cumulative one,
+//! and a resend on a timeout or after two later segments were acknowledged. The `kcp` crate does that
+//! (`engine`), but trusts its input and hides its state, so `inbound` and `outbound` mirror its two
+//! windows. These must stay true:
+//!
+//! - A datagram is applied whole or not at all, and only after it was checked against the mirrors.
+//! - The mirrors and the engine agree on which numbers are in flight and which are held.
+//! - Nothing counts as acknowledged until the peer has shown that it receives at its address.
 
 mod engine;
 mod inbound;
@@ -7,7 +16,9 @@ pub(crate) mod segment;
 #[cfg(test)]
 mod tests;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use self::engine::{Batch, Engine};
 use self::inbound::{Arrival, Inbound};
@@ -36,7 +47,7 @@ pub(crate) struct Stream {
     exhausted: bool,
     resends: u64,
     /// Until the peer has shown that it hears this end, the most bytes in flight.
-    unproven: Option<usize>,
+    unvalidated: Option<usize>,
     /// The stream is moving into the lane, and takes bare segments only in their turn.
     switching: bool,
     /// While writes are held back: how many bytes those are.
@@ -64,9 +75,14 @@ impl Stream {
     /// A stream to an address that may be forged. Only a peer that really is there can echo the
     /// clock, which starts at `secret`. Until one does, nothing counts as acknowledged, and at most
     /// `first_flight` bytes are cut into segments, so that those are small enough to be sent.
-    pub(crate) fn to_stranger(now: Instant, conv: u32, secret: u32, first_flight: usize) -> Self {
+    pub(crate) fn to_unvalidated(
+        now: Instant,
+        conv: u32,
+        secret: u32,
+        first_flight: usize,
+    ) -> Self {
         Self {
-            unproven: Some(first_flight),
+            unvalidated: Some(first_flight),
             ..Self::starting_at(now, conv, 0, secret)
         }
     }
@@ -90,7 +106,7 @@ impl Stream {
             stalled_since: None,
             exhausted: false,
             resends: 0,
-            unproven: None,
+            unvalidated: None,
             switching: false,
             held_back: None,
         }
@@ -101,12 +117,12 @@ impl Stream {
     }
 
     /// Whether the peer is known to receive what is sent to it.
-    pub(crate) fn is_proven(&self) -> bool {
-        self.unproven.is_none()
+    pub(crate) fn is_validated(&self) -> bool {
+        self.unvalidated.is_none()
     }
 
-    pub(crate) fn mark_proven(&mut self) {
-        self.written |= self.unproven.take().is_some();
+    pub(crate) fn mark_validated(&mut self) {
+        self.written |= self.unvalidated.take().is_some();
     }
 
     /// With `hold_back`, what is written next waits until the peer has been heard from, since it
@@ -186,8 +202,8 @@ impl Stream {
         if !self.renew_engine(now) {
             return Ok(());
         }
-        if !self.is_proven() && self.echoes_clock(now, datagram) {
-            self.mark_proven();
+        if !self.is_validated() && self.echoes_clock(now, datagram) {
+            self.mark_validated();
         }
         let mut batch = Batch::new();
         let oldest = self.outbound.una();
@@ -195,11 +211,12 @@ impl Stream {
         let mut sample = None;
         for segment in segments(datagram).flatten() {
             let header = &segment.header;
-            if self.is_proven() && distance(header.una, oldest) > distance(una, oldest) {
+            if self.is_validated() && distance(header.una, oldest) > distance(una, oldest) {
                 una = header.una;
             }
             self.peer_window = header.window;
             match header.command {
+                // Held now, a forged segment would be delivered later as part of the lane.
                 Command::Push
                     if self.switching && distance(header.number, self.inbound.next) > 0 => {}
                 Command::Push => match self.inbound.on_push(header) {
@@ -310,7 +327,7 @@ impl Stream {
         // A worn engine gets nothing new, so that it runs empty within a round trip.
         if !self.engine.is_worn(now) || self.inbound.holds_segments() {
             let sendable = self.backlog() - self.held_back.unwrap_or(0);
-            let limit = self.unproven.unwrap_or(usize::MAX).min(sendable);
+            let limit = self.unvalidated.unwrap_or(usize::MAX).min(sendable);
             self.outbound.offer(limit, |bytes| self.engine.send(bytes));
         }
         let engine_at = self

@@ -1,7 +1,9 @@
 //! The sending half's own record of what was written, sent and acknowledged.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::segment::distance;
 use crate::bytes::{copy_range, release_excess};

@@ -88,7 +88,7 @@ fn word(header: &[u8; HEADER_LEN], at: usize) -> u32 {
 
 /// What a listener needs to route a bare datagram, before anything in it is trusted.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Glance {
+pub(crate) struct RoutingHeader {
     pub(crate) conv: u32,
     /// It starts with segment 0 of a conversation.
     pub(crate) is_opener: bool,
@@ -96,7 +96,7 @@ pub(crate) struct Glance {
     pub(crate) is_fec: bool,
 }
 
-impl Glance {
+impl RoutingHeader {
     pub(crate) fn of(datagram: &[u8]) -> Option<Self> {
         let header = datagram.first_chunk::<HEADER_LEN>()?;
         Some(Self {

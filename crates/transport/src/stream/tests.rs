@@ -117,7 +117,8 @@ fn converse(ends: &mut [End; 2], bytes: &[u8]) {
             }
         }
         ends.iter_mut().for_each(|end| end.wait(10));
-        assert!(ends[0].now < limit && !ends[0].stream.is_exhausted());
+        assert!(ends[0].now < limit);
+        assert!(!ends[0].stream.is_exhausted());
     }
     assert!(
         ends.iter_mut()

@@ -54,7 +54,8 @@ async fn greet(client: &TlsClient, server: &TlsServer) -> Result<(), TlsError> {
     };
     let ((), stream) = tokio::join!(serve, client.connect(&endpoint));
     let (mut stream, mut frame) = (FrameStream::new(stream?), Vec::new());
-    assert!(stream.recv(&mut frame).await.unwrap() && frame == b"hello");
+    assert!(stream.recv(&mut frame).await.unwrap());
+    assert!(frame == b"hello");
     assert!(!stream.recv(&mut frame).await.unwrap());
     Ok(())
 }
@@ -81,8 +82,9 @@ async fn a_pinned_certificate_needs_its_key_in_both_versions() {
             let server = owner.signed_by(signer, version);
             let serve = async { server.accept(listener.accept().await.unwrap().0).await };
             match tokio::join!(serve, client.connect(&endpoint)).1 {
-                Ok(stream) => assert!(is_owner && stream.is_tls()),
-                Err(error) => assert!(!is_owner && matches!(error, TlsError::Untrusted(_))),
+                Ok(_) => assert!(is_owner),
+                Err(TlsError::Untrusted(_)) => assert!(!is_owner),
+                Err(error) => panic!("{error}"),
             }
         }
     }

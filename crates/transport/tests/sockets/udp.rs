@@ -50,11 +50,10 @@ async fn a_datagram_that_cannot_be_sent_is_counted_and_the_next_goes() {
 }
 
 #[tokio::test]
+#[ignore = "needs IPv6"]
 async fn an_ipv6_socket_shows_and_reaches_ipv4_peers_by_their_plain_address() {
     // The mapped form of 127.0.0.1 is dual stack without listening beyond loopback.
-    let Ok(mut server) = UdpSocket::bind("[::ffff:127.0.0.1]:0".parse().unwrap()) else {
-        return eprintln!("not checked: this system has no IPv6 sockets");
-    };
+    let mut server = bind("[::ffff:127.0.0.1]:0");
     let address = ([127, 0, 0, 1], server.local_addr().port()).into();
     let mut client = UdpSocket::for_peer(address).unwrap();
     let (from, _) = pass(&mut client, &mut server, address, 1).await;
@@ -63,10 +62,9 @@ async fn an_ipv6_socket_shows_and_reaches_ipv4_peers_by_their_plain_address() {
 }
 
 #[tokio::test]
+#[ignore = "needs IPv6"]
 async fn ipv6_peers_reach_each_other() {
-    let Ok(mut server) = UdpSocket::bind("[::1]:0".parse().unwrap()) else {
-        return eprintln!("not checked: this system has no IPv6 loopback");
-    };
+    let mut server = bind("[::1]:0");
     let address = server.local_addr();
     let mut client = UdpSocket::for_peer(address).unwrap();
     assert_eq!(

@@ -225,7 +225,6 @@ fn outcome(opener: &mut FrameOpener, mut frame: Vec<u8>) -> &'static str {
         Err(OpenError::NotAuthenticated) => "not_authenticated",
         Err(OpenError::Replayed) => "replayed",
         Err(OpenError::ForwardJump) => "forward_jump",
-        Err(_) => "another refusal",
     }
 }
 

@@ -234,7 +234,8 @@ fn a_shutdown_closes_the_idle_and_answers_the_waiting_first() {
     bench.send(waiting, party("p"));
     bench.core.shut_down();
     bench.wait(SECOND);
-    assert!(bench.is_closed(idle) && !bench.is_closed(waiting));
+    assert!(bench.is_closed(idle));
+    assert!(!bench.is_closed(waiting));
     assert_eq!(bench.open_from(Ipv4Addr::LOCALHOST.into()), None);
 
     *roster.0.lock().unwrap() = Poll::Ready(Membership::Member);

@@ -135,10 +135,8 @@ fn a_bad_length_or_envelope_closes_without_a_reply() {
     for bytes in streams {
         let client = bench.log_in("ada");
         bench.send_bytes(client, bytes);
-        assert!(
-            bench.is_closed(client) && bench.frames(client).is_empty(),
-            "{bytes:?}"
-        );
+        assert!(bench.is_closed(client), "{bytes:?}");
+        assert!(bench.frames(client).is_empty(), "{bytes:?}");
     }
     assert_eq!(bench.core.stats().malformed, 5);
 }
@@ -170,11 +168,13 @@ fn unfinished_frames_share_a_budget_that_never_blocks_a_login() {
     bench.send_bytes(hog, &unfinished(100_000));
     bench.send_bytes(small, &unfinished(OWN_BUFFER));
     bench.log_in("ada");
-    assert!(!bench.is_closed(hog) && !bench.is_closed(small));
+    assert!(!bench.is_closed(hog));
+    assert!(!bench.is_closed(small));
 
     bench.send_bytes(small, &[0]);
     bench.send_bytes(hog, &[0]);
-    assert!(bench.is_closed(hog) && bench.is_closed(small));
+    assert!(bench.is_closed(hog));
+    assert!(bench.is_closed(small));
     bench.send_bytes(next, &unfinished(100_000));
     assert_eq!(bench.core.stats().over_buffer, 2);
 }
@@ -271,7 +271,9 @@ fn damaged_conversations_leave_nothing_behind() {
     }
     bench.wait(SECOND * 40);
     let stats = bench.core.stats();
-    assert!(stats.logins > 0 && stats.invalid_tokens > 0 && stats.malformed > 0);
+    assert!(stats.logins > 0);
+    assert!(stats.invalid_tokens > 0);
+    assert!(stats.malformed > 0);
     assert_eq!(
         (stats.connections, stats.sessions, bench.core.poll_timeout()),
         (0, 0, None)

@@ -8,12 +8,14 @@ mod login;
 use std::collections::{BTreeMap, VecDeque};
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
 use tickwire_seal::{Claims, Entropy, Secrets};
 use tickwire_server::ServerInfo;
+use tickwire_wire::internal::write_frame;
 use tickwire_wire::proto::*;
-use tickwire_wire::{Encoding, Envelope, FrameDecoder, Message, write_frame};
+use tickwire_wire::{Encoding, Envelope, FrameDecoder, Message};
+use web_time::{Instant, SystemTime};
 
 use super::*;
 use crate::{MemoryRegistry, Registry};

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tickwire_server::Eviction;
+use web_time::Instant;
 
 use super::nodes::Nodes;
 use super::op::{self, Op, Reply, RequestId};
@@ -97,7 +98,7 @@ impl Exchange {
             ops.extend(self.nodes.eviction_polls());
         }
         if take_turn(&mut self.next_survey, SURVEY_INTERVAL, now) {
-            ops.extend(self.nodes.gateway_beats().chain([Op::survey()]));
+            ops.extend(self.nodes.gateway_heartbeats().chain([Op::survey()]));
             self.requests.retain(|_, answer| {
                 answer
                     .as_ref()

@@ -1,4 +1,9 @@
 //! A registry in Redis, for a fleet.
+//!
+//! Redis holds only soft state. Each process keeps what it has told Redis (`nodes`), and sends all of it
+//! again after any doubt, so Redis needs no persistence and a lost write needs no retry. Every decision
+//! is one Lua script call, which Redis runs atomically. Callers share only `exchange` with the thread
+//! that talks to Redis (`worker`).
 
 mod config;
 mod exchange;
@@ -13,7 +18,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::task::Poll;
 use std::thread::{self, JoinHandle};
-use std::time::Instant;
+
+use web_time::Instant;
 
 pub use self::config::{RedisConfig, RedisError};
 use self::nodes::Nodes;
@@ -97,7 +103,7 @@ impl Directory for RedisRegistry {
     }
 
     fn set_presence(&self, server_id: &str, user_id: &str, presence: Presence<'_>) {
-        self.write(|nodes| nodes.seat(server_id, user_id, presence));
+        self.write(|nodes| nodes.presence(server_id, user_id, presence));
     }
 
     fn hosts_map(&self, map_id: &str, _: Instant) -> bool {

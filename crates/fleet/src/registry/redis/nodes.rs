@@ -1,9 +1,9 @@
 //! This process's own servers and gateways: all that it takes to refill an empty Redis.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::time::Instant;
 
 use tickwire_server::{Eviction, Presence, ServerInfo};
+use web_time::Instant;
 
 use super::op::{Op, Registration};
 use crate::GatewaySession;
@@ -25,8 +25,8 @@ pub(super) struct Server {
     pub(super) tenant: String,
     /// Another process has its id.
     pub(super) displaced: bool,
-    /// Each user's token id, unless the place is only held, and since when.
-    seats: HashMap<String, (Option<String>, Instant)>,
+    /// Each user's token id, unless the slot is only held, and since when.
+    slots: HashMap<String, (Option<String>, Instant)>,
     evictions: VecDeque<Eviction>,
 }
 
@@ -51,7 +51,7 @@ impl Nodes {
             refreshed: Instant::now(),
             tenant: String::new(),
             displaced: false,
-            seats: HashMap::new(),
+            slots: HashMap::new(),
             evictions: VecDeque::new(),
         };
         self.servers.insert(info.id.clone(), server);
@@ -62,20 +62,20 @@ impl Nodes {
         Some(Op::deregister(&self.servers.remove(server_id)?.info))
     }
 
-    pub(super) fn seat(
+    pub(super) fn presence(
         &mut self,
         server_id: &str,
         user_id: &str,
         presence: Presence<'_>,
     ) -> Option<Op> {
-        let Server { seats, info, .. } = self.servers.get_mut(server_id)?;
-        let mut seat = |token_id| seats.insert(user_id.to_owned(), (token_id, Instant::now()));
+        let Server { slots, info, .. } = self.servers.get_mut(server_id)?;
+        let mut insert = |token_id| slots.insert(user_id.to_owned(), (token_id, Instant::now()));
         match presence {
-            Presence::Live { token_id } => seat(Some(token_id.to_owned())),
-            Presence::Held => seat(None),
-            Presence::Gone => seats.remove(user_id),
+            Presence::Live { token_id } => insert(Some(token_id.to_owned())),
+            Presence::Held => insert(None),
+            Presence::Gone => slots.remove(user_id),
         };
-        Some(Op::seat(info, user_id, presence, None))
+        Some(Op::presence(info, user_id, presence, None))
     }
 
     pub(super) fn open(
@@ -91,8 +91,10 @@ impl Nodes {
         gateway
             .sessions
             .insert(session.session_id.to_owned(), record);
-        let enlist = is_new.then(|| Op::enlist(session.gateway_id));
-        enlist.into_iter().chain([Op::open(session, None)])
+        let register_gateway = is_new.then(|| Op::register_gateway(session.gateway_id));
+        register_gateway
+            .into_iter()
+            .chain([Op::open(session, None)])
     }
 
     pub(super) fn close(&mut self, session: &GatewaySession<'_>) -> Op {
@@ -124,10 +126,10 @@ impl Nodes {
     }
 
     /// A gateway never says that it has stopped, so one without sessions is let go.
-    pub(super) fn gateway_beats(&mut self) -> impl Iterator<Item = Op> {
+    pub(super) fn gateway_heartbeats(&mut self) -> impl Iterator<Item = Op> {
         self.gateways
             .retain(|_, gateway| !gateway.sessions.is_empty());
-        self.gateways.keys().map(|id| Op::beat(id))
+        self.gateways.keys().map(|id| Op::heartbeat(id))
     }
 
     /// What makes Redis agree with this process, whatever it has missed or lost.
@@ -137,22 +139,22 @@ impl Nodes {
             info,
             refreshed,
             tenant,
-            seats,
+            slots,
             ..
         } in self.servers.values()
         {
-            // It counts as silent until its seats are in, so that nobody is sent past their own.
+            // It counts as silent until its slots are in, so that nobody is sent past their own.
             ops.push(Op::register(
                 Registration::Restore,
                 info,
                 tenant,
                 Some(ServerInfo::LIFETIME),
             ));
-            ops.extend(seats.iter().map(|(user_id, (token_id, since))| {
+            ops.extend(slots.iter().map(|(user_id, (token_id, since))| {
                 let presence = token_id
                     .as_ref()
                     .map_or(Presence::Held, |token_id| Presence::Live { token_id });
-                Op::seat(info, user_id, presence, Some(since.elapsed()))
+                Op::presence(info, user_id, presence, Some(since.elapsed()))
             }));
             ops.push(Op::register(
                 Registration::Refresh,
@@ -162,7 +164,7 @@ impl Nodes {
             ));
         }
         for (gateway_id, gateway) in &self.gateways {
-            ops.push(Op::enlist(gateway_id));
+            ops.push(Op::register_gateway(gateway_id));
             ops.extend(gateway.sessions.iter().map(|(id, (user_id, opened))| {
                 Op::open(
                     &GatewaySession::new(gateway_id, user_id, id),

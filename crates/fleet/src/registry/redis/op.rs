@@ -76,13 +76,13 @@ impl Op {
         )
     }
 
-    pub(super) fn seat(
+    pub(super) fn presence(
         server: &ServerInfo,
         user_id: &str,
         presence: Presence<'_>,
         age: Age,
     ) -> Self {
-        let (standing, token_id) = match presence {
+        let (state, token_id) = match presence {
             Presence::Live { token_id } => ("live", token_id),
             Presence::Held => ("held", ""),
             Presence::Gone => ("gone", ""),
@@ -91,19 +91,19 @@ impl Op {
             &server.id,
             &identity(server),
             user_id,
-            standing,
+            state,
             token_id,
             &millis(age),
         ];
-        Self::new("seat", &arguments, Reply::Nothing)
+        Self::new("presence", &arguments, Reply::Nothing)
     }
 
-    pub(super) fn enlist(gateway_id: &str) -> Self {
-        Self::new("enlist", &[gateway_id], Reply::Nothing)
+    pub(super) fn register_gateway(gateway_id: &str) -> Self {
+        Self::new("register_gateway", &[gateway_id], Reply::Nothing)
     }
 
-    pub(super) fn beat(gateway_id: &str) -> Self {
-        Self::new("beat", &[gateway_id], Reply::Gateway)
+    pub(super) fn heartbeat(gateway_id: &str) -> Self {
+        Self::new("heartbeat", &[gateway_id], Reply::Gateway)
     }
 
     pub(super) fn open(session: &GatewaySession<'_>, age: Age) -> Self {

@@ -1,9 +1,10 @@
 //! The thread that talks to Redis, so that no caller ever waits for it.
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use redis::RedisResult;
+use web_time::Instant;
 
 use super::exchange::{Exchange, MAX_BATCH};
 use super::op::Op;

@@ -57,9 +57,11 @@ fn an_assignment_has_the_address_and_the_identity_key(fleet: &mut Fleet<impl Bac
 
 fn asking_again_or_joining_takes_no_second_slot(fleet: &mut Fleet<impl Backend>) {
     fleet.register(&[server("a", 2, 0)]);
-    assert!(fleet.assign("1").is_ok() && fleet.assign("1").is_ok());
+    assert!(fleet.assign("1").is_ok());
+    assert!(fleet.assign("1").is_ok());
     fleet.join("a", "1", "t");
-    assert!(fleet.assign("1").is_ok() && fleet.assign("2").is_ok());
+    assert!(fleet.assign("1").is_ok());
+    assert!(fleet.assign("2").is_ok());
     assert_eq!(fleet.assign("3"), Err(AssignError::Full));
     assert!(fleet.assign("1").is_ok());
     fleet.note("a", "1", Presence::Held);
@@ -132,7 +134,8 @@ fn a_restarted_server_starts_empty(fleet: &mut Fleet<impl Backend>) {
 fn a_map_whose_server_is_down_differs_from_an_unknown_one(fleet: &mut Fleet<impl Backend>) {
     fleet.register(&[server("a", 1, 0), server("b", 1, 0)]);
     fleet.at("a", |registry| registry.deregister("a"));
-    assert!(fleet.hosts("map") && !fleet.hosts("typo"));
+    assert!(fleet.hosts("map"));
+    assert!(!fleet.hosts("typo"));
     assert_eq!(fleet.assign("1").unwrap(), "b");
     fleet.refresh_after(5, &[]);
     assert!(!fleet.hosts("map"));
@@ -199,7 +202,8 @@ fn a_login_after_a_crash_leaves_the_entity_to_be_taken_over(fleet: &mut Fleet<im
     fleet.close("g1", "1", "old");
     fleet.open("g1", "1", "new");
     fleet.join("a", "1", "second");
-    assert!(fleet.evicted("a").is_empty() && fleet.evicted("g1").is_empty());
+    assert!(fleet.evicted("a").is_empty());
+    assert!(fleet.evicted("g1").is_empty());
 }
 
 fn nobody_plays_on_two_servers(fleet: &mut Fleet<impl Backend>) {

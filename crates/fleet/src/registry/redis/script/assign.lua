@@ -38,7 +38,7 @@ end
 
 local function shared_server(user, map)
   local holder
-  for _, id in ipairs(seats_of(user)) do
+  for _, id in ipairs(servers_of(user)) do
     local server = offering(id, map, 'shared')
     if server and is_live(server, user) then return server end
     if server and (not holder or occupancy(server) < occupancy(holder)) then

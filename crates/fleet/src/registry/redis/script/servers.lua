@@ -28,7 +28,7 @@ local function list(server, maps, deadline)
   rank(server)
 end
 
-local function clear_seats(id)
+local function clear_slots(id)
   for _, users in ipairs({ call('HKEYS', key('live', id)), call('SMEMBERS', key('held', id)) }) do
     for _, user in ipairs(users) do
       call('HDEL', key('user', user), 'seat:' .. id)
@@ -45,7 +45,7 @@ end
 
 local function forget_server(server)
   unlist(server)
-  clear_seats(server.id)
+  clear_slots(server.id)
   unreserve_before(server.id, math.huge)
   set_party(server, false)
   call('DEL', key('server', server.id), key('evictions', server.id))
@@ -53,7 +53,7 @@ local function forget_server(server)
 end
 
 -- `why` is 'start' for a new process, which takes its id from any other; 'restore' before its
--- seats are sent again; or 'refresh'.
+-- slots are sent again; or 'refresh'.
 function ops.register(why, id, identity, address, hosting, party, capacity, load, age, ...)
   local old = read_server(id)
   if old and old.identity ~= identity then
@@ -62,7 +62,7 @@ function ops.register(why, id, identity, address, hosting, party, capacity, load
     old = false
   end
   if why ~= 'refresh' then
-    clear_seats(id)
+    clear_slots(id)
   elseif not old then
     return { 'lost' }
   end
@@ -89,7 +89,7 @@ end
 
 -- Of two connections of one user, the older is evicted.
 local function keep_newest(id, user, token, since)
-  for _, other in ipairs(seats_of(user)) do
+  for _, other in ipairs(servers_of(user)) do
     local other_token = other ~= id and call('HGET', key('live', other), user)
     if other_token and tonumber(call('HGET', key('user', user), 'seat:' .. other)) > since then
       evict(id, user, token)
@@ -99,21 +99,21 @@ local function keep_newest(id, user, token, since)
   end
 end
 
-function ops.seat(id, identity, user, standing, token, age)
+function ops.presence(id, identity, user, state, token, age)
   local server = read_server(id)
   if not server or server.identity ~= identity then return end
   local since, restored = dated(age)
   call('HDEL', key('live', id), user)
   call('SREM', key('held', id), user)
   call('SREM', key('returning', id), user)
-  if standing == 'gone' then
+  if state == 'gone' then
     call('HDEL', key('user', user), 'seat:' .. id)
   else
     call('HSET', key('user', user), 'seat:' .. id, since)
   end
-  if standing == 'held' then
+  if state == 'held' then
     call('SADD', key('held', id), user)
-  elseif standing == 'live' then
+  elseif state == 'live' then
     call('HSET', key('live', id), user, token)
     local slot = call('HMGET', key('user', user), 'slot', 'slot-token')
     if slot[1] == id and restored and slot[2] ~= token then

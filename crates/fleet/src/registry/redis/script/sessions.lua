@@ -12,18 +12,18 @@ local function clear_sessions(gateway)
 end
 
 -- Announces a gateway, whose sessions follow.
-function ops.enlist(gateway)
+function ops.register_gateway(gateway)
   clear_sessions(gateway)
   call('ZADD', prefix .. 'nodes', now, gateway)
 end
 
-function ops.beat(gateway)
+function ops.heartbeat(gateway)
   if not call('ZSCORE', prefix .. 'nodes', gateway) then return { 'lost' } end
   call('ZADD', prefix .. 'nodes', now, gateway)
 end
 
 local function evict_from_play(user)
-  for _, id in ipairs(seats_of(user)) do
+  for _, id in ipairs(servers_of(user)) do
     local token = call('HGET', key('live', id), user)
     if token then evict(id, user, token) end
   end

@@ -41,7 +41,7 @@ local function in_use(server)
   return occupancy(server) + call('SCARD', key('held', server.id)) > 0
 end
 
--- Keeps a server's place among those that a newcomer can be sent to, so that assigning one does
+-- Keeps a server's rank among those that a newcomer can be sent to, so that assigning one does
 -- not have to look at them all.
 local function rank(server)
   local taken = occupancy(server)
@@ -58,7 +58,7 @@ local function rank(server)
 end
 
 -- The servers that have an entity of the user's.
-local function seats_of(user)
+local function servers_of(user)
   local ids = {}
   for _, field in ipairs(call('HKEYS', key('user', user))) do
     ids[#ids + 1] = field:match('^seat:(.*)')

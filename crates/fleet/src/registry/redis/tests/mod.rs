@@ -272,8 +272,8 @@ fn a_backlog_of_writes_gives_way_to_the_whole_state() {
         exchange.enqueue(Op::survey());
     }
     assert_eq!(exchange.queue.len(), MAX_QUEUED);
-    let seat = exchange.nodes.seat("a", "1", Presence::Held);
-    exchange.enqueue(seat.unwrap());
+    let op = exchange.nodes.presence("a", "1", Presence::Held);
+    exchange.enqueue(op.unwrap());
     let names: Vec<_> = exchange
         .take_ops(Instant::now())
         .iter()
@@ -281,7 +281,7 @@ fn a_backlog_of_writes_gives_way_to_the_whole_state() {
         .collect();
     assert_eq!(
         (&names[..], exchange.queue.len()),
-        (&["register", "seat", "register"][..], 0)
+        (&["register", "presence", "register"][..], 0)
     );
 }
 

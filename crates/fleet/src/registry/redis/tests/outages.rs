@@ -86,7 +86,11 @@ fn what_changed_during_a_partition_is_corrected() {
     fleet.join("b", "4", "leaving");
     let server = fleet.backend.node("b");
     // A write that was lost with the connection.
-    server.shared.lock().nodes.seat("b", "4", Presence::Gone);
+    server
+        .shared
+        .lock()
+        .nodes
+        .presence("b", "4", Presence::Gone);
     fleet
         .backend
         .query::<()>(&["CLIENT", "KILL", "TYPE", "normal"]);
@@ -127,7 +131,8 @@ fn a_duplicate_login_made_before_the_refill_still_evicts_the_older() {
         [fleet.evicted("g1"), fleet.evicted("b")],
         [["first"], ["playing"]]
     );
-    assert!(fleet.evicted("g2").is_empty() && fleet.evicted("a").is_empty());
+    assert!(fleet.evicted("g2").is_empty());
+    assert!(fleet.evicted("a").is_empty());
 }
 
 #[test]

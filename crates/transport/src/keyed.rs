@@ -1,4 +1,4 @@
-//! The optional outermost layer of a datagram: encryption under the pre-shared key.
+//! The optional outermost layer of a datagram: encryption under the transport key.
 
 use tickwire_seal::{DatagramKey, Entropy};
 
@@ -6,11 +6,11 @@ use crate::DropCause;
 use crate::stream::MAX_INBOUND;
 
 #[derive(Debug)]
-pub(crate) struct Mask(pub(crate) Option<DatagramKey>);
+pub(crate) struct KeyLayer(pub(crate) Option<DatagramKey>);
 
-impl Mask {
+impl KeyLayer {
     /// The payload of a received datagram.
-    pub(crate) fn remove<'a>(&self, datagram: &'a mut [u8]) -> Result<&'a mut [u8], DropCause> {
+    pub(crate) fn decrypt<'a>(&self, datagram: &'a mut [u8]) -> Result<&'a mut [u8], DropCause> {
         if datagram.len() > MAX_INBOUND {
             return Err(DropCause::Oversize);
         }
@@ -21,7 +21,7 @@ impl Mask {
     }
 
     /// Makes `out` a whole datagram if `fill` appends a payload and says so, and else empty.
-    pub(crate) fn apply<T>(
+    pub(crate) fn encrypt<T>(
         &self,
         entropy: &mut Entropy,
         out: &mut Vec<u8>,
