@@ -1,44 +1,15 @@
-//! The one place that calls the AEAD.
-
-use std::fmt;
+//! ChaCha20-Poly1305 under one key, from either of two libraries.
+//!
+//! `open` takes data that ends in its tag. After a failure its content is unspecified.
 
 #[cfg(feature = "ring")]
-use self::fast::Key;
+pub(crate) use self::fast::Cipher;
 #[cfg(not(feature = "ring"))]
-use self::portable::Key;
-
-/// ChaCha20-Poly1305 under one key.
-pub(crate) struct Cipher(Key);
+pub(crate) use self::portable::Cipher;
 
 pub(crate) const TAG_LEN: usize = 16;
 
 const NEVER_TOO_LONG: &str = "only a message of 256 GiB is refused";
-
-impl Cipher {
-    pub(crate) fn new(key: &[u8; 32]) -> Self {
-        Self(Key::new(key))
-    }
-
-    pub(crate) fn seal(&self, nonce: [u8; 12], aad: &[u8], data: &mut [u8]) -> [u8; TAG_LEN] {
-        self.0.seal(nonce, aad, data)
-    }
-
-    /// Decrypts `sealed`, which ends in its tag. After a failure its content is unspecified.
-    pub(crate) fn open<'a>(
-        &self,
-        nonce: [u8; 12],
-        aad: &[u8],
-        sealed: &'a mut [u8],
-    ) -> Option<&'a mut [u8]> {
-        self.0.open(nonce, aad, sealed)
-    }
-}
-
-impl fmt::Debug for Cipher {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Cipher").finish_non_exhaustive()
-    }
-}
 
 pub(crate) fn counter_nonce(counter: u64) -> [u8; 12] {
     let mut nonce = [0; 12];
@@ -52,21 +23,23 @@ mod portable {
 
     use super::{NEVER_TOO_LONG, TAG_LEN};
 
-    pub(super) struct Key(ChaCha20Poly1305);
+    #[derive_where::derive_where(Debug)]
+    #[derive_where(skip_inner)]
+    pub(crate) struct Cipher(ChaCha20Poly1305);
 
-    impl Key {
-        pub(super) fn new(key: &[u8; 32]) -> Self {
+    impl Cipher {
+        pub(crate) fn new(key: &[u8; 32]) -> Self {
             Self(ChaCha20Poly1305::new(key.into()))
         }
 
-        pub(super) fn seal(&self, nonce: [u8; 12], aad: &[u8], data: &mut [u8]) -> [u8; TAG_LEN] {
+        pub(crate) fn seal(&self, nonce: [u8; 12], aad: &[u8], data: &mut [u8]) -> [u8; TAG_LEN] {
             self.0
                 .encrypt_inout_detached(&nonce.into(), aad, data.into())
                 .expect(NEVER_TOO_LONG)
                 .into()
         }
 
-        pub(super) fn open<'a>(
+        pub(crate) fn open<'a>(
             &self,
             nonce: [u8; 12],
             aad: &[u8],
@@ -88,15 +61,17 @@ mod fast {
     use super::{NEVER_TOO_LONG, TAG_LEN};
 
     /// "Less safe" in that the caller counts the nonces.
-    pub(super) struct Key(LessSafeKey);
+    #[derive_where::derive_where(Debug)]
+    #[derive_where(skip_inner)]
+    pub(crate) struct Cipher(LessSafeKey);
 
-    impl Key {
-        pub(super) fn new(key: &[u8; 32]) -> Self {
+    impl Cipher {
+        pub(crate) fn new(key: &[u8; 32]) -> Self {
             let key = UnboundKey::new(&CHACHA20_POLY1305, key).expect("the key is 32 bytes");
             Self(LessSafeKey::new(key))
         }
 
-        pub(super) fn seal(&self, nonce: [u8; 12], aad: &[u8], data: &mut [u8]) -> [u8; TAG_LEN] {
+        pub(crate) fn seal(&self, nonce: [u8; 12], aad: &[u8], data: &mut [u8]) -> [u8; TAG_LEN] {
             let nonce = Nonce::assume_unique_for_key(nonce);
             let sealed = self
                 .0
@@ -106,7 +81,7 @@ mod fast {
             tag
         }
 
-        pub(super) fn open<'a>(
+        pub(crate) fn open<'a>(
             &self,
             nonce: [u8; 12],
             aad: &[u8],
@@ -124,7 +99,7 @@ mod tests {
 
     #[test]
     fn each_implementation_opens_what_the_other_seals_and_nothing_else() {
-        let (fast, portable) = (fast::Key::new(&[7; 32]), portable::Key::new(&[7; 32]));
+        let (fast, portable) = (fast::Cipher::new(&[7; 32]), portable::Cipher::new(&[7; 32]));
         for len in 0..200 {
             let (nonce, plain) = (counter_nonce(len), vec![len as u8; len as usize]);
             let (mut one, mut other) = (plain.clone(), plain.clone());

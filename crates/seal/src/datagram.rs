@@ -3,11 +3,11 @@
 //! The format is fixed by stock peers: a random block, a CRC-32 and the payload, all under AES-CFB
 //! with a constant IV.
 
-use std::fmt;
 use std::sync::Arc;
 
 use aes::Aes256;
 use aes::cipher::{InnerIvInit, KeyInit};
+use derive_where::derive_where;
 
 use crate::kdf::{self, Key};
 use crate::{Entropy, SecretError};
@@ -17,6 +17,8 @@ use crate::{Entropy, SecretError};
 /// It hides traffic from outsiders and detects accidents, but has no MAC and no replay check.
 /// Clones share one key schedule.
 #[derive(Clone)]
+#[derive_where(Debug)]
+#[derive_where(skip_inner)]
 pub struct DatagramKey(Arc<Aes256>);
 
 /// Why a datagram could not be encrypted or decrypted.
@@ -123,12 +125,6 @@ impl DatagramKey {
 
 fn checksum(payload: &[u8]) -> [u8; 4] {
     crc32fast::hash(payload).to_le_bytes()
-}
-
-impl fmt::Debug for DatagramKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("DatagramKey").finish_non_exhaustive()
-    }
 }
 
 #[cfg(test)]

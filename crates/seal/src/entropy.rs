@@ -1,15 +1,16 @@
 //! Randomness as a value that is passed in, so that a seeded run repeats exactly.
 
-use std::fmt;
-
 use chacha20::ChaCha20Rng;
 use chacha20::rand_core::{Rng, SeedableRng};
+use derive_where::derive_where;
 
 use crate::kdf::Key;
 
 /// A cryptographic random generator (ChaCha20), handed to everything that needs randomness.
 ///
 /// It is not `Clone`, since two copies would make the same keys: use [`fork`](Self::fork).
+#[derive_where(Debug)]
+#[derive_where(skip_inner)]
 pub struct Entropy(ChaCha20Rng);
 
 /// The operating system gave no random bytes.
@@ -76,12 +77,6 @@ impl Entropy {
         let mut key = Key::default();
         self.fill(key.as_mut());
         key
-    }
-}
-
-impl fmt::Debug for Entropy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Entropy").finish_non_exhaustive()
     }
 }
 

@@ -7,8 +7,7 @@
 //! A handshake is consumed by its use, so an ephemeral key never serves two sessions. Each direction
 //! has its own key, so nothing can be reflected to its sender.
 
-use std::fmt;
-
+use derive_where::derive_where;
 use x25519_dalek::{PublicKey, SharedSecret, StaticSecret};
 
 use crate::transcript::{Schedule, Transcript};
@@ -231,7 +230,9 @@ fn check_identity(
         .ok_or(HandshakeError::IdentityRejected)
 }
 
+#[derive_where(Debug)]
 pub(crate) struct Ephemeral {
+    #[derive_where(skip)]
     private: StaticSecret,
     public: [u8; 32],
 }
@@ -252,14 +253,6 @@ impl Ephemeral {
             return Err(HandshakeError::BadPeerKey);
         }
         Ok((peer, shared))
-    }
-}
-
-impl fmt::Debug for Ephemeral {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Ephemeral")
-            .field("public", &hex::encode(self.public))
-            .finish_non_exhaustive()
     }
 }
 

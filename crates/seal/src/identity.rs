@@ -1,13 +1,14 @@
 //! The key pair by which a client knows its game server.
 
-use std::fmt;
-
+use derive_where::derive_where;
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 
 use crate::Entropy;
 
 /// A game server's Ed25519 key pair. The gateway hands the public half to clients.
 #[derive(Clone)]
+#[derive_where(Debug)]
+#[derive_where(skip_inner)]
 pub struct ServerIdentity(SigningKey);
 
 /// What a client learned about the server's identity.
@@ -47,12 +48,4 @@ pub(crate) fn verify(key: &[u8; 32], message: &[u8], signature: &[u8; 64]) -> bo
     VerifyingKey::from_bytes(key)
         .and_then(|key| key.verify_strict(message, &Signature::from_bytes(signature)))
         .is_ok()
-}
-
-impl fmt::Debug for ServerIdentity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ServerIdentity")
-            .field("public_key", &hex::encode(self.public_key()))
-            .finish_non_exhaustive()
-    }
 }

@@ -1,13 +1,15 @@
 //! The keys of the lane's packets. They come from the same exchange as the frames' keys, under other
 //! labels, so the two never share a key and a nonce.
 
-use std::fmt;
+use derive_where::derive_where;
 
 use crate::OpenError;
 use crate::cipher::{Cipher, TAG_LEN, counter_nonce};
 use crate::transcript::Schedule;
 
 /// What a handshake leaves for keying the lane. Drop it if no lane was agreed.
+#[derive_where(Debug)]
+#[derive_where(skip_inner)]
 pub struct LaneSecret(pub(crate) Schedule);
 
 /// Seals the lane packets of one direction.
@@ -63,11 +65,5 @@ impl PacketOpener {
         self.0
             .open(counter_nonce(number), header, sealed)
             .ok_or(OpenError::NotAuthenticated)
-    }
-}
-
-impl fmt::Debug for LaneSecret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("LaneSecret").finish_non_exhaustive()
     }
 }

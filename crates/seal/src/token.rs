@@ -3,11 +3,11 @@
 //! The algorithm is fixed, never taken from the token, and no claim is read before the signature has
 //! passed (RFC 8725, section 3.1).
 
-use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
+use derive_where::derive_where;
 use hmac::Mac;
 use web_time::SystemTime;
 use zeroize::Zeroizing;
@@ -25,8 +25,10 @@ use crate::{Claims, kdf};
 /// meant for this one. Its `gid` must name [this game](Self::for_game), and its `aud`
 /// [this audience](Self::for_audience).
 #[derive(Clone)]
+#[derive_where(Debug)]
 pub struct Secrets {
     /// Never empty.
+    #[derive_where(skip)]
     list: Vec<Zeroizing<String>>,
     game_id: Option<String>,
     audience: Option<String>,
@@ -232,16 +234,6 @@ impl FromStr for Secrets {
 
     fn from_str(list: &str) -> Result<Self, SecretError> {
         Self::parse(list)
-    }
-}
-
-impl fmt::Debug for Secrets {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Secrets")
-            .field("count", &self.list.len())
-            .field("game_id", &self.game_id)
-            .field("audience", &self.audience)
-            .finish_non_exhaustive()
     }
 }
 

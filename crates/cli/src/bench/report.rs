@@ -93,7 +93,7 @@ impl Outcome {
                 server.snapshots_thinned,
             ));
         }
-        let delay = Duration::from_millis(outcome.bots.input_to_ack_ms_p99 as u64);
+        let delay = Duration::from_millis(outcome.bots.input_to_ack_ms_p99);
         if delay > args.rtt_ms + 4 * args.jitter_ms + MOST_DELAY {
             outcome.reject(format!("inputs took up to {delay:?} to be confirmed"));
         }

@@ -116,7 +116,10 @@ fn a_member_that_cannot_join_its_fleet_says_why_and_keeps_the_password() {
             "set JOIN_TOKEN_SECRET",
         ),
         (
-            format!("game-server {url} --listen :0 --join-token-secret x"),
+            format!(
+                "game-server {url} --listen :0 --join-token-secret {:x<32}",
+                ""
+            ),
             1,
             "--public-game",
         ),

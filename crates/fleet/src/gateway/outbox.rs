@@ -2,6 +2,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::ops::Range;
 
+use derive_where::derive_where;
 use tickwire_wire::{Encoding, Message};
 
 /// Names one connection of a [`GatewayCore`](super::GatewayCore). Keys are never reused.
@@ -33,7 +34,9 @@ pub enum GatewayOutput<'a> {
 
 /// Outputs in order, with their bytes in one reused buffer. A close has no bytes.
 #[derive(Default)]
+#[derive_where(Debug)]
 pub(super) struct Outbox {
+    #[derive_where(skip)]
     bytes: Vec<u8>,
     queue: VecDeque<(ConnectionKey, Option<Range<usize>>)>,
 }
@@ -76,7 +79,7 @@ impl Outbox {
     }
 }
 
-// The bytes hold join tokens, so neither type shows them.
+// The bytes hold join tokens, so they are not shown.
 impl fmt::Debug for GatewayOutput<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -85,13 +88,5 @@ impl fmt::Debug for GatewayOutput<'_> {
             }
             Self::Close { connection } => write!(f, "Close({connection})"),
         }
-    }
-}
-
-impl fmt::Debug for Outbox {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Outbox")
-            .field("queue", &self.queue)
-            .finish_non_exhaustive()
     }
 }

@@ -1,7 +1,8 @@
 //! Length-prefixed frames over a byte stream.
 
-use std::{fmt, io};
+use std::io;
 
+use derive_where::derive_where;
 use tickwire_wire::internal::write_frame;
 use tickwire_wire::{FrameDecoder, FrameError};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -10,11 +11,15 @@ use super::ByteStream;
 
 /// Sends and receives frames of 1 byte to 1 MiB over TCP or TLS.
 ///
-/// A cancelled call never leaves half a frame behind.
+/// A cancelled call never leaves half a frame behind. `Debug` leaves out the frames, which may
+/// hold tokens.
+#[derive_where(Debug)]
 pub struct FrameStream {
     stream: ByteStream,
+    #[derive_where(skip)]
     decoder: FrameDecoder,
     /// The frame being written, of which `written` bytes have gone.
+    #[derive_where(skip)]
     outgoing: Vec<u8>,
     written: usize,
 }
@@ -100,14 +105,5 @@ impl FrameStream {
         self.outgoing.clear();
         self.written = 0;
         self.stream.flush().await
-    }
-}
-
-/// Leaves out the frames, which may hold tokens.
-impl fmt::Debug for FrameStream {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("FrameStream")
-            .field("stream", &self.stream)
-            .finish_non_exhaustive()
     }
 }

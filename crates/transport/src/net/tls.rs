@@ -1,8 +1,9 @@
 //! TLS 1.2 and 1.3 over TCP, on rustls with the ring provider.
 
+use std::io;
 use std::sync::Arc;
-use std::{fmt, io};
 
+use derive_where::derive_where;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
@@ -20,13 +21,17 @@ use crate::Endpoint;
 
 /// How a client decides to trust a server. There is no mode that accepts any certificate.
 #[derive(Clone)]
+#[derive_where(Debug)]
 pub struct TlsClient {
+    #[derive_where(skip)]
     config: Arc<ClientConfig>,
     server_name: Option<ServerName<'static>>,
 }
 
 /// A server's certificate and key.
 #[derive(Clone)]
+#[derive_where(Debug)]
+#[derive_where(skip_inner)]
 pub struct TlsServer(TlsAcceptor);
 
 impl TlsClient {
@@ -168,20 +173,6 @@ impl TlsServer {
         Ok(ByteStream::tls(
             accepted.map_err(TlsError::Handshake)?.into(),
         ))
-    }
-}
-
-impl fmt::Debug for TlsClient {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("TlsClient")
-            .field("server_name", &self.server_name)
-            .finish_non_exhaustive()
-    }
-}
-
-impl fmt::Debug for TlsServer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("TlsServer").finish_non_exhaustive()
     }
 }
 

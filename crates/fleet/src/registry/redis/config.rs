@@ -1,14 +1,17 @@
+use std::io;
 use std::time::Duration;
-use std::{fmt, io};
 
+use derive_where::derive_where;
 use tickwire_transport::ConfigError;
 
 /// The settings of a [`RedisRegistry`](crate::RedisRegistry). Its `Debug` leaves the URL out.
 #[derive(Clone)]
 #[non_exhaustive]
+#[derive_where(Debug)]
 pub struct RedisConfig {
     /// `redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]`, `redis+unix:///PATH`, or with the `tls`
     /// feature, `rediss://`, which trusts the system's roots.
+    #[derive_where(skip)]
     pub url: String,
     /// The start of every key, so that fleets can share a Redis: letters, digits, `-`, `_` and
     /// `.`. Default: `tickwire`.
@@ -69,14 +72,5 @@ impl RedisConfig {
         )?;
         let is_brief = !self.timeout.is_zero() && self.timeout <= Duration::from_secs(60);
         ConfigError::require(is_brief, "timeout", "above zero and at most a minute")
-    }
-}
-
-impl fmt::Debug for RedisConfig {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RedisConfig")
-            .field("namespace", &self.namespace)
-            .field("timeout", &self.timeout)
-            .finish_non_exhaustive()
     }
 }

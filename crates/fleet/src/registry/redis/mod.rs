@@ -14,11 +14,11 @@ mod store;
 pub(super) mod tests;
 mod worker;
 
-use std::fmt;
 use std::sync::Arc;
 use std::task::Poll;
 use std::thread::{self, JoinHandle};
 
+use derive_where::derive_where;
 use web_time::Instant;
 
 pub use self::config::{RedisConfig, RedisError};
@@ -48,9 +48,10 @@ use super::{
 /// let registry: Arc<dyn Registry> = Arc::new(RedisRegistry::connect(&config)?);
 /// # Ok::<(), tickwire_fleet::RedisError>(())
 /// ```
+#[derive_where(Debug)]
+#[derive_where(skip_inner)]
 pub struct RedisRegistry {
     shared: Arc<Shared>,
-    address: String,
     worker: Option<JoinHandle<()>>,
 }
 
@@ -65,9 +66,8 @@ impl RedisRegistry {
     }
 
     fn start(store: Store) -> Result<Self, RedisError> {
-        let address = store.address();
         let connection = store.connect().map_err(|error| RedisError::Unusable {
-            address: address.clone(),
+            address: store.address(),
             cause: store.explain(&error),
         })?;
         let shared = Arc::new(Shared::default());
@@ -78,7 +78,6 @@ impl RedisRegistry {
             .spawn(move || worker::run(&for_worker, &store, connection))?;
         Ok(Self {
             shared,
-            address,
             worker: Some(worker),
         })
     }
@@ -154,13 +153,5 @@ impl Drop for RedisRegistry {
             // The panic hook has already reported a panic.
             worker.join().ok();
         }
-    }
-}
-
-impl fmt::Debug for RedisRegistry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RedisRegistry")
-            .field("address", &self.address)
-            .finish_non_exhaustive()
     }
 }
