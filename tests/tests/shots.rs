@@ -29,7 +29,11 @@ fn hits(lane: bool, max_rewind: Option<Duration>, seed: u64) -> bool {
     let [shooter, runner] = [150, 0].map(|round_trip| {
         let builder = ClientBuilder::direct(game.clone(), server.address())
             .classic(adapter.clone())
-            .configure(|config| config.lane = lane);
+            .configure(|config| {
+                if !lane {
+                    config.protocol = tickwire::client::Protocol::ClassicSealed;
+                }
+            });
         let link = Conditions::from_round_trip(
             Duration::from_millis(round_trip),
             Duration::from_millis(5),

@@ -51,7 +51,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
         &args.map,
     )?));
     let mut swarm = Swarm::new(game, args.gateway.clone(), args.count, &args.security);
-    swarm.config.lane = args.lane == Switch::On;
+    swarm.set_lane(args.lane == Switch::On);
     swarm.destination = Destination::map(&args.map);
     swarm.in_view = args.in_view;
     swarm.tls = args.tls.client(&args.gateway)?;

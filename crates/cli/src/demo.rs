@@ -57,7 +57,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     ));
 
     let mut swarm = swarm(&stack, args.bots, &args.security, ledger);
-    swarm.config.lane = args.lane == Switch::On;
+    swarm.set_lane(args.lane == Switch::On);
     swarm.conditions = Conditions::from_round_trip(args.rtt_ms, args.jitter_ms, args.loss);
     swarm.run(args.seconds)?.finish(args.json)
 }
@@ -91,7 +91,7 @@ mod tests {
             .start(move |world| recorder.record(world.tick() + skew, world))
             .unwrap();
         let mut swarm = swarm(&stack, 4, &security, ledger);
-        swarm.config.lane = lane;
+        swarm.set_lane(lane);
         let report = swarm
             .run_steered(Duration::ZERO, |progress| {
                 anyhow::ensure!(progress.elapsed.as_secs() < 60, "no states came");

@@ -1,10 +1,10 @@
 use std::fmt;
-use std::future::{Future, ready};
 use std::pin::Pin;
-use std::time::SystemTime;
+use std::sync::Arc;
 
 use tickwire_seal::{Claims, Secrets};
 use tickwire_transport::Endpoint;
+use web_time::SystemTime;
 
 use crate::Destination;
 
@@ -15,7 +15,10 @@ use crate::Destination;
 /// that returns a future is a provider, and so is a `String`, for a token already at hand.
 pub trait AuthProvider: Send + Sync + 'static {
     /// Gets a login token.
-    fn login_token(&self, request: AuthRequest) -> AuthFuture<String>;
+    fn login_token(
+        &self,
+        request: AuthRequest,
+    ) -> impl Future<Output = Result<String, AuthError>> + Send;
 }
 
 /// Supplies a game server's address and a join token, for a backend that does without a gateway.
@@ -24,11 +27,11 @@ pub trait AuthProvider: Send + Sync + 'static {
 /// future is a provider.
 pub trait TicketProvider: Send + Sync + 'static {
     /// Gets a ticket.
-    fn ticket(&self, request: AuthRequest) -> AuthFuture<Ticket>;
+    fn ticket(
+        &self,
+        request: AuthRequest,
+    ) -> impl Future<Output = Result<Ticket, AuthError>> + Send;
 }
-
-/// A provider's answer.
-pub type AuthFuture<T> = Pin<Box<dyn Future<Output = Result<T, AuthError>> + Send>>;
 
 /// What a provider is asked for.
 #[derive(Clone, Debug)]
@@ -93,20 +96,19 @@ impl DevAuth {
 }
 
 impl AuthProvider for DevAuth {
-    fn login_token(&self, request: AuthRequest) -> AuthFuture<String> {
+    async fn login_token(&self, request: AuthRequest) -> Result<String, AuthError> {
         if self.user_id.is_empty() {
-            let error = AuthError::NoCredential("the user id is empty".to_owned());
-            return Box::pin(ready(Err(error)));
+            return Err(AuthError::NoCredential("the user id is empty".to_owned()));
         }
         let mut claims = Claims::login(&self.user_id, request.now);
         claims.character_id = request.destination.character_id;
-        Box::pin(ready(Ok(self.secrets.sign(&claims))))
+        Ok(self.secrets.sign(&claims))
     }
 }
 
 impl AuthProvider for String {
-    fn login_token(&self, _: AuthRequest) -> AuthFuture<String> {
-        Box::pin(ready(Ok(self.trim().to_owned())))
+    async fn login_token(&self, _: AuthRequest) -> Result<String, AuthError> {
+        Ok(self.trim().to_owned())
     }
 }
 
@@ -115,8 +117,8 @@ where
     F: Fn(AuthRequest) -> Answer + Send + Sync + 'static,
     Answer: Future<Output = Result<String, AuthError>> + Send + 'static,
 {
-    fn login_token(&self, request: AuthRequest) -> AuthFuture<String> {
-        Box::pin(self(request))
+    async fn login_token(&self, request: AuthRequest) -> Result<String, AuthError> {
+        self(request).await
     }
 }
 
@@ -125,8 +127,8 @@ where
     F: Fn(AuthRequest) -> Answer + Send + Sync + 'static,
     Answer: Future<Output = Result<Ticket, AuthError>> + Send + 'static,
 {
-    fn ticket(&self, request: AuthRequest) -> AuthFuture<Ticket> {
-        Box::pin(self(request))
+    async fn ticket(&self, request: AuthRequest) -> Result<Ticket, AuthError> {
+        self(request).await
     }
 }
 
@@ -165,6 +167,7 @@ impl Ticket {
     }
 }
 
+/// Leaves out the token.
 impl fmt::Debug for Ticket {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Ticket")
@@ -176,15 +179,43 @@ impl fmt::Debug for Ticket {
 /// Writes its own tickets to an open server, which reads a token's claims and not its signature.
 pub(crate) struct OpenHost {
     pub(crate) server: Endpoint,
-    /// Kept for the client's life, so that a reconnection finds its held place.
+    /// Kept for the client's life, so that a reconnection finds its held slot.
     pub(crate) user_id: String,
 }
 
 impl TicketProvider for OpenHost {
-    fn ticket(&self, request: AuthRequest) -> AuthFuture<Ticket> {
+    async fn ticket(&self, request: AuthRequest) -> Result<Ticket, AuthError> {
         let mut claims = request.join_claims(&self.user_id, "open");
         claims.character_id = request.destination.character_id;
         let token = Secrets::development_join().sign(&claims);
-        Box::pin(ready(Ok(Ticket::new(self.server.clone(), token))))
+        Ok(Ticket::new(self.server.clone(), token))
     }
+}
+
+/// Either kind of provider, behind one type. It is not called until its future is polled, so it
+/// never runs under the session's lock.
+pub(crate) type Provider = Box<dyn Fn(AuthRequest) -> Authorization + Send + Sync>;
+
+/// A provider at work.
+pub(crate) type Authorization = Pin<Box<dyn Future<Output = Result<Credential, AuthError>> + Send>>;
+
+pub(crate) enum Credential {
+    Login(String),
+    Ticket(Ticket),
+}
+
+pub(crate) fn logins(auth: impl AuthProvider) -> Provider {
+    let auth = Arc::new(auth);
+    Box::new(move |request| {
+        let auth = Arc::clone(&auth);
+        Box::pin(async move { auth.login_token(request).await.map(Credential::Login) })
+    })
+}
+
+pub(crate) fn tickets(tickets: impl TicketProvider) -> Provider {
+    let tickets = Arc::new(tickets);
+    Box::new(move |request| {
+        let tickets = Arc::clone(&tickets);
+        Box::pin(async move { tickets.ticket(request).await.map(Credential::Ticket) })
+    })
 }

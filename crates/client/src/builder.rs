@@ -1,18 +1,18 @@
-use std::fmt;
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
 
+use derive_where::derive_where;
 use tickwire_game::{ConfigError, Game};
 use tickwire_replica::classic::ClassicAdapter;
 use tickwire_seal::Entropy;
 use tickwire_transport::Endpoint;
+use web_time::{Instant, SystemTime};
 
-use crate::auth::OpenHost;
-use crate::core::Shared;
+use crate::auth::{self, OpenHost, Provider};
+use crate::frontend::Frontend;
 use crate::inbox::Inbox;
 use crate::session::Session;
-use crate::setup::{Route, Setup, encode_join_data};
-use crate::view::View;
+use crate::setup::{Decoding, GatewayRoute, Setup, encode_join_data};
+use crate::shared::Shared;
 use crate::{
     AuthProvider, Client, ClientConfig, ClientCore, Destination, SetupError, TicketProvider,
 };
@@ -20,23 +20,27 @@ use crate::{
 /// Puts a [`Client`] together. Start from [`direct`](Self::direct), [`gateway`](Self::gateway) or
 /// [`backend`](Self::backend), whichever way the game finds its server.
 #[must_use]
+#[derive_where(Debug)]
+#[derive_where(skip_inner)]
 pub struct ClientBuilder<G: Game> {
     game: Arc<G>,
-    way: Way,
+    route: Route,
     config: ClientConfig,
     adapter: Option<Arc<dyn ClassicAdapter<G>>>,
     join_data: G::JoinData,
     destination: Destination,
     identity_key: Option<[u8; 32]>,
+    decoding: Decoding,
     #[cfg(feature = "tokio")]
     pub(crate) sockets: crate::driver::Sockets,
 }
 
-enum Way {
+/// How a client comes by a game server's address and a join token.
+enum Route {
     /// The address, and the user id unless it is to be random.
     Direct(String, Option<String>),
-    Gateway(String, Arc<dyn AuthProvider>),
-    Backend(Arc<dyn TicketProvider>),
+    Gateway(String, Provider),
+    Backend(Provider),
 }
 
 impl<G: Game> ClientBuilder<G> {
@@ -45,18 +49,18 @@ impl<G: Game> ClientBuilder<G> {
     /// The client gets a random user id, which it keeps across reconnections. Another client, as
     /// after a crash, is another player, unless both are made with [`direct_as`](Self::direct_as).
     pub fn direct(game: impl Into<Arc<G>>, address: impl ToString) -> Self {
-        Self::new(game.into(), Way::Direct(address.to_string(), None))
+        Self::new(game.into(), Route::Direct(address.to_string(), None))
     }
 
     /// As [`direct`](Self::direct), under a user id of your own, so that a restarted game takes its
-    /// old place again. An open server believes any id, so keep one that others cannot guess.
+    /// old slot again. An open server believes any id, so keep one that others cannot guess.
     pub fn direct_as(
         game: impl Into<Arc<G>>,
         address: impl ToString,
         user_id: impl Into<String>,
     ) -> Self {
-        let way = Way::Direct(address.to_string(), Some(user_id.into()));
-        Self::new(game.into(), way)
+        let route = Route::Direct(address.to_string(), Some(user_id.into()));
+        Self::new(game.into(), route)
     }
 
     /// Logs in to the gateway at `address` (`host:port`), and joins the server that it names.
@@ -70,13 +74,13 @@ impl<G: Game> ClientBuilder<G> {
     ) -> Self {
         Self::new(
             game.into(),
-            Way::Gateway(address.to_string(), Arc::new(auth)),
+            Route::Gateway(address.to_string(), auth::logins(auth)),
         )
     }
 
     /// Joins the server that the game's own backend names, with the join token that it mints.
     pub fn backend(game: impl Into<Arc<G>>, tickets: impl TicketProvider) -> Self {
-        Self::new(game.into(), Way::Backend(Arc::new(tickets)))
+        Self::new(game.into(), Route::Backend(auth::tickets(tickets)))
     }
 
     /// Replaces the settings.
@@ -91,7 +95,8 @@ impl<G: Game> ClientBuilder<G> {
         self
     }
 
-    /// Plays in classic mode when the lane is off or is declined, as by a plain protocol 3 server.
+    /// Plays in classic mode when the [`protocol`](ClientConfig::protocol) says so, or the server has
+    /// no lane.
     pub fn classic(mut self, adapter: Arc<dyn ClassicAdapter<G>>) -> Self {
         self.adapter = Some(adapter);
         self
@@ -115,6 +120,18 @@ impl<G: Game> ClientBuilder<G> {
     /// of any that comes with a token. A server has a new key each time that it starts.
     pub fn identity_key(mut self, key: [u8; 32]) -> Self {
         self.identity_key = Some(key);
+        self
+    }
+
+    /// Makes a cheap bot, for generating load. It keeps no entities but its own, and if it is
+    /// `blind`, it acknowledges snapshots without decoding them at all.
+    #[cfg(feature = "test-knobs")]
+    pub fn for_load(mut self, blind: bool) -> Self {
+        self.decoding = if blind {
+            Decoding::Nothing
+        } else {
+            Decoding::Own
+        };
         self
     }
 
@@ -145,75 +162,69 @@ impl<G: Game> ClientBuilder<G> {
         if let Some(adapter) = &self.adapter {
             adapter.validate()?;
         }
-        let playable = self.adapter.is_some() || self.config.offers_lane();
-        let rule = "on, with `sealed` and version 3, for a game without a classic adapter";
-        ConfigError::require(playable, "lane", rule)?;
-        let checkable = self.identity_key.is_none() || self.config.sealed;
+        let protocol = self.config.protocol;
+        let playable = protocol.offers_lane() || self.adapter.is_some();
+        ConfigError::require(playable, "protocol", "`Lane` without a classic adapter")?;
+        let checkable = protocol.is_sealed() || self.identity_key.is_none();
         ConfigError::require(
             checkable,
-            "sealed",
-            "on for an `identity_key` to be checked",
+            "protocol",
+            "sealed for an identity to be checked",
         )?;
         // Only this crate's own driver, which runs on the real clock, speaks TLS.
         #[cfg(feature = "tls")]
         let tls = self.sockets.tls.is_some() && virtual_now.is_none();
         #[cfg(not(feature = "tls"))]
         let tls = false;
-        let route = match self.way {
-            Way::Direct(_, Some(user_id)) if user_id.is_empty() => {
-                return Err(ConfigError::new("user_id", "at least one character").into());
+        let (provider, gateway) = match self.route {
+            Route::Direct(address, user_id) => {
+                let user_id = user_id.unwrap_or_else(|| entropy.uuid());
+                ConfigError::require(!user_id.is_empty(), "user_id", "at least one character")?;
+                let server = address.trim().parse()?;
+                (auth::tickets(OpenHost { server, user_id }), None)
             }
-            Way::Direct(address, user_id) => Route::Tickets(Arc::new(OpenHost {
-                server: address.trim().parse()?,
-                user_id: user_id.unwrap_or_else(|| entropy.uuid()),
-            })),
-            Way::Gateway(address, auth) => {
+            Route::Gateway(address, logins) => {
                 let address: Endpoint = address.trim().parse()?;
                 if !(tls || address.is_loopback() || self.config.allow_plaintext) {
                     return Err(SetupError::Plaintext(address));
                 }
-                Route::Gateway { address, auth, tls }
+                (logins, Some(GatewayRoute { address, tls }))
             }
-            Way::Backend(tickets) => Route::Tickets(tickets),
+            Route::Backend(tickets) => (tickets, None),
         };
         let setup = Setup {
             config: self.config,
-            route,
+            provider,
+            gateway,
             identity_key: self.identity_key,
             adapter: self.adapter,
             data_hash: self.game.data_hash(),
+            game: self.game,
             join_data: encode_join_data::<G>(&self.join_data)?,
+            decoding: self.decoding,
         };
         let unpolled = Arc::default();
-        let view = View::new(self.game, &setup, Arc::clone(&unpolled));
+        let frontend = Frontend::new(&setup, Arc::clone(&unpolled));
         let inbox = Inbox::new(setup.config.event_cap(), unpolled);
         let now = virtual_now.unwrap_or_else(Instant::now);
         let (ours, theirs) = Shared::pair(Session::new(setup, inbox, now, wall, entropy));
-        let mut client = Client::new(ours, view, virtual_now);
+        let mut client = Client::new(ours, frontend, virtual_now);
         client.connect(self.destination);
         Ok((client, ClientCore::new(theirs)))
     }
 
-    fn new(game: Arc<G>, way: Way) -> Self {
+    fn new(game: Arc<G>, route: Route) -> Self {
         Self {
             game,
-            way,
+            route,
             config: ClientConfig::default(),
             adapter: None,
             join_data: G::JoinData::default(),
             destination: Destination::default(),
             identity_key: None,
+            decoding: Decoding::All,
             #[cfg(feature = "tokio")]
             sockets: crate::driver::Sockets::default(),
         }
-    }
-}
-
-impl<G: Game> fmt::Debug for ClientBuilder<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ClientBuilder")
-            .field("config", &self.config)
-            .field("destination", &self.destination)
-            .finish_non_exhaustive()
     }
 }

@@ -1,14 +1,14 @@
 use std::collections::VecDeque;
-use std::fmt;
-use std::time::Instant;
 
+use derive_where::derive_where;
 use tickwire_game::{Game, NetId, StampedInput, Update};
 use tickwire_predict::{Drawn, Scene, SceneConfig};
+use web_time::Instant;
 
-use crate::core::Shared;
+use crate::frontend::Frontend;
 use crate::inbox::Delivery;
 use crate::session::Session;
-use crate::view::View;
+use crate::shared::Shared;
 use crate::{ClientStats, CommandError, CommandId, Destination, Event, JoinInfo, State};
 
 /// A game's end of the network. Nothing here blocks or is async.
@@ -19,14 +19,17 @@ use crate::{ClientStats, CommandError, CommandId, Destination, Event, JoinInfo, 
 ///
 /// Dropping the client says goodbye. One that has its own thread waits for that to be delivered,
 /// which takes a round trip, or a few seconds if the server is gone.
+#[derive_where(Debug)]
+#[derive_where(skip_inner)]
 pub struct Client<G: Game> {
     session: Shared<G>,
-    view: View<G>,
+    frontend: Frontend<G>,
     /// The time of the latest update, for a client that has no driver and so no clock of its own.
     virtual_now: Option<Instant>,
     deliveries: VecDeque<Delivery<G>>,
     used_updates: Vec<Box<Update<G>>>,
     inputs: Vec<StampedInput<G::Input>>,
+    #[cfg(feature = "tokio")]
     pub(crate) thread: Option<std::thread::JoinHandle<()>>,
     #[cfg(feature = "tokio")]
     pub(crate) conditioned: Option<crate::driver::Conditioned>,
@@ -35,14 +38,19 @@ pub struct Client<G: Game> {
 }
 
 impl<G: Game> Client<G> {
-    pub(crate) fn new(session: Shared<G>, view: View<G>, virtual_now: Option<Instant>) -> Self {
+    pub(crate) fn new(
+        session: Shared<G>,
+        frontend: Frontend<G>,
+        virtual_now: Option<Instant>,
+    ) -> Self {
         Self {
             session,
-            view,
+            frontend,
             virtual_now,
             deliveries: VecDeque::new(),
             used_updates: Vec::new(),
             inputs: Vec::new(),
+            #[cfg(feature = "tokio")]
             thread: None,
             #[cfg(feature = "tokio")]
             conditioned: None,
@@ -53,7 +61,7 @@ impl<G: Game> Client<G> {
 
     /// Sets what the player is doing, until the next call. One-shot actions happen once.
     pub fn set_input(&mut self, input: G::Input) {
-        self.view.set_input(input);
+        self.frontend.set_input(input);
     }
 
     /// Takes in everything that has arrived, predicts up to the present, and sends the input.
@@ -70,7 +78,7 @@ impl<G: Game> Client<G> {
     /// server sent is dropped, so a session ends with [`Overrun`](crate::DisconnectCause::Overrun)
     /// once [too much](crate::ClientConfig::max_events) waits.
     pub fn poll_event(&mut self) -> Option<Event<G>> {
-        self.view.poll_event()
+        self.frontend.poll_event()
     }
 
     /// Everything to draw in this frame: own entities predicted, the others interpolated.
@@ -96,12 +104,12 @@ impl<G: Game> Client<G> {
 
     /// The client's copy of the world, with its clocks and unsmoothed states, while in the world.
     pub fn scene(&self) -> Option<&Scene<G>> {
-        self.view.scene()
+        self.frontend.scene()
     }
 
     /// Changes prediction and interpolation, for this session and later ones.
     pub fn configure_scene(&mut self, change: impl FnOnce(&mut SceneConfig)) {
-        self.view.configure(change);
+        self.frontend.configure(change);
     }
 
     /// Sends a command. Exactly one [`Event::CommandDone`] with the returned id follows.
@@ -158,50 +166,45 @@ impl<G: Game> Client<G> {
 
     /// What the client is doing, as of the latest update.
     pub fn state(&self) -> State {
-        self.view.state()
+        self.frontend.state()
     }
 
     /// The terms of the session, while in the world.
     pub fn join_info(&self) -> Option<&JoinInfo> {
-        self.view.join_info()
+        self.frontend.join_info()
     }
 
     /// Measurements and counters. Print it for a one-line health report.
     pub fn stats(&self) -> ClientStats {
         let mut stats = self.session.lock().stats();
-        self.view.fill_in(&mut stats);
+        self.frontend.fill_in(&mut stats);
         stats
     }
 }
 
-/// For tools, and for classic mode.
+/// For tools.
 impl<G: Game> Client<G> {
     /// As [`update_at`](Self::update_at), and shows `inspect` each update as it was decoded: for
     /// recording, or for checking against the server. Those that are still waiting when
     /// [`connect`](Self::connect), [`transfer`](Self::transfer) or the like is called are not shown.
     pub fn update_inspecting(&mut self, now: Instant, inspect: impl FnMut(&Update<G>)) {
         self.virtual_now = self.virtual_now.map(|then| then.max(now));
-        self.view.thin_notices();
+        self.frontend.thin_notices();
         self.receive(inspect);
-        let join = self.view.joins();
-        let Some(scene) = self.view.scene_mut() else {
+        let join = self.frontend.joins();
+        let Some(scene) = self.frontend.scene_mut() else {
             return;
         };
         scene.advance(now);
         self.inputs
             .extend(std::iter::from_fn(|| scene.poll_input()));
-        self.view.collect_scene_events();
+        self.frontend.collect_scene_events();
         if !self.inputs.is_empty() {
             let now = self.now();
-            let inputs = self.inputs.drain(..);
+            let inputs = &mut self.inputs;
             self.session
                 .act(now, |session| session.send_inputs(join, inputs));
         }
-    }
-
-    /// Asks a classic server for a keyframe. The client does so by itself when it needs one.
-    pub fn resync(&mut self) {
-        self.act(Session::resync);
     }
 
     /// The string id by which a classic server knows an entity.
@@ -218,19 +221,20 @@ impl<G: Game> Client<G> {
             }
             session.link().and_then(|link| link.stats().rtt)
         };
-        self.view.set_round_trip(round_trip);
         for delivery in self.deliveries.drain(..) {
             match delivery {
                 Delivery::Update(arrived, mut update) => {
                     inspect(&update);
-                    self.view.handle_update(arrived, &mut update);
+                    self.frontend.handle_update(arrived, &mut update);
                     self.used_updates.push(update);
                 }
-                Delivery::Report(report) => self.view.handle_report(report),
-                Delivery::Event(event, len) => self.view.handle_event(event, len),
+                Delivery::Join(info, scene) => self.frontend.handle_join(info, *scene),
+                Delivery::Report(report) => self.frontend.handle_report(report),
+                Delivery::Event(event, len) => self.frontend.handle_event(event, len),
             }
         }
-        self.view.publish_backlog();
+        self.frontend.set_round_trip(round_trip);
+        self.frontend.publish_backlog();
     }
 
     /// For the calls after which [`state`](Self::state) should not wait for the next update.
@@ -254,6 +258,7 @@ impl<G: Game> Drop for Client<G> {
             session.disconnect();
             session.abandoned = true;
         });
+        #[cfg(feature = "tokio")]
         if self
             .thread
             .take()
@@ -261,14 +266,5 @@ impl<G: Game> Drop for Client<G> {
         {
             tracing::error!("the client's network thread panicked");
         }
-    }
-}
-
-impl<G: Game> fmt::Debug for Client<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Client")
-            .field("state", &self.state())
-            .field("join_info", &self.join_info())
-            .finish_non_exhaustive()
     }
 }

@@ -1,8 +1,8 @@
 use std::collections::VecDeque;
-use std::time::Instant;
 
 use tickwire_transport::SendError;
 use tickwire_wire::Reason;
+use web_time::Instant;
 
 /// Matches a command to its [`Event::CommandDone`](crate::Event::CommandDone). A client never
 /// gives the same id twice, even across reconnections.
@@ -77,13 +77,6 @@ pub(crate) struct PendingCommand {
 }
 
 impl PendingCommands {
-    pub(crate) fn after(last_seq: u32) -> Self {
-        Self {
-            last_seq,
-            ..Self::default()
-        }
-    }
-
     /// The number for the next request. It skips 0, which a result uses for "undecodable".
     pub(crate) fn next_seq(&self) -> u32 {
         self.last_seq.checked_add(1).unwrap_or(1)

@@ -5,28 +5,23 @@ use tickwire_predict::SceneConfig;
 use tickwire_predict::internal::Load;
 use tickwire_replica::lane::InputConfig;
 use tickwire_transport::DialerConfig;
-use tickwire_wire::lane::MAX_UNRELIABLE;
-use tickwire_wire::{Encoding, HeartbeatConfig, version};
+use tickwire_wire::HeartbeatConfig;
+use tickwire_wire::internal::lane::MAX_UNRELIABLE;
 
-/// The settings of a [`Client`](crate::Client). The defaults seal the session and offer the lane.
+use crate::Protocol;
+
+/// The settings of a [`Client`](crate::Client).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ClientConfig {
-    /// Seal the session, and refuse a server that will not. A client that starts unsealed turns
-    /// this on if the server demands it, and never off. Default: on.
-    pub sealed: bool,
+    /// What to speak. Default: the lane.
+    pub protocol: Protocol,
     /// Refuse a server whose identity key is not known. A key that is known is always checked.
     /// Default: off, since an open host and an old stock server have none to give.
     pub require_identity: bool,
     /// Send the login token without TLS to a gateway beyond loopback, where anyone on the path can
     /// take it. It is for a stock deployment, or a driver of your own that encrypts. Default: off.
     pub allow_plaintext: bool,
-    /// Offer the lane. When off, every message is plain protocol 3. Default: on.
-    pub lane: bool,
-    /// The encoding written on both hops. JSON cannot be sealed. Default: Protobuf.
-    pub encoding: Encoding,
-    /// The protocol version stated, 2 or 3. Default: 3.
-    pub protocol_version: u32,
     /// Stay connected to the gateway during play, to hear of a second login and to save a login
     /// on transfers and reconnections. Default: on.
     pub keep_gateway: bool,
@@ -47,18 +42,12 @@ pub struct ClientConfig {
     pub reconnect: ReconnectConfig,
     /// The heartbeat of both hops.
     pub heartbeat: HeartbeatConfig,
-    /// The game hop's timers, buffers and datagram key.
+    /// The game hop's timers, buffers and transport key.
     pub transport: DialerConfig,
     /// How often the lane repeats inputs.
     pub input: InputConfig,
     /// Prediction, smoothing and interpolation.
     pub scene: SceneConfig,
-    /// The number after which each session numbers its commands, for testing their wrap.
-    #[doc(hidden)]
-    pub commands_before: u32,
-    /// Acknowledge snapshots without decoding their entities, for generating load.
-    #[doc(hidden)]
-    pub skim_states: bool,
 }
 
 /// The deadlines and retries of one connection.
@@ -107,12 +96,12 @@ pub struct ReconnectConfig {
 impl ClientConfig {
     pub(crate) fn validate(&self) -> Result<(), ConfigError> {
         let (require, connect, reconnect) = (ConfigError::require, &self.connect, &self.reconnect);
-        let sealable = !self.sealed || self.encoding == Encoding::Protobuf;
-        require(sealable, "encoding", "Protobuf when `sealed` is on")?;
-        let checkable = self.sealed || !self.require_identity;
-        require(checkable, "require_identity", "off unless `sealed` is on")?;
-        let known = (version::OLDEST..=version::CURRENT).contains(&self.protocol_version);
-        require(known, "protocol_version", "2 or 3")?;
+        let checkable = self.protocol.is_sealed() || !self.require_identity;
+        require(
+            checkable,
+            "protocol",
+            "sealed for an identity to be checked",
+        )?;
         let fits = (1..=MAX_UNRELIABLE).contains(&self.input.max_packet);
         require(fits, "input.max_packet", "from 1 to 1150")?;
         for (count, setting) in [
@@ -150,21 +139,14 @@ impl ClientConfig {
             bytes: self.max_event_bytes,
         }
     }
-
-    pub(crate) fn offers_lane(&self) -> bool {
-        self.lane && self.sealed && self.protocol_version == version::CURRENT
-    }
 }
 
 impl Default for ClientConfig {
     fn default() -> Self {
         Self {
-            sealed: true,
+            protocol: Protocol::default(),
             require_identity: false,
             allow_plaintext: false,
-            lane: true,
-            encoding: Encoding::Protobuf,
-            protocol_version: version::CURRENT,
             keep_gateway: true,
             max_pending_commands: 64,
             command_timeout: Duration::from_secs(10),
@@ -176,8 +158,6 @@ impl Default for ClientConfig {
             transport: DialerConfig::default(),
             input: InputConfig::default(),
             scene: SceneConfig::default(),
-            commands_before: 0,
-            skim_states: false,
         }
     }
 }
@@ -187,7 +167,7 @@ impl Default for ConnectConfig {
         Self {
             timeout: Duration::from_secs(10),
             assign_timeout: Duration::from_secs(20),
-            seal_timeout: tickwire_wire::lane::JOIN_STEP_TIMEOUT,
+            seal_timeout: tickwire_wire::internal::lane::JOIN_STEP_TIMEOUT,
             join_attempts: 3,
             join_retry_delay: Duration::from_secs(1),
             retry_jitter: Duration::from_millis(500),

@@ -1,28 +1,37 @@
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::Waker;
-use std::time::{Instant, SystemTime};
+use std::task::{Context, Poll, Waker};
 
+use derive_where::derive_where;
 use tickwire_game::Game;
+use web_time::{Instant, SystemTime};
 
-use crate::session::Session;
-use crate::{Credentials, GatewayEnd, IoRequest};
+use crate::auth::Authorization;
+use crate::shared::Shared;
+use crate::{GatewayEnd, IoRequest};
 
 /// The network end of a [`Client`](crate::Client), as a state machine with no I/O and no clock.
 ///
 /// Games do not need it: `ClientBuilder::connect` runs it on real sockets. It is for
 /// the simulator, and for a platform with sockets of its own. Call [`turn`](Self::turn) in a loop.
+#[derive_where(Debug)]
+#[derive_where(skip_inner)]
 pub struct ClientCore<G: Game> {
     session: Shared<G>,
+    /// Kept outside the lock, since it runs the game's code.
+    authorization: Option<Authorization>,
 }
 
 impl<G: Game> ClientCore<G> {
     pub(crate) fn new(session: Shared<G>) -> Self {
-        Self { session }
+        Self {
+            session,
+            authorization: None,
+        }
     }
 
-    /// The next thing for the driver to do.
+    /// The next thing for the driver to do. It also polls the token provider, if one is at work.
     pub fn poll_request(&mut self) -> Option<IoRequest> {
+        self.poll_provider();
         self.session.lock().poll_request()
     }
 
@@ -40,11 +49,6 @@ impl<G: Game> ClientCore<G> {
     /// Serves the timers that have run out. Calling it early does no harm.
     pub fn handle_timeout(&mut self, now: Instant) {
         self.session.at(now).handle_timeout();
-    }
-
-    /// Takes the output of an [`IoRequest::Authorize`].
-    pub fn handle_credentials(&mut self, now: Instant, credentials: Credentials) {
-        self.session.at(now).handle_credentials(credentials);
     }
 
     /// Takes bytes from the gateway.
@@ -77,7 +81,7 @@ impl<G: Game> ClientCore<G> {
         self.session.lock().set_wall_clock(now, wall);
     }
 
-    /// Has `waker` woken whenever the game gives the core something to do.
+    /// Has `waker` woken whenever the game or a token provider gives the core something to do.
     pub fn set_waker(&mut self, waker: &Waker) {
         match &mut self.session.lock().waker {
             Some(known) => known.clone_from(waker),
@@ -90,43 +94,20 @@ impl<G: Game> ClientCore<G> {
         let session = self.session.lock();
         session.abandoned && session.is_idle()
     }
-}
 
-impl<G: Game> fmt::Debug for ClientCore<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ClientCore").finish_non_exhaustive()
-    }
-}
-
-/// The session, as held by both of its ends. Prediction and drawing never run under its lock.
-pub(crate) struct Shared<G: Game>(Arc<Mutex<Session<G>>>);
-
-impl<G: Game> Shared<G> {
-    pub(crate) fn pair(session: Session<G>) -> (Self, Self) {
-        let shared = Arc::new(Mutex::new(session));
-        (Self(Arc::clone(&shared)), Self(shared))
-    }
-
-    /// Does something for the game, and wakes the driver to follow it up.
-    pub(crate) fn act<R>(&self, now: Instant, action: impl FnOnce(&mut Session<G>) -> R) -> R {
-        let mut session = self.at(now);
-        let outcome = action(&mut session);
-        let waker = session.waker.clone();
-        drop(session);
-        if let Some(waker) = waker {
-            waker.wake();
+    fn poll_provider(&mut self) {
+        let next = self.session.lock().next_authorization.take();
+        if let Some(next) = next {
+            self.authorization = next;
         }
-        outcome
-    }
-
-    fn at(&self, now: Instant) -> MutexGuard<'_, Session<G>> {
-        let mut session = self.lock();
-        session.set_time(now);
-        session
-    }
-
-    /// A panic in a game's own codec should not become a second one, in `Drop`.
-    pub(crate) fn lock(&self) -> MutexGuard<'_, Session<G>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        let Some(authorization) = &mut self.authorization else {
+            return;
+        };
+        let waker = self.session.lock().waker.clone();
+        let context = &mut Context::from_waker(waker.as_ref().unwrap_or(Waker::noop()));
+        if let Poll::Ready(credential) = authorization.as_mut().poll(context) {
+            self.authorization = None;
+            self.session.lock().handle_credential(credential);
+        }
     }
 }

@@ -21,7 +21,7 @@ pub enum SetupError {
     #[error(transparent)]
     Conditions(#[from] InvalidConditions),
     /// The join data takes this many bytes, which is over the limit.
-    #[error("the join data takes {0} bytes, over the limit of {max}", max = tickwire_wire::lane::MAX_JOIN_DATA)]
+    #[error("the join data takes {0} bytes, over the limit of {max}", max = tickwire_wire::internal::lane::MAX_JOIN_DATA)]
     JoinDataTooLarge(usize),
     /// A field of the join data is over its own bound.
     #[error("bad join data: {0}")]
@@ -133,14 +133,16 @@ pub enum ConnectError {
     /// The backend's join token was not sent, since anyone who saw it could have used it.
     #[error(
         "the join token is not bound to this client; have the backend copy \
-         `AuthRequest::client_key` into it, or turn the lane off for a stock server"
+         `AuthRequest::client_key` into it, or use `Protocol::ClassicSealed` for a stock server"
     )]
     UnboundToken,
     /// The game server began with something other than its reply to the join.
     #[error("the game server sent message type {0} instead of its reply to the join")]
     UnexpectedFrame(u32),
     /// The game server went on without answering the sealed hello.
-    #[error("the game server does not seal sessions; turn sealing on there, or off here")]
+    #[error(
+        "the game server does not seal sessions; turn sealing on there, or choose an unsealed `protocol` here"
+    )]
     ServerDoesNotSeal,
     /// The sealed handshake failed.
     #[error(transparent)]

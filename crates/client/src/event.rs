@@ -1,7 +1,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use tickwire_game::{Game, InputTiming, TickRate};
+use derive_where::derive_where;
+use tickwire_game::{Game, TickRate};
 use tickwire_predict::SceneEvent;
 use tickwire_seal::IdentityCheck;
 use tickwire_transport::Endpoint;
@@ -13,6 +14,7 @@ use crate::{CommandError, CommandId, ConnectError, Destination, DisconnectCause}
 ///
 /// A connection ends in exactly one of `Joined` and `ConnectFailed`, a reconnection in one of
 /// `Joined` and `ReconnectFailed`, and each `Joined` in one `Disconnected`.
+#[derive_where(Debug)]
 #[non_exhaustive]
 pub enum Event<G: Game> {
     /// The client is in the world, for the first time or again.
@@ -123,9 +125,8 @@ pub enum Slot {
 
 /// How state and input travel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Mode {
-    /// Bit-packed, in unreliable sealed datagrams.
+    /// Bit-packed, in unreliable encrypted datagrams.
     Lane,
     /// As protocol 3 messages on the reliable stream.
     Classic,
@@ -157,15 +158,6 @@ impl<G: Game> Event<G> {
     }
 }
 
-impl Mode {
-    pub(crate) fn input_timing(self) -> InputTiming {
-        match self {
-            Self::Lane => InputTiming::Stamped,
-            Self::Classic => InputTiming::OnArrival,
-        }
-    }
-}
-
 impl fmt::Display for Mode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -181,46 +173,6 @@ impl Security {
             IdentityCheck::Checked if gateway_tls => Self::Verified,
             IdentityCheck::Checked => Self::Checked,
             _ => Self::Sealed,
-        }
-    }
-}
-
-// Derived, it would demand `Debug` of the game itself.
-impl<G: Game> fmt::Debug for Event<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Joined(info) => write!(f, "Joined({info:?})"),
-            Self::Scene(event) => write!(f, "Scene({event:?})"),
-            Self::Push(push) => write!(f, "Push({push:?})"),
-            Self::CommandDone(id, outcome) => write!(f, "CommandDone({id:?}, {outcome:?})"),
-            Self::Disconnected(cause) => write!(f, "Disconnected({cause:?})"),
-            Self::Retrying(error) => write!(f, "Retrying({error:?})"),
-            Self::ConnectFailed(error) => write!(f, "ConnectFailed({error:?})"),
-            Self::Reconnecting {
-                attempt,
-                pause,
-                last_error,
-            } => f
-                .debug_struct("Reconnecting")
-                .field("attempt", attempt)
-                .field("pause", pause)
-                .field("last_error", last_error)
-                .finish(),
-            Self::ReconnectFailed {
-                attempts,
-                elapsed,
-                permanent,
-                last_error,
-            } => f
-                .debug_struct("ReconnectFailed")
-                .field("attempts", attempts)
-                .field("elapsed", elapsed)
-                .field("permanent", permanent)
-                .field("last_error", last_error)
-                .finish(),
-            Self::TransferRefused(error) => write!(f, "TransferRefused({error:?})"),
-            Self::GatewayClosed(cause) => write!(f, "GatewayClosed({cause:?})"),
-            Self::StateChanged(state) => write!(f, "StateChanged({state:?})"),
         }
     }
 }

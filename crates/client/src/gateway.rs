@@ -1,11 +1,13 @@
 //! The client's end of one gateway connection.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
 use tickwire_transport::Endpoint;
 use tickwire_wire::Reason;
+use tickwire_wire::internal::{Beat, Heartbeat};
 use tickwire_wire::proto::{EnterWorldResponse, PingMessage};
-use tickwire_wire::{Beat, Encoding, Envelope, FrameDecoder, Heartbeat, Message, MsgType};
+use tickwire_wire::{Encoding, Envelope, FrameDecoder, Message, MsgType};
+use web_time::{Instant, SystemTime};
 
 use crate::{ClientConfig, ConnectError, DisconnectCause, Hop, Ticket};
 
@@ -36,7 +38,7 @@ impl GatewayHop {
             address,
             character_id,
             ready: false,
-            encoding: config.encoding,
+            encoding: config.protocol.encoding(),
             frames: FrameDecoder::new(),
             heartbeat: Heartbeat::new(config.heartbeat, now),
             probe_deadline: None,

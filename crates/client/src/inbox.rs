@@ -7,13 +7,13 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Instant;
 
 use tickwire_game::{Game, Update};
-use tickwire_predict::InputReport;
 use tickwire_predict::internal::Load;
+use tickwire_predict::{InputReport, Scene};
+use web_time::Instant;
 
-use crate::Event;
+use crate::{Event, JoinInfo};
 
 /// The updates that are kept apart. During a longer stall the rest are merged.
 const MAX_UPDATES: Load = Load {
@@ -36,6 +36,7 @@ pub(crate) struct Inbox<G: Game> {
 pub(crate) enum Delivery<G: Game> {
     Update(Instant, Box<Update<G>>),
     Report(InputReport),
+    Join(JoinInfo, Box<Scene<G>>),
     /// With the size of its encoding.
     Event(Event<G>, usize),
 }
@@ -117,6 +118,11 @@ impl<G: Game> Inbox<G> {
         has_room
     }
 
+    pub(crate) fn push_join(&mut self, info: JoinInfo, scene: Scene<G>) {
+        self.deliveries
+            .push_back(Delivery::Join(info, Box::new(scene)));
+    }
+
     /// Adds an event of the client's own making.
     pub(crate) fn push_event(&mut self, event: Event<G>) {
         self.push_message(event, 0);
@@ -150,8 +156,7 @@ impl<G: Game> Inbox<G> {
     }
 
     fn newest_update(&mut self) -> Option<(&mut Instant, &mut Update<G>)> {
-        let of_this_session =
-            |delivery: &&mut Delivery<G>| !matches!(delivery, Delivery::Event(Event::Joined(_), _));
+        let of_this_session = |delivery: &&mut Delivery<G>| !matches!(delivery, Delivery::Join(..));
         let newest_first = self.deliveries.iter_mut().rev();
         newest_first
             .take_while(of_this_session)
@@ -246,7 +251,7 @@ mod tests {
             let Delivery::Update(_, update) = delivery else {
                 unreachable!()
             };
-            assert!(update.removed.len() == 1 && update.entities.len() == 2);
+            assert_eq!((update.removed.len(), update.entities.len()), (1, 2));
             world.remove(&update.removed[0].id);
             world.extend(update.entities.iter().map(|one| (one.id, one.state)));
             events.extend(update.events.iter().map(|one| one.event));

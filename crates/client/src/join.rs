@@ -1,19 +1,24 @@
-//! The handshake on the game hop: token, sealing, and the lane's confirmation.
+//! The handshake on the game hop: the join token, sealing, and the lane's confirmation.
+//!
+//! The token and the reply to it travel in the clear. On the lane, the offer and its answer go into
+//! the keys and are repeated under them, so that nobody on the path can alter the terms.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tickwire_game::{Game, TickRate, fingerprint};
 use tickwire_seal::{Claims, ClientHandshake, ServerHello, Trust};
 use tickwire_transport::{CloseCause, ConnectionId, Link};
+use tickwire_wire::internal::version;
 use tickwire_wire::proto::{
     JoinConfirm, JoinTokenRequest, JoinTokenResponse, JoinWelcome, KickMessage, LaneAnswer,
     LaneOffer, Ruling, SealedClientHello, SealedServerHello, SessionTerms,
 };
-use tickwire_wire::{Envelope, Message, MsgType, Reason, version};
+use tickwire_wire::{Envelope, Message, MsgType, Reason};
+use web_time::Instant;
 
 use crate::destination::non_empty;
 use crate::policy::Recovery;
-use crate::setup::{Route, Setup};
+use crate::setup::Setup;
 use crate::{
     ConnectError, Destination, DisconnectCause, Hop, JoinInfo, Mode, Security, Slot, Ticket,
 };
@@ -49,14 +54,15 @@ impl Join {
     ) -> Result<Self, ConnectError> {
         let config = &setup.config;
         let offer = config
+            .protocol
             .offers_lane()
             .then(|| LaneOffer::new(fingerprint::<G>(), G::VERSION, setup.data_hash));
         let request = JoinTokenRequest {
             token: ticket.token.clone(),
-            protocol_version: config.protocol_version,
+            protocol_version: config.protocol.version(),
             lane_offer: offer.clone(),
         };
-        link.send_message(config.encoding, &request)
+        link.send_message(config.protocol.encoding(), &request)
             .map_err(|_| ConnectError::BadJoinToken)?;
         Ok(Self {
             info: JoinInfo {
@@ -169,7 +175,7 @@ impl Join {
         self.info.user_id = reply.user_id;
         self.info.character_id = non_empty(reply.character_id);
         self.info.tick_rate = TickRate::new(reply.tick_rate);
-        self.info.protocol_version = reply.protocol_version.min(setup.config.protocol_version);
+        self.info.protocol_version = reply.protocol_version.min(setup.config.protocol.version());
         self.answer = reply.lane_answer;
         match self.lane_verdict() {
             Ok(()) => self.info.mode = Mode::Lane,
@@ -181,13 +187,17 @@ impl Join {
             Err(_) => {}
         }
 
-        let Some(key) = self.key.as_ref().filter(|_| setup.config.sealed) else {
+        let Some(key) = self
+            .key
+            .as_ref()
+            .filter(|_| setup.config.protocol.is_sealed())
+        else {
             return Ok(None);
         };
         let hello = SealedClientHello {
             public_key: key.public_key().to_vec(),
         };
-        link.send_message(setup.config.encoding, &hello)
+        link.send_message(setup.config.protocol.encoding(), &hello)
             .map_err(unsent)?;
         Ok(Some(MsgType::SealedServerHello))
     }
@@ -228,7 +238,7 @@ impl Join {
             error: &hello.error,
         };
         let (session, identity) = key.finish(&token_id, &hello, &trust)?;
-        let over_tls = matches!(setup.route, Route::Gateway { tls: true, .. });
+        let over_tls = setup.gateway.as_ref().is_some_and(|gateway| gateway.tls);
         self.info.security = Security::of_sealed(identity, over_tls);
         link.seal(session.sealer, session.opener);
 
@@ -252,7 +262,7 @@ impl Join {
                 Vec::new()
             },
         };
-        link.send_message(setup.config.encoding, &confirm)
+        link.send_message(setup.config.protocol.encoding(), &confirm)
             .map_err(unsent)?;
         Ok(Some(MsgType::JoinWelcome))
     }
@@ -263,7 +273,7 @@ impl Join {
         setup: &Setup<G>,
         welcome: JoinWelcome,
     ) -> Result<(), ConnectError> {
-        if welcome.protocol_version != setup.config.protocol_version {
+        if welcome.protocol_version != setup.config.protocol.version() {
             let fault = "the version in the join request was altered on its way";
             return Err(lost(DisconnectCause::protocol(fault)));
         }

@@ -13,34 +13,35 @@ mod destination;
 mod driver;
 mod error;
 mod event;
+mod frontend;
 mod gateway;
 mod inbox;
 mod join;
 mod pace;
 mod play;
 mod policy;
+mod protocol;
 mod replication;
 mod request;
 mod session;
 mod setup;
+mod shared;
 mod stats;
 mod turn;
-mod view;
 
-pub use self::auth::{
-    AuthError, AuthFuture, AuthProvider, AuthRequest, DevAuth, Ticket, TicketProvider,
-};
+pub use self::auth::{AuthError, AuthProvider, AuthRequest, DevAuth, Ticket, TicketProvider};
 pub use self::builder::ClientBuilder;
 pub use self::client::Client;
 pub use self::command::{CommandError, CommandId};
 pub use self::config::{ClientConfig, ConnectConfig, ReconnectConfig};
 #[cfg(feature = "content")]
-pub use self::content::{Content, ContentClient, ContentConfig, ContentError, ContentSource};
+pub use self::content::{Content, ContentClient, ContentConfig, ContentError};
 pub use self::core::ClientCore;
 pub use self::destination::Destination;
 pub use self::error::{ConnectError, DisconnectCause, Hop, SetupError};
 pub use self::event::{Event, JoinInfo, Mode, Security, Slot, State};
-pub use self::request::{Authorization, Credentials, GatewayEnd, IoRequest};
+pub use self::protocol::Protocol;
+pub use self::request::{GatewayEnd, IoRequest};
 pub use self::stats::ClientStats;
 pub use self::turn::ClientIo;
 pub use tickwire_wire::Reason;

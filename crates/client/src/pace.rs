@@ -1,11 +1,12 @@
 //! Keeping to the limits that the server stated at the join, so that it refuses nothing that this
 //! client has accepted. The buckets mirror the server's own.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tickwire_transport::{Rate, RateLimiter};
-use tickwire_wire::lane::MAX_MESSAGE;
+use tickwire_wire::internal::lane::MAX_MESSAGE;
 use tickwire_wire::proto::{RateLimit, SessionTerms};
+use web_time::Instant;
 
 use crate::CommandError;
 

@@ -1,16 +1,19 @@
 //! The game hop while the client is in the world.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
+use tickwire_delta::Delta;
 use tickwire_game::Game;
 use tickwire_transport::Link;
+use tickwire_wire::internal::{Beat, Heartbeat, version};
 use tickwire_wire::proto::{CommandRequest, CommandResult, SessionTerms, TransferMapRequest};
-use tickwire_wire::{Beat, Encoding, Envelope, Heartbeat, Message, MsgType, Reason, version};
+use tickwire_wire::{Encoding, Envelope, Message, MsgType, Reason};
+use web_time::{Instant, SystemTime};
 
 use crate::command::{PendingCommand, PendingCommands};
 use crate::inbox::Inbox;
 use crate::pace::ServerLimits;
-use crate::replication::{Replication, Sink};
+use crate::replication::{self, Replication, Sink};
 use crate::setup::Setup;
 use crate::{ClientConfig, CommandError, CommandId, Destination, DisconnectCause, Event, JoinInfo};
 
@@ -19,8 +22,8 @@ use crate::{ClientConfig, CommandError, CommandId, Destination, DisconnectCause,
 const OVERRUN_GRACE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Play<G: Game> {
-    pub(crate) info: JoinInfo,
-    pub(crate) replication: Replication<G>,
+    protocol_version: u32,
+    pub(crate) replication: Box<dyn Replication<G>>,
     pub(crate) commands: PendingCommands,
     pub(crate) terms: Option<SessionTerms>,
     limits: ServerLimits,
@@ -47,19 +50,19 @@ impl From<DisconnectCause> for Exit {
 impl<G: Game> Play<G> {
     pub(crate) fn new(
         setup: &Setup<G>,
-        info: JoinInfo,
+        info: &JoinInfo,
         terms: Option<SessionTerms>,
         now: Instant,
     ) -> Self {
         Self {
-            replication: Replication::new(setup, &info),
-            info,
-            commands: PendingCommands::after(setup.config.commands_before),
+            replication: replication::start(setup, info),
+            protocol_version: info.protocol_version,
+            commands: PendingCommands::default(),
             terms,
             limits: ServerLimits::new(terms),
             transfer: None,
             overrun: None,
-            encoding: setup.config.encoding,
+            encoding: setup.config.protocol.encoding(),
             heartbeat: Heartbeat::new(setup.config.heartbeat, now),
         }
     }
@@ -72,15 +75,13 @@ impl<G: Game> Play<G> {
         wall: SystemTime,
         sink: &mut Sink<'_, G>,
     ) -> Result<(), Exit> {
-        if let Replication::Lane(lane) = &mut self.replication {
-            lane.receive(link, buffer, sink)?;
-        }
+        self.replication.receive(link, sink)?;
         self.overrun.take_if(|_| !sink.inbox.is_full());
         let overrun = self.overrun.is_some_and(|deadline| deadline <= sink.now);
         // Frames that are left unread close the link's window. Those that it has already
         // acknowledged are handed on before the session ends.
         while (overrun || !sink.inbox.is_full()) && link.poll_frame(buffer) {
-            sink.counters.frames += 1;
+            sink.stats.frames += 1;
             self.handle_frame(link, buffer, wall, sink)?;
         }
         if overrun {
@@ -134,7 +135,7 @@ impl<G: Game> Play<G> {
         config: &ClientConfig,
         now: Instant,
     ) -> Result<(), CommandError> {
-        if self.info.protocol_version < version::CURRENT {
+        if self.protocol_version < version::CURRENT {
             return Err(CommandError::ProtocolTooOld);
         }
         if self.commands.len()
@@ -144,6 +145,7 @@ impl<G: Game> Play<G> {
         {
             return Err(CommandError::Busy);
         }
+        command.check_untrusted()?;
         let (opcode, payload) = self.replication.write_command(command)?;
         let (len, max) = (payload.len(), self.limits.max_command_len);
         if len > max {
@@ -175,7 +177,8 @@ impl<G: Game> Play<G> {
         message: &G::Command,
         now: Instant,
     ) -> Result<(), CommandError> {
-        let send = || self.replication.send_message(link, message);
+        message.check_untrusted()?;
+        let send = || self.replication.send_unreliable(link, message);
         self.limits.messages.send(now, send)
     }
 
@@ -217,23 +220,16 @@ impl<G: Game> Play<G> {
     ) -> Result<(), Exit> {
         let envelope = Envelope::parse(frame).map_err(DisconnectCause::protocol)?;
         if envelope.kind() == Some(MsgType::Snapshot) {
-            if let Replication::Classic(classic) = &mut self.replication {
-                classic.handle_snapshot(link, frame, sink)?;
-            }
-            return Ok(());
+            return Ok(self.replication.handle_snapshot(link, frame, sink)?);
         }
         match envelope.decode().map_err(DisconnectCause::protocol)? {
-            Message::LaneData(data) => {
-                if let Replication::Lane(lane) = &mut self.replication {
-                    lane.handle_reliable(&data.payload, sink)?;
-                }
-            }
+            Message::LaneData(data) => self.replication.handle_lane_data(&data.payload, sink)?,
             Message::Ping(ping) => drop(link.send_message(self.encoding, &ping.pong(wall))),
             Message::Pong(pong) => self.heartbeat.handle_pong(&pong, sink.now),
             Message::CommandResult(result) => self.handle_result(result, frame.len(), sink),
             Message::ServerPush(push) => match self.replication.read_push(&push) {
                 Some(push) => sink.inbox.push_message(Event::Push(push), frame.len()),
-                None => sink.counters.undecodable += 1,
+                None => sink.stats.undecodable += 1,
             },
             Message::TransferMapResp(reply) => match self.transfer.take() {
                 Some((destination, _)) if reply.ok => return Err(Exit::Transfer(destination)),
@@ -250,7 +246,7 @@ impl<G: Game> Play<G> {
             }
             _ => {
                 tracing::debug!(number = envelope.number(), "ignored an unexpected message");
-                sink.counters.undecodable += 1;
+                sink.stats.undecodable += 1;
             }
         }
         Ok(())
@@ -258,7 +254,7 @@ impl<G: Game> Play<G> {
 
     fn handle_result(&mut self, result: CommandResult, len: usize, sink: &mut Sink<'_, G>) {
         let Some(command) = self.commands.take(result.seq) else {
-            sink.counters.unmatched_results += 1;
+            sink.stats.unmatched_results += 1;
             return;
         };
         let outcome = if result.ok {

@@ -1,9 +1,13 @@
 //! Which failures are worth another try, and when.
+//!
+//! Reconnections back off exponentially, with jitter so that clients that were dropped together do
+//! not return together.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tickwire_wire::Reason;
 use tickwire_wire::proto::SessionTerms;
+use web_time::Instant;
 
 use crate::{AuthError, ConnectError, DisconnectCause, Hop, ReconnectConfig};
 

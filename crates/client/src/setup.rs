@@ -4,18 +4,22 @@ use tickwire_delta::Delta;
 use tickwire_game::Game;
 use tickwire_replica::classic::ClassicAdapter;
 use tickwire_transport::Endpoint;
-use tickwire_wire::lane::MAX_JOIN_DATA;
+use tickwire_wire::internal::lane::MAX_JOIN_DATA;
 
-use crate::{AuthProvider, ClientConfig, SetupError, TicketProvider};
+use crate::auth::Provider;
+use crate::{ClientConfig, SetupError};
 
 /// What a builder hands to a session.
 pub(crate) struct Setup<G: Game> {
     pub(crate) config: ClientConfig,
-    pub(crate) route: Route,
+    pub(crate) game: Arc<G>,
+    pub(crate) provider: Provider,
+    pub(crate) gateway: Option<GatewayRoute>,
     pub(crate) identity_key: Option<[u8; 32]>,
     pub(crate) adapter: Option<Arc<dyn ClassicAdapter<G>>>,
     pub(crate) join_data: Vec<u8>,
     pub(crate) data_hash: u64,
+    pub(crate) decoding: Decoding,
 }
 
 pub(crate) fn encode_join_data<G: Game>(data: &G::JoinData) -> Result<Vec<u8>, SetupError> {
@@ -26,12 +30,17 @@ pub(crate) fn encode_join_data<G: Game>(data: &G::JoinData) -> Result<Vec<u8>, S
     }
 }
 
-/// How a client comes by a game server's address and a join token.
-pub(crate) enum Route {
-    Gateway {
-        address: Endpoint,
-        auth: Arc<dyn AuthProvider>,
-        tls: bool,
-    },
-    Tickets(Arc<dyn TicketProvider>),
+/// Where a client logs in. Without one, its provider gives tickets.
+pub(crate) struct GatewayRoute {
+    pub(crate) address: Endpoint,
+    pub(crate) tls: bool,
+}
+
+/// Whose states a client takes in. Only a load generator does with less than all.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "test-knobs"), expect(dead_code))]
+pub(crate) enum Decoding {
+    All,
+    Own,
+    Nothing,
 }

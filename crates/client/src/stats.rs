@@ -1,7 +1,7 @@
 use std::fmt;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use tickwire_game::{Game, Tick, Update};
+use tickwire_game::Tick;
 use tickwire_predict::SceneStats;
 use tickwire_replica::classic::ClassicStats;
 use tickwire_transport::LinkStats;
@@ -57,13 +57,6 @@ pub struct ClientStats {
     pub joins: u64,
 }
 
-impl ClientStats {
-    /// The mean number of entity states in a snapshot.
-    pub fn entities_per_snapshot(&self) -> f64 {
-        self.entity_updates as f64 / self.snapshots.max(1) as f64
-    }
-}
-
 impl fmt::Display for ClientStats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(mode) = self.mode else {
@@ -93,7 +86,7 @@ impl fmt::Display for ClientStats {
                 f,
                 " snapshots={:.1}/s entities={:.1} corrections={}/{} lead={:.1}t delay={:.0}ms",
                 per_second(self.snapshots),
-                self.entities_per_snapshot(),
+                self.entity_updates as f64 / self.snapshots as f64,
                 self.scene.corrections,
                 self.scene.reconciles,
                 self.scene.lead_ticks,
@@ -113,61 +106,5 @@ impl fmt::Display for ClientStats {
             write!(f, " {name}={count}")?;
         }
         Ok(())
-    }
-}
-
-/// What the network side counts during one session.
-#[derive(Debug)]
-pub(crate) struct Counters {
-    joined: Instant,
-    pub(crate) frames: u64,
-    pub(crate) undecodable: u64,
-    pub(crate) inputs_unsent: u64,
-    pub(crate) unmatched_results: u64,
-    pub(crate) pushes_dropped: u64,
-    pub(crate) reports_dropped: u64,
-    snapshots: u64,
-    server_tick: Option<Tick>,
-    entity_updates: u64,
-}
-
-impl Counters {
-    pub(crate) fn new(joined: Instant) -> Self {
-        Self {
-            joined,
-            frames: 0,
-            undecodable: 0,
-            inputs_unsent: 0,
-            unmatched_results: 0,
-            pushes_dropped: 0,
-            reports_dropped: 0,
-            snapshots: 0,
-            server_tick: None,
-            entity_updates: 0,
-        }
-    }
-
-    pub(crate) fn count_update<G: Game>(&mut self, update: &Update<G>) {
-        self.entity_updates += update.entities.len() as u64;
-        if update.snapshot > self.server_tick {
-            self.server_tick = update.snapshot;
-            self.snapshots += 1;
-        }
-    }
-
-    pub(crate) fn stats(&self, now: Instant) -> ClientStats {
-        ClientStats {
-            session_time: now.duration_since(self.joined),
-            frames: self.frames,
-            snapshots: self.snapshots,
-            server_tick: self.server_tick,
-            entity_updates: self.entity_updates,
-            undecodable: self.undecodable,
-            inputs_unsent: self.inputs_unsent,
-            unmatched_results: self.unmatched_results,
-            events_dropped: self.pushes_dropped,
-            reports_dropped: self.reports_dropped,
-            ..ClientStats::default()
-        }
     }
 }

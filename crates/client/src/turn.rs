@@ -4,9 +4,8 @@
 //! peer whose answer is waiting for silent. It sends before it carries out requests, so that a
 //! last acknowledgement leaves before its socket is closed.
 
-use std::time::{Instant, SystemTime};
-
 use tickwire_game::Game;
+use web_time::{Instant, SystemTime};
 
 use crate::{ClientCore, IoRequest};
 

@@ -42,9 +42,6 @@ pub struct SceneConfig {
     pub events_at_render_time: bool,
     /// How long a predicted spawn waits for the server's copy. Default: 1 s.
     pub spawn_timeout: Duration,
-    /// Keep no entities but the controlled ones, for generating load.
-    #[doc(hidden)]
-    pub controlled_only: bool,
 }
 
 impl SceneConfig {
@@ -89,7 +86,6 @@ impl Default for SceneConfig {
             defer_until_bracketed: None,
             events_at_render_time: true,
             spawn_timeout: Duration::from_secs(1),
-            controlled_only: false,
         }
     }
 }

@@ -37,7 +37,13 @@ pub mod internal {
     use tickwire_game::Game;
 
     pub use crate::event_queue::{EventQueue, Load};
-    use crate::{Scene, SceneEvent};
+    use crate::{InputQueue, Scene, SceneEvent};
+
+    /// Has what the queue's next `take` reads brought into the cache.
+    #[inline]
+    pub fn prefetch_input<G: Game>(queue: &InputQueue<G>) {
+        queue.prefetch();
+    }
 
     /// Moves the events that are ready into a queue that outlives the scene.
     pub fn move_events<G: Game, T>(

@@ -62,7 +62,11 @@ impl Ends {
         });
         let client = ClientBuilder::gateway(Rpg::default(), server.address(), DevAuth::new("a"))
             .classic(adapter())
-            .configure(|config| config.sealed = sealed);
+            .configure(|config| {
+                if !sealed {
+                    config.protocol = tickwire_client::Protocol::ClassicUnsealed;
+                }
+            });
         let client = sim.add_client(client, Conditions::default()).unwrap();
         (sim.set_frames(client, Frames::repeating([FRAME_TIME]))).unwrap();
         sim.run_for(TICK);

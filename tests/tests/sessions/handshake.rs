@@ -109,13 +109,16 @@ fn a_server_with_the_lane_off_is_played_in_classic_mode() {
 }
 
 #[test]
-fn an_unsealed_client_is_told_to_seal_and_comes_back_on_the_lane() {
+fn an_unsealed_client_is_told_to_seal_and_comes_back_sealed() {
     let mut sim = Simulation::new(1);
     sim.add_server(rpg_server("map_01")).unwrap();
-    let ann = rpg_client(&sim, "ann", true).configure(|config| config.sealed = false);
+    let ann = rpg_client(&sim, "ann", true)
+        .configure(|config| config.protocol = tickwire::client::Protocol::ClassicUnsealed);
     let ann = sim.add_client(ann, link(0.0)).unwrap();
     await_world(&mut sim, ann, 8 * SECOND);
-    assert_eq!(sim.client(ann).join_info().unwrap().mode, Mode::Lane);
+    let info = sim.client(ann).join_info().unwrap();
+    assert_eq!(info.mode, Mode::Classic);
+    assert_eq!(info.security, tickwire::client::Security::Checked);
 }
 
 #[test]

@@ -156,7 +156,8 @@ fn a_classic_client_on_a_narrow_link_gets_fewer_snapshots_and_no_queue() {
     let server = ServerBuilder::new(game.clone(), RpgRules::new(rules)).classic(adapter.clone());
     let server = sim.add_server(server).unwrap();
     let client = ClientBuilder::direct(game, server.address()).classic(adapter);
-    let client = client.configure(|config| config.lane = false);
+    let client =
+        client.configure(|config| config.protocol = tickwire::client::Protocol::ClassicSealed);
     let client = sim.add_client(client, link(0.0)).unwrap();
     await_world(&mut sim, client, SECOND * 3);
     sim.set_conditions(client, narrow(12_000, 5000)).unwrap();

@@ -49,7 +49,10 @@ fn play() -> String {
         let client = ClientBuilder::gateway(Rpg::default(), sim.gateway_address(), auth)
             .classic(Arc::new(RpgAdapter::new(Arc::default())))
             .configure(|config| {
-                (config.lane, config.transport.datagram_key) = (nth == 0, key.clone())
+                config.transport.datagram_key = key.clone();
+                if nth > 0 {
+                    config.protocol = tickwire::client::Protocol::ClassicSealed;
+                }
             });
         shown += &format!("{client:?}");
         sim.add_client(client, link(0.0)).unwrap();

@@ -48,5 +48,9 @@ pub(crate) fn rpg_client(sim: &Simulation<Rpg>, user: &str, lane: bool) -> Clien
     let game = Arc::new(Rpg::default());
     ClientBuilder::gateway(Arc::clone(&game), sim.gateway_address(), DevAuth::new(user))
         .classic(Arc::new(RpgAdapter::new(game)))
-        .configure(|config| config.lane = lane)
+        .configure(|config| {
+            if !lane {
+                config.protocol = tickwire::client::Protocol::ClassicSealed;
+            }
+        })
 }

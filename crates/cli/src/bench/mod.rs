@@ -106,7 +106,7 @@ fn play(args: &Args, server: &mut Child) -> Result<(swarm::Report, Usage, f64)> 
     let gateway: SocketAddr = server.address;
     let game = Arc::new(Rpg::default());
     let mut swarm = Swarm::new(game, gateway.into(), args.bots, &Security::default());
-    swarm.config.lane = args.lane == Switch::On;
+    swarm.set_lane(args.lane == Switch::On);
     swarm.in_view = Some(args.in_view);
     swarm.conditions = Conditions::from_round_trip(args.rtt_ms, args.jitter_ms, args.loss);
     swarm.launch_interval = JOIN_INTERVAL;

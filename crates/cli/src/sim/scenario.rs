@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::ValueEnum;
-use tickwire::client::{Client, ClientBuilder, ClientConfig, State};
+use tickwire::client::{Client, ClientBuilder, ClientConfig, Protocol, State};
 use tickwire::rpg::{Actor, Input, Map, Rpg, RpgAdapter, RpgConfig, RpgRules, Wander};
 use tickwire::server::ServerBuilder;
 use tickwire::sim::{ClientId, Conditions, Frames, Measurements, Simulation};
@@ -89,7 +89,9 @@ impl Scenario {
 impl Plan {
     pub(super) fn new(scenario: Scenario, lane: bool) -> Self {
         let mut client = ClientConfig::default();
-        client.lane = lane;
+        if !lane {
+            client.protocol = Protocol::ClassicSealed;
+        }
         Self {
             scenario,
             client,
@@ -105,7 +107,11 @@ impl Plan {
     }
 
     pub(super) fn mode(&self) -> &'static str {
-        if self.client.lane { "lane" } else { "classic" }
+        if self.client.protocol == Protocol::Lane {
+            "lane"
+        } else {
+            "classic"
+        }
     }
 
     /// Runs until every client has joined, and sets the players off.

@@ -60,14 +60,13 @@ impl Bot {
             !index.is_multiple_of(swarm.sighted_one_in),
         );
         let socket_meter = meter.clone();
-        let mut config = swarm.config.clone();
-        config.skim_states = blind;
         let auth = DevAuth::with_secrets(
             format!("{}-{index}", swarm.name),
             swarm.login_secrets.clone(),
         );
         let mut builder = ClientBuilder::gateway(Arc::clone(&swarm.game), &swarm.gateway, auth)
-            .config(config)
+            .config(swarm.config.clone())
+            .for_load(blind)
             .classic(Arc::clone(&swarm.adapter))
             .destination(swarm.destination.clone())
             .datagram_socket(move |server| match blind {

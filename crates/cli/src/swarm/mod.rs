@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clap::builder::RangedU64ValueParser;
-use tickwire::client::{ClientConfig, Destination};
+use tickwire::client::{ClientConfig, Destination, Protocol};
 use tickwire::replica::classic::ClassicAdapter;
 use tickwire::rpg::{Rpg, RpgAdapter};
 use tickwire::seal::Secrets;
@@ -70,9 +70,9 @@ impl Swarm {
         security: &Security,
     ) -> Self {
         let mut config = ClientConfig::default();
-        // Bots decode everyone but draw nobody, so they keep no history to interpolate others from.
-        config.scene.controlled_only = true;
-        config.sealed = security.sealed();
+        if !security.sealed() {
+            config.protocol = Protocol::ClassicUnsealed;
+        }
         config.transport.datagram_key = security.client_key();
         Self {
             adapter: Arc::new(RpgAdapter::new(Arc::clone(&game))),
@@ -89,6 +89,13 @@ impl Swarm {
             launch_interval: Duration::from_millis(6),
             sighted_one_in: 1,
             ledger: None,
+        }
+    }
+
+    /// The lane needs sealing, so an unsealed swarm is classic either way.
+    pub(crate) fn set_lane(&mut self, lane: bool) {
+        if !lane && self.config.protocol == Protocol::Lane {
+            self.config.protocol = Protocol::ClassicSealed;
         }
     }
 

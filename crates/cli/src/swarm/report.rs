@@ -58,7 +58,7 @@ impl Report {
             }
         }
         let joined = bots.iter().filter(|bot| bot.mode.is_some()).count();
-        let offered = swarm.config.lane && swarm.config.sealed;
+        let offered = swarm.config.protocol == tickwire::client::Protocol::Lane;
         let any_classic = bots.iter().any(|bot| bot.mode == Some(Mode::Classic));
         let mode = if offered && !any_classic {
             Mode::Lane

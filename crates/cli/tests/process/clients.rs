@@ -15,7 +15,11 @@ fn when_the_server_is_killed_commands_in_flight_end_and_everyone_comes_back() {
     let (gateway, game) = (served.gateway.clone(), served.game.clone());
     let connect = |user| {
         builder(&served, user)
-            .configure(|config| config.lane = user % 2 == 0)
+            .configure(|config| {
+                if user % 2 == 1 {
+                    config.protocol = tickwire::client::Protocol::ClassicSealed;
+                }
+            })
             .connect()
     };
     let mut clients: Vec<_> = (0..20).map(|user| connect(user).unwrap()).collect();

@@ -77,7 +77,11 @@ mod unix {
     fn sigterm_tells_every_player_and_exits_with_0() {
         let mut served = Served::on_free_ports("");
         let mut clients = [true, false].map(|lane| {
-            let builder = builder(&served, lane).configure(|config| config.lane = lane);
+            let builder = builder(&served, lane).configure(|config| {
+                if !lane {
+                    config.protocol = tickwire::client::Protocol::ClassicSealed;
+                }
+            });
             builder.connect().unwrap()
         });
         assert!(clients.iter_mut().all(|client| outcome(client).is_ok()));

@@ -27,7 +27,7 @@ use crate::Client;
 /// config.cache_dir = Some("cache".into());
 /// let client = ContentClient::new("http://127.0.0.1:9101", config);
 /// let content = client.fetch(|json| String::from_utf8(json.to_vec()))?;
-/// println!("{} bytes from {:?}", content.value.len(), content.source);
+/// println!("{} bytes of version {}", content.value.len(), content.hash);
 /// # Ok::<(), tickwire_client::ContentError>(())
 /// ```
 #[derive(Debug, Clone)]
@@ -62,18 +62,8 @@ pub struct Content<T> {
     pub value: T,
     /// The server's name for this version. It is opaque, and not checked against the bytes.
     pub hash: String,
-    /// Where its bytes came from.
-    pub source: ContentSource,
-}
-
-/// Where a document's bytes came from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ContentSource {
-    /// It was downloaded.
-    Network,
-    /// The server confirmed that the copy on disk is current.
-    Cache,
+    /// The server confirmed the copy on disk, so nothing was downloaded.
+    pub from_cache: bool,
 }
 
 /// Why there is no content. A cached copy is never used without the server's word.
@@ -174,7 +164,7 @@ impl ContentClient {
                 Some(Content {
                     value: parse(&body).ok()?,
                     hash,
-                    source: ContentSource::Cache,
+                    from_cache: true,
                 })
             });
         let mut response = self
@@ -200,7 +190,7 @@ impl ContentClient {
         Ok(Content {
             value,
             hash,
-            source: ContentSource::Network,
+            from_cache: false,
         })
     }
 

@@ -9,7 +9,7 @@ use std::thread;
 use super::cache::{BODY, HASH};
 use super::*;
 
-type Fetched = Result<(u32, ContentSource), ContentError>;
+type Fetched = Result<(u32, bool), ContentError>;
 
 /// The URL of a server that answers once with `head` and `body`, and then says what was asked.
 fn serve(head: &str, body: &str) -> (String, thread::JoinHandle<String>) {
@@ -41,14 +41,14 @@ fn fetch(cache_dir: Option<&Path>, head: &str, body: &str) -> (String, Fetched) 
         ContentClient::new(&url, config).fetch(|body| String::from_utf8_lossy(body).parse());
     (
         server.join().unwrap(),
-        content.map(|content| (content.value, content.source)),
+        content.map(|content| (content.value, content.from_cache)),
     )
 }
 
 fn download(cache_dir: &Path, hash: &str, number: u32) -> String {
     let head = format!("200 OK\r\nETag: \"other\"\r\nX-Content-Hash: {hash}");
     let (asked, fetched) = fetch(Some(cache_dir), &head, &number.to_string());
-    assert_eq!(fetched, Ok((number, ContentSource::Network)));
+    assert_eq!(fetched, Ok((number, false)));
     asked
 }
 
@@ -63,13 +63,10 @@ fn a_document_is_downloaded_only_when_its_hash_changes() {
     assert_eq!(download(&cache, "a&b", 1), "/content");
     assert_eq!(
         confirm(&cache),
-        ("/content?hash=a%26b".into(), Ok((1, ContentSource::Cache)))
+        ("/content?hash=a%26b".into(), Ok((1, true)))
     );
     download(&cache, "c", 2);
-    assert_eq!(
-        confirm(&cache),
-        ("/content?hash=c".into(), Ok((2, ContentSource::Cache)))
-    );
+    assert_eq!(confirm(&cache), ("/content?hash=c".into(), Ok((2, true))));
 }
 
 #[test]
@@ -112,7 +109,7 @@ fn a_failure_neither_uses_the_cache_nor_harms_it() {
         failure("nonsense", ""),
         ContentError::Request { .. }
     ));
-    assert_eq!(confirm(dir.path()).1, Ok((1, ContentSource::Cache)));
+    assert_eq!(confirm(dir.path()).1, Ok((1, true)));
 }
 
 #[test]
@@ -126,7 +123,7 @@ fn not_modified_without_a_cache_is_an_error() {
 #[test]
 fn the_size_limit_is_inclusive() {
     let fetched = |body| fetch(None, "200 OK\r\nETag: a", body).1;
-    assert!(fetched("123").is_ok() && fetched("1234").is_ok());
+    assert_eq!(fetched("1234"), Ok((1234, false)));
     assert_eq!(fetched("12345"), Err(ContentError::TooLarge(4)));
 }
 
@@ -150,7 +147,7 @@ fn released_caches_are_used_without_a_download() {
     let content = ContentClient::new(&url, config).fetch(|body| Ok::<_, String>(body.to_vec()));
     let content = content.unwrap();
     assert_eq!(server.join().unwrap(), "/content?hash=4fec9690a7186a4c");
-    assert_eq!(content.source, ContentSource::Cache);
+    assert!(content.from_cache);
     assert_eq!(
         content.value,
         fs::read(Path::new(cache).join(BODY)).unwrap()

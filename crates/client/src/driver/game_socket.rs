@@ -5,12 +5,13 @@ use std::io;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tickwire_game::Game;
 use tickwire_transport::{DatagramSocket, Endpoint, ignore_peer_error};
+use web_time::Instant;
 
-use super::OpenSocket;
+use super::sockets::OpenSocket;
 use crate::ClientCore;
 
 /// Datagrams read before timers and sends get their turn.

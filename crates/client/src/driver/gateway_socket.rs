@@ -3,15 +3,16 @@
 
 use std::io;
 use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tickwire_game::Game;
 use tickwire_transport::{ByteStream, Endpoint};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
+use web_time::Instant;
 
-use super::Sockets;
+use super::sockets::Sockets;
 use crate::{ClientCore, GatewayEnd};
 
 /// Chunks waiting in each direction. A gateway that lets this many writes pile up is dropped.

@@ -3,25 +3,27 @@
 mod conditions;
 mod game_socket;
 mod gateway_socket;
+mod sockets;
 
 use std::future::{Future, poll_fn};
 use std::io;
 use std::net::SocketAddr;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::{Instant, SystemTime};
 
 use tickwire_game::Game;
 use tickwire_seal::Entropy;
+use tickwire_transport::DatagramSocket;
 #[cfg(feature = "tls")]
 use tickwire_transport::TlsClient;
-use tickwire_transport::{Conditions, DatagramSocket, UdpSocket};
+use web_time::{Instant, SystemTime};
 
 pub(crate) use self::conditions::Conditioned;
 use self::game_socket::GameSocket;
 use self::gateway_socket::GatewaySockets;
-use crate::{Authorization, Client, ClientBuilder, ClientCore, ClientIo, IoRequest, SetupError};
+pub(crate) use self::sockets::Sockets;
+use crate::{Client, ClientBuilder, ClientCore, ClientIo, IoRequest, SetupError};
 
 impl<G: Game> ClientBuilder<G> {
     /// Starts connecting, on a thread of the client's own, and returns at once. The outcome
@@ -87,32 +89,9 @@ impl<G: Game> ClientBuilder<G> {
     }
 }
 
-type OpenSocket = dyn Fn(SocketAddr) -> io::Result<Box<dyn DatagramSocket>> + Send + Sync;
-
-/// How a driver makes its connections.
-#[derive(Clone)]
-pub(crate) struct Sockets {
-    #[cfg(feature = "tls")]
-    pub(crate) tls: Option<TlsClient>,
-    open: Arc<OpenSocket>,
-    conditions: Option<Conditions>,
-}
-
-impl Default for Sockets {
-    fn default() -> Self {
-        Self {
-            #[cfg(feature = "tls")]
-            tls: None,
-            open: Arc::new(|server| Ok(Box::new(UdpSocket::for_peer(server)?))),
-            conditions: None,
-        }
-    }
-}
-
 /// The sockets, for one turn.
 struct Io<'a, 'c> {
     sockets: &'a Sockets,
-    authorization: &'a mut Option<Authorization>,
     gateway: &'a mut GatewaySockets,
     game: &'a mut GameSocket,
     context: &'a mut Context<'c>,
@@ -120,13 +99,12 @@ struct Io<'a, 'c> {
 
 async fn drive<G: Game>(mut core: ClientCore<G>, sockets: Sockets) {
     let (mut gateway, mut game) = (GatewaySockets::default(), GameSocket::default());
-    let (mut authorization, mut buffer) = (None, Vec::new());
+    let mut buffer = Vec::new();
     let mut timer = pin!(tokio::time::sleep_until(Instant::now().into()));
     poll_fn(|context| {
         core.set_waker(context.waker());
         let mut io = Io {
             sockets: &sockets,
-            authorization: &mut authorization,
             gateway: &mut gateway,
             game: &mut game,
             context,
@@ -158,12 +136,6 @@ impl<G: Game> ClientIo<G> for Io<'_, '_> {
     }
 
     fn receive(&mut self, core: &mut ClientCore<G>) {
-        if let Some(authorization) = self.authorization
-            && let Poll::Ready(credentials) = Pin::new(authorization).poll(self.context)
-        {
-            *self.authorization = None;
-            core.handle_credentials(Instant::now(), credentials);
-        }
         self.gateway.receive(core, self.context);
         self.game.receive(core, &*self.sockets.open, self.context);
     }
@@ -174,8 +146,6 @@ impl<G: Game> ClientIo<G> for Io<'_, '_> {
 
     fn carry_out(&mut self, core: &mut ClientCore<G>, request: IoRequest) {
         match request {
-            IoRequest::Authorize(authorization) => *self.authorization = Some(authorization),
-            IoRequest::CancelAuthorize => *self.authorization = None,
             IoRequest::DialGateway(address) => self.gateway.dial(address, self.sockets.clone()),
             IoRequest::SendGateway(bytes) => self.gateway.send(bytes, core),
             IoRequest::CloseGateway => self.gateway.close(),

@@ -1,23 +1,21 @@
 //! Getting into the world: a token, the gateway's choice of server, and the join.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tickwire_game::Game;
 use tickwire_seal::ClientHandshake;
 use tickwire_transport::Dialer;
 use tickwire_wire::{Message, MsgType, Reason, proto};
+use web_time::Instant;
 
 use super::{Phase, Session};
+use crate::auth::Credential;
 use crate::gateway::GatewayHop;
 use crate::join::{Join, check_echo};
 use crate::play::Play;
 use crate::policy::Retry;
-use crate::request::Credential;
-use crate::setup::Route;
-use crate::stats::Counters;
 use crate::{
-    AuthError, AuthRequest, Authorization, ConnectError, Event, Hop, IoRequest, JoinInfo, State,
+    AuthError, AuthRequest, ClientStats, ConnectError, Event, Hop, IoRequest, JoinInfo, State,
     Ticket,
 };
 
@@ -86,67 +84,54 @@ impl<G: Game> Session<G> {
     /// Starts on the way to a join token, logging in first if need be.
     fn request_ticket(&mut self) {
         let key = ClientHandshake::new(&mut self.entropy);
-        let client_key = self.setup.config.offers_lane().then(|| key.public_key());
+        let client_key = self
+            .setup
+            .config
+            .protocol
+            .offers_lane()
+            .then(|| key.public_key());
         if let Some(attempt) = self.attempt() {
             attempt.key = Some(key);
         }
         if self.gateway.is_some() {
             return self.enter_world();
         }
-        let mut request = AuthRequest {
+        let request = AuthRequest {
             destination: self.destination.clone(),
             now: self.wall(),
-            client_key: None,
+            client_key: client_key.filter(|_| self.setup.gateway.is_none()),
             nonce: self.entropy.uuid(),
         };
-        // The provider is called inside the future, so that it never runs under the session's lock.
-        let authorization = match &self.setup.route {
-            Route::Gateway { auth, .. } => {
-                let auth = Arc::clone(auth);
-                Authorization::new(
-                    async move { auth.login_token(request).await.map(Credential::Login) },
-                )
-            }
-            Route::Tickets(tickets) => {
-                let tickets = Arc::clone(tickets);
-                request.client_key = client_key;
-                Authorization::new(
-                    async move { tickets.ticket(request).await.map(Credential::Ticket) },
-                )
-            }
-        };
-        self.request(IoRequest::Authorize(authorization));
+        self.next_authorization = Some(Some((self.setup.provider)(request)));
         self.enter_step(Step::Authorize, self.setup.config.connect.timeout);
     }
 
-    pub(super) fn handle_credential(&mut self, credential: Result<Credential, AuthError>) {
-        if !self
-            .attempt()
-            .is_some_and(|attempt| attempt.is_authorizing())
-        {
+    pub(crate) fn handle_credential(&mut self, credential: Result<Credential, AuthError>) {
+        if self.next_authorization.is_some() {
             return;
         }
         match credential {
             Ok(Credential::Login(token)) => self.log_in(token),
             Ok(Credential::Ticket(ticket))
-                if self.setup.config.offers_lane() && ticket.is_unbound() =>
+                if self.setup.config.protocol.offers_lane() && ticket.is_unbound() =>
             {
                 self.fail_step(ConnectError::UnboundToken);
             }
             Ok(Credential::Ticket(ticket)) => self.await_goodbye(ticket),
             Err(error) => self.fail_step(error.into()),
         }
+        self.advance();
     }
 
     fn log_in(&mut self, token: String) {
-        let Route::Gateway { address, .. } = &self.setup.route else {
+        let Some(route) = &self.setup.gateway else {
             return;
         };
         let (config, character) = (&self.setup.config, self.destination.character_id.clone());
-        let mut hop = GatewayHop::new(address.clone(), character, config, self.now);
+        let mut hop = GatewayHop::new(route.address.clone(), character, config, self.now);
         hop.send(proto::AuthRequest {
             token,
-            protocol_version: config.protocol_version,
+            protocol_version: config.protocol.version(),
         });
         self.request(IoRequest::DialGateway(hop.address.clone()));
         self.gateway = Some(hop);
@@ -163,7 +148,7 @@ impl<G: Game> Session<G> {
         let key = attempt
             .key
             .as_ref()
-            .filter(|_| self.setup.config.offers_lane());
+            .filter(|_| self.setup.config.protocol.offers_lane());
         hop.ready = false;
         hop.send(proto::EnterWorldRequest {
             map_id: self.destination.map_id.clone(),
@@ -307,15 +292,13 @@ impl<G: Game> Session<G> {
     fn enter_play(&mut self, info: JoinInfo, terms: Option<proto::SessionTerms>) {
         self.recovery = None;
         self.joins += 1;
-        self.counters = Counters::new(self.now);
-        self.phase = Phase::Playing(Box::new(Play::new(
-            &self.setup,
-            info.clone(),
-            terms,
-            self.now,
-        )));
+        (self.stats, self.joined) = (ClientStats::default(), self.now);
+        tracing::debug!(mode = %info.mode, security = ?info.security, slot = ?info.slot, "joined");
+        let play = Play::new(&self.setup, &info, terms, self.now);
+        let scene = (play.replication).scene(self.setup.game.clone(), info.tick_rate);
+        self.phase = Phase::Playing(Box::new(play));
         self.set_state(State::InWorld);
-        self.inbox.push_event(Event::Joined(info));
+        self.inbox.push_join(info, scene);
         if !self.setup.config.keep_gateway {
             self.leave_gateway();
         }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use tickwire_game::Game;
+use tickwire_wire::Reason;
 use tickwire_wire::proto::DisconnectMessage;
-use tickwire_wire::{Encoding, Reason};
 
 use super::{Phase, Session};
 use crate::policy::{Recovery, Retry};
@@ -29,8 +29,10 @@ impl<G: Game> Session<G> {
         let mut recovery = Recovery::after(&cause, terms, config.reconnect, self.now);
         if cause == DisconnectCause::Kicked(Reason::NoSealedSession) {
             tracing::warn!("the server requires a sealed session, which this client did not start");
-            config.sealed |= config.encoding == Encoding::Protobuf;
-            recovery = recovery.filter(|_| config.sealed);
+            match config.protocol.sealed() {
+                Some(sealed) => config.protocol = sealed,
+                None => recovery = None,
+            }
         }
         self.end_play(cause);
         self.set_state(State::Ended);
@@ -72,7 +74,7 @@ impl<G: Game> Session<G> {
             return;
         };
         if attempt.is_authorizing() {
-            self.request(IoRequest::CancelAuthorize);
+            self.next_authorization = Some(None);
         } else if attempt.uses_game_socket() {
             self.close_link(true);
         }
@@ -114,7 +116,7 @@ impl<G: Game> Session<G> {
             DisconnectCause::Overrun => tracing::warn!(%cause, "the session ended"),
             _ => tracing::info!(%cause, "the session ended"),
         }
-        // After any other ending the server should hold the player's place, or already knows.
+        // After any other ending the server should hold the player's slot, or already knows.
         self.close_link(matches!(
             cause,
             DisconnectCause::Left | DisconnectCause::Transferred
@@ -133,7 +135,8 @@ impl<G: Game> Session<G> {
         if say_goodbye && self.recovery.is_none() {
             // It fails only on a link that is beyond delivering it.
             let goodbye = DisconnectMessage::default();
-            link.send_message(self.setup.config.encoding, &goodbye).ok();
+            link.send_message(self.setup.config.protocol.encoding(), &goodbye)
+                .ok();
         }
         link.close();
     }

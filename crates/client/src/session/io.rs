@@ -3,31 +3,17 @@
 //! The game can replace a connection at any moment, from another thread. Until the driver has
 //! taken the request that says so, what it reports is about the old one, and is ignored.
 
-use std::time::Instant;
-
 use tickwire_game::Game;
 use tickwire_transport::Dialer;
+use web_time::Instant;
 
 use super::{Phase, Session};
-use crate::{ConnectError, Credentials, DisconnectCause, GatewayEnd, Hop, IoRequest};
+use crate::{ConnectError, DisconnectCause, GatewayEnd, Hop, IoRequest};
 
 impl<G: Game> Session<G> {
     pub(crate) fn poll_request(&mut self) -> Option<IoRequest> {
         self.flush_gateway();
         self.requests.pop_front()
-    }
-
-    pub(crate) fn handle_credentials(&mut self, credentials: Credentials) {
-        let replaced = |request: &_| {
-            matches!(
-                request,
-                IoRequest::Authorize(_) | IoRequest::CancelAuthorize
-            )
-        };
-        if !self.requests.iter().any(replaced) {
-            self.handle_credential(credentials.0);
-            self.advance();
-        }
     }
 
     pub(crate) fn handle_gateway_bytes(&mut self, bytes: &[u8]) {

@@ -1,4 +1,10 @@
 //! The network side of a client: one state machine over both hops, with no I/O of its own.
+//!
+//! It is idle, connecting, playing, or paused between two attempts to reconnect. `connect` has the
+//! way in, `ending` the ways out, and `io` what a driver calls.
+//!
+//! What must stay true: it does one thing at a time, each attempt ends in exactly one of `Joined`
+//! and a failure, and each `Joined` in exactly one `Disconnected`.
 
 mod connect;
 mod ending;
@@ -6,20 +12,20 @@ mod io;
 
 use std::collections::VecDeque;
 use std::task::Waker;
-use std::time::{Instant, SystemTime};
 
 use tickwire_game::{Game, NetId, StampedInput};
 use tickwire_seal::Entropy;
 use tickwire_transport::{Dialer, Link};
+use web_time::{Instant, SystemTime};
 
 use self::connect::Attempt;
+use crate::auth::Authorization;
 use crate::gateway::GatewayHop;
 use crate::inbox::Inbox;
 use crate::play::{Exit, Play};
 use crate::policy::Recovery;
-use crate::replication::{Replication, Sink};
+use crate::replication::Sink;
 use crate::setup::Setup;
-use crate::stats::Counters;
 use crate::{
     ClientStats, CommandError, CommandId, Destination, DisconnectCause, Event, IoRequest, State,
 };
@@ -29,6 +35,8 @@ pub(crate) struct Session<G: Game> {
     pub(crate) waker: Option<Waker>,
     /// The game has dropped its end.
     pub(crate) abandoned: bool,
+    /// What is to replace the provider that is at work: another, or none. The core takes it.
+    pub(crate) next_authorization: Option<Option<Authorization>>,
     setup: Setup<G>,
     entropy: Entropy,
     /// The latest time that either side has given.
@@ -45,7 +53,9 @@ pub(crate) struct Session<G: Game> {
     /// The link in use, or the last one while its goodbye is being delivered.
     dialer: Option<Dialer>,
     requests: VecDeque<IoRequest>,
-    counters: Counters,
+    /// The counts of the present session, and when it began.
+    stats: ClientStats,
+    joined: Instant,
     joins: u64,
     commands_issued: u64,
     buffer: Vec<u8>,
@@ -71,6 +81,7 @@ impl<G: Game> Session<G> {
             inbox,
             waker: None,
             abandoned: false,
+            next_authorization: None,
             setup,
             entropy,
             now,
@@ -83,7 +94,8 @@ impl<G: Game> Session<G> {
             gateway: None,
             dialer: None,
             requests: VecDeque::new(),
-            counters: Counters::new(now),
+            stats: ClientStats::default(),
+            joined: now,
             joins: 0,
             commands_issued: 0,
             buffer: Vec::new(),
@@ -155,25 +167,14 @@ impl<G: Game> Session<G> {
     }
 
     /// Sends inputs that were made for the session of the `join`th join, if that is still on.
-    pub(crate) fn send_inputs(
-        &mut self,
-        join: u64,
-        inputs: impl Iterator<Item = StampedInput<G::Input>>,
-    ) {
-        if let (Phase::Playing(play), Some(dialer)) = (&mut self.phase, &mut self.dialer)
-            && join == self.joins
-            && let Err(cause) =
-                (play.replication).send_inputs(dialer.link_mut(), inputs, &mut self.counters)
-        {
-            self.lose_session(cause);
-        }
-    }
-
-    pub(crate) fn resync(&mut self) {
-        if let Some((play, link)) = self.playing()
-            && let Replication::Classic(classic) = &mut play.replication
-        {
-            classic.resync(link);
+    pub(crate) fn send_inputs(&mut self, join: u64, inputs: &mut Vec<StampedInput<G::Input>>) {
+        let is_current = join == self.joins;
+        let Some((play, link)) = self.playing().filter(|_| is_current) else {
+            return inputs.clear();
+        };
+        match play.replication.send_inputs(link, inputs) {
+            Ok(unsent) => self.stats.inputs_unsent += unsent,
+            Err(cause) => self.lose_session(cause),
         }
     }
 
@@ -187,7 +188,8 @@ impl<G: Game> Session<G> {
 
     /// The network side's share of the statistics.
     pub(crate) fn stats(&self) -> ClientStats {
-        let mut stats = self.counters.stats(self.now);
+        let mut stats = self.stats.clone();
+        stats.session_time = self.now.duration_since(self.joined);
         stats.joins = self.joins;
         if let Some(play) = self.play() {
             stats.pending_commands = play.commands.len();
@@ -213,7 +215,7 @@ impl<G: Game> Session<G> {
         };
         let mut sink = Sink {
             inbox: &mut self.inbox,
-            counters: &mut self.counters,
+            stats: &mut self.stats,
             now: self.now,
         };
         match play.advance(dialer.link_mut(), &mut self.buffer, wall, &mut sink) {
@@ -245,6 +247,7 @@ impl<G: Game> Session<G> {
 
     fn set_state(&mut self, state: State) {
         if std::mem::replace(&mut self.state, state) != state {
+            tracing::debug!(?state, "the client changed state");
             self.inbox.push_event(Event::StateChanged(state));
         }
     }

@@ -49,7 +49,7 @@ impl Bench {
         let server_id = sim.add_raw_server(Default::default()).unwrap();
         let client = ClientBuilder::gateway(Rail, server_id.address(), auth)
             .classic(Arc::new(Rail))
-            .configure(|config| config.sealed = false)
+            .configure(|config| config.protocol = Protocol::ClassicUnsealed)
             .configure(change);
         let link = Conditions::from_round_trip(STEP, Duration::ZERO, 0.0);
         let id = sim.add_client(client, link).unwrap();

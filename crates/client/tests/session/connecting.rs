@@ -63,11 +63,18 @@ fn each_join_attempt_has_a_fresh_token_from_one_login() {
 
 #[test]
 fn a_server_of_version_two_three_or_none_is_accepted_and_only_three_takes_commands() {
-    for (stated, echo, commands) in [(3, 3, true), (3, 2, false), (3, 0, false), (2, 2, false)] {
-        let mut bench = Bench::new(|config| config.protocol_version = stated);
+    let (two, three) = (Protocol::Version2Unsealed, Protocol::ClassicUnsealed);
+    for (stated, echo, commands) in [
+        (three, 3, true),
+        (three, 2, false),
+        (three, 0, false),
+        (two, 3, false),
+    ] {
+        let mut bench = Bench::new(|config| config.protocol = stated);
         bench.alter(admission(move |it| it.protocol_version = echo));
         bench.settle();
-        assert_eq!(bench.client().join_info().unwrap().protocol_version, echo);
+        let agreed = if stated == two { 2 } else { echo };
+        assert_eq!(bench.client().join_info().unwrap().protocol_version, agreed);
         let refusal = bench.client().command(&vec![1]).err();
         assert_eq!(refusal, (!commands).then_some(CommandError::ProtocolTooOld));
     }
@@ -75,14 +82,20 @@ fn a_server_of_version_two_three_or_none_is_accepted_and_only_three_takes_comman
 
 #[test]
 fn a_json_client_writes_json_on_both_hops_and_reads_either() {
-    let mut bench = Bench::joined(|config| config.encoding = Encoding::Json);
+    let mut bench = Bench::joined(|config| config.protocol = Protocol::ClassicJson);
     let frames = bench.server().inbox.frames.iter();
     let encodings: Vec<_> = frames.map(|body| Encoding::sniff(body).unwrap()).collect();
     assert_eq!(encodings, [Encoding::Json; 3]);
 }
 
 fn sealed_join(lane: bool, change: impl FnOnce(&mut Bench)) -> Bench {
-    let mut bench = Bench::new(|config| (config.sealed, config.lane) = (true, lane));
+    let mut bench = Bench::new(|config| {
+        config.protocol = if lane {
+            Protocol::Lane
+        } else {
+            Protocol::ClassicSealed
+        }
+    });
     change(&mut bench);
     bench.settle();
     bench
@@ -138,7 +151,8 @@ fn a_server_whose_key_is_known_is_refused_if_it_does_not_sign() {
 
 #[test]
 fn a_required_identity_refuses_a_server_without_one() {
-    let mut bench = Bench::new(|config| (config.sealed, config.require_identity) = (true, true));
+    let mut bench =
+        Bench::new(|config| (config.protocol, config.require_identity) = (Protocol::Lane, true));
     bench.alter(ticket(|it| it.server_public_key.clear()));
     bench.settle();
     assert_eq!(*bench.failure(), HandshakeError::IdentityMissing.into());
@@ -167,7 +181,7 @@ fn a_ping_while_waiting_on_the_gateway_is_answered() {
 fn cancelling_at_any_step_is_reported_once_and_leaves_nothing_open() {
     let mut states = Vec::new();
     for steps in 0..12 {
-        let mut bench = Bench::new(|config| config.sealed = true);
+        let mut bench = Bench::new(|config| config.protocol = Protocol::Lane);
         (0..steps).for_each(|_| bench.step());
         states.push(bench.client().state());
         bench.client().disconnect();
@@ -237,8 +251,10 @@ fn bad_settings_and_addresses_are_named() {
         SetupError::Config(error) => error.setting().to_owned(),
         other => panic!("{other:?}"),
     };
-    assert_eq!(setting(|it| it.encoding = Encoding::Json), "encoding");
-    assert_eq!(setting(|it| it.lane = false), "lane");
+    assert_eq!(
+        setting(|it| it.protocol = Protocol::ClassicSealed),
+        "protocol"
+    );
     assert_eq!(
         setting(|it| it.connect.timeout = SECOND * 1_000_000),
         "connect.timeout"

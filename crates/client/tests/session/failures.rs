@@ -37,6 +37,8 @@ fn check(fault: impl Fn(&mut Bench), is: impl Fn(&E) -> bool, first: Then, again
     assert!(status.contains(&error.to_string()), "{status}");
     bench.run(4 * SECOND);
     assert!(bench.sim.is_idle(bench.id), "{error}");
+    // The bench and the client's closure hold it, and so would a future that was not dropped.
+    assert_eq!(std::sync::Arc::strong_count(&bench.provider), 2, "{error}");
 
     let mut bench = Bench::joined(|config| {
         config.keep_gateway = false;
@@ -294,7 +296,7 @@ fn every_failure_to_encrypt_is_worth_another_token_and_never_falls_back_to_clear
         (hello(9, ""), is!(E::Sealing(IdentityRejected))),
     ];
     for (reply, is) in cases {
-        let mut bench = Bench::new(|config| config.sealed = true);
+        let mut bench = Bench::new(|config| config.protocol = Protocol::Lane);
         bench.answer(MsgType::SealedClientHello, reply);
         bench.settle();
         assert_eq!(bench.count(MsgType::SealedClientHello), 3);

@@ -127,11 +127,9 @@ impl<G: Game> Scene<G> {
             track.leaving = None;
             track.push(entity, self.previous_snapshot, moment);
             (track.controlled, track.visible)
-        } else if controlled || !self.config.controlled_only {
+        } else {
             self.introduce(arrived, entity);
             (false, false)
-        } else {
-            return;
         };
         if controlled {
             self.predictor.control(id, was_drawn);

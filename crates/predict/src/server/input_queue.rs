@@ -109,10 +109,8 @@ impl<G: Game> InputQueue<G> {
         self.stats
     }
 
-    /// Has what the next [`take`](Self::take) reads brought into the cache.
-    #[doc(hidden)]
     #[inline]
-    pub fn prefetch(&self) {
+    pub(crate) fn prefetch(&self) {
         prefetch::whole(self);
         if let Waiting::Stamped(queue) = &self.waiting {
             queue.waiting.front().into_iter().for_each(prefetch::whole);

@@ -36,7 +36,7 @@ impl<G: Game> ServerCore<G> {
         let reach = self.config.tick_rate.ticks_covering(self.config.max_rewind);
         // Asked for together, the queues' cache misses overlap.
         for session in self.sessions.values() {
-            session.inputs.prefetch();
+            tickwire_predict::internal::prefetch_input(&session.inputs);
         }
         for session in self.sessions.values_mut() {
             let mut input = session.inputs.take(tick);

@@ -1,12 +1,9 @@
 //! A client's network thread, on the virtual network.
 
-use std::future::Future;
 use std::net::SocketAddr;
-use std::pin::Pin;
-use std::task::{Context, Poll, Waker};
 use std::time::{Instant, SystemTime};
 
-use tickwire_client::{Authorization, ClientCore, ClientIo, GatewayEnd, IoRequest};
+use tickwire_client::{ClientCore, ClientIo, GatewayEnd, IoRequest};
 use tickwire_game::Game;
 use tickwire_transport::Endpoint;
 
@@ -20,12 +17,11 @@ pub(crate) struct Open {
     /// The server that the game socket is for.
     pub(crate) game: Option<SocketAddr>,
     gateway: Option<Stream>,
-    authorization: Option<Authorization>,
 }
 
 impl Open {
     pub(super) fn is_empty(&self) -> bool {
-        self.game.is_none() && self.gateway.is_none() && self.authorization.is_none()
+        self.game.is_none() && self.gateway.is_none()
     }
 }
 
@@ -53,14 +49,6 @@ impl<G: Game> ClientIo<G> for Io<'_, '_> {
 
     fn receive(&mut self, core: &mut ClientCore<G>) {
         let now = self.socket.now();
-        // Nothing wakes a provider that is not ready, so it is asked again in every turn.
-        if let Some(authorization) = &mut self.open.authorization
-            && let Poll::Ready(credentials) =
-                Pin::new(authorization).poll(&mut Context::from_waker(Waker::noop()))
-        {
-            self.open.authorization = None;
-            core.handle_credentials(now, credentials);
-        }
         while let Some((stream, segment)) = self.socket.read() {
             match segment {
                 _ if self.open.gateway != Some(stream) => {}
@@ -88,8 +76,6 @@ impl<G: Game> ClientIo<G> for Io<'_, '_> {
     fn carry_out(&mut self, core: &mut ClientCore<G>, request: IoRequest) {
         let now = self.socket.now();
         match request {
-            IoRequest::Authorize(future) => self.open.authorization = Some(future),
-            IoRequest::CancelAuthorize => self.open.authorization = None,
             IoRequest::DialGateway(endpoint) => {
                 self.close_gateway();
                 self.open.gateway = resolve(&endpoint).and_then(|to| self.socket.connect(to));
@@ -112,7 +98,6 @@ impl<G: Game> ClientIo<G> for Io<'_, '_> {
                 }
             }
             IoRequest::CloseGame => self.open.game = None,
-            _ => {}
         }
     }
 }

@@ -152,7 +152,11 @@ impl<'t, G: Game> FaultRun<'t, G> {
         if let Some(adapter) = self.trial.adapter() {
             client = client.classic(adapter);
         }
-        client.configure(|config| config.lane &= !classic)
+        client.configure(|config| {
+            if classic && config.protocol == tickwire_client::Protocol::Lane {
+                config.protocol = tickwire_client::Protocol::ClassicSealed;
+            }
+        })
     }
 
     fn play(&mut self) -> Verdict {

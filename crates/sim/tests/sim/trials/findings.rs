@@ -19,7 +19,11 @@ fn joining(lane: bool) -> (Simulation<Yard>, ServerId, ClientId) {
     let server = sim.add_server(server).unwrap();
     let client = ClientBuilder::gateway(Yard, sim.gateway_address(), DevAuth::new("ann"))
         .classic(Arc::new(Yard))
-        .configure(|config| config.lane = lane);
+        .configure(|config| {
+            if !lane {
+                config.protocol = tickwire_client::Protocol::ClassicSealed;
+            }
+        });
     let client = sim.add_client(client, link(200)).unwrap();
     (sim, server, client)
 }

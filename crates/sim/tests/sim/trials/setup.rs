@@ -48,7 +48,6 @@ impl YardTrial {
 
     pub(crate) fn plain_client(self, client: ClientBuilder<Yard>) -> ClientBuilder<Yard> {
         client.configure(|config| {
-            config.commands_before = self.start(4) as u32;
             config.transport.link.packets_before = self.start(50);
         })
     }

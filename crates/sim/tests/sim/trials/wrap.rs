@@ -40,7 +40,9 @@ impl Play {
         let clients = [true, false].map(|lane| {
             let client = ClientBuilder::direct(Yard, server.address()).classic(Arc::new(Yard));
             let client = trial.plain_client(client).configure(|config| {
-                config.lane = lane;
+                if !lane {
+                    config.protocol = tickwire_client::Protocol::ClassicSealed;
+                }
                 config.heartbeat.timeout = DAY * 2;
                 let link = &mut config.transport.link;
                 (link.silence_timeout, link.stall_timeout) = (DAY, DAY);
@@ -111,7 +113,7 @@ impl Play {
 }
 
 #[test]
-fn ticks_packets_ids_and_commands_play_across_an_edge_as_from_zero() {
+fn ticks_packets_and_ids_play_across_an_edge_as_from_zero() {
     let zero = YardTrial::default();
     let expected = Play::new(zero, zero.plain_server()).transcript();
     for edge in EDGES {

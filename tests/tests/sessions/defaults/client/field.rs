@@ -120,7 +120,7 @@ impl Match {
     pub(super) fn in_both_modes() -> [Self; 2] {
         let classic = |client: ClientBuilder<Field>| {
             let client = client.classic(Arc::new(Field));
-            client.configure(|config| config.lane = false)
+            client.configure(|config| config.protocol = tickwire::client::Protocol::ClassicSealed)
         };
         [Self::new(), Self::with(classic)]
     }

@@ -202,7 +202,9 @@ impl Visit {
             let mut client = ClientBuilder::direct(Shop, server.address());
             if let Some(adapter) = &adapter {
                 client = client.classic(adapter.clone());
-                client = client.configure(|config| config.lane = false);
+                client = client.configure(|config| {
+                    config.protocol = tickwire::client::Protocol::ClassicSealed
+                });
             }
             let client = sim.add_client(client, Conditions::wifi()).unwrap();
             await_world(&mut sim, client, 5 * SECOND);

@@ -1,25 +1,23 @@
 //! The game's side of a client: a scene for each session, and the events in their order.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tickwire_game::{Game, Update, held_input};
 use tickwire_predict::internal::{self, EventQueue, Load};
 use tickwire_predict::{InputReport, Scene, SceneConfig};
-use tickwire_replica::classic::ClassicAdapter;
+use web_time::Instant;
 
 use crate::inbox::Unpolled;
-use crate::setup::Setup;
-use crate::{ClientStats, Event, JoinInfo, Mode, State};
+use crate::setup::{Decoding, Setup};
+use crate::{ClientStats, Event, JoinInfo, State};
 
-pub(crate) struct View<G: Game> {
-    game: Arc<G>,
-    adapter: Option<Arc<dyn ClassicAdapter<G>>>,
+pub(crate) struct Frontend<G: Game> {
+    decoding: Decoding,
     config: SceneConfig,
     state: State,
     session: Option<(JoinInfo, Scene<G>)>,
     joins: u64,
-    round_trip: Option<Duration>,
     /// What is held down, which carries over into the next session.
     held: G::Input,
     last_problem: Option<String>,
@@ -29,16 +27,14 @@ pub(crate) struct View<G: Game> {
     notices_dropped: u64,
 }
 
-impl<G: Game> View<G> {
-    pub(crate) fn new(game: Arc<G>, setup: &Setup<G>, unpolled: Arc<Unpolled>) -> Self {
+impl<G: Game> Frontend<G> {
+    pub(crate) fn new(setup: &Setup<G>, unpolled: Arc<Unpolled>) -> Self {
         Self {
-            game,
-            adapter: setup.adapter.clone(),
+            decoding: setup.decoding,
             config: setup.config.scene.clone(),
             state: State::Disconnected,
             session: None,
             joins: 0,
-            round_trip: None,
             held: G::Input::default(),
             last_problem: None,
             events: EventQueue::default(),
@@ -83,14 +79,16 @@ impl<G: Game> View<G> {
     }
 
     pub(crate) fn set_round_trip(&mut self, round_trip: Option<Duration>) {
-        self.round_trip = round_trip;
         if let Some((scene, round_trip)) = self.scene_mut().zip(round_trip) {
             scene.set_round_trip(round_trip);
         }
     }
 
     pub(crate) fn handle_update(&mut self, arrived: Instant, update: &mut Update<G>) {
-        if let Some(scene) = self.scene_mut() {
+        if let Some((_, scene)) = &mut self.session {
+            if self.decoding == Decoding::Own {
+                (update.entities).retain(|one| one.controlled || scene.latest(one.id).is_some());
+            }
             let taken = scene.handle_update(arrived, update);
             debug_assert!(
                 taken.is_ok(),
@@ -106,6 +104,15 @@ impl<G: Game> View<G> {
         }
     }
 
+    pub(crate) fn handle_join(&mut self, info: JoinInfo, mut scene: Scene<G>) {
+        scene.config_mut().clone_from(&self.config);
+        scene.set_input(self.held.clone());
+        self.events.push_message(Event::Joined(info.clone()), 0);
+        self.session = Some((info, scene));
+        self.joins += 1;
+        self.last_problem = None;
+    }
+
     pub(crate) fn handle_event(&mut self, event: Event<G>, len: usize) {
         if let (Event::Disconnected(_), Some(scene)) = (&event, self.scene_mut()) {
             scene.finish();
@@ -113,7 +120,6 @@ impl<G: Game> View<G> {
         self.collect_scene_events();
         match &event {
             Event::StateChanged(state) => self.state = *state,
-            Event::Joined(info) => self.enter(info.clone()),
             Event::Disconnected(cause) => {
                 self.session = None;
                 self.last_problem = Some(cause.to_string());
@@ -164,18 +170,5 @@ impl<G: Game> View<G> {
             stats.mode = Some(info.mode);
             stats.scene.clone_from(scene.stats());
         }
-    }
-
-    fn enter(&mut self, info: JoinInfo) {
-        let (game, timing) = (Arc::clone(&self.game), info.mode.input_timing());
-        let mut scene = Scene::new(game, timing, info.tick_rate, self.config.clone());
-        if let Some(adapter) = self.adapter.clone().filter(|_| info.mode == Mode::Classic) {
-            scene.set_overlay(move |predicted, received| adapter.overlay(predicted, received));
-        }
-        scene.set_input(self.held.clone());
-        self.session = Some((info, scene));
-        self.set_round_trip(self.round_trip);
-        self.joins += 1;
-        self.last_problem = None;
     }
 }

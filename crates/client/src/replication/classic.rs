@@ -1,0 +1,96 @@
+//! Classic mode: state and input as protocol 3 messages on the reliable stream.
+
+use std::sync::Arc;
+
+use tickwire_game::{Game, InputTiming, NetId, StampedInput, TickRate};
+use tickwire_predict::{Scene, SceneConfig};
+use tickwire_replica::classic::ClassicAdapter;
+use tickwire_replica::internal::{ClassicDecoder, Decoded};
+use tickwire_transport::Link;
+use tickwire_wire::Encoding;
+use tickwire_wire::proto::{ResyncRequest, ServerPush};
+
+use super::{Replication, Sink};
+use crate::setup::{Decoding, Setup};
+use crate::{ClientStats, CommandError, DisconnectCause};
+
+pub(super) struct Classic<G: Game> {
+    adapter: Arc<dyn ClassicAdapter<G>>,
+    decoder: ClassicDecoder<G>,
+    encoding: Encoding,
+}
+
+impl<G: Game> Classic<G> {
+    pub(super) fn new(
+        adapter: Arc<dyn ClassicAdapter<G>>,
+        user_id: &str,
+        setup: &Setup<G>,
+    ) -> Self {
+        let decoder = ClassicDecoder::new(Arc::clone(&adapter), user_id);
+        Self {
+            adapter,
+            decoder: decoder.skimming(setup.decoding == Decoding::Nothing),
+            encoding: setup.config.protocol.encoding(),
+        }
+    }
+}
+
+impl<G: Game> Replication<G> for Classic<G> {
+    fn scene(&self, game: Arc<G>, rate: Option<TickRate>) -> Scene<G> {
+        let mut scene = Scene::new(game, InputTiming::OnArrival, rate, SceneConfig::default());
+        let adapter = Arc::clone(&self.adapter);
+        scene.set_overlay(move |predicted, received| adapter.overlay(predicted, received));
+        scene
+    }
+
+    fn handle_snapshot(
+        &mut self,
+        link: &mut Link,
+        frame: &[u8],
+        sink: &mut Sink<'_, G>,
+    ) -> Result<(), DisconnectCause> {
+        let mut update = sink.inbox.spare();
+        let decoded = self.decoder.decode(frame, &mut update);
+        if decoded.map_err(DisconnectCause::protocol)? == Decoded::Fresh {
+            sink.deliver(update, frame.len());
+        }
+        if self.decoder.poll_resync() {
+            tracing::debug!("asked the server for a keyframe");
+            // If the link cannot take it, the server's next regular keyframe does as well.
+            link.send_message(self.encoding, &ResyncRequest {}).ok();
+        }
+        Ok(())
+    }
+
+    fn send_inputs(
+        &mut self,
+        link: &mut Link,
+        inputs: &mut Vec<StampedInput<G::Input>>,
+    ) -> Result<u64, DisconnectCause> {
+        let messages = inputs
+            .drain(..)
+            .map(|input| self.decoder.write_input(&input));
+        let sent = messages.map(|message| link.send_message(self.encoding, &message));
+        Ok(sent.filter(Result::is_err).count() as u64)
+    }
+
+    fn write_command(&mut self, command: &G::Command) -> Result<(u32, Vec<u8>), CommandError> {
+        (self.decoder.write_command(command)).ok_or(CommandError::NeedsLane)
+    }
+
+    fn read_reply(&mut self, opcode: u32, payload: &[u8]) -> Option<G::Reply> {
+        self.decoder.read_reply(opcode, payload).ok()
+    }
+
+    fn read_push(&mut self, push: &ServerPush) -> Option<G::Push> {
+        self.decoder.read_push(push.opcode, &push.payload).ok()
+    }
+
+    fn classic_name(&self, id: NetId) -> Option<&str> {
+        self.decoder.name(id)
+    }
+
+    fn fill_in(&self, stats: &mut ClientStats) {
+        stats.entities = stats.classic.insert(self.decoder.stats()).entities;
+    }
+}
