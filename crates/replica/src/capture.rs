@@ -7,6 +7,7 @@
 
 use std::mem;
 
+use derive_where::derive_where;
 use tickwire_delta::{Delta, Quantized, View};
 use tickwire_game::{Game, NetId, SpawnKey, Tick, prefetch};
 
@@ -53,6 +54,7 @@ pub(crate) struct Captured<E: Delta> {
 
 /// A value as some clients should have it.
 #[repr(C)]
+#[derive_where(Default)]
 pub(crate) struct Version<T: Delta> {
     pub(crate) view: View,
     pub(crate) status: Status,
@@ -71,7 +73,7 @@ pub(crate) struct Status {
 
 impl<G: Game> Capture<G> {
     pub(crate) fn new(config: &WorldConfig, cohort: Cohort) -> Self {
-        let mut global = Version::new();
+        let mut global = Version::<G::Global>::default();
         global.value.set(&G::Global::default(), View::Public);
         Self {
             cohort,
@@ -153,7 +155,7 @@ impl<E: Delta> Captured<E> {
             priority: 0.0,
             owner: None,
             spawn_key: None,
-            public: Version::new(),
+            public: Version::default(),
             private: None,
         }
     }
@@ -195,20 +197,8 @@ impl<E: Delta> Captured<E> {
             } else {
                 View::Owner
             };
-            let blank = || Box::new((Version::new(), Quantized::default()));
-            let (private, spare) = &mut **self.private.get_or_insert_with(blank);
+            let (private, spare) = &mut **self.private.get_or_insert_default();
             refresh(private, spare, view, new || new_owner);
-        }
-    }
-}
-
-impl<T: Delta> Version<T> {
-    fn new() -> Self {
-        Self {
-            view: View::Public,
-            value: Quantized::default(),
-            status: Status::default(),
-            changed: 0,
         }
     }
 }

@@ -78,36 +78,23 @@ pub struct Projectile {
 
 impl Projectile {
     pub(crate) fn new(flight: Flight, caster: Option<NetId>, ability: Option<AbilityId>) -> Self {
-        let Flight {
-            position,
-            velocity,
-            radius,
-            range,
-        } = flight;
         Self {
-            position,
-            velocity,
+            position: flight.position,
+            velocity: flight.velocity,
             caster,
             ability,
-            radius,
-            range,
-            previous: position,
+            radius: flight.radius,
+            range: flight.range,
+            previous: flight.position,
         }
     }
 
     pub(crate) fn flight(&self) -> Flight {
-        let Self {
-            position,
-            velocity,
-            radius,
-            range,
-            ..
-        } = *self;
         Flight {
-            position,
-            velocity,
-            radius,
-            range,
+            position: self.position,
+            velocity: self.velocity,
+            radius: self.radius,
+            range: self.range,
         }
     }
 }

@@ -78,15 +78,22 @@ impl State {
             (entry.owner, entry.spawn_seq) = (handle_of(record.owner), self.spawn_seq);
         }
         if has(mask::STATS) {
-            let changed = list_changes(&record.stats, &old.stats, &mut entry.stats_removed);
+            let changed = list_changes(
+                (&record.stats, &old.stats),
+                |stat| stat.id,
+                &mut entry.stats_removed,
+            );
             entry.stats.extend(changed.map(|stat| StatValue {
                 stat_id: stat.id,
                 value: stat.value,
             }));
         }
         if has(mask::STATUSES) {
-            let changed =
-                list_changes(&record.statuses, &old.statuses, &mut entry.statuses_removed);
+            let changed = list_changes(
+                (&record.statuses, &old.statuses),
+                |status| status.id,
+                &mut entry.statuses_removed,
+            );
             entry.statuses.extend(changed.map(|status| StatusEffect {
                 effect_id: status.id,
                 stacks: status.stacks,
@@ -135,7 +142,8 @@ impl State {
                 id: stat.stat_id,
                 value: stat.value,
             });
-            merge_list(&mut record.stats, stats, &entry.stats_removed, groups);
+            let (list, removed) = (&mut record.stats, &entry.stats_removed);
+            merge_list(list, |stat| stat.id, stats, removed, groups);
         }
         if has(mask::STATUSES) {
             let statuses = entry.statuses.iter().map(|status| StatusRecord {
@@ -144,12 +152,8 @@ impl State {
                 expires: (status.expires_tick != 0).then_some(Tick(status.expires_tick)),
                 source: resolve(status.source, ""),
             });
-            merge_list(
-                &mut record.statuses,
-                statuses,
-                &entry.statuses_removed,
-                groups,
-            );
+            let (list, removed) = (&mut record.statuses, &entry.statuses_removed);
+            merge_list(list, |status| status.id, statuses, removed, groups);
         }
     }
 }
@@ -160,43 +164,24 @@ fn copy_if<T>(wanted: bool, target: &mut T, value: T) {
     }
 }
 
-/// An item of a list that is keyed by content id.
-trait Keyed: PartialEq {
-    fn key(&self) -> u32;
-}
-
-impl Keyed for StatRecord {
-    fn key(&self) -> u32 {
-        self.id
-    }
-}
-
-impl Keyed for StatusRecord {
-    fn key(&self) -> u32 {
-        self.id
-    }
-}
-
 fn same_items<T: PartialEq>(a: &[T], b: &[T]) -> bool {
     a.len() == b.len() && (a == b || a.iter().all(|item| b.contains(item)))
 }
 
 /// Lists the keys that are gone in `removed`, and returns the items that are new or different.
-fn list_changes<'a, T: Keyed>(
-    new: &'a [T],
-    old: &'a [T],
+fn list_changes<'a, T: PartialEq>(
+    (new, old): (&'a [T], &'a [T]),
+    key: fn(&T) -> u32,
     removed: &mut Vec<u32>,
 ) -> impl Iterator<Item = &'a T> + use<'a, T> {
-    removed.extend(
-        old.iter()
-            .map(T::key)
-            .filter(|&key| new.iter().all(|item| item.key() != key)),
-    );
+    let is_gone = |id: &u32| new.iter().all(|item| key(item) != *id);
+    removed.extend(old.iter().map(key).filter(is_gone));
     new.iter().filter(|item| !old.contains(item))
 }
 
-fn merge_list<T: Keyed>(
+fn merge_list<T>(
     list: &mut Vec<T>,
+    key: fn(&T) -> u32,
     incoming: impl Iterator<Item = T>,
     removed: &[u32],
     groups: u32,
@@ -206,10 +191,10 @@ fn merge_list<T: Keyed>(
         list.clear();
     }
     for item in incoming {
-        match list.iter_mut().find(|held| held.key() == item.key()) {
+        match list.iter_mut().find(|held| key(held) == key(&item)) {
             Some(held) => *held = item,
             None => list.push(item),
         }
     }
-    list.retain(|item| complete || !removed.contains(&item.key()));
+    list.retain(|item| complete || !removed.contains(&key(item)));
 }

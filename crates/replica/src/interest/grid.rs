@@ -5,7 +5,7 @@
 //! axis is found by one binary search.
 
 /// Finds the points near a position. It has no bounds, and is rebuilt without allocating.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Grid {
     reach: f64,
     points: Vec<Point>,

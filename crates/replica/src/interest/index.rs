@@ -18,7 +18,7 @@ pub(super) const IN_MARGIN: f32 = 2.0;
 pub(super) const OUT_OF_RANGE: f32 = 3.0;
 
 /// Where everything was at a capture, indexed for the question of who sees what.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct InterestIndex {
     radius: f32,
     outer_radius: f32,
@@ -63,11 +63,8 @@ impl InterestIndex {
             radius,
             outer_radius,
             shape: config.interest_shape,
-            samples: Vec::new(),
             grid: Grid::new(outer_radius),
-            from_anywhere: Vec::new(),
-            by_owner: Vec::new(),
-            viewers: Vec::new(),
+            ..Self::default()
         }
     }
 

@@ -61,6 +61,7 @@ pub(crate) struct WorldEvent<G: Game> {
 }
 
 /// What the world has to tell, until a capture or the server takes it.
+#[derive_where(Default)]
 pub(crate) struct Mailbox<G: Game> {
     pub(crate) events: Vec<WorldEvent<G>>,
     /// It includes earlier events that still wait for some cohort's capture.
@@ -87,7 +88,7 @@ pub(crate) struct Mark {
 }
 
 /// How full a queue is, in messages and in bytes.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Quota {
     items: usize,
     bytes: usize,
@@ -97,18 +98,15 @@ struct Quota {
 
 impl<G: Game> Mailbox<G> {
     pub(super) fn new(config: &WorldConfig) -> Self {
+        let quota = |max_items, max_bytes| Quota {
+            max_items,
+            max_bytes,
+            ..Quota::default()
+        };
         Self {
-            events: Vec::new(),
-            event_quota: Quota::new(config.max_events, config.max_event_bytes),
-            after_capture: Tick(0),
-            outgoing: VecDeque::new(),
-            outgoing_quota: Quota::new(config.max_outgoing, config.max_outgoing_bytes),
-            departed: FxHashMap::default(),
-            scratch: BitWriter::new(),
-            events_refused: 0,
-            effects_dropped: 0,
-            pushes_refused: 0,
-            withdrawn: 0,
+            event_quota: quota(config.max_events, config.max_event_bytes),
+            outgoing_quota: quota(config.max_outgoing, config.max_outgoing_bytes),
+            ..Self::default()
         }
     }
 
@@ -199,15 +197,6 @@ impl<G: Game> Mailbox<G> {
 }
 
 impl Quota {
-    fn new(max_items: usize, max_bytes: usize) -> Self {
-        Self {
-            items: 0,
-            bytes: 0,
-            max_items,
-            max_bytes,
-        }
-    }
-
     /// Takes the room for a message of at most `max` bytes, and returns its length.
     fn admit(
         &mut self,

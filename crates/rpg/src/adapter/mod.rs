@@ -6,6 +6,7 @@ mod payload;
 
 use std::sync::Arc;
 
+use prost::Message;
 use tickwire_delta::View;
 use tickwire_replica::classic::{
     ClassicAdapter, EntityAction, EntityKind, EntityNames, EntityRecord, EventRecord, InputRecord,
@@ -13,6 +14,7 @@ use tickwire_replica::classic::{
 };
 use tickwire_wire::facing;
 
+use self::payload::{Heard, SAID, SAY, Said, Say, WARP, Warp, decode};
 use crate::content::AbilityId;
 use crate::physics::{Verdict, resolve_direction};
 use crate::vector::{length_squared, sub};
@@ -114,7 +116,11 @@ impl ClassicAdapter<Rpg> for RpgAdapter {
     }
 
     fn write_command(&self, command: &Command, _: &dyn EntityNames) -> Option<(u32, Vec<u8>)> {
-        Some(payload::write_command(command))
+        Some(match command {
+            Command::Say(text) => (SAY, Say { text: text.clone() }.encode_to_vec()),
+            &Command::Warp([x, y]) => (WARP, Warp { x, y }.encode_to_vec()),
+            Command::Other { opcode, payload } => (*opcode, payload.clone()),
+        })
     }
 
     fn read_command(
@@ -123,11 +129,19 @@ impl ClassicAdapter<Rpg> for RpgAdapter {
         payload: &[u8],
         _: &mut dyn EntityNames,
     ) -> Result<Command, PayloadError> {
-        payload::read_command(opcode, payload)
+        match opcode {
+            SAY => decode(payload).map(|Say { text }| Command::Say(text)),
+            WARP => decode(payload).map(|Warp { x, y }| Command::Warp([x, y])),
+            _ => Err(PayloadError::UnknownOpcode),
+        }
     }
 
     fn write_reply(&self, reply: &Reply, _: &dyn EntityNames) -> Vec<u8> {
-        payload::write_reply(reply)
+        match reply {
+            &Reply::Heard(listeners) => Heard { listeners }.encode_to_vec(),
+            Reply::Warped => Vec::new(),
+            Reply::Other(payload) => payload.clone(),
+        }
     }
 
     fn read_reply(
@@ -136,11 +150,22 @@ impl ClassicAdapter<Rpg> for RpgAdapter {
         payload: &[u8],
         _: &mut dyn EntityNames,
     ) -> Result<Reply, PayloadError> {
-        payload::read_reply(opcode, payload)
+        match opcode {
+            SAY => decode(payload).map(|Heard { listeners }| Reply::Heard(listeners)),
+            WARP => Ok(Reply::Warped),
+            _ => Ok(Reply::Other(payload.to_vec())),
+        }
     }
 
     fn write_push(&self, push: &Push, names: &dyn EntityNames) -> Option<(u32, Vec<u8>)> {
-        Some(payload::write_push(push, names))
+        Some(match push {
+            Push::Said { speaker, text } => {
+                let speaker_id = speaker.and_then(|id| names.name(id)).unwrap_or("").into();
+                let text = text.clone();
+                (SAID, Said { speaker_id, text }.encode_to_vec())
+            }
+            Push::Other { opcode, payload } => (*opcode, payload.clone()),
+        })
     }
 
     fn read_push(
@@ -149,6 +174,15 @@ impl ClassicAdapter<Rpg> for RpgAdapter {
         payload: &[u8],
         names: &mut dyn EntityNames,
     ) -> Result<Push, PayloadError> {
-        payload::read_push(opcode, payload, names)
+        match opcode {
+            SAID => decode(payload).map(|Said { speaker_id, text }| Push::Said {
+                speaker: names.id(&speaker_id),
+                text,
+            }),
+            _ => Ok(Push::Other {
+                opcode,
+                payload: payload.to_vec(),
+            }),
+        }
     }
 }

@@ -40,15 +40,9 @@ impl RpgRules {
                 .stat(StatId::ATTACK)
                 .unwrap_or(1)
                 .saturating_mul(1 + i32::from(critical));
-            let blow = Event::new(EventKind::Damage, Some(id), Some(target));
-            self.hurt(
-                world,
-                Event {
-                    amount,
-                    critical,
-                    ..blow
-                },
-            );
+            let mut blow = Event::new(EventKind::Damage, Some(id), Some(target));
+            (blow.amount, blow.critical) = (amount, critical);
+            self.hurt(world, blow);
         }
     }
 
@@ -162,13 +156,8 @@ pub(super) fn feet_near(
 }
 
 pub(super) fn announce_cast(world: &mut World, caster: Option<NetId>, ability: Option<AbilityId>) {
-    announce(
-        world,
-        Event {
-            ability,
-            ..Event::new(EventKind::Cast, caster, None)
-        },
-    );
+    let cast = Event::new(EventKind::Cast, caster, None);
+    announce(world, Event { ability, ..cast });
 }
 
 fn within(a: Vec3, b: Vec3, distance: f32) -> bool {

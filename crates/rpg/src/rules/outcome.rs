@@ -59,13 +59,9 @@ impl RpgRules {
             self.timers.retain(|(_, timer)| *timer != ending);
             self.timers.push((until, ending));
             let stacks = i32::try_from(stacks).unwrap_or(i32::MAX);
-            announce(
-                world,
-                Event {
-                    status: Some(status),
-                    ..event(EventKind::StatusApplied, stacks)
-                },
-            );
+            let mut change = event(EventKind::StatusApplied, stacks);
+            change.status = Some(status);
+            announce(world, change);
             self.provoke(target, caster);
         }
     }
@@ -117,13 +113,9 @@ pub(super) fn end_status(world: &mut World, id: NetId, status: StatusId) {
     let (game, now) = (Arc::clone(world.game()), world.tick());
     if let Some(bearer) = actor_mut(world, id) {
         bearer.expire_statuses(now, game.content());
-        announce(
-            world,
-            Event {
-                status: Some(status),
-                ..Event::new(EventKind::StatusRemoved, None, Some(id))
-            },
-        );
+        let mut change = Event::new(EventKind::StatusRemoved, None, Some(id));
+        change.status = Some(status);
+        announce(world, change);
     }
 }
 
@@ -142,14 +134,9 @@ fn reward(world: &mut World, id: NetId) {
     ];
     for (kind, amount) in gains {
         if let Some(amount) = amount {
+            let gain = Event::new(kind, None, Some(id));
             world
-                .emit(
-                    Event {
-                        amount,
-                        ..Event::new(kind, None, Some(id))
-                    },
-                    Audience::Player(player),
-                )
+                .emit(Event { amount, ..gain }, Audience::Player(player))
                 .ok();
         }
     }

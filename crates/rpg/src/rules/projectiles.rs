@@ -40,13 +40,8 @@ impl RpgRules {
 
         let victim = self.first_in_the_way(world, &projectile, time);
         if let (Some(victim), Some(ability_id)) = (victim, ability) {
-            announce(
-                world,
-                Event {
-                    ability,
-                    ..Event::new(EventKind::ProjectileHit, caster, Some(victim))
-                },
-            );
+            let hit = Event::new(EventKind::ProjectileHit, caster, Some(victim));
+            announce(world, Event { ability, ..hit });
             self.apply_ability(world, caster, ability_id, victim);
         }
         let flying = victim.is_none() && projectile.range > 0.0;

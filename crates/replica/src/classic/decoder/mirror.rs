@@ -92,22 +92,14 @@ impl Mirror {
                 continue;
             };
             let controlled = Some(id) == own;
+            let at = |tick, resting| Some(Reported { tick, resting });
             let news = match replica.reported {
                 _ if !replica.held => None,
-                _ if replica.changed => Some(Reported {
-                    tick,
-                    resting: false,
-                }),
+                _ if replica.changed => at(tick, false),
                 // The server puts the client's own entity first in its budget, so no entry is news.
-                _ if controlled => Some(Reported {
-                    tick,
-                    resting: true,
-                }),
+                _ if controlled => at(tick, true),
                 // Another may be waiting for room, so its state is known only for the earlier tick.
-                Some(last) if !last.resting => Some(Reported {
-                    resting: true,
-                    ..last
-                }),
+                Some(last) if !last.resting => at(last.tick, true),
                 _ => continue,
             };
             replica.changed = false;

@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 
+use derive_where::derive_where;
 use rustc_hash::FxHashMap;
 use tickwire_delta::{Quantized, View};
 use tickwire_game::{EntityUpdate, Game, NetId, Removal, Update};
@@ -30,6 +31,7 @@ pub(super) struct Mirror<G: Game> {
     pub(super) entities: usize,
 }
 
+#[derive_where(Default)]
 struct Slot<G: Game> {
     holder: Option<NetId>,
     /// The newest packet with news of this index. An older one is not reported.
@@ -164,8 +166,7 @@ fn slot<'a, G: Game>(
     index: u32,
 ) -> &'a mut Slot<G> {
     slots.entry(index).or_insert_with(|| Slot {
-        holder: None,
-        newest: 0,
         history: spare.pop().unwrap_or_default(),
+        ..Slot::default()
     })
 }

@@ -108,8 +108,8 @@ impl<T: Delta> Baselines<T> {
             .for_each(prefetch::whole);
     }
 
-    /// Takes in the acknowledgements so far. `false` while an oversized state is on its way, which nothing
-    /// may overtake.
+    /// Takes in the acknowledgements so far. `false` while an oversized state is on its way,
+    /// which nothing may overtake.
     #[inline]
     pub(super) fn settle(&mut self, log: &SentLog) -> bool {
         self.oversized

@@ -15,7 +15,7 @@ const WINDOW: usize = 256;
 const FIRST_WINDOW: usize = 32;
 
 /// The packets recently sent to one client, and what became of them.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct SentLog {
     /// By number, modulo its length, which is a power of two.
     packets: Vec<SentPacket>,
@@ -49,11 +49,7 @@ impl SentLog {
     pub(super) fn new() -> Self {
         Self {
             packets: vec![SentPacket::default(); FIRST_WINDOW],
-            newest: 0,
-            newest_acked: None,
-            last_ack: Ack::default(),
-            oversized_sent: 0,
-            oversized_acked: 0,
+            ..Self::default()
         }
     }
 

@@ -15,6 +15,7 @@ use crate::spans::Spans;
 #[derive_where(Default)]
 pub(crate) struct ScratchPool<G: Game>(Mutex<Vec<Scratch<G>>>);
 
+#[derive_where(Default)]
 pub(super) struct Scratch<G: Game> {
     pub(super) candidates: Vec<Candidate>,
     pub(super) entries: Vec<Entry>,
@@ -31,11 +32,8 @@ impl<G: Game> ScratchPool<G> {
         let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let idle = lock().pop();
         let mut scratch = idle.unwrap_or_else(|| Scratch {
-            candidates: Vec::new(),
-            entries: Vec::new(),
-            values: Spans::default(),
             packet: BitWriter::with_capacity(2048),
-            spare_baselines: Vec::new(),
+            ..Scratch::default()
         });
         work(&mut scratch);
         lock().push(scratch);

@@ -111,12 +111,8 @@ impl<G: Game> Snapshots<G> {
             });
         };
         for (nth, removal) in (0..).zip(&mut self.tracks.removals) {
-            add(
-                Source::Removal(nth),
-                &mut removal.urgency,
-                REMOVAL_PRIORITY,
-                nth.into(),
-            );
+            let source = Source::Removal(nth);
+            add(source, &mut removal.urgency, REMOVAL_PRIORITY, nth.into());
         }
         if self.global.settle(&self.log) && !self.global.is_current(&job.capture.global) {
             add(Source::Global, &mut self.global_urgency, GLOBAL_PRIORITY, 0);
@@ -134,12 +130,8 @@ impl<G: Game> Snapshots<G> {
                 // An entity at the edge of the view is sent a third as often as one nearby.
                 entity.priority / (1.0 + 2.0 * track.seen.range)
             };
-            add(
-                Source::Track(nth),
-                &mut track.urgency,
-                priority,
-                track.seen.serial,
-            );
+            let serial = track.seen.serial;
+            add(Source::Track(nth), &mut track.urgency, priority, serial);
         }
     }
 

@@ -50,8 +50,8 @@ pub(super) struct PendingRemoval {
     pub(super) urgency: f32,
     /// A packet that carried it.
     watched: Option<u64>,
-    /// An oversized state that is still on its way could bring the entity back, so only a packet sent after
-    /// this many have arrived settles the removal.
+    /// An oversized state that is still on its way could bring the entity back, so only a
+    /// packet sent after this many have arrived settles the removal.
     oversized: u32,
 }
 
