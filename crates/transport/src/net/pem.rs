@@ -14,16 +14,17 @@ const P521: [u8; 7] = [0x06, 0x05, 0x2b, 0x81, 0x04, 0x00, 0x23];
 /// Every certificate, of which there is at least one.
 pub(super) fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, TlsError> {
     let text = decode(pem);
-    // The reader takes a block that does not start its line for a comment, and would skip it.
-    let begun = text.matches("-----BEGIN CERT").count();
+    // The reader skips, as a comment, a block whose BEGIN is missing or does not start its line.
+    let count = |marker| text.matches(marker).count();
+    let blocks = count("-----BEGIN CERT").max(count("-----END CERT"));
     // Parsing it as an authority is the check that also passes version 1, as old roots are.
     let is_whole = |one: &CertificateDer<'_>| RootCertStore::empty().add(one.clone()).is_ok();
     let whole: Vec<_> = CertificateDer::pem_slice_iter(text.as_bytes())
         .map_while(|one| one.ok().filter(is_whole))
         .collect();
-    match begun {
+    match blocks {
         0 => Err(TlsError::NoCertificate),
-        _ if whole.len() < begun => Err(TlsError::DamagedCertificate(whole.len() + 1)),
+        _ if whole.len() < blocks => Err(TlsError::DamagedCertificate(whole.len() + 1)),
         _ => Ok(whole),
     }
 }

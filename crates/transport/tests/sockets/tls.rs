@@ -171,6 +171,7 @@ fn a_damaged_second_certificate_is_never_skipped() {
         format!("{first}{}", &issuer[..16]),
         format!("{first}{}\n{issuer}", &issuer[..200]),
         format!("{first}{}", lines.join("\n")),
+        format!("{first}{}", issuer.split_once('\n').unwrap().1),
         format!("{first}  {issuer}"),
         format!("{first}{}", issuer.replace('\n', " ")),
         format!("{}{issuer}", first.trim_end()),
