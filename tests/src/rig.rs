@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use tickwire_rpg::{Rpg, RpgAdapter, RpgConfig, RpgRules};
 use tickwire_seal::{Claims, Secrets};
-use tickwire_server::{Admission, ServerBuilder, ServerConfig};
+use tickwire_server::{Admission, Protocol, ServerBuilder, ServerConfig};
 use tickwire_sim::{ClientId, Conditions, Fate, ServerId, Simulation};
 use tickwire_transport::{Channel, MAX_DATAGRAM};
 use tickwire_wire::proto::{JoinTokenRequest, LaneOffer};
@@ -69,7 +69,10 @@ impl Rig {
         config.world = Rpg::world_config();
         (rules.mobs, rules.mob_spread, rules.allow_warp) = (2, 5.0, true);
         change(&mut config, &mut rules);
-        let (game, sealed) = (Arc::new(Rpg::default()), config.sealed);
+        let (game, sealed) = (
+            Arc::new(Rpg::default()),
+            config.protocol != Protocol::ClassicUnsealed,
+        );
         let server = ServerBuilder::<Rpg>::new(game.clone(), RpgRules::new(rules))
             .classic(Arc::new(RpgAdapter::new(game)))
             .config(config);

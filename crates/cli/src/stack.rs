@@ -77,7 +77,9 @@ pub(crate) fn server_config(
     let mut config = ServerConfig::default();
     config.admission = Admission::Tokens(join);
     config.capacity = capacity;
-    config.sealed = encryption.sealed();
+    if !encryption.sealed() {
+        config.protocol = tickwire::server::Protocol::ClassicUnsealed;
+    }
     config.transport.datagram_key = encryption.key();
     config.transport.max_links = config.transport.max_links.max(2 * capacity);
     config.world = Rpg::world_config();

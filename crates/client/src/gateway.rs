@@ -84,7 +84,7 @@ impl GatewayHop {
             }
             match envelope.decode().map_err(DisconnectCause::protocol)? {
                 Message::Ping(ping) => self.send(ping.pong(wall)),
-                Message::Pong(pong) => self.heartbeat.handle_pong(&pong, now),
+                Message::Pong(_) => self.heartbeat.handle_pong(now),
                 Message::Kick(kick) => return Err(DisconnectCause::Kicked(kick.typed_reason())),
                 Message::Disconnect(bye) => {
                     return Err(DisconnectCause::ServerDisconnect(Reason::from_text(

@@ -225,7 +225,7 @@ impl<G: Game> Play<G> {
         match envelope.decode().map_err(DisconnectCause::protocol)? {
             Message::LaneData(data) => self.replication.handle_lane_data(&data.payload, sink)?,
             Message::Ping(ping) => drop(link.send_message(self.encoding, &ping.pong(wall))),
-            Message::Pong(pong) => self.heartbeat.handle_pong(&pong, sink.now),
+            Message::Pong(_) => self.heartbeat.handle_pong(sink.now),
             Message::CommandResult(result) => self.handle_result(result, frame.len(), sink),
             Message::ServerPush(push) => match self.replication.read_push(&push) {
                 Some(push) => sink.inbox.push_message(Event::Push(push), frame.len()),

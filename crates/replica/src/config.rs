@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use tickwire_game::{ConfigError, Tick};
-use tickwire_wire::lane::MAX_MESSAGE;
+use tickwire_wire::internal::lane::MAX_MESSAGE;
 
 /// The settings of a [`World`](crate::World).
 #[derive(Clone, Debug, PartialEq)]

@@ -86,7 +86,7 @@ pub enum Command {
         /// Its number in that game.
         opcode: u32,
         /// Its bytes.
-        #[delta(max_len = tickwire_wire::lane::MAX_MESSAGE)]
+        #[delta(max_len = tickwire_wire::internal::lane::MAX_MESSAGE)]
         payload: Vec<u8>,
     },
 }

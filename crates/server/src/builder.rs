@@ -71,14 +71,9 @@ impl<G: Game> ServerBuilder<G> {
         self
     }
 
-    #[doc(hidden)]
-    pub fn on_private_network(self) -> Self {
-        crate::internal::on_simulated_network(self)
-    }
-
     pub(crate) fn validate(&self) -> Result<(), ConfigError> {
         self.config.validate()?;
-        let lane = self.config.protocol() == Protocol::Lane;
+        let lane = self.config.protocol == Protocol::Lane;
         match &self.adapter {
             Some(adapter) => adapter.validate(),
             None => ConfigError::require(

@@ -34,11 +34,8 @@ pub struct ServerConfig {
     pub public_address: Option<String>,
     /// The most players, connected or held. Default: 100.
     pub capacity: usize,
-    /// Require every session to be sealed. When off, none is, and so none has the lane.
-    /// Default: on.
-    pub sealed: bool,
-    /// Accept offers of the lane. Default: on.
-    pub lane: bool,
+    /// How clients play, and whether their sessions are encrypted. Default: on the lane.
+    pub protocol: Protocol,
     /// The oldest protocol version admitted; 0 also admits clients that state none. Default: 0.
     pub min_protocol_version: u32,
     /// Ticks per second. Default: 60.
@@ -73,7 +70,8 @@ pub struct ServerConfig {
     pub message_rate: Rate,
     /// The heartbeat of each session.
     pub heartbeat: HeartbeatConfig,
-    /// The socket's limits and transport key.
+    /// The socket's limits and transport key. `pending_timeout`, `link.unreliable_buffer` and the
+    /// default `max_links` are raised where they would undercut the settings here.
     pub transport: ListenerConfig,
     /// Interest and ids.
     pub world: WorldConfig,
@@ -173,14 +171,6 @@ impl ServerConfig {
         .try_for_each(|(span, setting, least)| ConfigError::require_span(span, setting, least))
     }
 
-    pub(crate) fn protocol(&self) -> Protocol {
-        match (self.sealed, self.lane) {
-            (true, true) => Protocol::Lane,
-            (true, false) => Protocol::ClassicSealed,
-            (false, _) => Protocol::ClassicUnsealed,
-        }
-    }
-
     /// Ticks from one snapshot to the next.
     pub(crate) fn snapshot_interval(&self) -> u32 {
         (self.tick_rate.hz() / self.snapshot_rate).max(1)
@@ -246,8 +236,7 @@ impl Default for ServerConfig {
             hosting: Hosting::Shared,
             public_address: None,
             capacity: 100,
-            sealed: true,
-            lane: true,
+            protocol: Protocol::Lane,
             min_protocol_version: version::UNSTATED,
             tick_rate: TickRate::default(),
             snapshot_rate: 15,

@@ -102,8 +102,16 @@ impl Guard {
             CloseCause::FrameRefused(OpenError::NotSealed) => Self::FrameCleartext,
             CloseCause::FrameRefused(OpenError::Replayed) => Self::FrameReplayed,
             CloseCause::FrameRefused(OpenError::ForwardJump) => Self::FrameFarAhead,
-            CloseCause::FrameRefused(_) => Self::FrameTampered,
-            _ => return None,
+            CloseCause::FrameRefused(OpenError::NotAuthenticated) => Self::FrameTampered,
+            CloseCause::Closed
+            | CloseCause::CloseTimedOut
+            | CloseCause::PeerClosed
+            | CloseCause::NoAnswer(_)
+            | CloseCause::Silent(_)
+            | CloseCause::Stalled(_)
+            | CloseCause::Unauthenticated(_)
+            | CloseCause::Replaced
+            | CloseCause::Exhausted => return None,
         })
     }
 }

@@ -73,7 +73,7 @@ impl LaneTerms {
                 return Err(Reason::DataMismatch);
             }
         }
-        let declined = match config.protocol() {
+        let declined = match config.protocol {
             Protocol::Lane if same_lane => None,
             Protocol::Lane if newest < lane::VERSION => Some(Reason::ClientOutdated),
             Protocol::Lane => Some(Reason::ServerOutdated),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use web_time::Instant;
 
-use crate::proto::{PingMessage, PongMessage};
+use crate::proto::PingMessage;
 
 /// One side's heartbeat on one connection: when to ping, and when to give up on the peer.
 ///
@@ -17,8 +17,6 @@ pub struct Heartbeat {
     started: Instant,
     next_beat: Instant,
     last_pong: Instant,
-    awaited: Option<(i64, Instant)>,
-    rtt: Option<Duration>,
 }
 
 /// How often a connection is pinged, and when it is given up.
@@ -60,8 +58,6 @@ impl Heartbeat {
             started: now,
             next_beat: now + config.interval,
             last_pong: now,
-            awaited: None,
-            rtt: None,
         }
     }
 
@@ -81,41 +77,21 @@ impl Heartbeat {
         }
         let elapsed = now.duration_since(self.started).as_millis();
         let timestamp = elapsed.try_into().unwrap_or(i64::MAX);
-        self.awaited = Some((timestamp, now));
         Some(Beat::Ping(PingMessage { timestamp }))
     }
 
-    /// Takes any pong as a sign of life, and the answer to the latest ping as a round trip.
-    pub fn handle_pong(&mut self, pong: &PongMessage, now: Instant) {
+    /// Any pong is a sign of life, whichever ping it answers.
+    pub fn handle_pong(&mut self, now: Instant) {
         self.last_pong = now;
-        if let Some((_, sent)) = self
-            .awaited
-            .take_if(|(timestamp, _)| *timestamp == pong.timestamp)
-        {
-            self.rtt = Some(now.duration_since(sent));
-        }
-    }
-
-    /// The latest round trip, unsmoothed.
-    pub fn rtt(&self) -> Option<Duration> {
-        self.rtt
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::time::SystemTime;
 
     use super::*;
 
     const SECOND: Duration = Duration::from_secs(1);
-
-    fn pong_for(beat: Option<Beat>) -> PongMessage {
-        let Some(Beat::Ping(ping)) = beat else {
-            panic!("{beat:?} is not a ping")
-        };
-        ping.pong(SystemTime::UNIX_EPOCH)
-    }
 
     #[test]
     fn a_silent_peer_gets_three_pings_and_is_dead_at_forty_seconds() {
@@ -133,18 +109,12 @@ mod tests {
     }
 
     #[test]
-    fn a_stale_pong_shows_life_but_gives_no_round_trip() {
+    fn a_pong_keeps_the_peer_alive_and_a_late_call_gives_one_beat() {
         let start = Instant::now();
         let mut heartbeat = Heartbeat::new(HeartbeatConfig::default(), start);
-        let first = pong_for(heartbeat.handle_timeout(start + SECOND * 10));
-        pong_for(heartbeat.handle_timeout(start + SECOND * 20));
-        heartbeat.handle_pong(&first, start + SECOND * 21);
-        assert_eq!(heartbeat.rtt(), None);
-
-        let latest = pong_for(heartbeat.handle_timeout(start + SECOND * 50));
-        heartbeat.handle_pong(&latest, start + SECOND * 52);
-        heartbeat.handle_pong(&latest, start + SECOND * 55);
-        assert_eq!(heartbeat.rtt(), Some(SECOND * 2));
+        heartbeat.handle_pong(start + SECOND * 21);
+        let beat = heartbeat.handle_timeout(start + SECOND * 50);
+        assert!(matches!(beat, Some(Beat::Ping(_))));
         assert_eq!(heartbeat.poll_timeout(), start + SECOND * 60);
     }
 }

@@ -1,10 +1,9 @@
 //! The table of message types, from which `Message` and each `Payload` are generated.
 
 use crate::envelope::write_protobuf_header;
+use crate::framing::{PREFIX_LEN, frame_prefix};
 use crate::json::{self, JsonForm};
-use crate::{
-    DecodeError, EncodeError, Encoding, Envelope, MsgType, PREFIX_LEN, frame_prefix, proto,
-};
+use crate::{DecodeError, EncodeError, Encoding, Envelope, MsgType, proto};
 
 mod sealed {
     pub trait Sealed {}

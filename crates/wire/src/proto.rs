@@ -8,9 +8,6 @@ use web_time::SystemTime;
 
 include!("generated/messages.rs");
 
-#[doc(hidden)]
-pub use crate::mask;
-
 const KINDS: [(EntityType, &str); 5] = [
     (EntityType::Player, "player"),
     (EntityType::Mob, "mob"),
@@ -73,7 +70,7 @@ impl LaneOffer {
     /// An offer of this release's lane, for the game with these values.
     pub fn new(fingerprint: u64, game_version: u32, data_hash: u64) -> Self {
         Self {
-            versions: vec![crate::lane::VERSION],
+            versions: vec![crate::internal::lane::VERSION],
             fingerprint,
             game_version,
             data_hash,

@@ -144,7 +144,7 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
             let is_snapshot = match heard {
                 Heard::Unreliable(channel, bytes) => {
                     script.step(UNRELIABLE, channel, bytes);
-                    channel == tickwire_wire::lane::channel::STATE
+                    channel == tickwire_wire::internal::lane::channel::STATE
                 }
                 Heard::Frame(bytes) => {
                     let message = Message::decode(&bytes).unwrap();

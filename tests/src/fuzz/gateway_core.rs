@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use tickwire_fleet::{GatewayConfig, GatewayCore, GatewayOutput, MemoryRegistry};
 use tickwire_seal::{Claims, Entropy, Secrets};
 use tickwire_server::{Directory, ServerInfo};
+use tickwire_wire::internal::write_frame;
 use tickwire_wire::proto::{AuthRequest, EnterWorldRequest};
-use tickwire_wire::{Encoding, FrameDecoder, Message, write_frame};
+use tickwire_wire::{Encoding, FrameDecoder, Message};
 
 use super::messages::samples;
 use super::script::{Script, steps};

@@ -7,7 +7,7 @@ use tickwire_replica::internal::{ClassicDecoder, InputEncoder, LaneDecoder};
 use tickwire_replica::lane::InputConfig;
 use tickwire_rpg::content::AbilityId;
 use tickwire_rpg::{Cast, Command, Input, Rpg, RpgAdapter};
-use tickwire_wire::lane::{self, channel};
+use tickwire_wire::internal::lane::{self, channel};
 use tickwire_wire::proto::{CommandRequest, DisconnectMessage};
 use tickwire_wire::{Encoding, Message, Payload};
 
@@ -29,7 +29,11 @@ pub(super) fn adapter() -> Arc<RpgAdapter> {
 }
 
 pub(super) fn play(terms: Terms, encoding: Encoding) -> Recording {
-    let mut rig = Rig::new(|config, _| config.sealed = encoding == Encoding::Protobuf);
+    let mut rig = Rig::new(|config, _| {
+        if encoding == Encoding::Json {
+            config.protocol = tickwire_server::Protocol::ClassicUnsealed;
+        }
+    });
     let (other, own) = (rig.join("b", terms), rig.join(USER, terms));
     let mut player = Player::new(USER, terms.offers_lane, encoding);
     let (mut up, mut down) = (Vec::new(), Vec::new());

@@ -42,7 +42,10 @@ const VERSION_2: u8 = 16;
 pub(super) fn run(input: &[u8]) {
     let sealed = input.first().is_none_or(|first| first & UNSEALED == 0);
     let mut rig = Rig::new(|config, _| {
-        (config.sealed, config.capacity) = (sealed, 3);
+        config.capacity = 3;
+        if !sealed {
+            config.protocol = tickwire_server::Protocol::ClassicUnsealed;
+        }
         config.reconnect_hold = Duration::from_secs(2);
     });
     let bystander = rig.join("bystander", Terms::LANE);

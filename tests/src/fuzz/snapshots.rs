@@ -4,7 +4,7 @@ use tickwire_game::{Tick, Update};
 use tickwire_replica::internal::{ClassicDecoder, InputDecoder, LaneDecoder};
 use tickwire_rpg::Rpg;
 use tickwire_wire::Message;
-use tickwire_wire::lane::channel;
+use tickwire_wire::internal::lane::channel;
 
 use super::recording::{self, MODES, USER, adapter};
 use super::script::{Script, steps};

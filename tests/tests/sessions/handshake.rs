@@ -95,8 +95,11 @@ fn so_does_the_classic_join() {
 #[test]
 fn a_server_with_the_lane_off_is_played_in_classic_mode() {
     let mut sim = Simulation::new(1);
-    sim.add_server(rpg_server("map_01").configure(|config| config.lane = false))
-        .unwrap();
+    sim.add_server(
+        rpg_server("map_01")
+            .configure(|config| config.protocol = tickwire::server::Protocol::ClassicSealed),
+    )
+    .unwrap();
     let ann = sim
         .add_client(rpg_client(&sim, "ann", true), link(0.0))
         .unwrap();

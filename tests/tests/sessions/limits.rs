@@ -6,7 +6,7 @@ use tickwire::delta::encode;
 use tickwire::prelude::*;
 use tickwire::replica::SendError;
 use tickwire::sim::{ClientId, Conditions, ServerId, Simulation};
-use tickwire::wire::lane::{MAX_JOIN_DATA, MAX_MESSAGE, MAX_UNRELIABLE};
+use tickwire_wire::internal::lane::{MAX_JOIN_DATA, MAX_MESSAGE, MAX_UNRELIABLE};
 
 use crate::support::*;
 

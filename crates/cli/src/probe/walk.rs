@@ -10,7 +10,8 @@ use tickwire::wire::proto::{
     AuthRequest, DisconnectMessage, EnterWorldRequest, EnterWorldResponse, JoinTokenRequest,
     PingMessage, ResyncRequest, SealedClientHello,
 };
-use tickwire::wire::{Message, MsgType, version};
+use tickwire::wire::{Message, MsgType};
+use tickwire_wire::internal::version;
 
 use super::Args;
 use super::advice::{self, refused};

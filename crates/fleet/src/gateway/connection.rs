@@ -138,8 +138,8 @@ impl Connection {
     fn handle_heartbeat(&mut self, shared: &mut Shared, envelope: &Envelope<'_>, now: Now) {
         match envelope.decode() {
             Ok(Message::Ping(ping)) => self.send(shared, ping.pong(now.wall)),
-            Ok(Message::Pong(pong)) => {
-                self.heartbeat.handle_pong(&pong, now.instant);
+            Ok(Message::Pong(_)) => {
+                self.heartbeat.handle_pong(now.instant);
                 // Pongs are welcome without a session too.
                 self.login.renew(now.instant).ok();
             }

@@ -1,7 +1,8 @@
 //! A record as a snapshot entry: which groups of fields differ, writing them, and merging them.
 
 use tickwire_game::{NetId, Tick};
-use tickwire_wire::proto::{EntitySnapshot, StatValue, StatusEffect, mask};
+use tickwire_wire::internal::mask;
+use tickwire_wire::proto::{EntitySnapshot, StatValue, StatusEffect};
 
 use super::{EntityRecord, StatRecord, StatusRecord};
 

@@ -9,7 +9,7 @@ use derive_where::derive_where;
 use rustc_hash::FxHashMap;
 use tickwire_delta::{BitWriter, EncodeError, encode_into};
 use tickwire_game::{Game, NetId, Tick};
-use tickwire_wire::lane::MAX_MESSAGE;
+use tickwire_wire::internal::lane::MAX_MESSAGE;
 
 use crate::interest::{EntitySample, Recipients};
 use crate::{PlayerId, WorldConfig};

@@ -4,7 +4,7 @@ use tickwire_delta::internal::{encode_any, has_owner_only};
 use tickwire_delta::{EncodeError, encode_into};
 use tickwire_game::{Game, NetId};
 use tickwire_wire::Reason;
-use tickwire_wire::lane::{MAX_MESSAGE, MAX_UNRELIABLE};
+use tickwire_wire::internal::lane::{MAX_MESSAGE, MAX_UNRELIABLE};
 
 use super::SendError;
 use super::mailbox::Outgoing;

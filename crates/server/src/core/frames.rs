@@ -4,7 +4,7 @@ use tickwire_game::{Game, TickTime};
 use tickwire_transport::LinkId;
 use tickwire_wire::internal::Beat;
 use tickwire_wire::proto::{
-    CommandRequest, CommandResult, InputMessage, PingMessage, PongMessage, TransferMapRequest,
+    CommandRequest, CommandResult, InputMessage, PingMessage, TransferMapRequest,
     TransferMapResponse,
 };
 use tickwire_wire::{Envelope, MsgType, Payload, Reason};
@@ -101,10 +101,7 @@ impl<G: Game> ServerCore<G> {
                 let ping = PingMessage::decode_payload(&envelope).map_err(EndCause::protocol)?;
                 self.send(id, &ping.pong(wall))?;
             }
-            Some(MsgType::Pong) => {
-                let pong = PongMessage::decode_payload(&envelope).unwrap_or_default();
-                session.heartbeat.handle_pong(&pong, self.now);
-            }
+            Some(MsgType::Pong) => session.heartbeat.handle_pong(self.now),
             Some(MsgType::Command) => {
                 let request = CommandRequest::decode_payload(&envelope);
                 let seq = request.as_ref().map_or(0, |request| request.seq);

@@ -109,7 +109,7 @@ impl<G: Game> ServerCore<G> {
         let outcome = match &mut handshake.join {
             None => self.handle_token(id, &envelope).map(|join| {
                 handshake.join = Some(join);
-                !self.config.protocol().is_sealed()
+                !self.config.protocol.is_sealed()
             }),
             Some(join) if !sealed => self.handle_hello(id, join, &envelope),
             Some(join) => self.handle_confirm(id, join, &envelope),
@@ -157,7 +157,7 @@ impl<G: Game> ServerCore<G> {
             .ok_or(Reason::ProtocolVersionMismatch)?;
         self.apply_evictions();
         let token = self.tokens.check(&request.token, self.wall())?;
-        let sealed = self.config.protocol().is_sealed();
+        let sealed = self.config.protocol.is_sealed();
         let bound = token.client_key.is_some() && sealed;
         if !bound {
             self.tokens.spend(&token, self.wall())?;

@@ -342,7 +342,6 @@ impl<G: Game> ServerCore<G> {
                     }
                     self.handle_closed(link, cause);
                 }
-                _ => {}
             }
         }
     }

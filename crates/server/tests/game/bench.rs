@@ -36,7 +36,7 @@ impl Bench {
         let builder = ServerBuilder::new(Rail, Rail).classic(Arc::new(Rail));
         Self::of(
             builder
-                .configure(|config| config.sealed = false)
+                .configure(|config| config.protocol = Protocol::ClassicUnsealed)
                 .configure(change),
         )
     }

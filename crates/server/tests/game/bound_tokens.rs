@@ -1,7 +1,7 @@
 //! What someone who can read and alter the clear part of a join gains by it.
 
 use tickwire_seal::{Claims, ClientHandshake};
-use tickwire_server::Guard;
+use tickwire_server::{Guard, Protocol};
 use tickwire_sim::ClientId;
 use tickwire_wire::Encoding::Protobuf;
 use tickwire_wire::proto::*;
@@ -45,7 +45,7 @@ fn join(
 
 /// A server, and `ann` playing on its lane.
 pub(crate) fn on_lane() -> (Bench, ClientId) {
-    let mut bench = Bench::new(|config| config.sealed = true);
+    let mut bench = Bench::new(|config| config.protocol = Protocol::Lane);
     let claims = bound(&mut bench);
     let ann = join(&mut bench, &claims, Some(offer()), true);
     (bench, ann)
@@ -53,7 +53,7 @@ pub(crate) fn on_lane() -> (Bench, ClientId) {
 
 #[test]
 fn a_copied_token_spends_spawns_and_evicts_nothing() {
-    let mut bench = Bench::new(|config| config.sealed = true);
+    let mut bench = Bench::new(|config| config.protocol = Protocol::Lane);
     let earlier = bound(&mut bench);
     let playing = join(&mut bench, &earlier, Some(offer()), true);
     let claims = bound(&mut bench);
@@ -92,7 +92,7 @@ fn a_stripped_or_altered_offer_or_answer_is_noticed() {
         (Some(other_lane), true),
         (Some(offer()), false),
     ] {
-        let mut bench = Bench::new(|config| config.sealed = true);
+        let mut bench = Bench::new(|config| config.protocol = Protocol::Lane);
         let claims = bound(&mut bench);
         let peer = join(&mut bench, &claims, seen, answer_arrives);
         assert_eq!(bench.told(peer), ["kick lane_offer_altered"]);
@@ -103,13 +103,13 @@ fn a_stripped_or_altered_offer_or_answer_is_noticed() {
 
 #[test]
 fn an_altered_offer_that_is_still_accepted_gives_keys_that_do_not_match() {
-    let mut bench = Bench::new(|config| config.sealed = true);
+    let mut bench = Bench::new(|config| config.protocol = Protocol::Lane);
     let claims = bound(&mut bench);
     let peer = join(
         &mut bench,
         &claims,
         Some(LaneOffer {
-            versions: vec![1, tickwire_wire::lane::VERSION],
+            versions: vec![1, tickwire_wire::internal::lane::VERSION],
             ..offer()
         }),
         true,

@@ -5,11 +5,11 @@ use tickwire_game::{StampedInput, Tick, TickTime};
 use tickwire_replica::internal::{InputEncoder, LaneDecoder};
 use tickwire_replica::lane::InputConfig;
 use tickwire_seal::{Claims, ClientHandshake, FrameSealer, Secrets, ServerHello, Trust};
-use tickwire_server::{EndCause, Guard};
+use tickwire_server::{EndCause, Guard, Protocol};
 use tickwire_sim::{ClientId, Direction, Fate};
 use tickwire_transport::Channel;
 use tickwire_wire::Encoding::Protobuf;
-use tickwire_wire::lane::channel;
+use tickwire_wire::internal::lane::channel;
 use tickwire_wire::proto::*;
 use tickwire_wire::{Message, Payload};
 
@@ -100,7 +100,7 @@ fn a_reused_token_does_not_disturb_its_first_user() {
 
 #[test]
 fn a_low_order_key_gets_no_session() {
-    let mut bench = Bench::new(|config| config.sealed = true);
+    let mut bench = Bench::new(|config| config.protocol = Protocol::Lane);
     let ann = bench.join("ann");
     let public_key = [&[1][..], &[0; 31]].concat();
     bench.say(ann, SealedClientHello { public_key });
@@ -161,7 +161,7 @@ fn a_bad_frame_on_a_sealed_session_ends_it_without_effect() {
     request.encode_body(Protobuf, &mut command).unwrap();
 
     for (guard, attack) in cases {
-        let mut bench = Bench::new(|config| config.sealed = true);
+        let mut bench = Bench::new(|config| config.protocol = Protocol::Lane);
         let claims = bench.claims("ann");
         let (ann, _) = bench.open(Protobuf, crate::bench::request(&claims));
         let mut sealer = greet_by_hand(&mut bench, ann, &claims);

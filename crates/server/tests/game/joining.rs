@@ -203,7 +203,7 @@ fn a_refusal_is_sent_again_until_it_is_acknowledged() {
 
 #[test]
 fn json_is_served_only_when_sealing_is_off() {
-    let mut bench = Bench::new(|config| config.sealed = true);
+    let mut bench = Bench::new(|config| config.protocol = Protocol::Lane);
     let request = bench.request("ann");
     assert_eq!(
         bench.open(Json, request.clone()).1.error,
@@ -224,7 +224,7 @@ fn json_is_served_only_when_sealing_is_off() {
 
 #[test]
 fn nothing_is_sent_between_the_reply_and_the_hello_and_nothing_is_lost() {
-    let mut bench = Bench::new(|config| config.sealed = true);
+    let mut bench = Bench::new(|config| config.protocol = Protocol::Lane);
     let claims = bench.claims("ann");
     let (ann, reply) = bench.open(Protobuf, request(&claims));
     assert_eq!((reply.lane_answer, bench.heard(ann).len()), (None, 1));
@@ -244,7 +244,7 @@ fn a_client_that_does_not_seal_is_kicked_in_the_clear() {
         Some(Message::from(low_order)),
         None,
     ] {
-        let mut bench = Bench::new(|config| config.sealed = true);
+        let mut bench = Bench::new(|config| config.protocol = Protocol::Lane);
         let ann = bench.join("ann");
         match next {
             Some(message) => bench.say(ann, message),
@@ -258,7 +258,8 @@ fn a_client_that_does_not_seal_is_kicked_in_the_clear() {
 #[test]
 fn cleartext_after_sealing_ends_the_session_for_that_cause() {
     // A snapshot is due before the listener can report the link's end.
-    let mut bench = Bench::new(|config| (config.sealed, config.snapshot_rate) = (true, 60));
+    let mut bench =
+        Bench::new(|config| (config.protocol, config.snapshot_rate) = (Protocol::Lane, 60));
     let ann = bench.join("ann");
     let public_key = ClientHandshake::new(&mut bench.entropy).public_key().into();
     bench.cut(ann, Direction::Down, true);
@@ -292,7 +293,7 @@ fn another_lane_version_gets_classic_mode_or_is_told_which_side_to_update() {
             bench.open(Protobuf, request).1
         };
         assert_eq!(reply(Bench::of(ServerBuilder::new(Rail, Rail))).error, why);
-        let classic = reply(Bench::new(|config| config.sealed = true));
+        let classic = reply(Bench::new(|config| config.protocol = Protocol::Lane));
         assert!(classic.ok);
         let declined = classic.lane_answer.map(|answer| answer.declined);
         assert_eq!(declined.as_deref(), version.map(|_| why));

@@ -276,7 +276,8 @@ impl<G: Game> Simulation<G> {
         clock: Clock,
     ) -> Result<Host<G>, SimError> {
         let (now, wall) = (clock.instant(self.now()), self.wall_clock());
-        let server = server.registry(self.registry.clone()).on_private_network();
+        let server =
+            tickwire_server::internal::on_simulated_network(server.registry(self.registry.clone()));
         let core = server.build(id.address(), now, wall, self.entropy.fork())?;
         let truth = Truth::default();
         Ok(Host { core, truth })

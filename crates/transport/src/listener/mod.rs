@@ -52,7 +52,6 @@ impl LinkId {
 
 /// Something that happened to one of a listener's links.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ListenerEvent {
     /// A peer opened a link. Nothing is known about it yet, not even that its address is its own.
     Accepted(LinkId),

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use tickwire_seal::Secrets;
-use tickwire_wire::version::{self, Admitted};
+use tickwire_wire::internal::version::{self, Admitted};
 use tickwire_wire::{Encoding, Envelope, FrameDecoder, Message, facing};
 
 use crate::fields::{Fields, FromVector, same};

@@ -12,7 +12,8 @@ use tickwire_replica::internal::{ClassicEncoder, Realm};
 use tickwire_replica::{PlayerId, Refusal, Rules, Viewpoint, World, WorldConfig};
 use tickwire_rpg::internal::{position_at, rewind_time};
 use tickwire_rpg::{Actor, Entity, Kind, Rpg, RpgAdapter};
-use tickwire_wire::{Encoding, Message, version};
+use tickwire_wire::internal::version;
+use tickwire_wire::{Encoding, Message};
 
 use crate::fields::{Fields, same};
 use crate::physics::{EXPECTED_POSITION, expect_bits, floats};

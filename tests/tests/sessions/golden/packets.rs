@@ -17,7 +17,8 @@ use tickwire::wire::proto::{
     LaneAnswer, LaneData, LaneOffer, RateLimit, SealedClientHello, SealedServerHello, ServerPush,
     SessionTerms,
 };
-use tickwire::wire::{Encoding, Payload, lane};
+use tickwire::wire::{Encoding, Payload};
+use tickwire_wire::internal::lane;
 
 use super::types::Yard;
 use super::{Tape, unhex};

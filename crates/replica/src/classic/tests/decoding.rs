@@ -1,5 +1,6 @@
 use tickwire_game::Removal;
-use tickwire_wire::proto::{GameEvent, StatValue, mask};
+use tickwire_wire::internal::mask;
+use tickwire_wire::proto::{GameEvent, StatValue};
 
 use super::*;
 

@@ -1,5 +1,6 @@
 use tickwire_game::{SpawnKey, StampedInput, TickTime};
-use tickwire_wire::proto::{StatValue, mask};
+use tickwire_wire::internal::mask;
+use tickwire_wire::proto::StatValue;
 
 use super::*;
 use crate::Audience;

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use tickwire_wire::proto::{StatValue, mask};
+use tickwire_wire::internal::mask;
+use tickwire_wire::proto::StatValue;
 
 use super::*;
 
