@@ -47,7 +47,7 @@ impl Session {
             ),
             update: Update::default(),
             acks_in_flight: (0..3).map(|_| Vec::with_capacity(256)).collect(),
-            random: Random(1),
+            random: Random::new(1),
         }
     }
 

@@ -4,7 +4,7 @@ use tickwire_game::NetId;
 
 use super::arena::{Role, Thing, body, body_at};
 use super::interest::within_ten;
-use super::link::{Faults, Random};
+use super::link::{Random, lossy, slow};
 use super::pair::Pair;
 use crate::WorldConfig;
 use crate::lane::LaneConfig;
@@ -21,7 +21,7 @@ fn jiggle(pair: &mut Pair, random: &mut Random) {
 /// How many of `snapshots` have news of each entity, while none of them exceeds the budget.
 fn turns(pair: &mut Pair, budget: usize, snapshots: usize) -> BTreeMap<NetId, usize> {
     pair.encoder.set_budget(budget);
-    let (mut turns, random) = (BTreeMap::new(), &mut Random(3));
+    let (mut turns, random) = (BTreeMap::new(), &mut Random::new(3));
     for _ in 0..snapshots {
         jiggle(pair, random);
         let bytes = pair.step();
@@ -90,11 +90,8 @@ fn a_budget_of_nothing_still_sends_the_own_entity_and_one_more() {
 #[test]
 fn joining_a_world_of_5000_entities_at_5_percent_loss_converges() {
     let mut pair = Pair::new(Role::Fighter);
-    pair.set_faults(Faults {
-        delay: 1,
-        ..Faults::loss(0.05)
-    });
-    let random = &mut Random(8);
+    pair.set_link(lossy(0.05, 1));
+    let random = &mut Random::new(8);
     for _ in 0..5000 {
         pair.world()
             .spawn(body_at([random.within(500.0), random.within(500.0), 0.0]));
@@ -114,7 +111,7 @@ fn a_large_budget_over_a_long_round_trip_still_settles() {
         ..LaneConfig::default()
     };
     let mut pair = Pair::with(Role::Watcher, WorldConfig::default(), lane);
-    pair.set_faults(Faults::delay(10));
+    pair.set_link(slow(10));
     for nth in 0..600 {
         pair.world().spawn(body(nth as f32));
     }
@@ -126,8 +123,8 @@ fn a_large_budget_over_a_long_round_trip_still_settles() {
 #[test]
 fn large_states_that_wait_for_a_stalled_stream_hold_up_nothing_else() {
     let mut pair = Pair::new(Role::Watcher);
-    pair.stream.faults = Faults::delay(60);
-    let random = &mut Random(2);
+    pair.stream = slow(60);
+    let random = &mut Random::new(2);
     for _ in 0..30 {
         pair.world().spawn(Thing::Sign(random.bytes(1500)));
     }
@@ -154,7 +151,7 @@ fn losing_any_one_packet_while_a_value_goes_there_and_back_leaves_nothing_stale(
         pair.run(4);
         pair.encoder.set_budget(330);
         // So the server never learns which clients saw the value in between.
-        pair.up.faults = Faults::loss(1.0);
+        pair.set_packet_links(slow(0), lossy(1.0, 0));
         for snapshot in 0..5 {
             for id in ids {
                 pair.world().body(id).health = if snapshot == 0 { 1 << 20 } else { 0 };

@@ -2,7 +2,7 @@ use tickwire_game::Tick;
 
 use super::arena::{Event, Role, body, shooting};
 use super::interest::within_ten;
-use super::link::Faults;
+use super::link::faulty;
 use super::pair::Pair;
 use crate::internal::EncodeError;
 use crate::{Audience, Visibility};
@@ -15,12 +15,7 @@ fn received(pair: &mut Pair) -> Vec<Event> {
 #[test]
 fn events_arrive_once_in_order_with_their_ticks() {
     let mut pair = Pair::new(Role::Watcher);
-    pair.set_faults(Faults {
-        loss: 0.3,
-        duplication: 0.3,
-        delay: 1,
-        jitter: 5,
-    });
+    pair.set_link(faulty(0.3, 0.3, 1, 5));
     let (mut emitted, mut after_capture) = (Vec::new(), Tick(0));
     for number in 0..3000 {
         pair.world()

@@ -5,9 +5,10 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tickwire_game::{NetId, Tick};
+use tickwire_transport::Conditions;
 
 use super::arena::{Event, Input, Role, Thing, body_at};
-use super::link::{Faults, Random};
+use super::link::{Random, faulty, lossy, slow};
 use super::pair::Pair;
 use crate::lane::LaneConfig;
 use crate::{Audience, Visibility, WorldConfig};
@@ -23,15 +24,11 @@ pub(super) fn seeded(cases: u32) -> ProptestConfig {
     }
 }
 
-fn faults() -> impl Strategy<Value = Faults> {
-    let jitter = prop_oneof![0..3u64, 0..12u64, 0..90u64];
-    let delay = prop_oneof![4 => 0..4u64, 1 => 0..25u64];
-    (0.0..0.6, 0.0..0.3, delay, jitter).prop_map(|(loss, duplication, delay, jitter)| Faults {
-        loss,
-        duplication,
-        delay,
-        jitter,
-    })
+fn faults() -> impl Strategy<Value = Conditions> {
+    let jitter = prop_oneof![0..3u32, 0..12u32, 0..90u32];
+    let delay = prop_oneof![4 => 0..4u32, 1 => 0..25u32];
+    (0.0..0.6, 0.0..0.3, delay, jitter)
+        .prop_map(|(loss, twice, delay, jitter)| faulty(loss, twice, delay, jitter))
 }
 
 /// A start at 0, or just short of a power of two.
@@ -129,18 +126,17 @@ proptest! {
         let lane = LaneConfig { max_packet, budget, packets_before: first_packet };
         let mut pair = Pair::with(Role::Fighter, config, lane);
         pair.ticks_per_snapshot = ticks_per_snapshot;
-        pair.random = Random(seed);
-        let random = &mut Random(!seed);
+        pair.reseed(seed);
+        let random = &mut Random::new(!seed);
 
         let mut emitted = Vec::new();
         for number in 0..160 {
             if number % 40 == 0 {
-                pair.set_faults(down);
-                pair.up.faults = up;
+                pair.set_link(down);
                 match random.below(6) {
-                    0 => pair.down.faults.loss = 1.0,
-                    1 => pair.up.faults.loss = 1.0,
-                    _ => {}
+                    0 => pair.set_packet_links(lossy(1.0, 0), up),
+                    1 => pair.set_packet_links(down, lossy(1.0, 0)),
+                    _ => pair.set_packet_links(down, up),
                 }
             }
             stir(&mut pair, random);
@@ -150,7 +146,7 @@ proptest! {
             pair.step();
         }
 
-        pair.set_faults(Faults::default());
+        pair.set_link(slow(0));
         pair.input(pair.player, Input::default());
         pair.run(250);
         prop_assert!(pair.is_converged());
@@ -163,13 +159,8 @@ proptest! {
 #[test]
 fn every_delivered_packet_is_usable_under_loss_and_mild_reordering() {
     let mut pair = Pair::new(Role::Fighter);
-    pair.set_faults(Faults {
-        loss: 0.1,
-        duplication: 0.1,
-        delay: 1,
-        jitter: 3,
-    });
-    let random = &mut Random(5);
+    pair.set_link(faulty(0.1, 0.1, 1, 3));
+    let random = &mut Random::new(5);
     for _ in 0..600 {
         stir(&mut pair, random);
         pair.step();
@@ -186,10 +177,10 @@ fn a_blackout_longer_than_any_history_heals_by_itself() {
     for (down, up) in [(1.0, 1.0), (1.0, 0.0), (0.0, 1.0)] {
         let mut pair = Pair::new(Role::Fighter);
         let mover = pair.world().spawn(body_at([0.0; 3]));
-        let random = &mut Random(9);
+        let random = &mut Random::new(9);
         for snapshot in 0..2200 {
             if snapshot == 20 {
-                (pair.down.faults.loss, pair.up.faults.loss) = (down, up);
+                pair.set_packet_links(lossy(down, 0), lossy(up, 0));
             }
             if snapshot % 100 < 4 {
                 stir(&mut pair, random);
@@ -199,7 +190,7 @@ fn a_blackout_longer_than_any_history_heals_by_itself() {
             }
             pair.step();
         }
-        pair.set_faults(Faults::default());
+        pair.set_link(slow(0));
         pair.input(pair.player, Input::default());
         pair.run(15);
         assert!(pair.is_converged());
@@ -211,7 +202,7 @@ fn a_blackout_longer_than_any_history_heals_by_itself() {
 fn a_state_that_the_client_may_have_dropped_never_becomes_a_baseline() {
     for delay in 56..70 {
         let mut pair = Pair::new(Role::Fighter);
-        pair.up.faults = Faults::delay(delay);
+        pair.set_packet_links(slow(0), slow(delay));
         pair.run(200);
         assert_eq!(pair.decoder.stats().late, 0, "delay {delay}");
         assert_eq!(pair.encoder.stats().whole_states < 200, delay <= 60);

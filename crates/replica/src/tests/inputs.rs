@@ -84,7 +84,7 @@ fn a_stalled_link_keeps_only_the_newest_64() {
 
 #[test]
 fn large_inputs_are_fewer_to_a_packet_and_an_oversized_one_is_refused() {
-    let (mut encoder, random) = (encoder(16), &mut Random(1));
+    let (mut encoder, random) = (encoder(16), &mut Random::new(1));
     let mut push = |tick, len| {
         let note = random.bytes(len);
         encoder.push(StampedInput::new(
@@ -112,7 +112,7 @@ fn large_inputs_are_fewer_to_a_packet_and_an_oversized_one_is_refused() {
 
 #[test]
 fn twelve_changing_inputs_with_view_times_fit_55_bytes() {
-    let (mut encoder, random) = (encoder(12), &mut Random(1));
+    let (mut encoder, random) = (encoder(12), &mut Random::new(1));
     for tick in 1000..1200 {
         let angle = tick as f32 * 0.1;
         let stick = [angle.cos(), angle.sin()];

@@ -136,7 +136,7 @@ proptest! {
     ) {
         let config = WorldConfig { interest_radius: radius, interest_shape: shape, ..WorldConfig::default() };
         let mut pair = Pair::with(Role::Watcher, config, LaneConfig::default());
-        let random = &mut Random(seed);
+        let random = &mut Random::new(seed);
         let mut place = || [(); 3].map(|()| origin + random.within(30.0).round());
         let (eye, player) = (place(), pair.player);
         pair.world().set_viewpoint(player, Viewpoint::Point(eye)).unwrap();

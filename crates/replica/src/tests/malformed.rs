@@ -4,17 +4,14 @@ use tickwire_game::{Tick, Update};
 
 use super::arena::{Arena, Role};
 use super::faults::{seeded, stir};
-use super::link::{Faults, Random};
+use super::link::{Random, lossy};
 use super::pair::Pair;
 use crate::internal::InputDecoder;
 use crate::lane::PacketError;
 
 fn busy_pair(random: &mut Random) -> Pair {
     let mut pair = Pair::new(Role::Fighter);
-    pair.set_faults(Faults {
-        delay: 1,
-        ..Faults::loss(0.2)
-    });
+    pair.set_link(lossy(0.2, 1));
     for _ in 0..20 {
         stir(&mut pair, random);
         pair.step();
@@ -24,7 +21,7 @@ fn busy_pair(random: &mut Random) -> Pair {
 
 #[test]
 fn a_rejected_packet_changes_nothing() {
-    let random = &mut Random(4);
+    let random = &mut Random::new(4);
     let mut pair = busy_pair(random);
     let ack = |pair: &mut Pair| {
         let mut ack = Vec::new();
@@ -106,7 +103,7 @@ proptest! {
 
     #[test]
     fn junk_never_panics_or_allocates_out_of_proportion(seed: u64) {
-        let random = &mut Random(seed);
+        let random = &mut Random::new(seed);
         let mut pair = busy_pair(random);
         let (mut update, mut inputs) = (Update::default(), InputDecoder::<Arena>::new());
         for _ in 0..20 {

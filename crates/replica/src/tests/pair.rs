@@ -1,12 +1,14 @@
 //! A realm and one client. Every state that the client is told is checked against the server's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Instant;
 
 use tickwire_delta::{Quantized, View};
 use tickwire_game::{EntityUpdate, NetId, StampedInput, Tick, Update};
+use tickwire_transport::{Conditioner, Conditions};
 
 use super::arena::{Arena, Board, Event, Input, Role, Thing, realm};
-use super::link::{Faults, Link, Random};
+use super::link::{Random, SNAPSHOT};
 use crate::internal::{LaneDecoder, LaneEncoder, Realm};
 use crate::lane::{LaneConfig, PacketError};
 use crate::{PlayerId, World, WorldConfig};
@@ -16,10 +18,8 @@ pub(super) struct Pair {
     pub(super) player: PlayerId,
     pub(super) encoder: LaneEncoder<Arena>,
     pub(super) decoder: LaneDecoder<Arena>,
-    pub(super) down: Link,
-    pub(super) up: Link,
-    pub(super) stream: Link,
-    pub(super) random: Random,
+    /// On the reliable stream, a loss becomes a delay.
+    pub(super) stream: Conditions,
     pub(super) ticks_per_snapshot: u64,
     /// What the client shows.
     pub(super) shown: BTreeMap<NetId, EntityUpdate<Thing>>,
@@ -31,7 +31,11 @@ pub(super) struct Pair {
     /// What the client should have at each tick.
     truth: BTreeMap<Tick, (BTreeMap<NetId, Expected>, Board)>,
     max_packet: usize,
-    now: u64,
+    down: Conditioner,
+    up: Conditioner,
+    in_stream: VecDeque<(Instant, Vec<u8>)>,
+    random: Random,
+    now: Instant,
 }
 
 /// A state, whether it is controlled, and its teleports.
@@ -50,10 +54,11 @@ impl Pair {
             max_packet: lane.max_packet,
             encoder: LaneEncoder::new(lane),
             decoder: LaneDecoder::new(),
-            down: Link::default(),
-            up: Link::default(),
-            stream: Link::default(),
-            random: Random(1),
+            down: clean(1),
+            up: clean(2),
+            stream: Conditions::default(),
+            in_stream: VecDeque::new(),
+            random: Random::new(1),
             ticks_per_snapshot: 1,
             shown: BTreeMap::new(),
             board: Board::default(),
@@ -61,7 +66,7 @@ impl Pair {
             appeared: Vec::new(),
             vanished: Vec::new(),
             truth: BTreeMap::new(),
-            now: 0,
+            now: Instant::now(),
         }
     }
 
@@ -78,8 +83,18 @@ impl Pair {
             .set_input(player, StampedInput::new(Tick(0), input));
     }
 
-    pub(super) fn set_faults(&mut self, faults: Faults) {
-        (self.down.faults, self.up.faults, self.stream.faults) = (faults, faults, faults);
+    pub(super) fn reseed(&mut self, seed: u64) {
+        (self.down, self.up, self.random) = (clean(seed), clean(!seed), Random::new(seed));
+    }
+
+    pub(super) fn set_link(&mut self, link: Conditions) {
+        self.set_packet_links(link, link);
+        self.stream = link;
+    }
+
+    pub(super) fn set_packet_links(&mut self, down: Conditions, up: Conditions) {
+        self.down.set_conditions(down).unwrap();
+        self.up.set_conditions(up).unwrap();
     }
 
     pub(super) fn run(&mut self, snapshots: usize) {
@@ -92,7 +107,7 @@ impl Pair {
     pub(super) fn step(&mut self) -> usize {
         let packets = self.snapshot();
         for packet in &packets {
-            self.down.send(packet, self.now, &mut self.random);
+            self.down.push(self.now, (), packet);
         }
         self.exchange();
         packets.iter().map(Vec::len).sum()
@@ -100,7 +115,7 @@ impl Pair {
 
     /// Advances to the next snapshot and returns its packets, which are not sent.
     pub(super) fn snapshot(&mut self) -> Vec<Vec<u8>> {
-        self.now += 1;
+        self.now += SNAPSHOT;
         (0..self.ticks_per_snapshot).for_each(|_| self.realm.tick());
         self.realm.capture();
         self.encoder.encode(&self.realm, self.player).unwrap();
@@ -109,8 +124,10 @@ impl Pair {
             .insert(world.tick(), (self.expected(), world.global().clone()));
 
         while let Some(message) = self.encoder.poll_reliable() {
-            self.stream
-                .send_reliably(message, self.now, &mut self.random);
+            let stall =
+                self.random.below(100) as u32 * u32::from(self.random.chance(self.stream.loss));
+            let arrival = self.now + self.stream.latency + SNAPSHOT * stall;
+            self.in_stream.push_back((arrival, message.to_vec()));
         }
         let packets = std::iter::from_fn(|| self.encoder.poll_packet().map(<[u8]>::to_vec));
         let packets: Vec<_> = packets.collect();
@@ -121,14 +138,20 @@ impl Pair {
 
     /// Delivers what is due to the client, and its acknowledgements to the server.
     pub(super) fn exchange(&mut self) {
-        for packet in self.down.receive(self.now) {
+        let mut packet = Vec::new();
+        while self.down.poll(self.now, &mut packet).is_some() {
             let outcome = self.deliver(&packet).map(drop);
             assert!(
                 matches!(outcome, Ok(()) | Err(PacketError::Late)),
                 "{outcome:?}"
             );
         }
-        for message in self.stream.receive(self.now) {
+        while self
+            .in_stream
+            .front()
+            .is_some_and(|(at, _)| *at <= self.now)
+            && let Some((_, message)) = self.in_stream.pop_front()
+        {
             let mut update = Update::default();
             self.decoder.handle_reliable(&message, &mut update).unwrap();
             self.show(&update);
@@ -136,10 +159,10 @@ impl Pair {
         if self.decoder.ack_due() {
             let mut ack = Vec::new();
             self.decoder.write_ack(&mut ack);
-            self.up.send(&ack, self.now, &mut self.random);
+            self.up.push(self.now, (), &ack);
         }
-        for ack in self.up.receive(self.now) {
-            self.encoder.handle_ack(&ack).unwrap();
+        while self.up.poll(self.now, &mut packet).is_some() {
+            self.encoder.handle_ack(&packet).unwrap();
         }
     }
 
@@ -209,6 +232,10 @@ impl Pair {
         });
         expected.collect()
     }
+}
+
+fn clean(seed: u64) -> Conditioner {
+    Conditioner::new(Conditions::default(), seed).unwrap()
 }
 
 fn summary(entity: &EntityUpdate<Thing>) -> Expected {

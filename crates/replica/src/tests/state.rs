@@ -1,7 +1,7 @@
 use tickwire_game::{SpawnKey, Tick};
 
 use super::arena::{Input, Role, Thing, body, shooting};
-use super::link::{Faults, Random};
+use super::link::{Random, slow};
 use super::pair::Pair;
 
 #[test]
@@ -21,7 +21,7 @@ fn idle_entities_cost_nothing() {
 #[test]
 fn a_steady_snapshot_has_under_three_bytes_of_framing() {
     let mut pair = Pair::new(Role::Watcher);
-    pair.set_faults(Faults::delay(1));
+    pair.set_link(slow(1));
     let ids = [0.0; 150].map(|x| pair.world().spawn(body(x)));
     for snapshot in 0..30 {
         for id in ids {
@@ -173,8 +173,8 @@ fn an_overtaken_packet_reports_only_what_is_still_news() {
 #[test]
 fn a_state_larger_than_a_packet_goes_reliably_once_and_its_changes_do_not() {
     let mut pair = Pair::new(Role::Watcher);
-    pair.set_faults(Faults::delay(2));
-    let text = Random(1).bytes(5000);
+    pair.set_link(slow(2));
+    let text = Random::new(1).bytes(5000);
     let id = pair.world().spawn(Thing::Sign(text.clone()));
     pair.world().global_mut().banner = text;
     pair.run(12);
@@ -188,8 +188,8 @@ fn a_state_larger_than_a_packet_goes_reliably_once_and_its_changes_do_not() {
 #[test]
 fn a_stalled_large_state_does_not_outlive_its_removal() {
     let mut pair = Pair::new(Role::Watcher);
-    pair.stream.faults = Faults::delay(300);
-    let id = pair.world().spawn(Thing::Sign(Random(1).bytes(5000)));
+    pair.stream = slow(300);
+    let id = pair.world().spawn(Thing::Sign(Random::new(1).bytes(5000)));
     pair.step();
     pair.world().despawn(id);
     pair.run(320);
