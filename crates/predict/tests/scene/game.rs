@@ -1,10 +1,11 @@
-//! A game with a jump and a gun, and a world to run it in.
+//! A game with a jump and a gun.
 
-use std::collections::BTreeMap;
 use std::mem::take;
 
-use tickwire_delta::Delta;
-use tickwire_game::{Game, NetId, StepContext, WorldView};
+use tickwire_delta::{Delta, View};
+use tickwire_game::{Game, StepContext};
+use tickwire_replica::classic::{ClassicAdapter, EntityRecord, InputRecord};
+use tickwire_replica::{PlayerId, Refusal, Rules, World};
 
 pub(crate) const SPEED: f32 = 5.0;
 pub(crate) const STEP: f32 = SPEED / 60.0;
@@ -94,24 +95,49 @@ impl Game for Yard {
     }
 }
 
-#[derive(Clone, Default)]
-pub(crate) struct World(pub(crate) BTreeMap<NetId, Thing>);
+impl Rules<Yard> for Yard {
+    fn join(&mut self, world: &mut World<Yard>, player: PlayerId, (): &()) -> Result<(), Refusal> {
+        world.spawn_for(player, Thing::default());
+        Ok(())
+    }
+}
 
-impl WorldView<Yard> for World {
-    fn global(&self) -> &u32 {
-        &0
+/// It leaves out the count of jumps.
+impl ClassicAdapter<Yard> for Yard {
+    fn write_entity(&self, thing: &Thing, _: View, record: &mut EntityRecord) -> bool {
+        (record.position, record.velocity[2]) = (thing.position, thing.climb);
+        true
     }
 
-    fn entity(&self, id: NetId) -> Option<&Thing> {
-        self.0.get(&id)
+    fn read_entity(&self, record: &EntityRecord) -> Option<Thing> {
+        Some(Thing {
+            position: record.position,
+            climb: record.velocity[2],
+            ..Thing::default()
+        })
     }
 
-    fn slot_count(&self) -> usize {
-        self.0.len()
+    fn overlay(&self, predicted: &mut Thing, received: &Thing) {
+        (predicted.position, predicted.climb) = (received.position, received.climb);
     }
 
-    fn slot(&self, slot: usize) -> Option<(NetId, &Thing)> {
-        self.0.iter().nth(slot).map(|(id, thing)| (*id, thing))
+    fn omits_global_and_join_data(&self) -> bool {
+        true
+    }
+
+    fn write_input(&self, input: &Input) -> InputRecord {
+        let mut record = InputRecord::default();
+        (record.direction, record.jump) = (input.direction, input.jump);
+        record.ability = input.fire.into();
+        record
+    }
+
+    fn read_input(&self, record: &InputRecord, _: &Input) -> Input {
+        Input {
+            direction: record.direction,
+            jump: record.jump,
+            fire: record.ability != 0,
+        }
     }
 }
 

@@ -1,15 +1,11 @@
 use tickwire_game::InputTiming::{OnArrival, Stamped};
 use tickwire_predict::{DrawnId, SceneEvent};
 
-use crate::game::{BULLET_SPEED, Input, STEP, Thing, circle, distance, start_stop};
+use crate::game::{BULLET_SPEED, Input, STEP, circle, distance, start_stop};
 use crate::pair::{BOTH, ME, Pair, Setup};
 
 fn idle(_: f64) -> Input {
     Input::default()
-}
-
-fn server_thing(pair: &mut Pair) -> &mut Thing {
-    pair.world.0.get_mut(&ME).unwrap()
 }
 
 fn jump() -> Input {
@@ -48,11 +44,11 @@ fn a_key_press_is_drawn_within_two_ticks() {
         let mut pair = Pair::warm(Setup::far(timing), idle);
         for press in 0..10 {
             pair.play(2.0 + f64::from(press) * 0.003, idle);
-            let (before, pressed) = (pair.scene.entity(ME).unwrap(), pair.now);
-            while distance(&before, &pair.scene.entity(ME).unwrap()) < 1e-3 {
+            let (before, pressed) = (pair.scene().entity(ME).unwrap(), pair.now());
+            while distance(&before, &pair.scene().entity(ME).unwrap()) < 1e-3 {
                 pair.frame(Input::toward(1.0, 0.0));
             }
-            assert!(pair.now - pressed <= 2.0 / 60.0, "{timing:?}");
+            assert!(pair.now() - pressed <= 2.0 / 60.0, "{timing:?}");
         }
     }
 }
@@ -68,7 +64,7 @@ fn an_action_between_ticks_happens_once_at_any_frame_rate() {
             idle,
         );
         pair.frame(jump());
-        server_thing(&mut pair).position[1] += 0.5; // Forces a replay across the jump.
+        pair.thing().position[1] += 0.5; // Forces a replay across the jump.
         let stats = pair.play(2.0, idle);
         let effects = pair
             .events
@@ -76,22 +72,22 @@ fn an_action_between_ticks_happens_once_at_any_frame_rate() {
             .filter(|e| matches!(e, SceneEvent::Effect(_)));
         assert_eq!(effects.count(), 1);
         assert!(stats.replayed_ticks > 0);
-        assert_eq!(server_thing(&mut pair).jumps, 1);
-        assert_eq!(pair.scene.predicted(ME).unwrap().jumps, 1);
+        assert_eq!(pair.thing().jumps, 1);
+        assert_eq!(pair.scene().predicted(ME).unwrap().jumps, 1);
     }
 }
 
 #[test]
 fn a_stun_is_rolled_back_in_one_correction_and_named() {
     let mut pair = Pair::warm(Setup::far(Stamped), circle);
-    server_thing(&mut pair).stunned = true;
-    let stunned_at = pair.tick;
+    pair.thing().stunned = true;
+    let stunned_at = pair.tick();
     let stats = pair.play(2.0, circle);
     assert_eq!((stats.corrections, stats.snaps), (1, 0));
     let divergence = stats.last_divergence.unwrap();
     assert!((1..=4).contains(&divergence.tick.since(stunned_at)));
     assert!(divergence.field.contains("position"), "{divergence:?}");
-    assert_eq!(pair.scene.entity(ME).as_ref(), pair.world.0.get(&ME));
+    assert_eq!(pair.scene().entity(ME).unwrap(), *pair.thing());
 }
 
 #[test]
@@ -99,40 +95,37 @@ fn a_short_correction_glides_and_a_long_one_snaps() {
     for (shove, snaps) in [(0.5, 0), (5.0, 1)] {
         let mut pair = Pair::warm(Setup::near(Stamped), circle);
         pair.play(1.0, idle);
-        server_thing(&mut pair).position[0] += shove;
-        let goal = server_thing(&mut pair).position[0];
+        pair.thing().position[0] += shove;
+        let goal = pair.thing().position[0];
         let stats = pair.play(1.5, idle);
         assert_eq!(stats.snaps, snaps);
         assert!((stats.max_correction - shove).abs() < 1e-4);
         assert_eq!(pair.render_ratio > 2.0, snaps == 1);
-        assert_eq!(pair.scene.entity(ME).unwrap().position[0], goal);
+        assert_eq!(pair.scene().entity(ME).unwrap().position[0], goal);
     }
 }
 
 #[test]
 fn an_overlay_keeps_the_fields_that_a_server_leaves_out() {
     let mut pair = Pair::new(Setup::near(OnArrival));
-    pair.scene
-        .set_overlay(|predicted: &mut Thing, received: &Thing| {
-            predicted.position = received.position;
-        });
     pair.play(1.0, idle);
-    *server_thing(&mut pair) = Thing {
-        jumps: 7,
-        ..Thing::at(1.0)
-    };
+    pair.frame(jump());
     pair.play(1.0, idle);
-    assert_eq!(pair.scene.predicted(ME), Some(&Thing::at(1.0)));
+    pair.thing().position[0] = 1.0;
+    pair.play(1.0, idle);
+    let predicted = pair.scene().predicted(ME).unwrap();
+    assert_eq!((predicted.position[0], predicted.jumps), (1.0, 1));
 }
 
 #[test]
 fn with_prediction_off_the_player_is_drawn_behind_the_server() {
     let run = |_| Input::toward(1.0, 0.0);
     let mut pair = Pair::warm(Setup::far(Stamped), run);
-    let server = server_thing(&mut pair).position[0];
-    assert!(pair.scene.entity(ME).unwrap().position[0] > server);
-    pair.scene.config_mut().prediction = false;
-    assert!(pair.scene.entity(ME).unwrap().position[0] < server);
+    let server = pair.thing().position[0];
+    assert!(pair.scene().entity(ME).unwrap().position[0] > server);
+    pair.client()
+        .configure_scene(|config| config.prediction = false);
+    assert!(pair.scene().entity(ME).unwrap().position[0] < server);
 }
 
 #[test]
@@ -142,7 +135,7 @@ fn a_shot_is_drawn_at_once_and_handed_over_without_a_jump() {
         pair.frame(fire());
         pair.play(0.017, idle);
         let bullet = |pair: &Pair| {
-            let bullets: Vec<_> = pair.scene.entities().filter(|e| !e.controlled).collect();
+            let bullets: Vec<_> = pair.scene().entities().filter(|e| !e.controlled).collect();
             assert_eq!(bullets.len(), 1);
             (bullets[0].id, bullets[0].state.position[0])
         };
@@ -156,7 +149,11 @@ fn a_shot_is_drawn_at_once_and_handed_over_without_a_jump() {
         let (DrawnId::Predicted(key), DrawnId::Server(id)) = (first_id, bullet(&pair).0) else {
             panic!("not handed over");
         };
-        assert!(pair.scene.entities().any(|one| one.spawn_key == Some(key)));
+        assert!(
+            pair.scene()
+                .entities()
+                .any(|one| one.spawn_key == Some(key))
+        );
         assert!(
             pair.events
                 .contains(&SceneEvent::SpawnConfirmed { key, id })
@@ -167,12 +164,12 @@ fn a_shot_is_drawn_at_once_and_handed_over_without_a_jump() {
 #[test]
 fn a_shot_that_the_server_refuses_expires() {
     let mut pair = Pair::warm(Setup::far(Stamped), idle);
-    server_thing(&mut pair).stunned = true;
+    pair.thing().stunned = true;
     pair.frame(fire());
     pair.play(0.9, idle);
-    assert_eq!(pair.scene.entities().count(), 2);
+    assert_eq!(pair.scene().entities().count(), 2);
     pair.play(0.2, idle);
-    assert_eq!(pair.scene.entities().count(), 1);
+    assert_eq!(pair.scene().entities().count(), 1);
     assert!(matches!(
         pair.events.last(),
         Some(SceneEvent::SpawnExpired(_))
@@ -185,7 +182,8 @@ fn a_frame_replays_no_more_than_the_cap() {
         latency: 0.3,
         ..Setup::near(Stamped)
     });
-    pair.scene.config_mut().max_replay_ticks = 10;
+    pair.client()
+        .configure_scene(|config| config.max_replay_ticks = 10);
     let frames = (0..1000).map(|_| pair.play(0.001, circle).replayed_ticks);
     assert!((1..=10).contains(&frames.max().unwrap()));
 }

@@ -1,10 +1,10 @@
-use std::time::Duration;
-
+use tickwire_client::Protocol;
 use tickwire_game::InputTiming::{OnArrival, Stamped};
-use tickwire_game::TickRate;
+use tickwire_game::{Tick, TickRate};
+use tickwire_sim::{Direction, Fate};
 
 use crate::game::{circle, start_stop};
-use crate::pair::{BOTH, ME, Pair, Setup};
+use crate::pair::{BOTH, ME, Pair, Setup, span};
 
 /// The mean clock error in ticks, once settled.
 fn settled_error(pair: &mut Pair) -> f64 {
@@ -13,6 +13,19 @@ fn settled_error(pair: &mut Pair) -> f64 {
         .map(|_| pair.play(0.1, circle).clock_error_ticks)
         .sum::<f64>()
         / 50.0
+}
+
+/// Zeroes the tick rate in the reply to the join, which an old server does not state.
+fn hide_tick_rate(pair: &mut Pair) {
+    pair.sim.set_filter(|datagram| {
+        if let Some(at) = datagram.bytes.windows(4).position(|it| it == b"ann\x20") {
+            datagram.bytes[at + 4] = 0;
+        }
+        Fate::Pass
+    });
+    pair.play(0.0, circle);
+    pair.sim.set_filter(|_| Fate::Pass);
+    assert_eq!(pair.client().join_info().unwrap().tick_rate, None);
 }
 
 #[test]
@@ -38,21 +51,30 @@ fn skewed_clocks_settle_at_no_offset() {
 #[test]
 fn acknowledgements_overrule_a_wrong_round_trip() {
     let mut pair = Pair::new(Setup::near(OnArrival));
-    pair.scene.set_round_trip(Duration::from_millis(60));
+    // The transport's own acknowledgements come late, and so its round trip is too long.
+    const KCP_ACK: u8 = 82;
+    pair.sim
+        .set_filter(|datagram| match (datagram.direction, datagram.bytes[4]) {
+            (Direction::Down, KCP_ACK) if datagram.bytes.len() == 24 => Fate::Delay(span(0.04)),
+            _ => Fate::Pass,
+        });
     pair.play(3.0, circle);
+    let rtt = pair.client().stats().link.rtt.unwrap();
+    assert!(rtt > span(0.04), "{rtt:?}");
     let correction = pair.play(20.0, circle).mean_correction();
     assert!(correction < 0.0011, "{correction}");
 }
 
 #[test]
 fn without_redundancy_loss_causes_corrections() {
-    let [with, without] = [16, 0].map(|redundancy| {
+    let [with, without] = [16, 1].map(|redundancy| {
         let setup = Setup {
             loss: 0.05,
-            redundancy,
             ..Setup::far(Stamped)
         };
-        Pair::warm(setup, circle).play(30.0, circle).corrections
+        let mut pair = Pair::with(setup, |client, _| client.input.redundancy = redundancy);
+        pair.play(3.0, circle);
+        pair.play(30.0, circle).corrections
     });
     assert!(without >= 25, "{without}");
     assert!(with * 5 <= without, "{with} and {without}");
@@ -64,9 +86,9 @@ fn the_input_buffer_grows_with_loss_and_shrinks_after() {
     let [clean, lossy, clean_again] = [0.0, 0.1, 0.0].map(|loss| {
         pair.setup.loss = loss;
         pair.play(12.0, circle);
-        let before = pair.queue.stats();
+        let before = pair.inputs();
         pair.play(3.0, circle);
-        pair.queue.stats().since(&before).mean_wait_ticks()
+        pair.inputs().since(&before).mean_wait_ticks()
     });
     assert!(clean < 2.0, "{clean}");
     assert!(lossy > 3.0, "{lossy}");
@@ -76,8 +98,8 @@ fn the_input_buffer_grows_with_loss_and_shrinks_after() {
 #[test]
 fn corrections_end_within_a_second_of_a_stall() {
     let mut pair = Pair::warm(Setup::far(Stamped), circle);
-    pair.stall(2.0);
-    assert_eq!(pair.play(1.0, circle).clock_jumps, 1);
+    pair.sim.stall_client(pair.client, span(2.0));
+    assert_eq!(pair.play(3.0, circle).clock_jumps, 1);
     assert_eq!(pair.play(10.0, circle).corrections, 0);
 }
 
@@ -92,7 +114,7 @@ fn ten_frames_a_second_build_no_backlog() {
             circle,
         );
         let stats = pair.play(30.0, circle);
-        let ahead = pair.scene.tick().unwrap().since(pair.tick);
+        let ahead = pair.scene().tick().unwrap().since(pair.tick());
         assert!((2..=13).contains(&ahead), "{timing:?}: {ahead}");
         assert_eq!(stats.clock_jumps, 0);
         assert!(stats.mean_correction() < 0.005, "{timing:?}: {stats:?}");
@@ -126,9 +148,9 @@ fn a_spell_of_very_late_inputs_does_not_leave_the_clock_too_early_for_good() {
     pair.play(4.0, circle);
     pair.setup.latency = 0.01;
     pair.play(3.0, circle);
-    let before = pair.queue.stats();
+    let before = pair.inputs();
     pair.play(1.0, circle);
-    let inputs = pair.queue.stats().since(&before);
+    let inputs = pair.inputs().since(&before);
     assert!(inputs.used > 50, "{inputs:?}");
     assert_eq!(inputs.dropped, 0);
 }
@@ -137,13 +159,13 @@ fn a_spell_of_very_late_inputs_does_not_leave_the_clock_too_early_for_good() {
 fn play_goes_on_after_the_server_drops_two_seconds() {
     for timing in BOTH {
         let mut pair = Pair::warm(Setup::near(timing), circle);
-        pair.tick_time += 2.0;
+        pair.sim.stall_server(pair.server, span(2.0));
         pair.play(5.0, circle);
-        let before = pair.queue.stats();
+        let before = pair.inputs();
         let stats = pair.play(5.0, circle);
         assert!(stats.mean_correction() < 0.002, "{timing:?}: {stats:?}");
-        assert_eq!(pair.queue.stats().since(&before).dropped, 0);
-        assert!((0..5).contains(&pair.scene.tick().unwrap().since(pair.tick)));
+        assert_eq!(pair.inputs().since(&before).dropped, 0);
+        assert!((0..5).contains(&pair.scene().tick().unwrap().since(pair.tick())));
     }
 }
 
@@ -153,12 +175,12 @@ fn a_server_stall_before_the_rate_is_known_is_not_taken_for_a_slow_clock() {
         .into_iter()
         .flat_map(|at| [(at, true), (at, false)])
     {
-        let mut pair = Pair::new(Setup {
-            advertised,
-            ..Setup::near(OnArrival)
-        });
+        let mut pair = Pair::new(Setup::near(OnArrival));
+        if !advertised {
+            hide_tick_rate(&mut pair);
+        }
         pair.play(at, circle);
-        pair.tick_time += 0.4;
+        pair.sim.stall_server(pair.server, span(0.4));
         pair.play(3.0, circle);
         let stats = pair.play(5.0, circle);
         assert!(
@@ -176,17 +198,13 @@ fn a_server_stall_before_the_rate_is_known_is_not_taken_for_a_slow_clock() {
 fn an_old_server_is_followed_without_its_rate_or_applied_ticks() {
     for hz in [15, 30, 60] {
         let rate = TickRate::new(hz).unwrap();
-        let setup = Setup {
-            rate,
-            advertised: false,
-            acks_applied_tick: false,
-            ..Setup::near(OnArrival)
-        };
-        let mut pair = Pair::new(setup);
-        pair.scene.set_round_trip(Duration::ZERO);
+        let mut pair = Pair::with(Setup::near(OnArrival), |client, server| {
+            (client.protocol, server.tick_rate) = (Protocol::Version2Unsealed, rate);
+        });
+        hide_tick_rate(&mut pair);
         pair.play(5.0, start_stop);
         let stats = pair.play(20.0, start_stop);
-        assert_eq!(pair.scene.tick_rate(), rate);
+        assert_eq!(pair.scene().tick_rate(), rate);
         assert!(stats.max_correction <= 5.01 * rate.dt(), "{hz}: {stats:?}");
     }
 }
@@ -206,12 +224,11 @@ fn a_rate_far_from_the_advertised_one_is_refused_and_counted() {
 fn ticks_near_a_wrap_play_the_same() {
     for timing in BOTH {
         let ends = [1000, (1 << 16) - 100, (1 << 32) - 100, 1 << 60].map(|first_tick| {
-            let mut pair = Pair::new(Setup {
-                first_tick,
-                ..Setup::far(timing)
+            let mut pair = Pair::with(Setup::far(timing), |_, server| {
+                server.world.start_tick = Tick(first_tick / 4 * 4)
             });
             pair.play(5.0, circle);
-            pair.scene.entity(ME).unwrap()
+            pair.scene().entity(ME).unwrap()
         });
         assert!(ends.iter().all(|end| *end == ends[0]), "{ends:?}");
     }
