@@ -69,9 +69,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 }
             }
         }
-        if clients.iter().all(|client| client.entities().count() == 2) {
-            frames += 1;
-        }
+        frames += u32::from(clients.iter().all(|client| client.entities().count() == 2));
         // A real game draws `client.entities()` here, and waits for the next frame.
         std::thread::sleep(Duration::from_millis(16));
     }
@@ -81,6 +79,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         for dot in client.entities() {
             let whose = if dot.controlled { "mine" } else { "theirs" };
             println!("  {whose}: {:.2?}", dot.state.position);
+            assert_ne!(dot.state.position, [0.0; 2], "this dot has not moved");
         }
     }
     Ok(())
@@ -103,7 +102,8 @@ fn dots_move_smoothly_on_a_phone_network() -> Result<(), tickwire::sim::SimError
     sim.run_for(Duration::from_secs(20));
 
     let (own, seen) = (sim.measurements(walker), sim.measurements(watcher));
-    assert!(own.reconciles > 200 && own.max_correction < 0.01, "{own}");
+    assert!(own.reconciles > 200, "{own}");
+    assert!(own.max_correction < 0.01, "{own}");
     assert!(seen.moving_frames > 1000, "{seen}");
     assert!(seen.frozen_share() < 0.01, "{seen}");
     Ok(())
