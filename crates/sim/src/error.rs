@@ -1,3 +1,5 @@
+//! Why a call was refused.
+
 use tickwire_transport::{ConfigError, InvalidConditions};
 
 /// Why a simulation could not be set up or changed.

@@ -1,3 +1,5 @@
+//! The timing of a client's game loop.
+
 use std::time::Duration;
 
 use tickwire_game::ConfigError;

@@ -1,9 +1,9 @@
 //! The gateway's program.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
 
 use tickwire_fleet::{ConnectionKey, GatewayCore, GatewayOutput};
+use web_time::Instant;
 
 use crate::network::{Network, Segment, Site, Socket, Stream};
 

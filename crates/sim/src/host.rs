@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::time::{Instant, SystemTime};
 
 use tickwire_game::Game;
 use tickwire_server::{ServerCore, ServerIo};
+use web_time::{Instant, SystemTime};
 
 use crate::ServerId;
 use crate::measure::Truth;

@@ -1,4 +1,4 @@
-//! A listener that strangers send to, with and without the datagram key.
+//! A listener that unauthenticated peers send to, with and without the transport key.
 
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};

@@ -108,7 +108,8 @@ fn pass_on(value: &Value, view: View, age: u32, ends: &mut Option<[Baseline<Valu
     sent.write(&quantized, base(0), &mut bits);
     let mut reader = BitReader::new(bits.as_bytes());
     got.read(view, base(1), &mut reader).unwrap();
-    assert!(reader.finish().is_ok() && got.matches(&quantized));
+    assert!(reader.finish().is_ok());
+    assert!(got.matches(&quantized));
     *ends = Some([sent, got]);
 }
 

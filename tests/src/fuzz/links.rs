@@ -134,7 +134,8 @@ impl Server {
                 let mut left = 1000;
                 while self.listener.poll_transmit(self.now, &mut out).is_some() {
                     left -= 1;
-                    assert!(left > 0 && out.len() <= MAX_DATAGRAM);
+                    assert!(left > 0);
+                    assert!(out.len() <= MAX_DATAGRAM);
                     sent(&mut out);
                 }
             }

@@ -9,7 +9,8 @@ pub(super) fn run(input: &[u8]) {
         Err(error) => return assert!(!error.to_string().contains(char::is_control), "{error:?}"),
     };
     let ([x, y, z], bounds) = (map.start(), map.bounds());
-    assert!(bounds.contains(x, y) && z.is_finite());
+    assert!(bounds.contains(x, y));
+    assert!(z.is_finite());
     for [x, y] in [bounds.min, bounds.max, [x, y]] {
         assert!(map.ground(x, y).is_finite());
         map.portal_at([x, y, z]);

@@ -105,10 +105,8 @@ fn a_step_that_reads_the_game_the_global_state_and_other_entities_is_predicted_e
     assert_eq!(sim.client(ann).entity(id).unwrap().x(), 12.25);
     assert_eq!(sim.server(server).world().entity(id).unwrap().x(), 12.25);
     let measured = sim.measurements(ann);
-    assert!(
-        measured.reconciles > 50 && measured.max_prediction_error == 0.0,
-        "{measured}"
-    );
+    assert!(measured.reconciles > 50, "{measured}");
+    assert_eq!(measured.max_prediction_error, 0.0, "{measured}");
 }
 
 #[test]
@@ -187,10 +185,10 @@ fn a_command_moves_control_to_another_entity() {
     push(&mut sim, ann, 1.0);
     sim.run_for(SECOND);
     let drawn = |client, id| sim.client(client).entity(id).unwrap();
-    assert!((drawn(ann, boat).x() - 7.0).abs() < 0.4 && drawn(ann, sailor_id).x() == 0.0);
-    assert!(
-        matches!(drawn(bob, boat), Thing::Boat { x, helm } if x > 0.0 && helm == Some(sailor_id))
-    );
+    assert!((drawn(ann, boat).x() - 7.0).abs() < 0.4);
+    assert_eq!(drawn(ann, sailor_id).x(), 0.0);
+    assert!(drawn(bob, boat).x() > 0.0);
+    assert!(matches!(drawn(bob, boat), Thing::Boat { helm, .. } if helm == Some(sailor_id)));
     assert_eq!(sim.client(bob).global().unwrap().crossings, 1);
 
     let (outcome, meanwhile) = order(&mut sim, bob, Order::Board);
@@ -222,7 +220,8 @@ fn one_input_moves_two_controlled_entities() {
     assert_eq!(client.controlled().count(), 2);
     for id in client.controlled() {
         let predicted = client.scene().unwrap().predicted(id).unwrap();
-        assert!(predicted.x() > 3.5 && Some(predicted) == world.entity(id));
+        assert!(predicted.x() > 3.5);
+        assert_eq!(Some(predicted), world.entity(id));
     }
 }
 

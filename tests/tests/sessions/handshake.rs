@@ -88,7 +88,7 @@ fn so_does_the_lane_join_under_a_datagram_key() {
 }
 
 #[test]
-fn so_does_the_classic_join() {
+fn a_classic_join_survives_the_disturbance_of_any_one_datagram() {
     disturb_each_datagram(false, false);
 }
 
@@ -149,11 +149,9 @@ fn a_full_server_says_so_within_a_round_trip_or_one_resend() {
             }
         });
         sim.run_for(Duration::from_millis(limit));
-        assert!(
-            sim.client(late)
-                .stats()
-                .to_string()
-                .contains("Server is full"),
+        assert_eq!(
+            first_refusal(&mut sim, late),
+            Some(Reason::ServerFull),
             "{limit}"
         );
     }

@@ -5,7 +5,7 @@ use tickwire::client::{CommandError, SetupError, State};
 use tickwire::delta::encode;
 use tickwire::prelude::*;
 use tickwire::replica::SendError;
-use tickwire::sim::{ClientId, Conditions, ServerId, Simulation};
+use tickwire::sim::{ClientId, Conditions, ServerId, SimError, Simulation};
 use tickwire_wire::internal::lane::{MAX_JOIN_DATA, MAX_MESSAGE, MAX_UNRELIABLE};
 
 use crate::support::*;
@@ -138,7 +138,7 @@ impl Office {
 }
 
 #[test]
-fn events_and_pushes() {
+fn events_and_pushes_arrive_up_to_the_limit_and_no_further() {
     type Send = fn(&mut World<Post>, PlayerId, Parcel) -> Result<(), SendError>;
     let ways: [(usize, Send); 4] = [
         (MAX_MESSAGE, |world, _, parcel| {
@@ -170,7 +170,7 @@ fn events_and_pushes() {
 }
 
 #[test]
-fn commands() {
+fn commands_arrive_up_to_the_limit_and_no_further() {
     let (mut office, max) = (Office::open(Parcel::default()), 64 << 10);
     for parcel in [sized(max - 1), sized(max), labelled(3), labelled(4)] {
         assert!(office.ask(&parcel) == Ok(parcel));
@@ -188,7 +188,7 @@ fn commands() {
 }
 
 #[test]
-fn replies() {
+fn replies_arrive_up_to_the_limit_and_no_further() {
     let mut office = Office::open(Parcel::default());
     let mut ask = |len: usize| {
         let reply = office.ask(&Parcel {
@@ -206,7 +206,7 @@ fn replies() {
 }
 
 #[test]
-fn unreliable_commands() {
+fn unreliable_commands_arrive_up_to_the_limit_and_no_further() {
     let (mut office, max) = (Office::open(Parcel::default()), MAX_UNRELIABLE);
     let mut send = |parcel: Parcel| {
         let sent = office.client().command_unreliable(&parcel);
@@ -239,7 +239,7 @@ fn user_ids_that_a_classic_bystander_can_take() {
 }
 
 #[test]
-fn join_data() {
+fn join_data_arrives_up_to_the_limit_and_no_further() {
     Office::open(sized(MAX_JOIN_DATA - 1));
     let mut office = Office::open(sized(MAX_JOIN_DATA));
     let over = sized(MAX_JOIN_DATA + 1);
@@ -249,9 +249,7 @@ fn join_data() {
         .add_client(builder, Conditions::lan())
         .unwrap_err();
     assert!(
-        error
-            .to_string()
-            .contains("3073 bytes, over the limit of 3072"),
+        matches!(error, SimError::Client(SetupError::JoinDataTooLarge(3073))),
         "{error}"
     );
 

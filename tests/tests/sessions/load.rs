@@ -94,10 +94,8 @@ fn a_narrow_link_gets_smaller_snapshots_and_no_queue_until_it_widens() {
     let client = watch(&mut sim, server, narrow(10_000, 5000));
     sim.run_for(SECOND * 6);
     let (oldest, snapshots) = follow(&mut sim, server, client, 6);
-    assert!(
-        oldest < 24 && snapshots > 85,
-        "{oldest} ticks old, {snapshots} snapshots"
-    );
+    assert!(oldest < 24, "{oldest} ticks old, {snapshots} snapshots");
+    assert!(snapshots > 85, "{oldest} ticks old, {snapshots} snapshots");
     assert!(
         (250..700).contains(&budget(&sim, server)),
         "{}",
@@ -123,8 +121,9 @@ fn a_link_that_drops_instead_of_queueing_gets_smaller_snapshots_too() {
     let client = watch(&mut sim, server, narrow(10_000, 30));
     sim.run_for(SECOND * 6);
     let (_, snapshots) = follow(&mut sim, server, client, 6);
+    assert!(snapshots > 72, "{snapshots} {}", budget(&sim, server));
     assert!(
-        snapshots > 72 && budget(&sim, server) < 1500,
+        budget(&sim, server) < 1500,
         "{snapshots} {}",
         budget(&sim, server)
     );
@@ -163,8 +162,9 @@ fn a_classic_client_on_a_narrow_link_gets_fewer_snapshots_and_no_queue() {
     sim.set_conditions(client, narrow(12_000, 5000)).unwrap();
     sim.run_for(SECOND * 3);
     let (oldest, snapshots) = follow(&mut sim, server, client, 8);
+    assert!(oldest < 150, "{oldest} ticks old, {snapshots} snapshots");
     assert!(
-        oldest < 150 && (8..100).contains(&snapshots),
+        (8..100).contains(&snapshots),
         "{oldest} ticks old, {snapshots} snapshots"
     );
 }
@@ -186,7 +186,8 @@ fn cohorts_get_their_snapshots_on_different_ticks_and_every_event_once() {
                 _ => None,
             });
         let heard: Vec<_> = heard.collect();
-        assert!(heard.len() > 100 && heard.windows(2).all(|pair| pair[1] == pair[0] + 1));
+        assert!(heard.len() > 100);
+        assert!(heard.windows(2).all(|pair| pair[1] == pair[0] + 1));
     }
     assert_eq!(phases.len(), 4);
 }

@@ -125,7 +125,7 @@ fn resets_from_a_dead_peer_disturb_nobody() {
 }
 
 #[test]
-fn nor_do_they_behind_a_conditioner() {
+fn resets_disturb_nobody_behind_a_conditioner() {
     play_on(|| {
         let socket = Moody::boxed(Some(ErrorKind::ConnectionReset));
         Box::new(ConditionedSocket::new(socket, Conditions::lan(), 1).unwrap())
@@ -149,11 +149,9 @@ async fn a_socket_that_is_broken_stops_the_server_with_its_error() {
 #[test]
 fn oversize_and_empty_datagrams_are_counted_and_disturb_nobody() {
     let server = harbour().bind("127.0.0.1:0").unwrap();
-    let stranger = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    let sender = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
     for len in [MAX_INBOUND_DATAGRAM, MAX_INBOUND_DATAGRAM + 1, 0, 9000] {
-        stranger
-            .send_to(&vec![0; len], server.local_addr())
-            .unwrap();
+        sender.send_to(&vec![0; len], server.local_addr()).unwrap();
     }
     play(&mut sailor(server.local_addr()).connect().unwrap());
     let drops = server.stats().transport.drops;

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tickwire::client::{DevAuth, State};
+use tickwire::client::{ConnectError, DevAuth, Reason, State};
 use tickwire::prelude::*;
 use tickwire::rpg::{Rpg, RpgAdapter, RpgConfig, RpgRules};
 use tickwire::seal::Secrets;
@@ -16,6 +16,17 @@ pub(crate) fn link(loss: f64) -> Conditions {
 
 pub(crate) fn events<G: Game>(sim: &mut Simulation<G>, client: ClientId) -> Vec<Event<G>> {
     std::iter::from_fn(|| sim.client_mut(client).poll_event()).collect()
+}
+
+/// The first reason that a client was given for a refusal, among the events that wait for it.
+pub(crate) fn first_refusal<G: Game>(sim: &mut Simulation<G>, client: ClientId) -> Option<Reason> {
+    events(sim, client)
+        .into_iter()
+        .find_map(|event| match event {
+            Event::Retrying(ConnectError::Refused { error, .. })
+            | Event::ConnectFailed(ConnectError::Refused { error, .. }) => Some(error),
+            _ => None,
+        })
 }
 
 /// Runs until the client is in the world and has its first snapshot.

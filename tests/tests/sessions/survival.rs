@@ -81,10 +81,8 @@ fn a_new_address_keeps_the_session_and_every_reliable_message_arrives_once() {
             _ => {}
         }
     }
-    assert!(
-        pushes.iter().copied().eq(0..30) && pushes == replies,
-        "{pushes:?} {replies:?}"
-    );
+    assert!(pushes.iter().copied().eq(0..30), "{pushes:?} {replies:?}");
+    assert_eq!(pushes, replies, "{pushes:?} {replies:?}");
     let stats = sim.server(server).stats();
     assert_eq!((stats.joins, stats.transport.migrations), (1, 4));
 }
@@ -129,7 +127,8 @@ fn after_a_blackout_the_client_is_back_in_its_held_place() {
         assert_eq!(sim.client(ann).entities().count(), 0);
         sim.set_blackout(ann, false);
         await_world(&mut sim, ann, 15 * SECOND);
-        assert!(before > 9.0 && (own_x(&sim, ann) - before).abs() < 0.01);
+        assert!(before > 9.0);
+        assert!((own_x(&sim, ann) - before).abs() < 0.01);
         assert_eq!(sim.server(server).stats().world.players, 1);
     }
 }
@@ -162,7 +161,8 @@ fn a_direct_client_takes_its_place_again_under_its_own_user_id() {
         entities.extend(sim.client(client).controlled());
         sim.crash_client(client);
     }
-    assert!(entities[0] == entities[1] && entities[1] != entities[2]);
+    assert_eq!(entities[0], entities[1]);
+    assert_ne!(entities[1], entities[2]);
 }
 
 #[test]

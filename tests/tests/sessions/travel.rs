@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::Poll;
 
-use tickwire::client::{AuthRequest, Destination, Security, Ticket};
+use tickwire::client::{AuthRequest, Destination, Reason, Security, Ticket};
 use tickwire::prelude::*;
 use tickwire::rpg::Rpg;
 use tickwire::seal::Secrets;
@@ -47,7 +47,7 @@ impl Parties for ByInitial {
 }
 
 #[test]
-fn a_party_shares_one_instance_and_a_stranger_is_kept_out() {
+fn a_party_shares_one_instance_and_a_non_member_is_kept_out() {
     let mut sim = Simulation::new(1);
     let mut gateway = GatewayConfig::default();
     gateway.parties = Some(Arc::new(ByInitial));
@@ -68,14 +68,10 @@ fn a_party_shares_one_instance_and_a_stranger_is_kept_out() {
         });
     sim.run_for(3 * SECOND);
     let [ann, amy, bob] = [ann, amy, bob].map(|client| sim.client(client).join_info().unwrap());
-    assert!(ann.server == amy.server && ann.server != bob.server);
+    assert_eq!(ann.server, amy.server);
+    assert_ne!(ann.server, bob.server);
     assert_eq!(ann.character_id.as_deref(), Some("mage"));
-    assert!(
-        sim.client(eve)
-            .stats()
-            .to_string()
-            .contains("not a member of that party")
-    );
+    assert_eq!(first_refusal(&mut sim, eve), Some(Reason::NotAPartyMember));
 }
 
 #[test]

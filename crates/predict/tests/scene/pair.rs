@@ -78,7 +78,7 @@ impl Pair {
         let (mut client, mut server) = (ClientConfig::default(), ServerConfig::default());
         if setup.timing == InputTiming::OnArrival {
             client.protocol = Protocol::ClassicUnsealed;
-            server.sealed = false;
+            server.protocol = tickwire_server::Protocol::ClassicUnsealed;
         }
         change(&mut client, &mut server);
         let mut sim = Simulation::new(1);

@@ -1,3 +1,5 @@
+//! The figures that a run gives for each client.
+
 use std::fmt;
 use std::time::Duration;
 
@@ -45,7 +47,7 @@ pub struct Measurements {
     /// Those in which the entity was drawn where it had been the frame before.
     pub frozen_frames: u64,
     /// The distance between a moving entity as drawn and as it was at render time, which 99% of
-    /// those frames stay within. It is rounded up, by at most 3%.
+    /// those frames stay within. It is rounded up, by at most 1% or a millionth of a unit.
     pub p99_interpolation_error: f64,
     /// The mean of server time minus render time.
     pub mean_render_delay: Duration,

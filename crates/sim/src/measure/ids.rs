@@ -1,3 +1,5 @@
+//! Matching a client's entities with the server's.
+
 use rustc_hash::FxHashMap;
 use tickwire_client::{Client, Mode};
 use tickwire_game::{Game, NetId};

@@ -1,3 +1,9 @@
+//! Measuring one client against the truth.
+//!
+//! Each frame's newest prediction is queued until the server has run that tick, and is then compared
+//! with the server's state. What is drawn of other entities is compared with where they were at
+//! render time. A meter only reads, so measuring never changes a run.
+
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -144,12 +150,12 @@ impl<G: Game> Meter<G> {
                     });
                 }
             }
-            let place_on = |tick| truth.trail(id)?.on(tick);
-            if let Some((predicted, real)) = G::position(&state).zip(place_on(tick)) {
+            let position_on = |tick| truth.trail(id)?.on(tick);
+            if let Some((predicted, real)) = G::position(&state).zip(position_on(tick)) {
                 let error = distance(predicted, real);
                 totals.prediction_error.add(error);
                 self.sample.prediction_error = self.sample.prediction_error.max(error);
-                let step = distance(place_on(tick - 1).unwrap_or(real), real);
+                let step = distance(position_on(tick - 1).unwrap_or(real), real);
                 totals.true_speed = totals.true_speed.max(step * truth.hz());
             }
         }
@@ -279,14 +285,14 @@ impl<G: Game> Meter<G> {
                 self.totals.drawn_speed = self.totals.drawn_speed.max(speed);
                 self.sample.drawn_speed = self.sample.drawn_speed.max(speed);
                 if followed == Some(id) {
-                    self.sample.place =
+                    self.sample.positions =
                         Some(position).zip(trail.and_then(|trail| trail.on(truth.tick())));
                 }
             } else if let Some(real) = real.filter(|_| before.moving) {
                 let error = distance(position, real);
                 self.totals.moving_frames += 1;
                 self.totals.frozen_frames += u64::from(position == before.position);
-                self.totals.interpolation_error.add(error as f32);
+                self.totals.interpolation_error.add(error);
                 self.sample.interpolation_error = self.sample.interpolation_error.max(error);
             }
         }

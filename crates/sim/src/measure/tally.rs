@@ -1,7 +1,5 @@
 //! Summaries that take the same memory however long a run is.
 
-use std::collections::BTreeMap;
-
 /// The count, mean and maximum of values that are not negative.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Tally {
@@ -27,30 +25,28 @@ impl Tally {
     }
 }
 
-/// Low bits of an `f32` that a histogram ignores, which leaves 32 buckets to each doubling.
-const IGNORED_BITS: u32 = 18;
+/// The histogram counts whole numbers, of this many to the unit.
+const SCALE: f64 = 1e6;
 
-/// Counts of values that are not negative, by the upper edge of their bucket.
-#[derive(Debug, Default)]
-pub(super) struct Histogram(BTreeMap<u32, u64>);
+/// The distribution of values that are not negative, to two significant figures.
+#[derive(Debug)]
+pub(super) struct Histogram(hdrhistogram::Histogram<u64>);
+
+impl Default for Histogram {
+    fn default() -> Self {
+        Self(hdrhistogram::Histogram::new(2).expect("two figures are in range"))
+    }
+}
 
 impl Histogram {
-    pub(super) fn add(&mut self, value: f32) {
-        *self
-            .0
-            .entry(value.to_bits().div_ceil(1 << IGNORED_BITS))
-            .or_default() += 1;
+    pub(super) fn add(&mut self, value: f64) {
+        // It grows to fit any value that is this far from overflowing.
+        _ = self.0.record(((value * SCALE).ceil() as u64).min(1 << 60));
     }
 
     /// A value that the share `q` of those added do not exceed.
-    pub(super) fn quantile(&self, q: f64) -> f32 {
-        let wanted = self.0.values().sum::<u64>() as f64 * q;
-        let mut seen = 0;
-        let bucket = self.0.iter().find(|(_, count)| {
-            seen += **count;
-            seen as f64 >= wanted
-        });
-        bucket.map_or(0.0, |(edge, _)| f32::from_bits(edge << IGNORED_BITS))
+    pub(super) fn quantile(&self, q: f64) -> f64 {
+        self.0.value_at_quantile(q) as f64 / SCALE
     }
 }
 
@@ -61,8 +57,8 @@ mod tests {
     #[test]
     fn a_quantile_is_never_understated() {
         let mut histogram = Histogram::default();
-        (0..=1000).for_each(|value| histogram.add(value as f32));
-        assert!((990.0..1021.0).contains(&histogram.quantile(0.99)));
+        (0..=1000).for_each(|value| histogram.add(value.into()));
+        assert!((990.0..1000.0).contains(&histogram.quantile(0.99)));
         assert_eq!(histogram.quantile(0.0), 0.0);
     }
 }

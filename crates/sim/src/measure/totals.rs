@@ -1,3 +1,5 @@
+//! What a meter adds up.
+
 use std::time::Duration;
 
 use super::tally::{Histogram, Tally};
@@ -49,7 +51,7 @@ impl Totals {
             late_inputs: self.late_inputs,
             moving_frames: self.moving_frames,
             frozen_frames: self.frozen_frames,
-            p99_interpolation_error: self.interpolation_error.quantile(0.99).into(),
+            p99_interpolation_error: self.interpolation_error.quantile(0.99),
             mean_render_delay: span(self.render_delay),
             down_bytes_per_second: ratio(self.down_bytes as f64, sampled),
             up_bytes_per_second: ratio(self.up_bytes as f64, sampled),
@@ -70,5 +72,5 @@ pub(crate) struct Sample {
     pub(crate) up_bytes_per_second: f64,
     pub(crate) down_bytes_per_second: f64,
     /// The first controlled entity, on screen and on the server.
-    pub(crate) place: Option<(Position, Position)>,
+    pub(crate) positions: Option<(Position, Position)>,
 }

@@ -1,3 +1,5 @@
+//! What really happened on a server, for measurements.
+
 use std::collections::VecDeque;
 use std::time::Duration;
 

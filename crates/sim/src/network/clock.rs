@@ -1,8 +1,9 @@
 //! Clocks that run fast or slow.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
 use tickwire_game::ConfigError;
+use web_time::{Instant, SystemTime};
 
 use crate::SimError;
 

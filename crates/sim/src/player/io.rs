@@ -1,11 +1,11 @@
 //! A client's network thread, on the virtual network.
 
 use std::net::SocketAddr;
-use std::time::{Instant, SystemTime};
 
 use tickwire_client::{ClientCore, ClientIo, GatewayEnd, IoRequest};
 use tickwire_game::Game;
 use tickwire_transport::Endpoint;
+use web_time::{Instant, SystemTime};
 
 use crate::network::{Segment, Socket, Stream};
 

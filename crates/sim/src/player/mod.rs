@@ -2,11 +2,12 @@
 
 mod io;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tickwire_client::{Client, ClientCore};
 use tickwire_game::Game;
 use tickwire_seal::Entropy;
+use web_time::Instant;
 
 use self::io::{Io, Open};
 use crate::host::{Host, Hosts};

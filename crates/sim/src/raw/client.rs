@@ -1,5 +1,6 @@
+//! The client's end of a join, one step at a time.
+
 use std::net::SocketAddr;
-use std::time::{Instant, SystemTime};
 
 use tickwire_seal::{Claims, ClientHandshake, Entropy, ServerHello, Trust};
 use tickwire_transport::{ConnectionId, Dialer, Link};
@@ -8,6 +9,7 @@ use tickwire_wire::proto::{
     JoinConfirm, JoinTokenRequest, LaneAnswer, LaneOffer, SealedClientHello, SealedServerHello,
 };
 use tickwire_wire::{Encoding, Message};
+use web_time::{Instant, SystemTime};
 
 use super::Inbox;
 use crate::network::Socket;
@@ -87,6 +89,9 @@ impl RawClient {
 
     /// Presents `token` with its offer, and takes each further step when the server's answer comes.
     /// `join_data` is the game's `JoinData`, encoded.
+    ///
+    /// Make the token with `Claims::join` and `Secrets::sign`. A server that has no secrets of its
+    /// own takes one from `Secrets::development_join`.
     pub fn join(&mut self, token: String, join_data: Vec<u8>) {
         self.joining = Some(join_data);
         self.send(JoinTokenRequest {

@@ -1,6 +1,7 @@
+//! The gateway's and the game server's ends of a join, with nothing behind them.
+
 use std::fmt;
 use std::net::SocketAddr;
-use std::time::{Instant, SystemTime};
 
 use tickwire_client::GatewayEnd;
 use tickwire_seal::{Claims, Entropy, Secrets, ServerHandshake, ServerIdentity, SessionKeys};
@@ -11,6 +12,7 @@ use tickwire_wire::proto::{
     SealedServerHello,
 };
 use tickwire_wire::{Encoding, FrameDecoder, Message};
+use web_time::{Instant, SystemTime};
 
 use super::Inbox;
 use crate::network::{Segment, Socket, Stream};

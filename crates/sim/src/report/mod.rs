@@ -65,11 +65,11 @@ impl Section {
                 .collect(),
         };
         let path = |name, end: usize| {
-            let places = self.samples.iter().filter_map(|sample| sample.place);
-            let places = places.map(|place| <[_; 2]>::from(place)[end]);
+            let positions = self.samples.iter().filter_map(|sample| sample.positions);
+            let positions = positions.map(|both| <[_; 2]>::from(both)[end]);
             Line {
                 name,
-                points: places.map(|[x, y, _]| [x.into(), y.into()]).collect(),
+                points: positions.map(|[x, y, _]| [x.into(), y.into()]).collect(),
             }
         };
         [

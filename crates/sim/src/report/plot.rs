@@ -1,3 +1,5 @@
+//! A line plot as SVG.
+
 use std::fmt::{self, Display};
 
 const WIDTH: f64 = 420.0;

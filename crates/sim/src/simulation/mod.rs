@@ -1,3 +1,9 @@
+//! Setting up a simulation, and running it.
+//!
+//! A run is a function of its seed and the calls made on it: all randomness is forked from the seed,
+//! and machines that are due at one instant run in a fixed order. Time always moves on, because the
+//! work of one instant is bounded and a condition is asked once for each.
+
 mod faults;
 mod observing;
 mod raw;
@@ -7,7 +13,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
 use tickwire_client::{Client, ClientBuilder};
 use tickwire_fleet::{GatewayConfig, GatewayCore, MemoryRegistry};
@@ -15,6 +21,7 @@ use tickwire_game::Game;
 use tickwire_seal::Entropy;
 use tickwire_server::{ServerBuilder, ServerCore};
 use tickwire_transport::Conditions;
+use web_time::{Instant, SystemTime};
 
 use crate::gateway::Gateway;
 use crate::host::{Host, Hosts};

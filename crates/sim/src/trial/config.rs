@@ -1,4 +1,9 @@
-use std::time::{Duration, SystemTime};
+//! What a fault run may do.
+
+use std::time::Duration;
+
+use tickwire_game::ConfigError;
+use web_time::SystemTime;
 
 /// The settings of a [`FaultRun`](crate::FaultRun).
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +36,15 @@ impl Default for FaultConfig {
             settle_limit: Duration::from_secs(60),
             date: None,
         }
+    }
+}
+
+impl FaultConfig {
+    /// Each of these would make a run pass without checking anything.
+    pub(super) fn validate(&self) -> Result<(), ConfigError> {
+        ConfigError::require(self.clients > 0, "clients", "at least 1")?;
+        ConfigError::require((0.0..=1.0).contains(&self.share), "share", "from 0 to 1")?;
+        ConfigError::require(self.frequency >= 0.0, "frequency", "at least 0")
     }
 }
 
@@ -70,6 +84,9 @@ pub enum Fault {
     Churn,
     /// A player leaves, is kicked, or connects again in mid-play.
     Leave,
+    /// For up to 6 s, the server takes up to 20 ms over each datagram that it sends. With more than
+    /// 8 clients, that makes it leave out snapshots.
+    Overload,
 }
 
 impl Fault {
@@ -91,5 +108,6 @@ impl Fault {
         Self::GatewayRestart,
         Self::Churn,
         Self::Leave,
+        Self::Overload,
     ];
 }

@@ -1,3 +1,5 @@
+//! Seeded choices.
+
 use std::ops::Range;
 use std::time::Duration;
 

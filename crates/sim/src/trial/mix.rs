@@ -1,4 +1,8 @@
 //! Choosing faults, injecting them, and ending them.
+//!
+//! Each seed uses a random subset of the faults, because one fault can keep another from going deep:
+//! a session that keeps ending never grows old. This is swarm testing (Groce and others, "Swarm
+//! Testing", ISSTA 2012).
 
 use std::fmt;
 use std::time::Duration;
@@ -18,6 +22,7 @@ pub(super) struct Mix {
     /// When each user's link is drawn anew.
     link_ends: Vec<Duration>,
     server_stalled_until: Duration,
+    overload_ends: Option<Duration>,
     server_returns: Option<Duration>,
     gateway_returns: Option<Duration>,
 }
@@ -31,6 +36,7 @@ impl Mix {
             frequency: config.frequency,
             link_ends: vec![Duration::ZERO; config.clients.into()],
             server_stalled_until: Duration::ZERO,
+            overload_ends: None,
             server_returns: None,
             gateway_returns: None,
         }
@@ -65,7 +71,7 @@ fn chance(fault: Fault, frequency: f64) -> f64 {
     let mean_seconds_apart = match fault {
         Fault::Churn => return 1.0,
         Fault::Blackout | Fault::AddressChange | Fault::ClientStall | Fault::Skew => 3.0,
-        Fault::ClientRestart | Fault::Leave => 4.0,
+        Fault::ClientRestart | Fault::Leave | Fault::Overload => 4.0,
         Fault::ServerStall | Fault::GatewayRestart => 8.0,
         Fault::ServerRestart => 12.0,
         _ => return 0.0,
@@ -95,6 +101,7 @@ impl<G: Game> FaultRun<'_, G> {
     /// Ends every fault.
     pub(super) fn calm(&mut self) -> Verdict {
         self.revive(Duration::MAX)?;
+        self.count_thinned();
         self.note(format_args!("the faults stop"));
         self.sim.stall_server(Self::SERVER, Duration::ZERO);
         self.sim.set_server_clock(Self::SERVER, 1.0)?;
@@ -120,7 +127,11 @@ impl<G: Game> FaultRun<'_, G> {
         if self.mix.gateway_returns.take_if(is_due).is_some() {
             self.sim.restart_gateway(GatewayConfig::default());
         }
+        if self.mix.overload_ends.take_if(is_due).is_some() {
+            self.sim.slow_server(Self::SERVER, Duration::ZERO);
+        }
         if self.mix.server_returns.take_if(is_due).is_some() {
+            self.count_thinned();
             self.check_server()?;
             self.note(format_args!("a new server starts"));
             let server = self.next_server();
@@ -177,6 +188,14 @@ impl<G: Game> FaultRun<'_, G> {
                 self.sim.stall_server(Self::SERVER, span);
                 self.mix.server_stalled_until = now + span;
                 span
+            }
+            Fault::Overload => {
+                let (each, span) = (self.dice.span(0.02), self.dice.span(6.0));
+                self.sim.slow_server(Self::SERVER, each);
+                self.mix.overload_ends = Some(now + span);
+                // Sessions have to survive it.
+                self.note_fault(format_args!("each send takes {each:.2?}, for {span:.2?}"));
+                return Ok(());
             }
             Fault::ServerRestart => {
                 match self.dice.chance(0.5) {
@@ -266,6 +285,12 @@ impl<G: Game> FaultRun<'_, G> {
             (1, _) => user.connect(self.sim.client_mut(user.client)),
             _ => self.sim.client_mut(user.client).disconnect(),
         }
+    }
+
+    /// Called once for each server, when it or the faults end.
+    fn count_thinned(&mut self) {
+        let stats = self.sim.server(Self::SERVER).stats();
+        self.journal.report.snapshots_thinned += stats.snapshots_thinned;
     }
 
     fn note_fault(&mut self, what: fmt::Arguments<'_>) {

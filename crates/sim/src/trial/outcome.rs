@@ -1,3 +1,5 @@
+//! What a fault run reports.
+
 use std::collections::VecDeque;
 use std::fmt;
 use std::time::Duration;
@@ -78,6 +80,8 @@ pub struct FaultReport {
     pub messages: u64,
     /// Commands that got their outcome.
     pub commands: u64,
+    /// Snapshots that an overloaded server left out.
+    pub snapshots_thinned: u64,
     /// The time from the end of the faults until every client had converged. It is at least 1 s.
     pub settle_time: Duration,
     /// The run's [digest](crate::Simulation::digest).

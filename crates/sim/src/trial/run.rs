@@ -1,3 +1,8 @@
+//! The course of a fault run: play under faults, let the world converge, and leave.
+//!
+//! The run moves in beats. In each one the users play, faults may strike, the simulation runs, and
+//! all that happened is checked.
+
 use std::collections::VecDeque;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -12,9 +17,9 @@ use tickwire_server::{ServerBuilder, ServerEvent};
 use super::check::{Record, WINDOW, discrepancy};
 use super::mix::Mix;
 use super::outcome::{Breach, Journal, Verdict, require};
-use super::user::{Bench, User};
+use super::user::{Context, User};
 use super::{Dice, FaultConfig, FaultReport, Invariant, Trial, Violation};
-use crate::{Conditions, ServerId, Simulation};
+use crate::{Conditions, ServerId, SimError, Simulation};
 
 /// The time between two rounds of checking, playing and injecting.
 pub(super) const BEAT: Duration = Duration::from_millis(50);
@@ -115,6 +120,7 @@ impl<'t, G: Game> FaultRun<'t, G> {
     }
 
     fn start(&mut self) -> Verdict {
+        self.config.validate().map_err(SimError::from)?;
         let server = self.next_server();
         self.sim.add_server(server)?;
         self.note_tick_rate();
@@ -194,7 +200,7 @@ impl<'t, G: Game> FaultRun<'t, G> {
             self.records.truncate(last_needed + 1);
         }
         let records: Vec<_> = self.records.iter().map(|(_, one)| lock(one)).collect();
-        let mut bench = Bench {
+        let mut context = Context {
             trial: self.trial,
             records: &records.iter().map(|one| &**one).collect::<Vec<_>>(),
             rates: &self.rates,
@@ -203,7 +209,7 @@ impl<'t, G: Game> FaultRun<'t, G> {
         };
         for user in &mut self.users {
             let (client, applied) = self.sim.take_applied(user.client);
-            let verdict = user.check(client, applied, &mut bench);
+            let verdict = user.check(client, applied, &mut context);
             verdict.map_err(|breach| breach.of(&user.name))?;
         }
         Ok(())
@@ -218,7 +224,7 @@ impl<'t, G: Game> FaultRun<'t, G> {
             };
             self.journal.note(now, format_args!("server: {event:?}"));
             let Some(user) = self.users.iter_mut().find(|user| user.name == *name) else {
-                let detail = format!("the server let in a stranger, {name:?}");
+                let detail = format!("the server let in an unknown user, {name:?}");
                 return Err(Breach(Invariant::Sessions, detail));
             };
             let verdict = match end {

@@ -1,3 +1,5 @@
+//! One simulated player: what it does, and the checks of what it is told.
+
 use std::time::Duration;
 
 use tickwire_client::{Client, Event, JoinInfo, Mode};
@@ -28,7 +30,7 @@ pub(super) struct User<G: Game> {
 }
 
 /// What a user's checks consult.
-pub(super) struct Bench<'a, G: Game> {
+pub(super) struct Context<'a, G: Game> {
     pub(super) trial: &'a dyn Trial<G>,
     /// Those of the recent servers, newest first.
     pub(super) records: &'a [&'a Record<G>],
@@ -62,12 +64,12 @@ impl<G: Game> User<G> {
         &mut self,
         client: &mut Client<G>,
         applied: Applied<G>,
-        bench: &mut Bench<'_, G>,
+        context: &mut Context<'_, G>,
     ) -> Verdict {
         let mut one_session = true;
         while let Some(event) = client.poll_event() {
             one_session &= !matches!(event, Event::Disconnected(_));
-            self.check_event(&event, bench)?;
+            self.check_event(&event, context)?;
         }
         if std::mem::take(&mut self.misled) {
             self.connect(client);
@@ -75,8 +77,8 @@ impl<G: Game> User<G> {
         }
         // The network side may be a session ahead of the game.
         one_session &= self.witness.adapter.is_none() || client.stats().joins == self.joins;
-        let report = &mut bench.journal.report;
-        (self.witness).check(applied, client, one_session, bench.records, report)
+        let report = &mut context.journal.report;
+        (self.witness).check(applied, client, one_session, context.records, report)
     }
 
     /// Goes back in after whatever put the client out, as a keen player would.
@@ -141,9 +143,9 @@ impl<G: Game> User<G> {
         }
     }
 
-    fn check_event(&mut self, event: &Event<G>, bench: &mut Bench<'_, G>) -> Verdict {
-        let (number, now) = (bench.trial.number_in(event), bench.now);
-        let (name, journal) = (&self.name, &mut *bench.journal);
+    fn check_event(&mut self, event: &Event<G>, context: &mut Context<'_, G>) -> Verdict {
+        let (number, now) = (context.trial.number_in(event), context.now);
+        let (name, journal) = (&self.name, &mut *context.journal);
         match event {
             Event::Scene(_) | Event::Push(_) => {
                 journal.report.messages += u64::from(number.is_some());
@@ -153,24 +155,24 @@ impl<G: Game> User<G> {
             Event::StateChanged(_) => {}
             Event::Joined(info) => {
                 journal.note(now, format_args!("{name} joined, {}", info.mode));
-                self.enter(info, bench)?;
+                self.enter(info, context)?;
             }
             _ => journal.note(now, format_args!("{name} got {event:?}")),
         }
         self.sessions.handle_client_event(event, number, now)
     }
 
-    fn enter(&mut self, info: &JoinInfo, bench: &mut Bench<'_, G>) -> Verdict {
-        let (report, on_lane) = (&mut bench.journal.report, info.mode == Mode::Lane);
+    fn enter(&mut self, info: &JoinInfo, context: &mut Context<'_, G>) -> Verdict {
+        let (report, on_lane) = (&mut context.journal.report, info.mode == Mode::Lane);
         report.lane_sessions += u64::from(on_lane);
         report.classic_sessions += u64::from(!on_lane);
         self.joins += 1;
         self.mail.handle_client_session();
-        self.witness.adapter = bench.trial.adapter().filter(|_| !on_lane);
-        let rate_is_true = (bench.rates.iter()).any(|rate| Some(*rate) == info.tick_rate);
+        self.witness.adapter = context.trial.adapter().filter(|_| !on_lane);
+        let rate_is_true = (context.rates.iter()).any(|rate| Some(*rate) == info.tick_rate);
         let is_true = info.user_id == self.name && rate_is_true;
         // Plain protocol 3 does not authenticate the reply to a join.
-        let may_be_altered = self.sessions.is_garbled(bench.now);
+        let may_be_altered = self.sessions.is_garbled(context.now);
         self.misled = may_be_altered && !(is_true && info.protocol_version == 3);
         require!(
             is_true || may_be_altered,

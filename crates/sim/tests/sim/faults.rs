@@ -9,7 +9,11 @@ use crate::{Railway, all_in_world, link, seconds, server, two_playing};
 
 #[test]
 fn a_filter_decides_each_datagrams_fate() {
-    for (fate, late) in [(Fate::Duplicate, false), (Fate::Delay(seconds(0.1)), true)] {
+    for (fate, late) in [
+        (Fate::Duplicate, false),
+        (Fate::Delay(seconds(0.1)), true),
+        (Fate::Delay(std::time::Duration::MAX), false),
+    ] {
         let (mut sim, _, [client, other]) = two_playing(1, link(50));
         sim.set_filter(move |datagram| match datagram.direction {
             Direction::Up if datagram.client == client => fate,
@@ -61,7 +65,8 @@ fn the_server_follows_a_change_of_address() {
     let user = &sim.client(client).join_info().unwrap().user_id;
     let player = sim.server(server).player_of(user).unwrap();
     let known = sim.server(server).player_stats(player).unwrap().address;
-    assert!(known == sim.client_address(client) && known.ip() != old.ip());
+    assert_eq!(known, sim.client_address(client));
+    assert_ne!(known.ip(), old.ip());
 }
 
 #[test]
@@ -114,7 +119,8 @@ fn skewed_clocks_show_in_the_measured_tick_rate() {
             .stats()
             .measured_tick_rate
     };
-    assert!((rate(exact) - 59.4).abs() < 0.01 && (rate(fast) - 54.0).abs() < 0.01);
+    assert!((rate(exact) - 59.4).abs() < 0.01);
+    assert!((rate(fast) - 54.0).abs() < 0.01);
 }
 
 #[test]
@@ -147,7 +153,12 @@ fn settings_out_of_range_are_refused() {
         sim.set_conditions(client, impossible),
         Err(SimError::Conditions(_))
     ));
-    assert!(sim.set_frames(client, Frames::per_second(0)).is_err());
-    assert!(sim.set_frames(client, Frames::repeating([])).is_err());
-    assert!(sim.set_client_clock(client, f64::NAN).is_err());
+    let setting = |outcome| match outcome {
+        Err(SimError::Config(error)) => error.setting().to_owned(),
+        other => panic!("{other:?}"),
+    };
+    for frames in [Frames::per_second(0), Frames::repeating([])] {
+        assert_eq!(setting(sim.set_frames(client, frames)), "frames");
+    }
+    assert_eq!(setting(sim.set_client_clock(client, f64::NAN)), "rate");
 }

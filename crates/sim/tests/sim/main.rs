@@ -2,6 +2,7 @@
 
 mod faults;
 mod measuring;
+mod raw;
 mod running;
 mod trials;
 

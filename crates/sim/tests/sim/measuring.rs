@@ -19,10 +19,8 @@ fn a_clean_link_measures_as_clean() {
     let (mut sim, _, [client, _]) = two_playing(1, link(100));
     sim.run_for(seconds(5.0));
     let measured = sim.measurements(client);
-    assert!(
-        (74..=76).contains(&measured.reconciles) && measured.predictions >= 299,
-        "{measured}"
-    );
+    assert!((74..=76).contains(&measured.reconciles), "{measured}");
+    assert!(measured.predictions >= 299, "{measured}");
     assert_eq!(
         (measured.corrections, measured.mean_prediction_error),
         (0, 0.0)
@@ -31,10 +29,8 @@ fn a_clean_link_measures_as_clean() {
         (&measured.first_misprediction, measured.frozen_frames),
         (&None, 0)
     );
-    assert!(
-        measured.moving_frames > 700 && (0.99..1.02).contains(&measured.render_ratio),
-        "{measured}"
-    );
+    assert!(measured.moving_frames > 700, "{measured}");
+    assert!((0.99..1.02).contains(&measured.render_ratio), "{measured}");
     assert!(
         (115..130).contains(&measured.mean_render_delay.as_millis()),
         "{measured}"
@@ -71,7 +67,8 @@ fn a_step_that_differs_between_the_ends_is_named() {
     let measured = sim.measurements(client);
     let first = measured.first_misprediction.unwrap();
     assert_eq!((first.tick, first.field.as_str()), (next_tick, "drift"));
-    assert!(measured.mean_prediction_error > 0.01 && measured.corrections == measured.reconciles);
+    assert!(measured.mean_prediction_error > 0.01);
+    assert_eq!(measured.corrections, measured.reconciles);
 }
 
 #[test]
@@ -107,9 +104,7 @@ fn the_report_is_one_file_in_which_text_stays_text() {
     let page = sim.html_report("<script>");
     assert_eq!(page.matches("<svg").count(), 12);
     for unwanted in ["<script", "http", "NaN", "inf"] {
-        assert!(
-            !page.contains(unwanted) && !empty.contains(unwanted),
-            "{unwanted}"
-        );
+        assert!(!page.contains(unwanted), "{unwanted}");
+        assert!(!empty.contains(unwanted), "{unwanted}");
     }
 }

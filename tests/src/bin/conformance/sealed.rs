@@ -1,4 +1,4 @@
-//! The handshake, sealed frames and the datagram key.
+//! The handshake, sealed frames and the transport key.
 //!
 //! Keys cannot be read back from the crate, so each is checked by what it encrypts.
 

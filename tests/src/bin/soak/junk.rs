@@ -58,7 +58,7 @@ impl Junk {
         let (mut secrets, step) = (Secrets::development_join(), self.rounds % 5);
         match step {
             0 => secrets = Secrets::development_login(),
-            // An unbound token gets a place at once, which is then held.
+            // An unbound token gets a slot at once, which is then held.
             1 => {}
             _ => claims.client_key = Some(key.public_key()),
         }

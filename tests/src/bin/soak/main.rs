@@ -59,13 +59,13 @@ fn main() -> Result<()> {
     let binary = args.next().context(USAGE)?;
     let mut number = |default| args.next().map_or(Ok(default), |text| text.parse::<u64>());
     let (seconds, count) = (number(600).context(USAGE)?, number(200).context(USAGE)?);
-    // Places are held for 30 s and token ids for 60 s, all within the first quarter.
+    // Slots are held for 30 s and token ids for 60 s, all within the first quarter.
     ensure!(
         (240..=86_400).contains(&seconds),
         "SECONDS must be from 240 to 86400"
     );
 
-    // Half-finished joins take up places too.
+    // Half-finished joins take up slots too.
     let any = "127.0.0.1:0";
     let limits = format!(
         "--capacity {} --seconds {}",

@@ -1,3 +1,5 @@
+//! Whether a client holds and draws the server's world, once faults have stopped.
+
 use std::time::Duration;
 
 use rustc_hash::FxHashSet;

@@ -1,3 +1,5 @@
+//! Whether numbered messages arrive once and in order.
+
 use std::collections::BTreeSet;
 
 use crate::trial::outcome::{Verdict, require};

@@ -1,3 +1,5 @@
+//! The server's recent past, against which a client's states are checked.
+
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 use std::sync::Arc;

@@ -1,3 +1,5 @@
+//! Whether each attempt, session and command ends once, for a cause that a fault explains.
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 

@@ -1,3 +1,5 @@
+//! Whether each state that a client applies is one that the server had.
+
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;

@@ -1,7 +1,12 @@
 //! Games with a flaw, each of which a fault run has to notice.
 
-use tickwire_client::{Client, ClientBuilder, Event};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use tickwire_client::{Client, ClientBuilder, Event, Protocol};
+use tickwire_delta::View;
 use tickwire_game::NetId;
+use tickwire_replica::classic::{ClassicAdapter, EntityRecord, InputRecord};
 use tickwire_replica::{PlayerId, World};
 use tickwire_server::ServerBuilder;
 use tickwire_sim::{Dice, Fault, FaultConfig, FaultRun, Invariant, Trial, Violation};
@@ -12,13 +17,39 @@ use crate::seconds;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Flaw {
-    /// An entity lies beyond what its step can count, and so arrives somewhere else.
-    OutOfRange,
+    /// Its classic adapter gives another answer each time it is asked.
+    UnsteadyAdapter,
     SkipsAPush,
     RepliesToAnotherCommand,
-    GivesUpOnAQuietLink,
+    WaitsForNoPong,
     ExpectsToSeeEverything,
     Panics,
+}
+
+#[derive(Default)]
+struct Unsteady(AtomicI32);
+
+impl ClassicAdapter<Yard> for Unsteady {
+    fn write_entity(&self, _: &Thing, _: View, record: &mut EntityRecord) -> bool {
+        record.hp = self.0.fetch_add(1, Ordering::Relaxed);
+        true
+    }
+
+    fn read_entity(&self, record: &EntityRecord) -> Option<Thing> {
+        Yard.read_entity(record)
+    }
+
+    fn omits_global_and_join_data(&self) -> bool {
+        true
+    }
+
+    fn write_input(&self, input: &Steering) -> InputRecord {
+        Yard.write_input(input)
+    }
+
+    fn read_input(&self, record: &InputRecord, held: &Steering) -> Steering {
+        Yard.read_input(record, held)
+    }
 }
 
 const SOUND: YardTrial = YardTrial { edge: None };
@@ -26,18 +57,20 @@ const SOUND: YardTrial = YardTrial { edge: None };
 impl Trial<Yard> for Flaw {
     fn server(&self, dice: &mut Dice) -> ServerBuilder<Yard> {
         SOUND.server(dice).configure(|config| match self {
-            Self::OutOfRange => config.world.interest_radius = f32::INFINITY,
             Self::ExpectsToSeeEverything => config.world.interest_radius = 1.0,
+            Self::WaitsForNoPong => config.heartbeat.timeout = seconds(0.003),
             _ => {}
         })
     }
 
+    fn adapter(&self) -> Option<Arc<dyn ClassicAdapter<Yard>>> {
+        (*self == Self::UnsteadyAdapter).then(|| Arc::new(Unsteady::default()) as _)
+    }
+
     fn client(&self, client: ClientBuilder<Yard>, _: &mut Dice) -> ClientBuilder<Yard> {
         client.configure(|config| {
-            if *self == Self::GivesUpOnAQuietLink {
-                config.heartbeat.timeout = seconds(2.0);
-                config.heartbeat.interval = seconds(3.0);
-                config.keep_gateway = false;
+            if *self == Self::UnsteadyAdapter {
+                config.protocol = Protocol::ClassicSealed;
             }
         })
     }
@@ -49,12 +82,6 @@ impl Trial<Yard> for Flaw {
 
     fn churn(&self, world: &mut World<Yard>, dice: &mut Dice) {
         SOUND.churn(world, dice);
-        if *self == Self::OutOfRange {
-            world.spawn(Thing {
-                position: [1e9, 0.0],
-                ..Thing::default()
-            });
-        }
     }
 
     fn sees(&self, world: &World<Yard>, player: PlayerId, id: NetId) -> Option<bool> {
@@ -92,11 +119,11 @@ fn violation(flaw: Flaw) -> Violation {
 #[test]
 fn each_invariant_can_be_broken() {
     for (flaw, invariant, words) in [
-        (Flaw::OutOfRange, Invariant::States, "position[0]"),
+        (Flaw::UnsteadyAdapter, Invariant::States, "hp"),
         (Flaw::SkipsAPush, Invariant::Messages, "Push"),
         (Flaw::RepliesToAnotherCommand, Invariant::Commands, "reply"),
         (
-            Flaw::GivesUpOnAQuietLink,
+            Flaw::WaitsForNoPong,
             Invariant::Sessions,
             "no fault explains",
         ),
@@ -108,10 +135,8 @@ fn each_invariant_can_be_broken() {
         (Flaw::Panics, Invariant::Runs, "out of cheese"),
     ] {
         let violation = violation(flaw);
-        assert!(
-            violation.invariant == invariant && violation.detail.contains(words),
-            "{violation}"
-        );
-        assert!(violation.to_string().starts_with("seed 5 "));
+        assert_eq!(violation.invariant, invariant, "{violation}");
+        assert!(violation.detail.contains(words), "{violation}");
+        assert_eq!(violation.seed, 5);
     }
 }

@@ -1,15 +1,30 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use tickwire_sim::{FaultReport, FaultRun};
+use tickwire_sim::{Fault, FaultConfig, FaultReport, FaultRun, Invariant, Violation};
 
 use super::setup::YardTrial;
+
+/// Enough clients that an overloaded server has to leave some of them out.
+fn crowd() -> FaultConfig {
+    let mut config = FaultConfig::default();
+    config.clients = 12;
+    config
+}
+
+fn run(seed: u64, config: FaultConfig) -> Result<FaultReport, Violation> {
+    let trial = YardTrial::for_seed(seed);
+    let mut run = FaultRun::new(&trial, seed, config);
+    run.run_for(Duration::from_secs(10))?;
+    run.finish()
+}
 
 /// Runs every seed even after a failure, and prints totals.
 fn all_pass(seeds: Range<u64>) {
     let (mut reports, mut failed) = (Vec::new(), Vec::new());
     for seed in seeds.clone() {
-        match FaultRun::check(&YardTrial::for_seed(seed), seed) {
+        let config = (seed % 7 == 6).then(crowd).unwrap_or_default();
+        match run(seed, config) {
             Ok(report) => reports.push(report),
             Err(violation) => {
                 println!("{violation}\n");
@@ -28,6 +43,7 @@ fn all_pass(seeds: Range<u64>) {
         ("states", total(|report| report.states)),
         ("messages", total(|report| report.messages)),
         ("commands", total(|report| report.commands)),
+        ("snapshots thinned", total(|it| it.snapshots_thinned)),
     ];
     let mut times: Vec<Duration> = reports.iter().map(|report| report.settle_time).collect();
     times.sort_unstable();
@@ -38,7 +54,10 @@ fn all_pass(seeds: Range<u64>) {
     println!("seeds {seeds:?}: {} passed, {totals:?}", reports.len());
     println!("settled in {median:?} (median), {p99:?} (p99), {longest:?} (longest)");
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
-    assert!(reports.len() < 4 || totals.iter().all(|(_, total)| *total > 0));
+    // It takes a few runs to see each of these, and many to see the last.
+    for ((what, total), needed) in totals.into_iter().zip([4, 4, 4, 4, 4, 4, 200]) {
+        assert!(total > 0 || reports.len() < needed, "no {what}");
+    }
 }
 
 #[test]
@@ -62,4 +81,27 @@ fn many_seeds_keep_every_invariant() {
 fn a_seed_gives_the_same_run_again() {
     let [first, again] = [7; 2].map(|seed| FaultRun::check(&YardTrial::default(), seed));
     assert_eq!(first.unwrap(), again.unwrap());
+}
+
+#[test]
+fn an_overloaded_server_thins_its_snapshots_and_keeps_every_invariant() {
+    let mut config = crowd();
+    config.faults = vec![Fault::Overload, Fault::Churn, Fault::Loss];
+    (config.share, config.frequency) = (1.0, 4.0);
+    let report = run(3, config).unwrap();
+    assert!(report.snapshots_thinned > 0, "{report:?}");
+}
+
+#[test]
+fn a_run_that_could_check_nothing_is_refused() {
+    let changes: [fn(&mut FaultConfig); 3] = [
+        |config| config.clients = 0,
+        |config| config.share = f64::NAN,
+        |config| config.frequency = -1.0,
+    ];
+    for change in changes {
+        let mut config = FaultConfig::default();
+        change(&mut config);
+        assert_eq!(run(0, config).unwrap_err().invariant, Invariant::Runs);
+    }
 }

@@ -32,7 +32,7 @@ impl Play {
         let mut sim = Simulation::new(3);
         let server = server.classic(Arc::new(Yard)).configure(|config| {
             config.world.id_reuse_delay = Duration::ZERO;
-            config.heartbeat.timeout = DAY * 2;
+            config.heartbeat.timeout = DAY;
             let link = &mut config.transport.link;
             (link.silence_timeout, link.stall_timeout) = (DAY, DAY);
         });
@@ -43,7 +43,7 @@ impl Play {
                 if !lane {
                     config.protocol = tickwire_client::Protocol::ClassicSealed;
                 }
-                config.heartbeat.timeout = DAY * 2;
+                config.heartbeat.timeout = DAY;
                 let link = &mut config.transport.link;
                 (link.silence_timeout, link.stall_timeout) = (DAY, DAY);
             });
@@ -139,7 +139,7 @@ fn a_session_plays_on_when_its_age_in_milliseconds_crosses_an_edge() {
         // Sleep is the quick way to grow old. The link has to be heard from once a day.
         let just_under = Duration::from_millis(edge - 3000);
         while let Some(rest) = just_under.checked_sub(play.sim.now()) {
-            play.sim.suspend(rest.min(DAY / 3));
+            play.sim.suspend(rest.min(DAY / 8));
             play.sim.run_for(seconds(0.5));
             for client in play.clients {
                 let stats = play.sim.client(client).stats();
