@@ -27,6 +27,7 @@ pub struct Client<G: Game> {
     /// The time of the latest update, for a client that has no driver and so no clock of its own.
     virtual_now: Option<Instant>,
     deliveries: VecDeque<Delivery<G>>,
+    /// Emptied updates, which go back to the inbox so that a warm client allocates none.
     used_updates: Vec<Box<Update<G>>>,
     inputs: Vec<StampedInput<G::Input>>,
     #[cfg(feature = "tokio")]
@@ -166,12 +167,12 @@ impl<G: Game> Client<G> {
 
     /// What the client is doing, as of the latest update.
     pub fn state(&self) -> State {
-        self.frontend.state()
+        self.frontend.state
     }
 
     /// The terms of the session, while in the world.
     pub fn join_info(&self) -> Option<&JoinInfo> {
-        self.frontend.join_info()
+        self.frontend.session.as_ref().map(|(info, _)| info)
     }
 
     /// Measurements and counters. Print it for a one-line health report.
@@ -191,7 +192,7 @@ impl<G: Game> Client<G> {
         self.virtual_now = self.virtual_now.map(|then| then.max(now));
         self.frontend.thin_notices();
         self.receive(inspect);
-        let join = self.frontend.joins();
+        let join = self.frontend.joins;
         let Some(scene) = self.frontend.scene_mut() else {
             return;
         };
@@ -229,11 +230,17 @@ impl<G: Game> Client<G> {
                     self.used_updates.push(update);
                 }
                 Delivery::Join(info, scene) => self.frontend.handle_join(info, *scene),
-                Delivery::Report(report) => self.frontend.handle_report(report),
+                Delivery::Report(report) => {
+                    if let Some(scene) = self.frontend.scene_mut() {
+                        scene.handle_report(report);
+                    }
+                }
                 Delivery::Event(event, len) => self.frontend.handle_event(event, len),
             }
         }
-        self.frontend.set_round_trip(round_trip);
+        if let Some((scene, round_trip)) = self.frontend.scene_mut().zip(round_trip) {
+            scene.set_round_trip(round_trip);
+        }
         self.frontend.publish_backlog();
     }
 

@@ -56,7 +56,8 @@ impl CommandError {
             SendError::Full => Self::Busy,
             SendError::TooLarge { len, max } => Self::TooLarge { len, max },
             SendError::NoLane => Self::NeedsLane,
-            _ => Self::NotConnected,
+            // A command is never empty and always has a Protobuf and a JSON form.
+            SendError::Closed | SendError::Empty | SendError::Encode(_) => Self::NotConnected,
         }
     }
 }

@@ -33,7 +33,7 @@ impl Destination {
         self
     }
 
-    /// The same place, played as this character. An empty id is no choice.
+    /// The same map, played as this character. An empty id is no choice.
     #[must_use]
     pub fn with_character(mut self, character_id: impl Into<String>) -> Self {
         self.character_id = non_empty(character_id.into());

@@ -248,7 +248,15 @@ impl From<CloseCause> for DisconnectCause {
         match cause {
             CloseCause::PeerClosed => Self::PeerClosed,
             CloseCause::FrameRefused(_) => Self::protocol(cause),
-            _ => Self::Link(cause),
+            CloseCause::Closed
+            | CloseCause::CloseTimedOut
+            | CloseCause::NoAnswer(_)
+            | CloseCause::Silent(_)
+            | CloseCause::Stalled(_)
+            | CloseCause::Unauthenticated(_)
+            | CloseCause::Replaced
+            | CloseCause::BadFrameLength(_)
+            | CloseCause::Exhausted => Self::Link(cause),
         }
     }
 }

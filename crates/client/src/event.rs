@@ -172,7 +172,7 @@ impl Security {
         match identity {
             IdentityCheck::Checked if gateway_tls => Self::Verified,
             IdentityCheck::Checked => Self::Checked,
-            _ => Self::Sealed,
+            IdentityCheck::NotOffered | IdentityCheck::Unchecked => Self::Sealed,
         }
     }
 }

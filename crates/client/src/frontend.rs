@@ -1,11 +1,13 @@
 //! The game's side of a client: a scene for each session, and the events in their order.
+//!
+//! It learns everything from the inbox, in order, so its state always agrees with the events that
+//! the game can poll, however far the network side has moved on.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use tickwire_game::{Game, Update, held_input};
 use tickwire_predict::internal::{self, EventQueue, Load};
-use tickwire_predict::{InputReport, Scene, SceneConfig};
+use tickwire_predict::{Scene, SceneConfig};
 use web_time::Instant;
 
 use crate::inbox::Unpolled;
@@ -15,9 +17,10 @@ use crate::{ClientStats, Event, JoinInfo, State};
 pub(crate) struct Frontend<G: Game> {
     decoding: Decoding,
     config: SceneConfig,
-    state: State,
-    session: Option<(JoinInfo, Scene<G>)>,
-    joins: u64,
+    pub(crate) state: State,
+    pub(crate) session: Option<(JoinInfo, Scene<G>)>,
+    /// It lags the network side's count until the next update, which tells stale inputs apart.
+    pub(crate) joins: u64,
     /// What is held down, which carries over into the next session.
     held: G::Input,
     last_problem: Option<String>,
@@ -44,18 +47,6 @@ impl<G: Game> Frontend<G> {
         }
     }
 
-    pub(crate) fn state(&self) -> State {
-        self.state
-    }
-
-    pub(crate) fn joins(&self) -> u64 {
-        self.joins
-    }
-
-    pub(crate) fn join_info(&self) -> Option<&JoinInfo> {
-        self.session.as_ref().map(|(info, _)| info)
-    }
-
     pub(crate) fn scene(&self) -> Option<&Scene<G>> {
         self.session.as_ref().map(|(_, scene)| scene)
     }
@@ -78,12 +69,6 @@ impl<G: Game> Frontend<G> {
         }
     }
 
-    pub(crate) fn set_round_trip(&mut self, round_trip: Option<Duration>) {
-        if let Some((scene, round_trip)) = self.scene_mut().zip(round_trip) {
-            scene.set_round_trip(round_trip);
-        }
-    }
-
     pub(crate) fn handle_update(&mut self, arrived: Instant, update: &mut Update<G>) {
         if let Some((_, scene)) = &mut self.session {
             if self.decoding == Decoding::Own {
@@ -98,12 +83,6 @@ impl<G: Game> Frontend<G> {
         }
     }
 
-    pub(crate) fn handle_report(&mut self, report: InputReport) {
-        if let Some(scene) = self.scene_mut() {
-            scene.handle_report(report);
-        }
-    }
-
     pub(crate) fn handle_join(&mut self, info: JoinInfo, mut scene: Scene<G>) {
         scene.config_mut().clone_from(&self.config);
         scene.set_input(self.held.clone());
@@ -114,6 +93,7 @@ impl<G: Game> Frontend<G> {
     }
 
     pub(crate) fn handle_event(&mut self, event: Event<G>, len: usize) {
+        // Whatever the scene has to say comes before this event.
         if let (Event::Disconnected(_), Some(scene)) = (&event, self.scene_mut()) {
             scene.finish();
         }

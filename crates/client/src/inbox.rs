@@ -186,10 +186,10 @@ fn absorb<G: Game>(older: &mut Update<G>, newer: &mut Update<G>) {
     }
 
     let listed = older.entities.iter().enumerate();
-    let places: HashMap<_, _> = listed.map(|(place, entity)| (entity.id, place)).collect();
+    let indexes: HashMap<_, _> = listed.map(|(index, entity)| (entity.id, index)).collect();
     for entity in newer.entities.drain(..) {
-        match places.get(&entity.id) {
-            Some(&place) => older.entities[place] = entity,
+        match indexes.get(&entity.id) {
+            Some(&index) => older.entities[index] = entity,
             None => older.entities.push(entity),
         }
     }

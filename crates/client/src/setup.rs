@@ -38,7 +38,7 @@ pub(crate) struct GatewayRoute {
 
 /// Whose states a client takes in. Only a load generator does with less than all.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(feature = "test-knobs"), expect(dead_code))]
+#[cfg_attr(not(feature = "test-knobs"), allow(dead_code))]
 pub(crate) enum Decoding {
     All,
     Own,

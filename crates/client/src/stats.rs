@@ -8,7 +8,7 @@ use tickwire_transport::LinkStats;
 
 use crate::{Mode, State};
 
-/// One reading of a client's health. Counts are for the present session.
+/// One reading of a client's health. Counts are for the present or the last session.
 ///
 /// Its `Display` is one line for a log or an overlay, which says why when there is nothing to
 /// report.
@@ -42,7 +42,7 @@ pub struct ClientStats {
     /// Authentic messages that were dropped because they were of an unknown kind, did not decode,
     /// or came too late to.
     pub undecodable: u64,
-    /// Inputs that the link had no room for.
+    /// Packets of input that the link had no room for.
     pub inputs_unsent: u64,
     /// Commands that await their results.
     pub pending_commands: usize,

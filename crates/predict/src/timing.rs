@@ -73,10 +73,9 @@ pub(crate) enum InputChange {
 }
 
 pub(crate) fn choose(timing: InputTiming) -> Box<dyn Timing> {
-    if timing == InputTiming::OnArrival {
-        Box::new(OnArrival::default())
-    } else {
-        Box::new(Stamped)
+    match timing {
+        InputTiming::Stamped => Box::new(Stamped),
+        InputTiming::OnArrival => Box::new(OnArrival::default()),
     }
 }
 

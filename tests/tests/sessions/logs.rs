@@ -11,6 +11,7 @@ use tickwire::server::{Admission, GatewayConfig};
 use tickwire::sim::Simulation;
 use tracing::Dispatch;
 
+use crate::ferry::{FERRY, Harbour, Role, Thing};
 use crate::support::*;
 
 /// Starts a line of its own, and clears the screen.
@@ -78,8 +79,8 @@ fn play() -> String {
     shown
 }
 
-#[test]
-fn no_secret_or_token_shows_and_a_peers_text_stays_text() {
+/// What is logged, at every level, while `run` runs.
+fn logged(run: impl FnOnce()) -> String {
     let log = Log::default();
     let writer = log.clone();
     let subscriber = tracing_subscriber::fmt()
@@ -87,9 +88,14 @@ fn no_secret_or_token_shows_and_a_peers_text_stays_text() {
         .with_writer(move || writer.clone());
     // With only one subscriber alive, another test's thread could switch a call site off for good.
     let _second = Dispatch::new(tracing::subscriber::NoSubscriber::new());
-    let shown = tracing::subscriber::with_default(subscriber.finish(), play);
-    let log = String::from_utf8(log.0.lock().unwrap().clone()).unwrap();
+    tracing::subscriber::with_default(subscriber.finish(), run);
+    String::from_utf8(log.0.lock().unwrap().clone()).unwrap()
+}
 
+#[test]
+fn no_secret_or_token_shows_and_a_peers_text_stays_text() {
+    let mut shown = String::new();
+    let log = logged(|| shown = play());
     for text in [shown, log] {
         assert!(text.contains(r"x\nFORGED"), "{text}");
         // Every token starts with `eyJ`. Either could also be shown as a list of bytes.
@@ -104,4 +110,28 @@ fn no_secret_or_token_shows_and_a_peers_text_stays_text() {
             assert!(!text.contains(secret), "{secret:?} in {text}");
         }
     }
+}
+
+#[test]
+fn a_correction_is_logged_with_the_field_that_differed() {
+    let log = logged(|| {
+        let mut sim = Simulation::new(3);
+        let server = sim
+            .add_server(ServerBuilder::new(FERRY, Harbour::default()))
+            .unwrap();
+        let ann = ClientBuilder::direct(FERRY, server.address());
+        let ann = sim.add_client(ann.join_data(Role::Sailor("ann".into())), link(0.0));
+        await_world(&mut sim, ann.unwrap(), 2 * SECOND);
+        sim.run_for(SECOND);
+        for (_, thing) in sim.server_mut(server).world_mut().entities_mut() {
+            if let Thing::Sailor { flares, .. } = thing {
+                *flares = 0;
+            }
+        }
+        sim.run_for(SECOND);
+    });
+    let mut corrections = log
+        .lines()
+        .filter(|line| line.contains("corrected a prediction"));
+    assert!(corrections.any(|line| line.contains("flares")), "{log}");
 }

@@ -1,4 +1,6 @@
 //! Downloading a game's content document, cached under its hash.
+//!
+//! Every fetch is a conditional request: the server says whether the cached version is current.
 
 mod cache;
 #[cfg(feature = "tls")]

@@ -101,6 +101,7 @@ impl GameSocket {
             let Poll::Ready(from) = socket.poll_recv_from(context, &mut self.datagram) else {
                 return Ok(());
             };
+            // A dual-stack socket reports an IPv4 peer as a mapped IPv6 address.
             if let Some(from) = ignore_peer_error(from)?
                 && (from.ip().to_canonical(), from.port())
                     == (server.ip().to_canonical(), server.port())

@@ -275,6 +275,7 @@ impl<G: Game> Session<G> {
         let Some(attempt) = self.attempt() else {
             return;
         };
+        // A connection kept from before may have died unnoticed, which is worth one fresh login.
         let stale_gateway = attempt.inherited_gateway && attempt.needs_gateway() && !gateway_ready;
         let logged_in = !matches!(attempt.step, Step::Login);
         if stale_gateway && retry != Retry::Never {

@@ -132,6 +132,7 @@ impl<G: Game> Session<G> {
             return self.drop_link();
         };
         let link = dialer.link_mut();
+        // During a reconnection, a goodbye would give up the slot that it is trying to get back.
         if say_goodbye && self.recovery.is_none() {
             // It fails only on a link that is beyond delivering it.
             let goodbye = DisconnectMessage::default();
@@ -143,6 +144,7 @@ impl<G: Game> Session<G> {
 
     fn schedule_reconnect(&mut self, last_error: Option<ConnectError>) {
         let jitter = self.jitter();
+        // Each attempt adds events, so a game that has no room for them gets no more attempts.
         let attended = !self.inbox.is_full();
         let next = self
             .recovery

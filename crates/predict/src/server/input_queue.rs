@@ -38,7 +38,7 @@ impl<G: Game> InputQueue<G> {
         Self {
             waiting: match timing {
                 InputTiming::OnArrival => Waiting::OnArrival(OnArrivalQueue::default()),
-                _ => Waiting::Stamped(StampedQueue::new(rate)),
+                InputTiming::Stamped => Waiting::Stamped(StampedQueue::new(rate)),
             },
             hold: Hold::default(),
             rate,

@@ -65,7 +65,7 @@ impl Feed {
         (0..snapshots).for_each(|_| self.deliver(|_| ()));
     }
 
-    /// Moves `A` at one unit in ten ticks, so that its place is a tenth of the tick.
+    /// Moves `A` at one unit in ten ticks, so that its position is a tenth of the tick.
     pub(crate) fn walk(&mut self) -> &mut EntityUpdate<Thing> {
         self.list(A, Thing::at(self.tick.0 as f32 / 10.0))
     }
