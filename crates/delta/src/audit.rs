@@ -42,6 +42,18 @@ pub fn clamp<T: Delta>(value: &T) -> T {
     crate::delta::round(value, Bounds::Untrusted)
 }
 
+/// `value` with its owner-only fields at their defaults, and nothing rounded.
+pub fn without_owner_only<T: Delta>(value: &T) -> T {
+    let (mut state, mode) = (
+        Root::<T>::default(),
+        Mode::new(View::Public, Bounds::Lifted),
+    );
+    state.quantize(value, mode);
+    let mut public = value.clone();
+    state.restore(&mut public, mode);
+    public
+}
+
 pub(crate) fn check<T: Delta>(value: &T, bounds: Bounds) -> Result<(), EncodeError> {
     find::<T, { LENGTHS | FINITENESS | OTHERS }>(value, bounds)
 }

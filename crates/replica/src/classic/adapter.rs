@@ -11,8 +11,15 @@ use super::{EntityRecord, EventRecord, InputRecord, PayloadError};
 #[allow(unused_variables)]
 pub trait ClassicAdapter<G: Game>: Send + Sync {
     /// Fills in `record`, which starts as the default. `view` is [`View::Owner`] if the receiver
-    /// owns the entity and [`View::Public`] otherwise. On `false` the entity is not sent.
+    /// owns the entity and [`View::Public`] otherwise, in which case owner-only fields are at their
+    /// defaults. On `false` the entity is not sent.
     fn write_entity(&self, entity: &G::Entity, view: View, record: &mut EntityRecord) -> bool;
+
+    /// Whether [`write_entity`](Self::write_entity) gets owner-only fields in [`View::Public`] too.
+    /// It is then up to the adapter to keep them from other players.
+    fn reads_owner_only(&self) -> bool {
+        false
+    }
 
     /// The entity that `record` describes, or `None` to ignore it. Where the server stopped
     /// stating the speed, the facing or the action, the record has the last value that it stated.

@@ -131,7 +131,13 @@ impl Interest {
         };
         let sees = |then: &EntitySample| {
             let now = index.samples[then.slot as usize].as_ref();
-            in_view(then) || now.is_some_and(|now| now.serial == then.serial && in_view(now))
+            let Some(now) = now.filter(|now| now.serial == then.serial) else {
+                return in_view(then);
+            };
+            // An entity is visible between its spawn and the call that hides it, but to nobody.
+            let counts =
+                || now.state.visibility == then.state.visibility || contains(&self.before, then);
+            in_view(now) || (in_view(then) && counts())
         };
         match recipients {
             Recipients::All => true,

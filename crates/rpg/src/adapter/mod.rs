@@ -42,6 +42,11 @@ impl ClassicAdapter<Rpg> for RpgAdapter {
         true
     }
 
+    /// Protocol 3 shows everyone an actor's velocity, which on the lane only its owner needs.
+    fn reads_owner_only(&self) -> bool {
+        true
+    }
+
     fn read_entity(&self, record: &EntityRecord) -> Option<Entity> {
         entity::read(&self.game, record)
     }

@@ -38,7 +38,7 @@ const PARTS: &[Key] = &[
     key(
         "boxes",
         Shape::List(&Shape::Object(BOX), Map::MAX_BLOCKS),
-        &["box", "blocks", "obstacles", "walls"],
+        &["blocks", "obstacles", "walls"],
     ),
     key(
         "spawns",
@@ -118,7 +118,11 @@ impl Key {
         }
         let letters = written.chars().filter(|c| c.is_alphanumeric());
         let letters: String = letters.flat_map(char::to_lowercase).collect();
-        let distance = strsim::osa_distance(&letters, &self.name.to_ascii_lowercase());
+        // A plural's missing `s` is not counted as a mistake.
+        let name = self.name.to_ascii_lowercase();
+        let distance =
+            [&name, name.trim_end_matches('s')].map(|name| strsim::osa_distance(&letters, name));
+        let distance = distance[0].min(distance[1]);
         match has_it {
             // Two lists, of which only one would be read.
             true => nested && begins_alike && distance <= 1,

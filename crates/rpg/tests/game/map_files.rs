@@ -302,6 +302,7 @@ fn a_misspelt_key_is_named() {
         ("heightfield", "hieghtfeild", "hieghtfeild"),
         ("heightfield", "heightMap", "heightMap"),
         ("spawns", "spawn", "spawn"),
+        ("spawns", "spwan", "spwan"),
         ("spawns", "spawn_points", "spawn_points"),
         ("portals", "Portal", "Portal"),
         ("bounds", "bonuds", "bonuds"),

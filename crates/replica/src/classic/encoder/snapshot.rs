@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 
 use prost::Message;
 use tickwire_delta::View;
+use tickwire_delta::internal::{has_owner_only, without_owner_only};
 use tickwire_game::{Game, InputAck, NetId, SpawnKey, Tick};
 use tickwire_wire::Encoding;
 use tickwire_wire::proto::{GameEvent, SnapshotMessage};
@@ -19,6 +20,10 @@ use crate::classic::{ClassicAdapter, EntityKind, EntityRecord, EventRecord, limi
 use crate::interest::Seen;
 use crate::world::Record;
 use crate::{PlayerId, World};
+
+/// For how many snapshots in a row events may wait for the entities that they name. In a crowd that
+/// no keyframe has room for, two of them might never be on the client at once.
+const MAX_EVENT_WAIT: u32 = 30;
 
 /// Builds one client's snapshots: [`begin`](Self::begin), [`scan`](Self::scan),
 /// [`write_entities`](Self::write_entities), then [`write_events`](Self::write_events).
@@ -35,6 +40,8 @@ pub(super) struct SnapshotWriter {
     /// The name of the client's own entity, if that has just gone. A client takes no news of it to
     /// mean no change, so neither its entry nor its removal may wait for room.
     own_removal: Option<String>,
+    /// How many snapshots in a row have held events back.
+    events_waited: u32,
 }
 
 /// What a client can read.
@@ -99,6 +106,7 @@ impl SnapshotWriter {
             drafts: Vec::new(),
             states: Vec::new(),
             own_removal: None,
+            events_waited: 0,
         }
     }
 
@@ -127,6 +135,7 @@ impl SnapshotWriter {
     ) {
         self.drafts.clear();
         self.roster.begin_scan();
+        let redacts = has_owner_only::<G::Entity>() && !adapter.reads_owner_only();
         let viewer = world.player(player);
         let own = viewer.and_then(|viewer| viewer.controlled().first().copied());
         for seen in in_view {
@@ -147,9 +156,9 @@ impl SnapshotWriter {
             let view = if owned { View::Owner } else { View::Public };
             state.record.clear();
             state.spawn_seq = entity.spawn_key.filter(|_| owned).map_or(0, SpawnKey::get);
-            if !(adapter.write_entity(&entity.state, view, &mut state.record)
-                && self.format.trim(state))
-            {
+            let public = (redacts && !owned).then(|| without_owner_only(&entity.state));
+            let shown = public.as_ref().unwrap_or(&entity.state);
+            if !(adapter.write_entity(shown, view, &mut state.record) && self.format.trim(state)) {
                 continue;
             }
             let member = self.roster.note_in_view(entity.id, name_in(world, entity));
@@ -208,7 +217,17 @@ impl SnapshotWriter {
             Some(member) => (0, member.name.clone()),
             None => (0, String::new()),
         };
-        let written = events.iter().take(limits::EVENTS.most).map(|event| {
+        // An event cannot name an entity that is still waiting for the budget, so it waits too.
+        let is_deferred = |id: Option<NetId>| {
+            id.and_then(|id| self.roster.get(id))
+                .is_some_and(|member| member.handle == 0)
+        };
+        let may_wait = self.events_waited < MAX_EVENT_WAIT;
+        let waits = |event: &EventRecord| {
+            may_wait && (is_deferred(event.source) || is_deferred(event.target))
+        };
+        let ready = events.iter().take_while(|event| !waits(event));
+        let written = ready.take(limits::EVENTS.most).map(|event| {
             let ((source, source_id), (target, target_id)) =
                 (refer(event.source), refer(event.target));
             GameEvent {
@@ -227,6 +246,10 @@ impl SnapshotWriter {
         let fitting = written.take_while(|event| budget.spend(budget.event_cost(event)));
         self.message.events.extend(fitting);
         events.drain(..self.message.events.len());
+        self.events_waited = match events.is_empty() {
+            true => 0,
+            false => self.events_waited.saturating_add(1),
+        };
     }
 
     /// Writes an entry for each draft that has news and is not deferred, giving out handles.

@@ -125,3 +125,18 @@ fn effects_that_find_the_queue_full_are_counted() {
     assert_ne!(stats.effects_dropped, 0);
     assert_eq!(stats.events_refused, 0);
 }
+
+#[test]
+fn a_classic_event_waits_for_an_entity_that_waits_for_the_budget() {
+    let mut game = Match::new(Mode::Classic);
+    let world = game.world();
+    for number in 0..1000 {
+        let id = world.spawn(mark(number, [1.0; 3]));
+        world
+            .emit(News::About(Some(id)), Audience::Seeing(id))
+            .unwrap();
+    }
+    let heard = (0..3).flat_map(|_| game.heard());
+    let named = heard.filter(|news| matches!(news, News::About(Some(_))));
+    assert_eq!(named.count(), 1000);
+}

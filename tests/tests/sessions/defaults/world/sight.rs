@@ -24,10 +24,7 @@ fn furnished(mode: Mode) -> Match {
     let world = game.world();
     world.spawn(mark(NEAR, [1.0, 0.0, 0.0]));
     world.spawn(mark(FAR, [100.0, 0.0, 0.0]));
-    world.spawn(Mark {
-        number: UNPLACED,
-        at: None,
-    });
+    world.spawn(unplaced(UNPLACED));
     let beacon = world.spawn(mark(BEACON, [200.0, 0.0, 0.0]));
     world.set_visibility(beacon, Visibility::Always).unwrap();
     game
@@ -71,8 +68,8 @@ fn an_avatar_without_a_position_sees_only_what_is_visible_from_everywhere() {
 #[test]
 fn a_player_sees_from_the_first_of_its_entities_that_has_a_position() {
     let mut game = furnished(Mode::Lane);
-    let (player, number, at) = (game.player, AVATAR, None);
-    game.world().spawn_for(player, Mark { number, at });
+    let player = game.player;
+    game.world().spawn_for(player, unplaced(AVATAR));
     game.world().spawn_for(player, mark(6, [95.0, 0.0, 0.0]));
     assert_shown(&mut game, &[FAR, UNPLACED, BEACON, AVATAR, 6]);
 }
@@ -118,5 +115,45 @@ fn both_modes_count_height_and_keep_what_is_within_the_margin() {
             game.world().entity_mut(id).unwrap().at = Some(at);
             assert_shown(&mut game, shown);
         }
+    }
+}
+
+#[test]
+fn an_owner_only_field_reaches_only_its_owner_even_if_the_adapter_copies_it() {
+    for mode in MODES {
+        let mut game = Match::new(mode);
+        let (player, mut hoard) = (game.player, mark(1, [0.1234567; 3]));
+        hoard.secret = 42;
+        let id = game.world().spawn(hoard.clone());
+        for (owner, secret) in [(None, 0), (Some(player), 42), (None, 0)] {
+            game.world().set_owner(id, owner).unwrap();
+            game.drawn();
+            let shown = game
+                .sim
+                .client(game.client)
+                .entities()
+                .next()
+                .unwrap()
+                .state;
+            assert_eq!((shown.secret, shown.at), (secret, hoard.at), "{mode:?}");
+        }
+    }
+}
+
+#[test]
+fn an_entity_that_is_hidden_tells_of_itself_only_to_those_who_saw_it() {
+    for mode in MODES {
+        let mut game = Match::new(mode);
+        let seen = game.world().spawn(mark(1, [0.0; 3]));
+        game.drawn();
+        let world = game.world();
+        let unseen = world.spawn(mark(2, [0.0; 3]));
+        for (number, id) in [(1, seen), (2, unseen)] {
+            world
+                .emit(News::Number(number), Audience::Seeing(id))
+                .unwrap();
+            world.set_visibility(id, Visibility::Never).unwrap();
+        }
+        assert_eq!(game.heard(), [News::Number(1)], "{mode:?}");
     }
 }
