@@ -8,7 +8,8 @@ use tickwire_rpg::{Rpg, RpgAdapter, RpgConfig, RpgRules};
 use tickwire_seal::{Claims, Secrets};
 use tickwire_server::{Admission, Protocol, ServerBuilder, ServerConfig};
 use tickwire_sim::{ClientId, Conditions, Fate, ServerId, Simulation};
-use tickwire_transport::{Channel, MAX_DATAGRAM};
+use tickwire_transport::Channel;
+use tickwire_transport::internal::MAX_DATAGRAM;
 use tickwire_wire::proto::{JoinTokenRequest, LaneOffer};
 
 pub(crate) struct Rig {

@@ -73,7 +73,7 @@ fn plan(bots: usize, security: &Security) -> anyhow::Result<Plan> {
 fn swarm(stack: &Stack, bots: usize, security: &Security, ledger: Ledger) -> Swarm {
     let game = stack.server.with_world(|world| Arc::clone(world.game()));
     let mut swarm = Swarm::new(game, stack.gateway.local_addr().into(), bots, security);
-    swarm.config.transport.datagram_key = security.server_key();
+    swarm.config.transport.datagram_key = security.encryption.key();
     swarm.ledger = Some(ledger);
     swarm
 }

@@ -104,12 +104,10 @@ impl Security {
         self.game.apply(self.login.secrets())
     }
 
-    pub(crate) fn server_key(&self) -> Option<DatagramKey> {
-        self.encryption.key()
-    }
-
     pub(crate) fn client_key(&self) -> Option<DatagramKey> {
-        self.server_key().or_else(|| self.stock_client_key.clone())
+        self.encryption
+            .key()
+            .or_else(|| self.stock_client_key.clone())
     }
 
     pub(crate) fn sealed(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Writing to the terminal without the panic that `println!` has for a closed pipe.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
@@ -16,6 +16,11 @@ pub(crate) fn result(line: impl Display) -> io::Result<()> {
 /// A line for whoever is watching, on stderr.
 pub(crate) fn progress(line: impl Display) {
     writeln!(io::stderr(), "{line}").ok();
+}
+
+/// A line of a table of results.
+pub(crate) fn row(f: &mut fmt::Formatter<'_>, label: &str, value: &str) -> fmt::Result {
+    write!(f, "\n  {label:<22}{value}")
 }
 
 /// The state of a run: a bar that is redrawn on a terminal, and plain lines anywhere else.

@@ -1,8 +1,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use tickwire_seal::{EntropyError, HandshakeError};
-use tickwire_transport::{CloseCause, ConfigError, Endpoint, EndpointError, InvalidConditions};
+use tickwire_seal::HandshakeError;
+use tickwire_transport::{CloseCause, ConfigError, Endpoint, EndpointError};
 use tickwire_wire::Reason;
 
 use crate::AuthError;
@@ -17,9 +17,6 @@ pub enum SetupError {
     /// A setting is out of range, or contradicts another.
     #[error(transparent)]
     Config(#[from] ConfigError),
-    /// The simulated network's conditions are out of range.
-    #[error(transparent)]
-    Conditions(#[from] InvalidConditions),
     /// The join data takes this many bytes, which is over the limit.
     #[error("the join data takes {0} bytes, over the limit of {max}", max = tickwire_wire::internal::lane::MAX_JOIN_DATA)]
     JoinDataTooLarge(usize),
@@ -33,12 +30,9 @@ pub enum SetupError {
          or set `allow_plaintext` for a gateway that has no TLS"
     )]
     Plaintext(Endpoint),
-    /// The system gave no randomness.
-    #[error(transparent)]
-    Entropy(#[from] EntropyError),
-    /// The network thread could not be started.
-    #[error("could not start the network thread: {0}")]
-    Thread(std::io::Error),
+    /// The system gave no randomness, or the network thread could not be started.
+    #[error("could not start the client: {0}")]
+    Io(#[from] std::io::Error),
 }
 
 /// Why the client did not get into the world. Text from a peer is quoted and escaped.

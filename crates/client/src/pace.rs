@@ -3,7 +3,8 @@
 
 use std::time::Duration;
 
-use tickwire_transport::{Rate, RateLimiter};
+use tickwire_transport::Rate;
+use tickwire_transport::internal::RateLimiter;
 use tickwire_wire::internal::lane::MAX_MESSAGE;
 use tickwire_wire::proto::{RateLimit, SessionTerms};
 use web_time::Instant;

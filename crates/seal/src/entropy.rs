@@ -1,5 +1,7 @@
 //! Randomness as a value that is passed in, so that a seeded run repeats exactly.
 
+use std::io;
+
 use chacha20::ChaCha20Rng;
 use chacha20::rand_core::{Rng, SeedableRng};
 use derive_where::derive_where;
@@ -13,20 +15,19 @@ use crate::kdf::Key;
 #[derive_where(skip_inner)]
 pub struct Entropy(ChaCha20Rng);
 
-/// The operating system gave no random bytes.
-#[derive(Debug, thiserror::Error)]
-#[error("the operating system's random source failed: {0}")]
-pub struct EntropyError(getrandom::Error);
-
 impl Entropy {
     /// Seeds a generator from the operating system.
     ///
     /// # Errors
     ///
     /// If the system's random source fails.
-    pub fn from_os() -> Result<Self, EntropyError> {
+    pub fn from_os() -> io::Result<Self> {
         let mut seed = Key::default();
-        getrandom::fill(seed.as_mut()).map_err(EntropyError)?;
+        getrandom::fill(seed.as_mut()).map_err(|error| {
+            io::Error::other(format!(
+                "the operating system's random source failed: {error}"
+            ))
+        })?;
         Ok(Self(ChaCha20Rng::from_seed(*seed)))
     }
 

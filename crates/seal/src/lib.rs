@@ -17,7 +17,7 @@ mod transcript;
 
 pub use claims::Claims;
 pub use datagram::DatagramKey;
-pub use entropy::{Entropy, EntropyError};
+pub use entropy::Entropy;
 pub use frame::{FrameOpener, FrameSealer, OpenError};
 pub use handshake::{
     ClientHandshake, HandshakeError, ServerHandshake, ServerHello, ServerReply, SessionKeys, Trust,
@@ -31,8 +31,6 @@ pub use lane::{PacketOpener, PacketSealer};
 #[doc(hidden)]
 pub use replay::ReplayWindow;
 pub use token::{SecretError, Secrets};
-#[doc(hidden)]
-pub use transcript::Transcript;
 
 /// What the other tickwire crates and the conformance checks need. It may change in any release.
 #[doc(hidden)]
@@ -40,6 +38,7 @@ pub mod internal {
     pub use crate::datagram::DatagramError;
     pub use crate::frame::SequenceExhausted;
     pub use crate::self_check::{KnownAnswer, self_check};
+    pub use crate::transcript::Transcript;
 }
 
 /// Each of these is wiped only if a feature of its crate is on.

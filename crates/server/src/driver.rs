@@ -9,7 +9,8 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use tickwire_game::{Game, Tick};
-use tickwire_transport::{DatagramSocket, ignore_peer_error};
+use tickwire_transport::DatagramSocket;
+use tickwire_transport::internal::ignore_peer_error;
 use tokio::time::Sleep;
 use web_time::{Instant, SystemTime};
 

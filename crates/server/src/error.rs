@@ -1,7 +1,7 @@
 use std::io;
 
 use tickwire_game::ConfigError;
-use tickwire_seal::{EntropyError, SecretError};
+use tickwire_seal::SecretError;
 use tickwire_transport::Endpoint;
 
 /// Why a game server could not be started.
@@ -20,10 +20,7 @@ pub enum SetupError {
     /// Others could reach this address, and could guess the join secret.
     #[error("refusing to serve on {0} with this join secret: {1}")]
     WeakSecret(Endpoint, SecretError),
-    /// The system gave no randomness.
-    #[error(transparent)]
-    Entropy(#[from] EntropyError),
-    /// The address could not be bound, or the server's thread could not be started.
+    /// The address could not be bound, or the system gave no randomness or thread.
     #[error(transparent)]
     Io(#[from] io::Error),
 }

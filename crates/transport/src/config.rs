@@ -28,7 +28,7 @@ pub struct LinkConfig {
     /// The most bytes of unreliable messages queued, each way. Default: 64 KiB.
     pub unreliable_buffer: usize,
     /// The number of the first lane packet, the same on both ends, for testing their wrap.
-    #[doc(hidden)]
+    #[cfg(feature = "test-knobs")]
     pub packets_before: u64,
 }
 
@@ -79,6 +79,7 @@ impl Default for LinkConfig {
             send_buffer: 2 << 20,
             receive_buffer: 256 << 10,
             unreliable_buffer: 64 << 10,
+            #[cfg(feature = "test-knobs")]
             packets_before: 0,
         }
     }

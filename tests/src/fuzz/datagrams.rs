@@ -4,9 +4,8 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use tickwire_seal::{DatagramKey, Entropy};
-use tickwire_transport::{
-    Dialer, DialerConfig, Listener, ListenerConfig, ListenerEvent, MAX_DATAGRAM,
-};
+use tickwire_transport::internal::MAX_DATAGRAM;
+use tickwire_transport::{Dialer, DialerConfig, Listener, ListenerConfig, ListenerEvent};
 
 use super::script::{Script, steps};
 use crate::rig::address;

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 use tickwire_seal::{
     ClientHandshake, Entropy, PacketOpener, PacketSealer, ServerHandshake, ServerIdentity, Trust,
 };
+use tickwire_transport::internal::MAX_DATAGRAM;
 use tickwire_transport::{
-    Channel, ConnectionId, Dialer, DialerConfig, LinkId, Listener, ListenerConfig, MAX_DATAGRAM,
+    Channel, ConnectionId, Dialer, DialerConfig, LinkId, Listener, ListenerConfig,
 };
 
 use super::script::{Script, steps};

@@ -6,9 +6,8 @@ use std::task::{Context, Poll};
 use std::time::Instant;
 
 use tickwire::prelude::*;
-use tickwire::transport::{
-    ConditionedSocket, Conditions, DatagramSocket, DropCause, MAX_INBOUND_DATAGRAM, UdpSocket,
-};
+use tickwire::transport::{ConditionedSocket, Conditions, DatagramSocket, DropCause, UdpSocket};
+use tickwire_transport::internal::MAX_INBOUND_DATAGRAM;
 
 use crate::ferry::*;
 use crate::support::SECOND;

@@ -1,7 +1,8 @@
 //! The switch to the lane, and what travels on it.
 
 use tickwire_sim::Fate;
-use tickwire_transport::{Channel, DropCause, ListenerConfig, MAX_UNRELIABLE, SendError};
+use tickwire_transport::internal::MAX_UNRELIABLE;
+use tickwire_transport::{Channel, DropCause, ListenerConfig, SendError};
 
 use crate::pair::{MODES, Mode, Pair, RTT, STATE, keyed, ms};
 

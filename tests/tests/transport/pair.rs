@@ -8,9 +8,8 @@ use std::time::Duration;
 use tickwire_rpg::Rpg;
 use tickwire_seal::{Claims, DatagramKey, Secrets};
 use tickwire_sim::{ClientId, Direction, Fate, RawClient, RawServer, ServerId, Simulation};
-use tickwire_transport::{
-    Channel, Conditions, DialerConfig, DropCause, Link, ListenerConfig, MAX_DATAGRAM,
-};
+use tickwire_transport::internal::MAX_DATAGRAM;
+use tickwire_transport::{Channel, Conditions, DialerConfig, DropCause, Link, ListenerConfig};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mode {

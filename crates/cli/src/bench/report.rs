@@ -177,7 +177,7 @@ impl fmt::Display for Outcome {
             ("Bots' CPU", format!("{:.2} cores", self.bot_cores)),
         ];
         rows.iter()
-            .try_for_each(|(label, value)| write!(f, "\n  {label:<22}{value}"))
+            .try_for_each(|(label, value)| output::row(f, label, value))
     }
 }
 

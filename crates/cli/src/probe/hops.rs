@@ -5,10 +5,9 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, bail};
 use tickwire::seal::{DatagramKey, Entropy};
-use tickwire::transport::{
-    DatagramSocket, Dialer, DialerConfig, FrameStream, FrameStreamError, Link, UdpSocket,
-};
+use tickwire::transport::{DatagramSocket, Dialer, DialerConfig, FrameStream, Link, UdpSocket};
 use tickwire::wire::{Encoding, Message};
+use tickwire_transport::internal::FrameStreamError;
 
 use super::advice::refused;
 

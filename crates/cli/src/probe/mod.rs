@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
-use tickwire::seal;
 use tickwire::transport::Endpoint;
 
 use self::steps::Steps;
@@ -64,7 +63,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 }
 
 fn self_check(as_json: bool) -> Result<()> {
-    let answers = seal::internal::self_check();
+    let answers = tickwire_seal::internal::self_check();
     let failed = answers.iter().filter(|answer| !answer.passed).count();
     if as_json {
         let checks = answers.iter().map(

@@ -203,13 +203,14 @@ async fn seal(
         error: &reply.error,
     };
     let trust = Trust::new(&ticket.server_public_key);
-    // As a client does: a key that is known is checked.
     let (session, identity) = handshake.finish(&token_id, &hello, &trust)?;
     game.link().seal(session.sealer, session.opener);
     let detail = match identity {
         IdentityCheck::Checked if over_tls => "identity verified",
         IdentityCheck::Checked => "identity checked; verifying it takes TLS on the gateway",
-        _ => "identity not offered by the gateway",
+        IdentityCheck::Unchecked | IdentityCheck::NotOffered => {
+            "identity not offered by the gateway"
+        }
     };
     Ok(((), detail.to_owned()))
 }

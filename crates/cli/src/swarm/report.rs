@@ -126,59 +126,41 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut row = |label: &str, value: fmt::Arguments<'_>| write!(f, "\n  {label:<22}{value}");
-        match &self.lane_declined {
-            Some(why) => row(
-                "Mode",
-                format_args!("{} (lane declined: {why:?})", self.mode),
-            ),
-            None => row("Mode", format_args!("{}", self.mode)),
-        }?;
-        row(
-            "Bots",
-            format_args!("{} joined, {} failed", self.joined, self.failed),
-        )?;
+        let mut row = |label, value: String| output::row(f, label, &value);
+        let declined = self
+            .lane_declined
+            .as_ref()
+            .map(|why| format!(" (lane declined: {why:?})"));
+        row("Mode", self.mode.clone() + &declined.unwrap_or_default())?;
+        let Self { joined, failed, .. } = self;
+        row("Bots", format!("{joined} joined, {failed} failed"))?;
         if self.reconnects > 0 {
-            row("Reconnections", format_args!("{}", self.reconnects))?;
+            row("Reconnections", self.reconnects.to_string())?;
         }
         if self.measured_seconds > 0.0 {
-            row(
-                "Each bot sees",
-                format_args!("{:.1} others", self.mean_in_view),
-            )?;
-            row(
-                "Download per client",
-                format_args!("{:.0} bytes/s", self.down_bytes_per_client_s),
-            )?;
-            row(
-                "Upload per client",
-                format_args!("{:.0} bytes/s", self.up_bytes_per_client_s),
-            )?;
-            row(
-                "Corrections",
-                format_args!(
-                    "{} of {} predictions were moved by the server (mean {:.5} units)",
-                    self.corrections, self.reconciles, self.mean_correction
-                ),
-            )?;
+            let rate = |bytes: f64| format!("{bytes:.0} bytes/s");
+            row("Each bot sees", format!("{:.1} others", self.mean_in_view))?;
+            row("Download per client", rate(self.down_bytes_per_client_s))?;
+            row("Upload per client", rate(self.up_bytes_per_client_s))?;
+            let corrections = format!(
+                "{} of {} predictions were moved by the server (mean {:.5} units)",
+                self.corrections, self.reconciles, self.mean_correction
+            );
+            row("Corrections", corrections)?;
+            let (p50, p99) = (self.input_to_ack_ms_p50, self.input_to_ack_ms_p99);
             row(
                 "Input confirmed after",
-                format_args!(
-                    "{} ms median, {} ms p99",
-                    self.input_to_ack_ms_p50, self.input_to_ack_ms_p99
-                ),
+                format!("{p50} ms median, {p99} ms p99"),
             )?;
         } else {
             row(
                 "Rates",
-                format_args!("not measured: the first {WARM_UP:?} are left out"),
+                format!("not measured: the first {WARM_UP:?} are left out"),
             )?;
         }
         if let Some((checked, wrong)) = self.states_checked.zip(self.states_wrong) {
-            row(
-                "States checked",
-                format_args!("{checked} against the server's own record, {wrong} wrong"),
-            )?;
+            let states = format!("{checked} against the server's own record, {wrong} wrong");
+            row("States checked", states)?;
         }
         Ok(())
     }

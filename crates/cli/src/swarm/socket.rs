@@ -5,10 +5,8 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
 
-use tickwire::transport::{
-    ConditionedSocket, Conditions, ConditionsHandle, DatagramSocket, MAX_INBOUND_DATAGRAM,
-    UdpSocket,
-};
+use tickwire::transport::{ConditionedSocket, Conditions, DatagramSocket, UdpSocket};
+use tickwire_transport::internal::{ConditionsHandle, MAX_INBOUND_DATAGRAM};
 
 /// A bot's view of the socket that its driver is using.
 #[derive(Clone, Debug, Default)]

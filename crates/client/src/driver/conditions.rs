@@ -4,7 +4,8 @@ use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tickwire_game::{ConfigError, Game};
-use tickwire_transport::{ConditionedSocket, Conditions, ConditionsHandle, DatagramSocket};
+use tickwire_transport::internal::ConditionsHandle;
+use tickwire_transport::{ConditionedSocket, Conditions, DatagramSocket};
 
 use crate::{Client, ClientBuilder, SetupError};
 

@@ -8,7 +8,8 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use tickwire_game::Game;
-use tickwire_transport::{DatagramSocket, Endpoint, ignore_peer_error};
+use tickwire_transport::internal::ignore_peer_error;
+use tickwire_transport::{DatagramSocket, Endpoint};
 use web_time::Instant;
 
 use super::sockets::OpenSocket;

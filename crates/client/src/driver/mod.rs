@@ -37,14 +37,14 @@ impl<G: Game> ClientBuilder<G> {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build();
-        let runtime = runtime.map_err(SetupError::Thread)?;
+        let runtime = runtime?;
         let thread = std::thread::Builder::new().name("tickwire-client".to_owned());
         let thread = thread.spawn(move || {
             runtime.block_on(driver);
             // A name lookup cannot be cancelled, and is not worth waiting for.
             runtime.shutdown_background();
         });
-        client.thread = Some(thread.map_err(SetupError::Thread)?);
+        client.thread = Some(thread?);
         Ok(client)
     }
 

@@ -7,7 +7,8 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use tickwire_transport::{Rate, RateLimiter, address_group};
+use tickwire_transport::Rate;
+use tickwire_transport::internal::{RateLimiter, address_group};
 use web_time::Instant;
 
 /// Limits the rate of new connections from each address.

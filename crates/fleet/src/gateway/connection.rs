@@ -5,7 +5,7 @@ use std::fmt;
 use std::net::IpAddr;
 use std::ops::ControlFlow::{Break, Continue};
 
-use tickwire_transport::RateLimiter;
+use tickwire_transport::internal::RateLimiter;
 use tickwire_wire::Reason;
 use tickwire_wire::internal::{Beat, Heartbeat, version};
 use tickwire_wire::proto::{AuthResponse, EnterWorldResponse};

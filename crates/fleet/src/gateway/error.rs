@@ -1,6 +1,6 @@
 use std::io;
 
-use tickwire_seal::{EntropyError, SecretError};
+use tickwire_seal::SecretError;
 use tickwire_transport::ConfigError;
 
 /// Why a gateway could not start.
@@ -29,10 +29,7 @@ pub enum GatewayError {
          that have none, set `--allow-plaintext` or `GatewayConfig::allow_plaintext`"
     )]
     Plaintext,
-    /// There is no randomness for token ids.
-    #[error(transparent)]
-    Entropy(#[from] EntropyError),
-    /// The address cannot be bound, or the thread or its runtime cannot be made.
+    /// The address cannot be bound, or the system gives no randomness, thread or runtime.
     #[error(transparent)]
     Io(#[from] io::Error),
 }

@@ -8,7 +8,7 @@ use tickwire_delta::internal::admit;
 use tickwire_game::Game;
 use tickwire_replica::Refusal;
 use tickwire_replica::internal::Realm;
-use tickwire_transport::RateLimiter;
+use tickwire_transport::internal::RateLimiter;
 use tickwire_wire::Reason;
 use tickwire_wire::internal::lane::MAX_MESSAGE;
 use tickwire_wire::internal::version::Admitted;

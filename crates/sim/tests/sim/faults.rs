@@ -151,7 +151,7 @@ fn settings_out_of_range_are_refused() {
     impossible.loss = 2.0;
     assert!(matches!(
         sim.set_conditions(client, impossible),
-        Err(SimError::Conditions(_))
+        Err(SimError::Config(_))
     ));
     let setting = |outcome| match outcome {
         Err(SimError::Config(error)) => error.setting().to_owned(),

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::ConfigError;
+
 /// The faults of one direction of a network path. The default is a perfect path.
 ///
 /// Probabilities are fractions from 0 to 1, drawn for each datagram.
@@ -33,17 +35,6 @@ pub struct Conditions {
     pub max_queue_delay: Duration,
     /// Drops everything sent while it is set.
     pub blackout: bool,
-}
-
-/// A field of [`Conditions`] is out of range.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[error("{field} must be {expected}")]
-#[non_exhaustive]
-pub struct InvalidConditions {
-    /// The field's name.
-    pub field: &'static str,
-    /// The values it can take.
-    pub expected: &'static str,
 }
 
 const LONGEST_DELAY: Duration = Duration::from_secs(60);
@@ -136,12 +127,7 @@ impl Conditions {
     /// # Errors
     ///
     /// Names the first field that is out of range.
-    pub fn validate(&self) -> Result<(), InvalidConditions> {
-        let require = |holds: bool, field, expected| {
-            holds
-                .then_some(())
-                .ok_or(InvalidConditions { field, expected })
-        };
+    pub fn validate(&self) -> Result<(), ConfigError> {
         for (field, chance) in [
             ("loss", self.loss),
             ("burst_loss", self.burst_loss),
@@ -149,7 +135,7 @@ impl Conditions {
             ("reordering", self.reordering),
             ("corruption", self.corruption),
         ] {
-            require(
+            ConfigError::require(
                 (0.0..=1.0).contains(&chance),
                 field,
                 "a fraction from 0 to 1",
@@ -161,14 +147,14 @@ impl Conditions {
             ("reorder_delay", self.reorder_delay),
             ("max_queue_delay", self.max_queue_delay),
         ] {
-            require(delay <= LONGEST_DELAY, field, "at most 60 s")?;
+            ConfigError::require(delay <= LONGEST_DELAY, field, "at most 60 s")?;
         }
         let length = self.burst_length;
-        require(
+        ConfigError::require(
             length.is_finite() && length >= 1.0,
             "burst_length",
             "at least 1",
         )?;
-        require(self.bandwidth != Some(0), "bandwidth", "above 0")
+        ConfigError::require(self.bandwidth != Some(0), "bandwidth", "above 0")
     }
 }

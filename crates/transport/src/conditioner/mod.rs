@@ -16,7 +16,8 @@ use slab::Slab;
 use tickwire_seal::Entropy;
 use web_time::Instant;
 
-pub use self::conditions::{Conditions, InvalidConditions};
+pub use self::conditions::Conditions;
+use crate::ConfigError;
 
 /// One direction of a simulated path: datagrams go in, and come out late, twice, altered or never.
 ///
@@ -34,7 +35,7 @@ pub use self::conditions::{Conditions, InvalidConditions};
 /// let mut datagram = Vec::new();
 /// assert_eq!(path.poll(arrival, &mut datagram), Some("to the server"));
 /// assert_eq!(datagram, b"hello");
-/// # Ok::<(), tickwire_transport::InvalidConditions>(())
+/// # Ok::<(), tickwire_transport::ConfigError>(())
 /// ```
 #[derive(Debug)]
 pub struct Conditioner<T = ()> {
@@ -61,7 +62,7 @@ impl<T: Clone> Conditioner<T> {
     /// # Errors
     ///
     /// If `conditions` are out of range.
-    pub fn new(conditions: Conditions, seed: u64) -> Result<Self, InvalidConditions> {
+    pub fn new(conditions: Conditions, seed: u64) -> Result<Self, ConfigError> {
         conditions.validate()?;
         Ok(Self {
             conditions,
@@ -87,7 +88,7 @@ impl<T: Clone> Conditioner<T> {
     /// # Errors
     ///
     /// If `conditions` are out of range. The old ones then stay.
-    pub fn set_conditions(&mut self, conditions: Conditions) -> Result<(), InvalidConditions> {
+    pub fn set_conditions(&mut self, conditions: Conditions) -> Result<(), ConfigError> {
         conditions.validate()?;
         self.in_burst &= conditions.burst_loss > 0.0;
         self.conditions = conditions;

@@ -151,7 +151,7 @@ fn conditions_out_of_range_are_refused_by_field() {
             "bandwidth",
         ),
     ] {
-        assert_eq!(Conditioner::<()>::new(bad, 1).unwrap_err().field, field);
+        assert_eq!(Conditioner::<()>::new(bad, 1).unwrap_err().setting(), field);
     }
     for name in Conditions::PRESETS {
         assert_eq!(Conditions::preset(name).unwrap().validate(), Ok(()));

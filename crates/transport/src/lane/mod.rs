@@ -101,8 +101,10 @@ impl Lane {
         }
     }
 
-    pub(crate) fn skip_packets(&mut self, count: u64) {
+    #[cfg(feature = "test-knobs")]
+    pub(crate) fn after_packets(mut self, count: u64) -> Self {
         self.packets.skip(count);
+        self
     }
 
     /// Whether one of the peer's packets has opened.

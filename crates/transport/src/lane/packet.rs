@@ -64,6 +64,7 @@ impl Packets {
     }
 
     /// Acts as if `count` packets had gone each way.
+    #[cfg(feature = "test-knobs")]
     pub(super) fn skip(&mut self, count: u64) {
         if let Some(last) = count.checked_sub(1) {
             self.next_number = count;

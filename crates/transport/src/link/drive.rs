@@ -5,9 +5,9 @@ use std::time::Duration;
 use web_time::Instant;
 
 use super::{Link, Role, State};
-use crate::lane::PathEvidence;
+use crate::lane::{MAX_DATAGRAM, PathEvidence};
 use crate::stream::segment::RoutingHeader;
-use crate::{CloseCause, ConnectionId, DropCause, Drops, MAX_DATAGRAM};
+use crate::{CloseCause, ConnectionId, DropCause, Drops};
 
 const SLOWEST_SWITCH_REPEAT: Duration = Duration::from_millis(250);
 

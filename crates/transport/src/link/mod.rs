@@ -147,8 +147,10 @@ impl Link {
     /// [listener's](crate::Listener::connection_id) for this link.
     pub fn start_lane(&mut self, sealer: PacketSealer, opener: PacketOpener, id: ConnectionId) {
         if self.lane.is_none() {
-            let lane = self.lane.insert(Lane::new(id, sealer, opener));
-            lane.skip_packets(self.config.packets_before);
+            let lane = Lane::new(id, sealer, opener);
+            #[cfg(feature = "test-knobs")]
+            let lane = lane.after_packets(self.config.packets_before);
+            self.lane = Some(lane);
             self.stream.begin_switch(!self.sends_on_lane());
             // A client's first probe is due at once.
             self.liveness.last_probe = None;

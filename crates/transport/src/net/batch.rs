@@ -6,12 +6,12 @@ use std::net::SocketAddr;
 
 use tokio::net::UdpSocket;
 
-use crate::MAX_INBOUND_DATAGRAM;
+use crate::stream::MAX_INBOUND;
 
 /// Beyond this, a longer batch saves nothing.
 pub(super) const BATCH: usize = 32;
 /// One byte more than is allowed, so that a longer datagram can be told.
-const ROOM: usize = MAX_INBOUND_DATAGRAM + 1;
+const ROOM: usize = MAX_INBOUND + 1;
 
 /// Datagrams that have been received and not yet handed on.
 #[derive(Debug)]

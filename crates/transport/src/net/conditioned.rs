@@ -10,7 +10,7 @@ use tokio::time::Sleep;
 use web_time::Instant;
 
 use super::{DatagramSocket, ignore_peer_error};
-use crate::{Conditioner, Conditions, InvalidConditions, Traffic};
+use crate::{Conditioner, Conditions, ConfigError, Traffic};
 
 /// Passes both directions of a socket through a [`Conditioner`].
 ///
@@ -35,8 +35,6 @@ pub struct ConditionsHandle(Arc<Mutex<Shared>>);
 pub struct ConditionedStats {
     /// What it was given to send, before simulated loss. This is what sending costs.
     pub offered: Traffic,
-    /// What went out on the real socket, after simulated loss.
-    pub sent: Traffic,
     /// What came in on the real socket, before simulated loss.
     pub received: Traffic,
 }
@@ -61,7 +59,7 @@ impl ConditionedSocket {
         socket: Box<dyn DatagramSocket>,
         conditions: Conditions,
         seed: u64,
-    ) -> Result<Self, InvalidConditions> {
+    ) -> Result<Self, ConfigError> {
         let shared = Shared {
             outbound: Conditioner::new(conditions, seed)?,
             inbound: Conditioner::new(conditions, !seed)?,
@@ -77,6 +75,7 @@ impl ConditionedSocket {
     }
 
     /// A handle that outlives handing the socket to a driver.
+    #[doc(hidden)]
     pub fn handle(&self) -> ConditionsHandle {
         self.handle.clone()
     }
@@ -93,9 +92,7 @@ impl ConditionedSocket {
                 return Ok(());
             };
             self.blocked = None;
-            if ignore_peer_error(sent)?.is_some() {
-                shared.stats.sent.count(self.outgoing.len());
-            }
+            ignore_peer_error(sent)?;
         }
         Ok(())
     }
@@ -187,24 +184,10 @@ impl ConditionsHandle {
     /// # Errors
     ///
     /// If they are out of range. The old ones then stay.
-    pub fn set(&self, conditions: Conditions) -> Result<(), InvalidConditions> {
-        self.set_each(conditions, conditions)
-    }
-
-    /// Gives each direction its own conditions.
-    ///
-    /// # Errors
-    ///
-    /// If either is out of range. Both old ones then stay.
-    pub fn set_each(
-        &self,
-        outbound: Conditions,
-        inbound: Conditions,
-    ) -> Result<(), InvalidConditions> {
-        inbound.validate()?;
+    pub fn set(&self, conditions: Conditions) -> Result<(), ConfigError> {
         let mut shared = self.lock();
-        shared.outbound.set_conditions(outbound)?;
-        shared.inbound.set_conditions(inbound)
+        shared.outbound.set_conditions(conditions)?;
+        shared.inbound.set_conditions(conditions)
     }
 
     /// The counts so far.

@@ -9,7 +9,7 @@ use std::task::{Context, Poll};
 /// Carries datagrams for a driver: [UDP](crate::UdpSocket), or a relay of your own.
 ///
 /// It may lose, repeat and reorder them. An error means that the socket as a whole is broken,
-/// except for those that [`ignore_peer_error`] lets pass. A relay can make up an address for each
+/// except for a reset, a refusal or an unreachable host, which concern one peer. A relay can make up an address for each
 /// peer.
 pub trait DatagramSocket: Debug + Send {
     /// Replaces the contents of `datagram` with the next one, and says where it came from.

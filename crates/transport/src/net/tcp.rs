@@ -42,9 +42,9 @@ pub fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
         socket.listen(BACKLOG)?;
         Ok(socket)
     };
-    listen().map(Into::into).map_err(|error| {
-        io::Error::new(error.kind(), format!("cannot listen on {address}: {error}"))
-    })
+    listen()
+        .map(Into::into)
+        .map_err(|error| super::explain(error, format_args!("listen on {address}")))
 }
 
 impl Acceptor {

@@ -4,7 +4,8 @@ use std::net::SocketAddr;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use tickwire_transport::{ConditionedSocket, Conditions, ConditionsHandle, DatagramSocket};
+use tickwire_transport::internal::ConditionsHandle;
+use tickwire_transport::{ConditionedSocket, Conditions, DatagramSocket};
 use tokio::time::{Instant, timeout};
 
 const RTT: Duration = Duration::from_millis(80);
@@ -72,32 +73,28 @@ async fn both_directions_are_delayed_and_a_busy_socket_loses_nothing() {
 
 #[tokio::test(start_paused = true)]
 async fn a_flush_waits_for_what_is_delayed() {
-    let ((mut socket, handle), start) = (mirrored(), Instant::now());
+    let ((mut socket, _), start) = (mirrored(), Instant::now());
     socket.send_to(b"bye", socket.local_addr()).await.unwrap();
     socket.flush().await.unwrap();
-    assert_eq!((handle.stats().sent.bytes, start.elapsed()), (3, RTT / 2));
+    assert_eq!(start.elapsed(), RTT / 2);
 }
 
 #[tokio::test(start_paused = true)]
-async fn conditions_change_while_it_runs_and_bytes_are_counted_on_each_side_of_the_loss() {
+async fn conditions_change_while_it_runs_and_lost_bytes_count_as_offered() {
     let (mut socket, handle) = mirrored();
-    let (clear, mut dark) = (Conditions::lan(), Conditions::lan());
-    dark.blackout = true;
-    for (outbound, inbound, len) in [(dark, clear, 100), (clear, dark, 10)] {
-        handle.set_each(outbound, inbound).unwrap();
+    let mut conditions = Conditions::lan();
+    for (blackout, len) in [(true, 100), (false, 10)] {
+        conditions.blackout = blackout;
+        handle.set(conditions).unwrap();
         socket
             .send_to(&vec![0; len], socket.local_addr())
             .await
             .unwrap();
-        assert!(
-            timeout(RTT, socket.recv_from(&mut Vec::new()))
-                .await
-                .is_err()
-        );
+        let silent = timeout(RTT, socket.recv_from(&mut Vec::new()))
+            .await
+            .is_err();
+        assert_eq!(silent, blackout);
     }
     let stats = handle.stats();
-    assert_eq!(
-        [stats.offered.bytes, stats.sent.bytes, stats.received.bytes],
-        [110, 10, 10]
-    );
+    assert_eq!([stats.offered.bytes, stats.received.bytes], [110, 10]);
 }

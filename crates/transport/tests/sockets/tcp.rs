@@ -1,4 +1,5 @@
-use tickwire_transport::{ByteStream, Endpoint, FrameStream, FrameStreamError};
+use tickwire_transport::internal::FrameStreamError;
+use tickwire_transport::{ByteStream, Endpoint, FrameStream};
 use tickwire_wire::{FrameError, MAX_BODY_LEN};
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};

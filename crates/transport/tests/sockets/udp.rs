@@ -1,7 +1,8 @@
 use std::io::ErrorKind;
 use std::net::SocketAddr;
 
-use tickwire_transport::{DatagramSocket, Endpoint, MAX_INBOUND_DATAGRAM, UdpSocket};
+use tickwire_transport::internal::MAX_INBOUND_DATAGRAM;
+use tickwire_transport::{DatagramSocket, Endpoint, UdpSocket};
 
 fn bind(address: &str) -> UdpSocket {
     UdpSocket::bind(address.parse().unwrap()).unwrap()

@@ -7,9 +7,10 @@ use hkdf::Hkdf;
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::Value;
 use sha2::Sha256;
+use tickwire_seal::internal::Transcript;
 use tickwire_seal::{
     ClientHandshake, DatagramKey, FrameOpener, FrameSealer, IdentityCheck, OpenError, Secrets,
-    ServerHandshake, ServerIdentity, ServerReply, SessionKeys, Transcript, Trust,
+    ServerHandshake, ServerIdentity, ServerReply, SessionKeys, Trust,
 };
 use tickwire_wire::proto::{SealedClientHello, SealedServerHello};
 use tickwire_wire::{Encoding, Payload};

@@ -8,8 +8,7 @@ use sha2::Sha256;
 use tickwire::delta::encode;
 use tickwire::game::fingerprint;
 use tickwire::seal::{
-    ClientHandshake, Entropy, Secrets, ServerHandshake, ServerIdentity, SessionKeys, Transcript,
-    Trust,
+    ClientHandshake, Entropy, Secrets, ServerHandshake, ServerIdentity, SessionKeys, Trust,
 };
 use tickwire::transport::{Channel, ConnectionId, Dialer, Link, LinkId, Listener};
 use tickwire::wire::proto::{
@@ -18,6 +17,7 @@ use tickwire::wire::proto::{
     SessionTerms,
 };
 use tickwire::wire::{Encoding, Payload};
+use tickwire_seal::internal::Transcript;
 use tickwire_wire::internal::lane;
 
 use super::types::Yard;
