@@ -34,7 +34,7 @@ impl ServerLimits {
 }
 
 impl Pace {
-    fn new(limit: Option<RateLimit>) -> Self {
+    pub(crate) fn new(limit: Option<RateLimit>) -> Self {
         Self(limit.map(|limit| {
             let period = Duration::from_micros(limit.period_micros);
             RateLimiter::new(Rate::new(limit.events, period, limit.burst))

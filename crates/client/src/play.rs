@@ -12,7 +12,7 @@ use web_time::{Instant, SystemTime};
 
 use crate::command::{PendingCommand, PendingCommands};
 use crate::inbox::Inbox;
-use crate::pace::ServerLimits;
+use crate::pace::{Pace, ServerLimits};
 use crate::replication::{self, Replication, Sink};
 use crate::setup::Setup;
 use crate::{ClientConfig, CommandError, CommandId, Destination, DisconnectCause, Event, JoinInfo};
@@ -224,6 +224,7 @@ impl<G: Game> Play<G> {
         }
         match envelope.decode().map_err(DisconnectCause::protocol)? {
             Message::LaneData(data) => self.replication.handle_lane_data(&data.payload, sink)?,
+            Message::MessageRate(rate) => self.limits.messages = Pace::new(Some(rate)),
             Message::Ping(ping) => drop(link.send_message(self.encoding, &ping.pong(wall))),
             Message::Pong(_) => self.heartbeat.handle_pong(sink.now),
             Message::CommandResult(result) => self.handle_result(result, frame.len(), sink),

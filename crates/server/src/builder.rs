@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use derive_where::derive_where;
+use tickwire_delta::internal::admit;
 use tickwire_game::{ConfigError, Game};
 use tickwire_replica::classic::ClassicAdapter;
 use tickwire_replica::{Rules, World};
@@ -75,7 +76,16 @@ impl<G: Game> ServerBuilder<G> {
         self.config.validate()?;
         let lane = self.config.protocol == Protocol::Lane;
         match &self.adapter {
-            Some(adapter) => adapter.validate(),
+            Some(adapter) => {
+                // Classic mode carries no join data, so the rules are given the default.
+                let fits = admit(&mut G::JoinData::default()).is_ok();
+                ConfigError::require(
+                    fits,
+                    "classic",
+                    "unset, as the default `JoinData` is out of bounds",
+                )?;
+                adapter.validate()
+            }
             None => ConfigError::require(
                 lane,
                 "protocol",

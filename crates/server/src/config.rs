@@ -66,7 +66,7 @@ pub struct ServerConfig {
     /// The most bytes in one command, which a client is told likewise. Default: 64 KiB.
     pub max_command_len: usize,
     /// How fast one client may send unreliable commands, which it is told likewise. More are
-    /// dropped and counted.
+    /// dropped and counted. If the rules leave them to `Rules::command`, `command_rate` replaces it.
     /// Default: 120 a second, burst 240.
     pub message_rate: Rate,
     /// The heartbeat of each session.
@@ -211,20 +211,23 @@ impl ServerConfig {
 
     /// What a client is told at its join.
     pub(crate) fn terms(&self, slot: u64, resumed: bool) -> SessionTerms {
-        let limit = |rate: Rate| RateLimit {
-            events: rate.events,
-            period_micros: rate.per.as_micros().try_into().unwrap_or(u64::MAX),
-            burst: rate.burst,
-        };
         SessionTerms {
             slot,
             resumed,
             hold_millis: self.hold().as_millis() as u32,
             max_command_len: self.max_command_len as u32,
             max_waiting_commands: self.max_waiting_commands(),
-            command_rate: Some(limit(self.command_rate)),
-            message_rate: Some(limit(self.message_rate)),
+            command_rate: Some(rate_limit(self.command_rate)),
+            message_rate: Some(rate_limit(self.message_rate)),
         }
+    }
+}
+
+pub(crate) fn rate_limit(rate: Rate) -> RateLimit {
+    RateLimit {
+        events: rate.events,
+        period_micros: rate.per.as_micros().try_into().unwrap_or(u64::MAX),
+        burst: rate.burst,
     }
 }
 

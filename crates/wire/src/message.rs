@@ -145,6 +145,7 @@ messages! {
     JoinConfirm(JoinConfirm) = "join_confirm",
     JoinWelcome(JoinWelcome) = "join_welcome",
     LaneData(LaneData) = "lane_data",
+    MessageRate(RateLimit) = "message_rate",
 }
 
 impl Message {

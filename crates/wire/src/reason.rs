@@ -159,6 +159,8 @@ reasons! {
     TooLarge = "too_large", FINAL;
     /// Command: it ran, but its reply is over a size limit or outside its declared bounds.
     ReplyTooLarge = "reply_too_large", FINAL;
+    /// Command: it ran, but a field of its reply is out of bounds. The server's log names the field.
+    InvalidReply = "invalid_reply", FINAL;
 
     /// The server had more for this client than its link could hold. The slot is held, and the
     /// client reconnects.

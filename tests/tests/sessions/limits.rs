@@ -201,7 +201,7 @@ fn replies_arrive_up_to_the_limit_and_no_further() {
     assert_eq!(ask(MAX_MESSAGE - 1), Ok(MAX_MESSAGE - 1));
     assert_eq!(ask(MAX_MESSAGE), Ok(MAX_MESSAGE));
     assert_eq!(ask(MAX_MESSAGE + 1), too_large);
-    assert_eq!(ask(1), too_large);
+    assert_eq!(ask(1), Err(CommandError::Refused(Reason::InvalidReply)));
     assert_eq!(ask(SMALL), Ok(SMALL));
 }
 

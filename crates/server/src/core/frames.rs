@@ -32,11 +32,8 @@ impl<G: Game> ServerCore<G> {
         if let (Some(link), Some(session)) =
             (self.listener.link_mut(id), self.sessions.get_mut(&id))
         {
-            while let Some(channel) = link.poll_unreliable(&mut buffer) {
-                let (realm, stats) = (&mut self.realm, &mut self.stats);
-                let understood = session.handle_unreliable(channel, &buffer, arrival, realm, stats);
-                stats.undecodable += u64::from(!understood);
-            }
+            let (realm, stats) = (&mut self.realm, &mut self.stats);
+            session.read_unreliable(link, &mut buffer, arrival, realm, &self.config, stats);
         }
         self.buffer = buffer;
     }

@@ -219,6 +219,9 @@ impl<G: Game> ServerCore<G> {
             }
             _ => return,
         };
+        if let Some(link) = self.listener.link_mut(link) {
+            link.lift_send_limit();
+        }
         let reason = reason.as_str().to_owned();
         if matches!(cause, EndCause::Kicked(_) | EndCause::DuplicateLogin) {
             let reason = reason.clone();

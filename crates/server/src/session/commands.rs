@@ -114,7 +114,7 @@ impl<G: Game> Session<G> {
         // The rules have returned, so the log is the only place to name the field.
         let packed = tickwire_delta::encode(reply).map_err(|error| {
             tracing::warn!(%error, player = %self.player, "a reply was not sent");
-            Reason::ReplyTooLarge
+            Reason::InvalidReply
         })?;
         let payload = Some(self.codec.write_reply(reply, packed));
         let payload = payload.filter(|payload| payload.len() <= MAX_MESSAGE);

@@ -16,7 +16,7 @@ use tickwire_replica::PlayerId;
 use tickwire_replica::internal::{Cohort, Realm};
 use tickwire_replica::lane::PacketError;
 use tickwire_transport::internal::RateLimiter;
-use tickwire_transport::{Channel, Link};
+use tickwire_transport::{Channel, Link, Rate};
 use tickwire_wire::internal::Heartbeat;
 use tickwire_wire::internal::lane::channel;
 use tickwire_wire::internal::version::Admitted;
@@ -30,6 +30,7 @@ use self::commands::Commands;
 pub(crate) use self::commands::WaitingCommand;
 pub(crate) use self::lane::Lane;
 use self::snapshot::Stage;
+use crate::config::rate_limit;
 use crate::offer::Dialect;
 use crate::{EndCause, Guard, ServerConfig, ServerStats};
 
@@ -47,9 +48,8 @@ pub(crate) struct Session<G: Game> {
     pub(crate) codec: Box<dyn Codec<G>>,
     commands: Commands,
     message_rate: RateLimiter,
-    /// For unreliable commands that the rules leave to `Rules::command`. The client mirrors the
-    /// bucket of reliable commands, so these cannot draw on that one.
-    passed_on_rate: RateLimiter,
+    /// The rules have left an unreliable command to `Rules::command`.
+    passes_on: bool,
     stage: Stage,
 }
 
@@ -74,7 +74,7 @@ impl<G: Game> Session<G> {
             codec,
             commands: Commands::new(config, version),
             message_rate: RateLimiter::new(config.message_rate),
-            passed_on_rate: RateLimiter::new(config.command_rate),
+            passes_on: false,
             stage: Stage::Idle,
         }
     }
@@ -106,51 +106,67 @@ impl<G: Game> Session<G> {
         }
     }
 
-    /// Takes an unreliable message, and says whether it made sense.
-    pub(crate) fn handle_unreliable(
+    /// Reads every unreliable message that the link has received.
+    pub(crate) fn read_unreliable(
         &mut self,
-        channel: Channel,
-        message: &[u8],
+        link: &mut Link,
+        message: &mut Vec<u8>,
         (now, arrival): (Instant, TickTime),
         realm: &mut Realm<G>,
+        config: &ServerConfig,
         stats: &mut ServerStats,
-    ) -> bool {
-        match channel.number() {
-            channel::ACK => {
-                let outcome = self.codec.handle_ack(message, now);
-                if outcome == Err(PacketError::NeverSent) {
-                    stats.count(Guard::AckNeverSent);
-                }
-                outcome.is_ok()
-            }
-            channel::INPUT => {
-                let mut queue = |input| queue_input(&mut self.inputs, arrival, input, stats);
-                (self
-                    .codec
-                    .read_input_packet(message, arrival.tick(), &mut queue))
-                .inspect_err(|_| stats.count(Guard::InputMalformed))
-                .is_ok()
-            }
-            channel::MESSAGE if !self.message_rate.take(now) => {
-                stats.count(Guard::MessageRate);
-                true
-            }
-            channel::MESSAGE => {
-                let Ok(mut command) = tickwire_delta::decode(message) else {
-                    return false;
-                };
-                if admit(&mut command).is_err() {
-                    stats.count(Guard::ValueRefused);
-                } else if let Some(command) = realm.unreliable_command(self.player, command) {
-                    match self.passed_on_rate.take(now) {
-                        true => _ = realm.command(self.player, command),
-                        false => stats.count(Guard::MessageRate),
+    ) {
+        while let Some(channel) = link.poll_unreliable(message) {
+            let understood = match channel.number() {
+                channel::ACK => {
+                    let outcome = self.codec.handle_ack(message, now);
+                    if outcome == Err(PacketError::NeverSent) {
+                        stats.count(Guard::AckNeverSent);
                     }
+                    outcome.is_ok()
                 }
-                true
-            }
-            _ => false,
+                channel::INPUT => {
+                    let mut queue = |input| queue_input(&mut self.inputs, arrival, input, stats);
+                    (self
+                        .codec
+                        .read_input_packet(message, arrival.tick(), &mut queue))
+                    .inspect_err(|_| stats.count(Guard::InputMalformed))
+                    .is_ok()
+                }
+                channel::MESSAGE if !self.message_rate.take(now) => {
+                    stats.count(Guard::MessageRate);
+                    true
+                }
+                channel::MESSAGE => {
+                    let Ok(mut command) = tickwire_delta::decode(message) else {
+                        stats.undecodable += 1;
+                        continue;
+                    };
+                    if admit(&mut command).is_err() {
+                        stats.count(Guard::ValueRefused);
+                    } else if let Some(command) = realm.unreliable_command(self.player, command) {
+                        _ = realm.command(self.player, command);
+                        if !std::mem::replace(&mut self.passes_on, true) {
+                            self.lower_message_rate(link, config.command_rate, now);
+                        }
+                    }
+                    true
+                }
+                _ => false,
+            };
+            stats.undecodable += u64::from(!understood);
         }
+    }
+
+    /// Keeps unreliable commands from being a way around the limit on commands. Only a command can
+    /// show that the rules treat the two alike, so the client is told now and not at its join.
+    fn lower_message_rate(&mut self, link: &mut Link, mut rate: Rate, now: Instant) {
+        self.message_rate = RateLimiter::new(rate);
+        self.message_rate.take(now);
+        // The other half is for those that are on their way already, and for jitter.
+        rate.burst = rate.burst.div_ceil(2);
+        // A link with no room for this is about to end.
+        self.send(link, &rate_limit(rate)).ok();
     }
 }
 

@@ -199,6 +199,11 @@ impl Link {
         }
     }
 
+    /// Lets the last frames before a [`close`](Self::close), which say why, into a full send buffer.
+    pub fn lift_send_limit(&mut self) {
+        self.config.send_buffer = usize::MAX;
+    }
+
     /// Ends the link once everything written has been acknowledged and this end's own
     /// acknowledgements have left, or after the [close timeout](LinkConfig::close_timeout).
     pub fn close(&mut self) {

@@ -615,6 +615,8 @@ pub enum MsgType {
     JoinWelcome = 101,
     /// Extension, on a lane session: `LaneData`.
     LaneData = 102,
+    /// Extension, game server to client: a `RateLimit` that replaces `SessionTerms.message_rate`.
+    MessageRate = 103,
 }
 impl MsgType {
     /// String value of the enum field names used in the ProtoBuf definition.
@@ -647,6 +649,7 @@ impl MsgType {
             Self::JoinConfirm => "MSG_TYPE_JOIN_CONFIRM",
             Self::JoinWelcome => "MSG_TYPE_JOIN_WELCOME",
             Self::LaneData => "MSG_TYPE_LANE_DATA",
+            Self::MessageRate => "MSG_TYPE_MESSAGE_RATE",
         }
     }
     /// Creates an enum from field names used in the ProtoBuf definition.
@@ -676,6 +679,7 @@ impl MsgType {
             "MSG_TYPE_JOIN_CONFIRM" => Some(Self::JoinConfirm),
             "MSG_TYPE_JOIN_WELCOME" => Some(Self::JoinWelcome),
             "MSG_TYPE_LANE_DATA" => Some(Self::LaneData),
+            "MSG_TYPE_MESSAGE_RATE" => Some(Self::MessageRate),
             _ => None,
         }
     }

@@ -134,7 +134,8 @@ protobuf_only!(
     SealedServerHello,
     JoinConfirm,
     JoinWelcome,
-    LaneData
+    LaneData,
+    RateLimit
 );
 
 fn key(field: &str) -> &str {

@@ -30,7 +30,7 @@ impl Game for Club {
     type Input = ();
     /// A player's team.
     type Entity = u8;
-    /// How often `Rules::join` has run.
+    /// How often `Rules::join` has run, or a command has asked to wait.
     type Global = u32;
     type Event = ();
     type Command = Wish;
@@ -72,6 +72,7 @@ impl Rules<Club> for Club {
     ) -> Result<(), Refusal> {
         match wish {
             Wish::Refuse(code) => return Err(code.into()),
+            Wish::Wait => *world.global_mut() += 1,
             Wish::Kick(code) => _ = world.kick(id, code),
             _ => {}
         }

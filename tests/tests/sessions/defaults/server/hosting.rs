@@ -71,11 +71,21 @@ fn events_that_are_polled_late_still_say_who_is_playing() {
 
 #[test]
 fn both_ends_are_told_why_when_more_is_pushed_than_a_link_can_hold() {
-    let (mut sim, server) = start(server());
+    overflow(server(), 3, 900_000);
+    // Small pushes leave no room for even the reason.
+    overflow(
+        server().configure(|it| it.transport.link.send_buffer = 4096),
+        500,
+        0,
+    );
+}
+
+fn overflow(server: ServerBuilder<Club>, pushes: usize, len: usize) {
+    let (mut sim, server) = start(server);
     let ann = join(&mut sim, client(server, "ann"));
     let world = sim.server_mut(server).world_mut();
-    for _ in 0..3 {
-        world.broadcast("x".repeat(900_000)).unwrap();
+    for _ in 0..pushes {
+        world.broadcast("x".repeat(len)).unwrap();
     }
     sim.set_conditions(ann, Conditions::default()).unwrap();
     sim.run_for(4 * SECOND);

@@ -57,6 +57,21 @@ fn unreliable_commands_over_the_servers_rate_are_refused_at_the_call() {
 }
 
 #[test]
+fn unreliable_commands_that_run_as_commands_are_accepted_only_at_the_rate_of_commands() {
+    let (mut sim, server) = start(server());
+    let ann = join(&mut sim, client(server, "ann"));
+    let mut accepted = 0;
+    for _ in 0..100 {
+        accepted += u32::from(sim.client_mut(ann).command_unreliable(&Wish::Wait).is_ok());
+        sim.run_for(SECOND / 20);
+    }
+    sim.run_for(SECOND);
+    // The join, and then each of them.
+    assert_eq!(*sim.server(server).world().global(), 1 + accepted);
+    assert!((30..=40).contains(&accepted), "{accepted}");
+}
+
+#[test]
 fn any_tick_rate_works_with_the_default_snapshot_rate() {
     for (hz, snapshots) in [(10, 10), (20, 20), (60, 15), (64, 16), (128, 16)] {
         let rate = TickRate::new(hz).unwrap();

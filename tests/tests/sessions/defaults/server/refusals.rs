@@ -5,6 +5,7 @@ use tickwire::client::{CommandError, ConnectError, DisconnectCause, Reason, Stat
 use tickwire::delta::View;
 use tickwire::prelude::*;
 use tickwire::replica::classic::{ClassicAdapter, EntityRecord, InputRecord};
+use tickwire::server::SetupError;
 
 use super::club::*;
 use crate::support::*;
@@ -68,6 +69,9 @@ fn a_client_with_other_data_is_refused_although_it_could_play_in_classic_mode() 
 /// A build of the game with other types, at a version of choice.
 struct Rebuilt<const VERSION: u32>;
 
+#[derive(Clone, Debug, Default, Delta)]
+struct Team(#[delta(range = 1..=4)] u8);
+
 impl<const VERSION: u32> Game for Rebuilt<VERSION> {
     type Input = ();
     type Entity = ();
@@ -76,7 +80,7 @@ impl<const VERSION: u32> Game for Rebuilt<VERSION> {
     type Command = ();
     type Reply = ();
     type Push = ();
-    type JoinData = ();
+    type JoinData = Team;
 
     const VERSION: u32 = VERSION;
 
@@ -88,6 +92,10 @@ impl<const VERSION: u32> Game for Rebuilt<VERSION> {
 }
 
 impl<const VERSION: u32> ClassicAdapter<Self> for Rebuilt<VERSION> {
+    fn omits_global_and_join_data(&self) -> bool {
+        true
+    }
+
     fn write_entity(&self, (): &(), _: View, _: &mut EntityRecord) -> bool {
         true
     }
@@ -106,7 +114,7 @@ impl<const VERSION: u32> ClassicAdapter<Self> for Rebuilt<VERSION> {
 /// On real sockets, since a simulation has one game.
 fn refusal_of_version<const VERSION: u32>() -> Reason {
     let server = server().bind("127.0.0.1:0").unwrap();
-    let client = ClientBuilder::direct(Rebuilt::<VERSION>, server.local_addr());
+    let client = ClientBuilder::direct(Rebuilt::<VERSION>, server.local_addr()).join_data(Team(1));
     let mut client = client
         .classic(Arc::new(Rebuilt::<VERSION>))
         .connect()
@@ -127,4 +135,19 @@ fn refusal_of_version<const VERSION: u32>() -> Reason {
 fn a_client_of_another_version_or_other_types_is_told_which_and_not_given_classic_mode() {
     assert_eq!(refusal_of_version::<8>(), Reason::GameVersionMismatch);
     assert_eq!(refusal_of_version::<7>(), Reason::TypesMismatch);
+}
+
+impl Rules<Self> for Rebuilt<0> {
+    fn join(&mut self, _: &mut World<Self>, _: PlayerId, _: &Team) -> Result<(), Refusal> {
+        Ok(())
+    }
+}
+
+#[test]
+fn classic_mode_is_refused_where_it_would_give_the_rules_join_data_out_of_bounds() {
+    let server = ServerBuilder::new(Rebuilt::<0>, Rebuilt::<0>).classic(Arc::new(Rebuilt::<0>));
+    let Err(SetupError::Config(error)) = server.bind("127.0.0.1:0") else {
+        panic!("it started");
+    };
+    assert_eq!(error.setting(), "classic");
 }
