@@ -3,7 +3,7 @@ use std::task::{Context, Poll, Waker};
 
 use derive_where::derive_where;
 use tickwire_game::Game;
-use web_time::{Instant, SystemTime};
+use web_time::Instant;
 
 use crate::auth::Authorization;
 use crate::shared::Shared;
@@ -16,7 +16,7 @@ use crate::{GatewayEnd, IoRequest};
 #[derive_where(Debug)]
 #[derive_where(skip_inner)]
 pub struct ClientCore<G: Game> {
-    session: Shared<G>,
+    pub(crate) session: Shared<G>,
     /// Kept outside the lock, since it runs the game's code.
     authorization: Option<Authorization>,
 }
@@ -30,25 +30,9 @@ impl<G: Game> ClientCore<G> {
     }
 
     /// The next thing for the driver to do. It also polls the token provider, if one is at work.
-    pub fn poll_request(&mut self) -> Option<IoRequest> {
+    pub(crate) fn poll_request(&mut self) -> Option<IoRequest> {
         self.poll_provider();
         self.session.lock().poll_request()
-    }
-
-    /// Replaces the contents of `out` with the next datagram for the game server, and says if
-    /// there was one.
-    pub fn poll_transmit(&mut self, now: Instant, out: &mut Vec<u8>) -> bool {
-        self.session.at(now).poll_transmit(out)
-    }
-
-    /// When to call [`handle_timeout`](Self::handle_timeout) next.
-    pub fn poll_timeout(&self) -> Option<Instant> {
-        self.session.lock().poll_timeout()
-    }
-
-    /// Serves the timers that have run out. Calling it early does no harm.
-    pub fn handle_timeout(&mut self, now: Instant) {
-        self.session.at(now).handle_timeout();
     }
 
     /// Takes bytes from the gateway.
@@ -74,11 +58,6 @@ impl<G: Game> ClientCore<G> {
     /// Takes a datagram from the game server's address, decrypting it in place.
     pub fn handle_datagram(&mut self, now: Instant, datagram: &mut [u8]) {
         self.session.at(now).handle_datagram(datagram);
-    }
-
-    /// Corrects the wall clock, which otherwise runs on from the one given at the start.
-    pub(crate) fn set_wall_clock(&mut self, now: Instant, wall: SystemTime) {
-        self.session.lock().set_wall_clock(now, wall);
     }
 
     /// Has `waker` woken whenever the game or a token provider gives the core something to do.

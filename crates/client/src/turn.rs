@@ -33,10 +33,11 @@ impl<G: Game> ClientCore<G> {
     ///
     /// `buffer` is scratch space. Pass the same one each time, so that no turn allocates one.
     pub fn turn(&mut self, io: &mut impl ClientIo<G>, buffer: &mut Vec<u8>) -> Option<Instant> {
-        self.set_wall_clock(io.now(), io.wall_clock());
+        let (now, wall) = (io.now(), io.wall_clock());
+        self.session.lock().set_wall_clock(now, wall);
         io.receive(self);
-        self.handle_timeout(io.now());
-        while self.poll_transmit(io.now(), buffer) {
+        self.session.at(io.now()).handle_timeout();
+        while self.session.at(io.now()).poll_transmit(buffer) {
             io.send(self, buffer);
         }
 
@@ -46,6 +47,6 @@ impl<G: Game> ClientCore<G> {
             io.carry_out(self, request);
             again = Some(io.now());
         }
-        again.or_else(|| self.poll_timeout())
+        again.or_else(|| self.session.lock().poll_timeout())
     }
 }

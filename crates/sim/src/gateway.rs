@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use tickwire_fleet::{ConnectionKey, GatewayCore, GatewayOutput};
+use tickwire_server::ServerIo;
 use web_time::Instant;
 
 use crate::network::{Network, Segment, Site, Socket, Stream};

@@ -6,7 +6,7 @@ use super::{ConnectionKey, GatewayCore};
 
 impl GatewayCore {
     /// Reads, and then runs the timers, so that a gateway that was held up does not time out a
-    /// client whose answer is waiting. Each of `reads` is bytes that have arrived on a connection,
+    /// client whose pong is waiting. Each of `reads` is bytes that have arrived on a connection,
     /// or none at all for its end.
     pub fn turn(
         &mut self,

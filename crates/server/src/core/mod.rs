@@ -170,7 +170,7 @@ impl<G: Game> ServerCore<G> {
     }
 
     /// Serves the timers that have run out, and runs the ticks that are due.
-    pub fn handle_timeout(&mut self, now: Instant) {
+    pub(crate) fn handle_timeout(&mut self, now: Instant) {
         self.advance_clock(now);
         self.listener.handle_timeout(self.now);
         self.handle_link_events();
@@ -194,7 +194,7 @@ impl<G: Game> ServerCore<G> {
     /// Replaces the contents of `out` with the next datagram, and says where to send it.
     ///
     /// Snapshots are encoded here, until the next tick is due. So read the clock for each call.
-    pub fn poll_transmit(&mut self, now: Instant, out: &mut Vec<u8>) -> Option<SocketAddr> {
+    pub(crate) fn poll_transmit(&mut self, now: Instant, out: &mut Vec<u8>) -> Option<SocketAddr> {
         self.now = self.now.max(now);
         loop {
             let to = self.listener.poll_transmit(self.now, out);
@@ -206,7 +206,7 @@ impl<G: Game> ServerCore<G> {
     }
 
     /// When to call [`handle_timeout`](Self::handle_timeout) next.
-    pub fn poll_timeout(&self) -> Instant {
+    pub(crate) fn poll_timeout(&self) -> Instant {
         if self.round.has_work() {
             return self.now;
         }
@@ -224,7 +224,7 @@ impl<G: Game> ServerCore<G> {
 
     /// Corrects the wall clock that tokens are checked by, which otherwise runs on from the one
     /// given at the start.
-    pub fn set_wall_clock(&mut self, now: Instant, wall: SystemTime) {
+    pub(crate) fn set_wall_clock(&mut self, now: Instant, wall: SystemTime) {
         self.wall_anchor = (now, wall);
     }
 

@@ -138,16 +138,17 @@ impl<G: Game> Meter<G> {
             if tick == world.tick() {
                 self.sample.input_delay = (now - made_at).as_secs_f64();
                 totals.input_delay.add(self.sample.input_delay);
-                if totals.first_misprediction.is_none() {
+                if totals.counted.first_misprediction.is_none() {
                     let difference = world
                         .entity(id)
                         .and_then(|real| state.first_difference(real, View::Exact));
-                    totals.first_misprediction = difference.map(|difference| Misprediction {
-                        id,
-                        tick,
-                        field: difference.path().to_owned(),
-                        detail: difference.to_string(),
-                    });
+                    totals.counted.first_misprediction =
+                        difference.map(|difference| Misprediction {
+                            id,
+                            tick,
+                            field: difference.path().to_owned(),
+                            detail: difference.to_string(),
+                        });
                 }
             }
             let position_on = |tick| truth.trail(id)?.on(tick);
@@ -179,7 +180,7 @@ impl<G: Game> Meter<G> {
         };
         self.totals.up_bytes += up;
         self.totals.down_bytes += down;
-        self.totals.late_inputs += inputs.late;
+        self.totals.counted.late_inputs += inputs.late;
         self.totals
             .input_wait
             .add_many(inputs.used, inputs.wait_ticks_sum);
@@ -215,8 +216,8 @@ impl<G: Game> Meter<G> {
             self.totals
                 .correction
                 .add_many(new.reconciles, new.correction_sum);
-            self.totals.corrections += new.corrections;
-            self.totals.snaps += new.snaps;
+            self.totals.counted.corrections += new.corrections;
+            self.totals.counted.snaps += new.snaps;
             self.sample.correction = self.sample.correction.max(new.correction_sum);
             self.scene.clone_from(stats);
         }
@@ -290,8 +291,8 @@ impl<G: Game> Meter<G> {
                 }
             } else if let Some(real) = real.filter(|_| before.moving) {
                 let error = distance(position, real);
-                self.totals.moving_frames += 1;
-                self.totals.frozen_frames += u64::from(position == before.position);
+                self.totals.counted.moving_frames += 1;
+                self.totals.counted.frozen_frames += u64::from(position == before.position);
                 self.totals.interpolation_error.add(error);
                 self.sample.interpolation_error = self.sample.interpolation_error.max(error);
             }

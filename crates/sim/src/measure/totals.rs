@@ -2,26 +2,22 @@
 
 use std::time::Duration;
 
+use super::Measurements;
 use super::tally::{Histogram, Tally};
 use super::truth::Position;
-use super::{Measurements, Misprediction};
 
 /// What a meter has gathered since it was last reset.
 #[derive(Default)]
 pub(super) struct Totals {
     pub(super) since: Duration,
+    /// The figures that are counted as they are given. The rest are worked out from what follows.
+    pub(super) counted: Measurements,
     pub(super) correction: Tally,
-    pub(super) corrections: u64,
-    pub(super) snaps: u64,
     pub(super) prediction_error: Tally,
-    pub(super) first_misprediction: Option<Misprediction>,
     pub(super) drawn_speed: f64,
     pub(super) true_speed: f64,
     pub(super) input_delay: Tally,
     pub(super) input_wait: Tally,
-    pub(super) late_inputs: u64,
-    pub(super) moving_frames: u64,
-    pub(super) frozen_frames: u64,
     pub(super) interpolation_error: Histogram,
     pub(super) render_delay: Tally,
     pub(super) up_bytes: u64,
@@ -37,24 +33,19 @@ impl Totals {
         Measurements {
             duration: now - self.since,
             reconciles: self.correction.count,
-            corrections: self.corrections,
             mean_correction: self.correction.mean(),
             max_correction: self.correction.max,
-            snaps: self.snaps,
             predictions: self.prediction_error.count,
             mean_prediction_error: self.prediction_error.mean(),
             max_prediction_error: self.prediction_error.max,
-            first_misprediction: self.first_misprediction.clone(),
             render_ratio: ratio(self.drawn_speed, self.true_speed),
             mean_input_delay: span(self.input_delay),
             mean_input_wait_ticks: self.input_wait.mean(),
-            late_inputs: self.late_inputs,
-            moving_frames: self.moving_frames,
-            frozen_frames: self.frozen_frames,
             p99_interpolation_error: self.interpolation_error.quantile(0.99),
             mean_render_delay: span(self.render_delay),
             down_bytes_per_second: ratio(self.down_bytes as f64, sampled),
             up_bytes_per_second: ratio(self.up_bytes as f64, sampled),
+            ..self.counted.clone()
         }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use tickwire_server::ServerIo;
 use web_time::{Instant, SystemTime};
 
 use super::link::Ends;
@@ -111,21 +112,24 @@ pub(crate) struct Socket<'a> {
     time: Duration,
 }
 
-impl Socket<'_> {
-    pub(crate) fn now(&self) -> Instant {
+/// Every program uses its datagram socket as a server does.
+impl ServerIo for Socket<'_> {
+    fn now(&self) -> Instant {
         self.clock.instant(self.time)
     }
 
     /// The true date, as a time service keeps it whatever the machine's own clock does.
-    pub(crate) fn wall_clock(&self) -> SystemTime {
+    fn wall_clock(&self) -> SystemTime {
         self.network.clock.date(self.time)
     }
 
-    pub(crate) fn receive(&mut self) -> Option<(SocketAddr, Vec<u8>)> {
-        self.network.machine(self.site).datagrams.pop_front()
+    fn receive(&mut self, datagram: &mut Vec<u8>) -> Option<SocketAddr> {
+        let from;
+        (from, *datagram) = self.network.machine(self.site).datagrams.pop_front()?;
+        Some(from)
     }
 
-    pub(crate) fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
+    fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
         let network = &mut *self.network;
         self.time = (self.time).saturating_add(network.machine(self.site).send_time);
         let (path, client, server) = match self.site {
@@ -145,7 +149,9 @@ impl Socket<'_> {
         let ends = Ends { client, server };
         path.send(self.time, network.clock, ends, datagram, &mut network.tap);
     }
+}
 
+impl Socket<'_> {
     /// Moves a client to a new port.
     pub(crate) fn rebind(&mut self) {
         if let Site::Client(client) = self.site {

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 
 use tickwire_client::{ClientCore, ClientIo, GatewayEnd, IoRequest};
 use tickwire_game::Game;
+use tickwire_server::ServerIo;
 use tickwire_transport::Endpoint;
 use web_time::{Instant, SystemTime};
 
@@ -60,7 +61,8 @@ impl<G: Game> ClientIo<G> for Io<'_, '_> {
                 }
             }
         }
-        while let Some((from, mut datagram)) = self.socket.receive() {
+        let mut datagram = Vec::new();
+        while let Some(from) = self.socket.receive(&mut datagram) {
             if self.open.game == Some(from) {
                 core.handle_datagram(now, &mut datagram);
             }

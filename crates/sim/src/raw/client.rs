@@ -3,7 +3,8 @@
 use std::net::SocketAddr;
 
 use tickwire_seal::{Claims, ClientHandshake, Entropy, ServerHello, Trust};
-use tickwire_transport::{ConnectionId, Dialer, Link};
+use tickwire_server::ServerIo;
+use tickwire_transport::{Dialer, Link};
 use tickwire_wire::internal::version;
 use tickwire_wire::proto::{
     JoinConfirm, JoinTokenRequest, LaneAnswer, LaneOffer, SealedClientHello, SealedServerHello,
@@ -121,7 +122,7 @@ impl RawClient {
 
     pub(crate) fn turn(&mut self, socket: &mut Socket<'_>) -> Option<Instant> {
         let (now, mut datagram) = (socket.now(), Vec::new());
-        while let Some((from, mut datagram)) = socket.receive() {
+        while let Some(from) = socket.receive(&mut datagram) {
             if from == self.server {
                 self.dialer.handle_datagram(now, &mut datagram);
             }
@@ -165,16 +166,9 @@ impl RawClient {
             public_key: &hello.public_key,
             ..ServerHello::default()
         };
-        let Ok((keys, _)) = self.key().finish(&self.token_id, &hello, &Trust::default()) else {
-            return;
-        };
-        let link = self.dialer.link_mut();
-        link.seal(keys.sealer, keys.opener);
-        if let (Some(offer), Some(answer)) = (&self.offer, &self.answer)
-            && answer.version != 0
-        {
-            let (sealer, opener) = keys.lane.derive(&offer.key_context(answer));
-            link.start_lane(sealer, opener, ConnectionId(answer.connection_id));
+        if let Ok((keys, _)) = self.key().finish(&self.token_id, &hello, &Trust::default()) {
+            let terms = self.offer.as_ref().zip(self.answer.as_ref());
+            super::encrypt(self.dialer.link_mut(), keys, terms);
         }
     }
 

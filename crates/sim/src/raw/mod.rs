@@ -3,7 +3,9 @@
 mod client;
 mod server;
 
-use tickwire_transport::{Channel, Link};
+use tickwire_seal::SessionKeys;
+use tickwire_transport::{Channel, ConnectionId, Link};
+use tickwire_wire::proto::{LaneAnswer, LaneOffer};
 use tickwire_wire::{Encoding, Message};
 
 pub use self::client::RawClient;
@@ -47,4 +49,13 @@ impl Inbox {
 fn send(link: &mut Link, encoding: Encoding, message: &Message) -> bool {
     let mut body = Vec::new();
     message.encode(encoding, &mut body).is_ok() && link.send_frame(&body).is_ok()
+}
+
+/// Encrypts a link, and starts its lane if that was agreed.
+fn encrypt(link: &mut Link, keys: SessionKeys, terms: Option<(&LaneOffer, &LaneAnswer)>) {
+    link.seal(keys.sealer, keys.opener);
+    if let Some((offer, answer)) = terms.filter(|(_, answer)| answer.version != 0) {
+        let (sealer, opener) = keys.lane.derive(&offer.key_context(answer));
+        link.start_lane(sealer, opener, ConnectionId(answer.connection_id));
+    }
 }

@@ -5,7 +5,8 @@ use std::net::SocketAddr;
 
 use tickwire_client::GatewayEnd;
 use tickwire_seal::{Claims, Entropy, Secrets, ServerHandshake, ServerIdentity, SessionKeys};
-use tickwire_transport::{CloseCause, ConnectionId, Link, LinkId, Listener, ListenerEvent};
+use tickwire_server::ServerIo;
+use tickwire_transport::{CloseCause, Link, LinkId, Listener, ListenerEvent};
 use tickwire_wire::internal::{lane, version, write_frame};
 use tickwire_wire::proto::{
     AuthResponse, EnterWorldResponse, JoinTokenResponse, JoinWelcome, LaneAnswer, LaneOffer,
@@ -107,8 +108,11 @@ impl RawServer {
             self.join.answer.clone_from(&reply.lane_answer);
         }
         let sent = super::send(link, Encoding::Protobuf, &message);
-        if let Message::SealedServerHello(hello) = &message {
-            self.join.seal(hello, link, id);
+        if let Message::SealedServerHello(hello) = &message
+            && let Some((_, keys)) = self.join.hello.take_if(|(usual, _)| usual == hello)
+        {
+            let terms = self.join.offer.as_ref().zip(self.join.answer.as_ref());
+            super::encrypt(link, keys, terms);
         }
         sent
     }
@@ -129,7 +133,7 @@ impl RawServer {
     pub(crate) fn turn(&mut self, socket: &mut Socket<'_>) -> Option<Instant> {
         self.serve_gateway(socket);
         let (now, mut datagram) = (socket.now(), Vec::new());
-        while let Some((from, mut datagram)) = socket.receive() {
+        while let Some(from) = socket.receive(&mut datagram) {
             self.listener.handle_datagram(now, from, &mut datagram);
         }
         self.listener.handle_timeout(now);
@@ -277,21 +281,6 @@ impl RawServer {
             Message::Ping(ping) => ping.pong(wall).into(),
             _ => return None,
         })
-    }
-}
-
-impl Join {
-    fn seal(&mut self, sent: &SealedServerHello, link: &mut Link, id: ConnectionId) {
-        let Some((_, keys)) = self.hello.take_if(|(usual, _)| usual == sent) else {
-            return;
-        };
-        link.seal(keys.sealer, keys.opener);
-        if let (Some(offer), Some(answer)) = (&self.offer, &self.answer)
-            && answer.version != 0
-        {
-            let (sealer, opener) = keys.lane.derive(&offer.key_context(answer));
-            link.start_lane(sealer, opener, id);
-        }
     }
 }
 

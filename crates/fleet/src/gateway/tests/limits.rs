@@ -279,3 +279,18 @@ fn damaged_conversations_leave_nothing_behind() {
         (0, 0, None)
     );
 }
+
+#[test]
+fn a_pong_that_waited_for_a_stalled_gateway_is_read_before_the_timers_run() {
+    let mut bench = Bench::new();
+    let [answering, silent] = ["ada", "bob"].map(|user| bench.log_in(user));
+    let (pong, mut frame) = (Message::from(PongMessage::default()), Vec::new());
+    pong.encode_frame(Encoding::Protobuf, &mut frame).unwrap();
+    let later = bench.now + 40 * SECOND;
+    bench.core.turn(later, bench.wall, [(answering, frame)]);
+    bench.drain();
+    assert_eq!(
+        [answering, silent].map(|one| bench.is_closed(one)),
+        [false, true]
+    );
+}

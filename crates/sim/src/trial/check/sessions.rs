@@ -136,7 +136,12 @@ impl Sessions {
         let explained = match cause {
             EndCause::Goodbye | EndCause::Kicked(_) | EndCause::Shutdown => true,
             EndCause::Protocol(_) => self.is_garbled(now),
-            _ => now < self.disrupted_until,
+            EndCause::Transferred
+            | EndCause::DuplicateLogin
+            | EndCause::NotSealed
+            | EndCause::HeartbeatTimeout
+            | EndCause::Link(_)
+            | EndCause::Undeliverable(_) => now < self.disrupted_until,
         };
         require!(explained, Sessions, "no fault explains {cause:?}");
         Ok(())
