@@ -23,13 +23,12 @@ pub(crate) struct Hold<G: Game> {
 }
 
 impl<G: Game> Hold<G> {
-    /// Holds `input` from its tick on, unless a newer one is held.
-    pub(crate) fn renew(&mut self, input: &StampedInput<G::Input>) {
-        if Some(input.tick) >= self.since {
-            self.since = Some(input.tick);
-            self.input = held_input::<G>(&input.input);
-            self.view_time = input.view_time;
-        }
+    /// Holds `input` from its tick on, unless a newer one is held. Returns what it replaced.
+    pub(crate) fn renew(&mut self, input: &StampedInput<G::Input>) -> Option<G::Input> {
+        (Some(input.tick) >= self.since).then(|| {
+            (self.since, self.view_time) = (Some(input.tick), input.view_time);
+            std::mem::replace(&mut self.input, held_input::<G>(&input.input))
+        })
     }
 
     pub(crate) fn input(&self) -> &G::Input {

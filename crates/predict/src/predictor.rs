@@ -19,7 +19,7 @@ use crate::moment::Moment;
 use crate::outbox::Outbox;
 use crate::predicted::{Overlay, Predicted, Replay};
 use crate::spawns::Spawns;
-use crate::state::{distance, has_actions, same};
+use crate::state::{distance, flips_a_bool, has_actions, same};
 use crate::stepper::Stepper;
 use crate::timing::{InputChange, Timing};
 use crate::{SceneEvent, SceneStats};
@@ -248,7 +248,7 @@ fn change_of<G: Game>(
             distance::<G>(&old, &new) > SHARP_CHANGE * length
         })
     };
-    if has_actions::<G>(wanted) || entities.iter().any(feels_it) {
+    if has_actions::<G>(wanted) || flips_a_bool(held, wanted) || entities.iter().any(feels_it) {
         InputChange::Sharp
     } else {
         InputChange::Gradual

@@ -1,5 +1,6 @@
 //! Small questions about a game's values.
 
+use tickwire_delta::internal::latch_bools;
 use tickwire_delta::{Delta, View};
 use tickwire_game::{Game, held_input};
 
@@ -10,6 +11,12 @@ pub(crate) fn same<T: Delta>(a: &T, b: &T) -> bool {
 
 pub(crate) fn has_actions<G: Game>(input: &G::Input) -> bool {
     !same(input, &held_input::<G>(input))
+}
+
+pub(crate) fn flips_a_bool<T: Delta>(before: &T, after: &T) -> bool {
+    let mut flipped = before.clone();
+    latch_bools(&mut flipped, after, before);
+    !same(&flipped, before)
 }
 
 /// How far apart two states are. It is 0 if either has no finite position, so that one bad state

@@ -68,7 +68,7 @@ pub(crate) enum InputChange {
     None,
     /// As when a stick or the aim is turning.
     Gradual,
-    /// An action, or a start, stop or turn.
+    /// An action, a key going down or up, or a start, stop or turn.
     Sharp,
 }
 

@@ -53,7 +53,9 @@ impl<G: Game> InputQueue<G> {
             Waiting::Stamped(queue) => {
                 queue.insert(arrival, input, &mut self.hold, &mut self.stats)
             }
-            Waiting::OnArrival(queue) => queue.insert(arrival, input, &mut self.stats),
+            Waiting::OnArrival(queue) => {
+                queue.insert(arrival, input, self.hold.input(), &mut self.stats)
+            }
         }
     }
 
@@ -68,7 +70,10 @@ impl<G: Game> InputQueue<G> {
                 self.stats.used += 1;
                 self.stats.wait_ticks_sum += TickTime::from(tick).since(arrival).max(0.0);
                 input.tick = tick;
-                self.hold.renew(&input);
+                let before = self.hold.renew(&input);
+                if let (Waiting::OnArrival(queue), Some(before)) = (&mut self.waiting, before) {
+                    queue.add_taps(&mut input.input, &before);
+                }
                 input
             }
             None => {

@@ -1,4 +1,6 @@
 use derive_where::derive_where;
+use tickwire_delta::internal::latch_bools;
+use tickwire_game::internal::held_input;
 use tickwire_game::{Game, InputAck, StampedInput, Tick, TickTime};
 
 use crate::InputStats;
@@ -12,6 +14,8 @@ const MAX_ACTIONS_PER_TICK: u8 = 32;
 #[derive_where(Default)]
 pub(super) struct OnArrivalQueue<G: Game> {
     merged: Option<Arrived<G::Input>>,
+    /// The `bool`s that the older of them changed, which the tick sees even if they changed back.
+    tapped: Option<G::Input>,
     actions: u8,
     ack: Option<InputAck>,
 }
@@ -21,6 +25,7 @@ impl<G: Game> OnArrivalQueue<G> {
         &mut self,
         arrival: TickTime,
         mut input: StampedInput<G::Input>,
+        held: &G::Input,
         stats: &mut InputStats,
     ) {
         let acts = has_actions::<G>(&input.input);
@@ -38,6 +43,11 @@ impl<G: Game> OnArrivalQueue<G> {
         }
         self.actions += u8::from(acts);
         if let Some(older) = self.merged.take() {
+            let mut tapped = held_input::<G>(&older.input.input);
+            if let Some(earlier) = &self.tapped {
+                latch_bools(&mut tapped, earlier, held);
+            }
+            self.tapped = Some(tapped);
             carry_actions::<G>(older.input, &mut input);
         }
         self.merged = Some(Arrived { input, arrival });
@@ -48,6 +58,13 @@ impl<G: Game> OnArrivalQueue<G> {
         let due = self.merged.take()?;
         self.ack = Some(InputAck::new(due.input.tick, Some(tick)));
         Some(due)
+    }
+
+    /// Shows the tick's `input` each tap since the player held `before`.
+    pub(super) fn add_taps(&mut self, input: &mut G::Input, before: &G::Input) {
+        if let Some(tapped) = self.tapped.take() {
+            latch_bools(input, &tapped, before);
+        }
     }
 
     pub(super) fn ack(&self) -> Option<InputAck> {

@@ -19,6 +19,8 @@ pub(crate) struct Input {
     pub(crate) direction: [f32; 2],
     pub(crate) jump: bool,
     pub(crate) fire: bool,
+    /// Held, and moves nothing.
+    pub(crate) crouch: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Delta)]
@@ -29,6 +31,8 @@ pub(crate) struct Thing {
     pub(crate) climb: f32,
     pub(crate) stunned: bool,
     pub(crate) jumps: u32,
+    pub(crate) crouching: bool,
+    pub(crate) crouches: u32,
 }
 
 impl Input {
@@ -76,6 +80,8 @@ impl Game for Yard {
         if *z <= 0.0 {
             (*z, thing.climb) = (0.0, 0.0);
         }
+        thing.crouches += u32::from(input.crouch && !thing.crouching);
+        thing.crouching = input.crouch;
         if input.fire {
             context.spawn(thing.clone());
         }
@@ -128,7 +134,7 @@ impl ClassicAdapter<Yard> for Yard {
     fn write_input(&self, input: &Input) -> InputRecord {
         let mut record = InputRecord::default();
         (record.direction, record.jump) = (input.direction, input.jump);
-        record.ability = input.fire.into();
+        record.ability = u32::from(input.fire) | u32::from(input.crouch) << 1;
         record
     }
 
@@ -136,7 +142,8 @@ impl ClassicAdapter<Yard> for Yard {
         Input {
             direction: record.direction,
             jump: record.jump,
-            fire: record.ability != 0,
+            fire: record.ability & 1 != 0,
+            crouch: record.ability & 2 != 0,
         }
     }
 }

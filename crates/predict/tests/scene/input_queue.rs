@@ -121,6 +121,20 @@ fn on_arrival_the_newest_moves_and_every_action_counts() {
 }
 
 #[test]
+fn on_arrival_a_tap_within_one_tick_is_seen_by_that_tick_only() {
+    let mut queue = InputQueue::<Yard>::new(OnArrival, TickRate::default());
+    for (stamp, crouch) in [(1, true), (2, false), (3, false)] {
+        let input = Input {
+            crouch,
+            ..Input::default()
+        };
+        queue.handle_input(Tick(9).into(), StampedInput::new(Tick(stamp), input));
+    }
+    let crouching = [10, 11].map(|tick| queue.take(Tick(tick)).input.crouch);
+    assert_eq!(crouching, [true, false]);
+}
+
+#[test]
 fn on_arrival_a_flood_of_actions_is_cut_off() {
     let mut server = Server::new(OnArrival);
     (1..=33).for_each(|stamp| server.receive(stamp, 1.0, true));

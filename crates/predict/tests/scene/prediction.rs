@@ -78,6 +78,23 @@ fn an_action_between_ticks_happens_once_at_any_frame_rate() {
 }
 
 #[test]
+fn quick_taps_of_a_held_key_stay_apart() {
+    for timing in BOTH {
+        let mut pair = Pair::warm(Setup::near(timing), idle);
+        for _ in 0..50 {
+            let crouch = true;
+            pair.frame(Input {
+                crouch,
+                ..Input::default()
+            });
+            pair.play(0.065, idle);
+        }
+        pair.play(1.0, idle);
+        assert_eq!(pair.thing().crouches, 50, "{timing:?}");
+    }
+}
+
+#[test]
 fn a_stun_is_rolled_back_in_one_correction_and_named() {
     let mut pair = Pair::warm(Setup::far(Stamped), circle);
     pair.thing().stunned = true;
