@@ -1,7 +1,7 @@
-use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 
+use derive_where::derive_where;
 use tickwire_seal::{Claims, Secrets};
 use tickwire_transport::Endpoint;
 use web_time::SystemTime;
@@ -51,11 +51,13 @@ pub struct AuthRequest {
 
 /// The right to join one game server once.
 #[derive(Clone)]
+#[derive_where(Debug)]
 #[non_exhaustive]
 pub struct Ticket {
     /// The server's UDP address.
     pub server: Endpoint,
-    /// The join token.
+    /// The join token, which `Debug` leaves out.
+    #[derive_where(skip)]
     pub token: String,
     /// The server's identity key, if known. The handshake is checked against it.
     pub identity_key: Option<[u8; 32]>,
@@ -164,15 +166,6 @@ impl Ticket {
 
     pub(crate) fn is_unbound(&self) -> bool {
         Claims::read_unverified(&self.token).is_ok_and(|claims| claims.client_key.is_none())
-    }
-}
-
-/// Leaves out the token.
-impl fmt::Debug for Ticket {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Ticket")
-            .field("server", &self.server)
-            .finish_non_exhaustive()
     }
 }
 

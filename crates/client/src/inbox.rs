@@ -197,28 +197,10 @@ fn absorb<G: Game>(older: &mut Update<G>, newer: &mut Update<G>) {
 
 #[cfg(test)]
 mod tests {
-    use tickwire_game::{EntityUpdate, NetId, Removal, StepContext, Tick, TimedEvent};
+    use tickwire_game::{EntityUpdate, NetId, Removal, Tick, TimedEvent};
 
     use super::*;
-
-    struct Counters;
-
-    impl Game for Counters {
-        type Input = ();
-        type Entity = u64;
-        type Global = ();
-        type Event = u64;
-        type Command = ();
-        type Reply = ();
-        type Push = ();
-        type JoinData = ();
-
-        fn step(&self, _: &mut u64, _: &(), _: &mut StepContext<'_, Self>) {}
-
-        fn position(_: &u64) -> Option<[f32; 3]> {
-            None
-        }
-    }
+    use crate::test_game::Counters;
 
     #[test]
     fn a_long_stall_under_churn_keeps_the_present_and_every_event_in_bounded_room() {

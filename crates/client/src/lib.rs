@@ -27,6 +27,8 @@ mod session;
 mod setup;
 mod shared;
 mod stats;
+#[cfg(test)]
+mod test_game;
 mod turn;
 
 pub use self::auth::{AuthError, AuthProvider, AuthRequest, DevAuth, Ticket, TicketProvider};

@@ -35,16 +35,10 @@ pub struct SceneStats {
     pub clock_jumps: u64,
     /// The server's ticks per second, measured on this machine's clock.
     pub measured_tick_rate: f64,
-    /// Accepted measurements of that rate.
-    pub rate_fits: u64,
     /// Measurements of that rate refused as too noisy or as implausible.
     pub rate_fits_refused: u64,
-    /// Acknowledgements and reports that told when an input reached the server.
-    pub arrival_samples: u64,
     /// Acknowledgements and reports refused because they matched no input sent.
     pub arrival_samples_refused: u64,
-    /// How long after the earliest possible moment the newest snapshot arrived.
-    pub snapshot_staleness: Duration,
     /// How far render time is behind arriving snapshots.
     pub interpolation_delay: Duration,
     /// Frames since the first snapshot.
@@ -85,9 +79,7 @@ impl SceneStats {
             snaps: count(|s| s.snaps),
             replayed_ticks: count(|s| s.replayed_ticks),
             clock_jumps: count(|s| s.clock_jumps),
-            rate_fits: count(|s| s.rate_fits),
             rate_fits_refused: count(|s| s.rate_fits_refused),
-            arrival_samples: count(|s| s.arrival_samples),
             arrival_samples_refused: count(|s| s.arrival_samples_refused),
             frames: count(|s| s.frames),
             extrapolated_frames: count(|s| s.extrapolated_frames),
@@ -130,11 +122,6 @@ pub struct InputStats {
 }
 
 impl InputStats {
-    /// The mean time from an input's arrival to its use, in ticks.
-    pub fn mean_wait_ticks(&self) -> f64 {
-        self.wait_ticks_sum / self.used.max(1) as f64
-    }
-
     /// These totals less those of an `earlier` reading.
     #[must_use]
     pub fn since(&self, earlier: &Self) -> Self {

@@ -159,30 +159,11 @@ mod over_https {
     use std::sync::Arc;
 
     use rustls::pki_types::PrivateKeyDer;
-    use tickwire_game::{Game, StepContext};
     use tickwire_transport::TlsClient;
 
     use super::*;
+    use crate::test_game::Counters;
     use crate::{ClientBuilder, DevAuth};
-
-    struct Empty;
-
-    impl Game for Empty {
-        type Input = ();
-        type Entity = ();
-        type Global = ();
-        type Event = ();
-        type Command = ();
-        type Reply = ();
-        type Push = ();
-        type JoinData = ();
-
-        fn step(&self, _: &mut (), _: &(), _: &mut StepContext<'_, Self>) {}
-
-        fn position(_: &()) -> Option<[f32; 3]> {
-            None
-        }
-    }
 
     /// Fetches from a server under a private authority, through a client whose gateway hop has the
     /// trust that `choose` makes of the authority's certificate and the server's.
@@ -215,7 +196,7 @@ mod over_https {
             }
         });
 
-        let mut builder = ClientBuilder::gateway(Empty, address, DevAuth::new("ann"));
+        let mut builder = ClientBuilder::gateway(Counters, address, DevAuth::new("ann"));
         if let Some(tls) = choose(authority.pem(), leaf.pem()) {
             builder = builder.tls(tls);
         }

@@ -75,7 +75,6 @@ impl Arrivals {
         if let Some((_, time)) = self.sent.drain(..=index).next_back() {
             self.samples.push(Point { time, ticks });
             self.estimate = None;
-            stats.arrival_samples += 1;
         }
     }
 

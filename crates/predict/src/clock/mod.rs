@@ -9,12 +9,13 @@ mod server_clock;
 mod steered;
 mod window;
 
+use std::time::Duration;
+
 use tickwire_game::{InputAck, Tick, TickRate, TickTime};
 
 use self::arrivals::Arrivals;
 use self::server_clock::ServerClock;
 use self::steered::SteeredClock;
-use self::window::seconds;
 use crate::timing::{Outlook, Timing};
 use crate::{InputReport, SceneConfig, SceneStats};
 
@@ -112,7 +113,8 @@ impl Clocks {
         stats.extrapolated_frames += u64::from(self.render.position() > self.server.newest());
         stats.lead_ticks = self.predicted.position() - arriving;
         stats.clock_error_ticks = self.predicted.position() - predicted;
-        stats.interpolation_delay = seconds((arriving - self.render.position()) / rate);
+        let delay = (arriving - self.render.position()) / rate;
+        stats.interpolation_delay = Duration::try_from_secs_f64(delay).unwrap_or_default();
         jumped
     }
 

@@ -10,7 +10,7 @@
 
 use tickwire_game::TickRate;
 
-use super::window::{Point, Window, quantile, seconds};
+use super::window::{Point, Window, quantile};
 use crate::SceneStats;
 
 /// Snapshots in the fit of the rate: 17 s at 15 Hz.
@@ -74,7 +74,6 @@ impl ServerClock {
         self.fit_rate(stats);
         self.measure_delay(time);
         stats.measured_tick_rate = self.rate();
-        stats.snapshot_staleness = seconds((self.line.ticks - ticks) / self.rate());
         restarted
     }
 
@@ -187,7 +186,6 @@ impl ServerClock {
                     tracing::debug!(rate, "measured the server's tick rate");
                 }
                 self.fitted_rate = Some(rate);
-                stats.rate_fits += 1;
             }
             None => stats.rate_fits_refused += 1,
         }

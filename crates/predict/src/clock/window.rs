@@ -83,8 +83,3 @@ pub(super) fn quantile(values: &mut [f64], q: f64) -> Option<f64> {
     let rank = (values.len().checked_sub(1)? as f64 * q) as usize;
     Some(*values.select_nth_unstable_by(rank, f64::total_cmp).1)
 }
-
-/// A span for display; zero if `value` is negative or absurd.
-pub(super) fn seconds(value: f64) -> std::time::Duration {
-    std::time::Duration::try_from_secs_f64(value).unwrap_or_default()
-}

@@ -44,7 +44,8 @@ fn stamped_inputs_act_on_their_ticks_in_any_order_of_arrival() {
         server.receive(stamp, stamp as f32, false);
     }
     assert_eq!([(); 3].map(|()| server.run().0), [0.0, 102.0, 103.0]);
-    assert_eq!(server.queue.stats().mean_wait_ticks(), 2.0);
+    let stats = server.queue.stats();
+    assert_eq!(stats.wait_ticks_sum / stats.used as f64, 2.0);
     assert_eq!(server.queue.report().unwrap().newest(Tick(90)), Tick(103));
 }
 
