@@ -150,7 +150,7 @@ fn main() {
         for _ in 0..snapshots {
             crowd.snapshot();
         }
-        crowd.clients[0].encoder.stats().packet_bytes
+        crowd.clients[0].encoder.stats().bytes_acked
     };
     let (warm, later) = (bytes_after(10), bytes_after(30));
     println!(

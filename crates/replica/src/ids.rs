@@ -39,7 +39,7 @@ pub struct Team(pub u32);
 pub struct Cohort(pub u32);
 
 /// Hands out ids, reusing freed indexes first-in first-out once they have waited.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct IdPool {
     /// The ticks that a freed index waits, or `None` if it is never reused.
     delay: Option<u64>,

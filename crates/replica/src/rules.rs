@@ -16,7 +16,7 @@ pub trait Rules<G: Game>: Send {
     /// # Errors
     ///
     /// A refusal is sent to the client, and is final unless it says to
-    /// [try again](Refusal::try_again). Nobody receives of the player: the events and pushes that this
+    /// [try again](Refusal::try_again). Nobody hears of the player: the events and pushes that this
     /// call sent are withdrawn, and the entities that it spawned for the player are despawned. Its
     /// other changes to the world stay.
     fn join(

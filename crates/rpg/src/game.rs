@@ -8,6 +8,7 @@ use std::time::Duration;
 use tickwire_game::{Game, NetId, StepContext, Tick, TickRate};
 use tickwire_replica::{InterestShape, WorldConfig};
 
+use crate::actor::Timers;
 use crate::content::{Content, Delivery};
 use crate::hash::DataHash;
 use crate::physics::{Body, Flight, FlightOutcome, Motor, Verdict};
@@ -159,31 +160,23 @@ impl Rpg {
             radius,
             range,
         )?;
-        self.begin_cast(actor, ability.cooldown, rate)
+        self.begin(actor, |timers| &mut timers.cast, ability.cooldown, rate)
             .then(|| Projectile::new(flight, id, Some(cast.ability)))
     }
 
-    /// Starts the cooldown and the swing of a cast. `false` if the actor cannot cast now.
-    pub(crate) fn begin_cast(&self, actor: &mut Actor, cooldown: Duration, rate: TickRate) -> bool {
-        let ready = actor.private.timers.cast == 0 && actor.can_act(&self.content);
-        if ready {
-            actor.private.timers.cast = ticks(cooldown, rate);
-            swing(actor, rate);
-        }
-        ready
-    }
-
-    /// Like [`Self::begin_cast`], for a basic attack.
-    pub(crate) fn begin_attack(
+    /// Starts the swing of a cast or an attack, and its `timer`. `false` if the actor cannot now.
+    pub(crate) fn begin(
         &self,
         actor: &mut Actor,
+        timer: fn(&mut Timers) -> &mut u32,
         cooldown: Duration,
         rate: TickRate,
     ) -> bool {
-        let ready = actor.private.timers.attack == 0 && actor.can_act(&self.content);
+        let ready = actor.can_act(&self.content) && *timer(&mut actor.private.timers) == 0;
         if ready {
-            actor.private.timers.attack = ticks(cooldown, rate);
-            swing(actor, rate);
+            *timer(&mut actor.private.timers) = ticks(cooldown, rate);
+            actor.private.timers.swing = ticks(SWING, rate);
+            actor.start(Action::Attacking);
         }
         ready
     }
@@ -239,11 +232,6 @@ impl Game for Rpg {
         projectile.previous = std::mem::replace(&mut projectile.position, flight.position);
         projectile.range = if flying { flight.range } else { 0.0 };
     }
-}
-
-fn swing(actor: &mut Actor, rate: TickRate) {
-    actor.private.timers.swing = ticks(SWING, rate);
-    actor.start(Action::Attacking);
 }
 
 fn ticks(span: Duration, rate: TickRate) -> u32 {

@@ -135,3 +135,25 @@ fn a_correction_is_logged_with_the_field_that_differed() {
         .filter(|line| line.contains("corrected a prediction"));
     assert!(corrections.any(|line| line.contains("flares")), "{log}");
 }
+
+#[test]
+fn the_log_says_why_a_player_lacks_entities() {
+    let log = logged(|| {
+        let mut sim = Simulation::new(3);
+        let server = ServerBuilder::new(FERRY, Harbour::default());
+        let server = server
+            .configure(|all| (all.world.interest_radius, all.lane_snapshots.budget) = (100.0, 1));
+        let server = sim.add_server(server).unwrap();
+        for x in [1.0, 2.0, 3.0] {
+            sim.server_mut(server).world_mut().spawn(Thing::Wall { x });
+        }
+        for role in [Role::Spectator, Role::Sailor("ann".into())] {
+            let client = ClientBuilder::direct(FERRY, server.address()).join_data(role);
+            sim.add_client(client, link(0.0)).unwrap();
+        }
+        sim.run_for(SECOND);
+    });
+    for cause in ["has no viewpoint", "entities wait for a later snapshot"] {
+        assert!(log.contains(cause), "{cause:?} is not in {log}");
+    }
+}

@@ -141,12 +141,3 @@ fn a_player_that_is_not_in_the_capture_is_an_error() {
     let outcome = pair.encoder.encode(&pair.realm, pair.player);
     assert_eq!(outcome, Err(EncodeError::UnknownPlayer));
 }
-
-#[test]
-fn a_capture_that_an_encoder_never_saw_is_counted() {
-    let mut pair = Pair::new(Role::Watcher);
-    pair.run(2);
-    pair.realm.capture();
-    pair.run(2);
-    assert_eq!(pair.encoder.stats().captures_missed, 1);
-}

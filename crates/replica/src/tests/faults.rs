@@ -169,7 +169,7 @@ fn every_delivered_packet_is_usable_under_loss_and_mild_reordering() {
     assert_eq!((stats.late, stats.malformed), (0, 0));
     assert!(stats.packets > 500);
     assert!(stats.duplicates > 20);
-    assert!(stats.packets_missing > 20);
+    assert!(pair.encoder.stats().packets > stats.packets + 20);
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn a_clock_set_forward_keeps_recent_inputs_and_one_set_back_replaces_them() {
     push(&mut encoder, [11, 12]);
     assert_eq!(ticks(&mut encoder), [10, 11, 12]);
     encoder.acknowledge(Tick(21));
-    assert_eq!(encoder.unacknowledged(), 3);
+    assert_eq!(ticks(&mut encoder), [10, 11, 12]);
     push(&mut encoder, [9000]);
     assert_eq!(ticks(&mut encoder), [9000]);
 }

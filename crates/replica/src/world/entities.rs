@@ -1,5 +1,6 @@
 //! Entity storage: a slab with a free list, and a map from each id's index to its slot.
 
+use derive_where::derive_where;
 use rustc_hash::FxHashMap;
 use tickwire_game::{Game, NetId, SpawnKey, Tick};
 
@@ -8,6 +9,7 @@ use crate::ids::IdPool;
 use crate::interest::{EntitySample, Visibility, VisibilityState};
 
 /// The living entities. Here a slot is a position in storage, reused at once and never sent.
+#[derive_where(Default)]
 pub(crate) struct Entities<G: Game> {
     slots: Vec<Option<Record<G>>>,
     free_slots: Vec<u32>,
@@ -60,11 +62,8 @@ impl<G: Game> Record<G> {
 impl<G: Game> Entities<G> {
     pub(crate) fn new(ids: IdPool) -> Self {
         Self {
-            slots: Vec::new(),
-            free_slots: Vec::new(),
-            slot_of_index: FxHashMap::default(),
             ids,
-            spawned: 0,
+            ..Self::default()
         }
     }
 

@@ -33,7 +33,7 @@ impl RpgRules {
             return;
         };
         if within(attacker.position, victim, REACH)
-            && game.begin_attack(attacker, ATTACK_COOLDOWN, rate)
+            && game.begin(attacker, |timers| &mut timers.attack, ATTACK_COOLDOWN, rate)
         {
             let critical = self.random.chance(CRITICAL_CHANCE);
             let amount = attacker
@@ -79,9 +79,9 @@ impl RpgRules {
             }
             _ => return,
         };
-        if actor_mut(world, id)
-            .is_some_and(|caster| game.begin_cast(caster, ability.cooldown, rate))
-        {
+        if actor_mut(world, id).is_some_and(|caster| {
+            game.begin(caster, |timers| &mut timers.cast, ability.cooldown, rate)
+        }) {
             announce_cast(world, Some(id), Some(cast.ability));
             for target in reached {
                 self.apply_ability(world, Some(id), cast.ability, target);

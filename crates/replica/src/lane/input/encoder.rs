@@ -80,11 +80,6 @@ impl<G: Game> InputEncoder<G> {
         }
     }
 
-    /// How many inputs the server has not acknowledged.
-    pub fn unacknowledged(&self) -> usize {
-        self.inputs.len()
-    }
-
     /// Whether an input has not been written yet.
     pub fn has_unsent(&self) -> bool {
         self.unsent > 0

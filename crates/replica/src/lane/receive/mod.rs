@@ -92,7 +92,6 @@ impl<G: Game> LaneDecoder<G> {
     pub fn stats(&self) -> DecoderStats {
         DecoderStats {
             in_view: self.mirror.entities,
-            packets_missing: self.window.newest().saturating_sub(self.stats.packets),
             ..self.stats
         }
     }
@@ -188,8 +187,6 @@ pub struct DecoderStats {
     pub in_view: usize,
     /// State packets decoded.
     pub packets: u64,
-    /// State packets older than the newest that have not been decoded.
-    pub packets_missing: u64,
     /// State packets that had been decoded before.
     pub duplicates: u64,
     /// State packets refused as [`PacketError::Late`].

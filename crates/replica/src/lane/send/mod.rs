@@ -145,9 +145,7 @@ impl<G: Game> LaneEncoder<G> {
         if self.capture.is_none() || !capture.events.is_empty() {
             self.look(capture, player)?;
         }
-        if let Some(last) = self.capture.replace(capture.number) {
-            self.stats.captures_missed += capture.number - last - 1;
-        }
+        self.capture = Some(capture.number);
         Ok(true)
     }
 
@@ -184,9 +182,7 @@ impl<G: Game> LaneEncoder<G> {
         if bytes.is_empty() {
             return Ok(());
         }
-        let outcome = self.snapshots.log.acknowledge(bytes);
-        self.stats.acks_refused += u64::from(outcome.is_err());
-        let (packets, bytes) = outcome?;
+        let (packets, bytes) = self.snapshots.log.acknowledge(bytes)?;
         self.stats.packets_acked += packets;
         self.stats.bytes_acked += bytes;
         self.stats.newest_acked = self.snapshots.log.newest_acked();

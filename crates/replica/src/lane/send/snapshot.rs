@@ -264,7 +264,6 @@ impl<G: Game> Snapshots<G> {
         stats: &mut EncoderStats,
     ) {
         stats.packets += self.packer.contents.len() as u64;
-        stats.packet_bytes += self.packer.packets.waiting_bytes() as u64;
         let mut packed = 0;
         for nth in 0..self.packer.contents.len() {
             let (header, entries) = self.packer.contents[nth].clone();

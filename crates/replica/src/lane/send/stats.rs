@@ -1,8 +1,6 @@
 /// What a client's encoder has done since its start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct EncoderStats {
-    /// Captures that the encoder was not shown. Any events in them are lost to this client.
-    pub captures_missed: u64,
     /// State packets made.
     pub packets: u64,
     /// State packets that the client has acknowledged.
@@ -11,8 +9,6 @@ pub struct EncoderStats {
     pub bytes_acked: u64,
     /// The newest of those packets, counting all that were made from 1; 0 before the first.
     pub newest_acked: u64,
-    /// The bytes of all state packets.
-    pub packet_bytes: u64,
     /// The bits of entities' and the global state's values, without framing.
     pub value_bits: u64,
     /// Entity states sent.
@@ -23,6 +19,4 @@ pub struct EncoderStats {
     pub oversized_states: u64,
     /// How often news had to wait for a later snapshot.
     pub deferred: u64,
-    /// Acknowledgements that were malformed or named something never sent.
-    pub acks_refused: u64,
 }
