@@ -1,5 +1,6 @@
 use std::collections::{HashMap, VecDeque};
 
+use strum::{IntoStaticStr, VariantNames};
 use tickwire_replica::PlayerId;
 use tickwire_transport::CloseCause;
 
@@ -33,7 +34,8 @@ pub enum ServerEvent {
 }
 
 /// Why a server ended a session.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "snake_case")]
 pub enum EndCause {
     /// The client said goodbye.
     #[error("the client left")]
@@ -113,35 +115,6 @@ impl Events {
 }
 
 impl EndCause {
-    pub(crate) const NAMES: [&str; 10] = [
-        "goodbye",
-        "transferred",
-        "kicked",
-        "duplicate_login",
-        "not_sealed",
-        "shutdown",
-        "heartbeat_timeout",
-        "link",
-        "undeliverable",
-        "protocol",
-    ];
-
-    /// Its key in [`ServerStats::endings`](crate::ServerStats::endings).
-    pub(crate) fn name(&self) -> &'static str {
-        Self::NAMES[match self {
-            Self::Goodbye => 0,
-            Self::Transferred => 1,
-            Self::Kicked(_) => 2,
-            Self::DuplicateLogin => 3,
-            Self::NotSealed => 4,
-            Self::Shutdown => 5,
-            Self::HeartbeatTimeout => 6,
-            Self::Link(_) => 7,
-            Self::Undeliverable(_) => 8,
-            Self::Protocol(_) => 9,
-        }]
-    }
-
     pub(crate) fn protocol(fault: impl ToString) -> Self {
         Self::Protocol(fault.to_string())
     }

@@ -1,85 +1,66 @@
 //! The checks on what clients send, by name.
 
-use std::fmt;
-
+use strum::{Display, VariantArray};
 use tickwire_seal::{OpenError, TokenError};
 use tickwire_transport::CloseCause;
 
-macro_rules! guards {
-    ($($(#[$doc:meta])* $guard:ident $name:literal,)*) => {
-        /// A check on what clients send. [`ServerStats::guards`](crate::ServerStats::guards) counts
-        /// how often each has acted, which is more than a client is told.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[non_exhaustive]
-        pub enum Guard {
-            $($(#[$doc])* $guard,)*
-        }
-
-        impl Guard {
-            pub(crate) const ALL: &[Self] = &[$(Self::$guard,)*];
-
-            /// A stable `snake_case` name, fit for a metric's label.
-            pub fn name(self) -> &'static str {
-                match self {
-                    $(Self::$guard => $name,)*
-                }
-            }
-        }
-    };
-}
-
-guards! {
+/// A check on what clients send. [`ServerStats::guards`](crate::ServerStats::guards) counts how often
+/// each has acted, which is more than a client is told. It displays as its label in the metrics.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Guard {
     /// A datagram comes from beyond loopback, and the admission is fit only for development.
-    NotLoopback "not_loopback",
+    NotLoopback,
     /// A join token is not a JWT, lacks a claim, or has an id of over 512 bytes.
-    TokenMalformed "token_malformed",
+    TokenMalformed,
     /// A join token names an algorithm other than HS256.
-    TokenAlgorithm "token_algorithm",
+    TokenAlgorithm,
     /// A join token was signed with another secret.
-    TokenSignature "token_signature",
+    TokenSignature,
     /// A join token has expired.
-    TokenExpired "token_expired",
+    TokenExpired,
     /// A join token is dated in the future.
-    TokenNotYetValid "token_not_yet_valid",
+    TokenNotYetValid,
     /// A join token is for another server.
-    TokenWrongServer "token_wrong_server",
+    TokenWrongServer,
     /// A join token's `gid` is another game's.
-    TokenWrongGame "token_wrong_game",
+    TokenWrongGame,
     /// A join token's `aud` is another service's.
-    TokenWrongAudience "token_wrong_audience",
+    TokenWrongAudience,
     /// A join token has been spent or revoked.
-    TokenReused "token_reused",
+    TokenReused,
     /// A join token is bound to a key other than the client's.
-    TokenWrongKey "token_wrong_key",
+    TokenWrongKey,
     /// A client's handshake key is malformed or of low order.
-    HandshakeKey "handshake_key",
+    HandshakeKey,
     /// The sealed copy of the lane's offer or answer differs from the one in the clear.
-    OfferAltered "offer_altered",
+    OfferAltered,
     /// A frame's length is out of range.
-    FrameLength "frame_length",
+    FrameLength,
     /// A frame on a sealed session is in the clear.
-    FrameCleartext "frame_cleartext",
+    FrameCleartext,
     /// A sealed frame failed authentication.
-    FrameTampered "frame_tampered",
+    FrameTampered,
     /// A sealed frame's sequence is not new.
-    FrameReplayed "frame_replayed",
+    FrameReplayed,
     /// A sealed frame's sequence is too far ahead.
-    FrameFarAhead "frame_far_ahead",
+    FrameFarAhead,
     /// An acknowledgement names a state packet that was never sent.
-    AckNeverSent "ack_never_sent",
+    AckNeverSent,
     /// An input packet is malformed, or over a bound.
-    InputMalformed "input_malformed",
+    InputMalformed,
     /// An input holds a NaN or an infinity.
-    InputNotFinite "input_not_finite",
+    InputNotFinite,
     /// A command, join data or an input is out of bounds: a number outside its `range`, a NaN or
     /// an infinity, or a list or string that is too long. An input is clamped, and the rest refused.
-    ValueRefused "value_refused",
+    ValueRefused,
     /// An input claims a view older than [`max_rewind`](crate::ServerConfig::max_rewind).
-    RewindTooLong "rewind_too_long",
+    RewindTooLong,
     /// A command is over [`max_command_len`](crate::ServerConfig::max_command_len).
-    CommandTooLarge "command_too_large",
+    CommandTooLarge,
     /// An unreliable message is over [`message_rate`](crate::ServerConfig::message_rate).
-    MessageRate "message_rate",
+    MessageRate,
 }
 
 impl Guard {
@@ -113,11 +94,5 @@ impl Guard {
             | CloseCause::Replaced
             | CloseCause::Exhausted => return None,
         })
-    }
-}
-
-impl fmt::Display for Guard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
     }
 }

@@ -14,7 +14,6 @@ use crate::{Directory, Eviction, Presence, ServerInfo};
 #[derive(Debug)]
 pub(crate) struct Roster {
     slots: BTreeMap<String, Slot>,
-    connected: usize,
     registry: Option<Arc<dyn Directory>>,
     entry: ServerInfo,
     capacity: usize,
@@ -67,7 +66,6 @@ impl Roster {
         entry.identity_key = Some(identity_key);
         let mut roster = Self {
             slots: BTreeMap::new(),
-            connected: 0,
             registry,
             entry,
             capacity: config.capacity,
@@ -76,10 +74,6 @@ impl Roster {
         };
         roster.refresh(now);
         roster
-    }
-
-    pub(crate) fn connected(&self) -> usize {
-        self.connected
     }
 
     pub(crate) fn slot(&self, user_id: &str) -> Option<&Slot> {
@@ -100,33 +94,25 @@ impl Roster {
     }
 
     pub(crate) fn set_state(&mut self, user_id: &str, state: SlotState) {
-        if let Some(slot) = self.take(user_id) {
+        if let Some(slot) = self.slots.remove(user_id) {
             self.insert(user_id, Slot { state, ..slot });
         }
     }
 
     /// Gives a slot to a user who has none.
     pub(crate) fn insert(&mut self, user_id: &str, slot: Slot) {
-        self.publish(
-            user_id,
-            match &slot.state {
-                SlotState::Connected { token_id, .. } => Presence::Live { token_id },
-                SlotState::Held { .. } => Presence::Held,
-            },
-        );
-        self.connected += usize::from(slot.link().is_some());
+        let presence = match &slot.state {
+            SlotState::Connected { token_id, .. } => Presence::Live { token_id },
+            SlotState::Held { .. } => Presence::Held,
+        };
+        self.publish(user_id, presence);
+
         self.slots.insert(user_id.to_owned(), slot);
     }
 
     pub(crate) fn remove(&mut self, user_id: &str) {
-        self.take(user_id);
+        self.slots.remove(user_id);
         self.publish(user_id, Presence::Gone);
-    }
-
-    fn take(&mut self, user_id: &str) -> Option<Slot> {
-        let slot = self.slots.remove(user_id)?;
-        self.connected -= usize::from(slot.link().is_some());
-        Some(slot)
     }
 
     fn publish(&self, user_id: &str, presence: Presence<'_>) {

@@ -2,12 +2,12 @@
 
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::thread::JoinHandle;
 
 use derive_where::derive_where;
 use tickwire_game::{ConfigError, Game};
 use tickwire_replica::{PlayerId, World};
 use tickwire_seal::Entropy;
+use tickwire_transport::internal::Background;
 use tickwire_transport::{DatagramSocket, UdpSocket};
 use web_time::{Instant, SystemTime};
 
@@ -25,7 +25,8 @@ pub struct Server<G: Game> {
     #[derive_where(skip)]
     shared: Shared<G>,
     address: SocketAddr,
-    thread: Option<JoinHandle<()>>,
+    /// Dropping it waits for the thread.
+    thread: Option<Background>,
 }
 
 impl<G: Game> ServerBuilder<G> {
@@ -39,29 +40,15 @@ impl<G: Game> ServerBuilder<G> {
         let address = address.ok_or(ConfigError::new("address", "one that names a host"))?;
         // The core would refuse too, but only once the port had been opened.
         self.check_exposure(address)?;
-        let (started, start) = std::sync::mpsc::sync_channel(1);
-        let run = move || {
-            let runtime = tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build();
-            let running = runtime.map_err(SetupError::Io).and_then(|runtime| {
-                let socket = runtime.block_on(async { UdpSocket::bind_server(address) })?;
-                Ok((runtime, self.prepare(Box::new(socket))?))
-            });
-            match running {
-                Ok((runtime, (server, driver))) => {
-                    drop(started.send(Ok(server)));
-                    if let Err(error) = runtime.block_on(driver.on_own_thread().run()) {
-                        tracing::error!(%error, "the game server's socket failed");
-                    }
+        let (mut server, thread) = Background::spawn("tickwire-server", || {
+            let (server, driver) = self.prepare(Box::new(UdpSocket::bind_server(address)?))?;
+            let service = async {
+                if let Err(error) = driver.on_own_thread().run().await {
+                    tracing::error!(%error, "the game server's socket failed");
                 }
-                Err(error) => drop(started.send(Err(error))),
-            }
-        };
-        let thread = std::thread::Builder::new()
-            .name("tickwire-server".to_owned())
-            .spawn(run)?;
-        let mut server = start.recv().map_err(io::Error::other)??;
+            };
+            Ok::<_, SetupError>((server, service))
+        })?;
         server.thread = Some(thread);
         Ok(server)
     }
@@ -175,13 +162,6 @@ impl<G: Game> Drop for Server<G> {
         // Rules that have panicked are not called again.
         if self.is_running() {
             self.shut_down();
-        }
-        if self
-            .thread
-            .take()
-            .is_some_and(|thread| thread.join().is_err())
-        {
-            tracing::error!("the game server's thread panicked");
         }
     }
 }

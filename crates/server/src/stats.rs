@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
+use strum::{VariantArray, VariantNames};
 use tickwire_game::Tick;
 use tickwire_predict::InputStats;
 use tickwire_replica::WorldStats;
@@ -52,7 +53,7 @@ pub struct ServerStats {
     pub inputs: InputStats,
     /// Frames of a type that a playing client has no reason to send.
     pub frames_ignored: u64,
-    /// Refusals, kicks, goodbyes and timing reports that their link had no room for.
+    /// Replies to a join, and timing reports, that their link had no room for.
     pub notices_dropped: u64,
     /// Sends that failed, or were reported undeliverable, without breaking the socket.
     pub socket_errors: u64,
@@ -69,8 +70,8 @@ impl ServerStats {
     /// With the keys that are known beforehand at 0, so that a metric exists before its first event.
     pub(crate) fn new() -> Self {
         Self {
-            guards: Guard::ALL.iter().map(|guard| (*guard, 0)).collect(),
-            endings: EndCause::NAMES.map(|name| (name, 0)).into(),
+            guards: Guard::VARIANTS.iter().map(|guard| (*guard, 0)).collect(),
+            endings: EndCause::VARIANTS.iter().map(|name| (*name, 0)).collect(),
             ..Self::default()
         }
     }
@@ -103,7 +104,7 @@ pub struct PlayerStats {
     pub on_lane: bool,
     /// On the lane, the bytes that its next snapshot may take.
     pub budget: Option<usize>,
-    /// SnapshotRound trip, loss and bytes.
+    /// Round trip, loss and bytes.
     pub link: LinkStats,
     /// How its inputs have been arriving.
     pub input: InputStats,

@@ -3,15 +3,19 @@
 
 use std::fmt;
 
+use derive_where::derive_where;
 use prost::encoding::{self as pb, DecodeContext, WireType};
 
 use crate::{DecodeError, MsgType, json};
 
 /// A frame's body with its type read and its payload still borrowed and undecoded.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[derive_where(Debug)]
 pub struct Envelope<'a> {
     encoding: Encoding,
     number: u32,
+    /// It may hold a token.
+    #[derive_where(skip)]
     payload: &'a [u8],
 }
 
@@ -105,17 +109,6 @@ impl<'a> Envelope<'a> {
             number,
             payload,
         })
-    }
-}
-
-/// Leaves the payload out, since it may hold a token.
-impl fmt::Debug for Envelope<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Envelope")
-            .field("encoding", &self.encoding)
-            .field("number", &self.number)
-            .field("payload_len", &self.payload.len())
-            .finish()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Frames on a byte stream: a four-byte big-endian length, and then that many bytes.
 
-use std::fmt;
+use derive_where::derive_where;
 
 use crate::FrameError;
 
@@ -9,7 +9,10 @@ use crate::FrameError;
 /// It holds only bytes that have arrived, whatever length a prefix claims. Drained after each
 /// [`push`](Self::push), it never holds more than one frame and that push.
 #[derive(Clone)]
+#[derive_where(Debug)]
 pub struct FrameDecoder {
+    /// It may hold a token.
+    #[derive_where(skip)]
     buffer: Vec<u8>,
     consumed: usize,
     limit: usize,
@@ -25,19 +28,15 @@ const KEPT_CAPACITY: usize = 64 * 1024;
 impl FrameDecoder {
     /// A decoder for bodies up to [`MAX_BODY_LEN`].
     pub fn new() -> Self {
-        Self::with_limit(MAX_BODY_LEN)
-    }
-
-    /// A decoder with a tighter limit, as suits a peer that has not logged in.
-    pub fn with_limit(limit: usize) -> Self {
         Self {
             buffer: Vec::new(),
             consumed: 0,
-            limit: limit.min(MAX_BODY_LEN),
+            limit: MAX_BODY_LEN,
         }
     }
 
-    /// Changes the limit for frames not yet returned. It never exceeds [`MAX_BODY_LEN`].
+    /// Changes the limit for frames not yet returned, as for a peer that has not logged in.
+    /// It never exceeds [`MAX_BODY_LEN`].
     pub fn set_limit(&mut self, limit: usize) {
         self.limit = limit.min(MAX_BODY_LEN);
     }
@@ -91,16 +90,6 @@ impl FrameDecoder {
 impl Default for FrameDecoder {
     fn default() -> Self {
         Self::new()
-    }
-}
-
-/// Leaves out the bytes, which may hold a token.
-impl fmt::Debug for FrameDecoder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("FrameDecoder")
-            .field("buffered", &self.buffered())
-            .field("limit", &self.limit)
-            .finish()
     }
 }
 
@@ -186,7 +175,8 @@ mod tests {
 
     #[test]
     fn a_raised_limit_applies_to_waiting_frames() {
-        let mut decoder = FrameDecoder::with_limit(1);
+        let mut decoder = FrameDecoder::new();
+        decoder.set_limit(1);
         decoder.push(&[0, 0, 0, 1, 7, 0, 0, 0, 2, 8, 9]);
         assert_eq!(decoder.next_frame().unwrap().unwrap(), [7]);
         decoder.set_limit(2);

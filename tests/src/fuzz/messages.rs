@@ -13,7 +13,8 @@ pub(super) fn frames(input: &[u8]) {
     let Some((&cut, stream)) = input.split_first() else {
         return;
     };
-    let (mut decoder, mut unread) = (FrameDecoder::with_limit(LIMIT), stream);
+    let (mut decoder, mut unread) = (FrameDecoder::new(), stream);
+    decoder.set_limit(LIMIT);
     for piece in stream.chunks(usize::from(cut) + 1) {
         decoder.push(piece);
         loop {

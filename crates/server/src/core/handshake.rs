@@ -10,6 +10,7 @@
 
 use tickwire_delta::Delta;
 use tickwire_game::Game;
+use tickwire_replica::PlayerId;
 use tickwire_replica::internal::{ClassicEncoder, Cohort, Realm};
 use tickwire_seal::ServerHandshake;
 use tickwire_transport::{ConnectionId, Link, LinkId};
@@ -48,7 +49,6 @@ struct PendingJoin<G: Game> {
     encoding: Encoding,
     terms: LaneTerms,
     confirms: bool,
-    spent: bool,
     /// Set once the client has its slot.
     session: Option<Box<Session<G>>>,
 }
@@ -91,7 +91,7 @@ impl<G: Game> Handshake<G> {
             && (realm.cohort_of(session.player)).is_some_and(|cohort| captured.contains(&cohort))
         {
             // A backlog that is too long ends the session at its first snapshot.
-            session.codec.encode_events(realm, session.player).ok();
+            session.codec.encode_events(realm).ok();
         }
     }
 }
@@ -127,18 +127,14 @@ impl<G: Game> ServerCore<G> {
     pub(super) fn expire_handshakes(&mut self) {
         let expired = (self.handshakes.iter()).filter(|(_, one)| one.deadline <= self.now);
         for id in expired.map(|(id, _)| *id).collect::<Vec<_>>() {
-            if let Some(handshake) = self.handshakes.remove(&id) {
-                self.time_out(id, handshake);
+            let sealed = self.listener.link(id).is_some_and(Link::is_sealed);
+            match self.handshakes.remove(&id) {
+                Some(handshake) if handshake.join.is_some() && !sealed => {
+                    self.refuse_join(id, handshake, &Reason::NoSealedSession.into());
+                }
+                Some(handshake) => self.fail_join(id, handshake, "handshake_timeout"),
+                None => {}
             }
-        }
-    }
-
-    fn time_out(&mut self, id: LinkId, handshake: Handshake<G>) {
-        let sealed = self.listener.link(id).is_some_and(Link::is_sealed);
-        if handshake.join.is_some() && !sealed {
-            self.refuse_join(id, handshake, &Reason::NoSealedSession.into());
-        } else {
-            self.fail_join(id, handshake, "handshake_timeout");
         }
     }
 
@@ -190,7 +186,6 @@ impl<G: Game> ServerCore<G> {
         };
         let mut join = PendingJoin {
             confirms: bound || (sealed && terms.answer.is_some()),
-            spent: !bound,
             encoding: envelope.encoding(),
             session: None,
             token,
@@ -269,7 +264,7 @@ impl<G: Game> ServerCore<G> {
             lost_slot: confirm.lost_slot,
         };
         self.apply_evictions();
-        if !join.spent {
+        if join.token.client_key.is_some() {
             self.tokens.spend(&join.token, self.wall())?;
         }
         let (slot, existed) = self.admit(id, join, &request)?;
@@ -305,7 +300,7 @@ impl<G: Game> ServerCore<G> {
         let (player, existed) = self
             .take_slot(id, &join.token, request)
             .map_err(JoinError::ByRules)?;
-        let (codec, terms) = (self.choose_codec(join), &join.terms);
+        let (codec, terms) = (self.choose_codec(player, join), &join.terms);
         let (encoding, version, config) = (join.encoding, join.version, &self.config);
         let session = Session::new(
             player,
@@ -322,14 +317,14 @@ impl<G: Game> ServerCore<G> {
     }
 
     /// A declined client has come this far only if the game has an adapter.
-    fn choose_codec(&self, join: &PendingJoin<G>) -> Box<dyn Codec<G>> {
+    fn choose_codec(&self, player: PlayerId, join: &PendingJoin<G>) -> Box<dyn Codec<G>> {
         let Some(adapter) = (self.adapter.clone()).filter(|_| join.terms.declined.is_some()) else {
-            return Box::new(Lane::new(&self.config, self.now));
+            return Box::new(Lane::new(player, &self.config, self.now));
         };
         let (version, encoding) = (join.version.stated(), join.encoding);
         let (config, user_id) = (self.config.classic_snapshots.clone(), &join.token.user_id);
         let encoder = ClassicEncoder::new(adapter, version, encoding, config, user_id);
-        Box::new(Classic::new(encoder, encoding))
+        Box::new(Classic::new(player, encoder, encoding))
     }
 
     fn begin_session(&mut self, id: LinkId, handshake: Handshake<G>) {

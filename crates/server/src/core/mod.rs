@@ -12,18 +12,18 @@ mod tick;
 mod turn;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use derive_where::derive_where;
 use tickwire_game::{Game, fingerprint};
 use tickwire_predict::History;
 use tickwire_replica::classic::ClassicAdapter;
 use tickwire_replica::internal::Realm;
 use tickwire_replica::{PlayerId, World};
 use tickwire_seal::{Entropy, ServerIdentity};
-use tickwire_transport::{LinkId, Listener, ListenerEvent};
+use tickwire_transport::{CloseCause, LinkId, Listener, ListenerEvent};
 use tickwire_wire::Reason;
 use tickwire_wire::proto::LaneOffer;
 use web_time::{Instant, SystemTime};
@@ -49,6 +49,8 @@ const HOUSEKEEPING_INTERVAL: Duration = Duration::from_millis(100);
 /// Games do not need it: [`ServerBuilder::bind`] runs it on a real socket. It is for the
 /// simulator, and for a platform with sockets of its own, which implements [`ServerIo`] and calls
 /// [`turn`](Self::turn). The `handle_` and `poll_` methods are the steps of a turn.
+#[derive_where(Debug)]
+#[derive_where(skip_inner)]
 pub struct ServerCore<G: Game> {
     config: ServerConfig,
     adapter: Option<Arc<dyn ClassicAdapter<G>>>,
@@ -277,7 +279,7 @@ impl<G: Game> ServerCore<G> {
     pub fn stats(&self) -> ServerStats {
         let mut stats = ServerStats {
             tick: self.world().tick(),
-            players: self.roster.connected(),
+            players: self.roster.links().len(),
             world: self.realm.stats(),
             transport: self.listener.stats(),
             ..self.stats.clone()
@@ -340,7 +342,11 @@ impl<G: Game> ServerCore<G> {
                     if self.handshakes.contains_key(&link) {
                         self.stats.count_refusal("link_ended");
                     }
-                    self.handle_closed(link, cause);
+                    self.end(link, EndCause::Link(cause));
+                    // An evicted client that acknowledges its kick was alive, so nobody resumes.
+                    if matches!(cause, CloseCause::Closed | CloseCause::PeerClosed) {
+                        self.release_held(|_, evicted| evicted == Some(link));
+                    }
                 }
             }
         }
@@ -371,15 +377,5 @@ impl<G: Game> ServerCore<G> {
 
     fn push_event(&mut self, event: ServerEvent) {
         self.stats.events_dropped += self.events.push(event);
-    }
-}
-
-impl<G: Game> fmt::Debug for ServerCore<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ServerCore")
-            .field("server_id", &self.config.server_id)
-            .field("tick", &self.world().tick())
-            .field("players", &self.roster.connected())
-            .finish_non_exhaustive()
     }
 }

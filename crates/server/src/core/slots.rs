@@ -6,7 +6,7 @@
 use derive_where::derive_where;
 use tickwire_game::Game;
 use tickwire_replica::{PlayerId, Refusal};
-use tickwire_transport::{CloseCause, Link, LinkId, SendError};
+use tickwire_transport::{Link, LinkId, SendError};
 use tickwire_wire::proto::{DisconnectMessage, KickMessage};
 use tickwire_wire::{Encoding, Payload, Reason};
 use web_time::Instant;
@@ -70,14 +70,12 @@ impl<G: Game> ServerCore<G> {
                     None => self.realm.join_classic(user_id, &token.character_id)?,
                 };
                 let join_data = tickwire_delta::encode(&request.data).unwrap_or_default();
-                self.roster.insert(
-                    user_id,
-                    Slot {
-                        player,
-                        join_data,
-                        state,
-                    },
-                );
+                let slot = Slot {
+                    player,
+                    join_data,
+                    state,
+                };
+                self.roster.insert(user_id, slot);
                 player
             }
         };
@@ -101,7 +99,7 @@ impl<G: Game> ServerCore<G> {
     }
 
     /// Ends a session or a handshake. The link lives on until its last frames are delivered.
-    pub(super) fn end(&mut self, link: LinkId, cause: EndCause) {
+    pub(super) fn end(&mut self, link: LinkId, mut cause: EndCause) {
         let (mut session, mut handshake) =
             (self.sessions.remove(&link), self.handshakes.remove(&link));
         let encoding = session.as_ref().map(|session| session.encoding);
@@ -114,13 +112,12 @@ impl<G: Game> ServerCore<G> {
             self.stats.add_inputs(session.inputs.stats());
             session.dialect
         });
-        // A send can find a link ended before the listener has said why.
-        let cause = match (cause, self.listener.link(link).and_then(Link::close_cause)) {
-            (EndCause::Undeliverable(_), Some(failure)) => EndCause::Link(failure),
-            (cause, _) => cause,
-        };
-        self.send_reason(link, encoding, dialect, &cause);
         if let Some(link) = self.listener.link_mut(link) {
+            // A send can find a link ended before the listener has said why.
+            if let (EndCause::Undeliverable(_), Some(failure)) = (&cause, link.close_cause()) {
+                cause = EndCause::Link(failure);
+            }
+            send_reason(link, encoding, dialect, &cause);
             link.close();
         }
         let Some((player, user_id)) = player
@@ -150,19 +147,12 @@ impl<G: Game> ServerCore<G> {
             self.release(&user_id);
         }
         tracing::info!(user_id, %player, cause = cause.to_string(), held, "a session ended");
-        *self.stats.endings.entry(cause.name()).or_default() += 1;
+        *self.stats.endings.entry((&cause).into()).or_default() += 1;
         self.push_event(ServerEvent::Ended {
             player,
             user_id,
             cause,
         });
-    }
-
-    pub(super) fn handle_closed(&mut self, link: LinkId, cause: CloseCause) {
-        self.end(link, EndCause::Link(cause));
-        if matches!(cause, CloseCause::Closed | CloseCause::PeerClosed) {
-            self.release_held(|_, evicted| evicted == Some(link));
-        }
     }
 
     /// Carries out what gateways have ordered because a user logged in again.
@@ -183,7 +173,7 @@ impl<G: Game> ServerCore<G> {
         }
     }
 
-    /// Sends a frame on a link that is starting or ending, where a failure changes nothing.
+    /// Sends a frame on a link that is joining, where a failure changes nothing.
     pub(super) fn send_notice(&mut self, link: LinkId, encoding: Encoding, message: &impl Payload) {
         if let Some(link) = self.listener.link_mut(link) {
             let sent = link.send_message(encoding, message);
@@ -197,36 +187,29 @@ impl<G: Game> ServerCore<G> {
             self.roster.remove(user_id);
         }
     }
+}
 
-    /// Clients take any `kick` as final, and reconnect after a shutdown or a plain close.
-    fn send_reason(
-        &mut self,
-        link: LinkId,
-        encoding: Encoding,
-        dialect: Dialect,
-        cause: &EndCause,
-    ) {
-        let (reason, ruling) = match cause {
-            EndCause::Kicked(code) => {
-                let refusal = Refusal::new(code.clone());
-                (refusal.reason().clone(), dialect.ruling(&refusal))
-            }
-            EndCause::DuplicateLogin => (Reason::DuplicateLogin, None),
-            EndCause::Shutdown => (Reason::ServerShutdown, None),
-            // A stock client would take any reason but a shutdown as final.
-            EndCause::Undeliverable(_) if dialect == Dialect::Tickwire => {
-                (Reason::Undeliverable, None)
-            }
-            _ => return,
-        };
-        if let Some(link) = self.listener.link_mut(link) {
-            link.lift_send_limit();
+/// Clients take any `kick` as final, and reconnect after a shutdown or a plain close. A send fails
+/// here only on a link that has ended.
+fn send_reason(link: &mut Link, encoding: Encoding, dialect: Dialect, cause: &EndCause) {
+    let (reason, ruling) = match cause {
+        EndCause::Kicked(code) => {
+            let refusal = Refusal::new(code.clone());
+            (refusal.reason().clone(), dialect.ruling(&refusal))
         }
-        let reason = reason.as_str().to_owned();
-        if matches!(cause, EndCause::Kicked(_) | EndCause::DuplicateLogin) {
-            let reason = reason.clone();
-            self.send_notice(link, encoding, &KickMessage { reason, ruling });
-        }
-        self.send_notice(link, encoding, &DisconnectMessage { reason });
+        EndCause::DuplicateLogin => (Reason::DuplicateLogin, None),
+        EndCause::Shutdown => (Reason::ServerShutdown, None),
+        // A stock client would take any reason but a shutdown as final.
+        EndCause::Undeliverable(_) if dialect == Dialect::Tickwire => (Reason::Undeliverable, None),
+        _ => return,
+    };
+    link.lift_send_limit();
+    let reason = reason.as_str().to_owned();
+    if matches!(cause, EndCause::Kicked(_) | EndCause::DuplicateLogin) {
+        let reason = reason.clone();
+        link.send_message(encoding, &KickMessage { reason, ruling })
+            .ok();
     }
+    link.send_message(encoding, &DisconnectMessage { reason })
+        .ok();
 }

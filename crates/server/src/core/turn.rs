@@ -43,7 +43,7 @@ impl<G: Game> ServerCore<G> {
     /// Reads, ticks and sends, and says when the next turn is due. Take one sooner when a datagram
     /// arrives, when a full socket has room again, or after changing the server.
     ///
-    /// `buffer` is scratch space. JoinToken the same one each time, so that no turn allocates one.
+    /// `buffer` is scratch space. Pass the same one each time, so that no turn allocates one.
     pub fn turn(&mut self, io: &mut impl ServerIo, buffer: &mut Vec<u8>) -> Instant {
         self.set_wall_clock(io.now(), io.wall_clock());
 

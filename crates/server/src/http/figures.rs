@@ -55,7 +55,7 @@ impl Report {
             ("inputs_dropped", "Inputs that were too early, too late or too many.", stats.inputs.dropped),
             ("inputs_wait_ticks", "Ticks that the used inputs waited, in all.", stats.inputs.wait_ticks_sum as u64),
             ("frames_ignored", "Frames that a playing client has no reason to send.", stats.frames_ignored),
-            ("notices_dropped", "Kicks and reports that a link had no room for.", stats.notices_dropped),
+            ("notices_dropped", "Join replies and timing reports that a link had no room for.", stats.notices_dropped),
             ("socket_errors", "Sends that failed without breaking the socket.", stats.socket_errors),
             ("effects_dropped", "Effects of steps that the world refused.", world.effects_dropped),
             ("messages_withdrawn", "Events and pushes of a refused join.", world.messages_withdrawn),

@@ -1,7 +1,7 @@
 //! A session in classic mode: everything is a protocol 3 message on the reliable stream.
 
+use tickwire_game::internal::InputAck;
 use tickwire_game::{Game, InputTiming, StampedInput};
-use tickwire_predict::InputQueue;
 use tickwire_replica::PlayerId;
 use tickwire_replica::internal::{ClassicEncoder, EncodeError, Realm};
 use tickwire_transport::{Link, SendError};
@@ -11,9 +11,9 @@ use web_time::Instant;
 
 use super::backlog::Backlog;
 use super::codec::Codec;
-use crate::ServerStats;
 
 pub(crate) struct Classic<G: Game> {
+    player: PlayerId,
     encoder: ClassicEncoder<G>,
     encoding: Encoding,
     backlog: Backlog,
@@ -23,8 +23,9 @@ pub(crate) struct Classic<G: Game> {
 
 impl<G: Game> Classic<G> {
     /// `encoding` is the one that `encoder` starts with.
-    pub(crate) fn new(encoder: ClassicEncoder<G>, encoding: Encoding) -> Self {
+    pub(crate) fn new(player: PlayerId, encoder: ClassicEncoder<G>, encoding: Encoding) -> Self {
         Self {
+            player,
             encoder,
             encoding,
             backlog: Backlog::new(),
@@ -74,33 +75,21 @@ impl<G: Game> Codec<G> for Classic<G> {
         !(self.backlog).is_behind(link.backlog(), link.stats().rtt, now)
     }
 
-    fn encode(
-        &mut self,
-        realm: &Realm<G>,
-        player: PlayerId,
-        inputs: &InputQueue<G>,
-    ) -> Result<(), EncodeError> {
-        self.frame.clear();
-        (self.encoder).encode(realm, player, inputs.ack(), &mut self.frame)
+    fn encode(&mut self, realm: &Realm<G>, ack: Option<InputAck>) -> Result<(), EncodeError> {
+        (self.encoder).encode(realm, self.player, ack, &mut self.frame)
     }
 
-    fn encode_events(&mut self, realm: &Realm<G>, player: PlayerId) -> Result<(), EncodeError> {
-        self.encoder.skip(realm, player)
+    fn encode_events(&mut self, realm: &Realm<G>) -> Result<(), EncodeError> {
+        self.encoder.skip(realm, self.player)
     }
 
-    fn transmit(
-        &mut self,
-        link: &mut Link,
-        has_state: bool,
-        _: &mut InputQueue<G>,
-        _: &mut ServerStats,
-        now: Instant,
-    ) -> Result<bool, SendError> {
-        if has_state {
+    fn transmit(&mut self, link: &mut Link, now: Instant) -> Result<bool, SendError> {
+        if !self.frame.is_empty() {
             let before = link.backlog();
             link.send_frame(&self.frame)?;
             let added = link.backlog().saturating_sub(before);
             self.backlog.note_snapshot(added, now);
+            self.frame.clear();
         }
         Ok(true)
     }

@@ -3,17 +3,14 @@
 //! A session's mode is chosen once, at its join. Everything that differs between the two is behind
 //! this trait, and nothing else in the server asks which one a session has.
 
+use tickwire_game::internal::InputAck;
 use tickwire_game::{Game, InputTiming, StampedInput, Tick};
-use tickwire_predict::InputQueue;
-use tickwire_replica::PlayerId;
 use tickwire_replica::internal::{EncodeError, Realm};
 use tickwire_replica::lane::PacketError;
 use tickwire_transport::{Link, SendError};
 use tickwire_wire::proto::{InputMessage, ServerPush};
 use tickwire_wire::{Encoding, Reason};
 use web_time::Instant;
-
-use crate::ServerStats;
 
 /// Takes each input that a message held.
 pub(crate) type Inputs<'a, G> = &'a mut dyn FnMut(StampedInput<<G as Game>::Input>);
@@ -47,11 +44,11 @@ pub(crate) trait Codec<G: Game>: Send {
         None
     }
 
-    fn read_input_packet(
+    fn read_inputs(
         &mut self,
         packet: &[u8],
         tick: Tick,
-        inputs: Inputs<'_, G>,
+        sink: Inputs<G>,
     ) -> Result<(), PacketError> {
         Ok(())
     }
@@ -72,24 +69,11 @@ pub(crate) trait Codec<G: Game>: Send {
     fn plan(&mut self, link: &Link, now: Instant) -> bool;
 
     /// Encodes the realm's latest capture.
-    fn encode(
-        &mut self,
-        realm: &Realm<G>,
-        player: PlayerId,
-        inputs: &InputQueue<G>,
-    ) -> Result<(), EncodeError>;
+    fn encode(&mut self, realm: &Realm<G>, ack: Option<InputAck>) -> Result<(), EncodeError>;
 
     /// Takes only the events of that capture, which no client may miss.
-    fn encode_events(&mut self, realm: &Realm<G>, player: PlayerId) -> Result<(), EncodeError>;
+    fn encode_events(&mut self, realm: &Realm<G>) -> Result<(), EncodeError>;
 
-    /// Hands the link what has been encoded, which `has_state` or is only events. `false` if the
-    /// link had no room for some of the state.
-    fn transmit(
-        &mut self,
-        link: &mut Link,
-        has_state: bool,
-        inputs: &mut InputQueue<G>,
-        stats: &mut ServerStats,
-        now: Instant,
-    ) -> Result<bool, SendError>;
+    /// Hands the link what has been encoded. `false` if it had no room for some of the state.
+    fn transmit(&mut self, link: &mut Link, now: Instant) -> Result<bool, SendError>;
 }

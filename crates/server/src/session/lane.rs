@@ -1,7 +1,7 @@
 //! A session on the lane: state and inputs are unreliable, and every value is in the delta format.
 
+use tickwire_game::internal::InputAck;
 use tickwire_game::{Game, InputTiming, Tick, prefetch};
-use tickwire_predict::InputQueue;
 use tickwire_replica::PlayerId;
 use tickwire_replica::internal::{EncodeError, InputDecoder, LaneEncoder, Realm};
 use tickwire_replica::lane::PacketError;
@@ -13,22 +13,23 @@ use web_time::Instant;
 
 use super::codec::{Codec, Inputs};
 use super::throttle::Throttle;
-use crate::{ServerConfig, ServerStats};
+use crate::ServerConfig;
 
 const STATE: Channel = Channel::new(channel::STATE).unwrap();
-const REPORT: Channel = Channel::new(channel::REPORT).unwrap();
 
 pub(crate) struct Lane<G: Game> {
+    player: PlayerId,
     encoder: LaneEncoder<G>,
     decoder: InputDecoder<G>,
     throttle: Throttle,
 }
 
 impl<G: Game> Lane<G> {
-    pub(crate) fn new(config: &ServerConfig, now: Instant) -> Self {
+    pub(crate) fn new(player: PlayerId, config: &ServerConfig, now: Instant) -> Self {
         let period = (config.tick_rate).duration_of(config.snapshot_interval().into());
         let (least, most) = (config.min_lane_budget, config.lane_snapshots.budget);
         Self {
+            player,
             encoder: LaneEncoder::new(config.lane_snapshots.clone()),
             decoder: InputDecoder::new(),
             throttle: Throttle::new(period, least, most, now),
@@ -49,13 +50,13 @@ impl<G: Game> Codec<G> for Lane<G> {
         Some(self.throttle.budget(now))
     }
 
-    fn read_input_packet(
+    fn read_inputs(
         &mut self,
         packet: &[u8],
         tick: Tick,
-        inputs: Inputs<'_, G>,
+        sink: Inputs<G>,
     ) -> Result<(), PacketError> {
-        self.decoder.decode(packet, tick, inputs)
+        self.decoder.decode(packet, tick, sink)
     }
 
     fn handle_ack(&mut self, ack: &[u8], now: Instant) -> Result<(), PacketError> {
@@ -88,36 +89,21 @@ impl<G: Game> Codec<G> for Lane<G> {
         true
     }
 
-    fn encode(
-        &mut self,
-        realm: &Realm<G>,
-        player: PlayerId,
-        _: &InputQueue<G>,
-    ) -> Result<(), EncodeError> {
-        self.encoder.encode(realm, player)
+    fn encode(&mut self, realm: &Realm<G>, _: Option<InputAck>) -> Result<(), EncodeError> {
+        self.encoder.encode(realm, self.player)
     }
 
-    fn encode_events(&mut self, realm: &Realm<G>, player: PlayerId) -> Result<(), EncodeError> {
-        self.encoder.encode_events(realm, player)
+    fn encode_events(&mut self, realm: &Realm<G>) -> Result<(), EncodeError> {
+        self.encoder.encode_events(realm, self.player)
     }
 
-    fn transmit(
-        &mut self,
-        link: &mut Link,
-        has_state: bool,
-        inputs: &mut InputQueue<G>,
-        stats: &mut ServerStats,
-        _: Instant,
-    ) -> Result<bool, SendError> {
+    fn transmit(&mut self, link: &mut Link, _: Instant) -> Result<bool, SendError> {
         let mut whole = true;
         while let Some(packet) = self.encoder.poll_packet() {
             // To the encoder, a packet that is not sent is one that was lost.
             whole &= link.send_unreliable(STATE, packet).is_ok();
         }
-        if has_state && let Some(report) = inputs.report() {
-            let sent = link.send_unreliable(REPORT, &report.encode());
-            stats.notices_dropped += u64::from(sent.is_err());
-        }
+
         while let Some(payload) = self.encoder.poll_reliable() {
             let payload = payload.to_vec();
             link.send_message(Encoding::Protobuf, &LaneData { payload })?;

@@ -127,11 +127,9 @@ impl<G: Game> Session<G> {
                 }
                 channel::INPUT => {
                     let mut queue = |input| queue_input(&mut self.inputs, arrival, input, stats);
-                    (self
-                        .codec
-                        .read_input_packet(message, arrival.tick(), &mut queue))
-                    .inspect_err(|_| stats.count(Guard::InputMalformed))
-                    .is_ok()
+                    (self.codec.read_inputs(message, arrival.tick(), &mut queue))
+                        .inspect_err(|_| stats.count(Guard::InputMalformed))
+                        .is_ok()
                 }
                 channel::MESSAGE if !self.message_rate.take(now) => {
                     stats.count(Guard::MessageRate);

@@ -3,11 +3,14 @@
 
 use tickwire_game::Game;
 use tickwire_replica::internal::{EncodeError, Realm};
-use tickwire_transport::Link;
+use tickwire_transport::{Channel, Link};
+use tickwire_wire::internal::lane::channel;
 use web_time::Instant;
 
 use super::Session;
 use crate::{EndCause, ServerStats};
+
+const REPORT: Channel = Channel::new(channel::REPORT).unwrap();
 
 #[derive(Debug, Default)]
 pub(super) enum Stage {
@@ -44,16 +47,16 @@ impl<G: Game> Session<G> {
         };
         let outcome = if content == Content::State {
             self.last_snapshot = realm.world().tick();
-            self.codec.encode(realm, self.player, &self.inputs)
+            self.codec.encode(realm, self.inputs.ack())
         } else {
-            self.codec.encode_events(realm, self.player)
+            self.codec.encode_events(realm)
         };
         self.stage = outcome.map_or_else(Stage::Failed, |()| Stage::Made(content));
     }
 
     /// Takes only the events of the realm's latest capture, with no plan.
     pub(crate) fn skip_snapshot(&mut self, realm: &Realm<G>) {
-        if let Err(error) = self.codec.encode_events(realm, self.player) {
+        if let Err(error) = self.codec.encode_events(realm) {
             self.stage = Stage::Failed(error);
         }
     }
@@ -71,8 +74,14 @@ impl<G: Game> Session<G> {
             Stage::Idle | Stage::Planned(_) => None,
         };
         let has_state = content == Some(Content::State);
-        let whole = (self.codec).transmit(link, has_state, &mut self.inputs, stats, now);
-        let whole = whole.map_err(EndCause::undeliverable)?;
+        let whole = self
+            .codec
+            .transmit(link, now)
+            .map_err(EndCause::undeliverable)?;
+        if has_state && let Some(report) = self.inputs.report() {
+            let sent = link.send_unreliable(REPORT, &report.encode());
+            stats.notices_dropped += u64::from(sent.is_err());
+        }
         stats.snapshots_sent += u64::from(has_state && whole);
         stats.snapshots_skipped += u64::from(!whole || content == Some(Content::EventsOnly));
         Ok(())

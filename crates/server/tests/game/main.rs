@@ -6,6 +6,6 @@ mod game;
 mod guards;
 mod joining;
 mod playing;
-mod seats;
+mod slots;
 #[cfg(feature = "tokio")]
 mod sockets;
