@@ -54,6 +54,13 @@ pub fn without_owner_only<T: Delta>(value: &T) -> T {
     public
 }
 
+/// [`clamp`]s `value` if it is out of bounds, and otherwise leaves it exactly as it is.
+pub fn confine<T: Delta>(value: &mut T) {
+    if check(value, Bounds::Strict).is_err() {
+        *value = clamp(value);
+    }
+}
+
 pub(crate) fn check<T: Delta>(value: &T, bounds: Bounds) -> Result<(), EncodeError> {
     find::<T, { LENGTHS | FINITENESS | OTHERS }>(value, bounds)
 }

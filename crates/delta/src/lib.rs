@@ -42,7 +42,7 @@ pub use view::View;
 /// What derived code and the other tickwire crates call. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::audit::{admit, clamp, without_owner_only};
+    pub use crate::audit::{admit, clamp, confine, without_owner_only};
     pub use crate::codec::attributes::{Attributes, Flags, Plain, Predict, Span, Turn};
     pub use crate::codec::blob::{Bytes, Whole};
     pub use crate::codec::context::{Decoder, Encoder, Guide, Probe};

@@ -1,7 +1,7 @@
 //! The state struct of a record, and how it turns into bits.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::{Generics, Ident};
 
@@ -22,6 +22,15 @@ impl Record {
         let schemas = self.sent.iter().zip(&codecs).map(|(field, codec)| {
             let name = field.wire_name();
             let schema = quote!(__private::named(#name, <#codec as __private::State>::SCHEMA));
+            // The inside of a serde type cannot be seen from here, but a change of type can.
+            if field.attributes.has("serde") {
+                let written = field
+                    .ty
+                    .to_token_stream()
+                    .to_string()
+                    .replace([' ', '\n'], "");
+                return quote!(__private::named(#written, #schema));
+            }
             match self.velocity_of(field) {
                 Some((index, _)) => {
                     quote!(__private::schema("velocity", &[#schema, #index as u64]))

@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use derive_where::derive_where;
+use tickwire_delta::internal::confine;
 use tickwire_game::internal::merge_actions;
 use tickwire_game::{Game, StampedInput, Tick, TickRate, TickTime, held_input};
 
@@ -37,7 +38,7 @@ impl<G: Game> Hold<G> {
 
     /// The input for a `tick` that has none of its own.
     pub(crate) fn repeat(&mut self, tick: Tick, rate: TickRate) -> StampedInput<G::Input> {
-        match self.since {
+        let mut input = match self.since {
             Some(since) if tick <= since + rate.ticks_covering(HOLD) => {
                 let mut input = StampedInput::new(tick, self.input.clone());
                 input.view_time = self
@@ -49,7 +50,10 @@ impl<G: Game> Hold<G> {
                 self.input = G::Input::default();
                 StampedInput::new(tick, G::Input::default())
             }
-        }
+        };
+        // Neither the default nor what `take_actions` leaves behind need be within the bounds.
+        confine(&mut input.input);
+        input
     }
 }
 
@@ -60,6 +64,8 @@ pub(crate) fn carry_actions<G: Game>(
 ) {
     if has_actions::<G>(&from.input) {
         merge_actions::<G>(from.input, &mut into.input);
+        // Amounts that add up could otherwise exceed their range.
+        confine(&mut into.input);
         into.view_time = from.view_time.or(into.view_time);
     }
     into.spawn_key = from.spawn_key.or(into.spawn_key);

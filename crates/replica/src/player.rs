@@ -1,6 +1,7 @@
 //! A player as the rules see it, and how its input advances from tick to tick.
 
 use derive_where::derive_where;
+use tickwire_delta::internal::{clamp, confine};
 use tickwire_game::internal::merge_actions;
 use tickwire_game::{Game, NetId, SpawnKey, StampedInput, TickTime, held_input};
 
@@ -39,7 +40,7 @@ impl<G: Game> Player<G> {
             viewpoint: Viewpoint::Controlled,
             eye: Eye::Nowhere,
             controlled: Vec::new(),
-            input: G::Input::default(),
+            input: clamp(&G::Input::default()),
             view_time: None,
             next_input: None,
         }
@@ -102,16 +103,19 @@ impl<G: Game> Player<G> {
     pub(crate) fn advance_input(&mut self) -> Option<SpawnKey> {
         let Some(next) = self.next_input.take() else {
             self.input = held_input::<G>(&self.input);
+            confine(&mut self.input);
             self.view_time = self.view_time.map(|time| time.offset(1.0));
             return None;
         };
         self.input = next.input;
+        // A step relies on the bounds, whoever set the input.
+        confine(&mut self.input);
         self.view_time = next.view_time;
         next.spawn_key
     }
 
     pub(crate) fn forget_input(&mut self) {
-        self.input = G::Input::default();
+        self.input = clamp(&G::Input::default());
         self.view_time = None;
         self.next_input = None;
     }

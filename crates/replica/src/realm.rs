@@ -88,7 +88,12 @@ impl<G: Game> Realm<G> {
     ///
     /// The refusal of [`Rules::join`].
     pub fn join_classic(&mut self, user_id: &str, character_id: &str) -> Result<PlayerId, Refusal> {
-        self.admit(user_id, character_id, &G::JoinData::default(), true)
+        self.admit(
+            user_id,
+            character_id,
+            &tickwire_delta::internal::clamp(&G::JoinData::default()),
+            true,
+        )
     }
 
     fn admit(

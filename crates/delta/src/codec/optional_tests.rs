@@ -135,3 +135,17 @@ fn a_message_with_a_serde_field_that_cannot_be_written_is_refused() {
         Err(crate::EncodeError::Unserializable { .. })
     ));
 }
+
+#[cfg(feature = "serde")]
+#[test]
+fn the_fingerprint_covers_the_written_type_of_a_serde_field() {
+    use crate::{Delta, Fingerprint};
+
+    #[derive(Clone, Delta)]
+    struct Score(#[delta(serde)] u32);
+    #[derive(Clone, Delta)]
+    #[delta(name = "Score")]
+    struct Signed(#[delta(serde)] i32);
+
+    assert_ne!(Fingerprint::of::<Score>(), Fingerprint::of::<Signed>());
+}

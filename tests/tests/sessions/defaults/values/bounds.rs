@@ -109,17 +109,33 @@ fn an_input_out_of_bounds_is_clamped_for_both_ends_and_counted() {
         (1.0, f32::NAN, true),
     ] {
         let mut visit = Visit::new(None);
-        let shout = None;
         let client = visit.sim.client_mut(visit.ann);
-        client.set_input(Stick { push, lean, shout });
+        let clamped_before = client.stats().scene.inputs_clamped;
+        client.set_input(Stick::new(push, lean));
         visit.sim.run_for(2 * SECOND);
 
         let sticks = &visit.till.0.lock().unwrap().sticks;
-        let ran = sticks.iter().rfind(|stick| **stick != Stick::default());
+        let ran = sticks.iter().rfind(|stick| stick.push != 0.0);
         assert_eq!(ran.map(|ran| (ran.push, ran.lean)), Some((1.0, 0.0)));
         let stats = visit.sim.client(visit.ann).stats().scene;
         assert_eq!(stats.last_divergence, None);
-        assert_eq!(stats.inputs_clamped > 0, counted);
+        assert_eq!(stats.inputs_clamped > clamped_before, counted);
+    }
+}
+
+#[test]
+fn the_default_that_stands_in_for_a_missing_input_is_within_bounds() {
+    for adapter in [None, Some(Forger::default())] {
+        let mut visit = Visit::new(adapter);
+        visit
+            .sim
+            .client_mut(visit.ann)
+            .set_input(Stick::new(1.0, 0.0));
+        visit.sim.run_for(SECOND);
+        visit.sim.stall_client(visit.ann, 2 * SECOND);
+        visit.sim.run_for(4 * SECOND);
+        let sticks = &visit.till.0.lock().unwrap().sticks;
+        assert_eq!(sticks.iter().find(|stick| stick.gear != 1), None);
     }
 }
 

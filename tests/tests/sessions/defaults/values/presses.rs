@@ -3,6 +3,7 @@
 use tickwire::prelude::*;
 use tickwire::sim::{Frames, Simulation};
 
+use super::shop::{Forger, Stick, Visit};
 use crate::support::{SECOND, await_world, link};
 
 #[derive(Clone, Debug, Default, Delta)]
@@ -150,6 +151,51 @@ fn a_one_frame_tap_of_a_held_key_is_seen_and_so_is_a_one_frame_release() {
         ..Pad::default()
     };
     for pad in [tap, release] {
-        assert_eq!(play(144, 700, 0.0, pad).0.crouches, 100);
+        assert_eq!(play(144, 700, 0.01, pad).0.crouches, 100);
     }
+}
+
+/// How many separate taps the rules see while `tap` plays.
+fn taps_seen(adapter: Option<Forger>, tap: impl FnOnce(&mut Visit)) -> usize {
+    let mut visit = Visit::new(adapter);
+    visit.sim.client_mut(visit.bob).disconnect();
+    visit.sim.run_for(SECOND);
+    tap(&mut visit);
+    visit.sim.run_for(4 * SECOND);
+    let sticks = &visit.till.0.lock().unwrap().sticks;
+    let taps = sticks
+        .windows(2)
+        .filter(|two| !two[0].brake && two[1].brake);
+    taps.count()
+}
+
+fn braking(brake: bool) -> Stick {
+    Stick {
+        brake,
+        ..Stick::new(0.0, 0.0)
+    }
+}
+
+#[test]
+fn a_tap_is_seen_even_if_a_long_frame_makes_it_late() {
+    let seen = taps_seen(None, |visit| {
+        for _ in 0..3 {
+            visit.sim.client_mut(visit.ann).set_input(braking(true));
+            visit.sim.client_mut(visit.ann).set_input(braking(false));
+            visit.sim.stall_client(visit.ann, SECOND / 6);
+            visit.sim.run_for(5 * SECOND);
+        }
+    });
+    assert_eq!(seen, 3);
+}
+
+#[test]
+fn quick_taps_are_seen_apart_in_classic_mode() {
+    let mut taps = (0..400).map(|frame| frame % 10 == 0);
+    let seen = taps_seen(Some(Forger::default()), |visit| {
+        visit.sim.set_script(visit.ann, move |_, client| {
+            client.set_input(braking(taps.next() == Some(true)));
+        });
+    });
+    assert_eq!(seen, 40);
 }

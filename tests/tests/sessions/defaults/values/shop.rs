@@ -17,8 +17,23 @@ pub(super) struct Stick {
     #[delta(range = -1.0..=1.0, step = 0.01)]
     pub(super) push: f32,
     pub(super) lean: f32,
+    /// Its default is outside its range.
+    #[delta(range = 1..=9)]
+    pub(super) gear: u8,
+    pub(super) brake: bool,
     /// Makes the step report this price as an effect.
     pub(super) shout: Option<u8>,
+}
+
+impl Stick {
+    pub(super) fn new(push: f32, lean: f32) -> Self {
+        Self {
+            push,
+            lean,
+            gear: 1,
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Delta, PartialEq)]
@@ -65,6 +80,7 @@ impl Game for Shop {
     type JoinData = Card;
 
     fn step(&self, shopper: &mut Shopper, stick: &Stick, context: &mut StepContext<'_, Self>) {
+        assert_ne!(stick.gear, 0, "an input out of range reached a step");
         shopper.x += (stick.push + stick.lean) * context.dt();
         if let Some(price) = stick.shout {
             context.effect(Price(price));
@@ -149,6 +165,7 @@ impl ClassicAdapter<Shop> for Forger {
 
     fn write_input(&self, stick: &Stick) -> InputRecord {
         let mut record = InputRecord::default();
+        record.jump = stick.brake;
         if stick.push == -1.0 {
             record.direction = self.direction;
         }
@@ -157,8 +174,10 @@ impl ClassicAdapter<Shop> for Forger {
 
     fn read_input(&self, record: &InputRecord, _: &Stick) -> Stick {
         let [push, lean] = record.direction;
-        let shout = None;
-        Stick { push, lean, shout }
+        Stick {
+            brake: record.jump,
+            ..Stick::new(push, lean)
+        }
     }
 
     fn write_command(&self, order: &Order, _: &dyn EntityNames) -> Option<(u32, Vec<u8>)> {

@@ -78,6 +78,9 @@ mod lax {
         pub(super) push: f32,
         #[delta(non_finite)]
         pub(super) lean: f32,
+        #[delta(range = 1..=9)]
+        pub(super) gear: u8,
+        pub(super) brake: bool,
         pub(super) shout: Option<u8>,
     }
 
