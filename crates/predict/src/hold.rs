@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use derive_where::derive_where;
-use tickwire_delta::internal::confine;
+use tickwire_delta::internal::{confine, latch_bools};
 use tickwire_game::internal::merge_actions;
 use tickwire_game::{Game, StampedInput, Tick, TickRate, TickTime, held_input};
 
@@ -21,15 +21,36 @@ pub(crate) struct Hold<G: Game> {
     since: Option<Tick>,
     input: G::Input,
     view_time: Option<TickTime>,
+    /// While inputs that got no tick of their own have come: the `bool`s that they changed, and what
+    /// was held before them.
+    taps: Option<(G::Input, G::Input)>,
 }
 
 impl<G: Game> Hold<G> {
-    /// Holds `input` from its tick on, unless a newer one is held. Returns what it replaced.
-    pub(crate) fn renew(&mut self, input: &StampedInput<G::Input>) -> Option<G::Input> {
-        (Some(input.tick) >= self.since).then(|| {
-            (self.since, self.view_time) = (Some(input.tick), input.view_time);
-            std::mem::replace(&mut self.input, held_input::<G>(&input.input))
-        })
+    /// Notes an input that gets no tick of its own, so that a tap in it is not lost.
+    pub(crate) fn keep_taps(&mut self, input: &G::Input) {
+        let mut held = held_input::<G>(input);
+        let (changed, before) = self
+            .taps
+            .get_or_insert_with(|| (held.clone(), self.input.clone()));
+        latch_bools(&mut held, changed, before);
+        *changed = held;
+    }
+
+    /// Lets one tick see those taps.
+    pub(crate) fn add_taps(&mut self, input: &mut G::Input) {
+        if let Some((changed, before)) = self.taps.take() {
+            latch_bools(input, &changed, &before);
+        }
+    }
+
+    /// Holds `input` from its tick on, unless a newer one is held.
+    pub(crate) fn renew(&mut self, input: &StampedInput<G::Input>) {
+        if Some(input.tick) >= self.since {
+            self.since = Some(input.tick);
+            self.input = held_input::<G>(&input.input);
+            self.view_time = input.view_time;
+        }
     }
 
     pub(crate) fn input(&self) -> &G::Input {

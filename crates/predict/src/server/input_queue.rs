@@ -54,7 +54,7 @@ impl<G: Game> InputQueue<G> {
                 queue.insert(arrival, input, &mut self.hold, &mut self.stats)
             }
             Waiting::OnArrival(queue) => {
-                queue.insert(arrival, input, self.hold.input(), &mut self.stats)
+                queue.insert(arrival, input, &mut self.hold, &mut self.stats)
             }
         }
     }
@@ -70,10 +70,7 @@ impl<G: Game> InputQueue<G> {
                 self.stats.used += 1;
                 self.stats.wait_ticks_sum += TickTime::from(tick).since(arrival).max(0.0);
                 input.tick = tick;
-                let before = self.hold.renew(&input);
-                if let (Waiting::OnArrival(queue), Some(before)) = (&mut self.waiting, before) {
-                    queue.add_taps(&mut input.input, &before);
-                }
+                self.hold.renew(&input);
                 input
             }
             None => {
@@ -81,6 +78,7 @@ impl<G: Game> InputQueue<G> {
                 self.hold.repeat(tick, self.rate)
             }
         };
+        self.hold.add_taps(&mut input.input);
         if let Waiting::Stamped(queue) = &mut self.waiting {
             queue.add_late_actions(&mut input);
         }

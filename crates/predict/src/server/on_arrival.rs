@@ -1,10 +1,8 @@
 use derive_where::derive_where;
-use tickwire_delta::internal::latch_bools;
-use tickwire_game::internal::held_input;
 use tickwire_game::{Game, InputAck, StampedInput, Tick, TickTime};
 
 use crate::InputStats;
-use crate::hold::{Arrived, carry_actions};
+use crate::hold::{Arrived, Hold, carry_actions};
 use crate::state::has_actions;
 
 /// How many inputs with actions one tick accepts. Plain ones replace each other, so need no cap.
@@ -14,8 +12,6 @@ const MAX_ACTIONS_PER_TICK: u8 = 32;
 #[derive_where(Default)]
 pub(super) struct OnArrivalQueue<G: Game> {
     merged: Option<Arrived<G::Input>>,
-    /// The `bool`s that the older of them changed, which the tick sees even if they changed back.
-    tapped: Option<G::Input>,
     actions: u8,
     ack: Option<InputAck>,
 }
@@ -25,7 +21,7 @@ impl<G: Game> OnArrivalQueue<G> {
         &mut self,
         arrival: TickTime,
         mut input: StampedInput<G::Input>,
-        held: &G::Input,
+        hold: &mut Hold<G>,
         stats: &mut InputStats,
     ) {
         let acts = has_actions::<G>(&input.input);
@@ -43,11 +39,7 @@ impl<G: Game> OnArrivalQueue<G> {
         }
         self.actions += u8::from(acts);
         if let Some(older) = self.merged.take() {
-            let mut tapped = held_input::<G>(&older.input.input);
-            if let Some(earlier) = &self.tapped {
-                latch_bools(&mut tapped, earlier, held);
-            }
-            self.tapped = Some(tapped);
+            hold.keep_taps(&older.input.input);
             carry_actions::<G>(older.input, &mut input);
         }
         self.merged = Some(Arrived { input, arrival });
@@ -58,13 +50,6 @@ impl<G: Game> OnArrivalQueue<G> {
         let due = self.merged.take()?;
         self.ack = Some(InputAck::new(due.input.tick, Some(tick)));
         Some(due)
-    }
-
-    /// Shows the tick's `input` each tap since the player held `before`.
-    pub(super) fn add_taps(&mut self, input: &mut G::Input, before: &G::Input) {
-        if let Some(tapped) = self.tapped.take() {
-            latch_bools(input, &tapped, before);
-        }
     }
 
     pub(super) fn ack(&self) -> Option<InputAck> {

@@ -72,6 +72,9 @@ impl<G: Game> StampedQueue<G> {
             self.waiting.insert(index, Arrived { input, arrival });
         } else {
             stats.late += 1;
+            if Some(stamp) == self.newest {
+                hold.keep_taps(&input.input);
+            }
             hold.renew(&input);
             self.keep_actions(input);
         }
