@@ -9,8 +9,12 @@ use crate::process::root;
 
 const BINDINGS: &str = "crates/wire/src/generated/messages.rs";
 const PACKAGE: &str = "rpgmmo.wire.v1";
-/// These carry tokens, so the wire crate gives them a `Debug` that hides them.
-const SENSITIVE: [&str; 3] = ["AuthRequest", "EnterWorldResponse", "JoinTokenRequest"];
+/// The fields that hold tokens, which their messages' `Debug` leaves out.
+const TOKENS: [(&str, &str); 3] = [
+    ("AuthRequest", "token"),
+    ("EnterWorldResponse", "join_token"),
+    ("JoinTokenRequest", "token"),
+];
 
 pub(crate) fn write() -> Result<()> {
     fs::write(root().join(BINDINGS), generate()?)
@@ -34,8 +38,14 @@ fn generate() -> Result<String> {
         .file
         .into_iter()
         .map(|file| (module.clone(), file));
-    Config::new()
-        .skip_debug(SENSITIVE.map(|message| format!(".{PACKAGE}.{message}")))
+    let mut config = Config::new();
+    for (message, field) in TOKENS {
+        let path = format!(".{PACKAGE}.{message}");
+        config.message_attribute(&path, "#[::derive_where::derive_where(Debug)]");
+        config.field_attribute(format!("{path}.{field}"), "#[derive_where(skip)]");
+    }
+    config
+        .skip_debug(TOKENS.map(|(message, _)| format!(".{PACKAGE}.{message}")))
         .enum_attribute(".", "#[non_exhaustive]")
         .generate(files.collect())?
         .remove(&module)

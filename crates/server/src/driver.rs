@@ -29,7 +29,6 @@ pub(crate) struct Driver<G: Game> {
     datagram: Vec<u8>,
     /// The datagram that the socket last had no room for.
     blocked: Option<(SocketAddr, Vec<u8>)>,
-    may_nap: bool,
 }
 
 pub(crate) struct Shared<G: Game>(Arc<Mutex<State<G>>>);
@@ -65,20 +64,14 @@ impl<G: Game> Driver<G> {
             socket,
             datagram: Vec::new(),
             blocked: None,
-            may_nap: false,
         };
         (driver, Shared(state))
     }
 
-    /// Lets it block its thread, which it has to itself.
-    pub(crate) fn on_own_thread(mut self) -> Self {
-        self.may_nap = true;
-        self
-    }
-
-    pub(crate) async fn run(mut self) -> io::Result<()> {
+    /// It `may_nap`, which blocks, only on a thread that it has to itself.
+    pub(crate) async fn run(mut self, may_nap: bool) -> io::Result<()> {
         let mut timer = pin!(tokio::time::sleep_until(Instant::now().into()));
-        let work = poll_fn(|context| self.poll(timer.as_mut(), context));
+        let work = poll_fn(|context| self.poll(timer.as_mut(), may_nap, context));
         // Tokio's own limit on a task's turn would pass for an empty or a full socket.
         let outcome = tokio::task::unconstrained(work).await;
         if outcome.is_err() {
@@ -91,12 +84,13 @@ impl<G: Game> Driver<G> {
     fn poll(
         &mut self,
         mut timer: Pin<&mut Sleep>,
+        may_nap: bool,
         context: &mut Context<'_>,
     ) -> Poll<io::Result<()>> {
         let Some((deadline, busy)) = self.work(context)? else {
             return Poll::Ready(Ok(()));
         };
-        if busy && self.may_nap {
+        if busy && may_nap {
             std::thread::sleep(NAP.min(deadline.saturating_duration_since(Instant::now())));
         }
         timer.as_mut().reset(deadline.into());

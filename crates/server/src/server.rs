@@ -43,7 +43,7 @@ impl<G: Game> ServerBuilder<G> {
         let (mut server, thread) = Background::spawn("tickwire-server", || {
             let (server, driver) = self.prepare(Box::new(UdpSocket::bind_server(address)?))?;
             let service = async {
-                if let Err(error) = driver.on_own_thread().run().await {
+                if let Err(error) = driver.run(true).await {
                     tracing::error!(%error, "the game server's socket failed");
                 }
             };
@@ -70,7 +70,7 @@ impl<G: Game> ServerBuilder<G> {
         SetupError,
     > {
         let (server, driver) = self.prepare(socket)?;
-        Ok((server, driver.run()))
+        Ok((server, driver.run(false)))
     }
 
     fn prepare(

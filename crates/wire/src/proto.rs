@@ -2,8 +2,6 @@
 //!
 //! The schema can gain fields, so build messages with `..Default::default()`.
 
-use std::fmt;
-
 use web_time::SystemTime;
 
 include!("generated/messages.rs");
@@ -87,25 +85,4 @@ impl LaneOffer {
         ]
         .concat()
     }
-}
-
-macro_rules! debug_without_token {
-    ($($message:ident { $token:ident; $($field:ident),* })*) => {$(
-        /// Shows only the length of the token.
-        impl fmt::Debug for $message {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                let Self { $token, $($field),* } = self;
-                f.debug_struct(stringify!($message))
-                    .field(stringify!($token), &format_args!("<{} bytes>", $token.len()))
-                    $(.field(stringify!($field), $field))*
-                    .finish()
-            }
-        }
-    )*};
-}
-
-debug_without_token! {
-    AuthRequest { token; protocol_version }
-    EnterWorldResponse { join_token; server_addr, transport, error, server_public_key }
-    JoinTokenRequest { token; protocol_version, lane_offer }
 }

@@ -82,7 +82,7 @@ impl<G: Game> ServerCore<G> {
 
     /// Only the types that clients send are decoded; any other is ignored.
     fn handle_frame(&mut self, id: LinkId, frame: &[u8]) -> Result<(), EndCause> {
-        let (arrival, wall) = (self.arrival(), self.wall());
+        let arrival = self.arrival();
         let Some(session) = self.sessions.get_mut(&id) else {
             return Ok(());
         };
@@ -96,7 +96,7 @@ impl<G: Game> ServerCore<G> {
             Some(MsgType::Resync) => session.codec.request_keyframe(),
             Some(MsgType::Ping) => {
                 let ping = PingMessage::decode_payload(&envelope).map_err(EndCause::protocol)?;
-                self.send(id, &ping.pong(wall))?;
+                self.send(id, &ping.pong(self.wall))?;
             }
             Some(MsgType::Pong) => session.heartbeat.handle_pong(self.now),
             Some(MsgType::Command) => {

@@ -152,11 +152,11 @@ impl<G: Game> ServerCore<G> {
         let version = version::admit(request.protocol_version, self.config.min_protocol_version)
             .ok_or(Reason::ProtocolVersionMismatch)?;
         self.apply_evictions();
-        let token = self.tokens.check(&request.token, self.wall())?;
+        let token = self.tokens.check(&request.token, self.wall)?;
         let sealed = self.config.protocol.is_sealed();
         let bound = token.client_key.is_some() && sealed;
         if !bound {
-            self.tokens.spend(&token, self.wall())?;
+            self.tokens.spend(&token, self.wall)?;
         }
         if !self.roster.has_room_for(&token.user_id) {
             return Err(Reason::ServerFull.into());
@@ -265,7 +265,7 @@ impl<G: Game> ServerCore<G> {
         };
         self.apply_evictions();
         if join.token.client_key.is_some() {
-            self.tokens.spend(&join.token, self.wall())?;
+            self.tokens.spend(&join.token, self.wall)?;
         }
         let (slot, existed) = self.admit(id, join, &request)?;
         // An attempt whose welcome was lost may have made this slot after the old one ended.

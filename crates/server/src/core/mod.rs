@@ -48,7 +48,7 @@ const HOUSEKEEPING_INTERVAL: Duration = Duration::from_millis(100);
 ///
 /// Games do not need it: [`ServerBuilder::bind`] runs it on a real socket. It is for the
 /// simulator, and for a platform with sockets of its own, which implements [`ServerIo`] and calls
-/// [`turn`](Self::turn). The `handle_` and `poll_` methods are the steps of a turn.
+/// [`turn`](Self::turn).
 #[derive_where(Debug)]
 #[derive_where(skip_inner)]
 pub struct ServerCore<G: Game> {
@@ -60,8 +60,8 @@ pub struct ServerCore<G: Game> {
     identity: ServerIdentity,
     entropy: Entropy,
     now: Instant,
-    /// One moment on both clocks.
-    wall_anchor: (Instant, SystemTime),
+    /// The date at the start of the turn, by which tokens are checked.
+    wall: SystemTime,
     clock: TickClock,
     next_housekeeping: Instant,
     next_warning: Instant,
@@ -96,23 +96,11 @@ impl<G: Game> ServerBuilder<G> {
         address: SocketAddr,
         now: Instant,
         wall: SystemTime,
-        entropy: Entropy,
-    ) -> Result<ServerCore<G>, SetupError> {
-        ServerCore::new(self, address, now, wall, entropy)
-    }
-}
-
-impl<G: Game> ServerCore<G> {
-    fn new(
-        builder: ServerBuilder<G>,
-        address: SocketAddr,
-        now: Instant,
-        wall: SystemTime,
         mut entropy: Entropy,
-    ) -> Result<Self, SetupError> {
-        builder.validate()?;
-        let exposure = builder.check_exposure(address)?;
-        let mut config = builder.config;
+    ) -> Result<ServerCore<G>, SetupError> {
+        self.validate()?;
+        let exposure = self.check_exposure(address)?;
+        let mut config = self.config;
         let listener = Listener::new(config.listener(), entropy.fork())?;
         let identity = ServerIdentity::generate(&mut entropy);
         if config.server_id.is_empty() {
@@ -120,31 +108,31 @@ impl<G: Game> ServerCore<G> {
             config.server_id = format!("game-{}", random[..8].concat());
         }
         let rate = config.tick_rate;
-        let offer = LaneOffer::new(fingerprint::<G>(), G::VERSION, builder.game.data_hash());
-        let mut realm = Realm::new(builder.game, builder.rules, rate, config.world.clone());
+        let offer = LaneOffer::new(fingerprint::<G>(), G::VERSION, self.game.data_hash());
+        let mut realm = Realm::new(self.game, self.rules, rate, config.world.clone());
         realm.set_cohorts(config.snapshot_interval());
         if !config.max_rewind.is_zero() {
             realm.set_rewind(Box::new(History::new(rate, config.max_rewind)));
         }
 
-        Ok(Self {
+        Ok(ServerCore {
             roster: Roster::new(
                 &config,
                 exposure.address.to_string(),
                 identity.public_key(),
-                builder.registry,
+                self.registry,
                 now,
             ),
             tokens: Tokens::new(&config.admission, &config.server_id),
             events: Events::new(config.capacity),
             config,
-            adapter: builder.adapter,
-            inspector: builder.inspector,
+            adapter: self.adapter,
+            inspector: self.inspector,
             offer,
             identity,
             entropy,
             now,
-            wall_anchor: (now, wall),
+            wall,
             clock: TickClock::new(rate, now),
             next_housekeeping: now + HOUSEKEEPING_INTERVAL,
             next_warning: now,
@@ -160,9 +148,11 @@ impl<G: Game> ServerCore<G> {
             buffer: Vec::new(),
         })
     }
+}
 
+impl<G: Game> ServerCore<G> {
     /// Takes a datagram, decrypting it in place. A bad one is counted and never answered.
-    pub fn handle_datagram(&mut self, now: Instant, from: SocketAddr, datagram: &mut [u8]) {
+    fn handle_datagram(&mut self, now: Instant, from: SocketAddr, datagram: &mut [u8]) {
         if self.loopback_only && !from.ip().to_canonical().is_loopback() {
             return self.stats.count(Guard::NotLoopback);
         }
@@ -172,7 +162,7 @@ impl<G: Game> ServerCore<G> {
     }
 
     /// Serves the timers that have run out, and runs the ticks that are due.
-    pub(crate) fn handle_timeout(&mut self, now: Instant) {
+    fn handle_timeout(&mut self, now: Instant) {
         self.advance_clock(now);
         self.listener.handle_timeout(self.now);
         self.handle_link_events();
@@ -196,7 +186,7 @@ impl<G: Game> ServerCore<G> {
     /// Replaces the contents of `out` with the next datagram, and says where to send it.
     ///
     /// Snapshots are encoded here, until the next tick is due. So read the clock for each call.
-    pub(crate) fn poll_transmit(&mut self, now: Instant, out: &mut Vec<u8>) -> Option<SocketAddr> {
+    fn poll_transmit(&mut self, now: Instant, out: &mut Vec<u8>) -> Option<SocketAddr> {
         self.now = self.now.max(now);
         loop {
             let to = self.listener.poll_transmit(self.now, out);
@@ -208,7 +198,7 @@ impl<G: Game> ServerCore<G> {
     }
 
     /// When to call [`handle_timeout`](Self::handle_timeout) next.
-    pub(crate) fn poll_timeout(&self) -> Instant {
+    fn poll_timeout(&self) -> Instant {
         if self.round.has_work() {
             return self.now;
         }
@@ -222,12 +212,6 @@ impl<G: Game> ServerCore<G> {
     /// The next session that began or ended. See [`ServerEvent`].
     pub fn poll_event(&mut self) -> Option<ServerEvent> {
         self.events.pop()
-    }
-
-    /// Corrects the wall clock that tokens are checked by, which otherwise runs on from the one
-    /// given at the start.
-    pub(crate) fn set_wall_clock(&mut self, now: Instant, wall: SystemTime) {
-        self.wall_anchor = (now, wall);
     }
 
     /// The world.
@@ -358,7 +342,7 @@ impl<G: Game> ServerCore<G> {
         self.poll_heartbeats();
         self.release_held(|until, _| until <= now);
         self.apply_evictions();
-        self.tokens.forget_expired(self.wall());
+        self.tokens.forget_expired(self.wall);
         self.roster.refresh(now);
     }
 
@@ -368,11 +352,6 @@ impl<G: Game> ServerCore<G> {
 
     fn link_of(&self, player: PlayerId) -> Option<LinkId> {
         self.roster.link_of(self.world().player(player)?.user_id())
-    }
-
-    fn wall(&self) -> SystemTime {
-        let (then, wall) = self.wall_anchor;
-        wall + self.now.saturating_duration_since(then)
     }
 
     fn push_event(&mut self, event: ServerEvent) {

@@ -162,7 +162,7 @@ impl<G: Game> ServerCore<G> {
                 Some(SlotState::Connected { link, token_id }) if *token_id == eviction.token_id => {
                     self.end(*link, EndCause::DuplicateLogin);
                 }
-                _ => self.tokens.revoke(&eviction.token_id, self.wall()),
+                _ => self.tokens.revoke(&eviction.token_id, self.wall),
             }
         }
     }

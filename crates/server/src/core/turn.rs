@@ -45,7 +45,7 @@ impl<G: Game> ServerCore<G> {
     ///
     /// `buffer` is scratch space. Pass the same one each time, so that no turn allocates one.
     pub fn turn(&mut self, io: &mut impl ServerIo, buffer: &mut Vec<u8>) -> Instant {
-        self.set_wall_clock(io.now(), io.wall_clock());
+        self.wall = io.wall_clock();
 
         let mut read = 0;
         while read < READ_BATCH

@@ -141,11 +141,13 @@ pub struct Envelope {
     pub payload: ::prost::alloc::vec::Vec<u8>,
 }
 /// Logs in at the gateway.
+#[::derive_where::derive_where(Debug)]
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 #[prost(skip_debug)]
 pub struct AuthRequest {
     /// The login token.
     #[prost(string, tag = "1")]
+    #[derive_where(skip)]
     pub token: ::prost::alloc::string::String,
     /// The version that the client speaks, or 0 to state none.
     #[prost(uint32, tag = "2")]
@@ -184,6 +186,7 @@ pub struct EnterWorldRequest {
     pub client_public_key: ::prost::alloc::vec::Vec<u8>,
 }
 /// Where to play, or an error and nothing else.
+#[::derive_where::derive_where(Debug)]
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 #[prost(skip_debug)]
 pub struct EnterWorldResponse {
@@ -192,6 +195,7 @@ pub struct EnterWorldResponse {
     pub server_addr: ::prost::alloc::string::String,
     /// Admits the client to that server, once.
     #[prost(string, tag = "2")]
+    #[derive_where(skip)]
     pub join_token: ::prost::alloc::string::String,
     /// Always `kcp`.
     #[prost(string, tag = "3")]
@@ -204,11 +208,13 @@ pub struct EnterWorldResponse {
     pub server_public_key: ::prost::alloc::vec::Vec<u8>,
 }
 /// A client's first frame to a game server.
+#[::derive_where::derive_where(Debug)]
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 #[prost(skip_debug)]
 pub struct JoinTokenRequest {
     /// The join token.
     #[prost(string, tag = "1")]
+    #[derive_where(skip)]
     pub token: ::prost::alloc::string::String,
     /// The version that the client speaks, which selects the shape of its snapshots.
     #[prost(uint32, tag = "2")]

@@ -7,7 +7,7 @@ use std::time::{Instant, SystemTime};
 use tickwire::prelude::*;
 use tickwire::seal::{Entropy, SecretError, Secrets};
 use tickwire::server::{
-    Admission, Directory, Eviction, Guard, Presence, ServerCore, ServerInfo, SetupError,
+    Admission, Directory, Eviction, Guard, Presence, ServerCore, ServerInfo, ServerIo, SetupError,
 };
 use tickwire::transport::Dialer;
 use tickwire::wire::Encoding;
@@ -68,6 +68,27 @@ fn development_settings_are_refused_on_a_public_address_whether_bound_or_announc
     }
 }
 
+/// A driver that receives one datagram, and sends nothing.
+struct Knock(Instant, Option<(SocketAddr, Vec<u8>)>);
+
+impl ServerIo for Knock {
+    fn now(&self) -> Instant {
+        self.0
+    }
+
+    fn wall_clock(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
+    fn receive(&mut self, datagram: &mut Vec<u8>) -> Option<SocketAddr> {
+        let from;
+        (from, *datagram) = self.1.take()?;
+        Some(from)
+    }
+
+    fn send(&mut self, _: SocketAddr, _: &[u8]) {}
+}
+
 /// Gives how many links the first datagram of a join opened, and how often the guard acted.
 fn knock(admission: &Admission, from: &str) -> (usize, u64) {
     let mut core = build(admitting(admission), "127.0.0.1:9000").unwrap();
@@ -77,7 +98,7 @@ fn knock(admission: &Admission, from: &str) -> (usize, u64) {
     let link = dialer.link_mut();
     link.send_message(Encoding::Protobuf, &request).unwrap();
     assert!(dialer.poll_transmit(now, &mut datagram));
-    core.handle_datagram(now, from, &mut datagram);
+    core.turn(&mut Knock(now, Some((from, datagram))), &mut Vec::new());
     let stats = core.stats();
     (stats.transport.links, stats.guards[&Guard::NotLoopback])
 }
