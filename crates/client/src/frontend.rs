@@ -5,7 +5,8 @@
 
 use std::sync::Arc;
 
-use tickwire_game::{Game, Update, held_input};
+use tickwire_game::internal::held_input;
+use tickwire_game::{Game, Update};
 use tickwire_predict::internal::{self, EventQueue, Load};
 use tickwire_predict::{Scene, SceneConfig};
 use web_time::Instant;

@@ -29,7 +29,7 @@ pub use delta::Delta;
 pub use difference::Difference;
 pub use error::{DecodeError, EncodeError};
 pub use fingerprint::Fingerprint;
-pub use oneshot::{decode, encode, encode_into};
+pub use oneshot::{decode, encode};
 pub use report::{SizeEntry, SizeReport};
 pub use stream::{
     AckedReader, AckedWriter, KeyframeReader, KeyframeWriter, RedundantReader, RedundantWriter,

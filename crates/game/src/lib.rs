@@ -3,8 +3,7 @@
 mod game;
 mod id;
 mod input;
-#[doc(hidden)]
-pub mod prefetch;
+mod prefetch;
 mod rewind;
 mod step;
 mod tick;
@@ -12,8 +11,7 @@ mod update;
 
 pub use game::{Data, Game, fingerprint};
 pub use id::{NetId, SpawnKey};
-pub use input::{InputAck, InputTiming, StampedInput, held_input};
-pub use rewind::Rewind;
+pub use input::{InputTiming, StampedInput};
 pub use step::{StepContext, StepOutput, WorldView};
 pub use tick::{Tick, TickRate, TickTime};
 pub use tickwire_config::ConfigError;
@@ -24,6 +22,10 @@ pub use update::{EntityUpdate, Removal, TimedEvent, Update};
 pub mod internal {
     pub use crate::game::check_owners;
     pub use crate::input::{InputAck, held_input, merge_actions};
-    pub use crate::prefetch;
     pub use crate::rewind::Rewind;
+
+    /// Asking for memory ahead of its use.
+    pub mod prefetch {
+        pub use crate::prefetch::{bytes, whole};
+    }
 }

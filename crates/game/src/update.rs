@@ -2,7 +2,8 @@
 
 use derive_where::derive_where;
 
-use crate::{Game, InputAck, NetId, SpawnKey, Tick};
+use crate::input::InputAck;
+use crate::{Game, NetId, SpawnKey, Tick};
 
 /// What one message from the server changed, in the same form for both replication modes.
 ///

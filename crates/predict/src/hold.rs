@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use derive_where::derive_where;
 use tickwire_delta::internal::{confine, latch_bools};
-use tickwire_game::internal::merge_actions;
-use tickwire_game::{Game, StampedInput, Tick, TickRate, TickTime, held_input};
+use tickwire_game::internal::{held_input, merge_actions};
+use tickwire_game::{Game, StampedInput, Tick, TickRate, TickTime};
 
 use crate::state::has_actions;
 

@@ -6,7 +6,8 @@
 use std::collections::VecDeque;
 
 use derive_where::derive_where;
-use tickwire_game::{Game, InputAck, StampedInput, Tick, TickRate};
+use tickwire_game::internal::InputAck;
+use tickwire_game::{Game, StampedInput, Tick, TickRate};
 
 use crate::hold::{Hold, carry_actions};
 use crate::timing::Timing;

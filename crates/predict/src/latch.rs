@@ -9,7 +9,8 @@ use std::collections::VecDeque;
 use derive_where::derive_where;
 use tickwire_delta::Delta;
 use tickwire_delta::internal::{carry_presses, clamp, has_presses, latch_bools, without_presses};
-use tickwire_game::{Game, StampedInput, Tick, TickTime, held_input};
+use tickwire_game::internal::held_input;
+use tickwire_game::{Game, StampedInput, Tick, TickTime};
 
 use crate::SceneStats;
 use crate::state::has_actions;

@@ -8,7 +8,8 @@
 //! What must stay true: a tick is predicted with exactly the input that the server will run, and
 //! its effects and spawns are reported on its first run only, never on a replay.
 
-use tickwire_game::{Game, InputAck, NetId, SpawnKey, StampedInput, Tick, TickTime, TimedEvent};
+use tickwire_game::internal::InputAck;
+use tickwire_game::{Game, NetId, SpawnKey, StampedInput, Tick, TickTime, TimedEvent};
 
 use crate::clock::Clocks;
 use crate::event_queue::SceneEvents;

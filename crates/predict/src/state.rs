@@ -2,7 +2,8 @@
 
 use tickwire_delta::internal::latch_bools;
 use tickwire_delta::{Delta, View};
-use tickwire_game::{Game, held_input};
+use tickwire_game::Game;
+use tickwire_game::internal::held_input;
 
 /// Whether two values are equal to the bit.
 pub(crate) fn same<T: Delta>(a: &T, b: &T) -> bool {

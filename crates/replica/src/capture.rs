@@ -9,7 +9,8 @@ use std::mem;
 
 use derive_where::derive_where;
 use tickwire_delta::{Delta, Quantized, View};
-use tickwire_game::{Game, NetId, SpawnKey, Tick, prefetch};
+use tickwire_game::internal::prefetch;
+use tickwire_game::{Game, NetId, SpawnKey, Tick};
 
 use crate::ids::Cohort;
 use crate::interest::InterestIndex;

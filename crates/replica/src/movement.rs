@@ -6,7 +6,8 @@
 use std::mem;
 
 use derive_where::derive_where;
-use tickwire_game::{Game, NetId, SpawnKey, StepContext, StepOutput, prefetch};
+use tickwire_game::internal::prefetch;
+use tickwire_game::{Game, NetId, SpawnKey, StepContext, StepOutput};
 
 use crate::{PlayerId, World};
 

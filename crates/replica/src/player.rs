@@ -2,8 +2,8 @@
 
 use derive_where::derive_where;
 use tickwire_delta::internal::{clamp, confine};
-use tickwire_game::internal::merge_actions;
-use tickwire_game::{Game, NetId, SpawnKey, StampedInput, TickTime, held_input};
+use tickwire_game::internal::{held_input, merge_actions};
+use tickwire_game::{Game, NetId, SpawnKey, StampedInput, TickTime};
 
 use crate::ids::{Cohort, Team};
 use crate::interest::Eye;

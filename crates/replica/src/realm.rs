@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use derive_where::derive_where;
-use tickwire_game::{Game, Rewind, StampedInput, TickRate};
+use tickwire_game::internal::Rewind;
+use tickwire_game::{Game, StampedInput, TickRate};
 
 use crate::capture::Capture;
 use crate::cohort::Cohorts;

@@ -11,7 +11,8 @@ mod window;
 
 use std::time::Duration;
 
-use tickwire_game::{InputAck, Tick, TickRate, TickTime};
+use tickwire_game::internal::InputAck;
+use tickwire_game::{Tick, TickRate, TickTime};
 
 use self::arrivals::Arrivals;
 use self::server_clock::ServerClock;

@@ -10,7 +10,8 @@ use std::time::Duration;
 use derive_where::derive_where;
 use rustc_hash::FxHashMap;
 use tickwire_delta::Delta;
-use tickwire_game::{Game, NetId, Rewind, Tick, TickRate, TickTime, WorldView, prefetch};
+use tickwire_game::internal::{Rewind, prefetch};
+use tickwire_game::{Game, NetId, Tick, TickRate, TickTime, WorldView};
 
 use crate::state::same;
 

@@ -4,9 +4,8 @@
 //! gains speed, and no action happens twice however often it is repeated.
 
 use derive_where::derive_where;
-use tickwire_game::{
-    Game, InputAck, InputTiming, StampedInput, Tick, TickRate, TickTime, prefetch,
-};
+use tickwire_game::internal::{InputAck, prefetch};
+use tickwire_game::{Game, InputTiming, StampedInput, Tick, TickRate, TickTime};
 
 use super::on_arrival::OnArrivalQueue;
 use super::stamped::StampedQueue;

@@ -1,5 +1,6 @@
 use derive_where::derive_where;
-use tickwire_game::{Game, InputAck, StampedInput, Tick, TickTime};
+use tickwire_game::internal::InputAck;
+use tickwire_game::{Game, StampedInput, Tick, TickTime};
 
 use crate::InputStats;
 use crate::hold::{Arrived, Hold, carry_actions};

@@ -1,7 +1,8 @@
 use std::collections::VecDeque;
 
 use derive_where::derive_where;
-use tickwire_game::{Game, SpawnKey, StampedInput, Tick, TickRate, TickTime, held_input};
+use tickwire_game::internal::held_input;
+use tickwire_game::{Game, SpawnKey, StampedInput, Tick, TickRate, TickTime};
 
 use crate::hold::{Arrived, Hold, carry_actions};
 use crate::state::has_actions;

@@ -1,5 +1,6 @@
 use tickwire_game::InputTiming::{self, OnArrival, Stamped};
-use tickwire_game::{InputAck, SpawnKey, StampedInput, Tick, TickRate, TickTime};
+use tickwire_game::internal::InputAck;
+use tickwire_game::{SpawnKey, StampedInput, Tick, TickRate, TickTime};
 use tickwire_predict::InputQueue;
 
 use crate::game::{Input, Yard};

@@ -6,9 +6,8 @@ use std::time::{Duration, Instant};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use tickwire_game::{
-    EntityUpdate, InputAck, NetId, Removal, SpawnKey, StampedInput, Tick, TickRate, Update,
-};
+use tickwire_game::internal::InputAck;
+use tickwire_game::{EntityUpdate, NetId, Removal, SpawnKey, StampedInput, Tick, TickRate, Update};
 use tickwire_predict::{DrawnId, InputQueue, InputReport, Scene, SceneConfig, SceneEvent};
 
 use crate::game::{Input, Thing, Yard};

@@ -10,7 +10,7 @@ mod visibility;
 
 use std::mem;
 
-use tickwire_game::prefetch;
+use tickwire_game::internal::prefetch;
 
 pub(crate) use self::index::{DistanceRule, InterestIndex};
 use self::index::{IN_MARGIN, OUT_OF_RANGE, Viewer};

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
-use tickwire_game::{NetId, Rewind, SpawnKey, StampedInput, Tick, TickTime, WorldView};
+use tickwire_game::internal::Rewind;
+use tickwire_game::{NetId, SpawnKey, StampedInput, Tick, TickTime, WorldView};
 
 use super::arena::{Arena, BACK, Event, HELD, Input, LEFT, Role, Thing, body, realm, shooting};
 use crate::internal::Realm;

@@ -7,7 +7,8 @@ use std::collections::VecDeque;
 
 use derive_where::derive_where;
 use rustc_hash::FxHashMap;
-use tickwire_delta::{BitWriter, EncodeError, encode_into};
+use tickwire_delta::internal::encode_into;
+use tickwire_delta::{BitWriter, EncodeError};
 use tickwire_game::{Game, NetId, Tick};
 use tickwire_wire::internal::lane::MAX_MESSAGE;
 

@@ -1,7 +1,7 @@
 //! What the rules send: events, pushes and kicks.
 
-use tickwire_delta::internal::{encode_any, has_owner_only};
-use tickwire_delta::{EncodeError, encode_into};
+use tickwire_delta::EncodeError;
+use tickwire_delta::internal::{encode_any, encode_into, has_owner_only};
 use tickwire_game::{Game, NetId};
 use tickwire_wire::Reason;
 use tickwire_wire::internal::lane::{MAX_MESSAGE, MAX_UNRELIABLE};

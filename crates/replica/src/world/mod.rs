@@ -9,7 +9,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use derive_where::derive_where;
-use tickwire_game::{Game, NetId, Rewind, Tick, TickRate, WorldView};
+use tickwire_game::internal::Rewind;
+use tickwire_game::{Game, NetId, Tick, TickRate, WorldView};
 use tickwire_wire::Reason;
 
 pub(crate) use self::entities::{Entities, Record};

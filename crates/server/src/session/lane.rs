@@ -1,7 +1,7 @@
 //! A session on the lane: state and inputs are unreliable, and every value is in the delta format.
 
-use tickwire_game::internal::InputAck;
-use tickwire_game::{Game, InputTiming, Tick, prefetch};
+use tickwire_game::internal::{InputAck, prefetch};
+use tickwire_game::{Game, InputTiming, Tick};
 use tickwire_replica::PlayerId;
 use tickwire_replica::internal::{EncodeError, InputDecoder, LaneEncoder, Realm};
 use tickwire_replica::lane::PacketError;

@@ -10,7 +10,8 @@ mod throttle;
 
 use tickwire_delta::EncodeError;
 use tickwire_delta::internal::{admit, clamp};
-use tickwire_game::{Game, StampedInput, Tick, TickTime, prefetch};
+use tickwire_game::internal::prefetch;
+use tickwire_game::{Game, StampedInput, Tick, TickTime};
 use tickwire_predict::InputQueue;
 use tickwire_replica::PlayerId;
 use tickwire_replica::internal::{Cohort, Realm};

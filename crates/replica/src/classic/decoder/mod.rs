@@ -7,7 +7,8 @@ mod parse;
 use std::sync::Arc;
 
 use derive_where::derive_where;
-use tickwire_game::{Game, InputAck, NetId, SpawnKey, StampedInput, Tick, TimedEvent, Update};
+use tickwire_game::internal::InputAck;
+use tickwire_game::{Game, NetId, SpawnKey, StampedInput, Tick, TimedEvent, Update};
 use tickwire_wire::proto::{GameEventType, InputMessage, SnapshotMessage};
 
 use self::mirror::Mirror;

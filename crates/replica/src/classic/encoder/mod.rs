@@ -14,7 +14,8 @@ use std::sync::atomic::Ordering;
 
 use derive_where::derive_where;
 use rustc_hash::FxBuildHasher;
-use tickwire_game::{Game, InputAck, SpawnKey, StampedInput, Tick, TickTime};
+use tickwire_game::internal::InputAck;
+use tickwire_game::{Game, SpawnKey, StampedInput, Tick, TickTime};
 use tickwire_wire::proto::{GameEventType, InputMessage, ServerPush};
 use tickwire_wire::{Encoding, Payload};
 

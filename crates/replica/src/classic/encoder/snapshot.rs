@@ -8,7 +8,8 @@ use std::collections::VecDeque;
 use prost::Message;
 use tickwire_delta::View;
 use tickwire_delta::internal::{has_owner_only, without_owner_only};
-use tickwire_game::{Game, InputAck, NetId, SpawnKey, Tick};
+use tickwire_game::internal::InputAck;
+use tickwire_game::{Game, NetId, SpawnKey, Tick};
 use tickwire_wire::Encoding;
 use tickwire_wire::proto::{GameEvent, SnapshotMessage};
 

@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tickwire_delta::{Delta, View};
-use tickwire_game::{Game, InputAck, NetId, StepContext, Tick, TickRate, Update};
+use tickwire_game::internal::InputAck;
+use tickwire_game::{Game, NetId, StepContext, Tick, TickRate, Update};
 use tickwire_wire::proto::{EntitySnapshot, SnapshotMessage};
 use tickwire_wire::{Encoding, Envelope, Payload};
 

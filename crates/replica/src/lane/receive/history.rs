@@ -8,7 +8,8 @@ use std::mem;
 
 use derive_where::derive_where;
 use tickwire_delta::{Baseline, BitReader, Delta};
-use tickwire_game::{Tick, prefetch};
+use tickwire_game::Tick;
+use tickwire_game::internal::prefetch;
 
 use crate::capture::Status;
 use crate::lane::PacketError;

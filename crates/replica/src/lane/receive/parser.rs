@@ -2,7 +2,8 @@
 
 use derive_where::derive_where;
 use tickwire_delta::{BitReader, DecodeError, View};
-use tickwire_game::{Game, Update, prefetch};
+use tickwire_game::internal::prefetch;
+use tickwire_game::{Game, Update};
 
 use super::history::State;
 use super::mirror::Mirror;

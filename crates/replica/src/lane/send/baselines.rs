@@ -5,7 +5,8 @@
 
 use derive_where::derive_where;
 use tickwire_delta::{Baseline, BitWriter, Delta, SizeReport};
-use tickwire_game::{Tick, prefetch};
+use tickwire_game::Tick;
+use tickwire_game::internal::prefetch;
 
 use super::log::{Delivery, SentLog};
 use crate::capture::{Status, Version};

@@ -3,7 +3,7 @@
 //! A packet counts as lost once a later snapshot's has been acknowledged. Nothing is resent, so a
 //! wrong guess costs only a baseline.
 
-use tickwire_game::prefetch;
+use tickwire_game::internal::prefetch;
 
 use crate::lane::PacketError;
 use crate::lane::ack::Ack;

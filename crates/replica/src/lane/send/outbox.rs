@@ -1,4 +1,4 @@
-use tickwire_game::prefetch;
+use tickwire_game::internal::prefetch;
 
 /// Messages that wait to be polled, in one reused buffer.
 #[derive(Debug, Default)]

@@ -7,7 +7,8 @@
 use std::cmp::Reverse;
 
 use tickwire_delta::{BitWriter, SizeReport, View};
-use tickwire_game::{Game, NetId, prefetch};
+use tickwire_game::internal::prefetch;
+use tickwire_game::{Game, NetId};
 
 use super::baselines::{Baselines, Route, SendRecord};
 use super::config::LaneConfig;

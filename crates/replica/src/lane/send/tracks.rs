@@ -7,7 +7,8 @@ use std::mem;
 
 use derive_where::derive_where;
 use tickwire_delta::Delta;
-use tickwire_game::{Game, prefetch};
+use tickwire_game::Game;
+use tickwire_game::internal::prefetch;
 
 use super::baselines::Baselines;
 use super::log::{Delivery, SentLog};
