@@ -16,7 +16,9 @@ const PROGRAMS: [(&str, &str); 3] = [
 
 pub(crate) fn check() -> Result<()> {
     programs()?;
-    suite::run("--workspace --tests released_")
+    suite::run("--workspace --tests released_")?;
+    // The same selection as the `features` step, whose build this reuses.
+    suite::run("--package tickwire-delta --package tickwire-client --all-features --lib released_")
 }
 
 /// Builds the programs in a project of their own, set up as the tutorial said.

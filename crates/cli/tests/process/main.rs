@@ -11,4 +11,5 @@ mod playing;
 #[cfg(unix)]
 #[path = "../../../fleet/src/registry/redis/tests/redis_server.rs"]
 mod redis_server;
+mod released;
 mod support;
