@@ -20,7 +20,16 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: Swatinem/rust-cache@v2
-      - run: cargo xtask ci fmt codegen layering clippy docs
+      - run: rustup target add wasm32-unknown-unknown
+      - run: cargo xtask ci fmt codegen layering clippy docs wasm
+
+  api:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      # Rustdoc's JSON changes between releases of Rust.
+      - run: rustup toolchain install 1.95 --profile minimal
+      - run: cargo +1.95 xtask ci api
 
   workspace:
     runs-on: ubuntu-latest
@@ -28,7 +37,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: Swatinem/rust-cache@v2
       - run: sudo apt-get update && sudo apt-get install --yes redis-server
-      - run: cargo xtask ci test redis faults features
+      - run: cargo xtask ci test redis faults features released ipv6
 
   msrv:
     runs-on: ubuntu-latest

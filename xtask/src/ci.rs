@@ -1,12 +1,13 @@
 //! The steps of CI, so that a contributor runs what the server runs.
 
+use std::net::UdpSocket;
 use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
 use crate::process::{cargo, run};
-use crate::{codegen, conformance, layering, released, suite};
+use crate::{api, codegen, conformance, layering, released, suite, wasm};
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Plan {
@@ -18,8 +19,8 @@ pub(crate) struct Plan {
 
 type Step = fn() -> Result<()>;
 
-/// The cheapest first. `crates` follows them.
-const STEPS: [(&str, Step); 10] = [
+/// The cheapest first. `ipv6` and `crates` follow them.
+const STEPS: [(&str, Step); 12] = [
     ("fmt", || run(&mut cargo("fmt --all --check"))),
     ("codegen", codegen::check),
     ("layering", layering::check),
@@ -29,6 +30,8 @@ const STEPS: [(&str, Step); 10] = [
         ))
     }),
     ("docs", docs),
+    ("api", api::check),
+    ("wasm", wasm::check),
     ("test", || suite::run("--workspace")),
     // These start a `redis-server`, so they are ignored unless asked for. They reuse that build.
     ("redis", || {
@@ -44,6 +47,7 @@ const STEPS: [(&str, Step); 10] = [
     }),
     ("released", released::check),
 ];
+const IPV6: &str = "ipv6";
 const CRATES: &str = "crates";
 
 impl Plan {
@@ -54,7 +58,9 @@ impl Plan {
             match arg {
                 "--package" => plan.package = Some(value()?.into()),
                 "--conformance" => plan.conformance = Some(value()?.into()),
-                step if step == CRATES || STEPS.iter().any(|(name, _)| *name == step) => {
+                step if [IPV6, CRATES].contains(&step)
+                    || STEPS.iter().any(|(name, _)| *name == step) =>
+                {
                     plan.steps.push(step.into())
                 }
                 other => return Err(format!("unknown step or option {other:?}")),
@@ -68,6 +74,12 @@ impl Plan {
         let mut report = Report::default();
         for (name, step) in STEPS.iter().filter(|(name, _)| self.includes(name)) {
             report.step(name, step);
+        }
+        if self.includes(IPV6) {
+            match UdpSocket::bind("[::1]:0") {
+                Ok(_) => report.step(IPV6, || suite::run("--workspace --tests -- --ignored ipv6")),
+                Err(error) => report.lines.push(format!("{IPV6:<27} NOT RUN: {error}")),
+            }
         }
         if self.includes(CRATES) {
             let packages = self

@@ -34,7 +34,10 @@ const FORBIDDEN: [(&str, &[&str]); 9] = [
         &["tokio", "tickwire-transport", "tickwire-wire"],
     ),
     ("tickwire-sim --all-features", &["tokio"]),
-    ("tickwire --no-default-features", &["tokio"]),
+    (
+        "tickwire --no-default-features --features client-core",
+        &["tokio"],
+    ),
     (
         "tickwire --no-default-features --features client,tls,content,rpg",
         &["hyper", "redis", "tickwire-server"],

@@ -11,6 +11,7 @@ mod package;
 mod process;
 mod released;
 mod suite;
+mod wasm;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -19,14 +20,14 @@ const USAGE: &str = "\
 Usage: cargo xtask TASK
 
   codegen [--check]          Regenerate the Protobuf bindings, or fail if they are stale
-  api [--check]              Rewrite the listing of the public API, or fail if it is stale
+  api                        Rewrite the listing of the public API in tests/api
   conformance DIR [FILTER]   Check the crates against the reference material in DIR
   bench [OPTION]...          Measure a server's cost per player: `tickwire bench`, built for release
   package                    Package the workspace, then run the tutorial's game and install the
                              binary outside the checkout, from the packages and from git
   ci [STEP]... [OPTION]...   Run the named steps of CI, or all of them:
-                             fmt, codegen, layering, clippy, docs, test, redis, faults, features,
-                             released, crates
+                             fmt, codegen, layering, clippy, docs, api, wasm, test, redis, faults,
+                             features, released, ipv6, crates
       --package NAME         Limit the crates step to one package
       --conformance DIR      End with the conformance checks";
 
@@ -35,7 +36,6 @@ fn main() -> ExitCode {
     let args: Vec<&str> = args.iter().map(String::as_str).collect();
     let outcome = match args[..] {
         ["api"] => api::write(),
-        ["api", "--check"] => api::check(),
         ["codegen"] => codegen::write(),
         ["codegen", "--check"] => codegen::check(),
         ["conformance", dir] => conformance::run(Path::new(dir), None),

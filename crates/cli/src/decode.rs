@@ -4,8 +4,9 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use tickwire::seal::{Claims, FrameSealer};
-use tickwire::wire::{Envelope, FrameDecoder, Message};
+use tickwire::seal::Claims;
+use tickwire_seal::FrameSealer;
+use tickwire_wire::{Envelope, FrameDecoder, Message};
 
 use crate::{options, output};
 

@@ -4,10 +4,10 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tickwire::delta::View;
-use tickwire::game::EntityUpdate;
 use tickwire::prelude::*;
 use tickwire::replica::classic::{ClassicAdapter, EntityRecord};
 use tickwire::rpg::{Entity, Rpg};
+use tickwire_game::EntityUpdate;
 
 /// Ticks kept. A state that arrives later than this cannot be checked, and counts as wrong.
 const KEPT_TICKS: usize = 1200;

@@ -7,37 +7,121 @@
 #![doc = include_str!("../examples/minimal.rs")]
 //! ```
 
-#[cfg(feature = "client")]
-pub use tickwire_client as client;
-pub use tickwire_delta as delta;
-pub use tickwire_game as game;
-pub use tickwire_predict as predict;
-pub use tickwire_replica as replica;
-#[cfg(feature = "rpg")]
-pub use tickwire_rpg as rpg;
-pub use tickwire_seal as seal;
-#[cfg(feature = "sim")]
-pub use tickwire_sim as sim;
-pub use tickwire_transport as transport;
-pub use tickwire_wire as wire;
+/// What most games need, for `use tickwire::prelude::*`.
+pub mod prelude {
+    #[cfg(feature = "client-core")]
+    #[doc(no_inline)]
+    pub use crate::client::{Client, ClientBuilder, Event};
+    #[cfg(feature = "server")]
+    #[doc(no_inline)]
+    pub use crate::server::{Server, ServerBuilder};
+    #[doc(no_inline)]
+    pub use crate::{
+        delta::{Delta, Press},
+        game::{Game, NetId, StepContext, Tick, TickRate},
+        predict::{Drawn, DrawnId, SceneEvent},
+        replica::{Audience, PlayerId, Refusal, Rules, World},
+        transport::Conditions,
+    };
+}
 
-/// The game server and, with the `fleet` feature, the gateway and the registry.
+/// Say what crosses the network, and how precisely. Start with the derive macro `Delta`.
+pub mod delta {
+    // The derive expands to paths in here.
+    #[doc(hidden)]
+    pub use tickwire_delta::internal;
+    pub use tickwire_delta::{
+        BitCodec, BitReader, BitWriter, DecodeError, Delta, Difference, EncodeError, Press, Proxy,
+        SizeReport, Transform, View, check_lengths, decode, encode, is_finite,
+    };
+}
+
+/// Write what both ends run. Start with `Game`.
+pub mod game {
+    pub use tickwire_game::{
+        ConfigError, Data, Game, NetId, SpawnKey, StepContext, Tick, TickRate, TickTime,
+        TimedEvent, fingerprint,
+    };
+}
+
+/// Write what only the server runs. Start with `Rules` and `World`.
+pub mod replica {
+    pub use tickwire_replica::{
+        Audience, InterestShape, Player, PlayerId, Refusal, Rules, SendError, Team, Viewpoint,
+        Visibility, World, WorldConfig, WorldError, WorldStats, classic,
+    };
+
+    /// The settings of replication between tickwire peers.
+    pub mod lane {
+        pub use tickwire_replica::lane::{InputConfig, LaneConfig};
+    }
+}
+
+/// Play. Start with `ClientBuilder`.
+#[cfg(feature = "client-core")]
+pub mod client {
+    pub use tickwire_client::{
+        AuthError, AuthProvider, AuthRequest, Client, ClientBuilder, ClientConfig, ClientCore,
+        ClientIo, ClientStats, CommandError, CommandId, ConnectError, Destination, DevAuth,
+        DisconnectCause, Event, GatewayEnd, Hop, IoRequest, JoinInfo, Mode, Protocol, Reason,
+        Security, SetupError, Slot, State, Ticket, TicketProvider,
+    };
+    #[cfg(feature = "content")]
+    pub use tickwire_client::{Content, ContentClient, ContentConfig, ContentError};
+}
+
+/// What a client draws, and the settings of prediction and interpolation.
+pub mod predict {
+    pub use tickwire_predict::{Drawn, DrawnId, SceneConfig, SceneEvent, SceneStats};
+}
+
+/// Host. Start with `ServerBuilder`, and with `GatewayBuilder` for logins.
 #[cfg(feature = "server")]
 pub mod server {
     #[cfg(feature = "fleet")]
-    pub use tickwire_fleet::*;
-    pub use tickwire_server::*;
+    pub use tickwire_fleet::{
+        Gateway, GatewayBuilder, GatewayConfig, GatewayError, GatewayStats, Membership,
+        MemoryRegistry, Parties, Registry,
+    };
+    #[cfg(feature = "redis")]
+    pub use tickwire_fleet::{RedisConfig, RedisError, RedisRegistry};
+    pub use tickwire_server::{
+        Admission, EndCause, Guard, Hosting, PlayerStats, Protocol, Server, ServerBuilder,
+        ServerConfig, ServerCore, ServerEvent, ServerIo, ServerStats, SetupError,
+    };
+    #[cfg(feature = "http")]
+    pub use tickwire_server::{HttpServer, HttpSource, Report, ServedContent};
 }
 
-/// What most games need, for `use tickwire::prelude::*`.
-pub mod prelude {
-    #[cfg(feature = "client")]
-    pub use tickwire_client::{Client, ClientBuilder, Event};
-    pub use tickwire_delta::{Delta, Press};
-    pub use tickwire_game::{Game, NetId, StepContext, Tick, TickRate};
-    pub use tickwire_predict::{Drawn, DrawnId, SceneEvent};
-    pub use tickwire_replica::{Audience, PlayerId, Refusal, Rules, World};
-    #[cfg(feature = "server")]
-    pub use tickwire_server::{Server, ServerBuilder};
-    pub use tickwire_transport::Conditions;
+/// Secrets, and the tokens that they sign. Start with `Secrets`.
+pub mod seal {
+    pub use tickwire_seal::{Claims, DatagramKey, Entropy, SecretError, Secrets, TokenError};
+}
+
+/// Addresses, TLS, limits, and simulated network conditions.
+pub mod transport {
+    pub use tickwire_transport::{
+        CloseCause, Conditions, DialerConfig, DropCause, Endpoint, LinkConfig, ListenerConfig, Rate,
+    };
+    #[cfg(feature = "tls")]
+    pub use tickwire_transport::{TlsClient, TlsError, TlsServer};
+}
+
+/// Test on a virtual network and clock. Start with `Simulation`.
+#[cfg(feature = "sim")]
+pub mod sim {
+    pub use tickwire_sim::{
+        ClientId, Conditions, Datagram, Dice, Direction, Fate, Fault, FaultConfig, FaultRun,
+        Frames, Invariant, Measurements, ServerId, SimError, Simulation, Trial, Violation,
+    };
+}
+
+/// The built-in game, which is protocol 3's. Start with `Rpg`.
+#[cfg(feature = "rpg")]
+pub mod rpg {
+    pub use tickwire_rpg::{
+        Action, Actor, Cast, Command, Entity, Event, EventKind, Input, Kind, Map, Progress,
+        Projectile, Push, Reply, Rpg, RpgAdapter, RpgConfig, RpgRules, Status, Store, Wander,
+        content, map,
+    };
 }

@@ -6,8 +6,9 @@ use std::task::{Context, Poll};
 use std::time::Instant;
 
 use tickwire::prelude::*;
-use tickwire::transport::{ConditionedSocket, Conditions, DatagramSocket, DropCause, UdpSocket};
+use tickwire::transport::{Conditions, DropCause};
 use tickwire_transport::internal::MAX_INBOUND_DATAGRAM;
+use tickwire_transport::{ConditionedSocket, DatagramSocket, UdpSocket};
 
 use crate::ferry::*;
 use crate::support::SECOND;

@@ -5,8 +5,8 @@ use std::net::TcpStream;
 use std::time::{Instant, SystemTime};
 
 use tickwire::seal::{Claims, Secrets};
-use tickwire::wire::proto::{AuthRequest, EnterWorldRequest};
-use tickwire::wire::{Encoding, Message};
+use tickwire_wire::proto::{AuthRequest, EnterWorldRequest};
+use tickwire_wire::{Encoding, Message};
 
 use crate::failover::{self, ask, redis_cli};
 use crate::redis_server::RedisServer;

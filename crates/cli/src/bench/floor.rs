@@ -73,7 +73,7 @@ pub(super) fn measure(cores: Vec<usize>, load: Load, length: Duration) -> Result
 
 pub(super) fn serve(load: Load) -> Result<()> {
     let socket = bind()?;
-    let wanted = tickwire::transport::UdpSocket::WANTED_BUFFER;
+    let wanted = tickwire_transport::UdpSocket::WANTED_BUFFER;
     socket::setsockopt(&socket, sockopt::RcvBuf, &wanted)?;
     socket::setsockopt(&socket, sockopt::SndBuf, &wanted)?;
     let address = socket.local_addr()?;

@@ -3,8 +3,9 @@
 use anyhow::Result;
 use tickwire::rpg::Rpg;
 use tickwire::seal::Secrets;
-use tickwire::server::TickTimes;
-use tickwire::transport::{Rate, Traffic};
+use tickwire::transport::Rate;
+use tickwire_server::TickTimes;
+use tickwire_transport::Traffic;
 
 use super::child::{self, Flow, Spread};
 use crate::options::Security;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use tickwire::wire::Reason;
+use tickwire_wire::Reason;
 
 #[derive(Clone, Copy)]
 pub(super) struct Step {

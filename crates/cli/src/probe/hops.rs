@@ -5,9 +5,10 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, bail};
 use tickwire::seal::{DatagramKey, Entropy};
-use tickwire::transport::{DatagramSocket, Dialer, DialerConfig, FrameStream, Link, UdpSocket};
-use tickwire::wire::{Encoding, Message};
+use tickwire::transport::DialerConfig;
 use tickwire_transport::internal::FrameStreamError;
+use tickwire_transport::{DatagramSocket, Dialer, FrameStream, Link, UdpSocket};
+use tickwire_wire::{Encoding, Message};
 
 use super::advice::refused;
 

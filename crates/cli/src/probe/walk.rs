@@ -3,15 +3,17 @@
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use tickwire::seal::{Claims, ClientHandshake, Entropy, IdentityCheck, ServerHello, Trust};
-use tickwire::transport::{ByteStream, Endpoint, FrameStream, TlsClient};
-use tickwire::wire::Reason;
-use tickwire::wire::proto::{
+use tickwire::seal::{Claims, Entropy};
+use tickwire::transport::{Endpoint, TlsClient};
+use tickwire_seal::{ClientHandshake, IdentityCheck, ServerHello, Trust};
+use tickwire_transport::{ByteStream, FrameStream};
+use tickwire_wire::Reason;
+use tickwire_wire::internal::version;
+use tickwire_wire::proto::{
     AuthRequest, DisconnectMessage, EnterWorldRequest, EnterWorldResponse, JoinTokenRequest,
     PingMessage, ResyncRequest, SealedClientHello,
 };
-use tickwire::wire::{Message, MsgType};
-use tickwire_wire::internal::version;
+use tickwire_wire::{Message, MsgType};
 
 use super::Args;
 use super::advice::{self, refused};

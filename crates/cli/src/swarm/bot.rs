@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tickwire::client::{DevAuth, Mode, State};
-use tickwire::game::EntityUpdate;
 use tickwire::prelude::*;
 use tickwire::rpg::{Actor, Command, Entity, Rpg, Wander};
+use tickwire_game::EntityUpdate;
 use tokio::task::JoinSet;
 
 use super::Swarm;

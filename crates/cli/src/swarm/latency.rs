@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use hdrhistogram::Histogram;
-use tickwire::game::Update;
 use tickwire::prelude::*;
 use tickwire::rpg::Rpg;
+use tickwire_game::Update;
 
 /// Frames remembered. Older ones are forgotten only when the server has been silent for seconds.
 const MAX_WAITING: usize = 512;

@@ -5,8 +5,9 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
 
-use tickwire::transport::{ConditionedSocket, Conditions, DatagramSocket, UdpSocket};
+use tickwire::transport::Conditions;
 use tickwire_transport::internal::{ConditionsHandle, MAX_INBOUND_DATAGRAM};
+use tickwire_transport::{ConditionedSocket, DatagramSocket, UdpSocket};
 
 /// A bot's view of the socket that its driver is using.
 #[derive(Clone, Debug, Default)]

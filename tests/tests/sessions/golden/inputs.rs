@@ -1,8 +1,9 @@
 //! Input packets, and the reports that answer them.
 
-use tickwire::game::{InputTiming, StampedInput, Tick, TickRate, TickTime};
-use tickwire::predict::{InputQueue, InputReport};
+use tickwire::game::{Tick, TickRate, TickTime};
 use tickwire::replica::lane::InputConfig;
+use tickwire_game::{InputTiming, StampedInput};
+use tickwire_predict::{InputQueue, InputReport};
 use tickwire_replica::internal::{InputDecoder, InputEncoder};
 
 use super::Tape;

@@ -7,18 +7,17 @@ use hkdf::Hkdf;
 use sha2::Sha256;
 use tickwire::delta::encode;
 use tickwire::game::fingerprint;
-use tickwire::seal::{
-    ClientHandshake, Entropy, Secrets, ServerHandshake, ServerIdentity, SessionKeys, Trust,
-};
-use tickwire::transport::{Channel, ConnectionId, Dialer, Link, LinkId, Listener};
-use tickwire::wire::proto::{
+use tickwire::seal::{Entropy, Secrets};
+use tickwire_seal::internal::Transcript;
+use tickwire_seal::{ClientHandshake, ServerHandshake, ServerIdentity, SessionKeys, Trust};
+use tickwire_transport::{Channel, ConnectionId, Dialer, Link, LinkId, Listener};
+use tickwire_wire::internal::lane;
+use tickwire_wire::proto::{
     CommandRequest, CommandResult, JoinConfirm, JoinTokenRequest, JoinTokenResponse, JoinWelcome,
     LaneAnswer, LaneData, LaneOffer, RateLimit, SealedClientHello, SealedServerHello, ServerPush,
     SessionTerms,
 };
-use tickwire::wire::{Encoding, Payload};
-use tickwire_seal::internal::Transcript;
-use tickwire_wire::internal::lane;
+use tickwire_wire::{Encoding, Payload};
 
 use super::types::Yard;
 use super::{Tape, unhex};

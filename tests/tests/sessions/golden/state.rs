@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use tickwire::game::{StampedInput, TickRate, Update};
+use tickwire::game::TickRate;
 use tickwire::prelude::*;
 use tickwire::replica::WorldConfig;
 use tickwire::replica::lane::LaneConfig;
+use tickwire_game::{StampedInput, Update};
 use tickwire_replica::internal::{LaneDecoder, LaneEncoder, Realm};
 
 use super::Tape;

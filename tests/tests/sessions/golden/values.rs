@@ -3,7 +3,8 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
-use tickwire::delta::{Baseline, BitReader, BitWriter, Delta, Fingerprint, Quantized, View};
+use tickwire::delta::{BitReader, BitWriter, Delta, View};
+use tickwire_delta::{Baseline, Fingerprint, Quantized};
 
 use super::Tape;
 use super::types::*;

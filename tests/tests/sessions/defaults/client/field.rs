@@ -73,7 +73,7 @@ impl ClassicAdapter<Field> for Field {
 
     fn write_event(&self, news: &News) -> Option<EventRecord> {
         let mut record = EventRecord::default();
-        record.kind = tickwire::wire::proto::GameEventType::Damage;
+        record.kind = tickwire_wire::proto::GameEventType::Damage;
         record.target = Some(news.about);
         Some(record)
     }

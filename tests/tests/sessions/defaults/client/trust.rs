@@ -2,9 +2,10 @@
 
 use tickwire::client::{AuthRequest, ConnectError, DevAuth, Security, SetupError, Ticket};
 use tickwire::prelude::*;
-use tickwire::seal::{Claims, Entropy, HandshakeError, Secrets};
+use tickwire::seal::{Claims, Entropy, Secrets};
 use tickwire::server::Admission;
 use tickwire::sim::{ServerId, Simulation};
+use tickwire_seal::HandshakeError;
 
 use super::field::Field;
 use crate::support::{SECOND, events, link};

@@ -6,12 +6,11 @@ use std::time::{Instant, SystemTime};
 
 use tickwire::prelude::*;
 use tickwire::seal::{Entropy, SecretError, Secrets};
-use tickwire::server::{
-    Admission, Directory, Eviction, Guard, Presence, ServerCore, ServerInfo, ServerIo, SetupError,
-};
-use tickwire::transport::Dialer;
-use tickwire::wire::Encoding;
-use tickwire::wire::proto::JoinTokenRequest;
+use tickwire::server::{Admission, Guard, ServerCore, ServerIo, SetupError};
+use tickwire_server::{Directory, Eviction, Presence, ServerInfo};
+use tickwire_transport::Dialer;
+use tickwire_wire::Encoding;
+use tickwire_wire::proto::JoinTokenRequest;
 
 use super::club::*;
 
