@@ -1,13 +1,11 @@
 #![doc = include_str!("../README.md")]
-//!
-//! # A whole game
-//!
-#![cfg_attr(all(feature = "client", feature = "server"), doc = "```no_run")]
-#![cfg_attr(not(all(feature = "client", feature = "server")), doc = "```ignore")]
-#![doc = include_str!("../examples/minimal.rs")]
-//! ```
 
-/// What most games need, for `use tickwire::prelude::*`.
+/// What most games need, for `use tickwire::prelude::*`. This is a whole game:
+///
+#[cfg_attr(all(feature = "client", feature = "server"), doc = "```no_run")]
+#[cfg_attr(not(all(feature = "client", feature = "server")), doc = "```ignore")]
+#[doc = include_str!("../examples/minimal.rs")]
+/// ```
 pub mod prelude {
     #[cfg(feature = "client-core")]
     #[doc(no_inline)]
