@@ -149,3 +149,34 @@ fn the_fingerprint_covers_the_written_type_of_a_serde_field() {
 
     assert_ne!(Fingerprint::of::<Score>(), Fingerprint::of::<Signed>());
 }
+
+#[cfg(feature = "serde")]
+#[test]
+fn a_serde_value_is_refused_by_a_build_that_would_read_it_as_another() {
+    use serde::{Deserialize, Serialize};
+
+    use crate::{DecodeError, Delta, decode, encode};
+
+    #[derive(Clone, Debug, Delta, PartialEq)]
+    struct Field<T: Clone + Default + Serialize + serde::de::DeserializeOwned>(#[delta(serde)] T);
+    #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+    enum Order {
+        Buy(u32),
+        Sell { price: u8, count: u8 },
+    }
+    #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+    enum Swapped {
+        Cancel(u32),
+        Sell { count: u8, price: u8 },
+    }
+
+    for order in [Order::Buy(5), Order::Sell { price: 1, count: 2 }] {
+        let sent = Field(Some(order));
+        let bytes = encode(&sent).unwrap();
+        let misread = decode::<Field<Option<Swapped>>>(&bytes);
+        assert_eq!(misread, Err(DecodeError::Invalid));
+        assert_eq!(decode(&bytes), Ok(sent));
+    }
+    let unsigned = encode(&Field(5_u32)).unwrap();
+    assert_eq!(decode::<Field<i32>>(&unsigned), Err(DecodeError::Invalid));
+}

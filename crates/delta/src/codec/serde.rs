@@ -1,4 +1,8 @@
 //! `#[delta(serde)]`: any serde type as a field.
+//!
+//! Postcard writes no names, and the fingerprint cannot see inside such a type. So each value
+//! carries a hash of the names and number types in it, and a build that reads the same bytes as
+//! something else refuses them.
 
 use alloc::string::String;
 use alloc::vec;
@@ -8,6 +12,7 @@ use postcard::ser_flavors::{Flavor, Size};
 use serde::de::DeserializeOwned;
 use serde::ser::{self, Serialize};
 
+use crate::fingerprint::schema;
 use crate::{BitCodec, BitReader, BitWriter, DecodeError, EncodeError};
 
 /// `#[delta(serde)]`: the value in postcard's format.
@@ -18,16 +23,18 @@ impl<T: Serialize + DeserializeOwned + Default> BitCodec for Serde<T> {
     const FORMAT: &str = "postcard";
 
     fn write(value: &T, writer: &mut BitWriter) {
+        writer.write_bits(Contents::of(value).shape(), SHAPE_BITS);
         if postcard::serialize_with_flavor(value, Sink(writer)).is_err() {
             writer.clear();
         }
     }
 
     fn read(reader: &mut BitReader<'_>) -> Result<T, DecodeError> {
+        let shape = reader.read_bits(SHAPE_BITS)?;
         let mut bytes = vec![0; reader.remaining_bits() / 8];
         reader.read_bytes(&mut bytes)?;
         match postcard::take_from_bytes(&bytes) {
-            Ok((value, [])) => Ok(value),
+            Ok((value, [])) if Contents::of(&value).shape() == shape => Ok(value),
             _ => Err(DecodeError::Invalid),
         }
     }
@@ -37,7 +44,7 @@ impl<T: Serialize + DeserializeOwned + Default> BitCodec for Serde<T> {
             let field = String::new();
             return Some(EncodeError::Unserializable { field });
         }
-        (finite && value.serialize(Finite).is_err()).then(EncodeError::not_finite)
+        (finite && Contents::of(value).has_non_finite).then(EncodeError::not_finite)
     }
 }
 
@@ -60,15 +67,56 @@ impl Flavor for Sink<'_> {
     }
 }
 
-/// A serializer that writes nothing, and fails at a float that is not finite.
-struct Finite;
+const SHAPE_BITS: u32 = 32;
+
+/// What a value holds, as its `Serialize` tells it.
+#[derive(Default)]
+struct Contents {
+    /// A sum of hashes, so that the order in which a `HashMap` is visited does not count.
+    names: u64,
+    has_non_finite: bool,
+}
+
+impl Contents {
+    fn of<T: Serialize>(value: &T) -> Self {
+        let mut contents = Self::default();
+        // A value that fails here fails in postcard too, which reports it.
+        _ = value.serialize(Inspector::new(&mut contents));
+        contents
+    }
+
+    fn note(&mut self, name: &str, position: u32) {
+        // The position goes first. FNV mixes its last bytes so little that a swap could keep the sum.
+        let part = schema("part", &[position.into(), schema(name, &[])]);
+        self.names = self.names.wrapping_add(part);
+    }
+
+    fn shape(&self) -> u64 {
+        self.names >> (64 - SHAPE_BITS)
+    }
+}
+
+/// A serializer that writes nothing, and fills in [`Contents`].
+struct Inspector<'a> {
+    contents: &'a mut Contents,
+    /// How many parts of a compound have been seen.
+    position: u32,
+}
+
+impl<'a> Inspector<'a> {
+    fn new(contents: &'a mut Contents) -> Self {
+        let position = 0;
+        Self { contents, position }
+    }
+}
 
 type Checked<T = ()> = Result<T, core::fmt::Error>;
 
-/// Methods that pass, that go on to the value inside, or that begin a compound.
+/// Methods that note their own name, that go on to the value inside, or that begin a compound.
 macro_rules! methods {
     ($($name:ident($($argument:ty),*);)*) => {$(
         fn $name(self, $(_: $argument),*) -> Checked {
+            self.contents.note(stringify!($name), 0);
             Ok(())
         }
     )*};
@@ -84,9 +132,17 @@ macro_rules! methods {
             Ok(self)
         }
     )*};
+    (variant $($name:ident -> $kind:ident;)*) => {$(
+        type $kind = Self;
+
+        fn $name(self, _: &str, index: u32, variant: &str, _: usize) -> Checked<Self> {
+            self.contents.note(variant, index);
+            Ok(self)
+        }
+    )*};
 }
 
-impl ser::Serializer for Finite {
+impl ser::Serializer for Inspector<'_> {
     type Ok = ();
     type Error = core::fmt::Error;
 
@@ -95,20 +151,36 @@ impl ser::Serializer for Finite {
         serialize_i8(i8); serialize_i16(i16); serialize_i32(i32); serialize_i64(i64);
         serialize_u8(u8); serialize_u16(u16); serialize_u32(u32); serialize_u64(u64);
         serialize_i128(i128); serialize_u128(u128); serialize_none(); serialize_unit();
-        serialize_unit_struct(&str); serialize_unit_variant(&str, u32, &str);
+        serialize_unit_struct(&str);
     }
-    methods! {
-        inner serialize_some(); serialize_newtype_struct(&str);
-        serialize_newtype_variant(&str, u32, &str);
-    }
+    methods! { inner serialize_some(); serialize_newtype_struct(&str); }
     methods! {
         compound serialize_seq(Option<usize>) -> SerializeSeq;
         serialize_map(Option<usize>) -> SerializeMap;
         serialize_tuple(usize) -> SerializeTuple;
         serialize_struct(&str, usize) -> SerializeStruct;
         serialize_tuple_struct(&str, usize) -> SerializeTupleStruct;
-        serialize_tuple_variant(&str, u32, &str, usize) -> SerializeTupleVariant;
-        serialize_struct_variant(&str, u32, &str, usize) -> SerializeStructVariant;
+    }
+    methods! {
+        variant serialize_tuple_variant -> SerializeTupleVariant;
+        serialize_struct_variant -> SerializeStructVariant;
+    }
+
+    fn serialize_unit_variant(
+        self,
+        name: &'static str,
+        index: u32,
+        variant: &'static str,
+    ) -> Checked {
+        self.serialize_newtype_variant(name, index, variant, &())
+    }
+
+    fn serialize_newtype_variant<T>(self, _: &str, index: u32, variant: &str, value: &T) -> Checked
+    where
+        T: Serialize + ?Sized,
+    {
+        self.contents.note(variant, index);
+        value.serialize(self)
     }
 
     fn serialize_f32(self, value: f32) -> Checked {
@@ -116,11 +188,12 @@ impl ser::Serializer for Finite {
     }
 
     fn serialize_f64(self, value: f64) -> Checked {
-        value.is_finite().then_some(()).ok_or(core::fmt::Error)
+        self.contents.has_non_finite |= !value.is_finite();
+        Ok(())
     }
 
     fn collect_str<T: core::fmt::Display + ?Sized>(self, _: &T) -> Checked {
-        Ok(())
+        self.serialize_str("")
     }
 
     /// As postcard answers, so that a type shows the same fields to both.
@@ -130,13 +203,15 @@ impl ser::Serializer for Finite {
 }
 
 macro_rules! compounds {
-    ($($kind:ident: $($part:ident($($key:ty)?)),*;)*) => {$(
-        impl ser::$kind for Finite {
+    ($($kind:ident: $($part:ident($($key:ident)?)),*;)*) => {$(
+        impl ser::$kind for Inspector<'_> {
             type Ok = ();
             type Error = core::fmt::Error;
 
-            $(fn $part<T: Serialize + ?Sized>(&mut self, $(_: $key,)? value: &T) -> Checked {
-                value.serialize(Self)
+            $(fn $part<T: Serialize + ?Sized>(&mut self, $($key: &str,)? value: &T) -> Checked {
+                $(self.contents.note($key, self.position);)?
+                self.position = self.position.wrapping_add(1);
+                value.serialize(Inspector::new(self.contents))
             })*
 
             fn end(self) -> Checked {
@@ -150,8 +225,8 @@ compounds! {
     SerializeSeq: serialize_element();
     SerializeMap: serialize_key(), serialize_value();
     SerializeTuple: serialize_element();
-    SerializeStruct: serialize_field(&str);
+    SerializeStruct: serialize_field(name);
     SerializeTupleStruct: serialize_field();
     SerializeTupleVariant: serialize_field();
-    SerializeStructVariant: serialize_field(&str);
+    SerializeStructVariant: serialize_field(name);
 }
