@@ -181,7 +181,8 @@ mod tests {
     #[test]
     fn every_published_package_has_its_metadata_and_licences() {
         let names = published().unwrap();
-        assert!(names.contains(&"tickwire".into()) && !names.contains(&"xtask".into()));
+        assert!(names.contains(&"tickwire".into()));
+        assert!(!names.contains(&"xtask".into()));
         for name in names {
             let directory = root()
                 .join("crates")

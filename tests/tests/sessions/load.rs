@@ -5,7 +5,7 @@ use tickwire::rpg::{Rpg, RpgAdapter, RpgConfig, RpgRules};
 use tickwire::server::ServerConfig;
 use tickwire::sim::{ClientId, Conditions, ServerId, Simulation};
 
-use crate::support::{SECOND, await_world, events, link};
+use crate::support::{SECOND, await_world, classic_if, events, link};
 
 /// Dust that never settles, and an event on every tick.
 struct Storm {
@@ -155,8 +155,7 @@ fn a_classic_client_on_a_narrow_link_gets_fewer_snapshots_and_no_queue() {
     let server = ServerBuilder::new(game.clone(), RpgRules::new(rules)).classic(adapter.clone());
     let server = sim.add_server(server).unwrap();
     let client = ClientBuilder::direct(game, server.address()).classic(adapter);
-    let client =
-        client.configure(|config| config.protocol = tickwire::client::Protocol::ClassicSealed);
+    let client = client.configure(classic_if(true));
     let client = sim.add_client(client, link(0.0)).unwrap();
     await_world(&mut sim, client, SECOND * 3);
     sim.set_conditions(client, narrow(12_000, 5000)).unwrap();

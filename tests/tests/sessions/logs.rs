@@ -49,12 +49,8 @@ fn play() -> String {
         shown += &format!("{auth:?}");
         let client = ClientBuilder::gateway(Rpg::default(), sim.gateway_address(), auth)
             .classic(Arc::new(RpgAdapter::new(Arc::default())))
-            .configure(|config| {
-                config.transport.datagram_key = key.clone();
-                if nth > 0 {
-                    config.protocol = tickwire::client::Protocol::ClassicSealed;
-                }
-            });
+            .configure(|config| config.transport.datagram_key = key.clone())
+            .configure(classic_if(nth > 0));
         shown += &format!("{client:?}");
         sim.add_client(client, link(0.0)).unwrap();
     }

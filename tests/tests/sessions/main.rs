@@ -8,6 +8,7 @@ mod handshake;
 mod limits;
 mod load;
 mod logs;
+mod shots;
 mod sockets;
 mod support;
 mod survival;

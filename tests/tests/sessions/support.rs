@@ -1,7 +1,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tickwire::client::{ConnectError, DevAuth, Reason, State};
+use tickwire::client::{
+    ClientConfig, ConnectError, DevAuth, DisconnectCause, Protocol, Reason, State,
+};
 use tickwire::prelude::*;
 use tickwire::rpg::{Rpg, RpgAdapter, RpgConfig, RpgRules};
 use tickwire::seal::Secrets;
@@ -16,6 +18,22 @@ pub(crate) fn link(loss: f64) -> Conditions {
 
 pub(crate) fn events<G: Game>(sim: &mut Simulation<G>, client: ClientId) -> Vec<Event<G>> {
     std::iter::from_fn(|| sim.client_mut(client).poll_event()).collect()
+}
+
+pub(crate) fn endings<G: Game>(events: &[Event<G>]) -> Vec<DisconnectCause> {
+    let causes = events.iter().filter_map(|event| match event {
+        Event::Disconnected(cause) => Some(cause.clone()),
+        _ => None,
+    });
+    causes.collect()
+}
+
+pub(crate) fn classic_if(classic: bool) -> impl FnOnce(&mut ClientConfig) {
+    move |config| {
+        if classic {
+            config.protocol = Protocol::ClassicSealed;
+        }
+    }
 }
 
 /// The first reason that a client was given for a refusal, among the events that wait for it.
@@ -59,9 +77,5 @@ pub(crate) fn rpg_client(sim: &Simulation<Rpg>, user: &str, lane: bool) -> Clien
     let game = Arc::new(Rpg::default());
     ClientBuilder::gateway(Arc::clone(&game), sim.gateway_address(), DevAuth::new(user))
         .classic(Arc::new(RpgAdapter::new(game)))
-        .configure(|config| {
-            if !lane {
-                config.protocol = tickwire::client::Protocol::ClassicSealed;
-            }
-        })
+        .configure(classic_if(!lane))
 }

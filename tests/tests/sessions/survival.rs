@@ -173,16 +173,8 @@ fn a_second_login_evicts_the_first_once_and_for_good() {
             .add_client(rpg_client(&sim, "ann", lane), link(0.0))
             .unwrap();
         sim.run_for(20 * SECOND);
-        let endings = events(&mut sim, ann)
-            .into_iter()
-            .filter_map(|event| match event {
-                Event::Disconnected(cause) => Some(cause),
-                _ => None,
-            });
-        assert_eq!(
-            endings.collect::<Vec<_>>(),
-            [DisconnectCause::Kicked(Reason::DuplicateLogin)]
-        );
+        let endings = endings(&events(&mut sim, ann));
+        assert_eq!(endings, [DisconnectCause::Kicked(Reason::DuplicateLogin)]);
         assert_eq!(
             (sim.client(ann).state(), sim.client(again).state()),
             (State::Ended, State::InWorld)

@@ -13,3 +13,4 @@ mod playing;
 mod redis_server;
 mod released;
 mod support;
+mod tools;

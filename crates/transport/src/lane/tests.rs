@@ -129,7 +129,8 @@ proptest! {
         let (mut lane, received) = receive(&payload, &mut RttEstimator::default());
         let mut read = Vec::new();
         while lane.read(&mut read).is_some() {
-            prop_assert!(received.is_ok() && read.len() < payload.len());
+            prop_assert!(received.is_ok());
+            prop_assert!(read.len() < payload.len());
         }
         prop_assert_eq!(lane.is_up(), received.is_ok());
     }

@@ -6,7 +6,7 @@ use tickwire::client::{DisconnectCause, State};
 use tickwire::prelude::*;
 
 use super::field::{Field, Input, Match, News, noise};
-use crate::support::SECOND;
+use crate::support::{SECOND, endings};
 
 /// Sends `each` pushes of `len` bytes at a time, numbered from 0, until `total` or the player's end.
 fn push(game: &mut Match, total: u32, each: u32, len: usize) {
@@ -28,13 +28,6 @@ fn pushes(events: &[Event<Field>]) -> Vec<u32> {
     numbers.collect()
 }
 
-fn ending(events: &[Event<Field>]) -> Option<&DisconnectCause> {
-    events.iter().find_map(|event| match event {
-        Event::Disconnected(cause) => Some(cause),
-        _ => None,
-    })
-}
-
 #[test]
 fn unpolled_pushes_are_all_kept_until_the_session_ends_for_it() {
     let mut game = Match::new();
@@ -44,7 +37,7 @@ fn unpolled_pushes_are_all_kept_until_the_session_ends_for_it() {
     assert_eq!(received.first(), Some(&0));
     assert!(received.len() >= 65_536, "{}", received.len());
     assert!(received.iter().copied().eq(0..received.len() as u32));
-    assert_eq!(ending(&events), Some(&DisconnectCause::Overrun));
+    assert_eq!(endings(&events), [DisconnectCause::Overrun]);
 }
 
 #[test]
@@ -54,7 +47,7 @@ fn large_pushes_to_a_stalled_game_are_capped_by_their_bytes() {
     push(&mut game, 1800, 10, 10_000);
     game.sim.run_for(3 * SECOND);
     let events = game.events();
-    assert_eq!(ending(&events), Some(&DisconnectCause::Overrun));
+    assert_eq!(endings(&events), [DisconnectCause::Overrun]);
     let megabytes = pushes(&events).len() / 100;
     assert!((16..=17).contains(&megabytes), "{megabytes}");
 }
@@ -71,7 +64,7 @@ fn large_events_count_towards_the_same_cap() {
     let events = game.events();
     let received = events.iter().filter_map(Event::game_event).count();
     assert!((10..20).contains(&received), "{received}");
-    assert_eq!(ending(&events), Some(&DisconnectCause::Overrun));
+    assert_eq!(endings(&events), [DisconnectCause::Overrun]);
 }
 
 fn small_caps(config: &mut tickwire::client::ClientConfig) {
@@ -91,7 +84,7 @@ fn a_burst_over_the_cap_is_held_back_for_a_game_that_polls() {
         game.sim.run_for(SECOND / 50);
         events.extend(game.events());
     }
-    assert_eq!(ending(&events), None);
+    assert_eq!(endings(&events), []);
     assert!(pushes(&events).into_iter().eq(0..1000));
 }
 
@@ -159,7 +152,7 @@ fn an_input_too_large_to_send_ends_the_session_with_its_size() {
     game.client().set_input(Input { speed, ballast });
     game.sim.run_for(SECOND);
     let events = game.events();
-    let cause = ending(&events);
+    let cause = endings(&events).pop();
     assert!(
         matches!(
             cause,

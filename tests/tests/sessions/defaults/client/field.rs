@@ -7,7 +7,7 @@ use tickwire::prelude::*;
 use tickwire::replica::classic::{ClassicAdapter, EntityRecord, EventRecord, InputRecord};
 use tickwire::sim::{ClientId, ServerId, Simulation};
 
-use crate::support::{SECOND, await_world, events};
+use crate::support::{SECOND, await_world, classic_if, events};
 
 pub(super) struct Field;
 
@@ -120,7 +120,7 @@ impl Match {
     pub(super) fn in_both_modes() -> [Self; 2] {
         let classic = |client: ClientBuilder<Field>| {
             let client = client.classic(Arc::new(Field));
-            client.configure(|config| config.protocol = tickwire::client::Protocol::ClassicSealed)
+            client.configure(classic_if(true))
         };
         [Self::new(), Self::with(classic)]
     }

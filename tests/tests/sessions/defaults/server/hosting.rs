@@ -92,12 +92,7 @@ fn overflow(server: ServerBuilder<Club>, pushes: usize, len: usize) {
     let stats = sim.server(server).stats();
     assert_eq!(stats.endings["undeliverable"], 1);
     assert_eq!(stats.joins, 2);
-    let cause = events(&mut sim, ann)
-        .into_iter()
-        .find_map(|event| match event {
-            Event::Disconnected(cause) => Some(cause),
-            _ => None,
-        });
+    let cause = endings(&events(&mut sim, ann)).pop();
     assert_eq!(
         cause,
         Some(DisconnectCause::ServerDisconnect(Reason::Undeliverable))

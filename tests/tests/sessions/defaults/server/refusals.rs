@@ -47,12 +47,7 @@ fn a_kick_with_a_library_code_keeps_the_player_out() {
         sim.client_mut(ann).command(&wish).unwrap();
         sim.run_for(5 * SECOND);
         assert_eq!(sim.client(ann).state(), State::Ended, "{code}");
-        let cause = events(&mut sim, ann)
-            .into_iter()
-            .find_map(|event| match event {
-                Event::Disconnected(cause) => Some(cause),
-                _ => None,
-            });
+        let cause = endings(&events(&mut sim, ann)).pop();
         let kicked = DisconnectCause::Kicked(Reason::Custom(code.into()));
         assert_eq!(cause, Some(kicked));
     }

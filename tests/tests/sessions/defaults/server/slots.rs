@@ -71,8 +71,7 @@ fn a_client_keeps_trying_for_as_long_as_its_slot_is_held() {
 #[test]
 fn protocol_3_alone_cannot_say_whether_the_slot_is_the_old_one() {
     let (mut sim, server) = start(server());
-    let ann = client(server, "ann")
-        .configure(|config| config.protocol = tickwire::client::Protocol::ClassicSealed);
+    let ann = client(server, "ann").configure(classic_if(true));
     let ann = join(&mut sim, ann);
     let info = after_outage(&mut sim, ann, 45 * SECOND);
     assert!(!info.reconnected);

@@ -10,7 +10,7 @@ use tickwire::replica::classic::{
 };
 use tickwire::sim::{ClientId, ServerId, Simulation};
 
-use crate::support::{SECOND, await_world};
+use crate::support::{SECOND, await_world, classic_if};
 
 #[derive(Clone, Debug, Default, Delta, PartialEq)]
 pub(super) struct Stick {
@@ -221,9 +221,7 @@ impl Visit {
             let mut client = ClientBuilder::direct(Shop, server.address());
             if let Some(adapter) = &adapter {
                 client = client.classic(adapter.clone());
-                client = client.configure(|config| {
-                    config.protocol = tickwire::client::Protocol::ClassicSealed
-                });
+                client = client.configure(classic_if(true));
             }
             let client = sim.add_client(client, Conditions::wifi()).unwrap();
             await_world(&mut sim, client, 5 * SECOND);

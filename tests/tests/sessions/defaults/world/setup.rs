@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tickwire::client::{ConnectError, Reason};
+use tickwire::client::Reason;
 use tickwire::delta::View;
 use tickwire::prelude::*;
 use tickwire::replica::classic::{ClassicAdapter, EntityRecord, InputRecord};
@@ -33,12 +33,7 @@ fn a_client_of_the_built_in_game_with_another_map_or_other_content_is_refused() 
         let client = client.classic(Arc::new(RpgAdapter::new(game)));
         let client = sim.add_client(client, link(0.0)).unwrap();
         sim.run_for(2 * SECOND);
-        let reason = events(&mut sim, client)
-            .into_iter()
-            .find_map(|event| match event {
-                Event::ConnectFailed(ConnectError::Refused { error, .. }) => Some(error),
-                _ => None,
-            });
+        let reason = first_refusal(&mut sim, client);
         assert_eq!(reason, refused.then_some(Reason::DataMismatch));
     }
 }

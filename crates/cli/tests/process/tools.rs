@@ -1,26 +1,12 @@
 //! `probe`, `decode` and `token`, run as a user runs them, against servers on loopback.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::Write;
 use std::net::TcpListener;
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Output, Stdio};
 
 use serde_json::Value;
 
-fn tickwire(args: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tickwire"));
-    command.args(args.split_whitespace());
-    for name in [
-        "JWT_SECRET",
-        "JOIN_TOKEN_SECRET",
-        "TRANSPORT_KEY",
-        "CUVARA_TRANSPORT_KEY",
-        "GAMESERVER_SEALED",
-        "TICKWIRE_TOKEN",
-    ] {
-        command.env_remove(name);
-    }
-    command
-}
+use crate::support::{Served, tickwire};
 
 fn stdout(output: Output) -> String {
     assert!(output.status.success(), "{output:?}");
@@ -29,39 +15,6 @@ fn stdout(output: Output) -> String {
 
 fn run(args: &str) -> String {
     stdout(tickwire(args).output().unwrap())
-}
-
-struct Served {
-    process: Child,
-    gateway: String,
-}
-
-impl Served {
-    fn start(flags: &str) -> Self {
-        let ports = "--gateway 127.0.0.1:0 --game 127.0.0.1:0 --metrics 127.0.0.1:0";
-        let mut process = tickwire(&format!("serve {ports} {flags}"))
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        let mut ready = String::new();
-        BufReader::new(process.stdout.as_mut().unwrap())
-            .read_line(&mut ready)
-            .unwrap();
-        let gateway = ready
-            .split(' ')
-            .find_map(|word| word.strip_prefix("gateway="))
-            .unwrap()
-            .to_owned();
-        Self { process, gateway }
-    }
-}
-
-impl Drop for Served {
-    fn drop(&mut self) {
-        self.process.kill().ok();
-        self.process.wait().ok();
-    }
 }
 
 fn probe(gateway: &str, flags: &str) -> Value {
@@ -86,7 +39,7 @@ fn assert_fails(report: Value, step: &str, advice: &str) {
 
 #[test]
 fn a_minted_token_takes_the_probe_through_every_step() {
-    let served = Served::start("--jwt-secret ours --transport-key key");
+    let served = Served::on_free_ports("--jwt-secret ours --transport-key key");
     let token = run("token --user ada --jwt-secret ours");
     let report = probe(
         &served.gateway,
@@ -118,7 +71,7 @@ fn a_minted_token_takes_the_probe_through_every_step() {
 
 #[test]
 fn each_wrong_setting_fails_at_its_own_step() {
-    let served = Served::start("");
+    let served = Served::on_free_ports("");
     assert_fails(
         probe(&served.gateway, "--jwt-secret wrong"),
         "auth",
@@ -139,7 +92,7 @@ fn each_wrong_setting_fails_at_its_own_step() {
 
 #[test]
 fn a_server_that_does_not_seal_is_recognised() {
-    let served = Served::start("--sealed off");
+    let served = Served::on_free_ports("--sealed off");
     assert_fails(probe(&served.gateway, ""), "seal", "--sealed off");
     assert_eq!(probe(&served.gateway, "--sealed off")["ok"], true);
 }

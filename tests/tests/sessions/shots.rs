@@ -9,7 +9,7 @@ use tickwire::rpg::{Cast, Input, Rpg, RpgAdapter, RpgConfig, RpgRules};
 use tickwire::server::ServerBuilder;
 use tickwire::sim::{Conditions, Simulation};
 
-const SECOND: Duration = Duration::from_secs(1);
+use crate::support::{SECOND, classic_if};
 
 /// A runner passes at arm's length, and a shooter 150 ms from the server fires at where it is drawn.
 fn hits(lane: bool, max_rewind: Option<Duration>, seed: u64) -> bool {
@@ -29,11 +29,7 @@ fn hits(lane: bool, max_rewind: Option<Duration>, seed: u64) -> bool {
     let [shooter, runner] = [150, 0].map(|round_trip| {
         let builder = ClientBuilder::direct(game.clone(), server.address())
             .classic(adapter.clone())
-            .configure(|config| {
-                if !lane {
-                    config.protocol = tickwire::client::Protocol::ClassicSealed;
-                }
-            });
+            .configure(classic_if(!lane));
         let link = Conditions::from_round_trip(
             Duration::from_millis(round_trip),
             Duration::from_millis(5),
