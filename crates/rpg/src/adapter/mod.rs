@@ -15,7 +15,7 @@ use tickwire_replica::classic::{
 use tickwire_wire::facing;
 
 use self::payload::{Heard, SAID, SAY, Said, Say, WARP, Warp, decode};
-use crate::content::AbilityId;
+use crate::content::{AbilityId, Delivery};
 use crate::physics::{Verdict, resolve_direction};
 use crate::vector::{length_squared, sub};
 use crate::{Cast, Command, Entity, Event, Input, Push, Reply, Rpg};
@@ -95,7 +95,14 @@ impl ClassicAdapter<Rpg> for RpgAdapter {
 
     fn read_input(&self, record: &InputRecord, held: &Input) -> Input {
         let rejected = resolve_direction(record.direction).0 == Verdict::Rejected;
-        let cast = (record.ability != 0).then_some(Cast {
+        // An aim that is not finite would be clamped into a valid one, and protocol 3 refuses it.
+        let abilities = &self.game.content().abilities;
+        let delivery = abilities
+            .get(&AbilityId(record.ability))
+            .map(|it| it.delivery);
+        let aimless = matches!(delivery, Some(Delivery::Target { .. } | Delivery::Caster));
+        let well_aimed = aimless || record.aim.iter().all(|axis| axis.is_finite());
+        let cast = (record.ability != 0 && well_aimed).then_some(Cast {
             ability: AbilityId(record.ability),
             target: record.ability_target,
             aim: record.aim,

@@ -145,6 +145,18 @@ fn an_invalid_direction_leaves_the_held_one_in_force() {
         [f32::NAN, 1.6, 1.5, 0.0].map(read),
         [[0.0, 1.0], [0.0, 1.0], [1.5, 0.0], [0.0, 0.0]]
     );
+
+    // Only the snare, which takes a target, does without its aim.
+    let casts = [1, 2, 3].map(|ability_id| {
+        let message = InputMessage {
+            ability_id,
+            aim_x: f32::NAN,
+            ..Default::default()
+        };
+        let input = encoder.read_input(&message, &Input::default()).input;
+        input.cast.is_pressed()
+    });
+    assert_eq!(casts, [false, true, false]);
 }
 
 #[test]

@@ -123,9 +123,8 @@ fn a_refused_cast_costs_no_cooldown() {
     let (mut arena, ann, bob) = duel(13.0);
     let refused = [
         bolt([0.0; 3]),
-        bolt([f32::NAN; 3]),
         cast(AbilityId::SNARE, Some(bob.id), [0.0; 3]),
-        cast(AbilityId::QUAKE, None, [f32::NAN; 3]),
+        cast(AbilityId::QUAKE, None, [13.0, 0.0, 0.0]),
         cast(AbilityId(99), None, [1.0; 3]),
     ];
     for input in refused {
