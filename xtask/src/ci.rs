@@ -21,13 +21,19 @@ type Step = fn() -> Result<()>;
 
 /// The cheapest first. `ipv6` and `crates` follow them.
 const STEPS: [(&str, Step); 12] = [
-    ("fmt", || run(&mut cargo("fmt --all --check"))),
+    ("fmt", || {
+        run(&mut cargo("fmt --all --check"))?;
+        run(&mut cargo(&format!("fmt {FUZZ} --check")))
+    }),
     ("codegen", codegen::check),
     ("layering", layering::check),
     ("clippy", || {
         run(&mut cargo(
             "clippy --locked --workspace --all-targets --all-features -- -D warnings",
-        ))
+        ))?;
+        run(&mut cargo(&format!(
+            "clippy {FUZZ} --target-dir target -- -D warnings"
+        )))
     }),
     ("docs", docs),
     ("api", api::check),
@@ -47,6 +53,8 @@ const STEPS: [(&str, Step); 12] = [
     }),
     ("released", released::check),
 ];
+/// The fuzz targets are a workspace of their own.
+const FUZZ: &str = "--manifest-path tests/fuzz/Cargo.toml";
 const IPV6: &str = "ipv6";
 const CRATES: &str = "crates";
 
