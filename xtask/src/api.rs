@@ -43,16 +43,12 @@ fn listings() -> Result<Vec<(PathBuf, String)>> {
     // Rustdoc's JSON output is unstable, so it needs `RUSTC_BOOTSTRAP`. Build scripts watch that
     // variable, and a directory of its own keeps them from rebuilding the other steps' work.
     let target = root().join("target/api");
-    let mut doc = process::cargo("doc --locked --quiet --no-deps --lib");
+    let mut doc = process::cargo("doc --locked --quiet --no-deps --lib --all-features");
     let mut libraries = Vec::new();
     for package in process::packages()? {
         let name = package["name"].as_str().context("a package has no name")?;
         let mut targets = package["targets"].as_array().into_iter().flatten();
         if package["publish"].is_null() && targets.any(|target| target["kind"][0] == "lib") {
-            let features = package["features"].as_object().into_iter().flatten();
-            for (feature, _) in features.filter(|(feature, _)| *feature != "test-knobs") {
-                doc.args(["--features", &format!("{name}/{feature}")]);
-            }
             doc.args(["--package", name]);
             libraries.push(name.to_owned());
         }
