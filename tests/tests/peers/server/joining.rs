@@ -8,8 +8,8 @@ use tickwire_wire::Encoding::{self, Json, Protobuf};
 use tickwire_wire::Message;
 use tickwire_wire::proto::*;
 
-use crate::bench::*;
-use crate::game::{ECHO, Rail};
+use super::bench::*;
+use crate::rail::{ECHO, Rail};
 
 #[test]
 fn a_stated_version_is_admitted_or_refused_and_the_reply_names_the_one_in_use() {

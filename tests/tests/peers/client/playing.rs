@@ -2,7 +2,7 @@ use tickwire_client::*;
 use tickwire_wire::Message;
 use tickwire_wire::proto::*;
 
-use crate::bench::*;
+use super::bench::*;
 
 fn outcomes(bench: &Bench) -> Vec<(CommandId, Result<Vec<u8>, CommandError>)> {
     let done = bench.events.iter().filter_map(|event| match event {

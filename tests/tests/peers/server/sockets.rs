@@ -1,6 +1,6 @@
 use tickwire_server::*;
 
-use crate::game::Rail;
+use crate::rail::Rail;
 
 #[test]
 fn a_port_in_use_is_named() {

@@ -2,8 +2,8 @@ use tickwire_server::*;
 use tickwire_wire::Message;
 use tickwire_wire::proto::*;
 
-use crate::bench::*;
-use crate::game::ECHO;
+use super::bench::*;
+use crate::rail::ECHO;
 
 fn echo(seq: u32) -> CommandRequest {
     CommandRequest {

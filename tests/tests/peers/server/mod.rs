@@ -2,10 +2,8 @@
 
 mod bench;
 mod bound_tokens;
-mod game;
 mod guards;
 mod joining;
 mod playing;
 mod slots;
-#[cfg(feature = "tokio")]
 mod sockets;

@@ -13,9 +13,9 @@ use tickwire_wire::internal::lane::channel;
 use tickwire_wire::proto::*;
 use tickwire_wire::{Message, Payload};
 
-use crate::bench::*;
-use crate::bound_tokens::on_lane;
-use crate::game::Rail;
+use super::bench::*;
+use super::bound_tokens::on_lane;
+use crate::rail::Rail;
 
 fn tripped(bench: &Bench) -> Vec<(Guard, u64)> {
     bench
@@ -155,7 +155,7 @@ fn a_bad_frame_on_a_sealed_session_ends_it_without_effect() {
     let mut command = Vec::new();
     let request = CommandRequest {
         seq: 1,
-        opcode: crate::game::ECHO,
+        opcode: crate::rail::ECHO,
         payload: vec![1],
     };
     request.encode_body(Protobuf, &mut command).unwrap();
@@ -163,7 +163,7 @@ fn a_bad_frame_on_a_sealed_session_ends_it_without_effect() {
     for (guard, attack) in cases {
         let mut bench = Bench::new(|config| config.protocol = Protocol::Lane);
         let claims = bench.claims("ann");
-        let (ann, _) = bench.open(Protobuf, crate::bench::request(&claims));
+        let (ann, _) = bench.open(Protobuf, super::bench::request(&claims));
         let mut sealer = greet_by_hand(&mut bench, ann, &claims);
         let first = sealed(&mut sealer, &command);
         for frame in [first.clone(), attack(&mut sealer, &command, first)] {

@@ -6,8 +6,8 @@ use tickwire_sim::ClientId;
 use tickwire_wire::Encoding::Protobuf;
 use tickwire_wire::proto::*;
 
-use crate::bench::*;
-use crate::game::Rail;
+use super::bench::*;
+use crate::rail::{GREETING, Rail};
 
 fn key() -> ClientHandshake {
     ClientHandshake::from_private_key(&PRIVATE_KEY)
@@ -69,7 +69,11 @@ fn a_copied_token_spends_spawns_and_evicts_nothing() {
     let (copied_key, _) = bench.open(Protobuf, request(&claims));
     bench.peer(copied_key).greet();
     bench.run(6 * SECOND);
-    assert_eq!(bench.told(playing), ["welcome", "push 200"]);
+    let greeting = tickwire_delta::encode(&vec![GREETING]).unwrap()[0];
+    assert_eq!(
+        bench.told(playing),
+        ["welcome", &format!("push {greeting}")]
+    );
     assert_eq!(bench.stats().joins, 1);
     assert_eq!(bench.stats().guards[&Guard::TokenWrongKey], 1);
 

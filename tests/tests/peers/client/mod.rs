@@ -3,6 +3,5 @@
 mod bench;
 mod connecting;
 mod failures;
-mod game;
 mod playing;
 mod recovery;

@@ -5,7 +5,7 @@ use tickwire_seal::HandshakeError;
 use tickwire_wire::Message;
 use tickwire_wire::proto::*;
 
-use crate::bench::*;
+use super::bench::*;
 
 #[derive(Debug, PartialEq, Clone, Copy)]
 enum Then {

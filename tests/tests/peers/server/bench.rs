@@ -9,7 +9,7 @@ use tickwire_sim::{ClientId, Conditions, Direction, RawClient, ServerId, Simulat
 use tickwire_wire::proto::*;
 use tickwire_wire::{Encoding, Message};
 
-use crate::game::Rail;
+use crate::rail::Rail;
 
 pub(crate) const SECOND: Duration = Duration::from_secs(1);
 pub(crate) const MOMENT: Duration = Duration::from_millis(200);

@@ -8,7 +8,7 @@ use tickwire_sim::{ClientId, Direction};
 use tickwire_wire::Encoding::Protobuf;
 use tickwire_wire::proto::*;
 
-use crate::bench::*;
+use super::bench::*;
 
 /// A bench on which Ann has walked to 16.
 fn ann_away_from_the_start(change: impl FnOnce(&mut ServerConfig)) -> (Bench, ClientId) {

@@ -8,7 +8,7 @@ use tickwire_sim::{ClientId, Conditions, Fate, Frames, RawServer, ServerId, Simu
 use tickwire_wire::Message;
 use tickwire_wire::proto::*;
 
-use crate::game::Rail;
+use crate::rail::Rail;
 
 pub(crate) const SECOND: Duration = Duration::from_secs(1);
 /// The length of a frame, and the round trip.

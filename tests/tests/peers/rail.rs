@@ -17,9 +17,9 @@ impl Game for Rail {
     type Entity = f32;
     type Global = ();
     type Event = ();
-    type Command = u8;
-    type Reply = u8;
-    type Push = u8;
+    type Command = Vec<u8>;
+    type Reply = Vec<u8>;
+    type Push = Vec<u8>;
     type JoinData = ();
 
     fn step(&self, x: &mut f32, steps: &f32, _: &mut StepContext<'_, Self>) {
@@ -37,16 +37,21 @@ impl Rules<Rail> for Rail {
             return Err("banned".into());
         }
         world.spawn_for(player, 0.0);
-        world.push(player, GREETING).ok();
+        world.push(player, vec![GREETING]).ok();
         Ok(())
     }
 
-    fn command(&mut self, world: &mut World<Rail>, player: PlayerId, n: u8) -> Result<u8, Refusal> {
-        world.push(player, n).ok();
-        Ok(n)
+    fn command(
+        &mut self,
+        world: &mut World<Rail>,
+        player: PlayerId,
+        bytes: Vec<u8>,
+    ) -> Result<Vec<u8>, Refusal> {
+        world.push(player, bytes.clone()).ok();
+        Ok(bytes)
     }
 
-    fn unreliable_command(&mut self, _: &mut World<Rail>, _: PlayerId, _: u8) {}
+    fn unreliable_command(&mut self, _: &mut World<Rail>, _: PlayerId, _: Vec<u8>) {}
 }
 
 impl ClassicAdapter<Rail> for Rail {
@@ -59,8 +64,10 @@ impl ClassicAdapter<Rail> for Rail {
         Some(record.position[0])
     }
 
-    fn write_input(&self, _: &f32) -> InputRecord {
-        unreachable!("a server only reads input")
+    fn write_input(&self, steps: &f32) -> InputRecord {
+        let mut record = InputRecord::default();
+        record.direction[0] = *steps;
+        record
     }
 
     fn read_input(&self, record: &InputRecord, _: &f32) -> f32 {
@@ -72,19 +79,41 @@ impl ClassicAdapter<Rail> for Rail {
         opcode: u32,
         bytes: &[u8],
         _: &mut dyn EntityNames,
-    ) -> Result<u8, PayloadError> {
+    ) -> Result<Vec<u8>, PayloadError> {
         match (opcode, bytes) {
-            (ECHO, [n]) => Ok(*n),
+            (ECHO, [n]) => Ok(vec![*n]),
             (ECHO, _) => Err(PayloadError::InvalidPayload),
             _ => Err(PayloadError::UnknownOpcode),
         }
     }
 
-    fn write_reply(&self, n: &u8, _: &dyn EntityNames) -> Vec<u8> {
-        vec![*n]
+    fn write_reply(&self, bytes: &Vec<u8>, _: &dyn EntityNames) -> Vec<u8> {
+        bytes.clone()
     }
 
-    fn write_push(&self, n: &u8, _: &dyn EntityNames) -> Option<(u32, Vec<u8>)> {
-        Some((100, vec![*n]))
+    fn write_push(&self, bytes: &Vec<u8>, _: &dyn EntityNames) -> Option<(u32, Vec<u8>)> {
+        Some((100, bytes.clone()))
+    }
+
+    fn write_command(&self, bytes: &Vec<u8>, _: &dyn EntityNames) -> Option<(u32, Vec<u8>)> {
+        Some((ECHO, bytes.clone()))
+    }
+
+    fn read_reply(
+        &self,
+        _: u32,
+        bytes: &[u8],
+        _: &mut dyn EntityNames,
+    ) -> Result<Vec<u8>, PayloadError> {
+        Ok(bytes.to_vec())
+    }
+
+    fn read_push(
+        &self,
+        _: u32,
+        bytes: &[u8],
+        _: &mut dyn EntityNames,
+    ) -> Result<Vec<u8>, PayloadError> {
+        Ok(bytes.to_vec())
     }
 }

@@ -5,7 +5,7 @@ use tickwire_seal::HandshakeError;
 use tickwire_wire::proto::*;
 use tickwire_wire::{Encoding, Message};
 
-use crate::bench::*;
+use super::bench::*;
 
 #[test]
 fn a_connection_passes_through_its_states_and_dials_the_gateways_host() {
@@ -241,7 +241,7 @@ fn a_new_destination_replaces_an_attempt_at_any_step() {
 #[test]
 fn bad_settings_and_addresses_are_named() {
     let build = |address: &str, change: fn(&mut ClientConfig)| {
-        let builder = ClientBuilder::direct(crate::game::Rail, address).configure(change);
+        let builder = ClientBuilder::direct(crate::rail::Rail, address).configure(change);
         let entropy = tickwire_seal::Entropy::from_seed(1);
         let built = builder.build(std::time::Instant::now(), std::time::UNIX_EPOCH, entropy);
         built.unwrap_err()

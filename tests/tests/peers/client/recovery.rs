@@ -4,7 +4,7 @@ use tickwire_client::*;
 use tickwire_wire::proto::*;
 use tickwire_wire::{Encoding, Message};
 
-use crate::bench::*;
+use super::bench::*;
 
 /// Gives the one reported cause, and the first pause if the client set out to reconnect.
 fn end_with(bench: &mut Bench, fault: impl FnOnce(&mut Bench)) -> (DisconnectCause, Option<f32>) {

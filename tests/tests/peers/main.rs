@@ -1,0 +1,5 @@
+//! Each end of a session alone, against a scripted peer.
+
+mod client;
+mod rail;
+mod server;
