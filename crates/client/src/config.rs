@@ -102,8 +102,8 @@ impl ClientConfig {
             "protocol",
             "sealed for an identity to be checked",
         )?;
-        let fits = (1..=MAX_UNRELIABLE).contains(&self.input.max_packet);
-        require(fits, "input.max_packet", "from 1 to 1150")?;
+        let fits = (16..=MAX_UNRELIABLE).contains(&self.input.max_packet);
+        require(fits, "input.max_packet", "from 16 to 1150")?;
         for (count, setting) in [
             (self.max_pending_commands, "max_pending_commands"),
             (self.max_events, "max_events"),
@@ -118,14 +118,19 @@ impl ClientConfig {
             (connect.timeout, "connect.timeout"),
             (connect.assign_timeout, "connect.assign_timeout"),
             (connect.seal_timeout, "connect.seal_timeout"),
-            (connect.join_retry_delay, "connect.join_retry_delay"),
-            (connect.retry_jitter, "connect.retry_jitter"),
-            (reconnect.delay, "reconnect.delay"),
-            (reconnect.max_delay, "reconnect.max_delay"),
+            (self.heartbeat.timeout, "heartbeat.timeout"),
             (
                 reconnect.silent_join_timeout,
                 "reconnect.silent_join_timeout",
             ),
+        ] {
+            ConfigError::require_span(span, setting, Duration::from_millis(1))?;
+        }
+        for (span, setting) in [
+            (connect.join_retry_delay, "connect.join_retry_delay"),
+            (connect.retry_jitter, "connect.retry_jitter"),
+            (reconnect.delay, "reconnect.delay"),
+            (reconnect.max_delay, "reconnect.max_delay"),
         ] {
             ConfigError::require_span(span, setting, Duration::ZERO)?;
         }

@@ -45,8 +45,8 @@ pub mod game {
 /// Write what only the server runs. Start with `Rules` and `World`.
 pub mod replica {
     pub use tickwire_replica::{
-        Audience, InterestShape, Player, PlayerId, Refusal, Rules, SendError, Team, Viewpoint,
-        Visibility, World, WorldConfig, WorldError, WorldStats, classic,
+        Audience, InterestShape, Player, PlayerId, Reason, Refusal, Rules, SendError, Team,
+        Viewpoint, Visibility, World, WorldConfig, WorldError, WorldStats, classic,
     };
 
     /// The settings of replication between tickwire peers.
@@ -70,7 +70,9 @@ pub mod client {
 
 /// What a client draws, and the settings of prediction and interpolation.
 pub mod predict {
-    pub use tickwire_predict::{Drawn, DrawnId, SceneConfig, SceneEvent, SceneStats};
+    pub use tickwire_predict::{
+        Divergence, Drawn, DrawnId, InputStats, SceneConfig, SceneEvent, SceneStats,
+    };
 }
 
 /// Host. Start with `ServerBuilder`, and with `GatewayBuilder` for logins.
@@ -98,6 +100,8 @@ pub mod seal {
 
 /// Addresses, TLS, limits, and simulated network conditions.
 pub mod transport {
+    #[cfg(any(feature = "client", feature = "server"))]
+    pub use tickwire_transport::DatagramSocket;
     pub use tickwire_transport::{
         CloseCause, Conditions, DialerConfig, DropCause, Endpoint, LinkConfig, ListenerConfig, Rate,
     };

@@ -29,7 +29,8 @@ pub(super) fn run(input: &[u8]) {
     let mut config = GatewayConfig::default();
     config.login_secrets = Secrets::parse("a secret that signs no seed").unwrap();
     let secrets = config.login_secrets.clone();
-    let mut gateway = GatewayCore::simulated(config, registry.clone(), Entropy::from_seed(1));
+    let mut gateway =
+        GatewayCore::simulated(config, registry.clone(), Entropy::from_seed(1)).unwrap();
     let (mut now, mut connections, mut logged_in) = (start, [None; 4], Vec::new());
 
     for (operation, argument, bytes) in steps(input) {

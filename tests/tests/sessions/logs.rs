@@ -41,7 +41,7 @@ fn play() -> String {
         config.transport.datagram_key = key.clone();
     });
     let mut shown = format!("{gateway:?} {server:?}");
-    sim.restart_gateway(gateway);
+    sim.restart_gateway(gateway).unwrap();
     let server = sim.add_server(server).unwrap();
 
     for (nth, secrets) in [login.clone(), login, wrong].into_iter().enumerate() {

@@ -51,7 +51,7 @@ fn a_party_shares_one_instance_and_a_non_member_is_kept_out() {
     let mut sim = Simulation::new(1);
     let mut gateway = GatewayConfig::default();
     gateway.parties = Some(Arc::new(ByInitial));
-    sim.restart_gateway(gateway);
+    sim.restart_gateway(gateway).unwrap();
     for id in ["one", "two"] {
         let instance = rpg_server("crypt").configure(|config| {
             (config.hosting, config.server_id) = (Hosting::AnyParty, id.to_owned());

@@ -73,6 +73,7 @@ impl GatewayConfig {
         ConfigError::require_span(self.join_token_lifetime, "join_token_lifetime", second)?;
         ConfigError::require_span(self.auth_timeout, "auth_timeout", moment)?;
         ConfigError::require_span(self.enter_world_timeout, "enter_world_timeout", moment)?;
+        ConfigError::require_span(self.heartbeat.timeout, "heartbeat.timeout", moment)?;
         let is_known = self.min_protocol_version <= tickwire_wire::internal::version::CURRENT;
         let same_game = self.login_secrets.game_id() == self.join_secrets.game_id();
         [

@@ -93,8 +93,13 @@ impl GatewayCore {
 
     /// A gateway on a simulated network, whose addresses expose nothing.
     #[doc(hidden)]
-    pub fn simulated(config: GatewayConfig, registry: Arc<dyn Registry>, entropy: Entropy) -> Self {
-        Self::unchecked(config, registry, entropy, true)
+    pub fn simulated(
+        config: GatewayConfig,
+        registry: Arc<dyn Registry>,
+        entropy: Entropy,
+    ) -> Result<Self, tickwire_transport::ConfigError> {
+        config.validate()?;
+        Ok(Self::unchecked(config, registry, entropy, true))
     }
 
     fn unchecked(

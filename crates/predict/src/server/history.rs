@@ -5,6 +5,7 @@
 //! and one state.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::Duration;
 
 use derive_where::derive_where;
@@ -46,6 +47,8 @@ struct Trail<E> {
     /// Each state holds from its tick until the next.
     changes: VecDeque<(Tick, E)>,
     last_seen: Tick,
+    /// The ticks on which it was left out before it came back.
+    absences: Vec<Range<Tick>>,
 }
 
 impl<E: Delta> History<E> {
@@ -72,7 +75,10 @@ impl<E: Delta> History<E> {
                 tick
             }
         };
-        self.window = Some((oldest, tick));
+        let previous = self
+            .window
+            .replace((oldest, tick))
+            .map_or(tick, |(_, newest)| newest);
         let mut ahead = entities.clone().skip(LOOK_AHEAD);
         for (id, state) in entities {
             if let Some(trail) = ahead.next().and_then(|(id, _)| self.trails.get(&id)) {
@@ -81,7 +87,12 @@ impl<E: Delta> History<E> {
             let trail = self.trails.entry(id).or_insert_with(|| Trail {
                 changes: VecDeque::with_capacity(1),
                 last_seen: tick,
+                absences: Vec::new(),
             });
+            if trail.last_seen < previous.min(tick) {
+                trail.absences.retain(|absence| absence.end > oldest);
+                trail.absences.push(trail.last_seen.next()..tick);
+            }
             trail.last_seen = tick;
             while trail.changes.get(1).is_some_and(|next| next.0 <= oldest) {
                 trail.changes.pop_front();
@@ -135,7 +146,8 @@ impl<E> Trail<E> {
     fn at(&self, tick: Tick) -> Option<&E> {
         let count = self.changes.partition_point(|change| change.0 <= tick);
         let (_, state) = self.changes.get(count.checked_sub(1)?)?;
-        (tick <= self.last_seen).then_some(state)
+        let absent = self.absences.iter().any(|absence| absence.contains(&tick));
+        (tick <= self.last_seen && !absent).then_some(state)
     }
 }
 

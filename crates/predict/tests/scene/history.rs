@@ -50,6 +50,14 @@ fn two_holders_of_an_index_are_never_blended() {
 }
 
 #[test]
+fn an_entity_that_comes_back_was_still_absent_meanwhile() {
+    let other = NetId::new(9, 0);
+    let history = recorded(|tick| (if tick == 96 { other } else { A }, 1.0));
+    let seen = [95.0, 96.0, 97.0].map(|time| x_at(&history, A, time));
+    assert_eq!(seen, [Some(1.0), None, Some(1.0)]);
+}
+
+#[test]
 fn recording_allocates_nothing_once_warm() {
     let mut history = recorded(|tick| (A, tick as f32));
     let allocations = allocation_counter::measure(|| {

@@ -71,7 +71,7 @@ impl Clock {
         let ahead = Some(self.time_of(deadline)).filter(|time| *time > now);
         self.retries = ahead.map_or(self.retries.saturating_add(1), |_| 0);
         self.has_spun |= self.retries > MAX_RETRIES;
-        ahead.unwrap_or(now + RETRY)
+        ahead.unwrap_or(now.saturating_add(RETRY))
     }
 
     /// Whether a core has ever left a timer due however often it was served. On a real machine

@@ -173,9 +173,14 @@ impl<G: Game> Simulation<G> {
     }
 
     /// Starts a new gateway with these settings, stopping any that is running.
-    pub fn restart_gateway(&mut self, config: GatewayConfig) {
-        let core = GatewayCore::simulated(config, self.registry.clone(), self.entropy.fork());
+    ///
+    /// # Errors
+    ///
+    /// If a setting is out of range.
+    pub fn restart_gateway(&mut self, config: GatewayConfig) -> Result<(), SimError> {
+        let core = GatewayCore::simulated(config, self.registry.clone(), self.entropy.fork())?;
         self.gateway.replace(Some(core), &mut self.network);
+        Ok(())
     }
 
     fn set_clock(&mut self, site: Site, rate: f64) -> Result<(), SimError> {

@@ -84,7 +84,8 @@ impl<G: Game> Simulation<G> {
             buffer: Vec::new(),
             observed: false,
         };
-        sim.restart_gateway(GatewayConfig::default());
+        sim.restart_gateway(GatewayConfig::default())
+            .expect("the defaults are valid");
         sim
     }
 

@@ -125,7 +125,9 @@ impl<G: Game> FaultRun<'_, G> {
     fn revive(&mut self, time: Duration) -> Verdict {
         let is_due = |at: &mut Duration| *at <= time;
         if self.mix.gateway_returns.take_if(is_due).is_some() {
-            self.sim.restart_gateway(GatewayConfig::default());
+            self.sim
+                .restart_gateway(GatewayConfig::default())
+                .expect("the defaults are valid");
         }
         if self.mix.overload_ends.take_if(is_due).is_some() {
             self.sim.slow_server(Self::SERVER, Duration::ZERO);

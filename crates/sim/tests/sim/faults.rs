@@ -101,7 +101,13 @@ fn a_stopped_gateway_admits_nobody_until_it_restarts() {
     );
     let late = sim.add_client(builder, link(50)).unwrap();
     assert!(!sim.run_until(seconds(3.0), all_in_world));
-    sim.restart_gateway(GatewayConfig::default());
+    let mut hasty = GatewayConfig::default();
+    hasty.heartbeat.timeout = std::time::Duration::ZERO;
+    assert!(matches!(
+        sim.restart_gateway(hasty),
+        Err(tickwire_sim::SimError::Config(_))
+    ));
+    sim.restart_gateway(GatewayConfig::default()).unwrap();
     sim.client_mut(late).connect("map_01");
     assert!(sim.run_until(seconds(3.0), all_in_world));
 }

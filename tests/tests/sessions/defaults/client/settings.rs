@@ -29,6 +29,8 @@ fn a_setting_that_would_lose_input_or_be_ignored_is_refused_by_name() {
     assert_eq!(over_the_most, "scene.min_interpolation_delay");
     let endless = refused(|config| config.connect.timeout = Duration::MAX);
     assert_eq!(endless, "connect.timeout");
+    let hasty = refused(|config| config.heartbeat.timeout = Duration::ZERO);
+    assert_eq!(hasty, "heartbeat.timeout");
 }
 
 #[test]
