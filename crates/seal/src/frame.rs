@@ -18,6 +18,7 @@ pub struct FrameSealer {
 pub struct FrameOpener {
     cipher: Cipher,
     highest: Option<u64>,
+    allows_gaps: bool,
 }
 
 /// Why a frame or packet was refused. The peer should not be told which.
@@ -32,7 +33,7 @@ pub enum OpenError {
     /// Its sequence is not above the highest accepted.
     #[error("a sealed frame was replayed")]
     Replayed,
-    /// Its sequence is more than 1024 above the highest accepted.
+    /// Frames before it are missing: any from a server, or more than 1023 from a client.
     #[error("a sealed frame's sequence jumped too far ahead")]
     ForwardJump,
 }
@@ -92,6 +93,16 @@ impl FrameOpener {
         Self {
             cipher: Cipher::new(key),
             highest: None,
+            allows_gaps: true,
+        }
+    }
+
+    /// An opener for a server's frames, which count from zero and skip nothing. KCP's headers are
+    /// not authenticated, so a gap means that a frame was put in the place of others.
+    pub(crate) fn without_gaps(key: &[u8; 32]) -> Self {
+        Self {
+            allows_gaps: false,
+            ..Self::from_key(key)
         }
     }
 
@@ -118,6 +129,9 @@ impl FrameOpener {
 
         match self.highest {
             Some(highest) if sequence <= highest => Err(OpenError::Replayed),
+            highest if !self.allows_gaps && sequence.checked_sub(1) != highest => {
+                Err(OpenError::ForwardJump)
+            }
             Some(highest) if sequence - highest > Self::MAX_JUMP => Err(OpenError::ForwardJump),
             _ => {
                 self.highest = Some(sequence);

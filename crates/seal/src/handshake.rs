@@ -261,9 +261,14 @@ const FRAME_LABELS: [&[u8]; 2] = [b"cuvara/sealed-key/c2s/v1", b"cuvara/sealed-k
 impl SessionKeys {
     fn new(schedule: Schedule) -> Self {
         let [send, receive] = schedule.keys(FRAME_LABELS, &[]);
+        // A stock client drops frames that it has sealed when its queue is full. No server does.
+        let opener = match schedule.is_client {
+            true => FrameOpener::without_gaps(&receive),
+            false => FrameOpener::from_key(&receive),
+        };
         Self {
             sealer: FrameSealer::from_key(&send, 0),
-            opener: FrameOpener::from_key(&receive),
+            opener,
             lane: LaneSecret(schedule),
         }
     }

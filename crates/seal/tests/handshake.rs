@@ -62,6 +62,20 @@ fn opens(opener: &PacketOpener, mut packet: Vec<u8>) -> bool {
 }
 
 #[test]
+fn only_a_client_may_leave_out_frames() {
+    let (mut client, mut server) = pair(TOKEN_ID);
+    let [mut first_up, _, mut third_up] = [(); 3].map(|()| frame(&mut client));
+    let [mut first, mut second, mut third] = [(); 3].map(|()| frame(&mut server));
+    assert!(server.opener.open(&mut first_up).is_ok());
+    assert!(server.opener.open(&mut third_up).is_ok());
+
+    let gap = Err(OpenError::ForwardJump);
+    assert_eq!(client.opener.open(&mut second), gap);
+    assert!(client.opener.open(&mut first).is_ok());
+    assert_eq!(client.opener.open(&mut third), gap);
+}
+
+#[test]
 fn frames_open_at_the_other_end_and_cannot_be_reflected() {
     let (mut client, mut server) = pair(TOKEN_ID);
     let (up, down) = (frame(&mut client), frame(&mut server));
