@@ -23,6 +23,8 @@ Usage: cargo xtask TASK
   api                        Rewrite the listing of the public API in tests/api
   conformance DIR [FILTER]   Check the crates against the reference material in DIR
   bench [OPTION]...          Measure a server's cost per player: `tickwire bench`, built for release
+  seeds [RANGE]              Run the seeded fault runs on every core: one seed, or a range such as
+                             the default, 0..100000
   package                    Package the workspace, then run the tutorial's game and install the
                              binary outside the checkout, from the packages and from git
   ci [STEP]... [OPTION]...   Run the named steps of CI, or all of them:
@@ -43,6 +45,8 @@ fn main() -> ExitCode {
         ["bench", ref options @ ..] => process::run(
             process::cargo("run --release --package tickwire-cli -- bench").args(options),
         ),
+        ["seeds"] => seeds("0..100000"),
+        ["seeds", range] => seeds(range),
         ["package"] => package::check(),
         ["ci", ref options @ ..] => match ci::Plan::parse(options) {
             Ok(plan) => plan.run(),
@@ -61,6 +65,14 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn seeds(range: &str) -> anyhow::Result<()> {
+    let mut test = process::cargo(
+        "test --release --package tickwire-sim --features tickwire-seal/ring --test sim \
+         -- many_seeds --ignored --nocapture",
+    );
+    process::run(test.env("TICKWIRE_SEEDS", range))
 }
 
 fn bad_usage(error: &str) -> ExitCode {

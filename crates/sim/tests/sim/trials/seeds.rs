@@ -1,5 +1,8 @@
 use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
+use std::{iter, thread};
 
 use tickwire_sim::{Fault, FaultConfig, FaultReport, FaultRun, Invariant, Violation};
 
@@ -19,22 +22,38 @@ fn run(seed: u64, config: FaultConfig) -> Result<FaultReport, Violation> {
     run.finish()
 }
 
-/// Runs every seed even after a failure, and prints totals.
-fn all_pass(seeds: Range<u64>) {
-    let (mut reports, mut failed) = (Vec::new(), Vec::new());
-    for seed in seeds.clone() {
-        let config = (seed % 7 == 6).then(crowd).unwrap_or_default();
-        match run(seed, config) {
-            Ok(report) => reports.push(report),
-            Err(violation) => {
-                println!("{violation}\n");
-                failed.push(seed);
+/// Runs the seeds on every core, even after a failure. Gives the reports and the seeds that failed.
+fn sweep(seeds: Range<u64>) -> (Vec<FaultReport>, Vec<u64>) {
+    let next = AtomicU64::new(seeds.start);
+    let results = Mutex::new((Vec::new(), Vec::new()));
+    let work = || {
+        let taken = iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        for seed in taken.take_while(|seed| seeds.contains(seed)) {
+            let outcome = run(seed, (seed % 7 == 6).then(crowd).unwrap_or_default());
+            let (reports, failed) = &mut *results.lock().unwrap();
+            match outcome {
+                Ok(report) => reports.push(report),
+                Err(violation) => {
+                    println!("{violation}\n");
+                    failed.push(seed);
+                }
+            }
+            if seed % 1000 == 999 {
+                println!("up to seed {seed}: {} failed", failed.len());
             }
         }
-        if seed % 1000 == 999 {
-            println!("up to seed {seed}: {} failed", failed.len());
+    };
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().unwrap().get() {
+            scope.spawn(work);
         }
-    }
+    });
+    results.into_inner().unwrap()
+}
+
+/// Prints totals, and fails if a seed did or if some kind of check never ran.
+fn all_pass(seeds: Range<u64>) {
+    let (reports, failed) = sweep(seeds.clone());
     let total = |count: fn(&FaultReport) -> u64| reports.iter().map(count).sum::<u64>();
     let totals = [
         ("faults", total(|report| report.faults)),
