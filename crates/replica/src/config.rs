@@ -34,6 +34,19 @@ pub struct WorldConfig {
     /// A server takes the snapshots of different groups of players on different ticks, to spread
     /// its work. Another group is opened when the rest have this many. The default is 64.
     pub cohort_size: usize,
+    /// How long a load, a late reply, a task or one attempt to save may take. The default is 5 s,
+    /// which is half of what a client waits for a reply.
+    pub task_timeout: Duration,
+    /// How long after it was asked for a save is given up. The default is 30 s.
+    pub save_timeout: Duration,
+    /// The most loads, late replies and tasks under way. Further ones fail as
+    /// [`Full`](crate::TaskError::Full). The default is 4096.
+    pub max_tasks: usize,
+    /// The same for one player's late replies, and for its unfinished saves. The default is 64.
+    pub max_player_tasks: usize,
+    /// Whether a panic in the game's code is kept to its call or its world, as
+    /// [`Rules`](crate::Rules#panics) describes. On by default. Off, it unwinds through the server.
+    pub catch_panics: bool,
     /// The id of the first entity, for testing their wrap.
     #[cfg(any(test, feature = "test-knobs"))]
     pub first_id: tickwire_game::NetId,
@@ -49,6 +62,9 @@ impl WorldConfig {
         let require = ConfigError::require;
         require(self.start_tick.0 < 1 << 62, "start_tick", "under 2^62")?;
         ConfigError::require_span(self.id_reuse_delay, "id_reuse_delay", Duration::ZERO)?;
+        let least = Duration::from_millis(1);
+        ConfigError::require_span(self.task_timeout, "task_timeout", least)?;
+        ConfigError::require_span(self.save_timeout, "save_timeout", least)?;
         require(self.interest_radius >= 0.0, "interest_radius", "0 or more")?;
         // A distance written here by mistake would show players several times too much.
         let is_fraction = (0.0..=1.0).contains(&self.interest_hysteresis);
@@ -63,6 +79,8 @@ impl WorldConfig {
             (self.max_outgoing, "max_outgoing", 1),
             (self.max_outgoing_bytes, "max_outgoing_bytes", MAX_MESSAGE),
             (self.cohort_size, "cohort_size", 1),
+            (self.max_tasks, "max_tasks", 1),
+            (self.max_player_tasks, "max_player_tasks", 1),
         ] {
             require(value >= least, setting, &format!("at least {least}"))?;
         }
@@ -84,6 +102,11 @@ impl Default for WorldConfig {
             max_outgoing: 1 << 16,
             max_outgoing_bytes: 64 << 20,
             cohort_size: 64,
+            task_timeout: Duration::from_secs(5),
+            save_timeout: Duration::from_secs(30),
+            max_tasks: 4096,
+            max_player_tasks: 64,
+            catch_panics: true,
             #[cfg(any(test, feature = "test-knobs"))]
             first_id: tickwire_game::NetId::new(0, 0),
         }

@@ -4,6 +4,7 @@ mod capture;
 pub mod classic;
 mod cohort;
 mod config;
+mod exclusive;
 mod ids;
 mod interest;
 pub mod lane;
@@ -13,6 +14,7 @@ mod realm;
 mod rules;
 mod spans;
 mod standalone;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod world;
@@ -21,9 +23,10 @@ pub use config::{InterestShape, WorldConfig};
 pub use ids::{PlayerId, Team};
 pub use interest::Visibility;
 pub use player::{Player, Viewpoint};
-pub use realm::WorldStats;
-pub use rules::{Refusal, Rules};
+pub use realm::{Panic, WorldStats};
+pub use rules::{Applicant, Refusal, Rules};
 pub use standalone::{Reliability, Replica, Replicator};
+pub use tasks::{Fence, SaveKey, Task, TaskError};
 pub use tickwire_wire::Reason;
 pub use world::{Audience, Outgoing, SendError, World, WorldError};
 
@@ -39,4 +42,5 @@ pub mod internal {
     pub use crate::lane::receive::{DecoderStats, LaneDecoder};
     pub use crate::lane::send::{EncoderStats, LaneEncoder};
     pub use crate::realm::Realm;
+    pub use crate::tasks::{Answer, Finished, TaskId};
 }

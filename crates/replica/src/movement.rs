@@ -4,6 +4,7 @@
 //! number their spawns, in the same order.
 
 use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use derive_where::derive_where;
 use tickwire_game::internal::prefetch;
@@ -98,8 +99,11 @@ impl<G: Game> Movement<G> {
         };
         let (tick, rate) = (world.tick, world.tick_rate());
         let mut context = StepContext::new(Some(id), tick, rate, world, &mut self.output);
-        step(world, record.state_mut(), &mut context);
+        // The entity goes back even after a panic, so that its player can be saved.
+        let state = record.state_mut();
+        let outcome = catch_unwind(AssertUnwindSafe(|| step(world, state, &mut context)));
         world.entities.give_back(slot, record);
+        outcome.unwrap_or_else(|panic| resume_unwind(panic));
     }
 
     fn apply_output(

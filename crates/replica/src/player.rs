@@ -5,6 +5,7 @@ use tickwire_delta::internal::{clamp, confine};
 use tickwire_game::internal::{held_input, merge_actions};
 use tickwire_game::{Game, NetId, SpawnKey, StampedInput, TickTime};
 
+use crate::Applicant;
 use crate::ids::{Cohort, Team};
 use crate::interest::Eye;
 
@@ -17,6 +18,9 @@ pub struct Player<G: Game> {
     pub(crate) connected: bool,
     pub(crate) classic: bool,
     pub(crate) kicked: bool,
+    pub(crate) fence: u64,
+    /// A save was lost that any later one would build on.
+    pub(crate) unsavable: bool,
     pub(crate) team: Option<Team>,
     pub(crate) viewpoint: Viewpoint,
     /// Where the viewpoint was last found.
@@ -28,14 +32,16 @@ pub struct Player<G: Game> {
 }
 
 impl<G: Game> Player<G> {
-    pub(crate) fn new(user_id: &str, character_id: &str, cohort: Cohort) -> Self {
+    pub(crate) fn new(applicant: &Applicant<'_, G>) -> Self {
         Self {
-            user_id: user_id.to_owned(),
-            character_id: character_id.to_owned(),
-            cohort,
+            user_id: applicant.user_id.to_owned(),
+            character_id: applicant.character_id.to_owned(),
+            cohort: Cohort::default(),
             connected: true,
-            classic: false,
+            classic: applicant.classic,
             kicked: false,
+            fence: applicant.fence,
+            unsavable: false,
             team: None,
             viewpoint: Viewpoint::Controlled,
             eye: Eye::Nowhere,
@@ -56,7 +62,13 @@ impl<G: Game> Player<G> {
         &self.character_id
     }
 
-    /// `false` while the player's slot is held for a reconnection.
+    /// The slot's fencing number, which is higher than that of any slot that the user had before.
+    /// See [`Fence`](crate::Fence).
+    pub fn fence(&self) -> u64 {
+        self.fence
+    }
+
+    /// `false` while the player's slot is held for a reconnection, or waits to be given up.
     pub fn is_connected(&self) -> bool {
         self.connected
     }

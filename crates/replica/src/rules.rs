@@ -1,17 +1,43 @@
+use std::any::Any;
 use std::borrow::Cow;
 
+use derive_where::derive_where;
 use tickwire_game::Game;
 use tickwire_wire::Reason;
 
 use crate::{PlayerId, World};
 
 /// The part of a game that only the server runs. Only [`join`](Self::join) is required.
+///
+/// Every method runs on the tick's thread and must not wait. For a database, use [`World::load`],
+/// [`World::save`] and [`World::reply_later`].
+///
+/// # Panics
+///
+/// A panic in a call for one player or one task costs that call: a join or a command is refused
+/// with [`Reason::InternalError`], and a leave counts as a lost save. What the call had already
+/// changed stays changed, so check first and change afterwards.
+///
+/// A panic in [`start`](Self::start), [`tick`](Self::tick) or a step ends the world. Its players
+/// are told, and [`leave`](Self::leave) runs for each, on the world as the panic left it.
 #[allow(unused_variables)]
-pub trait Rules<G: Game>: Send {
+pub trait Rules<G: Game>: Any + Send {
     /// Runs once, before any join or tick: the place to fill the world.
     fn start(&mut self, world: &mut World<G>) {}
 
-    /// A player asks to enter: spawn something for it, or nothing for a spectator.
+    /// Says whether a user may join, before anything is done for it. A user who is playing here
+    /// keeps that slot if this refuses, whereas [`join`](Self::join) runs after it has left. It is
+    /// not asked about a player who returns to its slot.
+    ///
+    /// # Errors
+    ///
+    /// A refusal is sent to the client, as that of `join` is.
+    fn admit(&mut self, world: &World<G>, applicant: &Applicant<'_, G>) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    /// A player enters: spawn something for it, or nothing for a spectator. To wait for a database
+    /// first, return [`World::load`].
     ///
     /// # Errors
     ///
@@ -34,14 +60,14 @@ pub trait Rules<G: Game>: Send {
     /// data, [`leave`](Self::leave) and [`join`](Self::join) run instead.
     fn reconnected(&mut self, world: &mut World<G>, player: PlayerId) {}
 
-    /// A player is leaving for good: the place to save it. The entities that it still controls
-    /// when this returns are despawned.
+    /// A player is leaving for good: the place to [save](World::save) it. The entities that it
+    /// still controls when this returns are despawned.
     fn leave(&mut self, world: &mut World<G>, player: PlayerId) {}
 
     /// Runs once a tick, after every [`Game::step`] and [`Game::step_spawned`].
     fn tick(&mut self, world: &mut World<G>) {}
 
-    /// Answers a player's command.
+    /// Answers a player's command, at once or with [`World::reply_later`].
     ///
     /// # Errors
     ///
@@ -62,6 +88,42 @@ pub trait Rules<G: Game>: Send {
     fn unreliable_command(&mut self, world: &mut World<G>, player: PlayerId, command: G::Command) {
         world.passed_on = Some(command);
     }
+
+    /// The rules that these wrap and pass their calls to, if any, so that the results of their
+    /// tasks can reach them.
+    fn inner(&mut self) -> Option<&mut dyn Rules<G>> {
+        None
+    }
+}
+
+/// A user who asks to join.
+#[derive_where(Debug)]
+#[non_exhaustive]
+pub struct Applicant<'a, G: Game> {
+    /// The account that it logged in with.
+    pub user_id: &'a str,
+    /// The character that it chose; empty if the game has no such choice.
+    pub character_id: &'a str,
+    /// What its client sent, or the default in classic mode.
+    pub data: &'a G::JoinData,
+    /// Whether it is in classic mode rather than on the lane.
+    pub classic: bool,
+    /// What becomes [`Player::fence`](crate::Player::fence).
+    #[doc(hidden)]
+    pub fence: u64,
+}
+
+impl<'a, G: Game> Applicant<'a, G> {
+    /// An applicant on the lane.
+    pub fn new(user_id: &'a str, character_id: &'a str, data: &'a G::JoinData) -> Self {
+        Self {
+            user_id,
+            character_id,
+            data,
+            classic: false,
+            fence: 0,
+        }
+    }
 }
 
 /// Why the rules turned down a join or a command: a short code such as `"team_full"`, which the
@@ -73,6 +135,7 @@ pub trait Rules<G: Game>: Send {
 pub struct Refusal {
     reason: Reason,
     try_again: bool,
+    deferred: bool,
 }
 
 impl Refusal {
@@ -94,6 +157,19 @@ impl Refusal {
         !self.try_again
     }
 
+    pub(crate) fn deferred() -> Self {
+        Self {
+            deferred: true,
+            ..Reason::InternalError.into()
+        }
+    }
+
+    /// Whether this only says that the answer comes later, from [`World::load`] or
+    /// [`World::reply_later`]. Rules that wrap others pass it on as it is.
+    pub fn is_deferred(&self) -> bool {
+        self.deferred
+    }
+
     /// What the client receives.
     pub fn reason(&self) -> &Reason {
         &self.reason
@@ -102,8 +178,11 @@ impl Refusal {
 
 impl From<Reason> for Refusal {
     fn from(reason: Reason) -> Self {
-        let try_again = false;
-        Self { reason, try_again }
+        Self {
+            reason,
+            try_again: false,
+            deferred: false,
+        }
     }
 }
 

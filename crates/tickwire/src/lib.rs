@@ -18,7 +18,7 @@ pub mod prelude {
         delta::{Delta, Press},
         game::{Game, NetId, StepContext, Tick, TickRate},
         predict::{Drawn, DrawnId, SceneEvent},
-        replica::{Audience, PlayerId, Refusal, Rules, World},
+        replica::{Audience, PlayerId, Refusal, Rules, TaskError, World},
         transport::Conditions,
     };
 }
@@ -45,8 +45,9 @@ pub mod game {
 /// Write what only the server runs. Start with `Rules` and `World`.
 pub mod replica {
     pub use tickwire_replica::{
-        Audience, InterestShape, Player, PlayerId, Reason, Refusal, Rules, SendError, Team,
-        Viewpoint, Visibility, World, WorldConfig, WorldError, WorldStats, classic,
+        Applicant, Audience, Fence, InterestShape, Panic, Player, PlayerId, Reason, Refusal, Rules,
+        SaveKey, SendError, Task, TaskError, Team, Viewpoint, Visibility, World, WorldConfig,
+        WorldError, WorldStats, classic,
     };
 
     /// The settings of replication between tickwire peers.

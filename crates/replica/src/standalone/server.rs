@@ -17,6 +17,9 @@ use crate::{Outgoing, PlayerId, Reason, Refusal, Rules, World, WorldConfig};
 /// It keeps no time. Call [`tick`](Self::tick) at the tick rate, and [`snapshot`](Self::snapshot)
 /// after every tick or every few. Connections, encryption and rate limits are the transport's, and
 /// both ends must be built with the same [fingerprint](tickwire_game::fingerprint).
+///
+/// You own the loop, so a panic in the rules reaches you, and loading and saving are yours to do
+/// around [`join`](Self::join) and [`leave`](Self::leave). Tasks that the rules ask for fail.
 #[derive_where(Debug)]
 #[derive_where(skip_inner)]
 pub struct Replicator<G: Game> {
@@ -37,10 +40,11 @@ impl<G: Game> Replicator<G> {
         game: impl Into<Arc<G>>,
         rules: impl Rules<G> + 'static,
         rate: TickRate,
-        world: WorldConfig,
+        mut world: WorldConfig,
         lane: LaneConfig,
     ) -> Result<Self, ConfigError> {
         world.validate().and(lane.validate())?;
+        world.catch_panics = false;
         Ok(Self {
             realm: Realm::new(game.into(), Box::new(rules), rate, world),
             lane,
@@ -131,6 +135,10 @@ impl<G: Game> Replicator<G> {
 
     /// Simulates the next tick.
     pub fn tick(&mut self) {
+        while self.realm.poll_task().is_some() {}
+        let world = self.world();
+        let now = world.tick_rate().duration_of(world.tick().0);
+        while self.realm.poll_finished(now).is_some() {}
         self.realm.tick();
     }
 

@@ -12,6 +12,8 @@ mod ids;
 mod inputs;
 mod interest;
 mod malformed;
+mod panics;
 mod standalone;
 mod state;
+mod tasks;
 mod world;

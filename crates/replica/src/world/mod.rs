@@ -19,6 +19,7 @@ pub(crate) use self::mailbox::WorldEvent;
 pub use self::mailbox::{Outgoing, SendError};
 pub use self::messages::Audience;
 use crate::ids::IdPool;
+use crate::tasks::Tasks;
 use crate::{Player, PlayerId, Refusal, Visibility, WorldConfig};
 
 /// The server's entities, players and global state: what a game's [`Rules`](crate::Rules) work on.
@@ -38,6 +39,7 @@ pub struct World<G: Game> {
     /// Counts the times that `global` may have changed.
     pub(crate) global_edits: u64,
     pub(crate) mailbox: Mailbox<G>,
+    pub(crate) tasks: Tasks<G>,
     /// The unreliable command that the rules have just left to [`Rules::command`](crate::Rules).
     pub(crate) passed_on: Option<G::Command>,
     pub(crate) rewind: Option<Box<dyn Rewind<G>>>,
@@ -78,6 +80,7 @@ impl<G: Game> World<G> {
             global: G::Global::default(),
             global_edits: 0,
             mailbox: Mailbox::new(config),
+            tasks: Tasks::new(config),
             passed_on: None,
             rewind: None,
         }

@@ -141,9 +141,9 @@ impl<G: Game> World<G> {
             .ok_or(WorldError::PlayerGone(player))
     }
 
-    /// Forgets a player. Of what it owns, the entities that `goes` picks are despawned, and the
+    /// Takes from a player all that it owns. The entities that `goes` picks are despawned, and the
     /// rest belong to nobody.
-    pub(crate) fn remove_player(&mut self, player: PlayerId, goes: impl Fn(&Record<G>) -> bool) {
+    pub(crate) fn disown(&mut self, player: PlayerId, goes: impl Fn(&Record<G>) -> bool) {
         let records = self.entities.slots().iter().flatten();
         let owned = records.filter(|record| record.owner == Some(player));
         let owned: Vec<_> = owned.map(|record| (record.id, goes(record))).collect();
@@ -153,7 +153,6 @@ impl<G: Game> World<G> {
                 false => _ = self.set_owner(id, None),
             }
         }
-        self.players.remove(&player);
     }
 
     /// Moves the eye of each player in `cohort` to where its viewpoint is now.

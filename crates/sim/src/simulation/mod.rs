@@ -60,6 +60,7 @@ pub struct Simulation<G: Game> {
     buffer: Vec<u8>,
     /// A fault run is looking on, and nobody wants measurements.
     observed: bool,
+    catch_panics: bool,
 }
 
 impl<G: Game> Simulation<G> {
@@ -83,6 +84,7 @@ impl<G: Game> Simulation<G> {
             raw_clients: BTreeMap::new(),
             buffer: Vec::new(),
             observed: false,
+            catch_panics: false,
         };
         sim.restart_gateway(GatewayConfig::default())
             .expect("the defaults are valid");
@@ -100,6 +102,12 @@ impl<G: Game> Simulation<G> {
         self.network.add_server();
         self.hosts.insert(id, host);
         Ok(id)
+    }
+
+    /// Lets the servers that start from now on catch their game's panics, as real ones do. Without
+    /// this a panic unwinds through the simulation, so that an assertion in the rules fails a test.
+    pub fn catch_panics(&mut self) {
+        self.catch_panics = true;
     }
 
     /// Starts a client whose link has the conditions `link` in each direction. Give its builder
@@ -286,6 +294,7 @@ impl<G: Game> Simulation<G> {
         let (now, wall) = (clock.instant(self.now()), self.wall_clock());
         let server =
             tickwire_server::internal::on_simulated_network(server.registry(self.registry.clone()));
+        let server = server.configure(|config| config.world.catch_panics &= self.catch_panics);
         let core = server.build(id.address(), now, wall, self.entropy.fork())?;
         let truth = Truth::default();
         Ok(Host { core, truth })

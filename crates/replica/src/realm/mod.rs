@@ -1,23 +1,30 @@
 //! The order in which a world, its rules and its captures are driven.
 
+mod hooks;
+mod panics;
+
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use derive_where::derive_where;
 use tickwire_game::internal::Rewind;
 use tickwire_game::{Game, StampedInput, TickRate};
 
+pub use self::panics::Panic;
 use crate::capture::Capture;
 use crate::cohort::Cohorts;
+use crate::exclusive::Exclusive;
 use crate::ids::Cohort;
 use crate::lane::ScratchPool;
 use crate::movement::Movement;
-use crate::{Outgoing, Player, PlayerId, Refusal, Rules, World, WorldConfig};
+use crate::tasks::Answer;
+use crate::{Applicant, Outgoing, PlayerId, Reason, Refusal, Rules, World, WorldConfig};
 
 /// A [`World`] and its [`Rules`], as a server drives them. It knows nothing of the network.
 ///
-/// Each tick, the server hands in what has arrived, calls [`tick`](Self::tick) and drains
-/// [`poll_outgoing`](Self::poll_outgoing). When a snapshot is due, it calls
+/// Each tick, the server hands in what has arrived, drains [`poll_finished`](Self::poll_finished),
+/// calls [`tick`](Self::tick), and drains [`poll_outgoing`](Self::poll_outgoing) and
+/// [`poll_task`](Self::poll_task). When a snapshot is due, it calls
 /// [`capture`](Self::capture) once and then runs each client's encoder. Encoders only read the
 /// realm, so they can run on several threads.
 #[derive_where(Debug)]
@@ -31,27 +38,35 @@ pub struct Realm<G: Game> {
     /// Encoders count here, from any thread.
     pub(crate) events_omitted: AtomicU64,
     joins: u64,
+    stored_fence: u64,
+    catch_panics: bool,
+    panics: u64,
+    failed: bool,
 }
 
 impl<G: Game> Realm<G> {
     /// A world under these rules, as [`Rules::start`] leaves it.
     pub fn new(
         game: Arc<G>,
-        mut rules: Box<dyn Rules<G>>,
+        rules: Box<dyn Rules<G>>,
         rate: TickRate,
         config: WorldConfig,
     ) -> Self {
-        let mut world = World::new(game, rate, &config);
-        rules.start(&mut world);
-        Self {
-            world,
-            rules: Exclusive(Mutex::new(rules)),
+        let mut realm = Self {
+            world: World::new(game, rate, &config),
+            rules: Exclusive::new(rules),
+            catch_panics: config.catch_panics,
             movement: Movement::default(),
             cohorts: Cohorts::new(config),
             scratch: ScratchPool::default(),
             events_omitted: AtomicU64::new(0),
             joins: 0,
-        }
+            stored_fence: 0,
+            panics: 0,
+            failed: false,
+        };
+        realm.guard_world("start", |realm| realm.rules.get().start(&mut realm.world));
+        realm
     }
 
     /// Keeps a history in `rewind`, for [`World::as_seen_by`].
@@ -80,7 +95,7 @@ impl<G: Game> Realm<G> {
         character_id: &str,
         data: &G::JoinData,
     ) -> Result<PlayerId, Refusal> {
-        self.admit(user_id, character_id, data, false)
+        self.join_now(&Applicant::new(user_id, character_id, data))
     }
 
     /// As [`join`](Self::join), for a player in classic mode, which carries no join data.
@@ -89,37 +104,21 @@ impl<G: Game> Realm<G> {
     ///
     /// The refusal of [`Rules::join`].
     pub fn join_classic(&mut self, user_id: &str, character_id: &str) -> Result<PlayerId, Refusal> {
-        self.admit(
-            user_id,
-            character_id,
-            &tickwire_delta::internal::clamp(&G::JoinData::default()),
-            true,
-        )
+        let data = tickwire_delta::internal::clamp(&G::JoinData::default());
+        let mut applicant = Applicant::new(user_id, character_id, &data);
+        applicant.classic = true;
+        self.join_now(&applicant)
     }
 
-    fn admit(
-        &mut self,
-        user_id: &str,
-        character_id: &str,
-        data: &G::JoinData,
-        classic: bool,
-    ) -> Result<PlayerId, Refusal> {
-        self.joins += 1;
-        let player = PlayerId(self.joins);
-        let cohort = self.cohorts.admit();
-        let mut newcomer = Player::new(user_id, character_id, cohort);
-        newcomer.classic = classic;
-        self.world.players.insert(player, newcomer);
-        let (mark, first_serial) = (self.world.mailbox.mark(), self.world.entities.next_serial());
-        let outcome = self.rules.get().join(&mut self.world, player, data);
-        if outcome.is_err() {
-            self.cohorts.release(cohort);
-            self.world.mailbox.withdraw(mark);
-            // An older entity was only lent to the player.
-            self.world
-                .remove_player(player, |record| record.serial >= first_serial);
+    fn join_now(&mut self, applicant: &Applicant<'_, G>) -> Result<PlayerId, Refusal> {
+        self.admit(applicant)?;
+        match self.enter(applicant) {
+            Answer::Now(result) => result,
+            Answer::Later(join) => {
+                self.abandon(join);
+                Err(Reason::Unavailable.into())
+            }
         }
-        outcome.map(|()| player)
     }
 
     /// Notes which mode a player comes back in, for [`Player::is_classic`].
@@ -137,18 +136,13 @@ impl<G: Game> Realm<G> {
             (state.connected, state.kicked) = (connected, false);
             state.forget_input();
             match connected {
-                true => self.rules.get().reconnected(&mut self.world, player),
-                false => self.rules.get().disconnected(&mut self.world, player),
-            }
-        }
-    }
-
-    /// Removes a player for good, with the entities that it controls.
-    pub fn leave(&mut self, player: PlayerId) {
-        if let Some(cohort) = self.cohort_of(player) {
-            self.rules.get().leave(&mut self.world, player);
-            self.world.remove_player(player, |record| record.controlled);
-            self.cohorts.release(cohort);
+                true => self.guard("reconnected", |realm| {
+                    realm.rules.get().reconnected(&mut realm.world, player);
+                }),
+                false => self.guard("disconnected", |realm| {
+                    realm.rules.get().disconnected(&mut realm.world, player);
+                }),
+            };
         }
     }
 
@@ -158,8 +152,8 @@ impl<G: Game> Realm<G> {
     ///
     /// The refusal of [`Rules::command`], or `NotFound` if the player has left.
     pub fn command(&mut self, player: PlayerId, command: G::Command) -> Result<G::Reply, Refusal> {
-        self.world.player_mut(player)?;
-        self.rules.get().command(&mut self.world, player, command)
+        let answer = self.run_command(player, command).now();
+        answer.unwrap_or(Err(Reason::Unavailable.into()))
     }
 
     /// Hands the rules a player's unreliable command. It comes back if they leave it to
@@ -170,9 +164,11 @@ impl<G: Game> Realm<G> {
         player: PlayerId,
         command: G::Command,
     ) -> Option<G::Command> {
-        self.world.player(player)?;
-        let rules = self.rules.get();
-        rules.unreliable_command(&mut self.world, player, command);
+        self.world.player(player).filter(|_| !self.failed)?;
+        self.guard("unreliable_command", |realm| {
+            let rules = realm.rules.get();
+            rules.unreliable_command(&mut realm.world, player, command);
+        });
         self.world.passed_on.take()
     }
 
@@ -189,6 +185,12 @@ impl<G: Game> Realm<G> {
     /// Simulates the next tick: connected players' entities move, then the entities that steps
     /// have spawned, then [`Rules::tick`] runs.
     pub fn tick(&mut self) {
+        if !self.failed {
+            self.guard_world("tick", Self::run_tick);
+        }
+    }
+
+    fn run_tick(&mut self) {
         self.world.tick = self.world.tick.next();
         self.movement.run(&mut self.world);
         self.rules.get().tick(&mut self.world);
@@ -225,7 +227,9 @@ impl<G: Game> Realm<G> {
     /// As [`capture`](Self::capture), for the players of one cohort. Events are held until every
     /// cohort has been captured, the first included, so take them all in turn.
     pub fn capture_cohort(&mut self, cohort: Cohort) {
-        self.cohorts.capture(cohort, &mut self.world);
+        self.guard_world("capture", |realm| {
+            realm.cohorts.capture(cohort, &mut realm.world);
+        });
     }
 
     /// A key to sort players by before encoding. Neighbours then follow each other, and find the
@@ -246,6 +250,11 @@ impl<G: Game> Realm<G> {
             pushes_refused: world.mailbox.pushes_refused,
             effects_dropped: world.mailbox.effects_dropped,
             messages_withdrawn: world.mailbox.withdrawn,
+            tasks: world.tasks.calls,
+            saves: world.tasks.saves.len(),
+            saves_retried: world.tasks.saves.retried,
+            saves_lost: world.tasks.saves.lost,
+            panics: self.panics,
             classic_events_omitted: self.events_omitted.load(Ordering::Relaxed),
         }
     }
@@ -254,15 +263,6 @@ impl<G: Game> Realm<G> {
     pub(crate) fn captured(&self, player: PlayerId) -> &Capture<G> {
         self.cohorts
             .captured(self.cohort_of(player).unwrap_or_default())
-    }
-}
-
-/// Makes a value `Sync` by giving access to it only through `&mut`, so it is never locked.
-struct Exclusive<T>(Mutex<T>);
-
-impl<T> Exclusive<T> {
-    fn get(&mut self) -> &mut T {
-        self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -288,4 +288,14 @@ pub struct WorldStats {
     pub messages_withdrawn: u64,
     /// Times that a classic client was not sent an event that has no form in its protocol.
     pub classic_events_omitted: u64,
+    /// Loads, late replies and other tasks under way.
+    pub tasks: usize,
+    /// Saves that are running or waiting their turn.
+    pub saves: usize,
+    /// Attempts to save that failed, and were to be made again.
+    pub saves_retried: u64,
+    /// Saves that were given up, counted for each of their players.
+    pub saves_lost: u64,
+    /// Panics in the game's code that were caught.
+    pub panics: u64,
 }
