@@ -238,7 +238,9 @@ pub(crate) fn listen_address(text: &str) -> Result<SocketAddr, String> {
     };
     let found = text.to_socket_addrs();
     let found = found.map_err(|error| format!("expected host:port ({error})"))?;
-    Endpoint::choose(found).ok_or_else(|| "the host has no address".to_owned())
+    // Stock clients dial IPv4 only.
+    let first = found.min_by_key(SocketAddr::is_ipv6);
+    first.ok_or_else(|| "the host has no address".to_owned())
 }
 
 pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<u8>> {

@@ -80,26 +80,30 @@ impl Endpoint {
         Some((ip, self.port).into())
     }
 
-    /// The one result of a lookup to dial: the first IPv4 address, since stock servers listen on
-    /// IPv4 only, or else the first address.
-    #[doc(hidden)]
-    pub fn choose(resolved: impl IntoIterator<Item = SocketAddr>) -> Option<SocketAddr> {
-        resolved.into_iter().min_by_key(SocketAddr::is_ipv6)
-    }
-
-    /// Looks the host up if need be, and takes its first IPv4 address, or else its first.
+    /// Looks the host up if need be, and gives its addresses in the order to try them: at least
+    /// one. IPv4 comes first, since stock servers listen on nothing else, and the two families then
+    /// take turns. `localhost` is both loopback addresses, and is never looked up (RFC 6761).
     ///
     /// # Errors
     ///
     /// If the lookup fails or finds nothing. The message names the host.
     #[cfg(feature = "tokio")]
-    pub async fn resolve(&self) -> std::io::Result<SocketAddr> {
+    pub async fn resolve(&self) -> std::io::Result<Vec<SocketAddr>> {
+        use std::net::{Ipv4Addr, Ipv6Addr};
         if let Some(address) = self.literal() {
-            return Ok(address);
+            return Ok(vec![address]);
+        }
+        if self.is_loopback() {
+            let both: [IpAddr; 2] = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
+            return Ok(both.map(|ip| (ip, self.port).into()).into());
         }
         let found = tokio::net::lookup_host((self.host(), self.port)).await;
         found
-            .and_then(|found| Self::choose(found).ok_or(std::io::ErrorKind::NotFound.into()))
+            .map(crate::net::in_dialing_order)
+            .and_then(|found| match found.is_empty() {
+                true => Err(std::io::ErrorKind::NotFound.into()),
+                false => Ok(found),
+            })
             .map_err(|error| crate::net::explain(error, format_args!("resolve {:?}", self.host)))
     }
 }
@@ -201,14 +205,5 @@ mod tests {
             assert_eq!(error(text), EndpointError::InvalidPort(text.into()));
         }
         assert!(!error("eu1\x1b[2J:5").to_string().contains('\x1b'));
-    }
-
-    #[test]
-    fn the_first_ipv4_address_is_preferred() {
-        let [a, b, c, d] = ["[::1]:1", "[::2]:1", "192.0.2.1:1", "192.0.2.2:1"]
-            .map(|text| text.parse::<SocketAddr>().unwrap());
-        assert_eq!(Endpoint::choose([a, c, d]), Some(c));
-        assert_eq!(Endpoint::choose([a, b]), Some(a));
-        assert_eq!(Endpoint::choose([]), None);
     }
 }

@@ -43,7 +43,7 @@ pub mod internal {
     pub use crate::lane::{MAX_DATAGRAM, MAX_UNRELIABLE};
     #[cfg(feature = "tokio")]
     pub use crate::net::{
-        ConditionedStats, ConditionsHandle, FrameStreamError, background::Background,
+        ConditionedStats, ConditionsHandle, FrameStreamError, PeerSocket, background::Background,
         ignore_peer_error, tcp,
     };
     pub use crate::rate::{RateLimiter, address_group};

@@ -1,13 +1,16 @@
 //! Each hop as a plain exchange of messages, without the retries that would hide a fault.
 
+use std::future::poll_fn;
 use std::net::SocketAddr;
+use std::sync::Arc;
+use std::task::Poll;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, bail};
 use tickwire::seal::{DatagramKey, Entropy};
 use tickwire::transport::DialerConfig;
-use tickwire_transport::internal::FrameStreamError;
-use tickwire_transport::{DatagramSocket, Dialer, FrameStream, Link, UdpSocket};
+use tickwire_transport::internal::{FrameStreamError, PeerSocket};
+use tickwire_transport::{Dialer, FrameStream, Link, UdpSocket};
 use tickwire_wire::{Encoding, Message};
 
 use super::advice::refused;
@@ -64,21 +67,19 @@ impl Hop for FrameStream {
 
 pub(super) struct GameHop {
     dialer: Dialer,
-    socket: Box<dyn DatagramSocket>,
-    server: SocketAddr,
+    socket: PeerSocket,
     datagram: Vec<u8>,
 }
 
 impl GameHop {
-    pub(super) fn dial(server: SocketAddr, datagram_key: Option<DatagramKey>) -> Result<Self> {
+    pub(super) fn dial(server: Vec<SocketAddr>, datagram_key: Option<DatagramKey>) -> Result<Self> {
         let mut config = DialerConfig::default();
         config.datagram_key = datagram_key;
         // Each step has its own deadline.
         config.link.silence_timeout = Duration::from_secs(60);
         Ok(Self {
             dialer: Dialer::new(Instant::now(), config, Entropy::from_os()?)?,
-            socket: Box::new(UdpSocket::for_peer(server)?),
-            server,
+            socket: PeerSocket::open(server, Arc::new(|peer| Ok(Box::new(UdpSocket::for_peer(peer)?))))?,
             datagram: Vec::new(),
         })
     }
@@ -98,7 +99,7 @@ impl GameHop {
                 .dialer
                 .poll_transmit(Instant::now(), &mut self.datagram)
             {
-                self.socket.send_to(&self.datagram, self.server).await?;
+                poll_fn(|cx| Poll::Ready(self.socket.send(cx, &self.datagram))).await?;
             }
             if done(self.link()) {
                 return Ok(());
@@ -107,16 +108,12 @@ impl GameHop {
                 bail!(cause);
             }
             let deadline = self.dialer.poll_timeout().unwrap_or_else(Instant::now);
-            let arrival =
-                tokio::time::timeout_at(deadline.into(), self.socket.recv_from(&mut self.datagram));
-            if let Ok(from) = arrival.await {
-                let from = from?;
-                if (from.ip().to_canonical(), from.port())
-                    == (self.server.ip().to_canonical(), self.server.port())
-                {
-                    self.dialer
-                        .handle_datagram(Instant::now(), &mut self.datagram);
-                }
+            let arrival = poll_fn(|cx| self.socket.poll_recv(cx, &mut self.datagram));
+            if let Ok(is_the_servers) = tokio::time::timeout_at(deadline.into(), arrival).await
+                && is_the_servers?
+            {
+                self.dialer
+                    .handle_datagram(Instant::now(), &mut self.datagram);
             }
         }
     }

@@ -39,7 +39,9 @@ pub(super) async fn walk(args: &Args, address: &Endpoint, steps: &mut Steps) -> 
 
     steps
         .run(advice::RESOLVE, async {
-            Ok(((), address.resolve().await?.to_string()))
+            let found = address.resolve().await?;
+            let found = Vec::from_iter(found.iter().map(ToString::to_string));
+            Ok(((), found.join(", ")))
         })
         .await?;
     let step = if tls.is_some() {

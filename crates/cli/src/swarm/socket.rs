@@ -15,7 +15,8 @@ pub(super) struct Meter(Arc<Mutex<Reading>>);
 
 #[derive(Debug, Default)]
 struct Reading {
-    conditioned: Option<ConditionsHandle>,
+    /// A join may try several of a server's addresses at once.
+    conditioned: Vec<ConditionsHandle>,
     driver: Option<Waker>,
     received: u64,
     sent: u64,
@@ -31,7 +32,9 @@ impl Meter {
     ) -> io::Result<Box<dyn DatagramSocket>> {
         let socket = Box::new(UdpSocket::for_peer(server)?);
         let socket = ConditionedSocket::new(socket, conditions, seed).map_err(io::Error::other)?;
-        self.lock().conditioned = Some(socket.handle());
+        let handles = &mut self.lock().conditioned;
+        handles.retain(ConditionsHandle::is_open);
+        handles.push(socket.handle());
         Ok(Box::new(socket))
     }
 
@@ -56,7 +59,8 @@ impl Meter {
     /// The UDP payload received and sent.
     pub(super) fn bytes(&self) -> (u64, u64) {
         let reading = self.lock();
-        match reading.conditioned.as_ref().map(ConditionsHandle::stats) {
+        let in_use = reading.conditioned.iter().max_by_key(|socket| socket.is_open());
+        match in_use.map(ConditionsHandle::stats) {
             Some(stats) => (stats.received.bytes, stats.offered.bytes),
             None => (reading.received, reading.sent),
         }

@@ -36,7 +36,7 @@ impl<G: Game> Client<G> {
         conditions.validate()?;
         let mut link = link.lock();
         link.conditions = conditions;
-        if let Some(socket) = &link.socket {
+        for socket in &link.sockets {
             socket.set(conditions)?;
         }
         Ok(())
@@ -50,7 +50,8 @@ pub(crate) struct Conditioned(Arc<Mutex<Link>>);
 struct Link {
     conditions: Conditions,
     seed: u64,
-    socket: Option<ConditionsHandle>,
+    /// A join may try several of a server's addresses at once.
+    sockets: Vec<ConditionsHandle>,
 }
 
 impl Conditioned {
@@ -59,7 +60,7 @@ impl Conditioned {
         Ok(Self(Arc::new(Mutex::new(Link {
             conditions,
             seed,
-            socket: None,
+            sockets: Vec::new(),
         }))))
     }
 
@@ -72,7 +73,8 @@ impl Conditioned {
         link.seed = link.seed.wrapping_add(1);
         let socket =
             ConditionedSocket::new(socket, link.conditions, link.seed).map_err(io::Error::other)?;
-        link.socket = Some(socket.handle());
+        link.sockets.retain(ConditionsHandle::is_open);
+        link.sockets.push(socket.handle());
         Ok(Box::new(socket))
     }
 

@@ -4,12 +4,13 @@ use std::future::{Future, poll_fn};
 use std::io;
 use std::net::SocketAddr;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use tickwire_game::Game;
-use tickwire_transport::internal::ignore_peer_error;
-use tickwire_transport::{DatagramSocket, Endpoint};
+use tickwire_transport::Endpoint;
+use tickwire_transport::internal::PeerSocket;
 use web_time::Instant;
 
 use super::sockets::OpenSocket;
@@ -23,7 +24,7 @@ const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 pub(super) struct GameSocket {
     state: State,
     /// The socket before this one, while it still has datagrams queued.
-    draining: Option<Box<dyn DatagramSocket>>,
+    draining: Option<PeerSocket>,
     datagram: Vec<u8>,
 }
 
@@ -31,8 +32,8 @@ pub(super) struct GameSocket {
 enum State {
     #[default]
     Closed,
-    Resolving(Pin<Box<dyn Future<Output = io::Result<SocketAddr>> + Send>>),
-    Open(Box<dyn DatagramSocket>, SocketAddr),
+    Resolving(Pin<Box<dyn Future<Output = io::Result<Vec<SocketAddr>>> + Send>>),
+    Open(PeerSocket),
 }
 
 impl GameSocket {
@@ -42,7 +43,7 @@ impl GameSocket {
     }
 
     pub(super) fn close(&mut self) {
-        if let State::Open(socket, _) = std::mem::take(&mut self.state) {
+        if let State::Open(socket) = std::mem::take(&mut self.state) {
             self.draining = Some(socket);
         }
     }
@@ -50,7 +51,7 @@ impl GameSocket {
     pub(super) fn receive<G: Game>(
         &mut self,
         core: &mut ClientCore<G>,
-        open: &OpenSocket,
+        open: &Arc<OpenSocket>,
         context: &mut Context<'_>,
     ) {
         self.draining
@@ -60,18 +61,16 @@ impl GameSocket {
         }
     }
 
-    /// A datagram that the socket has no room for is dropped, as the network might have done.
     pub(super) fn send<G: Game>(
         &mut self,
         core: &mut ClientCore<G>,
         datagram: &[u8],
         context: &mut Context<'_>,
     ) {
-        if let State::Open(socket, server) = &mut self.state {
-            let sent = socket.poll_send_to(context, datagram, *server);
-            if let Poll::Ready(Err(error)) = sent.map(ignore_peer_error) {
-                self.fail(core, &error);
-            }
+        if let State::Open(socket) = &mut self.state
+            && let Err(error) = socket.send(context, datagram)
+        {
+            self.fail(core, &error);
         }
     }
 
@@ -86,28 +85,23 @@ impl GameSocket {
     fn try_receive<G: Game>(
         &mut self,
         core: &mut ClientCore<G>,
-        open: &OpenSocket,
+        open: &Arc<OpenSocket>,
         context: &mut Context<'_>,
     ) -> io::Result<()> {
         if let State::Resolving(lookup) = &mut self.state
-            && let Poll::Ready(server) = lookup.as_mut().poll(context)?
+            && let Poll::Ready(addresses) = lookup.as_mut().poll(context)?
         {
-            self.state = State::Open(open(server)?, server);
+            self.state = State::Open(PeerSocket::open(addresses, Arc::clone(open))?);
             core.handle_game_opened(Instant::now());
         }
-        let State::Open(socket, server) = &mut self.state else {
+        let State::Open(socket) = &mut self.state else {
             return Ok(());
         };
         for _ in 0..READ_BATCH {
-            let Poll::Ready(from) = socket.poll_recv_from(context, &mut self.datagram) else {
-                return Ok(());
-            };
-            // A dual-stack socket reports an IPv4 peer as a mapped IPv6 address.
-            if let Some(from) = ignore_peer_error(from)?
-                && (from.ip().to_canonical(), from.port())
-                    == (server.ip().to_canonical(), server.port())
-            {
-                core.handle_datagram(Instant::now(), &mut self.datagram);
+            match socket.poll_recv(context, &mut self.datagram)? {
+                Poll::Ready(true) => core.handle_datagram(Instant::now(), &mut self.datagram),
+                Poll::Ready(false) => {}
+                Poll::Pending => return Ok(()),
             }
         }
         context.waker().wake_by_ref();

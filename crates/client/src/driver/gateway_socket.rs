@@ -25,6 +25,9 @@ type Arrival = Result<Vec<u8>, GatewayEnd>;
 pub(super) struct GatewaySockets {
     current: Option<(mpsc::Sender<Vec<u8>>, mpsc::Receiver<Arrival>)>,
     tasks: JoinSet<()>,
+    /// Dials in a row that brought no byte. A gateway that hangs still accepts connections, so each
+    /// of them starts the next dial at another of the name's addresses.
+    unanswered: usize,
 }
 
 impl GatewaySockets {
@@ -32,9 +35,11 @@ impl GatewaySockets {
         let (writes, to_write) = mpsc::channel(QUEUE);
         let (arrivals, arrived) = mpsc::channel(QUEUE);
         self.current = Some((writes, arrived));
+        let skip = self.unanswered;
+        self.unanswered += 1;
         self.tasks.spawn(async move {
             let mut stream = tokio::select! {
-                stream = connect(&address, &sockets) => match stream {
+                stream = connect(&address, skip, &sockets) => match stream {
                     Ok(stream) => stream,
                     Err(end) => return drop(arrivals.send(Err(end)).await),
                 },
@@ -75,7 +80,10 @@ impl GatewaySockets {
             && let Poll::Ready(arrival) = arrived.poll_recv(context)
         {
             match arrival.unwrap_or(Err(GatewayEnd::Closed)) {
-                Ok(bytes) => core.handle_gateway_bytes(Instant::now(), &bytes),
+                Ok(bytes) => {
+                    self.unanswered = 0;
+                    core.handle_gateway_bytes(Instant::now(), &bytes);
+                }
                 Err(end) => {
                     self.close();
                     core.handle_gateway_end(Instant::now(), end);
@@ -91,15 +99,15 @@ impl GatewaySockets {
 }
 
 #[cfg_attr(not(feature = "tls"), expect(unused_variables))]
-async fn connect(address: &Endpoint, sockets: &Sockets) -> Result<ByteStream, GatewayEnd> {
+async fn connect(address: &Endpoint, skip: usize, sockets: &Sockets) -> Result<ByteStream, GatewayEnd> {
     #[cfg(feature = "tls")]
     if let Some(tls) = &sockets.tls {
-        return tls.connect(address).await.map_err(|error| match error {
+        return tls.connect_from(address, skip).await.map_err(|error| match error {
             tickwire_transport::TlsError::PinMismatch => GatewayEnd::PinMismatch,
             error => GatewayEnd::Unreachable(error.to_string()),
         });
     }
-    let stream = ByteStream::connect(address).await;
+    let stream = ByteStream::connect_from(address, skip).await;
     stream.map_err(|error| GatewayEnd::Unreachable(error.to_string()))
 }
 

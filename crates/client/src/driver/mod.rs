@@ -79,7 +79,8 @@ impl<G: Game> ClientBuilder<G> {
     }
 
     /// Carries the game hop on sockets that `open` makes, given the server's address: through a
-    /// relay, say. It is called for each join, inside the network runtime.
+    /// relay, say. It is called inside the network runtime for each join, and again for the next
+    /// address of a server whose name has several, if the first does not answer.
     pub fn datagram_socket(
         mut self,
         open: impl Fn(SocketAddr) -> io::Result<Box<dyn DatagramSocket>> + Send + Sync + 'static,
@@ -137,7 +138,7 @@ impl<G: Game> ClientIo<G> for Io<'_, '_> {
 
     fn receive(&mut self, core: &mut ClientCore<G>) {
         self.gateway.receive(core, self.context);
-        self.game.receive(core, &*self.sockets.open, self.context);
+        self.game.receive(core, &self.sockets.open, self.context);
     }
 
     fn send(&mut self, core: &mut ClientCore<G>, datagram: &[u8]) {

@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
-use super::explain;
+use super::dial;
 use crate::Endpoint;
 
 /// A TCP connection with `TCP_NODELAY` set, which may be running TLS.
@@ -23,13 +23,23 @@ trait Io: AsyncRead + AsyncWrite + Debug + Send + Sync + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Debug + Send + Sync + Unpin> Io for T {}
 
 impl ByteStream {
-    /// Resolves `endpoint` and connects to it without TLS. It sets no time limit.
+    /// Resolves `endpoint` and connects, without TLS, to whichever of its addresses answers. It
+    /// sets no time limit.
     ///
     /// # Errors
     ///
     /// If the lookup or the connection fails. The message names the endpoint.
     pub async fn connect(endpoint: &Endpoint) -> io::Result<Self> {
-        Ok(dial(endpoint).await?.into())
+        Self::connect_from(endpoint, 0).await
+    }
+
+    /// As [`connect`](Self::connect), with the first `skip` of the host's addresses tried last.
+    ///
+    /// # Errors
+    ///
+    /// As [`connect`](Self::connect).
+    pub async fn connect_from(endpoint: &Endpoint, skip: usize) -> io::Result<Self> {
+        Ok(dial::tcp(endpoint, skip).await?.into())
     }
 
     #[cfg(feature = "tls")]
@@ -38,12 +48,6 @@ impl ByteStream {
             io: Box::new(stream),
         }
     }
-}
-
-pub(super) async fn dial(endpoint: &Endpoint) -> io::Result<TcpStream> {
-    TcpStream::connect(endpoint.resolve().await?)
-        .await
-        .map_err(|error| explain(error, format_args!("connect to {endpoint}")))
 }
 
 pub(super) fn without_delay(stream: TcpStream) -> TcpStream {

@@ -179,6 +179,11 @@ impl DatagramSocket for ConditionedSocket {
 }
 
 impl ConditionsHandle {
+    /// Whether the socket still exists, given that this is its only handle.
+    pub fn is_open(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
     /// Changes the conditions of both directions.
     ///
     /// # Errors

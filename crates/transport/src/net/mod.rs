@@ -4,6 +4,7 @@ pub(crate) mod background;
 mod batch;
 mod byte_stream;
 mod conditioned;
+mod dial;
 mod frame_stream;
 #[cfg(feature = "tls")]
 mod pem;
@@ -19,6 +20,8 @@ use std::{fmt, io};
 
 pub use self::byte_stream::ByteStream;
 pub use self::conditioned::{ConditionedSocket, ConditionedStats, ConditionsHandle};
+pub use self::dial::PeerSocket;
+pub(crate) use self::dial::in_dialing_order;
 pub use self::frame_stream::{FrameStream, FrameStreamError};
 pub use self::socket::{DatagramSocket, ignore_peer_error};
 #[cfg(feature = "tls")]

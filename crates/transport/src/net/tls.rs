@@ -15,7 +15,8 @@ use rustls::{
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
-use super::byte_stream::{dial, without_delay};
+use super::byte_stream::{without_delay};
+use super::dial;
 use super::{ByteStream, TlsError, pem};
 use crate::Endpoint;
 
@@ -103,9 +104,19 @@ impl TlsClient {
     /// If the server cannot be reached, does not speak TLS, or is not trusted.
     #[doc(hidden)]
     pub async fn connect(&self, endpoint: &Endpoint) -> Result<ByteStream, TlsError> {
+        self.connect_from(endpoint, 0).await
+    }
+
+    /// As [`connect`](Self::connect), with the first `skip` of the host's addresses tried last.
+    ///
+    /// # Errors
+    ///
+    /// As [`connect`](Self::connect).
+    #[doc(hidden)]
+    pub async fn connect_from(&self, endpoint: &Endpoint, skip: usize) -> Result<ByteStream, TlsError> {
         let name = self.server_name.clone();
         let name = name.map_or_else(|| server_name(endpoint.host()), Ok)?;
-        let tcp = without_delay(dial(endpoint).await.map_err(TlsError::Connect)?);
+        let tcp = without_delay(dial::tcp(endpoint, skip).await.map_err(TlsError::Connect)?);
         let handshake = TlsConnector::from(self.config.clone()).connect(name, tcp);
         Ok(ByteStream::tls(handshake.await.map_err(refusal)?.into()))
     }

@@ -55,7 +55,7 @@ impl UdpSocket {
     /// As [`bind`](Self::bind).
     pub fn bind_server(address: SocketAddr) -> io::Result<Self> {
         let socket = Self::bind(address)?;
-        if let Some(advice) = buffer_advice(SockRef::from(&socket.socket).recv_buffer_size()?) {
+        if let Some(advice) = buffer_advice(granted_buffer(&SockRef::from(&socket.socket))?) {
             tracing::warn!("{advice}");
         }
         Ok(Self {
@@ -113,6 +113,13 @@ impl UdpSocket {
     }
 }
 
+/// The receive buffer in the units that it was asked for in. Linux reports twice as much, to
+/// account for its own bookkeeping.
+fn granted_buffer(socket: &Socket) -> io::Result<usize> {
+    let doubles = cfg!(any(target_os = "linux", target_os = "android"));
+    Ok(socket.recv_buffer_size()? / if doubles { 2 } else { 1 })
+}
+
 /// What to tell an operator whose system granted a receive buffer of only `granted` bytes.
 fn buffer_advice(granted: usize) -> Option<String> {
     const WANTED: usize = UdpSocket::WANTED_BUFFER;
@@ -166,7 +173,14 @@ impl DatagramSocket for UdpSocket {
             ip => ip,
         });
         if !self.batches {
-            if let Err(error) = ready!(self.socket.poll_send_to(cx, datagram, to)) {
+            // tokio takes a new socket for full until its next poll, which would lose a join.
+            let sent = match SockRef::from(&self.socket).send_to(datagram, &to.into()) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    ready!(self.socket.poll_send_to(cx, datagram, to))
+                }
+                sent => sent,
+            };
+            if let Err(error) = sent {
                 self.count_failure(to, &error);
             }
             return Poll::Ready(Ok(()));
@@ -215,6 +229,23 @@ mod tests {
         assert!(advice.contains("212992"), "{advice}");
         assert!(advice.contains("=4194304"), "{advice}");
         assert_eq!(buffer_advice(UdpSocket::WANTED_BUFFER), None);
+    }
+
+    #[test]
+    fn the_granted_buffer_is_in_the_units_that_it_was_asked_for_in() {
+        let socket = Socket::new(Domain::IPV4, Type::DGRAM, None).unwrap();
+        socket.set_recv_buffer_size(65_536).unwrap();
+        assert_eq!(granted_buffer(&socket).unwrap(), 65_536);
+    }
+
+    #[tokio::test]
+    async fn a_new_socket_takes_its_first_datagram_at_once() {
+        let peer = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        let to = peer.local_addr().unwrap();
+        let mut udp = UdpSocket::for_peer(to).unwrap();
+        let cx = &mut Context::from_waker(std::task::Waker::noop());
+        assert!(udp.poll_send_to(cx, b"join", to).is_ready());
+        assert_eq!(peer.recv(&mut [0; 8]).unwrap(), 4);
     }
 
     /// Linux reports ICMP errors only on a connected socket, where Windows does on any.
