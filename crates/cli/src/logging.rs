@@ -1,21 +1,20 @@
 //! Logs on stderr, one event a line. A reader that stops reading costs lines, never a tick.
 
+use std::backtrace::{Backtrace, BacktraceStatus};
 use std::fmt::Write as _;
 use std::io::{self, Write};
-use std::sync::{Arc, OnceLock};
+use std::panic::{self, PanicHookInfo};
+use std::thread;
 
 use clap::ValueEnum;
 use tracing::level_filters::LevelFilter;
-use tracing_appender::non_blocking::{ErrorCounter, NonBlocking, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::output;
+use crate::{output, stderr};
 
 /// The target of events that are shown at any level.
 pub(crate) const ALWAYS: &str = "tickwire::status";
-const MAX_WAITING_LINES: usize = 4096;
-static DROPPED: OnceLock<ErrorCounter> = OnceLock::new();
 
 #[derive(clap::Args, Debug)]
 #[command(next_help_heading = "Logging")]
@@ -35,14 +34,11 @@ enum Format {
 }
 
 pub(crate) struct Logger {
-    worker: WorkerGuard,
     format: Format,
 }
 
 /// Hands each event to the writing thread, as one line.
-struct Lines {
-    queue: NonBlocking,
-}
+struct Lines;
 
 fn level(text: &str) -> Result<LevelFilter, &'static str> {
     text.trim()
@@ -56,12 +52,10 @@ fn format(text: &str) -> Result<Format, &'static str> {
 
 impl Logger {
     pub(crate) fn start(flags: &Flags) -> Self {
-        let (lines, worker) = Lines::to(io::stderr());
-        DROPPED.get_or_init(|| lines.queue.error_counter());
         let filter = Targets::new()
             .with_default(flags.log)
             .with_target(ALWAYS, LevelFilter::INFO);
-        let lines = tracing_subscriber::fmt::layer().with_writer(Arc::new(lines));
+        let lines = tracing_subscriber::fmt::layer().with_writer(|| Lines);
         let lines = match flags.log_format {
             Format::Text => lines.boxed(),
             Format::Json => lines.json().flatten_event(true).boxed(),
@@ -70,42 +64,29 @@ impl Logger {
             .with(lines)
             .with(filter)
             .init();
+        panic::set_hook(Box::new(log_panic));
         Self {
-            worker,
             format: flags.log_format,
         }
     }
 
-    /// Writes out what is waiting, and last of all why the command failed, if it did.
+    /// Says last of all why the command failed, if it did.
     pub(crate) fn finish(self, error: Option<&anyhow::Error>) {
-        let as_event = self.format == Format::Json;
-        if let Some(error) = error.filter(|_| as_event) {
-            tracing::error!(target: ALWAYS, "{error:#}");
-        }
-        if let lines @ 1.. = dropped_lines() {
+        if let lines @ 1.. = stderr::dropped_lines() {
             tracing::warn!(target: ALWAYS, lines, "stderr was not being read, so log lines were dropped");
         }
-        // This waits about a second at most.
-        drop(self.worker);
-        if let Some(error) = error.filter(|_| !as_event) {
-            output::progress(format_args!("error: {error:#}"));
+        match (error, self.format) {
+            (Some(error), Format::Json) => tracing::error!(target: ALWAYS, "{error:#}"),
+            (Some(error), Format::Text) => output::progress(format_args!("error: {error:#}")),
+            (None, _) => {}
         }
-    }
-}
-
-impl Lines {
-    fn to(sink: impl Write + Send + 'static) -> (Self, WorkerGuard) {
-        let builder = NonBlockingBuilder::default().buffered_lines_limit(MAX_WAITING_LINES);
-        let (queue, worker) = builder.finish(sink);
-        (Self { queue }, worker)
     }
 }
 
 /// Each write is one whole event.
-impl Write for &Lines {
+impl Write for Lines {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
-        let line = one_line(&String::from_utf8_lossy(event));
-        self.queue.clone().write_all(line.as_bytes())?;
+        stderr::write(one_line(&String::from_utf8_lossy(event)));
         Ok(event.len())
     }
 
@@ -114,9 +95,15 @@ impl Write for &Lines {
     }
 }
 
-/// How many lines have been dropped because stderr was not being read.
-pub(crate) fn dropped_lines() -> u64 {
-    DROPPED.get().map_or(0, ErrorCounter::dropped_lines) as u64
+/// The usual hook writes to stderr itself, and so could block a server that survives the panic.
+fn log_panic(panic: &PanicHookInfo<'_>) {
+    let (thread, backtrace) = (thread::current(), Backtrace::capture());
+    let backtrace =
+        (backtrace.status() == BacktraceStatus::Captured).then(|| backtrace.to_string());
+    tracing::error!(target: ALWAYS, thread = thread.name(), backtrace, "{panic}");
+    if thread.name() == Some("main") {
+        stderr::flush();
+    }
 }
 
 /// Whatever a peer wrote, it cannot start a line or steer a terminal. The escapes are JSON's.
@@ -142,15 +129,5 @@ mod tests {
             one_line("a\n\x1b[2J\u{9b}é\n"),
             "a\\u000a\\u001b[2J\\u009bé\n"
         );
-    }
-
-    #[test]
-    fn a_sink_that_is_stuck_costs_lines_and_blocks_nobody() {
-        let (_never_read, sink) = io::pipe().unwrap();
-        let (lines, _worker) = Lines::to(sink);
-        for _ in 0..3 * MAX_WAITING_LINES {
-            (&lines).write_all(&[b'x'; 100]).unwrap();
-        }
-        assert!(lines.queue.error_counter().dropped_lines() > 0);
     }
 }

@@ -16,9 +16,11 @@ mod settings;
 mod signal;
 mod sim;
 mod stack;
+mod stderr;
 mod swarm;
 mod token;
 
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -72,15 +74,33 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let command = settings::without_blank_variables(Cli::command());
-    let cli = match settings::expand(command.clone(), std::env::args_os().collect()) {
-        Ok(args) => Cli::from_arg_matches(&command.get_matches_from(args))
-            .unwrap_or_else(|error| error.exit()),
+    let status = match parse() {
+        Ok(cli) => run(cli),
         Err(error) => {
-            output::progress(format_args!("error: {error}"));
-            return ExitCode::from(2);
+            output::progress(error.trim_end());
+            ExitCode::from(2)
         }
     };
+    stderr::flush();
+    status
+}
+
+fn parse() -> Result<Cli, String> {
+    let command = settings::without_blank_variables(Cli::command());
+    let args = settings::expand(command.clone(), std::env::args_os().collect());
+    let args = args.map_err(|error| format!("error: {error}"))?;
+    let matches = command.try_get_matches_from(args);
+    let cli = matches.and_then(|matches| Cli::from_arg_matches(&matches));
+    cli.map_err(
+        |error| match error.use_stderr() && !io::stderr().is_terminal() {
+            // clap would wait for ever on a full pipe.
+            true => error.to_string(),
+            false => error.exit(),
+        },
+    )
+}
+
+fn run(cli: Cli) -> ExitCode {
     let logger = Logger::start(&cli.logging);
     // Each gateway connection takes a descriptor and each bot two, and the usual limit is 1024.
     if let Err(error) = rlimit::increase_nofile_limit(1 << 20) {

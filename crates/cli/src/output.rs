@@ -1,11 +1,34 @@
-//! Writing to the terminal without the panic that `println!` has for a closed pipe.
+//! Writing to the terminal, without the panic that `println!` has for a closed pipe or its hang for
+//! a full one.
 
 use std::fmt::{self, Display};
 use std::io::{self, IsTerminal, Write};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-/// A line of the command's result, on stdout.
+use crate::{signal, stderr};
+
+/// A line of the command's result, on stdout. It waits for a slow reader, until asked to stop.
 pub(crate) fn result(line: impl Display) -> io::Result<()> {
+    // On a terminal, the two streams stay in order.
+    stderr::flush();
+    if !signal::is_listening() {
+        return print(line);
+    }
+    // A signal no longer ends the process by itself.
+    let (line, (done, outcome)) = (line.to_string(), mpsc::channel());
+    std::thread::spawn(move || done.send(print(line)));
+    loop {
+        let is_last_chance = signal::was_requested();
+        match outcome.recv_timeout(stderr::PATIENCE) {
+            Ok(outcome) => return outcome,
+            Err(RecvTimeoutError::Timeout) if !is_last_chance => {}
+            Err(_) => return Err(io::Error::other("stdout is not being read")),
+        }
+    }
+}
+
+fn print(line: impl Display) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     match writeln!(stdout, "{line}").and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -15,7 +38,7 @@ pub(crate) fn result(line: impl Display) -> io::Result<()> {
 
 /// A line for whoever is watching, on stderr.
 pub(crate) fn progress(line: impl Display) {
-    writeln!(io::stderr(), "{line}").ok();
+    stderr::write(format!("{line}\n"));
 }
 
 /// A line of a table of results.
@@ -56,14 +79,14 @@ impl Meter {
         });
         let line = bar.unwrap_or_default() + &line;
         // The cursor is left at the start, so that a log line replaces the bar.
-        write!(io::stderr(), "{ERASE_LINE}{line:.LINE_WIDTH$}\r").ok();
+        stderr::write(format!("{ERASE_LINE}{line:.LINE_WIDTH$}\r"));
     }
 }
 
 impl Drop for Meter {
     fn drop(&mut self) {
         if self.on_terminal {
-            write!(io::stderr(), "{ERASE_LINE}").ok();
+            stderr::write(ERASE_LINE.to_owned());
         }
     }
 }

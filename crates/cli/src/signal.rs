@@ -1,26 +1,98 @@
 //! Being asked to stop.
 
 use std::io;
+use std::sync::OnceLock;
 
-/// Starts listening for Ctrl-C and SIGTERM, and gives a future that ends at the first of them.
-#[cfg(unix)]
+use tokio::sync::watch;
+
+/// How many requests have come. A thread of its own counts them, whatever the others are stuck in.
+static REQUESTS: OnceLock<watch::Receiver<u64>> = OnceLock::new();
+
+/// Gives a future that ends at the next request to stop. From the first call on, such a request no
+/// longer ends the process by itself.
 pub(crate) fn stop_requested() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+    let mut requests = match REQUESTS.get() {
+        Some(requests) => {
+            let mut requests = requests.clone();
+            requests.mark_unchanged();
+            requests
         }
-    })
+        None => {
+            let requests = listen()?;
+            REQUESTS.get_or_init(|| requests).clone()
+        }
+    };
+    Ok(async move { _ = requests.changed().await })
 }
 
-/// Starts listening for Ctrl-C, and gives a future that ends when it comes.
+pub(crate) fn is_listening() -> bool {
+    REQUESTS.get().is_some()
+}
+
+pub(crate) fn was_requested() -> bool {
+    REQUESTS.get().is_some_and(|count| *count.borrow() > 0)
+}
+
+fn listen() -> io::Result<watch::Receiver<u64>> {
+    let (counter, requests) = watch::channel(0);
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_io()
+        .build()?;
+    let _context = runtime.enter();
+    count_requests(&counter)?;
+    std::thread::Builder::new().spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+    Ok(requests)
+}
+
+/// Windows has a type for each signal, and no trait for them.
+macro_rules! count {
+    ($counter:expr, $signal:expr) => {{
+        let (counter, mut signal) = ($counter.clone(), $signal);
+        tokio::spawn(async move {
+            while signal.recv().await.is_some() {
+                counter.send_modify(|count| *count += 1);
+            }
+        });
+    }};
+}
+
+/// Ctrl-C, SIGTERM and SIGHUP.
+#[cfg(unix)]
+fn count_requests(counter: &watch::Sender<u64>) -> io::Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    count!(counter, signal(SignalKind::interrupt())?);
+    count!(counter, signal(SignalKind::terminate())?);
+    // Listening replaces what the process inherited, so this is asked first.
+    let outlives_its_terminal = is_under_nohup();
+    let hangup = signal(SignalKind::hangup())?;
+    if !outlives_its_terminal {
+        count!(counter, hangup);
+    }
+    Ok(())
+}
+
+/// Ctrl-C, Ctrl-Break, and the closing of the console or the system.
 #[cfg(windows)]
-pub(crate) fn stop_requested() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move {
-        interrupt.recv().await;
-    })
+fn count_requests(counter: &watch::Sender<u64>) -> io::Result<()> {
+    use tokio::signal::windows;
+    count!(counter, windows::ctrl_c()?);
+    count!(counter, windows::ctrl_break()?);
+    count!(counter, windows::ctrl_close()?);
+    count!(counter, windows::ctrl_shutdown()?);
+    Ok(())
+}
+
+/// Whether SIGHUP, which is signal 1, was ignored from the start.
+#[cfg(target_os = "linux")]
+fn is_under_nohup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    mask.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok())
+        .is_some_and(|mask| mask & 1 != 0)
+}
+
+/// Only `unsafe` code can ask here, but `nohup` never leaves stdout on a terminal.
+#[cfg(all(unix, not(target_os = "linux")))]
+fn is_under_nohup() -> bool {
+    !io::IsTerminal::is_terminal(&io::stdout())
 }

@@ -79,7 +79,10 @@ impl GameHop {
         config.link.silence_timeout = Duration::from_secs(60);
         Ok(Self {
             dialer: Dialer::new(Instant::now(), config, Entropy::from_os()?)?,
-            socket: PeerSocket::open(server, Arc::new(|peer| Ok(Box::new(UdpSocket::for_peer(peer)?))))?,
+            socket: PeerSocket::open(
+                server,
+                Arc::new(|peer| Ok(Box::new(UdpSocket::for_peer(peer)?))),
+            )?,
             datagram: Vec::new(),
         })
     }

@@ -11,8 +11,8 @@ use tokio::runtime;
 
 use super::flags::Common;
 use super::game::HostedGame;
-use crate::logging::{self, ALWAYS};
-use crate::{output, signal};
+use crate::logging::ALWAYS;
+use crate::{output, signal, stderr};
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -126,7 +126,7 @@ impl HttpSource for Site {
         let uptime = self.started.elapsed().as_secs() as f64;
         report.gauge("uptime_seconds", "Time since the process started.", uptime);
         let help = "Log lines dropped because stderr was not being read.";
-        report.counter("log_lines_dropped", help, logging::dropped_lines());
+        report.counter("log_lines_dropped", help, stderr::dropped_lines());
         for (name, help, holds) in [
             ("ready", "1 while /readyz answers ok.", self.is_ready()),
             (

@@ -59,7 +59,10 @@ impl Meter {
     /// The UDP payload received and sent.
     pub(super) fn bytes(&self) -> (u64, u64) {
         let reading = self.lock();
-        let in_use = reading.conditioned.iter().max_by_key(|socket| socket.is_open());
+        let in_use = reading
+            .conditioned
+            .iter()
+            .max_by_key(|socket| socket.is_open());
         match in_use.map(ConditionsHandle::stats) {
             Some(stats) => (stats.received.bytes, stats.offered.bytes),
             None => (reading.received, reading.sent),

@@ -5,6 +5,8 @@ mod clients;
 #[cfg(unix)]
 mod failover;
 #[cfg(unix)]
+mod faults;
+#[cfg(unix)]
 mod fleet;
 mod operations;
 mod playing;

@@ -57,7 +57,6 @@ fn progress_is_plain_lines_when_stderr_is_no_terminal() {
 mod unix {
     use std::io::{Read, Seek, Write};
     use std::net::TcpStream;
-    use std::process::Command;
 
     use tickwire::client::{DevAuth, DisconnectCause, Reason, State};
     use tickwire::prelude::*;
@@ -166,33 +165,5 @@ mod unix {
             .filter(|event| event["message"] == "a player joined")
             .collect();
         assert_eq!(joins[0]["user_id"], "a\nforged \x1b[2J");
-    }
-
-    #[test]
-    fn out_of_descriptors_play_goes_on_and_idle_connections_give_way_to_a_login() {
-        let serve = serve("127.0.0.1:0", "127.0.0.1:0", "");
-        let mut limited = Command::new("sh");
-        limited.args(["-c", r#"ulimit -n 48 && exec "$@""#, "sh"]);
-        limited.arg(serve.get_program()).args(serve.get_args());
-        for (variable, _) in serve.get_envs() {
-            limited.env_remove(variable);
-        }
-        let served = Served::start(&mut limited);
-        let mut player = builder(&served, 0).connect().unwrap();
-        outcome(&mut player).unwrap();
-
-        let idle: Vec<_> = (0..40)
-            .map(|_| TcpStream::connect(&served.gateway).unwrap())
-            .collect();
-        outcome(&mut builder(&served, 1).connect().unwrap()).unwrap();
-        drop(idle);
-        assert!(served.count("gateway_accept_errors") > 0);
-        assert!(served.count("gateway_displaced") > 0);
-        assert_eq!(
-            [served.count("gateway_auth_timeouts"), served.count("joins")],
-            [0, 2]
-        );
-        player.update();
-        assert_eq!(player.state(), State::InWorld);
     }
 }

@@ -51,13 +51,18 @@ pub(crate) struct Served {
     pub(crate) process: Process,
     pub(crate) gateway: String,
     pub(crate) game: String,
-    metrics: String,
+    pub(crate) metrics: String,
 }
 
 impl Process {
     #[cfg(unix)]
     pub(crate) fn terminate(&self) {
-        let kill = format!("kill -TERM {}", self.0.id());
+        self.signal("TERM");
+    }
+
+    #[cfg(unix)]
+    pub(crate) fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.0.id());
         assert!(
             Command::new("sh")
                 .args(["-c", &kill])

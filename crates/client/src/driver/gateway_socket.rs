@@ -99,13 +99,20 @@ impl GatewaySockets {
 }
 
 #[cfg_attr(not(feature = "tls"), expect(unused_variables))]
-async fn connect(address: &Endpoint, skip: usize, sockets: &Sockets) -> Result<ByteStream, GatewayEnd> {
+async fn connect(
+    address: &Endpoint,
+    skip: usize,
+    sockets: &Sockets,
+) -> Result<ByteStream, GatewayEnd> {
     #[cfg(feature = "tls")]
     if let Some(tls) = &sockets.tls {
-        return tls.connect_from(address, skip).await.map_err(|error| match error {
-            tickwire_transport::TlsError::PinMismatch => GatewayEnd::PinMismatch,
-            error => GatewayEnd::Unreachable(error.to_string()),
-        });
+        return tls
+            .connect_from(address, skip)
+            .await
+            .map_err(|error| match error {
+                tickwire_transport::TlsError::PinMismatch => GatewayEnd::PinMismatch,
+                error => GatewayEnd::Unreachable(error.to_string()),
+            });
     }
     let stream = ByteStream::connect_from(address, skip).await;
     stream.map_err(|error| GatewayEnd::Unreachable(error.to_string()))

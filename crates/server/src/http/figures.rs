@@ -6,12 +6,14 @@ use super::Report;
 use crate::ServerStats;
 
 /// The server's own reasons to refuse a join. An alert misses a series that appears with its first
-/// event, so these start at 0. A game's reasons cannot be known beforehand.
+/// event, so these start at 0. A game's reasons cannot be known beforehand, and so there is also a
+/// total, `failed_joins`.
 #[rustfmt::skip]
 const REFUSALS: &[Reason] = {
     use Reason::*;
     &[
         ClientOutdated, DataMismatch, DuplicateLogin, EncodingCannotSeal, ExpectedJoinToken,
+        ForeignCharacter, Unavailable,
         GameVersionMismatch, InternalError, InvalidJoinData, InvalidJoinToken, LaneNeedsSealing,
         LaneNotOffered, MalformedJoin, NoSealedSession, OfferAltered, ProtocolVersionMismatch,
         ServerFull, ServerOutdated, ServerShutdown, TokenAlreadyUsed, TypesMismatch, WrongKey,
@@ -88,6 +90,8 @@ impl Report {
         );
         let endings = stats.endings.iter().map(|(cause, count)| (cause, *count));
         self.counters_by("endings", "Sessions that ended.", "cause", endings);
+        let help = "Joins that did not succeed, for any reason, a game's own included.";
+        self.counter("failed_joins", help, stats.refusals.values().sum());
         let known = REFUSALS
             .iter()
             .map(Reason::as_str)

@@ -108,7 +108,8 @@ impl HttpServer {
             _stop: stop,
             thread: None,
         };
-        Ok((server, serve(Acceptor::new(listener)?, source, stopped)))
+        let acceptor = Acceptor::new(listener)?.using_reserve();
+        Ok((server, serve(acceptor, source, stopped)))
     }
 
     /// The bound address, with the real port if 0 was asked for.
@@ -128,11 +129,14 @@ async fn serve(
             accepted = acceptor.accept() => accepted,
             _ = &mut stop => return,
         };
-        let Some((stream, _)) = accepted else {
-            continue;
-        };
         while tasks.try_join_next().is_some() {}
         by_age.retain(|task| !task.is_finished());
+        let Some((stream, _)) = accepted else {
+            // Out of descriptors. The newer half may still be on their first request.
+            let older = by_age.drain(..by_age.len() / 2);
+            older.for_each(|task| task.abort());
+            continue;
+        };
         if by_age.len() == MAX_CONNECTIONS
             && let Some(oldest) = by_age.pop_front()
         {

@@ -145,7 +145,10 @@ impl PeerSocket {
 
     /// Is ready once nothing is queued for sending, or can be sent.
     pub fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        let flushes = self.paths.iter_mut().map(|(socket, _)| socket.poll_flush(cx));
+        let flushes = self
+            .paths
+            .iter_mut()
+            .map(|(socket, _)| socket.poll_flush(cx));
         match flushes.filter(Poll::is_pending).count() {
             0 => Poll::Ready(()),
             _ => Poll::Pending,
@@ -177,8 +180,14 @@ mod tests {
 
     #[test]
     fn the_families_take_turns_from_ipv4() {
-        let [a, b, c, x, y] = ["192.0.2.3:1", "192.0.2.1:1", "192.0.2.2:1", "[::2]:1", "[::1]:1"]
-            .map(|text| text.parse::<SocketAddr>().unwrap());
+        let [a, b, c, x, y] = [
+            "192.0.2.3:1",
+            "192.0.2.1:1",
+            "192.0.2.2:1",
+            "[::2]:1",
+            "[::1]:1",
+        ]
+        .map(|text| text.parse::<SocketAddr>().unwrap());
         assert_eq!(in_dialing_order([x, y, a, a, b, c]), [a, x, b, y, c]);
     }
 
@@ -195,7 +204,10 @@ mod tests {
             }
             Ok(address.port())
         });
-        (outcome.await.map_err(|error| error.kind()), started.elapsed())
+        (
+            outcome.await.map_err(|error| error.kind()),
+            started.elapsed(),
+        )
     }
 
     #[tokio::test(start_paused = true)]
@@ -203,7 +215,10 @@ mod tests {
         assert_eq!(winner_of(&[2, 3]).await, (Ok(3), Duration::ZERO));
         assert_eq!(winner_of(&[1, 2, 1, 3]).await, (Ok(3), 2 * TCP_HEAD_START));
         assert_eq!(winner_of(&[4, 1, 2]).await, (Ok(4), Duration::from_secs(1)));
-        assert_eq!(winner_of(&[2, 2]).await.0, Err(io::ErrorKind::ConnectionRefused));
+        assert_eq!(
+            winner_of(&[2, 2]).await.0,
+            Err(io::ErrorKind::ConnectionRefused)
+        );
     }
 
     #[tokio::test]
@@ -221,16 +236,26 @@ mod tests {
         let (live, mut datagram) = (&hosts[2], Vec::new());
         live.set_nonblocking(true).unwrap();
         let client = loop {
-            poll_fn(|cx| Poll::Ready(socket.send(cx, b"hello"))).await.unwrap();
+            poll_fn(|cx| Poll::Ready(socket.send(cx, b"hello")))
+                .await
+                .unwrap();
             tokio::task::yield_now().await;
             if let Ok((_, client)) = live.recv_from(&mut [0; 8]) {
                 break client;
             }
         };
         hosts[0].send_to(b"from another address", client).unwrap();
-        assert!(!poll_fn(|cx| socket.poll_recv(cx, &mut datagram)).await.unwrap());
+        assert!(
+            !poll_fn(|cx| socket.poll_recv(cx, &mut datagram))
+                .await
+                .unwrap()
+        );
         live.send_to(b"welcome", client).unwrap();
-        assert!(poll_fn(|cx| socket.poll_recv(cx, &mut datagram)).await.unwrap());
+        assert!(
+            poll_fn(|cx| socket.poll_recv(cx, &mut datagram))
+                .await
+                .unwrap()
+        );
         assert_eq!(datagram, b"welcome");
         let peers = Vec::from_iter(socket.paths.iter().map(|(_, peer)| *peer));
         assert_eq!(peers, [addresses[2]]);

@@ -8,10 +8,13 @@ use socket2::{Domain, Socket, Type};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{Instant, sleep_until};
 
-/// A listener that outlives its errors.
+/// A listener that outlives its errors, and leaves the rest of the process some descriptors.
 #[derive(Debug)]
 pub struct Acceptor {
     listener: TcpListener,
+    may_use_reserve: bool,
+    /// The head of the queue, which was given one of the reserved descriptors.
+    waiting: Option<(std::net::TcpStream, SocketAddr)>,
     paused_until: Option<Instant>,
     last_warning: Option<Instant>,
 }
@@ -54,9 +57,18 @@ impl Acceptor {
         listener.set_nonblocking(true)?;
         Ok(Self {
             listener: TcpListener::from_std(listener)?,
+            may_use_reserve: false,
+            waiting: None,
             paused_until: None,
             last_warning: None,
         })
+    }
+
+    /// Goes on accepting when other listeners have stopped, as a port for health checks must.
+    #[must_use]
+    pub fn using_reserve(mut self) -> Self {
+        self.may_use_reserve = true;
+        self
     }
 
     /// Gives `None` if the process is short of descriptors or memory, after which the next call
@@ -67,7 +79,7 @@ impl Acceptor {
             self.paused_until = None;
         }
         loop {
-            match self.listener.accept().await {
+            match self.next().await {
                 Ok((stream, peer)) => {
                     // A connection that has already failed says so on its first read.
                     stream.set_nodelay(true).ok();
@@ -87,6 +99,24 @@ impl Acceptor {
         self.paused_until = None;
     }
 
+    async fn next(&mut self) -> io::Result<(TcpStream, SocketAddr)> {
+        let (stream, peer) = match self.waiting.take() {
+            // A copy gets the lowest free descriptor.
+            Some((stream, peer)) => (stream.try_clone().unwrap_or(stream), peer),
+            None => match self.listener.accept().await? {
+                (stream, peer) if self.may_use_reserve || !is_reserved(&stream) => {
+                    return Ok((stream, peer));
+                }
+                (stream, peer) => (stream.into_std()?, peer),
+            },
+        };
+        if is_reserved(&stream) {
+            self.waiting = Some((stream, peer));
+            return Err(io::Error::other("only the reserved descriptors are left"));
+        }
+        Ok((TcpStream::from_std(stream)?, peer))
+    }
+
     fn pause(&mut self, error: &io::Error) {
         let now = Instant::now();
         self.paused_until = Some(now + ERROR_PAUSE);
@@ -98,6 +128,21 @@ impl Acceptor {
             tracing::warn!(%error, "cannot accept a connection; check the limit on open files");
         }
     }
+}
+
+/// Whether a socket has one of the last descriptors, which are kept for health checks, Redis and
+/// files. The system always gives out the lowest free one, so all those below it are in use.
+#[cfg(unix)]
+fn is_reserved(socket: &impl std::os::fd::AsRawFd) -> bool {
+    const RESERVE: u64 = 64;
+    let limit = rlimit::Resource::NOFILE.get_soft().unwrap_or(u64::MAX);
+    socket.as_raw_fd() as u64 >= limit - RESERVE.min(limit / 4)
+}
+
+/// Windows has no such limit on sockets.
+#[cfg(not(unix))]
+fn is_reserved<T>(_: &T) -> bool {
+    false
 }
 
 fn is_the_peers_fault(error: &io::Error) -> bool {

@@ -15,7 +15,7 @@ use rustls::{
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
-use super::byte_stream::{without_delay};
+use super::byte_stream::without_delay;
 use super::dial;
 use super::{ByteStream, TlsError, pem};
 use crate::Endpoint;
@@ -113,7 +113,11 @@ impl TlsClient {
     ///
     /// As [`connect`](Self::connect).
     #[doc(hidden)]
-    pub async fn connect_from(&self, endpoint: &Endpoint, skip: usize) -> Result<ByteStream, TlsError> {
+    pub async fn connect_from(
+        &self,
+        endpoint: &Endpoint,
+        skip: usize,
+    ) -> Result<ByteStream, TlsError> {
         let name = self.server_name.clone();
         let name = name.map_or_else(|| server_name(endpoint.host()), Ok)?;
         let tcp = without_delay(dial::tcp(endpoint, skip).await.map_err(TlsError::Connect)?);

@@ -90,5 +90,8 @@ fn binding_outside_a_runtime_is_an_error() {
 #[tokio::test]
 async fn an_ip_address_resolves_to_itself() {
     let endpoint: Endpoint = "::1:7000".parse().unwrap();
-    assert_eq!(endpoint.resolve().await.unwrap(), ["[::1]:7000".parse().unwrap()]);
+    assert_eq!(
+        endpoint.resolve().await.unwrap(),
+        ["[::1]:7000".parse().unwrap()]
+    );
 }
