@@ -1,6 +1,7 @@
 //! What a game server tells the rest of a fleet, and hears from it.
 
 use std::fmt;
+use std::task::Poll;
 use std::time::Duration;
 
 use web_time::Instant;
@@ -18,6 +19,24 @@ pub trait Directory: fmt::Debug + Send + Sync {
 
     /// Withdraws a game server, and all that was noted about its users.
     fn deregister(&self, server_id: &str);
+
+    /// Asks for the sole right to load and save a user, which lasts until [`release`](Self::release).
+    ///
+    /// While another running server has that right, the answer is `Pending`, and that server is
+    /// sent one [`Eviction`] that names its slot. A server that has been silent for
+    /// [`ServerInfo::LIFETIME`] is sent the same, and is not waited for. The caller asks again until
+    /// it has an answer, or releases the claim. Asking again after a grant gives the same number.
+    ///
+    /// A grant is the slot's fencing number: [`Claim::at_least`] or more, and above every one
+    /// granted before.
+    ///
+    /// # Errors
+    ///
+    /// If the join has to be refused. Nothing is then left to release.
+    fn claim(&self, claim: &Claim<'_>, now: Instant) -> Poll<Result<u64, ClaimError>>;
+
+    /// Ends a claim, granted or not: the user's save has finished, or the join was given up.
+    fn release(&self, server_id: &str, user_id: &str);
 
     /// Notes a change in a user's standing on a registered game server.
     fn set_presence(&self, server_id: &str, user_id: &str, presence: Presence<'_>);
@@ -66,6 +85,32 @@ pub enum Hosting {
     AnyParty,
 }
 
+/// A game server's request to begin a slot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Claim<'a> {
+    /// The server, which is registered.
+    pub server_id: &'a str,
+    /// The user.
+    pub user_id: &'a str,
+    /// The `jti` of the token that the user is joining with.
+    pub token_id: &'a str,
+    /// The least number that will do: the date in microseconds, or above the highest that the
+    /// server has seen if that is more. So a directory has to keep nothing across a restart.
+    pub at_least: u64,
+}
+
+/// Why a [`Claim`] was refused.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum ClaimError {
+    /// The client gave this join up: its user has since come with a later token.
+    #[error("the user has joined with a later token")]
+    Superseded,
+    /// There is no telling where else the user is. The client may try again.
+    #[error("the directory is unavailable")]
+    Unavailable,
+}
+
 /// A user's standing on one game server.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Presence<'a> {
@@ -76,7 +121,7 @@ pub enum Presence<'a> {
     },
     /// Disconnected, with the entity kept for a reconnect.
     Held,
-    /// The entity is removed.
+    /// The entity is removed. Its save may still be under way.
     Gone,
 }
 
@@ -89,6 +134,10 @@ pub struct Eviction {
     /// Which of the user's connections: a gateway's session id, or a join token's `jti`. If no
     /// connection has joined with that token, a game server should treat the token as spent.
     pub token_id: String,
+    /// Set when another server is waiting for the user. If the user's slot has this number or a
+    /// lower one, it ends and is saved at once, whether it is loading, connected or held, and
+    /// whatever `token_id` is.
+    pub slot: Option<u64>,
 }
 
 impl ServerInfo {
@@ -111,12 +160,33 @@ impl ServerInfo {
     }
 }
 
+impl<'a> Claim<'a> {
+    /// The claim of `server_id` to `user_id`, who has come with `token_id`.
+    pub fn new(server_id: &'a str, user_id: &'a str, token_id: &'a str, at_least: u64) -> Self {
+        Self {
+            server_id,
+            user_id,
+            token_id,
+            at_least,
+        }
+    }
+}
+
 impl Eviction {
     /// An eviction of the connection of `user_id` that `token_id` names.
     pub fn new(user_id: impl Into<String>, token_id: impl Into<String>) -> Self {
         Self {
             user_id: user_id.into(),
             token_id: token_id.into(),
+            slot: None,
+        }
+    }
+
+    /// An order to end and save the slot of `user_id` that has the number `slot`.
+    pub fn of_slot(user_id: impl Into<String>, slot: u64) -> Self {
+        Self {
+            slot: Some(slot),
+            ..Self::new(user_id, "")
         }
     }
 }

@@ -10,7 +10,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use tickwire_seal::{Claims, Secrets};
-use tickwire_server::{Directory, Eviction, Hosting, Presence, ServerInfo};
+use tickwire_server::{Claim, ClaimError, Directory, Eviction, Hosting, Presence, ServerInfo};
 use web_time::Instant;
 
 pub use self::memory::MemoryRegistry;
@@ -21,6 +21,16 @@ pub use self::redis::{RedisConfig, RedisError, RedisRegistry};
 const MAX_EVICTIONS: usize = 4096;
 /// A node that has been silent for this long is forgotten, users and all.
 const FORGET_AFTER: Duration = Duration::from_secs(300);
+/// How long game servers are given to be heard from again after an outage of the store.
+const RETURN_TIME: Duration = Duration::from_secs(3);
+/// No claim raises the fencing numbers beyond this, so that they cannot run out.
+const MAX_FENCE_FLOOR: u64 = 1 << 62;
+/// How many of a user's join tokens are remembered, each for as long as it lasts.
+const MAX_TICKETS: usize = 16;
+/// A server is suspect once this many users have failed to get in since it last admitted one.
+const SUSPECT_AFTER: usize = 3;
+/// How often a suspect server gets a newcomer while others have room.
+const TRIAL_INTERVAL: Duration = Duration::from_secs(10);
 
 /// What gateways and game servers share: who hosts which map, and where each user is.
 ///
@@ -39,8 +49,9 @@ pub trait Registry: Directory {
 
     /// Chooses a server and reserves a slot on it, in place of the user's earlier reservation.
     ///
-    /// The server that has the user's entity comes first, then the least loaded with room. After
-    /// `Pending`, the gateway asks again with the same token id until its time is up.
+    /// The server that has the user's entity comes first, then the least loaded with room, but
+    /// not one that the user has just failed to join, or that admits nobody, if there is another.
+    /// After `Pending`, the gateway asks again with the same token id until its time is up.
     ///
     /// # Errors
     ///
@@ -161,4 +172,11 @@ impl From<&ServerInfo> for Assignment {
             identity_key: server.identity_key,
         }
     }
+}
+
+fn warn_of_suspect(server_id: &str) {
+    tracing::warn!(
+        server_id,
+        "players who are sent to this game server do not get in, so others come first; check its join secret and its public address"
+    );
 }

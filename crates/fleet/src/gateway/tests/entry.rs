@@ -1,7 +1,7 @@
 use std::sync::Mutex;
 use std::task::Poll;
 
-use tickwire_server::{Directory, Eviction, Hosting, Presence};
+use tickwire_server::{Claim, ClaimError, Directory, Eviction, Hosting, Presence};
 
 use super::super::entry::{MAX_ID_LEN, MAX_WAITING};
 use super::*;
@@ -28,6 +28,11 @@ impl Directory for Remote {
     fn register(&self, _: &ServerInfo, _: Instant) {}
     fn deregister(&self, _: &str) {}
     fn set_presence(&self, _: &str, _: &str, _: Presence<'_>) {}
+    fn release(&self, _: &str, _: &str) {}
+
+    fn claim(&self, _: &Claim<'_>, _: Instant) -> Poll<Result<u64, ClaimError>> {
+        Poll::Ready(Err(ClaimError::Unavailable))
+    }
 
     fn hosts_map(&self, _: &str, _: Instant) -> bool {
         false

@@ -10,7 +10,7 @@ use tickwire_transport::ConfigError;
 #[derive_where(Debug)]
 pub struct RedisConfig {
     /// `redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]`, `redis+unix:///PATH`, or with the `tls`
-    /// feature, `rediss://`, which trusts the system's roots.
+    /// feature, `rediss://`, which is checked as `tls` says.
     #[derive_where(skip)]
     pub url: String,
     /// The start of every key, so that fleets can share a Redis: letters, digits, `-`, `_` and
@@ -20,6 +20,10 @@ pub struct RedisConfig {
     pub timeout: Duration,
     /// Lets the password cross the network without TLS. Default: only to loopback.
     pub allow_plaintext: bool,
+    /// Whom a `rediss://` URL trusts, for a Redis with an authority of its own. Default: the
+    /// system's roots.
+    #[cfg(feature = "tls")]
+    pub tls: Option<tickwire_transport::TlsClient>,
 }
 
 /// Why a [`RedisRegistry`](crate::RedisRegistry) could not start. No variant shows the password.
@@ -59,6 +63,8 @@ impl RedisConfig {
             namespace: "tickwire".to_owned(),
             timeout: Duration::from_secs(2),
             allow_plaintext: false,
+            #[cfg(feature = "tls")]
+            tls: None,
         }
     }
 

@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::task::Poll;
 use std::time::Duration;
 
-use tickwire_server::Eviction;
+use tickwire_server::{Claim, ClaimError};
 use web_time::Instant;
 
 use super::nodes::Nodes;
-use super::op::{self, Op, Reply, RequestId};
+use super::op::{self, ClaimId, Op, Reply, RequestId};
 use crate::{AssignError, AssignRequest, Assignment, RegistryUnavailable};
 
 /// With this many writes waiting, they are dropped and the whole state is sent instead.
@@ -18,6 +18,8 @@ pub(super) const MAX_REQUESTS: usize = 1 << 14;
 /// Redis serves nobody else while a batch runs.
 pub(super) const MAX_BATCH: usize = 128;
 const EVICTION_INTERVAL: Duration = Duration::from_millis(200);
+/// How soon a claim that was told to wait is asked about again.
+const CLAIM_INTERVAL: Duration = Duration::from_millis(50);
 const SURVEY_INTERVAL: Duration = Duration::from_secs(1);
 /// An answer that is not claimed by then has lost its client.
 const ANSWER_KEPT: Duration = Duration::from_secs(5);
@@ -29,7 +31,10 @@ pub(super) struct Exchange {
     pub(super) nodes: Nodes,
     pub(super) hosted_maps: BTreeSet<String>,
     pub(super) connected: bool,
+    /// Redis is at its `maxmemory`, and takes no logins.
+    full: bool,
     pub(super) closing: bool,
+    claim_serial: u64,
     /// Redis has missed writes or lost keys.
     out_of_step: bool,
     pub(super) queue: VecDeque<Op>,
@@ -68,6 +73,34 @@ impl Exchange {
         Poll::Pending
     }
 
+    pub(super) fn claim(&mut self, claim: &Claim<'_>) -> Poll<Result<u64, ClaimError>> {
+        let Some(server) = self.nodes.servers.get_mut(claim.server_id) else {
+            return Poll::Ready(Err(ClaimError::Unavailable));
+        };
+        if !self.connected && !server.claims.is_granted(claim.user_id) {
+            server.claims.release(claim.user_id);
+            return Poll::Ready(Err(ClaimError::Unavailable));
+        }
+        self.claim_serial += 1;
+        let (answer, op) = server.claims.poll(&server.info, claim, self.claim_serial);
+        if let Some(op) = op {
+            self.enqueue(op);
+        }
+        answer
+    }
+
+    pub(super) fn takes_logins(&self) -> bool {
+        self.connected && !self.full
+    }
+
+    pub(super) fn set_full(&mut self, full: bool) {
+        match (std::mem::replace(&mut self.full, full), full) {
+            (false, true) => tracing::warn!("Redis is at its maxmemory; logins are refused"),
+            (true, false) => tracing::warn!("Redis has room again"),
+            _ => {}
+        }
+    }
+
     pub(super) fn handle_connected(&mut self) {
         self.connected = true;
         self.fall_out_of_step();
@@ -96,6 +129,7 @@ impl Exchange {
         }
         if take_turn(&mut self.next_eviction_poll, EVICTION_INTERVAL, now) {
             ops.extend(self.nodes.eviction_polls());
+            ops.extend(self.nodes.claim_retries());
         }
         if take_turn(&mut self.next_survey, SURVEY_INTERVAL, now) {
             ops.extend(self.nodes.gateway_heartbeats().chain([Op::survey()]));
@@ -127,11 +161,12 @@ impl Exchange {
                     *answer = Some((op::assignment(reply), now));
                 }
             }
+            (Reply::Claim(id), reply) => self.handle_grant(id, op::grant(reply), now),
             (Reply::Evictions(node_id), reply) => {
-                let pairs = reply.as_chunks().0.iter();
-                if let Some(queue) = self.nodes.evictions(node_id) {
-                    queue
-                        .extend(pairs.map(|&[user_id, token_id]| Eviction::new(user_id, token_id)));
+                if let Some(evictions) = self.nodes.evictions(node_id) {
+                    let orders = reply.as_chunks().0.iter().map(op::eviction);
+                    evictions.queue.extend(orders);
+                    evictions.arrived = true;
                 }
             }
             (Reply::HostedMaps, maps) => {
@@ -141,13 +176,31 @@ impl Exchange {
         }
     }
 
+    fn handle_grant(&mut self, id: &ClaimId, grant: Poll<Result<u64, ClaimError>>, now: Instant) {
+        match grant {
+            Poll::Pending => {
+                self.next_eviction_poll = self.next_eviction_poll.min(Some(now + CLAIM_INTERVAL));
+            }
+            Poll::Ready(fence) => {
+                self.nodes.highest_fence = self.nodes.highest_fence.max(fence.unwrap_or(0));
+            }
+        }
+        if let Some(server) = self.nodes.servers.get_mut(&id.server_id) {
+            server.claims.handle_reply(id, grant);
+        }
+    }
+
     fn handle_registered(&mut self, server_id: &str, reply: &[&str]) {
         let Some(server) = self.nodes.servers.get_mut(server_id) else {
             return;
         };
-        if let ["ok", tenant] = *reply {
+        if let ["ok", tenant, standing] = *reply {
             tenant.clone_into(&mut server.tenant);
             server.displaced = false;
+            let was_suspect = std::mem::replace(&mut server.suspect, standing == "suspect");
+            if server.suspect && !was_suspect {
+                crate::registry::warn_of_suspect(server_id);
+            }
         } else if !std::mem::replace(&mut server.displaced, true) {
             tracing::error!(
                 server_id,

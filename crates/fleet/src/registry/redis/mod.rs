@@ -5,11 +5,13 @@
 //! is one Lua script call, which Redis runs atomically. Callers share only `exchange` with the thread
 //! that talks to Redis (`worker`).
 
+mod claims;
 mod config;
 mod exchange;
 mod nodes;
 mod op;
 mod store;
+mod stream;
 #[cfg(test)]
 pub(super) mod tests;
 mod worker;
@@ -27,8 +29,8 @@ use self::op::Op;
 use self::store::Store;
 use self::worker::Shared;
 use super::{
-    AssignError, AssignRequest, Assignment, Directory, Eviction, GatewaySession, Presence,
-    Registry, RegistryUnavailable, ServerInfo,
+    AssignError, AssignRequest, Assignment, Claim, ClaimError, Directory, Eviction, GatewaySession,
+    Presence, Registry, RegistryUnavailable, ServerInfo,
 };
 
 /// A [`Registry`] in Redis, shared by gateways and game servers in any number of processes.
@@ -65,7 +67,7 @@ impl RedisRegistry {
         Self::start(Store::new(config, store::CLOCK)?)
     }
 
-    fn start(store: Store) -> Result<Self, RedisError> {
+    fn start(mut store: Store) -> Result<Self, RedisError> {
         let connection = store.connect().map_err(|error| RedisError::Unusable {
             address: store.address(),
             cause: store.explain(&error),
@@ -75,7 +77,7 @@ impl RedisRegistry {
         let for_worker = Arc::clone(&shared);
         let worker = thread::Builder::new()
             .name("tickwire-redis".to_owned())
-            .spawn(move || worker::run(&for_worker, &store, connection))?;
+            .spawn(move || worker::run(&for_worker, &mut store, connection))?;
         Ok(Self {
             shared,
             worker: Some(worker),
@@ -101,6 +103,14 @@ impl Directory for RedisRegistry {
         self.write(|nodes| nodes.deregister(server_id));
     }
 
+    fn claim(&self, claim: &Claim<'_>, _: Instant) -> Poll<Result<u64, ClaimError>> {
+        self.shared.change(|exchange| exchange.claim(claim))
+    }
+
+    fn release(&self, server_id: &str, user_id: &str) {
+        self.write(|nodes| nodes.release(server_id, user_id));
+    }
+
     fn set_presence(&self, server_id: &str, user_id: &str, presence: Presence<'_>) {
         self.write(|nodes| nodes.presence(server_id, user_id, presence));
     }
@@ -110,13 +120,14 @@ impl Directory for RedisRegistry {
     }
 
     fn poll_eviction(&self, node_id: &str) -> Option<Eviction> {
-        self.shared.lock().nodes.evictions(node_id)?.pop_front()
+        let mut exchange = self.shared.lock();
+        exchange.nodes.evictions(node_id)?.queue.pop_front()
     }
 }
 
 impl Registry for RedisRegistry {
     fn open_session(&self, session: &GatewaySession<'_>) -> Result<(), RegistryUnavailable> {
-        if !self.shared.lock().connected {
+        if !self.shared.lock().takes_logins() {
             return Err(RegistryUnavailable);
         }
         self.write(|nodes| nodes.open(session));
@@ -137,7 +148,7 @@ impl Registry for RedisRegistry {
 
     fn is_available(&self) -> bool {
         let exchange = self.shared.lock();
-        exchange.connected
+        exchange.takes_logins()
             && !exchange
                 .nodes
                 .servers

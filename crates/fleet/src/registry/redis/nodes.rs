@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use tickwire_server::{Eviction, Presence, ServerInfo};
 use web_time::Instant;
 
+use super::claims::Claims;
 use super::op::{Op, Registration};
 use crate::GatewaySession;
 
@@ -15,6 +16,8 @@ const EVICTION_BATCH: usize = 512;
 pub(super) struct Nodes {
     pub(super) servers: BTreeMap<String, Server>,
     pub(super) gateways: BTreeMap<String, Gateway>,
+    /// The highest fencing number that any of them has been granted.
+    pub(super) highest_fence: u64,
 }
 
 #[derive(Debug)]
@@ -25,16 +28,26 @@ pub(super) struct Server {
     pub(super) tenant: String,
     /// Another process has its id.
     pub(super) displaced: bool,
+    /// Redis has found that it admits nobody.
+    pub(super) suspect: bool,
+    pub(super) claims: Claims,
     /// Each user's token id, unless the slot is only held, and since when.
     slots: HashMap<String, (Option<String>, Instant)>,
-    evictions: VecDeque<Eviction>,
+    evictions: Evictions,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Gateway {
     /// Each session's user, and when it was opened.
     pub(super) sessions: HashMap<String, (String, Instant)>,
-    evictions: VecDeque<Eviction>,
+    evictions: Evictions,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Evictions {
+    pub(super) queue: VecDeque<Eviction>,
+    /// The reply to the last poll has come, so Redis may forget what was in it.
+    pub(super) arrived: bool,
 }
 
 impl Nodes {
@@ -51,8 +64,10 @@ impl Nodes {
             refreshed: Instant::now(),
             tenant: String::new(),
             displaced: false,
+            suspect: false,
+            claims: Claims::default(),
             slots: HashMap::new(),
-            evictions: VecDeque::new(),
+            evictions: Evictions::default(),
         };
         self.servers.insert(info.id.clone(), server);
         Op::register(Registration::Start, info, "", None)
@@ -76,6 +91,16 @@ impl Nodes {
             Presence::Gone => slots.remove(user_id),
         };
         Some(Op::presence(info, user_id, presence, None))
+    }
+
+    pub(super) fn release(&mut self, server_id: &str, user_id: &str) -> Option<Op> {
+        let Server { claims, info, .. } = self.servers.get_mut(server_id)?;
+        claims.release(user_id).then(|| Op::release(info, user_id))
+    }
+
+    pub(super) fn claim_retries(&mut self) -> impl Iterator<Item = Op> {
+        let servers = self.servers.values_mut();
+        servers.flat_map(|server| server.claims.retries(&server.info))
     }
 
     pub(super) fn open(
@@ -104,7 +129,7 @@ impl Nodes {
         Op::close(session)
     }
 
-    pub(super) fn evictions(&mut self, node_id: &str) -> Option<&mut VecDeque<Eviction>> {
+    pub(super) fn evictions(&mut self, node_id: &str) -> Option<&mut Evictions> {
         let of_server = self
             .servers
             .get_mut(node_id)
@@ -112,17 +137,12 @@ impl Nodes {
         of_server.or_else(|| Some(&mut self.gateways.get_mut(node_id)?.evictions))
     }
 
-    pub(super) fn eviction_polls(&self) -> impl Iterator<Item = Op> {
-        let servers = self.servers.iter().filter(|(_, server)| !server.displaced);
-        let servers = servers.map(|(id, server)| (id, &server.evictions));
-        let gateways = self
-            .gateways
-            .iter()
-            .map(|(id, gateway)| (id, &gateway.evictions));
-        let waiting = servers
-            .chain(gateways)
-            .filter(|(_, queue)| queue.is_empty());
-        waiting.map(|(id, _)| Op::evictions(id, EVICTION_BATCH))
+    pub(super) fn eviction_polls(&mut self) -> impl Iterator<Item = Op> {
+        let servers = (self.servers.iter_mut()).filter(|(_, server)| !server.displaced);
+        let servers = servers.map(|(id, server)| (id, &mut server.evictions));
+        let gateways = (self.gateways.iter_mut()).map(|(id, gateway)| (id, &mut gateway.evictions));
+        let waiting = (servers.chain(gateways)).filter(|(_, it)| it.queue.is_empty());
+        waiting.map(|(id, it)| Op::evictions(id, EVICTION_BATCH, std::mem::take(&mut it.arrived)))
     }
 
     /// A gateway never says that it has stopped, so one without sessions is let go.
@@ -133,15 +153,17 @@ impl Nodes {
     }
 
     /// What makes Redis agree with this process, whatever it has missed or lost.
-    pub(super) fn restoration(&self) -> Vec<Op> {
-        let mut ops = Vec::new();
+    pub(super) fn restoration(&mut self) -> Vec<Op> {
+        let fence = Some(self.highest_fence).filter(|fence| *fence > 0);
+        let mut ops = Vec::from_iter(fence.map(Op::raise_fence));
         for Server {
             info,
             refreshed,
             tenant,
             slots,
+            claims,
             ..
-        } in self.servers.values()
+        } in self.servers.values_mut()
         {
             // It counts as silent until its slots are in, so that nobody is sent past their own.
             ops.push(Op::register(
@@ -150,6 +172,7 @@ impl Nodes {
                 tenant,
                 Some(ServerInfo::LIFETIME),
             ));
+            ops.extend(claims.restoration(info));
             ops.extend(slots.iter().map(|(user_id, (token_id, since))| {
                 let presence = token_id
                     .as_ref()
@@ -171,6 +194,7 @@ impl Nodes {
                     Some(opened.elapsed()),
                 )
             }));
+            ops.push(Op::heartbeat(gateway_id));
         }
         ops
     }

@@ -1,8 +1,9 @@
 //! The script's operations, and what their replies mean.
 
+use std::task::Poll;
 use std::time::Duration;
 
-use tickwire_server::{Hosting, Presence, ServerInfo};
+use tickwire_server::{Claim, ClaimError, Eviction, Hosting, Presence, ServerInfo};
 
 use crate::{AssignError, AssignRequest, Assignment, GatewaySession, RegistryUnavailable};
 
@@ -20,12 +21,20 @@ pub(super) enum Reply {
     Server(String),
     Gateway,
     Assignment(RequestId),
+    Claim(ClaimId),
     Evictions(String),
     HostedMaps,
 }
 
 /// A request's user and token id.
 pub(super) type RequestId = (String, String);
+
+#[derive(Debug)]
+pub(super) struct ClaimId {
+    pub(super) server_id: String,
+    pub(super) user_id: String,
+    pub(super) serial: u64,
+}
 
 /// How long ago something happened, if it is being sent again.
 pub(super) type Age = Option<Duration>;
@@ -98,6 +107,42 @@ impl Op {
         Self::new("presence", &arguments, Reply::Nothing)
     }
 
+    pub(super) fn claim(server: &ServerInfo, claim: &Claim<'_>, serial: u64) -> Self {
+        let id = ClaimId {
+            server_id: server.id.clone(),
+            user_id: claim.user_id.to_owned(),
+            serial,
+        };
+        let arguments = [
+            &server.id,
+            &identity(server),
+            claim.user_id,
+            claim.token_id,
+            &claim.at_least.to_string(),
+        ];
+        Self::new("claim", &arguments, Reply::Claim(id))
+    }
+
+    pub(super) fn restore_claim(server: &ServerInfo, user_id: &str, fence: u64) -> Self {
+        let arguments = [&server.id, &identity(server), user_id, &fence.to_string()];
+        Self::new("restore_claim", &arguments, Reply::Nothing)
+    }
+
+    pub(super) fn release(server: &ServerInfo, user_id: &str) -> Self {
+        let arguments = [&server.id, &identity(server), user_id];
+        Self::new("release", &arguments, Reply::Nothing)
+    }
+
+    pub(super) fn raise_fence(fence: u64) -> Self {
+        Self::new("raise_fence", &[&fence.to_string()], Reply::Nothing)
+    }
+
+    /// Refuses the batches of a connection for as long as one could still be on time.
+    pub(super) fn retire(connection: u64, timeout: Duration) -> Self {
+        let arguments = [connection.into(), timeout.as_millis() + 1].map(|it| it.to_string());
+        Self::new("retire", &[&arguments[0], &arguments[1]], Reply::Nothing)
+    }
+
     pub(super) fn register_gateway(gateway_id: &str) -> Self {
         Self::new("register_gateway", &[gateway_id], Reply::Nothing)
     }
@@ -133,9 +178,10 @@ impl Op {
         Self::new("assign", &arguments, Reply::Assignment(id))
     }
 
-    pub(super) fn evictions(node_id: &str, most: usize) -> Self {
+    pub(super) fn evictions(node_id: &str, most: usize, last_arrived: bool) -> Self {
+        let arrived = if last_arrived { "arrived" } else { "" };
         let reply = Reply::Evictions(node_id.to_owned());
-        Self::new("evictions", &[node_id, &most.to_string()], reply)
+        Self::new("evictions", &[node_id, &most.to_string(), arrived], reply)
     }
 
     pub(super) fn survey() -> Self {
@@ -157,6 +203,21 @@ pub(super) fn assignment(reply: &[&str]) -> Result<Assignment, AssignError> {
         ["superseded"] => Err(AssignError::Superseded),
         _ => Err(RegistryUnavailable.into()),
     }
+}
+
+pub(super) fn grant(reply: &[&str]) -> Poll<Result<u64, ClaimError>> {
+    Poll::Ready(match *reply {
+        ["wait"] => return Poll::Pending,
+        ["ok", fence] => fence.parse().or(Err(ClaimError::Unavailable)),
+        ["superseded"] => Err(ClaimError::Superseded),
+        _ => Err(ClaimError::Unavailable),
+    })
+}
+
+pub(super) fn eviction(&[user_id, token_id, slot]: &[&str; 3]) -> Eviction {
+    let mut eviction = Eviction::new(user_id, token_id);
+    eviction.slot = slot.parse().ok();
+    eviction
 }
 
 fn identity(server: &ServerInfo) -> String {

@@ -1,15 +1,25 @@
 //! The connection to Redis, and the script that runs there.
+//!
+//! A batch that was given up must not run later, over newer state. So each carries the time, on
+//! Redis's clock, at which its sender stops waiting, and a new connection retires the one before.
 
+use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
-use redis::io::tcp::TcpSettings;
-use redis::{Client, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisResult};
+use redis::{
+    ConnectionAddr, ConnectionInfo, ErrorKind, IntoConnectionInfo, RedisResult, ServerErrorKind,
+};
 use tickwire_server::ServerInfo;
 use tickwire_transport::Endpoint;
+use web_time::Instant;
 
 use super::op::Op;
+use super::stream::Stream;
 use super::{RedisConfig, RedisError};
-use crate::registry::{FORGET_AFTER, MAX_EVICTIONS};
+use crate::registry::{
+    FORGET_AFTER, MAX_EVICTIONS, MAX_TICKETS, RETURN_TIME, SUSPECT_AFTER, TRIAL_INTERVAL,
+};
 
 /// Part of every key. Releases with the same number can share a fleet.
 const LAYOUT_VERSION: u32 = 1;
@@ -17,6 +27,8 @@ const LAYOUT_VERSION: u32 = 1;
 pub(super) const CLOCK: &str = include_str!("script/clock.lua");
 const OPERATIONS: &str = concat!(
     include_str!("script/store.lua"),
+    include_str!("script/tickets.lua"),
+    include_str!("script/claims.lua"),
     include_str!("script/servers.lua"),
     include_str!("script/sessions.lua"),
     include_str!("script/assign.lua"),
@@ -24,69 +36,89 @@ const OPERATIONS: &str = concat!(
 );
 
 pub(super) struct Store {
-    client: Client,
-    script: String,
-    prefix: String,
-    timeout: Duration,
+    info: ConnectionInfo,
+    config: RedisConfig,
+    script: Arc<str>,
+    /// The connection that the next one retires.
+    latest: Option<u64>,
 }
 
 pub(super) struct Connection {
-    redis: redis::Connection,
+    stream: Stream,
+    script: Arc<str>,
     script_hash: String,
     prefix: String,
+    timeout: Duration,
+    /// Redis's time in microseconds when it first answered, which no other connection shares.
+    id: u64,
+    /// What Redis's clock had already reached at this moment, in microseconds.
+    clock: Option<(u64, Instant)>,
+}
+
+/// What came of a batch.
+pub(super) struct Outcome {
+    /// One for each operation.
+    pub(super) replies: Vec<Vec<String>>,
+    /// Redis is at its `maxmemory`.
+    pub(super) is_full: bool,
 }
 
 impl Store {
     /// `clock` is Lua that defines `now`.
     pub(super) fn new(config: &RedisConfig, clock: &str) -> Result<Self, RedisError> {
         config.validate()?;
-        let client = config.url.trim().into_connection_info().and_then(|info| {
-            Client::open(info.set_tcp_settings(TcpSettings::default().set_nodelay(true)))
-        });
-        let client = client.map_err(|error| RedisError::Url(error.to_string()))?;
-        if exposes_password(client.get_connection_info()) && !config.allow_plaintext {
+        let info = config.url.trim().into_connection_info();
+        let info = info.map_err(|error| RedisError::Url(error.to_string()))?;
+        if exposes_password(&info) && !config.allow_plaintext {
             return Err(RedisError::Plaintext);
         }
-        let limits = format!(
-            "local LIFETIME, FORGET_AFTER, MAX_EVICTIONS = {}, {}, {MAX_EVICTIONS}",
-            ServerInfo::LIFETIME.as_millis(),
-            FORGET_AFTER.as_millis(),
-        );
+        let limits = [
+            ("LIFETIME", ServerInfo::LIFETIME.as_millis()),
+            ("FORGET_AFTER", FORGET_AFTER.as_millis()),
+            ("RETURN_TIME", RETURN_TIME.as_millis()),
+            ("TRIAL_INTERVAL", TRIAL_INTERVAL.as_millis()),
+            ("MAX_EVICTIONS", MAX_EVICTIONS as u128),
+            ("MAX_TICKETS", MAX_TICKETS as u128),
+            ("SUSPECT_AFTER", SUSPECT_AFTER as u128),
+        ];
+        let limits = limits.map(|(name, value)| format!("local {name} = {value}\n"));
         Ok(Self {
-            client,
-            script: [&limits, clock, OPERATIONS].join("\n"),
-            prefix: format!("{}:v{LAYOUT_VERSION}:", config.namespace),
-            timeout: config.timeout,
+            info,
+            config: config.clone(),
+            script: [&limits.concat(), clock, OPERATIONS].join("\n").into(),
+            latest: None,
         })
     }
 
     /// Without the password.
     pub(super) fn address(&self) -> String {
-        self.client.get_connection_info().addr().to_string()
+        self.info.addr().to_string()
     }
 
     /// A socket calls its timeout "resource temporarily unavailable".
     pub(super) fn explain(&self, error: &redis::RedisError) -> String {
         match error.is_timeout() {
-            true => format!("no answer within {:?}", self.timeout),
+            true => format!("no answer within {:?}", self.config.timeout),
             false => error.to_string(),
         }
     }
 
     /// Succeeds only if the script can run and write.
-    pub(super) fn connect(&self) -> RedisResult<Connection> {
-        let mut redis = self.client.get_connection_with_timeout(self.timeout)?;
-        redis.set_read_timeout(Some(self.timeout))?;
-        redis.set_write_timeout(Some(self.timeout))?;
+    pub(super) fn connect(&mut self) -> RedisResult<Connection> {
+        let mut stream = Stream::open(&self.info, &self.config)?;
         let mut connection = Connection {
-            script_hash: redis::cmd("SCRIPT")
-                .arg("LOAD")
-                .arg(&self.script)
-                .query(&mut redis)?,
-            redis,
-            prefix: self.prefix.clone(),
+            script_hash: stream.query(redis::cmd("SCRIPT").arg("LOAD").arg(&*self.script))?,
+            stream,
+            script: Arc::clone(&self.script),
+            prefix: format!("{}:v{LAYOUT_VERSION}:", self.config.namespace),
+            timeout: self.config.timeout,
+            id: 0,
+            clock: None,
         };
-        connection.run(&[])?;
+        let retire = self.latest.map(|id| Op::retire(id, self.config.timeout));
+        connection.run(retire.as_slice())?;
+        connection.id = connection.clock.map_or(0, |(micros, _)| micros);
+        self.latest = Some(connection.id);
         Ok(connection)
     }
 }
@@ -102,16 +134,37 @@ fn exposes_password(info: &ConnectionInfo) -> bool {
 }
 
 impl Connection {
-    /// Runs a batch atomically, in one round trip, and gives each operation's reply.
-    pub(super) fn run(&mut self, batch: &[Op]) -> RedisResult<Vec<Vec<String>>> {
-        let mut command = redis::cmd("EVALSHA");
-        command.arg(&self.script_hash).arg(0).arg(&self.prefix);
+    /// Runs a batch atomically, in one round trip.
+    pub(super) fn run(&mut self, batch: &[Op]) -> RedisResult<Outcome> {
+        let reply = match self.call("EVALSHA", self.script_hash.clone(), batch) {
+            // `SCRIPT FLUSH` has been run. `EVAL` loads the script again.
+            Err(error) if error.kind() == ErrorKind::Server(ServerErrorKind::NoScript) => {
+                self.call("EVAL", self.script.to_string(), batch)
+            }
+            reply => reply,
+        };
+        let (micros, is_full, replies) = reply?;
+        self.clock = Some((micros, Instant::now()));
+        let replies = replies.ok_or(io::Error::from(io::ErrorKind::TimedOut))?;
+        Ok(Outcome { replies, is_full })
+    }
+
+    /// Gives Redis's time, whether it is full, and the replies unless the batch came too late.
+    fn call(&mut self, verb: &str, script: String, batch: &[Op]) -> RedisResult<RawOutcome> {
+        let deadline = self.clock.map_or(u128::MAX, |(micros, read)| {
+            u128::from(micros) + (read.elapsed() + self.timeout).as_micros()
+        });
+        let mut command = redis::cmd(verb);
+        command.arg(script).arg(0).arg(&self.prefix);
+        command.arg(self.id).arg(deadline.to_string());
         for op in batch {
             command
                 .arg(op.name)
                 .arg(op.arguments.len())
                 .arg(&op.arguments);
         }
-        command.query(&mut self.redis)
+        self.stream.query(&command)
     }
 }
+
+type RawOutcome = (u64, bool, Option<Vec<Vec<String>>>);

@@ -62,7 +62,7 @@ impl Shared {
     }
 }
 
-pub(super) fn run(shared: &Shared, store: &Store, mut connection: Connection) {
+pub(super) fn run(shared: &Shared, store: &mut Store, mut connection: Connection) {
     let address = store.address();
     while let Err(error) = converse(shared, connection) {
         shared.lock().handle_disconnected(Instant::now());
@@ -92,9 +92,10 @@ pub(super) fn run(shared: &Shared, store: &Store, mut connection: Connection) {
 fn converse(shared: &Shared, mut connection: Connection) -> RedisResult<()> {
     while let Some(ops) = shared.next_ops() {
         for batch in ops.chunks(MAX_BATCH) {
-            let replies = connection.run(batch)?;
+            let outcome = connection.run(batch)?;
             let (mut exchange, now) = (shared.lock(), Instant::now());
-            for (op, reply) in batch.iter().zip(&replies) {
+            exchange.set_full(outcome.is_full);
+            for (op, reply) in batch.iter().zip(&outcome.replies) {
                 exchange.handle_reply(&op.reply, reply, now);
             }
         }

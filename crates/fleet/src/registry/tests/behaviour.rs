@@ -1,25 +1,5 @@
 use super::*;
 
-/// Makes each function a test of each registry.
-macro_rules! for_each_registry {
-    ($($name:ident),* $(,)?) => {
-        mod memory {
-            $(#[test]
-            fn $name() {
-                super::$name(&mut super::in_memory());
-            })*
-        }
-        #[cfg(feature = "redis")]
-        mod redis {
-            $(#[test]
-            #[ignore = "needs redis-server"]
-            fn $name() {
-                super::$name(&mut crate::registry::redis::tests::in_redis());
-            })*
-        }
-    };
-}
-
 for_each_registry![
     a_rush_fills_the_least_loaded_first_and_overbooks_none,
     an_assignment_has_the_address_and_the_identity_key,
@@ -37,6 +17,8 @@ for_each_registry![
     a_login_after_a_crash_leaves_the_entity_to_be_taken_over,
     nobody_plays_on_two_servers,
     any_text_is_a_name,
+    a_user_who_did_not_get_in_is_sent_elsewhere,
+    a_server_that_admits_nobody_is_tried_once_in_ten_seconds_until_it_does,
 ];
 
 fn a_rush_fills_the_least_loaded_first_and_overbooks_none(fleet: &mut Fleet<impl Backend>) {
@@ -228,4 +210,34 @@ fn any_text_is_a_name(fleet: &mut Fleet<impl Backend>) {
     let eviction = fleet.at(odd, |registry| registry.poll_eviction(odd));
     assert_eq!(eviction, Some(Eviction::new(odd, odd)));
     assert_eq!(fleet.evicted("g1"), [odd]);
+}
+
+fn a_user_who_did_not_get_in_is_sent_elsewhere(fleet: &mut Fleet<impl Backend>) {
+    fleet.register(&[server("a", 9, 0), server("b", 9, 3), server("c", 9, 5)]);
+    let tries = [(); 5].map(|()| fleet.assign("1").unwrap());
+    assert_eq!(tries, ["a", "b", "c", "a", "b"]);
+    assert_eq!(fleet.assign("2").unwrap(), "a", "one user proves nothing");
+}
+
+fn a_server_that_admits_nobody_is_tried_once_in_ten_seconds_until_it_does(
+    fleet: &mut Fleet<impl Backend>,
+) {
+    let servers = [server("a", 99, 0), server("b", 20, 9)];
+    fleet.register(&servers);
+    for user in ["1", "2", "3"] {
+        assert_eq!([(); 2].map(|()| fleet.assign(user).unwrap()), ["a", "b"]);
+    }
+    fleet.refresh_after(9, &servers);
+    assert_eq!(fleet.assign("4").unwrap(), "b");
+    fleet.refresh_after(1, &servers);
+    assert_eq!(
+        ["5", "6"].map(|user| fleet.assign(user).unwrap()),
+        ["a", "b"]
+    );
+
+    fleet.register(&[server("b", 0, 9)]);
+    assert_eq!(fleet.assign("7").unwrap(), "a", "it is better than none");
+    fleet.register(&servers);
+    fleet.join("a", "7", "unused");
+    assert_eq!(["8", "9"].map(|user| fleet.assign(user).unwrap()), ["a"; 2]);
 }

@@ -1,12 +1,35 @@
 //! One set of expectations for every registry.
 
+/// Makes each function a test of each registry.
+macro_rules! for_each_registry {
+    ($($name:ident),* $(,)?) => {
+        mod memory {
+            $(#[test]
+            fn $name() {
+                super::$name(&mut super::in_memory());
+            })*
+        }
+        #[cfg(feature = "redis")]
+        mod redis {
+            $(#[test]
+            #[ignore = "needs redis-server"]
+            fn $name() {
+                super::$name(&mut crate::registry::redis::tests::in_redis());
+            })*
+        }
+    };
+}
+
 mod behaviour;
+mod handover;
 
 use std::sync::Arc;
 
 use super::*;
 
 pub(super) const SECOND: Duration = Duration::from_secs(1);
+
+pub(super) type Grant = Poll<Result<u64, ClaimError>>;
 
 /// A store that some nodes share, on a clock that the test moves.
 pub(super) trait Backend {
@@ -128,12 +151,30 @@ impl<B: Backend> Fleet<B> {
         self.note(server, user, Presence::Live { token_id });
     }
 
+    pub(super) fn grant(&self, claim: &Claim<'_>) -> Grant {
+        let ask = || (self.backend.settled(claim.server_id)).claim(claim, self.now);
+        Some(ask()).filter(Poll::is_ready).unwrap_or_else(ask)
+    }
+
+    pub(super) fn claim(&self, server: &str, user: &str, token_id: &str) -> Grant {
+        self.grant(&Claim::new(server, user, token_id, 0))
+    }
+
+    pub(super) fn release(&self, server: &str, user: &str) {
+        self.at(server, |registry| registry.release(server, user));
+    }
+
     pub(super) fn hosts(&self, map: &str) -> bool {
         self.backend.settled("g1").hosts_map(map, self.now)
     }
 
-    pub(super) fn evicted(&self, node: &str) -> Vec<String> {
+    pub(super) fn orders(&self, node: &str) -> Vec<Eviction> {
         let registry = self.backend.settled(node);
-        std::iter::from_fn(|| Some(registry.poll_eviction(node)?.token_id)).collect()
+        std::iter::from_fn(|| registry.poll_eviction(node)).collect()
+    }
+
+    pub(super) fn evicted(&self, node: &str) -> Vec<String> {
+        let orders = self.orders(node).into_iter();
+        orders.map(|order| order.token_id).collect()
     }
 }

@@ -2,12 +2,13 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::{Instant, SystemTime};
 
 use tickwire::prelude::*;
 use tickwire::seal::{Entropy, SecretError, Secrets};
 use tickwire::server::{Admission, Guard, ServerCore, ServerIo, SetupError};
-use tickwire_server::{Directory, Eviction, Presence, ServerInfo};
+use tickwire_server::{Claim, ClaimError, Directory, Eviction, Presence, ServerInfo};
 use tickwire_transport::Dialer;
 use tickwire_wire::Encoding;
 use tickwire_wire::proto::JoinTokenRequest;
@@ -123,6 +124,12 @@ impl Directory for Remote {
     fn deregister(&self, _: &str) {}
 
     fn set_presence(&self, _: &str, _: &str, _: Presence<'_>) {}
+
+    fn release(&self, _: &str, _: &str) {}
+
+    fn claim(&self, _: &Claim<'_>, _: Instant) -> Poll<Result<u64, ClaimError>> {
+        Poll::Ready(Err(ClaimError::Unavailable))
+    }
 
     fn hosts_map(&self, _: &str, _: Instant) -> bool {
         false

@@ -1,16 +1,24 @@
 -- What every node asks at intervals, and the loop over a batch of operations.
 
-function ops.evictions(node, most)
-  local queue, found = key('evictions', node), {}
-  for _, entry in ipairs(call('LRANGE', queue, 0, most - 1)) do
+-- Orders are kept until the node says that the last reply arrived.
+function ops.evictions(node, most, arrived)
+  local queue, sent, found = key('evictions', node), key('delivering', node), {}
+  if arrived == 'arrived' then call('DEL', sent) end
+  for _ = call('LLEN', sent) + 1, tonumber(most) do
+    local entry = call('LPOP', queue)
+    if not entry then break end
+    call('RPUSH', sent, entry)
+    call('PEXPIRE', sent, FORGET_AFTER)
+  end
+  for _, entry in ipairs(call('LRANGE', sent, 0, -1)) do
     -- A later release may send orders that this one does not know.
     local _, order = pcall(cjson.decode, entry)
     if type(order) == 'table' and type(order.user) == 'string' and type(order.token) == 'string' then
       found[#found + 1] = order.user
       found[#found + 1] = order.token
+      found[#found + 1] = type(order.slot) == 'string' and order.slot or ''
     end
   end
-  call('LTRIM', queue, most, -1)
   return found
 end
 
@@ -20,21 +28,37 @@ function ops.survey()
   if dead then
     local server = read_server(dead)
     if server then forget_server(server) end
-    clear_sessions(dead)
-    call('DEL', key('evictions', dead))
-    call('ZREM', prefix .. 'nodes', dead)
+    close_sessions_in('sessions', dead)
+    forget_node(dead)
   end
   return call('ZRANGEBYSCORE', prefix .. 'hosted', now + 1, '+inf')
 end
 
--- Being a write, this also fails an empty batch on a Redis that is read-only or out of memory.
-call('SET', prefix .. 'born', now, 'NX')
+function ops.retire(connection, span)
+  call('SET', key('retired', connection), '', 'PX', span)
+end
 
--- After the prefix, each operation is its name, a count, and that many arguments.
-local replies, at = {}, 2
+-- After the prefix come the sender's connection, and the time at which it stops waiting.
+local clock = call('TIME')
+local micros = clock[1] * 1000000 + clock[2]
+if micros > tonumber(ARGV[3]) or call('EXISTS', key('retired', ARGV[2])) == 1 then
+  return { micros, 0, false }
+end
+
+-- Redis checks `maxmemory` only at a script's first write, and lets a deletion pass. So a full one
+-- still takes the writes that empty it, and only `assign` is refused. A read-only one fails here.
+local probe = redis.pcall('SET', prefix .. 'born', now, 'NX')
+is_full = type(probe) == 'table' and probe.err ~= nil
+if is_full then
+  call('DEL', prefix)
+  call('SET', prefix .. 'born', now, 'NX')
+end
+
+-- Each operation is its name, a count, and that many arguments.
+local replies, at = {}, 4
 while at <= #ARGV do
   local last = at + 1 + ARGV[at + 1]
   replies[#replies + 1] = ops[ARGV[at]](unpack(ARGV, at + 2, last)) or {}
   at = last + 1
 end
-return replies
+return { micros, is_full and 1 or 0, replies }

@@ -43,13 +43,19 @@ local function unreserve_before(id, deadline)
   end
 end
 
+local function forget_node(id)
+  call('DEL', key('evictions', id), key('delivering', id), key('doubted', id))
+  call('ZREM', prefix .. 'nodes', id)
+end
+
 local function forget_server(server)
   unlist(server)
   clear_slots(server.id)
+  drop_claims_in('claims', server.id)
   unreserve_before(server.id, math.huge)
   set_party(server, false)
-  call('DEL', key('server', server.id), key('evictions', server.id))
-  call('ZREM', prefix .. 'nodes', server.id)
+  call('DEL', key('server', server.id), key('failed', server.id), key('recalled', server.id))
+  forget_node(server.id)
 end
 
 -- `why` is 'start' for a new process, which takes its id from any other; 'restore' before its
@@ -63,15 +69,19 @@ function ops.register(why, id, identity, address, hosting, party, capacity, load
   end
   if why ~= 'refresh' then
     clear_slots(id)
+    -- Claims stand while they are being sent again. The refresh that follows ends the rest.
+    call('SUNIONSTORE', key('doubted', id), key('claims', id))
   elseif not old then
     return { 'lost' }
   end
+  if why ~= 'restore' then drop_claims_in('doubted', id) end
   if old then unlist(old) end
 
   local deadline = dated(age) + LIFETIME
   call('ZADD', prefix .. 'nodes', now, id)
   call('HSET', key('server', id), 'address', address, 'identity', identity, 'hosting', hosting,
-    'capacity', capacity, 'load', load, 'until', deadline)
+    'capacity', capacity, 'load', load, 'until', deadline,
+    'back', old and old.running and old.back or now)
   local server = read_server(id)
   -- Who has an instance that is open to any party is decided here. Its server only keeps a copy.
   if hosting ~= 'any-party' or not server.party then
@@ -79,12 +89,12 @@ function ops.register(why, id, identity, address, hosting, party, capacity, load
   end
   unreserve_before(id, now)
   list(server, { ... }, deadline)
-  return { 'ok', server.party or '' }
+  return { 'ok', server.party or '', is_suspect(id) and 'suspect' or '' }
 end
 
 function ops.deregister(id, identity)
-  local server = read_server(id)
-  if server and server.identity == identity then forget_server(server) end
+  local server = own_server(id, identity)
+  if server then forget_server(server) end
 end
 
 -- Of two connections of one user, the older is evicted.
@@ -100,17 +110,11 @@ local function keep_newest(id, user, token, since)
 end
 
 function ops.presence(id, identity, user, state, token, age)
-  local server = read_server(id)
-  if not server or server.identity ~= identity then return end
+  local server = own_server(id, identity)
+  if not server then return end
   local since, restored = dated(age)
-  call('HDEL', key('live', id), user)
-  call('SREM', key('held', id), user)
-  call('SREM', key('returning', id), user)
-  if state == 'gone' then
-    call('HDEL', key('user', user), 'seat:' .. id)
-  else
-    call('HSET', key('user', user), 'seat:' .. id, since)
-  end
+  unseat(id, user)
+  if state ~= 'gone' then call('HSET', key('user', user), 'seat:' .. id, since) end
   if state == 'held' then
     call('SADD', key('held', id), user)
   elseif state == 'live' then
@@ -120,6 +124,10 @@ function ops.presence(id, identity, user, state, token, age)
       call('SADD', key('returning', id), user)
     elseif slot[1] == id then
       unreserve(id, user)
+    end
+    if not restored then
+      present_ticket(user, token, true)
+      clear_failures(id)
     end
     keep_newest(id, user, token, since)
   end

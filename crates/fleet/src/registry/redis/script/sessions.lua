@@ -5,20 +5,25 @@ local function end_session(gateway, user)
   call('HDEL', key('user', user), 'gateway', 'session', 'opened')
 end
 
-local function clear_sessions(gateway)
-  for _, user in ipairs(call('SMEMBERS', key('sessions', gateway))) do
-    end_session(gateway, user)
+local function close_sessions_in(set, gateway)
+  for _, user in ipairs(call('SMEMBERS', key(set, gateway))) do
+    if call('HGET', key('user', user), 'gateway') == gateway then
+      end_session(gateway, user)
+      release(user)
+    end
   end
+  call('DEL', key(set, gateway))
 end
 
--- Announces a gateway, whose sessions follow.
+-- Announces a gateway, whose sessions follow. Its next heartbeat closes those that did not.
 function ops.register_gateway(gateway)
-  clear_sessions(gateway)
+  call('SUNIONSTORE', key('doubted', gateway), key('sessions', gateway))
   call('ZADD', prefix .. 'nodes', now, gateway)
 end
 
 function ops.heartbeat(gateway)
   if not call('ZSCORE', prefix .. 'nodes', gateway) then return { 'lost' } end
+  close_sessions_in('doubted', gateway)
   call('ZADD', prefix .. 'nodes', now, gateway)
 end
 
@@ -35,6 +40,7 @@ end
 function ops.open(gateway, user, session, age)
   local opened, restored = dated(age)
   local old = call('HMGET', key('user', user), 'gateway', 'session', 'opened')
+  call('SREM', key('doubted', gateway), user)
   if old[2] == session then return end
   if old[2] and restored and tonumber(old[3]) > opened then
     return evict(gateway, user, session)

@@ -1,9 +1,22 @@
-//! Released peers share these keys with later ones. A change to `layout-v1.txt` other than an
-//! addition needs a new layout version.
+//! Released peers share these keys with later ones. A change to `layout-v1.txt`, which 0.1.0
+//! wrote, needs a new layout version. What has been added since is in `layout-v1-added.txt`.
 
 use super::*;
 
 const LAYOUT: &str = include_str!("layout-v1.txt");
+const ADDED: &str = include_str!("layout-v1-added.txt");
+
+/// The order of a JSON object's members is up to Redis.
+fn with_sorted_members(text: &str) -> String {
+    let pieces = text.split_inclusive(['{', '}']).map(|piece| {
+        piece.strip_suffix('}').map_or(piece.to_owned(), |members| {
+            let mut members: Vec<_> = members.split(',').collect();
+            members.sort_unstable();
+            members.join(",") + "}"
+        })
+    });
+    pieces.collect()
+}
 
 /// Commands that would write every key as it is.
 fn dump(redis: &InRedis) -> String {
@@ -15,7 +28,7 @@ fn dump(redis: &InRedis) -> String {
         let mut write =
             |command, words: &[&str]| lines.push(format!("{key} {command} {}\n", words.join(" ")));
         match &*redis.query::<String>(&["TYPE", &key]) {
-            "string" => write("SET", &[&read("GET", &[])[0]]),
+            "string" => write("SET", &[&with_sorted_members(&read("GET", &[])[0])]),
             "set" => read("SMEMBERS", &[])
                 .iter()
                 .for_each(|one| write("SADD", &[one])),
@@ -25,12 +38,9 @@ fn dump(redis: &InRedis) -> String {
             "zset" => read("ZRANGE", &["0", "-1", "WITHSCORES"])
                 .chunks(2)
                 .for_each(|pair| write("ZADD", &[&pair[1], &pair[0]])),
-            _ => read("LRANGE", &["0", "-1"]).iter().for_each(|entry| {
-                // The order of a JSON object's members is up to Redis.
-                let mut members: Vec<_> = entry.trim_matches(['{', '}']).split(',').collect();
-                members.sort_unstable();
-                write("RPUSH", &[&format!("{{{}}}", members.join(","))]);
-            }),
+            _ => read("LRANGE", &["0", "-1"])
+                .iter()
+                .for_each(|entry| write("RPUSH", &[&with_sorted_members(entry)])),
         }
     }
     lines.sort();
@@ -60,6 +70,7 @@ fn this_release_writes_version_1() {
         ]
         .map(identified),
     );
+    assert!(fleet.claim("a", "ada", "t1").is_ready());
     fleet.join("a", "ada", "t1");
     fleet.note("a", "bob", Presence::Held);
     fleet.open("gone", "ada", "s1");
@@ -68,8 +79,12 @@ fn this_release_writes_version_1() {
     fleet.open("g1", "ada", "s2");
     fleet.assign("ada").unwrap();
     fleet.ask("cy", "map", Some("q")).unwrap();
+    assert!(fleet.claim("b", "ada", "t2").is_pending());
     let found = dump(&fleet.backend);
-    assert!(found.lines().eq(LAYOUT.lines()), "{found}");
+    let (released, added): (Vec<_>, Vec<_>) =
+        (found.split_inclusive('\n')).partition(|line| LAYOUT.contains(line));
+    assert_eq!(released.concat(), LAYOUT);
+    assert!(added.concat() == ADDED, "{}", added.concat());
 }
 
 #[test]

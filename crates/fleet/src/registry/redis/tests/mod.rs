@@ -1,8 +1,10 @@
 //! What only a registry in Redis has to do. Each node has a registry and a connection of its own.
 
+mod faults;
 mod layout;
 mod outages;
 mod redis_server;
+mod relay;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -18,6 +20,9 @@ use super::*;
 use crate::registry::tests::*;
 
 const TEST_CLOCK: &str = "local now = tonumber(redis.call('GET', 'clock') or 0) + 1000000";
+
+/// A timeout that a busy machine does not reach.
+const PATIENT: Duration = Duration::from_secs(20);
 
 pub(in crate::registry) struct InRedis {
     nodes: RefCell<BTreeMap<String, Arc<RedisRegistry>>>,
@@ -35,6 +40,12 @@ pub(in crate::registry) fn in_redis() -> Fleet<InRedis> {
     fleet
 }
 
+fn start(url: String, timeout: Duration) -> Arc<RedisRegistry> {
+    let mut config = RedisConfig::new(url);
+    config.timeout = timeout;
+    Arc::new(RedisRegistry::start(Store::new(&config, TEST_CLOCK).unwrap()).unwrap())
+}
+
 #[track_caller]
 fn wait_until(mut condition: impl FnMut() -> bool) {
     let give_up = Instant::now() + SECOND * 30;
@@ -47,11 +58,7 @@ fn wait_until(mut condition: impl FnMut() -> bool) {
 impl InRedis {
     fn node(&self, name: &str) -> Arc<RedisRegistry> {
         let mut nodes = self.nodes.borrow_mut();
-        let connect = || {
-            let mut config = RedisConfig::new(self.redis.url());
-            config.timeout = SECOND * 20;
-            Arc::new(RedisRegistry::start(Store::new(&config, TEST_CLOCK).unwrap()).unwrap())
-        };
+        let connect = || start(self.redis.url(), PATIENT);
         Arc::clone(nodes.entry(name.to_owned()).or_insert_with(connect))
     }
 
@@ -107,7 +114,7 @@ fn wander(fleet: &mut Fleet<impl Backend>, seed: u64) -> Vec<String> {
     for step in 0..400 {
         let (user, token) = (pick(6).to_string(), step.to_string());
         let (gateway, server) = (["g1", "g2"][pick(2)], &mut servers[pick(5)]);
-        match pick(16) {
+        match pick(20) {
             0..6 => {
                 let party_id = [None, None, Some("p"), Some("q"), Some("r"), Some("s")][pick(6)];
                 let request = AssignRequest {
@@ -131,14 +138,27 @@ fn wander(fleet: &mut Fleet<impl Backend>, seed: u64) -> Vec<String> {
                 (server.load, server.identity_key) = (pick(2), Some([pick(2) as u8; 32]));
                 fleet.register(std::slice::from_ref(server));
             }
+            15..18 => {
+                // Often a token that was issued, perhaps to this user.
+                let token = (step - pick(12).min(step)).to_string();
+                let grant = fleet.claim(&server.id, &user, &token);
+                if grant.is_pending() {
+                    fleet.release(&server.id, &user);
+                }
+                log.push(format!("{step} {grant:?}"));
+            }
+            18 => {
+                fleet.note(&server.id, &user, Presence::Gone);
+                fleet.release(&server.id, &user);
+            }
             _ => fleet.refresh_after(1 + pick(6) as u32, &servers[pick(2)..]),
         }
         for node in ["a", "b", "c", "d", "e", "g1", "g2"] {
             log.extend(
                 fleet
-                    .evicted(node)
+                    .orders(node)
                     .iter()
-                    .map(|id| format!("{step} {node} evicts {id}")),
+                    .map(|order| format!("{step} {node} evicts {order:?}")),
             );
         }
     }
@@ -149,7 +169,16 @@ fn wander(fleet: &mut Fleet<impl Backend>, seed: u64) -> Vec<String> {
 #[ignore = "needs redis-server"]
 fn a_random_history_gets_the_same_answers_as_in_memory() {
     let (expected, found) = (wander(&mut in_memory(), 1), wander(&mut in_redis(), 1));
-    for kind in ["Ok(", "Full", "NoFreeInstance", "a evicts", "g1 evicts"] {
+    for kind in [
+        "Ok(A",
+        "Ready(Ok(",
+        "Pending",
+        "slot: Some",
+        "Full",
+        "NoFreeInstance",
+        "a evicts",
+        "g1 evicts",
+    ] {
         assert!(expected.iter().any(|line| line.contains(kind)), "{kind}");
     }
     let first_difference = expected

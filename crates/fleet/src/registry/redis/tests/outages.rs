@@ -13,6 +13,10 @@ fn in_play() -> (Fleet<InRedis>, [ServerInfo; 3]) {
     ];
     fleet.register(&servers);
     fleet.open("g1", "1", "first");
+    assert_eq!(
+        fleet.grant(&Claim::new("b", "1", "playing", 70)),
+        Poll::Ready(Ok(70))
+    );
     fleet.join("b", "1", "playing");
     fleet.note("b", "2", Presence::Held);
     fleet.ask("3", "map", Some("p")).unwrap();
@@ -188,7 +192,7 @@ fn nodes_that_died_leave_nothing_behind() {
     }
     fleet.refresh_after(300, &[]);
     let is_lasting = |key: &String| {
-        ["born", "known-shared", "known-instance"]
+        ["born", "fence", "known-shared", "known-instance"]
             .iter()
             .any(|name| key.ends_with(name))
     };
@@ -200,6 +204,63 @@ fn nodes_that_died_leave_nothing_behind() {
             == 0
     });
     let mut keys: Vec<String> = fleet.backend.query(&["KEYS", "tickwire:*"]);
-    keys.retain(|key| !is_lasting(key));
+    let expires = |key: &str| fleet.backend.query::<i64>(&["PTTL", key]) != -1;
+    keys.retain(|key| !(is_lasting(key) || key.contains(":tickets:") && expires(key)));
     assert_eq!(keys, [""; 0]);
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn an_empty_redis_grants_nothing_until_claims_and_numbers_have_had_time_to_return() {
+    let (mut fleet, servers) = in_play();
+    assert_eq!(fleet.claim("b", "gone", "t"), Poll::Ready(Ok(71)));
+    fleet.release("b", "gone");
+    let holder = fleet.backend.node("b");
+    let stalled = holder.shared.lock();
+    fleet.backend.query::<()>(&["FLUSHALL"]);
+    fleet.register(&servers[..1]);
+    fleet.refresh_after(2, &servers[..1]);
+    assert_eq!(fleet.claim("a", "1", "next"), Poll::Pending);
+
+    drop(stalled);
+    fleet.register(&servers);
+    fleet.refresh_after(1, &servers);
+    assert_eq!(fleet.claim("a", "1", "next"), Poll::Pending);
+    assert_eq!(fleet.orders("b"), [Eviction::of_slot("1", 70)]);
+    fleet.note("b", "1", Presence::Gone);
+    fleet.release("b", "1");
+    assert_eq!(fleet.claim("a", "1", "next"), Poll::Ready(Ok(72)));
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_holder_that_returns_too_late_to_an_empty_redis_gives_its_slot_up() {
+    let (mut fleet, servers) = in_play();
+    let holder = fleet.backend.node("b");
+    holder.set_presence("b", "1", Presence::Held);
+    fleet.backend.settled("b");
+    let stalled = holder.shared.lock();
+    fleet.backend.query::<()>(&["FLUSHALL"]);
+    fleet.register(&servers[..1]);
+    fleet.refresh_after(3, &servers[..1]);
+    let later = Claim::new("a", "1", "next", 80);
+    assert_eq!(fleet.grant(&later), Poll::Ready(Ok(80)));
+
+    drop(stalled);
+    fleet.register(&servers);
+    assert_eq!(fleet.orders("b"), [Eviction::of_slot("1", 70)]);
+    assert_eq!(fleet.orders("a"), []);
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn in_an_outage_a_grant_stands_and_a_new_claim_is_refused() {
+    let (mut fleet, _) = in_play();
+    let (node, now) = (fleet.backend.node("b"), Instant::now());
+    fleet.backend.redis.kill();
+    wait_until(|| !node.is_available());
+    assert_eq!(
+        ["1", "new"].map(|user| node.claim(&Claim::new("b", user, "t", 0), now)),
+        [Ok(70), Err(ClaimError::Unavailable)].map(Poll::Ready)
+    );
 }

@@ -3,19 +3,25 @@
 //! Servers are leases, renewed by each registration. A newcomer goes to the least loaded one, and its
 //! slot is reserved in the same step, so that a rush cannot overbook a server whose load lags.
 
+mod claims;
+mod placement;
+mod server;
+mod tickets;
+
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
-use std::time::Duration;
 
 use web_time::Instant;
 
+use self::server::Server;
+use self::tickets::Tickets;
 use super::{
-    AssignError, AssignRequest, Assignment, Directory, Eviction, FORGET_AFTER, GatewaySession,
-    Hosting, MAX_EVICTIONS, Presence, Registry, RegistryUnavailable, ServerInfo,
+    AssignError, AssignRequest, Assignment, Claim, ClaimError, Directory, Eviction, FORGET_AFTER,
+    GatewaySession, Hosting, MAX_EVICTIONS, Presence, Registry, RegistryUnavailable, ServerInfo,
 };
 
-/// A [`Registry`] for gateways and game servers in one process. It never fails or defers.
+/// A [`Registry`] for gateways and game servers in one process. It never fails.
 #[derive(Debug, Default)]
 pub struct MemoryRegistry(Mutex<State>);
 
@@ -25,26 +31,10 @@ struct State {
     /// Every map ever hosted, and whether as an instance: a restart must not look like a typo.
     known_maps: BTreeSet<(String, bool)>,
     sessions: BTreeMap<String, Session>,
+    tickets: Tickets,
     evictions: Evictions,
-}
-
-#[derive(Debug)]
-struct Server {
-    info: ServerInfo,
-    refreshed: Instant,
-    /// The party that last took an instance open to any.
-    tenant: Option<String>,
-    /// Each connected user's token id.
-    live: BTreeMap<String, String>,
-    held: BTreeSet<String>,
-    reserved: BTreeMap<String, Reservation>,
-}
-
-#[derive(Debug)]
-struct Reservation {
-    token_id: String,
-    made: Instant,
-    hold: Duration,
+    /// The last fencing number that was granted.
+    fence: u64,
 }
 
 #[derive(Debug)]
@@ -78,13 +68,10 @@ impl Directory for MemoryRegistry {
         state
             .known_maps
             .extend(info.maps.iter().map(|map| (map.clone(), is_instance)));
+        state.tickets.forget_expired(now);
         match state.servers.get_mut(&info.id) {
             Some(server) if server.info.identity_key == info.identity_key => {
-                server.info.clone_from(info);
-                server.refreshed = now;
-                server
-                    .reserved
-                    .retain(|_, slot| now.duration_since(slot.made) <= slot.hold);
+                server.refresh(info, now);
             }
             _ => {
                 state
@@ -100,23 +87,37 @@ impl Directory for MemoryRegistry {
         state.evictions.0.remove(server_id);
     }
 
+    fn claim(&self, claim: &Claim<'_>, now: Instant) -> Poll<Result<u64, ClaimError>> {
+        self.state().claim(claim, now)
+    }
+
+    fn release(&self, server_id: &str, user_id: &str) {
+        if let Some(server) = self.state().servers.get_mut(server_id) {
+            server.drop_claim(user_id);
+        }
+    }
+
     fn set_presence(&self, server_id: &str, user_id: &str, presence: Presence<'_>) {
         let State {
-            servers, evictions, ..
+            servers,
+            tickets,
+            evictions,
+            ..
         } = &mut *self.state();
         let Some(server) = servers.get_mut(server_id) else {
             return;
         };
-        server.live.remove(user_id);
-        server.held.remove(user_id);
+        server.remove_entity(user_id);
         match presence {
             Presence::Live { token_id } => {
                 server.live.insert(user_id.to_owned(), token_id.to_owned());
                 server.reserved.remove(user_id);
+                server.clear_failures();
+                tickets.settle(user_id, token_id);
                 // A user who closed their gateway connection left no session to be evicted by.
                 for (id, other) in servers.iter().filter(|(id, _)| *id != server_id) {
                     if let Some(token_id) = other.live.get(user_id) {
-                        evictions.push(id, user_id, token_id);
+                        evictions.push(id, Eviction::new(user_id, token_id));
                     }
                 }
             }
@@ -163,11 +164,11 @@ impl Registry for MemoryRegistry {
         };
         let replaced = sessions.insert(user_id.to_owned(), session);
         if let Some(old) = replaced.filter(|old| old.id != session_id) {
-            evictions.push(&old.gateway_id, user_id, &old.id);
+            evictions.push(&old.gateway_id, Eviction::new(user_id, old.id));
             for (id, server) in servers {
                 let unused = server.reserved.remove(user_id).map(|slot| slot.token_id);
                 for token_id in server.live.get(user_id).into_iter().chain(&unused) {
-                    evictions.push(id, user_id, token_id);
+                    evictions.push(id, Eviction::new(user_id, token_id));
                 }
             }
         }
@@ -187,7 +188,7 @@ impl Registry for MemoryRegistry {
             .is_some_and(|session| session.id == session_id)
         {
             state.sessions.remove(user_id);
-            state.release(user_id);
+            state.unreserve(user_id);
         }
     }
 
@@ -202,16 +203,8 @@ impl Registry for MemoryRegistry {
             return Poll::Ready(Err(AssignError::Superseded));
         }
         state.forget_dead(now);
-        state.release(request.user_id);
-        let assignment = state
-            .choose(request, now)
-            .map(|server| Assignment::from(&server.info));
-        if let Ok(assignment) = &assignment
-            && let Some(server) = state.servers.get_mut(&assignment.server_id)
-        {
-            server.reserve(request, now);
-        }
-        Poll::Ready(assignment)
+        state.unreserve(request.user_id);
+        Poll::Ready(state.place(request, now))
     }
 }
 
@@ -226,117 +219,15 @@ impl State {
         });
     }
 
-    fn release(&mut self, user_id: &str) {
+    fn unreserve(&mut self, user_id: &str) {
         for server in self.servers.values_mut() {
             server.reserved.remove(user_id);
         }
     }
-
-    fn choose(&self, request: &AssignRequest<'_>, now: Instant) -> Result<&Server, AssignError> {
-        let (user, is_instance) = (request.user_id, request.party_id.is_some());
-        let running = self
-            .servers
-            .values()
-            .filter(|server| server.offers(request.map_id, is_instance, now));
-        if running.clone().next().is_none() {
-            let known = self
-                .known_maps
-                .contains(&(request.map_id.to_owned(), is_instance));
-            return Err(if known {
-                AssignError::NotRunning
-            } else {
-                AssignError::UnknownMap
-            });
-        }
-        let chosen = if is_instance {
-            let own = running
-                .clone()
-                .find(|server| server.party() == request.party_id);
-            let free = || running.clone().find(|server| server.is_free());
-            let instance = own.or_else(free).ok_or(AssignError::NoFreeInstance)?;
-            instance.has_room_for(user).then_some(instance)
-        } else {
-            running
-                .filter(|server| server.has_room_for(user))
-                .min_by_key(|server| (server.distance_from(user), server.occupancy()))
-        };
-        chosen.ok_or(AssignError::Full)
-    }
-}
-
-impl Server {
-    fn new(info: ServerInfo, now: Instant) -> Self {
-        Self {
-            info,
-            refreshed: now,
-            tenant: None,
-            live: BTreeMap::new(),
-            held: BTreeSet::new(),
-            reserved: BTreeMap::new(),
-        }
-    }
-
-    fn offers(&self, map_id: &str, as_instance: bool, now: Instant) -> bool {
-        now.duration_since(self.refreshed) < ServerInfo::LIFETIME
-            && (self.info.hosting != Hosting::Shared) == as_instance
-            && self.info.maps.iter().any(|map| map == map_id)
-    }
-
-    fn party(&self) -> Option<&str> {
-        if let Hosting::Party(party) = &self.info.hosting {
-            return Some(party);
-        }
-        self.tenant.as_deref().filter(|_| self.is_in_use())
-    }
-
-    fn is_in_use(&self) -> bool {
-        self.occupancy() + self.held.len() > 0
-    }
-
-    fn is_free(&self) -> bool {
-        self.info.hosting == Hosting::AnyParty && self.info.capacity > 0 && !self.is_in_use()
-    }
-
-    /// What servers are compared by. The reported load lags joins, and presence misses a server
-    /// that does not report it.
-    fn occupancy(&self) -> usize {
-        self.info.load.max(self.live.len()) + self.coming()
-    }
-
-    fn coming(&self) -> usize {
-        let users = self.reserved.keys();
-        users.filter(|user| !self.live.contains_key(*user)).count()
-    }
-
-    /// A held slot is its user's alone, even before the reported load has it.
-    fn has_room_for(&self, user_id: &str) -> bool {
-        let slots = self.info.load.max(self.live.len() + self.held.len());
-        self.live.contains_key(user_id)
-            || self.held.contains(user_id)
-            || slots + self.coming() < self.info.capacity
-    }
-
-    /// Least where the user is connected, and next where their entity is held.
-    fn distance_from(&self, user_id: &str) -> (bool, bool) {
-        (
-            !self.live.contains_key(user_id),
-            !self.held.contains(user_id),
-        )
-    }
-
-    fn reserve(&mut self, request: &AssignRequest<'_>, now: Instant) {
-        self.tenant = request.party_id.map(str::to_owned);
-        let slot = Reservation {
-            token_id: request.token_id.to_owned(),
-            made: now,
-            hold: request.hold,
-        };
-        self.reserved.insert(request.user_id.to_owned(), slot);
-    }
 }
 
 impl Evictions {
-    fn push(&mut self, node_id: &str, user_id: &str, token_id: &str) {
+    fn push(&mut self, node_id: &str, eviction: Eviction) {
         let queue = self.0.entry(node_id.to_owned()).or_default();
         if queue.len() == MAX_EVICTIONS {
             tracing::warn!(
@@ -345,6 +236,6 @@ impl Evictions {
             );
             queue.pop_front();
         }
-        queue.push_back(Eviction::new(user_id, token_id));
+        queue.push_back(eviction);
     }
 }
