@@ -54,8 +54,6 @@ impl ClientId {
 }
 
 impl ServerId {
-    pub(crate) const FIRST: Self = Self(0);
-
     /// Where clients reach the server, inside the simulation.
     pub fn address(self) -> SocketAddr {
         (Ipv4Addr::new(192, 0, 2, 2), FIRST_PORT + u16::from(self.0)).into()
@@ -71,7 +69,7 @@ impl ServerId {
         (id.address() == address).then_some(id)
     }
 
-    pub(super) fn index(self) -> usize {
+    pub(crate) fn index(self) -> usize {
         self.0.into()
     }
 }

@@ -11,6 +11,9 @@ use web_time::SystemTime;
 pub struct FaultConfig {
     /// How many clients play. Default: 4.
     pub clients: u16,
+    /// How many servers stand behind the gateway. With more than one, leave `server_id` unset.
+    /// Default: 1.
+    pub servers: u8,
     /// What may go wrong. Default: [`Fault::ALL`].
     pub faults: Vec<Fault>,
     /// The chance that a seed uses each of them. Leaving some out lets the rest go deeper, since a
@@ -30,6 +33,7 @@ impl Default for FaultConfig {
     fn default() -> Self {
         Self {
             clients: 4,
+            servers: 1,
             faults: Fault::ALL.to_vec(),
             share: 0.5,
             frequency: 1.0,
@@ -43,6 +47,7 @@ impl FaultConfig {
     /// Each of these would make a run pass without checking anything.
     pub(super) fn validate(&self) -> Result<(), ConfigError> {
         ConfigError::require(self.clients > 0, "clients", "at least 1")?;
+        ConfigError::require(self.servers > 0, "servers", "at least 1")?;
         ConfigError::require((0.0..=1.0).contains(&self.share), "share", "from 0 to 1")?;
         ConfigError::require(self.frequency >= 0.0, "frequency", "at least 0")
     }
@@ -70,13 +75,13 @@ pub enum Fault {
     AddressChange,
     /// A client's game loop stands still for up to 6 s.
     ClientStall,
-    /// The server stands still for up to 6 s.
+    /// A server stands still for up to 6 s.
     ServerStall,
     /// A clock changes its rate, to between 0.9 and 1.1.
     Skew,
     /// A client crashes, and the same user starts another.
     ClientRestart,
-    /// The server crashes or shuts down, and another starts within 3 s.
+    /// A server crashes or shuts down, and another starts within 3 s.
     ServerRestart,
     /// The gateway stops for up to 3 s.
     GatewayRestart,
@@ -84,9 +89,13 @@ pub enum Fault {
     Churn,
     /// A player leaves, is kicked, or connects again in mid-play.
     Leave,
-    /// For up to 6 s, the server takes up to 20 ms over each datagram that it sends. With more than
+    /// For up to 6 s, a server takes up to 20 ms over each datagram that it sends. With more than
     /// 8 clients, that makes it leave out snapshots.
     Overload,
+    /// A user logs in on a second machine, which leaves or crashes within 4 s.
+    SecondLogin,
+    /// A player asks for a transfer to the map of some server, which may be its own.
+    Transfer,
 }
 
 impl Fault {
@@ -109,5 +118,7 @@ impl Fault {
         Self::Churn,
         Self::Leave,
         Self::Overload,
+        Self::SecondLogin,
+        Self::Transfer,
     ];
 }

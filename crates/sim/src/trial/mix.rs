@@ -7,13 +7,14 @@
 use std::fmt;
 use std::time::Duration;
 
+use tickwire_client::State;
 use tickwire_fleet::GatewayConfig;
 use tickwire_game::Game;
 
 use super::outcome::Verdict;
 use super::run::BEAT;
 use super::{Dice, Fault, FaultConfig, FaultRun};
-use crate::{Conditions, Direction, Frames};
+use crate::{ClientId, Conditions, Direction, Frames};
 
 /// The faults of one seed, and those of them that are going on.
 pub(super) struct Mix {
@@ -21,10 +22,10 @@ pub(super) struct Mix {
     frequency: f64,
     /// When each user's link is drawn anew.
     link_ends: Vec<Duration>,
-    server_stalled_until: Duration,
-    overload_ends: Option<Duration>,
-    server_returns: Option<Duration>,
     gateway_returns: Option<Duration>,
+    /// The machine of every second login.
+    second_client: Option<ClientId>,
+    second_login_ends: Option<Duration>,
 }
 
 impl Mix {
@@ -35,10 +36,9 @@ impl Mix {
             faults,
             frequency: config.frequency,
             link_ends: vec![Duration::ZERO; config.clients.into()],
-            server_stalled_until: Duration::ZERO,
-            overload_ends: None,
-            server_returns: None,
             gateway_returns: None,
+            second_client: None,
+            second_login_ends: None,
         }
     }
 
@@ -66,11 +66,17 @@ impl Mix {
     }
 }
 
+fn clean_link() -> Conditions {
+    Conditions::from_round_trip(Duration::from_millis(40), Duration::ZERO, 0.0)
+}
+
 /// The chance that a fault strikes in one beat. It is 0 for one that is part of a link.
 fn chance(fault: Fault, frequency: f64) -> f64 {
     let mean_seconds_apart = match fault {
         Fault::Churn => return 1.0,
         Fault::Blackout | Fault::AddressChange | Fault::ClientStall | Fault::Skew => 3.0,
+        Fault::Transfer => 2.0,
+        Fault::SecondLogin => 6.0,
         Fault::ClientRestart | Fault::Leave | Fault::Overload => 4.0,
         Fault::ServerStall | Fault::GatewayRestart => 8.0,
         Fault::ServerRestart => 12.0,
@@ -91,6 +97,9 @@ impl<G: Game> FaultRun<'_, G> {
         }
         for fault in self.mix.faults.clone() {
             if self.dice.chance(chance(fault, self.mix.frequency)) {
+                if fault == Fault::GatewayRestart {
+                    self.strike_gateway();
+                }
                 self.strike_server(fault)?;
                 self.strike_user(fault)?;
             }
@@ -101,13 +110,10 @@ impl<G: Game> FaultRun<'_, G> {
     /// Ends every fault.
     pub(super) fn calm(&mut self) -> Verdict {
         self.revive(Duration::MAX)?;
-        self.count_thinned();
+        self.calm_servers()?;
         self.note(format_args!("the faults stop"));
-        self.sim.stall_server(Self::SERVER, Duration::ZERO);
-        self.sim.set_server_clock(Self::SERVER, 1.0)?;
-        let clean = Conditions::from_round_trip(Duration::from_millis(40), Duration::ZERO, 0.0);
         for user in &self.users {
-            self.sim.set_conditions(user.client, clean)?;
+            self.sim.set_conditions(user.client, clean_link())?;
             self.sim.set_client_clock(user.client, 1.0)?;
             self.sim.set_frames(user.client, Frames::per_second(30))?;
             self.sim.resume_client(user.client);
@@ -115,10 +121,6 @@ impl<G: Game> FaultRun<'_, G> {
             client.set_input(G::Input::default());
         }
         Ok(())
-    }
-
-    pub(super) fn server_is_up(&self) -> bool {
-        self.mix.server_returns.is_none() && self.mix.server_stalled_until <= self.sim.now()
     }
 
     /// Restarts what is due back by `time`.
@@ -129,21 +131,16 @@ impl<G: Game> FaultRun<'_, G> {
                 .restart_gateway(GatewayConfig::default())
                 .expect("the defaults are valid");
         }
-        if self.mix.overload_ends.take_if(is_due).is_some() {
-            self.sim.slow_server(Self::SERVER, Duration::ZERO);
-        }
-        if self.mix.server_returns.take_if(is_due).is_some() {
-            self.count_thinned();
-            self.check_server()?;
-            self.note(format_args!("a new server starts"));
-            let server = self.next_server();
-            self.sim.restart_server(Self::SERVER, server)?;
-            self.note_tick_rate();
-            for user in &mut self.users {
-                user.sessions.on_server = false;
+        if let Some(client) = self.mix.second_client
+            && self.mix.second_login_ends.take_if(is_due).is_some()
+        {
+            // A crash at the end of the faults would leave a session that outlasts the run.
+            match time < Duration::MAX && self.dice.chance(0.5) {
+                true => self.sim.crash_client(client),
+                false => self.sim.client_mut(client).disconnect(),
             }
         }
-        Ok(())
+        self.revive_servers(time)
     }
 
     fn draw_link(&mut self, nth: usize) -> Verdict {
@@ -165,56 +162,18 @@ impl<G: Game> FaultRun<'_, G> {
         Ok(self.sim.set_frames(user.client, frames)?)
     }
 
-    fn strike_server(&mut self, fault: Fault) -> Verdict {
-        let now = self.sim.now();
-        let span = match fault {
-            Fault::GatewayRestart => {
-                let span = self.dice.span(3.0);
-                self.sim.stop_gateway();
-                self.mix.gateway_returns = Some(now + span);
-                span
-            }
-            _ if !self.server_is_up() => return Ok(()),
-            Fault::Churn => {
-                let world = self.sim.server_mut(Self::SERVER).world_mut();
-                self.trial.churn(world, &mut self.dice);
-                return Ok(());
-            }
-            Fault::Skew if self.dice.chance(0.3) => {
-                let rate = self.dice.within(0.9..1.1);
-                self.note_fault(format_args!("the server's clock runs at {rate:.3}"));
-                return Ok(self.sim.set_server_clock(Self::SERVER, rate.into())?);
-            }
-            Fault::ServerStall => {
-                let span = self.dice.span(6.0);
-                self.sim.stall_server(Self::SERVER, span);
-                self.mix.server_stalled_until = now + span;
-                span
-            }
-            Fault::Overload => {
-                let (each, span) = (self.dice.span(0.02), self.dice.span(6.0));
-                self.sim.slow_server(Self::SERVER, each);
-                self.mix.overload_ends = Some(now + span);
-                // Sessions have to survive it.
-                self.note_fault(format_args!("each send takes {each:.2?}, for {span:.2?}"));
-                return Ok(());
-            }
-            Fault::ServerRestart => {
-                match self.dice.chance(0.5) {
-                    true => self.sim.crash_server(Self::SERVER),
-                    false => self.sim.server_mut(Self::SERVER).shut_down(),
-                }
-                let span = self.dice.span(3.0);
-                self.mix.server_returns = Some(now + span);
-                span
-            }
-            _ => return Ok(()),
-        };
+    fn strike_gateway(&mut self) {
+        let (now, span) = (self.sim.now(), self.dice.span(3.0));
+        self.sim.stop_gateway();
+        self.mix.gateway_returns = Some(now + span);
+        self.disrupt_everyone(now + span);
+        self.note_fault(format_args!("GatewayRestart for {span:.2?}"));
+    }
+
+    pub(super) fn disrupt_everyone(&mut self, end: Duration) {
         for user in &mut self.users {
-            user.sessions.disrupt(now + span);
+            user.sessions.disrupt(end);
         }
-        self.note_fault(format_args!("{fault:?} for {span:.2?}"));
-        Ok(())
     }
 
     fn strike_user(&mut self, fault: Fault) -> Verdict {
@@ -266,6 +225,16 @@ impl<G: Game> FaultRun<'_, G> {
                 span = self.dice.span(3.0);
                 self.take_out(nth, span);
             }
+            Fault::SecondLogin if self.mix.second_login_ends.is_none() => {
+                span = self.dice.span(4.0);
+                self.log_in_again(nth, now + span)?;
+            }
+            Fault::Transfer
+                if user.away_until <= now && self.sim.client(client).state() == State::InWorld =>
+            {
+                let map = &self.nodes[self.dice.below(self.nodes.len())].map;
+                user.transfer(self.sim.client_mut(client), map, now);
+            }
             _ => return Ok(()),
         }
         self.note_fault(format_args!("{fault:?} of {name} for {span:.2?}"));
@@ -273,34 +242,53 @@ impl<G: Game> FaultRun<'_, G> {
     }
 
     fn take_out(&mut self, nth: usize, span: Duration) {
-        let (now, server_is_up) = (self.sim.now(), self.server_is_up());
-        let user = &mut self.users[nth];
+        let (now, user) = (self.sim.now(), &mut self.users[nth]);
         // A join that is given up halfway leaves the server to find that out.
         (user.sessions).interrupt(self.sim.client(user.client).state(), now);
         user.away_until = user.away_until.max(now + span);
-        let player = self.sim.server(Self::SERVER).player_of(&user.name);
-        match (self.dice.below(3), player.filter(|_| server_is_up)) {
-            (0, Some(player)) => {
-                let world = self.sim.server_mut(Self::SERVER).world_mut();
+        let mut nodes = self.nodes.iter().filter(|node| node.is_up(now));
+        let slot =
+            nodes.find_map(|it| Some((it.id, self.sim.server(it.id).player_of(&user.name)?)));
+        match (self.dice.below(3), slot) {
+            (0, Some((server, player))) => {
+                let world = self.sim.server_mut(server).world_mut();
                 world.kick(player, "fault_run").ok();
             }
-            (1, _) => user.connect(self.sim.client_mut(user.client)),
+            // Which of the two ended the session could not be told.
+            (1, _) if !user.sessions.is_transferring() => {
+                user.connect(self.sim.client_mut(user.client))
+            }
             _ => self.sim.client_mut(user.client).disconnect(),
         }
     }
 
-    /// Called once for each server, when it or the faults end.
-    fn count_thinned(&mut self) {
-        let stats = self.sim.server(Self::SERVER).stats();
-        self.journal.report.snapshots_thinned += stats.snapshots_thinned;
+    fn log_in_again(&mut self, nth: usize, end: Duration) -> Verdict {
+        let user = &mut self.users[nth];
+        user.sessions.expect_eviction(end);
+        let (name, classic) = (user.name.clone(), user.classic);
+        let second = self.next_client(&name, classic);
+        match self.mix.second_client {
+            Some(client) => self.sim.restart_client(client, second)?,
+            None => self.mix.second_client = Some(self.sim.add_client(second, clean_link())?),
+        }
+        self.mix.second_login_ends = Some(end);
+        Ok(())
     }
 
-    fn note_fault(&mut self, what: fmt::Arguments<'_>) {
+    /// Only the servers' side of a second login is checked.
+    pub(super) fn drain_second_client(&mut self) {
+        if let Some(client) = self.mix.second_client {
+            let (client, _) = self.sim.take_applied(client);
+            while client.poll_event().is_some() {}
+        }
+    }
+
+    pub(super) fn note_fault(&mut self, what: fmt::Arguments<'_>) {
         self.journal.report.faults += 1;
         self.note(what);
     }
 
-    fn note(&mut self, what: fmt::Arguments<'_>) {
+    pub(super) fn note(&mut self, what: fmt::Arguments<'_>) {
         self.journal.note(self.sim.now(), what);
     }
 }

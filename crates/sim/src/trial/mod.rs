@@ -6,6 +6,7 @@ mod dice;
 mod mix;
 mod outcome;
 mod run;
+mod servers;
 mod user;
 
 use std::sync::Arc;
@@ -31,7 +32,8 @@ pub use self::run::FaultRun;
 /// code ends the run as a [`Violation`], so its rules can make assertions of their own.
 #[allow(unused_variables)]
 pub trait Trial<G: Game> {
-    /// The server, at the start and after each restart. The run sets its inspector.
+    /// A server, at the start and after each restart. The run sets its inspector, and if there are
+    /// [several](FaultConfig::servers), gives some another map.
     fn server(&self, dice: &mut Dice) -> ServerBuilder<G>;
 
     /// What a player does next. Each is asked a few times a second.

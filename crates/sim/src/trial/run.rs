@@ -3,23 +3,22 @@
 //! The run moves in beats. In each one the users play, faults may strike, the simulation runs, and
 //! all that happened is checked.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tickwire_client::{ClientBuilder, DevAuth};
 use tickwire_game::{Game, TickRate};
 use tickwire_predict::InputStats;
-use tickwire_server::{ServerBuilder, ServerEvent};
 
-use super::check::{Record, WINDOW, discrepancy};
+use super::check::{WINDOW, discrepancy};
 use super::mix::Mix;
 use super::outcome::{Breach, Journal, Verdict, require};
+use super::servers::Node;
 use super::user::{Context, User};
 use super::{Dice, FaultConfig, FaultReport, Invariant, Trial, Violation};
-use crate::{Conditions, ServerId, SimError, Simulation};
+use crate::{Conditions, SimError, Simulation};
 
 /// The time between two rounds of checking, playing and injecting.
 pub(super) const BEAT: Duration = Duration::from_millis(50);
@@ -40,15 +39,12 @@ pub struct FaultRun<'t, G: Game> {
     pub(super) journal: Journal,
     seed: u64,
     config: FaultConfig,
-    /// Those of the recent servers and when each started, newest first.
-    records: VecDeque<(Duration, Arc<Mutex<Record<G>>>)>,
-    rates: Vec<TickRate>,
+    pub(super) nodes: Vec<Node<G>>,
+    pub(super) rates: Vec<TickRate>,
     violation: Option<Violation>,
 }
 
 impl<'t, G: Game> FaultRun<'t, G> {
-    pub(super) const SERVER: ServerId = ServerId::FIRST;
-
     /// Runs 10 s of faults with the default settings, and lets the world converge.
     ///
     /// # Errors
@@ -60,7 +56,7 @@ impl<'t, G: Game> FaultRun<'t, G> {
         run.finish()
     }
 
-    /// Starts a gateway, a server and clients. Faults begin at once, so joins meet them too.
+    /// Starts a gateway, servers and clients. Faults begin at once, so joins meet them too.
     pub fn new(trial: &'t dyn Trial<G>, seed: u64, config: FaultConfig) -> Self {
         let mut sim = match config.date {
             Some(date) => Simulation::starting_on(date, seed),
@@ -76,7 +72,7 @@ impl<'t, G: Game> FaultRun<'t, G> {
             journal: Journal::default(),
             seed,
             config,
-            records: VecDeque::new(),
+            nodes: Vec::new(),
             rates: Vec::new(),
             violation: None,
         };
@@ -114,16 +110,14 @@ impl<'t, G: Game> FaultRun<'t, G> {
         Ok(self.journal.report)
     }
 
-    /// The simulation, to look at its server and clients. It takes no measurements.
+    /// The simulation, to look at its servers and clients. It takes no measurements.
     pub fn simulation(&self) -> &Simulation<G> {
         &self.sim
     }
 
     fn start(&mut self) -> Verdict {
         self.config.validate().map_err(SimError::from)?;
-        let server = self.next_server();
-        self.sim.add_server(server)?;
-        self.note_tick_rate();
+        (0..self.config.servers).try_for_each(|_| self.add_server())?;
         for number in 1..=self.config.clients {
             let name = format!("player-{number}");
             let classic = self.trial.adapter().is_some() && self.dice.chance(0.5);
@@ -134,25 +128,8 @@ impl<'t, G: Game> FaultRun<'t, G> {
         Ok(())
     }
 
-    pub(super) fn next_server(&mut self) -> ServerBuilder<G> {
-        let record = Arc::new(Mutex::new(Record::new()));
-        self.records.push_front((self.sim.now(), record.clone()));
-        let mut server = self.trial.server(&mut self.dice);
-        if let Some(adapter) = self.trial.adapter() {
-            server = server.classic(adapter);
-        }
-        server.inspect(move |world| lock(&record).add(world))
-    }
-
-    pub(super) fn note_tick_rate(&mut self) {
-        let rate = self.sim.server(Self::SERVER).world().tick_rate();
-        if !self.rates.contains(&rate) {
-            self.rates.push(rate);
-        }
-    }
-
     pub(super) fn next_client(&mut self, name: &str, classic: bool) -> ClientBuilder<G> {
-        let game = self.sim.server(Self::SERVER).world().game().clone();
+        let game = self.sim.server(self.nodes[0].id).world().game().clone();
         let client = ClientBuilder::gateway(game, self.sim.gateway_address(), DevAuth::new(name));
         let mut client = self.trial.client(client, &mut self.dice);
         if let Some(adapter) = self.trial.adapter() {
@@ -166,18 +143,18 @@ impl<'t, G: Game> FaultRun<'t, G> {
     }
 
     fn play(&mut self) -> Verdict {
-        let (now, server_is_up) = (self.sim.now(), self.server_is_up());
+        let now = self.sim.now();
         for user in &mut self.users {
             if user.away_until <= now {
                 let client = self.sim.client_mut(user.client);
                 user.come_back(client, now);
                 user.play(client, self.trial, &mut self.dice)?;
             }
-            if server_is_up
-                && user.sessions.on_server
-                && let Some(player) = self.sim.server(Self::SERVER).player_of(&user.name)
+            if let Some(server) = user.sessions.server()
+                && self.nodes[server.index()].is_up(now)
+                && let Some(player) = self.sim.server(server).player_of(&user.name)
             {
-                let world = self.sim.server_mut(Self::SERVER).world_mut();
+                let world = self.sim.server_mut(server).world_mut();
                 user.send_mail((world, player), self.trial, &mut self.dice);
             }
         }
@@ -193,13 +170,12 @@ impl<'t, G: Game> FaultRun<'t, G> {
                 format!("a {kind}'s timer stays due"),
             ));
         }
-        self.check_server()?;
+        self.check_servers()?;
+        self.drain_second_client();
         let now = self.sim.now();
-        let is_old = |(start, _): &(Duration, _)| *start + Record::<G>::MEMORY < now;
-        if let Some(last_needed) = self.records.iter().position(is_old) {
-            self.records.truncate(last_needed + 1);
-        }
-        let records: Vec<_> = self.records.iter().map(|(_, one)| lock(one)).collect();
+        (self.nodes.iter_mut()).for_each(|node| node.forget_old_records(now));
+        let records = self.nodes.iter().flat_map(|node| &node.records);
+        let records: Vec<_> = records.map(|(_, one)| lock(one)).collect();
         let mut context = Context {
             trial: self.trial,
             records: &records.iter().map(|one| &**one).collect::<Vec<_>>(),
@@ -211,30 +187,6 @@ impl<'t, G: Game> FaultRun<'t, G> {
             let (client, applied) = self.sim.take_applied(user.client);
             let verdict = user.check(client, applied, &mut context);
             verdict.map_err(|breach| breach.of(&user.name))?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn check_server(&mut self) -> Verdict {
-        let now = self.sim.now();
-        while let Some(event) = self.sim.poll_server_event(Self::SERVER) {
-            let (name, end) = match &event {
-                ServerEvent::Joined { user_id, .. } => (user_id, None),
-                ServerEvent::Ended { user_id, cause, .. } => (user_id, Some(cause)),
-            };
-            self.journal.note(now, format_args!("server: {event:?}"));
-            let Some(user) = self.users.iter_mut().find(|user| user.name == *name) else {
-                let detail = format!("the server let in an unknown user, {name:?}");
-                return Err(Breach(Invariant::Sessions, detail));
-            };
-            let verdict = match end {
-                Some(cause) => user.sessions.handle_server_end(cause, now),
-                None => {
-                    user.mail.handle_server_session();
-                    user.sessions.handle_server_join()
-                }
-            };
-            verdict.map_err(|breach| breach.of(name))?;
         }
         Ok(())
     }
@@ -275,10 +227,14 @@ impl<'t, G: Game> FaultRun<'t, G> {
     /// What a user still waits for. `inputs` are its input statistics as of the last call.
     fn unsettled(&self, user: &User<G>, inputs: &mut InputStats) -> Option<Breach> {
         let unmet = |invariant, detail| Some(Breach(invariant, detail));
-        let (server, client) = (self.sim.server(Self::SERVER), self.sim.client(user.client));
-        let player = server.player_of(&user.name);
-        let Some((player, stats)) = player.and_then(|one| Some((one, server.player_stats(one)?)))
-        else {
+        let client = self.sim.client(user.client);
+        let session = user.sessions.server().and_then(|id| {
+            let server = self.sim.server(id);
+            let player = server.player_of(&user.name)?;
+            let node = &self.nodes[id.index()];
+            Some((node, server, player, server.player_stats(player)?))
+        });
+        let Some((node, server, player, stats)) = session else {
             let detail = format!("has no session on the server: {}", client.stats());
             return unmet(Invariant::Convergence, detail);
         };
@@ -289,7 +245,7 @@ impl<'t, G: Game> FaultRun<'t, G> {
         if let Some(number) = user.sessions.awaited_command() {
             return unmet(Invariant::Commands, format!("{number} has no outcome"));
         }
-        let (record, world) = (lock(&self.records.front()?.1), (server.world(), player));
+        let (record, world) = (lock(&node.records.front()?.1), (server.world(), player));
         if let Some(detail) = discrepancy(self.trial, &user.witness, client, world, &record) {
             return unmet(Invariant::Convergence, detail);
         }
@@ -306,7 +262,7 @@ impl<'t, G: Game> FaultRun<'t, G> {
         for user in &self.users {
             self.sim.client_mut(user.client).disconnect();
         }
-        let is_out = |user: &User<G>| user.sessions.is_idle() && !user.sessions.on_server;
+        let is_out = |user: &User<G>| user.sessions.is_idle() && !user.sessions.is_on_a_server();
         while let Some(user) = self.users.iter().find(|user| !is_out(user)) {
             let name = &user.name;
             require!(self.sim.now() < limit, Sessions, "{name}: never ended");
@@ -345,6 +301,6 @@ impl<G: Game> fmt::Debug for FaultRun<'_, G> {
     }
 }
 
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tickwire_client::{Client, Event, JoinInfo, Mode};
+use tickwire_client::{Client, Event, JoinInfo, Mode, State};
 use tickwire_game::{Game, TickRate};
 use tickwire_replica::{Audience, PlayerId, World};
 
@@ -32,7 +32,7 @@ pub(super) struct User<G: Game> {
 /// What a user's checks consult.
 pub(super) struct Context<'a, G: Game> {
     pub(super) trial: &'a dyn Trial<G>,
-    /// Those of the recent servers, newest first.
+    /// Those of the recent servers.
     pub(super) records: &'a [&'a Record<G>],
     /// The tick rates of all servers so far.
     pub(super) rates: &'a [TickRate],
@@ -92,6 +92,18 @@ impl<G: Game> User<G> {
     pub(super) fn connect(&mut self, client: &mut Client<G>) {
         self.sessions.note_attempt();
         client.reconnect();
+    }
+
+    pub(super) fn transfer(&mut self, client: &mut Client<G>, map: &str, now: Duration) {
+        client.transfer(map);
+        match client.state() {
+            State::Transferring => self.sessions.note_transfer(now),
+            // The session had just ended, so it is a plain connection.
+            state => {
+                self.sessions.interrupt(state, now);
+                self.sessions.note_attempt();
+            }
+        }
     }
 
     pub(super) fn play(

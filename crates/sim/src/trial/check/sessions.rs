@@ -1,12 +1,13 @@
 //! Whether each attempt, session and command ends once, for a cause that a fault explains.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use tickwire_client::{CommandError, CommandId, DisconnectCause, Event, State};
 use tickwire_game::Game;
 use tickwire_server::EndCause;
 
+use crate::ServerId;
 use crate::trial::outcome::{Verdict, require};
 
 /// How long after a fault a session may still end of it, by the slowest timeout.
@@ -18,14 +19,19 @@ pub(in crate::trial) struct Sessions {
     /// Connections and reconnections that have no result yet.
     attempts: u32,
     pub(in crate::trial) on_client: bool,
-    pub(in crate::trial) on_server: bool,
+    /// A server that is held up may not know yet that the user has moved on.
+    servers: BTreeSet<ServerId>,
+    last_joined: Option<ServerId>,
+    /// When the transfer that has no answer yet was asked for.
+    transfer_asked: Option<Duration>,
+    has_transferred: bool,
     /// The numbers of the commands that have no outcome yet.
     commands: BTreeMap<CommandId, u32>,
     /// Until when a link may fail.
     disrupted_until: Duration,
     /// Until when a peer may seem to break the protocol.
     garbled_until: Duration,
-    /// Until when an abandoned login may still reach the gateway.
+    /// Until when a second login, or an abandoned one, may still reach the gateway.
     stray_login_until: Duration,
 }
 
@@ -46,8 +52,36 @@ impl Sessions {
     pub(in crate::trial) fn interrupt(&mut self, state: State, now: Duration) {
         self.disrupt(now);
         if state == State::Authenticating {
-            self.stray_login_until = now + AFTERMATH;
+            self.expect_eviction(now);
         }
+    }
+
+    /// Notes that the user is logged in on another machine until `end`.
+    pub(in crate::trial) fn expect_eviction(&mut self, end: Duration) {
+        self.disrupt(end);
+        self.stray_login_until = self.stray_login_until.max(end + AFTERMATH);
+    }
+
+    pub(in crate::trial) fn note_transfer(&mut self, now: Duration) {
+        (self.transfer_asked, self.has_transferred) = (Some(now), true);
+    }
+
+    pub(in crate::trial) fn is_transferring(&self) -> bool {
+        self.transfer_asked.is_some()
+    }
+
+    /// The server of the user's latest session, while that lasts.
+    pub(in crate::trial) fn server(&self) -> Option<ServerId> {
+        self.last_joined.filter(|id| self.servers.contains(id))
+    }
+
+    pub(in crate::trial) fn is_on_a_server(&self) -> bool {
+        !self.servers.is_empty()
+    }
+
+    /// The server has been replaced.
+    pub(in crate::trial) fn forget_server(&mut self, server: ServerId) {
+        self.servers.remove(&server);
     }
 
     pub(in crate::trial) fn is_garbled(&self, now: Duration) -> bool {
@@ -66,7 +100,7 @@ impl Sessions {
 
     /// The client has crashed, and owes nothing any more.
     pub(in crate::trial) fn forget_client(&mut self) {
-        (self.attempts, self.on_client) = (0, false);
+        (self.attempts, self.on_client, self.transfer_asked) = (0, false, None);
         self.commands.clear();
     }
 
@@ -97,8 +131,14 @@ impl Sessions {
             Event::Disconnected(cause) => {
                 require!(self.on_client, Sessions, "{event:?} ends no session");
                 self.on_client = false;
+                let was_asked = self.transfer_asked.take().is_some();
+                self.attempts += u32::from(was_asked && *cause == DisconnectCause::Transferred);
                 let explained = self.explains_on_client(cause, now);
                 require!(explained, Sessions, "no fault explains {event:?}");
+            }
+            Event::TransferRefused(_) => {
+                let was_asked = self.transfer_asked.take().is_some();
+                require!(was_asked, Sessions, "{event:?} answers no transfer");
             }
             Event::CommandDone(id, outcome) => {
                 let sent = self.commands.remove(id);
@@ -120,24 +160,26 @@ impl Sessions {
         Ok(())
     }
 
-    pub(in crate::trial) fn handle_server_join(&mut self) -> Verdict {
-        require!(!self.on_server, Sessions, "the server has two sessions");
-        self.on_server = true;
+    pub(in crate::trial) fn handle_server_join(&mut self, server: ServerId) -> Verdict {
+        let is_new = self.servers.insert(server);
+        require!(is_new, Sessions, "the server has two sessions");
+        self.last_joined = Some(server);
         Ok(())
     }
 
     pub(in crate::trial) fn handle_server_end(
         &mut self,
+        server: ServerId,
         cause: &EndCause,
         now: Duration,
     ) -> Verdict {
-        require!(self.on_server, Sessions, "{cause:?} ends no session");
-        self.on_server = false;
+        let was_on = self.servers.remove(&server);
+        require!(was_on, Sessions, "{cause:?} ends no session");
         let explained = match cause {
             EndCause::Goodbye | EndCause::Kicked(_) | EndCause::Shutdown => true,
             EndCause::Protocol(_) => self.is_garbled(now),
-            EndCause::Transferred
-            | EndCause::DuplicateLogin
+            EndCause::Transferred => self.has_transferred,
+            EndCause::DuplicateLogin
             | EndCause::NotSealed
             | EndCause::HeartbeatTimeout
             | EndCause::Link(_)

@@ -60,8 +60,8 @@ impl<G: Game> Witness<G> {
         self.newest.clear();
     }
 
-    /// `records` are those of the recent servers, newest first, since a state may be from one that
-    /// has been replaced. `one_session` says that all states are from the session that is on.
+    /// `records` are those of the recent servers, since a state may be from one that the user has
+    /// left. `one_session` says that all states are from the session that is on.
     pub(in crate::trial) fn check(
         &mut self,
         applied: Applied<G>,

@@ -15,6 +15,13 @@ fn crowd() -> FaultConfig {
     config
 }
 
+/// A third of the seeds have two servers, and a sixth three.
+fn config_for(seed: u64) -> FaultConfig {
+    let mut config = (seed % 7 == 6).then(crowd).unwrap_or_default();
+    config.servers = [1, 2, 1, 2, 1, 3][(seed + seed / 12) as usize % 6];
+    config
+}
+
 fn run(seed: u64, config: FaultConfig) -> Result<FaultReport, Violation> {
     let trial = YardTrial::for_seed(seed);
     let mut run = FaultRun::new(&trial, seed, config);
@@ -29,7 +36,7 @@ fn sweep(seeds: Range<u64>) -> (Vec<FaultReport>, Vec<u64>) {
     let work = || {
         let taken = iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         for seed in taken.take_while(|seed| seeds.contains(seed)) {
-            let outcome = run(seed, (seed % 7 == 6).then(crowd).unwrap_or_default());
+            let outcome = run(seed, config_for(seed));
             let (reports, failed) = &mut *results.lock().unwrap();
             match outcome {
                 Ok(report) => reports.push(report),
@@ -113,7 +120,8 @@ fn an_overloaded_server_thins_its_snapshots_and_keeps_every_invariant() {
 
 #[test]
 fn a_run_that_could_check_nothing_is_refused() {
-    let changes: [fn(&mut FaultConfig); 3] = [
+    let changes: [fn(&mut FaultConfig); 4] = [
+        |config| config.servers = 0,
         |config| config.clients = 0,
         |config| config.share = f64::NAN,
         |config| config.frequency = -1.0,

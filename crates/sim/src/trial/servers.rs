@@ -1,0 +1,201 @@
+//! The servers of a fault run: starting them, hearing from them, and the faults that strike one.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tickwire_game::Game;
+use tickwire_server::{ServerBuilder, ServerEvent};
+
+use super::check::Record;
+use super::outcome::{Breach, Verdict};
+use super::run::lock;
+use super::{Fault, FaultRun, Invariant};
+use crate::ServerId;
+
+/// The map that some servers host in place of the game's own, so that there is somewhere to go.
+const OTHER_MAP: &str = "fault_run_annex";
+
+/// One machine, whose server may be replaced.
+pub(super) struct Node<G: Game> {
+    pub(super) id: ServerId,
+    pub(super) map: String,
+    /// Those of its recent servers and when each started, newest first.
+    pub(super) records: VecDeque<(Duration, Arc<Mutex<Record<G>>>)>,
+    stalled_until: Duration,
+    overload_ends: Option<Duration>,
+    returns: Option<Duration>,
+}
+
+impl<G: Game> Node<G> {
+    pub(super) fn is_up(&self, now: Duration) -> bool {
+        self.returns.is_none() && self.stalled_until <= now
+    }
+
+    pub(super) fn forget_old_records(&mut self, now: Duration) {
+        let is_old = |(start, _): &(Duration, _)| *start + Record::<G>::MEMORY < now;
+        if let Some(last_needed) = self.records.iter().position(is_old) {
+            self.records.truncate(last_needed + 1);
+        }
+    }
+}
+
+impl<G: Game> FaultRun<'_, G> {
+    pub(super) fn add_server(&mut self) -> Verdict {
+        let is_apart = !self.nodes.is_empty() && self.dice.chance(0.6);
+        let mut map = is_apart.then(|| OTHER_MAP.to_owned());
+        let (record, server) = self.next_server(&mut map);
+        let id = self.sim.add_server(server)?;
+        self.nodes.push(Node {
+            id,
+            map: map.unwrap_or_default(),
+            records: [(self.sim.now(), record)].into(),
+            stalled_until: Duration::ZERO,
+            overload_ends: None,
+            returns: None,
+        });
+        self.note_tick_rate(id);
+        Ok(())
+    }
+
+    /// A server of `map`, which is set to the game's own if it is `None`.
+    fn next_server(
+        &mut self,
+        map: &mut Option<String>,
+    ) -> (Arc<Mutex<Record<G>>>, ServerBuilder<G>) {
+        let record = Arc::new(Mutex::new(Record::new()));
+        let mut server = self.trial.server(&mut self.dice).configure(|config| {
+            config.map_id = map.get_or_insert(config.map_id.clone()).clone();
+        });
+        if let Some(adapter) = self.trial.adapter() {
+            server = server.classic(adapter);
+        }
+        let kept = Arc::clone(&record);
+        (kept, server.inspect(move |world| lock(&record).add(world)))
+    }
+
+    fn note_tick_rate(&mut self, server: ServerId) {
+        let rate = self.sim.server(server).world().tick_rate();
+        if !self.rates.contains(&rate) {
+            self.rates.push(rate);
+        }
+    }
+
+    pub(super) fn check_servers(&mut self) -> Verdict {
+        for nth in 0..self.nodes.len() {
+            let server = self.nodes[nth].id;
+            while let Some(event) = self.sim.poll_server_event(server) {
+                self.note(format_args!("server {nth}: {event:?}"));
+                self.check_server_event(server, &event)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_server_event(&mut self, server: ServerId, event: &ServerEvent) -> Verdict {
+        let (name, end) = match event {
+            ServerEvent::Joined { user_id, .. } => (user_id, None),
+            ServerEvent::Ended { user_id, cause, .. } => (user_id, Some(cause)),
+        };
+        let Some(user) = self.users.iter_mut().find(|user| user.name == *name) else {
+            let detail = format!("the server let in an unknown user, {name:?}");
+            return Err(Breach(Invariant::Sessions, detail));
+        };
+        let verdict = match end {
+            Some(cause) => (user.sessions).handle_server_end(server, cause, self.sim.now()),
+            None => {
+                user.mail.handle_server_session();
+                user.sessions.handle_server_join(server)
+            }
+        };
+        verdict.map_err(|breach| breach.of(name))
+    }
+
+    /// Restarts the servers that are due back by `time`, and ends the overloads that are over.
+    pub(super) fn revive_servers(&mut self, time: Duration) -> Verdict {
+        let is_due = |at: &mut Duration| *at <= time;
+        for nth in 0..self.nodes.len() {
+            let (id, node) = (self.nodes[nth].id, &mut self.nodes[nth]);
+            if node.overload_ends.take_if(is_due).is_some() {
+                self.sim.slow_server(id, Duration::ZERO);
+            }
+            if node.returns.take_if(is_due).is_some() {
+                let mut map = Some(node.map.clone());
+                self.count_thinned(id);
+                self.check_servers()?;
+                self.note(format_args!("a new server {nth} starts"));
+                let (record, server) = self.next_server(&mut map);
+                (self.nodes[nth].records).push_front((self.sim.now(), record));
+                self.sim.restart_server(id, server)?;
+                self.note_tick_rate(id);
+                for user in &mut self.users {
+                    user.sessions.forget_server(id);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn calm_servers(&mut self) -> Verdict {
+        for nth in 0..self.nodes.len() {
+            let id = self.nodes[nth].id;
+            self.count_thinned(id);
+            self.sim.stall_server(id, Duration::ZERO);
+            self.sim.set_server_clock(id, 1.0)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn strike_server(&mut self, fault: Fault) -> Verdict {
+        let (now, nth) = (self.sim.now(), self.dice.below(self.nodes.len()));
+        let (id, node) = (self.nodes[nth].id, &mut self.nodes[nth]);
+        let span = match fault {
+            _ if !node.is_up(now) => return Ok(()),
+            Fault::Churn => {
+                let world = self.sim.server_mut(id).world_mut();
+                self.trial.churn(world, &mut self.dice);
+                return Ok(());
+            }
+            Fault::Skew if self.dice.chance(0.3) => {
+                let rate = self.dice.within(0.9..1.1);
+                self.note_fault(format_args!("server {nth}'s clock runs at {rate:.3}"));
+                return Ok(self.sim.set_server_clock(id, rate.into())?);
+            }
+            Fault::ServerStall => {
+                let span = self.dice.span(6.0);
+                self.sim.stall_server(id, span);
+                node.stalled_until = now + span;
+                span
+            }
+            Fault::Overload => {
+                let (each, span) = (self.dice.span(0.02), self.dice.span(6.0));
+                self.sim.slow_server(id, each);
+                node.overload_ends = Some(now + span);
+                // Sessions have to survive it.
+                self.note_fault(format_args!(
+                    "each send of server {nth} takes {each:.2?}, for {span:.2?}"
+                ));
+                return Ok(());
+            }
+            Fault::ServerRestart => {
+                match self.dice.chance(0.5) {
+                    true => self.sim.crash_server(id),
+                    false => self.sim.server_mut(id).shut_down(),
+                }
+                let span = self.dice.span(3.0);
+                node.returns = Some(now + span);
+                span
+            }
+            _ => return Ok(()),
+        };
+        self.disrupt_everyone(now + span);
+        self.note_fault(format_args!("{fault:?} of server {nth} for {span:.2?}"));
+        Ok(())
+    }
+
+    /// Called once for each server, when it or the faults end.
+    fn count_thinned(&mut self, server: ServerId) {
+        let stats = self.sim.server(server).stats();
+        self.journal.report.snapshots_thinned += stats.snapshots_thinned;
+    }
+}
