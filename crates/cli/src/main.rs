@@ -11,6 +11,7 @@ mod logging;
 mod options;
 mod output;
 mod probe;
+mod saves;
 mod serve;
 mod settings;
 mod signal;

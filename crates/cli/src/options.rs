@@ -192,6 +192,11 @@ pub(crate) fn name(text: &str) -> Result<String, &'static str> {
         .ok_or("expected a name")
 }
 
+/// With a stray carriage return from an environment file, it would name a new and empty file.
+pub(crate) fn path(text: &str) -> Result<PathBuf, &'static str> {
+    name(text).map(PathBuf::from).map_err(|_| "expected a path")
+}
+
 /// Environment files leave spaces and carriage returns around values.
 fn sealing(text: &str) -> Result<Sealing, String> {
     <Sealing as ValueEnum>::from_str(text.trim(), true)

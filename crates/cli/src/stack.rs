@@ -50,7 +50,7 @@ impl Plan {
         inspector: impl FnMut(&World<Rpg>) + Send + 'static,
     ) -> anyhow::Result<Stack> {
         let (registry, any_port) = (Arc::new(MemoryRegistry::new()), (Ipv4Addr::LOCALHOST, 0));
-        let server = server_builder(self.game, self.rules, self.server)
+        let server = server_builder(self.game, RpgRules::new(self.rules), self.server)
             .registry(registry.clone())
             .inspect(inspector)
             .bind(any_port)
@@ -88,10 +88,10 @@ pub(crate) fn server_config(
 
 pub(crate) fn server_builder(
     game: Arc<Rpg>,
-    rules: RpgConfig,
+    rules: RpgRules,
     config: ServerConfig,
 ) -> ServerBuilder<Rpg> {
-    ServerBuilder::new(Arc::clone(&game), RpgRules::new(rules))
+    ServerBuilder::new(Arc::clone(&game), rules)
         .config(config)
         .classic(Arc::new(RpgAdapter::new(game)))
 }

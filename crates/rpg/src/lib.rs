@@ -22,7 +22,7 @@ pub use game::Rpg;
 pub use input::{Cast, Input};
 pub use map::Map;
 pub use messages::{Command, Event, EventKind, Push, Reply};
-pub use rules::{Progress, RpgConfig, RpgRules, Store};
+pub use rules::{AsyncStore, Progress, RpgConfig, RpgRules, Store};
 pub use wander::Wander;
 
 /// The arithmetic that the conformance checks compare with protocol 3's. It changes without notice.

@@ -6,13 +6,15 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::RangedU64ValueParser;
-use tickwire::rpg::{Rpg, RpgConfig};
+use tickwire::rpg::{Rpg, RpgConfig, RpgRules};
 use tickwire::server::{Hosting, Registry, ServedContent, Server};
 use tickwire::transport::Endpoint;
 
 use super::flags::Common;
 use super::limits::GameLimits;
+use crate::logging::ALWAYS;
 use crate::options::{self, Encryption};
+use crate::saves::SaveFile;
 use crate::{stack, swarm};
 
 #[derive(clap::Args, Debug)]
@@ -36,6 +38,10 @@ pub(super) struct GameFlags {
     /// A folder of map files, each named ID.json [default: a flat, empty map]
     #[arg(long, value_name = "DIR")]
     maps: Option<PathBuf>,
+    /// Keep players in this SQLite file, which is made if need be. Game servers on one machine may
+    /// share it [default: nothing is kept]
+    #[arg(long, env = "TICKWIRE_SAVE_FILE", value_parser = options::path, value_name = "FILE")]
+    save_file: Option<PathBuf>,
     /// Host the map for one party at a time, rather than for everyone
     #[arg(long)]
     instance: bool,
@@ -113,6 +119,7 @@ impl GameFlags {
         // A proxy can make a loopback port public, and then the secrets are real ones.
         rules.allow_warp = self.allow_warp || in_development;
 
+        let rules = self.with_saving(RpgRules::new(rules))?;
         let builder = stack::server_builder(Arc::new(game), rules, config).registry(registry);
         Ok(HostedGame {
             server: builder
@@ -121,5 +128,15 @@ impl GameFlags {
             map_id: self.map.clone(),
             content,
         })
+    }
+
+    fn with_saving(&self, rules: RpgRules) -> Result<RpgRules> {
+        let Some(path) = &self.save_file else {
+            tracing::warn!(target: ALWAYS, "Players are not saved. Give --save-file to keep them.");
+            return Ok(rules);
+        };
+        let (file, characters) = SaveFile::open(path, &self.map)?;
+        tracing::info!(target: ALWAYS, characters, "Saving players in {}.", path.display());
+        Ok(rules.with_async_store(file))
     }
 }

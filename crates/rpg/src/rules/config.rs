@@ -23,6 +23,9 @@ pub struct RpgConfig {
     /// How far back a classic player's cast is judged by what its caster saw. The default is
     /// protocol 3's 200 ms. On the lane, only the server's `max_rewind` limits that.
     pub rewind_limit: Duration,
+    /// How often a player is saved to an [`AsyncStore`](crate::AsyncStore) during play, which is the
+    /// most that a crash of the server costs. Zero is never. The default is 30 s.
+    pub save_interval: Duration,
 }
 
 impl Default for RpgConfig {
@@ -36,6 +39,7 @@ impl Default for RpgConfig {
             allow_warp: false,
             respawn_delay: Duration::from_secs(5),
             rewind_limit: Duration::from_millis(200),
+            save_interval: Duration::from_secs(30),
         }
     }
 }

@@ -12,6 +12,7 @@ mod outcome;
 mod progress;
 mod projectiles;
 mod spawning;
+mod store;
 
 use derive_where::derive_where;
 use tickwire_game::{NetId, Tick};
@@ -20,7 +21,9 @@ use tickwire_wire::Reason;
 
 pub use self::config::RpgConfig;
 use self::mobs::Mob;
-pub use self::progress::{Progress, Store};
+pub use self::progress::Progress;
+use self::store::Storage;
+pub use self::store::{AsyncStore, Store};
 use crate::content::StatusId;
 use crate::random::Random;
 use crate::{Action, Actor, Command, Entity, Input, Reply, Rpg};
@@ -32,7 +35,7 @@ type World = tickwire_replica::World<Rpg>;
 pub struct RpgRules {
     config: RpgConfig,
     #[derive_where(skip)]
-    store: Option<Box<dyn Store>>,
+    storage: Option<Box<dyn Storage>>,
     random: Random,
     mobs: Vec<Mob>,
     projectiles: Vec<NetId>,
@@ -53,7 +56,7 @@ impl RpgRules {
         Self {
             random: Random::new(config.seed),
             config,
-            store: None,
+            storage: None,
             mobs: Vec::new(),
             projectiles: Vec::new(),
             timers: Vec::new(),
@@ -61,21 +64,9 @@ impl RpgRules {
         }
     }
 
-    /// These rules with characters loaded from and saved to `store`.
-    #[must_use]
-    pub fn with_store(mut self, store: impl Store + 'static) -> Self {
-        self.store = Some(Box::new(store));
-        self
-    }
-
-    fn save(&mut self, world: &World, player: PlayerId) {
-        if let (Some(store), Some(player), Some((_, actor))) = (
-            &mut self.store,
-            world.player(player),
-            character(world, player),
-        ) {
-            store.save(player.user_id(), player.character_id(), Progress::of(actor));
-        }
+    fn enter(&mut self, world: &mut World, player: PlayerId, saved: Option<Progress>) {
+        let actor = self.new_player(world.game(), saved.unwrap_or_default());
+        world.spawn_for(player, actor.into());
     }
 
     fn run_timers(&mut self, world: &mut World) {
@@ -91,12 +82,11 @@ impl RpgRules {
 
 impl Rules<Rpg> for RpgRules {
     fn join(&mut self, world: &mut World, player: PlayerId, (): &()) -> Result<(), Refusal> {
-        let saved = match (&mut self.store, world.player(player)) {
-            (Some(store), Some(player)) => store.load(player.user_id(), player.character_id())?,
-            _ => None,
+        let saved = match &mut self.storage {
+            Some(storage) => storage.load(world, player)?,
+            None => None,
         };
-        let actor = self.new_player(world.game(), saved.unwrap_or_default());
-        world.spawn_for(player, actor.into());
+        self.enter(world, player, saved);
         Ok(())
     }
 
@@ -134,6 +124,7 @@ impl Rules<Rpg> for RpgRules {
         self.orders = orders;
         self.land_projectiles(world);
         self.run_timers(world);
+        self.save_periodically(world);
     }
 
     fn command(

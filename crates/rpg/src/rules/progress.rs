@@ -1,24 +1,7 @@
 //! Experience and levels, and what is saved of a character.
 
-use tickwire_replica::Refusal;
-
 use crate::Actor;
 use crate::content::StatId;
-
-/// Where characters are kept between sessions. Both methods run on the tick, so a store that has
-/// to wait for a database should answer from memory and do that elsewhere.
-pub trait Store: Send {
-    /// The character that a user is joining with, or `None` for a new one. `character_id` is empty
-    /// for the user's default character.
-    ///
-    /// # Errors
-    ///
-    /// A refusal turns the user away, as for a character that is someone else's.
-    fn load(&mut self, user_id: &str, character_id: &str) -> Result<Option<Progress>, Refusal>;
-
-    /// Keeps a character whose player has lost its connection or is leaving.
-    fn save(&mut self, user_id: &str, character_id: &str, progress: Progress);
-}
 
 /// What a character keeps between sessions. The default is a new character.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
