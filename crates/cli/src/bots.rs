@@ -10,7 +10,7 @@ use tickwire::seal::Entropy;
 use tickwire::transport::Endpoint;
 
 use crate::options::{self, GatewayTls, Security, Switch};
-use crate::swarm::{self, Swarm};
+use crate::swarm::{self, Journal, Swarm};
 
 #[derive(clap::Args, Debug)]
 #[command(allow_negative_numbers = true)]
@@ -36,6 +36,12 @@ pub(crate) struct Args {
     /// The folder of map files that the server uses, to predict with the same ground
     #[arg(long, value_name = "DIR")]
     maps: Option<PathBuf>,
+    /// Fight the mobs in view, and so earn experience
+    #[arg(long)]
+    hunt: bool,
+    /// Add a JSON line to this file whenever a bot joins or its experience changes
+    #[arg(long, value_name = "FILE")]
+    journal: Option<PathBuf>,
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
@@ -54,6 +60,8 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     swarm.set_lane(args.lane == Switch::On);
     swarm.destination = Destination::map(&args.map);
     swarm.in_view = args.in_view;
+    swarm.hunt = args.hunt;
+    swarm.journal = args.journal.as_deref().map(Journal::open).transpose()?;
     swarm.tls = args.tls.client(&args.gateway)?;
     swarm.config.allow_plaintext = args.tls.allow_plaintext;
     // Bots of another run against the same gateway would otherwise be the same users.

@@ -123,8 +123,8 @@ pub mod sim {
 #[cfg(feature = "rpg")]
 pub mod rpg {
     pub use tickwire_rpg::{
-        Action, Actor, AsyncStore, Cast, Command, Entity, Event, EventKind, Input, Kind, Map, Progress,
-        Projectile, Push, Reply, Rpg, RpgAdapter, RpgConfig, RpgRules, Status, Store, Wander,
-        content, map,
+        Action, Actor, AsyncStore, Cast, Command, Entity, Event, EventKind, Input, Kind, Map,
+        Progress, Projectile, Push, Reply, Rpg, RpgAdapter, RpgConfig, RpgRules, Status, Store,
+        Wander, content, map,
     };
 }

@@ -36,7 +36,9 @@ const WRITE: &str = "
 /// Opens the file, or makes it, and counts its characters. One that is refused is not written to.
 pub(super) fn open(path: &Path) -> Result<(Connection, i64)> {
     try_open(path).map_err(|error| {
-        let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
+        let code = error
+            .downcast_ref()
+            .and_then(rusqlite::Error::sqlite_error_code);
         match code {
             Some(ErrorCode::NotADatabase) => anyhow!("{FOREIGN}, or its start is damaged"),
             Some(ErrorCode::DatabaseCorrupt) => anyhow!(DAMAGED),
@@ -88,20 +90,35 @@ pub(super) fn check_version(db: &Connection) -> Result<()> {
 }
 
 /// Reads a character and raises its fence, so that no earlier slot can write to it any more.
-pub(super) fn load(db: &Connection, key: &SaveKey, map: &str) -> Result<Option<Progress>, TaskError> {
+pub(super) fn load(
+    db: &Connection,
+    key: &SaveKey,
+    map: &str,
+) -> Result<Option<Progress>, TaskError> {
     let progress = read_fenced(db, key, map)?;
     let (slot, save) = columns(key.fence)?;
-    db.execute(RAISE_FENCE, params![key.user_id, key.character_id, slot, save])?;
+    db.execute(
+        RAISE_FENCE,
+        params![key.user_id, key.character_id, slot, save],
+    )?;
     Ok(progress)
 }
 
-pub(super) fn save(db: &Connection, key: &SaveKey, map: &str, progress: Progress) -> Result<(), TaskError> {
+pub(super) fn save(
+    db: &Connection,
+    key: &SaveKey,
+    map: &str,
+    progress: Progress,
+) -> Result<(), TaskError> {
     read_fenced(db, key, map)?;
     let (slot, save) = columns(key.fence)?;
     let [x, y, z] = [0, 1, 2].map(|axis| progress.position.map(|feet| feet[axis]));
     let (user, character) = (&key.user_id, &key.character_id);
     let (experience, hp) = (progress.experience, progress.hp);
-    db.execute(WRITE, params![user, character, slot, save, experience, hp, map, x, y, z])?;
+    db.execute(
+        WRITE,
+        params![user, character, slot, save, experience, hp, map, x, y, z],
+    )?;
     Ok(())
 }
 
@@ -141,7 +158,10 @@ fn columns(fence: Fence) -> Result<(i64, i64)> {
 }
 
 fn identity(db: &Connection) -> rusqlite::Result<(i64, i64)> {
-    Ok((number(db, "PRAGMA application_id")?, number(db, "PRAGMA user_version")?))
+    Ok((
+        number(db, "PRAGMA application_id")?,
+        number(db, "PRAGMA user_version")?,
+    ))
 }
 
 fn number(db: &Connection, query: &str) -> rusqlite::Result<i64> {

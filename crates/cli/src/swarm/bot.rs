@@ -6,12 +6,15 @@ use std::time::{Duration, Instant};
 
 use tickwire::client::{DevAuth, Mode, State};
 use tickwire::prelude::*;
+use tickwire::rpg::content::StatId;
 use tickwire::rpg::{Actor, Command, Entity, Rpg, Wander};
 use tickwire_game::EntityUpdate;
 use tokio::task::JoinSet;
 
 use super::Swarm;
 use super::homes::Homes;
+use super::hunt::Hunt;
+use super::journal::{Entry, Journal};
 use super::latency::{Latencies, Unconfirmed};
 use super::socket::Meter;
 use super::tally::Tally;
@@ -23,7 +26,11 @@ const SAMPLE_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(super) struct Bot {
     client: Client<Rpg>,
+    user: String,
     script: Wander,
+    hunt: Option<Hunt>,
+    /// The session and the experience of its last line in the journal.
+    noted: Option<(u64, i32)>,
     /// A home that is too far to walk to.
     warp: Option<[f32; 2]>,
     /// Where a bot that decodes no states reckons it is.
@@ -60,10 +67,8 @@ impl Bot {
             !index.is_multiple_of(swarm.sighted_one_in),
         );
         let socket_meter = meter.clone();
-        let auth = DevAuth::with_secrets(
-            format!("{}-{index}", swarm.name),
-            swarm.login_secrets.clone(),
-        );
+        let user = format!("{}-{index}", swarm.name);
+        let auth = DevAuth::with_secrets(user.clone(), swarm.login_secrets.clone());
         let mut builder = ClientBuilder::gateway(Arc::clone(&swarm.game), &swarm.gateway, auth)
             .config(swarm.config.clone())
             .for_load(blind)
@@ -81,7 +86,10 @@ impl Bot {
         let home = homes.of(index);
         Ok(Self {
             client,
+            user,
             script: Wander::new(seed, home, homes.roaming),
+            hunt: swarm.hunt.then(Hunt::default),
+            noted: None,
             warp: Some(home).filter(|home| *home != [0.0; 2]),
             reckoned: blind.then_some([home[0], home[1], 0.0]),
             meter,
@@ -100,7 +108,9 @@ impl Bot {
         let now = Instant::now();
         let dt = (now - std::mem::replace(&mut self.last_frame, now)).as_secs_f32();
         if let Some(position) = self.position() {
-            let input = self.script.input(position, dt);
+            let hunt = self.hunt.as_mut();
+            let hunting = hunt.and_then(|hunt| hunt.input(&self.client, position, now));
+            let input = hunting.unwrap_or_else(|| self.script.input(position, dt));
             self.client.set_input(input);
             for (axis, heading) in self.reckoned.iter_mut().flatten().zip(input.direction) {
                 *axis += heading * Actor::DEFAULT_SPEED * dt;
@@ -149,6 +159,25 @@ impl Bot {
         {
             self.sample();
         }
+    }
+
+    /// Writes a line for the first state of a session, and for each change of experience.
+    pub(super) fn note_progress(&mut self, journal: &Journal) -> anyhow::Result<()> {
+        let own = self.client.scene().and_then(|scene| {
+            let actor = scene.predicted(scene.controlled().next()?)?.actor()?;
+            Some((self.tally.joins, actor.stat(StatId::EXPERIENCE)?))
+        });
+        if let (Some((session, experience)), Some(info)) = (own, self.client.join_info())
+            && own != std::mem::replace(&mut self.noted, own)
+        {
+            journal.write(&Entry {
+                user: &self.user,
+                session,
+                server: info.server.to_string(),
+                experience,
+            })?;
+        }
+        Ok(())
     }
 
     /// Adds what has happened since the previous sample to the tally.

@@ -2,6 +2,8 @@
 
 mod bot;
 mod homes;
+mod hunt;
+mod journal;
 mod latency;
 mod report;
 mod socket;
@@ -24,6 +26,7 @@ use tokio::time::MissedTickBehavior;
 use self::bot::Bot;
 pub(crate) use self::homes::CROWD_RADIUS;
 use self::homes::Homes;
+pub(crate) use self::journal::Journal;
 use self::latency::Latencies;
 pub(crate) use self::report::Report;
 use crate::ledger::Ledger;
@@ -60,6 +63,9 @@ pub(crate) struct Swarm {
     pub(crate) sighted_one_in: usize,
     /// What to check received states against, if the server is in this process.
     pub(crate) ledger: Option<Ledger>,
+    /// Bots fight mobs, and wander only while they see none.
+    pub(crate) hunt: bool,
+    pub(crate) journal: Option<Journal>,
 }
 
 impl Swarm {
@@ -89,6 +95,8 @@ impl Swarm {
             launch_interval: Duration::from_millis(6),
             sighted_one_in: 1,
             ledger: None,
+            hunt: false,
+            journal: None,
         }
     }
 
@@ -171,6 +179,9 @@ impl Swarm {
             for turn in turns.max(due.saturating_sub(self.count))..due {
                 if let Some(bot) = bots.get_mut(turn % self.count) {
                     bot.frame(self, &mut progress.latencies);
+                    if let Some(journal) = &self.journal {
+                        bot.note_progress(journal)?;
+                    }
                 }
             }
             turns = due;

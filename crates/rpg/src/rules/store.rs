@@ -25,11 +25,18 @@ pub trait Store: Send {
 /// [fence](tickwire_replica::Fence).
 pub trait AsyncStore: Send + Sync + 'static {
     /// The character that a user is joining with, or `None` for a new one. An error refuses the join.
-    fn load(&self, key: SaveKey) -> impl Future<Output = Result<Option<Progress>, TaskError>> + Send;
+    fn load(
+        &self,
+        key: SaveKey,
+    ) -> impl Future<Output = Result<Option<Progress>, TaskError>> + Send;
 
     /// Keeps a character: when its player loses its connection or leaves, and once in each
     /// [`save_interval`](crate::RpgConfig::save_interval). After an error it is called again.
-    fn save(&self, key: SaveKey, progress: Progress) -> impl Future<Output = Result<(), TaskError>> + Send;
+    fn save(
+        &self,
+        key: SaveKey,
+        progress: Progress,
+    ) -> impl Future<Output = Result<(), TaskError>> + Send;
 }
 
 /// Either kind of store, as the rules use it.
@@ -70,7 +77,11 @@ impl RpgRules {
 
     /// Saves the connected players whose turn it is. Each has a tick of its own.
     pub(super) fn save_periodically(&mut self, world: &mut World) {
-        if !self.storage.as_ref().is_some_and(|it| it.survives_a_crash()) {
+        if !self
+            .storage
+            .as_ref()
+            .is_some_and(|it| it.survives_a_crash())
+        {
             return;
         }
         let interval = world.tick_rate().ticks_covering(self.config.save_interval);
@@ -117,7 +128,10 @@ impl<S: AsyncStore> Storage for Later<S> {
 
     fn save(&mut self, world: &mut World, player: PlayerId, progress: Progress) {
         let store = Arc::clone(&self.0);
-        world.save(player, move |key| async move { store.save(key, progress).await });
+        world.save(
+            player,
+            move |key| async move { store.save(key, progress).await },
+        );
     }
 
     fn survives_a_crash(&self) -> bool {
