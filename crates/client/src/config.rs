@@ -62,6 +62,9 @@ pub struct ConnectConfig {
     pub assign_timeout: Duration,
     /// The time allowed for each step of sealing. Default: 5 s.
     pub seal_timeout: Duration,
+    /// The time allowed for a slot, which may have to wait for a save and a load. Keep it above the
+    /// server's `join_timeout`. Default: 25 s.
+    pub slot_timeout: Duration,
     /// How many join tokens to try. Default: 3.
     pub join_attempts: u32,
     /// The pause between two of them. Default: 1 s.
@@ -118,6 +121,7 @@ impl ClientConfig {
             (connect.timeout, "connect.timeout"),
             (connect.assign_timeout, "connect.assign_timeout"),
             (connect.seal_timeout, "connect.seal_timeout"),
+            (connect.slot_timeout, "connect.slot_timeout"),
             (self.heartbeat.timeout, "heartbeat.timeout"),
             (
                 reconnect.silent_join_timeout,
@@ -173,6 +177,7 @@ impl Default for ConnectConfig {
             timeout: Duration::from_secs(10),
             assign_timeout: Duration::from_secs(20),
             seal_timeout: tickwire_wire::internal::lane::JOIN_STEP_TIMEOUT,
+            slot_timeout: Duration::from_secs(25),
             join_attempts: 3,
             join_retry_delay: Duration::from_secs(1),
             retry_jitter: Duration::from_millis(500),

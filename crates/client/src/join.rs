@@ -107,7 +107,11 @@ impl Join {
             };
             if next != self.awaited {
                 self.awaited = next;
-                self.deadline = now + setup.config.connect.seal_timeout;
+                let connect = &setup.config.connect;
+                self.deadline = match next {
+                    MsgType::JoinWelcome => now + connect.slot_timeout,
+                    _ => now + connect.seal_timeout,
+                };
             }
         }
         let address = || self.ticket.server.clone();

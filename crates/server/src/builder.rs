@@ -22,6 +22,9 @@ pub struct ServerBuilder<G: Game> {
     pub(crate) registry: Option<Arc<dyn Directory>>,
     #[derive_where(skip)]
     pub(crate) inspector: Option<Inspector<G>>,
+    #[cfg(feature = "tokio")]
+    #[derive_where(skip)]
+    pub(crate) spawner: Option<Box<dyn Fn(tickwire_replica::Task) + Send>>,
     pub(crate) simulated: bool,
 }
 
@@ -37,6 +40,8 @@ impl<G: Game> ServerBuilder<G> {
             adapter: None,
             registry: None,
             inspector: None,
+            #[cfg(feature = "tokio")]
+            spawner: None,
             simulated: false,
         }
     }

@@ -52,6 +52,11 @@ impl TickClock {
         }
     }
 
+    /// Makes ticks due again that were taken and not run.
+    pub(crate) fn give_back(&mut self, ticks: u64) {
+        self.passed -= ticks;
+    }
+
     /// Notes that a tick ran at `now`, by someone else's schedule.
     pub(crate) fn restart(&mut self, now: Instant) {
         *self = Self::new(self.rate, now);

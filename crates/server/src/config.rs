@@ -33,7 +33,7 @@ pub struct ServerConfig {
     /// The `host:port` that a gateway sends clients to. Default: the bound address. A server
     /// that is bound to `0.0.0.0` or `::` needs it, unless its registry is in this process.
     pub public_address: Option<String>,
-    /// The most players, connected or held. Default: 100.
+    /// The most players: joining, connected, held or being saved. Default: 100.
     pub capacity: usize,
     /// How clients play, and whether their sessions are encrypted. Default: on the lane.
     pub protocol: Protocol,
@@ -54,6 +54,11 @@ pub struct ServerConfig {
     pub max_rewind: Duration,
     /// The time allowed for each of a client's three steps of a join. Default: 5 s.
     pub handshake_timeout: Duration,
+    /// How long a client may then wait for its slot: for its turn, for the save of its user's
+    /// earlier slot, and for its load. After that it is told to try again. Default: 20 s.
+    pub join_timeout: Duration,
+    /// How long a shutdown waits for saves and other tasks. Default: 10 s.
+    pub shutdown_timeout: Duration,
     /// How long a player's slot is held after its link breaks. Default: 30 s.
     pub reconnect_hold: Duration,
     /// The same on a party's instance. Default: 60 s.
@@ -160,6 +165,8 @@ impl ServerConfig {
         let (none, some) = (Duration::ZERO, Duration::from_millis(1));
         [
             (self.handshake_timeout, "handshake_timeout", some),
+            (self.join_timeout, "join_timeout", some),
+            (self.shutdown_timeout, "shutdown_timeout", none),
             (self.heartbeat.timeout, "heartbeat.timeout", some),
             (self.reconnect_hold, "reconnect_hold", none),
             (
@@ -248,6 +255,8 @@ impl Default for ServerConfig {
             auto_tick: true,
             max_rewind: Duration::from_secs(1),
             handshake_timeout: lane::JOIN_STEP_TIMEOUT,
+            join_timeout: Duration::from_secs(20),
+            shutdown_timeout: Duration::from_secs(10),
             reconnect_hold: Duration::from_secs(30),
             instance_reconnect_hold: Duration::from_secs(60),
             hold_after_goodbye: false,

@@ -1,71 +1,43 @@
-//! Runs a [`ServerCore`] on tokio.
+//! Runs a [`ServerCore`](crate::ServerCore) on tokio.
 
 use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
 use std::pin::{Pin, pin};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::{Context, Poll, Waker};
+use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
-use tickwire_game::{Game, Tick};
+use tickwire_game::Game;
 use tickwire_transport::DatagramSocket;
 use tickwire_transport::internal::ignore_peer_error;
 use tokio::time::Sleep;
 use web_time::{Instant, SystemTime};
 
-use crate::{ServerCore, ServerIo};
+use crate::ServerIo;
+use crate::shared::Shared;
 
 /// Errors about single peers that one read may skip, so that a flood of them holds up no tick.
 const PEER_ERRORS: usize = 1024;
 /// Waking up costs several times what a datagram does, so a busy server lets them gather this long.
 const NAP: Duration = Duration::from_millis(1);
-/// The datagrams in one tick that make a server busy.
-const BUSY: usize = 48;
 
 pub(crate) struct Driver<G: Game> {
-    shared: Shared<G>,
+    shared: Arc<Shared<G>>,
     socket: Box<dyn DatagramSocket>,
     datagram: Vec<u8>,
     /// The datagram that the socket last had no room for.
     blocked: Option<(SocketAddr, Vec<u8>)>,
 }
 
-pub(crate) struct Shared<G: Game>(Arc<Mutex<State<G>>>);
-
-pub(crate) struct State<G: Game> {
-    pub(crate) core: ServerCore<G>,
-    pub(crate) running: bool,
-    pub(crate) socket_errors: u64,
-    waker: Option<Waker>,
-    /// The work since the last tick began.
-    load: Load,
-    was_busy: bool,
-}
-
-#[derive(Default)]
-struct Load {
-    time: Duration,
-    datagrams: usize,
-}
-
 impl<G: Game> Driver<G> {
-    pub(crate) fn new(core: ServerCore<G>, socket: Box<dyn DatagramSocket>) -> (Self, Shared<G>) {
-        let state = Arc::new(Mutex::new(State {
-            core,
-            running: true,
-            socket_errors: 0,
-            waker: None,
-            load: Load::default(),
-            was_busy: false,
-        }));
-        let driver = Self {
-            shared: Shared(Arc::clone(&state)),
+    pub(crate) fn new(shared: Arc<Shared<G>>, socket: Box<dyn DatagramSocket>) -> Self {
+        Self {
+            shared,
             socket,
             datagram: Vec::new(),
             blocked: None,
-        };
-        (driver, Shared(state))
+        }
     }
 
     /// It `may_nap`, which blocks, only on a thread that it has to itself.
@@ -73,12 +45,9 @@ impl<G: Game> Driver<G> {
         let mut timer = pin!(tokio::time::sleep_until(Instant::now().into()));
         let work = poll_fn(|context| self.poll(timer.as_mut(), may_nap, context));
         // Tokio's own limit on a task's turn would pass for an empty or a full socket.
-        let outcome = tokio::task::unconstrained(work).await;
-        if outcome.is_err() {
-            self.shared.act(ServerCore::shut_down);
-            return outcome;
-        }
-        self.socket.flush().await
+        tokio::task::unconstrained(work).await?;
+        self.socket.flush().await?;
+        self.shared.close().map_err(io::Error::other)
     }
 
     fn poll(
@@ -127,6 +96,7 @@ impl<G: Game> Driver<G> {
         state.load.datagrams += read;
         state.load.time += read_until - started;
         state.book(tick, read_until);
+        self.shared.hand_out(state);
         Ok((!state.core.is_drained()).then_some((deadline, state.was_busy)))
     }
 }
@@ -182,44 +152,14 @@ impl ServerIo for Io<'_, '_> {
     }
 }
 
+/// Its socket has broken or its runtime is ending, if it has not shut down already.
 impl<G: Game> Drop for Driver<G> {
     fn drop(&mut self) {
-        self.shared.lock().running = false;
-    }
-}
-
-impl<G: Game> Shared<G> {
-    pub(crate) fn lock(&self) -> MutexGuard<'_, State<G>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub(crate) fn act(&self, action: impl FnOnce(&mut ServerCore<G>)) {
-        let mut state = self.lock();
-        action(&mut state.core);
-        state.wake();
-    }
-
-    pub(crate) fn tick(&self) {
-        let mut state = self.lock();
-        let (tick, now) = (state.core.world().tick(), Instant::now());
-        state.core.tick(now);
-        state.book(tick, now);
-        state.wake();
-    }
-}
-
-impl<G: Game> State<G> {
-    /// Adds the time from `since` to the load, which starts anew if the world has passed `tick`.
-    fn book(&mut self, tick: Tick, since: Instant) {
-        if self.core.world().tick() != tick {
-            let load = std::mem::take(&mut self.load);
-            self.core.record_tick_time(load.time);
-            self.was_busy = load.datagrams >= BUSY;
+        // Rules whose panic was not caught are not called again.
+        if !std::thread::panicking() {
+            // Each lost save has been logged.
+            self.shared.close().ok();
         }
-        self.load.time += since.elapsed();
-    }
-
-    fn wake(&self) {
-        self.waker.iter().for_each(Waker::wake_by_ref);
+        self.shared.stop_running();
     }
 }

@@ -24,3 +24,12 @@ pub enum SetupError {
     #[error(transparent)]
     Io(#[from] io::Error),
 }
+
+/// A shutdown ended with saves that failed, or had not finished in time.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the server shut down without saving {} of its players", .user_ids.len())]
+#[non_exhaustive]
+pub struct Unsaved {
+    /// Their accounts, in order.
+    pub user_ids: Vec<String>,
+}

@@ -1,14 +1,14 @@
 use std::collections::{HashMap, VecDeque};
 
 use strum::{IntoStaticStr, VariantNames};
-use tickwire_replica::PlayerId;
+use tickwire_replica::{Panic, PlayerId, TaskError};
 use tickwire_transport::CloseCause;
 
-/// A session began or ended. A game's rules hear of the same through their own hooks; these are
-/// for whoever runs the server.
+/// A session began or ended, or something went wrong. These are for whoever runs the server: a
+/// game's rules have their own hooks.
 ///
-/// Nobody has to poll them. Once over 4096 wait, old sessions that began and ended unseen are left
-/// out whole and counted, so the events that remain still say who is playing.
+/// Nobody has to poll them. Once over 4096 wait, old ones are dropped and counted. A session is left
+/// out only whole, so the events that remain still say who is playing.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ServerEvent {
     /// A client got in.
@@ -31,6 +31,18 @@ pub enum ServerEvent {
         /// Why.
         cause: EndCause,
     },
+    /// A save was given up. It is logged and counted too.
+    #[non_exhaustive]
+    SaveLost {
+        /// The player, who may have left.
+        player: PlayerId,
+        /// Its account.
+        user_id: String,
+        /// What became of the last attempt.
+        error: TaskError,
+    },
+    /// The game's code panicked. It is logged and counted too.
+    Panicked(Panic),
 }
 
 /// Why a server ended a session.
@@ -101,6 +113,7 @@ impl Events {
                             (keep[first], keep[nth]) = (false, false);
                         }
                     }
+                    ServerEvent::SaveLost { .. } | ServerEvent::Panicked(_) => keep[nth] = false,
                 }
             }
             let mut keep = keep.into_iter();

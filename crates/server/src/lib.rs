@@ -3,6 +3,7 @@
 mod builder;
 mod clock;
 mod config;
+mod context;
 mod core;
 mod directory;
 #[cfg(feature = "tokio")]
@@ -10,15 +11,22 @@ mod driver;
 mod error;
 mod event;
 mod exposure;
+mod gate;
 mod guard;
 #[cfg(feature = "http")]
 mod http;
+mod instance;
 mod join_error;
+mod listing;
 mod offer;
 mod roster;
 #[cfg(feature = "tokio")]
 mod server;
 mod session;
+#[cfg(feature = "tokio")]
+mod shared;
+#[cfg(feature = "tokio")]
+mod spawner;
 mod stats;
 mod tick_times;
 mod tokens;
@@ -27,7 +35,7 @@ pub use self::builder::ServerBuilder;
 pub use self::config::{Admission, Protocol, ServerConfig};
 pub use self::core::{ServerCore, ServerIo};
 pub use self::directory::{Claim, ClaimError, Directory, Eviction, Hosting, Presence, ServerInfo};
-pub use self::error::SetupError;
+pub use self::error::{SetupError, Unsaved};
 pub use self::event::{EndCause, ServerEvent};
 pub use self::guard::Guard;
 #[cfg(feature = "http")]

@@ -2,34 +2,50 @@
 
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
 
 use derive_where::derive_where;
 use tickwire_game::{ConfigError, Game};
-use tickwire_replica::{PlayerId, World};
+use tickwire_replica::{PlayerId, Task, World};
 use tickwire_seal::Entropy;
 use tickwire_transport::internal::Background;
 use tickwire_transport::{DatagramSocket, UdpSocket};
 use web_time::{Instant, SystemTime};
 
-use crate::driver::{Driver, Shared};
-use crate::{PlayerStats, ServerBuilder, ServerCore, ServerEvent, ServerStats, SetupError};
+use crate::driver::Driver;
+use crate::shared::Shared;
+use crate::spawner::Spawner;
+use crate::{PlayerStats, ServerBuilder, ServerEvent, ServerStats, SetupError, Unsaved};
 
 /// A running game server.
 ///
-/// Dropping it shuts the server down: clients are told, and the rules save every player. One that
-/// has its own thread waits for that, which takes a round trip, or a few seconds if a client is
-/// gone.
+/// Dropping it [closes](Self::close) it: clients are told, and it waits until the rules have saved
+/// every player. One that has its own thread also waits for the clients to hear, which takes a round
+/// trip, or a few seconds if a client is gone.
 #[must_use = "dropping the server shuts it down"]
 #[derive_where(Debug)]
 pub struct Server<G: Game> {
     #[derive_where(skip)]
-    shared: Shared<G>,
+    shared: Arc<Shared<G>>,
+    server_id: String,
+    identity_key: [u8; 32],
     address: SocketAddr,
     /// Dropping it waits for the thread.
     thread: Option<Background>,
 }
 
 impl<G: Game> ServerBuilder<G> {
+    /// Runs the rules' loads, saves and other tasks on a runtime of your own:
+    /// `.spawner(move |task| _ = handle.spawn(task))`. By default they share one thread with a tokio
+    /// runtime, which the server starts for the first.
+    ///
+    /// Dropping the server blocks until its saves have finished, so do that where it does not stop
+    /// your runtime.
+    pub fn spawner(mut self, spawn: impl Fn(Task) + Send + 'static) -> Self {
+        self.spawner = Some(Box::new(spawn));
+        self
+    }
+
     /// Listens on `address`, and runs the server on a thread of its own. Port 0 picks a free one.
     ///
     /// # Errors
@@ -44,7 +60,7 @@ impl<G: Game> ServerBuilder<G> {
             let (server, driver) = self.prepare(Box::new(UdpSocket::bind_server(address)?))?;
             let service = async {
                 if let Err(error) = driver.run(true).await {
-                    tracing::error!(%error, "the game server's socket failed");
+                    tracing::error!(%error, "the game server stopped");
                 }
             };
             Ok::<_, SetupError>((server, service))
@@ -54,7 +70,8 @@ impl<G: Game> ServerBuilder<G> {
     }
 
     /// Serves on `socket`, and gives the work as a future to spawn on your own tokio runtime. It
-    /// ends once the server has shut down, or with an error if the socket breaks.
+    /// ends once the server has shut down, or with an error if the socket breaks or the shutdown
+    /// left players [`Unsaved`].
     ///
     /// # Errors
     ///
@@ -74,19 +91,21 @@ impl<G: Game> ServerBuilder<G> {
     }
 
     fn prepare(
-        self,
+        mut self,
         socket: Box<dyn DatagramSocket>,
     ) -> Result<(Server<G>, Driver<G>), SetupError> {
         let address = socket.local_addr();
-        let core = self.build(
-            address,
-            Instant::now(),
-            SystemTime::now(),
-            Entropy::from_os()?,
-        )?;
-        let (driver, shared) = Driver::new(core, socket);
+        let capacity = self.config.capacity;
+        let spawner = (self.spawner.take()).map_or(Spawner::Own(None), Spawner::Given);
+        let (now, wall) = (Instant::now(), SystemTime::now());
+        let core = self.build(address, now, wall, Entropy::from_os()?)?;
+        let (server_id, identity_key) = (core.server_id().to_owned(), core.identity_key());
+        let shared = Arc::new(Shared::new(core, spawner, capacity));
+        let driver = Driver::new(Arc::clone(&shared), socket);
         let server = Server {
             shared,
+            server_id,
+            identity_key,
             address,
             thread: None,
         };
@@ -108,60 +127,70 @@ impl<G: Game> Server<G> {
     /// Runs one tick, for an engine that owns the loop. See
     /// [`auto_tick`](crate::ServerConfig::auto_tick).
     pub fn tick(&self) {
-        self.shared.tick();
+        self.shared.act(|state| state.tick());
     }
 
-    /// The next session that began or ended. See [`ServerEvent`].
+    /// The next thing that happened. See [`ServerEvent`].
     pub fn poll_event(&self) -> Option<ServerEvent> {
-        self.shared.lock().core.poll_event()
+        self.shared.poll_event()
     }
 
     /// The id that join tokens for this server have to name.
     pub fn server_id(&self) -> String {
-        self.shared.lock().core.server_id().to_owned()
+        self.server_id.clone()
     }
 
     /// The key that the server signs its handshakes with, for a backend to put in its tickets.
     pub fn identity_key(&self) -> [u8; 32] {
-        self.shared.lock().core.identity_key()
+        self.identity_key
     }
 
-    /// The server's counters.
+    /// The server's counters. This never waits for a tick: while the server is at work, they are
+    /// those of up to 100 ms before it began.
     pub fn stats(&self) -> ServerStats {
-        let state = self.shared.lock();
-        ServerStats {
-            socket_errors: state.socket_errors,
-            ..state.core.stats()
-        }
+        self.shared.stats()
     }
 
-    /// The measurements of one player's session, if it is connected.
+    /// The measurements of one player's session, if it is connected. It is as recent as
+    /// [`stats`](Self::stats).
     pub fn player_stats(&self, player: PlayerId) -> Option<PlayerStats> {
-        self.shared.lock().core.player_stats(player)
+        self.shared.player_stats(player)
     }
 
-    /// False once the server has shut down, its socket has broken, or its rules have panicked.
+    /// False once the server has stopped and its saves have ended: after a shutdown, a broken
+    /// socket, or a panic in a tick. This never waits for a tick.
     pub fn is_running(&self) -> bool {
-        self.shared.lock().running
+        self.shared.is_running()
     }
 
     /// Says whether gateways may send new players here. Turn it off to let a server empty before it
     /// is shut down: play goes on, and join tokens that are already out stay good.
     pub fn set_assignable(&self, assignable: bool) {
-        self.shared.act(|core| core.set_assignable(assignable));
+        self.shared
+            .act(|state| state.core.set_assignable(assignable));
     }
 
-    /// Starts shutting down, and returns at once.
+    /// Starts shutting down: it runs `Rules::leave`, and does not wait for saves or clients.
     pub fn shut_down(&self) {
-        self.shared.act(ServerCore::shut_down);
+        self.shared.act(|state| state.core.shut_down());
+    }
+
+    /// Shuts down, and blocks until every save has finished, for up to
+    /// [`shutdown_timeout`](crate::ServerConfig::shutdown_timeout).
+    ///
+    /// # Errors
+    ///
+    /// Names the users whose saves failed or were still under way.
+    pub fn close(&self) -> Result<(), Unsaved> {
+        self.shared.close()
     }
 }
 
 impl<G: Game> Drop for Server<G> {
     fn drop(&mut self) {
-        // Rules that have panicked are not called again.
         if self.is_running() {
-            self.shut_down();
+            // Each lost save has been logged.
+            self.close().ok();
         }
     }
 }

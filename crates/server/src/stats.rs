@@ -17,6 +17,10 @@ pub struct ServerStats {
     pub tick: Tick,
     /// Connected players.
     pub players: usize,
+    /// Users who count against the capacity: joining, connected, held or being saved.
+    pub slots: usize,
+    /// Clients that wait for a slot: for the rules, their earlier slot's save, or their load.
+    pub joining: usize,
     /// Entities, held slots and ids.
     pub world: WorldStats,
     /// Links, bytes, and dropped datagrams by cause.
@@ -26,7 +30,7 @@ pub struct ServerStats {
     /// Those of them that stated no protocol version.
     pub unversioned_joins: u64,
     /// Joins that did not succeed, by the error that the client was given, or else as
-    /// `malformed_frame`, `handshake_timeout` or `link_ended`.
+    /// `refused_by_rules`, `kicked`, `malformed_frame`, `handshake_timeout` or `link_ended`.
     pub refusals: BTreeMap<String, u64>,
     /// Sessions that ended, by their [`EndCause`] in `snake_case`.
     pub endings: BTreeMap<&'static str, u64>,
@@ -62,7 +66,7 @@ pub struct ServerStats {
     /// Pushes whose player had just gone, that have no classic form, or that are unreliable and
     /// found no lane or a full queue.
     pub pushes_dropped: u64,
-    /// [`ServerEvent`](crate::ServerEvent)s of whole sessions, dropped because they were not polled.
+    /// [`ServerEvent`](crate::ServerEvent)s that were dropped because they were not polled.
     pub events_dropped: u64,
 }
 

@@ -115,6 +115,7 @@ pub(super) fn run(input: &[u8]) {
             ServerEvent::Ended { player, .. } => {
                 open.remove(open.iter().position(|one| *one == player).unwrap());
             }
+            ServerEvent::SaveLost { .. } | ServerEvent::Panicked(_) => panic!("{event:?}"),
         }
     }
     assert_eq!((open.len(), server.stats().world.players), (0, 0));

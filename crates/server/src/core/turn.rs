@@ -1,9 +1,11 @@
 //! The order of a server's work, which is the same on real sockets and in the simulator.
 //!
-//! A turn reads, then serves the timers and runs the ticks that are due, then sends. Reading comes
-//! first so that a server that was held up finds the inputs for its ticks, and does not take peers
-//! whose datagrams are waiting for silent. A driver only supplies a clock and a socket, so a limit
-//! on the work of one turn belongs here.
+//! A turn reads, then serves the timers and runs the ticks that are due, then sends, and gives the
+//! time that is left to newcomers. Reading comes first so that a server that was held up finds the
+//! inputs for its ticks, and does not take peers whose datagrams are waiting for silent.
+//!
+//! Each part has a bound, and what it leaves is taken up by a later turn. So a turn lasts a few tick
+//! intervals at most, plus one slow call of the rules for each part.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -12,16 +14,28 @@ use tickwire_game::Game;
 use web_time::{Instant, SystemTime};
 
 use super::ServerCore;
+use crate::instance::{Instance, WorldId};
 
 /// Datagrams read before the tick and the sends get their turn. It is generous, because a server
 /// that falls behind on acknowledgements has to send larger snapshots.
 const READ_BATCH: usize = 4096;
 /// With datagrams to send the core is always due, and would spin until the socket has room.
 const FULL_SOCKET_PAUSE: Duration = Duration::from_millis(1);
+/// The players' calls before a tick get its interval divided by this.
+const CALLS_DIVISOR: u32 = 2;
+/// Newcomers get the interval divided by this even when there is no time left, so that none starves.
+const NEWCOMERS_DIVISOR: u32 = 8;
+/// A server that is behind catches up for this many tick intervals, and then reads and sends again.
+const CATCH_UP: u32 = 2;
+/// A server that stays behind would otherwise flood its log.
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
+
+/// Reads the present, for a loop that has a time limit.
+pub(crate) type Clock<'a> = &'a dyn Fn() -> Instant;
 
 /// The clocks and the socket that a [`ServerCore`] runs on. No method may block.
 pub trait ServerIo {
-    /// The present. It is read often, because snapshots are made only until the next tick is due.
+    /// The present. It is read often, because each part of a turn has a time limit.
     fn now(&self) -> Instant;
 
     /// The date, by which tokens are checked.
@@ -41,11 +55,12 @@ pub trait ServerIo {
 
 impl<G: Game> ServerCore<G> {
     /// Reads, ticks and sends, and says when the next turn is due. Take one sooner when a datagram
-    /// arrives, when a full socket has room again, or after changing the server.
+    /// arrives, when a full socket has room again, or after changing the server. After each, spawn
+    /// what [`poll_task`](Self::poll_task) gives.
     ///
     /// `buffer` is scratch space. Pass the same one each time, so that no turn allocates one.
     pub fn turn(&mut self, io: &mut impl ServerIo, buffer: &mut Vec<u8>) -> Instant {
-        self.wall = io.wall_clock();
+        self.cx.wall = io.wall_clock();
 
         let mut read = 0;
         while read < READ_BATCH
@@ -55,11 +70,15 @@ impl<G: Game> ServerCore<G> {
             read += 1;
         }
         self.handle_timeout(io.now());
-        while io.can_send()
-            && let Some(to) = self.poll_transmit(io.now(), buffer)
-        {
-            io.send(to, buffer);
+        self.for_each_world(|core, world| core.run_due_ticks(world, &|| io.now()));
+        let has_ticked = self.worlds.iter().any(|it| it.has_ticked);
+        if has_ticked {
+            self.transmit(io, buffer);
         }
+        self.for_each_world(|core, world| core.serve_between_ticks(world, &|| io.now()));
+        self.serve_handshakes(has_ticked, &|| io.now());
+        self.poll_shutdown();
+        self.transmit(io, buffer);
 
         if read == READ_BATCH {
             io.now()
@@ -68,5 +87,137 @@ impl<G: Game> ServerCore<G> {
         } else {
             self.poll_timeout().max(io.now() + FULL_SOCKET_PAUSE)
         }
+    }
+
+    /// Runs one tick, for an engine that owns the loop. See
+    /// [`auto_tick`](crate::ServerConfig::auto_tick).
+    pub fn tick(&mut self, now: Instant) {
+        self.tick_by(&|| now);
+    }
+
+    pub(crate) fn tick_by(&mut self, clock: Clock) {
+        let now = self.cx.advance(clock());
+        self.for_each_world(|core, world| {
+            core.worlds[world].clock.restart(now);
+            core.run_ticks(world, 1, clock);
+        });
+    }
+
+    fn run_due_ticks(&mut self, world: WorldId, clock: Clock) {
+        let (cx, instance) = (&mut self.cx, &mut self.worlds[world]);
+        if instance.next_tick().is_none_or(|due| cx.now < due) {
+            return;
+        }
+        let due = instance.clock.take_due(cx.now);
+        cx.stats.ticks_skipped += due.skipped;
+        if due.skipped > 0 && cx.now >= self.next_warning {
+            self.next_warning = cx.now + WARNING_INTERVAL;
+            tracing::warn!(
+                ticks_in_all = cx.stats.ticks_skipped,
+                "the server fell behind and skipped ticks"
+            );
+        }
+        let left = self.run_ticks(world, due.run, clock);
+        self.worlds[world].clock.give_back(left);
+    }
+
+    /// Gives how many of them there was no time for.
+    fn run_ticks(&mut self, world: WorldId, mut ticks: u64, clock: Clock) -> u64 {
+        let interval = self.tick_interval();
+        self.worlds[world].finish_snapshots(&mut self.cx);
+        self.run_calls(world, true, clock, clock() + interval / CALLS_DIVISOR);
+        let until = clock() + interval * CATCH_UP;
+        while ticks > 0 {
+            self.worlds[world].tick(&mut self.cx);
+            self.settle(world);
+            ticks -= 1;
+            if clock() >= until {
+                break;
+            }
+        }
+        // One round of snapshots follows them all, so that a late server sends no burst.
+        self.worlds[world].start_snapshots();
+        ticks
+    }
+
+    /// Gives the rules their finished tasks, and the slots that come and go, until the next tick.
+    fn serve_between_ticks(&mut self, world: WorldId, clock: Clock) {
+        let interval = self.tick_interval();
+        let instance = &mut self.worlds[world];
+        if !instance.is_between_ticks() {
+            return;
+        }
+        (instance.has_ticked, instance.queue.is_ready) = (false, false);
+        instance.finish_snapshots(&mut self.cx);
+        let now = self.cx.advance(clock());
+        let next_tick = instance.next_tick();
+        let spare = next_tick.unwrap_or(now + interval / CALLS_DIVISOR);
+        let until = spare.max(now + interval / NEWCOMERS_DIVISOR);
+
+        self.finish_tasks(world, clock, until);
+        // A newcomer that ends its user's earlier session can go on once the rules have heard that.
+        loop {
+            let unfinished = std::mem::take(&mut self.worlds[world].queue.is_ready);
+            if next_tick.is_none() || clock() < spare {
+                self.run_calls(world, false, clock, spare);
+            }
+            self.admit_newcomers(world, clock, until);
+            let is_ready = &mut self.worlds[world].queue.is_ready;
+            if !*is_ready || clock() >= spare {
+                *is_ready |= unfinished;
+                return;
+            }
+        }
+    }
+
+    /// A key exchange costs as much as many players' datagrams, so it too waits for spare time.
+    fn serve_handshakes(&mut self, has_ticked: bool, clock: Clock) {
+        if self.unread_handshakes.is_empty() {
+            return;
+        }
+        let (now, interval) = (self.cx.advance(clock()), self.tick_interval());
+        let ticks = self.worlds.iter().filter_map(Instance::next_tick);
+        let mut until = ticks.fold(now + interval, Instant::min);
+        if has_ticked {
+            until = until.max(now + interval / NEWCOMERS_DIVISOR);
+        }
+        while let Some(id) = self.unread_handshakes.pop_first() {
+            self.read_handshake(id);
+            if clock() >= until {
+                break;
+            }
+        }
+    }
+
+    /// Snapshots are encoded here, as the socket takes them and until the next tick is due.
+    fn transmit(&mut self, io: &mut impl ServerIo, buffer: &mut Vec<u8>) {
+        let mut world = self.worlds.after(None);
+        while io.can_send() {
+            let now = self.cx.advance(io.now());
+            if let Some(to) = self.cx.listener.poll_transmit(now, buffer) {
+                io.send(to, buffer);
+                continue;
+            }
+            match world {
+                Some(id) if self.worlds[id].has_snapshots_due() => {
+                    self.worlds[id].continue_snapshots(&mut self.cx);
+                }
+                Some(_) => world = self.worlds.after(world),
+                None => break,
+            }
+        }
+    }
+
+    fn poll_timeout(&self) -> Instant {
+        let has_work = |it: &Instance<G>| it.has_snapshots_due() || it.is_between_ticks();
+        if !self.unread_handshakes.is_empty() || self.worlds.iter().any(has_work) {
+            return self.cx.now;
+        }
+        let ticks = self.worlds.iter().filter_map(Instance::next_tick);
+        (ticks.chain(self.cx.listener.poll_timeout())).fold(self.next_housekeeping, Instant::min)
+    }
+
+    fn tick_interval(&self) -> Duration {
+        self.cx.config.tick_rate.duration_of(1)
     }
 }

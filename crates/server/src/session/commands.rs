@@ -7,15 +7,16 @@
 use tickwire_delta::internal::admit;
 use tickwire_game::Game;
 use tickwire_replica::Refusal;
-use tickwire_replica::internal::Realm;
+use tickwire_transport::Rate;
 use tickwire_transport::internal::RateLimiter;
 use tickwire_wire::Reason;
 use tickwire_wire::internal::lane::MAX_MESSAGE;
 use tickwire_wire::internal::version::Admitted;
-use tickwire_wire::proto::{CommandRequest, CommandResult};
+use tickwire_wire::proto::{CommandRequest, CommandResult, RateLimit};
 use web_time::Instant;
 
 use super::Session;
+use crate::config::rate_limit;
 use crate::offer::Dialect;
 use crate::{Guard, ServerConfig, ServerStats};
 
@@ -26,15 +27,25 @@ pub(super) struct Commands {
     /// Whether the client stated a protocol version that has commands.
     allowed: bool,
     rate: RateLimiter,
+    /// Those that have no result yet, whether they have reached the rules or not.
     waiting: u32,
     waiting_bytes: usize,
+    unreliable_rate: RateLimiter,
+    pub(super) waiting_unreliable: u32,
+    /// Set once the rules have left an unreliable command to `Rules::command`.
+    passed_on_rate: Option<RateLimiter>,
 }
 
 /// A command that has passed its checks, and waits for a tick.
 pub(crate) struct WaitingCommand<G: Game> {
+    pub(crate) receipt: Receipt,
+    pub(crate) command: G::Command,
+}
+
+/// Stands for a command that is owed a result. Making the result uses it up, so there is only one.
+pub(crate) struct Receipt {
     seq: u32,
     len: usize,
-    command: G::Command,
 }
 
 impl Commands {
@@ -45,7 +56,16 @@ impl Commands {
             rate,
             waiting: 0,
             waiting_bytes: 0,
+            unreliable_rate: RateLimiter::new(config.message_rate),
+            waiting_unreliable: 0,
+            passed_on_rate: None,
         }
+    }
+
+    /// Whether another unreliable command may wait for the tick.
+    pub(super) fn allows_unreliable(&mut self, config: &ServerConfig, now: Instant) -> bool {
+        let Rate { events, burst, .. } = config.message_rate;
+        self.waiting_unreliable < burst.saturating_add(events) && self.unreliable_rate.take(now)
     }
 }
 
@@ -80,7 +100,8 @@ impl<G: Game> Session<G> {
         }
         commands.waiting += 1;
         commands.waiting_bytes += len;
-        Ok(WaitingCommand { seq, len, command })
+        let receipt = Receipt { seq, len };
+        Ok(WaitingCommand { receipt, command })
     }
 
     /// Pays for the oldest waiting command if that is still owed, and says whether it may run.
@@ -88,18 +109,39 @@ impl<G: Game> Session<G> {
         self.dialect == Dialect::Stock || self.commands.rate.take(now)
     }
 
-    pub(crate) fn run_command(
+    /// Takes the oldest unreliable command off the count, and says whether it may run.
+    pub(crate) fn pay_for_unreliable(&mut self, now: Instant) -> bool {
+        self.commands.waiting_unreliable -= 1;
+        (self.commands.passed_on_rate.as_mut()).is_none_or(|rate| rate.take(now))
+    }
+
+    /// Keeps unreliable commands from being a way around the limit on commands. Only a command can
+    /// show that the rules treat the two alike, so the first time, this gives the limit to send.
+    pub(crate) fn limit_unreliable(&mut self, mut rate: Rate, now: Instant) -> Option<RateLimit> {
+        if self.commands.passed_on_rate.is_some() {
+            return None;
+        }
+        (self.commands.passed_on_rate.insert(RateLimiter::new(rate))).take(now);
+        // The other half is for those that are on their way already, and for jitter.
+        rate.burst = rate.burst.div_ceil(2);
+        Some(rate_limit(rate))
+    }
+
+    pub(crate) fn owes_results(&self) -> bool {
+        self.commands.waiting > 0
+    }
+
+    pub(crate) fn finish_command(
         &mut self,
-        waiting: WaitingCommand<G>,
-        realm: &mut Realm<G>,
+        receipt: Receipt,
+        reply: Result<G::Reply, Refusal>,
     ) -> CommandResult {
         self.commands.waiting -= 1;
-        self.commands.waiting_bytes -= waiting.len;
+        self.commands.waiting_bytes -= receipt.len;
         let mut result = CommandResult {
-            seq: waiting.seq,
+            seq: receipt.seq,
             ..CommandResult::default()
         };
-        let reply = realm.command(self.player, waiting.command);
         match reply.and_then(|reply| self.write_reply(&reply)) {
             Ok(payload) => (result.ok, result.payload) = (true, payload),
             Err(refusal) => {

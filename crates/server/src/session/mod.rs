@@ -5,6 +5,7 @@ mod classic;
 mod codec;
 mod commands;
 mod lane;
+mod pushes;
 mod snapshot;
 mod throttle;
 
@@ -14,13 +15,11 @@ use tickwire_game::internal::prefetch;
 use tickwire_game::{Game, StampedInput, Tick, TickTime};
 use tickwire_predict::InputQueue;
 use tickwire_replica::PlayerId;
-use tickwire_replica::internal::{Cohort, Realm};
+use tickwire_replica::internal::Cohort;
 use tickwire_replica::lane::PacketError;
-use tickwire_transport::internal::RateLimiter;
-use tickwire_transport::{Channel, Link, Rate};
+use tickwire_transport::{Channel, Link, LinkId};
 use tickwire_wire::internal::Heartbeat;
 use tickwire_wire::internal::lane::channel;
-use tickwire_wire::internal::version::Admitted;
 use tickwire_wire::proto::InputMessage;
 use tickwire_wire::{Encoding, Payload};
 use web_time::Instant;
@@ -28,10 +27,12 @@ use web_time::Instant;
 pub(crate) use self::classic::Classic;
 pub(crate) use self::codec::Codec;
 use self::commands::Commands;
-pub(crate) use self::commands::WaitingCommand;
+pub(crate) use self::commands::{Receipt, WaitingCommand};
 pub(crate) use self::lane::Lane;
+use self::pushes::KeptPushes;
 use self::snapshot::Stage;
-use crate::config::rate_limit;
+use crate::context::Context;
+use crate::gate::Join;
 use crate::offer::Dialect;
 use crate::{EndCause, Guard, ServerConfig, ServerStats};
 
@@ -47,10 +48,13 @@ pub(crate) struct Session<G: Game> {
     pub(crate) dialect: Dialect,
     pub(crate) encoding: Encoding,
     pub(crate) codec: Box<dyn Codec<G>>,
+    /// Why it ends once its commands have run. Nothing more is read from it.
+    pub(crate) ending: Option<EndCause>,
     commands: Commands,
-    message_rate: RateLimiter,
-    /// The rules have left an unreliable command to `Rules::command`.
-    passes_on: bool,
+    /// Set while a stock client has its slot, and nothing may be sent to it yet.
+    kept: Option<Box<KeptPushes>>,
+    /// A reliable message could not be sent, so no later one may be.
+    has_gap: bool,
     stage: Stage,
 }
 
@@ -58,9 +62,7 @@ impl<G: Game> Session<G> {
     pub(crate) fn new(
         player: PlayerId,
         codec: Box<dyn Codec<G>>,
-        encoding: Encoding,
-        version: Admitted,
-        dialect: Dialect,
+        join: &Join,
         config: &ServerConfig,
         now: Instant,
     ) -> Self {
@@ -70,12 +72,13 @@ impl<G: Game> Session<G> {
             last_snapshot: Tick::default(),
             inputs: InputQueue::new(codec.input_timing(), config.tick_rate),
             heartbeat: Heartbeat::new(config.heartbeat, now),
-            dialect,
-            encoding,
+            dialect: join.terms.dialect,
+            encoding: join.encoding,
             codec,
-            commands: Commands::new(config, version),
-            message_rate: RateLimiter::new(config.message_rate),
-            passes_on: false,
+            ending: None,
+            commands: Commands::new(config, join.version),
+            kept: None,
+            has_gap: false,
             stage: Stage::Idle,
         }
     }
@@ -85,14 +88,13 @@ impl<G: Game> Session<G> {
         self.codec.prefetch();
     }
 
-    pub(crate) fn send(&self, link: &mut Link, message: &impl Payload) -> Result<(), EndCause> {
-        link.send_message(self.encoding, message)
-            .map_err(EndCause::undeliverable)
-    }
-
-    /// Says whether it was sent.
-    pub(crate) fn send_unreliable_push(&self, link: &mut Link, push: &G::Push) -> bool {
-        tickwire_delta::encode(push).is_ok_and(|push| link.send_unreliable(MESSAGE, &push).is_ok())
+    pub(crate) fn send(&mut self, link: &mut Link, message: &impl Payload) -> Result<(), EndCause> {
+        if self.has_gap {
+            return Ok(());
+        }
+        let sent = link.send_message(self.encoding, message);
+        self.has_gap = sent.is_err();
+        sent.map_err(EndCause::undeliverable)
     }
 
     pub(crate) fn handle_input(
@@ -107,16 +109,19 @@ impl<G: Game> Session<G> {
         }
     }
 
-    /// Reads every unreliable message that the link has received.
+    /// Reads every unreliable message that the link has received, and gives `enqueue` the commands.
     pub(crate) fn read_unreliable(
         &mut self,
-        link: &mut Link,
+        cx: &mut Context,
+        id: LinkId,
         message: &mut Vec<u8>,
-        (now, arrival): (Instant, TickTime),
-        realm: &mut Realm<G>,
-        config: &ServerConfig,
-        stats: &mut ServerStats,
+        arrival: TickTime,
+        mut enqueue: impl FnMut(G::Command),
     ) {
+        let (now, stats) = (cx.now, &mut cx.stats);
+        let Some(link) = cx.listener.link_mut(id) else {
+            return;
+        };
         while let Some(channel) = link.poll_unreliable(message) {
             let understood = match channel.number() {
                 channel::ACK => {
@@ -132,7 +137,7 @@ impl<G: Game> Session<G> {
                         .inspect_err(|_| stats.count(Guard::InputMalformed))
                         .is_ok()
                 }
-                channel::MESSAGE if !self.message_rate.take(now) => {
+                channel::MESSAGE if !self.commands.allows_unreliable(&cx.config, now) => {
                     stats.count(Guard::MessageRate);
                     true
                 }
@@ -143,11 +148,9 @@ impl<G: Game> Session<G> {
                     };
                     if admit(&mut command).is_err() {
                         stats.count(Guard::ValueRefused);
-                    } else if let Some(command) = realm.unreliable_command(self.player, command) {
-                        _ = realm.command(self.player, command);
-                        if !std::mem::replace(&mut self.passes_on, true) {
-                            self.lower_message_rate(link, config.command_rate, now);
-                        }
+                    } else {
+                        self.commands.waiting_unreliable += 1;
+                        enqueue(command);
                     }
                     true
                 }
@@ -155,17 +158,6 @@ impl<G: Game> Session<G> {
             };
             stats.undecodable += u64::from(!understood);
         }
-    }
-
-    /// Keeps unreliable commands from being a way around the limit on commands. Only a command can
-    /// show that the rules treat the two alike, so the client is told now and not at its join.
-    fn lower_message_rate(&mut self, link: &mut Link, mut rate: Rate, now: Instant) {
-        self.message_rate = RateLimiter::new(rate);
-        self.message_rate.take(now);
-        // The other half is for those that are on their way already, and for jitter.
-        rate.burst = rate.burst.div_ceil(2);
-        // A link with no room for this is about to end.
-        self.send(link, &rate_limit(rate)).ok();
     }
 }
 

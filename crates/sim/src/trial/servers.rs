@@ -96,6 +96,7 @@ impl<G: Game> FaultRun<'_, G> {
         let (name, end) = match event {
             ServerEvent::Joined { user_id, .. } => (user_id, None),
             ServerEvent::Ended { user_id, cause, .. } => (user_id, Some(cause)),
+            ServerEvent::SaveLost { .. } | ServerEvent::Panicked(_) => return Ok(()),
         };
         let Some(user) = self.users.iter_mut().find(|user| user.name == *name) else {
             let detail = format!("the server let in an unknown user, {name:?}");

@@ -24,7 +24,7 @@ fn snapshots_go_out_on_every_fourth_tick_with_a_keyframe_first_and_on_request() 
         snapshots
             .iter()
             .map(|one| one.tick)
-            .eq((1..).step_by(4).take(snapshots.len()))
+            .eq((5..).step_by(4).take(snapshots.len()))
     );
     let keyframes = [0, before, before + 1].map(|nth| snapshots[nth].full);
     assert_eq!(keyframes, [true, true, false]);

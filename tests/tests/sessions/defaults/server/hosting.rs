@@ -63,6 +63,7 @@ fn events_that_are_polled_late_still_say_who_is_playing() {
         match event {
             ServerEvent::Joined { user_id, .. } => assert!(playing.insert(user_id)),
             ServerEvent::Ended { user_id, .. } => assert!(playing.remove(&user_id)),
+            other => panic!("{other:?}"),
         }
     }
     assert_eq!(Vec::from_iter(playing), ["bob", "cat"]);

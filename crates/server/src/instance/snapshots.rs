@@ -10,8 +10,8 @@ use tickwire_replica::internal::Cohort;
 use tickwire_transport::LinkId;
 use web_time::Instant;
 
-use super::ServerCore;
-use crate::EndCause;
+use super::Instance;
+use crate::context::Context;
 use crate::session::Session;
 
 /// Snapshots made between two looks at the clock.
@@ -28,8 +28,6 @@ pub(super) struct SnapshotRound {
     due: Vec<(Tick, u64, LinkId)>,
     deadline: Option<Instant>,
     slice: Vec<LinkId>,
-    /// Ending a session changes the world, so these wait for the end of the round.
-    failed: Vec<(LinkId, EndCause)>,
 }
 
 impl SnapshotRound {
@@ -40,14 +38,14 @@ impl SnapshotRound {
             self.cohorts.push(cohort);
         }
     }
-
-    pub(super) fn has_work(&self) -> bool {
-        !self.due.is_empty()
-    }
 }
 
-impl<G: Game> ServerCore<G> {
-    pub(super) fn start_snapshots(&mut self) {
+impl<G: Game> Instance<G> {
+    pub(crate) fn has_snapshots_due(&self) -> bool {
+        !self.round.due.is_empty()
+    }
+
+    pub(crate) fn start_snapshots(&mut self) {
         let round = &mut self.round;
         if round.cohorts.is_empty() {
             return;
@@ -57,16 +55,16 @@ impl<G: Game> ServerCore<G> {
         }
         for (&link, session) in &mut self.sessions {
             let look_up = || self.realm.cohort_of(session.player).unwrap_or_default();
-            if round
-                .cohorts
-                .contains(session.cohort.get_or_insert_with(look_up))
-            {
+            if !(round.cohorts).contains(session.cohort.get_or_insert_with(look_up)) {
+                continue;
+            }
+            if session.is_sealing() {
+                // A backlog that is too long ends the session at its first snapshot.
+                session.codec.encode_events(&self.realm).ok();
+            } else {
                 let locality = self.realm.locality(session.player);
                 round.due.push((session.last_snapshot, locality, link));
             }
-        }
-        for handshake in self.handshakes.values_mut() {
-            handshake.keep_events(&self.realm, &round.cohorts);
         }
         round.cohorts.clear();
         round.due.sort_unstable_by(|a, b| b.cmp(a));
@@ -74,32 +72,31 @@ impl<G: Game> ServerCore<G> {
     }
 
     /// Makes the next few snapshots, or gives up on the rest if their time has run out.
-    pub(super) fn continue_snapshots(&mut self) {
+    pub(crate) fn continue_snapshots(&mut self, cx: &mut Context) {
         // However long the tick took, snapshots get a part of its time, so that clients see news.
-        let share = self.config.tick_rate.duration_of(1) / 4;
-        let deadline = self.clock.next_tick().max(self.now + share);
-        if self.now < *self.round.deadline.get_or_insert(deadline) {
-            return self.send_slice();
+        let share = cx.config.tick_rate.duration_of(1) / 4;
+        let deadline = self.clock.next_tick().max(cx.now + share);
+        if cx.now < *self.round.deadline.get_or_insert(deadline) {
+            return self.send_slice(cx);
         }
         while let Some((.., link)) = self.round.due.pop() {
             if let Some(session) = self.sessions.get_mut(&link) {
-                self.stats.snapshots_thinned += 1;
+                cx.stats.snapshots_thinned += 1;
                 session.skip_snapshot(&self.realm);
-                self.transmit_snapshot(link);
+                self.transmit_snapshot(cx, link);
             }
         }
-        self.end_failed();
     }
 
     /// Classic snapshots read the world itself, so this comes before anything that changes it.
-    pub(super) fn finish_snapshots(&mut self) {
-        while self.round.has_work() {
-            self.send_slice();
+    pub(crate) fn finish_snapshots(&mut self, cx: &mut Context) {
+        while self.has_snapshots_due() {
+            self.send_slice(cx);
         }
     }
 
-    fn send_slice(&mut self) {
-        let threads = self.config.snapshot_threads;
+    fn send_slice(&mut self, cx: &mut Context) {
+        let threads = cx.config.snapshot_threads;
         let size = match threads {
             1 => SLICE,
             _ => THREAD_SLICE * threads,
@@ -113,11 +110,10 @@ impl<G: Game> ServerCore<G> {
         }
         let threads = threads.min(slice.len().div_ceil(THREAD_SLICE / 4));
         for &id in &slice {
-            let Some((session, link)) = self.sessions.get_mut(&id).zip(self.listener.link(id))
-            else {
+            let Some((session, link)) = self.sessions.get_mut(&id).zip(cx.listener.link(id)) else {
                 continue;
             };
-            session.plan_snapshot(link, self.now);
+            session.plan_snapshot(link, cx.now);
             if threads == 1 {
                 session.make_snapshot(&self.realm);
             }
@@ -126,18 +122,9 @@ impl<G: Game> ServerCore<G> {
             self.make_planned_snapshots(threads);
         }
         for link in slice.drain(..) {
-            self.transmit_snapshot(link);
+            self.transmit_snapshot(cx, link);
         }
         self.round.slice = slice;
-        if !self.round.has_work() {
-            self.end_failed();
-        }
-    }
-
-    fn end_failed(&mut self) {
-        while let Some((link, cause)) = self.round.failed.pop() {
-            self.end(link, cause);
-        }
     }
 
     fn make_planned_snapshots(&mut self, threads: usize) {
@@ -164,13 +151,12 @@ impl<G: Game> ServerCore<G> {
         make(&mut planned);
     }
 
-    fn transmit_snapshot(&mut self, id: LinkId) {
-        let Some((session, link)) = self.sessions.get_mut(&id).zip(self.listener.link_mut(id))
-        else {
+    fn transmit_snapshot(&mut self, cx: &mut Context, id: LinkId) {
+        let Some((session, link)) = self.sessions.get_mut(&id).zip(cx.listener.link_mut(id)) else {
             return;
         };
-        if let Err(cause) = session.transmit_snapshot(link, &mut self.stats, self.now) {
-            self.round.failed.push((id, cause));
+        if let Err(cause) = session.transmit_snapshot(link, &mut cx.stats, cx.now) {
+            self.fail(id, cause);
         }
     }
 }

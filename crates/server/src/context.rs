@@ -1,0 +1,31 @@
+use tickwire_transport::{LinkId, Listener, SendError};
+use tickwire_wire::{Encoding, Payload};
+use web_time::{Instant, SystemTime};
+
+use crate::{ServerConfig, ServerStats};
+
+/// What the core lends to each of its parts: the links, the settings, the counters and the time.
+pub(crate) struct Context {
+    pub(crate) listener: Listener,
+    pub(crate) config: ServerConfig,
+    pub(crate) stats: ServerStats,
+    pub(crate) now: Instant,
+    /// The date at the start of the turn, by which tokens are checked.
+    pub(crate) wall: SystemTime,
+}
+
+impl Context {
+    /// Moves the time on to `now`, and never back.
+    pub(crate) fn advance(&mut self, now: Instant) -> Instant {
+        self.now = self.now.max(now);
+        self.now
+    }
+
+    /// Sends a frame on a link that is joining, where a failure changes nothing.
+    pub(crate) fn send_notice(&mut self, link: LinkId, encoding: Encoding, message: &impl Payload) {
+        if let Some(link) = self.listener.link_mut(link) {
+            let sent = link.send_message(encoding, message);
+            self.stats.notices_dropped += u64::from(sent == Err(SendError::Full));
+        }
+    }
+}

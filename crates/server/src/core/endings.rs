@@ -1,0 +1,239 @@
+//! Ending a join or a session, holding its slot, and giving the slot up.
+//!
+//! Nothing here calls the rules: they hear of it from their world's queue.
+
+use tickwire_game::Game;
+use tickwire_replica::Refusal;
+use tickwire_transport::{CloseCause, Link, LinkId};
+use tickwire_wire::proto::{DisconnectMessage, KickMessage, TransferMapResponse};
+use tickwire_wire::{Encoding, Reason};
+
+use super::ServerCore;
+use crate::instance::Call;
+use crate::offer::Dialect;
+use crate::roster::{Hold, Slot, Stage};
+use crate::{EndCause, Eviction, Guard, Presence, ServerEvent};
+
+impl<G: Game> ServerCore<G> {
+    pub(super) fn handle_closed(&mut self, id: LinkId, cause: CloseCause) {
+        // Its last frames may include a goodbye.
+        self.read_session(id);
+        if let Some(guard) = Guard::of_close(cause) {
+            self.cx.stats.count(guard);
+        }
+        match self.roster.stage(id) {
+            // An evicted client that acknowledges its kick was alive, so nobody resumes.
+            Some(Stage::Held(slot, hold))
+                if hold.evicted
+                    && matches!(cause, CloseCause::Closed | CloseCause::PeerClosed)
+                    && self.roster.applicant(&slot.user_id).is_none() =>
+            {
+                self.leave(id);
+            }
+            Some(Stage::Held(..) | Stage::Saving(_)) | None => {}
+            Some(Stage::Playing(_)) => self.end(id, EndCause::Link(cause)),
+            Some(_) => {
+                self.cx.stats.count_refusal("link_ended");
+                self.end(id, EndCause::Link(cause));
+            }
+        }
+    }
+
+    /// Ends a join or a session. The link lives on until its last frames are delivered.
+    pub(super) fn end(&mut self, id: LinkId, cause: EndCause) {
+        let Some(stage) = self.roster.stage(id) else {
+            return;
+        };
+        if let Some(slot) = stage.slot() {
+            // One that is ending in good order still has commands to run.
+            let session = self.worlds[slot.world].sessions.get(&id);
+            let is_kick = matches!(cause, EndCause::Kicked(_));
+            if session.is_some_and(|session| session.ending.is_none() || is_kick)
+                && let Some(Stage::Sealing(slot, _) | Stage::Playing(slot)) = self.roster.take(id)
+            {
+                self.end_session(id, slot, cause);
+            }
+            return;
+        }
+        let dialect = stage.join().map_or(Dialect::Stock, |it| it.terms.dialect);
+        if let Some(link) = self.cx.listener.link_mut(id) {
+            send_reason(link, stage.encoding(), dialect, &cause);
+            link.close();
+        }
+        match self.roster.take(id) {
+            Some(Stage::Claiming(application)) => self.listing.release(application.user_id()),
+            Some(Stage::Loading {
+                application, task, ..
+            }) => {
+                self.worlds[application.world].abandon(task);
+                self.listing.release(application.user_id());
+            }
+            _ => {}
+        }
+    }
+
+    fn end_session(&mut self, id: LinkId, slot: Box<Slot>, mut cause: EndCause) {
+        let (cx, instance) = (&mut self.cx, &mut self.worlds[slot.world]);
+        if let Some(session) = instance.end_session(cx, id)
+            && let Some(link) = cx.listener.link_mut(id)
+        {
+            // A send can find a link ended before the listener has said why.
+            if let (EndCause::Undeliverable(_), Some(failure)) = (&cause, link.close_cause()) {
+                cause = EndCause::Link(failure);
+            }
+            send_reason(link, session.encoding, session.dialect, &cause);
+            link.close();
+        }
+        let may_resume = match cause {
+            EndCause::Goodbye => cx.config.hold_after_goodbye,
+            EndCause::Transferred | EndCause::Kicked(_) | EndCause::Shutdown => false,
+            EndCause::DuplicateLogin
+            | EndCause::NotSealed
+            | EndCause::HeartbeatTimeout
+            | EndCause::Link(_)
+            | EndCause::Undeliverable(_)
+            | EndCause::Protocol(_) => true,
+        };
+        let (player, user_id) = (slot.player, slot.user_id.clone());
+        let held = may_resume && !slot.given_up;
+        if held {
+            let hold = Hold {
+                until: cx.now + cx.config.hold(),
+                evicted: cause == EndCause::DuplicateLogin,
+                announced: false,
+            };
+            instance.queue.push(id, Call::Disconnected);
+            self.listing.set_presence(&user_id, Presence::Held);
+            self.roster.put(id, Stage::Held(slot, hold));
+        } else {
+            self.start_saving(id, slot);
+        }
+        tracing::info!(user_id, %player, cause = cause.to_string(), held, "a session ended");
+        *self.cx.stats.endings.entry((&cause).into()).or_default() += 1;
+        self.push_event(ServerEvent::Ended {
+            player,
+            user_id,
+            cause,
+        });
+    }
+
+    /// Ends a slot with no hold. If it is connected, its session ends for `cause`.
+    pub(super) fn give_up(&mut self, id: LinkId, cause: EndCause) {
+        self.roster.update(id, |mut stage| {
+            if let Stage::Sealing(slot, _) | Stage::Playing(slot) = &mut stage {
+                slot.given_up = true;
+            }
+            stage
+        });
+        self.end(id, cause);
+        self.leave(id);
+    }
+
+    /// Gives up a slot if it is held.
+    pub(super) fn leave(&mut self, id: LinkId) {
+        match self.roster.take(id) {
+            Some(Stage::Held(slot, _)) => self.start_saving(id, slot),
+            Some(other) => self.roster.put(id, other),
+            None => {}
+        }
+    }
+
+    fn start_saving(&mut self, id: LinkId, mut slot: Box<Slot>) {
+        slot.given_up = true;
+        self.worlds[slot.world].queue.push(id, Call::Leave);
+        self.listing.set_presence(&slot.user_id, Presence::Gone);
+        self.roster.put(id, Stage::Saving(slot));
+    }
+
+    /// The slot is saved, so the user's next one may load, here or elsewhere.
+    pub(super) fn handle_left(&mut self, id: LinkId) {
+        if let Some(Stage::Saving(slot)) = self.roster.take(id) {
+            self.listing.release(&slot.user_id);
+        }
+    }
+
+    pub(super) fn kick(&mut self, id: LinkId, reason: String) {
+        let unheard = match self.roster.stage(id) {
+            Some(Stage::Held(slot, _)) => Some(slot),
+            Some(Stage::Playing(slot)) if slot.confirms => Some(slot),
+            _ => None,
+        };
+        if let Some(slot) = unheard {
+            (self.kicks).keep(slot, &reason, self.cx.now + self.cx.config.hold());
+        }
+        self.give_up(id, EndCause::Kicked(reason));
+    }
+
+    /// Carries out what the directory orders because a user has logged in or joined again.
+    pub(super) fn apply_evictions(&mut self) {
+        while let Some(eviction) = self.listing.poll_eviction() {
+            match eviction.slot {
+                Some(fence) => self.evict_slot(&eviction.user_id, fence),
+                None => self.evict_connection(&eviction),
+            }
+        }
+    }
+
+    fn evict_slot(&mut self, user_id: &str, fence: u64) {
+        if let Some((id, stage)) = self.roster.holder(user_id)
+            && stage.slot().is_some_and(|slot| slot.fence <= fence)
+        {
+            self.give_up(id, EndCause::DuplicateLogin);
+        }
+        if let Some((id, &Stage::Loading { fence: own, .. })) = self.roster.applicant(user_id)
+            && own <= fence
+        {
+            self.refuse_join(id, &Reason::DuplicateLogin.into());
+        }
+    }
+
+    fn evict_connection(&mut self, eviction: &Eviction) {
+        let (user_id, token_id) = (&eviction.user_id, &eviction.token_id);
+        if let Some((id, stage)) = self.roster.holder(user_id)
+            && stage.is_connected()
+            && stage.slot().is_some_and(|slot| slot.token_id == *token_id)
+        {
+            self.end(id, EndCause::DuplicateLogin);
+        } else if let Some((id, stage)) = self.roster.applicant(user_id)
+            && stage
+                .join()
+                .is_some_and(|it| it.token.token_id == *token_id)
+        {
+            self.refuse_join(id, &Reason::DuplicateLogin.into());
+        } else {
+            self.gate.tokens.revoke(token_id, self.cx.wall);
+        }
+    }
+}
+
+/// Clients take any `kick` as final, and reconnect after a shutdown or a plain close. A send fails
+/// here only on a link that has ended.
+fn send_reason(link: &mut Link, encoding: Encoding, dialect: Dialect, cause: &EndCause) {
+    let (reason, ruling) = match cause {
+        EndCause::Transferred => {
+            link.lift_send_limit();
+            let (ok, error) = (true, String::new());
+            link.send_message(encoding, &TransferMapResponse { ok, error })
+                .ok();
+            return;
+        }
+        EndCause::Kicked(code) => {
+            let refusal = Refusal::new(code.clone());
+            (refusal.reason().clone(), dialect.ruling(&refusal))
+        }
+        EndCause::DuplicateLogin => (Reason::DuplicateLogin, None),
+        EndCause::Shutdown => (Reason::ServerShutdown, None),
+        // A stock client would take any reason but a shutdown as final.
+        EndCause::Undeliverable(_) if dialect == Dialect::Tickwire => (Reason::Undeliverable, None),
+        _ => return,
+    };
+    link.lift_send_limit();
+    let reason = reason.as_str().to_owned();
+    if matches!(cause, EndCause::Kicked(_) | EndCause::DuplicateLogin) {
+        let reason = reason.clone();
+        link.send_message(encoding, &KickMessage { reason, ruling })
+            .ok();
+    }
+    link.send_message(encoding, &DisconnectMessage { reason })
+        .ok();
+}

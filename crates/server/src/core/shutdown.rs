@@ -1,0 +1,89 @@
+//! Shutting down: every client is told, every player is saved, and the listing goes last, since it
+//! is what keeps other servers from loading them too soon.
+
+use std::collections::BTreeSet;
+
+use tickwire_game::Game;
+use web_time::Instant;
+
+use super::ServerCore;
+use crate::roster::Stage;
+use crate::{EndCause, Unsaved};
+
+#[derive(Debug, Default)]
+pub(super) struct Shutdown {
+    /// It counts from the first turn, since `Rules::leave` may have taken long.
+    deadline: Option<Instant>,
+    /// The users who have lost a save since it began.
+    pub(super) unsaved: BTreeSet<String>,
+}
+
+impl<G: Game> ServerCore<G> {
+    /// Tells every client that the server is shutting down, lets the rules save every player, and
+    /// admits nobody else. Keep driving the core until it [is drained](Self::is_drained).
+    pub fn shut_down(&mut self) {
+        if self.shutdown.is_some() {
+            return;
+        }
+        self.shutdown = Some(Shutdown::default());
+        self.listing.amend(self.cx.now, |entry| entry.maps.clear());
+        self.for_each_world(|core, world| {
+            core.worlds[world].auto_tick = false;
+            core.worlds[world].finish_snapshots(&mut core.cx);
+            core.settle(world);
+        });
+        for id in self.roster.ids() {
+            match self.roster.stage(id) {
+                Some(Stage::Playing(slot)) => {
+                    self.worlds[slot.world].end_after_commands(id, EndCause::Shutdown);
+                    // It may be ending already, for a cause that would hold its slot.
+                    self.give_up(id, EndCause::Shutdown);
+                }
+                _ => self.give_up(id, EndCause::Shutdown),
+            }
+        }
+        // There is no play to protect, and the caller may exit next, so this has no time limit.
+        let now = self.cx.now;
+        let never = now + self.cx.config.tick_rate.duration_of(1);
+        self.for_each_world(|core, world| core.run_calls(world, false, &|| now, never));
+        if self.shutdown_result().is_some() {
+            self.listing.withdraw();
+        }
+    }
+
+    /// After a shutdown, once nothing is left to save: whether every save went through. That takes
+    /// at most [`shutdown_timeout`](crate::ServerConfig::shutdown_timeout).
+    pub fn shutdown_result(&self) -> Option<Result<(), Unsaved>> {
+        let unsaved = &self.shutdown.as_ref()?.unsaved;
+        let is_busy = self.roster.load() > 0 || self.worlds.iter().any(|it| it.realm.has_tasks());
+        (!is_busy).then(|| match unsaved.is_empty() {
+            true => Ok(()),
+            false => Err(Unsaved {
+                user_ids: unsaved.iter().cloned().collect(),
+            }),
+        })
+    }
+
+    /// Whether the server has shut down, its saves have ended, and its last frames are delivered or
+    /// given up.
+    pub fn is_drained(&self) -> bool {
+        self.shutdown_result().is_some() && self.cx.listener.stats().links == 0
+    }
+
+    /// The part of each turn that starts a shutdown after a panic, and ends one.
+    pub(super) fn poll_shutdown(&mut self) {
+        if self.worlds.iter().all(|it| it.realm.has_failed()) {
+            self.shut_down();
+        }
+        let Some(shutdown) = &mut self.shutdown else {
+            return;
+        };
+        let deadline = self.cx.now + self.cx.config.shutdown_timeout;
+        if self.cx.now >= *shutdown.deadline.get_or_insert(deadline) {
+            self.worlds.iter_mut().for_each(|it| it.realm.give_up());
+        }
+        if self.shutdown_result().is_some() {
+            self.listing.withdraw();
+        }
+    }
+}

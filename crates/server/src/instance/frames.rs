@@ -1,0 +1,140 @@
+//! What a playing client sends. None of it reaches the rules from here: it is queued for the tick.
+
+use tickwire_game::Game;
+use tickwire_transport::LinkId;
+use tickwire_wire::internal::Beat;
+use tickwire_wire::proto::{
+    CommandRequest, CommandResult, InputMessage, PingMessage, TransferMapRequest,
+    TransferMapResponse,
+};
+use tickwire_wire::{Envelope, MsgType, Payload, Reason};
+
+use super::{Call, Instance};
+use crate::EndCause;
+use crate::context::Context;
+use crate::listing::Listing;
+
+impl<G: Game> Instance<G> {
+    /// Reads everything that a session's link has received.
+    pub(crate) fn read(
+        &mut self,
+        cx: &mut Context,
+        listing: &Listing,
+        id: LinkId,
+        buffer: &mut Vec<u8>,
+    ) -> Result<(), EndCause> {
+        self.prefetch(id);
+        while (cx.listener.link_mut(id)).is_some_and(|link| link.poll_frame(buffer)) {
+            self.handle_frame(cx, listing, id, buffer)?;
+        }
+        let arrival = self.arrival(cx.now);
+        if let Some(session) = self.sessions.get_mut(&id) {
+            let is_open = session.ending.is_none();
+            session.read_unreliable(cx, id, buffer, arrival, |command| {
+                if is_open {
+                    self.queue.push(id, Call::Unreliable(command));
+                }
+            });
+        }
+        Ok(())
+    }
+
+    /// Has a session end once the commands that it has sent are run.
+    pub(crate) fn end_after_commands(&mut self, id: LinkId, cause: EndCause) {
+        if let Some(session) = self.sessions.get_mut(&id)
+            && session.ending.is_none()
+        {
+            session.ending = Some(cause);
+            self.queue.push(id, Call::End);
+        }
+    }
+
+    pub(crate) fn poll_heartbeats(&mut self, cx: &mut Context) {
+        let playing = self.sessions.iter_mut().filter(|(_, it)| !it.is_sealing());
+        let beats =
+            playing.filter_map(|(id, it)| Some((*id, it.heartbeat.handle_timeout(cx.now)?)));
+        for (id, beat) in beats.collect::<Vec<_>>() {
+            match beat {
+                Beat::Ping(ping) => self.send(cx, id, &ping),
+                Beat::Dead => self.fail(id, EndCause::HeartbeatTimeout),
+            }
+        }
+    }
+
+    /// Only the types that clients send are decoded; any other is ignored.
+    fn handle_frame(
+        &mut self,
+        cx: &mut Context,
+        listing: &Listing,
+        id: LinkId,
+        frame: &[u8],
+    ) -> Result<(), EndCause> {
+        let arrival = self.arrival(cx.now);
+        let Some(session) = (self.sessions.get_mut(&id)).filter(|it| it.ending.is_none()) else {
+            return Ok(());
+        };
+        let envelope = Envelope::parse_from_client(frame).map_err(EndCause::protocol)?;
+        session.encoding = session.codec.follow_encoding(envelope.encoding());
+        match envelope.kind() {
+            Some(MsgType::Input) => {
+                let input = InputMessage::decode_payload(&envelope).map_err(EndCause::protocol)?;
+                session.handle_input(arrival, &input, &mut cx.stats);
+            }
+            Some(MsgType::Resync) => session.codec.request_keyframe(),
+            Some(MsgType::Ping) => {
+                let ping = PingMessage::decode_payload(&envelope).map_err(EndCause::protocol)?;
+                self.send(cx, id, &ping.pong(cx.wall));
+            }
+            Some(MsgType::Pong) => session.heartbeat.handle_pong(cx.now),
+            Some(MsgType::Command) => {
+                let request = CommandRequest::decode_payload(&envelope);
+                let seq = request.as_ref().map_or(0, |request| request.seq);
+                let accepted = request
+                    .map_err(|_| Reason::InvalidPayload)
+                    .and_then(|request| {
+                        session.accept_command(&request, &cx.config, &mut cx.stats, cx.now)
+                    });
+                match accepted {
+                    Ok(command) => self.queue.push(id, Call::Command(command)),
+                    Err(reason) => self.refuse_command(cx, id, seq, &reason),
+                }
+            }
+            Some(MsgType::TransferMap) => self.handle_transfer(cx, listing, id, &envelope),
+            Some(MsgType::Disconnect) => self.end_after_commands(id, EndCause::Goodbye),
+            _ => cx.stats.frames_ignored += 1,
+        }
+        Ok(())
+    }
+
+    fn refuse_command(&mut self, cx: &mut Context, id: LinkId, seq: u32, reason: &Reason) {
+        cx.stats.commands_refused += 1;
+        let result = CommandResult {
+            seq,
+            error: reason.as_str().to_owned(),
+            ..CommandResult::default()
+        };
+        self.send(cx, id, &result);
+    }
+
+    fn handle_transfer(
+        &mut self,
+        cx: &mut Context,
+        listing: &Listing,
+        id: LinkId,
+        envelope: &Envelope<'_>,
+    ) {
+        let request = TransferMapRequest::decode_payload(envelope).unwrap_or_default();
+        let refusal = if request.map_id.is_empty() {
+            Reason::MapIdRequired
+        } else if request.map_id == cx.config.map_id {
+            Reason::AlreadyOnThisMap
+        } else if !listing.may_exist(&request.map_id, cx.now) {
+            Reason::MapNotAvailable
+        } else {
+            // The client gives up on its commands once it is released.
+            return self.end_after_commands(id, EndCause::Transferred);
+        };
+        let error = refusal.as_str().to_owned();
+        self.send(cx, id, &TransferMapResponse { ok: false, error });
+    }
+}

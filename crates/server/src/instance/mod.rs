@@ -1,0 +1,160 @@
+//! One running world: its realm and clock, its players' sessions, and what waits for its rules.
+//!
+//! It knows nothing of users or of other worlds. Whatever changes a slot is left to the core, as a
+//! [`Report`]. Snapshots that are still due read the world, so they are finished before it changes.
+
+mod calls;
+mod frames;
+mod outgoing;
+mod queue;
+mod snapshots;
+mod worlds;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use tickwire_game::{Game, TickTime};
+use tickwire_predict::History;
+use tickwire_replica::internal::{Realm, TaskId};
+use tickwire_replica::{PlayerId, Refusal, Rules};
+use tickwire_transport::LinkId;
+use web_time::Instant;
+
+pub(crate) use self::queue::Call;
+use self::queue::Queue;
+use self::snapshots::SnapshotRound;
+pub(crate) use self::worlds::{WorldId, Worlds};
+use crate::builder::Inspector;
+use crate::clock::TickClock;
+use crate::context::Context;
+use crate::session::{Receipt, Session};
+use crate::{EndCause, Guard, ServerConfig, ServerEvent};
+
+pub(crate) struct Instance<G: Game> {
+    pub(crate) realm: Realm<G>,
+    pub(crate) clock: TickClock,
+    pub(crate) queue: Queue<G>,
+    pub(crate) sessions: BTreeMap<LinkId, Session<G>>,
+    /// The peer that has each player's slot, whether connected, held or saving.
+    pub(crate) holders: BTreeMap<PlayerId, LinkId>,
+    /// The peer that each load is for.
+    pub(crate) loads: BTreeMap<TaskId, LinkId>,
+    abandoned: Vec<TaskId>,
+    /// The commands that will be answered later.
+    replies: BTreeMap<TaskId, (LinkId, Receipt)>,
+    reports: VecDeque<Report>,
+    round: SnapshotRound,
+    inspector: Option<Inspector<G>>,
+    /// What the realm's timeouts count from.
+    started: Instant,
+    pub(crate) auto_tick: bool,
+    /// A tick has run, and the time after it has not been used yet.
+    pub(crate) has_ticked: bool,
+}
+
+/// Something in a world that concerns a slot, or whoever runs the server.
+pub(crate) enum Report {
+    /// A session cannot go on.
+    Failed(LinkId, EndCause),
+    Kicked(LinkId, String),
+    Loaded(LinkId, Result<PlayerId, Refusal>),
+    /// The player is out of the world, and has no save under way.
+    Left(LinkId),
+    Event(ServerEvent),
+}
+
+impl<G: Game> Instance<G> {
+    pub(crate) fn new(
+        game: Arc<G>,
+        rules: Box<dyn Rules<G>>,
+        inspector: Option<Inspector<G>>,
+        config: &ServerConfig,
+        now: Instant,
+    ) -> Self {
+        let rate = config.tick_rate;
+        let mut realm = Realm::new(game, rules, rate, config.world.clone());
+        realm.set_cohorts(config.snapshot_interval());
+        if !config.max_rewind.is_zero() {
+            realm.set_rewind(Box::new(History::new(rate, config.max_rewind)));
+        }
+        Self {
+            realm,
+            clock: TickClock::new(rate, now),
+            queue: Queue::default(),
+            sessions: BTreeMap::new(),
+            holders: BTreeMap::new(),
+            loads: BTreeMap::new(),
+            abandoned: Vec::new(),
+            replies: BTreeMap::new(),
+            reports: VecDeque::new(),
+            round: SnapshotRound::default(),
+            inspector,
+            started: now,
+            auto_tick: config.auto_tick,
+            has_ticked: false,
+        }
+    }
+
+    /// When its next tick is due, if it ticks by itself.
+    pub(crate) fn next_tick(&self) -> Option<Instant> {
+        self.auto_tick.then(|| self.clock.next_tick())
+    }
+
+    /// Whether finished tasks and slots that come and go have their turn: after a tick or, in a
+    /// world that does not tick by itself, as soon as there are any.
+    pub(crate) fn is_between_ticks(&self) -> bool {
+        self.has_ticked || (self.queue.is_ready && self.next_tick().is_none())
+    }
+
+    /// Gives the world each player's input, and runs its steps and rules.
+    pub(crate) fn tick(&mut self, cx: &mut Context) {
+        let tick = self.realm.world().tick().next();
+        let reach = cx.config.tick_rate.ticks_covering(cx.config.max_rewind);
+        // Asked for together, the queues' cache misses overlap.
+        for session in self.sessions.values() {
+            tickwire_predict::internal::prefetch_input(&session.inputs);
+        }
+        for session in self.sessions.values_mut().filter(|it| !it.is_sealing()) {
+            let mut input = session.inputs.take(tick);
+            if reach > 0 && (input.view_time).is_some_and(|view| view.tick() < tick - reach) {
+                cx.stats.count(Guard::RewindTooLong);
+                input.view_time = Some((tick - reach).into());
+            }
+            self.realm.set_input(session.player, input);
+        }
+        self.realm.tick();
+        self.has_ticked = true;
+        if self.realm.has_failed() {
+            return;
+        }
+        if let Some(inspector) = &mut self.inspector {
+            inspector(self.realm.world());
+        }
+        self.round.note_tick(tick, cx.config.snapshot_interval());
+    }
+
+    /// Gives the next thing that the core has to do, and sends what the rules have asked to.
+    pub(crate) fn poll_report(&mut self, cx: &mut Context) -> Option<Report> {
+        if self.reports.is_empty() {
+            self.deliver_outgoing(cx);
+        }
+        self.reports.pop_front()
+    }
+
+    /// Takes a session out of the world's care. Its link is still open.
+    pub(crate) fn end_session(&mut self, cx: &mut Context, id: LinkId) -> Option<Session<G>> {
+        let session = self.sessions.remove(&id)?;
+        cx.stats.add_inputs(session.inputs.stats());
+        Some(session)
+    }
+
+    fn arrival(&self, now: Instant) -> TickTime {
+        TickTime::new(self.realm.world().tick(), self.clock.fraction(now))
+    }
+
+    fn prefetch(&self, id: LinkId) {
+        if let Some(session) = self.sessions.get(&id) {
+            session.prefetch();
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Reliable messages to a world's players, and the pushes and kicks that its rules ask for.
+
+use tickwire_game::Game;
+use tickwire_replica::{Outgoing, PlayerId};
+use tickwire_transport::LinkId;
+use tickwire_wire::Payload;
+
+use super::{Instance, Report};
+use crate::EndCause;
+use crate::context::Context;
+
+impl<G: Game> Instance<G> {
+    /// A session that cannot take the message is reported.
+    pub(crate) fn send(&mut self, cx: &mut Context, id: LinkId, message: &impl Payload) {
+        if let Some((session, link)) = self.sessions.get_mut(&id).zip(cx.listener.link_mut(id))
+            && let Err(cause) = session.send(link, message)
+        {
+            self.fail(id, cause);
+        }
+    }
+
+    /// Sends the pushes that were kept while a stock client sealed its session.
+    pub(crate) fn finish_sealing(&mut self, cx: &mut Context, id: LinkId) {
+        let session = self.sessions.get_mut(&id);
+        for push in session.map(|it| it.finish_sealing()).unwrap_or_default() {
+            self.send(cx, id, &push);
+        }
+    }
+
+    pub(super) fn fail(&mut self, id: LinkId, cause: EndCause) {
+        self.reports.push_back(Report::Failed(id, cause));
+    }
+
+    pub(super) fn deliver_outgoing(&mut self, cx: &mut Context) {
+        while let Some(outgoing) = self.realm.poll_outgoing() {
+            match outgoing {
+                Outgoing::Push(player, push) => match self.link_of(player) {
+                    Some(id) => self.push(cx, id, &push),
+                    None => cx.stats.pushes_dropped += 1,
+                },
+                Outgoing::Broadcast(push) => {
+                    for id in self.sessions.keys().copied().collect::<Vec<_>>() {
+                        self.push(cx, id, &push);
+                    }
+                }
+                Outgoing::PushUnreliable(player, push) => {
+                    let sent = self.link_of(player).is_some_and(|id| {
+                        let playing = self.sessions.get(&id).zip(cx.listener.link_mut(id));
+                        playing.is_some_and(|(it, link)| it.send_unreliable_push(link, &push))
+                    });
+                    cx.stats.pushes_dropped += u64::from(!sent);
+                }
+                Outgoing::Kick(player, reason) => {
+                    let holder = self.holders.get(&player);
+                    (self.reports).extend(holder.map(|id| Report::Kicked(*id, reason)));
+                }
+            }
+        }
+    }
+
+    /// The link of a player who is connected.
+    pub(crate) fn link_of(&self, player: PlayerId) -> Option<LinkId> {
+        let id = self.holders.get(&player)?;
+        self.sessions.contains_key(id).then_some(*id)
+    }
+
+    fn push(&mut self, cx: &mut Context, id: LinkId, push: &G::Push) {
+        let send_buffer = cx.config.transport.link.send_buffer;
+        let playing = self.sessions.get_mut(&id).zip(cx.listener.link_mut(id));
+        match playing.map_or(Ok(false), |(it, link)| it.push(link, push, send_buffer)) {
+            Ok(sent) => cx.stats.pushes_dropped += u64::from(!sent),
+            Err(cause) => self.fail(id, cause),
+        }
+    }
+}

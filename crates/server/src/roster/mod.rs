@@ -1,0 +1,106 @@
+//! Every peer's stage, and which of them stand for each user.
+
+mod kicks;
+mod stage;
+
+use std::collections::BTreeMap;
+
+use derive_where::derive_where;
+use tickwire_game::Game;
+use tickwire_transport::LinkId;
+use web_time::Instant;
+
+pub(crate) use self::kicks::UnheardKicks;
+pub(crate) use self::stage::{Application, Hold, Owed, Slot, Stage};
+
+/// A user has at most one slot and one application. The two indexes follow from the stages, so a
+/// stage changes only by [`take`](Self::take) and [`put`](Self::put).
+#[derive_where(Default)]
+pub(crate) struct Roster<G: Game> {
+    peers: BTreeMap<LinkId, Stage<G>>,
+    slots: BTreeMap<String, LinkId>,
+    applications: BTreeMap<String, LinkId>,
+}
+
+impl<G: Game> Roster<G> {
+    pub(crate) fn stage(&self, id: LinkId) -> Option<&Stage<G>> {
+        self.peers.get(&id)
+    }
+
+    pub(crate) fn take(&mut self, id: LinkId) -> Option<Stage<G>> {
+        let stage = self.peers.remove(&id)?;
+        if let Some(slot) = stage.slot() {
+            self.slots.remove(&slot.user_id);
+        } else if let Some(application) = stage.application() {
+            self.applications.remove(application.user_id());
+        }
+        Some(stage)
+    }
+
+    pub(crate) fn put(&mut self, id: LinkId, stage: Stage<G>) {
+        let other = if let Some(slot) = stage.slot() {
+            self.slots.insert(slot.user_id.clone(), id)
+        } else if let Some(application) = stage.application() {
+            (self.applications).insert(application.user_id().to_owned(), id)
+        } else {
+            None
+        };
+        debug_assert!(other.is_none(), "a user has two slots or applications");
+        self.peers.insert(id, stage);
+    }
+
+    /// Replaces a peer's stage with what `next` makes of it.
+    pub(crate) fn update(&mut self, id: LinkId, next: impl FnOnce(Stage<G>) -> Stage<G>) {
+        if let Some(stage) = self.take(id) {
+            self.put(id, next(stage));
+        }
+    }
+
+    /// The peer that has the user's slot.
+    pub(crate) fn holder(&self, user_id: &str) -> Option<(LinkId, &Stage<G>)> {
+        let id = *self.slots.get(user_id)?;
+        Some((id, self.stage(id)?))
+    }
+
+    /// The peer that is applying for one.
+    pub(crate) fn applicant(&self, user_id: &str) -> Option<(LinkId, &Stage<G>)> {
+        let id = *self.applications.get(user_id)?;
+        Some((id, self.stage(id)?))
+    }
+
+    /// The latest of the user's peers that is connected or applying.
+    pub(crate) fn latest_live(&self, user_id: &str) -> Option<LinkId> {
+        let connected = self.holder(user_id).filter(|(_, it)| it.is_connected());
+        let live = connected.into_iter().chain(self.applicant(user_id));
+        live.map(|(id, _)| id).max()
+    }
+
+    /// How many users have a slot or are applying for one.
+    pub(crate) fn load(&self) -> usize {
+        let newcomers = self.applications.keys();
+        let newcomers = newcomers.filter(|user_id| !self.slots.contains_key(*user_id));
+        self.slots.len() + newcomers.count()
+    }
+
+    pub(crate) fn applicants(&self) -> usize {
+        self.applications.len()
+    }
+
+    /// A held slot counts as taken, so that its player can always come back to it.
+    pub(crate) fn has_room_for(&self, user_id: &str, capacity: usize) -> bool {
+        self.slots.len() + self.applications.len() < capacity
+            || self.slots.contains_key(user_id)
+            || self.applications.contains_key(user_id)
+            || self.load() < capacity
+    }
+
+    pub(crate) fn ids(&self) -> Vec<LinkId> {
+        self.peers.keys().copied().collect()
+    }
+
+    pub(crate) fn overdue(&self, now: Instant) -> Vec<LinkId> {
+        let is_overdue = |stage: &Stage<G>| stage.deadline().is_some_and(|at| at <= now);
+        let overdue = self.peers.iter().filter(|(_, stage)| is_overdue(stage));
+        overdue.map(|(id, _)| *id).collect()
+    }
+}

@@ -1,0 +1,222 @@
+//! What a server's driver and its handle share.
+//!
+//! The core is behind one lock, which a slow tick holds for long. So what the handle only reads is
+//! copied out to a [`Board`], whose lock is never held while game code runs.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::task::Waker;
+use std::time::Duration;
+
+use tickwire_game::{Game, Tick};
+use tickwire_replica::PlayerId;
+use web_time::{Instant, SystemTime};
+
+use crate::event::Events;
+use crate::spawner::Spawner;
+use crate::{PlayerStats, ServerCore, ServerEvent, ServerIo, ServerStats, Unsaved};
+
+/// The datagrams in one tick that make a server busy.
+const BUSY: usize = 48;
+/// How often the figures are copied to the board.
+const POST_INTERVAL: Duration = Duration::from_millis(100);
+/// How long whoever waits for a shutdown's saves sleeps between two looks.
+const SAVE_POLL: Duration = Duration::from_millis(5);
+
+pub(crate) struct Shared<G: Game> {
+    /// Held while waiting for `state`. A mutex is not fair, and without this a driver that is behind
+    /// would take it again and again before anyone else.
+    turnstile: Mutex<()>,
+    state: Mutex<State<G>>,
+    board: Mutex<Board>,
+}
+
+pub(crate) struct State<G: Game> {
+    pub(crate) core: ServerCore<G>,
+    pub(crate) socket_errors: u64,
+    pub(crate) waker: Option<Waker>,
+    /// The work since the last tick began.
+    pub(crate) load: Load,
+    pub(crate) was_busy: bool,
+    spawner: Spawner,
+    next_post: Instant,
+}
+
+#[derive(Default)]
+pub(crate) struct Load {
+    pub(crate) time: Duration,
+    pub(crate) datagrams: usize,
+}
+
+struct Board {
+    running: bool,
+    events: Events,
+    events_dropped: u64,
+    stats: ServerStats,
+    players: BTreeMap<PlayerId, PlayerStats>,
+}
+
+impl<G: Game> Shared<G> {
+    pub(crate) fn new(core: ServerCore<G>, spawner: Spawner, capacity: usize) -> Self {
+        Self {
+            turnstile: Mutex::new(()),
+            board: Mutex::new(Board {
+                running: true,
+                events: Events::new(capacity),
+                events_dropped: 0,
+                stats: core.stats(),
+                players: BTreeMap::new(),
+            }),
+            state: Mutex::new(State {
+                core,
+                socket_errors: 0,
+                waker: None,
+                load: Load::default(),
+                was_busy: false,
+                spawner,
+                next_post: Instant::now(),
+            }),
+        }
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, State<G>> {
+        let _first_in_line = lock(&self.turnstile);
+        lock(&self.state)
+    }
+
+    /// Changes the core from outside the driver.
+    pub(crate) fn act(&self, action: impl FnOnce(&mut State<G>)) {
+        let state = &mut *self.lock();
+        action(state);
+        state.next_post = Instant::now();
+        self.hand_out(state);
+        state.waker.iter().for_each(Waker::wake_by_ref);
+    }
+
+    /// Spawns the core's new tasks, and posts its events and figures.
+    pub(crate) fn hand_out(&self, state: &mut State<G>) {
+        while let Some(task) = state.core.poll_task() {
+            state.spawner.spawn(task);
+        }
+        let (first, now) = (state.core.poll_event(), Instant::now());
+        // Whoever sees an event finds it in the figures too.
+        if first.is_none() && now < state.next_post {
+            return;
+        }
+        state.next_post = now + POST_INTERVAL;
+        let players = state.core.world().players();
+        let players = players.filter_map(|(id, _)| Some((id, state.core.player_stats(id)?)));
+        let (players, stats) = (players.collect(), state.stats());
+        let board = &mut *lock(&self.board);
+        (board.players, board.stats) = (players, stats);
+        let rest = std::iter::from_fn(|| state.core.poll_event());
+        for event in first.into_iter().chain(rest) {
+            board.events_dropped += board.events.push(event);
+        }
+    }
+
+    /// Shuts the core down, and waits for its saves. It needs no driver, which may be gone, or be
+    /// waiting for this very thread.
+    pub(crate) fn close(&self) -> Result<(), Unsaved> {
+        self.act(|state| state.core.shut_down());
+        loop {
+            if let Some(result) = self.lock().core.shutdown_result() {
+                return result;
+            }
+            std::thread::sleep(SAVE_POLL);
+            self.act(|state| _ = state.core.turn(&mut NoSocket, &mut Vec::new()));
+        }
+    }
+
+    pub(crate) fn stop_running(&self) {
+        lock(&self.board).running = false;
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        lock(&self.board).running
+    }
+
+    pub(crate) fn poll_event(&self) -> Option<ServerEvent> {
+        lock(&self.board).events.pop()
+    }
+
+    pub(crate) fn stats(&self) -> ServerStats {
+        if let Ok(state) = self.state.try_lock() {
+            // Posted too, so that no later reading is older than this one.
+            let stats = state.stats();
+            lock(&self.board).stats = stats;
+        }
+        let board = lock(&self.board);
+        ServerStats {
+            events_dropped: board.stats.events_dropped + board.events_dropped,
+            ..board.stats.clone()
+        }
+    }
+
+    pub(crate) fn player_stats(&self, player: PlayerId) -> Option<PlayerStats> {
+        if let Ok(state) = self.state.try_lock() {
+            let (stats, players) = (
+                state.core.player_stats(player),
+                &mut lock(&self.board).players,
+            );
+            match stats {
+                Some(stats) => players.insert(player, stats),
+                None => players.remove(&player),
+            };
+        }
+        lock(&self.board).players.get(&player).cloned()
+    }
+}
+
+impl<G: Game> State<G> {
+    pub(crate) fn tick(&mut self) {
+        let (tick, now) = (self.core.world().tick(), Instant::now());
+        self.core.tick_by(&Instant::now);
+        self.book(tick, now);
+    }
+
+    /// Adds the time from `since` to the load, which starts anew if the world has passed `tick`.
+    pub(crate) fn book(&mut self, tick: Tick, since: Instant) {
+        if self.core.world().tick() != tick {
+            let load = std::mem::take(&mut self.load);
+            self.core.record_tick_time(load.time);
+            self.was_busy = load.datagrams >= BUSY;
+        }
+        self.load.time += since.elapsed();
+    }
+
+    fn stats(&self) -> ServerStats {
+        ServerStats {
+            socket_errors: self.socket_errors,
+            ..self.core.stats()
+        }
+    }
+}
+
+/// Leaves all datagrams to the driver.
+struct NoSocket;
+
+impl ServerIo for NoSocket {
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
+
+    fn wall_clock(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
+    fn receive(&mut self, _: &mut Vec<u8>) -> Option<SocketAddr> {
+        None
+    }
+
+    fn can_send(&mut self) -> bool {
+        false
+    }
+
+    fn send(&mut self, _: SocketAddr, _: &[u8]) {}
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
