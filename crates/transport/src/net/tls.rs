@@ -118,8 +118,7 @@ impl TlsClient {
         endpoint: &Endpoint,
         skip: usize,
     ) -> Result<ByteStream, TlsError> {
-        let name = self.server_name.clone();
-        let name = name.map_or_else(|| server_name(endpoint.host()), Ok)?;
+        let name = self.name_for(endpoint.host())?;
         let tcp = without_delay(dial::tcp(endpoint, skip).await.map_err(TlsError::Connect)?);
         let handshake = TlsConnector::from(self.config.clone()).connect(name, tcp);
         Ok(ByteStream::tls(handshake.await.map_err(refusal)?.into()))
@@ -129,6 +128,21 @@ impl TlsClient {
     #[doc(hidden)]
     pub fn rustls_config(&self) -> Arc<ClientConfig> {
         Arc::clone(&self.config)
+    }
+
+    /// A session with `host`, for a blocking socket.
+    ///
+    /// # Errors
+    ///
+    /// If `host` is neither a DNS name nor an IP address.
+    #[doc(hidden)]
+    pub fn blocking_session(&self, host: &str) -> Result<rustls::ClientConnection, TlsError> {
+        rustls::ClientConnection::new(self.rustls_config(), self.name_for(host)?).map_err(unusable)
+    }
+
+    fn name_for(&self, host: &str) -> Result<ServerName<'static>, TlsError> {
+        let name = self.server_name.clone();
+        name.map_or_else(|| server_name(host), Ok)
     }
 
     fn with_roots(roots: RootCertStore) -> Result<Self, TlsError> {

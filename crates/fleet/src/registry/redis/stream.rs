@@ -51,9 +51,7 @@ fn dial(address: &ConnectionAddr, config: &RedisConfig) -> io::Result<Box<dyn So
         ConnectionAddr::TcpTls { host, port, .. } => {
             let roots = tickwire_transport::TlsClient::platform_roots;
             let trust = config.tls.clone().map_or_else(roots, Ok);
-            let trust = trust.map_err(io::Error::other)?;
-            let name = host.clone().try_into().map_err(io::Error::other)?;
-            let tls = rustls::ClientConnection::new(trust.rustls_config(), name);
+            let tls = trust.and_then(|trust| trust.blocking_session(host));
             let tls = tls.map_err(io::Error::other)?;
             let tcp = dial_tcp(host, *port, config.timeout)?;
             Box::new(rustls::StreamOwned::new(tls, tcp))

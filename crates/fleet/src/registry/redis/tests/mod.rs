@@ -5,6 +5,8 @@ mod layout;
 mod outages;
 mod redis_server;
 mod relay;
+#[cfg(feature = "tls")]
+mod tls;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
