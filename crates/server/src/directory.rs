@@ -61,8 +61,14 @@ pub struct ServerInfo {
     pub id: String,
     /// The UDP `host:port` for clients. An unspecified host stands for the gateway's.
     pub address: String,
-    /// The maps that it hosts.
+    /// The maps that it hosts for players without a party.
     pub maps: Vec<String>,
+    /// The maps of which it starts a world for each party that comes.
+    pub party_maps: Vec<PartyMap>,
+    /// How many parties' worlds it wants in use at once.
+    pub max_parties: usize,
+    /// The parties' worlds that it has now. Their members are sent here, whatever `party_maps` says.
+    pub parties: Vec<PartyWorld>,
     /// Whom it hosts them for.
     pub hosting: Hosting,
     /// Its Ed25519 identity key. A new key under a known id means that the server restarted.
@@ -71,6 +77,28 @@ pub struct ServerInfo {
     pub capacity: usize,
     /// How many slots are taken, whether connected or held.
     pub load: usize,
+}
+
+/// A map that a game server starts on demand.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PartyMap {
+    /// The map.
+    pub map_id: String,
+    /// The slots that are set aside for a party from its first member on, so that its last one fits.
+    pub party_size: usize,
+}
+
+/// The world of one party or join code.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PartyWorld {
+    /// Its map.
+    pub map_id: String,
+    /// Its party.
+    pub party_id: String,
+    /// Its slots, whether connected or held. With none it is not in use, and is kept no room.
+    pub players: usize,
 }
 
 /// Whom a game server is for.
@@ -152,10 +180,40 @@ impl ServerInfo {
             id: id.into(),
             address: address.into(),
             maps: Vec::new(),
+            party_maps: Vec::new(),
+            max_parties: 0,
+            parties: Vec::new(),
             hosting: Hosting::Shared,
             identity_key: None,
             capacity,
             load: 0,
+        }
+    }
+
+    /// The slots that a party is given on `map_id`, if that is one of its `party_maps`.
+    pub fn party_size(&self, map_id: &str) -> Option<usize> {
+        let map = self.party_maps.iter().find(|map| map.map_id == map_id)?;
+        Some(map.party_size)
+    }
+}
+
+impl PartyMap {
+    /// `map_id`, for parties of `party_size`.
+    pub fn new(map_id: impl Into<String>, party_size: usize) -> Self {
+        Self {
+            map_id: map_id.into(),
+            party_size,
+        }
+    }
+}
+
+impl PartyWorld {
+    /// The world of `party_id` on `map_id`, which has `players` slots.
+    pub fn new(map_id: impl Into<String>, party_id: impl Into<String>, players: usize) -> Self {
+        Self {
+            map_id: map_id.into(),
+            party_id: party_id.into(),
+            players,
         }
     }
 }

@@ -34,7 +34,9 @@ mod tokens;
 pub use self::builder::ServerBuilder;
 pub use self::config::{Admission, Protocol, ServerConfig};
 pub use self::core::{ServerCore, ServerIo};
-pub use self::directory::{Claim, ClaimError, Directory, Eviction, Hosting, Presence, ServerInfo};
+pub use self::directory::{
+    Claim, ClaimError, Directory, Eviction, Hosting, PartyMap, PartyWorld, Presence, ServerInfo,
+};
 pub use self::error::{SetupError, Unsaved};
 pub use self::event::{EndCause, ServerEvent};
 pub use self::guard::Guard;

@@ -10,7 +10,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use tickwire_seal::{Claims, Secrets};
-use tickwire_server::{Claim, ClaimError, Directory, Eviction, Hosting, Presence, ServerInfo};
+use tickwire_server::{Claim, ClaimError, Directory, Eviction, Presence, ServerInfo};
 use web_time::Instant;
 
 pub use self::memory::MemoryRegistry;
@@ -51,6 +51,7 @@ pub trait Registry: Directory {
     ///
     /// The server that has the user's entity comes first, then the least loaded with room, but
     /// not one that the user has just failed to join, or that admits nobody, if there is another.
+    /// A party goes where its world is, or else to the server with the most room left.
     /// After `Pending`, the gateway asks again with the same token id until its time is up.
     ///
     /// # Errors
@@ -123,8 +124,8 @@ pub enum AssignError {
     /// Every server that would do is at capacity.
     #[error("every server for the map is full")]
     Full,
-    /// Every instance is taken by another party.
-    #[error("no instance is free")]
+    /// No server has room for another party.
+    #[error("no server has room for another party")]
     NoFreeInstance,
     /// The user has logged in again since the session that asks.
     #[error("the user has logged in again")]

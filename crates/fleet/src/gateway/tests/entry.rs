@@ -1,7 +1,7 @@
 use std::sync::Mutex;
 use std::task::Poll;
 
-use tickwire_server::{Claim, ClaimError, Directory, Eviction, Hosting, Presence};
+use tickwire_server::{Claim, ClaimError, Directory, Eviction, PartyMap, Presence};
 
 use super::super::entry::{MAX_ID_LEN, MAX_WAITING};
 use super::*;
@@ -72,7 +72,8 @@ fn remote(
 fn dungeon(answer: Poll<Membership>) -> (Bench, Arc<Roster>) {
     let roster = Arc::new(Roster(Mutex::new(answer)));
     let mut bench = Bench::with(|config| config.parties = Some(roster.clone()));
-    bench.server.hosting = Hosting::AnyParty;
+    let map = bench.server.maps.remove(0);
+    (bench.server.party_maps, bench.server.max_parties) = (vec![PartyMap::new(map, 1)], 1);
     bench.registry.register(&bench.server, bench.now);
     (bench, roster)
 }

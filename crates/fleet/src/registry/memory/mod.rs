@@ -4,6 +4,7 @@
 //! slot is reserved in the same step, so that a rush cannot overbook a server whose load lags.
 
 mod claims;
+mod parties;
 mod placement;
 mod server;
 mod tickets;
@@ -18,7 +19,7 @@ use self::server::Server;
 use self::tickets::Tickets;
 use super::{
     AssignError, AssignRequest, Assignment, Claim, ClaimError, Directory, Eviction, FORGET_AFTER,
-    GatewaySession, Hosting, MAX_EVICTIONS, Presence, Registry, RegistryUnavailable, ServerInfo,
+    GatewaySession, MAX_EVICTIONS, Presence, Registry, RegistryUnavailable, ServerInfo,
 };
 
 /// A [`Registry`] for gateways and game servers in one process. It never fails.
@@ -28,7 +29,7 @@ pub struct MemoryRegistry(Mutex<State>);
 #[derive(Debug, Default)]
 struct State {
     servers: BTreeMap<String, Server>,
-    /// Every map ever hosted, and whether as an instance: a restart must not look like a typo.
+    /// Every map ever hosted, and whether for parties: a restart must not look like a typo.
     known_maps: BTreeSet<(String, bool)>,
     sessions: BTreeMap<String, Session>,
     tickets: Tickets,
@@ -64,10 +65,10 @@ impl Directory for MemoryRegistry {
 
     fn register(&self, info: &ServerInfo, now: Instant) {
         let state = &mut *self.state();
-        let is_instance = info.hosting != Hosting::Shared;
-        state
-            .known_maps
-            .extend(info.maps.iter().map(|map| (map.clone(), is_instance)));
+        let shared = info.maps.iter().map(|map| (map.clone(), false));
+        let on_demand = info.party_maps.iter().map(|map| &map.map_id);
+        let for_parties = on_demand.chain(info.parties.iter().map(|world| &world.map_id));
+        (state.known_maps).extend(shared.chain(for_parties.map(|map| (map.clone(), true))));
         state.tickets.forget_expired(now);
         match state.servers.get_mut(&info.id) {
             Some(server) if server.info.identity_key == info.identity_key => {
@@ -111,8 +112,7 @@ impl Directory for MemoryRegistry {
         match presence {
             Presence::Live { token_id } => {
                 server.live.insert(user_id.to_owned(), token_id.to_owned());
-                server.reserved.remove(user_id);
-                server.clear_failures();
+                server.admit(user_id);
                 tickets.settle(user_id, token_id);
                 // A user who closed their gateway connection left no session to be evicted by.
                 for (id, other) in servers.iter().filter(|(id, _)| *id != server_id) {
@@ -132,7 +132,7 @@ impl Directory for MemoryRegistry {
         self.state()
             .servers
             .values()
-            .any(|server| server.offers(map_id, false, now))
+            .any(|server| server.is_running(now) && server.offers(map_id))
     }
 
     fn poll_eviction(&self, node_id: &str) -> Option<Eviction> {
@@ -166,7 +166,7 @@ impl Registry for MemoryRegistry {
         if let Some(old) = replaced.filter(|old| old.id != session_id) {
             evictions.push(&old.gateway_id, Eviction::new(user_id, old.id));
             for (id, server) in servers {
-                let unused = server.reserved.remove(user_id).map(|slot| slot.token_id);
+                let unused = server.unreserve(user_id).map(|slot| slot.token_id);
                 for token_id in server.live.get(user_id).into_iter().chain(&unused) {
                     evictions.push(id, Eviction::new(user_id, token_id));
                 }
@@ -204,7 +204,7 @@ impl Registry for MemoryRegistry {
         }
         state.forget_dead(now);
         state.unreserve(request.user_id);
-        Poll::Ready(state.place(request, now))
+        state.place(request, now)
     }
 }
 
@@ -221,7 +221,7 @@ impl State {
 
     fn unreserve(&mut self, user_id: &str) {
         for server in self.servers.values_mut() {
-            server.reserved.remove(user_id);
+            server.unreserve(user_id);
         }
     }
 }

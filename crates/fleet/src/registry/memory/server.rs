@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use web_time::Instant;
 
+use super::parties::{World, WorldName, Worlds};
 use crate::AssignRequest;
-use crate::registry::{
-    Eviction, Hosting, SUSPECT_AFTER, ServerInfo, TRIAL_INTERVAL, warn_of_suspect,
-};
+use crate::registry::{Eviction, SUSPECT_AFTER, ServerInfo, TRIAL_INTERVAL, warn_of_suspect};
 
 #[derive(Debug)]
 pub(super) struct Server {
@@ -16,12 +15,11 @@ pub(super) struct Server {
     pub(super) refreshed: Instant,
     /// When it started, or last came back from silence.
     pub(super) back: Instant,
-    /// The party that last took an instance open to any.
-    tenant: Option<String>,
+    pub(super) worlds: Worlds,
     /// Each connected user's token id.
     pub(super) live: BTreeMap<String, String>,
     pub(super) held: BTreeSet<String>,
-    pub(super) reserved: BTreeMap<String, Reservation>,
+    reserved: BTreeMap<String, Reservation>,
     /// The fencing number of each user whom it may load and save.
     pub(super) claims: BTreeMap<String, u64>,
     /// The users whom it has been told to give up.
@@ -35,17 +33,20 @@ pub(super) struct Server {
 #[derive(Debug)]
 pub(super) struct Reservation {
     pub(super) token_id: String,
+    world: Option<WorldName>,
     made: Instant,
     hold: Duration,
 }
 
 impl Server {
     pub(super) fn new(info: ServerInfo, now: Instant) -> Self {
+        let mut worlds = Worlds::default();
+        worlds.list(&info, now);
         Self {
             info,
             refreshed: now,
             back: now,
-            tenant: None,
+            worlds,
             live: BTreeMap::new(),
             held: BTreeSet::new(),
             reserved: BTreeMap::new(),
@@ -62,32 +63,26 @@ impl Server {
         }
         self.info.clone_from(info);
         self.refreshed = now;
-        (self.reserved).retain(|_, slot| now.duration_since(slot.made) <= slot.hold);
+        let expired =
+            (self.reserved.iter()).filter(|(_, it)| now.duration_since(it.made) > it.hold);
+        for user_id in expired.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
+            self.unreserve(&user_id);
+        }
+        self.worlds.list(info, now);
     }
 
     pub(super) fn is_running(&self, now: Instant) -> bool {
         now.duration_since(self.refreshed) < ServerInfo::LIFETIME
     }
 
-    pub(super) fn offers(&self, map_id: &str, as_instance: bool, now: Instant) -> bool {
-        self.is_running(now)
-            && (self.info.hosting != Hosting::Shared) == as_instance
-            && self.info.maps.iter().any(|map| map == map_id)
+    pub(super) fn offers(&self, map_id: &str) -> bool {
+        self.info.maps.iter().any(|map| map == map_id)
     }
 
-    pub(super) fn party(&self) -> Option<&str> {
-        if let Hosting::Party(party) = &self.info.hosting {
-            return Some(party);
-        }
-        self.tenant.as_deref().filter(|_| self.is_in_use())
-    }
-
-    fn is_in_use(&self) -> bool {
-        self.occupancy() + self.held.len() > 0
-    }
-
-    pub(super) fn is_free(&self) -> bool {
-        self.info.hosting == Hosting::AnyParty && self.info.capacity > 0 && !self.is_in_use()
+    /// A world that it has, or would start.
+    pub(super) fn world(&self, name: &WorldName) -> Option<&World> {
+        let world = self.worlds.0.get(name);
+        world.filter(|it| it.players.is_some() || self.info.party_size(&name.0).is_some())
     }
 
     /// What servers are compared by. The reported load lags joins, and presence misses a server
@@ -101,21 +96,48 @@ impl Server {
         users.filter(|user| !self.live.contains_key(*user)).count()
     }
 
-    /// A held slot is its user's alone, even before the reported load has it.
-    pub(super) fn has_room_for(&self, user_id: &str) -> bool {
+    /// The slots that nobody has or is promised. A held one is its user's alone, even before the
+    /// reported load has it.
+    pub(super) fn room(&self) -> usize {
         let slots = self.info.load.max(self.live.len() + self.held.len());
-        self.has_entity_of(user_id) || slots + self.coming() < self.info.capacity
+        let free = self.info.capacity.saturating_sub(slots + self.coming());
+        free.saturating_sub(self.worlds.promised())
     }
 
-    pub(super) fn reserve(&mut self, request: &AssignRequest<'_>, now: Instant) {
-        self.tenant = request.party_id.map(str::to_owned);
+    pub(super) fn has_room_for_a_party(&self, map_id: &str) -> bool {
+        let size = self.info.party_size(map_id);
+        size.is_some_and(|size| size.max(1) <= self.room())
+            && self.worlds.in_use() < self.info.max_parties
+    }
+
+    pub(super) fn reserve(
+        &mut self,
+        request: &AssignRequest<'_>,
+        world: Option<WorldName>,
+        now: Instant,
+    ) {
+        if let Some(name) = &world {
+            let world = self.worlds.0.entry(name.clone()).or_default();
+            world.size = self.info.party_size(request.map_id).unwrap_or(0);
+            world.coming += 1;
+            (world.tied, world.is_latest) = (Some((now, request.hold)), true);
+        }
         let slot = Reservation {
             token_id: request.token_id.to_owned(),
+            world,
             made: now,
             hold: request.hold,
         };
         self.reserved.insert(request.user_id.to_owned(), slot);
         self.trial = self.trial.map(|_| now + TRIAL_INTERVAL);
+    }
+
+    pub(super) fn unreserve(&mut self, user_id: &str) -> Option<Reservation> {
+        let slot = self.reserved.remove(user_id)?;
+        if let Some(world) = (slot.world.as_ref()).and_then(|name| self.worlds.0.get_mut(name)) {
+            world.coming -= 1;
+        }
+        Some(slot)
     }
 
     pub(super) fn has_entity_of(&self, user_id: &str) -> bool {
@@ -149,7 +171,10 @@ impl Server {
     }
 
     /// The user was sent here, and has asked again without getting in.
-    pub(super) fn note_failure(&mut self, user_id: &str, now: Instant) {
+    pub(super) fn note_failure(&mut self, user_id: &str, world: Option<&WorldName>, now: Instant) {
+        if let Some(world) = world.and_then(|name| self.worlds.0.get_mut(name)) {
+            world.failures += 1;
+        }
         if self.trial.is_none() {
             self.failed.insert(user_id.to_owned());
             if self.failed.len() == SUSPECT_AFTER {
@@ -159,7 +184,12 @@ impl Server {
         }
     }
 
-    pub(super) fn clear_failures(&mut self) {
+    /// The user has got in.
+    pub(super) fn admit(&mut self, user_id: &str) {
+        let name = self.unreserve(user_id).and_then(|slot| slot.world);
+        if let Some(world) = name.and_then(|name| self.worlds.0.get_mut(&name)) {
+            (world.joined, world.failures) = (world.joined + 1, 0);
+        }
         self.failed.clear();
         self.trial = None;
     }

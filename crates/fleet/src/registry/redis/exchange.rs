@@ -156,6 +156,8 @@ impl Exchange {
                 self.fall_out_of_step();
             }
             (Reply::Server(id), reply) => self.handle_registered(id, reply),
+            // The gateway's next poll asks again.
+            (Reply::Assignment(id), ["wait"]) => _ = self.requests.remove(id),
             (Reply::Assignment(id), reply) => {
                 if let Some(answer) = self.requests.get_mut(id) {
                     *answer = Some((op::assignment(reply), now));
@@ -194,8 +196,7 @@ impl Exchange {
         let Some(server) = self.nodes.servers.get_mut(server_id) else {
             return;
         };
-        if let ["ok", tenant, standing] = *reply {
-            tenant.clone_into(&mut server.tenant);
+        if let [standing @ ("ok" | "suspect")] = *reply {
             server.displaced = false;
             let was_suspect = std::mem::replace(&mut server.suspect, standing == "suspect");
             if server.suspect && !was_suspect {

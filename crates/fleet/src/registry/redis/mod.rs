@@ -96,7 +96,7 @@ impl RedisRegistry {
 
 impl Directory for RedisRegistry {
     fn register(&self, server: &ServerInfo, _: Instant) {
-        self.write(|nodes| [nodes.register(server)]);
+        self.write(|nodes| nodes.register(server));
     }
 
     fn deregister(&self, server_id: &str) {

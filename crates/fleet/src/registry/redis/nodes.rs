@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use tickwire_server::{Eviction, Presence, ServerInfo};
+use tickwire_server::{Eviction, PartyWorld, Presence, ServerInfo};
 use web_time::Instant;
 
 use super::claims::Claims;
@@ -24,8 +24,6 @@ pub(super) struct Nodes {
 pub(super) struct Server {
     pub(super) info: ServerInfo,
     pub(super) refreshed: Instant,
-    /// The party that Redis last gave it to, or empty.
-    pub(super) tenant: String,
     /// Another process has its id.
     pub(super) displaced: bool,
     /// Redis has found that it admits nobody.
@@ -51,18 +49,19 @@ pub(super) struct Evictions {
 }
 
 impl Nodes {
-    pub(super) fn register(&mut self, info: &ServerInfo) -> Op {
+    pub(super) fn register(&mut self, info: &ServerInfo) -> Vec<Op> {
         if let Some(server) = self.servers.get_mut(&info.id)
             && server.info.identity_key == info.identity_key
         {
+            let mut ops = world_changes(&server.info.parties, info);
+            ops.push(Op::register(Registration::Refresh, info, None));
             server.info.clone_from(info);
             server.refreshed = Instant::now();
-            return Op::register(Registration::Refresh, info, &server.tenant, None);
+            return ops;
         }
         let server = Server {
             info: info.clone(),
             refreshed: Instant::now(),
-            tenant: String::new(),
             displaced: false,
             suspect: false,
             claims: Claims::default(),
@@ -70,7 +69,9 @@ impl Nodes {
             evictions: Evictions::default(),
         };
         self.servers.insert(info.id.clone(), server);
-        Op::register(Registration::Start, info, "", None)
+        let mut ops = vec![Op::register(Registration::Start, info, None)];
+        ops.extend(world_changes(&[], info));
+        ops
     }
 
     pub(super) fn deregister(&mut self, server_id: &str) -> Option<Op> {
@@ -159,7 +160,6 @@ impl Nodes {
         for Server {
             info,
             refreshed,
-            tenant,
             slots,
             claims,
             ..
@@ -169,10 +169,10 @@ impl Nodes {
             ops.push(Op::register(
                 Registration::Restore,
                 info,
-                tenant,
                 Some(ServerInfo::LIFETIME),
             ));
             ops.extend(claims.restoration(info));
+            ops.extend(world_changes(&[], info));
             ops.extend(slots.iter().map(|(user_id, (token_id, since))| {
                 let presence = token_id
                     .as_ref()
@@ -182,7 +182,6 @@ impl Nodes {
             ops.push(Op::register(
                 Registration::Refresh,
                 info,
-                tenant,
                 Some(refreshed.elapsed()),
             ));
         }
@@ -198,4 +197,17 @@ impl Nodes {
         }
         ops
     }
+}
+
+/// Only what differs is sent, since a fleet has many worlds and few change in a second.
+fn world_changes(before: &[PartyWorld], server: &ServerInfo) -> Vec<Op> {
+    let named = before.iter().map(|it| ((&it.map_id, &it.party_id), it));
+    let (mut ended, mut ops): (BTreeMap<_, _>, _) = (named.collect(), Vec::new());
+    for world in &server.parties {
+        if ended.remove(&(&world.map_id, &world.party_id)) != Some(world) {
+            ops.push(Op::world(server, world, true));
+        }
+    }
+    ops.extend(ended.values().map(|world| Op::world(server, world, false)));
+    ops
 }

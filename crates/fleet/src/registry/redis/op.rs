@@ -3,7 +3,7 @@
 use std::task::Poll;
 use std::time::Duration;
 
-use tickwire_server::{Claim, ClaimError, Eviction, Hosting, Presence, ServerInfo};
+use tickwire_server::{Claim, ClaimError, Eviction, PartyWorld, Presence, ServerInfo};
 
 use crate::{AssignError, AssignRequest, Assignment, GatewaySession, RegistryUnavailable};
 
@@ -55,26 +55,51 @@ impl Op {
         }
     }
 
-    pub(super) fn register(why: Registration, server: &ServerInfo, tenant: &str, age: Age) -> Self {
+    pub(super) fn register(why: Registration, server: &ServerInfo, age: Age) -> Self {
         let why = match why {
             Registration::Start => "start",
             Registration::Restore => "restore",
             Registration::Refresh => "refresh",
         };
-        let (hosting, party) = match &server.hosting {
-            Hosting::Shared => ("shared", ""),
-            Hosting::Party(party) => ("party", party.as_str()),
-            Hosting::AnyParty => ("any-party", tenant),
-        };
         let (identity, age) = (identity(server), millis(age));
-        let [capacity, load] = [server.capacity, server.load].map(|count| count.to_string());
+        let counts = [
+            server.capacity,
+            server.load,
+            server.max_parties,
+            server.maps.len(),
+        ];
+        let [capacity, load, max_parties, shared] = counts.map(count);
         let ServerInfo { id, address, .. } = server;
         let fields = [
-            why, id, &identity, address, hosting, party, &capacity, &load, &age,
+            why,
+            id,
+            &identity,
+            address,
+            &capacity,
+            &load,
+            &max_parties,
+            &age,
+            &shared,
         ];
         let mut op = Self::new("register", &fields, Reply::Server(id.clone()));
         op.arguments.extend_from_slice(&server.maps);
+        for map in &server.party_maps {
+            (op.arguments).extend([map.map_id.clone(), count(map.party_size)]);
+        }
         op
+    }
+
+    pub(super) fn world(server: &ServerInfo, world: &PartyWorld, exists: bool) -> Self {
+        let players = exists.then(|| count(world.players));
+        let arguments: [&str; 6] = [
+            &server.id,
+            &identity(server),
+            &world.map_id,
+            &world.party_id,
+            &count(server.party_size(&world.map_id).unwrap_or(0)),
+            &players.unwrap_or_default(),
+        ];
+        Self::new("world", &arguments, Reply::Nothing)
     }
 
     pub(super) fn deregister(server: &ServerInfo) -> Self {
@@ -218,6 +243,11 @@ pub(super) fn eviction(&[user_id, token_id, slot]: &[&str; 3]) -> Eviction {
     let mut eviction = Eviction::new(user_id, token_id);
     eviction.slot = slot.parse().ok();
     eviction
+}
+
+/// `usize::MAX` may stand for no limit, and would overflow Redis's sums.
+fn count(count: usize) -> String {
+    u32::try_from(count).unwrap_or(u32::MAX).to_string()
 }
 
 fn identity(server: &ServerInfo) -> String {

@@ -27,6 +27,8 @@ const LAYOUT_VERSION: u32 = 1;
 pub(super) const CLOCK: &str = include_str!("script/clock.lua");
 const OPERATIONS: &str = concat!(
     include_str!("script/store.lua"),
+    include_str!("script/parties.lua"),
+    include_str!("script/room.lua"),
     include_str!("script/tickets.lua"),
     include_str!("script/claims.lua"),
     include_str!("script/servers.lua"),

@@ -11,7 +11,6 @@ for_each_registry![
     a_server_that_wants_no_more_players_keeps_only_its_own,
     a_restarted_server_starts_empty,
     a_map_whose_server_is_down_differs_from_an_unknown_one,
-    a_party_keeps_one_instance_until_it_has_left,
     a_second_login_evicts_the_session_the_connection_and_the_unused_token,
     a_replaced_session_gets_no_slot,
     a_login_after_a_crash_leaves_the_entity_to_be_taken_over,
@@ -123,27 +122,6 @@ fn a_map_whose_server_is_down_differs_from_an_unknown_one(fleet: &mut Fleet<impl
     assert!(!fleet.hosts("map"));
     assert_eq!(fleet.assign("1"), Err(AssignError::NotRunning));
     assert_eq!(fleet.ask("1", "typo", None), Err(AssignError::UnknownMap));
-}
-
-fn a_party_keeps_one_instance_until_it_has_left(fleet: &mut Fleet<impl Backend>) {
-    fleet.register(&[
-        instance("any", Hosting::AnyParty),
-        instance("own", Hosting::Party("p".into())),
-    ]);
-    let enter = |user, party| fleet.ask(user, "map", Some(party));
-    assert_eq!(fleet.assign("0"), Err(AssignError::UnknownMap));
-    assert_eq!(enter("1", "p").unwrap(), "own");
-    assert_eq!(
-        [enter("2", "q").unwrap(), enter("3", "q").unwrap()],
-        ["any"; 2]
-    );
-    assert_eq!(enter("4", "q"), Err(AssignError::Full));
-    for user in ["2", "3"] {
-        assert_eq!(enter("5", "r"), Err(AssignError::NoFreeInstance));
-        fleet.join("any", user, "t");
-        fleet.note("any", user, Presence::Gone);
-    }
-    assert_eq!(enter("5", "r").unwrap(), "any");
 }
 
 fn a_second_login_evicts_the_session_the_connection_and_the_unused_token(

@@ -22,8 +22,11 @@ macro_rules! for_each_registry {
 
 mod behaviour;
 mod handover;
+mod parties;
 
 use std::sync::Arc;
+
+use tickwire_server::{PartyMap, PartyWorld};
 
 use super::*;
 
@@ -59,9 +62,14 @@ pub(super) fn server(id: &str, capacity: usize, load: usize) -> ServerInfo {
     server
 }
 
-pub(super) fn instance(id: &str, hosting: Hosting) -> ServerInfo {
-    let mut server = server(id, 2, 0);
-    server.hosting = hosting;
+/// Starts worlds of `map` for parties of two, and has these, each with its players.
+pub(super) fn on_demand(id: &str, capacity: usize, parties: &[(&str, usize)]) -> ServerInfo {
+    let mut server = ServerInfo::new(id, "host:1", capacity);
+    (server.party_maps, server.max_parties) = (vec![PartyMap::new("map", 2)], 9);
+    for &(party, players) in parties {
+        server.parties.push(PartyWorld::new("map", party, players));
+        server.load += players;
+    }
     server
 }
 
@@ -98,6 +106,7 @@ impl<B: Backend> Fleet<B> {
         self.register(servers);
     }
 
+    /// A request that is told to wait comes out as unavailable.
     pub(super) fn request(
         &self,
         gateway: &str,
@@ -106,7 +115,7 @@ impl<B: Backend> Fleet<B> {
         let ask = || self.backend.settled(gateway).assign(request, self.now);
         match [ask, ask].into_iter().map(|ask| ask()).find(Poll::is_ready) {
             Some(Poll::Ready(answer)) => answer,
-            _ => panic!("no answer"),
+            _ => Err(RegistryUnavailable.into()),
         }
     }
 

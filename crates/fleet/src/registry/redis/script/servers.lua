@@ -15,11 +15,20 @@ local function unlist(server)
     call('ZREM', key('open-' .. server.kind, map), server.id)
     note_hosted(map)
   end
-  call('DEL', key('maps', server.id))
+  for _, map in ipairs(call('HKEYS', key('party-maps', server.id))) do
+    call('ZREM', key('open-party', map), server.id)
+  end
+  call('DEL', key('maps', server.id), key('party-maps', server.id))
 end
 
-local function list(server, maps, deadline)
-  for _, map in ipairs(maps) do
+-- `maps` is `shared` names, and then a name and a party size for each map that is started on demand.
+local function list(server, maps, shared, deadline)
+  for nth = shared + 1, #maps, 2 do
+    call('HSET', key('party-maps', server.id), maps[nth], maps[nth + 1])
+    call('SADD', prefix .. 'known-instance', maps[nth])
+  end
+  for nth = 1, shared do
+    local map = maps[nth]
     call('SADD', key('maps', server.id), map)
     call('SADD', prefix .. 'known-' .. server.kind, map)
     call('ZADD', key('running-' .. server.kind, map), deadline, server.id)
@@ -54,21 +63,28 @@ local function forget_server(server)
   drop_claims_in('claims', server.id)
   unreserve_before(server.id, math.huge)
   set_party(server, false)
+  forget_worlds(server.id)
   call('DEL', key('server', server.id), key('failed', server.id), key('recalled', server.id))
   forget_node(server.id)
 end
 
 -- `why` is 'start' for a new process, which takes its id from any other; 'restore' before its
 -- slots are sent again; or 'refresh'.
-function ops.register(why, id, identity, address, hosting, party, capacity, load, age, ...)
+function ops.register(why, id, identity, address, capacity, load, max_parties, age, shared, ...)
   local old = read_server(id)
   if old and old.identity ~= identity then
     if old.running and why ~= 'start' then return { 'taken' } end
     forget_server(old)
     old = false
   end
+  -- Release 0.1.0 forgets a server without these.
+  if not old then
+    drop_claims_in('claims', id)
+    forget_worlds(id)
+  end
   if why ~= 'refresh' then
     clear_slots(id)
+    unlist_worlds(id)
     -- Claims stand while they are being sent again. The refresh that follows ends the rest.
     call('SUNIONSTORE', key('doubted', id), key('claims', id))
   elseif not old then
@@ -79,17 +95,25 @@ function ops.register(why, id, identity, address, hosting, party, capacity, load
 
   local deadline = dated(age) + LIFETIME
   call('ZADD', prefix .. 'nodes', now, id)
-  call('HSET', key('server', id), 'address', address, 'identity', identity, 'hosting', hosting,
+  call('HSET', key('server', id), 'address', address, 'identity', identity, 'hosting', 'shared',
     'capacity', capacity, 'load', load, 'until', deadline,
-    'back', old and old.running and old.back or now)
-  local server = read_server(id)
-  -- Who has an instance that is open to any party is decided here. Its server only keeps a copy.
-  if hosting ~= 'any-party' or not server.party then
-    set_party(server, party ~= '' and party)
-  end
+    'back', old and old.running and old.back or now, 'max-parties', max_parties)
   unreserve_before(id, now)
-  list(server, { ... }, deadline)
-  return { 'ok', server.party or '', is_suspect(id) and 'suspect' or '' }
+  settle_worlds(id)
+  list(read_server(id), { ... }, tonumber(shared), deadline)
+  return { is_suspect(id) and 'suspect' or 'ok' }
+end
+
+-- A world has begun or changed, or with no `players`, has ended.
+function ops.world(id, identity, map, party, size, players)
+  local server = own_server(id, identity)
+  if not server then return end
+  change_world(id, world_name(map, party), function(world)
+    world.players = tonumber(players)
+    if world.players then world.size = tonumber(size) end
+  end)
+  call('SADD', prefix .. 'known-instance', map)
+  rank(server)
 end
 
 function ops.deregister(id, identity)
@@ -123,7 +147,7 @@ function ops.presence(id, identity, user, state, token, age)
     if slot[1] == id and restored and slot[2] ~= token then
       call('SADD', key('returning', id), user)
     elseif slot[1] == id then
-      unreserve(id, user)
+      unreserve(id, user, true)
     end
     if not restored then
       present_ticket(user, token, true)

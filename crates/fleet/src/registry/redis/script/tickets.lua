@@ -53,9 +53,13 @@ local function postpone_trial(id)
 end
 
 -- A user who asks again before getting in counts against the server that was tried.
-local function note_failure(user, tickets)
+local function note_failure(user, tickets, name)
   local last = tickets[#tickets]
-  if last and not last.settled and read_server(last.server) and not is_suspect(last.server) then
+  if not last or last.settled or not read_server(last.server) then return end
+  if name and read_world(last.server, name) then
+    change_world(last.server, name, function(world) world.failures = world.failures + 1 end)
+  end
+  if not is_suspect(last.server) then
     call('SADD', key('failed', last.server), user)
     postpone_trial(last.server)
   end

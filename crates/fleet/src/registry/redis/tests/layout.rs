@@ -34,7 +34,7 @@ fn dump(redis: &InRedis) -> String {
                 .for_each(|one| write("SADD", &[one])),
             "hash" => read("HGETALL", &[])
                 .chunks(2)
-                .for_each(|pair| write("HSET", &[&pair[0], &pair[1]])),
+                .for_each(|pair| write("HSET", &[&pair[0], &with_sorted_members(&pair[1])])),
             "zset" => read("ZRANGE", &["0", "-1", "WITHSCORES"])
                 .chunks(2)
                 .for_each(|pair| write("ZADD", &[&pair[1], &pair[0]])),
@@ -60,16 +60,14 @@ fn load(redis: &InRedis, commands: &str) {
 fn this_release_writes_version_1() {
     let fleet = in_redis();
     let identified = |info| with_key(info, Some([0xab; 32]));
-    fleet.register(
-        &[
-            server("a", 4, 1),
-            server("b", 4, 0),
-            instance("c", Hosting::AnyParty),
-            instance("d", Hosting::AnyParty),
-            instance("e", Hosting::Party("p".into())),
-        ]
-        .map(identified),
-    );
+    fleet.register(&[server("a", 4, 1), server("b", 4, 0)].map(identified));
+    // Only 0.1.0 announces instances. These are as they were before a party took one.
+    let names = |line: &str, names: &[&str]| line.split([' ', ':']).any(|it| names.contains(&it));
+    let lines = LAYOUT.lines();
+    for line in lines.filter(|it| names(it, &["c", "d", "e"]) && !names(it, &["q", "cy"])) {
+        load(&fleet.backend, line);
+    }
+    load(&fleet.backend, "tickwire:v1:open-instance:map ZADD 0 c");
     assert!(fleet.claim("a", "ada", "t1").is_ready());
     fleet.join("a", "ada", "t1");
     fleet.note("a", "bob", Presence::Held);
@@ -79,11 +77,13 @@ fn this_release_writes_version_1() {
     fleet.open("g1", "ada", "s2");
     fleet.assign("ada").unwrap();
     fleet.ask("cy", "map", Some("q")).unwrap();
+    fleet.register(&[identified(on_demand("f", 4, &[("r", 1)]))]);
+    fleet.ask("di", "map", Some("r")).unwrap();
     assert!(fleet.claim("b", "ada", "t2").is_pending());
     let found = dump(&fleet.backend);
     let (released, added): (Vec<_>, Vec<_>) =
         (found.split_inclusive('\n')).partition(|line| LAYOUT.contains(line));
-    assert_eq!(released.concat(), LAYOUT);
+    assert!(released.concat() == LAYOUT, "{found}");
     assert!(added.concat() == ADDED, "{}", added.concat());
 }
 

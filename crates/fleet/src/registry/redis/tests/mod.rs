@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use redis::FromRedisValue;
 use tickwire_seal::Entropy;
-use tickwire_server::Hosting;
+use tickwire_server::PartyWorld;
 
 use self::redis_server::RedisServer;
 use super::exchange::{Exchange, MAX_QUEUED, MAX_REQUESTS};
@@ -105,10 +105,12 @@ fn wander(fleet: &mut Fleet<impl Backend>, seed: u64) -> Vec<String> {
     let mut servers = vec![
         server("a", 2, 0),
         server("b", 3, 0),
-        instance("c", Hosting::AnyParty),
-        instance("d", Hosting::AnyParty),
-        instance("e", Hosting::Party("p".into())),
+        on_demand("c", 3, &[]),
+        on_demand("d", 3, &[]),
+        on_demand("e", 4, &[("p", 0)]),
     ];
+    servers[3].maps = vec!["map".into()];
+    servers[4].max_parties = 1;
     fleet.register(&servers);
     let mut entropy = Entropy::from_seed(seed);
     let mut pick = |count: usize| entropy.next_u32() as usize % count;
@@ -116,7 +118,7 @@ fn wander(fleet: &mut Fleet<impl Backend>, seed: u64) -> Vec<String> {
     for step in 0..400 {
         let (user, token) = (pick(6).to_string(), step.to_string());
         let (gateway, server) = (["g1", "g2"][pick(2)], &mut servers[pick(5)]);
-        match pick(20) {
+        match pick(21) {
             0..6 => {
                 let party_id = [None, None, Some("p"), Some("q"), Some("r"), Some("s")][pick(6)];
                 let request = AssignRequest {
@@ -135,6 +137,11 @@ fn wander(fleet: &mut Fleet<impl Backend>, seed: u64) -> Vec<String> {
             13 if !sessions.is_empty() => {
                 let (gateway, user, session) = sessions.remove(pick(sessions.len()));
                 fleet.close(gateway, &user, &session);
+            }
+            19 if !server.party_maps.is_empty() => {
+                let worlds = ["p", "q", "r"].map(|party| PartyWorld::new("map", party, pick(3)));
+                server.parties = worlds.into_iter().filter(|_| pick(3) == 0).collect();
+                fleet.register(std::slice::from_ref(server));
             }
             14 => {
                 (server.load, server.identity_key) = (pick(2), Some([pick(2) as u8; 32]));

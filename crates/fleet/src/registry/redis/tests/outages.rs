@@ -3,13 +3,13 @@ use super::*;
 const UNAVAILABLE: Result<Assignment, AssignError> =
     Err(AssignError::Unavailable(RegistryUnavailable));
 
-/// User 1 plays on the fuller server, 2 has an entity held there, and 3's party has the instance.
+/// User 1 plays on the fuller server, 2 has an entity held there, and 3's party fills the third.
 fn in_play() -> (Fleet<InRedis>, [ServerInfo; 3]) {
     let fleet = in_redis();
     let servers = [
         server("a", 9, 0),
         server("b", 9, 5),
-        instance("c", Hosting::AnyParty),
+        on_demand("c", 2, &[("p", 1)]),
     ];
     fleet.register(&servers);
     fleet.open("g1", "1", "first");
@@ -263,4 +263,23 @@ fn in_an_outage_a_grant_stands_and_a_new_claim_is_refused() {
         ["1", "new"].map(|user| node.claim(&Claim::new("b", user, "t", 0), now)),
         [Ok(70), Err(ClaimError::Unavailable)].map(Poll::Ready)
     );
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn an_empty_redis_places_no_party_until_its_world_has_had_time_to_return() {
+    let (fleet, servers) = in_play();
+    let home = fleet.backend.node("c");
+    let stalled = home.shared.lock();
+    fleet.backend.query::<()>(&["FLUSHALL"]);
+    fleet.register(&[on_demand("d", 9, &[])]);
+    let request = AssignRequest {
+        party_id: Some("p"),
+        ..AssignRequest::new("6", "map", "t")
+    };
+    assert_eq!(fleet.request("g1", &request), UNAVAILABLE);
+    fleet.backend.settled("g1");
+    drop(stalled);
+    fleet.register(&servers);
+    assert_eq!(fleet.request("g1", &request).unwrap().server_id, "c");
 }

@@ -9,7 +9,11 @@ fn listen_with_tls(redis: &InRedis, name: &str) -> (u16, String) {
     let issued = rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("redis.pem");
-    std::fs::write(&file, issued.cert.pem() + &issued.signing_key.serialize_pem()).unwrap();
+    std::fs::write(
+        &file,
+        issued.cert.pem() + &issued.signing_key.serialize_pem(),
+    )
+    .unwrap();
     let file = file.to_str().unwrap();
     let free = TcpListener::bind("127.0.0.1:0").and_then(|it| it.local_addr());
     let port = free.unwrap().port();
