@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod backend;
 mod error;
 mod frames;
 mod gateway;
@@ -12,6 +13,7 @@ mod report;
 mod simulation;
 mod trial;
 
+pub use backend::{Store, StoreConditions, sleep};
 pub use error::SimError;
 pub use frames::Frames;
 pub use measure::{Measurements, Misprediction};

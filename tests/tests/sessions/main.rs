@@ -5,6 +5,7 @@ mod defaults;
 mod ferry;
 mod golden;
 mod handshake;
+mod hooks;
 mod limits;
 mod load;
 mod logs;

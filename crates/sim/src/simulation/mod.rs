@@ -4,6 +4,7 @@
 //! and machines that are due at one instant run in a fixed order. Time always moves on, because the
 //! work of one instant is bounded and a condition is asked once for each.
 
+mod backend;
 mod faults;
 mod observing;
 mod raw;
@@ -23,6 +24,7 @@ use tickwire_server::{ServerBuilder, ServerCore};
 use tickwire_transport::Conditions;
 use web_time::{Instant, SystemTime};
 
+use crate::backend::{Backend, RegistryLink};
 use crate::gateway::Gateway;
 use crate::host::{Host, Hosts};
 use crate::measure::Truth;
@@ -52,6 +54,7 @@ pub struct Simulation<G: Game> {
     entropy: Entropy,
     network: Network,
     registry: Arc<MemoryRegistry>,
+    backend: Option<Backend>,
     gateway: Gateway,
     hosts: Hosts<G>,
     players: BTreeMap<ClientId, Player<G>>,
@@ -77,6 +80,8 @@ impl<G: Game> Simulation<G> {
             // An `Instant` can come from nowhere else. Only spans from this one ever matter.
             network: Network::new(Clock::exact(Instant::now(), date)),
             registry: Arc::new(MemoryRegistry::new()),
+            // A stream of its own, so that a game's use of the store leaves the links as they were.
+            backend: Some(Backend::new(Entropy::from_seed(!seed))),
             gateway: Gateway::default(),
             hosts: BTreeMap::new(),
             players: BTreeMap::new(),
@@ -241,6 +246,9 @@ impl<G: Game> Simulation<G> {
 
     /// Runs all that is due at the present instant, and returns the next one, which is later.
     fn settle(&mut self) -> Duration {
+        let (now, instant) = (self.now(), self.instant());
+        self.backend_mut().advance(now);
+        (self.hosts.values()).for_each(|host| host.registry.advance(instant));
         for _ in 0..MAX_ROUNDS {
             let frames = self.players.values().map(|player| player.next_frame);
             let next = frames.fold(self.network.next_event(), Duration::min);
@@ -260,8 +268,8 @@ impl<G: Game> Simulation<G> {
 
     fn run_hosts(&mut self) {
         for (&id, host) in &mut self.hosts {
-            let buffer = &mut self.buffer;
-            (self.network).turn(id, |socket| Some(host.core.turn(socket, buffer)));
+            let (backend, buffer) = (&mut self.backend, &mut self.buffer);
+            (self.network).turn(id, |socket| Some(host.turn(socket, backend, buffer)));
             let (world, now) = (host.core.world(), self.network.now);
             if !self.observed && world.tick() != host.truth.tick() {
                 host.truth.record(world, now);
@@ -292,12 +300,17 @@ impl<G: Game> Simulation<G> {
         clock: Clock,
     ) -> Result<Host<G>, SimError> {
         let (now, wall) = (clock.instant(self.now()), self.wall_clock());
+        let registry = Arc::new(RegistryLink::new(self.registry.clone(), self.instant()));
         let server =
-            tickwire_server::internal::on_simulated_network(server.registry(self.registry.clone()));
+            tickwire_server::internal::on_simulated_network(server.registry(registry.clone()));
         let server = server.configure(|config| config.world.catch_panics &= self.catch_panics);
         let core = server.build(id.address(), now, wall, self.entropy.fork())?;
-        let truth = Truth::default();
-        Ok(Host { core, truth })
+        Ok(Host {
+            core,
+            truth: Truth::default(),
+            registry,
+            tasks: Vec::new(),
+        })
     }
 }
 

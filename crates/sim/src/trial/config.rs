@@ -96,6 +96,12 @@ pub enum Fault {
     SecondLogin,
     /// A player asks for a transfer to the map of some server, which may be its own.
     Transfer,
+    /// For up to 10 s, the [`Store`](crate::Store) takes up to 8 s over a request.
+    SlowStore,
+    /// For up to 10 s, up to all of its requests fail, and some take effect all the same.
+    FailingStore,
+    /// A server cannot reach the registry for up to 12 s, and plays on.
+    CutOff,
 }
 
 impl Fault {
@@ -120,5 +126,8 @@ impl Fault {
         Self::Overload,
         Self::SecondLogin,
         Self::Transfer,
+        Self::SlowStore,
+        Self::FailingStore,
+        Self::CutOff,
     ];
 }

@@ -11,10 +11,11 @@ use tickwire_client::State;
 use tickwire_fleet::GatewayConfig;
 use tickwire_game::Game;
 
+use super::check::AFTERMATH;
 use super::outcome::Verdict;
 use super::run::BEAT;
 use super::{Dice, Fault, FaultConfig, FaultRun};
-use crate::{ClientId, Conditions, Direction, Frames};
+use crate::{ClientId, Conditions, Direction, Frames, StoreConditions};
 
 /// The faults of one seed, and those of them that are going on.
 pub(super) struct Mix {
@@ -26,6 +27,9 @@ pub(super) struct Mix {
     /// The machine of every second login.
     second_client: Option<ClientId>,
     second_login_ends: Option<Duration>,
+    store_recovers: Option<Duration>,
+    /// Until when a save may run out of time.
+    pub(super) store_excused_until: Duration,
 }
 
 impl Mix {
@@ -39,6 +43,8 @@ impl Mix {
             gateway_returns: None,
             second_client: None,
             second_login_ends: None,
+            store_recovers: None,
+            store_excused_until: Duration::ZERO,
         }
     }
 
@@ -76,7 +82,7 @@ fn chance(fault: Fault, frequency: f64) -> f64 {
         Fault::Churn => return 1.0,
         Fault::Blackout | Fault::AddressChange | Fault::ClientStall | Fault::Skew => 3.0,
         Fault::Transfer => 2.0,
-        Fault::SecondLogin => 6.0,
+        Fault::SecondLogin | Fault::SlowStore | Fault::FailingStore | Fault::CutOff => 6.0,
         Fault::ClientRestart | Fault::Leave | Fault::Overload => 4.0,
         Fault::ServerStall | Fault::GatewayRestart => 8.0,
         Fault::ServerRestart => 12.0,
@@ -97,10 +103,11 @@ impl<G: Game> FaultRun<'_, G> {
         }
         for fault in self.mix.faults.clone() {
             if self.dice.chance(chance(fault, self.mix.frequency)) {
-                if fault == Fault::GatewayRestart {
-                    self.strike_gateway();
+                match fault {
+                    Fault::GatewayRestart => self.strike_gateway(),
+                    Fault::SlowStore | Fault::FailingStore => self.strike_store(fault)?,
+                    _ => self.strike_server(fault)?,
                 }
-                self.strike_server(fault)?;
                 self.strike_user(fault)?;
             }
         }
@@ -140,6 +147,9 @@ impl<G: Game> FaultRun<'_, G> {
                 false => self.sim.client_mut(client).disconnect(),
             }
         }
+        if self.mix.store_recovers.take_if(is_due).is_some() {
+            self.sim.set_store_conditions(StoreConditions::default())?;
+        }
         self.revive_servers(time)
     }
 
@@ -168,6 +178,25 @@ impl<G: Game> FaultRun<'_, G> {
         self.mix.gateway_returns = Some(now + span);
         self.disrupt_everyone(now + span);
         self.note_fault(format_args!("GatewayRestart for {span:.2?}"));
+    }
+
+    fn strike_store(&mut self, fault: Fault) -> Verdict {
+        // In a game that uses no store, it would only excuse what it has not caused.
+        if self.sim.backend().requests == 0 {
+            return Ok(());
+        }
+        let mut store = self.sim.backend().conditions;
+        match fault {
+            Fault::SlowStore => store.jitter = self.dice.span(8.0),
+            _ => store.failure = self.dice.pick([0.1, 0.5, 1.0]),
+        }
+        self.sim.set_store_conditions(store)?;
+        let span = self.dice.span(10.0);
+        let end = self.sim.now() + span;
+        self.mix.store_recovers = Some(end);
+        self.mix.store_excused_until = self.mix.store_excused_until.max(end + AFTERMATH);
+        self.note_fault(format_args!("{store:.2?} for {span:.2?}"));
+        Ok(())
     }
 
     pub(super) fn disrupt_everyone(&mut self, end: Duration) {

@@ -9,6 +9,7 @@ mod run;
 mod servers;
 mod user;
 
+use std::any::Any;
 use std::sync::Arc;
 
 use tickwire_client::{Client, ClientBuilder, Event};
@@ -56,6 +57,12 @@ pub trait Trial<G: Game> {
     /// of its view. The default suits a game in which everyone sees everything.
     fn sees(&self, world: &World<G>, player: PlayerId, id: NetId) -> Option<bool> {
         Some(true)
+    }
+
+    /// The ids of the items in a value that the rules have saved in the [`Store`](crate::Store), if
+    /// players can trade them. Each may be saved only once.
+    fn items(&self, saved: &dyn Any) -> Vec<u64> {
+        Vec::new()
     }
 
     /// A command to send, reliably or not. A client's numbers rise.

@@ -22,6 +22,11 @@ pub enum Invariant {
     /// Each attempt to connect has one result, and each session one end, on both sides, with a
     /// cause that the faults explain.
     Sessions,
+    /// A load from the [`Store`](crate::Store) sees the last finished save. A save is lost only to a
+    /// fault of the store, or to a later load while its server was frozen, cut off or stopping.
+    Saves,
+    /// No [item](crate::Trial::items) is in the store twice.
+    Items,
     /// Once the faults stop, every client gets back in and has the server's world.
     Convergence,
     /// Nothing panics or spins, and no setting is refused.
@@ -82,6 +87,16 @@ pub struct FaultReport {
     pub commands: u64,
     /// Snapshots that an overloaded server left out.
     pub snapshots_thinned: u64,
+    /// Loads that the store answered.
+    pub loads: u64,
+    /// Saves that it took.
+    pub saves: u64,
+    /// Those of them that were of several players.
+    pub trades: u64,
+    /// Loads and saves that it refused for their fence.
+    pub late_requests: u64,
+    /// Saves that a server gave up.
+    pub saves_lost: u64,
     /// The time from the end of the faults until every client had converged. It is at least 1 s.
     pub settle_time: Duration,
     /// The run's [digest](crate::Simulation::digest).

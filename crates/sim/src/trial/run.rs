@@ -268,6 +268,12 @@ impl<'t, G: Game> FaultRun<'t, G> {
             require!(self.sim.now() < limit, Sessions, "{name}: never ended");
             self.beat()?;
         }
+        self.shut_servers_down();
+        let limit = self.sim.now() + self.config.settle_limit;
+        while self.is_saving() {
+            require!(self.sim.now() < limit, Saves, "a shutdown never ended");
+            self.beat()?;
+        }
         Ok(())
     }
 

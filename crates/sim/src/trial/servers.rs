@@ -5,16 +5,19 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tickwire_game::Game;
+use tickwire_replica::TaskError;
 use tickwire_server::{ServerBuilder, ServerEvent};
 
-use super::check::Record;
-use super::outcome::{Breach, Verdict};
+use super::check::{AFTERMATH, Record, check_store};
+use super::outcome::{Breach, Verdict, require};
 use super::run::lock;
 use super::{Fault, FaultRun, Invariant};
 use crate::ServerId;
 
 /// The map that some servers host in place of the game's own, so that there is somewhere to go.
 const OTHER_MAP: &str = "fault_run_annex";
+/// The registry waits for a server that is silent for less than this, whenever it last spoke.
+const SHORT_SILENCE: Duration = Duration::from_secs(3);
 
 /// One machine, whose server may be replaced.
 pub(super) struct Node<G: Game> {
@@ -25,11 +28,26 @@ pub(super) struct Node<G: Game> {
     stalled_until: Duration,
     overload_ends: Option<Duration>,
     returns: Option<Duration>,
+    cut_off_until: Duration,
+    /// Since when it has been stalled or cut off, with no pause that was long enough for a refresh.
+    silent_since: Duration,
+    /// Until when its saves may find that their users have moved on.
+    excused_until: Duration,
 }
 
 impl<G: Game> Node<G> {
     pub(super) fn is_up(&self, now: Duration) -> bool {
         self.returns.is_none() && self.stalled_until <= now
+    }
+
+    /// Notes a fault that keeps it from the registry until `end`.
+    fn fall_silent(&mut self, now: Duration, end: Duration) {
+        if now > self.stalled_until.max(self.cut_off_until) + Duration::from_secs(1) {
+            self.silent_since = now;
+        }
+        if end >= self.silent_since + SHORT_SILENCE {
+            self.excused_until = self.excused_until.max(end + AFTERMATH);
+        }
     }
 
     pub(super) fn forget_old_records(&mut self, now: Duration) {
@@ -53,6 +71,9 @@ impl<G: Game> FaultRun<'_, G> {
             stalled_until: Duration::ZERO,
             overload_ends: None,
             returns: None,
+            cut_off_until: Duration::ZERO,
+            silent_since: Duration::ZERO,
+            excused_until: Duration::ZERO,
         });
         self.note_tick_rate(id);
         Ok(())
@@ -89,6 +110,23 @@ impl<G: Game> FaultRun<'_, G> {
                 self.check_server_event(server, &event)?;
             }
         }
+        check_store(self.sim.backend(), self.trial, &mut self.journal.report)
+    }
+
+    fn check_lost_save(&mut self, server: ServerId, error: &TaskError) -> Verdict {
+        self.journal.report.saves_lost += 1;
+        let (now, node) = (self.sim.now(), &self.nodes[server.index()]);
+        let is_gone = now < node.excused_until || node.returns.is_some();
+        let explained = match error {
+            TaskError::Superseded(_) => is_gone,
+            // A frozen server's timeouts run out too.
+            _ => {
+                is_gone
+                    || now < self.mix.store_excused_until
+                    || now < node.stalled_until + AFTERMATH && node.stalled_until > Duration::ZERO
+            }
+        };
+        require!(explained, Saves, "no fault explains a lost save: {error}");
         Ok(())
     }
 
@@ -96,7 +134,12 @@ impl<G: Game> FaultRun<'_, G> {
         let (name, end) = match event {
             ServerEvent::Joined { user_id, .. } => (user_id, None),
             ServerEvent::Ended { user_id, cause, .. } => (user_id, Some(cause)),
-            ServerEvent::SaveLost { .. } | ServerEvent::Panicked(_) => return Ok(()),
+            ServerEvent::SaveLost { user_id, error, .. } => {
+                return (self.check_lost_save(server, error)).map_err(|it| it.of(user_id));
+            }
+            ServerEvent::Panicked(panic) => {
+                return Err(Breach(Invariant::Runs, format!("{panic:?}")));
+            }
         };
         let Some(user) = self.users.iter_mut().find(|user| user.name == *name) else {
             let detail = format!("the server let in an unknown user, {name:?}");
@@ -142,9 +185,22 @@ impl<G: Game> FaultRun<'_, G> {
             let id = self.nodes[nth].id;
             self.count_thinned(id);
             self.sim.stall_server(id, Duration::ZERO);
+            self.sim.cut_off_server(id, Duration::ZERO);
             self.sim.set_server_clock(id, 1.0)?;
         }
         Ok(())
+    }
+
+    /// Has every slot that is still held saved, so that a save that comes too late shows.
+    pub(super) fn shut_servers_down(&mut self) {
+        for node in &self.nodes {
+            self.sim.server_mut(node.id).shut_down();
+        }
+    }
+
+    pub(super) fn is_saving(&self) -> bool {
+        let is_saving = |node: &Node<G>| self.sim.server(node.id).shutdown_result().is_none();
+        self.nodes.iter().any(is_saving)
     }
 
     pub(super) fn strike_server(&mut self, fault: Fault) -> Verdict {
@@ -165,7 +221,15 @@ impl<G: Game> FaultRun<'_, G> {
             Fault::ServerStall => {
                 let span = self.dice.span(6.0);
                 self.sim.stall_server(id, span);
+                node.fall_silent(now, now + span);
                 node.stalled_until = now + span;
+                span
+            }
+            Fault::CutOff if node.cut_off_until <= now => {
+                let span = self.dice.span(12.0);
+                self.sim.cut_off_server(id, span);
+                node.fall_silent(now, now + span);
+                node.cut_off_until = now + span;
                 span
             }
             Fault::Overload => {

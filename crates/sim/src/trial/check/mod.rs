@@ -3,12 +3,14 @@
 mod convergence;
 mod mail;
 mod record;
+mod saves;
 mod sessions;
 mod states;
 
 pub(super) use self::convergence::{WINDOW, discrepancy};
 pub(super) use self::mail::{Mail, Route};
 pub(super) use self::record::Record;
-pub(super) use self::sessions::Sessions;
+pub(super) use self::saves::check_store;
+pub(super) use self::sessions::{AFTERMATH, Sessions};
 pub(crate) use self::states::Applied;
 pub(super) use self::states::Witness;

@@ -11,7 +11,7 @@ use crate::ServerId;
 use crate::trial::outcome::{Verdict, require};
 
 /// How long after a fault a session may still end of it, by the slowest timeout.
-const AFTERMATH: Duration = Duration::from_secs(45);
+pub(in crate::trial) const AFTERMATH: Duration = Duration::from_secs(45);
 
 /// One user's connections, sessions and commands, each of which has to end once.
 #[derive(Default)]

@@ -1,5 +1,6 @@
 //! The yard as a [`Trial`], with settings that differ from seed to seed.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,11 +8,12 @@ use tickwire_client::{Client, ClientBuilder, Event};
 use tickwire_game::{NetId, Tick, TickRate};
 use tickwire_predict::SceneEvent;
 use tickwire_replica::classic::ClassicAdapter;
-use tickwire_replica::{PlayerId, World};
+use tickwire_replica::{PlayerId, Rules, World};
 use tickwire_seal::Secrets;
 use tickwire_server::{Admission, ServerBuilder};
 use tickwire_sim::{Dice, Trial};
 
+use super::bank::{Banker, Items};
 use super::yard::{Groundskeeper, Letter, REACH, Steering, Thing, Yard};
 
 /// Where counters wrap if they are held in 16 or 32 bits, or compared as signed numbers.
@@ -37,7 +39,11 @@ impl YardTrial {
 
     /// A server with the default settings, but for where it starts to count.
     pub(crate) fn plain_server(self) -> ServerBuilder<Yard> {
-        ServerBuilder::new(Yard, Groundskeeper::default()).configure(|config| {
+        self.counting_server(Groundskeeper::default())
+    }
+
+    fn counting_server(self, rules: impl Rules<Yard>) -> ServerBuilder<Yard> {
+        ServerBuilder::new(Yard, rules).configure(|config| {
             // A multiple of each snapshot interval, so that snapshots keep their phase.
             config.world.start_tick = Tick(self.start(180) / 12 * 12);
             config.world.first_id = NetId::new(self.start(8) as u32, 0);
@@ -51,11 +57,12 @@ impl YardTrial {
             config.transport.link.packets_before = self.start(50);
         })
     }
-}
 
-impl Trial<Yard> for YardTrial {
-    fn server(&self, dice: &mut Dice) -> ServerBuilder<Yard> {
-        self.plain_server().configure(|config| {
+    pub(crate) fn varied_server(self, rules: Banker, dice: &mut Dice) -> ServerBuilder<Yard> {
+        self.counting_server(rules).configure(|config| {
+            // The short ones let a run of seconds see saves given up.
+            config.world.task_timeout = Duration::from_secs(dice.pick([2, 5]));
+            config.world.save_timeout = Duration::from_secs(dice.pick([3, 30]));
             config.admission = Admission::Tokens(Secrets::development_join());
             let (ticks, snapshots) = dice.pick([(20, 10), (20, 20), (30, 15), (60, 15)]);
             (config.tick_rate, config.snapshot_rate) = (TickRate::new(ticks).unwrap(), snapshots);
@@ -73,6 +80,16 @@ impl Trial<Yard> for YardTrial {
             config.classic_snapshots.budget = dice.pick([200, 8192]);
             config.classic_snapshots.keyframe_interval = dice.pick([30, 1000]);
         })
+    }
+}
+
+impl Trial<Yard> for YardTrial {
+    fn server(&self, dice: &mut Dice) -> ServerBuilder<Yard> {
+        self.varied_server(Banker::default(), dice)
+    }
+
+    fn items(&self, saved: &dyn Any) -> Vec<u64> {
+        saved.downcast_ref::<Items>().unwrap().clone()
     }
 
     fn client(&self, client: ClientBuilder<Yard>, dice: &mut Dice) -> ClientBuilder<Yard> {

@@ -1,0 +1,5 @@
+//! Hooks that finish later, and what an ending or a panic may cost.
+
+mod mine;
+mod panics;
+mod saving;

@@ -1,0 +1,88 @@
+//! A user's gold, on its way from one server to the next through a slow store.
+
+use tickwire::prelude::*;
+use tickwire::server::ServerEvent;
+use tickwire::sim::{ServerId, Simulation, StoreConditions};
+
+use super::mine::{Mine, add_server, gold, join, slot};
+use crate::support::*;
+
+fn two_servers() -> (Simulation<Mine>, [ServerId; 2]) {
+    let mut sim = Simulation::new(1);
+    let slow = StoreConditions::with_delay(SECOND / 2);
+    sim.set_store_conditions(slow).unwrap();
+    let servers = ["pit", "shaft"].map(|map| add_server(&mut sim, map));
+    (sim, servers)
+}
+
+/// Gives ann this much gold, and says what she had.
+fn replace_gold(sim: &mut Simulation<Mine>, server: ServerId, sum: u32) -> u32 {
+    let (world, player) = slot(sim, server, "ann");
+    std::mem::replace(gold(world, player), sum)
+}
+
+#[test]
+fn a_held_slot_is_saved_before_another_server_loads_and_never_afterwards() {
+    let (mut sim, [pit, shaft]) = two_servers();
+    let first = join(&mut sim, "ann", "pit", false);
+    replace_gold(&mut sim, pit, 1);
+    sim.crash_client(first);
+    sim.run_for(9 * SECOND);
+    let second = join(&mut sim, "ann", "shaft", false);
+    assert_eq!(replace_gold(&mut sim, shaft, 2), 1);
+    sim.client_mut(second).disconnect();
+    sim.run_for(30 * SECOND);
+    assert_eq!(sim.stored::<u32>("ann", ""), Some(&2));
+    assert_eq!(sim.server(pit).stats().world.saves_lost, 0);
+}
+
+#[test]
+fn what_a_player_bought_as_it_left_is_there_on_the_next_server() {
+    let (mut sim, [_, shaft]) = two_servers();
+    let ann = join(&mut sim, "ann", "pit", false);
+    sim.client_mut(ann).command(&5).unwrap();
+    sim.client_mut(ann).connect("shaft");
+    await_world(&mut sim, ann, 5 * SECOND);
+    assert_eq!(replace_gold(&mut sim, shaft, 0), 5);
+}
+
+#[test]
+fn a_server_that_was_cut_off_is_not_waited_for_and_its_late_save_is_refused_aloud() {
+    let (mut sim, [pit, shaft]) = two_servers();
+    join(&mut sim, "ann", "pit", false);
+    replace_gold(&mut sim, pit, 1);
+    sim.cut_off_server(pit, 12 * SECOND);
+    let second = join(&mut sim, "ann", "shaft", false);
+    assert_eq!(replace_gold(&mut sim, shaft, 2), 0);
+    sim.client_mut(second).disconnect();
+    sim.run_for(10 * SECOND);
+    assert_eq!(sim.stored::<u32>("ann", ""), Some(&2));
+    let mut reports = std::iter::from_fn(|| sim.server_mut(pit).poll_event());
+    assert!(reports.any(|report| matches!(
+        report,
+        ServerEvent::SaveLost {
+            error: TaskError::Superseded(_),
+            ..
+        }
+    )));
+}
+
+#[test]
+fn a_save_outlasts_an_outage_of_the_store_and_the_next_load_waits_for_it() {
+    let (mut sim, [pit, shaft]) = two_servers();
+    let ann = join(&mut sim, "ann", "pit", false);
+    replace_gold(&mut sim, pit, 1);
+    let mut down = StoreConditions::default();
+    down.failure = 1.0;
+    sim.set_store_conditions(down).unwrap();
+    sim.client_mut(ann).connect("shaft");
+    sim.run_for(3 * SECOND);
+    (sim.set_store_conditions(StoreConditions::default())).unwrap();
+    await_world(&mut sim, ann, 5 * SECOND);
+    assert_eq!(replace_gold(&mut sim, shaft, 0), 1);
+    let stats = sim.server(pit).stats().world;
+    assert!(
+        stats.saves_retried > 3 && stats.saves_lost == 0,
+        "{stats:?}"
+    );
+}
