@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tickwire::server::{Gateway, HttpServer, HttpSource, Registry, Report, ServedContent};
 use tokio::runtime;
 
@@ -23,6 +23,7 @@ pub(super) struct Site {
     registry: Arc<dyn Registry>,
     started: Instant,
     draining: AtomicBool,
+    closing: AtomicBool,
 }
 
 impl Site {
@@ -33,6 +34,7 @@ impl Site {
             registry,
             started: Instant::now(),
             draining: AtomicBool::new(false),
+            closing: AtomicBool::new(false),
         }
     }
 
@@ -40,14 +42,14 @@ impl Site {
         Arc::clone(&self.registry)
     }
 
-    /// Serves until told to stop. Dropping the site then shuts its parts down, and waits for them.
+    /// Serves until told to stop. It then shuts its parts down, and fails if a save did not finish.
     pub(super) fn run(self, flags: &Common) -> Result<()> {
         let runtime = runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
         let site = Arc::new(self);
         let http = HttpServer::bind(flags.metrics, site.clone()).context("--metrics")?;
-        runtime.block_on(async {
+        let served = runtime.block_on(async {
             let stop = pin!(signal::stop_requested()?);
             output::result(format_args!(
                 "ready{} metrics={}",
@@ -61,11 +63,17 @@ impl Site {
             }
             site.wait(stop, length, || false).await?;
             site.drain(flags.drain_seconds).await
-        })?;
+        });
         tracing::info!(target: ALWAYS, "Shutting down.");
+        site.draining.store(true, Ordering::Relaxed);
+        site.closing.store(true, Ordering::Relaxed);
         site.gateway.iter().for_each(Gateway::shut_down);
-        site.game.iter().for_each(|game| game.server.shut_down());
-        Ok(())
+        let closed = site.game.as_ref().map_or(Ok(()), |game| game.server.close());
+        match (served, closed) {
+            (Err(error), Err(unsaved)) => Err(error.context(unsaved)),
+            (Ok(()), Err(unsaved)) => bail!("{unsaved}; the log names each"),
+            (served, Ok(())) => served,
+        }
     }
 
     async fn drain(&self, length: Duration) -> Result<()> {
@@ -77,7 +85,7 @@ impl Site {
         let server = self.game.as_ref().map(|game| &game.server);
         server.inspect(|server| server.set_assignable(false));
         tracing::info!(target: ALWAYS, "Draining for up to {length:?}.");
-        let is_empty = || server.is_some_and(|server| server.stats().players == 0);
+        let is_empty = || server.is_some_and(|server| server.stats().slots == 0);
         self.wait(stop, Some(length), is_empty).await
     }
 
@@ -152,8 +160,10 @@ impl HttpSource for Site {
     }
 
     fn is_healthy(&self) -> bool {
-        self.gateway.iter().all(Gateway::is_running)
-            && self.game.iter().all(|game| game.server.is_running())
+        // A shutdown has its own time limit, and a kill would cut its saves short.
+        self.closing.load(Ordering::Relaxed)
+            || (self.gateway.iter().all(Gateway::is_running)
+                && self.game.iter().all(|game| game.server.is_running()))
     }
 
     fn is_ready(&self) -> bool {

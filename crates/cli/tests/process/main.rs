@@ -14,5 +14,7 @@ mod playing;
 #[path = "../../../fleet/src/registry/redis/tests/redis_server.rs"]
 mod redis_server;
 mod released;
+#[cfg(unix)]
+mod saves;
 mod support;
 mod tools;
