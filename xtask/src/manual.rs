@@ -99,3 +99,11 @@ fn the_tutorial_is_made_of_its_two_examples() {
         assert!(online.contains(&excerpt), "not in online.rs:\n{excerpt}");
     }
 }
+
+#[test]
+fn the_sqlite_excerpt_is_from_its_example() {
+    let page = read("docs/saving.md");
+    let (_, section) = page.split_once("## With SQLite").unwrap();
+    let example = flatten(&read("crates/tickwire/examples/saving.rs"));
+    assert!(example.contains(&rust_blocks(section)[0]));
+}
