@@ -37,7 +37,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: Swatinem/rust-cache@v2
       - run: sudo apt-get update && sudo apt-get install --yes redis-server
-      - run: cargo xtask ci test redis faults features released ipv6
+      - run: cargo xtask ci test redis restart faults features released ipv6
 
   msrv:
     runs-on: ubuntu-latest

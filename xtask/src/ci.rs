@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 
 use crate::process::{cargo, run};
-use crate::{api, codegen, conformance, layering, released, suite, wasm};
+use crate::{api, codegen, conformance, layering, released, restart, suite, wasm};
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Plan {
@@ -20,7 +20,7 @@ pub(crate) struct Plan {
 type Step = fn() -> Result<()>;
 
 /// The cheapest first. `ipv6` and `crates` follow them.
-const STEPS: [(&str, Step); 12] = [
+const STEPS: [(&str, Step); 13] = [
     ("fmt", || {
         run(&mut cargo("fmt --all --check"))?;
         run(&mut cargo(&format!("fmt {FUZZ} --check")))
@@ -43,6 +43,7 @@ const STEPS: [(&str, Step); 12] = [
     ("redis", || {
         suite::run("--workspace --tests -- --ignored redis")
     }),
+    ("restart", || restart::Plan::brief()?.run()),
     // The 200 seeded fault runs, which are too slow to be run with each selection.
     ("faults", || {
         suite::run("--workspace --tests -- --ignored many_seeds")

@@ -10,6 +10,7 @@ mod manual;
 mod package;
 mod process;
 mod released;
+mod restart;
 mod suite;
 mod wasm;
 
@@ -25,11 +26,14 @@ Usage: cargo xtask TASK
   bench [OPTION]...          Measure a server's cost per player: `tickwire bench`, built for release
   seeds [RANGE]              Run the seeded fault runs on every core: one seed, or a range such as
                              the default, 0..100000
+  restart [OPTION]...        Have bots play through a rolling restart of a fleet, and check every save
+      --bots N               How many; the default is 200
+      --binary FILE          The `tickwire` to run; the default is a release build
   package                    Package the workspace, then run the tutorial's game and install the
                              binary outside the checkout, from the packages and from git
   ci [STEP]... [OPTION]...   Run the named steps of CI, or all of them:
-                             fmt, codegen, layering, clippy, docs, api, wasm, test, redis, faults,
-                             features, released, ipv6, crates
+                             fmt, codegen, layering, clippy, docs, api, wasm, test, redis, restart,
+                             faults, features, released, ipv6, crates
       --package NAME         Limit the crates step to one package
       --conformance DIR      End with the conformance checks";
 
@@ -47,6 +51,10 @@ fn main() -> ExitCode {
         ),
         ["seeds"] => seeds("0..100000"),
         ["seeds", range] => seeds(range),
+        ["restart", ref options @ ..] => match restart::Plan::parse(options) {
+            Ok(plan) => plan.run(),
+            Err(error) => return bad_usage(&error),
+        },
         ["package"] => package::check(),
         ["ci", ref options @ ..] => match ci::Plan::parse(options) {
             Ok(plan) => plan.run(),

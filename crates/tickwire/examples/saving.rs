@@ -71,7 +71,10 @@ fn raise_fence(db: &Connection, key: &SaveKey) -> Result<(), TaskError> {
     let select = "SELECT fence_slot, fence_save FROM miners WHERE user_id = ?1";
     let stored = db.query_row(select, [&key.user_id], |row| {
         let (slot, save) = <(i64, i64)>::try_from(row)?;
-        Ok(Fence { slot: slot as u64, save: save as u64 })
+        Ok(Fence {
+            slot: slot as u64,
+            save: save as u64,
+        })
     });
     if let Some(stored) = stored.optional()?.filter(|stored| *stored > key.fence) {
         return Err(TaskError::Superseded(stored));
@@ -133,13 +136,22 @@ impl Foreman {
 impl Rules<Mine> for Foreman {
     fn join(&mut self, world: &mut World<Mine>, player: PlayerId, _: &()) -> Result<(), Refusal> {
         let bank = self.bank.clone();
-        world.load(player, |key| bank.load(key), move |_: &mut Self, world, gold| {
-            world.spawn_for(player, Miner { gold: gold? });
-            Ok(())
-        })
+        world.load(
+            player,
+            |key| bank.load(key),
+            move |_: &mut Self, world, gold| {
+                world.spawn_for(player, Miner { gold: gold? });
+                Ok(())
+            },
+        )
     }
 
-    fn command(&mut self, world: &mut World<Mine>, player: PlayerId, order: Order) -> Result<u32, Refusal> {
+    fn command(
+        &mut self,
+        world: &mut World<Mine>,
+        player: PlayerId,
+        order: Order,
+    ) -> Result<u32, Refusal> {
         match order {
             Order::Dig => *gold_of(world, player).ok_or("no_miner")? += 1,
             Order::Give(miner) => {
@@ -183,13 +195,19 @@ fn main() -> Result<(), Box<dyn Error>> {
     let old_ann = Player::join(&stale, "ann")?;
     println!("After a restart, ann has {}.", old_ann.gold);
     let mut new_ann = Player::join(&fresh, "ann")?;
-    println!("On another server she digs, and has {}.", new_ann.order(&Order::Dig)?);
+    println!(
+        "On another server she digs, and has {}.",
+        new_ann.order(&Order::Dig)?
+    );
     fresh.close()?;
     let refused = stale.close().err().ok_or("the late save was taken")?;
     println!("The fence refuses the late save of {:?}.", refused.user_ids);
 
     let last = start()?;
-    let gold = [Player::join(&last, "ann")?.gold, Player::join(&last, "bob")?.gold];
+    let gold = [
+        Player::join(&last, "ann")?.gold,
+        Player::join(&last, "bob")?.gold,
+    ];
     println!("Ann and bob end with {gold:?}.");
     assert_eq!((old_ann.gold, gold), (2, [3, 1]));
     Ok(())
@@ -209,8 +227,13 @@ impl Player {
         loop {
             next_frame(&mut client)?;
             let own = client.controlled().next();
-            if let Some((miner, Miner { gold })) = own.and_then(|id| Some((id, client.entity(id)?))) {
-                return Ok(Self { client, miner, gold });
+            if let Some((miner, Miner { gold })) = own.and_then(|id| Some((id, client.entity(id)?)))
+            {
+                return Ok(Self {
+                    client,
+                    miner,
+                    gold,
+                });
             }
         }
     }

@@ -68,7 +68,10 @@ impl Site {
         site.draining.store(true, Ordering::Relaxed);
         site.closing.store(true, Ordering::Relaxed);
         site.gateway.iter().for_each(Gateway::shut_down);
-        let closed = site.game.as_ref().map_or(Ok(()), |game| game.server.close());
+        let closed = site
+            .game
+            .as_ref()
+            .map_or(Ok(()), |game| game.server.close());
         match (served, closed) {
             (Err(error), Err(unsaved)) => Err(error.context(unsaved)),
             (Ok(()), Err(unsaved)) => bail!("{unsaved}; the log names each"),

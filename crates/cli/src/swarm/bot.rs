@@ -71,13 +71,16 @@ impl Bot {
         let auth = DevAuth::with_secrets(user.clone(), swarm.login_secrets.clone());
         let mut builder = ClientBuilder::gateway(Arc::clone(&swarm.game), &swarm.gateway, auth)
             .config(swarm.config.clone())
-            .for_load(blind)
             .classic(Arc::clone(&swarm.adapter))
             .destination(swarm.destination.clone())
             .datagram_socket(move |server| match blind {
                 true => socket_meter.open_unwatched(server),
                 false => socket_meter.open(server, conditions, seed),
             });
+        // A hunter has to see the others.
+        if !swarm.hunt {
+            builder = builder.for_load(blind);
+        }
         if let Some(tls) = &swarm.tls {
             builder = builder.tls(tls.clone());
         }

@@ -24,7 +24,10 @@ fn join(served: &Served) -> (Client<Rpg>, Actor) {
     let actor = wait_for(|| {
         client.update();
         let scene = client.scene()?;
-        scene.predicted(scene.controlled().next()?)?.actor().cloned()
+        scene
+            .predicted(scene.controlled().next()?)?
+            .actor()
+            .cloned()
     });
     (client, actor)
 }
@@ -54,7 +57,8 @@ fn a_player_is_kept_over_restarts_by_flag_variable_and_settings_file() {
     let folder = tempfile::tempdir().unwrap();
     let (file, settings) = (folder.path().join("p.db"), folder.path().join("s.toml"));
     std::fs::write(&settings, "save_file = 'p.db'").unwrap();
-    let [mut by_variable, mut by_settings] = [(); 2].map(|()| serve("127.0.0.1:0", "127.0.0.1:0", "--mobs 0"));
+    let [mut by_variable, mut by_settings] =
+        [(); 2].map(|()| serve("127.0.0.1:0", "127.0.0.1:0", "--mobs 0"));
     by_variable.env("TICKWIRE_SAVE_FILE", format!("{}\r", file.display()));
     by_settings.env("TICKWIRE_CONFIG", &settings);
 
@@ -67,7 +71,10 @@ fn a_player_is_kept_over_restarts_by_flag_variable_and_settings_file() {
             warp(&mut client, [left_at, -left_at]);
             client
         });
-        assert!(status == Some(0) && log.contains("Saving players in"), "{log}");
+        assert!(
+            status == Some(0) && log.contains("Saving players in"),
+            "{log}"
+        );
     }
 }
 
@@ -83,9 +90,13 @@ fn a_file_from_a_machine_whose_clock_was_ahead_locks_nobody_out() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("p.db");
     let served = Served::start(&mut saving_in(&file));
-    let from_2100 = "INSERT INTO characters (user_id, character_id, fence_slot, fence_save, experience)
+    let from_2100 =
+        "INSERT INTO characters (user_id, character_id, fence_slot, fence_save, experience)
         VALUES ('user-ann', '', 4102444800000000, 3, 250)";
-    Connection::open(&file).unwrap().execute_batch(from_2100).unwrap();
+    Connection::open(&file)
+        .unwrap()
+        .execute_batch(from_2100)
+        .unwrap();
     assert_eq!(join(&served).1.stat(StatId::EXPERIENCE), Some(250));
 }
 
@@ -99,7 +110,10 @@ fn a_save_that_cannot_finish_is_named_and_fails_the_exit() {
         (client, other_program)
     });
     assert_eq!(status, Some(1), "{log}");
-    assert!(log.contains("user-ann") && log.contains("without saving 1 of"), "{log}");
+    assert!(
+        log.contains("user-ann") && log.contains("without saving 1 of"),
+        "{log}"
+    );
 }
 
 #[test]
@@ -113,7 +127,10 @@ fn a_shutdown_waits_for_a_save_that_is_held_up() {
     other_program.execute_batch("BEGIN EXCLUSIVE").unwrap();
     served.process.terminate();
     wait_until(|| served.count("saves_retried") > 0);
-    assert_eq!([served.get("/healthz").0, served.get("/readyz").0], [200, 503]);
+    assert_eq!(
+        [served.get("/healthz").0, served.get("/readyz").0],
+        [200, 503]
+    );
     other_program.execute_batch("COMMIT").unwrap();
     assert!(served.process.exit_status().success());
     let x = other_program.query_row("SELECT x FROM characters", [], |row| row.get(0));
@@ -126,6 +143,10 @@ fn a_file_that_cannot_be_used_stops_the_start() {
     let notes = folder.path().join("notes.txt");
     std::fs::write(&notes, "not a database").unwrap();
     assert_fails(&mut saving_in(&notes), 1, "not a tickwire save file");
-    assert_fails(&mut saving_in(&folder.path().join("no/p.db")), 1, "check its folder");
+    assert_fails(
+        &mut saving_in(&folder.path().join("no/p.db")),
+        1,
+        "check its folder",
+    );
     assert_fails(&mut saving_in(folder.path()), 1, "cannot keep players in");
 }
