@@ -4,6 +4,7 @@ mod contract;
 mod defaults;
 mod ferry;
 mod golden;
+mod handover;
 mod handshake;
 mod hooks;
 mod limits;

@@ -96,6 +96,27 @@ fn a_draining_server_gets_nobody_from_redis_and_then_hands_its_players_over() {
 }
 
 #[test]
+#[ignore = "needs redis-server"]
+fn a_player_who_drops_out_during_a_drain_gets_back_through_redis() {
+    let redis = RedisServer::on_a_free_port();
+    let old = game_server(&redis, "--server-id old --drain-seconds 600");
+    let gateway = gateway(&redis, "");
+    let bot = bots(&gateway, 1);
+    wait_until(|| old.count("players") == 1);
+    old.process.terminate();
+    wait_until(|| ask(&redis, "HGET tickwire:v1:server:old capacity") == 0);
+    let new = game_server(&redis, "");
+
+    bot.signal("STOP");
+    wait_until(|| old.count("held_players") == 1);
+    let held = old.count("tick");
+    wait_until(|| old.count("tick") > held + 30);
+    bot.signal("CONT");
+    wait_until(|| old.count("players") + new.count("players") == 1);
+    assert_eq!(new.count("joins"), 0);
+}
+
+#[test]
 fn a_member_that_cannot_join_its_fleet_says_why_and_keeps_the_password() {
     // A connected socket holds its port, and nothing listens on it.
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

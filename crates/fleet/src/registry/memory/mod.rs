@@ -114,10 +114,15 @@ impl Directory for MemoryRegistry {
                 server.live.insert(user_id.to_owned(), token_id.to_owned());
                 server.admit(user_id);
                 tickets.settle(user_id, token_id);
-                // A user who closed their gateway connection left no session to be evicted by.
+                // Of two connections, the one in the earlier slot is evicted, or else the older.
+                let fence = server.claims.get(user_id).copied();
                 for (id, other) in servers.iter().filter(|(id, _)| *id != server_id) {
-                    if let Some(token_id) = other.live.get(user_id) {
-                        evictions.push(id, Eviction::new(user_id, token_id));
+                    match other.live.get(user_id) {
+                        Some(_) if other.claims.get(user_id).copied() > fence => {
+                            evictions.push(server_id, Eviction::new(user_id, token_id));
+                        }
+                        Some(token_id) => evictions.push(id, Eviction::new(user_id, token_id)),
+                        None => {}
                     }
                 }
             }

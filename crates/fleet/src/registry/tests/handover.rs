@@ -11,6 +11,7 @@ for_each_registry![
     a_claim_that_is_given_up_holds_nobody_up,
     a_join_that_was_abandoned_evicts_nobody,
     a_server_that_makes_no_claims_is_waited_for_too,
+    a_slot_that_was_given_up_for_dead_evicts_nobody_when_it_is_resumed,
 ];
 
 const WAIT: Grant = Poll::Pending;
@@ -136,4 +137,21 @@ fn a_server_that_makes_no_claims_is_waited_for_too(fleet: &mut Fleet<impl Backen
     assert_eq!(fleet.claim("b", "1", "next"), WAIT);
     fleet.note("a", "1", Presence::Gone);
     assert_eq!(fleet.claim("b", "1", "next"), granted(1));
+}
+
+fn a_slot_that_was_given_up_for_dead_evicts_nobody_when_it_is_resumed(
+    fleet: &mut Fleet<impl Backend>,
+) {
+    let servers = in_play(fleet);
+    for seconds in [4, 1] {
+        fleet.refresh_after(seconds, &servers[1..]);
+    }
+    assert_eq!(fleet.claim("b", "1", "next"), granted(2));
+    fleet.join("b", "1", "next");
+
+    // It wakes, and reads a reconnection from long ago before it hears of its eviction.
+    fleet.refresh_after(1, &servers);
+    fleet.join("a", "1", "abandoned");
+    assert_eq!(fleet.orders("b"), []);
+    assert!(fleet.orders("a").contains(&Eviction::of_slot("1", 1)));
 }

@@ -121,14 +121,19 @@ function ops.deregister(id, identity)
   if server then forget_server(server) end
 end
 
--- Of two connections of one user, the older is evicted.
+-- Of two connections of one user, the one in the earlier slot is evicted, or else the older.
 local function keep_newest(id, user, token, since)
+  local fence = tonumber(claim_of(id, user)) or 0
   for _, other in ipairs(servers_of(user)) do
     local other_token = other ~= id and call('HGET', key('live', other), user)
-    if other_token and tonumber(call('HGET', key('user', user), 'seat:' .. other)) > since then
-      evict(id, user, token)
-    elseif other_token then
-      evict(other, user, other_token)
+    if other_token then
+      local other_fence = tonumber(claim_of(other, user)) or 0
+      local is_older = tonumber(call('HGET', key('user', user), 'seat:' .. other)) > since
+      if other_fence > fence or (other_fence == fence and is_older) then
+        evict(id, user, token)
+      else
+        evict(other, user, other_token)
+      end
     end
   end
 end

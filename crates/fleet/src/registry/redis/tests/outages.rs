@@ -127,14 +127,19 @@ fn a_duplicate_login_made_before_the_refill_still_evicts_the_older() {
     let stalled = older.each_ref().map(|node| node.shared.lock());
     fleet.backend.query::<()>(&["FLUSHALL"]);
     fleet.refresh_after(60, &servers[..1]);
+    fleet.refresh_after(3, &servers[..1]);
     fleet.open("g2", "1", "second");
+    assert!(
+        fleet
+            .grant(&Claim::new("a", "1", "rejoined", 80))
+            .is_ready()
+    );
     fleet.join("a", "1", "rejoined");
     drop(stalled);
     fleet.register(&servers);
-    assert_eq!(
-        [fleet.evicted("g1"), fleet.evicted("b")],
-        [["first"], ["playing"]]
-    );
+    assert_eq!(fleet.evicted("g1"), ["first"]);
+    let orders = [Eviction::of_slot("1", 70), Eviction::new("1", "playing")];
+    assert_eq!(fleet.orders("b"), orders);
     assert!(fleet.evicted("g2").is_empty());
     assert!(fleet.evicted("a").is_empty());
 }
