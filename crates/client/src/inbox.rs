@@ -8,7 +8,8 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use tickwire_game::{Game, Update};
+use tickwire_game::internal::Completes;
+use tickwire_game::{Game, Tick, Update};
 use tickwire_predict::internal::Load;
 use tickwire_predict::{InputReport, Scene};
 use web_time::Instant;
@@ -26,6 +27,9 @@ const MAX_SPARES: usize = 16;
 pub(crate) struct Inbox<G: Game> {
     deliveries: VecDeque<Delivery<G>>,
     updates: Load,
+    /// The newest tick of the session's merged updates. Merging dates news anew, so no earlier
+    /// snapshot can be complete afterwards.
+    merged: Option<Tick>,
     reports: usize,
     events: Load,
     unpolled: Arc<Unpolled>,
@@ -68,6 +72,7 @@ impl<G: Game> Inbox<G> {
         Self {
             deliveries: VecDeque::new(),
             updates: Load::default(),
+            merged: None,
             reports: 0,
             events: Load::default(),
             unpolled,
@@ -96,11 +101,15 @@ impl<G: Game> Inbox<G> {
         if update.snapshot.is_none() && !update.events.is_empty() {
             self.events.bytes += len;
         }
+        if update.complete() < self.merged {
+            update.completes = Completes::Snapshot(None);
+        }
         if (self.updates + Load::one(len)).exceeds(MAX_UPDATES)
             && let Some((at, newest)) = self.newest_update()
         {
             *at = arrived;
             absorb(newest, &mut update);
+            self.merged = newest.global_tick;
             return self.recycle(update);
         }
         self.updates += Load::one(len);
@@ -119,6 +128,7 @@ impl<G: Game> Inbox<G> {
     }
 
     pub(crate) fn push_join(&mut self, info: JoinInfo, scene: Scene<G>) {
+        self.merged = None;
         self.deliveries
             .push_back(Delivery::Join(info, Box::new(scene)));
     }
@@ -169,7 +179,14 @@ impl<G: Game> Inbox<G> {
 
 /// Makes `older` say what both updates say. Its size follows the world's, not the time passed.
 fn absorb<G: Game>(older: &mut Update<G>, newer: &mut Update<G>) {
+    let complete = older.complete().max(newer.complete());
+    if newer.complete().is_some() {
+        older.streaming = newer.streaming;
+    }
     older.snapshot = older.snapshot.max(newer.snapshot);
+    older.global_tick = (older.global_tick.max(newer.global_tick)).max(older.snapshot);
+    let is_newest = |tick: &Tick| Some(*tick) >= older.global_tick;
+    older.completes = Completes::Snapshot(complete.filter(is_newest));
     older.input_ack = newer.input_ack.or(older.input_ack);
     older.global = newer.global.take().or(older.global.take());
     older.events.append(&mut newer.events);

@@ -76,7 +76,7 @@ impl<T: Delta> Baseline<T> {
     }
 
     #[inline]
-    fn write_probed(
+    pub(crate) fn write_probed(
         &mut self,
         Quantized(value): &Quantized<T>,
         base: Option<(&Self, u32)>,

@@ -52,6 +52,7 @@ pub mod internal {
     pub use crate::codec::position::Vector;
     pub use crate::codec::press::{carry_presses, has_presses, latch_bools, without_presses};
     pub use crate::codec::proxy::Via;
+    pub use crate::codec::reference::{Reference, encode_noting};
     pub use crate::codec::rotation::Quaternions;
     #[cfg(feature = "serde")]
     pub use crate::codec::serde::Serde;

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::num::NonZeroU32;
 
-use tickwire_delta::Delta;
+use tickwire_delta::internal::{Attributes, Reference, Via, encode_noting};
+use tickwire_delta::{BitWriter, Delta, Proxy};
 
 use crate::Tick;
 
@@ -12,7 +13,7 @@ use crate::Tick;
 /// The index is small and is reused; the generation tells its holders apart. A `NetId` may
 /// therefore be stored in an entity, an input or a message as a reference: looking up one whose
 /// entity is gone, or is not known yet, finds nothing rather than another entity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Delta)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NetId {
     index: u32,
     generation: u32,
@@ -39,6 +40,47 @@ impl fmt::Display for NetId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}v{}", self.index, self.generation)
     }
+}
+
+/// The fields of a [`NetId`] on the wire. It is sent as a reference, so that the entities that an
+/// event names can be found.
+#[derive(Clone, Copy, Debug, Delta)]
+#[delta(name = "NetId")]
+pub struct Parts {
+    index: u32,
+    generation: u32,
+}
+
+impl From<Parts> for u64 {
+    fn from(parts: Parts) -> Self {
+        Self::from(parts.generation) << 32 | Self::from(parts.index)
+    }
+}
+
+impl Proxy for Parts {
+    type Value = NetId;
+    type Wire = Reference<Self>;
+
+    #[inline]
+    fn to_wire(&NetId { index, generation }: &NetId) -> Self::Wire {
+        Reference(Self { index, generation })
+    }
+
+    #[inline]
+    fn from_wire(Reference(parts): Self::Wire) -> NetId {
+        NetId::new(parts.index, parts.generation)
+    }
+}
+
+impl Delta for NetId {
+    type Codec<A: Attributes> = Via<Parts, A>;
+}
+
+/// Encodes a whole value, and calls `note` with each [`NetId`] in it.
+pub fn encode_naming<T: Delta>(value: &T, out: &mut BitWriter, mut note: impl FnMut(NetId)) {
+    encode_noting(value, out, |number| {
+        note(NetId::new(number as u32, (number >> 32) as u32));
+    });
 }
 
 /// The number by which a client recognizes the server's copy of an entity that it predicted.
@@ -80,6 +122,19 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
+
+    #[test]
+    fn ids_are_found_at_any_depth_of_a_value() {
+        #[derive(Clone, Delta)]
+        enum Deep {
+            Ids(u64, Option<NetId>, Vec<(u8, Box<NetId>)>),
+        }
+        let ids = [NetId::new(7, 0), NetId::new(u32::MAX, 3), NetId::new(0, 9)];
+        let list = ids[1..].iter().map(|id| (1, Box::new(*id))).collect();
+        let (value, mut found) = (Deep::Ids(5, Some(ids[0]), list), Vec::new());
+        encode_naming(&value, &mut BitWriter::new(), |id| found.push(id));
+        assert_eq!(found, ids);
+    }
 
     #[test]
     fn spawn_keys_stay_distinct_where_their_numbers_wrap() {

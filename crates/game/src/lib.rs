@@ -21,8 +21,10 @@ pub use update::{EntityUpdate, Removal, TimedEvent, Update};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::game::check_owners;
+    pub use crate::id::encode_naming;
     pub use crate::input::{InputAck, held_input, merge_actions};
     pub use crate::rewind::Rewind;
+    pub use crate::update::Completes;
 
     /// Asking for memory ahead of its use.
     pub mod prefetch {

@@ -23,6 +23,15 @@ pub struct Update<G: Game> {
     pub entities: Vec<EntityUpdate<G::Entity>>,
     /// The global state, if it changed.
     pub global: Option<G::Global>,
+    /// The tick of `global`, where that is not `snapshot`.
+    #[doc(hidden)]
+    pub global_tick: Option<Tick>,
+    /// What [`complete`](Self::complete) answers.
+    #[doc(hidden)]
+    pub completes: Completes,
+    /// The snapshot that is complete leaves out new entities that wait for the budget.
+    #[doc(hidden)]
+    pub streaming: bool,
     /// Events, each reported once and in order.
     pub events: Vec<TimedEvent<G::Event>>,
     /// In classic mode, the newest input that the server has accepted.
@@ -31,15 +40,38 @@ pub struct Update<G: Game> {
 }
 
 impl<G: Game> Update<G> {
+    /// The snapshot that this message completes: every appearance, removal, change of the global
+    /// state and event up to that tick has now been reported, but for entities that stream in.
+    ///
+    /// It is the message's own [`snapshot`](Self::snapshot), unless a part of that is missing. The
+    /// message that brings the part then completes it.
+    pub fn complete(&self) -> Option<Tick> {
+        match self.completes {
+            Completes::ItsSnapshot => self.snapshot,
+            Completes::Snapshot(tick) => tick,
+        }
+    }
+
     /// Empties it for the next message, keeping its buffers.
     pub fn clear(&mut self) {
         self.snapshot = None;
         self.removed.clear();
         self.entities.clear();
-        self.global = None;
+        (self.global, self.global_tick) = (None, None);
+        (self.completes, self.streaming) = (Completes::ItsSnapshot, false);
         self.events.clear();
         self.input_ack = None;
     }
+}
+
+/// Which snapshot an [`Update`] completes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Completes {
+    /// Its own, as when a snapshot is one message.
+    #[default]
+    ItsSnapshot,
+    /// This one, if any.
+    Snapshot(Option<Tick>),
 }
 
 /// The state of one entity at the end of one tick.

@@ -1,12 +1,12 @@
 //! What has arrived and waits for render time to reach it.
 //!
-//! Other entities are drawn in the past, so their comings and goings and the events about them have
-//! to wait just as long. An event belongs to the first snapshot at or after its tick: that is the
-//! first picture to show what happened. Events and states travel apart and arrive in either order,
-//! so each kind has its own queue, and a frame releases appearances, then events, then removals.
+//! Other entities are drawn in the past, so their comings and goings, the global state and events
+//! have to wait just as long. They travel apart and arrive in any order, so the picture moves only
+//! from one *complete* snapshot to the next: one up to which all of them have arrived. A frame then
+//! releases the global state, appearances, events and removals, in that order.
 //!
-//! What must stay true: an event is not released before its snapshot's entities have appeared, nor
-//! after they have been removed, and nothing that was pushed is ever dropped.
+//! What must stay true: everything up to the snapshot that is shown has been released, nothing
+//! later has, and nothing that was pushed is ever dropped.
 
 use std::collections::VecDeque;
 
@@ -21,17 +21,27 @@ use crate::remote::RemoteWorld;
 /// Seconds beyond any honest wait after which a tick is taken to be wrong, and is not waited for.
 const GRACE: f64 = 0.5;
 
+/// No delay on the way puts news this many seconds ahead of a snapshot that arrives after it.
+const IMPLAUSIBLE: f64 = 60.0;
+
 #[derive_where(Default)]
 pub(crate) struct Timeline<G: Game> {
-    appearances: VecDeque<Waiting<NetId>>,
-    snapshots: VecDeque<Waiting<()>>,
-    /// Each with the size of its encoding.
-    events: VecDeque<Waiting<(G::Event, usize)>>,
-    removals: VecDeque<Waiting<NetId>>,
-    /// The newest snapshot that is on screen in full.
-    shown: Option<Waiting<()>>,
-    event_load: Load,
+    /// The global state on screen.
+    pub(crate) global: G::Global,
+    /// Complete snapshots, and whether entities were streaming in.
+    snapshots: Queue<bool>,
+    /// These two have the size of each encoding.
+    globals: Queue<(G::Global, usize)>,
+    events: Queue<(G::Event, usize)>,
+    appearances: Queue<NetId>,
+    removals: Queue<NetId>,
+    /// The snapshot on screen.
+    shown: Option<Waiting<bool>>,
+    /// That of the global states and the events.
+    load: Load,
 }
+
+type Queue<T> = VecDeque<Waiting<T>>;
 
 #[derive(Clone, Copy)]
 struct Waiting<T> {
@@ -41,20 +51,37 @@ struct Waiting<T> {
 }
 
 impl<G: Game> Timeline<G> {
-    pub(crate) fn push_snapshot(&mut self, tick: Tick, arrived: f64) {
-        self.snapshots.push_back(Waiting::new(tick, arrived, ()));
+    /// Notes that everything up to `tick` has arrived.
+    pub(crate) fn push_snapshot(&mut self, tick: Tick, arrived: f64, streaming: bool) {
+        let newest = self.snapshots.back_mut().or(self.shown.as_mut());
+        match newest {
+            Some(newest) if newest.tick > tick => {}
+            Some(newest) if newest.tick == tick => newest.what = streaming,
+            _ => (self.snapshots).push_back(Waiting::new(tick, arrived, streaming)),
+        }
+    }
+
+    pub(crate) fn push_global(
+        &mut self,
+        tick: Tick,
+        arrived: f64,
+        global: G::Global,
+        bytes: usize,
+    ) {
+        self.load += Load::one(bytes);
+        (self.globals).push_back(Waiting::new(tick, arrived, (global, bytes)));
     }
 
     pub(crate) fn push_appearance(&mut self, tick: Tick, arrived: f64, id: NetId) {
-        self.appearances.push_back(Waiting::new(tick, arrived, id));
+        insert(&mut self.appearances, Waiting::new(tick, arrived, id));
     }
 
     pub(crate) fn push_removal(&mut self, tick: Tick, arrived: f64, id: NetId) {
-        self.removals.push_back(Waiting::new(tick, arrived, id));
+        insert(&mut self.removals, Waiting::new(tick, arrived, id));
     }
 
     pub(crate) fn push_event(&mut self, timed: TimedEvent<G::Event>, arrived: f64, bytes: usize) {
-        self.event_load += Load::one(bytes);
+        self.load += Load::one(bytes);
         let what = (timed.event, bytes);
         self.events
             .push_back(Waiting::new(timed.tick, arrived, what));
@@ -62,7 +89,11 @@ impl<G: Game> Timeline<G> {
 
     pub(crate) fn is_over(&self, cap: Load) -> bool {
         let items = self.appearances.len() + self.snapshots.len() + self.removals.len();
-        (self.event_load + Load { items, bytes: 0 }).exceeds(cap)
+        (self.load + Load { items, bytes: 0 }).exceeds(cap)
+    }
+
+    pub(crate) fn is_streaming(&self) -> bool {
+        self.shown.is_some_and(|shown| shown.what)
     }
 
     /// Releases what is due at `moment`, or everything if there is none.
@@ -73,38 +104,27 @@ impl<G: Game> Timeline<G> {
         out: &mut SceneEvents<G>,
     ) {
         remote.forget_removed();
-        while let Some(next) = pop_if(&mut self.appearances, |next| {
-            moment.is_none_or(|moment| next.is_reached(moment, deferral(next.what, remote, moment)))
-        }) {
-            reveal(next.what, remote, out);
-        }
-
-        let unseen = self.appearances.front().map(|next| next.tick);
-        let is_drawn = |tick: Tick| unseen.is_none_or(|unseen| tick < unseen);
         while let Some(next) = pop_if(&mut self.snapshots, |next| {
-            moment.is_none_or(|moment| next.is_reached(moment, 0.0) && is_drawn(next.tick))
+            moment.is_none_or(|moment| next.is_ready(&self.appearances, remote, moment))
         }) {
             self.shown = Some(next);
         }
+        let shown = self.shown;
 
-        // The wait is measured in snapshots shown and not on the clock, so that it outlasts an outage.
-        while let Some(next) = pop_if(&mut self.events, |next| {
-            let covers = |shown: Waiting<()>| {
-                shown.tick >= next.tick || shown.arrived > next.arrived + GRACE
-            };
-            moment.is_none_or(|moment| !moment.config.events_at_render_time)
-                || self.shown.is_some_and(covers)
-        }) {
+        while let Some(next) = pop_if(&mut self.globals, |next| next.is_due(shown, moment)) {
+            self.load -= Load::one(next.what.1);
+            self.global = next.what.0;
+        }
+        while let Some(next) = pop_if(&mut self.appearances, |next| next.is_due(shown, moment)) {
+            reveal(next.what, remote, out);
+        }
+        let waiting = moment.filter(|moment| moment.config.events_at_render_time);
+        while let Some(next) = pop_if(&mut self.events, |next| next.is_due(shown, waiting)) {
             let (event, bytes) = next.what;
-            self.event_load -= Load::one(bytes);
+            self.load -= Load::one(bytes);
             out.push_message(SceneEvent::Event(TimedEvent::new(next.tick, event)), bytes);
         }
-
-        let untold = self.events.front().map(|next| next.tick);
-        let is_told = |tick: Tick| is_drawn(tick) && untold.is_none_or(|untold| tick < untold);
-        while let Some(next) = pop_if(&mut self.removals, |next| {
-            moment.is_none_or(|moment| next.is_reached(moment, 0.0) && is_told(next.tick))
-        }) {
+        while let Some(next) = pop_if(&mut self.removals, |next| next.is_due(shown, moment)) {
             // It may have come back into view since.
             if (remote.get(next.what)).is_some_and(|track| track.leaving == Some(next.tick)) {
                 remove(next.what, remote, out);
@@ -122,6 +142,31 @@ impl<T> Waiting<T> {
         }
     }
 
+    /// Whether it belongs to the picture. The wait is measured in snapshots shown and not on the
+    /// clock, so that it outlasts an outage.
+    fn is_due(&self, shown: Option<Waiting<bool>>, moment: Option<Moment<'_>>) -> bool {
+        let Some(moment) = moment else {
+            return true;
+        };
+        shown.is_some_and(|shown| {
+            let ahead = self.tick.0.saturating_sub(shown.tick.0) as f64;
+            let is_wrong = ahead > IMPLAUSIBLE * f64::from(moment.times.rate.hz());
+            ahead == 0.0 || (is_wrong && shown.arrived > self.arrived + GRACE)
+        })
+    }
+
+    /// Whether this snapshot can be shown: render time is there, and none of its entities is deferred.
+    fn is_ready<G: Game>(
+        &self,
+        appearances: &Queue<NetId>,
+        remote: &RemoteWorld<G>,
+        moment: Moment<'_>,
+    ) -> bool {
+        let mut own = appearances.iter().take_while(|one| one.tick <= self.tick);
+        self.is_reached(moment, 0.0)
+            && own.all(|one| one.is_reached(moment, deferral(one.what, remote, moment)))
+    }
+
     /// Whether render time is `extra` ticks past it.
     fn is_reached(&self, moment: Moment<'_>, extra: f64) -> bool {
         let Moment { times, config } = moment;
@@ -130,6 +175,12 @@ impl<T> Waiting<T> {
             || times.now - self.arrived > patience
             || (times.render).is_some_and(|render| render.since(self.tick) >= extra)
     }
+}
+
+/// Adds news behind all that is no later, since packets overtake one another.
+fn insert<T>(queue: &mut Queue<T>, news: Waiting<T>) {
+    let place = queue.partition_point(|one| one.tick <= news.tick);
+    queue.insert(place, news);
 }
 
 /// The ticks for which a new entity stays hidden while its second state is awaited.

@@ -6,14 +6,15 @@
 //! version before it is quantized, so no delta of it can carry them.
 
 use std::mem;
+use std::ops::Range;
 
 use derive_where::derive_where;
 use tickwire_delta::{Delta, Quantized, View};
-use tickwire_game::internal::prefetch;
+use tickwire_game::internal::{encode_naming, prefetch};
 use tickwire_game::{Game, NetId, SpawnKey, Tick};
 
 use crate::ids::Cohort;
-use crate::interest::InterestIndex;
+use crate::interest::{InterestIndex, Recipients};
 use crate::spans::{Span, Spans};
 use crate::world::{Record, WorldEvent};
 use crate::{PlayerId, World, WorldConfig};
@@ -30,8 +31,10 @@ pub(crate) struct Capture<G: Game> {
     pub(crate) global: Version<G::Global>,
     /// The events since the previous capture, oldest first.
     pub(crate) events: Vec<WorldEvent<G>>,
-    /// Where each of them is in `event_bits`.
-    pub(crate) event_spans: Vec<Span>,
+    /// Where each of them is in `event_bits`, and where the entities that it names are in `named`.
+    pub(crate) event_spans: Vec<(Span, Range<usize>)>,
+    /// Slots and serials.
+    pub(crate) named: Vec<(u32, u64)>,
     pub(crate) event_bits: Spans,
     global_edits: u64,
     spare_entity: Quantized<G::Entity>,
@@ -85,6 +88,7 @@ impl<G: Game> Capture<G> {
             global,
             events: Vec::new(),
             event_spans: Vec::new(),
+            named: Vec::new(),
             event_bits: Spans::default(),
             global_edits: 0,
             spare_entity: Default::default(),
@@ -123,12 +127,28 @@ impl<G: Game> Capture<G> {
 
         self.events.clear();
         self.events.append(events);
+        self.encode_events(world);
+    }
+
+    /// Encodes each event once, and finds the living entities in its fields and in its audience.
+    fn encode_events(&mut self, world: &World<G>) {
         self.event_spans.clear();
         self.event_bits.clear();
-        for WorldEvent { event, .. } in &self.events {
-            let bits = &mut self.event_bits;
-            let span = bits.record(|out| tickwire_delta::internal::encode_any(event, out));
-            self.event_spans.push(span);
+        self.named.clear();
+        for event in &mut self.events {
+            // One that was emitted since the last capture of this very tick.
+            event.tick = event.tick.min(self.tick);
+            let first = self.named.len();
+            let note = |id| {
+                let found = world.entities.find(id);
+                (self.named).extend(found.map(|(slot, record)| (slot, record.serial)));
+            };
+            let span = (self.event_bits).record(|out| encode_naming(&event.event, out, note));
+            if let Recipients::Seeing { samples, .. } = &event.recipients {
+                let samples = samples.iter().flatten();
+                self.named.extend(samples.map(|one| (one.slot, one.serial)));
+            }
+            self.event_spans.push((span, first..self.named.len()));
         }
     }
 }

@@ -16,6 +16,8 @@ pub struct Player<G: Game> {
     pub(crate) character_id: String,
     pub(crate) cohort: Cohort,
     pub(crate) connected: bool,
+    /// The serial of the first event of its present session. Earlier ones are not for it.
+    pub(crate) first_event: u64,
     pub(crate) classic: bool,
     pub(crate) kicked: bool,
     pub(crate) fence: u64,
@@ -38,6 +40,7 @@ impl<G: Game> Player<G> {
             character_id: applicant.character_id.to_owned(),
             cohort: Cohort::default(),
             connected: true,
+            first_event: 0,
             classic: applicant.classic,
             kicked: false,
             fence: applicant.fence,

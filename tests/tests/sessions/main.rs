@@ -10,6 +10,7 @@ mod hooks;
 mod limits;
 mod load;
 mod logs;
+mod picture;
 mod shots;
 mod sockets;
 mod support;

@@ -38,6 +38,12 @@ impl<'a, P: Probe> Encoder<'a, P> {
         self.probe.leave(self.bits.bit_len());
     }
 
+    /// Marks a reference that is written whole.
+    #[inline]
+    pub(super) fn refer(&mut self, number: u64) {
+        self.probe.refer(number);
+    }
+
     /// Writes the length of a collection or string.
     pub(super) fn write_len<A: Attributes>(&mut self, len: usize) {
         match self.shared.mode.max_len::<A>() {
@@ -234,6 +240,9 @@ pub trait Probe {
     fn enter(&mut self, name: &'static str, position: usize);
     /// The innermost one ends at this bit.
     fn leave(&mut self, position: usize);
+    /// The value refers to the thing with this number.
+    #[inline]
+    fn refer(&mut self, _number: u64) {}
 }
 
 impl Probe for () {

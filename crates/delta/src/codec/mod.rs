@@ -34,6 +34,7 @@ mod predictor;
 pub(crate) mod press;
 pub(crate) mod proxy;
 mod quaternion;
+pub(crate) mod reference;
 pub(crate) mod rotation;
 mod scalar;
 mod sequence;

@@ -52,9 +52,15 @@ impl<G: Game> Scene<G> {
         &self.remote
     }
 
-    /// The newest global state.
+    /// The global state that belongs to this frame's picture. [`Self::latest_world`] has the newest.
     pub fn global(&self) -> &G::Global {
-        &self.remote.global
+        &self.timeline.global
+    }
+
+    /// Whether entities in view are still missing from the picture, because there are too many new
+    /// ones for the budget. It is never set in classic mode, whose snapshots do not say.
+    pub fn is_streaming(&self) -> bool {
+        self.timeline.is_streaming()
     }
 
     /// The server time at which other entities are drawn. While interpolation is on it never goes

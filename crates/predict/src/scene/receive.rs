@@ -36,8 +36,12 @@ impl<G: Game> Scene<G> {
         }
         self.stats.notices_dropped += self.events.thin(Load::CAP);
         let arrived = self.local_time(arrived);
+        let is_first = self.newest_snapshot.is_none();
         if let Some(tick) = update.snapshot {
             self.handle_snapshot(arrived, tick);
+        }
+        if let Some(tick) = update.complete() {
+            self.timeline.push_snapshot(tick, arrived, update.streaming);
         }
         if let Some(ack) = update.input_ack {
             let ack = self.predictor.acknowledge(ack);
@@ -46,6 +50,14 @@ impl<G: Game> Scene<G> {
             }
         }
         if let Some(global) = update.global.take() {
+            // The first need not wait, as there is no picture yet that it could contradict.
+            match update.global_tick.or(update.snapshot).filter(|_| !is_first) {
+                Some(tick) => {
+                    let bytes = self.events.weigh(&global);
+                    (self.timeline).push_global(tick, arrived, global.clone(), bytes);
+                }
+                None => self.timeline.global.clone_from(&global),
+            }
             self.remote.global = global;
             self.predictor.world_changed = true;
         }
@@ -97,7 +109,6 @@ impl<G: Game> Scene<G> {
     fn handle_snapshot(&mut self, arrived: f64, tick: Tick) {
         if Some(tick) > self.newest_snapshot {
             self.previous_snapshot = self.newest_snapshot.replace(tick).unwrap_or_default();
-            self.timeline.push_snapshot(tick, arrived);
             self.clocks
                 .get_or_insert_with(|| Clocks::new(tick, self.advertised_rate))
                 .handle_snapshot(arrived, tick, &mut self.stats);

@@ -48,6 +48,7 @@ pub(crate) enum DistanceRule {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Viewer {
     pub(super) player: PlayerId,
+    pub(super) first_event: u64,
     team: Option<Team>,
     pub(super) eye: Eye,
     pub(super) planar: bool,
@@ -92,6 +93,7 @@ impl InterestIndex {
             };
             self.viewers.push(Viewer {
                 player,
+                first_event: state.first_event,
                 team: state.team,
                 eye,
                 planar: self.shape != InterestShape::Sphere,

@@ -10,6 +10,7 @@ mod visibility;
 
 use std::mem;
 
+use tickwire_game::Game;
 use tickwire_game::internal::prefetch;
 
 pub(crate) use self::index::{DistanceRule, InterestIndex};
@@ -17,6 +18,7 @@ use self::index::{IN_MARGIN, OUT_OF_RANGE, Viewer};
 pub use self::visibility::Visibility;
 pub(crate) use self::visibility::{EntitySample, Eye, Recipients, VisibilityState};
 use crate::PlayerId;
+use crate::world::WorldEvent;
 
 /// An entity in a player's view.
 #[derive(Clone, Copy, Debug, Default)]
@@ -119,7 +121,13 @@ impl Interest {
         &self.seen
     }
 
-    /// Whether the player is in the audience of one of the capture's events.
+    /// Whether the player gets one of the capture's events.
+    pub(crate) fn gets<G: Game>(&self, index: &InterestIndex, event: &WorldEvent<G>) -> bool {
+        let was_there = |viewer: Viewer| viewer.first_event <= event.serial;
+        self.viewer.is_some_and(was_there) && self.receives(index, &event.recipients)
+    }
+
+    /// Whether the player is in this audience, as of the capture.
     pub(crate) fn receives(&self, index: &InterestIndex, recipients: &Recipients) -> bool {
         let Some(viewer) = &self.viewer else {
             return false;

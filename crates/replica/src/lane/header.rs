@@ -30,6 +30,8 @@ pub(super) struct Header {
     /// Counts a client's state packets from 1.
     pub(super) number: u64,
     pub(super) tick: Tick,
+    /// How many reliable messages its snapshot needs: its anchor's, and those that a trailer adds.
+    pub(super) reliable: u64,
     /// Packets since the anchor; 0 without one.
     distance: u64,
     /// Ticks since the anchor.
@@ -41,6 +43,7 @@ impl Header {
         Self {
             number,
             tick,
+            reliable: anchor.map_or(0, |anchor| anchor.reliable),
             distance: anchor.map_or(0, |anchor| number - anchor.number),
             span: anchor.map_or(0, |anchor| tick.0 - anchor.tick.0),
         }

@@ -7,6 +7,7 @@ mod header;
 pub(crate) mod input;
 pub(crate) mod receive;
 pub(crate) mod send;
+mod trailer;
 
 pub use self::error::PacketError;
 pub use self::input::InputConfig;

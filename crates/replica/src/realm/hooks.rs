@@ -203,6 +203,7 @@ impl<G: Game> Realm<G> {
     ) -> Answer<PlayerId> {
         let cohort = self.cohorts.admit();
         (newcomer.cohort, newcomer.kicked) = (cohort, false);
+        newcomer.first_event = self.world.mailbox.next_event;
         self.world.players.insert(player, newcomer);
         let (mark, first_serial) = (self.world.mailbox.mark(), self.world.entities.next_serial());
         let verdict = self.ask("join", Question::Join(player), hook);

@@ -130,10 +130,14 @@ impl<G: Game> Realm<G> {
 
     /// Starts or ends the hold of a player's slot, and tells the rules if that is a change.
     pub fn set_connected(&mut self, player: PlayerId, connected: bool) {
+        let next_event = self.world.mailbox.next_event;
         if let Ok(state) = self.world.player_mut(player)
             && state.connected != connected
         {
             (state.connected, state.kicked) = (connected, false);
+            if connected {
+                state.first_event = next_event;
+            }
             state.forget_input();
             match connected {
                 true => self.guard("reconnected", |realm| {

@@ -54,6 +54,8 @@ pub enum SendError {
 /// An event that waits for a capture, or is in one.
 #[derive_where(Clone)]
 pub(crate) struct WorldEvent<G: Game> {
+    /// Counts the world's events.
+    pub(crate) serial: u64,
     pub(crate) tick: Tick,
     pub(crate) event: G::Event,
     pub(crate) recipients: Recipients,
@@ -65,6 +67,8 @@ pub(crate) struct WorldEvent<G: Game> {
 #[derive_where(Default)]
 pub(crate) struct Mailbox<G: Game> {
     pub(crate) events: Vec<WorldEvent<G>>,
+    /// The serial of the next event.
+    pub(crate) next_event: u64,
     /// It includes earlier events that still wait for some cohort's capture.
     event_quota: Quota,
     /// No event is dated before this tick.
@@ -138,6 +142,7 @@ impl<G: Game> Mailbox<G> {
         let encode = |out: &mut _| encode(&event, out);
         let bytes = (self.event_quota).admit(encode, MAX_MESSAGE, &mut self.scratch)?;
         self.events.push(WorldEvent {
+            serial: self.next_event,
             // A client shows an event with the snapshot of its tick. What is done after that
             // snapshot was taken, such as a spawn beside this event, is in the next one.
             tick: tick.max(self.after_capture),
@@ -145,6 +150,7 @@ impl<G: Game> Mailbox<G> {
             recipients,
             bytes,
         });
+        self.next_event += 1;
         Ok(())
     }
 

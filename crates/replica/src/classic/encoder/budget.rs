@@ -51,6 +51,17 @@ impl Budget {
         Self { encoding, left }
     }
 
+    /// The room in a frame beyond this budget, of which an entry may take more than there is.
+    pub(super) fn rest_of_frame(self, entry: usize) -> Self {
+        let left = FRAME_ROOM.saturating_sub(self.left.max(entry));
+        Self { left, ..self }
+    }
+
+    pub(super) fn half(self) -> Self {
+        let left = self.left / 2;
+        Self { left, ..self }
+    }
+
     pub(super) fn event_cost(&self, event: &GameEvent) -> usize {
         match self.encoding {
             Encoding::Protobuf => message::encoded_len(6, event),

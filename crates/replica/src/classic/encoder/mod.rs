@@ -42,6 +42,8 @@ pub struct ClassicEncoder<G: Game> {
     writer: SnapshotWriter,
     events: VecDeque<EventRecord>,
     deltas_before_keyframe: u32,
+    /// The client cannot do without the next keyframe.
+    keyframe_requested: bool,
     /// The length of the next run of deltas.
     next_cycle: u32,
 }
@@ -52,9 +54,9 @@ pub struct ClassicEncoder<G: Game> {
 pub struct ClassicConfig {
     /// How many deltas lie between two keyframes; at 0 every snapshot is one. The default is 30.
     pub keyframe_interval: u32,
-    /// The most bytes in a Protobuf snapshot, not counting events; 0 for no limit but a frame's.
-    /// Entities that do not fit wait their turn, and one left out of a keyframe is missing on the
-    /// client until then. The default is 8192.
+    /// The most bytes in a Protobuf snapshot, not counting events and the entities that they name;
+    /// 0 for no limit but a frame's. Entities that do not fit wait their turn, and one left out of a
+    /// keyframe is missing on the client until then. The default is 8192.
     pub budget: usize,
     /// The most events that may be left over from earlier snapshots at the next one. Beyond it the
     /// session ends. The default is 65,536.
@@ -90,6 +92,7 @@ impl<G: Game> ClassicEncoder<G> {
             writer: SnapshotWriter::new(PeerFormat { version, encoding }),
             events: VecDeque::new(),
             deltas_before_keyframe: 0,
+            keyframe_requested: true,
             next_cycle: interval - shortening.unwrap_or(0),
         }
     }
@@ -108,10 +111,14 @@ impl<G: Game> ClassicEncoder<G> {
         out: &mut Vec<u8>,
     ) -> Result<(), EncodeError> {
         self.look(realm, player)?;
-        let keyframe = self.advance_cycle();
         let writer = &mut self.writer;
-        writer.begin(realm.captured(player).tick, ack, keyframe);
-        writer.scan(realm.world(), player, self.interest.seen(), &*self.adapter);
+        writer.scan(realm, player, self.interest.seen(), &*self.adapter);
+        // A keyframe cannot name an entity that it leaves out, so a routine one lets such an event pass.
+        let names_a_leaver = writer.note_named(&self.events);
+        let may_wait = !self.keyframe_requested && self.config.keyframe_interval > 0;
+        let keyframe = self.advance_cycle(names_a_leaver && may_wait);
+        let writer = &mut self.writer;
+        writer.begin(realm, player, ack, keyframe);
         let deferred = writer.write_entities(self.config.budget);
         writer.write_events(&mut self.events);
         let (keyframe, events_left) = (writer.message.full, self.events.len());
@@ -150,7 +157,7 @@ impl<G: Game> ClassicEncoder<G> {
         };
         self.interest.update(&captured.index, player, rule);
         for event in &captured.events {
-            if self.interest.receives(&captured.index, &event.recipients) {
+            if self.interest.gets(&captured.index, event) {
                 match self.record_of(&event.event) {
                     Some(record) => self.events.push_back(record),
                     None => _ = realm.events_omitted.fetch_add(1, Ordering::Relaxed),
@@ -162,7 +169,7 @@ impl<G: Game> ClassicEncoder<G> {
 
     /// Makes the next snapshot a keyframe, which is the answer to a `resync`.
     pub fn request_keyframe(&mut self) {
-        self.deltas_before_keyframe = 0;
+        (self.deltas_before_keyframe, self.keyframe_requested) = (0, true);
     }
 
     /// Writes later snapshots in `encoding`. A change starts with a keyframe.
@@ -225,13 +232,14 @@ impl<G: Game> ClassicEncoder<G> {
     }
 
     /// Whether the coming snapshot is a keyframe.
-    fn advance_cycle(&mut self) -> bool {
-        let keyframe = self.deltas_before_keyframe == 0;
+    fn advance_cycle(&mut self, postpone: bool) -> bool {
+        let keyframe = self.deltas_before_keyframe == 0 && !postpone;
         if keyframe {
+            self.keyframe_requested = false;
             self.deltas_before_keyframe =
                 std::mem::replace(&mut self.next_cycle, self.config.keyframe_interval);
         } else {
-            self.deltas_before_keyframe -= 1;
+            self.deltas_before_keyframe = self.deltas_before_keyframe.saturating_sub(1);
         }
         keyframe
     }

@@ -71,6 +71,11 @@ impl Roster {
             .extend(self.just_left.iter().map(|(_, member)| member.name.clone()));
     }
 
+    /// The entities that the client holds and that the last scan no longer found.
+    pub(super) fn just_left(&self) -> impl Iterator<Item = NetId> {
+        self.just_left.iter().map(|(id, _)| *id)
+    }
+
     /// Starts a keyframe: the client will drop all that it holds.
     pub(super) fn restart(&mut self) {
         self.release_handles_above(0);

@@ -9,7 +9,7 @@ use prost::Message;
 use tickwire_delta::View;
 use tickwire_delta::internal::{has_owner_only, without_owner_only};
 use tickwire_game::internal::InputAck;
-use tickwire_game::{Game, NetId, SpawnKey, Tick};
+use tickwire_game::{Game, NetId, SpawnKey};
 use tickwire_wire::Encoding;
 use tickwire_wire::proto::{GameEvent, SnapshotMessage};
 
@@ -19,15 +19,16 @@ use crate::classic::entry::{EVERYTHING, State};
 use crate::classic::pool::EntryPool;
 use crate::classic::{ClassicAdapter, EntityKind, EntityRecord, EventRecord, limits};
 use crate::interest::Seen;
+use crate::realm::Realm;
 use crate::world::Record;
 use crate::{PlayerId, World};
 
-/// For how many snapshots in a row events may wait for the entities that they name. In a crowd that
-/// no keyframe has room for, two of them might never be on the client at once.
+/// For how many snapshots in a row events may wait for the entities that they name, which happens
+/// only if those fill a frame. Two of them might then never be on the client at once.
 const MAX_EVENT_WAIT: u32 = 30;
 
-/// Builds one client's snapshots: [`begin`](Self::begin), [`scan`](Self::scan),
-/// [`write_entities`](Self::write_entities), then [`write_events`](Self::write_events).
+/// Builds one client's snapshots: [`scan`](Self::scan), [`note_named`](Self::note_named),
+/// [`begin`](Self::begin), [`write_entities`](Self::write_entities), then [`write_events`](Self::write_events).
 #[derive(Debug)]
 pub(super) struct SnapshotWriter {
     pub(super) format: PeerFormat,
@@ -41,6 +42,8 @@ pub(super) struct SnapshotWriter {
     /// The name of the client's own entity, if that has just gone. A client takes no news of it to
     /// mean no change, so neither its entry nor its removal may wait for room.
     own_removal: Option<String>,
+    /// The entities that the waiting events name, sorted.
+    named: Vec<NetId>,
     /// How many snapshots in a row have held events back.
     events_waited: u32,
 }
@@ -58,6 +61,8 @@ struct Draft {
     serial: u64,
     state: usize,
     urgency: Urgency,
+    /// It has changed since the last capture.
+    moving: bool,
     /// The size of its entry; 0 if it has none.
     cost: usize,
     deferred: bool,
@@ -107,33 +112,61 @@ impl SnapshotWriter {
             drafts: Vec::new(),
             states: Vec::new(),
             own_removal: None,
+            named: Vec::new(),
             events_waited: 0,
         }
     }
 
-    pub(super) fn begin(&mut self, tick: Tick, ack: Option<InputAck>, keyframe: bool) {
+    /// Notes the entities that `events` name, and says whether one of them has just left the view.
+    pub(super) fn note_named(&mut self, events: &VecDeque<EventRecord>) -> bool {
+        let next = events.iter().take(limits::EVENTS.most);
+        self.named.clear();
+        (self.named).extend(
+            next.flat_map(|event| [event.source, event.target])
+                .flatten(),
+        );
+        self.named.sort_unstable();
+        self.roster
+            .just_left()
+            .any(|id| self.named.binary_search(&id).is_ok())
+    }
+
+    pub(super) fn begin<G: Game>(
+        &mut self,
+        realm: &Realm<G>,
+        player: PlayerId,
+        ack: Option<InputAck>,
+        keyframe: bool,
+    ) {
         self.pool.reclaim(&mut self.message);
         self.message.clear();
         let applied = ack
             .and_then(|ack| ack.applied)
             .filter(|_| self.format.is_v3());
-        self.message.tick = tick.0;
+        self.message.tick = realm.captured(player).tick.0;
         self.message.ack_tick = ack.map_or(0, |ack| ack.stamp.0);
         self.message.ack_applied_tick = applied.map_or(0, |tick| tick.0);
         // Handles start again only at a keyframe. A client that runs out of room for them drops the
         // snapshot with its events, so one comes before that, however rare they are set to be.
         let most = limits::HANDLES - limits::ENTITIES.most;
         self.message.full = keyframe || self.roster.last_handle() as usize > most;
+        if self.message.full {
+            self.roster.restart();
+        }
+        let has_gone = |name: &&str| self.roster.departed.contains(*name);
+        let own_name = realm.world().player(player).map(|viewer| viewer.user_id());
+        self.own_removal = own_name.filter(has_gone).map(str::to_owned);
     }
 
     /// Finds what has entered the view, changed in it, or left it.
     pub(super) fn scan<G: Game>(
         &mut self,
-        world: &World<G>,
+        realm: &Realm<G>,
         player: PlayerId,
         in_view: &[Seen],
         adapter: &dyn ClassicAdapter<G>,
     ) {
+        let (world, captured) = (realm.world(), &realm.captured(player).entities);
         self.drafts.clear();
         self.roster.begin_scan();
         let redacts = has_owner_only::<G::Entity>() && !adapter.reads_owner_only();
@@ -173,17 +206,16 @@ impl SnapshotWriter {
                     priority: entity.priority,
                     range: seen.range,
                 },
+                moving: !captured[seen.slot as usize]
+                    .for_player(player)
+                    .0
+                    .status
+                    .resting,
                 cost: 0,
                 deferred: false,
             });
         }
         self.roster.end_scan();
-        if self.message.full {
-            self.roster.restart();
-        }
-        let has_gone = |name: &&str| self.roster.departed.contains(*name);
-        let own_name = viewer.map(|viewer| viewer.user_id());
-        self.own_removal = own_name.filter(has_gone).map(str::to_owned);
         self.drafts.sort_unstable_by_key(|draft| draft.serial);
     }
 
@@ -304,20 +336,37 @@ impl SnapshotWriter {
     }
 
     /// Defers the drafts that do not fit, and returns how many removals do. The most urgent entity
-    /// goes whatever its size, then removals, then entities until one does not fit.
+    /// goes whatever its size, and those that events name go on top of the budget. Then come removals,
+    /// the next entity, what is moving for half of what is left, and entities until one does not fit.
     fn ration(&mut self, mut budget: Budget) -> usize {
         self.drafts.retain(|draft| draft.cost != 0);
         self.drafts
             .sort_unstable_by(|a, b| a.urgency.order(&b.urgency).then(a.serial.cmp(&b.serial)));
-        budget.overdraw(self.drafts.first().map_or(0, |first| first.cost));
+        let first = self.drafts.first().map_or(0, |first| first.cost);
+        let mut frame = budget.rest_of_frame(first);
+        budget.overdraw(first);
+        for draft in self.drafts.iter_mut().skip(1) {
+            let is_named = self.named.binary_search(&draft.id).is_ok();
+            draft.deferred = !(is_named && frame.spend(draft.cost));
+        }
         let departed = self.roster.departed.iter();
         let removals = departed
             .take_while(|name| budget.spend(budget.removal_cost(name)))
             .count();
-        let mut fits = true;
-        for draft in self.drafts.iter_mut().skip(1) {
-            fits = fits && budget.spend(draft.cost);
-            draft.deferred = !fits;
+
+        let mut waiting = self.drafts.iter_mut().filter(|draft| draft.deferred);
+        if let Some(next) = waiting.next() {
+            next.deferred = !budget.spend(next.cost);
+        }
+        let mut share = budget.half();
+        for draft in waiting.filter(|draft| draft.moving) {
+            draft.deferred = !(share.spend(draft.cost) && budget.spend(draft.cost));
+        }
+        for draft in self.drafts.iter_mut().filter(|draft| draft.deferred) {
+            if !budget.spend(draft.cost) {
+                break;
+            }
+            draft.deferred = false;
         }
         self.drafts.sort_unstable_by_key(|draft| draft.serial);
         // Something always goes, however small the budget.

@@ -3,6 +3,7 @@
 //! A message is parsed whole before any of it is applied, so a bad one changes nothing and is not
 //! acknowledged. The encoder builds only on what was acknowledged, and so only on what is held here.
 
+mod completion;
 mod history;
 mod mirror;
 mod parser;
@@ -12,12 +13,14 @@ use derive_where::derive_where;
 use tickwire_delta::BitReader;
 use tickwire_game::{Game, Tick, TimedEvent, Update};
 
+use self::completion::Completion;
 use self::mirror::Mirror;
 use self::parser::Parser;
 use self::window::Window;
 use super::PacketError;
 use super::format::reliable;
 use super::header::{Header, check_number};
+use super::trailer::{Kind, Needs};
 
 /// Turns what a [`LaneEncoder`](super::send::LaneEncoder) sent into [`Update`]s, and acknowledges it.
 ///
@@ -29,6 +32,9 @@ pub struct LaneDecoder<G: Game> {
     window: Window,
     mirror: Mirror<G>,
     parser: Parser<G>,
+    completion: Completion,
+    /// The tick of the last event.
+    event_tick: Tick,
     stats: DecoderStats,
     skims: bool,
 }
@@ -74,6 +80,10 @@ impl<G: Game> LaneDecoder<G> {
         update.clear();
         self.stats.reliable_bytes += bytes.len() as u64;
         let outcome = self.read_reliable(&mut BitReader::new(bytes), update);
+        if outcome.is_ok() {
+            self.completion.note_reliable();
+            self.completion.report(update);
+        }
         self.conclude(outcome, update)
     }
 
@@ -102,7 +112,7 @@ impl<G: Game> LaneDecoder<G> {
         update: &mut Update<G>,
     ) -> Result<(), PacketError> {
         let window = &mut self.window;
-        let header = Header::read(input, window.newest(), |number| window.header(number))?;
+        let mut header = Header::read(input, window.newest(), |number| window.header(number))?;
         if window.has_passed(header.number) {
             return Err(PacketError::Late);
         }
@@ -111,15 +121,24 @@ impl<G: Game> LaneDecoder<G> {
             return Ok(());
         }
         self.parser.clear();
+        let mut needs = Some(Needs::default());
         if !self.skims {
             self.parser
                 .read_body(&header, window, &self.mirror, input)?;
+            while let Some(kind) = Kind::read(input)? {
+                match kind {
+                    Kind::Needs => needs = Needs::read(&mut header, input)?,
+                    Kind::Reserved => return Err(PacketError::Malformed("an unknown trailer")),
+                }
+            }
             self.parser.finish(&self.mirror, input)?;
         }
 
         window.record(header, self.parser.listed());
         self.parser.apply(&header, &mut self.mirror, update);
         self.mirror.sweep(window);
+        self.completion.note_packet(header, needs, window);
+        self.completion.report(update);
         update.snapshot = Some(header.tick);
         self.stats.packets += 1;
         Ok(())
@@ -131,7 +150,7 @@ impl<G: Game> LaneDecoder<G> {
         update: &mut Update<G>,
     ) -> Result<(), PacketError> {
         let read = match input.read_bits(reliable::KIND_BITS)? {
-            reliable::EVENTS => return read_events(input, update),
+            reliable::EVENTS => return read_events(&mut self.event_tick, input, update),
             reliable::ENTITY => Parser::read_whole,
             reliable::GLOBAL => Parser::read_whole_global,
             _ => return Err(PacketError::Malformed("an unknown kind of message")),
@@ -143,6 +162,8 @@ impl<G: Game> LaneDecoder<G> {
         self.parser.finish(&self.mirror, input)?;
 
         self.window.record_oversized();
+        self.completion.note_states(header.tick);
+        update.global_tick = Some(header.tick);
         self.parser.apply(&header, &mut self.mirror, update);
         Ok(())
     }
@@ -167,16 +188,19 @@ impl<G: Game> LaneDecoder<G> {
 }
 
 fn read_events<G: Game>(
+    last: &mut Tick,
     input: &mut BitReader<'_>,
     update: &mut Update<G>,
 ) -> Result<(), PacketError> {
-    let mut tick = Tick(input.read_varint()?);
+    let mut tick = *last;
     while input.read_bool()? {
         tick = tick + input.read_gamma(0)?;
         let event = tickwire_delta::internal::decode_any(input)?;
         update.events.push(TimedEvent::new(tick, event));
     }
-    Ok(input.finish()?)
+    input.finish()?;
+    *last = tick;
+    Ok(())
 }
 
 /// What a [`LaneDecoder`] has received. All but `in_view` count from its start.

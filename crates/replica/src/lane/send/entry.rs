@@ -5,6 +5,8 @@ use tickwire_game::Game;
 
 use super::baselines::{Baselines, Route, SendRecord};
 use super::job::Job;
+use super::picture::Role;
+use super::ranking::Queue;
 use crate::capture::{Status, Version};
 use crate::lane::format::Identity;
 use crate::spans::{Span, Spans};
@@ -21,7 +23,12 @@ pub(super) enum Source {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Candidate {
     pub(super) source: Source,
-    /// Infinite for a controlled entity.
+    pub(super) queue: Queue,
+    pub(super) role: Role,
+    /// The last packet that carried it as it is now, or 0.
+    pub(super) sent: u64,
+    /// Scratch for finding those that are left out.
+    pub(super) chosen: bool,
     pub(super) urgency: f32,
     /// Breaks ties: the older entity goes first.
     pub(super) serial: u64,
@@ -33,8 +40,12 @@ pub(super) struct Entry {
     /// The order on the wire: the [`Form`], then whatever orders that form.
     pub(super) order: u64,
     pub(super) source: Source,
-    /// Its position by priority.
+    /// Its position among the candidates.
+    pub(super) candidate: u32,
+    /// Those of the highest rank are cut first.
     pub(super) rank: u32,
+    /// The client's picture waits for it.
+    pub(super) awaited: bool,
     pub(super) identity: Identity,
     pub(super) status: Status,
     pub(super) base_status: Status,

@@ -4,8 +4,8 @@ use crate::PlayerId;
 use crate::capture::{Capture, Version};
 use crate::interest::Seen;
 
-/// More than a header and the framing of one entry can take.
-const FRAMING_BYTES: usize = 56;
+/// More than a header, the framing of one entry and a trailer of needs can take.
+const FRAMING_BYTES: usize = 72;
 
 /// What one snapshot is made from and must fit.
 pub(super) struct Job<'a, G: Game> {

@@ -12,6 +12,8 @@ mod job;
 mod log;
 mod outbox;
 mod packer;
+mod picture;
+mod ranking;
 mod scratch;
 mod snapshot;
 mod stats;
@@ -19,7 +21,7 @@ mod tracks;
 
 use derive_where::derive_where;
 use tickwire_delta::{BitWriter, SizeReport};
-use tickwire_game::Game;
+use tickwire_game::{Game, Tick};
 
 pub use self::config::LaneConfig;
 use self::job::Job;
@@ -57,6 +59,8 @@ pub struct LaneEncoder<G: Game> {
     snapshots: Snapshots<G>,
     reliable: Outbox,
     events: BitWriter,
+    /// The tick of the last event.
+    event_tick: Tick,
     /// The last capture whose events have been queued.
     capture: Option<u64>,
     stats: EncoderStats,
@@ -72,6 +76,7 @@ impl<G: Game> LaneEncoder<G> {
             config,
             reliable: Outbox::default(),
             events: BitWriter::new(),
+            event_tick: Tick(0),
             capture: None,
             stats: EncoderStats::default(),
         }
@@ -89,6 +94,10 @@ impl<G: Game> LaneEncoder<G> {
         let capture = realm.captured(player);
         let is_new = self.take_in(capture, player)?;
         self.look(capture, player)?;
+        // Before the snapshot, which says what it needs and brings the entities that they name.
+        if is_new {
+            self.queue_events(capture);
+        }
         let max_packet = self.config.max_packet;
         let packets = if self.snapshots.log.is_saturated() {
             tracing::debug!(%player, "acknowledgements have stopped, so a snapshot is one packet");
@@ -111,10 +120,6 @@ impl<G: Game> LaneEncoder<G> {
                 &mut self.stats,
             );
         });
-        // After the oversized states, so that an event does not overtake the entity that it is about.
-        if is_new {
-            self.queue_events(capture);
-        }
         Ok(())
     }
 
@@ -206,25 +211,25 @@ impl<G: Game> LaneEncoder<G> {
 
     fn queue_events(&mut self, capture: &Capture<G>) {
         let events = capture.events.iter().zip(&capture.event_spans);
-        let received =
-            events.filter(|(event, _)| self.interest.receives(&capture.index, &event.recipients));
+        let received = events.filter(|(event, _)| self.interest.gets(&capture.index, event));
         let mut received = received.peekable();
-        let out = &mut self.events;
-        while let Some((first, _)) = received.peek() {
-            let mut tick = first.tick;
+        let (out, picture) = (&mut self.events, &mut self.snapshots.picture);
+        while received.peek().is_some() {
             out.clear();
             out.write_bits(reliable::EVENTS, reliable::KIND_BITS);
-            out.write_varint(tick.0);
-            while let Some((event, span)) =
+            while let Some((event, (span, named))) =
                 received.next_if(|_| out.byte_len() < EVENT_MESSAGE_BYTES)
             {
+                let tick = event.tick.max(self.event_tick);
                 out.write_bool(true);
-                out.write_gamma(event.tick.0 - tick.0, 0);
+                out.write_gamma(tick.0 - self.event_tick.0, 0);
                 capture.event_bits.copy(*span, out);
-                tick = event.tick;
+                self.event_tick = tick;
+                picture.named.extend(&capture.named[named.clone()]);
             }
             out.write_bool(false);
             self.reliable.push(out.as_bytes());
+            picture.note_events(self.reliable.pushed, self.interest.seen());
         }
     }
 }

@@ -6,6 +6,8 @@ pub(super) struct Outbox {
     bytes: Vec<u8>,
     ends: Vec<usize>,
     polled: usize,
+    /// How many there have been in all.
+    pub(super) pushed: u64,
 }
 
 impl Outbox {
@@ -24,6 +26,7 @@ impl Outbox {
     pub(super) fn push(&mut self, message: &[u8]) {
         self.bytes.extend_from_slice(message);
         self.ends.push(self.bytes.len());
+        self.pushed += 1;
     }
 
     pub(super) fn poll(&mut self) -> Option<&[u8]> {

@@ -11,9 +11,11 @@ use tickwire_game::Tick;
 use super::entry::{Entry, Form, Source, share_that_fits};
 use super::log::{SentLog, SentPacket};
 use super::outbox::Outbox;
+use super::picture::Outlook;
 use crate::capture::Status;
 use crate::lane::format::{MAX_ENTRIES, reliable, write_count, write_index};
 use crate::lane::header::{Header, REACH};
+use crate::lane::trailer::Needs;
 use crate::spans::Spans;
 
 /// Frames a snapshot's entries as packets.
@@ -31,6 +33,7 @@ pub(super) struct Context<'a> {
     pub(super) max_packet: usize,
     pub(super) log: &'a SentLog,
     pub(super) values: &'a Spans,
+    pub(super) outlook: Outlook,
 }
 
 impl Packer {
@@ -47,18 +50,23 @@ impl Packer {
     pub(super) fn pack(
         &mut self,
         entries: &[Entry],
-        context: Context<'_>,
+        mut context: Context<'_>,
         out: &mut BitWriter,
     ) -> usize {
         self.packets.clear();
         self.contents.clear();
         let (entries, oversized) = split_before(entries, Form::Oversized);
+        if let Some(last) = oversized.iter().rposition(|entry| entry.awaited) {
+            context.outlook.reliable = context.outlook.pushed + last as u64 + 1;
+        }
         let mut start = 0;
         while start < entries.len() || self.contents.is_empty() {
             let number = context.log.next_number() + self.contents.len() as u64;
             let (header, count) = fill(number, &entries[start..], context, out);
             self.packets.push(out.as_bytes());
             self.contents.push((header, start..start + count));
+            let is_needed = entries[start..start + count].iter().any(|it| it.awaited);
+            context.outlook.needs = context.outlook.needs.and_then(|it| it.of_next(is_needed));
             start += count;
         }
         let oversized_bytes = oversized.iter().map(|entry| entry.weight() / 8);
@@ -76,7 +84,9 @@ fn fill(
 ) -> (Header, usize) {
     let anchor = context.log.anchor(number);
     let anchor = anchor.filter(|anchor| anchor.header.tick <= context.tick);
-    let header = Header::new(number, context.tick, anchor.map(|anchor| &anchor.header));
+    let mut header = Header::new(number, context.tick, anchor.map(|anchor| &anchor.header));
+    let reliable = context.outlook.reliable - header.reliable;
+    header.reliable += reliable;
 
     let mut bits = 0;
     let fitting = entries.iter().take(MAX_ENTRIES).take_while(|entry| {
@@ -86,9 +96,11 @@ fn fill(
     let mut count = fitting.count();
     loop {
         out.clear();
-        let entries = &entries[..count];
+        let (entries, later) = entries.split_at(count);
         header.write(anchor.map(|anchor| &anchor.header), out);
         write_body(number, anchor, entries, context.values, out);
+        let is_last = !later.iter().any(|entry| entry.awaited);
+        Needs::write(context.outlook.needs.filter(|_| is_last), reliable, out);
         let bytes = out.byte_len();
         if bytes <= context.max_packet || count <= 1 {
             return (header, count);

@@ -1,10 +1,9 @@
 //! Chooses what goes into one client's snapshot.
 //!
-//! If not everything fits the budget, a priority accumulator decides, as in Glenn Fiedler's "State
-//! Synchronization": each waiting item gains its priority with every snapshot, and the highest go
-//! first. Values are encoded as drafts, and nothing counts as sent until the choice is committed.
+//! If not everything fits the budget, [`ranking`] decides. Values are encoded as drafts, and nothing
+//! counts as sent until the choice is committed.
 
-use std::cmp::Reverse;
+use std::mem;
 
 use tickwire_delta::{BitWriter, SizeReport, View};
 use tickwire_game::internal::prefetch;
@@ -14,9 +13,11 @@ use super::baselines::{Baselines, Route, SendRecord};
 use super::config::LaneConfig;
 use super::entry::{Candidate, Entry, Form, Source, share_that_fits};
 use super::job::Job;
-use super::log::SentLog;
+use super::log::{Delivery, SentLog};
 use super::outbox::Outbox;
 use super::packer::{Context, Packer, write_oversized};
+use super::picture::{Outlook, Picture, Role, carrier};
+use super::ranking::{self, Queue, Ranking};
 use super::scratch::Scratch;
 use super::stats::EncoderStats;
 use super::tracks::Tracks;
@@ -40,9 +41,13 @@ pub(super) struct Snapshots<G: Game> {
     pub(super) log: SentLog,
     pub(super) packer: Packer,
     pub(super) report: Option<SizeReport>,
+    pub(super) picture: Picture,
+    ranking: Ranking,
     tracks: Tracks<G::Entity>,
     global: Baselines<G::Global>,
     global_urgency: f32,
+    /// The capture whose global state was sent last, and the packet that had it, or 0.
+    global_sent: (u64, u64),
     /// The last snapshot did not fit its budget, so this one probably needs ranking too.
     congested: bool,
 }
@@ -56,9 +61,12 @@ impl<G: Game> Snapshots<G> {
             log,
             packer: Packer::new(config.max_packet),
             report: None,
+            picture: Picture::default(),
+            ranking: Ranking::default(),
             tracks: Tracks::default(),
             global: Baselines::default(),
             global_urgency: 0.0,
+            global_sent: (0, 0),
             congested: false,
         }
     }
@@ -85,10 +93,11 @@ impl<G: Game> Snapshots<G> {
             &self.log,
             &mut scratch.spare_baselines,
         );
+        self.picture.begin(&mut self.tracks);
         self.gather(job, scratch);
-        if self.congested || !self.plan_all(job, scratch) {
-            self.plan_by_priority(job, scratch);
-        }
+        let pushed = reliable.pushed;
+        let outlook = (self.plan_all(job, scratch, pushed))
+            .unwrap_or_else(|| self.plan_by_priority(job, scratch, pushed));
         let deferred = scratch.candidates.len() - scratch.entries.len();
         self.congested = deferred > 0;
         if self.congested {
@@ -96,95 +105,173 @@ impl<G: Game> Snapshots<G> {
             tracing::debug!(%player, deferred, budget, "entities wait for a later snapshot");
         }
         stats.deferred += deferred as u64;
+        if outlook.gives_up {
+            self.start_streaming(job, scratch);
+        }
+        (self.picture).conclude(&outlook, self.packer.contents[0].0.reliable);
         self.commit(job, scratch, reliable, stats);
     }
 
     /// Lists everything that the client is not known to have.
     fn gather(&mut self, job: &Job<'_, G>, scratch: &mut Scratch<G>) {
         scratch.candidates.clear();
-        let mut add = |source, urgency: &mut f32, priority, serial| {
+        let log = &self.log;
+        let mut add = |source, (queue, role, sent), urgency: &mut f32, priority, serial| {
             *urgency += priority;
-            let urgency = *urgency;
             scratch.candidates.push(Candidate {
                 source,
-                urgency,
+                queue,
+                role,
+                sent,
+                chosen: false,
+                urgency: *urgency,
                 serial,
             });
         };
+        let insists = self.picture.is_overdue() && !log.is_saturated();
+        let required = |sent| {
+            let queue = match carrier(sent, log) {
+                Some(_) => Queue::Backlog,
+                None if insists => Queue::Express,
+                None => Queue::Awaited,
+            };
+            (queue, Role::Required, sent)
+        };
         for (nth, removal) in (0..).zip(&mut self.tracks.removals) {
-            let source = Source::Removal(nth);
-            add(source, &mut removal.urgency, REMOVAL_PRIORITY, nth.into());
+            let (source, standing) = (Source::Removal(nth), required(removal.sent));
+            let urgency = &mut removal.urgency;
+            add(source, standing, urgency, REMOVAL_PRIORITY, nth.into());
         }
-        if self.global.settle(&self.log) && !self.global.is_current(&job.capture.global) {
-            add(Source::Global, &mut self.global_urgency, GLOBAL_PRIORITY, 0);
+        let (capture, sent) = self.global_sent;
+        let is_outdated = capture < job.capture.global.changed;
+        if !self.global.settle(log) {
+            self.picture.blocked = is_outdated;
+        } else if !self.global.is_current(&job.capture.global) {
+            let standing = required(if is_outdated { 0 } else { sent });
+            let urgency = &mut self.global_urgency;
+            add(Source::Global, standing, urgency, GLOBAL_PRIORITY, 0);
         }
         for (nth, track) in (0..).zip(&mut self.tracks.live) {
-            if !track.baselines.settle(&self.log) {
+            let is_settled = track.baselines.settle(log);
+            if track.role != Role::Held {
+                let is_acked = |number| log.delivery(number) == Delivery::Acked;
+                if track.baselines.base().is_some()
+                    || carrier(track.sent, log).is_some_and(is_acked)
+                {
+                    track.role = Role::Held;
+                }
+                self.picture.streaming |= track.role == Role::Streaming;
+            }
+            if !is_settled {
                 continue;
             }
             let entity = &job.capture.entities[track.seen.slot as usize];
-            let priority = if track.identity.view == View::Exact {
-                f32::INFINITY
-            } else if track.baselines.is_current(entity.for_player(job.player).0) {
+            let version = entity.for_player(job.player).0;
+            let was_moving = || (track.baselines.base()).is_some_and(|base| !base.status.resting);
+            let is_known = track.role == Role::Held || carrier(track.sent, log).is_some();
+            let queue = if track.identity.view == View::Exact {
+                Queue::Express
+            } else if track.baselines.is_current(version) {
                 continue;
+            } else if is_known && (!version.status.resting || was_moving()) {
+                Queue::Moving
+            } else if !is_known && track.role.is_awaited() {
+                Queue::Awaited
             } else {
-                // An entity at the edge of the view is sent a third as often as one nearby.
-                entity.priority / (1.0 + 2.0 * track.seen.range)
+                Queue::Backlog
             };
-            let serial = track.seen.serial;
-            add(Source::Track(nth), &mut track.urgency, priority, serial);
+            // An entity at the edge of the view is sent a third as often as one nearby.
+            let priority = entity.priority / (1.0 + 2.0 * track.seen.range);
+            let (standing, serial) = ((queue, track.role, track.sent), track.seen.serial);
+            let urgency = &mut track.urgency;
+            add(Source::Track(nth), standing, urgency, priority, serial);
         }
     }
 
-    /// The usual case, which needs no ranking. `false` if the budget is too small for it.
-    fn plan_all(&mut self, job: &Job<'_, G>, scratch: &mut Scratch<G>) -> bool {
-        self.draft(job, scratch, 0);
-        scratch.entries.len() == scratch.candidates.len() && self.pack(job, scratch) <= job.budget
-    }
-
-    fn plan_by_priority(&mut self, job: &Job<'_, G>, scratch: &mut Scratch<G>) {
-        // Urgencies are positive, so their bits sort as they do.
-        let key = |one: &Candidate| (Reverse(one.urgency.to_bits()), one.serial);
-        scratch.candidates.sort_unstable_by_key(key);
-        // One more than the controlled entities, so that no budget is too small for progress.
-        let essential = 1 + scratch
-            .candidates
-            .partition_point(|one| one.urgency.is_infinite());
-        self.draft(job, scratch, essential);
-        // Framing is known only once packed, so the least urgent are cut until the result fits.
-        loop {
-            let bytes = self.pack(job, scratch);
-            if bytes <= job.budget || scratch.entries.len() <= essential {
-                return;
-            }
-            scratch.entries.sort_unstable_by_key(|entry| entry.rank);
-            let keep =
-                share_that_fits(scratch.entries.iter().map(Entry::weight), bytes, job.budget);
-            scratch.entries.truncate(keep.max(essential));
+    /// The usual case, which needs no ranking. `None` if the budget is too small for it.
+    fn plan_all(
+        &mut self,
+        job: &Job<'_, G>,
+        scratch: &mut Scratch<G>,
+        pushed: u64,
+    ) -> Option<Outlook> {
+        if self.congested {
+            return None;
         }
-    }
-
-    /// Encodes the candidates in order, until they are sure to exceed the budget.
-    fn draft(&mut self, job: &Job<'_, G>, scratch: &mut Scratch<G>, essential: usize) {
-        scratch.entries.clear();
-        scratch.values.clear();
-        let (mut bits, mut oversized) = (0, self.log.oversized_sent - self.log.oversized_acked);
+        let (mut bits, mut oversized) = (0, self.begin_drafts(scratch));
         let first = scratch.candidates.iter().take(LOOK_AHEAD);
         first.for_each(|candidate| self.prefetch_draft(job, candidate));
-        for rank in 0..scratch.candidates.len() {
-            if let Some(later) = scratch.candidates.get(rank + LOOK_AHEAD) {
-                self.prefetch_draft(job, later);
-            }
-            let entry = self.entry(job, scratch, rank);
-            oversized += u32::from(entry.is_oversized());
-            if entry.is_oversized() && oversized > MAX_OVERSIZED {
-                continue;
-            }
+        for nth in 0..scratch.candidates.len() {
+            let entry = self.draft(job, scratch, nth, &mut oversized)?;
             bits += entry.weight();
-            if bits / 8 > job.budget && scratch.entries.len() >= essential {
-                break;
+            if bits / 8 > job.budget {
+                return None;
             }
             scratch.entries.push(entry);
+        }
+        let (bytes, outlook) = self.pack(job, scratch, pushed);
+        (bytes <= job.budget).then_some(outlook)
+    }
+
+    fn plan_by_priority(
+        &mut self,
+        job: &Job<'_, G>,
+        scratch: &mut Scratch<G>,
+        pushed: u64,
+    ) -> Outlook {
+        let queues = ranking::sort(&mut scratch.candidates);
+        let mut oversized = self.begin_drafts(scratch);
+        let (mut ranking, mut chosen) = (
+            mem::take(&mut self.ranking),
+            mem::take(&mut scratch.entries),
+        );
+        let draft = |nth| self.draft(job, scratch, nth, &mut oversized);
+        let floor = ranking.choose(queues, job.budget, draft, &mut chosen);
+        (self.ranking, scratch.entries) = (ranking, chosen);
+        // Framing is known only once packed, so the least urgent are cut until the result fits.
+        let limit = job.budget + floor.overdraft;
+        loop {
+            let (bytes, outlook) = self.pack(job, scratch, pushed);
+            if bytes <= limit || scratch.entries.len() <= floor.entries {
+                return outlook;
+            }
+            scratch.entries.sort_unstable_by_key(|entry| entry.rank);
+            let keep = share_that_fits(scratch.entries.iter().map(Entry::weight), bytes, limit);
+            scratch.entries.truncate(keep.max(floor.entries));
+        }
+    }
+
+    /// Returns how many oversized states are unacknowledged.
+    fn begin_drafts(&self, scratch: &mut Scratch<G>) -> u32 {
+        scratch.entries.clear();
+        scratch.values.clear();
+        self.log.oversized_sent - self.log.oversized_acked
+    }
+
+    /// Encodes a candidate, unless it would be one `oversized` state too many.
+    #[inline]
+    fn draft(
+        &mut self,
+        job: &Job<'_, G>,
+        scratch: &mut Scratch<G>,
+        nth: usize,
+        oversized: &mut u32,
+    ) -> Option<Entry> {
+        if let Some(later) = scratch.candidates.get(nth + LOOK_AHEAD) {
+            self.prefetch_draft(job, later);
+        }
+        let entry = self.entry(job, scratch, nth);
+        *oversized += u32::from(entry.is_oversized());
+        (!entry.is_oversized() || *oversized <= MAX_OVERSIZED).then_some(entry)
+    }
+
+    /// Stops the picture from waiting for the new entities that are not on their way.
+    fn start_streaming(&mut self, job: &Job<'_, G>, scratch: &Scratch<G>) {
+        tracing::debug!(player = %job.player, "new entities stream in, as they do not fit the budget");
+        for one in (scratch.candidates.iter()).filter(|one| one.role == Role::New && !one.chosen) {
+            if let (Source::Track(nth), None) = (one.source, carrier(one.sent, &self.log)) {
+                self.tracks.live[nth as usize].role = Role::Streaming;
+            }
         }
     }
 
@@ -198,12 +285,19 @@ impl<G: Game> Snapshots<G> {
     }
 
     #[inline]
-    fn entry(&mut self, job: &Job<'_, G>, scratch: &mut Scratch<G>, rank: usize) -> Entry {
-        let Candidate { source, serial, .. } = scratch.candidates[rank];
+    fn entry(&mut self, job: &Job<'_, G>, scratch: &mut Scratch<G>, nth: usize) -> Entry {
+        let Candidate {
+            source,
+            serial,
+            role,
+            ..
+        } = scratch.candidates[nth];
         let mut entry = Entry {
             order: Form::Whole.start() | serial,
             source,
-            rank: rank as u32,
+            candidate: nth as u32,
+            rank: 0,
+            awaited: role.is_awaited(),
             identity: Identity::NONE,
             status: Status::default(),
             base_status: Status::default(),
@@ -245,16 +339,24 @@ impl<G: Game> Snapshots<G> {
         entry
     }
 
-    fn pack(&mut self, job: &Job<'_, G>, scratch: &mut Scratch<G>) -> usize {
+    fn pack(
+        &mut self,
+        job: &Job<'_, G>,
+        scratch: &mut Scratch<G>,
+        pushed: u64,
+    ) -> (usize, Outlook) {
         scratch.entries.sort_unstable_by_key(|entry| entry.order);
+        let sent = (&self.log, pushed);
+        let outlook = (self.picture).outlook(&mut scratch.candidates, &scratch.entries, sent);
         let context = Context {
             tick: job.capture.tick,
             max_packet: job.max_packet,
             log: &self.log,
             values: &scratch.values,
+            outlook,
         };
-        self.packer
-            .pack(&scratch.entries, context, &mut scratch.packet)
+        let bytes = (self.packer).pack(&scratch.entries, context, &mut scratch.packet);
+        (bytes, outlook)
     }
 
     fn commit(
@@ -314,11 +416,12 @@ impl<G: Game> Snapshots<G> {
             status: entry.status,
             nth_send: 0,
         };
+        let packet = if route == Route::Reliable { 0 } else { number };
         stats.value_bits += entry.value.bits as u64;
         match entry.source {
             Source::Removal(nth) => self.tracks.removals[nth as usize].note_sent(number, &self.log),
             Source::Global => {
-                self.global_urgency = 0.0;
+                (self.global_urgency, self.global_sent) = (0.0, (record.capture, packet));
                 self.global.commit(record, &self.log);
             }
             Source::Track(nth) => {
@@ -331,7 +434,7 @@ impl<G: Game> Snapshots<G> {
                         .baselines
                         .draft(version, record.tick, delta, out, Some(report));
                 }
-                track.urgency = 0.0;
+                (track.urgency, track.sent) = (0.0, packet);
                 track.introduced = true;
                 track.baselines.commit(record, &self.log);
                 stats.entity_updates += 1;

@@ -12,13 +12,11 @@ use tickwire_game::internal::prefetch;
 
 use super::baselines::Baselines;
 use super::log::{Delivery, SentLog};
+use super::picture::Role;
 use crate::PlayerId;
 use crate::capture::Capture;
 use crate::interest::Seen;
 use crate::lane::format::Identity;
-
-/// The head start of an entity whose index the client may still show under its previous holder.
-const REPLACEMENT_URGENCY: f32 = 16.0;
 
 /// Enough for churn, without holding on to the memory of a crowd that has dispersed.
 const MAX_SPARE_BASELINES: usize = 1024;
@@ -41,6 +39,9 @@ pub(super) struct Track<E: Delta> {
     pub(super) urgency: f32,
     /// The client may hold an entity at this index.
     pub(super) introduced: bool,
+    pub(super) role: Role,
+    /// The last packet that carried it, or 0.
+    pub(super) sent: u64,
     pub(super) baselines: Baselines<E>,
 }
 
@@ -49,6 +50,8 @@ pub(super) struct Track<E: Delta> {
 pub(super) struct PendingRemoval {
     pub(super) index: u32,
     pub(super) urgency: f32,
+    /// The last packet that carried it, or 0.
+    pub(super) sent: u64,
     /// A packet that carried it.
     watched: Option<u64>,
     /// An oversized state that is still on its way could bring the entity back, so only a
@@ -120,6 +123,7 @@ impl<E: Delta> Tracks<E> {
                 self.removals.push(PendingRemoval {
                     index: track.identity.id.index(),
                     urgency: 0.0,
+                    sent: 0,
                     watched: None,
                     oversized: log.oversized_sent,
                 });
@@ -157,7 +161,8 @@ impl<E: Delta> Tracks<E> {
             let replaces = removal.map(|nth| self.removals.remove(nth)).is_ok();
             let track = &mut self.live[place];
             track.identity.id = id;
-            track.urgency = if replaces { REPLACEMENT_URGENCY } else { 0.0 };
+            (track.urgency, track.sent) = (0.0, 0);
+            track.role = if replaces { Role::Required } else { Role::New };
             track.introduced = replaces;
             track.baselines = spare_baselines.pop().unwrap_or_default();
         }
@@ -176,7 +181,7 @@ impl<E: Delta> Tracks<E> {
 
 impl PendingRemoval {
     pub(super) fn note_sent(&mut self, number: u64, log: &SentLog) {
-        self.urgency = 0.0;
+        (self.urgency, self.sent) = (0.0, number);
         if log.oversized_acked >= self.oversized {
             self.watched.get_or_insert(number);
         }

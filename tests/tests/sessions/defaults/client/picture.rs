@@ -49,11 +49,7 @@ fn an_event_comes_while_its_entity_is_drawn() {
             game.world().despawn(id);
             pause(&mut game);
         }
-        // A classic keyframe cannot name an entity that it removes, and this adapter needs the name.
-        let nameless = game.client().stats().classic.map(|one| one.events_ignored);
-        let named = 20 - nameless.unwrap_or(0) as usize;
-        assert_eq!(*verdicts.borrow(), vec![true; named]);
-        assert!(named >= 18, "{named}");
+        assert_eq!(*verdicts.borrow(), [true; 20]);
     }
 }
 

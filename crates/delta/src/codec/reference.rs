@@ -1,0 +1,102 @@
+//! References to things outside a value, such as entities, and finding them at any depth.
+
+use core::marker::PhantomData;
+
+use derive_where::derive_where;
+
+use super::attributes::{Attributes, Flags};
+use super::context::{Decoder, Encoder, Probe};
+use super::{Codec, Finding, Mode, State};
+use crate::{Baseline, BitWriter, DecodeError, Delta, Quantized, View};
+
+/// Coded exactly as `T`, and reported by [`encode_noting`] as a number.
+#[derive(Clone)]
+pub struct Reference<T>(pub T);
+
+/// The codec of a [`Reference`].
+#[derive_where(Default; C)]
+pub struct Referring<T, C>(C, PhantomData<fn() -> T>);
+
+impl<T: Delta + Copy + Into<u64>> Delta for Reference<T> {
+    type Codec<A: Attributes> = Referring<T, T::Codec<A>>;
+}
+
+impl<T: Copy + Into<u64>, C: Codec<T>> Codec<Reference<T>> for Referring<T, C> {
+    #[inline]
+    fn quantize(&mut self, value: &Reference<T>, mode: Mode) -> bool {
+        self.0.quantize(&value.0, mode)
+    }
+
+    #[inline]
+    fn create(&self, mode: Mode) -> Reference<T> {
+        Reference(self.0.create(mode))
+    }
+
+    fn difference<F: Finding>(a: &Reference<T>, b: &Reference<T>, mode: Mode) -> Option<F> {
+        C::difference(&a.0, &b.0, mode)
+    }
+}
+
+impl<T: Into<u64>, C: Codec<T>> State for Referring<T, C> {
+    const SCHEMA: u64 = C::SCHEMA;
+    const FLAGS: Flags = C::FLAGS;
+
+    #[inline]
+    fn copy_from(&mut self, other: &Self) {
+        self.0.copy_from(&other.0);
+    }
+
+    #[inline]
+    fn same(&self, other: &Self) -> bool {
+        self.0.same(&other.0)
+    }
+
+    #[inline]
+    fn wakes(&self, new: &Self) -> bool {
+        self.0.wakes(&new.0)
+    }
+
+    #[inline]
+    fn can_wake(&self) -> bool {
+        self.0.can_wake()
+    }
+
+    #[inline]
+    fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
+        out.refer(self.0.create(out.shared.mode).into());
+        self.0.write_whole(out);
+    }
+
+    #[inline]
+    fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
+        self.0.read_whole(input)
+    }
+
+    #[inline]
+    fn write<P: Probe>(&mut self, new: &Self, woken: bool, out: &mut Encoder<'_, P>) -> bool {
+        self.0.write(&new.0, woken, out)
+    }
+
+    #[inline]
+    fn read(&mut self, woken: bool, input: &mut Decoder<'_>) -> Result<bool, DecodeError> {
+        self.0.read(woken, input)
+    }
+}
+
+/// [`encode_any`](crate::internal::encode_any), also calling `note` with each [`Reference`] in `value`.
+pub fn encode_noting<T: Delta>(value: &T, writer: &mut BitWriter, note: impl FnMut(u64)) {
+    let value = Quantized::new(value, View::Owner);
+    Baseline::default().write_probed(&value, None, writer, Listener(note));
+}
+
+struct Listener<F>(F);
+
+impl<F: FnMut(u64)> Probe for Listener<F> {
+    fn enter(&mut self, _: &'static str, _: usize) {}
+
+    fn leave(&mut self, _: usize) {}
+
+    fn refer(&mut self, number: u64) {
+        self.0(number);
+    }
+}
