@@ -17,7 +17,7 @@ pub use backend::{Store, StoreConditions, sleep};
 pub use error::SimError;
 pub use frames::Frames;
 pub use measure::{Measurements, Misprediction};
-pub use network::{ClientId, Datagram, Direction, Fate, ServerId};
+pub use network::{ClientId, Datagram, Direction, Fate, ServerId, spend};
 pub use raw::{Inbox, RawClient, RawServer};
 pub use simulation::Simulation;
 pub use tickwire_transport::Conditions;

@@ -8,6 +8,7 @@ use tickwire_server::ServerIo;
 use web_time::{Instant, SystemTime};
 
 use super::link::Ends;
+use super::work::{spent, take_spent};
 use super::{ClientId, Clock, Direction, Network, Segment, Site, Stream};
 
 /// Datagrams that wait for a stalled program, as in a socket's buffer. Later ones are lost.
@@ -85,7 +86,8 @@ impl Network {
         }
         let mut socket = self.socket(site);
         let deadline = program(&mut socket);
-        let (time, machine) = (socket.time, self.machine(site));
+        let time = socket.time.saturating_add(take_spent());
+        let machine = self.machine(site);
         machine.busy_until = time;
         machine.wake = deadline.map_or(Duration::MAX, |at| machine.clock.wake_for(at, now));
         // A stall should not look like a leak to whoever counts memory.
@@ -94,6 +96,8 @@ impl Network {
 
     pub(crate) fn socket(&mut self, site: impl Into<Site>) -> Socket<'_> {
         let site = site.into();
+        // What was spent outside any turn is nobody's.
+        take_spent();
         Socket {
             site,
             clock: self.machine(site).clock,
@@ -108,19 +112,19 @@ pub(crate) struct Socket<'a> {
     network: &'a mut Network,
     site: Site,
     clock: Clock,
-    /// True time, which runs ahead of the network's while a slow machine sends.
+    /// True time, which runs ahead of the network's while a slow machine works or sends.
     time: Duration,
 }
 
 /// Every program uses its datagram socket as a server does.
 impl ServerIo for Socket<'_> {
     fn now(&self) -> Instant {
-        self.clock.instant(self.time)
+        self.clock.instant(self.time.saturating_add(spent()))
     }
 
     /// The true date, as a time service keeps it whatever the machine's own clock does.
     fn wall_clock(&self) -> SystemTime {
-        self.network.clock.date(self.time)
+        self.network.clock.date(self.time.saturating_add(spent()))
     }
 
     fn receive(&mut self, datagram: &mut Vec<u8>) -> Option<SocketAddr> {
@@ -131,7 +135,8 @@ impl ServerIo for Socket<'_> {
 
     fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
         let network = &mut *self.network;
-        self.time = (self.time).saturating_add(network.machine(self.site).send_time);
+        let work = take_spent().saturating_add(network.machine(self.site).send_time);
+        self.time = self.time.saturating_add(work);
         let (path, client, server) = match self.site {
             Site::Client(id) => {
                 let link = &mut network.links[id.index()];

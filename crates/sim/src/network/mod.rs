@@ -9,6 +9,7 @@ mod address;
 mod clock;
 mod link;
 mod machine;
+mod work;
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -22,6 +23,7 @@ pub(crate) use self::clock::{Clock, RETRY};
 pub use self::link::{Datagram, Direction, Fate};
 pub(crate) use self::link::{Link, Segment, Stream, Tap};
 pub(crate) use self::machine::{Machine, Socket};
+pub use self::work::spend;
 use crate::SimError;
 
 pub(crate) struct Network {
