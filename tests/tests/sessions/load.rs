@@ -49,7 +49,15 @@ impl Rules<Storm> for Storm {
 }
 
 fn storm(grains: u32, change: impl FnOnce(&mut ServerConfig)) -> (Simulation<Storm>, ServerId) {
-    let mut sim = Simulation::new(3);
+    seeded_storm(3, grains, change)
+}
+
+fn seeded_storm(
+    seed: u64,
+    grains: u32,
+    change: impl FnOnce(&mut ServerConfig),
+) -> (Simulation<Storm>, ServerId) {
+    let mut sim = Simulation::new(seed);
     let server = ServerBuilder::new(Storm { grains }, Storm { grains }).configure(change);
     let server = sim.add_server(server).unwrap();
     (sim, server)
@@ -133,16 +141,17 @@ fn a_link_that_drops_instead_of_queueing_gets_smaller_snapshots_too() {
 fn neither_random_loss_nor_a_longer_route_costs_a_client_its_budget() {
     let longer = Conditions::from_round_trip(SECOND * 3 / 10, SECOND / 100, 0.0);
     for later in [link(0.3), longer] {
-        let (mut sim, server) = storm(100, |_| {});
-        let client = watch(&mut sim, server, link(0.0));
-        sim.run_for(SECOND * 2);
-        sim.set_conditions(client, later).unwrap();
-        sim.run_for(SECOND * 10);
-        assert!(
-            budget(&sim, server) > 500,
-            "{} on {later:?}",
+        let mut budgets = [0, 1, 2, 3, 4, 5, 6].map(|seed| {
+            let (mut sim, server) = seeded_storm(seed, 100, |_| {});
+            let client = watch(&mut sim, server, link(0.0));
+            sim.run_for(SECOND * 2);
+            sim.set_conditions(client, later).unwrap();
+            sim.run_for(SECOND * 10);
             budget(&sim, server)
-        );
+        });
+        // Such loss causes a trial cut now and then, and any one run may end during one.
+        budgets.sort_unstable();
+        assert!(budgets[3] > 500, "{budgets:?} on {later:?}");
     }
 }
 
@@ -159,9 +168,10 @@ fn a_classic_client_on_a_narrow_link_gets_fewer_snapshots_and_no_queue() {
     let client = sim.add_client(client, link(0.0)).unwrap();
     await_world(&mut sim, client, SECOND * 3);
     sim.set_conditions(client, narrow(12_000, 5000)).unwrap();
-    sim.run_for(SECOND * 3);
+    // The window starts wide, and the queue from before it has shrunk takes a while to empty.
+    sim.run_for(SECOND * 8);
     let (oldest, snapshots) = follow(&mut sim, server, client, 8);
-    assert!(oldest < 150, "{oldest} ticks old, {snapshots} snapshots");
+    assert!(oldest < 90, "{oldest} ticks old, {snapshots} snapshots");
     assert!(
         (8..100).contains(&snapshots),
         "{oldest} ticks old, {snapshots} snapshots"

@@ -38,14 +38,21 @@ impl Rules<Club> for Porter {
 
     fn command(&mut self, world: &mut World<Club>, _: PlayerId, wish: Wish) -> Result<(), Refusal> {
         let wait = async move {
-            sleep(if let Wish::Wait = wish { 60 * SECOND } else { SECOND }).await;
+            sleep(if let Wish::Wait = wish {
+                60 * SECOND
+            } else {
+                SECOND
+            })
+            .await;
             Ok(())
         };
         world.reply_later(wait, |_: &mut Self, _, result| Ok(result?))
     }
 
     fn leave(&mut self, world: &mut World<Club>, id: PlayerId) {
-        let visits = *world.entity(world.player(id).unwrap().controlled()[0]).unwrap();
+        let visits = *world
+            .entity(world.player(id).unwrap().controlled()[0])
+            .unwrap();
         world.save(id, move |key| Store.save(key, visits));
     }
 }
@@ -132,7 +139,10 @@ fn a_join_elsewhere_ends_a_held_slot_and_waits_for_its_save() {
     sim.crash_client(ann);
     sim.run_for(9 * SECOND);
     let ann = join(&mut sim, client(second, "ann"));
-    assert_eq!((visits(&sim, first), visits(&sim, second)), (vec![], vec![2]));
+    assert_eq!(
+        (visits(&sim, first), visits(&sim, second)),
+        (vec![], vec![2])
+    );
     sim.client_mut(ann).disconnect();
     sim.run_for(40 * SECOND);
     assert_eq!(sim.stored::<u8>("ann", ""), Some(&2));
@@ -196,7 +206,10 @@ fn of_two_joins_that_are_loading_the_later_one_gets_in() {
     join(&mut sim, client(server, "ann"));
     assert!(matches!(
         outcome(&mut sim, earlier),
-        Err(ConnectError::Refused { error: Reason::DuplicateLogin, .. })
+        Err(ConnectError::Refused {
+            error: Reason::DuplicateLogin,
+            ..
+        })
     ));
     assert_eq!(visits(&sim, server), [1]);
 }
@@ -217,9 +230,15 @@ fn a_join_behind_a_failing_save_times_out_and_the_lost_save_is_reported() {
 
     sim.run_for(9 * SECOND);
     let lost = lost_saves(&mut sim, server);
-    assert!(matches!(&lost[..], [(user, _)] if user == "ann"), "{lost:?}");
+    assert!(
+        matches!(&lost[..], [(user, _)] if user == "ann"),
+        "{lost:?}"
+    );
     let world = sim.server(server).stats().world;
-    assert!(world.saves_lost == 1 && world.saves_retried > 5, "{world:?}");
+    assert!(
+        world.saves_lost == 1 && world.saves_retried > 5,
+        "{world:?}"
+    );
 }
 
 #[test]
@@ -234,7 +253,10 @@ fn each_late_command_has_one_outcome_and_a_shutdown_waits_for_it() {
     sim.run_for(15 * SECOND);
     let outcomes = results(&mut sim, ann);
     assert!(
-        matches!(outcomes[..], [Ok(()), Err(CommandError::Refused(Reason::Unavailable))]),
+        matches!(
+            outcomes[..],
+            [Ok(()), Err(CommandError::Refused(Reason::Unavailable))]
+        ),
         "{outcomes:?}"
     );
     assert_eq!(sim.server(server).shutdown_result(), Some(Ok(())));

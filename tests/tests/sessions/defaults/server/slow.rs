@@ -96,9 +96,8 @@ fn assert_undisturbed(sim: &mut Simulation<Club>, server: ServerId, ann: ClientI
 fn a_crowd_of_slow_joins_all_get_in_while_play_goes_on() {
     let (mut sim, server, ann) = slow_server(SlowIn::Join);
     let crowd = crowd(&mut sim, server, 120);
-    let all_in = |sim: &Simulation<Club>| {
-        (crowd.iter()).all(|id| sim.client(*id).state() == State::InWorld)
-    };
+    let all_in =
+        |sim: &Simulation<Club>| (crowd.iter()).all(|id| sim.client(*id).state() == State::InWorld);
     let gap = longest_gap(&mut sim, ann, all_in);
     assert_undisturbed(&mut sim, server, ann, gap);
     let stats = sim.server(server).stats();
