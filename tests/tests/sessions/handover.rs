@@ -1,9 +1,11 @@
 //! Players among several servers, some of which are broken, frozen or dead.
 
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use tickwire::client::{Destination, DevAuth, State};
 use tickwire::prelude::*;
+use tickwire::replica::{Fence, SaveKey};
 use tickwire::rpg::Rpg;
 use tickwire::seal::Secrets;
 use tickwire::server::Admission;
@@ -194,4 +196,50 @@ fn numbers_rise_when_every_process_and_the_registry_start_again() {
     let (steps, fences) = read(&log);
     assert_eq!(steps, ["a loads", "b loads"]);
     assert!(fences[0] < fences[1], "{fences:?}");
+}
+
+#[test]
+fn numbers_rise_across_a_restart_of_a_server_with_no_registry() {
+    let log = Log::default();
+    for _ in 0..2 {
+        let server = ServerBuilder::new(Empty, Logging("a", Arc::clone(&log)));
+        let server = server.bind("127.0.0.1:0").unwrap();
+        let client = ClientBuilder::direct_as(Empty, server.local_addr(), "ann");
+        let (mut client, give_up) = (client.connect().unwrap(), Instant::now() + 60 * SECOND);
+        while client.state() != State::InWorld {
+            assert!(Instant::now() < give_up, "{}", client.stats());
+            std::thread::park_timeout(SECOND / 200);
+            client.update();
+        }
+        server.close().unwrap();
+    }
+    let (steps, fences) = read(&log);
+    assert_eq!(steps, ["a loads", "a saves", "a loads", "a saves"]);
+    assert!(fences[1] < fences[2], "{fences:?}");
+}
+
+/// Its store was last written with this number.
+struct Stored(Fence);
+
+impl Rules<Empty> for Stored {
+    fn join(&mut self, world: &mut World<Empty>, id: PlayerId, (): &()) -> Result<(), Refusal> {
+        let stored = self.0;
+        let load = move |key: SaveKey| async move {
+            (key.fence > stored)
+                .then_some(())
+                .ok_or(TaskError::Superseded(stored))
+        };
+        world.load(id, load, |_: &mut Self, _, loaded| Ok(loaded?))
+    }
+}
+
+#[test]
+fn a_store_that_is_ahead_of_every_clock_costs_one_try() {
+    let mut sim = Simulation::new(1);
+    let slot = 1 << 60;
+    let server = ServerBuilder::new(Empty, Stored(Fence { slot, save: 7 }));
+    let server = server.configure(|config| config.map_id = "a".to_owned());
+    let server = sim.add_server(server).unwrap();
+    enter(&mut sim, "a", 5);
+    assert_eq!(sim.server(server).stats().refusals.values().sum::<u64>(), 1);
 }
