@@ -74,6 +74,7 @@ impl<G: Game> Frontend<G> {
         if let Some((_, scene)) = &mut self.session {
             if self.decoding == Decoding::Own {
                 (update.entities).retain(|one| one.controlled || scene.latest(one.id).is_some());
+                update.ends.clear();
             }
             let taken = scene.handle_update(arrived, update);
             debug_assert!(

@@ -179,6 +179,10 @@ impl<G: Game> Inbox<G> {
 
 /// Makes `older` say what both updates say. Its size follows the world's, not the time passed.
 fn absorb<G: Game>(older: &mut Update<G>, newer: &mut Update<G>) {
+    // The starts and ends in `newer` are left out, as nobody is drawing what they would fill in.
+    if newer.snapshot >= older.snapshot {
+        older.spawns_pending = newer.spawns_pending;
+    }
     let complete = older.complete().max(newer.complete());
     if newer.complete().is_some() {
         older.streaming = newer.streaming;

@@ -56,6 +56,7 @@ pub mod internal {
     pub use crate::codec::rotation::Quaternions;
     #[cfg(feature = "serde")]
     pub use crate::codec::serde::Serde;
+    pub use crate::codec::shift::shift_number;
     pub use crate::codec::{Codec, Mix, Mode, State, swap_if_pressed};
     pub use crate::delta::has_owner_only;
     pub use crate::fingerprint::{named, schema};

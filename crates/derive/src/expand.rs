@@ -95,7 +95,7 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
                 }
 
                 #[inline]
-                fn mix(__out: &mut #subject, __a: &#subject, __b: &#subject, __mix: __private::Mix) {
+                fn mix(__out: &mut #subject, __a: &#subject, __b: &#subject, __mix: __private::Mix<'_>) {
                     #mix
                 }
 

@@ -111,6 +111,13 @@ impl SpawnKey {
         self.0.checked_add(ordinal).map(Self)
     }
 
+    /// Whether two keys are of one tick's spawns.
+    #[doc(hidden)]
+    pub fn shares_step_with(self, other: Self) -> bool {
+        let step = |key: Self| (key.get() - 1) / Self::PER_TICK as u32;
+        step(self) == step(other)
+    }
+
     /// The number on the wire.
     pub fn get(self) -> u32 {
         self.0.get()

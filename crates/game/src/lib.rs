@@ -3,6 +3,7 @@
 mod game;
 mod id;
 mod input;
+mod motion;
 mod prefetch;
 mod rewind;
 mod step;
@@ -24,7 +25,12 @@ pub mod internal {
     pub use crate::id::encode_naming;
     pub use crate::input::{InputAck, held_input, merge_actions};
     pub use crate::rewind::Rewind;
-    pub use crate::update::Completes;
+    pub use crate::update::{Birth, Completes};
+
+    /// Where an entity is between its known states.
+    pub mod motion {
+        pub use crate::motion::{MAX_EXTRAPOLATION, Sample, between, beyond, interpolate, nudge};
+    }
 
     /// Asking for memory ahead of its use.
     pub mod prefetch {

@@ -37,6 +37,16 @@ pub struct Update<G: Game> {
     /// In classic mode, the newest input that the server has accepted.
     #[doc(hidden)]
     pub input_ack: Option<InputAck>,
+    /// Where entities in `entities` or `ends` started, if steps made them in this client's view.
+    #[doc(hidden)]
+    pub births: Vec<Birth<G::Entity>>,
+    /// The last states of entities that despawned on the move. They are also in `removed`, unless
+    /// this is the first news of them.
+    #[doc(hidden)]
+    pub ends: Vec<EntityUpdate<G::Entity>>,
+    /// This client's steps had, by `snapshot`, spawned something that may not have been reported.
+    #[doc(hidden)]
+    pub spawns_pending: bool,
 }
 
 impl<G: Game> Update<G> {
@@ -61,6 +71,9 @@ impl<G: Game> Update<G> {
         (self.completes, self.streaming) = (Completes::ItsSnapshot, false);
         self.events.clear();
         self.input_ack = None;
+        self.births.clear();
+        self.ends.clear();
+        self.spawns_pending = false;
     }
 }
 
@@ -108,6 +121,19 @@ impl<E> EntityUpdate<E> {
             spawn_key: None,
         }
     }
+}
+
+/// An entity as a step made it, before it had moved.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Birth<E> {
+    /// Which entity.
+    pub id: NetId,
+    /// The tick whose step made it. `state` stands for the end of the tick before.
+    pub tick: Tick,
+    /// What was given to [`StepContext::spawn`](crate::StepContext::spawn).
+    pub state: E,
+    /// The index of the entity whose step it was, if this client's input moved that.
+    pub parent: Option<u32>,
 }
 
 /// An entity that despawned or left a client's view.

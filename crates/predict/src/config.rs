@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use tickwire_game::ConfigError;
+use tickwire_game::internal::motion::MAX_EXTRAPOLATION;
 
 use crate::hold::HOLD;
 
@@ -40,7 +41,8 @@ pub struct SceneConfig {
     /// Hold each of the server's events until the picture that it belongs to is drawn. When off,
     /// an event comes as it arrives, which may be before the entity that it names. Default: on.
     pub events_at_render_time: bool,
-    /// How long a predicted spawn waits for the server's copy. Default: 1 s.
+    /// How long a predicted spawn waits while the server has not said whether it made it. It
+    /// should outlast a late press and its round trip. Default: 3 s.
     pub spawn_timeout: Duration,
 }
 
@@ -82,10 +84,10 @@ impl Default for SceneConfig {
             snap_distance: 0.0,
             min_interpolation_delay: Duration::ZERO,
             max_interpolation_delay: Duration::from_millis(500),
-            max_extrapolation: Duration::from_millis(100),
+            max_extrapolation: MAX_EXTRAPOLATION,
             defer_until_bracketed: None,
             events_at_render_time: true,
-            spawn_timeout: Duration::from_secs(1),
+            spawn_timeout: Duration::from_secs(3),
         }
     }
 }

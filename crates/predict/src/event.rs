@@ -5,7 +5,8 @@ use tickwire_game::{NetId, SpawnKey, TimedEvent};
 #[non_exhaustive]
 pub enum SceneEvent<E> {
     /// The entity is drawn from now on. Entities appear in the order in which the server made
-    /// them, except that the client's own do not wait for render time.
+    /// them, except that the client's own do not wait for render time, and one that a step made
+    /// appears on the tick of that step.
     Appeared(NetId),
     /// The entity is no longer drawn. [`Scene::entity`](crate::Scene::entity) still finds it in this
     /// frame, for the events that name it.
@@ -29,7 +30,7 @@ pub enum SceneEvent<E> {
         /// What it is drawn as now.
         id: NetId,
     },
-    /// No copy of a predicted spawn came from the server, and it is no longer drawn.
+    /// The server did not make a predicted spawn, or did not answer in time. It is no longer drawn.
     SpawnExpired(SpawnKey),
 }
 

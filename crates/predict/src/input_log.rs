@@ -19,6 +19,8 @@ pub(crate) struct InputLog<G: Game> {
     settled: Hold<G>,
     /// In order of stamp.
     pending: VecDeque<StampedInput<G::Input>>,
+    /// The newest stamp that the server is known to have received.
+    pub(crate) arrived: Tick,
 }
 
 impl<G: Game> InputLog<G> {
@@ -29,7 +31,13 @@ impl<G: Game> InputLog<G> {
     }
 
     pub(crate) fn acknowledge(&mut self, ack: InputAck) {
+        self.arrived = self.arrived.max(ack.stamp);
         self.settle(ack.stamp, ack.applied);
+    }
+
+    /// Whether the server was done with the input of `stamp` by the newest `snapshot`.
+    pub(crate) fn is_settled(&self, stamp: Tick, snapshot: Tick) -> bool {
+        stamp <= self.arrived.min(snapshot)
     }
 
     /// The inputs of the ticks after `base`, for a replay from the server's state at `base`.

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod blend;
 mod clock;
 mod config;
 mod event;
@@ -34,7 +35,7 @@ pub use stats::{Divergence, InputStats, SceneStats};
 /// What tickwire's other crates need. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    use tickwire_game::Game;
+    use tickwire_game::{Game, NetId, SpawnKey};
 
     pub use crate::event_queue::{EventQueue, Load};
     use crate::{InputQueue, Scene, SceneEvent};
@@ -43,6 +44,17 @@ pub mod internal {
     #[inline]
     pub fn prefetch_input<G: Game>(queue: &InputQueue<G>) {
         queue.prefetch();
+    }
+
+    /// An entity between two of its received states, which is what a server's rewind should find,
+    /// and the same with a wrong guess fading out. `None` if it is not between two.
+    pub fn at_render_time<G: Game>(scene: &Scene<G>, id: NetId) -> Option<(G::Entity, G::Entity)> {
+        scene.at_render_time(id)
+    }
+
+    /// The entity whose step made a predicted spawn.
+    pub fn parent_of<G: Game>(scene: &Scene<G>, key: SpawnKey) -> Option<NetId> {
+        scene.parent_of(key)
     }
 
     /// Moves the events that are ready into a queue that outlives the scene.

@@ -23,6 +23,16 @@ pub(crate) struct Moment<'a> {
 }
 
 impl Moment<'_> {
+    /// The ticks by which the client's own entities are drawn ahead of the others.
+    pub(crate) fn lead(&self) -> f64 {
+        let Times {
+            predicted, render, ..
+        } = self.times;
+        render
+            .map_or(0.0, |render| predicted.since(render))
+            .max(1.0)
+    }
+
     pub(crate) fn ticks(&self, span: Duration) -> f64 {
         span.as_secs_f64() * f64::from(self.times.rate.hz())
     }

@@ -6,11 +6,13 @@
 use std::collections::VecDeque;
 
 use tickwire_delta::{Delta, View};
+use tickwire_game::internal::motion;
 use tickwire_game::{Game, NetId, Tick};
 
 use crate::input_log::InputLog;
 use crate::moment::Moment;
 use crate::smoother::Smoother;
+use crate::spawns::Firing;
 use crate::state::distance;
 use crate::stepper::Stepper;
 use crate::timing::Timing;
@@ -26,12 +28,13 @@ pub(crate) struct Predicted<G: Game> {
     pub(crate) id: NetId,
     /// The server has sent a state that has not been reconciled.
     pub(crate) unreconciled: bool,
-    /// It was on screen before this client took control.
-    was_drawn: bool,
+    /// The tick that the last reconcile replayed from, if it did, and what the replay spawned.
+    pub(crate) replayed_from: Option<Tick>,
+    pub(crate) firings: Vec<Firing<G::Entity>>,
     /// The states of consecutive ticks up to `tick`. Empty until the first reconcile.
     history: VecDeque<G::Entity>,
     tick: Tick,
-    teleports: u8,
+    pub(crate) teleports: u8,
     smoother: Smoother<G>,
 }
 
@@ -48,11 +51,12 @@ pub(crate) struct Replay<'a, G: Game> {
 }
 
 impl<G: Game> Predicted<G> {
-    pub(crate) fn new(id: NetId, was_drawn: bool) -> Self {
+    pub(crate) fn new(id: NetId) -> Self {
         Self {
             id,
             unreconciled: true,
-            was_drawn,
+            replayed_from: None,
+            firings: Vec::new(),
             history: VecDeque::new(),
             tick: Tick(0),
             teleports: 0,
@@ -127,10 +131,7 @@ impl<G: Game> Predicted<G> {
 
         // What is on screen now, from which the correction is smoothed.
         let moment = replay.moment;
-        let drawn = match self.draw(moment) {
-            None => self.was_drawn.then(|| track.draw(moment)),
-            drawn => drawn.filter(|_| !teleported),
-        };
+        let drawn = self.draw(moment).filter(|_| !teleported);
         let before = self.history.pop_back();
         self.replay_from(received.tick, state, replay, stepper, stats);
         if let (true, Some(before), Some(after)) = (counted, before, self.predicted()) {
@@ -173,6 +174,7 @@ impl<G: Game> Predicted<G> {
         let oldest = replay.until - replay.moment.config.max_replay_ticks.into();
         self.tick = tick.clamp(oldest, replay.until);
         self.history.clear();
+        self.replayed_from = Some(self.tick);
         let count = replay.until.since(self.tick) as usize;
         for input in replay
             .inputs
@@ -181,6 +183,9 @@ impl<G: Game> Predicted<G> {
         {
             self.tick = self.tick.next();
             let next = stepper.step(self.id, &state, &input, self.tick, true);
+            let input = tickwire_game::StampedInput::new(self.tick, input);
+            let spawned = stepper.output.spawned.iter();
+            (self.firings).extend(spawned.map(|state| Firing::new(self.id, &input, state)));
             self.history.push_back(std::mem::replace(&mut state, next));
         }
         self.history.push_back(state);
@@ -196,6 +201,6 @@ impl<G: Game> Predicted<G> {
         let current = self.predicted()?;
         let previous = self.history.iter().nth_back(1).unwrap_or(current);
         let share = moment.times.predicted.fraction();
-        Some(Delta::interpolate(previous, current, share))
+        Some(motion::interpolate::<G>(previous, current, share))
     }
 }

@@ -9,7 +9,7 @@
 //! its effects and spawns are reported on its first run only, never on a replay.
 
 use tickwire_game::internal::InputAck;
-use tickwire_game::{Game, NetId, SpawnKey, StampedInput, Tick, TickTime, TimedEvent};
+use tickwire_game::{Game, NetId, StampedInput, Tick, TickTime, TimedEvent};
 
 use crate::clock::Clocks;
 use crate::event_queue::SceneEvents;
@@ -19,7 +19,8 @@ use crate::latch::Latch;
 use crate::moment::Moment;
 use crate::outbox::Outbox;
 use crate::predicted::{Overlay, Predicted, Replay};
-use crate::spawns::Spawns;
+use crate::remote::RemoteWorld;
+use crate::spawns::{Firing, Spawns};
 use crate::state::{distance, flips_a_bool, has_actions, same};
 use crate::stepper::Stepper;
 use crate::timing::{InputChange, Timing};
@@ -82,15 +83,27 @@ impl<G: Game> Predictor<G> {
     }
 
     /// Notes that the server has sent a state of an entity that this client controls.
-    pub(crate) fn control(&mut self, id: NetId, was_drawn: bool) {
+    pub(crate) fn control(&mut self, id: NetId) {
         match self.find(id) {
             Ok(index) => self.entities[index].unreconciled = true,
-            Err(index) => self.entities.insert(index, Predicted::new(id, was_drawn)),
+            Err(index) => self.entities.insert(index, Predicted::new(id)),
         }
     }
 
-    pub(crate) fn release(&mut self, id: NetId) -> Option<Predicted<G>> {
-        Some(self.entities.remove(self.find(id).ok()?))
+    pub(crate) fn release(&mut self, id: NetId) {
+        self.entities.retain(|entity| entity.id != id);
+    }
+
+    /// Lets a frame of `ticks` pass for the predicted spawns. `snapshot` is the newest.
+    pub(crate) fn advance_spawns(
+        &mut self,
+        ticks: f64,
+        snapshot: Option<Tick>,
+        scene: (&mut RemoteWorld<G>, &mut SceneEvents<G>),
+        moment: Moment<'_>,
+    ) {
+        let answered = |stamp| snapshot.filter(|snapshot| self.log.is_settled(stamp, *snapshot));
+        self.spawns.advance(ticks, answered, scene, moment);
     }
 
     /// Takes in an acknowledgement, and returns it with the client's own tick as its stamp.
@@ -98,6 +111,11 @@ impl<G: Game> Predictor<G> {
         let ack = InputAck::new(ack.stamp - self.timing.stamp_bias(), ack.applied);
         self.log.acknowledge(ack);
         ack
+    }
+
+    pub(crate) fn handle_report(&mut self, report: crate::InputReport) {
+        let newest = self.tick.map(|tick| report.newest(tick));
+        self.log.arrived = self.log.arrived.max(newest.unwrap_or_default());
     }
 
     /// Runs the ticks that the predicted clock has passed, then reconciles.
@@ -153,6 +171,9 @@ impl<G: Game> Predictor<G> {
                 && (always || track.newest().tick <= until || entity.predicted().is_none())
             {
                 entity.reconcile(track, &replay, &mut frame.stepper, frame.stats);
+                if let Some(base) = entity.replayed_from.take() {
+                    (self.spawns).reconsider(entity.id, base, &mut entity.firings, frame.moment);
+                }
             }
         }
     }
@@ -197,7 +218,7 @@ impl<G: Game> Predictor<G> {
 
     /// Steps every controlled entity. Returns whether any of them spawned something.
     fn step_entities(&mut self, input: &StampedInput<G::Input>, frame: &mut Frame<'_, G>) -> bool {
-        let Moment { times, config } = frame.moment;
+        let config = frame.moment.config;
         let mut spawned = 0;
         for entity in &mut self.entities {
             let Some(before) = entity.predicted() else {
@@ -213,10 +234,10 @@ impl<G: Game> Predictor<G> {
                     .notify(SceneEvent::Effect(TimedEvent::new(input.tick, effect)));
             }
             for state in frame.stepper.output.spawned.drain(..) {
-                if let Some(key) =
-                    SpawnKey::for_step(input.tick, spawned).filter(|_| config.prediction)
+                let firing = Firing::new(entity.id, input, &state);
+                if config.prediction
+                    && let Some(key) = self.spawns.add(firing, spawned, state, frame.stepper.world)
                 {
-                    self.spawns.add(key, state, times.now);
                     frame.events.notify(SceneEvent::SpawnPredicted(key));
                 }
                 spawned += 1;

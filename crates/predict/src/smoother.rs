@@ -4,8 +4,8 @@
 //! exponentially. It never feeds back into `Game::step`. See Glenn Fiedler, "State
 //! Synchronization", Gaffer On Games, 2015.
 
-use tickwire_delta::Delta;
 use tickwire_game::Game;
+use tickwire_game::internal::motion;
 
 use crate::moment::Moment;
 use crate::state::distance;
@@ -58,7 +58,7 @@ impl<G: Game> Smoother<G> {
         if age < LIFETIME
             && let Some((drawn, truth)) = self.jump.as_deref()
         {
-            state.nudge(truth, drawn, (-age).exp() as f32);
+            motion::nudge::<G>(&mut state, truth, drawn, (-age).exp() as f32);
         }
         state
     }

@@ -31,3 +31,12 @@ pub(crate) fn distance<G: Game>(a: &G::Entity, b: &G::Entity) -> f32 {
         .filter(|length| length.is_finite())
         .unwrap_or(0.0)
 }
+
+/// How far the move `from` one point `to` another goes along a line, in lengths of that line.
+pub(crate) fn share_along([start, end]: [[f32; 3]; 2], [from, to]: [[f32; 3]; 2]) -> Option<f32> {
+    let along = |a: [f32; 3], b: [f32; 3]| -> f32 {
+        let products = (0..3).map(|axis| (b[axis] - a[axis]) * (end[axis] - start[axis]));
+        products.sum()
+    };
+    Some(along(from, to) / along(start, end)).filter(|share| share.is_finite())
+}

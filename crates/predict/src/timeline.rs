@@ -92,6 +92,12 @@ impl<G: Game> Timeline<G> {
         (self.load + Load { items, bytes: 0 }).exceeds(cap)
     }
 
+    /// Whether a snapshot of `tick` or later is complete, and brings no other global state.
+    pub(crate) fn keeps_global_through(&self, tick: Tick) -> bool {
+        let complete = self.snapshots.iter().find(|one| one.tick >= tick);
+        complete.is_some_and(|it| self.globals.front().is_none_or(|next| next.tick > it.tick))
+    }
+
     pub(crate) fn is_streaming(&self) -> bool {
         self.shown.is_some_and(|shown| shown.what)
     }

@@ -9,7 +9,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use tickwire_delta::Delta;
+use tickwire_game::internal::motion::{self, Sample};
 use tickwire_game::{EntityUpdate, Game, NetId, SpawnKey, Tick, TickTime};
 
 use crate::moment::Moment;
@@ -18,12 +18,8 @@ use crate::state::distance;
 
 /// States kept for one entity: a second's worth even at 60 snapshots a second.
 const MAX_SAMPLES: usize = 64;
-/// How long an entity goes unlisted, while snapshots arrive, before it is taken to have stopped.
-const SETTLE_AFTER: Duration = Duration::from_millis(250);
-/// How long it then takes to return to its last known state.
-const SETTLE_FOR: Duration = Duration::from_millis(100);
 /// A jump that the entity would need longer than this to cover at its top speed is not smoothed.
-const SNAP_AFTER: Duration = Duration::from_millis(500);
+pub(crate) const SNAP_AFTER: Duration = Duration::from_millis(500);
 
 /// The received states of one entity, from which any recent moment can be drawn.
 pub(crate) struct Track<G: Game> {
@@ -45,13 +41,6 @@ pub(crate) struct Track<G: Game> {
     smoother: Smoother<G>,
 }
 
-#[derive(Clone)]
-pub(crate) struct Sample<E> {
-    pub(crate) tick: Tick,
-    pub(crate) state: E,
-    pub(crate) teleports: u8,
-}
-
 impl<G: Game> Track<G> {
     pub(crate) fn new(update: EntityUpdate<G::Entity>) -> Self {
         Self {
@@ -62,7 +51,7 @@ impl<G: Game> Track<G> {
             leaving: None,
             older: VecDeque::new(),
             resting: update.resting,
-            newest: update.into(),
+            newest: sample_of(update),
             speed: 0.0,
             top_speed: 0.0,
             smoother: Smoother::new(),
@@ -99,8 +88,10 @@ impl<G: Game> Track<G> {
         let was_guessing = render.is_some_and(|render| render > self.newest.tick.into());
         let teleported = update.teleports != self.newest.teleports;
         let drawn = (was_guessing && !teleported && self.visible).then(|| self.draw(moment));
-        (self.resting, self.spawn_key) = (update.resting, update.spawn_key);
-        self.append(update.into());
+        self.resting = update.resting;
+        // The game knows it by the key that it was predicted under, which may not be the server's.
+        self.spawn_key = update.spawn_key.and(self.spawn_key);
+        self.append(sample_of(update));
         if let Some(drawn) = drawn {
             self.continue_from(drawn, moment);
         } else if teleported {
@@ -113,8 +104,44 @@ impl<G: Game> Track<G> {
         }
     }
 
+    /// Gives a new track the state that its entity started from.
+    pub(crate) fn begin_at(&mut self, tick: Tick, state: G::Entity) {
+        if self.older.is_empty() && tick < self.newest.tick {
+            let teleports = self.newest.teleports;
+            self.older.push_back(Sample {
+                tick,
+                state,
+                teleports,
+            });
+        }
+    }
+
+    /// Forgets where the entity was before a teleport that the player has been shown already.
+    pub(crate) fn skip_to_teleport(&mut self, teleports: u8) {
+        let is_after = |sample: &Sample<_>| sample.teleports == teleports;
+        let first = self.older.iter().chain([&self.newest]).position(is_after);
+        self.older.drain(..first.unwrap_or(0));
+    }
+
+    /// How many of its teleports have been drawn.
+    pub(crate) fn teleports_drawn(&self, moment: Moment<'_>) -> u8 {
+        match moment.times.render {
+            Some(render) if moment.config.interpolation => self.around(render).0.teleports,
+            _ => self.newest.teleports,
+        }
+    }
+
+    /// What is drawn before any smoothing, if render time has not passed the newest state.
+    pub(crate) fn known(&self, moment: Moment<'_>) -> Option<G::Entity> {
+        let render = moment
+            .times
+            .render
+            .filter(|time| time.tick() < self.newest.tick)?;
+        Some(self.at(render, moment))
+    }
+
     /// Makes the entity move on smoothly from a state in which it was just drawn.
-    pub(crate) fn continue_from(&mut self, drawn: G::Entity, moment: Moment<'_>) {
+    fn continue_from(&mut self, drawn: G::Entity, moment: Moment<'_>) {
         if let Some(render) = moment.times.render {
             let (truth, limit) = (self.at(render, moment), self.snap_distance(moment));
             self.smoother.start(drawn, truth, limit, moment);
@@ -137,8 +164,9 @@ impl<G: Game> Track<G> {
     }
 
     pub(crate) fn draw(&self, moment: Moment<'_>) -> G::Entity {
+        let has_ended = |time: TickTime| self.leaving.is_some() && time.tick() >= self.newest.tick;
         match moment.times.render {
-            Some(render) if moment.config.interpolation => {
+            Some(render) if moment.config.interpolation && !has_ended(render) => {
                 self.smoother.apply(self.at(render, moment), moment)
             }
             _ => self.newest.state.clone(),
@@ -160,51 +188,39 @@ impl<G: Game> Track<G> {
     }
 
     fn at(&self, time: TickTime, moment: Moment<'_>) -> G::Entity {
-        if time.tick() >= self.newest.tick {
-            return self.extrapolate(time.since(self.newest.tick), moment);
-        }
-        let next = self
-            .older
-            .partition_point(|sample| sample.tick <= time.tick());
-        let after = self.older.get(next).unwrap_or(&self.newest);
-        match next.checked_sub(1).and_then(|index| self.older.get(index)) {
-            None => after.state.clone(),
-            Some(before) if before.teleports != after.teleports => before.state.clone(),
-            Some(before) => {
-                let share = time.since(before.tick) / after.tick.since(before.tick) as f64;
-                Delta::interpolate(&before.state, &after.state, share as f32)
+        let (before, after) = self.around(time);
+        match (after, self.older.back()) {
+            (Some(after), _) => motion::between::<G>(before, after, time),
+            (None, Some(previous)) if self.is_guessed(time) => {
+                let limit = (moment.times.rate, moment.config.max_extrapolation);
+                motion::beyond::<G>(previous, before, time, limit)
             }
+            (None, _) => before.state.clone(),
         }
     }
 
-    fn extrapolate(&self, overdue: f64, moment: Moment<'_>) -> G::Entity {
-        let newest = &self.newest;
-        let moving = |before: &&Sample<_>| !self.resting && before.teleports == newest.teleports;
-        let Some(before) = self.older.back().filter(moving) else {
-            return newest.state.clone();
-        };
-        let span = newest.tick.since(before.tick) as f64;
-        // An entity that a byte budget sends rarely is given longer.
-        let patience = moment
-            .ticks(SETTLE_AFTER)
-            .max(span * 2.0)
-            .min(moment.ticks(SETTLE_AFTER * 8));
-        let settled = (overdue - patience) / moment.ticks(SETTLE_FOR);
-        if settled >= 1.0 {
-            return newest.state.clone();
+    /// The last sample at or before `time`, or else the first, and the one after that.
+    fn around(&self, time: TickTime) -> (&Sample<G::Entity>, Option<&Sample<G::Entity>>) {
+        let passed = (self.older).partition_point(|sample| sample.tick <= time.tick());
+        match self.older.get(passed.saturating_sub(1)) {
+            Some(before) if time.tick() < self.newest.tick => {
+                let after = self.older.get(passed.max(1));
+                (before, after.or(Some(&self.newest)))
+            }
+            _ => (&self.newest, None),
         }
-        let ahead = overdue.min(moment.ticks(moment.config.max_extrapolation));
-        let share = 1.0 + ahead * (1.0 - settled.max(0.0)) / span;
-        Delta::interpolate(&before.state, &newest.state, share as f32)
+    }
+
+    /// One that is known to be gone goes no further than it is known to have.
+    fn is_guessed(&self, time: TickTime) -> bool {
+        time.tick() >= self.newest.tick && !self.resting && self.leaving.is_none()
     }
 }
 
-impl<E> From<EntityUpdate<E>> for Sample<E> {
-    fn from(update: EntityUpdate<E>) -> Self {
-        Self {
-            tick: update.tick,
-            state: update.state,
-            teleports: update.teleports,
-        }
+fn sample_of<E>(update: EntityUpdate<E>) -> Sample<E> {
+    Sample {
+        tick: update.tick,
+        state: update.state,
+        teleports: update.teleports,
     }
 }

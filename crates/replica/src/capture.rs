@@ -15,6 +15,7 @@ use tickwire_game::{Game, NetId, SpawnKey, Tick};
 
 use crate::ids::Cohort;
 use crate::interest::{InterestIndex, Recipients};
+use crate::lives::Lives;
 use crate::spans::{Span, Spans};
 use crate::world::{Record, WorldEvent};
 use crate::{PlayerId, World, WorldConfig};
@@ -25,6 +26,9 @@ pub(crate) struct Capture<G: Game> {
     /// Counts captures from 1.
     pub(crate) number: u64,
     pub(crate) tick: Tick,
+    /// The tick of the capture before.
+    pub(crate) previous: Tick,
+    pub(crate) lives: Lives<G::Entity>,
     pub(crate) index: InterestIndex,
     /// By slot. Only those that the index lists are current.
     pub(crate) entities: Vec<Captured<G::Entity>>,
@@ -83,6 +87,8 @@ impl<G: Game> Capture<G> {
             cohort,
             number: 0,
             tick: config.start_tick,
+            previous: config.start_tick,
+            lives: Lives::default(),
             index: InterestIndex::new(config),
             entities: Vec::new(),
             global,
@@ -99,7 +105,8 @@ impl<G: Game> Capture<G> {
     /// Captures the world, and takes over `events`.
     pub(crate) fn take(&mut self, world: &mut World<G>, events: &mut Vec<WorldEvent<G>>) {
         self.number += 1;
-        self.tick = world.tick;
+        self.previous = mem::replace(&mut self.tick, world.tick);
+        self.lives.follow(&world.lives);
         world.follow_viewpoints(self.cohort);
         self.index.rebuild(world, self.cohort);
 

@@ -10,6 +10,7 @@ use derive_where::derive_where;
 use tickwire_game::internal::prefetch;
 use tickwire_game::{Game, NetId, SpawnKey, StepContext, StepOutput};
 
+use crate::lives::Start;
 use crate::{PlayerId, World};
 
 /// How many times in one tick a spawned entity's own spawns may be stepped in turn. Deeper ones
@@ -28,6 +29,7 @@ pub(crate) struct Movement<G: Game> {
 impl<G: Game> Movement<G> {
     pub(crate) fn run(&mut self, world: &mut World<G>) {
         world.spawned_by_steps.clear();
+        world.lives.forget_old(world.tick, world.tick_rate());
         let mut players = mem::take(&mut self.players);
         let connected = world.players().filter(|(_, player)| player.connected);
         players.extend(connected.map(|(id, player)| {
@@ -119,6 +121,16 @@ impl<G: Game> Movement<G> {
             record.spawn_key = keys.next();
             self.spawned.push(record.id);
             world.spawned_by_steps.push(record.id);
+            let spawn = record.id;
+            if let Some((slot, record)) = world.entities.find(spawn) {
+                world.lives.starts.push(Start {
+                    slot,
+                    serial: record.serial,
+                    tick: world.tick,
+                    parent: id,
+                    state: record.state.clone(),
+                });
+            }
         }
         for event in self.output.effects.drain(..) {
             world.emit_effect(event, id, world.controller(id));

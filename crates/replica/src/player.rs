@@ -8,6 +8,7 @@ use tickwire_game::{Game, NetId, SpawnKey, StampedInput, TickTime};
 use crate::Applicant;
 use crate::ids::{Cohort, Team};
 use crate::interest::Eye;
+use crate::shown::Shown;
 
 /// Someone who has joined the world, and who may be controlling entities or only watching.
 #[derive_where(Debug)]
@@ -30,6 +31,7 @@ pub struct Player<G: Game> {
     pub(crate) controlled: Vec<NetId>,
     pub(crate) input: G::Input,
     pub(crate) view_time: Option<TickTime>,
+    pub(crate) shown: Shown,
     next_input: Option<StampedInput<G::Input>>,
 }
 
@@ -51,6 +53,7 @@ impl<G: Game> Player<G> {
             controlled: Vec::new(),
             input: clamp(&G::Input::default()),
             view_time: None,
+            shown: Shown::default(),
             next_input: None,
         }
     }

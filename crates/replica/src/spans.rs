@@ -13,6 +13,14 @@ pub(crate) struct Span {
     pub(crate) bits: usize,
 }
 
+impl Span {
+    /// The value of `bits` that was recorded right after this one.
+    pub(crate) fn next(self, bits: usize) -> Self {
+        let first_byte = self.first_byte + self.bits.div_ceil(8);
+        Self { first_byte, bits }
+    }
+}
+
 impl Spans {
     pub(crate) fn clear(&mut self) {
         self.0.clear();

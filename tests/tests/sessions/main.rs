@@ -11,6 +11,7 @@ mod limits;
 mod load;
 mod logs;
 mod picture;
+mod scene;
 mod shots;
 mod sockets;
 mod support;

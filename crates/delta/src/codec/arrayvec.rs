@@ -45,7 +45,7 @@ impl<T, C: Codec<T>, A: Attributes, const N: usize> Codec<ArrayVec<T, N>>
         }
     }
 
-    fn mix(out: &mut ArrayVec<T, N>, a: &ArrayVec<T, N>, b: &ArrayVec<T, N>, mix: Mix) {
+    fn mix(out: &mut ArrayVec<T, N>, a: &ArrayVec<T, N>, b: &ArrayVec<T, N>, mix: Mix<'_>) {
         sequence::mix::<T, C>(out, a, b, mix);
     }
 

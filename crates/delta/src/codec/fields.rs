@@ -87,7 +87,7 @@ impl<T, C: Codec<T>> Codec<T> for Stepped<C> {
         self.0.restore(out, mode);
     }
 
-    fn mix(out: &mut T, a: &T, b: &T, mix: Mix) {
+    fn mix(out: &mut T, a: &T, b: &T, mix: Mix<'_>) {
         if let Mix::Latch | Mix::Release = mix {
             C::mix(out, a, b, mix);
         }

@@ -113,7 +113,7 @@ impl<T, C: Codec<T>, A: Attributes> Codec<Vec<T>> for List<C, A> {
         }
     }
 
-    fn mix(out: &mut Vec<T>, a: &Vec<T>, b: &Vec<T>, mix: Mix) {
+    fn mix(out: &mut Vec<T>, a: &Vec<T>, b: &Vec<T>, mix: Mix<'_>) {
         sequence::mix::<T, C>(out, a, b, mix);
     }
 

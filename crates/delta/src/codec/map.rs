@@ -45,7 +45,7 @@ impl<K: Ord, V, KC: Codec<K>, VC: Codec<V>, A: Attributes> Codec<BTreeMap<K, V>>
         }
     }
 
-    fn mix(out: &mut BTreeMap<K, V>, a: &BTreeMap<K, V>, b: &BTreeMap<K, V>, mix: Mix) {
+    fn mix(out: &mut BTreeMap<K, V>, a: &BTreeMap<K, V>, b: &BTreeMap<K, V>, mix: Mix<'_>) {
         for (key, value) in out {
             if let (Some(a), Some(b)) = (a.get(key), b.get(key)) {
                 VC::mix(value, a, b, mix);

@@ -40,6 +40,7 @@ mod scalar;
 mod sequence;
 #[cfg(feature = "serde")]
 pub(crate) mod serde;
+pub(crate) mod shift;
 mod simple;
 #[cfg(feature = "smallvec")]
 mod smallvec;
@@ -70,7 +71,7 @@ pub trait Codec<T>: State {
 
     /// Applies `mix` to each part of `out` that `a` and `b` also have.
     #[inline]
-    fn mix(_out: &mut T, _a: &T, _b: &T, _mix: Mix) {}
+    fn mix(_out: &mut T, _a: &T, _b: &T, _mix: Mix<'_>) {}
 
     /// Gives `into` the presses of `from`. Any that they displace end up in `from`.
     ///
@@ -136,7 +137,7 @@ pub trait State: Default + Send + Sync {
 
 /// How to change a value in the light of two others of its type.
 #[derive(Clone, Copy)]
-pub enum Mix {
+pub enum Mix<'a> {
     /// What interpolates goes this share of the way from the first to the second.
     Interpolate(f32),
     /// What interpolates gains this share of their difference.
@@ -145,6 +146,8 @@ pub enum Mix {
     Latch,
     /// Each [`Press`](crate::Press) is released.
     Release,
+    /// One of the numbers that interpolate gains an amount.
+    Shift(&'a shift::Shift),
 }
 
 /// [`Codec::carry`] for values that differ in shape: a press takes what surrounds it along.

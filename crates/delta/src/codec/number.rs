@@ -91,13 +91,17 @@ impl<T: Scalar<A>, A: Attributes> Codec<T> for Number<T, A> {
     }
 
     #[inline]
-    fn mix(out: &mut T, a: &T, b: &T, mix: Mix) {
+    fn mix(out: &mut T, a: &T, b: &T, mix: Mix<'_>) {
         // The ends are left alone, so that they come out to the bit.
         match mix {
             _ if !T::INTERPOLATES => {}
             Mix::Interpolate(0.0 | 1.0) | Mix::Nudge(0.0) | Mix::Latch | Mix::Release => {}
             Mix::Interpolate(t) => *out = a.moved(*a, *b, t).unwrap_or(*out),
             Mix::Nudge(weight) => *out = out.moved(*a, *b, weight).unwrap_or(*out),
+            Mix::Shift(shift) => {
+                let moved = |by| out.moved(T::UNIT.0, T::UNIT.1, by);
+                *out = shift.next_number().and_then(moved).unwrap_or(*out);
+            }
         }
     }
 

@@ -37,7 +37,7 @@ impl<T, C: Codec<T>> Codec<Option<T>> for Optional<C> {
         }
     }
 
-    fn mix(out: &mut Option<T>, a: &Option<T>, b: &Option<T>, mix: Mix) {
+    fn mix(out: &mut Option<T>, a: &Option<T>, b: &Option<T>, mix: Mix<'_>) {
         if let (Some(out), Some(a), Some(b)) = (out, a, b) {
             C::mix(out, a, b, mix);
         }

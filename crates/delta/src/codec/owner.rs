@@ -130,7 +130,7 @@ impl<T: Default, C: Codec<T>, S: Storage<State = C>> Codec<T> for OwnerOnly<S> {
     }
 
     #[inline]
-    fn mix(out: &mut T, a: &T, b: &T, mix: Mix) {
+    fn mix(out: &mut T, a: &T, b: &T, mix: Mix<'_>) {
         C::mix(out, a, b, mix);
     }
 

@@ -183,7 +183,7 @@ impl<T: Scalar<A>, A: Attributes, const N: usize> Codec<[T; N]> for Position<T, 
     }
 
     #[inline]
-    fn mix(out: &mut [T; N], a: &[T; N], b: &[T; N], mix: Mix) {
+    fn mix(out: &mut [T; N], a: &[T; N], b: &[T; N], mix: Mix<'_>) {
         Array::<Number<T, A>, N>::mix(out, a, b, mix);
     }
 

@@ -110,7 +110,7 @@ impl<T, C: Codec<T>> Codec<Press<T>> for Pressable<C> {
         Press(self.0.create(mode))
     }
 
-    fn mix(out: &mut Press<T>, _: &Press<T>, _: &Press<T>, mix: Mix) {
+    fn mix(out: &mut Press<T>, _: &Press<T>, _: &Press<T>, mix: Mix<'_>) {
         if let Mix::Release = mix {
             out.0 = None;
         }

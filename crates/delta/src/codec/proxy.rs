@@ -70,7 +70,7 @@ impl<X: Proxy, C: Codec<X::Wire>> Codec<X::Value> for Converted<X, C> {
     }
 
     #[inline]
-    fn mix(out: &mut X::Value, a: &X::Value, b: &X::Value, mix: Mix) {
+    fn mix(out: &mut X::Value, a: &X::Value, b: &X::Value, mix: Mix<'_>) {
         // The way there and back may be lossy, which would pass for a released press.
         if matches!(mix, Mix::Release) && !C::FLAGS.has(Flags::PRESS) {
             return;
@@ -149,7 +149,7 @@ impl<T, C: Codec<T>> Codec<Box<T>> for Boxed<C> {
         self.0.restore(out, mode);
     }
 
-    fn mix(out: &mut Box<T>, a: &Box<T>, b: &Box<T>, mix: Mix) {
+    fn mix(out: &mut Box<T>, a: &Box<T>, b: &Box<T>, mix: Mix<'_>) {
         C::mix(out, a, b, mix);
     }
 

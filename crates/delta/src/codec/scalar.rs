@@ -19,6 +19,8 @@ pub trait Scalar<A>: Copy + Debug {
     const SCHEMA: u64;
     const FLAGS: Flags;
     const INTERPOLATES: bool;
+    /// Zero and one.
+    const UNIT: (Self, Self);
     /// Every value of the type.
     const EXACT: Grid;
     /// The values at the declared precision.
@@ -89,6 +91,7 @@ macro_rules! integers {
             const SCHEMA: u64 = schema($name, &[]);
             const FLAGS: Flags = Flags::NONE.bound_if(A::RANGE.is_some());
             const INTERPOLATES: bool = A::LINEAR || !matches!(A::TURN, Turn::None);
+            const UNIT: (Self, Self) = (0, 1);
             const EXACT: Grid = Grid::new(<$word>::MIN as i64, <$word>::MAX as i64, Form::$form);
             const GRID: Grid =
                 integer_grid::<A>(<Self as Scalar<A>>::EXACT, $min as i128, $max as i128);
@@ -238,6 +241,7 @@ macro_rules! floats {
             const FLAGS: Flags =
                 Flags::STEP.and(Flags::FLOAT).and(Flags::NON_FINITE).bound_if(A::STEP.is_some());
             const INTERPOLATES: bool = true;
+            const UNIT: (Self, Self) = (0.0, 1.0);
             const EXACT: Grid = Grid::new(<$word>::MIN as i64, <$word>::MAX as i64, Form::Sparse);
             const GRID: Grid = match FloatGrid::new::<A>($limit) {
                 Some(float) => float.grid,

@@ -43,7 +43,7 @@ impl<T, C: Codec<T>, const N: usize> Codec<[T; N]> for Array<C, N> {
     }
 
     #[inline]
-    fn mix(out: &mut [T; N], a: &[T; N], b: &[T; N], how: Mix) {
+    fn mix(out: &mut [T; N], a: &[T; N], b: &[T; N], how: Mix<'_>) {
         mix::<T, C>(out, a, b, how);
     }
 
@@ -197,7 +197,7 @@ fn read_sparse<C: State>(states: &mut [C], input: &mut Decoder<'_>) -> Result<bo
 
 /// Mixes item by item, unless the lengths differ and items cannot be paired.
 #[inline]
-pub(super) fn mix<T, C: Codec<T>>(out: &mut [T], a: &[T], b: &[T], mix: Mix) {
+pub(super) fn mix<T, C: Codec<T>>(out: &mut [T], a: &[T], b: &[T], mix: Mix<'_>) {
     if out.len() == a.len() && a.len() == b.len() {
         for ((out, a), b) in out.iter_mut().zip(a).zip(b) {
             C::mix(out, a, b, mix);

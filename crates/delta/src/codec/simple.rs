@@ -81,7 +81,7 @@ impl Codec<bool> for Flag {
     }
 
     #[inline]
-    fn mix(out: &mut bool, a: &bool, b: &bool, mix: Mix) {
+    fn mix(out: &mut bool, a: &bool, b: &bool, mix: Mix<'_>) {
         if matches!(mix, Mix::Latch) && a != b {
             *out = *a;
         }

@@ -28,7 +28,7 @@ impl<T, C: Codec<T>, A: Attributes, const N: usize> Codec<SmallVec<[T; N]>> for 
         out.extend(added.iter().map(|item| item.create(mode)));
     }
 
-    fn mix(out: &mut SmallVec<[T; N]>, a: &SmallVec<[T; N]>, b: &SmallVec<[T; N]>, mix: Mix) {
+    fn mix(out: &mut SmallVec<[T; N]>, a: &SmallVec<[T; N]>, b: &SmallVec<[T; N]>, mix: Mix<'_>) {
         sequence::mix::<T, C>(out, a, b, mix);
     }
 

@@ -30,7 +30,7 @@ macro_rules! tuples {
                 $(self.$index.restore(&mut out.$index, mode);)*
             }
 
-            fn mix(out: &mut ($($item,)*), a: &($($item,)*), b: &($($item,)*), mix: Mix) {
+            fn mix(out: &mut ($($item,)*), a: &($($item,)*), b: &($($item,)*), mix: Mix<'_>) {
                 $($codec::mix(&mut out.$index, &a.$index, &b.$index, mix);)*
             }
 

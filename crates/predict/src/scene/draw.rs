@@ -1,6 +1,6 @@
 //! What a scene shows.
 
-use tickwire_game::{Game, NetId, Tick, TickRate, TickTime, WorldView};
+use tickwire_game::{Game, NetId, SpawnKey, Tick, TickRate, TickTime, WorldView};
 
 use super::Scene;
 use crate::moment::Moment;
@@ -83,18 +83,21 @@ impl<G: Game> Scene<G> {
         self.times.rate
     }
 
-    fn draw(&self, track: &Track<G>) -> G::Entity {
-        let moment = self.moment();
-        let predicted = track.controlled && self.config.prediction;
-        let entity = predicted.then(|| self.predictor.entity(track.id)?.draw(moment));
-        entity.flatten().unwrap_or_else(|| {
-            self.predictor
-                .spawns
-                .blend(track.id, track.draw(moment), moment)
-        })
+    pub(crate) fn at_render_time(&self, id: NetId) -> Option<(G::Entity, G::Entity)> {
+        let is_plain = !self.predictor.spawns.is_handing_over(id) && self.config.interpolation;
+        let track = self.remote.get(id).filter(|it| it.visible && is_plain)?;
+        Some((track.known(self.moment())?, track.draw(self.moment())))
     }
 
-    fn moment(&self) -> Moment<'_> {
+    pub(crate) fn parent_of(&self, key: SpawnKey) -> Option<NetId> {
+        self.predictor.spawns.parent_of(key)
+    }
+
+    fn draw(&self, track: &Track<G>) -> G::Entity {
+        self.blends.apply(track.id, self.course_of(track).state)
+    }
+
+    pub(super) fn moment(&self) -> Moment<'_> {
         Moment {
             times: self.times,
             config: &self.config,

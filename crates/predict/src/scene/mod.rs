@@ -4,6 +4,7 @@
 //! [`Scene::advance`], except that the client's own entities appear without waiting for a frame.
 
 mod draw;
+mod handover;
 mod receive;
 
 pub use receive::Unpolled;
@@ -12,9 +13,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use derive_where::derive_where;
-use tickwire_game::{Game, InputTiming, StampedInput, StepOutput, Tick, TickRate};
+use tickwire_game::{Game, InputTiming, NetId, StampedInput, StepOutput, Tick, TickRate};
 use web_time::Instant;
 
+use self::handover::Waiting;
+use crate::blend::Blends;
 use crate::clock::Clocks;
 use crate::event_queue::SceneEvents;
 use crate::moment::{Moment, Times};
@@ -47,6 +50,10 @@ pub struct Scene<G: Game> {
     remote: RemoteWorld<G>,
     timeline: Timeline<G>,
     predictor: Predictor<G>,
+    blends: Blends<G>,
+    waiting: Vec<(NetId, Waiting<G::Entity>)>,
+    /// Empty between updates.
+    newcomers: Vec<NetId>,
     output: StepOutput<G>,
     pub(crate) events: SceneEvents<G>,
     stats: SceneStats,
@@ -76,6 +83,9 @@ impl<G: Game> Scene<G> {
             remote: RemoteWorld::default(),
             timeline: Timeline::default(),
             predictor: Predictor::new(crate::timing::choose(timing)),
+            blends: Blends::default(),
+            waiting: Vec::new(),
+            newcomers: Vec::new(),
             output: StepOutput::default(),
             events: SceneEvents::<G>::default(),
             stats: SceneStats::default(),
@@ -111,7 +121,7 @@ impl<G: Game> Scene<G> {
     pub fn advance(&mut self, now: Instant) {
         let view = self.render_time();
         let now = self.local_time(now).max(self.times.now);
-        let frame_length = now - self.times.now;
+        let before = self.times.render;
         let Some(clocks) = &mut self.clocks else {
             return;
         };
@@ -144,9 +154,11 @@ impl<G: Game> Scene<G> {
             stats: &mut self.stats,
         };
         self.predictor.advance(jumped, &mut frame);
-        self.predictor
-            .spawns
-            .advance(frame_length, &self.remote, &mut self.events, moment);
+        let passed = self.times.render.zip(before);
+        let ticks = passed.map_or(0.0, |(render, before)| render.since(before));
+        let scene = (&mut self.remote, &mut self.events);
+        (self.predictor).advance_spawns(ticks, self.newest_snapshot, scene, moment);
+        self.advance_blends(ticks);
     }
 
     /// The next input to send. Drain these after [`Self::advance`] and send them at once: the

@@ -4,12 +4,12 @@ use tickwire_game::{EntityUpdate, Game, NetId, Removal, Tick, Update};
 use web_time::Instant;
 
 use super::Scene;
+use crate::InputReport;
 use crate::clock::Clocks;
 use crate::event_queue::Load;
 use crate::moment::Moment;
 use crate::timeline;
 use crate::track::Track;
-use crate::{InputReport, SceneEvent};
 
 /// A scene took no update, because 65,536 of the server's events or 16 MiB of them wait to be polled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -61,12 +61,7 @@ impl<G: Game> Scene<G> {
             self.remote.global = global;
             self.predictor.world_changed = true;
         }
-        for removal in update.removed.drain(..) {
-            self.handle_removal(arrived, removal);
-        }
-        for entity in update.entities.drain(..) {
-            self.handle_entity(arrived, entity);
-        }
+        self.handle_entities(arrived, update);
         for event in update.events.drain(..) {
             let bytes = self.events.weigh(&event.event);
             self.timeline.push_event(event, arrived, bytes);
@@ -82,6 +77,7 @@ impl<G: Game> Scene<G> {
 
     /// Takes in the server's report on stamped inputs.
     pub fn handle_report(&mut self, report: InputReport) {
+        self.predictor.handle_report(report);
         if let Some(clocks) = &mut self.clocks {
             clocks.handle_report(report, &mut self.stats);
         }
@@ -115,6 +111,36 @@ impl<G: Game> Scene<G> {
         }
     }
 
+    fn handle_entities(&mut self, arrived: f64, update: &mut Update<G>) {
+        let mut newcomers = std::mem::take(&mut self.newcomers);
+        for last in update.ends.drain(..) {
+            let removal = Removal::new(last.id, update.snapshot.unwrap_or(last.tick));
+            newcomers.extend(self.handle_entity(arrived, removal.tick, last));
+            self.handle_removal(arrived, removal);
+        }
+        for removal in update.removed.drain(..) {
+            self.handle_removal(arrived, removal);
+        }
+        for entity in update.entities.drain(..) {
+            newcomers.extend(self.handle_entity(arrived, entity.tick, entity));
+        }
+        for id in newcomers.drain(..) {
+            let birth = update.births.iter().rposition(|birth| birth.id == id);
+            self.handle_newcomer(id, birth.map(|nth| update.births.swap_remove(nth)));
+        }
+        self.newcomers = newcomers;
+
+        let spawns = &mut self.predictor.spawns;
+        if let Some(tick) = update.snapshot.filter(|_| !update.spawns_pending) {
+            spawns.complete_through(tick);
+        }
+        spawns.pair(Moment {
+            times: self.times,
+            config: &self.config,
+        });
+        spawns.announce(&mut self.remote, &mut self.events);
+    }
+
     fn handle_removal(&mut self, arrived: f64, Removal { id, tick, .. }: Removal) {
         let Some(track) = self.remote.get_mut(id) else {
             return;
@@ -128,68 +154,35 @@ impl<G: Game> Scene<G> {
         }
     }
 
-    fn handle_entity(&mut self, arrived: f64, entity: EntityUpdate<G::Entity>) {
+    /// Takes in a state that came with `snapshot`, and returns its entity if that is new.
+    fn handle_entity(
+        &mut self,
+        arrived: f64,
+        snapshot: Tick,
+        entity: EntityUpdate<G::Entity>,
+    ) -> Option<NetId> {
         let (id, controlled) = (entity.id, entity.controlled);
         let moment = Moment {
             times: self.times,
             config: &self.config,
         };
-        let (was_controlled, was_drawn) = if let Some(track) = self.remote.get_mut(id) {
+        let was_controlled = if let Some(track) = self.remote.get_mut(id) {
             track.leaving = None;
             track.push(entity, self.previous_snapshot, moment);
-            (track.controlled, track.visible)
+            Some(track.controlled)
         } else {
-            self.introduce(arrived, entity);
-            (false, false)
+            self.remote.insert(Track::new(entity));
+            self.timeline.push_appearance(snapshot, arrived, id);
+            None
         };
         if controlled {
-            self.predictor.control(id, was_drawn);
+            self.predictor.control(id);
         }
-        match (was_controlled, controlled) {
+        match (was_controlled.unwrap_or(false), controlled) {
             (false, true) => self.gain_control(id),
             (true, false) => self.lose_control(id),
             _ => {}
         }
-    }
-
-    fn introduce(&mut self, arrived: f64, entity: EntityUpdate<G::Entity>) {
-        let (id, tick, key) = (entity.id, entity.tick, entity.spawn_key);
-        self.remote.insert(Track::new(entity));
-        if let Some(key) = key.filter(|&key| self.predictor.spawns.confirm(key, id)) {
-            self.events.notify(SceneEvent::SpawnConfirmed { key, id });
-            timeline::reveal(id, &mut self.remote, &mut self.events);
-        } else {
-            self.timeline.push_appearance(tick, arrived, id);
-        }
-    }
-
-    fn gain_control(&mut self, id: NetId) {
-        timeline::reveal(id, &mut self.remote, &mut self.events);
-        if let Some(track) = self.remote.get_mut(id) {
-            track.controlled = true;
-            self.events.notify(SceneEvent::ControlGained(id));
-        }
-    }
-
-    fn lose_control(&mut self, id: NetId) {
-        let moment = Moment {
-            times: self.times,
-            config: &self.config,
-        };
-        let drawn = self
-            .predictor
-            .release(id)
-            .and_then(|entity| entity.draw(moment));
-        if let Some(track) = self.remote.get_mut(id) {
-            track.controlled = false;
-            if let Some(drawn) = drawn.filter(|_| self.config.prediction) {
-                match track.leaving {
-                    // It was drawn ahead of the server, and would move backward while it waits.
-                    Some(_) => track.hold(drawn),
-                    None => track.continue_from(drawn, moment),
-                }
-            }
-            self.events.notify(SceneEvent::ControlLost(id));
-        }
+        was_controlled.is_none().then_some(id)
     }
 }

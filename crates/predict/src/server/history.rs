@@ -5,12 +5,13 @@
 //! and one state.
 
 use std::collections::VecDeque;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
 use derive_where::derive_where;
 use rustc_hash::FxHashMap;
 use tickwire_delta::Delta;
+use tickwire_game::internal::motion::Sample;
 use tickwire_game::internal::{Rewind, prefetch};
 use tickwire_game::{Game, NetId, Tick, TickRate, TickTime, WorldView};
 
@@ -49,6 +50,10 @@ struct Trail<E> {
     last_seen: Tick,
     /// The ticks on which it was left out before it came back.
     absences: Vec<Range<Tick>>,
+    /// A wrapping count of all its teleports.
+    teleports: u8,
+    /// For each recent one, the last tick on record before it.
+    jumps: Vec<Tick>,
 }
 
 impl<E: Delta> History<E> {
@@ -70,10 +75,11 @@ impl<E: Delta> History<E> {
     {
         let oldest = match self.window {
             Some((oldest, newest)) if tick > newest => oldest.max(tick - self.span),
-            _ => {
+            Some(_) => {
                 self.trails.clear();
                 tick
             }
+            None => tick,
         };
         let previous = self
             .window
@@ -84,11 +90,7 @@ impl<E: Delta> History<E> {
             if let Some(trail) = ahead.next().and_then(|(id, _)| self.trails.get(&id)) {
                 trail.prefetch();
             }
-            let trail = self.trails.entry(id).or_insert_with(|| Trail {
-                changes: VecDeque::with_capacity(1),
-                last_seen: tick,
-                absences: Vec::new(),
-            });
+            let trail = self.trails.entry(id).or_insert_with(|| Trail::new(tick));
             if trail.last_seen < previous.min(tick) {
                 trail.absences.retain(|absence| absence.end > oldest);
                 trail.absences.push(trail.last_seen.next()..tick);
@@ -116,6 +118,16 @@ impl<E: Delta> History<E> {
         self.trails.retain(|_, trail| trail.last_seen >= oldest);
     }
 
+    /// Notes that an entity has jumped since the last [`record`](Self::record), so that it is never
+    /// found on the way between.
+    pub fn teleport(&mut self, id: NetId) {
+        let (oldest, newest) = self.window.unwrap_or_default();
+        let trail = self.trails.entry(id).or_insert_with(|| Trail::new(newest));
+        trail.teleports = trail.teleports.wrapping_add(1);
+        trail.jumps.retain(|jump| *jump >= oldest);
+        trail.jumps.push(newest);
+    }
+
     /// An entity as it was at `time`, or at the nearest time that is kept. `None` if it did not
     /// exist then.
     pub fn at(&self, id: NetId, time: TickTime) -> Option<E> {
@@ -128,7 +140,7 @@ impl<E: Delta> History<E> {
         let trail = self.trails.get(&id)?;
         let before = trail.at(time.tick())?;
         Some(match trail.at(time.tick().next()) {
-            Some(after) if time.fraction() > 0.0 => {
+            Some(after) if time.fraction() > 0.0 && !trail.jumps.contains(&time.tick()) => {
                 Delta::interpolate(before, after, time.fraction())
             }
             _ => before.clone(),
@@ -137,6 +149,16 @@ impl<E: Delta> History<E> {
 }
 
 impl<E> Trail<E> {
+    fn new(last_seen: Tick) -> Self {
+        Self {
+            changes: VecDeque::with_capacity(1),
+            last_seen,
+            absences: Vec::new(),
+            teleports: 0,
+            jumps: Vec::new(),
+        }
+    }
+
     /// The two oldest states are about to be looked at, and the newest compared.
     fn prefetch(&self) {
         let used = self.changes.iter().take(2).chain(self.changes.back());
@@ -159,7 +181,21 @@ impl<G: Game> Rewind<G> for History<G::Entity> {
         );
     }
 
-    fn at(&self, id: NetId, time: TickTime) -> Option<G::Entity> {
-        self.at(id, time)
+    fn teleport(&mut self, id: NetId) {
+        self.teleport(id);
+    }
+
+    fn window(&self) -> Option<RangeInclusive<Tick>> {
+        self.window.map(|(oldest, newest)| oldest..=newest)
+    }
+
+    fn sample(&self, id: NetId, tick: Tick) -> Option<Sample<G::Entity>> {
+        let trail = self.trails.get(&id)?;
+        let since = trail.jumps.iter().filter(|jump| **jump >= tick).count();
+        Some(Sample {
+            tick,
+            state: trail.at(tick)?.clone(),
+            teleports: trail.teleports.wrapping_sub(since as u8),
+        })
     }
 }

@@ -183,9 +183,9 @@ fn a_shot_that_the_server_refuses_expires() {
     let mut pair = Pair::warm(Setup::far(Stamped), idle);
     pair.thing().stunned = true;
     pair.frame(fire());
-    pair.play(0.9, idle);
+    pair.play(0.05, idle);
     assert_eq!(pair.scene().entities().count(), 2);
-    pair.play(0.2, idle);
+    pair.play(0.25, idle);
     assert_eq!(pair.scene().entities().count(), 1);
     assert!(matches!(
         pair.events.last(),

@@ -121,6 +121,12 @@ impl Interest {
         &self.seen
     }
 
+    /// Whether the entity with this serial is in view.
+    pub(crate) fn sees(&self, slot: u32, serial: u64) -> bool {
+        let found = self.seen.binary_search_by_key(&slot, |one| one.slot);
+        found.is_ok_and(|nth| self.seen[nth].serial == serial)
+    }
+
     /// Whether the player gets one of the capture's events.
     pub(crate) fn gets<G: Game>(&self, index: &InterestIndex, event: &WorldEvent<G>) -> bool {
         let was_there = |viewer: Viewer| viewer.first_event <= event.serial;

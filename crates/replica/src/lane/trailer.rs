@@ -12,7 +12,7 @@ use super::header::Header;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     Needs,
-    Reserved,
+    Lives,
 }
 
 impl Kind {
@@ -31,7 +31,7 @@ impl Kind {
         }
         Ok(Some(match input.read_bool()? {
             false => Self::Needs,
-            true => Self::Reserved,
+            true => Self::Lives,
         }))
     }
 }

@@ -182,7 +182,7 @@ impl Pair {
         shown.eq(self.expected()) && self.board == *self.realm.world().global()
     }
 
-    fn show(&mut self, update: &Update<Arena>) {
+    pub(super) fn show(&mut self, update: &Update<Arena>) {
         for removal in &update.removed {
             assert!(self.shown.remove(&removal.id).is_some());
             assert!(

@@ -1,7 +1,8 @@
 use std::collections::BTreeMap;
 
 use tickwire_game::internal::Rewind;
-use tickwire_game::{NetId, SpawnKey, StampedInput, Tick, TickTime, WorldView};
+use tickwire_game::internal::motion::Sample;
+use tickwire_game::{NetId, SpawnKey, StampedInput, Tick, WorldView};
 
 use super::arena::{Arena, BACK, Event, HELD, Input, LEFT, Role, Thing, body, realm, shooting};
 use crate::internal::Realm;
@@ -228,8 +229,18 @@ impl Rewind<Arena> for Diary {
         );
     }
 
-    fn at(&self, id: NetId, time: TickTime) -> Option<Thing> {
-        self.0.get(&(time.tick(), id)).cloned()
+    fn teleport(&mut self, _: NetId) {}
+
+    fn window(&self) -> Option<std::ops::RangeInclusive<Tick>> {
+        Some(self.0.first_key_value()?.0.0..=self.0.last_key_value()?.0.0)
+    }
+
+    fn sample(&self, id: NetId, tick: Tick) -> Option<Sample<Thing>> {
+        Some(Sample {
+            tick,
+            state: self.0.get(&(tick, id))?.clone(),
+            teleports: 0,
+        })
     }
 }
 

@@ -1,9 +1,10 @@
-//! The [`World`] and its entities. Its players and its messages have files of their own.
+//! The [`World`] and its entities. Its players, its messages and its past have files of their own.
 
 mod entities;
 mod mailbox;
 mod messages;
 mod players;
+mod rewind;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,6 +20,7 @@ pub(crate) use self::mailbox::WorldEvent;
 pub use self::mailbox::{Outgoing, SendError};
 pub use self::messages::Audience;
 use crate::ids::IdPool;
+use crate::lives::{End, Lives};
 use crate::tasks::Tasks;
 use crate::{Player, PlayerId, Refusal, Visibility, WorldConfig};
 
@@ -34,6 +36,7 @@ pub struct World<G: Game> {
     rate: TickRate,
     pub(crate) entities: Entities<G>,
     pub(crate) spawned_by_steps: Vec<NetId>,
+    pub(crate) lives: Lives<G::Entity>,
     pub(crate) players: BTreeMap<PlayerId, Player<G>>,
     global: G::Global,
     /// Counts the times that `global` may have changed.
@@ -76,6 +79,7 @@ impl<G: Game> World<G> {
             rate,
             entities: Entities::new(ids),
             spawned_by_steps: Vec::new(),
+            lives: Lives::default(),
             players: BTreeMap::new(),
             global: G::Global::default(),
             global_edits: 0,
@@ -121,6 +125,18 @@ impl<G: Game> World<G> {
     pub fn despawn(&mut self, id: NetId) -> Option<G::Entity> {
         let sample = self.sample(id)?;
         self.mailbox.note_departure(id, sample);
+        let record = self.entities.get(id)?;
+        // Without a position it cannot end in the wrong place, but its maker still waits for it.
+        if sample.state.position.is_some() || record.spawn_key.is_some() {
+            self.lives.ends.push(End {
+                id,
+                sample,
+                tick: self.tick,
+                spawn_key: record.spawn_key,
+                teleports: record.teleports,
+                state: record.state.clone(),
+            });
+        }
         self.set_owner(id, None).ok()?;
         let record = self.entities.remove(id, self.tick)?;
         Some(record.state)
@@ -140,6 +156,9 @@ impl<G: Game> World<G> {
     pub fn teleport(&mut self, id: NetId) -> Option<&mut G::Entity> {
         let record = self.entities.get_mut(id)?;
         record.teleports = record.teleports.wrapping_add(1);
+        if let Some(rewind) = &mut self.rewind {
+            rewind.teleport(id);
+        }
         Some(record.state_mut())
     }
 

@@ -1,9 +1,9 @@
-//! Ownership, control, viewpoints and lag compensation.
+//! Ownership, control and viewpoints.
 //!
 //! An entity's controller is always its owner, and a player's list of controlled entities holds
 //! exactly those whose records say so.
 
-use tickwire_game::{Game, NetId, TickTime};
+use tickwire_game::{Game, NetId};
 
 use super::Record;
 use crate::ids::Cohort;
@@ -113,26 +113,6 @@ impl<G: Game> World<G> {
     pub fn controller(&self, id: NetId) -> Option<PlayerId> {
         let record = self.entities.get(id)?;
         record.owner.filter(|_| record.controlled)
-    }
-
-    /// An entity as `player` was seeing it when it made this tick's input: what to test a shot
-    /// against. It is the present state if the server keeps no history, if the input had no view
-    /// time, or if the player controls the entity.
-    pub fn as_seen_by(&self, player: PlayerId, id: NetId) -> Option<G::Entity> {
-        let view_time = self.player(player)?.view_time;
-        let present = self.entity(id)?;
-        match (&self.rewind, view_time) {
-            (Some(rewind), Some(time)) if self.controller(id) != Some(player) => {
-                rewind.at(id, time)
-            }
-            _ => Some(present.clone()),
-        }
-    }
-
-    /// An entity as it was at `time`, moved into the recorded window. `None` if it did not exist
-    /// then, or if the server keeps no history.
-    pub fn at(&self, id: NetId, time: TickTime) -> Option<G::Entity> {
-        self.rewind.as_ref()?.at(id, time)
     }
 
     pub(crate) fn player_mut(&mut self, player: PlayerId) -> Result<&mut Player<G>, WorldError> {

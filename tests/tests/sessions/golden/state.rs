@@ -115,11 +115,28 @@ pub(super) fn script(tape: &mut Tape) {
     );
     pair.rolling = vec![carts[1], carts[2], carts[3]];
     pair.play("Named deltas.", 2, Link::Whole);
+
+    pair.rolling.clear();
+    for (comment, snapshots) in [
+        ("A shot starts and ends.", 2),
+        ("One lives between two snapshots.", 0),
+    ] {
+        pair.steer(0.0, true);
+        pair.tick();
+        let shell = pair.world().spawned_by_steps()[0];
+        *pair.world().entity_mut(shell).unwrap() = Piece::Shell(3.0);
+        pair.play(comment, snapshots, Link::Whole);
+        pair.tick();
+        *pair.world().entity_mut(shell).unwrap() = Piece::Shell(4.5);
+        pair.world().despawn(shell);
+        pair.play("Its end.", 2, Link::Whole);
+    }
 }
 
 impl<'t> Pair<'t> {
     fn new(tape: &'t mut Tape) -> Self {
         let mut world = WorldConfig::default();
+        world.interest_radius = f32::INFINITY;
         world.start_tick = Tick(70_000);
         world.id_reuse_delay = std::time::Duration::ZERO;
         let mut realm = Realm::new(
@@ -221,6 +238,19 @@ fn describe(update: &Update<Yard>) -> Vec<String> {
             "{} {} {:?}{notes}",
             entity.tick, entity.id, entity.state
         ));
+    }
+    for birth in &update.births {
+        let (tick, id, state) = (birth.tick, birth.id, &birth.state);
+        lines.push(format!(
+            "{tick} {id} starts as {state:?} from {:?}",
+            birth.parent
+        ));
+    }
+    for end in &update.ends {
+        lines.push(format!("{} {} ends as {:?}", end.tick, end.id, end.state));
+    }
+    if update.spawns_pending {
+        lines.push("a spawn is elsewhere".to_owned());
     }
     for timed in &update.events {
         lines.push(format!("{} event {}", timed.tick, timed.event));

@@ -133,7 +133,10 @@ impl Game for Yard {
         into.fire |= std::mem::take(&mut from.fire);
     }
 
-    fn position(_: &Piece) -> Option<[f32; 3]> {
-        None
+    fn position(piece: &Piece) -> Option<[f32; 3]> {
+        match piece {
+            Piece::Shell(x) => Some([*x, 0.0, 0.0]),
+            _ => None,
+        }
     }
 }

@@ -25,6 +25,7 @@ use crate::PlayerId;
 use crate::interest::{DistanceRule, Interest};
 use crate::lane::error::EncodeError;
 use crate::realm::Realm;
+use crate::shown::Recorder;
 
 /// The server's end of classic replication, for one connection.
 ///
@@ -40,6 +41,7 @@ pub struct ClassicEncoder<G: Game> {
     config: ClassicConfig,
     interest: Interest,
     writer: SnapshotWriter,
+    shown: Recorder,
     events: VecDeque<EventRecord>,
     deltas_before_keyframe: u32,
     /// The client cannot do without the next keyframe.
@@ -90,6 +92,7 @@ impl<G: Game> ClassicEncoder<G> {
             config,
             interest: Interest::default(),
             writer: SnapshotWriter::new(PeerFormat { version, encoding }),
+            shown: Recorder::default(),
             events: VecDeque::new(),
             deltas_before_keyframe: 0,
             keyframe_requested: true,
@@ -120,6 +123,12 @@ impl<G: Game> ClassicEncoder<G> {
         let writer = &mut self.writer;
         writer.begin(realm, player, ack, keyframe);
         let deferred = writer.write_entities(self.config.budget);
+        let listed = (deferred > 0).then(|| writer.listed().map(|id| (id.index(), 0)));
+        (self.shown).record(
+            (realm.world(), realm.captured(player), player),
+            0..0,
+            listed,
+        );
         writer.write_events(&mut self.events);
         let (keyframe, events_left) = (writer.message.full, self.events.len());
         if keyframe || deferred + events_left > 0 {

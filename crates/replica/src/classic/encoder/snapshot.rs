@@ -243,6 +243,12 @@ impl SnapshotWriter {
         self.drafts.iter().filter(|draft| draft.deferred).count()
     }
 
+    /// The entities that have an entry.
+    pub(super) fn listed(&self) -> impl Iterator<Item = NetId> {
+        let written = self.drafts.iter().filter(|it| it.cost != 0 && !it.deferred);
+        written.map(|draft| draft.id)
+    }
+
     /// Takes as many of the oldest events as the frame and the client have room for.
     pub(super) fn write_events(&mut self, events: &mut VecDeque<EventRecord>) {
         let refer = |id| match self.roster.participant(id) {

@@ -34,6 +34,8 @@ pub(super) struct Mirror<G: Game> {
 #[derive_where(Default)]
 struct Slot<G: Game> {
     holder: Option<NetId>,
+    /// The last entity to have been removed from it.
+    removed: Option<NetId>,
     /// The newest packet with news of this index. An older one is not reported.
     newest: u64,
     history: History<G::Entity>,
@@ -97,8 +99,21 @@ impl<G: Game> Mirror<G> {
         self.vacated.push_back((index, header.number));
         if let Some(id) = slot.holder.take() {
             self.entities -= 1;
+            slot.removed = Some(id);
             update.removed.push(Removal::new(id, header.tick));
         }
+    }
+
+    /// Removes what is at the index of an entity that has ended, and says whether its end is news.
+    pub(super) fn end(&mut self, id: NetId, header: &Header, update: &mut Update<G>) -> bool {
+        let before = slot(&mut self.slots, &mut self.spare, id.index());
+        if before.newest >= header.number {
+            return false;
+        }
+        let is_news = before.holder == Some(id) || before.removed != Some(id);
+        self.remove(id.index(), header, update);
+        slot(&mut self.slots, &mut self.spare, id.index()).removed = Some(id);
+        is_news
     }
 
     #[inline]

@@ -5,6 +5,7 @@
 
 mod completion;
 mod history;
+mod lives;
 mod mirror;
 mod parser;
 mod window;
@@ -128,7 +129,7 @@ impl<G: Game> LaneDecoder<G> {
             while let Some(kind) = Kind::read(input)? {
                 match kind {
                     Kind::Needs => needs = Needs::read(&mut header, input)?,
-                    Kind::Reserved => return Err(PacketError::Malformed("an unknown trailer")),
+                    Kind::Lives => self.parser.read_lives(&header, &self.mirror, input)?,
                 }
             }
             self.parser.finish(&self.mirror, input)?;

@@ -6,6 +6,7 @@ use tickwire_game::internal::prefetch;
 use tickwire_game::{Game, Update};
 
 use super::history::State;
+use super::lives::Trailer;
 use super::mirror::Mirror;
 use super::window::Window;
 use crate::capture::Status;
@@ -24,6 +25,9 @@ pub(super) struct Parser<G: Game> {
     global: Box<State<G::Global>>,
     has_global: bool,
     states: Vec<Buffer<G>>,
+    /// How many of them are deltas. The rest are whole.
+    deltas: usize,
+    trailer: Trailer<G>,
     /// For public states, and for those that keep owner-only fields.
     spare: [Vec<Buffer<G>>; 2],
 }
@@ -32,6 +36,7 @@ impl<G: Game> Parser<G> {
     pub(super) fn clear(&mut self) {
         self.removals.clear();
         self.has_global = false;
+        self.trailer.clear();
         for state in self.states.drain(..) {
             self.spare[usize::from(state.identity.view != View::Public)].push(state);
         }
@@ -62,6 +67,7 @@ impl<G: Game> Parser<G> {
                 self.next_state(base.identity.view)?
                     .read_delta(header, base, false, input)?;
             }
+            self.deltas = self.states.len();
             return Ok(());
         }
 
@@ -86,6 +92,7 @@ impl<G: Game> Parser<G> {
             }
         }
         self.read_named(header, mirror, input)?;
+        self.deltas = self.states.len();
         (0..read_count(input)?).try_for_each(|_| self.read_whole(header, input))
     }
 
@@ -131,6 +138,7 @@ impl<G: Game> Parser<G> {
         mirror: &mut Mirror<G>,
         update: &mut Update<G>,
     ) {
+        self.trailer.apply(header, mirror, update);
         for index in &self.removals {
             mirror.remove(*index, header, update);
         }
@@ -143,6 +151,17 @@ impl<G: Game> Parser<G> {
             // The history swapped it for another buffer, which goes to the pool that the first came from.
             state.identity.view = view;
         }
+    }
+
+    /// Reads the trailer that goes with the body's removals and whole states.
+    pub(super) fn read_lives(
+        &mut self,
+        header: &Header,
+        mirror: &Mirror<G>,
+        input: &mut BitReader<'_>,
+    ) -> Result<(), PacketError> {
+        let wholes = self.states[self.deltas..].iter().map(|state| &**state);
+        (self.trailer).read(header, (&self.removals, wholes), mirror, input)
     }
 
     fn read_removals(&mut self, input: &mut BitReader<'_>) -> Result<(), DecodeError> {

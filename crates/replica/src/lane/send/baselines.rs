@@ -147,6 +147,12 @@ impl<T: Delta> Baselines<T> {
         Some(&self.states[usize::from(self.base?)].record)
     }
 
+    /// The newest state that the client is known to have.
+    pub(super) fn acknowledged(&self) -> Option<(&SendRecord, &Baseline<T>)> {
+        let state = &self.states[usize::from(self.base?)];
+        Some((&state.record, &state.baseline))
+    }
+
     /// Whether the client is known to have this version.
     #[inline]
     pub(super) fn is_current(&self, version: &Version<T>) -> bool {

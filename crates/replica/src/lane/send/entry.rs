@@ -51,7 +51,12 @@ pub(super) struct Entry {
     pub(super) base_status: Status,
     /// The number of the baseline's packet; 0 without one.
     pub(super) base: u64,
+    /// For a removal, the entity's end, if that is sent.
     pub(super) value: Span,
+    /// The length of its start, which is recorded after its value.
+    pub(super) start_bits: u32,
+    /// It tells the player of its own spawn, which the player is not known to have.
+    pub(super) owed: bool,
 }
 
 /// How an entry is framed, in wire order.
@@ -122,7 +127,7 @@ impl Entry {
     /// About the fewest bits that it can take, and never 0.
     pub(super) fn weight(&self) -> usize {
         let named = self.base == 0 && matches!(self.source, Source::Track(_));
-        self.value.bits.max(1) + if named { 12 } else { 0 }
+        self.value.bits.max(1) + self.start_bits as usize + if named { 12 } else { 0 }
     }
 }
 

@@ -13,6 +13,8 @@ pub(super) struct Job<'a, G: Game> {
     pub(super) player: PlayerId,
     pub(super) budget: usize,
     pub(super) max_packet: usize,
+    /// The last snapshot did not fit its budget.
+    pub(super) congested: bool,
 }
 
 impl<G: Game> Job<'_, G> {

@@ -90,6 +90,11 @@ impl SentLog {
         self.newest_acked.map_or(0, |packet| packet.header.number)
     }
 
+    /// Whether the last acknowledgement has packet `number`.
+    pub(super) fn was_just_acked(&self, number: u64) -> bool {
+        self.last_ack.has(number)
+    }
+
     /// Whether so much is unanswered that more would push it out of the log before its answer.
     pub(super) fn is_saturated(&self) -> bool {
         self.newest - self.newest_acked() > WINDOW as u64 / 2

@@ -9,6 +9,7 @@ mod baselines;
 mod config;
 mod entry;
 mod job;
+mod lives;
 mod log;
 mod outbox;
 mod packer;
@@ -35,6 +36,7 @@ use crate::PlayerId;
 use crate::capture::Capture;
 use crate::interest::{DistanceRule, Interest};
 use crate::realm::Realm;
+use crate::shown::Recorder;
 
 /// The most packets' worth of bytes that a budget allows.
 const MAX_PACKETS: usize = 32;
@@ -57,6 +59,7 @@ pub struct LaneEncoder<G: Game> {
     /// The capture that `interest` is of.
     looked_at: Option<u64>,
     snapshots: Snapshots<G>,
+    shown: Recorder,
     reliable: Outbox,
     events: BitWriter,
     /// The tick of the last event.
@@ -74,6 +77,7 @@ impl<G: Game> LaneEncoder<G> {
             looked_at: None,
             snapshots: Snapshots::new(&config),
             config,
+            shown: Recorder::default(),
             reliable: Outbox::default(),
             events: BitWriter::new(),
             event_tick: Tick(0),
@@ -110,15 +114,20 @@ impl<G: Game> LaneEncoder<G> {
             player,
             budget: self.config.budget.min(packets * max_packet),
             max_packet,
+            congested: self.snapshots.congested,
         };
         realm.scratch.with(|scratch| {
+            let first = self.snapshots.log.next_number();
             self.snapshots.make(
                 &job,
-                self.interest.seen(),
+                &self.interest,
                 scratch,
                 &mut self.reliable,
                 &mut self.stats,
             );
+            let packets = first..self.snapshots.log.next_number();
+            let listed = self.snapshots.listed(scratch);
+            (self.shown).record((realm.world(), capture, player), packets, listed);
         });
         Ok(())
     }
@@ -188,6 +197,9 @@ impl<G: Game> LaneEncoder<G> {
             return Ok(());
         }
         let (packets, bytes) = self.snapshots.log.acknowledge(bytes)?;
+        if packets > 0 {
+            (self.shown).acknowledge(|number| self.snapshots.log.was_just_acked(number));
+        }
         self.stats.packets_acked += packets;
         self.stats.bytes_acked += bytes;
         self.stats.newest_acked = self.snapshots.log.newest_acked();

@@ -9,6 +9,7 @@ use tickwire_delta::BitWriter;
 use tickwire_game::Tick;
 
 use super::entry::{Entry, Form, Source, share_that_fits};
+use super::lives::write_trailer;
 use super::log::{SentLog, SentPacket};
 use super::outbox::Outbox;
 use super::picture::Outlook;
@@ -34,6 +35,8 @@ pub(super) struct Context<'a> {
     pub(super) log: &'a SentLog,
     pub(super) values: &'a Spans,
     pub(super) outlook: Outlook,
+    /// How many of the player's own spawns it is not known to have.
+    pub(super) owed: usize,
 }
 
 impl Packer {
@@ -101,6 +104,11 @@ fn fill(
         write_body(number, anchor, entries, context.values, out);
         let is_last = !later.iter().any(|entry| entry.awaited);
         Needs::write(context.outlook.needs.filter(|_| is_last), reliable, out);
+        let lives = (
+            split_before(entries, Form::Global).0,
+            split_before(entries, Form::Whole).1,
+        );
+        write_trailer(number, lives, context.owed, context.values, out);
         let bytes = out.byte_len();
         if bytes <= context.max_packet || count <= 1 {
             return (header, count);

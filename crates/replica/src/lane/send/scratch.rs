@@ -9,6 +9,7 @@ use tickwire_game::Game;
 
 use super::baselines::Baselines;
 use super::entry::{Candidate, Entry};
+use super::lives::Workbench;
 use crate::spans::Spans;
 
 /// As many sets of buffers as threads have encoded at once.
@@ -23,6 +24,7 @@ pub(super) struct Scratch<G: Game> {
     pub(super) values: Spans,
     /// The packet being framed.
     pub(super) packet: BitWriter,
+    pub(super) bench: Workbench<G::Entity>,
     /// From entities that left one client's view, for those that enter another's.
     pub(super) spare_baselines: Vec<Baselines<G::Entity>>,
 }

@@ -13,6 +13,7 @@ use super::baselines::{Baselines, Route, SendRecord};
 use super::config::LaneConfig;
 use super::entry::{Candidate, Entry, Form, Source, share_that_fits};
 use super::job::Job;
+use super::lives::Lives;
 use super::log::{Delivery, SentLog};
 use super::outbox::Outbox;
 use super::packer::{Context, Packer, write_oversized};
@@ -22,7 +23,7 @@ use super::scratch::Scratch;
 use super::stats::EncoderStats;
 use super::tracks::Tracks;
 use crate::capture::Status;
-use crate::interest::Seen;
+use crate::interest::Interest;
 use crate::lane::format::Identity;
 use crate::spans::Span;
 
@@ -44,12 +45,13 @@ pub(super) struct Snapshots<G: Game> {
     pub(super) picture: Picture,
     ranking: Ranking,
     tracks: Tracks<G::Entity>,
+    lives: Lives,
     global: Baselines<G::Global>,
     global_urgency: f32,
     /// The capture whose global state was sent last, and the packet that had it, or 0.
     global_sent: (u64, u64),
     /// The last snapshot did not fit its budget, so this one probably needs ranking too.
-    congested: bool,
+    pub(super) congested: bool,
 }
 
 impl<G: Game> Snapshots<G> {
@@ -64,6 +66,7 @@ impl<G: Game> Snapshots<G> {
             picture: Picture::default(),
             ranking: Ranking::default(),
             tracks: Tracks::default(),
+            lives: Lives::default(),
             global: Baselines::default(),
             global_urgency: 0.0,
             global_sent: (0, 0),
@@ -81,19 +84,22 @@ impl<G: Game> Snapshots<G> {
     pub(super) fn make(
         &mut self,
         job: &Job<'_, G>,
-        view: &[Seen],
+        interest: &Interest,
         scratch: &mut Scratch<G>,
         reliable: &mut Outbox,
         stats: &mut EncoderStats,
     ) {
+        let known = (&mut self.tracks, &self.log);
+        self.lives.gather(job, interest, known, &mut scratch.bench);
         self.tracks.follow(
-            view,
+            interest.seen(),
             job.capture,
             job.player,
             &self.log,
             &mut scratch.spare_baselines,
         );
         self.picture.begin(&mut self.tracks);
+        self.lives.settle(&mut self.tracks, &self.log);
         self.gather(job, scratch);
         let pushed = reliable.pushed;
         let outlook = (self.plan_all(job, scratch, pushed))
@@ -110,6 +116,24 @@ impl<G: Game> Snapshots<G> {
         }
         (self.picture).conclude(&outlook, self.packer.contents[0].0.reliable);
         self.commit(job, scratch, reliable, stats);
+    }
+
+    /// Each entity in the snapshot just made and the packet that has it, unless one has all the news.
+    pub(super) fn listed(&self, scratch: &Scratch<G>) -> Option<impl Iterator<Item = (u32, u8)>> {
+        let packets = &self.packer.contents;
+        let entries = (0..).zip(&scratch.entries);
+        let states = entries.filter(|(_, entry)| matches!(entry.source, Source::Track(_)));
+        let listed = states.map(|(nth, entry)| {
+            // An oversized state is in none, and counts as in the last.
+            let packet = packets.partition_point(|(_, entries)| entries.end <= nth);
+            (
+                entry.identity.id.index(),
+                packet.min(packets.len() - 1) as u8,
+            )
+        });
+        // An entity waits for its oversized state to arrive.
+        let some_wait = self.congested || self.log.oversized_sent > self.log.oversized_acked;
+        (some_wait || packets.len() > 1).then_some(listed)
     }
 
     /// Lists everything that the client is not known to have.
@@ -303,11 +327,14 @@ impl<G: Game> Snapshots<G> {
             base_status: Status::default(),
             base: 0,
             value: Span::default(),
+            start_bits: 0,
+            owed: false,
         };
         match source {
             Source::Removal(nth) => {
                 entry.order = Form::Removal.start() | serial;
                 entry.identity.id = NetId::new(self.tracks.removals[nth as usize].index, 0);
+                (self.lives).add_end(&mut entry, job.capture.tick, &mut scratch.values);
             }
             Source::Global => {
                 entry.order = Form::Global.start();
@@ -330,6 +357,9 @@ impl<G: Game> Snapshots<G> {
                 if let Some(base) = track.baselines.base().filter(|_| entry.base != 0) {
                     let index = track.identity.id.index();
                     entry.order = Form::delta_order(base, self.log.next_number(), index);
+                } else {
+                    let room = (&mut scratch.bench, &mut scratch.values);
+                    self.lives.add_start(&mut entry, (track, job), room);
                 }
             }
         }
@@ -354,6 +384,7 @@ impl<G: Game> Snapshots<G> {
             log: &self.log,
             values: &scratch.values,
             outlook,
+            owed: self.lives.owed,
         };
         let bytes = (self.packer).pack(&scratch.entries, context, &mut scratch.packet);
         (bytes, outlook)
@@ -417,7 +448,9 @@ impl<G: Game> Snapshots<G> {
             nth_send: 0,
         };
         let packet = if route == Route::Reliable { 0 } else { number };
-        stats.value_bits += entry.value.bits as u64;
+        if !matches!(entry.source, Source::Removal(_)) {
+            stats.value_bits += entry.value.bits as u64;
+        }
         match entry.source {
             Source::Removal(nth) => self.tracks.removals[nth as usize].note_sent(number, &self.log),
             Source::Global => {

@@ -103,6 +103,27 @@ impl<E: Delta> Tracks<E> {
         }
     }
 
+    pub(super) fn is_removing(&self, index: u32) -> bool {
+        let found = self.removals.binary_search_by_key(&index, |one| one.index);
+        found.is_ok()
+    }
+
+    /// Whether a track or a removal has this index.
+    pub(super) fn speaks_of(&self, index: u32) -> bool {
+        self.is_removing(index) || self.live.iter().any(|it| it.identity.id.index() == index)
+    }
+
+    /// Has an entity that is gone removed even if it was never sent. `track` is its own, if any.
+    pub(super) fn insist_on_removal(&mut self, index: u32, track: Option<usize>, log: &SentLog) {
+        match track {
+            Some(nth) => self.live[nth].introduced = true,
+            None => {
+                let place = self.removals.partition_point(|one| one.index < index);
+                self.removals.insert(place, PendingRemoval::new(index, log));
+            }
+        }
+    }
+
     fn drop_unseen(
         &mut self,
         view: &[Seen],
@@ -120,13 +141,8 @@ impl<E: Delta> Tracks<E> {
                 spare_baselines.push(mem::take(&mut track.baselines));
             }
             if !stays && track.introduced {
-                self.removals.push(PendingRemoval {
-                    index: track.identity.id.index(),
-                    urgency: 0.0,
-                    sent: 0,
-                    watched: None,
-                    oversized: log.oversized_sent,
-                });
+                let index = track.identity.id.index();
+                self.removals.push(PendingRemoval::new(index, log));
             }
             stays
         });
@@ -180,6 +196,16 @@ impl<E: Delta> Tracks<E> {
 }
 
 impl PendingRemoval {
+    fn new(index: u32, log: &SentLog) -> Self {
+        Self {
+            index,
+            urgency: 0.0,
+            sent: 0,
+            watched: None,
+            oversized: log.oversized_sent,
+        }
+    }
+
     pub(super) fn note_sent(&mut self, number: u64, log: &SentLog) {
         (self.urgency, self.sent) = (0.0, number);
         if log.oversized_acked >= self.oversized {

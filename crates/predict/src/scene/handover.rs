@@ -1,0 +1,186 @@
+//! Entities that change timelines: when control changes hands, and when a shot leaves the muzzle.
+
+use std::time::Duration;
+
+use tickwire_game::internal::Birth;
+use tickwire_game::{Game, NetId, Tick};
+
+use super::Scene;
+use crate::blend::Course;
+use crate::spawns::Arrival;
+use crate::track::Track;
+use crate::{SceneEvent, timeline};
+
+/// A blend takes this many times the gap between the timelines, so the entity moves at half speed
+/// to fall back, and at one and a half to get ahead.
+const STRETCH: f64 = 2.0;
+/// A shot whose news is later than this appears where it is by then.
+const MAX_CATCH_UP: Duration = Duration::from_millis(250);
+/// The most blends that wait for a frame. Further entities are drawn without one.
+const MAX_WAITING: usize = 4096;
+
+/// What waits for a frame to start its blend.
+pub(super) enum Waiting<E> {
+    /// It was on screen when this client took control, and has not been predicted yet.
+    Gained,
+    /// A step made it in this state, which is that of the end of this tick.
+    Born(Tick, E),
+}
+
+impl<G: Game> Scene<G> {
+    /// Takes in where a new entity started, and looks for its prediction.
+    pub(super) fn handle_newcomer(&mut self, id: NetId, birth: Option<Birth<G::Entity>>) {
+        let Some(track) = self.remote.get_mut(id).filter(|track| !track.controlled) else {
+            return;
+        };
+        if let Some(key) = track.spawn_key {
+            let first = track.newest();
+            self.predictor.spawns.arrive(Arrival {
+                id,
+                key,
+                parent: birth.as_ref().and_then(|birth| birth.parent),
+                born: birth.as_ref().map(|birth| birth.tick),
+                state: first.state.clone(),
+                tick: first.tick,
+            });
+        }
+        if let Some(Birth { tick, state, .. }) = birth {
+            track.begin_at(tick - 1, state.clone());
+            self.wait_for_frame(id, Waiting::Born(tick - 1, state));
+        }
+    }
+
+    pub(super) fn gain_control(&mut self, id: NetId) {
+        let was_drawn = self.remote.get(id).is_some_and(|track| track.visible);
+        timeline::reveal(id, &mut self.remote, &mut self.events);
+        if let Some(track) = self.remote.get_mut(id) {
+            track.controlled = true;
+            self.events.notify(SceneEvent::ControlGained(id));
+        }
+        if was_drawn {
+            self.wait_for_frame(id, Waiting::Gained);
+        }
+    }
+
+    pub(super) fn lose_control(&mut self, id: NetId) {
+        let drawn = self.remote.get(id).and_then(|track| {
+            let course = self.predicted_course(track)?;
+            Some((self.blends.apply(id, course.state), course.teleports))
+        });
+        self.predictor.release(id);
+        let Some(track) = self.remote.get_mut(id) else {
+            return;
+        };
+        track.controlled = false;
+        self.events.notify(SceneEvent::ControlLost(id));
+        let Some((drawn, teleports)) = drawn else {
+            return;
+        };
+        self.blends.stop(id);
+        if track.leaving.is_some() {
+            // It was drawn ahead of the server, and would move backward while it waits.
+            return track.hold(drawn);
+        }
+        track.skip_to_teleport(teleports);
+        if let Some(course) = self.course(id).filter(|it| it.teleports == teleports) {
+            let ticks = STRETCH * self.moment().lead();
+            self.blends.start(id, drawn, course, ticks);
+        }
+    }
+
+    /// Moves the blends on by a frame of `ticks`, and starts those that were waiting for it.
+    pub(super) fn advance_blends(&mut self, ticks: f64) {
+        let mut blends = std::mem::take(&mut self.blends);
+        // One that has just been predicted for the first time is still on its old course.
+        blends.advance(ticks, |id| {
+            match self.waiting.iter().any(|(other, _)| *other == id) {
+                true => Some(self.remote_course(self.remote.get(id)?)),
+                false => self.course(id),
+            }
+        });
+        self.blends = blends;
+        let mut waiting = std::mem::take(&mut self.waiting);
+        waiting.retain(|(id, what)| match what {
+            Waiting::Gained => {
+                self.enter_prediction(*id);
+                false
+            }
+            Waiting::Born(tick, muzzle) => self.leave_muzzle(*id, *tick, muzzle),
+        });
+        self.waiting = waiting;
+    }
+
+    /// How an entity is drawn on its own timeline.
+    pub(super) fn course_of(&self, track: &Track<G>) -> Course<G::Entity> {
+        (self.predicted_course(track)).unwrap_or_else(|| self.remote_course(track))
+    }
+
+    fn course(&self, id: NetId) -> Option<Course<G::Entity>> {
+        Some(self.course_of(self.remote.get(id)?))
+    }
+
+    fn predicted_course(&self, track: &Track<G>) -> Option<Course<G::Entity>> {
+        let predicted = track.controlled && self.config.prediction;
+        let entity = predicted.then(|| self.predictor.entity(track.id))??;
+        Some(Course {
+            state: entity.draw(self.moment())?,
+            teleports: entity.teleports,
+            heading: None,
+        })
+    }
+
+    fn remote_course(&self, track: &Track<G>) -> Course<G::Entity> {
+        Course {
+            state: self.predictor.spawns.draw(track, self.moment()),
+            teleports: track.teleports_drawn(self.moment()),
+            heading: G::position(&track.newest().state),
+        }
+    }
+
+    fn wait_for_frame(&mut self, id: NetId, what: Waiting<G::Entity>) {
+        if self.waiting.len() < MAX_WAITING {
+            self.waiting.push((id, what));
+        }
+    }
+
+    fn enter_prediction(&mut self, id: NetId) {
+        if let Some(track) = self.remote.get(id)
+            && let Some(course) = self.predicted_course(track)
+        {
+            let old = self.remote_course(track);
+            let drawn = self.blends.apply(id, old.state);
+            self.blends.stop(id);
+            self.predictor.spawns.release(id);
+            if old.teleports == course.teleports {
+                let ticks = STRETCH * self.moment().lead();
+                self.blends.start(id, drawn, course, ticks);
+            }
+        }
+    }
+
+    /// Shows a spawn once render time has reached its `start`, and says whether it has to wait longer.
+    fn leave_muzzle(&mut self, id: NetId, start: Tick, muzzle: &G::Entity) -> bool {
+        let is_other =
+            |track: &&Track<G>| !track.controlled && !self.predictor.spawns.is_handing_over(id);
+        let Some(track) = self.remote.get(id).filter(is_other) else {
+            return false;
+        };
+        let Some(late_by) = self
+            .render_time()
+            .map(|time| time.since(start))
+            .filter(|it| *it >= 0.0)
+        else {
+            return true;
+        };
+        // It comes before the rest of its snapshot, but must not come before its level does.
+        if !track.visible && !self.timeline.keeps_global_through(start.next()) {
+            return true;
+        }
+        if self.config.interpolation && late_by <= self.moment().ticks(MAX_CATCH_UP) {
+            let course = self.remote_course(track);
+            self.blends.start(id, muzzle.clone(), course, late_by);
+        }
+        timeline::reveal(id, &mut self.remote, &mut self.events);
+        false
+    }
+}

@@ -1,0 +1,303 @@
+//! Tells a client where a spawn started and where an entity ended, in a packet's trailer.
+//!
+//! A start goes with an entity's whole state, and an end with its removal, so both are repeated until
+//! they are acknowledged. A spawn that lived between two snapshots gets a removal to carry its end.
+//! A packet that has none of this has no trailer.
+
+use std::collections::VecDeque;
+
+use derive_where::derive_where;
+use tickwire_delta::{Baseline, BitWriter, Delta, Quantized, View};
+use tickwire_game::{Game, Tick};
+
+use super::entry::{Entry, Source};
+use super::job::Job;
+use super::log::SentLog;
+use super::tracks::{Track, Tracks};
+use crate::capture::Version;
+use crate::interest::{Interest, Recipients};
+use crate::lane::format::{Identity, write_index};
+use crate::lane::trailer::Kind;
+use crate::lives::{End, Start};
+use crate::spans::Spans;
+
+/// The most ends that wait for one client.
+const MAX_FAREWELLS: usize = 256;
+
+/// For how many snapshots an end is offered. By then it is too late to be drawn, and the client may
+/// no longer have its baseline.
+const PATIENCE: u8 = 16;
+
+/// More than the fields around an end take.
+const FRAMING_BITS: usize = 128;
+
+/// What one client is yet to be told of starts and ends.
+#[derive(Default)]
+pub(super) struct Lives {
+    /// The numbers of the first start and the first end that have not been looked at.
+    next: Option<(u64, u64)>,
+    /// The serials of the recent spawns that were in view from the first, rising. The start of any
+    /// other could give away where something unseen stands.
+    witnessed: VecDeque<u64>,
+    farewells: Vec<Farewell>,
+    spare: Vec<BitWriter>,
+    /// How many of the player's own spawns it is not known to have.
+    pub(super) owed: usize,
+}
+
+/// An end that goes with the removal of its entity.
+struct Farewell {
+    index: u32,
+    tick: Tick,
+    /// The number of its baseline's packet; 0 without one.
+    base: u64,
+    /// It is the first that the player hears of its own spawn.
+    owed: bool,
+    snapshots: u8,
+    bits: BitWriter,
+}
+
+/// Room to code a state that is in no chain of baselines.
+#[derive_where(Default)]
+pub(super) struct Workbench<E: Delta> {
+    version: Version<E>,
+    start: Quantized<E>,
+    whole: Baseline<E>,
+    delta: Baseline<E>,
+    discarded: BitWriter,
+}
+
+impl Lives {
+    /// Codes the ends since the last snapshot. Call it while the tracks still have their baselines.
+    pub(super) fn gather<G: Game>(
+        &mut self,
+        job: &Job<'_, G>,
+        interest: &Interest,
+        (tracks, log): (&mut Tracks<G::Entity>, &SentLog),
+        bench: &mut Workbench<G::Entity>,
+    ) {
+        let lives = &job.capture.lives;
+        let next = (lives.starts.next(), lives.ends.next());
+        let (first_start, first_end) = self.next.replace(next).unwrap_or(next);
+        let mut newest_starts = lives.starts.since(first_start).peekable();
+        let first_serial = newest_starts.peek().map_or(u64::MAX, |start| start.serial);
+        let is_forgotten = |serial: &u64| lives.start_of(*serial).is_none();
+        while self.witnessed.front().is_some_and(is_forgotten) {
+            self.witnessed.pop_front();
+        }
+        let in_view = newest_starts.filter(|start| interest.sees(start.slot, start.serial));
+        self.witnessed.extend(in_view.map(|start| start.serial));
+
+        for end in lives.ends.since(first_end) {
+            let (serial, index) = (end.sample.serial, end.id.index());
+            let slot = tracks
+                .live
+                .binary_search_by_key(&end.sample.slot, |it| it.seen.slot);
+            let nth = slot
+                .ok()
+                .filter(|nth| tracks.live[*nth].seen.serial == serial);
+            let is_new = serial >= first_serial;
+            let is_spawn = is_new || self.witnessed.binary_search(&serial).is_ok();
+            let start = lives.start_of(serial).filter(|_| is_spawn);
+            let is_own = end.sample.state.owner == Some(job.player);
+            let is_known = nth.is_some_and(|nth| tracks.live[nth].introduced);
+            // When entities wait for the budget, another player's unseen shot is not worth a place.
+            let is_brief =
+                start.is_some() && (is_new || nth.is_some()) && (is_own || !job.congested);
+            let seeing = Recipients::Seeing {
+                samples: [Some(end.sample), None],
+                except: None,
+            };
+            if (!is_known && !is_brief)
+                || (is_own && end.sample.state.controlled)
+                || self.farewells.len() == MAX_FAREWELLS
+                || !interest.receives(&job.capture.index, &seeing)
+                || (nth.is_none() && tracks.speaks_of(index))
+            {
+                continue;
+            }
+            let mut bits = self.spare.pop().unwrap_or_default();
+            bits.clear();
+            let track = nth.map(|nth| &mut tracks.live[nth]);
+            let base =
+                bench.write_end::<G>((end, start), is_own, track.map(|it| (it, log)), &mut bits);
+            match base.filter(|_| bits.bit_len() + FRAMING_BITS <= job.max_value_bits()) {
+                Some(base) => {
+                    tracks.insist_on_removal(index, nth, log);
+                    self.farewells.push(Farewell {
+                        index,
+                        tick: end.tick,
+                        base,
+                        owed: base == 0 && is_own && end.spawn_key.is_some(),
+                        snapshots: 0,
+                        bits,
+                    });
+                }
+                None => self.spare.push(bits),
+            }
+        }
+    }
+
+    /// Drops the ends whose removals are settled. Call it once the tracks follow the view.
+    pub(super) fn settle<E: Delta>(&mut self, tracks: &mut Tracks<E>, log: &SentLog) {
+        let is_over = |farewell: &mut Farewell| {
+            farewell.snapshots += 1;
+            farewell.snapshots > PATIENCE || !tracks.is_removing(farewell.index)
+        };
+        let over = self.farewells.extract_if(.., is_over);
+        self.spare.extend(over.map(|farewell| farewell.bits));
+        self.owed = self.farewells.iter().filter(|it| it.owed).count();
+        if !self.witnessed.is_empty() {
+            for track in tracks
+                .live
+                .iter_mut()
+                .filter(|it| it.identity.spawn_key.is_some())
+            {
+                track.baselines.settle(log);
+                self.owed += usize::from(self.owes(track));
+            }
+        }
+    }
+
+    /// Adds its end to the entry of a removal, if it has one.
+    pub(super) fn add_end(&self, entry: &mut Entry, now: Tick, values: &mut Spans) {
+        let index = entry.identity.id.index();
+        if let Some(farewell) = self.farewells.iter().find(|it| it.index == index) {
+            (entry.base, entry.owed) = (farewell.base, farewell.owed);
+            entry.value = values.record(|out| {
+                out.write_gamma(now.0.saturating_sub(farewell.tick.0), 1);
+                out.append(&farewell.bits);
+            });
+        }
+    }
+
+    /// Adds its start to the entry of a whole state that has just been recorded, if it has one.
+    pub(super) fn add_start<G: Game>(
+        &self,
+        entry: &mut Entry,
+        (track, job): (&Track<G::Entity>, &Job<'_, G>),
+        (bench, values): (&mut Workbench<G::Entity>, &mut Spans),
+    ) {
+        let (serial, version) = (track.seen.serial, job.version(&track.seen));
+        if self.witnessed.binary_search(&serial).is_err() {
+            return;
+        }
+        entry.owed = self.owes(track);
+        let start = job.capture.lives.start_of(serial);
+        if let Some(start) =
+            start.filter(|_| version.view != View::Exact && version.status.teleports == 0)
+        {
+            bench.discarded.clear();
+            bench
+                .whole
+                .write(&version.value, None, &mut bench.discarded);
+            let bits = values
+                .record(|out| bench.write_start(start, &track.identity, job.capture.tick, out))
+                .bits;
+            if entry.value.bits + bits <= job.max_value_bits() {
+                entry.start_bits = bits as u32;
+            }
+        }
+    }
+
+    fn owes<E: Delta>(&self, track: &Track<E>) -> bool {
+        track.identity.spawn_key.is_some()
+            && track.baselines.acknowledged().is_none()
+            && self.witnessed.binary_search(&track.seen.serial).is_ok()
+    }
+}
+
+impl<E: Delta> Workbench<E> {
+    /// Writes an end, and returns the number of its baseline's packet, or 0. There is nothing to
+    /// write if it ended where the client knows it to be, or after a jump that it has not seen.
+    fn write_end<G: Game<Entity = E>>(
+        &mut self,
+        (end, start): (&End<E>, Option<&Start<E>>),
+        is_own: bool,
+        track: Option<(&mut Track<E>, &SentLog)>,
+        out: &mut BitWriter,
+    ) -> Option<u64> {
+        let view = if is_own { View::Owner } else { View::Public };
+        self.version.value.set(&end.state, view);
+        if let Some((track, log)) = track {
+            track.baselines.settle(log).then_some(())?;
+            (track.identity.view == view).then_some(())?;
+            if let Some((base, known)) = track.baselines.acknowledged() {
+                let (number, teleports) = (base.number, base.status.teleports);
+                let has_moved =
+                    G::position(&known.value()) != G::position(&self.version.value.value());
+                (end.teleports == teleports && has_moved).then_some(())?;
+                (track.baselines).draft(&self.version, end.tick, true, out, None);
+                return Some(number);
+            }
+        }
+        (end.teleports == 0).then_some(())?;
+        let identity = Identity {
+            id: end.id,
+            view,
+            spawn_key: end.spawn_key.filter(|_| is_own),
+        };
+        identity.write(out);
+        self.whole.write(&self.version.value, None, out);
+        out.write_bool(start.is_some());
+        if let Some(start) = start {
+            self.write_start(start, &identity, end.tick, out);
+        }
+        Some(0)
+    }
+
+    /// Writes a start as a delta from `whole`, which is the state of `tick`.
+    fn write_start(
+        &mut self,
+        start: &Start<E>,
+        identity: &Identity,
+        tick: Tick,
+        out: &mut BitWriter,
+    ) {
+        out.write_gamma(tick.0.saturating_sub(start.tick.0), 1);
+        if identity.spawn_key.is_some() {
+            write_index(start.parent.index(), out);
+        }
+        self.start.set(&start.state, identity.view);
+        self.delta.write(&self.start, Some((&self.whole, 1)), out);
+    }
+}
+
+/// Writes the trailer of packet `number`, if it needs one. `owed` is that of the whole snapshot.
+pub(super) fn write_trailer(
+    number: u64,
+    (removals, wholes): (&[Entry], &[Entry]),
+    owed: usize,
+    values: &Spans,
+    out: &mut BitWriter,
+) {
+    let entries = || removals.iter().chain(wholes);
+    let is_elsewhere = entries().filter(|entry| entry.owed).count() < owed;
+    let has_life = |entry: &Entry| match entry.source {
+        Source::Removal(_) => entry.value.bits > 0,
+        Source::Global | Source::Track(_) => entry.start_bits > 0,
+    };
+    if !is_elsewhere && !entries().any(has_life) {
+        return;
+    }
+    Kind::Lives.write(out);
+    out.write_bool(is_elsewhere);
+    for entry in removals {
+        out.write_bool(has_life(entry));
+        if has_life(entry) {
+            out.write_gamma(
+                if entry.base == 0 {
+                    0
+                } else {
+                    number - entry.base
+                },
+                2,
+            );
+            values.copy(entry.value, out);
+        }
+    }
+    for entry in wholes {
+        out.write_bool(has_life(entry));
+        values.copy(entry.value.next(entry.start_bits as usize), out);
+    }
+}

@@ -1,0 +1,130 @@
+//! Which states a client has to draw from.
+//!
+//! A client interpolates between the snapshots that reached it, and knows nothing of the ticks
+//! between. To rewind to what it drew, the server has to leave out the same: snapshots that were
+//! thinned or lost, and entities that waited for the byte budget. The client's encoder writes this
+//! record, and [`World::as_seen_by`](crate::World::as_seen_by) reads it.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tickwire_game::{Game, NetId, Tick};
+
+use crate::capture::Capture;
+use crate::{PlayerId, World};
+
+/// The snapshots before the rewind window that are kept, since a view may start from them.
+const SPARE: usize = 2;
+
+/// A player's recent snapshots, oldest first. Its clones share them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Shown(Arc<Mutex<VecDeque<Snapshot>>>);
+
+/// An encoder's end of a [`Shown`]. It records nothing for a world that keeps no history.
+#[derive(Debug, Default)]
+pub(crate) struct Recorder(Option<Shown>);
+
+#[derive(Debug, Default)]
+pub(crate) struct Snapshot {
+    pub(crate) tick: Tick,
+    /// The tick of the capture before it.
+    pub(crate) previous: Tick,
+    /// The numbers of its packets.
+    packets: Range<u64>,
+    /// A bit for each of them that has arrived. The last stands for all further ones.
+    arrived: u64,
+    /// All its news is in one packet, so what is not listed is as the client last heard.
+    is_whole: bool,
+    /// Otherwise, the index of each entity in it and which packet has that, sorted.
+    listed: Vec<(u32, u8)>,
+}
+
+impl Shown {
+    pub(crate) fn snapshots(&self) -> MutexGuard<'_, VecDeque<Snapshot>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Snapshot {
+    pub(crate) fn has_arrived(&self) -> bool {
+        self.arrived != 0
+    }
+
+    /// Whether it told the client the state of an entity, if there was one.
+    pub(crate) fn shows(&self, id: NetId) -> bool {
+        let listed = self.listed.binary_search_by_key(&id.index(), |one| one.0);
+        match listed {
+            Ok(nth) => self.arrived & bit(self.listed[nth].1.into()) != 0,
+            Err(_) => self.is_whole && self.has_arrived(),
+        }
+    }
+}
+
+impl Recorder {
+    /// Notes a snapshot that has been sent as `packets`, or reliably if there are none. Unless all
+    /// its news went into one, `listed` gives each entity's index and the packet that it is in.
+    pub(crate) fn record<G: Game>(
+        &mut self,
+        (world, capture, player): (&World<G>, &Capture<G>, PlayerId),
+        packets: Range<u64>,
+        listed: Option<impl Iterator<Item = (u32, u8)>>,
+    ) {
+        let Some(window) = world.rewind.as_ref().and_then(|rewind| rewind.window()) else {
+            return;
+        };
+        if self.0.is_none() {
+            self.0 = world.player(player).map(|player| player.shown.clone());
+            // They were of an earlier session.
+            self.0.iter().for_each(|shown| shown.snapshots().clear());
+        }
+        let Some(mut snapshots) = self.0.as_ref().map(Shown::snapshots) else {
+            return;
+        };
+        let mut room = Vec::new();
+        let is_old = |snapshot: &Snapshot| snapshot.tick <= *window.start();
+        while snapshots.get(SPARE).is_some_and(is_old) {
+            room = snapshots.pop_front().unwrap_or_default().listed;
+        }
+        // A tick that is captured again and again must not add to the record.
+        if snapshots
+            .back()
+            .is_some_and(|last| last.tick >= capture.tick)
+        {
+            return;
+        }
+        room.clear();
+        let is_whole = listed.is_none();
+        room.extend(listed.into_iter().flatten());
+        room.sort_unstable();
+        snapshots.push_back(Snapshot {
+            tick: capture.tick,
+            previous: capture.previous,
+            arrived: packets.is_empty().into(),
+            packets,
+            is_whole,
+            listed: room,
+        });
+    }
+
+    /// Notes the packets that one acknowledgement vouches for.
+    pub(crate) fn acknowledge(&self, has: impl Fn(u64) -> bool) {
+        let Some(mut snapshots) = self.0.as_ref().map(Shown::snapshots) else {
+            return;
+        };
+        // A client does not draw from a snapshot that a later one has overtaken.
+        for snapshot in snapshots.iter_mut().rev() {
+            let had_arrived = snapshot.has_arrived();
+            let packets = (0..).zip(snapshot.packets.clone());
+            let arrived = packets.filter(|(_, number)| has(*number));
+            snapshot.arrived |= arrived.fold(0, |bits, (nth, _)| bits | bit(nth));
+            if had_arrived {
+                break;
+            }
+        }
+    }
+}
+
+fn bit(nth: u32) -> u64 {
+    1 << nth.min(u64::BITS - 1)
+}

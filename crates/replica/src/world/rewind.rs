@@ -1,0 +1,158 @@
+//! Lag compensation: entities as they were, and as a player drew them.
+//!
+//! What must stay true: a player's view is found from the states that its client has, by the
+//! functions that the client draws with.
+
+use tickwire_delta::{Quantized, View};
+use tickwire_game::internal::Rewind;
+use tickwire_game::internal::motion::{self, MAX_EXTRAPOLATION, Sample};
+use tickwire_game::{Game, NetId, Tick, TickTime};
+
+use crate::shown::Snapshot;
+use crate::{Player, PlayerId, World};
+
+/// Lag compensation.
+impl<G: Game> World<G> {
+    /// An entity as `player` was drawing it when it made this tick's input: what to test a shot
+    /// against. `None` if it had not appeared yet, or had gone. One that has been despawned since
+    /// is still found.
+    ///
+    /// It is the present state if the server keeps no history, if the input had no view time, or
+    /// if the player controls the entity.
+    pub fn as_seen_by(&self, player: PlayerId, id: NetId) -> Option<G::Entity> {
+        let viewer = self.player(player)?;
+        let view = self.rewind.as_deref().zip(viewer.view_time);
+        let Some((rewind, time)) = view.filter(|_| self.controller(id) != Some(player)) else {
+            return self.entity(id).cloned();
+        };
+        let snapshots = viewer.shown.snapshots();
+        let passed = snapshots.partition_point(|one| one.tick <= time.tick());
+        if !snapshots.range(..passed).any(Snapshot::has_arrived) {
+            return self.at(id, time);
+        }
+        let sight = Sight {
+            world: self,
+            rewind,
+            oldest: *rewind.window()?.start(),
+            viewer,
+            id,
+        };
+        let arrived = |one: &&Snapshot| one.has_arrived();
+        let earlier = snapshots.range(..passed).rev().filter(arrived);
+        sight.at(time, earlier, snapshots.range(passed..).filter(arrived))
+    }
+
+    /// An entity as it was at `time`, moved into the recorded window. `None` if it did not exist
+    /// then, or if the server keeps no history.
+    pub fn at(&self, id: NetId, time: TickTime) -> Option<G::Entity> {
+        let rewind = self.rewind.as_ref()?;
+        let (oldest, newest) = rewind.window()?.into_inner();
+        let before = rewind.sample(id, time.tick().clamp(oldest, newest))?;
+        let after = (time.fraction() > 0.0).then(|| rewind.sample(id, before.tick.next()));
+        Some(match after.flatten() {
+            Some(after) => motion::between::<G>(&before, &after, time),
+            None => before.state,
+        })
+    }
+}
+
+/// One entity, as one player's client knows it.
+struct Sight<'a, G: Game> {
+    world: &'a World<G>,
+    rewind: &'a dyn Rewind<G>,
+    oldest: Tick,
+    viewer: &'a Player<G>,
+    id: NetId,
+}
+
+impl<G: Game> Sight<'_, G> {
+    /// `earlier` are the client's snapshots back from `time`, and `later` those after it.
+    fn at<'s>(
+        &self,
+        time: TickTime,
+        earlier: impl Iterator<Item = &'s Snapshot> + Clone,
+        later: impl Iterator<Item = &'s Snapshot> + Clone,
+    ) -> Option<G::Entity> {
+        let mut older = earlier.clone().filter(|one| self.has_news(one));
+        // One that no snapshot on record lists has been resting.
+        let listed = older.next();
+        let from = listed.or_else(|| earlier.clone().last())?;
+        let to = later.clone().find(|one| self.has_news(one));
+        let before = self.sample(from.tick);
+        let is_resting = |before| listed.is_none() || self.is_resting(before, from);
+
+        let Some(to) = to else {
+            let before = before?;
+            let previous = older.next().and_then(|one| self.sample(one.tick));
+            let limit = (self.world.tick_rate(), MAX_EXTRAPOLATION);
+            return Some(match previous.or_else(|| self.start()) {
+                Some(previous) if !is_resting(&before) => {
+                    motion::beyond::<G>(&previous, &before, time, limit)
+                }
+                _ => before.state,
+            });
+        };
+        let after = self.sample(to.tick);
+        let Some(mut before) = before else {
+            let start = self
+                .start()
+                .filter(|start| (from.tick..=time.tick()).contains(&start.tick))?;
+            let after = after.or_else(|| self.end(&start))?;
+            return (after.teleports == 0).then(|| motion::between::<G>(&start, &after, time));
+        };
+        let Some(after) = after.or_else(|| self.end(&before)) else {
+            return Some(before.state);
+        };
+        // One that was resting sets off after the last snapshot that was silent about it. A classic
+        // client takes any silence for rest.
+        let quiet = later.take_while(|one| one.tick < to.tick).last();
+        let quiet = quiet
+            .or(earlier.clone().next())
+            .map_or(from.tick, |one| one.tick);
+        if quiet > from.tick && (self.viewer.classic || is_resting(&before)) {
+            before.tick = quiet.min(after.tick - 1);
+        }
+        Some(motion::between::<G>(&before, &after, time))
+    }
+
+    /// Whether a snapshot gave the client the entity's state, or showed that there was none.
+    fn has_news(&self, snapshot: &Snapshot) -> bool {
+        snapshot.shows(self.id) || self.sample(snapshot.tick).is_none()
+    }
+
+    /// The oldest state on record stands in for any before it.
+    fn sample(&self, tick: Tick) -> Option<Sample<G::Entity>> {
+        self.rewind.sample(self.id, tick.max(self.oldest))
+    }
+
+    fn is_resting(&self, sample: &Sample<G::Entity>, snapshot: &Snapshot) -> bool {
+        let sent = |state: &G::Entity| Quantized::new(state, View::Public);
+        let previous = self.sample(snapshot.previous);
+        previous.is_some_and(|previous| sent(&previous.state) == sent(&sample.state))
+    }
+
+    /// Where a step started it. Only the lane carries that, and only if it has not jumped since.
+    fn start(&self) -> Option<Sample<G::Entity>> {
+        let lives = &self.world.lives;
+        let serial = match self.world.entities.get(self.id) {
+            Some(record) => record.serial,
+            None => lives.end_of(self.id)?.sample.serial,
+        };
+        let start = lives.start_of(serial).filter(|_| !self.viewer.classic)?;
+        Some(Sample {
+            tick: start.tick - 1,
+            state: start.state.clone(),
+            teleports: 0,
+        })
+    }
+
+    /// Where it ended, on the same terms.
+    fn end(&self, last: &Sample<G::Entity>) -> Option<Sample<G::Entity>> {
+        let end = self.world.lives.end_of(self.id)?;
+        (end.teleports == last.teleports && !self.viewer.classic).then(|| Sample {
+            tick: end.tick,
+            state: end.state.clone(),
+            teleports: end.teleports,
+        })
+    }
+}

@@ -1,0 +1,7 @@
+//! What players see, frame by frame, against what the server did.
+
+mod handover;
+mod range;
+mod rewind;
+mod spawns;
+mod stage;
