@@ -24,7 +24,12 @@ pub(super) struct Hunt {
 
 impl Hunt {
     /// The input that goes for a mob nearby, if one is in view.
-    pub(super) fn input(&mut self, client: &Client<Rpg>, own: [f32; 3], now: Instant) -> Option<Input> {
+    pub(super) fn input(
+        &mut self,
+        client: &Client<Rpg>,
+        own: [f32; 3],
+        now: Instant,
+    ) -> Option<Input> {
         let offset = |entity: &Entity| {
             let is_prey = |actor: &&Actor| actor.kind == Kind::Mob && !actor.is_dead();
             let mob = entity.actor().filter(is_prey)?;

@@ -5,6 +5,7 @@ mod combat;
 mod lane;
 mod map_files;
 mod players;
+mod saving;
 
 use std::sync::Arc;
 use std::time::Duration;
