@@ -26,6 +26,8 @@ pub(crate) struct Plan {
     pub(crate) rules: RpgConfig,
     gateway: GatewayConfig,
     pub(crate) server: ServerConfig,
+    /// Host a match of this size for each join code, in place of one world.
+    pub(crate) match_size: Option<usize>,
 }
 
 impl Plan {
@@ -41,6 +43,7 @@ impl Plan {
             rules: RpgConfig::default(),
             gateway: gateway_config(security.login_secrets(), join_secrets.clone(), capacity),
             server: server_config(&security.encryption, join_secrets, capacity),
+            match_size: None,
         }
     }
 
@@ -50,7 +53,16 @@ impl Plan {
         inspector: impl FnMut(&World<Rpg>) + Send + 'static,
     ) -> anyhow::Result<Stack> {
         let (registry, any_port) = (Arc::new(MemoryRegistry::new()), (Ipv4Addr::LOCALHOST, 0));
-        let server = server_builder(self.game, RpgRules::new(self.rules), self.server)
+        let rules = move || RpgRules::new(self.rules.clone());
+        let worlds = match self.match_size {
+            Some(size) => {
+                let factory =
+                    WorldFactory::for_codes(&self.server.map_id, size, move |_| Ok(rules()));
+                Worlds::OnDemand(Box::new(factory))
+            }
+            None => Worlds::One(Box::new(rules())),
+        };
+        let server = server_builder(self.game, worlds, self.server)
             .registry(registry.clone())
             .inspect(inspector)
             .bind(any_port)
@@ -77,6 +89,7 @@ pub(crate) fn server_config(
     let mut config = ServerConfig::default();
     config.admission = Admission::Tokens(join);
     config.capacity = capacity;
+    config.max_worlds = config.max_worlds.max(capacity);
     if !encryption.sealed() {
         config.protocol = tickwire::server::Protocol::ClassicUnsealed;
     }
@@ -86,12 +99,21 @@ pub(crate) fn server_config(
     config
 }
 
+/// What a server of the built-in game hosts.
+pub(crate) enum Worlds {
+    One(Box<RpgRules>),
+    OnDemand(Box<WorldFactory<Rpg>>),
+}
+
 pub(crate) fn server_builder(
     game: Arc<Rpg>,
-    rules: RpgRules,
+    worlds: Worlds,
     config: ServerConfig,
 ) -> ServerBuilder<Rpg> {
-    ServerBuilder::new(Arc::clone(&game), rules)
-        .config(config)
-        .classic(Arc::new(RpgAdapter::new(game)))
+    let adapter = Arc::new(RpgAdapter::new(Arc::clone(&game)));
+    let builder = match worlds {
+        Worlds::One(rules) => ServerBuilder::new(game, *rules),
+        Worlds::OnDemand(factory) => ServerBuilder::on_demand(game).worlds(*factory),
+    };
+    builder.config(config).classic(adapter)
 }

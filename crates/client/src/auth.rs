@@ -136,10 +136,14 @@ where
 
 impl AuthRequest {
     /// The claims of a join token that answers this request: for `user_id` on the server
-    /// `server_id`, bound to the client's key. It names no character, since only the backend can say
-    /// whether the one asked for is this user's.
+    /// `server_id`, bound to the client's key, with the map and any join code. It names no
+    /// character and no [party](Claims::with_world), since only the backend can say whether the one
+    /// asked for is this user's.
     pub fn join_claims(&self, user_id: &str, server_id: &str) -> Claims {
-        let mut claims = Claims::join(user_id, server_id, &self.nonce, self.now);
+        let world = self.destination.world();
+        let code = world.group_id().filter(|_| world.party_id().is_none());
+        let mut claims = Claims::join(user_id, server_id, &self.nonce, self.now)
+            .with_world(world.map_id(), code);
         claims.client_key = self.client_key;
         claims
     }
@@ -180,6 +184,7 @@ impl TicketProvider for OpenHost {
     async fn ticket(&self, request: AuthRequest) -> Result<Ticket, AuthError> {
         let mut claims = request.join_claims(&self.user_id, "open");
         claims.character_id = request.destination.character_id;
+        claims.party_id = request.destination.party_id;
         let token = Secrets::development_join().sign(&claims);
         Ok(Ticket::new(self.server.clone(), token))
     }

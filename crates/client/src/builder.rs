@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use derive_where::derive_where;
@@ -11,7 +12,7 @@ use crate::auth::{self, OpenHost, Provider};
 use crate::frontend::Frontend;
 use crate::inbox::Inbox;
 use crate::session::Session;
-use crate::setup::{Decoding, GatewayRoute, Setup, encode_join_data};
+use crate::setup::{Decoding, GameData, GatewayRoute, Setup, encode_join_data};
 use crate::shared::Shared;
 use crate::{
     AuthProvider, Client, ClientConfig, ClientCore, Destination, SetupError, TicketProvider,
@@ -24,6 +25,7 @@ use crate::{
 #[derive_where(skip_inner)]
 pub struct ClientBuilder<G: Game> {
     game: Arc<G>,
+    games: BTreeMap<String, GameData<G>>,
     route: Route,
     config: ClientConfig,
     adapter: Option<Arc<dyn ClassicAdapter<G>>>,
@@ -115,6 +117,12 @@ impl<G: Game> ClientBuilder<G> {
         self
     }
 
+    /// Plays the map `map_id` with `game`, for a map that has data of its own.
+    pub fn game_for(mut self, map_id: impl Into<String>, game: impl Into<Arc<G>>) -> Self {
+        self.games.insert(map_id.into(), GameData::new(game.into()));
+        self
+    }
+
     /// Joins only a server that proves it holds `key`, which its `identity_key` method gives. It is
     /// for a [direct](Self::direct) client that got the key with an invitation, and takes the place
     /// of any that comes with a token. A server has a new key each time that it starts.
@@ -198,8 +206,8 @@ impl<G: Game> ClientBuilder<G> {
             gateway,
             identity_key: self.identity_key,
             adapter: self.adapter,
-            data_hash: self.game.data_hash(),
-            game: self.game,
+            game: GameData::new(self.game),
+            games: self.games,
             join_data: encode_join_data::<G>(&self.join_data)?,
             decoding: self.decoding,
         };
@@ -216,6 +224,7 @@ impl<G: Game> ClientBuilder<G> {
     fn new(game: Arc<G>, route: Route) -> Self {
         Self {
             game,
+            games: BTreeMap::new(),
             route,
             config: ClientConfig::default(),
             adapter: None,

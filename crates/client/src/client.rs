@@ -1,13 +1,16 @@
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use derive_where::derive_where;
 use tickwire_game::{Game, NetId, StampedInput, Update};
 use tickwire_predict::{Drawn, Scene, SceneConfig};
+use tickwire_replica::PlayerId;
 use web_time::Instant;
 
 use crate::frontend::Frontend;
 use crate::inbox::Delivery;
 use crate::session::Session;
+use crate::setup::GameData;
 use crate::shared::Shared;
 use crate::{ClientStats, CommandError, CommandId, Destination, Event, JoinInfo, State};
 
@@ -98,6 +101,12 @@ impl<G: Game> Client<G> {
         self.scene().into_iter().flat_map(Scene::controlled)
     }
 
+    /// The id by which the rules know this player, to look for in the state that they send. It is
+    /// new in each world. `None` outside a world, and in plain protocol 3, which does not carry it.
+    pub fn player(&self) -> Option<PlayerId> {
+        self.join_info()?.player
+    }
+
     /// The newest global state, while in the world.
     pub fn global(&self) -> Option<&G::Global> {
         self.scene().map(Scene::global)
@@ -143,7 +152,7 @@ impl<G: Game> Client<G> {
     }
 
     /// Goes to another map, but stays in this one if the server does not know it, which
-    /// [`Event::TransferRefused`] reports. For a party's instance, for another character, or when
+    /// [`Event::TransferRefused`] reports. For a party or a join code, another character, or when
     /// not in the world, it is the same as [`connect`](Self::connect).
     pub fn transfer(&mut self, destination: impl Into<Destination>) {
         self.steer(|session| session.transfer(destination.into()));
@@ -163,6 +172,18 @@ impl<G: Game> Client<G> {
         let data = crate::setup::encode_join_data::<G>(data)?;
         self.session.lock().set_join_data(data);
         Ok(())
+    }
+
+    /// Plays the map `map_id` with `game`, from the next join on: for a map that is loaded when it
+    /// is needed. See [`ClientBuilder::game_for`](crate::ClientBuilder::game_for).
+    pub fn set_game_for(&mut self, map_id: impl Into<String>, game: impl Into<Arc<G>>) {
+        let (map_id, game) = (map_id.into(), GameData::new(game.into()));
+        self.session.lock().set_game_for(map_id, game);
+    }
+
+    /// Where the client is, or last tried to go. The server's rules can change it.
+    pub fn destination(&self) -> Destination {
+        self.session.lock().destination().clone()
     }
 
     /// What the client is doing, as of the latest update.

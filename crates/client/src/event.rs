@@ -4,6 +4,7 @@ use std::time::Duration;
 use derive_where::derive_where;
 use tickwire_game::{Game, TickRate};
 use tickwire_predict::SceneEvent;
+use tickwire_replica::PlayerId;
 use tickwire_seal::IdentityCheck;
 use tickwire_transport::Endpoint;
 use tickwire_wire::Reason;
@@ -90,9 +91,11 @@ pub enum State {
 pub struct JoinInfo {
     /// Who the server says this is.
     pub user_id: String,
+    /// The id by which the rules know the player. Plain protocol 3 does not say.
+    pub player: Option<PlayerId>,
     /// The character in play; `None` is the default one.
     pub character_id: Option<String>,
-    /// Where the client asked to go.
+    /// Where the client asked to go, or was sent.
     pub destination: Destination,
     /// The game server's address.
     pub server: Endpoint,

@@ -3,9 +3,11 @@
 //! The token and the reply to it travel in the clear. On the lane, the offer and its answer go into
 //! the keys and are repeated under them, so that nobody on the path can alter the terms.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tickwire_game::{Game, TickRate, fingerprint};
+use tickwire_replica::{PlayerId, WorldKey};
 use tickwire_seal::{Claims, ClientHandshake, ServerHello, Trust};
 use tickwire_transport::{CloseCause, ConnectionId, Link};
 use tickwire_wire::internal::version;
@@ -16,15 +18,17 @@ use tickwire_wire::proto::{
 use tickwire_wire::{Envelope, Message, MsgType, Reason};
 use web_time::Instant;
 
-use crate::destination::non_empty;
+use crate::destination::{non_empty, sent_to};
 use crate::policy::Recovery;
-use crate::setup::Setup;
+use crate::setup::{GameData, Setup};
 use crate::{
     ConnectError, Destination, DisconnectCause, Hop, JoinInfo, Mode, Security, Slot, Ticket,
 };
 
 /// One attempt to join, with one token.
-pub(crate) struct Join {
+pub(crate) struct Join<G> {
+    /// The one whose hash was offered.
+    pub(crate) game: Arc<G>,
     ticket: Ticket,
     /// Taken when the server's hello arrives.
     key: Option<ClientHandshake>,
@@ -39,11 +43,13 @@ pub(crate) struct Join {
     lost_slot: Option<u64>,
     info: JoinInfo,
     pub(crate) terms: Option<SessionTerms>,
+    /// Where the player was sent while it was away.
+    pub(crate) sent_to: Option<WorldKey>,
 }
 
-impl Join {
+impl<G: Game> Join<G> {
     /// Sends the join token. `key` is the one that the token may be bound to.
-    pub(crate) fn start<G: Game>(
+    pub(crate) fn start(
         setup: &Setup<G>,
         ticket: Ticket,
         key: ClientHandshake,
@@ -53,10 +59,11 @@ impl Join {
         now: Instant,
     ) -> Result<Self, ConnectError> {
         let config = &setup.config;
+        let GameData { game, hash } = setup.game_for(&destination.map_id).clone();
         let offer = config
             .protocol
             .offers_lane()
-            .then(|| LaneOffer::new(fingerprint::<G>(), G::VERSION, setup.data_hash));
+            .then(|| LaneOffer::new(fingerprint::<G>(), G::VERSION, hash));
         let request = JoinTokenRequest {
             token: ticket.token.clone(),
             protocol_version: config.protocol.version(),
@@ -67,6 +74,7 @@ impl Join {
         Ok(Self {
             info: JoinInfo {
                 user_id: String::new(),
+                player: None,
                 character_id: None,
                 destination,
                 server: ticket.server.clone(),
@@ -78,6 +86,7 @@ impl Join {
                 slot: Slot::Unknown,
                 reconnected: false,
             },
+            game,
             ticket,
             key: Some(key),
             offer,
@@ -89,12 +98,13 @@ impl Join {
             reconnecting: recovery.is_some(),
             lost_slot: recovery.and_then(|recovery| recovery.lost_slot),
             terms: None,
+            sent_to: None,
         })
     }
 
     /// Reads what has arrived and checks the deadlines. Gives the terms once the join is complete,
     /// leaving later frames unread.
-    pub(crate) fn advance<G: Game>(
+    pub(crate) fn advance(
         &mut self,
         setup: &Setup<G>,
         link: &mut Link,
@@ -136,7 +146,7 @@ impl Join {
     }
 
     /// Gives the message to await next, or `None` if there is none.
-    fn handle_frame<G: Game>(
+    fn handle_frame(
         &mut self,
         setup: &Setup<G>,
         link: &mut Link,
@@ -154,7 +164,10 @@ impl Join {
         match envelope.decode().map_err(malformed)? {
             Message::JoinTokenResp(reply) => self.handle_reply(setup, link, reply),
             Message::SealedServerHello(hello) => self.handle_hello(setup, link, &hello),
-            Message::Kick(kick) => Err(refused_by(&kick)),
+            Message::Kick(kick) => {
+                self.sent_to = sent_to(&kick);
+                Err(refused_by(&kick))
+            }
             Message::Disconnect(bye) => Err(lost(DisconnectCause::ServerDisconnect(
                 Reason::from_text(&bye.reason),
             ))),
@@ -163,7 +176,7 @@ impl Join {
         }
     }
 
-    fn handle_reply<G: Game>(
+    fn handle_reply(
         &mut self,
         setup: &Setup<G>,
         link: &mut Link,
@@ -221,7 +234,7 @@ impl Join {
         }
     }
 
-    fn handle_hello<G: Game>(
+    fn handle_hello(
         &mut self,
         setup: &Setup<G>,
         link: &mut Link,
@@ -272,7 +285,7 @@ impl Join {
     }
 
     /// Replaces the terms that came in the clear, which anyone on the path could have altered.
-    fn handle_welcome<G: Game>(
+    fn handle_welcome(
         &mut self,
         setup: &Setup<G>,
         welcome: JoinWelcome,
@@ -283,6 +296,7 @@ impl Join {
         }
         self.info.protocol_version = welcome.protocol_version;
         self.info.user_id = welcome.user_id;
+        self.info.player = (welcome.player_id > 0).then_some(PlayerId::new(welcome.player_id));
         self.info.character_id = non_empty(welcome.character_id);
         self.info.tick_rate = TickRate::new(welcome.tick_rate);
         if let Some(terms) = welcome.terms {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tickwire_delta::Delta;
 use tickwire_game::Game;
+use tickwire_replica::WorldKey;
 use tickwire_transport::Link;
 use tickwire_wire::internal::{Beat, Heartbeat, version};
 use tickwire_wire::proto::{CommandRequest, CommandResult, SessionTerms, TransferMapRequest};
@@ -11,6 +12,7 @@ use tickwire_wire::{Encoding, Envelope, Message, MsgType, Reason};
 use web_time::{Instant, SystemTime};
 
 use crate::command::{PendingCommand, PendingCommands};
+use crate::destination::sent_to;
 use crate::inbox::Inbox;
 use crate::pace::{Pace, ServerLimits};
 use crate::replication::{self, Replication, Sink};
@@ -39,6 +41,8 @@ pub(crate) struct Play<G: Game> {
 pub(crate) enum Exit {
     Ended(DisconnectCause),
     Transfer(Destination),
+    /// The rules have sent the player to this world.
+    Sent(WorldKey),
 }
 
 impl From<DisconnectCause> for Exit {
@@ -239,7 +243,10 @@ impl<G: Game> Play<G> {
                     .push_event(Event::TransferRefused(Reason::from_text(&reply.error))),
                 None => {}
             },
-            Message::Kick(kick) => return Err(DisconnectCause::Kicked(kick.typed_reason()).into()),
+            Message::Kick(kick) => {
+                let kicked = DisconnectCause::Kicked(kick.typed_reason());
+                return Err(sent_to(&kick).map_or(kicked.into(), Exit::Sent));
+            }
             Message::Disconnect(bye) => {
                 return Err(
                     DisconnectCause::ServerDisconnect(Reason::from_text(&bye.reason)).into(),

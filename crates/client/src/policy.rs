@@ -126,6 +126,14 @@ impl Recovery {
         Some(pause)
     }
 
+    /// The same run, for a player whose slot is gone.
+    pub(crate) fn without_slot(self) -> Self {
+        Self {
+            lost_slot: None,
+            ..self
+        }
+    }
+
     pub(crate) fn attempts(&self) -> u32 {
         self.attempts
     }

@@ -1,5 +1,7 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use derive_where::derive_where;
 use tickwire_delta::Delta;
 use tickwire_game::Game;
 use tickwire_replica::classic::ClassicAdapter;
@@ -12,14 +14,35 @@ use crate::{ClientConfig, SetupError};
 /// What a builder hands to a session.
 pub(crate) struct Setup<G: Game> {
     pub(crate) config: ClientConfig,
-    pub(crate) game: Arc<G>,
+    pub(crate) game: GameData<G>,
+    /// For the maps that have data of their own.
+    pub(crate) games: BTreeMap<String, GameData<G>>,
     pub(crate) provider: Provider,
     pub(crate) gateway: Option<GatewayRoute>,
     pub(crate) identity_key: Option<[u8; 32]>,
     pub(crate) adapter: Option<Arc<dyn ClassicAdapter<G>>>,
     pub(crate) join_data: Vec<u8>,
-    pub(crate) data_hash: u64,
     pub(crate) decoding: Decoding,
+}
+
+/// A game with its hash, which is worked out once and outside the session's lock.
+#[derive_where(Clone)]
+pub(crate) struct GameData<G> {
+    pub(crate) game: Arc<G>,
+    pub(crate) hash: u64,
+}
+
+impl<G: Game> GameData<G> {
+    pub(crate) fn new(game: Arc<G>) -> Self {
+        let hash = game.data_hash();
+        Self { game, hash }
+    }
+}
+
+impl<G: Game> Setup<G> {
+    pub(crate) fn game_for(&self, map_id: &str) -> &GameData<G> {
+        self.games.get(map_id).unwrap_or(&self.game)
+    }
 }
 
 pub(crate) fn encode_join_data<G: Game>(data: &G::JoinData) -> Result<Vec<u8>, SetupError> {

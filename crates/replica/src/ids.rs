@@ -10,11 +10,20 @@ use std::fmt;
 use tickwire_delta::Delta;
 use tickwire_game::{NetId, Tick};
 
-/// Names one player from its join to its leave. A world never gives the same id twice.
+/// Names one player from its join to its leave. A server never gives the same id twice, in
+/// any of its worlds.
+///
+/// It says nothing of the user, so it can go in replicated state. A client finds its own with
+/// `Client::player`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Delta)]
 pub struct PlayerId(pub(crate) u64);
 
 impl PlayerId {
+    /// The id with this number. A game gets its ids from the world; this is for storing them.
+    pub const fn new(number: u64) -> Self {
+        Self(number)
+    }
+
     /// The number of the join that made this player, counted from 1.
     pub fn get(self) -> u64 {
         self.0

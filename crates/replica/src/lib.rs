@@ -7,6 +7,7 @@ mod config;
 mod exclusive;
 mod ids;
 mod interest;
+mod key;
 pub mod lane;
 mod lives;
 mod movement;
@@ -24,6 +25,7 @@ mod world;
 pub use config::{InterestShape, WorldConfig};
 pub use ids::{PlayerId, Team};
 pub use interest::Visibility;
+pub use key::WorldKey;
 pub use player::{Player, Viewpoint};
 pub use realm::{Panic, WorldStats};
 pub use rules::{Applicant, Refusal, Rules};
@@ -43,6 +45,6 @@ pub mod internal {
     pub use crate::lane::input::{InputDecoder, InputEncoder};
     pub use crate::lane::receive::{DecoderStats, LaneDecoder};
     pub use crate::lane::send::{EncoderStats, LaneEncoder};
-    pub use crate::realm::Realm;
+    pub use crate::realm::{Realm, contain};
     pub use crate::tasks::{Answer, Finished, TaskId};
 }

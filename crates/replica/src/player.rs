@@ -5,10 +5,10 @@ use tickwire_delta::internal::{clamp, confine};
 use tickwire_game::internal::{held_input, merge_actions};
 use tickwire_game::{Game, NetId, SpawnKey, StampedInput, TickTime};
 
-use crate::Applicant;
 use crate::ids::{Cohort, Team};
 use crate::interest::Eye;
 use crate::shown::Shown;
+use crate::{Applicant, WorldKey};
 
 /// Someone who has joined the world, and who may be controlling entities or only watching.
 #[derive_where(Debug)]
@@ -21,6 +21,7 @@ pub struct Player<G: Game> {
     pub(crate) first_event: u64,
     pub(crate) classic: bool,
     pub(crate) kicked: bool,
+    pub(crate) destination: Option<Box<WorldKey>>,
     pub(crate) fence: u64,
     /// A save was lost that any later one would build on.
     pub(crate) unsavable: bool,
@@ -45,6 +46,7 @@ impl<G: Game> Player<G> {
             first_event: 0,
             classic: applicant.classic,
             kicked: false,
+            destination: None,
             fence: applicant.fence,
             unsavable: false,
             team: None,
@@ -82,6 +84,11 @@ impl<G: Game> Player<G> {
     /// Whether the player is in classic mode rather than on the lane.
     pub fn is_classic(&self) -> bool {
         self.classic
+    }
+
+    /// The world that the player has been [sent to](crate::World::transfer), if any.
+    pub fn destination(&self) -> Option<&WorldKey> {
+        self.destination.as_deref()
     }
 
     /// The player's team, if it has one.

@@ -25,6 +25,10 @@ pub trait Rules<G: Game>: Any + Send {
     /// Runs once, before any join or tick: the place to fill the world.
     fn start(&mut self, world: &mut World<G>) {}
 
+    /// Runs once when the world ends or its server shuts down, after every player has left: the
+    /// place to [store a match's result](World::spawn_task). The server waits for its tasks.
+    fn stop(&mut self, world: &mut World<G>) {}
+
     /// Says whether a user may join, before anything is done for it. A user who is playing here
     /// keeps that slot if this refuses, whereas [`join`](Self::join) runs after it has left. It is
     /// not asked about a player who returns to its slot.

@@ -22,6 +22,10 @@ pub struct Claims {
     pub character_id: Option<String>,
     /// `gid`: the game, if not protocol 3's default one.
     pub game_id: Option<String>,
+    /// `map`: the map that a join token is for, if not [the default](Self::DEFAULT_MAP).
+    pub map_id: Option<String>,
+    /// `pty`: the party, or the join code, whose world a join token is for.
+    pub party_id: Option<String>,
     /// `aud`: the services that may accept the token, if it names any.
     pub audience: Vec<String>,
     /// `iat`, in Unix seconds.
@@ -37,6 +41,8 @@ impl Claims {
     pub const LOGIN_LIFETIME: Duration = Duration::from_secs(3600);
     /// How long a join token lasts by default.
     pub const JOIN_LIFETIME: Duration = Duration::from_secs(30);
+    /// The map that a token need not name.
+    pub const DEFAULT_MAP: &str = "map_01";
 
     /// The claims of a login token issued at `now`.
     pub fn login(user_id: impl Into<String>, now: SystemTime) -> Self {
@@ -46,6 +52,8 @@ impl Claims {
             token_id: None,
             character_id: None,
             game_id: None,
+            map_id: None,
+            party_id: None,
             audience: Vec::new(),
             issued_at: Some(unix_seconds(now)),
             expires_at: 0,
@@ -77,6 +85,15 @@ impl Claims {
             .issued_at
             .unwrap_or(0)
             .saturating_add(lifetime.as_secs());
+        self
+    }
+
+    /// Says which of a server's worlds a join token is for. The server takes it that the user is in
+    /// the party, so check that first.
+    #[must_use]
+    pub fn with_world(mut self, map_id: &str, party_id: Option<&str>) -> Self {
+        self.map_id = (map_id != Self::DEFAULT_MAP).then(|| map_id.to_owned());
+        self.party_id = party_id.map(str::to_owned);
         self
     }
 
@@ -117,6 +134,8 @@ impl Claims {
             token_id: object.name("jti")?,
             character_id: object.name("cid")?,
             game_id: object.name("gid")?,
+            map_id: object.name("map")?,
+            party_id: object.name("pty")?,
             audience: object.names("aud")?,
             issued_at: object.seconds("iat")?,
             expires_at: expires_at.ok_or(TokenError::Claim("exp"))?,
@@ -125,12 +144,14 @@ impl Claims {
     }
 
     pub(crate) fn to_json(&self) -> String {
-        let claims: [(&str, Value); 9] = [
+        let claims: [(&str, Value); 11] = [
             ("sub", self.user_id.as_str().into()),
             ("sid", self.server_id.as_deref().into()),
             ("jti", self.token_id.as_deref().into()),
             ("cid", self.character_id.as_deref().into()),
             ("gid", self.game_id.as_deref().into()),
+            ("map", self.map_id.as_deref().into()),
+            ("pty", self.party_id.as_deref().into()),
             (
                 "aud",
                 Some(&self.audience[..])

@@ -6,16 +6,17 @@ use tickwire_game::{ConfigError, Game};
 use tickwire_replica::classic::ClassicAdapter;
 use tickwire_replica::{Rules, World};
 
-use crate::{Directory, Protocol, ServerConfig};
+use crate::{Directory, Protocol, ServerConfig, WorldFactory};
 
-/// Puts a game server together. One server hosts one world; a process may run several.
+/// Puts a game server together: one world, and any that it [starts on demand](Self::worlds).
 #[must_use]
 #[derive_where(Debug)]
 pub struct ServerBuilder<G: Game> {
     #[derive_where(skip)]
     pub(crate) game: Arc<G>,
     #[derive_where(skip)]
-    pub(crate) rules: Box<dyn Rules<G>>,
+    pub(crate) rules: Option<Box<dyn Rules<G>>>,
+    pub(crate) factories: Vec<WorldFactory<G>>,
     pub(crate) config: ServerConfig,
     #[derive_where(skip)]
     pub(crate) adapter: Option<Arc<dyn ClassicAdapter<G>>>,
@@ -34,8 +35,17 @@ impl<G: Game> ServerBuilder<G> {
     /// A server for `game` under `rules`, with the default settings.
     pub fn new(game: impl Into<Arc<G>>, rules: impl Rules<G> + 'static) -> Self {
         Self {
+            rules: Some(Box::new(rules)),
+            ..Self::on_demand(game)
+        }
+    }
+
+    /// A server for `game` that has no world but those that it [starts on demand](Self::worlds).
+    pub fn on_demand(game: impl Into<Arc<G>>) -> Self {
+        Self {
             game: game.into(),
-            rules: Box::new(rules),
+            rules: None,
+            factories: Vec::new(),
             config: ServerConfig::default(),
             adapter: None,
             registry: None,
@@ -44,6 +54,13 @@ impl<G: Game> ServerBuilder<G> {
             spawner: None,
             simulated: false,
         }
+    }
+
+    /// Also hosts the worlds that `factory` makes, on the same port and thread. Call it once for each
+    /// kind of world.
+    pub fn worlds(mut self, factory: WorldFactory<G>) -> Self {
+        self.factories.push(factory);
+        self
     }
 
     /// Replaces the settings.
@@ -71,7 +88,8 @@ impl<G: Game> ServerBuilder<G> {
     }
 
     /// Has `inspector` shown the world at the end of every tick, exactly as a snapshot of that
-    /// tick would take it: for recording a match, or checking what clients receive.
+    /// tick would take it: for recording a match, or checking what clients receive. It is not shown
+    /// the worlds that start on demand.
     pub fn inspect(mut self, inspector: impl FnMut(&World<G>) + Send + 'static) -> Self {
         self.inspector = Some(Box::new(inspector));
         self
@@ -79,6 +97,15 @@ impl<G: Game> ServerBuilder<G> {
 
     pub(crate) fn validate(&self) -> Result<(), ConfigError> {
         self.config.validate()?;
+        let has_world = self.rules.is_some() || !self.factories.is_empty();
+        ConfigError::require(has_world, "worlds", "given at least once")?;
+        for (nth, factory) in self.factories.iter().enumerate() {
+            (factory.validate(self.config.capacity)).map_err(|error| error.within("worlds"))?;
+            let is_repeated = (self.rules.is_some() && factory.makes(&self.config.world_key()))
+                || (self.factories[..nth].iter())
+                    .any(|it| (&it.map_id, it.entrance) == (&factory.map_id, factory.entrance));
+            ConfigError::require(!is_repeated, "worlds", "given once for each kind of world")?;
+        }
         let lane = self.config.protocol == Protocol::Lane;
         match &self.adapter {
             Some(adapter) => {

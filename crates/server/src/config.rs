@@ -1,17 +1,15 @@
 use std::time::Duration;
 
 use tickwire_game::{ConfigError, TickRate};
-use tickwire_replica::WorldConfig;
 use tickwire_replica::classic::ClassicConfig;
 use tickwire_replica::lane::LaneConfig;
-use tickwire_seal::Secrets;
+use tickwire_replica::{WorldConfig, WorldKey};
+use tickwire_seal::{Claims, Secrets};
 use tickwire_transport::internal::MAX_UNRELIABLE;
 use tickwire_transport::{ListenerConfig, Rate};
 use tickwire_wire::HeartbeatConfig;
 use tickwire_wire::internal::{lane, version};
 use tickwire_wire::proto::{RateLimit, SessionTerms};
-
-use crate::Hosting;
 
 /// The token, the hello and the confirmation.
 const JOIN_STEPS: u32 = 3;
@@ -26,14 +24,17 @@ pub struct ServerConfig {
     /// Unique in a deployment. Join tokens carry it as `sid`. Default: empty, for a random one at
     /// each start, which `Server::server_id` gives.
     pub server_id: String,
-    /// The map that it hosts. Default: `map_01`.
+    /// The map of the world that it starts with. Default: `map_01`.
     pub map_id: String,
-    /// Whether it is a shared map or a party's instance. Default: shared.
-    pub hosting: Hosting,
+    /// The party that this world is for, on a server that was started for one. Default: none.
+    pub party_id: Option<String>,
+    /// The most worlds that it starts [on demand](crate::WorldFactory) and keeps at once. Empty ones
+    /// make way for new ones. Default: 1024.
+    pub max_worlds: usize,
     /// The `host:port` that a gateway sends clients to. Default: the bound address. A server
     /// that is bound to `0.0.0.0` or `::` needs it, unless its registry is in this process.
     pub public_address: Option<String>,
-    /// The most players: joining, connected, held or being saved. Default: 100.
+    /// The most players in all its worlds: joining, connected, held or being saved. Default: 100.
     pub capacity: usize,
     /// How clients play, and whether their sessions are encrypted. Default: on the lane.
     pub protocol: Protocol,
@@ -61,7 +62,7 @@ pub struct ServerConfig {
     pub shutdown_timeout: Duration,
     /// How long a player's slot is held after its link breaks. Default: 30 s.
     pub reconnect_hold: Duration,
-    /// The same on a party's instance. Default: 60 s.
+    /// The same in the world of a party or a join code. Default: 60 s.
     pub instance_reconnect_hold: Duration,
     /// Hold the slot of a player who said goodbye too. Default: off.
     pub hold_after_goodbye: bool,
@@ -134,6 +135,7 @@ impl ServerConfig {
             .validate()
             .map_err(within("lane_snapshots"))?;
         require(self.capacity > 0, "capacity", "at least 1")?;
+        require(self.max_worlds > 0, "max_worlds", "at least 1")?;
         require(self.snapshot_rate > 0, "snapshot_rate", "at least 1")?;
         require(!self.map_id.is_empty(), "map_id", "a name")?;
 
@@ -209,19 +211,17 @@ impl ServerConfig {
         listener
     }
 
-    pub(crate) fn hold(&self) -> Duration {
-        match self.hosting {
-            Hosting::Shared => self.reconnect_hold,
-            Hosting::Party(_) | Hosting::AnyParty => self.instance_reconnect_hold,
-        }
+    /// The key of the world that the server starts with.
+    pub(crate) fn world_key(&self) -> WorldKey {
+        WorldKey::party(&self.map_id, self.party_id.clone().unwrap_or_default())
     }
 
     /// What a client is told at its join.
-    pub(crate) fn terms(&self, slot: u64, resumed: bool) -> SessionTerms {
+    pub(crate) fn terms(&self, slot: u64, resumed: bool, hold: Duration) -> SessionTerms {
         SessionTerms {
             slot,
             resumed,
-            hold_millis: self.hold().as_millis() as u32,
+            hold_millis: hold.as_millis() as u32,
             max_command_len: self.max_command_len as u32,
             max_waiting_commands: self.max_waiting_commands(),
             command_rate: Some(rate_limit(self.command_rate)),
@@ -243,8 +243,9 @@ impl Default for ServerConfig {
         Self {
             admission: Admission::default(),
             server_id: String::new(),
-            map_id: "map_01".to_owned(),
-            hosting: Hosting::Shared,
+            map_id: Claims::DEFAULT_MAP.to_owned(),
+            party_id: None,
+            max_worlds: 1024,
             public_address: None,
             capacity: 100,
             protocol: Protocol::Lane,

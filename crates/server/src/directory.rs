@@ -69,8 +69,6 @@ pub struct ServerInfo {
     pub max_parties: usize,
     /// The parties' worlds that it has now. Their members are sent here, whatever `party_maps` says.
     pub parties: Vec<PartyWorld>,
-    /// Whom it hosts them for.
-    pub hosting: Hosting,
     /// Its Ed25519 identity key. A new key under a known id means that the server restarted.
     pub identity_key: Option<[u8; 32]>,
     /// How many players it wants. Those who have a slot may come back whatever it is.
@@ -99,18 +97,6 @@ pub struct PartyWorld {
     pub party_id: String,
     /// Its slots, whether connected or held. With none it is not in use, and is kept no room.
     pub players: usize,
-}
-
-/// Whom a game server is for.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub enum Hosting {
-    /// Everyone who names no party.
-    #[default]
-    Shared,
-    /// This party alone.
-    Party(String),
-    /// The first party that asks, until all its members have left.
-    AnyParty,
 }
 
 /// A game server's request to begin a slot.
@@ -174,7 +160,7 @@ impl ServerInfo {
     /// How long an entry lasts without a refresh.
     pub const LIFETIME: Duration = Duration::from_secs(5);
 
-    /// An empty shared server with no maps and no identity key.
+    /// An empty server with no maps and no identity key.
     pub fn new(id: impl Into<String>, address: impl Into<String>, capacity: usize) -> Self {
         Self {
             id: id.into(),
@@ -183,7 +169,6 @@ impl ServerInfo {
             party_maps: Vec::new(),
             max_parties: 0,
             parties: Vec::new(),
-            hosting: Hosting::Shared,
             identity_key: None,
             capacity,
             load: 0,

@@ -1,7 +1,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use strum::{IntoStaticStr, VariantNames};
-use tickwire_replica::{Panic, PlayerId, TaskError};
+use tickwire_replica::{Panic, PlayerId, TaskError, WorldKey};
 use tickwire_transport::CloseCause;
 
 /// A session began or ended, or something went wrong. These are for whoever runs the server: a
@@ -18,6 +18,8 @@ pub enum ServerEvent {
         player: PlayerId,
         /// Its account.
         user_id: String,
+        /// The world that it is in.
+        world: WorldKey,
         /// Whether it resumed a slot that was already there.
         resumed: bool,
     },
@@ -55,6 +57,9 @@ pub enum EndCause {
     /// The client was released to another map.
     #[error("the client went to another map")]
     Transferred,
+    /// The game's rules sent it to this world.
+    #[error("sent to {0:?}")]
+    Sent(WorldKey),
     /// The game's rules kicked it, with this reason.
     #[error("kicked: {0:?}")]
     Kicked(String),
@@ -64,7 +69,7 @@ pub enum EndCause {
     /// The client did not seal the session, as the server requires.
     #[error("the client did not seal the session")]
     NotSealed,
-    /// The server is shutting down.
+    /// The server is shutting down, or a panic has ended the world.
     #[error("the server is shutting down")]
     Shutdown,
     /// The client stopped answering pings.

@@ -6,6 +6,7 @@
 
 use tickwire_delta::Delta;
 use tickwire_game::Game;
+use tickwire_replica::WorldKey;
 use tickwire_seal::{Entropy, ServerHandshake, ServerIdentity};
 use tickwire_transport::{ConnectionId, LinkId};
 use tickwire_wire::internal::version::{self, Admitted};
@@ -16,6 +17,7 @@ use tickwire_wire::proto::{
 use tickwire_wire::{Encoding, Envelope, MsgType, Payload, Reason};
 use web_time::{Instant, SystemTime};
 
+use crate::catalog::Catalog;
 use crate::context::Context;
 use crate::join_error::JoinError;
 use crate::offer::LaneTerms;
@@ -26,7 +28,7 @@ pub(crate) struct Gate {
     pub(crate) tokens: Tokens,
     pub(crate) identity: ServerIdentity,
     pub(crate) entropy: Entropy,
-    /// The game as a client has to offer it.
+    /// The game as a client has to offer it, but for the hash, which depends on the world.
     pub(crate) offer: LaneOffer,
     pub(crate) has_classic_mode: bool,
 }
@@ -34,6 +36,7 @@ pub(crate) struct Gate {
 /// A client whose token is good.
 pub(crate) struct Join {
     pub(crate) token: JoinToken,
+    pub(crate) world: WorldKey,
     pub(crate) version: Admitted,
     pub(crate) encoding: Encoding,
     pub(crate) terms: LaneTerms,
@@ -63,11 +66,12 @@ impl<G: Game> Default for SlotRequest<G> {
 
 impl Gate {
     /// The checks run in the order that the protocol fixes.
-    pub(crate) fn check_token(
+    pub(crate) fn check_token<G: Game>(
         &mut self,
         cx: &Context,
         id: LinkId,
         envelope: &Envelope<'_>,
+        catalog: &Catalog<G>,
         has_room_for: impl FnOnce(&str) -> bool,
     ) -> Result<Join, JoinError> {
         if envelope.kind() != Some(MsgType::JoinToken) {
@@ -90,7 +94,12 @@ impl Gate {
             return Err(Reason::EncodingCannotSeal.into());
         }
         let connection_id = cx.listener.connection_id(id).ok_or(Reason::InternalError)?;
-        let terms = LaneTerms::decide(request.lane_offer, &self.offer, &cx.config, connection_id)?;
+        let world = catalog.resolve(&token)?;
+        let ours = LaneOffer {
+            data_hash: catalog.game(&world).1,
+            ..self.offer.clone()
+        };
+        let terms = LaneTerms::decide(request.lane_offer, &ours, &cx.config, connection_id)?;
         if let Some(reason) = terms.declined.clone().filter(|_| !self.has_classic_mode) {
             return Err(reason.into());
         }
@@ -99,6 +108,7 @@ impl Gate {
             encoding: envelope.encoding(),
             deadline: cx.now + cx.config.handshake_timeout,
             token,
+            world,
             version,
             terms,
         })

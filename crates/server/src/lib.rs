@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod builder;
+mod catalog;
 mod clock;
 mod config;
 mod context;
@@ -11,6 +12,7 @@ mod driver;
 mod error;
 mod event;
 mod exposure;
+mod factory;
 mod gate;
 mod guard;
 #[cfg(feature = "http")]
@@ -35,10 +37,11 @@ pub use self::builder::ServerBuilder;
 pub use self::config::{Admission, Protocol, ServerConfig};
 pub use self::core::{ServerCore, ServerIo};
 pub use self::directory::{
-    Claim, ClaimError, Directory, Eviction, Hosting, PartyMap, PartyWorld, Presence, ServerInfo,
+    Claim, ClaimError, Directory, Eviction, PartyMap, PartyWorld, Presence, ServerInfo,
 };
 pub use self::error::{SetupError, Unsaved};
 pub use self::event::{EndCause, ServerEvent};
+pub use self::factory::WorldFactory;
 pub use self::guard::Guard;
 #[cfg(feature = "http")]
 pub use self::http::{HttpServer, HttpSource, Report, ServedContent};
@@ -50,5 +53,7 @@ pub use self::tick_times::TickTimes;
 /// For the other tickwire crates only. It can change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use tickwire_replica::WorldKey;
+
     pub use crate::exposure::on_simulated_network;
 }

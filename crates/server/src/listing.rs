@@ -27,35 +27,25 @@ impl Listing {
         now: Instant,
     ) -> Self {
         let mut entry = ServerInfo::new(&config.server_id, address, config.capacity);
-        entry.maps = vec![config.map_id.clone()];
-        entry.hosting = config.hosting.clone();
+        entry.max_parties = config.max_worlds;
         entry.identity_key = Some(identity_key);
-        let mut listing = Self {
+        Self {
             directory,
             entry,
             withdrawn: false,
             next_refresh: now,
             highest_fence: 0,
-        };
-        listing.announce(now);
-        listing
+        }
     }
 
-    /// Repeats the entry if that is due.
-    pub(crate) fn refresh(&mut self, load: impl FnOnce() -> usize, now: Instant) {
-        if now >= self.next_refresh {
-            self.entry.load = load();
-            self.announce(now);
-        }
+    /// Whether the entry is due to be repeated.
+    pub(crate) fn is_stale(&self, now: Instant) -> bool {
+        now >= self.next_refresh && self.directory().is_some()
     }
 
     /// Changes the entry, and says so at once.
     pub(crate) fn amend(&mut self, now: Instant, change: impl FnOnce(&mut ServerInfo)) {
         change(&mut self.entry);
-        self.announce(now);
-    }
-
-    fn announce(&mut self, now: Instant) {
         self.next_refresh = now + ServerInfo::REFRESH_INTERVAL;
         if let Some(directory) = self.directory() {
             directory.register(&self.entry, now);

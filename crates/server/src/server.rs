@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use derive_where::derive_where;
 use tickwire_game::{ConfigError, Game};
-use tickwire_replica::{PlayerId, Task, World};
+use tickwire_replica::{PlayerId, Task, World, WorldKey};
 use tickwire_seal::Entropy;
 use tickwire_transport::internal::Background;
 use tickwire_transport::{DatagramSocket, UdpSocket};
@@ -119,12 +119,28 @@ impl<G: Game> Server<G> {
         self.address
     }
 
-    /// Reads or changes the world between two ticks. The server waits meanwhile, so be brief.
+    /// Reads or changes [the world that the server started with](crate::ServerCore::world), between
+    /// two ticks. The server waits meanwhile, so be brief.
     pub fn with_world<R>(&self, action: impl FnOnce(&mut World<G>) -> R) -> R {
         action(self.shared.lock().core.world_mut())
     }
 
-    /// Runs one tick, for an engine that owns the loop. See
+    /// As [`with_world`](Self::with_world), for any of its worlds. `None` if that one is not running.
+    pub fn with_world_at<R>(
+        &self,
+        key: &WorldKey,
+        action: impl FnOnce(&mut World<G>) -> R,
+    ) -> Option<R> {
+        self.shared.lock().core.find_world_mut(key).map(action)
+    }
+
+    /// The worlds that can be joined now. It waits for a tick that is under way.
+    pub fn worlds(&self) -> Vec<WorldKey> {
+        let state = self.shared.lock();
+        state.core.worlds().map(|(key, _)| key.clone()).collect()
+    }
+
+    /// Runs one tick of every world, for an engine that owns the loop. See
     /// [`auto_tick`](crate::ServerConfig::auto_tick).
     pub fn tick(&self) {
         self.shared.act(|state| state.tick());

@@ -105,8 +105,8 @@ impl<G: Game> Shared<G> {
             return;
         }
         state.next_post = now + POST_INTERVAL;
-        let players = state.core.world().players();
-        let players = players.filter_map(|(id, _)| Some((id, state.core.player_stats(id)?)));
+        let players = state.core.players();
+        let players = players.filter_map(|id| Some((id, state.core.player_stats(id)?)));
         let (players, stats) = (players.collect(), state.stats());
         let board = &mut *lock(&self.board);
         (board.players, board.stats) = (players, stats);

@@ -13,7 +13,7 @@ use crate::{EndCause, Guard, TickTimes};
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ServerStats {
-    /// The newest tick.
+    /// The newest tick of the world that the server started with, or else of the server's clock.
     pub tick: Tick,
     /// Connected players.
     pub players: usize,
@@ -21,7 +21,11 @@ pub struct ServerStats {
     pub slots: usize,
     /// Clients that wait for a slot: for the rules, their earlier slot's save, or their load.
     pub joining: usize,
-    /// Entities, held slots and ids.
+    /// Worlds that can be joined, empty ones included.
+    pub worlds: usize,
+    /// Worlds that were started on demand.
+    pub worlds_started: u64,
+    /// Entities, held slots and ids, over all worlds.
     pub world: WorldStats,
     /// Links, bytes, and dropped datagrams by cause.
     pub transport: ListenerStats,

@@ -43,6 +43,8 @@ pub(crate) struct JoinToken {
     pub(crate) user_id: String,
     pub(crate) character_id: String,
     pub(crate) token_id: String,
+    pub(crate) map_id: Option<String>,
+    pub(crate) party_id: Option<String>,
     pub(crate) client_key: Option<[u8; 32]>,
     expires_at: u64,
 }
@@ -96,6 +98,8 @@ impl Tokens {
             token_id: unspent.ok_or(REUSED)?,
             user_id: claims.user_id,
             character_id: claims.character_id.unwrap_or_default(),
+            map_id: claims.map_id,
+            party_id: claims.party_id,
             client_key: claims.client_key,
             expires_at: claims.expires_at,
         })

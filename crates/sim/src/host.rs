@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
+use tickwire_client::Client;
 use tickwire_game::Game;
-use tickwire_replica::Task;
+use tickwire_replica::{Task, World, WorldKey};
 use tickwire_server::ServerCore;
 use web_time::Instant;
 
@@ -17,7 +19,7 @@ pub(crate) type Hosts<G> = BTreeMap<ServerId, Host<G>>;
 
 pub(crate) struct Host<G: Game> {
     pub(crate) core: ServerCore<G>,
-    pub(crate) truth: Truth,
+    pub(crate) truths: BTreeMap<WorldKey, Truth>,
     pub(crate) registry: Arc<RegistryLink>,
     pub(crate) tasks: Vec<Task>,
 }
@@ -38,4 +40,36 @@ impl<G: Game> Host<G> {
         }
         deadline
     }
+
+    /// Notes the ticks that have run, and shows `on_tick` each world that had one.
+    pub(crate) fn record(
+        &mut self,
+        now: Duration,
+        mut on_tick: impl FnMut(&ServerCore<G>, &WorldKey, &World<G>, &Truth),
+    ) {
+        // A world whose tick has gone back is a new one under the old key.
+        self.truths.retain(|key, truth| {
+            (self.core.find_world(key)).is_some_and(|world| world.tick() >= truth.tick())
+        });
+        for (key, world) in self.core.worlds() {
+            if (self.truths.get(key)).is_none_or(|truth| truth.tick() != world.tick()) {
+                let truth = self.truths.entry(key.clone()).or_default();
+                truth.record(world, now);
+                on_tick(&self.core, key, world, truth);
+            }
+        }
+    }
+
+    /// The world that a client is playing in.
+    pub(crate) fn world_of(&self, client: &Client<G>) -> Option<(&World<G>, &Truth)> {
+        let key = key_of(&self.core, client)?;
+        self.core.find_world(key).zip(self.truths.get(key))
+    }
+}
+
+pub(crate) fn key_of<'c, G: Game>(
+    core: &'c ServerCore<G>,
+    client: &Client<G>,
+) -> Option<&'c WorldKey> {
+    core.world_of(&client.join_info()?.user_id)
 }

@@ -12,13 +12,13 @@ pub mod prelude {
     pub use crate::client::{Client, ClientBuilder, Event};
     #[cfg(feature = "server")]
     #[doc(no_inline)]
-    pub use crate::server::{Server, ServerBuilder};
+    pub use crate::server::{Server, ServerBuilder, WorldFactory};
     #[doc(no_inline)]
     pub use crate::{
         delta::{Delta, Press},
         game::{Game, NetId, StepContext, Tick, TickRate},
         predict::{Drawn, DrawnId, SceneEvent},
-        replica::{Audience, PlayerId, Refusal, Rules, TaskError, World},
+        replica::{Audience, PlayerId, Refusal, Rules, TaskError, World, WorldKey},
         transport::Conditions,
     };
 }
@@ -47,7 +47,7 @@ pub mod replica {
     pub use tickwire_replica::{
         Applicant, Audience, Fence, InterestShape, Panic, Player, PlayerId, Reason, Refusal, Rules,
         SaveKey, SendError, Task, TaskError, Team, Viewpoint, Visibility, World, WorldConfig,
-        WorldError, WorldStats, classic,
+        WorldError, WorldKey, WorldStats, classic,
     };
 
     /// The settings of replication between tickwire peers.
@@ -87,8 +87,8 @@ pub mod server {
     #[cfg(feature = "redis")]
     pub use tickwire_fleet::{RedisConfig, RedisError, RedisRegistry};
     pub use tickwire_server::{
-        Admission, EndCause, Guard, Hosting, PlayerStats, Protocol, Server, ServerBuilder,
-        ServerConfig, ServerCore, ServerEvent, ServerIo, ServerStats, SetupError,
+        Admission, EndCause, Guard, PlayerStats, Protocol, Server, ServerBuilder, ServerConfig,
+        ServerCore, ServerEvent, ServerIo, ServerStats, SetupError, Unsaved, WorldFactory,
     };
     #[cfg(feature = "http")]
     pub use tickwire_server::{HttpServer, HttpSource, Report, ServedContent};

@@ -111,6 +111,10 @@ reasons! {
     WrongKey = "token_bound_to_another_key", PASSING;
     /// Join: every slot is taken or held.
     ServerFull = "Server is full", PASSING;
+    /// Join: the world has ended, or is ending.
+    WorldEnded = "world_ended", FINAL;
+    /// Join: the world has all the players that it takes.
+    WorldFull = "world_full", FINAL;
     /// Join: the character is another user's.
     ForeignCharacter = "character does not belong to this account", FINAL;
     /// Join: the server requires encryption, and the client speaks JSON.
@@ -165,6 +169,8 @@ reasons! {
     /// The server had more for this client than its link could hold. The slot is held, and the
     /// client reconnects.
     Undeliverable = "undeliverable", PASSING;
+    /// The rules have sent the player to another world. A tickwire client goes there by itself.
+    Transferred = "transferred", FINAL;
     /// The server is stopping. Clients reconnect after a pause.
     ServerShutdown = "server_shutdown", PASSING;
 }
@@ -198,7 +204,7 @@ impl KickMessage {
     pub fn new(reason: &Reason) -> Self {
         Self {
             reason: reason.as_str().to_owned(),
-            ruling: None,
+            ..Self::default()
         }
     }
 

@@ -98,7 +98,7 @@ fn stock_messages() -> Vec<Message> {
         PongMessage { timestamp: 1, server_time: 2 }.into(),
         TransferMapRequest { map_id: text("m") }.into(),
         TransferMapResponse { ok: true, error: text("e") }.into(),
-        KickMessage { reason: text("r"), ruling: None }.into(),
+        KickMessage { reason: text("r"), ruling: None, transfer: None }.into(),
         CommandRequest { seq: 1, opcode: 2, payload: vec![3] }.into(),
         CommandResult { seq: 1, ok: true, error: text("e"), payload: vec![2, 3], ruling: None }.into(),
         ServerPush { opcode: 1, payload: vec![0] }.into(),

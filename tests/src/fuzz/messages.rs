@@ -158,6 +158,7 @@ pub(super) fn samples() -> Vec<Message> {
         KickMessage {
             reason: text("duplicate_login"),
             ruling: None,
+            transfer: None,
         }
         .into(),
         DisconnectMessage {

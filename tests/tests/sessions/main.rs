@@ -10,6 +10,7 @@ mod hooks;
 mod limits;
 mod load;
 mod logs;
+mod matches;
 mod picture;
 mod scene;
 mod shots;

@@ -5,9 +5,9 @@ use std::task::Poll;
 
 use tickwire::client::{AuthRequest, Destination, Reason, Security, Ticket};
 use tickwire::prelude::*;
-use tickwire::rpg::Rpg;
+use tickwire::rpg::{Rpg, RpgConfig, RpgRules};
 use tickwire::seal::Secrets;
-use tickwire::server::{GatewayConfig, Hosting, Membership, Parties};
+use tickwire::server::{GatewayConfig, Membership, Parties};
 use tickwire::sim::Simulation;
 
 use crate::support::*;
@@ -53,9 +53,9 @@ fn a_party_shares_one_instance_and_a_non_member_is_kept_out() {
     gateway.parties = Some(Arc::new(ByInitial));
     sim.restart_gateway(gateway).unwrap();
     for id in ["one", "two"] {
-        let instance = rpg_server("crypt").configure(|config| {
-            (config.hosting, config.server_id) = (Hosting::AnyParty, id.to_owned());
-        });
+        let crypt =
+            WorldFactory::for_parties("crypt", 4, |_| Ok(RpgRules::new(RpgConfig::default())));
+        let instance = rpg_server(id).worlds(crypt);
         sim.add_server(instance).unwrap();
     }
     let [ann, amy, bob, eve] =

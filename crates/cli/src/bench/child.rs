@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::floor::{self, Load};
 use super::{host, system};
 use crate::output;
+use crate::swarm::Groups;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(super) enum Role {
@@ -22,6 +23,7 @@ pub(super) enum Role {
         cores: Vec<usize>,
         players: usize,
         threads: usize,
+        groups: Option<Groups>,
     },
     Floor {
         cores: Vec<usize>,
@@ -72,8 +74,11 @@ impl Role {
         system::pin(cores)?;
         match *self {
             Self::Server {
-                players, threads, ..
-            } => host::serve(players, threads),
+                players,
+                threads,
+                groups,
+                ..
+            } => host::serve(players, threads, groups),
             Self::Floor { load, .. } => floor::serve(load),
         }
     }

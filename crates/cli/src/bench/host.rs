@@ -10,9 +10,9 @@ use tickwire_transport::Traffic;
 use super::child::{self, Flow, Spread};
 use crate::options::Security;
 use crate::stack::Plan;
-use crate::swarm;
+use crate::swarm::{self, Groups};
 
-pub(super) fn serve(players: usize, threads: usize) -> Result<()> {
+pub(super) fn serve(players: usize, threads: usize, groups: Option<Groups>) -> Result<()> {
     let (security, secrets) = (Security::default(), Secrets::development_join());
     let mut plan = Plan::new(Rpg::default(), &security, secrets, players);
     plan.rules.mobs = 0;
@@ -20,6 +20,10 @@ pub(super) fn serve(players: usize, threads: usize) -> Result<()> {
     plan.rules.spawn_spread = swarm::CROWD_RADIUS;
     plan.server.snapshot_threads = threads;
     plan.server.transport.accept_rate = Rate::per_second(1000);
+    if let Some(groups) = groups {
+        plan.server.world.interest_radius = groups.view_radius();
+        plan.match_size = groups.in_matches.then_some(groups.size);
+    }
     let stack = plan.start(|_| {})?;
 
     let mut earlier = TickTimes::default();

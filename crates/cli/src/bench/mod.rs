@@ -5,6 +5,7 @@
 mod child;
 mod floor;
 mod host;
+mod matches;
 mod report;
 mod system;
 
@@ -23,7 +24,7 @@ use self::floor::Load;
 use self::report::Outcome;
 use crate::options::{self, Security, Switch};
 use crate::output;
-use crate::swarm::{self, Swarm};
+use crate::swarm::{self, Groups, Swarm};
 
 /// How long the bots play before the measurement, once they have all joined.
 const SETTLING: Duration = Duration::from_secs(4);
@@ -42,6 +43,9 @@ pub(crate) struct Args {
     /// They spread out so that each sees about this many others
     #[arg(long, default_value_t = 50, value_name = "K")]
     in_view: usize,
+    /// Compare matches of this size with the same bots in one world, and measure no floor
+    #[arg(long, conflicts_with = "in_view", value_parser = swarm::count(), value_name = "N")]
+    match_size: Option<usize>,
     /// How long the server is measured, and then the floor
     #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..=86_400), value_name = "S")]
     seconds: u64,
@@ -78,16 +82,11 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let (server_cores, bot_cores) = system::share_cores(args.threads)?;
     system::pin(&bot_cores)?;
 
-    let mut server = Child::start(&Role::Server {
-        cores: server_cores.clone(),
-        players: args.bots,
-        threads: args.threads,
-    })?;
-    let idle = server.usage()?;
-    let (bots, usage, bot_cores_used) = play(args, &mut server)?;
-    drop(server);
+    if let Some(size) = args.match_size {
+        return matches::compare(args, &server_cores, size);
+    }
 
-    let mut outcome = Outcome::new(args, bots, &usage, &idle, bot_cores_used);
+    let (mut outcome, usage) = measure(args, &server_cores, None)?;
     if outcome.is_valid() {
         output::progress(format_args!(
             "Measuring the floor for {} s.",
@@ -100,14 +99,31 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     outcome.finish(args.json)
 }
 
+/// Starts a server on `cores`, and has the bots play on it.
+fn measure(args: &Args, cores: &[usize], groups: Option<Groups>) -> Result<(Outcome, Usage)> {
+    let mut server = Child::start(&Role::Server {
+        cores: cores.to_vec(),
+        players: args.bots,
+        threads: args.threads,
+        groups,
+    })?;
+    let idle = server.usage()?;
+    let (bots, usage, bot_cores) = play(args, &mut server, groups)?;
+    Ok((Outcome::new(args, bots, &usage, &idle, bot_cores), usage))
+}
+
 /// Gives the bots' report, the server's usage, and the cores that the bots took, all for the same
 /// stretch of time.
-fn play(args: &Args, server: &mut Child) -> Result<(swarm::Report, Usage, f64)> {
+fn play(
+    args: &Args,
+    server: &mut Child,
+    groups: Option<Groups>,
+) -> Result<(swarm::Report, Usage, f64)> {
     let gateway: SocketAddr = server.address;
     let game = Arc::new(Rpg::default());
     let mut swarm = Swarm::new(game, gateway.into(), args.bots, &Security::default());
     swarm.set_lane(args.lane == Switch::On);
-    swarm.in_view = Some(args.in_view);
+    (swarm.in_view, swarm.groups) = (Some(args.in_view), groups);
     swarm.conditions = Conditions::from_round_trip(args.rtt_ms, args.jitter_ms, args.loss);
     swarm.launch_interval = JOIN_INTERVAL;
     let perfect_link = (args.rtt_ms + args.jitter_ms).is_zero() && args.loss == 0.0;

@@ -39,13 +39,19 @@ pub(super) struct Outcome {
 struct Cost {
     server_cores: f64,
     server_us_per_player_s: f64,
-    floor_cores: f64,
-    times_floor: f64,
+    #[serde(flatten)]
+    floor: Option<Floor>,
     server_memory_bytes: u64,
     memory_bytes_per_player: u64,
     tick_ms: Spread,
     datagrams_sent_s: f64,
     datagrams_received_s: f64,
+}
+
+#[derive(Debug, Serialize)]
+struct Floor {
+    floor_cores: f64,
+    times_floor: f64,
 }
 
 impl Outcome {
@@ -68,8 +74,7 @@ impl Outcome {
             cost: Some(Cost {
                 server_cores: server.cores(),
                 server_us_per_player_s: server.cores() * 1e6 / args.bots as f64,
-                floor_cores: 0.0,
-                times_floor: 0.0,
+                floor: None,
                 server_memory_bytes: server.peak_memory,
                 memory_bytes_per_player: (server.peak_memory - idle.peak_memory) / args.bots as u64,
                 tick_ms: server.tick_ms,
@@ -113,8 +118,10 @@ impl Outcome {
             self.reject("the floor did not move as many datagrams as the server".to_owned());
         }
         if let Some(cost) = &mut self.cost {
-            cost.floor_cores = floor.cores();
-            cost.times_floor = cost.server_cores / floor.cores();
+            cost.floor = Some(Floor {
+                floor_cores: floor.cores(),
+                times_floor: cost.server_cores / floor.cores(),
+            });
         }
     }
 
@@ -125,6 +132,10 @@ impl Outcome {
         } else if self.valid {
             output::result(self)?;
         }
+        self.require_valid()
+    }
+
+    pub(super) fn require_valid(&self) -> Result<()> {
         let reasons = self.invalid_because.join("; ");
         anyhow::ensure!(self.valid, "the run is invalid, because {reasons}");
         Ok(())
@@ -157,10 +168,12 @@ impl fmt::Display for Outcome {
             ),
             (
                 "Floor",
-                format!(
-                    "{:.3} cores for the datagrams alone; the server takes {:.2} times that",
-                    cost.floor_cores, cost.times_floor
-                ),
+                cost.floor.as_ref().map_or("not measured".to_owned(), |floor| {
+                    format!(
+                        "{:.3} cores for the datagrams alone; the server takes {:.2} times that",
+                        floor.floor_cores, floor.times_floor
+                    )
+                }),
             ),
             (
                 "Server memory",

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use clap::builder::RangedU64ValueParser;
 use tickwire::rpg::{Rpg, RpgConfig, RpgRules};
-use tickwire::server::{Hosting, Registry, ServedContent, Server};
+use tickwire::server::{Registry, ServedContent, Server, WorldFactory};
 use tickwire::transport::Endpoint;
 
 use super::flags::Common;
@@ -15,7 +15,8 @@ use super::limits::GameLimits;
 use crate::logging::ALWAYS;
 use crate::options::{self, Encryption};
 use crate::saves::SaveFile;
-use crate::{stack, swarm};
+use crate::stack::{self, Worlds};
+use crate::swarm;
 
 #[derive(clap::Args, Debug)]
 #[command(next_help_heading = "Game server")]
@@ -42,9 +43,12 @@ pub(super) struct GameFlags {
     /// share it [default: nothing is kept]
     #[arg(long, env = "TICKWIRE_SAVE_FILE", value_parser = options::path, value_name = "FILE")]
     save_file: Option<PathBuf>,
-    /// Host the map for one party at a time, rather than for everyone
+    /// Start a world of the map for each party, rather than one for everyone
     #[arg(long)]
     instance: bool,
+    /// The slots that are set aside for a party when its first member comes
+    #[arg(long, requires = "instance", default_value_t = 4, value_parser = swarm::count(), value_name = "N")]
+    party_size: usize,
     /// How many mobs live in the world
     #[arg(long, default_value_t = 6, value_parser = RangedU64ValueParser::<usize>::new().range(..=50_000), value_name = "N")]
     mobs: usize,
@@ -108,9 +112,6 @@ impl GameFlags {
         config.public_address = self.public_game.as_ref().map(Endpoint::to_string);
         config.min_protocol_version = common.min_protocol;
         config.snapshot_threads = self.snapshot_threads;
-        if self.instance {
-            config.hosting = Hosting::AnyParty;
-        }
         self.limits.apply(&mut config);
 
         let mut rules = RpgConfig::default();
@@ -119,8 +120,22 @@ impl GameFlags {
         // A proxy can make a loopback port public, and then the secrets are real ones.
         rules.allow_warp = self.allow_warp || in_development;
 
-        let rules = self.with_saving(RpgRules::new(rules))?;
-        let builder = stack::server_builder(Arc::new(game), rules, config).registry(registry);
+        let file = self.open_save_file()?;
+        let rules = move || match &file {
+            Some(file) => RpgRules::new(rules.clone()).with_async_store(file.clone()),
+            None => RpgRules::new(rules.clone()),
+        };
+        let worlds = if self.instance {
+            let size = self.party_size.min(self.capacity);
+            let factory = WorldFactory::for_parties(&self.map, size, move |_| Ok(rules()));
+            // What a party has gained is in its characters, so a new dungeon does as well.
+            Worlds::OnDemand(Box::new(
+                factory.capacity(self.capacity).restart_on_reconnect(),
+            ))
+        } else {
+            Worlds::One(Box::new(rules()))
+        };
+        let builder = stack::server_builder(Arc::new(game), worlds, config).registry(registry);
         Ok(HostedGame {
             server: builder
                 .bind(self.address)
@@ -130,13 +145,13 @@ impl GameFlags {
         })
     }
 
-    fn with_saving(&self, rules: RpgRules) -> Result<RpgRules> {
+    fn open_save_file(&self) -> Result<Option<SaveFile>> {
         let Some(path) = &self.save_file else {
             tracing::warn!(target: ALWAYS, "Players are not saved. Give --save-file to keep them.");
-            return Ok(rules);
+            return Ok(None);
         };
         let (file, characters) = SaveFile::open(path, &self.map)?;
         tracing::info!(target: ALWAYS, characters, "Saving players in {}.", path.display());
-        Ok(rules.with_async_store(file))
+        Ok(Some(file))
     }
 }

@@ -72,7 +72,7 @@ impl Bot {
         let mut builder = ClientBuilder::gateway(Arc::clone(&swarm.game), &swarm.gateway, auth)
             .config(swarm.config.clone())
             .classic(Arc::clone(&swarm.adapter))
-            .destination(swarm.destination.clone())
+            .destination(swarm.destination_of(index))
             .datagram_socket(move |server| match blind {
                 true => socket_meter.open_unwatched(server),
                 false => socket_meter.open(server, conditions, seed),

@@ -2,6 +2,7 @@
 
 use std::f32::consts::PI;
 
+use serde::{Deserialize, Serialize};
 use tickwire::rpg::Rpg;
 
 /// Bots within this distance of one point all see each other.
@@ -17,15 +18,57 @@ pub(super) struct Homes {
     spread: f32,
     /// How far a bot goes from its home.
     pub(super) roaming: f32,
+    groups: Option<Groups>,
+}
+
+/// Bots keep to groups, each of which sees all of itself and nobody else.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+pub(crate) struct Groups {
+    pub(crate) count: usize,
+    pub(crate) size: usize,
+    /// Each group asks for a world of its own.
+    pub(crate) in_matches: bool,
+}
+
+impl Groups {
+    /// The interest radius that keeps them apart in one world.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn view_radius(self) -> f32 {
+        0.45 * self.spacing()
+    }
+
+    fn side(self) -> usize {
+        (self.count as f32).sqrt().ceil() as usize
+    }
+
+    /// Their homes are the cells of a square grid.
+    fn spacing(self) -> f32 {
+        2.0 * MAX_SPREAD / self.side().max(16) as f32
+    }
+
+    fn home(self, bot: usize) -> [f32; 2] {
+        let (group, side) = (bot / self.size, self.side());
+        [group % side, group / side].map(|cell| (cell as f32 + 0.5) * self.spacing() - MAX_SPREAD)
+    }
 }
 
 impl Homes {
+    pub(super) fn of_groups(groups: Groups) -> Self {
+        Self {
+            count: groups.count * groups.size,
+            spread: 0.0,
+            roaming: groups.spacing() / 6.0,
+            groups: Some(groups),
+        }
+    }
+
     pub(super) fn new(count: usize, in_view: Option<usize>) -> Self {
         let Some(in_view) = in_view.filter(|in_view| *in_view < count - 1) else {
             return Self {
                 count,
                 spread: 0.0,
                 roaming: CROWD_RADIUS,
+                groups: None,
             };
         };
         let wanted = in_view as f32 / (count - 1) as f32;
@@ -42,11 +85,15 @@ impl Homes {
             count,
             spread: far,
             roaming: 12.0,
+            groups: None,
         }
     }
 
     /// A sunflower spiral, which covers the disc evenly for any count.
     pub(super) fn of(&self, index: usize) -> [f32; 2] {
+        if let Some(groups) = self.groups {
+            return groups.home(index);
+        }
         let radius = self.spread * ((index as f32 + 0.5) / self.count as f32).sqrt();
         let (sin, cos) = (index as f32 * GOLDEN_ANGLE).sin_cos();
         [radius * cos, radius * sin]

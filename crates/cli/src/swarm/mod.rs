@@ -24,8 +24,8 @@ use tokio::task::JoinSet;
 use tokio::time::MissedTickBehavior;
 
 use self::bot::Bot;
-pub(crate) use self::homes::CROWD_RADIUS;
 use self::homes::Homes;
+pub(crate) use self::homes::{CROWD_RADIUS, Groups};
 pub(crate) use self::journal::Journal;
 use self::latency::Latencies;
 pub(crate) use self::report::Report;
@@ -55,6 +55,8 @@ pub(crate) struct Swarm {
     pub(crate) tls: Option<TlsClient>,
     pub(crate) conditions: Conditions,
     pub(crate) in_view: Option<usize>,
+    /// Takes the place of `in_view`.
+    pub(crate) groups: Option<Groups>,
     /// Bots start this far apart. The default is just within a server's rate of new sessions.
     pub(crate) launch_interval: Duration,
     /// One bot in this many decodes states and predicts. The others only acknowledge them and send
@@ -92,6 +94,7 @@ impl Swarm {
             tls: None,
             conditions: Conditions::default(),
             in_view: None,
+            groups: None,
             launch_interval: Duration::from_millis(6),
             sighted_one_in: 1,
             ledger: None,
@@ -154,7 +157,8 @@ impl Swarm {
         drivers: &mut JoinSet<()>,
     ) -> anyhow::Result<Report> {
         let mut stop = pin!(signal::stop_requested()?);
-        let homes = Homes::new(self.count, self.in_view);
+        let homes =
+            (self.groups).map_or_else(|| Homes::new(self.count, self.in_view), Homes::of_groups);
         let mut progress = Progress {
             swarm: self,
             bots: Vec::with_capacity(self.count),
@@ -197,6 +201,14 @@ impl Swarm {
         }
         progress.bots.iter_mut().for_each(Bot::sample);
         Ok(progress.report())
+    }
+
+    fn destination_of(&self, bot: usize) -> Destination {
+        let destination = self.destination.clone();
+        match self.groups.filter(|groups| groups.in_matches) {
+            Some(groups) => destination.with_code((bot / groups.size).to_string()),
+            None => destination,
+        }
     }
 
     fn launch_time(&self) -> Duration {

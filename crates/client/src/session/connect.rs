@@ -1,5 +1,6 @@
 //! Getting into the world: a token, the gateway's choice of server, and the join.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tickwire_game::Game;
@@ -23,8 +24,8 @@ use crate::{
 const GOODBYE_WAIT: Duration = Duration::from_secs(1);
 
 /// One login and the joins tried on it.
-pub(super) struct Attempt {
-    step: Step,
+pub(super) struct Attempt<G> {
+    step: Step<G>,
     deadline: Instant,
     joins_left: u32,
     /// The key of the coming join, made early so that the token can be bound to it.
@@ -33,17 +34,17 @@ pub(super) struct Attempt {
     inherited_gateway: bool,
 }
 
-enum Step {
+enum Step<G> {
     Authorize,
     Login,
     Assign,
     AwaitGoodbye(Ticket),
     Open(Ticket),
-    Join(Box<Join>),
+    Join(Box<Join<G>>),
     PauseBetweenJoins,
 }
 
-impl Attempt {
+impl<G: Game> Attempt<G> {
     pub(super) fn is_authorizing(&self) -> bool {
         matches!(self.step, Step::Authorize)
     }
@@ -229,11 +230,14 @@ impl<G: Game> Session<G> {
             (Step::Join(join), Some(dialer)) => {
                 match join.advance(&self.setup, dialer.link_mut(), &mut self.buffer, self.now) {
                     Ok(Some(info)) => {
-                        let terms = join.terms;
-                        self.enter_play(info, terms);
+                        let (terms, game) = (join.terms, Arc::clone(&join.game));
+                        self.enter_play(info, terms, game);
                     }
                     Ok(None) => {}
-                    Err(error) => self.fail_step(error),
+                    Err(error) => match join.sent_to.take() {
+                        Some(world) if self.recovery.is_some() => self.recover_to(&world),
+                        _ => self.fail_step(error),
+                    },
                 }
             }
             (Step::AwaitGoodbye(ticket), old_link) if expired || old_link.is_none() => {
@@ -290,13 +294,13 @@ impl<G: Game> Session<G> {
         }
     }
 
-    fn enter_play(&mut self, info: JoinInfo, terms: Option<proto::SessionTerms>) {
+    fn enter_play(&mut self, info: JoinInfo, terms: Option<proto::SessionTerms>, game: Arc<G>) {
         self.recovery = None;
         self.joins += 1;
         (self.stats, self.joined) = (ClientStats::default(), self.now);
         tracing::debug!(mode = %info.mode, security = ?info.security, slot = ?info.slot, "joined");
         let play = Play::new(&self.setup, &info, terms, self.now);
-        let scene = (play.replication).scene(self.setup.game.clone(), info.tick_rate);
+        let scene = (play.replication).scene(game, info.tick_rate);
         self.phase = Phase::Playing(Box::new(play));
         self.set_state(State::InWorld);
         self.inbox.push_join(info, scene);
@@ -305,7 +309,7 @@ impl<G: Game> Session<G> {
         }
     }
 
-    fn enter_step(&mut self, step: Step, allowed: Duration) {
+    fn enter_step(&mut self, step: Step<G>, allowed: Duration) {
         self.set_state(match step {
             Step::Authorize | Step::Login => State::Authenticating,
             Step::Assign | Step::PauseBetweenJoins => State::Assigning,
@@ -317,7 +321,7 @@ impl<G: Game> Session<G> {
         }
     }
 
-    pub(super) fn attempt(&mut self) -> Option<&mut Attempt> {
+    pub(super) fn attempt(&mut self) -> Option<&mut Attempt<G>> {
         match &mut self.phase {
             Phase::Connecting(attempt) => Some(attempt),
             _ => None,

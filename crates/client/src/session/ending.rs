@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use tickwire_game::Game;
+use tickwire_replica::WorldKey;
 use tickwire_wire::Reason;
 use tickwire_wire::proto::DisconnectMessage;
 
@@ -50,6 +51,14 @@ impl<G: Game> Session<G> {
         } else {
             self.give_up(Some(error));
         }
+    }
+
+    /// Goes on reconnecting, to the world that the player was sent to while it was away.
+    pub(super) fn recover_to(&mut self, world: &WorldKey) {
+        self.release_attempt();
+        self.destination = self.destination.in_world(world);
+        self.recovery = self.recovery.map(Recovery::without_slot);
+        self.schedule_reconnect(None);
     }
 
     /// The gateway connection is gone, for this cause.

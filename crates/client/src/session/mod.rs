@@ -16,6 +16,7 @@ use std::task::Waker;
 use tickwire_game::{Game, NetId, StampedInput};
 use tickwire_seal::Entropy;
 use tickwire_transport::{Dialer, Link};
+use tickwire_wire::Reason;
 use web_time::{Instant, SystemTime};
 
 use self::connect::Attempt;
@@ -25,7 +26,7 @@ use crate::inbox::Inbox;
 use crate::play::{Exit, Play};
 use crate::policy::Recovery;
 use crate::replication::Sink;
-use crate::setup::Setup;
+use crate::setup::{GameData, Setup};
 use crate::{
     ClientStats, CommandError, CommandId, Destination, DisconnectCause, Event, IoRequest, State,
 };
@@ -63,7 +64,7 @@ pub(crate) struct Session<G: Game> {
 
 enum Phase<G: Game> {
     Idle,
-    Connecting(Box<Attempt>),
+    Connecting(Box<Attempt<G>>),
     Playing(Box<Play<G>>),
     /// Between two attempts to reconnect.
     Paused(Instant),
@@ -112,6 +113,14 @@ impl<G: Game> Session<G> {
 
     pub(crate) fn set_join_data(&mut self, data: Vec<u8>) {
         self.setup.join_data = data;
+    }
+
+    pub(crate) fn set_game_for(&mut self, map_id: String, game: GameData<G>) {
+        self.setup.games.insert(map_id, game);
+    }
+
+    pub(crate) fn destination(&self) -> &Destination {
+        &self.destination
     }
 
     /// Drops whatever is going on, and goes to `destination`.
@@ -221,6 +230,11 @@ impl<G: Game> Session<G> {
         match play.advance(dialer.link_mut(), &mut self.buffer, wall, &mut sink) {
             Err(Exit::Ended(cause)) => self.lose_session(cause),
             Err(Exit::Transfer(destination)) => self.connect(destination),
+            // Logging in again would evict whoever has evicted this client.
+            Err(Exit::Sent(_)) if self.evicted => {
+                self.lose_session(DisconnectCause::Kicked(Reason::DuplicateLogin));
+            }
+            Err(Exit::Sent(world)) => self.connect(self.destination.in_world(&world)),
             Ok(()) if !play.is_transferring() => self.set_state(State::InWorld),
             Ok(()) => {}
         }

@@ -5,6 +5,7 @@ use std::task::{Poll, ready};
 use std::time::Duration;
 
 use tickwire_seal::{Claims, Secrets};
+use tickwire_server::internal::WorldKey;
 use tickwire_transport::Endpoint;
 use tickwire_wire::Reason;
 use tickwire_wire::proto::{EnterWorldRequest, EnterWorldResponse};
@@ -100,7 +101,9 @@ impl Entry {
             return Poll::Ready(Err(Reason::CharacterMismatch));
         }
         let party_id = Some(request.party_id.as_str()).filter(|id| !id.is_empty());
-        if let Some(party_id) = party_id
+        // Whoever knows a join code may enter.
+        let world = WorldKey::party(&request.map_id, &request.party_id);
+        if let Some(party_id) = world.party_id()
             && self.member.as_ref() != Some(&session.user_id)
         {
             let parties = config.parties.as_ref().ok_or(Reason::NotImplemented)?;
@@ -142,7 +145,8 @@ impl Entry {
         }
 
         let mut claims = Claims::join(&session.user_id, server.server_id, &self.token_id, now.wall)
-            .with_lifetime(config.join_token_lifetime);
+            .with_lifetime(config.join_token_lifetime)
+            .with_world(&request.map_id, party_id);
         claims.character_id.clone_from(&session.character_id);
         claims.game_id.clone_from(&session.game_id);
         claims.client_key = request.client_public_key.as_slice().try_into().ok();

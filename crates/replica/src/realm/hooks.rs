@@ -43,6 +43,21 @@ impl<G: Game> Realm<G> {
         })
     }
 
+    /// Has the next player's id follow `joins`, so that several worlds can share one count.
+    pub fn skip_player_ids(&mut self, joins: u64) {
+        self.joins = self.joins.max(joins);
+    }
+
+    /// Whether the rules or a panic have ended the world.
+    pub fn is_over(&self) -> bool {
+        self.failed || self.world.ended
+    }
+
+    /// Runs [`Rules::stop`].
+    pub fn stop(&mut self) {
+        self.guard("stop", |realm| realm.rules.get().stop(&mut realm.world));
+    }
+
     /// Gives up a join that waits, whose client has gone. It gets no [`Finished::Join`].
     pub fn abandon(&mut self, join: TaskId) {
         if let Some(Purpose::Call(call)) = self.world.tasks.cancel_load(join) {
@@ -141,6 +156,7 @@ impl<G: Game> Realm<G> {
     fn require_running(&self) -> Result<(), Refusal> {
         match self.failed {
             true => Err(Refusal::from(Reason::ServerShutdown).try_again()),
+            false if self.world.ended => Err(Refusal::from(Reason::WorldEnded).try_again()),
             false => Ok(()),
         }
     }
@@ -159,7 +175,7 @@ impl<G: Game> Realm<G> {
                     let slot = Some(stored.slot).filter(|slot| *slot < 1 << 62);
                     self.stored_fence = self.stored_fence.max(slot.unwrap_or_default());
                 }
-                let gone = self.failed || matches!(outcome, Err(TaskError::Abandoned));
+                let gone = self.is_over() || matches!(outcome, Err(TaskError::Abandoned));
                 let answer = self.try_join(Some(asked), player, *newcomer, |rules, world| {
                     if !gone {
                         return then.call(rules, world, outcome);
@@ -202,7 +218,7 @@ impl<G: Game> Realm<G> {
         hook: impl FnOnce(&mut dyn Rules<G>, &mut World<G>) -> Result<(), Refusal>,
     ) -> Answer<PlayerId> {
         let cohort = self.cohorts.admit();
-        (newcomer.cohort, newcomer.kicked) = (cohort, false);
+        (newcomer.cohort, newcomer.kicked, newcomer.destination) = (cohort, false, None);
         newcomer.first_event = self.world.mailbox.next_event;
         self.world.players.insert(player, newcomer);
         let (mark, first_serial) = (self.world.mailbox.mark(), self.world.entities.next_serial());

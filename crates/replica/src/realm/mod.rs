@@ -10,7 +10,7 @@ use derive_where::derive_where;
 use tickwire_game::internal::Rewind;
 use tickwire_game::{Game, StampedInput, TickRate};
 
-pub use self::panics::Panic;
+pub use self::panics::{Panic, contain};
 use crate::capture::Capture;
 use crate::cohort::Cohorts;
 use crate::exclusive::Exclusive;
@@ -189,7 +189,7 @@ impl<G: Game> Realm<G> {
     /// Simulates the next tick: connected players' entities move, then the entities that steps
     /// have spawned, then [`Rules::tick`] runs.
     pub fn tick(&mut self) {
-        if !self.failed {
+        if !self.is_over() {
             self.guard_world("tick", Self::run_tick);
         }
     }
@@ -302,4 +302,46 @@ pub struct WorldStats {
     pub saves_lost: u64,
     /// Panics in the game's code that were caught.
     pub panics: u64,
+}
+
+#[doc(hidden)]
+impl WorldStats {
+    /// Adds what another world holds now.
+    pub fn add_levels(&mut self, other: &Self) {
+        self.entities += other.entities;
+        self.players += other.players;
+        self.held_players += other.held_players;
+        self.ids_waiting += other.ids_waiting;
+        self.tasks += other.tasks;
+        self.saves += other.saves;
+    }
+
+    /// Adds what another world has counted.
+    pub fn add_counts(&mut self, other: &Self) {
+        // Each field is named, so that a new one cannot be left out of both sums.
+        let Self {
+            entities: _,
+            players: _,
+            held_players: _,
+            ids_waiting: _,
+            tasks: _,
+            saves: _,
+            events_refused,
+            pushes_refused,
+            effects_dropped,
+            messages_withdrawn,
+            classic_events_omitted,
+            saves_retried,
+            saves_lost,
+            panics,
+        } = other;
+        self.events_refused += events_refused;
+        self.pushes_refused += pushes_refused;
+        self.effects_dropped += effects_dropped;
+        self.messages_withdrawn += messages_withdrawn;
+        self.classic_events_omitted += classic_events_omitted;
+        self.saves_retried += saves_retried;
+        self.saves_lost += saves_lost;
+        self.panics += panics;
+    }
 }

@@ -17,6 +17,21 @@ pub struct Panic {
     pub message: String,
 }
 
+/// Runs a game's code.
+///
+/// # Errors
+///
+/// Its panic, which has been logged.
+pub fn contain<T>(hook: &'static str, call: impl FnOnce() -> T) -> Result<T, Panic> {
+    catch_unwind(AssertUnwindSafe(call)).map_err(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(payload.downcast_ref::<&str>().copied());
+        let message = text.unwrap_or_default().to_owned();
+        tracing::error!(hook, panic = message, "the game's code panicked");
+        Panic { hook, message }
+    })
+}
+
 impl<G: Game> Realm<G> {
     /// Whether a panic has ended the world. It no longer ticks and refuses joins and commands, but
     /// has its entities, so that every player can still [`leave`](Self::leave).
@@ -33,18 +48,11 @@ impl<G: Game> Realm<G> {
         if !self.catch_panics {
             return Some(call(self));
         }
-        let payload = match catch_unwind(AssertUnwindSafe(|| call(self))) {
-            Ok(value) => return Some(value),
-            Err(payload) => payload,
-        };
-        let text = payload.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(payload.downcast_ref::<&str>().copied());
-        let message = text.unwrap_or_default().to_owned();
-        tracing::error!(hook, panic = message, "the game's code panicked");
-        self.panics += 1;
-        let finished = Finished::Panicked(Panic { hook, message });
-        self.world.tasks.finished.push_back(finished);
-        None
+        let outcome = contain(hook, || call(self)).map_err(|panic| {
+            self.panics += 1;
+            (self.world.tasks.finished).push_back(Finished::Panicked(panic));
+        });
+        outcome.ok()
     }
 
     /// Runs game code on behalf of everyone. A panic there would come again on the next tick, with

@@ -9,7 +9,7 @@ use tickwire_wire::internal::lane::{MAX_MESSAGE, MAX_UNRELIABLE};
 use super::SendError;
 use super::mailbox::Outgoing;
 use crate::interest::{EntitySample, Recipients};
-use crate::{PlayerId, Refusal, World, WorldError};
+use crate::{PlayerId, Refusal, World, WorldError, WorldKey};
 
 /// Who receives an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,6 +135,38 @@ impl<G: Game> World<G> {
                 .post_kick(Outgoing::Kick(player, reason.into()));
         }
         Ok(())
+    }
+
+    /// Sends a player to another world, on this server or any other. It leaves this one as if it
+    /// were kicked, and its client then joins `to` by itself, once [`leave`](crate::Rules::leave)
+    /// has saved it. A player who has been kicked or sent already is left as it is.
+    ///
+    /// A stock protocol 3 client cannot be sent. It is kicked with `transferred`, so push it the
+    /// destination first.
+    ///
+    /// # Errors
+    ///
+    /// If the player has left.
+    pub fn transfer(
+        &mut self,
+        player: PlayerId,
+        to: impl Into<WorldKey>,
+    ) -> Result<(), WorldError> {
+        let state = self.player_mut(player)?;
+        if !state.kicked {
+            state.destination = Some(Box::new(to.into()));
+        }
+        self.kick(player, Reason::Transferred.as_str())
+    }
+
+    /// Ends the world. It runs no further tick and admits nobody, and the players who have not been
+    /// [sent elsewhere](Self::transfer) are kicked with `reason`. They are saved as usual, and then
+    /// [`Rules::stop`](crate::Rules::stop) runs. A server that has no other world to host shuts down.
+    pub fn end(&mut self, reason: &str) {
+        self.ended = true;
+        for player in self.players.keys().copied().collect::<Vec<_>>() {
+            self.kick(player, reason).ok();
+        }
     }
 
     /// Sends a step's effect to those who see the entity, but not to the player that predicted it.

@@ -46,6 +46,8 @@ pub struct World<G: Game> {
     /// The unreliable command that the rules have just left to [`Rules::command`](crate::Rules).
     pub(crate) passed_on: Option<G::Command>,
     pub(crate) rewind: Option<Box<dyn Rewind<G>>>,
+    /// The rules have called [`end`](Self::end).
+    pub(crate) ended: bool,
 }
 
 /// Why a change to the [`World`] was not made: an id is out of date, and should be forgotten.
@@ -87,6 +89,7 @@ impl<G: Game> World<G> {
             tasks: Tasks::new(config),
             passed_on: None,
             rewind: None,
+            ended: false,
         }
     }
 

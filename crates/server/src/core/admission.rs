@@ -41,8 +41,8 @@ impl<G: Game> ServerCore<G> {
 
     fn try_admit(&mut self, id: LinkId) -> Result<Progress, JoinError> {
         if let Some(Stage::Queued(application)) = self.roster.stage(id) {
-            if let Some(reason) = self.kicks.tell(application) {
-                self.repeat_kick(id, reason);
+            if let Some(cause) = self.kicks.tell(application) {
+                self.repeat_kick(id, cause);
                 return Ok(Progress::Served);
             }
             let earlier = self.roster.holder(application.user_id());
@@ -75,6 +75,8 @@ impl<G: Game> ServerCore<G> {
             Poll::Ready(Err(ClaimError::Unavailable)) => return Err(Reason::Unavailable.into()),
         };
         let instance = &mut self.worlds[application.world];
+        instance.realm.skip_player_ids(self.players_made);
+        self.players_made += 1;
         match instance.realm.enter(&application.applicant(fence)) {
             Answer::Now(result) => self.enter(id, result.map_err(JoinError::ByRules)?, fence),
             Answer::Later(task) => {
@@ -104,7 +106,7 @@ impl<G: Game> ServerCore<G> {
     }
 
     /// Tells a client of the kick that it missed, in a form that it takes as final.
-    fn repeat_kick(&mut self, id: LinkId, reason: String) {
+    pub(super) fn repeat_kick(&mut self, id: LinkId, cause: EndCause) {
         if let Some(application) = self.roster.stage(id).and_then(Stage::application)
             && application.owed == Owed::Acceptance
         {
@@ -112,7 +114,7 @@ impl<G: Game> ServerCore<G> {
             (self.cx).send_notice(id, application.join.encoding, &acceptance);
         }
         self.cx.stats.count_refusal("kicked");
-        self.end(id, EndCause::Kicked(reason));
+        self.end(id, cause);
     }
 
     /// Moves a slot to a new link, once the rules have heard that the old one is gone. They may
@@ -165,13 +167,18 @@ impl<G: Game> ServerCore<G> {
                 // An attempt whose welcome was lost may have made this slot after the old one ended.
                 let is_lost_one = (application.request.lost_slot).is_none_or(|it| it == slot.id);
                 let welcome = JoinWelcome {
+                    player_id: player.get(),
                     tick: instance.realm.world().tick().0,
                     snapshot_interval: cx.config.snapshot_interval(),
                     user_id: slot.user_id.clone(),
                     character_id: slot.character_id.clone(),
                     tick_rate: cx.config.tick_rate.hz(),
                     protocol_version: join.version.stated(),
-                    terms: Some(cx.config.terms(slot.id, resumed && is_lost_one)),
+                    terms: Some(cx.config.terms(
+                        slot.id,
+                        resumed && is_lost_one,
+                        instance.hold(&cx.config),
+                    )),
                 };
                 cx.send_notice(id, Encoding::Protobuf, &welcome);
             }
@@ -190,13 +197,16 @@ impl<G: Game> ServerCore<G> {
         } else {
             Stage::Playing(slot)
         };
+        let world = instance.key.clone();
+        instance.was_entered = true;
         instance.sessions.insert(id, session);
         instance.holders.insert(player, id);
         self.roster.put(id, stage);
-        tracing::info!(user_id, %player, "a player joined");
+        tracing::info!(user_id, %player, ?world, "a player joined");
         self.push_event(ServerEvent::Joined {
             player,
             user_id,
+            world,
             resumed,
         });
         // Whatever it sent while it waited is still in its link.

@@ -3,9 +3,9 @@
 //! Nothing here calls the rules: they hear of it from their world's queue.
 
 use tickwire_game::Game;
-use tickwire_replica::Refusal;
+use tickwire_replica::{Player, Refusal};
 use tickwire_transport::{CloseCause, Link, LinkId};
-use tickwire_wire::proto::{DisconnectMessage, KickMessage, TransferMapResponse};
+use tickwire_wire::proto::{DisconnectMessage, KickMessage, Transfer, TransferMapResponse};
 use tickwire_wire::{Encoding, Reason};
 
 use super::ServerCore;
@@ -47,7 +47,7 @@ impl<G: Game> ServerCore<G> {
         if let Some(slot) = stage.slot() {
             // One that is ending in good order still has commands to run.
             let session = self.worlds[slot.world].sessions.get(&id);
-            let is_kick = matches!(cause, EndCause::Kicked(_));
+            let is_kick = matches!(cause, EndCause::Kicked(_) | EndCause::Sent(_));
             if session.is_some_and(|session| session.ending.is_none() || is_kick)
                 && let Some(Stage::Sealing(slot, _) | Stage::Playing(slot)) = self.roster.take(id)
             {
@@ -86,7 +86,10 @@ impl<G: Game> ServerCore<G> {
         }
         let may_resume = match cause {
             EndCause::Goodbye => cx.config.hold_after_goodbye,
-            EndCause::Transferred | EndCause::Kicked(_) | EndCause::Shutdown => false,
+            EndCause::Transferred
+            | EndCause::Sent(_)
+            | EndCause::Kicked(_)
+            | EndCause::Shutdown => false,
             EndCause::DuplicateLogin
             | EndCause::NotSealed
             | EndCause::HeartbeatTimeout
@@ -98,7 +101,7 @@ impl<G: Game> ServerCore<G> {
         let held = may_resume && !slot.given_up;
         if held {
             let hold = Hold {
-                until: cx.now + cx.config.hold(),
+                until: cx.now + instance.hold(&cx.config),
                 evicted: cause == EndCause::DuplicateLogin,
                 announced: false,
             };
@@ -153,15 +156,20 @@ impl<G: Game> ServerCore<G> {
     }
 
     pub(super) fn kick(&mut self, id: LinkId, reason: String) {
-        let unheard = match self.roster.stage(id) {
-            Some(Stage::Held(slot, _)) => Some(slot),
-            Some(Stage::Playing(slot)) if slot.confirms => Some(slot),
-            _ => None,
+        let Some((stage, slot)) = self.roster.stage(id).and_then(|it| Some((it, it.slot()?)))
+        else {
+            return;
         };
-        if let Some(slot) = unheard {
-            (self.kicks).keep(slot, &reason, self.cx.now + self.cx.config.hold());
+        let instance = &self.worlds[slot.world];
+        let sent_to = (instance.realm.world().player(slot.player)).and_then(Player::destination);
+        let cause = sent_to
+            .cloned()
+            .map_or(EndCause::Kicked(reason), EndCause::Sent);
+        if matches!(stage, Stage::Held(..)) || (matches!(stage, Stage::Playing(_)) && slot.confirms)
+        {
+            (self.kicks).keep(slot, &cause, self.cx.now + instance.hold(&self.cx.config));
         }
-        self.give_up(id, EndCause::Kicked(reason));
+        self.give_up(id, cause);
     }
 
     /// Carries out what the directory orders because a user has logged in or joined again.
@@ -221,6 +229,7 @@ fn send_reason(link: &mut Link, encoding: Encoding, dialect: Dialect, cause: &En
             let refusal = Refusal::new(code.clone());
             (refusal.reason().clone(), dialect.ruling(&refusal))
         }
+        EndCause::Sent(_) => (Reason::Transferred, None),
         EndCause::DuplicateLogin => (Reason::DuplicateLogin, None),
         EndCause::Shutdown => (Reason::ServerShutdown, None),
         // A stock client would take any reason but a shutdown as final.
@@ -229,10 +238,23 @@ fn send_reason(link: &mut Link, encoding: Encoding, dialect: Dialect, cause: &En
     };
     link.lift_send_limit();
     let reason = reason.as_str().to_owned();
-    if matches!(cause, EndCause::Kicked(_) | EndCause::DuplicateLogin) {
-        let reason = reason.clone();
-        link.send_message(encoding, &KickMessage { reason, ruling })
-            .ok();
+    if matches!(
+        cause,
+        EndCause::Kicked(_) | EndCause::Sent(_) | EndCause::DuplicateLogin
+    ) {
+        let transfer = match cause {
+            EndCause::Sent(world) if dialect == Dialect::Tickwire => Some(Transfer {
+                map_id: world.map_id().to_owned(),
+                party_id: world.group_id().unwrap_or_default().to_owned(),
+            }),
+            _ => None,
+        };
+        let kick = KickMessage {
+            reason: reason.clone(),
+            ruling,
+            transfer,
+        };
+        link.send_message(encoding, &kick).ok();
     }
     link.send_message(encoding, &DisconnectMessage { reason })
         .ok();

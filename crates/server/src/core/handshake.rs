@@ -72,7 +72,9 @@ impl<G: Game> ServerCore<G> {
     fn handle_token(&mut self, id: LinkId, envelope: &Envelope<'_>) -> Result<(), JoinError> {
         let (cx, roster) = (&mut self.cx, &self.roster);
         let has_room_for = |user_id: &str| roster.has_room_for(user_id, cx.config.capacity);
-        let join = self.gate.check_token(cx, id, envelope, has_room_for)?;
+        let join = self
+            .gate
+            .check_token(cx, id, envelope, &self.catalog, has_room_for)?;
         let user_id = &join.token.user_id;
         // A stock client takes a kick as final only once it has sealed.
         let seals_first = cx.config.protocol.is_sealed()
@@ -87,41 +89,62 @@ impl<G: Game> ServerCore<G> {
     }
 
     /// Puts a client in line for a slot, in place of any earlier join of its user.
-    fn apply(&mut self, id: LinkId, mut join: Join, request: SlotRequest<G>, owed: Owed) {
-        let user_id = &join.token.user_id;
-        let refusal = if self.roster.latest_live(user_id) > Some(id) {
-            Some(Reason::DuplicateLogin)
-        } else if !self.roster.has_room_for(user_id, self.cx.config.capacity) {
-            Some(Reason::ServerFull)
-        } else {
-            None
+    fn apply(&mut self, id: LinkId, join: Join, request: SlotRequest<G>, owed: Owed) {
+        let mut application = Box::new(Application {
+            join,
+            request,
+            owed,
+            world: WorldId::FIRST,
+        });
+        let missed = match self.route(id, &mut application) {
+            Ok(missed) => missed,
+            Err(failure) => {
+                let (deadline, encoding) = (application.join.deadline, application.join.encoding);
+                let stage = match owed {
+                    Owed::Acceptance => Stage::AwaitingToken { deadline, encoding },
+                    Owed::Welcome | Owed::Nothing => {
+                        Stage::AwaitingConfirm(Box::new(application.join))
+                    }
+                };
+                self.roster.put(id, stage);
+                return self.refuse_join(id, &failure);
+            }
         };
-        if let Some(reason) = refusal {
-            let (deadline, encoding) = (join.deadline, join.encoding);
-            let stage = match owed {
-                Owed::Acceptance => Stage::AwaitingToken { deadline, encoding },
-                Owed::Welcome | Owed::Nothing => Stage::AwaitingConfirm(Box::new(join)),
-            };
-            self.roster.put(id, stage);
-            return self.refuse_join(id, &reason.into());
-        }
-        if let Some((earlier, _)) = self.roster.applicant(user_id) {
+        if let Some((earlier, _)) = self.roster.applicant(application.user_id()) {
             self.refuse_join(earlier, &Reason::DuplicateLogin.into());
         }
         // From here on the capacity bounds it, and it may have to wait for longer than a stranger.
         if let Some(link) = self.cx.listener.link_mut(id) {
             link.mark_authenticated();
         }
-        join.deadline = self.cx.now + self.cx.config.join_timeout;
-        let world = WorldId::FIRST;
-        let application = Application {
-            join,
-            request,
-            owed,
-            world,
-        };
-        self.roster.put(id, Stage::Queued(Box::new(application)));
-        self.worlds[world].queue.push_newcomer(id);
+        application.join.deadline = self.cx.now + self.cx.config.join_timeout;
+        let world = application.world;
+        self.roster.put(id, Stage::Queued(application));
+        match missed {
+            Some(cause) => self.repeat_kick(id, cause),
+            None => self.worlds[world].queue.push_newcomer(id),
+        }
+    }
+
+    /// Finds an application its world, or else gives the kick that its client has missed. That comes
+    /// first, since the world may be gone.
+    fn route(
+        &mut self,
+        id: LinkId,
+        application: &mut Application<G>,
+    ) -> Result<Option<EndCause>, JoinError> {
+        let user_id = application.user_id();
+        if self.roster.latest_live(user_id) > Some(id) {
+            return Err(Reason::DuplicateLogin.into());
+        }
+        if !self.roster.has_room_for(user_id, self.cx.config.capacity) {
+            return Err(Reason::ServerFull.into());
+        }
+        let missed = self.kicks.tell(application);
+        if missed.is_none() {
+            application.world = self.choose_world(application)?;
+        }
+        Ok(missed)
     }
 
     /// Ends the stages whose time has run out.
@@ -167,6 +190,7 @@ impl<G: Game> ServerCore<G> {
             let kick = KickMessage {
                 reason: error,
                 ruling: refusal.and_then(|refusal| join.terms.dialect.ruling(refusal)),
+                transfer: None,
             };
             self.cx.send_notice(id, join.encoding, &kick);
         } else {

@@ -10,6 +10,7 @@ mod handshake;
 mod rules;
 mod shutdown;
 mod turn;
+mod worlds;
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
@@ -28,10 +29,11 @@ use web_time::{Instant, SystemTime};
 
 use self::shutdown::Shutdown;
 pub use self::turn::ServerIo;
+use crate::catalog::Catalog;
 use crate::context::Context;
 use crate::event::Events;
 use crate::gate::Gate;
-use crate::instance::{Instance, WorldId, Worlds};
+use crate::instance::{Instance, Life, WorldId, Worlds};
 use crate::listing::Listing;
 use crate::roster::{Roster, Stage, UnheardKicks};
 use crate::tokens::Tokens;
@@ -53,6 +55,7 @@ pub struct ServerCore<G: Game> {
     roster: Roster<G>,
     kicks: UnheardKicks,
     listing: Listing,
+    catalog: Catalog<G>,
     worlds: Worlds<G>,
     events: Events,
     shutdown: Option<Shutdown>,
@@ -62,6 +65,9 @@ pub struct ServerCore<G: Game> {
     /// The links that may have a step of their handshake to read.
     unread_handshakes: BTreeSet<LinkId>,
     slots_made: u64,
+    /// Player ids are unique across the worlds.
+    players_made: u64,
+    started: Instant,
     next_housekeeping: Instant,
     next_warning: Instant,
     buffer: Vec<u8>,
@@ -97,23 +103,36 @@ impl<G: Game> ServerBuilder<G> {
             tokens: Tokens::new(&config.admission, &config.server_id),
             identity,
             entropy,
-            offer: LaneOffer::new(fingerprint::<G>(), G::VERSION, self.game.data_hash()),
+            offer: LaneOffer::new(fingerprint::<G>(), G::VERSION, 0),
             has_classic_mode: self.adapter.is_some(),
         };
-        let world = Instance::new(self.game, self.rules, self.inspector, &config, now);
+        let standing = self.rules.is_some().then(|| config.world_key());
+        let catalog = Catalog::new(Arc::clone(&self.game), standing.clone(), self.factories);
+        let mut first = match standing.zip(self.rules) {
+            Some((key, rules)) => {
+                Instance::new(key, self.game, rules, config.world.clone(), &config, now)
+            }
+            None => Instance::placeholder(self.game, config.world.start_tick, &config, now),
+        };
+        first.inspector = self.inspector;
+        let mut worlds = Worlds::new();
+        worlds.insert(first);
 
-        Ok(ServerCore {
+        let mut core = ServerCore {
             gate,
             roster: Roster::default(),
             kicks: UnheardKicks::default(),
             listing: Listing::new(&config, address, key, self.registry, now),
-            worlds: Worlds::new(world),
+            catalog,
+            worlds,
             events: Events::new(config.capacity),
             shutdown: None,
             adapter: self.adapter,
             loopback_only: exposure.loopback_only,
             unread_handshakes: BTreeSet::new(),
             slots_made: 0,
+            players_made: 0,
+            started: now,
             next_housekeeping: now + HOUSEKEEPING_INTERVAL,
             next_warning: now,
             buffer: Vec::new(),
@@ -124,7 +143,9 @@ impl<G: Game> ServerBuilder<G> {
                 now,
                 wall,
             },
-        })
+        };
+        core.update_listing();
+        Ok(core)
     }
 }
 
@@ -137,15 +158,16 @@ impl<G: Game> ServerCore<G> {
     /// The next work that the rules have asked for, such as a load or a save. Spawn it where it
     /// cannot hold up a turn. Its result finds its own way back.
     pub fn poll_task(&mut self) -> Option<Task> {
-        self.worlds.iter_mut().find_map(|it| it.realm.poll_task())
+        self.worlds.poll_task()
     }
 
-    /// The world.
+    /// The world that the server started with. If it has none, or that has ended, this is an empty
+    /// one that nobody can join. See also [`worlds`](Self::worlds).
     pub fn world(&self) -> &World<G> {
         self.worlds[WorldId::FIRST].realm.world()
     }
 
-    /// The world, to change it between ticks. Pushes and kicks go out by the next tick.
+    /// That world, to change it between ticks. Pushes and kicks go out by the next tick.
     pub fn world_mut(&mut self) -> &mut World<G> {
         let instance = &mut self.worlds[WorldId::FIRST];
         instance.finish_snapshots(&mut self.cx);
@@ -188,10 +210,12 @@ impl<G: Game> ServerCore<G> {
             tick: self.world().tick(),
             slots: self.roster.load(),
             joining: self.roster.applicants(),
-            world: self.worlds[WorldId::FIRST].realm.stats(),
+            worlds: self.worlds.open().len(),
+            world: self.worlds.stats(),
             transport: self.cx.listener.stats(),
             ..self.cx.stats.clone()
         };
+        stats.world.add_counts(&self.cx.stats.world);
         for session in self.worlds.iter().flat_map(|it| it.sessions.values()) {
             stats.players += 1;
             stats.add_inputs(session.inputs.stats());
@@ -205,11 +229,16 @@ impl<G: Game> ServerCore<G> {
         self.cx.stats.tick_times.record(busy);
     }
 
+    /// The players of all worlds.
+    #[cfg(feature = "tokio")]
+    pub(crate) fn players(&self) -> impl Iterator<Item = PlayerId> {
+        self.roster.players()
+    }
+
     /// The measurements of one player's session, if it is connected.
     pub fn player_stats(&self, player: PlayerId) -> Option<PlayerStats> {
-        let instance = &self.worlds[WorldId::FIRST];
-        let link = instance.link_of(player)?;
-        let session = instance.sessions.get(&link)?;
+        let (link, slot) = self.roster.slot_of(player)?;
+        let session = self.worlds[slot.world].sessions.get(&link)?;
         let budget = session.codec.budget(self.cx.now);
         Some(PlayerStats {
             address: self.cx.listener.address(link)?,
@@ -282,14 +311,28 @@ impl<G: Game> ServerCore<G> {
         let now = self.cx.now;
         self.expire_stages();
         self.apply_evictions();
-        for instance in self.worlds.iter_mut() {
-            instance.poll_heartbeats(&mut self.cx);
-            // Tasks finish and claims are granted without waking the server.
-            instance.queue.is_ready = true;
-        }
+        self.for_each_world(|core, world| match core.worlds[world].life {
+            Life::Empty { until } if until <= now => core.end_world(world),
+            Life::Empty { .. } if !core.worlds[world].realm.has_tasks() => {}
+            _ => {
+                core.worlds[world].poll_heartbeats(&mut core.cx);
+                // Tasks finish and claims are granted without waking the server.
+                core.worlds[world].queue.is_ready = true;
+            }
+        });
         self.kicks.forget_expired(now);
         self.gate.tokens.forget_expired(self.cx.wall);
-        self.listing.refresh(|| self.roster.load(), now);
+        if self.listing.is_stale(now) {
+            self.update_listing();
+        }
+    }
+
+    fn for_each_awake(&mut self, mut action: impl FnMut(&mut Self, WorldId)) {
+        let mut nth = 0;
+        while let Some(world) = self.worlds.awake(nth) {
+            action(self, world);
+            nth += 1;
+        }
     }
 
     fn for_each_world(&mut self, mut action: impl FnMut(&mut Self, WorldId)) {

@@ -84,7 +84,7 @@ impl<G: Game> ServerCore<G> {
         self.settle(world);
         // A kick from that hook only declines to hold the slot, so the client may join anew.
         if let Some(Stage::Saving(slot)) = self.roster.stage(id) {
-            self.kicks.forget(&slot.user_id);
+            self.kicks.forget_unless_sent(&slot.user_id);
         }
     }
 

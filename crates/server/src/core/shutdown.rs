@@ -26,12 +26,12 @@ impl<G: Game> ServerCore<G> {
             return;
         }
         self.shutdown = Some(Shutdown::default());
-        self.listing.amend(self.cx.now, |entry| entry.maps.clear());
         self.for_each_world(|core, world| {
-            core.worlds[world].auto_tick = false;
+            core.worlds.close(world);
             core.worlds[world].finish_snapshots(&mut core.cx);
             core.settle(world);
         });
+        self.update_listing();
         for id in self.roster.ids() {
             match self.roster.stage(id) {
                 Some(Stage::Playing(slot)) => {
@@ -46,6 +46,7 @@ impl<G: Game> ServerCore<G> {
         let now = self.cx.now;
         let never = now + self.cx.config.tick_rate.duration_of(1);
         self.for_each_world(|core, world| core.run_calls(world, false, &|| now, never));
+        self.for_each_world(|core, world| _ = core.review_world(world));
         if self.shutdown_result().is_some() {
             self.listing.withdraw();
         }
@@ -55,7 +56,7 @@ impl<G: Game> ServerCore<G> {
     /// at most [`shutdown_timeout`](crate::ServerConfig::shutdown_timeout).
     pub fn shutdown_result(&self) -> Option<Result<(), Unsaved>> {
         let unsaved = &self.shutdown.as_ref()?.unsaved;
-        let is_busy = self.roster.load() > 0 || self.worlds.iter().any(|it| it.realm.has_tasks());
+        let is_busy = self.roster.load() > 0 || !self.worlds.iter().all(|it| it.is_finished());
         (!is_busy).then(|| match unsaved.is_empty() {
             true => Ok(()),
             false => Err(Unsaved {
@@ -70,17 +71,14 @@ impl<G: Game> ServerCore<G> {
         self.shutdown_result().is_some() && self.cx.listener.stats().links == 0
     }
 
-    /// The part of each turn that starts a shutdown after a panic, and ends one.
+    /// The part of each turn that ends a shutdown.
     pub(super) fn poll_shutdown(&mut self) {
-        if self.worlds.iter().all(|it| it.realm.has_failed()) {
-            self.shut_down();
-        }
         let Some(shutdown) = &mut self.shutdown else {
             return;
         };
         let deadline = self.cx.now + self.cx.config.shutdown_timeout;
         if self.cx.now >= *shutdown.deadline.get_or_insert(deadline) {
-            self.worlds.iter_mut().for_each(|it| it.realm.give_up());
+            self.for_each_world(|core, world| core.worlds[world].realm.give_up());
         }
         if self.shutdown_result().is_some() {
             self.listing.withdraw();

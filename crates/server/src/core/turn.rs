@@ -14,7 +14,7 @@ use tickwire_game::Game;
 use web_time::{Instant, SystemTime};
 
 use super::ServerCore;
-use crate::instance::{Instance, WorldId};
+use crate::instance::{Life, WorldId};
 
 /// Datagrams read before the tick and the sends get their turn. It is generous, because a server
 /// that falls behind on acknowledgements has to send larger snapshots.
@@ -70,15 +70,18 @@ impl<G: Game> ServerCore<G> {
             read += 1;
         }
         self.handle_timeout(io.now());
-        self.for_each_world(|core, world| core.run_due_ticks(world, &|| io.now()));
-        let has_ticked = self.worlds.iter().any(|it| it.has_ticked);
+        self.worlds.wake_due(self.cx.now);
+        self.for_each_awake(|core, world| core.run_due_ticks(world, &|| io.now()));
+        let has_ticked = self.worlds.iter_awake().any(|it| it.has_ticked);
         if has_ticked {
             self.transmit(io, buffer);
         }
-        self.for_each_world(|core, world| core.serve_between_ticks(world, &|| io.now()));
+        self.serve_worlds_between_ticks(&|| io.now());
         self.serve_handshakes(has_ticked, &|| io.now());
+        self.review_worlds();
         self.poll_shutdown();
         self.transmit(io, buffer);
+        self.worlds.rest();
 
         if read == READ_BATCH {
             io.now()
@@ -98,8 +101,10 @@ impl<G: Game> ServerCore<G> {
     pub(crate) fn tick_by(&mut self, clock: Clock) {
         let now = self.cx.advance(clock());
         self.for_each_world(|core, world| {
-            core.worlds[world].clock.restart(now);
-            core.run_ticks(world, 1, clock);
+            if core.worlds[world].life == Life::Running {
+                core.worlds[world].clock.restart(now);
+                core.run_ticks(world, 1, clock);
+            }
         });
     }
 
@@ -140,13 +145,26 @@ impl<G: Game> ServerCore<G> {
         ticks
     }
 
+    /// The worlds share the time until the next tick. Those that get none stay awake for the next turn.
+    fn serve_worlds_between_ticks(&mut self, clock: Clock) {
+        let (mut until, mut is_late) = (None, false);
+        self.for_each_awake(|core, world| {
+            if is_late || !core.worlds[world].is_between_ticks() {
+                return;
+            }
+            let until = *until.get_or_insert_with(|| {
+                let least = clock() + core.tick_interval() / NEWCOMERS_DIVISOR;
+                core.worlds.next_tick().map_or(least, |due| due.max(least))
+            });
+            core.serve_between_ticks(world, clock);
+            is_late = clock() >= until;
+        });
+    }
+
     /// Gives the rules their finished tasks, and the slots that come and go, until the next tick.
     fn serve_between_ticks(&mut self, world: WorldId, clock: Clock) {
         let interval = self.tick_interval();
         let instance = &mut self.worlds[world];
-        if !instance.is_between_ticks() {
-            return;
-        }
         (instance.has_ticked, instance.queue.is_ready) = (false, false);
         instance.finish_snapshots(&mut self.cx);
         let now = self.cx.advance(clock());
@@ -176,8 +194,7 @@ impl<G: Game> ServerCore<G> {
             return;
         }
         let (now, interval) = (self.cx.advance(clock()), self.tick_interval());
-        let ticks = self.worlds.iter().filter_map(Instance::next_tick);
-        let mut until = ticks.fold(now + interval, Instant::min);
+        let mut until = (self.worlds.next_tick().into_iter()).fold(now + interval, Instant::min);
         if has_ticked {
             until = until.max(now + interval / NEWCOMERS_DIVISOR);
         }
@@ -191,29 +208,35 @@ impl<G: Game> ServerCore<G> {
 
     /// Snapshots are encoded here, as the socket takes them and until the next tick is due.
     fn transmit(&mut self, io: &mut impl ServerIo, buffer: &mut Vec<u8>) {
-        let mut world = self.worlds.after(None);
+        // The worlds share one stretch of time, however late each has its turn.
+        self.cx.advance(io.now());
+        self.for_each_awake(|core, world| {
+            if core.worlds[world].has_snapshots_due() {
+                core.worlds[world].snapshot_deadline(&core.cx);
+            }
+        });
+        let mut nth = 0;
         while io.can_send() {
             let now = self.cx.advance(io.now());
             if let Some(to) = self.cx.listener.poll_transmit(now, buffer) {
                 io.send(to, buffer);
                 continue;
             }
-            match world {
+            match self.worlds.awake(nth) {
                 Some(id) if self.worlds[id].has_snapshots_due() => {
                     self.worlds[id].continue_snapshots(&mut self.cx);
                 }
-                Some(_) => world = self.worlds.after(world),
+                Some(_) => nth += 1,
                 None => break,
             }
         }
     }
 
     fn poll_timeout(&self) -> Instant {
-        let has_work = |it: &Instance<G>| it.has_snapshots_due() || it.is_between_ticks();
-        if !self.unread_handshakes.is_empty() || self.worlds.iter().any(has_work) {
+        if !self.unread_handshakes.is_empty() || self.worlds.awake(0).is_some() {
             return self.cx.now;
         }
-        let ticks = self.worlds.iter().filter_map(Instance::next_tick);
+        let ticks = self.worlds.next_tick().into_iter();
         (ticks.chain(self.cx.listener.poll_timeout())).fold(self.next_housekeeping, Instant::min)
     }
 

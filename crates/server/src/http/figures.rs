@@ -17,7 +17,7 @@ const REFUSALS: &[Reason] = {
         GameVersionMismatch, InternalError, InvalidJoinData, InvalidJoinToken, LaneNeedsSealing,
         LaneNotOffered, MalformedJoin, NoSealedSession, OfferAltered, ProtocolVersionMismatch,
         ServerFull, ServerOutdated, ServerShutdown, TokenAlreadyUsed, TypesMismatch, WrongKey,
-        WrongServer,
+        WrongServer, MapNotAvailable, WorldEnded, WorldFull,
     ]
 };
 /// Joins that end without an answer.
@@ -35,7 +35,8 @@ impl Report {
             ("joining", "Clients that wait for a slot.", stats.joining),
             ("tasks", "Loads, late replies and other tasks under way.", world.tasks),
             ("saves", "Saves under way.", world.saves),
-            ("entities", "Entities in the world.", world.entities),
+            ("worlds", "Worlds that can be joined.", stats.worlds),
+            ("entities", "Entities in all worlds.", world.entities),
             ("ids_waiting", "Entity ids queued for reuse.", world.ids_waiting),
             ("links", "Links open.", transport.links),
             ("pending_links", "Links that have not joined yet.", transport.pending),
@@ -48,6 +49,7 @@ impl Report {
             ("tick", "The newest tick.", stats.tick.0),
             ("ticks_skipped", "Ticks given up while behind.", stats.ticks_skipped),
             ("joins", "Clients that got in.", stats.joins),
+            ("worlds_started", "Worlds started on demand.", stats.worlds_started),
             ("unversioned_joins", "Joins that stated no version.", stats.unversioned_joins),
             ("snapshots_sent", "Snapshots sent.", stats.snapshots_sent),
             ("snapshots_skipped", "Snapshots left out for a slow link.", stats.snapshots_skipped),

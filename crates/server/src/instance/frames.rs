@@ -1,6 +1,7 @@
 //! What a playing client sends. None of it reaches the rules from here: it is queued for the tick.
 
 use tickwire_game::Game;
+use tickwire_replica::WorldKey;
 use tickwire_transport::LinkId;
 use tickwire_wire::internal::Beat;
 use tickwire_wire::proto::{
@@ -126,7 +127,7 @@ impl<G: Game> Instance<G> {
         let request = TransferMapRequest::decode_payload(envelope).unwrap_or_default();
         let refusal = if request.map_id.is_empty() {
             Reason::MapIdRequired
-        } else if request.map_id == cx.config.map_id {
+        } else if self.key == WorldKey::map(&request.map_id) {
             Reason::AlreadyOnThisMap
         } else if !listing.may_exist(&request.map_id, cx.now) {
             Reason::MapNotAvailable

@@ -12,11 +12,12 @@ mod worlds;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
-use tickwire_game::{Game, TickTime};
+use tickwire_game::{Game, Tick, TickTime};
 use tickwire_predict::History;
 use tickwire_replica::internal::{Realm, TaskId};
-use tickwire_replica::{PlayerId, Refusal, Rules};
+use tickwire_replica::{PlayerId, Reason, Refusal, Rules, World, WorldConfig, WorldKey};
 use tickwire_transport::LinkId;
 use web_time::Instant;
 
@@ -31,6 +32,10 @@ use crate::session::{Receipt, Session};
 use crate::{EndCause, Guard, ServerConfig, ServerEvent};
 
 pub(crate) struct Instance<G: Game> {
+    pub(crate) key: WorldKey,
+    pub(crate) life: Life,
+    /// It has had a player.
+    pub(crate) was_entered: bool,
     pub(crate) realm: Realm<G>,
     pub(crate) clock: TickClock,
     pub(crate) queue: Queue<G>,
@@ -44,12 +49,40 @@ pub(crate) struct Instance<G: Game> {
     replies: BTreeMap<TaskId, (LinkId, Receipt)>,
     reports: VecDeque<Report>,
     round: SnapshotRound,
-    inspector: Option<Inspector<G>>,
+    pub(crate) inspector: Option<Inspector<G>>,
     /// What the realm's timeouts count from.
     started: Instant,
-    pub(crate) auto_tick: bool,
+    auto_tick: bool,
     /// A tick has run, and the time after it has not been used yet.
     pub(crate) has_ticked: bool,
+}
+
+/// How far a world is from its end. Only a running one ticks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Life {
+    Running,
+    /// It was made on demand and has no slot left. It ends then, unless somebody comes.
+    Empty {
+        until: Instant,
+    },
+    /// It admits nobody, and its players are being saved.
+    Ending,
+    /// `Rules::stop` has run, and only tasks may be left.
+    Stopped,
+}
+
+impl Life {
+    pub(crate) fn is_open(self) -> bool {
+        matches!(self, Self::Running | Self::Empty { .. })
+    }
+}
+
+struct NoRules;
+
+impl<G: Game> Rules<G> for NoRules {
+    fn join(&mut self, _: &mut World<G>, _: PlayerId, _: &G::JoinData) -> Result<(), Refusal> {
+        Err(Reason::MapNotAvailable.into())
+    }
 }
 
 /// Something in a world that concerns a slot, or whoever runs the server.
@@ -65,19 +98,23 @@ pub(crate) enum Report {
 
 impl<G: Game> Instance<G> {
     pub(crate) fn new(
+        key: WorldKey,
         game: Arc<G>,
         rules: Box<dyn Rules<G>>,
-        inspector: Option<Inspector<G>>,
+        world: WorldConfig,
         config: &ServerConfig,
         now: Instant,
     ) -> Self {
         let rate = config.tick_rate;
-        let mut realm = Realm::new(game, rules, rate, config.world.clone());
+        let mut realm = Realm::new(game, rules, rate, world);
         realm.set_cohorts(config.snapshot_interval());
         if !config.max_rewind.is_zero() {
             realm.set_rewind(Box::new(History::new(rate, config.max_rewind)));
         }
         Self {
+            key,
+            life: Life::Running,
+            was_entered: false,
             realm,
             clock: TickClock::new(rate, now),
             queue: Queue::default(),
@@ -88,16 +125,58 @@ impl<G: Game> Instance<G> {
             replies: BTreeMap::new(),
             reports: VecDeque::new(),
             round: SnapshotRound::default(),
-            inspector,
+            inspector: None,
             started: now,
             auto_tick: config.auto_tick,
             has_ticked: false,
         }
     }
 
+    /// An empty world that nobody can join, which counts the ticks of a server that has no world of
+    /// its own.
+    pub(crate) fn placeholder(
+        game: Arc<G>,
+        tick: Tick,
+        config: &ServerConfig,
+        now: Instant,
+    ) -> Self {
+        let mut world = config.world.clone();
+        world.start_tick = tick;
+        Self::new(
+            WorldKey::map(""),
+            game,
+            Box::new(NoRules),
+            world,
+            config,
+            now,
+        )
+    }
+
+    pub(crate) fn is_placeholder(&self) -> bool {
+        self.key.map_id().is_empty()
+    }
+
+    /// Whether it has stopped, and all that it began has ended and been reported.
+    pub(crate) fn is_finished(&self) -> bool {
+        self.life == Life::Stopped && !self.realm.has_tasks() && self.reports.is_empty()
+    }
+
+    /// Whether it needs a turn before its next tick.
+    pub(crate) fn has_work(&self) -> bool {
+        self.has_snapshots_due() || self.is_between_ticks()
+    }
+
+    /// How long the slots of its players are held.
+    pub(crate) fn hold(&self, config: &ServerConfig) -> Duration {
+        match self.key.group_id() {
+            Some(_) => config.instance_reconnect_hold,
+            None => config.reconnect_hold,
+        }
+    }
+
     /// When its next tick is due, if it ticks by itself.
     pub(crate) fn next_tick(&self) -> Option<Instant> {
-        self.auto_tick.then(|| self.clock.next_tick())
+        (self.auto_tick && self.life == Life::Running).then(|| self.clock.next_tick())
     }
 
     /// Whether finished tasks and slots that come and go have their turn: after a tick or, in a

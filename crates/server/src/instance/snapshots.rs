@@ -71,12 +71,17 @@ impl<G: Game> Instance<G> {
         round.deadline = None;
     }
 
-    /// Makes the next few snapshots, or gives up on the rest if their time has run out.
-    pub(crate) fn continue_snapshots(&mut self, cx: &mut Context) {
+    /// When the snapshots that are due are given up. Their time starts with the first call.
+    pub(crate) fn snapshot_deadline(&mut self, cx: &Context) -> Instant {
         // However long the tick took, snapshots get a part of its time, so that clients see news.
         let share = cx.config.tick_rate.duration_of(1) / 4;
         let deadline = self.clock.next_tick().max(cx.now + share);
-        if cx.now < *self.round.deadline.get_or_insert(deadline) {
+        *self.round.deadline.get_or_insert(deadline)
+    }
+
+    /// Makes the next few snapshots, or gives up on the rest if their time has run out.
+    pub(crate) fn continue_snapshots(&mut self, cx: &mut Context) {
+        if cx.now < self.snapshot_deadline(cx) {
             return self.send_slice(cx);
         }
         while let Some((.., link)) = self.round.due.pop() {

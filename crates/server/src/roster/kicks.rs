@@ -11,6 +11,7 @@ use tickwire_game::Game;
 use web_time::Instant;
 
 use super::{Application, Slot};
+use crate::EndCause;
 
 /// Beyond this, the kick that is nearest to its end is forgotten.
 const MAX_KEPT: usize = 4096;
@@ -24,16 +25,17 @@ pub(crate) struct UnheardKicks(BTreeMap<String, Kick>);
 struct Kick {
     /// `None` if the client does not confirm.
     slot: Option<u64>,
-    reason: String,
+    /// A kick, or a transfer by the rules.
+    cause: EndCause,
     until: Instant,
 }
 
 impl UnheardKicks {
     /// `hold_ends` is when the slot would have been given up if its link had broken now.
-    pub(crate) fn keep(&mut self, slot: &Slot, reason: &str, hold_ends: Instant) {
+    pub(crate) fn keep(&mut self, slot: &Slot, cause: &EndCause, hold_ends: Instant) {
         let kick = Kick {
             slot: slot.confirms.then_some(slot.id),
-            reason: reason.to_owned(),
+            cause: cause.clone(),
             until: hold_ends + GRACE,
         };
         self.0.insert(slot.user_id.clone(), kick);
@@ -48,20 +50,26 @@ impl UnheardKicks {
         self.0.contains_key(user_id)
     }
 
-    /// The reason of the kick that ended the slot which `application` is coming back to.
-    pub(crate) fn tell<G: Game>(&mut self, application: &Application<G>) -> Option<String> {
+    /// The kick that ended the slot which `application` is coming back to.
+    pub(crate) fn tell<G: Game>(&mut self, application: &Application<G>) -> Option<EndCause> {
         let user_id = application.user_id();
         let kick = self.0.get(user_id)?;
         match kick.slot {
             // It stays, since the refusal may be lost too.
-            Some(_) => (kick.slot == application.request.lost_slot).then(|| kick.reason.clone()),
+            Some(_) => (kick.slot == application.request.lost_slot).then(|| kick.cause.clone()),
             None if application.join.confirms => None,
-            None => self.0.remove(user_id).map(|kick| kick.reason),
+            None => self.0.remove(user_id).map(|kick| kick.cause),
         }
     }
 
     pub(crate) fn forget(&mut self, user_id: &str) {
         self.0.remove(user_id);
+    }
+
+    pub(crate) fn forget_unless_sent(&mut self, user_id: &str) {
+        if !(self.0.get(user_id)).is_some_and(|kick| matches!(kick.cause, EndCause::Sent(_))) {
+            self.forget(user_id);
+        }
     }
 
     pub(crate) fn forget_expired(&mut self, now: Instant) {

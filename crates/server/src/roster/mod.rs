@@ -3,23 +3,28 @@
 mod kicks;
 mod stage;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use derive_where::derive_where;
 use tickwire_game::Game;
+use tickwire_replica::PlayerId;
 use tickwire_transport::LinkId;
 use web_time::Instant;
 
 pub(crate) use self::kicks::UnheardKicks;
 pub(crate) use self::stage::{Application, Hold, Owed, Slot, Stage};
+use crate::instance::WorldId;
 
-/// A user has at most one slot and one application. The two indexes follow from the stages, so a
+/// A user has at most one slot and one application. The indexes follow from the stages, so a
 /// stage changes only by [`take`](Self::take) and [`put`](Self::put).
 #[derive_where(Default)]
 pub(crate) struct Roster<G: Game> {
     peers: BTreeMap<LinkId, Stage<G>>,
     slots: BTreeMap<String, LinkId>,
     applications: BTreeMap<String, LinkId>,
+    players: BTreeMap<PlayerId, LinkId>,
+    /// The slots and applications of each world.
+    members: BTreeMap<WorldId, BTreeSet<LinkId>>,
 }
 
 impl<G: Game> Roster<G> {
@@ -31,14 +36,23 @@ impl<G: Game> Roster<G> {
         let stage = self.peers.remove(&id)?;
         if let Some(slot) = stage.slot() {
             self.slots.remove(&slot.user_id);
+            self.players.remove(&slot.player);
         } else if let Some(application) = stage.application() {
             self.applications.remove(application.user_id());
+        }
+        if let Some(world) = stage.world()
+            && let Some(members) = self.members.get_mut(&world)
+            && members.remove(&id)
+            && members.is_empty()
+        {
+            self.members.remove(&world);
         }
         Some(stage)
     }
 
     pub(crate) fn put(&mut self, id: LinkId, stage: Stage<G>) {
         let other = if let Some(slot) = stage.slot() {
+            self.players.insert(slot.player, id);
             self.slots.insert(slot.user_id.clone(), id)
         } else if let Some(application) = stage.application() {
             (self.applications).insert(application.user_id().to_owned(), id)
@@ -46,6 +60,9 @@ impl<G: Game> Roster<G> {
             None
         };
         debug_assert!(other.is_none(), "a user has two slots or applications");
+        if let Some(world) = stage.world() {
+            self.members.entry(world).or_default().insert(id);
+        }
         self.peers.insert(id, stage);
     }
 
@@ -60,6 +77,47 @@ impl<G: Game> Roster<G> {
     pub(crate) fn holder(&self, user_id: &str) -> Option<(LinkId, &Stage<G>)> {
         let id = *self.slots.get(user_id)?;
         Some((id, self.stage(id)?))
+    }
+
+    /// The peer that has a player's slot.
+    pub(crate) fn slot_of(&self, player: PlayerId) -> Option<(LinkId, &Slot)> {
+        let id = *self.players.get(&player)?;
+        Some((id, self.stage(id)?.slot()?))
+    }
+
+    #[cfg(feature = "tokio")]
+    pub(crate) fn players(&self) -> impl Iterator<Item = PlayerId> {
+        self.players.keys().copied()
+    }
+
+    /// How many slots and applications a world has.
+    pub(crate) fn count_in(&self, world: WorldId) -> usize {
+        self.members.get(&world).map_or(0, BTreeSet::len)
+    }
+
+    pub(crate) fn peers_in(&self, world: WorldId) -> Vec<LinkId> {
+        self.members
+            .get(&world)
+            .into_iter()
+            .flatten()
+            .copied()
+            .collect()
+    }
+
+    /// The users who are in a world or applying to it, without those who are leaving.
+    pub(crate) fn users_in(&self, world: WorldId) -> BTreeSet<&str> {
+        let peers = self.members.get(&world).into_iter().flatten();
+        let users = peers.filter_map(|id| match self.stage(*id)? {
+            Stage::Saving(_) => None,
+            stage => (stage.slot().map(|slot| slot.user_id.as_str()))
+                .or(stage.application().map(Application::user_id)),
+        });
+        users.collect()
+    }
+
+    /// Whether the user counts toward the [load](Self::load).
+    pub(crate) fn knows(&self, user_id: &str) -> bool {
+        self.slots.contains_key(user_id) || self.applications.contains_key(user_id)
     }
 
     /// The peer that is applying for one.
@@ -89,8 +147,7 @@ impl<G: Game> Roster<G> {
     /// A held slot counts as taken, so that its player can always come back to it.
     pub(crate) fn has_room_for(&self, user_id: &str, capacity: usize) -> bool {
         self.slots.len() + self.applications.len() < capacity
-            || self.slots.contains_key(user_id)
-            || self.applications.contains_key(user_id)
+            || self.knows(user_id)
             || self.load() < capacity
     }
 

@@ -135,6 +135,11 @@ impl<G: Game> Stage<G> {
         }
     }
 
+    /// The world that it is in, or applying to.
+    pub(crate) fn world(&self) -> Option<WorldId> {
+        (self.slot().map(|slot| slot.world)).or(self.application().map(|it| it.world))
+    }
+
     /// Whether the next frame on its link is a step of the handshake.
     pub(crate) fn is_handshaking(&self) -> bool {
         matches!(

@@ -125,11 +125,12 @@ impl<G: Game> Player<G> {
     }
 
     fn measure(&mut self, hosts: &Hosts<G>, network: &Network) {
-        let ends = (self.client.scene().zip(self.host(hosts))).map(|(scene, host)| BothEnds {
+        let world = (self.host(hosts)).and_then(|host| host.world_of(&self.client));
+        let ends = (self.client.scene().zip(world)).map(|(scene, (world, truth))| BothEnds {
             client: &self.client,
             scene,
-            world: host.core.world(),
-            truth: &host.truth,
+            world,
+            truth,
         });
         self.meter.handle_frame(network.now, ends);
         if self.meter.is_sample_due(network.now) {

@@ -26,8 +26,7 @@ use web_time::{Instant, SystemTime};
 
 use crate::backend::{Backend, RegistryLink};
 use crate::gateway::Gateway;
-use crate::host::{Host, Hosts};
-use crate::measure::Truth;
+use crate::host::{Host, Hosts, key_of};
 use crate::network::{Clock, GATEWAY, Network, RETRY, Site};
 use crate::player::Player;
 use crate::trial::Applied;
@@ -270,14 +269,17 @@ impl<G: Game> Simulation<G> {
         for (&id, host) in &mut self.hosts {
             let (backend, buffer) = (&mut self.backend, &mut self.buffer);
             (self.network).turn(id, |socket| Some(host.turn(socket, backend, buffer)));
-            let (world, now) = (host.core.world(), self.network.now);
-            if !self.observed && world.tick() != host.truth.tick() {
-                host.truth.record(world, now);
-                let players = self.players.values_mut();
-                for player in players.filter(|player| player.server() == Some(id)) {
-                    player.meter.handle_tick(now, world, &host.truth);
-                }
+            if self.observed {
+                continue;
             }
+            let now = self.network.now;
+            host.record(now, |core, key, world, truth| {
+                for player in self.players.values_mut() {
+                    if player.server() == Some(id) && key_of(core, &player.client) == Some(key) {
+                        player.meter.handle_tick(now, world, truth);
+                    }
+                }
+            });
         }
     }
 
@@ -307,7 +309,7 @@ impl<G: Game> Simulation<G> {
         let core = server.build(id.address(), now, wall, self.entropy.fork())?;
         Ok(Host {
             core,
-            truth: Truth::default(),
+            truths: BTreeMap::new(),
             registry,
             tasks: Vec::new(),
         })

@@ -74,6 +74,9 @@ pub struct JoinWelcome {
     /// Absent from a server of lane version 1.
     #[prost(message, optional, tag = "7")]
     pub terms: ::core::option::Option<SessionTerms>,
+    /// The id by which the game's rules know the player.
+    #[prost(uint64, tag = "8")]
+    pub player_id: u64,
 }
 /// The player's slot, and the server's limits that the client has to keep to.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
@@ -122,6 +125,16 @@ pub struct Ruling {
     /// The client should try the join again.
     #[prost(bool, tag = "2")]
     pub try_again: bool,
+}
+/// The world that the game's rules have sent a player to.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Transfer {
+    /// As in `EnterWorldRequest`.
+    #[prost(string, tag = "1")]
+    pub map_id: ::prost::alloc::string::String,
+    /// As in `EnterWorldRequest`.
+    #[prost(string, tag = "2")]
+    pub party_id: ::prost::alloc::string::String,
 }
 /// Replication data that travels on the reliable stream.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -502,6 +515,9 @@ pub struct KickMessage {
     /// Extension: only for a client that offered lane version 2 or later.
     #[prost(message, optional, tag = "100")]
     pub ruling: ::core::option::Option<Ruling>,
+    /// Extension, likewise: where the client is to go next.
+    #[prost(message, optional, tag = "101")]
+    pub transfer: ::core::option::Option<Transfer>,
 }
 /// Opens the sealed handshake. It has no JSON form.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]

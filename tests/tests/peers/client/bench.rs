@@ -170,6 +170,7 @@ pub(crate) fn kick(reason: &str) -> Message {
     Message::from(KickMessage {
         reason: reason.into(),
         ruling: None,
+        transfer: None,
     })
 }
 

@@ -31,8 +31,8 @@ fn log_in_and_join(bench: &mut Bench, session: &str) -> ClientId {
 
 #[test]
 fn a_dropped_players_slot_is_held_and_then_released() {
-    for (hosting, hold) in [(Hosting::Shared, 30), (Hosting::AnyParty, 60)] {
-        let (mut bench, ann) = ann_away_from_the_start(|config| config.hosting = hosting);
+    for (party, hold) in [(None, 30), (Some("p".to_owned()), 60)] {
+        let (mut bench, ann) = ann_away_from_the_start(|config| config.party_id = party);
         bench.sim.crash_client(ann);
         bench.run(Duration::from_secs(4 + hold));
         let stats = bench.stats();

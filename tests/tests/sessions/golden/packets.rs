@@ -61,6 +61,7 @@ pub(super) fn script(tape: &mut Tape) {
         tick: 70_000,
         snapshot_interval: 4,
         user_id: "ann".into(),
+        player_id: 5,
         character_id: "mage".into(),
         tick_rate: 60,
         protocol_version: 3,

@@ -30,6 +30,7 @@ fn eviction_frames() -> [(Encoding, Message); 2] {
         KickMessage {
             reason: reason(),
             ruling: None,
+            transfer: None,
         }
         .into(),
         DisconnectMessage { reason: reason() }.into(),

@@ -176,7 +176,9 @@ impl Sessions {
         let was_on = self.servers.remove(&server);
         require!(was_on, Sessions, "{cause:?} ends no session");
         let explained = match cause {
-            EndCause::Goodbye | EndCause::Kicked(_) | EndCause::Shutdown => true,
+            EndCause::Goodbye | EndCause::Kicked(_) | EndCause::Sent(_) | EndCause::Shutdown => {
+                true
+            }
             EndCause::Protocol(_) => self.is_garbled(now),
             EndCause::Transferred => self.has_transferred,
             EndCause::DuplicateLogin

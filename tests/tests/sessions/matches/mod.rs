@@ -1,0 +1,8 @@
+//! Many worlds on one server.
+
+mod cost;
+mod ending;
+mod game;
+mod moving;
+mod placement;
+mod starting;

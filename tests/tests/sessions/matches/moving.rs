@@ -1,0 +1,153 @@
+//! Going from one world to another.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use tickwire::client::{DisconnectCause, Reason};
+use tickwire::prelude::*;
+use tickwire::rpg::{RpgConfig, RpgRules};
+use tickwire::sim::{Fate, Simulation};
+
+use super::game::*;
+use crate::support::*;
+
+#[test]
+fn a_player_goes_to_a_match_and_back_on_one_login_and_is_saved_before_each_join() {
+    for (seed, loss, apart) in [
+        (1, 0.0, false),
+        (2, 0.1, false),
+        (3, 0.0, true),
+        (4, 0.1, true),
+    ] {
+        let mut site = Site::new(seed);
+        site.link = link(loss);
+        let lobby = WorldFactory::for_map("lobby", site.diary.halls());
+        let arenas = WorldFactory::for_codes("arena", 2, site.diary.halls());
+        let server = || ServerBuilder::on_demand(Halls(1));
+        let [lobby, arenas] = match apart {
+            true => [lobby, arenas].map(|factory| site.host(server().worlds(factory))),
+            false => [site.host(server().worlds(lobby).worlds(arenas)); 2],
+        };
+        let ann = site.enter("ann", "lobby");
+        site.send(lobby, "ann", arena("a"));
+        site.await_in(ann, &arena("a"));
+        site.send(arenas, "ann", "lobby");
+        site.await_in(ann, &"lobby".into());
+        site.sim.client_mut(ann).transfer(arena("b"));
+        site.await_in(ann, &arena("b"));
+
+        let mut diary = site.diary.take();
+        diary.retain(|line| line.starts_with("ann"));
+        let expected = "ann joins lobby, ann saved in lobby, ann joins code:a, ann saved in code:a, \
+                        ann joins lobby, ann saved in lobby, ann joins code:b";
+        assert_eq!(diary.join(", "), expected);
+        assert_eq!(site.sim.gateway().unwrap().stats().logins, 1);
+        assert_eq!(
+            endings(&events(&mut site.sim, ann)),
+            vec![DisconnectCause::Transferred; 3]
+        );
+    }
+}
+
+#[test]
+fn datagrams_of_the_old_world_mean_nothing_in_the_new_one() {
+    let (mut site, server) = Site::with_server();
+    let (ann, _) = (site.enter("ann", "lobby"), site.enter("bob", "lobby"));
+    let captured = Rc::new(RefCell::new(Vec::new()));
+    let (kept, own) = (Rc::clone(&captured), site.sim.client_address(ann));
+    site.sim.set_filter(move |datagram| {
+        if datagram.client == ann && datagram.direction == tickwire::sim::Direction::Up {
+            kept.borrow_mut().push(datagram.bytes.to_vec());
+        }
+        Fate::Pass
+    });
+    site.sim.client_mut(ann).set_input(true);
+    site.sim.run_for(SECOND);
+    site.sim.client_mut(ann).set_input(false);
+    let stale = captured.take();
+    assert!(stale.len() > 20);
+
+    // Some snapshots of the lobby are still on their way when the arena's begin.
+    let mut late = link(0.0);
+    (late.reordering, late.reorder_delay) = (0.3, 2 * SECOND);
+    site.sim
+        .set_one_way(ann, tickwire::sim::Direction::Down, late)
+        .unwrap();
+    site.sim.run_for(SECOND);
+    site.send(server, "ann", arena("a"));
+    site.sim.set_conditions(ann, link(0.0)).unwrap();
+    site.await_in(ann, &arena("a"));
+    for datagram in &stale {
+        site.sim.inject(server, own, datagram);
+        site.sim
+            .inject(server, site.sim.client_address(ann), datagram);
+    }
+    let strayed = site.sim.run_until(3 * SECOND, |sim| {
+        let pawns: Vec<_> = sim
+            .client(ann)
+            .entities()
+            .map(|pawn| (pawn.state.world, pawn.state.steps))
+            .collect();
+        pawns != [(2, 0)]
+    });
+    assert!(!strayed);
+}
+
+#[test]
+fn a_player_who_is_sent_on_while_cut_off_follows_when_it_is_back() {
+    // The server has not noticed the first outage yet, and holds the slot in the second.
+    for outage in [1, 7] {
+        let (mut site, server) = Site::with_server();
+        let ann = site.enter("ann", "lobby");
+        site.sim.set_blackout(ann, true);
+        site.sim.run_for(outage * SECOND);
+        site.send(server, "ann", arena("a"));
+        site.sim.run_for(6 * SECOND);
+        site.sim.set_blackout(ann, false);
+        site.await_in(ann, &arena("a"));
+    }
+}
+
+#[test]
+fn what_was_sent_before_a_transfer_arrives_before_it() {
+    let (mut site, server) = Site::with_server();
+    let ann = site.enter("ann", "lobby");
+    let player = site.sim.client(ann).player().unwrap();
+    events(&mut site.sim, ann);
+    site.world(server, "lobby").push(player, ()).unwrap();
+    site.send(server, "ann", arena("a"));
+    site.await_in(ann, &arena("a"));
+    let order = events(&mut site.sim, ann)
+        .into_iter()
+        .filter_map(|event| match event {
+            Event::Push(()) => Some("push"),
+            Event::Disconnected(_) => Some("disconnected"),
+            Event::Joined(_) => Some("joined"),
+            _ => None,
+        });
+    assert_eq!(
+        order.collect::<Vec<_>>(),
+        ["push", "disconnected", "joined"]
+    );
+}
+
+#[test]
+fn a_stock_client_enters_by_a_code_and_is_kicked_where_another_is_sent() {
+    let mut sim = Simulation::new(1);
+    let config = Arc::new(RpgConfig::default());
+    let arenas = WorldFactory::for_codes("arena", 2, move |_| Ok(RpgRules::new((*config).clone())));
+    let server = sim.add_server(rpg_server("map_01").worlds(arenas)).unwrap();
+    let stock = rpg_client(&sim, "ann", false).destination(arena("a"));
+    let ann = sim.add_client(stock, link(0.02)).unwrap();
+    await_world(&mut sim, ann, 3 * SECOND);
+    assert_eq!(sim.server(server).world_of("ann"), Some(&arena("a")));
+    assert_eq!(sim.client(ann).player(), None);
+
+    let player = sim.server(server).player_of("ann").unwrap();
+    let world = sim.server_mut(server).find_world_mut(&arena("a")).unwrap();
+    world.transfer(player, "map_01").unwrap();
+    sim.run_for(2 * SECOND);
+    let kicked = DisconnectCause::Kicked(Reason::Transferred);
+    assert_eq!(endings(&events(&mut sim, ann)), [kicked]);
+}
