@@ -3,6 +3,7 @@
 mod check;
 mod config;
 mod dice;
+mod levels;
 mod mix;
 mod outcome;
 mod run;
@@ -77,6 +78,24 @@ pub trait Trial<G: Game> {
 
     /// A game event that carries `number`.
     fn event(&self, number: u32, dice: &mut Dice) -> Option<G::Event> {
+        None
+    }
+
+    /// An entity that stays as it is, and differs from the last. A `bulky` one takes 500 bytes or more.
+    ///
+    /// With it and [`event_about`](Self::event_about), the run stages changes of level that everyone
+    /// sees, and checks the [picture](Invariant::Picture).
+    fn prop(&self, bulky: bool, dice: &mut Dice) -> Option<G::Entity> {
+        None
+    }
+
+    /// A game event that carries `number`, and has `subject` in a field.
+    fn event_about(&self, number: u32, subject: Option<NetId>) -> Option<G::Event> {
+        None
+    }
+
+    /// The global state of the level with this number.
+    fn global(&self, level: u32) -> Option<G::Global> {
         None
     }
 

@@ -17,6 +17,9 @@ pub enum Invariant {
     /// Within a session, reliable pushes and events arrive once and in order, and unreliable ones
     /// at most once.
     Messages,
+    /// A change of level is seen in one frame: its global state, entities and events. An event comes
+    /// while the entity that it names is drawn, and a batch of entities does not stop one that moves.
+    Picture,
     /// Each command ends in exactly one outcome, which is its own.
     Commands,
     /// Each attempt to connect has one result, and each session one end, on both sides, with a
@@ -83,6 +86,10 @@ pub struct FaultReport {
     pub states: u64,
     /// Numbered pushes and events that arrived.
     pub messages: u64,
+    /// Frames that were compared with the level that their events had announced.
+    pub pictures: u64,
+    /// Times that more of a batch had streamed in beside an entity that moves.
+    pub streamed: u64,
     /// Commands that got their outcome.
     pub commands: u64,
     /// Snapshots that an overloaded server left out.

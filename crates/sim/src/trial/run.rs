@@ -41,6 +41,8 @@ pub struct FaultRun<'t, G: Game> {
     config: FaultConfig,
     pub(super) nodes: Vec<Node<G>>,
     pub(super) rates: Vec<TickRate>,
+    /// The changes of level so far, on all servers.
+    pub(super) levels: u32,
     violation: Option<Violation>,
 }
 
@@ -74,6 +76,7 @@ impl<'t, G: Game> FaultRun<'t, G> {
             config,
             nodes: Vec::new(),
             rates: Vec::new(),
+            levels: 0,
             violation: None,
         };
         // The next call reports it.
@@ -91,6 +94,7 @@ impl<'t, G: Game> FaultRun<'t, G> {
         self.guarded(|run| {
             while run.sim.now() < end {
                 run.play()?;
+                run.change_levels();
                 run.inject()?;
                 run.beat()?;
             }
@@ -105,6 +109,7 @@ impl<'t, G: Game> FaultRun<'t, G> {
     /// The run's first violation.
     pub fn finish(mut self) -> Result<FaultReport, Violation> {
         self.guarded(Self::settle)?;
+        self.guarded(Self::stream_batches)?;
         self.guarded(Self::leave)?;
         self.journal.report.digest = self.sim.digest();
         Ok(self.journal.report)
@@ -162,7 +167,7 @@ impl<'t, G: Game> FaultRun<'t, G> {
     }
 
     /// Lets a beat pass, and checks all that happened in it.
-    fn beat(&mut self) -> Verdict {
+    pub(super) fn beat(&mut self) -> Verdict {
         self.sim.run_for(BEAT);
         if let Some(kind) = self.sim.spinner() {
             return Err(Breach(
@@ -171,6 +176,7 @@ impl<'t, G: Game> FaultRun<'t, G> {
             ));
         }
         self.check_servers()?;
+        self.note_lost_props();
         self.drain_second_client();
         let now = self.sim.now();
         (self.nodes.iter_mut()).for_each(|node| node.forget_old_records(now));
@@ -193,6 +199,7 @@ impl<'t, G: Game> FaultRun<'t, G> {
 
     fn settle(&mut self) -> Verdict {
         self.calm()?;
+        self.end_levels();
         let start = self.sim.now();
         let mut waiting: Vec<_> = (0..self.users.len())
             .map(|user| (user, InputStats::default()))

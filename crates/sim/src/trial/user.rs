@@ -6,7 +6,7 @@ use tickwire_client::{Client, Event, JoinInfo, Mode, State};
 use tickwire_game::{Game, TickRate};
 use tickwire_replica::{Audience, PlayerId, World};
 
-use super::check::{Applied, Mail, Record, Route, Sessions, Witness};
+use super::check::{Applied, Mail, Picture, Record, Route, Sessions, Viewer, Witness};
 use super::outcome::{Journal, Verdict, require};
 use super::{Dice, Trial};
 use crate::ClientId;
@@ -23,6 +23,7 @@ pub(super) struct User<G: Game> {
     pub(super) away_until: Duration,
     /// The present client's joins that its game loop has heard of.
     pub(super) joins: u64,
+    picture: Picture,
     commands: u32,
     next_try: Duration,
     /// The session's terms were corrupted on their way, so it proves nothing.
@@ -53,6 +54,7 @@ impl<G: Game> User<G> {
             mail: Mail::default(),
             away_until: Duration::ZERO,
             joins: 0,
+            picture: Picture::default(),
             commands: 0,
             next_try: Duration::ZERO,
             misled: false,
@@ -76,8 +78,16 @@ impl<G: Game> User<G> {
             return Ok(());
         }
         // The network side may be a session ahead of the game.
-        one_session &= self.witness.adapter.is_none() || client.stats().joins == self.joins;
-        let report = &mut context.journal.report;
+        let classic = self.witness.adapter.is_some();
+        let in_step = !classic || client.stats().joins == self.joins;
+        one_session &= in_step;
+        let (user, report) = (&*self.name, &mut context.journal.report);
+        let viewer = Viewer {
+            user,
+            classic,
+            in_step,
+        };
+        (self.picture).check(client, viewer, context.records, report)?;
         (self.witness).check(applied, client, one_session, context.records, report)
     }
 
@@ -157,6 +167,9 @@ impl<G: Game> User<G> {
 
     fn check_event(&mut self, event: &Event<G>, context: &mut Context<'_, G>) -> Verdict {
         let (number, now) = (context.trial.number_in(event), context.now);
+        if self.picture.note(event, number) {
+            return Ok(());
+        }
         let (name, journal) = (&self.name, &mut *context.journal);
         match event {
             Event::Scene(_) | Event::Push(_) => {

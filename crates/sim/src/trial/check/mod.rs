@@ -2,6 +2,7 @@
 
 mod convergence;
 mod mail;
+mod picture;
 mod record;
 mod saves;
 mod sessions;
@@ -9,6 +10,7 @@ mod states;
 
 pub(super) use self::convergence::{WINDOW, discrepancy};
 pub(super) use self::mail::{Mail, Route};
+pub(super) use self::picture::{Level, Pace, Picture, Viewer};
 pub(super) use self::record::Record;
 pub(super) use self::saves::check_store;
 pub(super) use self::sessions::{AFTERMATH, Sessions};

@@ -10,11 +10,15 @@ use tickwire_delta::{Delta, View};
 use tickwire_game::{Game, NetId, Tick};
 use tickwire_replica::{PlayerId, World};
 
+use super::Level;
+
 /// What one server's world was on each recent tick. Only changes are stored.
 pub(in crate::trial) struct Record<G: Game> {
     tick: Tick,
     trails: FxHashMap<NetId, Trail<Version<G::Entity>>>,
     global: Trail<G::Global>,
+    /// The run's latest changes of level, oldest first.
+    pub(in crate::trial) levels: VecDeque<Level>,
 }
 
 /// An entity from one tick on.
@@ -47,6 +51,7 @@ impl<G: Game> Record<G> {
             tick: Tick(0),
             trails: FxHashMap::default(),
             global: Trail::new(),
+            levels: VecDeque::new(),
         }
     }
 
@@ -98,11 +103,13 @@ impl<G: Game> Record<G> {
             let version = self.entity(*id).and_then(|trail| trail.on(tick));
             version.is_some_and(|version| version.standing.name.as_deref() == Some(name))
         };
-        let spelled = || {
-            let (index, generation) = name.strip_prefix('#')?.split_once('v')?;
-            Some(NetId::new(index.parse().ok()?, generation.parse().ok()?))
-        };
-        spelled().or_else(|| self.trails.keys().copied().find(has_name))
+        Self::spelled(name).or_else(|| self.trails.keys().copied().find(has_name))
+    }
+
+    /// The id that a classic name was made from.
+    pub(super) fn spelled(name: &str) -> Option<NetId> {
+        let (index, generation) = name.strip_prefix('#')?.split_once('v')?;
+        Some(NetId::new(index.parse().ok()?, generation.parse().ok()?))
     }
 }
 

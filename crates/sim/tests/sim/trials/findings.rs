@@ -38,12 +38,12 @@ fn a_stock_client_gets_the_events_from_before_it_has_sealed() {
     assert!(sim.run_until(seconds(5.0), |sim| sim.server(server).stats().players == 1));
     sim.server_mut(server)
         .world_mut()
-        .emit(7, Audience::All)
+        .emit((7, None), Audience::All)
         .unwrap();
     sim.run_for(seconds(1.0));
     let events = events(&mut sim, client);
     let heard: Vec<_> = events.iter().filter_map(Event::game_event).collect();
-    assert_eq!(heard, [&7]);
+    assert_eq!(heard, [&(7, None)]);
 }
 
 #[test]

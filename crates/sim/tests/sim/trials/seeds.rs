@@ -68,11 +68,13 @@ fn all_pass(seeds: Range<u64>) {
         ("classic sessions", total(|report| report.classic_sessions)),
         ("states", total(|report| report.states)),
         ("messages", total(|report| report.messages)),
+        ("pictures", total(|report| report.pictures)),
         ("commands", total(|report| report.commands)),
         ("loads", total(|report| report.loads)),
         ("saves", total(|report| report.saves)),
         ("trades", total(|report| report.trades)),
         ("snapshots thinned", total(|it| it.snapshots_thinned)),
+        ("streamed", total(|report| report.streamed)),
         ("late requests", total(|report| report.late_requests)),
         ("saves lost", total(|report| report.saves_lost)),
     ];
@@ -85,8 +87,8 @@ fn all_pass(seeds: Range<u64>) {
     println!("seeds {seeds:?}: {} passed, {totals:?}", reports.len());
     println!("settled in {median:?} (median), {p99:?} (p99), {longest:?} (longest)");
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
-    // It takes a few runs to see each of these, and many to see the last three.
-    for ((what, total), needed) in totals.into_iter().zip(iter::repeat_n(4, 9).chain([200; 3])) {
+    // It takes a few runs to see each of these, and many to see the last four.
+    for ((what, total), needed) in totals.into_iter().zip(iter::repeat_n(4, 10).chain([200; 4])) {
         assert!(total > 0 || reports.len() < needed, "no {what}");
     }
 }

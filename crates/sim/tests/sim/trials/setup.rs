@@ -95,7 +95,7 @@ impl Trial<Yard> for YardTrial {
     fn client(&self, client: ClientBuilder<Yard>, dice: &mut Dice) -> ClientBuilder<Yard> {
         self.plain_client(client).configure(|config| {
             config.keep_gateway = dice.chance(0.8);
-            config.scene.events_at_render_time = dice.chance(0.3);
+            config.scene.events_at_render_time = dice.chance(0.8);
             config.scene.defer_until_bracketed = dice.pick([None, Some(Duration::from_millis(99))]);
         })
     }
@@ -160,14 +160,31 @@ impl Trial<Yard> for YardTrial {
         Some(Letter { number, padding })
     }
 
-    fn event(&self, number: u32, _: &mut Dice) -> Option<u32> {
-        Some(number)
+    fn event(&self, number: u32, _: &mut Dice) -> Option<(u32, Option<NetId>)> {
+        Some((number, None))
+    }
+
+    fn event_about(&self, number: u32, subject: Option<NetId>) -> Option<(u32, Option<NetId>)> {
+        Some((number, subject))
+    }
+
+    fn prop(&self, bulky: bool, dice: &mut Dice) -> Option<Thing> {
+        let length = if bulky { dice.pick([600, 1300]) } else { 0 };
+        Some(Thing {
+            position: [0; 2].map(|_| dice.within(-REACH..REACH)),
+            cargo: vec![dice.below(256) as u8; length],
+            ..Thing::default()
+        })
+    }
+
+    fn global(&self, level: u32) -> Option<u32> {
+        Some(level << 10)
     }
 
     fn number_in(&self, event: &Event<Yard>) -> Option<u32> {
         match event {
             Event::Push(letter) | Event::CommandDone(_, Ok(letter)) => Some(letter.number),
-            Event::Scene(SceneEvent::Event(timed)) => Some(timed.event),
+            Event::Scene(SceneEvent::Event(timed)) => Some(timed.event.0),
             _ => None,
         }
     }

@@ -71,7 +71,7 @@ impl Play {
             let busy = beat < 18;
             let world = sim.server_mut(self.server).world_mut();
             if busy {
-                world.emit(beat, Audience::All).unwrap();
+                world.emit((beat, None), Audience::All).unwrap();
                 let position = [beat as f32, 1.0];
                 world.spawn(Thing {
                     position,

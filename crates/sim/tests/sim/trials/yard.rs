@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tickwire_delta::{Delta, View};
-use tickwire_game::{Game, StepContext};
+use tickwire_game::{Game, NetId, StepContext};
 use tickwire_replica::classic::{
     ClassicAdapter, EntityNames, EntityRecord, EventRecord, GameEventType, InputRecord,
     PayloadError,
@@ -58,7 +58,7 @@ impl Game for Yard {
     type Input = Steering;
     type Entity = Thing;
     type Global = u32;
-    type Event = u32;
+    type Event = (u32, Option<NetId>);
     type Command = Letter;
     type Reply = Letter;
     type Push = Letter;
@@ -183,14 +183,15 @@ impl ClassicAdapter<Yard> for Yard {
         }
     }
 
-    fn write_event(&self, number: &u32) -> Option<EventRecord> {
+    fn write_event(&self, &(number, subject): &(u32, Option<NetId>)) -> Option<EventRecord> {
         let mut record = EventRecord::default();
-        (record.kind, record.ability) = (GameEventType::Damage, *number);
+        (record.kind, record.ability) = (GameEventType::Damage, number);
+        record.target = subject;
         Some(record)
     }
 
-    fn read_event(&self, record: &EventRecord) -> Option<u32> {
-        Some(record.ability)
+    fn read_event(&self, record: &EventRecord) -> Option<(u32, Option<NetId>)> {
+        Some((record.ability, record.target))
     }
 
     fn write_command(&self, letter: &Letter, _: &dyn EntityNames) -> Option<(u32, Vec<u8>)> {
