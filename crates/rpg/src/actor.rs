@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use tickwire_delta::Delta;
 use tickwire_game::{NetId, Tick};
 
+use crate::adapter::Hearsay;
 use crate::content::{Content, Effect, StatId, StatusId};
 use crate::vector::POSITION_STEP;
 
@@ -49,6 +50,8 @@ pub(crate) struct Private {
     pub(crate) velocity: [f32; 3],
     pub(crate) airborne: bool,
     pub(crate) base_speed: f32,
+    #[delta(skip)]
+    pub(crate) hearsay: Hearsay,
     pub(crate) timers: Timers,
     #[delta(max_len = 16)]
     pub(crate) stats: SmallVec<[(StatId, i32); 4]>,

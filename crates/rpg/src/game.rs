@@ -11,7 +11,7 @@ use tickwire_replica::{InterestShape, WorldConfig};
 use crate::actor::Timers;
 use crate::content::{Content, Delivery};
 use crate::hash::DataHash;
-use crate::physics::{Body, Flight, FlightOutcome, Motor, Verdict};
+use crate::physics::{Body, Flight, FlightOutcome, Motor, Verdict, move_planar};
 use crate::{Action, Actor, Cast, Command, Entity, Event, Input, Map, Projectile, Push, Reply};
 
 /// The built-in game, as its server and its clients share it. The default has a flat, empty map.
@@ -92,6 +92,8 @@ impl Rpg {
         let fired = input
             .cast
             .get()
+            // Protocol 2 has no projectiles.
+            .filter(|_| !actor.private.hearsay.planar)
             .and_then(|&cast| self.fire(id, actor, cast, rate));
         let action = if moving { Action::Moving } else { Action::Idle };
         if actor.action != action && !actor.is_dead() && actor.private.timers.swing == 0 {
@@ -110,6 +112,12 @@ impl Rpg {
             &Input::default()
         };
         let start = actor.position;
+        if actor.private.hearsay.planar {
+            let (mut place, bounds) = ([start[0], start[1]], self.map.bounds());
+            let verdict = move_planar(&mut place, input.direction, actor.speed, dt, bounds, false);
+            actor.position[..2].copy_from_slice(&place);
+            return verdict;
+        }
         let mut body = Body {
             position: start,
             vertical_speed: actor.private.velocity[2],

@@ -28,7 +28,7 @@ fn entity() -> EntitySnapshot {
         z: 3.0,
         hp: -4,
         max_hp: 5,
-        speed: 6.0,
+        speed: Some(6.0),
         facing_brad: 7,
         action: 8,
         action_seq: 9,

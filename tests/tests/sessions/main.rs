@@ -15,6 +15,7 @@ mod picture;
 mod scene;
 mod shots;
 mod sockets;
+mod stock;
 mod support;
 mod survival;
 mod travel;

@@ -20,7 +20,7 @@ pub(super) struct Common {
     #[arg(long, default_value = "127.0.0.1:9101", value_parser = options::listen_address, value_name = "ADDR")]
     pub(super) metrics: SocketAddr,
     /// The oldest protocol version admitted; 0 also admits clients that state none
-    #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u32).range(..=3), value_name = "V")]
+    #[arg(long, env = "GAMESERVER_MIN_PROTOCOL_VERSION", default_value_t = 0, value_parser = clap::value_parser!(u32).range(..=3), value_name = "V")]
     pub(super) min_protocol: u32,
     /// How long to serve; 0 is until Ctrl-C or SIGTERM
     #[arg(long, default_value = "0", value_parser = options::seconds, value_name = "S")]

@@ -25,7 +25,7 @@ pub(super) struct GameFlags {
     #[arg(id = "game", long, default_value = "127.0.0.1:9000", value_parser = options::listen_address, value_name = "ADDR")]
     pub(super) address: SocketAddr,
     /// The game server's address as clients reach it [default: the one it listens on]
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, env = "GAMESERVER_PUBLIC_ADDR", value_name = "ADDR")]
     public_game: Option<Endpoint>,
     /// Its name in join tokens, which no other game server of a fleet may have [default: a random one]
     #[arg(long, env = "GAMESERVER_ID", value_parser = options::name, value_name = "ID")]

@@ -33,6 +33,7 @@ pub(crate) struct Args {
     allow_negative_numbers = true,
     mut_arg("gateway", |arg| arg.visible_alias("listen")),
     mut_arg("metrics", |arg| arg.default_value("127.0.0.1:9102")),
+    mut_arg("min_protocol", |arg| arg.env(None)),
 )]
 pub(crate) struct GatewayArgs {
     #[command(flatten)]

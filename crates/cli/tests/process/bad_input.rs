@@ -26,6 +26,17 @@ fn a_bad_flag_is_bad_usage_and_is_named() {
 }
 
 #[test]
+fn a_game_server_reads_its_public_address_and_oldest_protocol_from_stock_variables() {
+    for (name, value, named) in [
+        ("GAMESERVER_MIN_PROTOCOL_VERSION", "4", "--min-protocol"),
+        ("GAMESERVER_PUBLIC_ADDR", "nowhere", "--public-game"),
+    ] {
+        let mut command = serve("127.0.0.1:0", "127.0.0.1:0", "--seconds 1");
+        assert_fails(command.env(name, value), 2, named);
+    }
+}
+
+#[test]
 fn a_port_in_use_is_named() {
     let (tcp, udp) = (
         TcpListener::bind("127.0.0.1:0").unwrap(),

@@ -1,6 +1,7 @@
 //! Classic mode: state and input as protocol 3 messages on the reliable stream.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tickwire_game::{Game, InputTiming, NetId, StampedInput, TickRate};
 use tickwire_predict::{Scene, SceneConfig};
@@ -9,13 +10,18 @@ use tickwire_replica::internal::{ClassicDecoder, Decoded};
 use tickwire_transport::Link;
 use tickwire_wire::Encoding;
 use tickwire_wire::proto::{ResyncRequest, ServerPush};
+use web_time::Instant;
 
 use super::{Replication, Sink};
 use crate::setup::{Decoding, Setup};
 use crate::{ClientStats, CommandError, DisconnectCause};
 
+/// How long a request for a keyframe goes unanswered before it is repeated.
+const RESYNC_PATIENCE: Duration = Duration::from_secs(2);
+
 pub(super) struct Classic<G: Game> {
     adapter: Arc<dyn ClassicAdapter<G>>,
+    resync_deadline: Option<Instant>,
     decoder: ClassicDecoder<G>,
     encoding: Encoding,
 }
@@ -29,6 +35,7 @@ impl<G: Game> Classic<G> {
         let decoder = ClassicDecoder::new(Arc::clone(&adapter), user_id);
         Self {
             adapter,
+            resync_deadline: None,
             decoder: decoder.skimming(setup.decoding == Decoding::Nothing),
             encoding: setup.config.protocol.encoding(),
         }
@@ -54,12 +61,24 @@ impl<G: Game> Replication<G> for Classic<G> {
         if decoded.map_err(DisconnectCause::protocol)? == Decoded::Fresh {
             sink.deliver(update, frame.len());
         }
+        self.receive(link, sink)
+    }
+
+    fn receive(&mut self, link: &mut Link, sink: &mut Sink<'_, G>) -> Result<(), DisconnectCause> {
+        if self.resync_deadline.take_if(|at| *at <= sink.now).is_some() {
+            self.decoder.repeat_resync();
+        }
         if self.decoder.poll_resync() {
             tracing::debug!("asked the server for a keyframe");
-            // If the link cannot take it, the server's next regular keyframe does as well.
+            self.resync_deadline = Some(sink.now + RESYNC_PATIENCE);
+            // If the link cannot take it, it is asked for again.
             link.send_message(self.encoding, &ResyncRequest {}).ok();
         }
         Ok(())
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        self.resync_deadline
     }
 
     fn send_inputs(

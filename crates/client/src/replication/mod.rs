@@ -18,7 +18,10 @@ use crate::{ClientStats, CommandError, DisconnectCause, JoinInfo, Mode};
 
 pub(crate) fn start<G: Game>(setup: &Setup<G>, info: &JoinInfo) -> Box<dyn Replication<G>> {
     match setup.adapter.clone().filter(|_| info.mode == Mode::Classic) {
-        Some(adapter) => Box::new(classic::Classic::new(adapter, &info.user_id, setup)),
+        Some(adapter) => {
+            let adapter = (adapter.for_version(info.protocol_version)).unwrap_or(adapter);
+            Box::new(classic::Classic::new(adapter, &info.user_id, setup))
+        }
         None => Box::new(lane::Lane::new(setup)),
     }
 }

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use tickwire_delta::View;
 use tickwire_game::{ConfigError, Game, NetId};
 
@@ -24,6 +26,12 @@ pub trait ClassicAdapter<G: Game>: Send + Sync {
     /// The entity that `record` describes, or `None` to ignore it. Where the server stopped
     /// stating the speed, the facing or the action, the record has the last value that it stated.
     fn read_entity(&self, record: &EntityRecord) -> Option<G::Entity>;
+
+    /// Another adapter for a client's session with a server of this protocol version, which is 0 if
+    /// it states none. Before version 3 a snapshot has no height, velocity or statuses.
+    fn for_version(&self, version: u32) -> Option<Arc<dyn ClassicAdapter<G>>> {
+        None
+    }
 
     /// Corrects the state predicted for a tick by the one received for it. Override it to keep
     /// what a record does not carry, such as a cooldown.

@@ -32,7 +32,7 @@ impl State {
             | bit(mask::HP, new.hp != old.hp)
             | bit(mask::MAX_HP, new.max_hp != old.max_hp)
             | bit(mask::KIND, new.kind != old.kind)
-            | bit(mask::SPEED, differ(new.speed, old.speed))
+            | bit(mask::SPEED, differ(new.speed, old.speed) || new.immobile != old.immobile)
             | bit(mask::FACING, new.facing != old.facing)
             | bit(mask::ACTION, new.action != old.action)
             | bit(mask::ACTION_SEQ, new.action_seq != old.action_seq)
@@ -61,7 +61,8 @@ impl State {
         copy_if(has(mask::Z), &mut entry.z, record.position[2]);
         copy_if(has(mask::HP), &mut entry.hp, record.hp);
         copy_if(has(mask::MAX_HP), &mut entry.max_hp, record.max_hp);
-        copy_if(has(mask::SPEED), &mut entry.speed, record.speed);
+        let speed = (record.speed != 0.0 || record.immobile).then_some(record.speed);
+        copy_if(has(mask::SPEED), &mut entry.speed, speed);
         copy_if(has(mask::FACING), &mut entry.facing_brad, record.facing);
         copy_if(has(mask::ACTION), &mut entry.action, record.action.into());
         copy_if(
@@ -118,7 +119,12 @@ impl State {
         copy_if(has(mask::Z), &mut record.position[2], entry.z);
         copy_if(has(mask::HP), &mut record.hp, entry.hp);
         copy_if(has(mask::MAX_HP), &mut record.max_hp, entry.max_hp);
-        copy_if(has(mask::SPEED), &mut record.speed, entry.speed);
+        if has(mask::SPEED) {
+            // JSON, which has no handles, writes 0 for unknown too. But a speed is not forgotten.
+            let has_stopped = entry.handle == 0 && (record.speed > 0.0 || record.immobile);
+            record.immobile = entry.speed.map_or(has_stopped, |speed| speed == 0.0);
+            record.speed = entry.speed.unwrap_or(0.0);
+        }
         copy_if(has(mask::FACING), &mut record.facing, entry.facing_brad);
         copy_if(has(mask::ACTION), &mut record.action, entry.action());
         copy_if(

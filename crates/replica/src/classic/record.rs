@@ -19,8 +19,11 @@ pub struct EntityRecord {
     pub hp: i32,
     /// Full health.
     pub max_hp: i32,
-    /// Its present walking speed in units per second; 0 if unknown.
+    /// Its walking speed in units per second; 0 if unknown or [`immobile`](Self::immobile). Some
+    /// servers count its statuses in, and others do not.
     pub speed: f32,
+    /// A speed of 0 is meant: it cannot walk. Older clients take that for unknown.
+    pub immobile: bool,
     /// Its heading as `tickwire_wire::facing` encodes it; 0 if unknown.
     pub facing: u32,
     /// What it is doing.

@@ -6,15 +6,16 @@ use tickwire_delta::View;
 use tickwire_replica::classic::{EntityAction, EntityKind, EntityRecord, StatRecord, StatusRecord};
 use tickwire_wire::facing;
 
+use super::speed;
 use crate::content::{StatId, StatusId};
 use crate::physics::Flight;
 use crate::vector::{finite, finite_positive};
 use crate::{Action, Actor, Entity, Kind, Projectile, Rpg, Status};
 
-pub(super) fn write(entity: &Entity, view: View, record: &mut EntityRecord) {
+pub(super) fn write(game: &Rpg, entity: &Entity, view: View, record: &mut EntityRecord) {
     record.position = entity.position();
     match entity {
-        Entity::Actor(actor) => write_actor(actor, view, record),
+        Entity::Actor(actor) => write_actor(game, actor, view, record),
         Entity::Projectile(projectile) => {
             record.kind = EntityKind::Projectile;
             (record.velocity, record.owner) = (projectile.velocity, projectile.caster);
@@ -22,7 +23,7 @@ pub(super) fn write(entity: &Entity, view: View, record: &mut EntityRecord) {
     }
 }
 
-fn write_actor(actor: &Actor, view: View, record: &mut EntityRecord) {
+fn write_actor(game: &Rpg, actor: &Actor, view: View, record: &mut EntityRecord) {
     record.kind = match &actor.kind {
         Kind::Player => EntityKind::Player,
         Kind::Mob => EntityKind::Mob,
@@ -38,7 +39,9 @@ fn write_actor(actor: &Actor, view: View, record: &mut EntityRecord) {
     };
     record.action_seq = actor.action_seq;
     (record.hp, record.max_hp) = (actor.hp, actor.max_hp);
-    (record.speed, record.velocity) = (actor.speed, actor.private.velocity);
+    record.immobile = actor.speed == 0.0 || !(actor.is_dead() || actor.can_move(game.content()));
+    record.speed = if record.immobile { 0.0 } else { actor.speed };
+    record.velocity = actor.private.velocity;
     record.facing = facing::encode(actor.facing);
     record
         .statuses
@@ -56,7 +59,7 @@ fn write_actor(actor: &Actor, view: View, record: &mut EntityRecord) {
     }
 }
 
-pub(super) fn read(game: &Rpg, record: &EntityRecord) -> Option<Entity> {
+pub(super) fn read(game: &Rpg, record: &EntityRecord, planar: bool) -> Option<Entity> {
     if !finite(record.position) || !finite(record.velocity) {
         return None;
     }
@@ -69,7 +72,7 @@ pub(super) fn read(game: &Rpg, record: &EntityRecord) -> Option<Entity> {
         EntityKind::Custom(name) => Kind::Custom(name.clone()),
         EntityKind::Unspecified => Kind::Custom("".into()),
     };
-    Some(read_actor(game, kind, record).into())
+    Some(read_actor(game, kind, record, planar).into())
 }
 
 /// A snapshot has neither its size nor its range, so it flies as a point until it is removed.
@@ -83,7 +86,7 @@ fn read_projectile(record: &EntityRecord) -> Projectile {
     Projectile::new(flight, record.owner, None)
 }
 
-fn read_actor(game: &Rpg, kind: Kind, record: &EntityRecord) -> Actor {
+fn read_actor(game: &Rpg, kind: Kind, record: &EntityRecord, planar: bool) -> Actor {
     let mut actor = Actor::new(kind, record.position);
     actor.action = match record.action {
         EntityAction::Moving => Action::Moving,
@@ -98,7 +101,8 @@ fn read_actor(game: &Rpg, kind: Kind, record: &EntityRecord) -> Actor {
     actor.facing = if turned > PI { turned - TAU } else { turned };
 
     actor.private.velocity = record.velocity;
-    actor.private.airborne =
+    actor.private.hearsay.planar = planar;
+    actor.private.airborne = !planar &&
         !game
             .motor()
             .is_grounded(game.map(), record.position, record.velocity[2]);
@@ -116,13 +120,11 @@ fn read_actor(game: &Rpg, kind: Kind, record: &EntityRecord) -> Actor {
             last_tick: status.expires.map_or(0, |tick| tick.0),
         }));
 
-    if finite_positive(record.speed) {
-        actor.speed = record.speed;
-    }
-    // The base speed is not sent, and is needed to predict the end of a slow.
-    actor.private.base_speed = match actor.speed_permille(game.content()) {
-        0 | 1000 => actor.speed,
-        permille => actor.speed * 1000.0 / permille as f32,
+    let stated = match record.speed {
+        _ if record.immobile => 0.0,
+        speed if finite_positive(speed) => speed,
+        _ => Actor::DEFAULT_SPEED,
     };
+    speed::assume(&mut actor, stated, game.content());
     actor
 }

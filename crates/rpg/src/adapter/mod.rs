@@ -3,6 +3,7 @@
 mod entity;
 mod event;
 mod payload;
+mod speed;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use tickwire_replica::classic::{
 use tickwire_wire::facing;
 
 use self::payload::{Heard, SAID, SAY, Said, Say, WARP, Warp, decode};
+pub(crate) use self::speed::Hearsay;
 use crate::content::{AbilityId, Delivery};
 use crate::physics::{Verdict, resolve_direction};
 use crate::vector::{length_squared, sub};
@@ -24,6 +26,8 @@ use crate::{Cast, Command, Entity, Event, Input, Push, Reply, Rpg};
 #[derive(Clone, Debug)]
 pub struct RpgAdapter {
     game: Arc<Rpg>,
+    /// The server is older than protocol 3.
+    planar: bool,
 }
 
 /// No actor gets this far between two snapshots by walking or falling.
@@ -32,13 +36,13 @@ const TELEPORT_DISTANCE: f32 = 15.0;
 impl RpgAdapter {
     /// The adapter for `game`. It needs the map to tell whether an actor is standing on something.
     pub fn new(game: Arc<Rpg>) -> Self {
-        Self { game }
+        Self { game, planar: false }
     }
 }
 
 impl ClassicAdapter<Rpg> for RpgAdapter {
     fn write_entity(&self, entity: &Entity, view: View, record: &mut EntityRecord) -> bool {
-        entity::write(entity, view, record);
+        entity::write(&self.game, entity, view, record);
         true
     }
 
@@ -48,7 +52,12 @@ impl ClassicAdapter<Rpg> for RpgAdapter {
     }
 
     fn read_entity(&self, record: &EntityRecord) -> Option<Entity> {
-        entity::read(&self.game, record)
+        entity::read(&self.game, record, self.planar)
+    }
+
+    fn for_version(&self, version: u32) -> Option<Arc<dyn ClassicAdapter<Rpg>>> {
+        let (game, planar) = (Arc::clone(&self.game), version < 3);
+        Some(Arc::new(Self { game, planar }))
     }
 
     fn overlay(&self, predicted: &mut Entity, received: &Entity) {
@@ -56,6 +65,7 @@ impl ClassicAdapter<Rpg> for RpgAdapter {
         match (&mut merged, &*predicted) {
             (Entity::Actor(merged), Entity::Actor(predicted)) => {
                 merged.private.timers = predicted.private.timers;
+                speed::revise(merged, predicted, self.game.content());
                 // The wire rounds it, and that is no reason to correct a prediction.
                 if facing::encode(merged.facing) == facing::encode(predicted.facing) {
                     merged.facing = predicted.facing;

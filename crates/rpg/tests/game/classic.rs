@@ -77,6 +77,30 @@ fn the_end_of_a_slow_is_predicted_from_a_snapshot() {
 }
 
 #[test]
+fn a_rooted_player_is_sent_as_immobile() {
+    for encoding in [Encoding::Protobuf, Encoding::Json] {
+        let mut arena = Arena::new();
+        let (ann, bob) = (arena.join_at("ann", 0.0), arena.join_at("bob", 1.0));
+        let mut watcher = arena.watch(bob, encoding);
+        let mut speed_after = |arena: &mut Arena, ticks| {
+            arena.run(ticks);
+            arena.realm.capture();
+            watcher.receive(arena);
+            let (_, record, _) = watcher.decoder.records().nth(1).unwrap();
+            (record.speed, record.immobile)
+        };
+        assert_eq!(speed_after(&mut arena, 1), (5.0, false));
+        let mut snare = bolt([0.0; 3]);
+        let mut cast = *snare.cast.get().unwrap();
+        (cast.ability, cast.target) = (tickwire_rpg::content::AbilityId::SNARE, Some(bob.id));
+        snare.cast = Some(cast).into();
+        arena.input(ann, snare);
+        assert_eq!(speed_after(&mut arena, 5), (0.0, true));
+        assert_eq!(speed_after(&mut arena, 200), (5.0, false));
+    }
+}
+
+#[test]
 fn others_arrive_within_the_declared_precision_and_without_their_stats() {
     let mut arena = Arena::with(Map::default(), RpgRules::default());
     let (ann, bob) = (arena.join("ann"), arena.join("bob"));

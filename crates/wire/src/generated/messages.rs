@@ -356,9 +356,9 @@ pub struct EntitySnapshot {
     /// A short stand-in for `id` on this connection until the next keyframe, or 0.
     #[prost(uint32, tag = "8")]
     pub handle: u32,
-    /// Walking speed in units a second; unknown unless positive.
-    #[prost(float, tag = "9")]
-    pub speed: f32,
+    /// Walking speed in units a second. Absent or negative is unknown, and a written 0 is immobile.
+    #[prost(float, optional, tag = "9")]
+    pub speed: ::core::option::Option<f32>,
     /// One more than the heading in 65,536ths of a turn, or 0 for none.
     #[prost(uint32, tag = "10")]
     pub facing_brad: u32,

@@ -47,6 +47,17 @@ impl JsonForm for f32 {
     }
 }
 
+/// JSON has no presence: none is written as 0, and 0 is read as none.
+impl JsonForm for Option<f32> {
+    fn write(&self, out: &mut Vec<u8>) {
+        self.unwrap_or(0.0).write(out);
+    }
+
+    fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Some(f32::read(deserializer)?).filter(|number| *number != 0.0))
+    }
+}
+
 impl JsonForm for Vec<u8> {
     fn write(&self, out: &mut Vec<u8>) {
         BASE64_STANDARD.encode(self).write(out);

@@ -100,7 +100,7 @@ fn entry(entity: &Value, sources: &mut Vec<String>) -> Result<EntitySnapshot> {
         hp: entity.field("hp")?,
         max_hp: entity.field("maxHp")?,
         z: entity.field_or_default("z")?,
-        speed: entity.field_or_default("speed")?,
+        speed: Some(entity.field_or_default("speed")?).filter(|speed| *speed != 0.0),
         facing_brad: entity.field_or_default("facingBrad")?,
         action: entity.field_or_default("action")?,
         changed_fields: entity.field_or_default("changedFields")?,

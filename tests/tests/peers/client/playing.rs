@@ -103,6 +103,19 @@ fn a_command_in_flight_ends_with_its_session_and_is_not_sent_again() {
 }
 
 #[test]
+fn a_keyframe_that_does_not_come_is_asked_for_again_every_two_seconds() {
+    let mut bench = Bench::joined(|_| {});
+    bench.server().send(snapshot(1, false, "", 1.0));
+    for (millis, requests) in [(1900, 1), (200, 2), (2000, 3)] {
+        bench.run(SECOND * millis / 1000);
+        assert_eq!(bench.count(MsgType::Resync), requests);
+    }
+    bench.server().send(snapshot(300, true, "bob", 3.0));
+    bench.run(4 * SECOND);
+    assert_eq!(bench.count(MsgType::Resync), 3);
+}
+
+#[test]
 fn an_unknown_handle_asks_for_one_keyframe() {
     let mut bench = Bench::joined(|_| {});
     bench.server().send(snapshot(1, false, "", 1.0));

@@ -220,7 +220,7 @@ impl Merged {
 
 impl LastKnown {
     fn follow(&mut self, record: &EntityRecord) {
-        if record.speed > 0.0 {
+        if record.speed > 0.0 || record.immobile {
             self.speed = record.speed;
         }
         if tickwire_wire::facing::decode(record.facing).is_some() {

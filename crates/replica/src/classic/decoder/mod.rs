@@ -147,6 +147,13 @@ impl<G: Game> ClassicDecoder<G> {
         }
     }
 
+    /// Asks again, if the keyframe that was asked for has not come.
+    pub fn repeat_resync(&mut self) {
+        if self.resync == Resync::AwaitingKeyframe {
+            self.resync = Resync::Due;
+        }
+    }
+
     /// Whether to send the server a `resync` now. It is `true` once for each.
     pub fn poll_resync(&mut self) -> bool {
         let due = self.resync == Resync::Due;
