@@ -166,6 +166,9 @@ impl<G: Game> LaneDecoder<G> {
         self.completion.note_states(header.tick);
         update.global_tick = Some(header.tick);
         self.parser.apply(&header, &mut self.mirror, update);
+        if update.entities.len() < self.parser.listed().len() {
+            self.completion.note_overtaken();
+        }
         Ok(())
     }
 
