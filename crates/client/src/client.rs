@@ -107,7 +107,7 @@ impl<G: Game> Client<G> {
         self.join_info()?.player
     }
 
-    /// The newest global state, while in the world.
+    /// The global state that belongs to this frame's picture, while in the world.
     pub fn global(&self) -> Option<&G::Global> {
         self.scene().map(Scene::global)
     }

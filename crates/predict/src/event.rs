@@ -15,7 +15,7 @@ pub enum SceneEvent<E> {
     ControlGained(NetId),
     /// This client's input no longer moves the entity.
     ControlLost(NetId),
-    /// An event from the server. It comes in the frame that first shows the snapshot of its tick,
+    /// An event from the server. It comes in the frame that first shows all that its tick did,
     /// after the entities that appear in that frame and before those that are removed.
     Event(TimedEvent<E>),
     /// An effect that a predicted step reported. A replay never repeats it.

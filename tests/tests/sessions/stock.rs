@@ -88,7 +88,8 @@ impl Stock {
 
     /// Runs up to `tick`, and returns how far the client was corrected meanwhile.
     fn run_to(&mut self, tick: u64) -> f64 {
-        let corrected = |sim: &Simulation<Rpg>| sim.client(self.client).stats().scene.correction_sum;
+        let corrected =
+            |sim: &Simulation<Rpg>| sim.client(self.client).stats().scene.correction_sum;
         let before = corrected(&self.sim);
         while self.tick < tick {
             self.tick += 1;
@@ -157,7 +158,10 @@ const SPELLS: [(StatusId, f32); 4] = [
 
 #[test]
 fn a_status_costs_one_correction_when_it_begins_and_none_when_it_ends() {
-    for (states, base) in BOTH.into_iter().flat_map(|it| [(it, 5.0), (it, 10.0), (it, 2.5)]) {
+    for (states, base) in BOTH
+        .into_iter()
+        .flat_map(|it| [(it, 5.0), (it, 10.0), (it, 2.5)])
+    {
         for (id, share) in SPELLS {
             let mut stock = Stock::new(3, Map::default(), states, base);
             stock.spell = Some((id, share, 62..140));
@@ -171,7 +175,10 @@ fn a_status_costs_one_correction_when_it_begins_and_none_when_it_ends() {
 
 #[test]
 fn a_player_who_joins_under_a_status_finds_its_speed_by_walking() {
-    for (states, base) in BOTH.into_iter().flat_map(|it| [(it, 7.0), (it, 10.0), (it, 2.5)]) {
+    for (states, base) in BOTH
+        .into_iter()
+        .flat_map(|it| [(it, 7.0), (it, 10.0), (it, 2.5)])
+    {
         for (id, share) in &SPELLS[..2] {
             let mut stock = Stock::new(3, Map::default(), states, base);
             stock.spell = Some((*id, *share, 0..140));

@@ -32,7 +32,10 @@ impl State {
             | bit(mask::HP, new.hp != old.hp)
             | bit(mask::MAX_HP, new.max_hp != old.max_hp)
             | bit(mask::KIND, new.kind != old.kind)
-            | bit(mask::SPEED, differ(new.speed, old.speed) || new.immobile != old.immobile)
+            | bit(
+                mask::SPEED,
+                differ(new.speed, old.speed) || new.immobile != old.immobile,
+            )
             | bit(mask::FACING, new.facing != old.facing)
             | bit(mask::ACTION, new.action != old.action)
             | bit(mask::ACTION_SEQ, new.action_seq != old.action_seq)

@@ -42,7 +42,8 @@ impl From<SendError> for Refusal {
 /// Events and pushes.
 impl<G: Game> World<G> {
     /// Reports something that happened on this tick. Each player in the audience receives it once,
-    /// in order, with the tick. A player whose slot is held does not.
+    /// in order, while the entities that it names are drawn. A player whose slot is held does not,
+    /// nor does one that joins or comes back later.
     ///
     /// # Errors
     ///

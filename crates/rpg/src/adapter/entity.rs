@@ -102,8 +102,8 @@ fn read_actor(game: &Rpg, kind: Kind, record: &EntityRecord, planar: bool) -> Ac
 
     actor.private.velocity = record.velocity;
     actor.private.hearsay.planar = planar;
-    actor.private.airborne = !planar &&
-        !game
+    actor.private.airborne = !planar
+        && !game
             .motor()
             .is_grounded(game.map(), record.position, record.velocity[2]);
     let stats = record

@@ -36,7 +36,10 @@ const TELEPORT_DISTANCE: f32 = 15.0;
 impl RpgAdapter {
     /// The adapter for `game`. It needs the map to tell whether an actor is standing on something.
     pub fn new(game: Arc<Rpg>) -> Self {
-        Self { game, planar: false }
+        Self {
+            game,
+            planar: false,
+        }
     }
 }
 

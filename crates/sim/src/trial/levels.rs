@@ -35,7 +35,8 @@ impl<G: Game> FaultRun<'_, G> {
         for node in &self.nodes {
             let world = self.sim.server(node.id).world();
             if let Some(level) = lock(&node.records[0].1).levels.back_mut() {
-                let is_intact = |id: &NetId| world.entity(*id).is_some() && world.owner(*id).is_none();
+                let is_intact =
+                    |id: &NetId| world.entity(*id).is_some() && world.owner(*id).is_none();
                 level.props.retain(is_intact);
             }
         }
@@ -71,7 +72,10 @@ impl<G: Game> FaultRun<'_, G> {
             number: self.levels,
             tick: world.tick().next(),
             audience: connected.map(|(_, one)| one.user_id().to_owned()).collect(),
-            subjects: [levels.back().and_then(|it| it.props.last().copied()), props.last().copied()],
+            subjects: [
+                levels.back().and_then(|it| it.props.last().copied()),
+                props.last().copied(),
+            ],
             spawned: props.clone(),
             props,
         };
@@ -101,12 +105,19 @@ impl<G: Game> FaultRun<'_, G> {
         if stages.is_empty() {
             return Ok(());
         }
-        let mut paces: Vec<_> = self.users.iter().map(|user| Pace::new(user.joins)).collect();
+        let mut paces: Vec<_> = self
+            .users
+            .iter()
+            .map(|user| Pace::new(user.joins))
+            .collect();
         for beat in 0..WARM_UP + STREAMING {
             for (server, walker, batch) in &mut stages {
                 let world = self.sim.server_mut(*server).world_mut();
                 if let Some(walker) = world.entity_mut(*walker) {
-                    *walker = self.trial.prop(false, &mut self.dice).unwrap_or(walker.clone());
+                    *walker = self
+                        .trial
+                        .prop(false, &mut self.dice)
+                        .unwrap_or(walker.clone());
                 }
                 let size = if beat == WARM_UP { BATCH } else { 0 };
                 let props = (0..size).map_while(|_| self.trial.prop(true, &mut self.dice));
@@ -114,7 +125,9 @@ impl<G: Game> FaultRun<'_, G> {
             }
             self.beat()?;
             for (user, pace) in self.users.iter().zip(&mut paces) {
-                let stage = stages.iter().find(|it| Some(it.0) == user.sessions.server());
+                let stage = stages
+                    .iter()
+                    .find(|it| Some(it.0) == user.sessions.server());
                 if let Some((_, walker, batch)) = stage.filter(|_| user.witness.adapter.is_none()) {
                     let client = (self.sim.client(user.client), user.joins);
                     let verdict = pace.check(client, *walker, batch, &mut self.journal.report);

@@ -57,7 +57,8 @@ impl Completion {
     /// Notes that later news of an entity overtook its oversized state, which was then not reported.
     /// The earlier snapshots would be shown without it.
     pub(super) fn note_overtaken(&mut self) {
-        self.waiting.retain(|(header, _)| header.tick == self.newest);
+        self.waiting
+            .retain(|(header, _)| header.tick == self.newest);
     }
 
     pub(super) fn note_reliable(&mut self) {

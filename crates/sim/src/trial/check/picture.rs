@@ -49,7 +49,12 @@ impl Level {
 
     /// The numbers of its events, and what they name.
     pub(in crate::trial) fn cues(&self) -> [(u32, Option<NetId>); 2] {
-        [0, 1].map(|nth| (FIRST_CUE + 2 * self.number + nth, self.subjects[nth as usize]))
+        [0, 1].map(|nth| {
+            (
+                FIRST_CUE + 2 * self.number + nth,
+                self.subjects[nth as usize],
+            )
+        })
     }
 }
 
@@ -85,12 +90,20 @@ pub(in crate::trial) struct Viewer<'a> {
 
 impl Picture {
     /// Notes an event that carries `number`, and says whether it is one of a level's.
-    pub(in crate::trial) fn note<G: Game>(&mut self, event: &Event<G>, number: Option<u32>) -> bool {
+    pub(in crate::trial) fn note<G: Game>(
+        &mut self,
+        event: &Event<G>,
+        number: Option<u32>,
+    ) -> bool {
         let cue = number.filter(|number| *number >= FIRST_CUE);
         match (event, cue) {
             (Event::Joined(_) | Event::Disconnected(_), _) => *self = Self::default(),
-            (Event::Scene(SceneEvent::Appeared(id)), _) => self.unchecked.push(Happening::Appeared(*id)),
-            (Event::Scene(SceneEvent::Removed(id)), _) => self.unchecked.push(Happening::Removed(*id)),
+            (Event::Scene(SceneEvent::Appeared(id)), _) => {
+                self.unchecked.push(Happening::Appeared(*id))
+            }
+            (Event::Scene(SceneEvent::Removed(id)), _) => {
+                self.unchecked.push(Happening::Removed(*id))
+            }
             (Event::Scene(_), Some(cue)) => {
                 self.unchecked.push(Happening::Cue(cue));
                 return true;
@@ -137,7 +150,12 @@ impl Picture {
         Ok(())
     }
 
-    fn server_id<G: Game>(&mut self, id: NetId, client: &Client<G>, viewer: Viewer<'_>) -> Option<NetId> {
+    fn server_id<G: Game>(
+        &mut self,
+        id: NetId,
+        client: &Client<G>,
+        viewer: Viewer<'_>,
+    ) -> Option<NetId> {
         if !viewer.classic {
             return Some(id);
         }
@@ -146,7 +164,12 @@ impl Picture {
         Record::<G>::spelled(&name?)
     }
 
-    fn check_cue<G: Game>(&mut self, cue: u32, viewer: Viewer<'_>, records: &[&Record<G>]) -> Verdict {
+    fn check_cue<G: Game>(
+        &mut self,
+        cue: u32,
+        viewer: Viewer<'_>,
+        records: &[&Record<G>],
+    ) -> Verdict {
         let last = self.last_cue.replace(cue);
         let Some((record, nth)) = find(records, cue) else {
             return Ok(());
@@ -164,7 +187,12 @@ impl Picture {
             true => last == Some(closing.0),
             false => last.is_none() || before.is_none() || last == before,
         };
-        require!(in_turn, Messages, "an event is missing before level {}", level.number);
+        require!(
+            in_turn,
+            Messages,
+            "an event is missing before level {}",
+            level.number
+        );
 
         let (subject, owner) = match cue == opening.0 {
             true => (opening.1, Some(nth)),
@@ -174,7 +202,11 @@ impl Picture {
         if let Some(id) = subject.filter(is_intact).filter(|id| !self.draws(*id)) {
             // A classic keyframe that has no room for an entity removes it early.
             let trails = self.removed.contains(&id) && !viewer.classic;
-            require!(!trails, Picture, "an event came after the removal of entity {id}");
+            require!(
+                !trails,
+                Picture,
+                "an event came after the removal of entity {id}"
+            );
             remember(&mut self.missed, Some(id));
         }
         Ok(())
@@ -193,8 +225,16 @@ impl Picture {
         };
         let number = level.number;
         // Protocol 3 cannot say that its budget has left a removal or an entity for later.
-        let first = if viewer.classic { nth } else { nth.saturating_sub(2) };
-        for other in record.levels.range(first..).filter(|it| it.number != number) {
+        let first = if viewer.classic {
+            nth
+        } else {
+            nth.saturating_sub(2)
+        };
+        for other in record
+            .levels
+            .range(first..)
+            .filter(|it| it.number != number)
+        {
             let stray = other.props.iter().find(|id| self.draws(**id));
             require!(
                 stray.is_none(),
@@ -208,9 +248,15 @@ impl Picture {
         }
         let lacking = level.props.iter().find(|id| !self.draws(**id));
         let is_whole = lacking.is_none() || scene.is_streaming();
-        require!(is_whole, Picture, "draws level {number} without {lacking:?}");
+        require!(
+            is_whole,
+            Picture,
+            "draws level {number} without {lacking:?}"
+        );
         let end = record.levels.get(nth + 1).map(|next| next.tick - 1);
-        let mut globals = record.global().during(level.tick..=end.unwrap_or(record.tick()));
+        let mut globals = record
+            .global()
+            .during(level.tick..=end.unwrap_or(record.tick()));
         require!(
             globals.any(|real| real.same_as(scene.global(), View::Public)),
             Picture,
@@ -272,7 +318,10 @@ impl<G: Game> Pace<G> {
             return Ok(());
         };
         let before = self.walker.replace(walker.clone());
-        let arrived = batch.iter().filter(|id| scene.latest(**id).is_some()).count();
+        let arrived = batch
+            .iter()
+            .filter(|id| scene.latest(**id).is_some())
+            .count();
         let has_grown = std::mem::replace(&mut self.arrived, arrived) < arrived;
         report.streamed += u64::from(has_grown);
         self.standstill = match before.is_some_and(|it| it.same_as(walker, View::Exact)) {

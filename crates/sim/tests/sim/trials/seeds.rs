@@ -88,7 +88,10 @@ fn all_pass(seeds: Range<u64>) {
     println!("settled in {median:?} (median), {p99:?} (p99), {longest:?} (longest)");
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
     // It takes a few runs to see each of these, and many to see the last four.
-    for ((what, total), needed) in totals.into_iter().zip(iter::repeat_n(4, 10).chain([200; 4])) {
+    for ((what, total), needed) in totals
+        .into_iter()
+        .zip(iter::repeat_n(4, 10).chain([200; 4]))
+    {
         assert!(total > 0 || reports.len() < needed, "no {what}");
     }
 }
