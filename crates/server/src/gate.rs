@@ -77,8 +77,7 @@ impl Gate {
         if envelope.kind() != Some(MsgType::JoinToken) {
             return Err(Reason::ExpectedJoinToken.into());
         }
-        let request =
-            JoinTokenRequest::decode_payload(envelope).map_err(|_| Reason::MalformedJoin)?;
+        let request = read_request(envelope).ok_or(Reason::MalformedJoin)?;
         let version = version::admit(request.protocol_version, cx.config.min_protocol_version)
             .ok_or(Reason::ProtocolVersionMismatch)?;
         let token = self.tokens.check(&request.token, cx.wall)?;
@@ -198,4 +197,14 @@ fn read_join_data<T: Delta>(bytes: &[u8]) -> Result<T, JoinError> {
     let data: T = tickwire_delta::decode(bytes).map_err(|_| Reason::InvalidJoinData)?;
     let refused = JoinError::Guarded(Guard::ValueRefused, Reason::InvalidJoinData);
     data.check_untrusted().map(|()| data).or(Err(refused))
+}
+
+/// A client that states no version sends its token and nothing else, so anything more is a version
+/// field that was damaged on the way. That client would be told version 3 and served version 2.
+fn read_request(envelope: &Envelope<'_>) -> Option<JoinTokenRequest> {
+    let request = JoinTokenRequest::decode_payload(envelope).ok()?;
+    let lost_version = request.protocol_version == 0
+        && envelope.encoding() == Encoding::Protobuf
+        && !envelope.payload().ends_with(request.token.as_bytes());
+    (!lost_version).then_some(request)
 }

@@ -169,6 +169,25 @@ fn a_malformed_join_is_refused_and_a_malformed_envelope_gets_no_reply() {
 }
 
 #[test]
+fn a_join_whose_version_field_was_damaged_is_refused() {
+    let mut bench = Bench::new(|_| {});
+    let token = Secrets::parse("previous").unwrap().sign(&bench.claims("ann"));
+    let request = JoinTokenRequest {
+        token,
+        protocol_version: 3,
+        lane_offer: None,
+    };
+    let mut body = Vec::new();
+    Message::from(request).encode(Protobuf, &mut body).unwrap();
+    // The version's tag becomes that of an unknown field.
+    *body.iter_mut().nth_back(1).unwrap() ^= 0x08;
+    let peer = bench.dial(Protobuf);
+    bench.peer(peer).link().send_frame(&body).unwrap();
+    bench.run(MOMENT);
+    assert!(matches!(&bench.heard(peer)[0], Message::JoinTokenResp(reply) if !reply.ok));
+}
+
+#[test]
 fn a_token_signed_with_the_previous_secret_is_still_good() {
     let mut bench = Bench::new(|_| {});
     let claims = bench.claims("ann");
