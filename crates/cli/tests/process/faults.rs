@@ -155,14 +155,7 @@ fn bots_play_and_obey_sigterm_though_nobody_reads_their_output() {
 #[test]
 fn every_series_is_there_before_its_first_event() {
     let served = Served::on_free_ports("--capacity 1");
-    let series = || {
-        let metrics = served.get("/metrics").1;
-        let samples = metrics.lines().filter_map(|line| line.rsplit_once(' '));
-        Vec::from_iter(samples.map(|(series, _)| series.to_owned()))
-    };
-    let before = series();
-    assert_eq!(served.count("failed_joins"), 0);
-
+    let before = served.series();
     let mut player = builder(&served, 0).connect().unwrap();
     outcome(&mut player).unwrap();
     let tokenless = ClientBuilder::<Rpg>::direct(Rpg::default(), &served.game);
@@ -172,8 +165,7 @@ fn every_series_is_there_before_its_first_event() {
     stray.send_to(b"junk", &served.game).unwrap();
     drop(player);
     wait_until(|| served.count("players") == 0);
-    assert_eq!(served.count("failed_joins"), 1);
-    assert_eq!(series(), before);
+    assert_eq!(served.series(), before);
 }
 
 /// `localhost` is 127.0.0.1 and then ::1. This serves on the second, and gives the same ports of the

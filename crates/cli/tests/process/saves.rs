@@ -97,7 +97,16 @@ fn a_file_from_a_machine_whose_clock_was_ahead_locks_nobody_out() {
         .unwrap()
         .execute_batch(from_2100)
         .unwrap();
+    let series = served.series();
     assert_eq!(join(&served).1.stat(StatId::EXPERIENCE), Some(250));
+
+    // The first try was refused, which an alert sees only if its series was already there.
+    let metrics = served.get("/metrics").1;
+    assert!(
+        metrics.contains(r#"{error="refused_by_rules"} 1"#),
+        "{metrics}"
+    );
+    assert!(served.series() == series);
 }
 
 #[test]

@@ -125,6 +125,14 @@ impl Served {
         (head[9..12].parse().unwrap(), body.to_owned())
     }
 
+    /// The lines of `/metrics`, without their values.
+    #[cfg(unix)]
+    pub(crate) fn series(&self) -> Vec<String> {
+        let metrics = self.get("/metrics").1;
+        let samples = metrics.lines().filter_map(|line| line.rsplit_once(' '));
+        samples.map(|(series, _)| series.to_owned()).collect()
+    }
+
     /// A figure of `/status`.
     pub(crate) fn count(&self, name: &str) -> u64 {
         let status: serde_json::Value = serde_json::from_str(&self.get("/status").1).unwrap();

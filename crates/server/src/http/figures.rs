@@ -6,22 +6,26 @@ use super::Report;
 use crate::ServerStats;
 
 /// The server's own reasons to refuse a join. An alert misses a series that appears with its first
-/// event, so these start at 0. A game's reasons cannot be known beforehand, and so there is also a
-/// total, `failed_joins`.
+/// event, so these start at 0. A game's reasons share one series.
 #[rustfmt::skip]
 const REFUSALS: &[Reason] = {
     use Reason::*;
     &[
         ClientOutdated, DataMismatch, DuplicateLogin, EncodingCannotSeal, ExpectedJoinToken,
-        ForeignCharacter, Unavailable,
         GameVersionMismatch, InternalError, InvalidJoinData, InvalidJoinToken, LaneNeedsSealing,
-        LaneNotOffered, MalformedJoin, NoSealedSession, OfferAltered, ProtocolVersionMismatch,
-        ServerFull, ServerOutdated, ServerShutdown, TokenAlreadyUsed, TypesMismatch, WrongKey,
-        WrongServer, MapNotAvailable, WorldEnded, WorldFull,
+        LaneNotOffered, MalformedJoin, MapNotAvailable, NoSealedSession, OfferAltered,
+        ProtocolVersionMismatch, ServerFull, ServerOutdated, ServerShutdown, TokenAlreadyUsed,
+        TypesMismatch, Unavailable, WorldEnded, WorldFull, WrongKey, WrongServer,
     ]
 };
-/// Joins that end without an answer.
-const UNANSWERED: [&str; 3] = ["handshake_timeout", "link_ended", "malformed_frame"];
+/// Joins that end without an answer, or with one of the game's.
+const OTHER_FAILURES: [&str; 5] = [
+    "handshake_timeout",
+    "kicked",
+    "link_ended",
+    "malformed_frame",
+    "refused_by_rules",
+];
 
 impl Report {
     /// Adds a game server's levels and counts.
@@ -99,12 +103,10 @@ impl Report {
         );
         let endings = stats.endings.iter().map(|(cause, count)| (cause, *count));
         self.counters_by("endings", "Sessions that ended.", "cause", endings);
-        let help = "Joins that did not succeed, for any reason, a game's own included.";
-        self.counter("failed_joins", help, stats.refusals.values().sum());
         let known = REFUSALS
             .iter()
             .map(Reason::as_str)
-            .chain(UNANSWERED)
+            .chain(OTHER_FAILURES)
             .map(|error| (error, 0));
         let refusals = known.chain(
             stats
