@@ -19,6 +19,9 @@ impl State {
             return Poll::Ready(Ok(fence));
         } else if self.tickets.present(user_id, claim.token_id) {
             return Poll::Ready(Err(ClaimError::Superseded));
+        } else if claimant.is_left_behind(user_id) {
+            // Its next try leads to the others.
+            return Poll::Ready(Err(ClaimError::Unavailable));
         } else if !claimant.is_running(now) {
             return Poll::Pending;
         }

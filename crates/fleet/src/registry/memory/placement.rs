@@ -87,8 +87,10 @@ impl State {
         if let Some((server, world)) = home {
             let fits = server.has_entity_of(user_id) || world.promise() > 0 || server.room() > 0;
             let answer = fits.then_some(server).ok_or(AssignError::Full);
-            // Nobody is in, and nobody is on a first try.
-            let is_hopeless = world.present() == 0 && world.failures > world.coming;
+            // Nobody is in, on a first try, or being loaded.
+            let is_hopeless = world.present() == 0
+                && world.failures > world.coming
+                && !server.is_loading_for(name);
             if !is_hopeless && (fits || world.members() > 0) {
                 return Poll::Ready(answer);
             }

@@ -140,6 +140,21 @@ impl Server {
         Some(slot)
     }
 
+    /// Whether it is loading a member of this party.
+    pub(super) fn is_loading_for(&self, name: &WorldName) -> bool {
+        self.reserved.iter().any(|(user_id, slot)| {
+            slot.world.as_ref() == Some(name)
+                && self.claims.contains_key(user_id)
+                && !self.has_entity_of(user_id)
+        })
+    }
+
+    /// Whether the user was sent here with a party that has since been sent elsewhere.
+    pub(super) fn is_left_behind(&self, user_id: &str) -> bool {
+        let name = (self.reserved.get(user_id)).and_then(|slot| slot.world.as_ref());
+        (name.and_then(|name| self.worlds.0.get(name))).is_some_and(|world| !world.is_latest)
+    }
+
     pub(super) fn has_entity_of(&self, user_id: &str) -> bool {
         self.live.contains_key(user_id) || self.held.contains(user_id)
     }

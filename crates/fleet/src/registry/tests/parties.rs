@@ -10,6 +10,8 @@ for_each_registry![
     a_draining_server_keeps_the_parties_that_play_on_it,
     a_listed_world_gets_its_party_though_none_is_started_on_demand,
     a_party_that_cannot_get_in_moves_as_one,
+    a_party_that_moves_leaves_no_member_behind,
+    a_party_does_not_move_while_a_member_is_being_loaded,
     a_party_whose_server_is_silent_starts_again_elsewhere,
 ];
 
@@ -117,6 +119,36 @@ fn a_party_that_cannot_get_in_moves_as_one(fleet: &mut Fleet<impl Backend>) {
     assert_eq!(tries, ["a", "a", "a", "b", "b"]);
     fleet.join("b", "1", "unused");
     assert_eq!([(); 3].map(|()| enter(fleet, "2", "p").unwrap()), ["b"; 3]);
+}
+
+/// Leaves `1` on its way to `a` for the second time. The next failure moves the party.
+fn fail_on_a(fleet: &mut Fleet<impl Backend>) {
+    fleet.register(&[on_demand("a", 99, &[]), on_demand("b", 9, &[])]);
+    let tries = ["1", "2", "1"].map(|user| enter(fleet, user, "p").unwrap());
+    assert_eq!(tries, ["a"; 3]);
+}
+
+fn a_party_that_moves_leaves_no_member_behind(fleet: &mut Fleet<impl Backend>) {
+    fail_on_a(fleet);
+    assert_eq!(enter(fleet, "2", "p").unwrap(), "b");
+    let refused = Poll::Ready(Err(ClaimError::Unavailable));
+    assert_eq!(fleet.claim("a", "1", "unused"), refused);
+    assert_eq!(enter(fleet, "1", "p").unwrap(), "b");
+    assert!(matches!(
+        fleet.claim("b", "1", "unused"),
+        Poll::Ready(Ok(_))
+    ));
+}
+
+fn a_party_does_not_move_while_a_member_is_being_loaded(fleet: &mut Fleet<impl Backend>) {
+    fail_on_a(fleet);
+    assert!(matches!(
+        fleet.claim("a", "1", "unused"),
+        Poll::Ready(Ok(_))
+    ));
+    assert_eq!(enter(fleet, "2", "p").unwrap(), "a");
+    fleet.release("a", "1");
+    assert_eq!(enter(fleet, "1", "p").unwrap(), "b", "the load failed");
 }
 
 fn a_party_whose_server_is_silent_starts_again_elsewhere(fleet: &mut Fleet<impl Backend>) {

@@ -100,14 +100,24 @@ local function home_of(map, name)
   return home, its_world, heard
 end
 
+-- Whether the server is loading a member of this party.
+local function is_loading_for(id, name)
+  for _, user in ipairs(call('ZRANGE', key('reserved', id), 0, -1)) do
+    local fields = call('HMGET', key('user', user), 'slot-world', 'claim:' .. id, 'seat:' .. id)
+    if fields[1] == name and fields[2] and not fields[3] then return true end
+  end
+  return false
+end
+
 local function party_server(user, map, tries, party, name)
   local instance = taken_instance(map, party)
   if instance then return has_room(instance, user) and instance, 'full' end
   local home, world, heard = home_of(map, name)
   local fits = home and (promise(world) > 0 or has_room(home, user))
   if home then
-    -- Nobody is in, and nobody is on a first try.
+    -- Nobody is in, on a first try, or being loaded.
     local is_hopeless = members(world) == world.coming and world.failures > world.coming
+      and not is_loading_for(home.id, name)
     if not is_hopeless and (fits or members(world) > 0) then return fits and home, 'full' end
   end
 

@@ -66,12 +66,21 @@ function ops.raise_fence(least)
   raise_fence(least)
 end
 
+-- Whether the user was sent to this server with a party that has since been sent elsewhere.
+local function is_left_behind(id, user)
+  local slot, name = unpack(call('HMGET', key('user', user), 'slot', 'slot-world'))
+  local world = slot == id and name and read_world(id, name)
+  return world and not world.latest
+end
+
 function ops.claim(id, identity, user, token, least)
   local server = read_server(id)
   if server and server.identity ~= identity then return { 'unavailable' } end
   local fence = server and claim_of(id, user)
   if fence then return { 'ok', fence } end
   if present_ticket(user, token) then return { 'superseded' } end
+  -- Its next try leads to the others.
+  if is_left_behind(id, user) then return { 'unavailable' } end
   if not server or not server.running then return { 'wait' } end
 
   -- The holder may be one that has yet to refill an emptied store.
