@@ -82,6 +82,16 @@ impl<G: Game> Cohorts<G> {
         &self.groups[cohort.0 as usize].capture
     }
 
+    /// The events that the cohort's next capture would take, oldest first.
+    pub(crate) fn uncaptured<'a>(
+        &'a self,
+        cohort: Cohort,
+        world: &'a World<G>,
+    ) -> impl Iterator<Item = &'a WorldEvent<G>> {
+        let waiting = &self.groups[cohort.0 as usize].waiting;
+        waiting.iter().chain(&world.mailbox.events)
+    }
+
     fn hand_out_events(&mut self, world: &mut World<G>) {
         let mailbox = &mut world.mailbox;
         let [first, others @ ..] = &mut self.groups[..] else {

@@ -10,7 +10,7 @@ use tickwire_game::Game;
 use super::grid::Grid;
 use super::visibility::{EntitySample, Eye, Visibility, VisibilityState};
 use crate::ids::Cohort;
-use crate::{InterestShape, PlayerId, Team, World, WorldConfig};
+use crate::{InterestShape, Player, PlayerId, Team, World, WorldConfig};
 
 /// In place of a range: just outside the radius, where only what was in view stays in view.
 pub(super) const IN_MARGIN: f32 = 2.0;
@@ -86,20 +86,30 @@ impl InterestIndex {
 
         self.viewers.clear();
         for (player, state) in world.players().filter(|(_, one)| one.cohort == cohort) {
-            let eye = match state.eye {
-                _ if self.radius.is_infinite() => Eye::Everywhere,
-                Eye::At(at) => Eye::At(self.ground_first(at)),
-                other => other,
-            };
-            self.viewers.push(Viewer {
-                player,
-                first_event: state.first_event,
-                team: state.team,
-                eye,
-                planar: self.shape != InterestShape::Sphere,
-                inner_squared: self.radius * self.radius,
-                outer_squared: self.outer_radius * self.outer_radius,
-            });
+            let viewer = self.viewer_at(player, state, state.eye);
+            self.viewers.push(viewer);
+        }
+    }
+
+    pub(super) fn viewer_at<G: Game>(
+        &self,
+        player: PlayerId,
+        state: &Player<G>,
+        eye: Eye,
+    ) -> Viewer {
+        let eye = match eye {
+            _ if self.radius.is_infinite() => Eye::Everywhere,
+            Eye::At(at) => Eye::At(self.ground_first(at)),
+            other => other,
+        };
+        Viewer {
+            player,
+            first_event: state.first_event,
+            team: state.team,
+            eye,
+            planar: self.shape != InterestShape::Sphere,
+            inner_squared: self.radius * self.radius,
+            outer_squared: self.outer_radius * self.outer_radius,
         }
     }
 
@@ -137,12 +147,7 @@ impl InterestIndex {
 
     pub(super) fn viewer(&self, player: PlayerId, rule: DistanceRule) -> Option<Viewer> {
         let nth = self.viewers.binary_search_by_key(&player, |one| one.player);
-        let mut viewer = self.viewers[nth.ok()?];
-        if rule == DistanceRule::Stock {
-            viewer.planar = true;
-            viewer.outer_squared = viewer.inner_squared;
-        }
-        Some(viewer)
+        Some(self.viewers[nth.ok()?].under(rule))
     }
 
     pub(super) fn by_owner(&self, player: PlayerId) -> impl Iterator<Item = u32> {
@@ -182,6 +187,14 @@ impl InterestIndex {
 }
 
 impl Viewer {
+    pub(super) fn under(mut self, rule: DistanceRule) -> Self {
+        if rule == DistanceRule::Stock {
+            self.planar = true;
+            self.outer_squared = self.inner_squared;
+        }
+        self
+    }
+
     /// The squared distance to a point in interest radii, if the point is in view.
     fn range(&self, at: [f32; 3], was_seen: impl FnOnce() -> bool) -> Option<f32> {
         let range = self.rough_range(at);

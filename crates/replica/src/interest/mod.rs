@@ -17,8 +17,8 @@ pub(crate) use self::index::{DistanceRule, InterestIndex};
 use self::index::{IN_MARGIN, OUT_OF_RANGE, Viewer};
 pub use self::visibility::Visibility;
 pub(crate) use self::visibility::{EntitySample, Eye, Recipients, VisibilityState};
-use crate::PlayerId;
 use crate::world::WorldEvent;
+use crate::{PlayerId, World};
 
 /// An entity in a player's view.
 #[derive(Clone, Copy, Debug, Default)]
@@ -135,29 +135,58 @@ impl Interest {
 
     /// Whether the player is in this audience, as of the capture.
     pub(crate) fn receives(&self, index: &InterestIndex, recipients: &Recipients) -> bool {
-        let Some(viewer) = &self.viewer else {
-            return false;
-        };
+        let now = |slot: u32| index.samples[slot as usize];
+        (self.viewer.as_ref()).is_some_and(|it| it.receives(index, &self.before, now, recipients))
+    }
+
+    /// As [`gets`](Self::gets) for events that no capture has taken, judged by the world as it is.
+    pub(crate) fn gets_now<G: Game>(
+        &self,
+        index: &InterestIndex,
+        world: &World<G>,
+        player: PlayerId,
+        rule: DistanceRule,
+    ) -> impl Fn(&WorldEvent<G>) -> bool {
+        let viewer = world.player(player).map(|state| {
+            let eye = state.find_eye(&world.entities);
+            index.viewer_at(player, state, eye).under(rule)
+        });
+        let slots = world.entities.slots();
+        let now = |slot: u32| Some(slots.get(slot as usize)?.as_ref()?.sample(slot));
+        move |event| {
+            let viewer = viewer.filter(|viewer| viewer.first_event <= event.serial);
+            viewer.is_some_and(|it| it.receives(index, &self.seen, now, &event.recipients))
+        }
+    }
+}
+
+impl Viewer {
+    /// `before` is what it saw at the capture before, and `now` gives the occupant of a slot.
+    fn receives(
+        &self,
+        index: &InterestIndex,
+        before: &[Seen],
+        now: impl Fn(u32) -> Option<EntitySample>,
+        recipients: &Recipients,
+    ) -> bool {
         // Most events are far away, and the distance test rejects them faster than a search would.
         let in_view = |sample: &EntitySample| {
-            let was_seen = || contains(&self.before, sample);
-            index.if_visible(viewer, &sample.state, was_seen).is_some()
+            let was_seen = || contains(before, sample);
+            index.if_visible(self, &sample.state, was_seen).is_some()
         };
         let sees = |then: &EntitySample| {
-            let now = index.samples[then.slot as usize].as_ref();
-            let Some(now) = now.filter(|now| now.serial == then.serial) else {
+            let Some(now) = now(then.slot).filter(|now| now.serial == then.serial) else {
                 return in_view(then);
             };
             // An entity is visible between its spawn and the call that hides it, but to nobody.
-            let counts =
-                || now.state.visibility == then.state.visibility || contains(&self.before, then);
-            in_view(now) || (in_view(then) && counts())
+            let counts = || now.state.visibility == then.state.visibility || contains(before, then);
+            in_view(&now) || (in_view(then) && counts())
         };
         match recipients {
             Recipients::All => true,
-            Recipients::Player(player) => *player == viewer.player,
+            Recipients::Player(player) => *player == self.player,
             Recipients::Seeing { samples, except } => {
-                *except != Some(viewer.player) && samples.iter().flatten().any(sees)
+                *except != Some(self.player) && samples.iter().flatten().any(sees)
             }
         }
     }

@@ -15,9 +15,11 @@ use crate::capture::Capture;
 use crate::cohort::Cohorts;
 use crate::exclusive::Exclusive;
 use crate::ids::Cohort;
+use crate::interest::{DistanceRule, Interest};
 use crate::lane::ScratchPool;
 use crate::movement::Movement;
 use crate::tasks::Answer;
+use crate::world::WorldEvent;
 use crate::{Applicant, Outgoing, PlayerId, Reason, Refusal, Rules, World, WorldConfig};
 
 /// A [`World`] and its [`Rules`], as a server drives them. It knows nothing of the network.
@@ -261,6 +263,22 @@ impl<G: Game> Realm<G> {
             panics: self.panics,
             classic_events_omitted: self.events_omitted.load(Ordering::Relaxed),
         }
+    }
+
+    /// The events that a player would get with its next capture, for a session that ends before it.
+    pub(crate) fn last_events(
+        &mut self,
+        player: PlayerId,
+        interest: &Interest,
+        rule: DistanceRule,
+    ) -> Vec<WorldEvent<G>> {
+        let events = self.guard("position", |realm| {
+            let (world, cohort) = (&realm.world, realm.cohort_of(player).unwrap_or_default());
+            let gets = interest.gets_now(&realm.captured(player).index, world, player, rule);
+            let events = realm.cohorts.uncaptured(cohort, world);
+            events.filter(|event| gets(event)).cloned().collect()
+        });
+        events.unwrap_or_default()
     }
 
     /// The last capture of the player's cohort.

@@ -5,7 +5,7 @@
 
 use tickwire_game::{Game, NetId};
 
-use super::Record;
+use super::{Entities, Record};
 use crate::ids::Cohort;
 use crate::interest::Eye;
 use crate::{Player, PlayerId, Team, Viewpoint, World, WorldError};
@@ -138,24 +138,27 @@ impl<G: Game> World<G> {
     /// Moves the eye of each player in `cohort` to where its viewpoint is now.
     pub(crate) fn follow_viewpoints(&mut self, cohort: Cohort) {
         for player in self.players.values_mut().filter(|one| one.cohort == cohort) {
-            let followed = match &player.viewpoint {
-                Viewpoint::Controlled => &player.controlled[..],
-                Viewpoint::Entity(id) => std::slice::from_ref(id),
-                Viewpoint::Point(point) => {
-                    player.eye = Eye::at(Some(*point));
-                    continue;
-                }
-                Viewpoint::Everywhere => {
-                    player.eye = Eye::Everywhere;
-                    continue;
-                }
-            };
-            for record in followed.iter().filter_map(|id| self.entities.get(*id)) {
-                player.eye = Eye::at(G::position(&record.state));
-                if player.eye != Eye::Nowhere {
-                    break;
-                }
+            player.eye = player.find_eye(&self.entities);
+        }
+    }
+}
+
+impl<G: Game> Player<G> {
+    /// Where its viewpoint is now.
+    pub(crate) fn find_eye(&self, entities: &Entities<G>) -> Eye {
+        let followed = match &self.viewpoint {
+            Viewpoint::Controlled => &self.controlled[..],
+            Viewpoint::Entity(id) => std::slice::from_ref(id),
+            Viewpoint::Point(point) => return Eye::at(Some(*point)),
+            Viewpoint::Everywhere => return Eye::Everywhere,
+        };
+        let mut eye = self.eye;
+        for record in followed.iter().filter_map(|id| entities.get(*id)) {
+            eye = Eye::at(G::position(&record.state));
+            if eye != Eye::Nowhere {
+                break;
             }
         }
+        eye
     }
 }

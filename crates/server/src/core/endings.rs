@@ -74,7 +74,12 @@ impl<G: Game> ServerCore<G> {
 
     fn end_session(&mut self, id: LinkId, slot: Box<Slot>, mut cause: EndCause) {
         let (cx, instance) = (&mut self.cx, &mut self.worlds[slot.world]);
-        if let Some(session) = instance.end_session(cx, id)
+        if is_heard(&cause) {
+            instance.send_the_rest(cx, id);
+        }
+        let session = instance.end_session(cx, id);
+        let is_kicked = session.as_ref().is_some_and(|it| it.has_kept_kick());
+        if let Some(session) = session
             && let Some(link) = cx.listener.link_mut(id)
         {
             // A send can find a link ended before the listener has said why.
@@ -98,7 +103,7 @@ impl<G: Game> ServerCore<G> {
             | EndCause::Protocol(_) => true,
         };
         let (player, user_id) = (slot.player, slot.user_id.clone());
-        let held = may_resume && !slot.given_up;
+        let held = may_resume && !slot.given_up && !is_kicked;
         if held {
             let hold = Hold {
                 until: cx.now + instance.hold(&cx.config),
@@ -211,6 +216,23 @@ impl<G: Game> ServerCore<G> {
         } else {
             self.gate.tokens.revoke(token_id, self.cx.wall);
         }
+    }
+}
+
+/// Whether the client is listening, as far as the server knows, and its stream is in order.
+fn is_heard(cause: &EndCause) -> bool {
+    match cause {
+        EndCause::Kicked(_)
+        | EndCause::Sent(_)
+        | EndCause::Transferred
+        | EndCause::DuplicateLogin
+        | EndCause::Shutdown => true,
+        EndCause::Goodbye
+        | EndCause::NotSealed
+        | EndCause::HeartbeatTimeout
+        | EndCause::Link(_)
+        | EndCause::Undeliverable(_)
+        | EndCause::Protocol(_) => false,
     }
 }
 

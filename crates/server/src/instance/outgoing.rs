@@ -19,11 +19,27 @@ impl<G: Game> Instance<G> {
         }
     }
 
-    /// Sends the pushes that were kept while a stock client sealed its session.
+    /// Sends the pushes, and the kick, that were kept while a stock client sealed its session.
     pub(crate) fn finish_sealing(&mut self, cx: &mut Context, id: LinkId) {
         let session = self.sessions.get_mut(&id);
-        for push in session.map(|it| it.finish_sealing()).unwrap_or_default() {
+        let (pushes, kick) = session.map(|it| it.finish_sealing()).unwrap_or_default();
+        for push in pushes {
             self.send(cx, id, &push);
+        }
+        self.queue.is_ready |= kick.is_some();
+        (self.reports).extend(kick.map(|reason| Report::Kicked(id, reason)));
+    }
+
+    /// Sends a session that is about to end every push and event that the world has accepted for it.
+    pub(crate) fn send_the_rest(&mut self, cx: &mut Context, id: LinkId) {
+        // The world's own caps bound what is left, and nothing follows it.
+        if let Some(link) = cx.listener.link_mut(id) {
+            link.lift_send_limit();
+        }
+        self.finish_snapshots(cx);
+        self.deliver_outgoing(cx);
+        if let Some((session, link)) = self.sessions.get_mut(&id).zip(cx.listener.link_mut(id)) {
+            session.send_last_events(&mut self.realm, link, cx.now);
         }
     }
 
@@ -51,8 +67,13 @@ impl<G: Game> Instance<G> {
                     cx.stats.pushes_dropped += u64::from(!sent);
                 }
                 Outgoing::Kick(player, reason) => {
-                    let holder = self.holders.get(&player);
-                    (self.reports).extend(holder.map(|id| Report::Kicked(*id, reason)));
+                    let Some(&id) = self.holders.get(&player) else {
+                        continue;
+                    };
+                    match self.sessions.get_mut(&id).filter(|it| it.is_sealing()) {
+                        Some(session) => session.keep_kick(reason),
+                        None => self.reports.push_back(Report::Kicked(id, reason)),
+                    }
                 }
             }
         }

@@ -83,6 +83,17 @@ impl<G: Game> Codec<G> for Classic<G> {
         self.encoder.skip(realm, self.player)
     }
 
+    fn send_last_events(
+        &mut self,
+        realm: &mut Realm<G>,
+        link: &mut Link,
+        now: Instant,
+    ) -> Result<(), SendError> {
+        self.transmit(link, now)?;
+        let frames = self.encoder.encode_last_events(realm, self.player);
+        frames.iter().try_for_each(|frame| link.send_frame(frame))
+    }
+
     fn transmit(&mut self, link: &mut Link, now: Instant) -> Result<bool, SendError> {
         if !self.frame.is_empty() {
             let before = link.backlog();

@@ -74,6 +74,14 @@ pub(crate) trait Codec<G: Game>: Send {
     /// Takes only the events of that capture, which no client may miss.
     fn encode_events(&mut self, realm: &Realm<G>) -> Result<(), EncodeError>;
 
+    /// Sends all the events that are still owed, captured or not.
+    fn send_last_events(
+        &mut self,
+        realm: &mut Realm<G>,
+        link: &mut Link,
+        now: Instant,
+    ) -> Result<(), SendError>;
+
     /// Hands the link what has been encoded. `false` if it had no room for some of the state.
     fn transmit(&mut self, link: &mut Link, now: Instant) -> Result<bool, SendError>;
 }

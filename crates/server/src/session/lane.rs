@@ -97,6 +97,16 @@ impl<G: Game> Codec<G> for Lane<G> {
         self.encoder.encode_events(realm, self.player)
     }
 
+    fn send_last_events(
+        &mut self,
+        realm: &mut Realm<G>,
+        link: &mut Link,
+        now: Instant,
+    ) -> Result<(), SendError> {
+        self.encoder.encode_last_events(realm, self.player);
+        self.transmit(link, now).map(drop)
+    }
+
     fn transmit(&mut self, link: &mut Link, _: Instant) -> Result<bool, SendError> {
         let mut whole = true;
         while let Some(packet) = self.encoder.poll_packet() {

@@ -1,9 +1,11 @@
 //! Pushes to one client. A stock client has its slot a round trip before anything may be sent to it,
-//! so its first ones are kept.
+//! so its first ones are kept, and a kick waits behind them.
 
 use tickwire_game::Game;
+use tickwire_replica::internal::Realm;
 use tickwire_transport::Link;
 use tickwire_wire::proto::ServerPush;
+use web_time::Instant;
 
 use super::{MESSAGE, Session};
 use crate::EndCause;
@@ -15,6 +17,7 @@ const PUSH_OVERHEAD: usize = 64;
 pub(super) struct KeptPushes {
     pushes: Vec<ServerPush>,
     bytes: usize,
+    kick: Option<String>,
 }
 
 impl<G: Game> Session<G> {
@@ -26,9 +29,28 @@ impl<G: Game> Session<G> {
         self.kept.is_some()
     }
 
-    /// Gives the pushes that were kept.
-    pub(crate) fn finish_sealing(&mut self) -> Vec<ServerPush> {
-        self.kept.take().map(|kept| kept.pushes).unwrap_or_default()
+    /// Gives the pushes that were kept, and the reason of a kick.
+    pub(crate) fn finish_sealing(&mut self) -> (Vec<ServerPush>, Option<String>) {
+        let kept = self.kept.take().unwrap_or_default();
+        (kept.pushes, kept.kick)
+    }
+
+    pub(crate) fn keep_kick(&mut self, reason: String) {
+        if let Some(kept) = &mut self.kept {
+            kept.kick = Some(reason);
+        }
+    }
+
+    pub(crate) fn has_kept_kick(&self) -> bool {
+        self.kept.as_ref().is_some_and(|kept| kept.kick.is_some())
+    }
+
+    /// Sends the events that wait for a snapshot which this session will not get. That fails only
+    /// on a link that has ended.
+    pub(crate) fn send_last_events(&mut self, realm: &mut Realm<G>, link: &mut Link, now: Instant) {
+        if !self.is_sealing() && !self.has_gap {
+            self.codec.send_last_events(realm, link, now).ok();
+        }
     }
 
     /// Sends a push, or keeps as much as the link's `send_buffer` will take. `false` if it has no

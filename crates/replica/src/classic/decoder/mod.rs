@@ -134,8 +134,9 @@ impl<G: Game> ClassicDecoder<G> {
         }
         update.snapshot = Some(tick);
         update.input_ack = self.stats.input_ack;
-        self.mirror
-            .report(tick, &self.user_id, &*self.adapter, update);
+        if !self.is_only_events() {
+            (self.mirror).report(tick, &self.user_id, &*self.adapter, update);
+        }
         self.report_events(tick, update);
         Ok(Decoded::Fresh)
     }
@@ -233,6 +234,14 @@ impl<G: Game> ClassicDecoder<G> {
             unbound_references: self.mirror.names.unbound_references,
             ..self.stats
         }
+    }
+
+    /// A session's last events come in a snapshot of their own, which answers no input and does not
+    /// mean that the entities have stood still.
+    fn is_only_events(&self) -> bool {
+        let message = &self.message;
+        let has_news = message.full || !message.entities.is_empty() || !message.removed.is_empty();
+        !has_news && message.ack_tick == 0 && !message.events.is_empty()
     }
 
     fn count_merged(&mut self) {

@@ -152,6 +152,28 @@ impl<G: Game> ClassicEncoder<G> {
         self.look(realm, player)
     }
 
+    /// For a session that ends before the realm's next capture: gives the bodies of snapshots that
+    /// hold every event that is still owed, and no news of any entity.
+    pub fn encode_last_events(&mut self, realm: &mut Realm<G>, player: PlayerId) -> Vec<Vec<u8>> {
+        for event in realm.last_events(player, &self.interest, self.rule()) {
+            self.stage(realm, &event.event);
+        }
+        let (writer, mut bodies) = (&mut self.writer, Vec::new());
+        while !self.events.is_empty() {
+            writer.begin_last(realm.world().tick());
+            writer.write_events(&mut self.events);
+            if writer.message.events.is_empty() {
+                break;
+            }
+            let mut body = Vec::new();
+            let written = writer
+                .message
+                .encode_body(writer.format.encoding, &mut body);
+            bodies.extend(written.map(|_| body));
+        }
+        bodies
+    }
+
     /// Finds what the player sees in the last capture, and stages the events for it.
     fn look(&mut self, realm: &Realm<G>, player: PlayerId) -> Result<(), EncodeError> {
         // Only what is left over counts, so all that the world accepts between two captures fits.
@@ -160,20 +182,27 @@ impl<G: Game> ClassicEncoder<G> {
             return Err(EncodeError::EventBacklog(most));
         }
         let captured = realm.captured(player);
-        let rule = match self.adapter.has_stock_interest() {
-            true => DistanceRule::Stock,
-            false => DistanceRule::Configured,
-        };
-        self.interest.update(&captured.index, player, rule);
+        self.interest.update(&captured.index, player, self.rule());
         for event in &captured.events {
             if self.interest.gets(&captured.index, event) {
-                match self.record_of(&event.event) {
-                    Some(record) => self.events.push_back(record),
-                    None => _ = realm.events_omitted.fetch_add(1, Ordering::Relaxed),
-                }
+                self.stage(realm, &event.event);
             }
         }
         Ok(())
+    }
+
+    fn stage(&mut self, realm: &Realm<G>, event: &G::Event) {
+        match self.record_of(event) {
+            Some(record) => self.events.push_back(record),
+            None => _ = realm.events_omitted.fetch_add(1, Ordering::Relaxed),
+        }
+    }
+
+    fn rule(&self) -> DistanceRule {
+        match self.adapter.has_stock_interest() {
+            true => DistanceRule::Stock,
+            false => DistanceRule::Configured,
+        }
     }
 
     /// Makes the next snapshot a keyframe, which is the answer to a `resync`.

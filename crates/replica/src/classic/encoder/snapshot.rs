@@ -9,7 +9,7 @@ use prost::Message;
 use tickwire_delta::View;
 use tickwire_delta::internal::{has_owner_only, without_owner_only};
 use tickwire_game::internal::InputAck;
-use tickwire_game::{Game, NetId, SpawnKey};
+use tickwire_game::{Game, NetId, SpawnKey, Tick};
 use tickwire_wire::Encoding;
 use tickwire_wire::proto::{GameEvent, SnapshotMessage};
 
@@ -46,6 +46,7 @@ pub(super) struct SnapshotWriter {
     named: Vec<NetId>,
     /// How many snapshots in a row have held events back.
     events_waited: u32,
+    last_tick: Option<Tick>,
 }
 
 /// What a client can read.
@@ -114,6 +115,7 @@ impl SnapshotWriter {
             own_removal: None,
             named: Vec::new(),
             events_waited: 0,
+            last_tick: None,
         }
     }
 
@@ -143,7 +145,7 @@ impl SnapshotWriter {
         let applied = ack
             .and_then(|ack| ack.applied)
             .filter(|_| self.format.is_v3());
-        self.message.tick = realm.captured(player).tick.0;
+        self.message.tick = self.last_tick.insert(realm.captured(player).tick).0;
         self.message.ack_tick = ack.map_or(0, |ack| ack.stamp.0);
         self.message.ack_applied_tick = applied.map_or(0, |tick| tick.0);
         // Handles start again only at a keyframe. A client that runs out of room for them drops the
@@ -156,6 +158,17 @@ impl SnapshotWriter {
         let has_gone = |name: &&str| self.roster.departed.contains(*name);
         let own_name = realm.world().player(player).map(|viewer| viewer.user_id());
         self.own_removal = own_name.filter(has_gone).map(str::to_owned);
+    }
+
+    /// Begins a snapshot that only events follow, none of which can wait any more. A client drops
+    /// one whose tick is not new, so it has the tick after the last one's, whether or not that has run.
+    pub(super) fn begin_last(&mut self, now: Tick) {
+        self.pool.reclaim(&mut self.message);
+        self.message.clear();
+        self.message.full = self.last_tick.is_none();
+        let tick = self.last_tick.unwrap_or(now).next();
+        (self.message.tick, self.last_tick) = (tick.0, Some(tick));
+        self.events_waited = MAX_EVENT_WAIT;
     }
 
     /// Finds what has entered the view, changed in it, or left it.

@@ -8,6 +8,7 @@
 mod baselines;
 mod config;
 mod entry;
+mod events;
 mod job;
 mod lives;
 mod log;
@@ -21,17 +22,17 @@ mod stats;
 mod tracks;
 
 use derive_where::derive_where;
-use tickwire_delta::{BitWriter, SizeReport};
-use tickwire_game::{Game, Tick};
+use tickwire_delta::SizeReport;
+use tickwire_game::Game;
 
 pub use self::config::LaneConfig;
+use self::events::EventWriter;
 use self::job::Job;
 use self::outbox::Outbox;
 pub(crate) use self::scratch::ScratchPool;
 use self::snapshot::Snapshots;
 pub use self::stats::EncoderStats;
 use super::error::{EncodeError, PacketError};
-use super::format::reliable;
 use crate::PlayerId;
 use crate::capture::Capture;
 use crate::interest::{DistanceRule, Interest};
@@ -43,9 +44,6 @@ const MAX_PACKETS: usize = 32;
 
 /// The most bytes of reliable messages that may be waiting when a snapshot adds to them.
 const MAX_BACKLOG: usize = 1 << 20;
-
-/// A message of events is closed once it has this many bytes.
-const EVENT_MESSAGE_BYTES: usize = 1024;
 
 /// Turns a realm's captures into one client's state packets and reliable messages.
 ///
@@ -61,9 +59,7 @@ pub struct LaneEncoder<G: Game> {
     snapshots: Snapshots<G>,
     shown: Recorder,
     reliable: Outbox,
-    events: BitWriter,
-    /// The tick of the last event.
-    event_tick: Tick,
+    events: EventWriter,
     /// The last capture whose events have been queued.
     capture: Option<u64>,
     stats: EncoderStats,
@@ -79,8 +75,7 @@ impl<G: Game> LaneEncoder<G> {
             config,
             shown: Recorder::default(),
             reliable: Outbox::default(),
-            events: BitWriter::new(),
-            event_tick: Tick(0),
+            events: EventWriter::default(),
             capture: None,
             stats: EncoderStats::default(),
         }
@@ -144,6 +139,15 @@ impl<G: Game> LaneEncoder<G> {
             self.queue_events(capture);
         }
         Ok(())
+    }
+
+    /// Takes the events since the realm's last capture, for a session that ends before the next.
+    pub fn encode_last_events(&mut self, realm: &mut Realm<G>, player: PlayerId) {
+        let events = realm.last_events(player, &self.interest, DistanceRule::Configured);
+        let events = events.iter().map(|it| (it.tick, &it.event));
+        (self.events).queue(events, &mut self.reliable, |event, out| {
+            tickwire_delta::internal::encode_any(event, out);
+        });
     }
 
     /// Moves on to `capture`, and says whether it is a new one, whose events are yet to be queued.
@@ -224,23 +228,13 @@ impl<G: Game> LaneEncoder<G> {
     fn queue_events(&mut self, capture: &Capture<G>) {
         let events = capture.events.iter().zip(&capture.event_spans);
         let received = events.filter(|(event, _)| self.interest.gets(&capture.index, event));
-        let mut received = received.peekable();
-        let (out, picture) = (&mut self.events, &mut self.snapshots.picture);
-        while received.peek().is_some() {
-            out.clear();
-            out.write_bits(reliable::EVENTS, reliable::KIND_BITS);
-            while let Some((event, (span, named))) =
-                received.next_if(|_| out.byte_len() < EVENT_MESSAGE_BYTES)
-            {
-                let tick = event.tick.max(self.event_tick);
-                out.write_bool(true);
-                out.write_gamma(tick.0 - self.event_tick.0, 0);
-                capture.event_bits.copy(*span, out);
-                self.event_tick = tick;
-                picture.named.extend(&capture.named[named.clone()]);
-            }
-            out.write_bool(false);
-            self.reliable.push(out.as_bytes());
+        let received = received.map(|(event, parts)| (event.tick, parts));
+        let (picture, before) = (&mut self.snapshots.picture, self.reliable.pushed);
+        (self.events).queue(received, &mut self.reliable, |(span, named), out| {
+            capture.event_bits.copy(*span, out);
+            picture.named.extend(&capture.named[named.clone()]);
+        });
+        if self.reliable.pushed != before {
             picture.note_events(self.reliable.pushed, self.interest.seen());
         }
     }
