@@ -107,3 +107,13 @@ fn the_sqlite_excerpt_is_from_its_example() {
     let example = flatten(&read("crates/tickwire/examples/saving.rs"));
     assert!(example.contains(&rust_blocks(section)[0]));
 }
+
+#[test]
+fn the_guide_to_matches_quotes_its_example() {
+    let example = flatten(&read("crates/tickwire/examples/matches.rs"));
+    let excerpts = rust_blocks(&read("docs/matches.md"));
+    assert!(!excerpts.is_empty());
+    for excerpt in excerpts {
+        assert!(example.contains(&excerpt), "not in matches.rs:\n{excerpt}");
+    }
+}

@@ -1,5 +1,6 @@
 //! Many worlds on one server.
 
+mod churn;
 mod cost;
 mod ending;
 mod game;
