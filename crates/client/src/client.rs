@@ -151,9 +151,11 @@ impl<G: Game> Client<G> {
         self.steer(Session::reconnect);
     }
 
-    /// Goes to another map, but stays in this one if the server does not know it, which
-    /// [`Event::TransferRefused`] reports. For a party or a join code, another character, or when
-    /// not in the world, it is the same as [`connect`](Self::connect).
+    /// Goes to another world, once its commands are answered. It stays in this one if the server does
+    /// not know the map, which [`Event::TransferRefused`] reports.
+    ///
+    /// It is the same as [`connect`](Self::connect) for another character, when not in the world, and
+    /// in plain protocol 3 to or from the world of a party or a join code.
     pub fn transfer(&mut self, destination: impl Into<Destination>) {
         self.steer(|session| session.transfer(destination.into()));
     }

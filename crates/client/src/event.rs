@@ -13,8 +13,8 @@ use crate::{CommandError, CommandId, ConnectError, Destination, DisconnectCause}
 
 /// Something that happened, from [`Client::poll_event`](crate::Client::poll_event).
 ///
-/// A connection ends in exactly one of `Joined` and `ConnectFailed`, a reconnection in one of
-/// `Joined` and `ReconnectFailed`, and each `Joined` in one `Disconnected`.
+/// A connection ends in exactly one of `Joined` and `ConnectFailed`, a reconnection or a transfer
+/// by the server's rules in one of `Joined` and `ReconnectFailed`, and each `Joined` in one `Disconnected`.
 #[derive_where(Debug)]
 #[non_exhaustive]
 pub enum Event<G: Game> {

@@ -195,6 +195,7 @@ impl<G: Game> Play<G> {
     ) -> bool {
         let request = TransferMapRequest {
             map_id: destination.map_id.clone(),
+            party_id: destination.party_id.clone().unwrap_or_default(),
         };
         let sent = !self.is_transferring() && link.send_message(self.encoding, &request).is_ok();
         if sent {

@@ -109,6 +109,23 @@ impl Recovery {
         })
     }
 
+    /// For a player whom the rules have sent on. It did not ask to leave, so it keeps trying as if it
+    /// had lost its link.
+    pub(crate) fn of_transfer(mut config: ReconnectConfig, now: Instant) -> Self {
+        if !config.on_connection_loss {
+            config.attempts = 0;
+        }
+        Self {
+            config,
+            started: now,
+            attempts: 0,
+            // The first try is made at once, and is not counted.
+            pause_first: true,
+            lost_slot: None,
+            hold: Duration::ZERO,
+        }
+    }
+
     /// Counts another attempt and gives the pause before it, unless attempts or time have run out.
     pub(crate) fn next_pause(&mut self, now: Instant, jitter: Duration) -> Option<Duration> {
         let mut pause = self.backoff(self.attempts + u32::from(self.pause_first)) + jitter;

@@ -26,7 +26,8 @@ pub trait Rules<G: Game>: Any + Send {
     fn start(&mut self, world: &mut World<G>) {}
 
     /// Runs once when the world ends or its server shuts down, after every player has left: the
-    /// place to [store a match's result](World::spawn_task). The server waits for its tasks.
+    /// place to [store a match's result](World::spawn_task). The server waits for the world's tasks
+    /// for its `shutdown_timeout`, so this is also the place to stop one that repeats.
     fn stop(&mut self, world: &mut World<G>) {}
 
     /// Says whether a user may join, before anything is done for it. A user who is playing here

@@ -14,7 +14,7 @@ use crate::{PartyMap, WorldFactory};
 pub(crate) struct Catalog<G: Game> {
     /// For the worlds that have no game of their own, with its data's hash.
     game: (Arc<G>, u64),
-    /// The world that the server started with, until it ends.
+    /// The world that the server started with.
     pub(crate) standing: Option<WorldKey>,
     pub(crate) factories: Vec<WorldFactory<G>>,
 }

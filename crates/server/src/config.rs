@@ -58,7 +58,8 @@ pub struct ServerConfig {
     /// How long a client may then wait for its slot: for its turn, for the save of its user's
     /// earlier slot, and for its load. After that it is told to try again. Default: 20 s.
     pub join_timeout: Duration,
-    /// How long a shutdown waits for saves and other tasks. Default: 10 s.
+    /// How long a shutdown waits for saves and other tasks, and an ended world for its last tasks.
+    /// Default: 10 s.
     pub shutdown_timeout: Duration,
     /// How long a player's slot is held after its link breaks. Default: 30 s.
     pub reconnect_hold: Duration,

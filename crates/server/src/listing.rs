@@ -13,6 +13,8 @@ pub(crate) struct Listing {
     directory: Option<Arc<dyn Directory>>,
     entry: ServerInfo,
     withdrawn: bool,
+    /// Its clients come straight to it and choose among its worlds, so there are no others.
+    pub(crate) is_whole_game: bool,
     next_refresh: Instant,
     /// The highest fencing number that this server has given out, or heard of from a store.
     highest_fence: u64,
@@ -33,6 +35,7 @@ impl Listing {
             directory,
             entry,
             withdrawn: false,
+            is_whole_game: false,
             next_refresh: now,
             highest_fence: 0,
         }
@@ -92,10 +95,12 @@ impl Listing {
         }
     }
 
-    /// Without a directory there is no telling, and the client's own backend has to know.
+    /// With a backend and no directory there is no telling, and the backend has to know.
     pub(crate) fn may_exist(&self, map_id: &str, now: Instant) -> bool {
-        let directory = self.directory.as_ref();
-        directory.is_none_or(|directory| directory.hosts_map(map_id, now))
+        match &self.directory {
+            Some(directory) => directory.hosts_map(map_id, now),
+            None => !self.is_whole_game || self.entry.maps.iter().any(|own| own == map_id),
+        }
     }
 
     pub(crate) fn poll_eviction(&self) -> Option<Eviction> {

@@ -96,7 +96,7 @@ fn stock_messages() -> Vec<Message> {
         ResyncRequest {}.into(),
         PingMessage { timestamp: i64::MIN }.into(),
         PongMessage { timestamp: 1, server_time: 2 }.into(),
-        TransferMapRequest { map_id: text("m") }.into(),
+        TransferMapRequest { map_id: text("m"), party_id: text("") }.into(),
         TransferMapResponse { ok: true, error: text("e") }.into(),
         KickMessage { reason: text("r"), ruling: None, transfer: None }.into(),
         CommandRequest { seq: 1, opcode: 2, payload: vec![3] }.into(),

@@ -139,6 +139,7 @@ pub(super) fn samples() -> Vec<Message> {
         .into(),
         TransferMapRequest {
             map_id: text("cave"),
+            party_id: text(""),
         }
         .into(),
         TransferMapResponse {

@@ -1,3 +1,7 @@
+use tickwire::client::DevAuth;
+use tickwire::prelude::*;
+use tickwire::rpg::Rpg;
+
 use crate::support::*;
 
 #[test]
@@ -58,4 +62,23 @@ fn with_sealing_off_on_both_ends_bots_play_in_classic_mode() {
         (&report["mode"], &report["joined"]),
         (&"classic".into(), &2.into())
     );
+}
+
+#[test]
+fn an_instance_server_gives_each_party_a_world_and_nobody_else_any() {
+    let served = Served::on_free_ports("--instance --open-parties --party-size 2");
+    let enter = |user: &str, party: &str| {
+        let builder = ClientBuilder::gateway(Rpg::default(), &served.gateway, DevAuth::new(user));
+        let mut client = builder
+            .destination(WorldKey::party("map_01", party))
+            .connect()
+            .unwrap();
+        outcome(&mut client).map(|_| client)
+    };
+    // A party may be larger than the room that is set aside for it.
+    let members = [("ann", "a"), ("amy", "a"), ("abe", "a"), ("bob", "b")];
+    let _clients = members.map(|(user, party)| enter(user, party).unwrap());
+    assert!(enter("eve", "").is_err());
+    wait_until(|| served.count("players") == 4);
+    assert_eq!(served.count("worlds"), 2);
 }

@@ -136,12 +136,13 @@ impl<G: Game> Session<G> {
     }
 
     pub(crate) fn transfer(&mut self, destination: Destination) {
-        // The request names only a map, so the server cannot judge a party or another character.
+        // The request names no character, and a stock server knows only shared maps.
         let same_player = destination.character_id == self.destination.character_id;
         let shared_maps = destination.party_id.is_none() && self.destination.party_id.is_none();
         let deadline = self.now + self.setup.config.connect.timeout;
         let asked = self.playing().is_some_and(|(play, link)| {
-            same_player && shared_maps && play.request_transfer(link, &destination, deadline)
+            let understood = same_player && (shared_maps || play.terms.is_some());
+            understood && play.request_transfer(link, &destination, deadline)
         });
         if asked {
             self.set_state(State::Transferring);
@@ -234,7 +235,10 @@ impl<G: Game> Session<G> {
             Err(Exit::Sent(_)) if self.evicted => {
                 self.lose_session(DisconnectCause::Kicked(Reason::DuplicateLogin));
             }
-            Err(Exit::Sent(world)) => self.connect(self.destination.in_world(&world)),
+            Err(Exit::Sent(world)) => {
+                self.connect(self.destination.in_world(&world));
+                self.recovery = Some(Recovery::of_transfer(self.setup.config.reconnect, self.now));
+            }
             Ok(()) if !play.is_transferring() => self.set_state(State::InWorld),
             Ok(()) => {}
         }

@@ -162,7 +162,8 @@ impl<G: Game> World<G> {
 
     /// Ends the world. It runs no further tick and admits nobody, and the players who have not been
     /// [sent elsewhere](Self::transfer) are kicked with `reason`. They are saved as usual, and then
-    /// [`Rules::stop`](crate::Rules::stop) runs. A server that has no other world to host shuts down.
+    /// [`Rules::stop`](crate::Rules::stop) runs. If it is the world that its server started with, the
+    /// server shuts down, once any matches have ended.
     pub fn end(&mut self, reason: &str) {
         self.ended = true;
         for player in self.players.keys().copied().collect::<Vec<_>>() {

@@ -37,7 +37,7 @@ use crate::instance::{Instance, Life, WorldId, Worlds};
 use crate::listing::Listing;
 use crate::roster::{Roster, Stage, UnheardKicks};
 use crate::tokens::Tokens;
-use crate::{Guard, PlayerStats, ServerBuilder, ServerEvent, ServerStats, SetupError};
+use crate::{Admission, Guard, PlayerStats, ServerBuilder, ServerEvent, ServerStats, SetupError};
 
 /// How often deadlines that need no precision are checked, so that no session has its own timer.
 const HOUSEKEEPING_INTERVAL: Duration = Duration::from_millis(100);
@@ -144,6 +144,8 @@ impl<G: Game> ServerBuilder<G> {
                 wall,
             },
         };
+        let has_backend = matches!(core.cx.config.admission, Admission::Tokens(_));
+        core.listing.is_whole_game = !has_backend && !core.catalog.factories.is_empty();
         core.update_listing();
         Ok(core)
     }
@@ -313,6 +315,10 @@ impl<G: Game> ServerCore<G> {
         self.apply_evictions();
         self.for_each_world(|core, world| match core.worlds[world].life {
             Life::Empty { until } if until <= now => core.end_world(world),
+            Life::Stopped { until } if until <= now => {
+                core.worlds[world].realm.give_up();
+                core.worlds[world].queue.is_ready = true;
+            }
             Life::Empty { .. } if !core.worlds[world].realm.has_tasks() => {}
             _ => {
                 core.worlds[world].poll_heartbeats(&mut core.cx);

@@ -52,10 +52,10 @@ impl<G: Game> ServerCore<G> {
         {
             self.end_world(id);
         }
-        if self.shutdown.is_some() {
+        let running = self.worlds.find(key);
+        if running.is_none() && self.is_closing() {
             return Err(Reason::ServerShutdown.into());
         }
-        let running = self.worlds.find(key);
         let is_reconnection = application.request.lost_slot.is_some();
         let may_start =
             (self.catalog.factory(key)).is_some_and(|it| it.restarts || !is_reconnection);
@@ -112,7 +112,7 @@ impl<G: Game> ServerCore<G> {
         if on_demand >= self.cx.config.max_worlds {
             let empty = self.worlds.open().filter_map(|(id, it)| match it.life {
                 Life::Empty { until } => Some((until, id)),
-                Life::Running | Life::Ending | Life::Stopped => None,
+                Life::Running | Life::Ending | Life::Stopped { .. } => None,
             });
             displaced = Some(empty.min().ok_or(Reason::ServerFull)?.1);
         }
@@ -154,6 +154,10 @@ impl<G: Game> ServerCore<G> {
 
     /// Moves on each world that has been changed, toward its end.
     pub(super) fn review_worlds(&mut self) {
+        let is_match = |it: &Instance<G>| it.key.group_id().is_some() && it.life == Life::Running;
+        if self.is_closing() && !self.worlds.iter().any(is_match) {
+            self.shut_down();
+        }
         let mut gone = Vec::new();
         self.for_each_awake(|core, id| gone.extend(core.review_world(id).then_some(id)));
         for id in gone {
@@ -193,7 +197,9 @@ impl<G: Game> ServerCore<G> {
         let instance = &mut self.worlds[id];
         if instance.life == Life::Ending {
             instance.realm.stop();
-            instance.life = Life::Stopped;
+            instance.life = Life::Stopped {
+                until: self.cx.now + self.cx.config.shutdown_timeout,
+            };
             instance.queue.is_ready |= instance.realm.has_tasks();
         }
         // A server that has shut down still shows its world.
@@ -216,18 +222,21 @@ impl<G: Game> ServerCore<G> {
             }
         }
         if id == WorldId::FIRST {
-            let world = self.catalog.standing.take();
-            tracing::warn!(
-                ?world,
-                "the server's own world has ended, and is no longer offered"
-            );
+            tracing::warn!("the server's own world has ended, so it stops once its matches have");
             self.update_listing();
         }
     }
 
+    /// Whether the server starts no more worlds. Nothing can bring back the one that it began with,
+    /// and players may need it, so a server that has lost it makes way for a new process.
+    fn is_closing(&self) -> bool {
+        let standing = self.catalog.standing.as_ref();
+        self.shutdown.is_some() || standing.is_some_and(|key| self.worlds.find(key).is_none())
+    }
+
     /// Tells the directory what the server hosts now.
     pub(super) fn update_listing(&mut self) {
-        let is_open = self.shutdown.is_none();
+        let is_open = !self.is_closing();
         let parties = self.worlds.open().filter_map(|(id, Instance { key, .. })| {
             Some(PartyWorld::new(
                 key.map_id(),

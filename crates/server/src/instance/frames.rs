@@ -125,11 +125,12 @@ impl<G: Game> Instance<G> {
         envelope: &Envelope<'_>,
     ) {
         let request = TransferMapRequest::decode_payload(envelope).unwrap_or_default();
+        let asked = WorldKey::party(&request.map_id, &request.party_id);
         let refusal = if request.map_id.is_empty() {
             Reason::MapIdRequired
-        } else if self.key == WorldKey::map(&request.map_id) {
+        } else if self.key == asked {
             Reason::AlreadyOnThisMap
-        } else if !listing.may_exist(&request.map_id, cx.now) {
+        } else if asked.group_id().is_none() && !listing.may_exist(&request.map_id, cx.now) {
             Reason::MapNotAvailable
         } else {
             // The client gives up on its commands once it is released.

@@ -67,8 +67,11 @@ pub(crate) enum Life {
     },
     /// It admits nobody, and its players are being saved.
     Ending,
-    /// `Rules::stop` has run, and only tasks may be left.
-    Stopped,
+    /// `Rules::stop` has run, and only tasks may be left. They are given up then, since each may
+    /// start another.
+    Stopped {
+        until: Instant,
+    },
 }
 
 impl Life {
@@ -158,7 +161,9 @@ impl<G: Game> Instance<G> {
 
     /// Whether it has stopped, and all that it began has ended and been reported.
     pub(crate) fn is_finished(&self) -> bool {
-        self.life == Life::Stopped && !self.realm.has_tasks() && self.reports.is_empty()
+        matches!(self.life, Life::Stopped { .. })
+            && !self.realm.has_tasks()
+            && self.reports.is_empty()
     }
 
     /// Whether it needs a turn before its next tick.

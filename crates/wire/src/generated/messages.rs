@@ -495,6 +495,9 @@ pub struct TransferMapRequest {
     /// The map to go to.
     #[prost(string, tag = "1")]
     pub map_id: ::prost::alloc::string::String,
+    /// Extension, only to a server that has sent `SessionTerms`: the party whose world to go to.
+    #[prost(string, tag = "100")]
+    pub party_id: ::prost::alloc::string::String,
 }
 /// Answers a `TransferMapRequest`.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]

@@ -169,7 +169,8 @@ fn a_transfer_is_granted_only_to_a_map_that_is_hosted() {
     bench.sim.registry().register(&other, bench.sim.instant());
     for map in ["", "map_01", "nowhere", "map_02"] {
         assert_eq!(bench.positions().len(), 1);
-        bench.say(ann, TransferMapRequest { map_id: map.into() });
+        let (map_id, party_id) = (map.into(), String::new());
+        bench.say(ann, TransferMapRequest { map_id, party_id });
     }
     let expected = [
         "transfer false map_id is required",

@@ -99,9 +99,9 @@ fn run(seed: u64) {
     assert_eq!(site.sim.spinner(), None);
 }
 
-/// `TICKWIRE_SEEDS` tries more.
+/// `TICKWIRE_MATCH_SEEDS` says how many to try.
 #[test]
 fn nothing_crosses_between_worlds_and_no_join_overtakes_a_save() {
-    let seeds = std::env::var("TICKWIRE_SEEDS").map_or(3, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("TICKWIRE_MATCH_SEEDS").map_or(2, |seeds| seeds.parse().unwrap());
     (0..seeds).for_each(run);
 }

@@ -1,24 +1,12 @@
 //! How a world ends, and what that leaves alone.
 
-use tickwire::client::{ConnectError, DisconnectCause, Reason, State};
+use std::sync::Arc;
+
+use tickwire::client::{DisconnectCause, Reason, State};
 use tickwire::prelude::*;
-use tickwire::sim::ClientId;
 
 use super::game::*;
 use crate::support::*;
-
-fn final_refusal(site: &mut Site, client: ClientId) -> Option<Reason> {
-    events(&mut site.sim, client)
-        .into_iter()
-        .find_map(|event| match event {
-            Event::ReconnectFailed {
-                last_error: Some(ConnectError::Refused { error, .. }),
-                permanent: true,
-                ..
-            } => Some(error),
-            _ => None,
-        })
-}
 
 #[test]
 fn the_rules_end_a_world_after_saving_its_players_and_its_key_starts_a_new_one() {
@@ -86,7 +74,7 @@ fn a_panic_ends_one_world_and_its_players_are_saved_and_told() {
             .take()
             .contains(&"ann saved in code:a".to_owned())
     );
-    assert_eq!(final_refusal(&mut site, ann), Some(Reason::WorldEnded));
+    assert_eq!(site.final_refusal(ann), Some(Reason::WorldEnded));
     assert_eq!(endings(&events(&mut site.sim, bob)), []);
     // A map's world is made again.
     assert_eq!([site.seen_by(bob), site.seen_by(lea)], [[2], [4]]);
@@ -94,7 +82,7 @@ fn a_panic_ends_one_world_and_its_players_are_saved_and_told() {
 }
 
 #[test]
-fn matches_outlive_the_world_that_their_server_started_with() {
+fn a_server_that_has_lost_its_own_world_lets_its_matches_finish_and_stops() {
     let mut site = Site::new(1);
     let arenas = WorldFactory::for_codes("arena", 2, site.diary.halls());
     let server = site.host(ServerBuilder::new(Halls(1), site.diary.hall("own")).worlds(arenas));
@@ -104,11 +92,40 @@ fn matches_outlive_the_world_that_their_server_started_with() {
     let tick = site.sim.server(server).stats().tick;
     assert!(site.diary.take().contains(&"stop own".to_owned()));
     assert_eq!(
-        site.refusal("eve", "map_01"),
+        site.refusal("eve", arena("b")),
         "server is starting, retry shortly"
     );
-    assert_eq!(site.sim.client(ann).state(), State::InWorld);
     assert_eq!(site.sim.server(server).stats().tick, tick + 60);
+    site.enter("amy", arena("a"));
+    assert_eq!(site.sim.client(ann).state(), State::InWorld);
+
+    site.world(server, arena("a")).end("over");
+    assert!(
+        site.sim
+            .run_until(5 * SECOND, |sim| sim.server(server).is_drained())
+    );
+}
+
+#[test]
+fn a_task_that_repeats_for_ever_does_not_keep_an_ended_world() {
+    fn poll(world: &mut World<Halls>, held: Arc<()>) {
+        let pause = async {
+            tickwire::sim::sleep(SECOND).await;
+            Ok(())
+        };
+        world.spawn_task(pause, move |_: &mut Hall, world, _| {
+            poll(world, Arc::clone(&held))
+        });
+    }
+    let (mut site, server) = Site::with_server();
+    site.enter("ann", arena("a"));
+    let held = Arc::new(());
+    poll(site.world(server, arena("a")), Arc::clone(&held));
+    site.world(server, arena("a")).end("over");
+    site.sim.run_for(9 * SECOND);
+    assert_eq!(Arc::strong_count(&held), 2);
+    site.sim.run_for(3 * SECOND);
+    assert_eq!(Arc::strong_count(&held), 1);
 }
 
 #[test]
@@ -160,6 +177,6 @@ fn a_shutdown_waits_for_every_world_and_a_match_is_restarted_only_if_its_factory
     );
 
     site.sim.run_for(5 * SECOND);
-    assert_eq!(final_refusal(&mut site, ann), Some(Reason::WorldEnded));
+    assert_eq!(site.final_refusal(ann), Some(Reason::WorldEnded));
     assert_eq!(site.seen_by(bob), [3]);
 }

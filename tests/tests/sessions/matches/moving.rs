@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use tickwire::client::{DisconnectCause, Reason};
 use tickwire::prelude::*;
-use tickwire::rpg::{RpgConfig, RpgRules};
+use tickwire::rpg::{Rpg, RpgConfig, RpgRules};
+use tickwire::server::GatewayConfig;
 use tickwire::sim::{Fate, Simulation};
 
 use super::game::*;
@@ -150,4 +151,70 @@ fn a_stock_client_enters_by_a_code_and_is_kicked_where_another_is_sent() {
     sim.run_for(2 * SECOND);
     let kicked = DisconnectCause::Kicked(Reason::Transferred);
     assert_eq!(endings(&events(&mut sim, ann)), [kicked]);
+}
+
+#[test]
+fn a_player_who_is_sent_on_while_the_gateway_is_down_arrives_when_it_is_back() {
+    let (mut site, server) = Site::with_server();
+    let ann = site.enter("ann", arena("a"));
+    site.sim.stop_gateway();
+    site.send(server, "ann", "lobby");
+    site.sim.run_for(15 * SECOND);
+    site.sim.restart_gateway(GatewayConfig::default()).unwrap();
+    site.await_in(ann, &"lobby".into());
+}
+
+#[test]
+fn the_players_of_a_full_server_all_get_from_their_match_to_its_lobby() {
+    let mut site = Site::new(1);
+    let server = site.host(site.diary.server().configure(|config| config.capacity = 2));
+    let clients = ["ann", "bob"].map(|user| site.enter(user, arena("a")));
+    for (from, to) in [(arena("a"), "lobby".into()), ("lobby".into(), arena("b"))] {
+        site.sim.run_for(2 * SECOND);
+        assert_eq!(site.sim.server(server).world_of("ann"), Some(&from));
+        site.send(server, "ann", WorldKey::clone(&to));
+        site.send(server, "bob", to.clone());
+        for client in clients {
+            site.await_in(client, &to);
+        }
+    }
+}
+
+#[test]
+fn a_client_that_goes_by_itself_gets_its_late_replies_first() {
+    let (mut site, _) = Site::with_server();
+    let ann = site.enter("ann", "lobby");
+    for to in [arena("a"), arena("b"), "lobby".into()] {
+        site.sim.client_mut(ann).command(&Order::Ponder).unwrap();
+        site.sim.client_mut(ann).transfer(to.clone());
+        site.await_in(ann, &to);
+        let events = events(&mut site.sim, ann);
+        let is_reply = |event: &Event<Halls>| matches!(event, Event::CommandDone(_, Ok(())));
+        assert!(events.iter().any(is_reply), "{events:?}");
+    }
+}
+
+#[test]
+fn a_server_with_no_gateway_keeps_a_player_who_asks_for_a_map_that_it_lacks() {
+    // On real sockets, since a simulated server always has a registry.
+    let lobby = WorldFactory::for_map("lobby", |_| Ok(RpgRules::new(RpgConfig::default())));
+    let server = ServerBuilder::on_demand(Rpg::default())
+        .worlds(lobby)
+        .bind("127.0.0.1:0")
+        .unwrap();
+    let client = ClientBuilder::direct(Rpg::default(), server.local_addr()).destination("lobby");
+    let mut client = client.connect().unwrap();
+    loop {
+        client.update();
+        match client.poll_event() {
+            Some(Event::Joined(_)) => client.transfer("nowhere"),
+            Some(Event::TransferRefused(reason)) => {
+                break assert_eq!(reason, Reason::MapNotAvailable);
+            }
+            Some(event @ (Event::Disconnected(_) | Event::ConnectFailed(_))) => panic!("{event:?}"),
+            _ => std::thread::yield_now(),
+        }
+    }
+    let players = server.with_world_at(&"lobby".into(), |world| world.players().len());
+    assert_eq!(players, Some(1));
 }

@@ -144,10 +144,7 @@ fn a_map_with_data_of_its_own_is_predicted_with_it_and_refuses_a_client_without(
         "{measured}"
     );
 
-    assert_eq!(
-        first_refusal(&mut site.sim, bob),
-        Some(Reason::DataMismatch)
-    );
+    assert_eq!(site.final_refusal(bob), Some(Reason::DataMismatch));
     let client = site.sim.client_mut(bob);
     assert_eq!(client.destination(), Destination::map("ice"));
     client.set_game_for("ice", Halls(3));
