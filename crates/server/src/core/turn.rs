@@ -71,14 +71,15 @@ impl<G: Game> ServerCore<G> {
         }
         self.handle_timeout(io.now());
         self.worlds.wake_due(self.cx.now);
-        self.for_each_awake(|core, world| core.run_due_ticks(world, &|| io.now()));
+        let mut for_calls = self.tick_interval() / CALLS_DIVISOR;
+        self.for_each_awake(|core, world| core.run_due_ticks(world, &|| io.now(), &mut for_calls));
         let has_ticked = self.worlds.iter_awake().any(|it| it.has_ticked);
         if has_ticked {
             self.transmit(io, buffer);
         }
         self.serve_worlds_between_ticks(&|| io.now());
         self.serve_handshakes(has_ticked, &|| io.now());
-        self.review_worlds();
+        self.review_worlds(&|| io.now(), self.tick_interval() / NEWCOMERS_DIVISOR);
         self.poll_shutdown();
         self.transmit(io, buffer);
         self.worlds.rest();
@@ -103,12 +104,14 @@ impl<G: Game> ServerCore<G> {
         self.for_each_world(|core, world| {
             if core.worlds[world].life == Life::Running {
                 core.worlds[world].clock.restart(now);
-                core.run_ticks(world, 1, clock);
+                // An engine ticks the worlds in one order, so a shared limit would starve the last.
+                let mut for_calls = core.tick_interval() / CALLS_DIVISOR;
+                core.run_ticks(world, 1, clock, &mut for_calls);
             }
         });
     }
 
-    fn run_due_ticks(&mut self, world: WorldId, clock: Clock) {
+    fn run_due_ticks(&mut self, world: WorldId, clock: Clock, for_calls: &mut Duration) {
         let (cx, instance) = (&mut self.cx, &mut self.worlds[world]);
         if instance.next_tick().is_none_or(|due| cx.now < due) {
             return;
@@ -122,15 +125,25 @@ impl<G: Game> ServerCore<G> {
                 "the server fell behind and skipped ticks"
             );
         }
-        let left = self.run_ticks(world, due.run, clock);
+        let left = self.run_ticks(world, due.run, clock, for_calls);
         self.worlds[world].clock.give_back(left);
     }
 
-    /// Gives how many of them there was no time for.
-    fn run_ticks(&mut self, world: WorldId, mut ticks: u64, clock: Clock) -> u64 {
+    /// Gives how many of them there was no time for. The worlds share the time `for_calls`.
+    fn run_ticks(
+        &mut self,
+        world: WorldId,
+        mut ticks: u64,
+        clock: Clock,
+        for_calls: &mut Duration,
+    ) -> u64 {
         let interval = self.tick_interval();
         self.worlds[world].finish_snapshots(&mut self.cx);
-        self.run_calls(world, true, clock, clock() + interval / CALLS_DIVISOR);
+        if !for_calls.is_zero() {
+            let until = clock() + *for_calls;
+            self.run_calls(world, true, clock, until);
+            *for_calls = until.saturating_duration_since(clock());
+        }
         let until = clock() + interval * CATCH_UP;
         while ticks > 0 {
             self.worlds[world].tick(&mut self.cx);

@@ -1,6 +1,7 @@
 //! Starting worlds on demand, finding room in them, and ending them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tickwire_game::Game;
 use tickwire_replica::internal::contain;
@@ -8,6 +9,7 @@ use tickwire_replica::{Refusal, World, WorldKey};
 use tickwire_wire::Reason;
 
 use super::ServerCore;
+use super::turn::Clock;
 use crate::clock::TickClock;
 use crate::instance::{Instance, Life, WorldId};
 use crate::join_error::JoinError;
@@ -152,26 +154,42 @@ impl<G: Game> ServerCore<G> {
         clock
     }
 
-    /// Moves on each world that has been changed, toward its end.
-    pub(super) fn review_worlds(&mut self) {
+    /// Moves on each world that has been changed, toward its end. That runs game code, so those
+    /// that there is no time for wait for the next turn.
+    pub(super) fn review_worlds(&mut self, clock: Clock, allowed: Duration) {
         let is_match = |it: &Instance<G>| it.key.group_id().is_some() && it.life == Life::Running;
         if self.is_closing() && !self.worlds.iter().any(is_match) {
             self.shut_down();
         }
-        let mut gone = Vec::new();
-        self.for_each_awake(|core, id| gone.extend(core.review_world(id).then_some(id)));
-        for id in gone {
-            let instance = self.worlds.remove(id);
-            if let Some(old) = instance.as_ref().filter(|_| id == WorldId::FIRST) {
-                let world = old.realm.world();
-                let (game, tick) = (Arc::clone(world.game()), world.tick());
-                let mut placeholder =
-                    Instance::placeholder(game, tick, &self.cx.config, self.cx.now);
-                placeholder.clock = self.clock_in_step();
-                self.worlds.insert(placeholder);
+        let (until, mut is_late, mut nth) = (clock() + allowed, false, 0);
+        while let Some(id) = self.worlds.awake(nth) {
+            let instance = &mut self.worlds[id];
+            let is_in_play = instance.life == Life::Running && !instance.sessions.is_empty();
+            if is_in_play && !instance.realm.is_over() {
+                nth += 1;
+            } else if is_late {
+                instance.queue.is_ready = true;
+                nth += 1;
+            } else {
+                match self.review_world(id) {
+                    true => self.remove_world(id),
+                    false => nth += 1,
+                }
+                is_late = clock() >= until;
             }
-            self.run_game_code("drop", |_| drop(instance));
         }
+    }
+
+    fn remove_world(&mut self, id: WorldId) {
+        let instance = self.worlds.remove(id);
+        if let Some(old) = instance.as_ref().filter(|_| id == WorldId::FIRST) {
+            let world = old.realm.world();
+            let (game, tick) = (Arc::clone(world.game()), world.tick());
+            let mut placeholder = Instance::placeholder(game, tick, &self.cx.config, self.cx.now);
+            placeholder.clock = self.clock_in_step();
+            self.worlds.insert(placeholder);
+        }
+        self.run_game_code("drop", |_| drop(instance));
     }
 
     /// Says whether nothing is left of it.

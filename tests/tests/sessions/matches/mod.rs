@@ -6,4 +6,5 @@ mod ending;
 mod game;
 mod moving;
 mod placement;
+mod slow;
 mod starting;
