@@ -116,6 +116,7 @@ impl<G: Game> Player<G> {
         }
         if let Some(applied) = &mut self.applied {
             (self.client).update_inspecting(instant, |update| applied.add(update));
+            applied.film.shoot(&self.client);
         } else {
             self.client.update_at(instant);
             self.measure(hosts, network);

@@ -7,7 +7,7 @@ use tickwire_server::ServerEvent;
 
 use super::Simulation;
 use crate::trial::Applied;
-use crate::{ClientId, ServerId};
+use crate::{ClientId, Conditions, ServerId};
 
 impl<G: Game> Simulation<G> {
     /// Has clients keep the states that they apply, in place of measuring their play. Returns
@@ -20,8 +20,14 @@ impl<G: Game> Simulation<G> {
     /// A client, and the states that it has applied since the last call.
     pub(crate) fn take_applied(&mut self, client: ClientId) -> (&mut Client<G>, Applied<G>) {
         let player = self.player_mut(client);
-        let applied = (player.applied.replace(Applied::new())).unwrap_or_else(Applied::new);
+        let mut applied = player.applied.take().unwrap_or_else(Applied::new);
+        player.applied.insert(Applied::new()).film = applied.film.sequel();
         (&mut player.client, applied)
+    }
+
+    /// The conditions on the way from a client to its server.
+    pub(crate) fn uplink(&self, client: ClientId) -> Conditions {
+        self.network.link(client).up.conditions()
     }
 
     pub(crate) fn poll_server_event(&mut self, server: ServerId) -> Option<ServerEvent> {

@@ -249,6 +249,7 @@ impl<G: Game> FaultRun<'_, G> {
                 let new = self.next_client(&name, classic);
                 self.sim.restart_client(client, new)?;
                 self.users[nth].witness.forget();
+                self.users[nth].eyes.forget();
             }
             Fault::Leave => {
                 span = self.dice.span(3.0);

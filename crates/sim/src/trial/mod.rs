@@ -6,6 +6,7 @@ mod dice;
 mod levels;
 mod mix;
 mod outcome;
+mod rewinds;
 mod run;
 mod servers;
 mod user;

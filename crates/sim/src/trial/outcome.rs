@@ -25,6 +25,13 @@ pub enum Invariant {
     /// Each attempt to connect has one result, and each session one end, on both sides, with a
     /// cause that the faults explain.
     Sessions,
+    /// A predicted spawn is confirmed by a copy from its own entity, or expires, and is not drawn
+    /// again. A spawn is first drawn where it started, and an entity is last drawn where it ended.
+    Spawns,
+    /// `World::as_seen_by` gives an entity where the player's client had it between two states.
+    Rewind,
+    /// An entity does not jump when control of it changes hands, nor stop when its variant changes.
+    Motion,
     /// A load from the [`Store`](crate::Store) sees the last finished save. A save is lost only to a
     /// fault of the store, or to a later load while its server was frozen, cut off or stopping.
     Saves,
@@ -94,6 +101,12 @@ pub struct FaultReport {
     pub commands: u64,
     /// Snapshots that an overloaded server left out.
     pub snapshots_thinned: u64,
+    /// Copies, starts and ends of spawns that were checked.
+    pub spawns: u64,
+    /// Rewound entities that were compared with a client's frame.
+    pub rewinds: u64,
+    /// Changes of hands, and frames in a change of variant, that were checked.
+    pub handovers: u64,
     /// Loads that the store answered.
     pub loads: u64,
     /// Saves that it took.

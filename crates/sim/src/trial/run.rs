@@ -194,7 +194,8 @@ impl<'t, G: Game> FaultRun<'t, G> {
             let verdict = user.check(client, applied, &mut context);
             verdict.map_err(|breach| breach.of(&user.name))?;
         }
-        Ok(())
+        drop(records);
+        self.check_rewinds()
     }
 
     fn settle(&mut self) -> Verdict {

@@ -87,6 +87,7 @@ impl<G: Game> FaultRun<'_, G> {
         let record = Arc::new(Mutex::new(Record::new()));
         let mut server = self.trial.server(&mut self.dice).configure(|config| {
             config.map_id = map.get_or_insert(config.map_id.clone()).clone();
+            lock(&record).views.max_rewind = config.max_rewind;
         });
         if let Some(adapter) = self.trial.adapter() {
             server = server.classic(adapter);

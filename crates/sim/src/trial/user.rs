@@ -6,7 +6,7 @@ use tickwire_client::{Client, Event, JoinInfo, Mode, State};
 use tickwire_game::{Game, TickRate};
 use tickwire_replica::{Audience, PlayerId, World};
 
-use super::check::{Applied, Mail, Picture, Record, Route, Sessions, Viewer, Witness};
+use super::check::{Applied, Eyes, Mail, Picture, Record, Route, Sessions, Viewer, Witness};
 use super::outcome::{Journal, Verdict, require};
 use super::{Dice, Trial};
 use crate::ClientId;
@@ -19,6 +19,7 @@ pub(super) struct User<G: Game> {
     pub(super) sessions: Sessions,
     pub(super) mail: Mail,
     pub(super) witness: Witness<G>,
+    pub(super) eyes: Eyes<G>,
     /// The player does nothing before this time: it has left, or its game is stalled.
     pub(super) away_until: Duration,
     /// The present client's joins that its game loop has heard of.
@@ -52,6 +53,7 @@ impl<G: Game> User<G> {
             classic,
             sessions,
             mail: Mail::default(),
+            eyes: Eyes::default(),
             away_until: Duration::ZERO,
             joins: 0,
             picture: Picture::default(),
@@ -65,13 +67,14 @@ impl<G: Game> User<G> {
     pub(super) fn check(
         &mut self,
         client: &mut Client<G>,
-        applied: Applied<G>,
+        mut applied: Applied<G>,
         context: &mut Context<'_, G>,
     ) -> Verdict {
         let mut one_session = true;
         while let Some(event) = client.poll_event() {
             one_session &= !matches!(event, Event::Disconnected(_));
             self.check_event(&event, context)?;
+            self.eyes.handle_event(&event)?;
         }
         if std::mem::take(&mut self.misled) {
             self.connect(client);
@@ -88,6 +91,7 @@ impl<G: Game> User<G> {
             in_step,
         };
         (self.picture).check(client, viewer, context.records, report)?;
+        (self.eyes).check_frames(std::mem::take(&mut applied.film), client, report)?;
         (self.witness).check(applied, client, one_session, context.records, report)
     }
 
@@ -106,6 +110,7 @@ impl<G: Game> User<G> {
 
     pub(super) fn transfer(&mut self, client: &mut Client<G>, map: &str, now: Duration) {
         client.transfer(map);
+        self.eyes.look_away();
         match client.state() {
             State::Transferring => self.sessions.note_transfer(now),
             // The session had just ended, so it is a plain connection.

@@ -3,7 +3,7 @@
 use tickwire::prelude::*;
 use tickwire::sim::{Direction, Simulation};
 
-use super::range::{Piece, Range, SHOT_SPEED};
+use super::range::{Piece, RELOAD, Range, SHOT_SPEED};
 use super::stage::{MILLISECOND, Setup, Stage, furthest, paces};
 use crate::support::SECOND;
 
@@ -54,21 +54,41 @@ fn a_held_trigger_draws_each_shot_once_across_an_outage() {
     }
 }
 
-#[test]
-fn bursts_on_a_mobile_link_draw_as_many_shots_as_were_fired() {
-    let mut setup = Setup::new(1, false);
+/// Holds the trigger for three shots at a time. Returns the shots fired, drawn and expired.
+fn bursts(seed: u64, count: usize) -> [usize; 3] {
+    let mut setup = Setup::new(seed, false);
     (setup.link, setup.wall) = (Conditions::mobile(), 15.2);
     let mut stage = setup.start();
-    for _ in 0..40 {
+    for _ in 0..count {
         stage.set_trigger(true);
         stage.sim.run_for(420 * MILLISECOND);
         stage.set_trigger(false);
         stage.sim.run_for(330 * MILLISECOND);
     }
     stage.sim.run_for(2 * SECOND);
-    assert!(stage.fired() >= 100);
-    assert_eq!(stage.shooter.shots().len() - expired(&stage), stage.fired());
-    assert!(expired(&stage) <= 1, "{}", expired(&stage));
+    [stage.fired(), stage.shooter.shots().len(), expired(&stage)]
+}
+
+#[test]
+fn bursts_on_a_mobile_link_draw_as_many_shots_as_were_fired() {
+    assert_eq!(bursts(1, 20), [60, 60, 0]);
+}
+
+#[test]
+#[ignore = "prints figures for docs/prediction.md"]
+fn figures_of_shots() {
+    println!("fired, drawn and expired on mobile: {:?}", bursts(1, 500));
+    let down = |trigger| {
+        let mut stage = Setup::new(0, false).start();
+        stage.set_trigger(trigger);
+        stage.sim.reset_measurements();
+        stage.sim.run_for(20 * SECOND);
+        [&stage.shooter, &stage.bystander]
+            .map(|it| stage.sim.measurements(it.client).down_bytes_per_second)
+    };
+    let (firing, idle) = (down(true), down(false));
+    let per_shot = [0, 1].map(|nth| (firing[nth] - idle[nth]) * f64::from(RELOAD) / 60.0);
+    println!("bytes for a shot, to the shooter and to a bystander: {per_shot:.1?}");
 }
 
 #[test]

@@ -59,7 +59,8 @@ struct Referee {
     hook: Option<Hook>,
 }
 
-struct Shared(Arc<Mutex<Referee>>);
+#[derive(Default)]
+pub(super) struct Shared(Arc<Mutex<Referee>>);
 
 impl Rules<Range> for Shared {
     fn join(&mut self, world: &mut World<Range>, player: PlayerId, (): &()) -> Result<(), Refusal> {

@@ -5,6 +5,7 @@ mod mail;
 mod picture;
 mod record;
 mod saves;
+mod scene;
 mod sessions;
 mod states;
 
@@ -13,6 +14,7 @@ pub(super) use self::mail::{Mail, Route};
 pub(super) use self::picture::{Level, Pace, Picture, Viewer};
 pub(super) use self::record::Record;
 pub(super) use self::saves::check_store;
+pub(super) use self::scene::Eyes;
 pub(super) use self::sessions::{AFTERMATH, Sessions};
 pub(crate) use self::states::Applied;
 pub(super) use self::states::Witness;

@@ -11,6 +11,7 @@ use tickwire_game::{Game, NetId, Tick};
 use tickwire_replica::{PlayerId, World};
 
 use super::Level;
+use super::scene::Views;
 
 /// What one server's world was on each recent tick. Only changes are stored.
 pub(in crate::trial) struct Record<G: Game> {
@@ -19,6 +20,7 @@ pub(in crate::trial) struct Record<G: Game> {
     global: Trail<G::Global>,
     /// The run's latest changes of level, oldest first.
     pub(in crate::trial) levels: VecDeque<Level>,
+    pub(in crate::trial) views: Views,
 }
 
 /// An entity from one tick on.
@@ -52,6 +54,7 @@ impl<G: Game> Record<G> {
             trails: FxHashMap::default(),
             global: Trail::new(),
             levels: VecDeque::new(),
+            views: Views::default(),
         }
     }
 
@@ -78,6 +81,13 @@ impl<G: Game> Record<G> {
             .extend(self.tick, (!same).then(|| world.global().clone()));
 
         let rate = world.tick_rate();
+        self.views.add(world, || {
+            let recent = self
+                .trails
+                .iter()
+                .filter(|(_, it)| it.last_seen + u64::from(rate.hz() / 4) >= self.tick);
+            recent.map(|(id, _)| *id).collect()
+        });
         if self.tick.0.is_multiple_of(rate.hz().into()) {
             let oldest = self.tick - rate.ticks_covering(Self::MEMORY);
             self.global.forget_before(oldest);

@@ -9,6 +9,7 @@ use tickwire_game::{EntityUpdate, Game, NetId, Tick, Update};
 use tickwire_replica::classic::{ClassicAdapter, EntityRecord};
 
 use super::record::{Record, Version};
+use super::scene::Film;
 use crate::trial::outcome::{Breach, Verdict, require};
 use crate::{FaultReport, Invariant};
 
@@ -20,6 +21,7 @@ pub(crate) struct Applied<G: Game> {
     entities: Vec<EntityUpdate<G::Entity>>,
     /// One that came over the reliable stream has no tick.
     globals: Vec<(Option<Tick>, G::Global)>,
+    pub(crate) film: Film<G>,
 }
 
 impl<G: Game> Applied<G> {
@@ -27,10 +29,12 @@ impl<G: Game> Applied<G> {
         Self {
             entities: Vec::new(),
             globals: Vec::new(),
+            film: Film::default(),
         }
     }
 
     pub(crate) fn add(&mut self, update: &Update<G>) {
+        self.film.add(update);
         self.entities.extend_from_slice(&update.entities);
         let global = update.global.clone();
         self.globals

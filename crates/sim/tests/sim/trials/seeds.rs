@@ -70,9 +70,12 @@ fn all_pass(seeds: Range<u64>) {
         ("messages", total(|report| report.messages)),
         ("pictures", total(|report| report.pictures)),
         ("commands", total(|report| report.commands)),
+        ("spawns", total(|report| report.spawns)),
         ("loads", total(|report| report.loads)),
         ("saves", total(|report| report.saves)),
         ("trades", total(|report| report.trades)),
+        ("rewinds", total(|report| report.rewinds)),
+        ("handovers", total(|report| report.handovers)),
         ("snapshots thinned", total(|it| it.snapshots_thinned)),
         ("streamed", total(|report| report.streamed)),
         ("late requests", total(|report| report.late_requests)),
@@ -87,10 +90,10 @@ fn all_pass(seeds: Range<u64>) {
     println!("seeds {seeds:?}: {} passed, {totals:?}", reports.len());
     println!("settled in {median:?} (median), {p99:?} (p99), {longest:?} (longest)");
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
-    // It takes a few runs to see each of these, and many to see the last four.
+    // It takes a few runs to see each of these, and many to see the last six.
     for ((what, total), needed) in totals
         .into_iter()
-        .zip(iter::repeat_n(4, 10).chain([200; 4]))
+        .zip(iter::repeat_n(4, 11).chain([200; 6]))
     {
         assert!(total > 0 || reports.len() < needed, "no {what}");
     }

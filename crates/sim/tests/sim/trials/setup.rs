@@ -66,7 +66,6 @@ impl YardTrial {
             config.admission = Admission::Tokens(Secrets::development_join());
             let (ticks, snapshots) = dice.pick([(20, 10), (20, 20), (30, 15), (60, 15)]);
             (config.tick_rate, config.snapshot_rate) = (TickRate::new(ticks).unwrap(), snapshots);
-            config.max_rewind = Duration::ZERO;
             config.world.interest_radius = SIGHT;
             config.world.cohort_size = dice.pick([1, 64]);
             config.world.reuse_ids = dice.chance(0.9);
