@@ -112,6 +112,12 @@ impl<G: Game> Client<G> {
         self.scene().map(Scene::global)
     }
 
+    /// How fast the server's world runs: 1 is normal, and 0 a pause. A client that does not offer
+    /// the lane is not told, and always has 1.
+    pub fn speed(&self) -> f32 {
+        self.scene().map_or(1.0, Scene::speed)
+    }
+
     /// The client's copy of the world, with its clocks and unsmoothed states, while in the world.
     pub fn scene(&self) -> Option<&Scene<G>> {
         self.frontend.scene()
@@ -239,6 +245,7 @@ impl<G: Game> Client<G> {
     fn receive(&mut self, mut inspect: impl FnMut(&Update<G>)) {
         let round_trip = {
             let mut session = self.session.lock();
+            session.note_frame(self.now());
             session.inbox.exchange(&mut self.deliveries);
             for update in self.used_updates.drain(..) {
                 session.inbox.recycle(update);
@@ -256,6 +263,16 @@ impl<G: Game> Client<G> {
                 Delivery::Report(report) => {
                     if let Some(scene) = self.frontend.scene_mut() {
                         scene.handle_report(report);
+                    }
+                }
+                Delivery::Dropped(run) => {
+                    if let Some(scene) = self.frontend.scene_mut() {
+                        tickwire_predict::internal::handle_dropped_presses(scene, run);
+                    }
+                }
+                Delivery::Speed(arrived, speed) => {
+                    if let Some(scene) = self.frontend.scene_mut() {
+                        tickwire_predict::internal::handle_speed(scene, arrived, speed);
                     }
                 }
                 Delivery::Event(event, len) => self.frontend.handle_event(event, len),

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use derive_where::derive_where;
 use tickwire_game::{Game, TickRate};
-use tickwire_predict::SceneEvent;
+use tickwire_predict::{DroppedPress, SceneEvent};
 use tickwire_replica::PlayerId;
 use tickwire_seal::IdentityCheck;
 use tickwire_transport::Endpoint;
@@ -22,6 +22,9 @@ pub enum Event<G: Game> {
     Joined(JoinInfo),
     /// An entity appeared or was removed, a game event arrived, or the like.
     Scene(SceneEvent<G::Event>),
+    /// A press is never going to act, because it reached the server over 1.5 s late or found no tick
+    /// here. Take back whatever was shown for it; predicted state corrects itself.
+    PressDropped(DroppedPress<G::Input>),
     /// A message from the server.
     Push(G::Push),
     /// The one outcome of a command that was sent.

@@ -124,6 +124,9 @@ impl<G: Game> Frontend<G> {
     pub(crate) fn collect_scene_events(&mut self) {
         if let Some((_, scene)) = &mut self.session {
             internal::move_events(scene, &mut self.events, Event::Scene);
+            while let Some(press) = scene.poll_dropped_press() {
+                self.events.push_message(Event::PressDropped(press), 0);
+            }
         }
     }
 

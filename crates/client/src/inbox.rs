@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tickwire_game::internal::Completes;
 use tickwire_game::{Game, Tick, Update};
-use tickwire_predict::internal::Load;
+use tickwire_predict::internal::{Load, PressRun};
 use tickwire_predict::{InputReport, Scene};
 use web_time::Instant;
 
@@ -40,6 +40,9 @@ pub(crate) struct Inbox<G: Game> {
 pub(crate) enum Delivery<G: Game> {
     Update(Instant, Box<Update<G>>),
     Report(InputReport),
+    Dropped(PressRun),
+    /// With its arrival.
+    Speed(Instant, f64),
     Join(JoinInfo, Box<Scene<G>>),
     /// With the size of its encoding.
     Event(Event<G>, usize),
@@ -125,6 +128,12 @@ impl<G: Game> Inbox<G> {
             self.deliveries.push_back(Delivery::Report(report));
         }
         has_room
+    }
+
+    /// Adds something for the scene that may not be lost, and so counts as an event until the next frame.
+    pub(crate) fn push_notice(&mut self, notice: Delivery<G>) {
+        self.events += Load::one(0);
+        self.deliveries.push_back(notice);
     }
 
     pub(crate) fn push_join(&mut self, info: JoinInfo, scene: Scene<G>) {

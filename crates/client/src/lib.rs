@@ -26,6 +26,7 @@ mod request;
 mod session;
 mod setup;
 mod shared;
+mod stand_in;
 mod stats;
 #[cfg(test)]
 mod test_game;

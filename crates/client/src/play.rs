@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use tickwire_delta::Delta;
 use tickwire_game::Game;
+use tickwire_game::internal::Speed;
+use tickwire_predict::internal::PressRun;
 use tickwire_replica::WorldKey;
 use tickwire_transport::Link;
 use tickwire_wire::internal::{Beat, Heartbeat, version};
@@ -13,10 +15,11 @@ use web_time::{Instant, SystemTime};
 
 use crate::command::{PendingCommand, PendingCommands};
 use crate::destination::sent_to;
-use crate::inbox::Inbox;
+use crate::inbox::{Delivery, Inbox};
 use crate::pace::{Pace, ServerLimits};
 use crate::replication::{self, Replication, Sink};
 use crate::setup::Setup;
+use crate::stand_in::StandIn;
 use crate::{ClientConfig, CommandError, CommandId, Destination, DisconnectCause, Event, JoinInfo};
 
 /// How long the server is held back for a game that has too many events waiting. A game that polls
@@ -28,6 +31,7 @@ pub(crate) struct Play<G: Game> {
     pub(crate) replication: Box<dyn Replication<G>>,
     pub(crate) commands: PendingCommands,
     pub(crate) terms: Option<SessionTerms>,
+    pub(crate) stand_in: StandIn,
     limits: ServerLimits,
     /// Where the server was asked to release this client to, and how long it has to answer.
     transfer: Option<(Destination, Instant)>,
@@ -63,6 +67,7 @@ impl<G: Game> Play<G> {
             protocol_version: info.protocol_version,
             commands: PendingCommands::default(),
             terms,
+            stand_in: StandIn::default(),
             limits: ServerLimits::new(terms),
             transfer: None,
             overrun: None,
@@ -109,6 +114,9 @@ impl<G: Game> Play<G> {
         if let Some(cause) = failure {
             return Err(Exit::Ended(cause.into()));
         }
+        if self.stand_in.take_due(sink.now) {
+            self.replication.repeat_input(link);
+        }
         match self.heartbeat.handle_timeout(sink.now) {
             Some(Beat::Dead) => return Err(DisconnectCause::HeartbeatTimeout.into()),
             // A link too full for a ping ends by its own timer.
@@ -123,6 +131,7 @@ impl<G: Game> Play<G> {
         [
             self.commands.deadline(),
             self.replication.deadline(),
+            self.stand_in.deadline(),
             transfer,
             self.overrun,
         ]
@@ -230,6 +239,14 @@ impl<G: Game> Play<G> {
         match envelope.decode().map_err(DisconnectCause::protocol)? {
             Message::LaneData(data) => self.replication.handle_lane_data(&data.payload, sink)?,
             Message::MessageRate(rate) => self.limits.messages = Pace::new(Some(rate)),
+            Message::PressesDropped(run) => {
+                let (first, count) = (run.first as u16, run.count as u16);
+                (sink.inbox).push_notice(Delivery::Dropped(PressRun { first, count }));
+            }
+            Message::WorldSpeed(speed) => {
+                let speed = Speed::from_permille(speed.permille).factor();
+                sink.inbox.push_notice(Delivery::Speed(sink.now, speed));
+            }
             Message::Ping(ping) => drop(link.send_message(self.encoding, &ping.pong(wall))),
             Message::Pong(_) => self.heartbeat.handle_pong(sink.now),
             Message::CommandResult(result) => self.handle_result(result, frame.len(), sink),

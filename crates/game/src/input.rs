@@ -15,6 +15,10 @@ pub struct StampedInput<I> {
     /// The key of the first entity that this input spawned. Only [`InputTiming::OnArrival`] sends
     /// it, because there the server cannot work it out from the tick.
     pub spawn_key: Option<SpawnKey>,
+    /// On the lane, a session's inputs with presses are numbered from 0, and wrap. A stamp cannot
+    /// name one, since a clock that is set back uses its stamps again.
+    #[doc(hidden)]
+    pub press_number: Option<u16>,
 }
 
 impl<I> StampedInput<I> {
@@ -25,6 +29,7 @@ impl<I> StampedInput<I> {
             input,
             view_time: None,
             spawn_key: None,
+            press_number: None,
         }
     }
 }

@@ -6,6 +6,7 @@ mod input;
 mod motion;
 mod prefetch;
 mod rewind;
+mod speed;
 mod step;
 mod tick;
 mod update;
@@ -25,6 +26,7 @@ pub mod internal {
     pub use crate::id::encode_naming;
     pub use crate::input::{InputAck, held_input, merge_actions};
     pub use crate::rewind::Rewind;
+    pub use crate::speed::Speed;
     pub use crate::update::{Birth, Completes};
 
     /// Where an entity is between its known states.

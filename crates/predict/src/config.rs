@@ -20,9 +20,9 @@ pub struct SceneConfig {
     /// How often an input leaves for a server that applies it on arrival. An action or a sharp
     /// change of movement leaves on the next tick regardless. Default: 1/13 s.
     pub classic_input_interval: Duration,
-    /// The most ticks that one frame replays, and so the furthest that prediction runs ahead of
-    /// the newest snapshot. Default: 128.
-    pub max_replay_ticks: u16,
+    /// The furthest that prediction runs ahead of the newest snapshot, and so the most that one
+    /// frame replays. Three quarters of it must cover the round trip. Default: 2 s.
+    pub max_prediction: Duration,
     /// The time in which a correction on screen shrinks to 37%. Default: 100 ms.
     pub smoothing: Duration,
     /// A correction longer than this, in the game's units, is shown at once. Default: 0, which
@@ -61,7 +61,8 @@ impl SceneConfig {
             "classic_input_interval",
             rule,
         )?;
-        require(self.max_replay_ticks > 0, "max_replay_ticks", "at least 1")?;
+        let in_range = !self.max_prediction.is_zero() && self.max_prediction.as_secs() < 60;
+        require(in_range, "max_prediction", "over 0 and under a minute")?;
         require(self.snap_distance >= 0.0, "snap_distance", "0 or more")?;
         let in_order = self.min_interpolation_delay <= self.max_interpolation_delay;
         require(
@@ -79,7 +80,7 @@ impl Default for SceneConfig {
             interpolation: true,
             input_interval: Duration::from_secs(1) / 30,
             classic_input_interval: Duration::from_secs(1) / 13,
-            max_replay_ticks: 128,
+            max_prediction: Duration::from_secs(2),
             smoothing: Duration::from_millis(100),
             snap_distance: 0.0,
             min_interpolation_delay: Duration::ZERO,

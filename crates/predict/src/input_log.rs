@@ -1,43 +1,125 @@
-//! The client's record of the inputs that a replay needs.
+//! The client's record of the inputs that a replay needs, and of presses whose fate is open.
 //!
 //! It must give each replayed tick the input that the server will use for it, or the replay is
 //! wrong from the start.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use derive_where::derive_where;
 use tickwire_game::internal::InputAck;
-use tickwire_game::{Game, StampedInput, Tick, TickRate};
+use tickwire_game::{Game, SpawnKey, StampedInput, Tick};
 
-use crate::hold::{Hold, carry_actions};
+use crate::InputReport;
+use crate::hold::{HOLD, Hold, LONGEST_FRAME, carry_actions};
+use crate::moment::Moment;
+use crate::presses::{DroppedPress, MAX_PRESS_AGE, PressQueue, PressRun, is_before, take_press};
+use crate::state::is_press;
 use crate::timing::Timing;
+
+/// How long a press is kept for word that it was dropped. A stream that is stuck for longer has
+/// ended the session.
+const PRESS_MEMORY: Duration = Duration::from_secs(30);
+const MAX_PRESSES: usize = 4096;
 
 /// The inputs that a client has sent and that the server's newest state may not include.
 #[derive_where(Default)]
 pub(crate) struct InputLog<G: Game> {
     /// What the server holds down as of its newest state.
     settled: Hold<G>,
-    /// In order of stamp.
+    /// In order of stamp, and without their presses.
     pending: VecDeque<StampedInput<G::Input>>,
+    presses: VecDeque<SentPress<G::Input>>,
+    next_number: u16,
     /// The newest stamp that the server is known to have received.
-    pub(crate) arrived: Tick,
+    arrived: Tick,
+    /// The snapshot that the last report came with.
+    reported: Option<Tick>,
+}
+
+struct SentPress<I> {
+    input: StampedInput<I>,
+    /// Its stamp, or less if the clock has been set back since. These never fall.
+    due: Tick,
+    /// The server has run or dropped it.
+    done: bool,
 }
 
 impl<G: Game> InputLog<G> {
-    /// Notes an input that is being sent, and gives up on any too old to be replayed.
-    pub(crate) fn push(&mut self, input: StampedInput<G::Input>, max_replay: u64) {
-        self.settle(input.tick - (max_replay + 1), None);
-        self.pending.push_back(input);
+    /// Notes an input that is being sent, numbers its press, and gives up on what is too old.
+    pub(crate) fn push(&mut self, sent: &mut StampedInput<G::Input>, moment: Moment<'_>) {
+        self.settle(sent.tick - (moment.max_replay() + 1), None);
+        let oldest = sent.tick - moment.limit(PRESS_MEMORY);
+        while (self.presses.front()).is_some_and(|press| press.done && press.due < oldest)
+            || self.presses.len() >= MAX_PRESSES
+        {
+            self.presses.pop_front();
+        }
+        let mut held = sent.clone();
+        if is_press::<G>(&sent.input) {
+            sent.press_number = Some(self.next_number);
+            self.next_number = self.next_number.wrapping_add(1);
+            let mut input = take_press::<G>(&mut held);
+            input.press_number = sent.press_number;
+            input.spawn_key = SpawnKey::for_step(input.tick, 0);
+            let (due, done) = (input.tick, false);
+            self.presses.push_back(SentPress { input, due, done });
+        }
+        self.pending.push_back(held);
     }
 
     pub(crate) fn acknowledge(&mut self, ack: InputAck) {
         self.arrived = self.arrived.max(ack.stamp);
         self.settle(ack.stamp, ack.applied);
+        let acted = self.presses.partition_point(|press| press.due <= ack.stamp);
+        self.presses.drain(..acted);
+    }
+
+    /// Takes in a report that came with `snapshot`, while the predicted tick is `now`.
+    pub(crate) fn handle_report(&mut self, report: InputReport, snapshot: Tick, now: Tick) {
+        let newest = report.newest(now);
+        // A later one is from before the clock was set back.
+        if newest <= now {
+            self.arrived = self.arrived.max(newest);
+        }
+        self.reported = Some(snapshot);
+        for press in self.presses.iter_mut().rev().take_while(|one| !one.done) {
+            press.done = match report.presses.zip(press.input.press_number) {
+                Some((counts, number)) => {
+                    is_before(number, counts.received.wrapping_sub(counts.waiting.into()))
+                }
+                None => press.due <= newest.min(snapshot),
+            };
+        }
+    }
+
+    /// Forgets the presses that the server has dropped, and hands each to `tell`.
+    pub(crate) fn drop_presses(
+        &mut self,
+        run: PressRun,
+        mut tell: impl FnMut(DroppedPress<G::Input>),
+    ) {
+        self.presses.retain(|SentPress { input: press, .. }| {
+            let is_dropped = press.press_number.is_some_and(|it| run.contains(it));
+            if is_dropped {
+                let (input, tick) = (press.input.clone(), Some(press.tick));
+                tell(DroppedPress { input, tick });
+            }
+            !is_dropped
+        });
+    }
+
+    /// Forgets what was held on the ticks after `tick`, which are about to be stamped again.
+    pub(crate) fn jump_back(&mut self, tick: Tick) {
+        (self.settled, self.arrived) = (Hold::default(), self.arrived.min(tick));
+        self.pending.retain(|input| input.tick <= tick);
+        (self.presses.iter_mut()).for_each(|press| press.due = press.due.min(tick));
     }
 
     /// Whether the server was done with the input of `stamp` by the newest `snapshot`.
     pub(crate) fn is_settled(&self, stamp: Tick, snapshot: Tick) -> bool {
-        stamp <= self.arrived.min(snapshot)
+        let mut open = self.presses.iter().rev().take_while(|press| !press.done);
+        stamp <= self.arrived.min(snapshot) && !open.any(|press| press.input.tick == stamp)
     }
 
     /// The inputs of the ticks after `base`, for a replay from the server's state at `base`.
@@ -45,14 +127,15 @@ impl<G: Game> InputLog<G> {
         &self,
         base: Tick,
         timing: &dyn Timing,
-        rate: TickRate,
-    ) -> impl Iterator<Item = G::Input> {
-        let mut hold = self.settled.clone();
+        moment: Moment<'_>,
+    ) -> impl Iterator<Item = StampedInput<G::Input>> {
+        let (mut hold, span) = (self.settled.clone(), hold_span(moment));
         let mut pending = self.pending.iter().peekable();
         let is_spent = |input: &&StampedInput<_>| timing.is_spent(input.tick, base);
         if let Some(last) = std::iter::from_fn(|| pending.next_if(is_spent)).last() {
             hold.renew(last);
         }
+        let mut presses = self.presses_after(base, timing, moment);
         let mut tick = base;
         std::iter::repeat_with(move || {
             tick = tick.next();
@@ -64,22 +147,41 @@ impl<G: Game> InputLog<G> {
                 }
                 merged = Some(input);
             }
-            let Some(mut input) = merged else {
-                return hold.repeat(tick, rate).input;
+            let mut input = match merged {
+                Some(mut input) => {
+                    input.tick = tick;
+                    hold.renew(&input);
+                    input
+                }
+                None => hold.repeat(tick, span),
             };
-            input.tick = tick;
-            hold.renew(&input);
-            input.input
+            presses.act(&mut input);
+            input
         })
     }
 
-    /// What the server does on `tick` if nothing more is sent.
-    pub(crate) fn held_at(&self, tick: Tick, rate: TickRate) -> G::Input {
+    /// What the server does on `tick` if the game sends nothing more.
+    pub(crate) fn held_at(&self, tick: Tick, moment: Moment<'_>) -> G::Input {
         let mut hold = self.settled.clone();
         if let Some(last) = self.pending.back() {
             hold.renew(last);
         }
-        hold.repeat(tick, rate).input
+        hold.repeat(tick, hold_span(moment)).input
+    }
+
+    /// The presses that are still to act after `base`.
+    fn presses_after(&self, base: Tick, timing: &dyn Timing, moment: Moment<'_>) -> PressQueue<G> {
+        let oldest = base.next() - moment.limit(MAX_PRESS_AGE);
+        let first = self.presses.partition_point(|press| press.due < oldest);
+        let mut queue = PressQueue::default();
+        for press in self.presses.range(first..) {
+            // Nearly all are punctual, so one counts as late only on the word of this state's report.
+            let is_late = !press.done && self.reported >= Some(base);
+            if is_late || !timing.is_spent(press.due, base) {
+                queue.push(press.due, press.input.clone());
+            }
+        }
+        queue
     }
 
     fn settle(&mut self, stamp: Tick, applied: Option<Tick>) {
@@ -94,4 +196,9 @@ impl<G: Game> InputLog<G> {
             self.settled.renew(&last);
         }
     }
+}
+
+/// For how many ticks an input is held, with the network side repeating it through a long frame.
+fn hold_span(moment: Moment<'_>) -> u64 {
+    moment.limit(LONGEST_FRAME + HOLD)
 }

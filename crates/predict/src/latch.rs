@@ -13,11 +13,14 @@ use tickwire_game::internal::held_input;
 use tickwire_game::{Game, StampedInput, Tick, TickTime};
 
 use crate::SceneStats;
+use crate::presses::{DroppedPress, MAX_PRESS_AGE};
 use crate::state::has_actions;
 
 /// Ticks' worth of presses that may wait. More means a key that is pressed anew in every frame,
 /// which would otherwise go on acting long after it was let go.
 const MAX_WAITING: usize = 8;
+/// Dropped presses that may wait to be polled.
+const MAX_UNPOLLED: usize = 4096;
 
 /// The player's input between ticks.
 #[derive_where(Default)]
@@ -30,8 +33,17 @@ pub(crate) struct Latch<G: Game> {
     seen: G::Input,
     /// Its `bool`s differ from those of `seen` if they have in any frame since.
     changed: G::Input,
-    /// The presses of each coming tick, and what was on screen when they were made.
-    presses: VecDeque<(G::Input, Option<TickTime>)>,
+    /// The presses of each coming tick.
+    presses: VecDeque<Waiting<G::Input>>,
+    pub(crate) dropped: VecDeque<DroppedPress<G::Input>>,
+}
+
+struct Waiting<I> {
+    presses: I,
+    /// What was on screen when they were made.
+    view: Option<TickTime>,
+    /// The local time of the first frame after that.
+    since: Option<f64>,
 }
 
 impl<G: Game> Latch<G> {
@@ -48,6 +60,34 @@ impl<G: Game> Latch<G> {
         if has_presses(&frame) {
             self.queue(frame, view, stats);
         }
+    }
+
+    /// How many ticks it takes to use up the presses that wait.
+    pub(crate) fn waiting(&self) -> u64 {
+        self.presses.len() as u64
+    }
+
+    /// Drops the presses that have found no tick for too long, as in a pause. `now` is local time.
+    pub(crate) fn expire(&mut self, now: f64, stats: &mut SceneStats) {
+        let oldest = now - MAX_PRESS_AGE.as_secs_f64();
+        let mut expired = 0;
+        for waiting in &mut self.presses {
+            expired += usize::from(*waiting.since.get_or_insert(now) < oldest);
+        }
+        for _ in 0..expired {
+            if let Some(Waiting { presses: input, .. }) = self.presses.pop_front() {
+                self.note_dropped(DroppedPress { input, tick: None }, stats);
+            }
+        }
+    }
+
+    pub(crate) fn note_dropped(&mut self, press: DroppedPress<G::Input>, stats: &mut SceneStats) {
+        stats.presses_dropped += 1;
+        if self.dropped.len() == MAX_UNPOLLED {
+            self.dropped.pop_front();
+            stats.notices_dropped += 1;
+        }
+        self.dropped.push_back(press);
     }
 
     /// The next tick's input, exactly as the server will run it.
@@ -73,7 +113,7 @@ impl<G: Game> Latch<G> {
             stats.last_clamp = Some(error);
         }
         let mut input = StampedInput::new(tick, clamp(&wanted));
-        let press_view = self.presses.pop_front().and_then(|(_, view)| view);
+        let press_view = self.presses.pop_front().and_then(|waiting| waiting.view);
         input.view_time = press_view.or(self.action_view.take()).or(view);
         self.seen = held_input::<G>(&wanted);
         self.input = held_input::<G>(&self.input);
@@ -84,7 +124,7 @@ impl<G: Game> Latch<G> {
     fn wanted(&self) -> G::Input {
         let mut input = self.input.clone();
         latch_bools(&mut input, &self.changed, &self.seen);
-        if let Some((presses, _)) = self.presses.front() {
+        if let Some(Waiting { presses, .. }) = self.presses.front() {
             carry_presses(&mut presses.clone(), &mut input);
         }
         input
@@ -92,7 +132,7 @@ impl<G: Game> Latch<G> {
 
     fn queue(&mut self, mut presses: G::Input, view: Option<TickTime>, stats: &mut SceneStats) {
         // Presses of different keys share a tick. Only a second press of one key waits.
-        if let Some((last, _)) = self.presses.back_mut() {
+        if let Some(Waiting { presses: last, .. }) = self.presses.back_mut() {
             carry_presses(last, &mut presses);
             std::mem::swap(last, &mut presses);
             if !has_presses(&presses) {
@@ -100,11 +140,17 @@ impl<G: Game> Latch<G> {
             }
         }
         if self.presses.len() < MAX_WAITING {
-            return self.presses.push_back((presses, view));
+            let since = None;
+            return self.presses.push_back(Waiting {
+                presses,
+                view,
+                since,
+            });
         }
         if stats.presses_dropped == 0 {
             tracing::warn!("presses come faster than ticks; a key that is held should be a `bool`");
         }
-        stats.presses_dropped += 1;
+        let (input, tick) = (presses, None);
+        self.note_dropped(DroppedPress { input, tick }, stats);
     }
 }

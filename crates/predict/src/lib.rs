@@ -10,8 +10,10 @@ mod input_log;
 mod latch;
 mod moment;
 mod outbox;
+mod pace;
 mod predicted;
 mod predictor;
+mod presses;
 mod remote;
 mod report;
 mod scene;
@@ -27,6 +29,7 @@ mod track;
 
 pub use config::SceneConfig;
 pub use event::{Drawn, DrawnId, SceneEvent};
+pub use presses::DroppedPress;
 pub use report::InputReport;
 pub use scene::{Scene, Unpolled};
 pub use server::{History, InputQueue};
@@ -35,9 +38,12 @@ pub use stats::{Divergence, InputStats, SceneStats};
 /// What tickwire's other crates need. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    use tickwire_game::{Game, NetId, SpawnKey};
+    use tickwire_game::{Game, NetId, SpawnKey, Tick};
+    use web_time::Instant;
 
     pub use crate::event_queue::{EventQueue, Load};
+    pub use crate::hold::LONGEST_FRAME;
+    pub use crate::presses::PressRun;
     use crate::{InputQueue, Scene, SceneEvent};
 
     /// Has what the queue's next `take` reads brought into the cache.
@@ -55,6 +61,31 @@ pub mod internal {
     /// The entity whose step made a predicted spawn.
     pub fn parent_of<G: Game>(scene: &Scene<G>, key: SpawnKey) -> Option<NetId> {
         scene.parent_of(key)
+    }
+
+    /// Notes that on `tick` the client was still holding its newest input.
+    pub fn confirm_held<G: Game>(queue: &mut InputQueue<G>, tick: Tick) {
+        queue.confirm_held(tick);
+    }
+
+    /// Keeps the queue's limits as long as they are while the world runs at `speed`.
+    pub fn set_queue_speed<G: Game>(queue: &mut InputQueue<G>, speed: f64) {
+        queue.set_speed(speed);
+    }
+
+    /// Presses that the client has to be told of, reliably.
+    pub fn poll_dropped_presses<G: Game>(queue: &mut InputQueue<G>) -> Option<PressRun> {
+        queue.poll_dropped()
+    }
+
+    /// Takes in the server's word that it has dropped these presses.
+    pub fn handle_dropped_presses<G: Game>(scene: &mut Scene<G>, run: PressRun) {
+        scene.handle_dropped_presses(run);
+    }
+
+    /// Takes in the server's word that its world now runs at `speed`.
+    pub fn handle_speed<G: Game>(scene: &mut Scene<G>, arrived: Instant, speed: f64) {
+        scene.handle_speed(arrived, speed);
     }
 
     /// Moves the events that are ready into a queue that outlives the scene.

@@ -3,16 +3,18 @@ use std::time::Duration;
 use tickwire_game::{TickRate, TickTime};
 
 use crate::SceneConfig;
+use crate::pace::Pace;
 
 /// The times of the newest frame, which is all that drawing depends on besides the states.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Times {
-    /// Local time in seconds.
+    /// The game's time in seconds: local time, at the speed that the server has stated.
     pub(crate) now: f64,
     pub(crate) predicted: TickTime,
     /// `None` until a frame has followed a snapshot.
     pub(crate) render: Option<TickTime>,
     pub(crate) rate: TickRate,
+    pub(crate) speed: f64,
 }
 
 /// A frame's times together with the settings.
@@ -31,6 +33,17 @@ impl Moment<'_> {
         render
             .map_or(0.0, |render| predicted.since(render))
             .max(1.0)
+    }
+
+    /// See [`Pace::limit`].
+    pub(crate) fn limit(&self, span: Duration) -> u64 {
+        let Times { rate, speed, .. } = self.times;
+        Pace { rate, speed }.limit(span)
+    }
+
+    /// The most ticks that one frame replays.
+    pub(crate) fn max_replay(&self) -> u64 {
+        self.limit(self.config.max_prediction)
     }
 
     pub(crate) fn ticks(&self, span: Duration) -> f64 {

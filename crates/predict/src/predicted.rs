@@ -69,11 +69,11 @@ impl<G: Game> Predicted<G> {
     }
 
     /// Records the state of the next tick.
-    pub(crate) fn push(&mut self, state: G::Entity, max_replay: u16) {
+    pub(crate) fn push(&mut self, state: G::Entity, max_replay: u64) {
         let excess = self
             .history
             .len()
-            .saturating_sub(usize::from(max_replay) + 1);
+            .saturating_sub((max_replay as usize).saturating_add(1));
         self.history.drain(..excess);
         self.history.push_back(state);
         self.tick = self.tick.next();
@@ -171,19 +171,18 @@ impl<G: Game> Predicted<G> {
         stats: &mut SceneStats,
     ) {
         // A state too old to replay from stands in for a newer one, which bounds the work.
-        let oldest = replay.until - replay.moment.config.max_replay_ticks.into();
+        let oldest = replay.until - replay.moment.max_replay();
         self.tick = tick.clamp(oldest, replay.until);
         self.history.clear();
         self.replayed_from = Some(self.tick);
         let count = replay.until.since(self.tick) as usize;
         for input in replay
             .inputs
-            .after(self.tick, replay.timing, stepper.rate)
+            .after(self.tick, replay.timing, replay.moment)
             .take(count)
         {
             self.tick = self.tick.next();
-            let next = stepper.step(self.id, &state, &input, self.tick, true);
-            let input = tickwire_game::StampedInput::new(self.tick, input);
+            let next = stepper.step(self.id, &state, &input.input, self.tick, true);
             let spawned = stepper.output.spawned.iter();
             (self.firings).extend(spawned.map(|state| Firing::new(self.id, &input, state)));
             self.history.push_back(std::mem::replace(&mut state, next));

@@ -13,18 +13,19 @@ use tickwire_game::{Game, NetId, StampedInput, Tick, TickTime, TimedEvent};
 
 use crate::clock::Clocks;
 use crate::event_queue::SceneEvents;
-use crate::hold::HOLD;
+use crate::hold::{HOLD, LONGEST_FRAME};
 use crate::input_log::InputLog;
 use crate::latch::Latch;
 use crate::moment::Moment;
 use crate::outbox::Outbox;
 use crate::predicted::{Overlay, Predicted, Replay};
+use crate::presses::PressRun;
 use crate::remote::RemoteWorld;
 use crate::spawns::{Firing, Spawns};
 use crate::state::{distance, flips_a_bool, has_actions, same};
 use crate::stepper::Stepper;
 use crate::timing::{InputChange, Timing};
-use crate::{SceneEvent, SceneStats};
+use crate::{InputReport, SceneEvent, SceneStats};
 
 /// A change of input is sharp if it alters a step by more than this share of the step's length.
 const SHARP_CHANGE: f32 = 0.25;
@@ -113,17 +114,28 @@ impl<G: Game> Predictor<G> {
         ack
     }
 
-    pub(crate) fn handle_report(&mut self, report: crate::InputReport) {
-        let newest = self.tick.map(|tick| report.newest(tick));
-        self.log.arrived = self.log.arrived.max(newest.unwrap_or_default());
+    pub(crate) fn handle_report(&mut self, report: InputReport, snapshot: Tick) {
+        if let Some(now) = self.tick {
+            self.log.handle_report(report, snapshot, now);
+        }
+    }
+
+    pub(crate) fn drop_presses(&mut self, run: PressRun, stats: &mut SceneStats) {
+        (self.log).drop_presses(run, |press| self.latch.note_dropped(press, stats));
     }
 
     /// Runs the ticks that the predicted clock has passed, then reconciles.
     pub(crate) fn advance(&mut self, clock_jumped: bool, frame: &mut Frame<'_, G>) {
         let due = frame.moment.times.predicted.tick();
-        let longest_run = frame.stepper.rate.ticks_covering(HOLD);
+        let longest_run = frame.moment.limit(HOLD);
+        let mut batch = self.timing.batch(frame.moment);
         let mut tick = match self.tick {
             Some(tick) if !clock_jumped && due <= tick + longest_run => tick,
+            Some(tick) if !clock_jumped && due <= tick + frame.moment.limit(LONGEST_FRAME) => {
+                // The next frame may be as long, so nothing is left waiting for it.
+                batch = 1;
+                self.hold_until(tick, due - self.latch.waiting().max(1), frame)
+            }
             _ => self.skip_to(due - 1, frame),
         };
         while tick < due {
@@ -133,7 +145,20 @@ impl<G: Game> Predictor<G> {
         self.tick = Some(tick);
         let world_changed = std::mem::take(&mut self.world_changed);
         self.reconcile(tick, world_changed, |entity| entity.unreconciled, frame);
-        self.outbox.release(self.timing.batch(frame.moment));
+        // In a pause, no more inputs come to fill a batch.
+        let is_paused = frame.moment.times.speed == 0.0;
+        self.outbox.release(if is_paused { 1 } else { batch });
+    }
+
+    /// Runs the ticks of a long frame as the server has: with the input that was held before it.
+    fn hold_until(&mut self, mut tick: Tick, last: Tick, frame: &mut Frame<'_, G>) -> Tick {
+        while tick < last {
+            tick = tick.next();
+            let input = StampedInput::new(tick, self.log.held_at(tick, frame.moment));
+            self.step_entities(&input, frame);
+            self.spawns.step(tick, &mut frame.stepper);
+        }
+        tick
     }
 
     /// Goes to `tick` without making inputs for the ticks between, which would all be late.
@@ -142,8 +167,10 @@ impl<G: Game> Predictor<G> {
             frame.stats.clock_jumps += 1;
             tracing::debug!(from = old.0, to = tick.0, "the predicted clock jumped");
             if tick < old {
-                self.log = InputLog::default();
-                self.timing.handle_jump_back(old.0 - tick.0);
+                match self.timing.handle_jump_back(old.0 - tick.0) {
+                    true => self.log.jump_back(tick),
+                    false => self.log = InputLog::default(),
+                }
             }
         }
         self.reconcile(tick, true, |_| true, frame);
@@ -186,8 +213,7 @@ impl<G: Game> Predictor<G> {
             input.spawn_key = self.timing.spawn_key(tick);
         }
         if send || spawned {
-            self.log
-                .push(input.clone(), frame.moment.config.max_replay_ticks.into());
+            self.log.push(&mut input, frame.moment);
             frame
                 .clocks
                 .handle_sent(frame.moment.times.now, tick, &*self.timing);
@@ -203,7 +229,7 @@ impl<G: Game> Predictor<G> {
         last_of_frame: bool,
         frame: &mut Frame<'_, G>,
     ) -> (StampedInput<G::Input>, bool) {
-        let held = || self.log.held_at(tick, frame.moment.times.rate);
+        let held = || self.log.held_at(tick, frame.moment);
         let mut change = || {
             let wanted = self.latch.peek();
             change_of(&held(), &wanted, &self.entities, tick, &mut frame.stepper)
@@ -227,7 +253,7 @@ impl<G: Game> Predictor<G> {
             let after = frame
                 .stepper
                 .step(entity.id, before, &input.input, input.tick, false);
-            entity.push(after, config.max_replay_ticks);
+            entity.push(after, frame.moment.max_replay());
             for effect in frame.stepper.output.effects.drain(..) {
                 frame
                     .events

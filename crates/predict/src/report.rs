@@ -12,11 +12,22 @@ pub struct InputReport {
     tightest_age: u8,
     /// How long before its tick that input arrived; negative if it was late.
     earliness: i16,
+    /// Left out while no press is on its way or waiting.
+    pub(crate) presses: Option<PressCounts>,
+}
+
+/// How far the server has got with a client's numbered presses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct PressCounts {
+    /// The number after the last one received.
+    pub(crate) received: u16,
+    /// How many of those have yet to act.
+    pub(crate) waiting: u8,
 }
 
 impl InputReport {
-    /// The size of an encoded report in bytes.
-    pub const LEN: usize = 5;
+    /// The most bytes in an encoded report.
+    pub const MAX_LEN: usize = 8;
 
     /// How much older than the newest input the tightest one can be.
     pub(crate) const MAX_AGE: u64 = u8::MAX as u64;
@@ -26,23 +37,47 @@ impl InputReport {
             newest: newest.0 as u16,
             tightest_age: newest.since(tightest).clamp(0, Self::MAX_AGE as i64) as u8,
             earliness: (earliness * STEPS_PER_TICK).floor() as i16,
+            presses: None,
         }
     }
 
-    /// The report as it travels.
-    pub fn encode(self) -> [u8; Self::LEN] {
-        let [a, b] = self.newest.to_le_bytes();
-        let [c, d] = self.earliness.to_le_bytes();
-        [a, b, self.tightest_age, c, d]
+    pub(crate) fn with_presses(self, presses: Option<PressCounts>) -> Self {
+        Self { presses, ..self }
     }
 
-    /// Reads a report. Any bytes are one.
-    pub fn decode([a, b, tightest_age, c, d]: [u8; Self::LEN]) -> Self {
-        Self {
+    /// The report as it travels, written into `buffer`.
+    pub fn encode(self, buffer: &mut [u8; Self::MAX_LEN]) -> &[u8] {
+        let [a, b] = self.newest.to_le_bytes();
+        let [c, d] = self.earliness.to_le_bytes();
+        let (received, waiting) = self.presses.map_or((0, 0), |it| (it.received, it.waiting));
+        let [e, f] = received.to_le_bytes();
+        *buffer = [a, b, self.tightest_age, c, d, e, f, waiting];
+        &buffer[..if self.presses.is_some() { 8 } else { 5 }]
+    }
+
+    /// Reads a report. `None` if the bytes are not the length of one.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let (&[a, b, tightest_age, c, d], rest) = bytes.split_first_chunk()?;
+        let presses = match *rest {
+            [] => None,
+            [e, f, waiting] => Some(PressCounts {
+                received: u16::from_le_bytes([e, f]),
+                waiting,
+            }),
+            _ => return None,
+        };
+        Some(Self {
             newest: u16::from_le_bytes([a, b]),
             tightest_age,
             earliness: i16::from_le_bytes([c, d]),
-        }
+            presses,
+        })
+    }
+
+    /// The number of the first press that the server has not received, if the report says.
+    #[doc(hidden)]
+    pub fn presses_received(self) -> Option<u16> {
+        self.presses.map(|counts| counts.received)
     }
 
     /// The newest input that the server has received; it and older ones need no repeating. Only
@@ -68,7 +103,7 @@ mod tests {
     fn a_report_survives_the_wrap_of_its_tick() {
         for wrap in [1 << 16, 1 << 32] {
             let sent = InputReport::new(Tick(wrap - 1), Tick(wrap - 4), -1.25);
-            let received = InputReport::decode(sent.encode());
+            let received = InputReport::decode(sent.encode(&mut [0; 8])).unwrap();
             assert_eq!(received.newest(Tick(wrap + 9)), Tick(wrap - 1));
             assert_eq!(received.tightest(Tick(wrap + 9)), (Tick(wrap - 4), -1.25));
         }

@@ -1,9 +1,9 @@
 //! Small questions about a game's values.
 
-use tickwire_delta::internal::latch_bools;
+use tickwire_delta::internal::{has_presses, latch_bools};
 use tickwire_delta::{Delta, View};
 use tickwire_game::Game;
-use tickwire_game::internal::held_input;
+use tickwire_game::internal::{held_input, merge_actions};
 
 /// Whether two values are equal to the bit.
 pub(crate) fn same<T: Delta>(a: &T, b: &T) -> bool {
@@ -12,6 +12,21 @@ pub(crate) fn same<T: Delta>(a: &T, b: &T) -> bool {
 
 pub(crate) fn has_actions<G: Game>(input: &G::Input) -> bool {
     !same(input, &held_input::<G>(input))
+}
+
+/// Whether an input has an action that would be lost by merging it with another like it: a `Press`,
+/// or anything that `Game::take_actions` moves and does not add up.
+pub(crate) fn is_press<G: Game>(input: &G::Input) -> bool {
+    if has_presses(input) {
+        return true;
+    }
+    let held = held_input::<G>(input);
+    if same(input, &held) {
+        return false;
+    }
+    let mut twice = input.clone();
+    merge_actions::<G>(input.clone(), &mut twice);
+    same(&twice, input) || flips_a_bool(&held, input)
 }
 
 pub(crate) fn flips_a_bool<T: Delta>(before: &T, after: &T) -> bool {

@@ -33,7 +33,8 @@ pub struct SceneStats {
     pub clock_error_ticks: f64,
     /// Times that the predicted clock jumped or skipped ticks, as after a stall.
     pub clock_jumps: u64,
-    /// The server's ticks per second, measured on this machine's clock.
+    /// The server's ticks per second, measured on this machine's clock, less any change of speed
+    /// that the server has stated.
     pub measured_tick_rate: f64,
     /// Measurements of that rate refused as too noisy or as implausible.
     pub rate_fits_refused: u64,
@@ -53,7 +54,7 @@ pub struct SceneStats {
     pub inputs_clamped: u64,
     /// The field that was out of bounds on the last of those ticks.
     pub last_clamp: Option<EncodeError>,
-    /// Inputs whose presses were dropped because those of eight ticks were already waiting.
+    /// Inputs whose presses never acted. The game is told of each.
     pub presses_dropped: u64,
     /// Effects, and pairs of notices that cancel out such as `Appeared` and `Removed`, that were
     /// dropped because [`Scene::poll_event`](crate::Scene::poll_event) was not called.
@@ -113,10 +114,12 @@ pub struct InputStats {
     pub used: u64,
     /// Ticks that got the held or the default input.
     pub repeated: u64,
-    /// Inputs that came after their tick. Their actions happen on the next one.
+    /// Inputs that came after their tick. Their presses act on the next ones.
     pub late: u64,
-    /// Inputs refused: over a second early or late, out of order, or too many for one tick.
+    /// Inputs refused: over 1.5 s early or late, or out of order.
     pub dropped: u64,
+    /// Inputs whose presses were too late to act, or too many.
+    pub presses_dropped: u64,
     /// The total time from arrival to use of the inputs in [`Self::used`], in ticks.
     pub wait_ticks_sum: f64,
 }
@@ -130,6 +133,7 @@ impl InputStats {
             repeated: self.repeated.saturating_sub(earlier.repeated),
             late: self.late.saturating_sub(earlier.late),
             dropped: self.dropped.saturating_sub(earlier.dropped),
+            presses_dropped: self.presses_dropped.saturating_sub(earlier.presses_dropped),
             wait_ticks_sum: self.wait_ticks_sum - earlier.wait_ticks_sum,
         }
     }

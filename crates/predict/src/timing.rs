@@ -8,7 +8,7 @@ use crate::clock::arrivals::{Arrivals, CAUTION};
 use crate::moment::Moment;
 
 /// The most seconds that stamped inputs are sent early. A server refuses, and so does not report
-/// on, one that is a second early, so a lead that went that far would never be corrected.
+/// on, one that is 1.5 s early, so a lead that went that far would never be corrected.
 const MAX_BUFFER: f64 = 0.5;
 
 /// The provided methods are those of a server that honours stamps.
@@ -46,7 +46,10 @@ pub(crate) trait Timing: Send + Sync {
         0
     }
 
-    fn handle_jump_back(&mut self, _ticks: u64) {}
+    /// Returns whether the server will still say what became of the inputs before the jump.
+    fn handle_jump_back(&mut self, _ticks: u64) -> bool {
+        true
+    }
 }
 
 /// What is known about the link in this frame. Spans are in seconds.
@@ -174,7 +177,8 @@ impl Timing for OnArrival {
         self.stamp_bias
     }
 
-    fn handle_jump_back(&mut self, ticks: u64) {
+    fn handle_jump_back(&mut self, ticks: u64) -> bool {
         self.stamp_bias = self.stamp_bias.saturating_add(ticks);
+        false
     }
 }

@@ -90,6 +90,7 @@ impl ServerStats {
         total.repeated += session.repeated;
         total.late += session.late;
         total.dropped += session.dropped;
+        total.presses_dropped += session.presses_dropped;
         total.wait_ticks_sum += session.wait_ticks_sum;
     }
 

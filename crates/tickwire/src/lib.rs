@@ -72,7 +72,7 @@ pub mod client {
 /// What a client draws, and the settings of prediction and interpolation.
 pub mod predict {
     pub use tickwire_predict::{
-        Divergence, Drawn, DrawnId, InputStats, SceneConfig, SceneEvent, SceneStats,
+        Divergence, Drawn, DrawnId, DroppedPress, InputStats, SceneConfig, SceneEvent, SceneStats,
     };
 }
 

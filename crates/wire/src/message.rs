@@ -146,6 +146,8 @@ messages! {
     JoinWelcome(JoinWelcome) = "join_welcome",
     LaneData(LaneData) = "lane_data",
     MessageRate(RateLimit) = "message_rate",
+    PressesDropped(PressesDropped) = "presses_dropped",
+    WorldSpeed(WorldSpeed) = "world_speed",
 }
 
 impl Message {

@@ -18,5 +18,6 @@ mod sockets;
 mod stock;
 mod support;
 mod survival;
+mod timing;
 mod travel;
 mod trial;

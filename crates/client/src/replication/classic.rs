@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tickwire_game::{Game, InputTiming, NetId, StampedInput, TickRate};
+use tickwire_delta::{Delta, View};
+use tickwire_game::internal::held_input;
+use tickwire_game::{Game, InputTiming, NetId, StampedInput, Tick, TickRate};
 use tickwire_predict::{Scene, SceneConfig};
 use tickwire_replica::classic::ClassicAdapter;
 use tickwire_replica::internal::{ClassicDecoder, Decoded};
@@ -24,6 +26,8 @@ pub(super) struct Classic<G: Game> {
     resync_deadline: Option<Instant>,
     decoder: ClassicDecoder<G>,
     encoding: Encoding,
+    /// The last input sent, without its actions.
+    held: StampedInput<G::Input>,
 }
 
 impl<G: Game> Classic<G> {
@@ -38,7 +42,18 @@ impl<G: Game> Classic<G> {
             resync_deadline: None,
             decoder: decoder.skimming(setup.decoding == Decoding::Nothing),
             encoding: setup.config.protocol.encoding(),
+            held: StampedInput::new(Tick(0), G::Input::default()),
         }
+    }
+
+    /// Says whether the link had room.
+    fn send_input(&mut self, link: &mut Link, mut input: StampedInput<G::Input>) -> bool {
+        // A server refuses a stamp that does not rise, and repeats use some up.
+        input.tick = input.tick.max(self.held.tick.next());
+        self.held = StampedInput::new(input.tick, held_input::<G>(&input.input));
+        self.held.view_time = input.view_time;
+        let message = self.decoder.write_input(&input);
+        link.send_message(self.encoding, &message).is_ok()
     }
 }
 
@@ -86,11 +101,14 @@ impl<G: Game> Replication<G> for Classic<G> {
         link: &mut Link,
         inputs: &mut Vec<StampedInput<G::Input>>,
     ) -> Result<u64, DisconnectCause> {
-        let messages = inputs
-            .drain(..)
-            .map(|input| self.decoder.write_input(&input));
-        let sent = messages.map(|message| link.send_message(self.encoding, &message));
-        Ok(sent.filter(Result::is_err).count() as u64)
+        let sent = inputs.drain(..).map(|input| self.send_input(link, input));
+        Ok(sent.filter(|sent| !sent).count() as u64)
+    }
+
+    fn repeat_input(&mut self, link: &mut Link) {
+        if !self.held.input.same_as(&G::Input::default(), View::Exact) {
+            self.send_input(link, self.held.clone());
+        }
     }
 
     fn write_command(&mut self, command: &G::Command) -> Result<(u32, Vec<u8>), CommandError> {

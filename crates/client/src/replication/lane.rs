@@ -67,10 +67,13 @@ impl<G: Game> Lane<G> {
                 }
             }
             channel::REPORT => {
-                let Ok(report) = message.try_into().map(InputReport::decode) else {
+                let Some(report) = InputReport::decode(message) else {
                     return Ok(false);
                 };
                 self.inputs.acknowledge(report.newest(self.newest_input));
+                if let Some(next) = report.presses_received() {
+                    self.inputs.acknowledge_presses(next);
+                }
                 sink.stats.reports_dropped += u64::from(!sink.inbox.push_report(report));
             }
             channel::MESSAGE if sink.inbox.is_half_full() => sink.stats.events_dropped += 1,
@@ -147,6 +150,13 @@ impl<G: Game> Replication<G> for Lane<G> {
             unsent += u64::from(link.send_unreliable(INPUT, &self.scratch).is_err());
         }
         Ok(unsent)
+    }
+
+    /// Any input packet says so, even an empty one.
+    fn repeat_input(&mut self, link: &mut Link) {
+        self.scratch.clear();
+        self.inputs.write(&mut self.scratch);
+        link.send_unreliable(INPUT, &self.scratch).ok();
     }
 
     fn write_command(&mut self, command: &G::Command) -> Result<(u32, Vec<u8>), CommandError> {

@@ -66,6 +66,9 @@ pub(crate) trait Replication<G: Game>: Send {
         inputs: &mut Vec<StampedInput<G::Input>>,
     ) -> Result<u64, DisconnectCause>;
 
+    /// Tells the server that the newest input is still held.
+    fn repeat_input(&mut self, link: &mut Link);
+
     /// A command's opcode and payload.
     fn write_command(&mut self, command: &G::Command) -> Result<(u32, Vec<u8>), CommandError>;
 

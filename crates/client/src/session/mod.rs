@@ -188,6 +188,12 @@ impl<G: Game> Session<G> {
         }
     }
 
+    pub(crate) fn note_frame(&mut self, now: Instant) {
+        if let Some((play, _)) = self.playing() {
+            play.stand_in.note_frame(now);
+        }
+    }
+
     pub(crate) fn classic_name(&self, id: NetId) -> Option<&str> {
         self.play()?.replication.classic_name(id)
     }

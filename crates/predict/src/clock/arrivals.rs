@@ -25,8 +25,8 @@ const SETTLED: f64 = 16.0;
 const AVERAGED: usize = 96;
 /// Acknowledgements that must agree to overrule that average.
 const AGREEING: usize = 12;
-/// Inputs whose departure is remembered.
-const MAX_SENT: usize = 1024;
+/// Seconds for which an input's departure is remembered.
+const MEMORY: f64 = 17.0;
 
 /// When an input that leaves now will reach the server, in server ticks.
 #[derive(Debug)]
@@ -57,7 +57,8 @@ impl Arrivals {
     pub(super) fn sent(&mut self, stamp: Tick, time: f64) {
         if self.sent.back().is_some_and(|last| last.0 >= stamp) {
             self.sent.clear();
-        } else if self.sent.len() == MAX_SENT {
+        }
+        while self.sent.front().is_some_and(|old| old.1 < time - MEMORY) {
             self.sent.pop_front();
         }
         self.sent.push_back((stamp, time));

@@ -1,10 +1,11 @@
 //! The client's two clocks: the predicted one, ahead of the server, and the render one, behind it.
 //!
 //! Each is steered toward a target that is measured without reference to the clock itself, so
-//! that network delay is never inside a control loop. Local time is in seconds from the first
-//! snapshot, and server time is in ticks from that snapshot's tick.
+//! that network delay is never inside a control loop. Local time is in seconds of game time, and
+//! server time is in ticks from the first snapshot's tick.
 
 pub(crate) mod arrivals;
+mod fit;
 mod server_clock;
 mod steered;
 mod window;
@@ -17,13 +18,16 @@ use tickwire_game::{Tick, TickRate, TickTime};
 use self::arrivals::Arrivals;
 use self::server_clock::ServerClock;
 use self::steered::SteeredClock;
+use crate::pace::Pace;
 use crate::timing::{Outlook, Timing};
 use crate::{InputReport, SceneConfig, SceneStats};
 
 /// A clock this many seconds behind its target jumps forward instead of hurrying.
 const JUMP_FORWARD: f64 = 0.15;
-/// The predicted clock jumps back when it is this many seconds ahead. The render clock never does.
-const JUMP_BACK: f64 = 0.5;
+/// The predicted clock jumps back when it is this far ahead. The render clock never does.
+const JUMP_BACK: Duration = Duration::from_secs(1);
+/// Short of that it slows down by up to this fraction, which takes back nothing that was drawn.
+const MAX_BRAKE: f64 = 0.75;
 /// The fraction by which a fitted rate is taken to be wrong.
 const FITTED_RATE_DOUBT: f64 = 0.002;
 
@@ -36,6 +40,8 @@ pub(crate) struct Clocks {
     render: SteeredClock,
     last_frame: Option<f64>,
     mean_frame: f64,
+    /// The last speed that was not a pause.
+    speed: f64,
 }
 
 impl Clocks {
@@ -45,10 +51,11 @@ impl Clocks {
             origin,
             server: ServerClock::new(rate),
             arrivals: Arrivals::new(),
-            predicted: SteeredClock::default(),
-            render: SteeredClock::default(),
+            predicted: SteeredClock::new(MAX_BRAKE),
+            render: SteeredClock::new(steered::MAX_TRIM),
             last_frame: None,
             mean_frame: 0.0,
+            speed: 1.0,
         }
     }
 
@@ -56,7 +63,7 @@ impl Clocks {
         if self.server.observe(arrived, self.ticks(tick), stats) {
             tracing::debug!(
                 tick = tick.0,
-                "the server's clock moved, by a stall or a new route"
+                "the server's clock moved, by a stall, a new route or a new pace"
             );
             self.arrivals.clear();
         }
@@ -83,16 +90,21 @@ impl Clocks {
             .arrived(stamp, self.ticks(stamp) - earliness, stats);
     }
 
-    /// Moves both clocks to `now`. Returns whether the predicted one jumped.
+    /// Moves both clocks to `now`, which is in game time as `round_trip` is not. Returns whether
+    /// the predicted one jumped.
     pub(crate) fn advance(
         &mut self,
         now: f64,
-        round_trip: f64,
+        (speed, round_trip): (f64, f64),
         timing: &dyn Timing,
         config: &SceneConfig,
         stats: &mut SceneStats,
     ) -> bool {
-        let predicted = self.predicted_target(now, round_trip, timing, config);
+        if speed > 0.0 && std::mem::replace(&mut self.speed, speed) != speed {
+            // The way to the server takes another number of ticks now.
+            self.arrivals.clear();
+        }
+        let predicted = self.predicted_target(now, round_trip * self.speed, timing, config);
         let render = self.render_target(now, config);
         let rate = self.server.rate();
         let ceiling = self.server.newest() + config.max_extrapolation.as_secs_f64() * rate;
@@ -151,7 +163,7 @@ impl Clocks {
         };
         let target = timing.target(&mut self.arrivals, outlook);
         // A quarter of the replay is kept in hand for snapshots that are late.
-        let max_lead = f64::from(config.max_replay_ticks) * 0.75;
+        let max_lead = self.limit(config.max_prediction) * 0.75;
         target.max(arriving).min(arriving + max_lead)
     }
 
@@ -165,10 +177,11 @@ impl Clocks {
 
     fn steer_predicted(&mut self, frame: f64, target: f64, config: &SceneConfig) -> bool {
         let (rate, doubt) = (self.server.rate(), self.rate_doubt());
-        let ceiling = self.server.newest() + f64::from(config.max_replay_ticks);
+        let ceiling = self.server.newest() + self.limit(config.max_prediction);
         let behind = self.predicted.steer(frame, rate, target, ceiling, doubt);
         let too_far = JUMP_FORWARD.max(2.0 / rate);
-        let jump = target < ceiling && (behind > too_far || -behind > JUMP_BACK.max(too_far));
+        let too_early = -behind * rate > self.limit(JUMP_BACK).max(2.0);
+        let jump = target < ceiling && (behind > too_far || too_early);
         if jump {
             self.predicted.jump_to(target);
         }
@@ -192,6 +205,11 @@ impl Clocks {
             true => FITTED_RATE_DOUBT,
             false => steered::MAX_TRIM,
         }
+    }
+
+    fn limit(&self, span: Duration) -> f64 {
+        let (rate, speed) = (self.tick_rate(), self.speed);
+        Pace { rate, speed }.limit(span) as f64
     }
 
     fn ticks(&self, tick: Tick) -> f64 {

@@ -1,15 +1,11 @@
 //! The server's clock, estimated from when its snapshots arrive.
 //!
-//! The network only ever adds delay, so a line is laid along the earliest arrivals. That edge is
-//! sharp even when the mean is blurred by jitter and retransmission. Its slope is the server's tick
-//! rate on this machine's clock. This is the linear programme of Moon, Skelly and Towsley,
-//! "Estimation and Removal of Clock Skew from Network Delay Measurements", INFOCOM 1999, solved on
-//! the points' convex hull.
-//!
-//! One line cannot span a stall or a change of route, so the window starts again at each.
+//! One line cannot span a stall, a change of route or a change of pace, so the window starts again
+//! at each.
 
 use tickwire_game::TickRate;
 
+use super::fit::{Fit, LONGEST_STRETCH, earliest_edge, new_pace};
 use super::window::{Point, Window, quantile};
 use crate::SceneStats;
 
@@ -23,8 +19,10 @@ const FIT_POINTS: usize = 6;
 const YOUNG: usize = 32;
 /// A fit is refused if its rate may be wrong by more than this fraction.
 const MAX_FIT_ERROR: f64 = 0.005;
-/// Measured rates that are believed, as multiples of the advertised one.
+/// Fitted rates that are believed, as multiples of the rate in use.
 const PLAUSIBLE_SKEW: std::ops::RangeInclusive<f64> = 0.75..=1.0 / 0.75;
+/// New paces that are believed, as multiples of the advertised rate.
+const PLAUSIBLE_PACE: std::ops::RangeInclusive<f64> = 0.04..=4.5;
 /// A lasting change of this many seconds in the delay is a new route or a server that stalled.
 const STEP: f64 = 0.1;
 /// How many seconds such a change must last. A burst of retransmissions is over sooner.
@@ -37,8 +35,10 @@ const USUAL_RATES: [u32; 14] = [10, 15, 20, 24, 25, 30, 40, 50, 60, 64, 100, 120
 pub(super) struct ServerClock {
     advertised: Option<TickRate>,
     snapshots: Window,
+    /// The newest snapshots, kept through a restart: a slower pace first looks like many stalls.
+    stretch: Window,
     hull: Vec<Point>,
-    fitted_rate: Option<f64>,
+    fit: Option<Fit>,
     until_fit: usize,
     line: Point,
     /// When a run of late snapshots began, and its length.
@@ -52,8 +52,9 @@ impl ServerClock {
         Self {
             advertised,
             snapshots: Window::new(FIT_WINDOW),
+            stretch: Window::new(LONGEST_STRETCH),
             hull: Vec::with_capacity(FIT_WINDOW),
-            fitted_rate: None,
+            fit: None,
             until_fit: 0,
             line: Point {
                 time: 0.0,
@@ -70,7 +71,9 @@ impl ServerClock {
     pub(super) fn observe(&mut self, time: f64, ticks: f64, stats: &mut SceneStats) -> bool {
         let restarted = self.restart_if_stepped(time, ticks);
         self.snapshots.push(Point { time, ticks });
+        self.stretch.push(Point { time, ticks });
         let restarted = self.restart_if_stalled_early() || restarted;
+        let restarted = self.restart_at_new_pace() || restarted;
         self.fit_rate(stats);
         self.measure_delay(time);
         stats.measured_tick_rate = self.rate();
@@ -85,7 +88,7 @@ impl ServerClock {
     /// Ticks per local second.
     pub(super) fn rate(&self) -> f64 {
         let nominal = self.advertised.unwrap_or_default().hz();
-        self.fitted_rate.unwrap_or(nominal.into())
+        self.fit.map_or(nominal.into(), |fit| fit.rate)
     }
 
     /// The rate that the server steps by.
@@ -99,7 +102,7 @@ impl ServerClock {
     }
 
     pub(super) fn is_fitted(&self) -> bool {
-        self.fitted_rate.is_some()
+        self.fit.is_some()
     }
 
     pub(super) fn newest(&self) -> f64 {
@@ -123,7 +126,7 @@ impl ServerClock {
         let Some(first) = self.snapshots.points().front() else {
             return false;
         };
-        let tolerance = match (self.fitted_rate, self.advertised) {
+        let tolerance = match (self.fit, self.advertised) {
             (Some(_), _) => STEP,
             (None, Some(_)) => STEP + (time - first.time) * (PLAUSIBLE_SKEW.end() - 1.0),
             (None, None) => return false,
@@ -169,6 +172,31 @@ impl ServerClock {
         true
     }
 
+    /// Follows a server that is overloaded, has recovered, or changed its speed without saying so.
+    fn restart_at_new_pace(&mut self) -> bool {
+        if self.advertised.is_none() && self.fit.is_none() {
+            return false;
+        }
+        let found = new_pace(&self.stretch, self.rate(), &mut self.hull);
+        let Some((fit, count)) = found.filter(|(fit, _)| self.is_plausible(fit)) else {
+            return false;
+        };
+        self.stretch.keep_newest(count);
+        self.snapshots.keep_newest(0);
+        for &point in self.stretch.points() {
+            self.snapshots.push(point);
+        }
+        (self.fit, self.late_run) = (Some(fit), None);
+        true
+    }
+
+    fn is_plausible(&self, fit: &Fit) -> bool {
+        match self.advertised {
+            Some(advertised) => PLAUSIBLE_PACE.contains(&(fit.rate / f64::from(advertised.hz()))),
+            None => (0.5..=1500.0).contains(&fit.rate),
+        }
+    }
+
     fn fit_rate(&mut self, stats: &mut SceneStats) {
         let count = self.snapshots.points().len();
         self.until_fit = self.until_fit.saturating_sub(1);
@@ -176,16 +204,18 @@ impl ServerClock {
             return;
         }
         self.until_fit = (count / 16).min(FIT_POINTS);
-        let plausible = |rate: &f64| match self.advertised {
-            Some(advertised) => PLAUSIBLE_SKEW.contains(&(rate / f64::from(advertised.hz()))),
-            None => (0.5..=1500.0).contains(rate),
-        };
-        match earliest_edge(&self.snapshots, &mut self.hull).filter(plausible) {
-            Some(rate) => {
-                if self.fitted_rate.is_none() {
-                    tracing::debug!(rate, "measured the server's tick rate");
+        // A rough fit of a new pace gives way to any better one.
+        let max_error = MAX_FIT_ERROR.max(self.fit.map_or(0.0, |fit| fit.error));
+        let fit = earliest_edge(&self.snapshots, count, &mut self.hull).filter(|fit| {
+            let is_near =
+                self.advertised.is_none() || PLAUSIBLE_SKEW.contains(&(fit.rate / self.rate()));
+            fit.error <= max_error && is_near && self.is_plausible(fit)
+        });
+        match fit {
+            Some(fit) => {
+                if self.fit.replace(fit).is_none() {
+                    tracing::debug!(rate = fit.rate, "measured the server's tick rate");
                 }
-                self.fitted_rate = Some(rate);
             }
             None => stats.rate_fits_refused += 1,
         }
@@ -210,32 +240,4 @@ impl ServerClock {
         self.spacing = spacing;
         self.render_delay = spacing * (1.05 + (loss * 8.0).min(1.0)) + jitter;
     }
-}
-
-/// The slope of the line that has no point above it and is closest to them all, unless the points
-/// are too few or too scattered to fix it. That line is the edge of their upper hull that spans
-/// their mean time.
-fn earliest_edge(window: &Window, hull: &mut Vec<Point>) -> Option<f64> {
-    let points = window.points();
-    hull.clear();
-    for &next in points {
-        while let [.., a, b] = hull[..]
-            && (b.ticks - a.ticks) * (next.time - a.time)
-                <= (next.ticks - a.ticks) * (b.time - a.time)
-        {
-            hull.pop();
-        }
-        hull.push(next);
-    }
-    let count = points.len() as f64;
-    let mean = Point {
-        time: points.iter().map(|point| point.time).sum::<f64>() / count,
-        ticks: points.iter().map(|point| point.ticks).sum::<f64>() / count,
-    };
-    let edge = hull.windows(2).find(|edge| edge[1].time > mean.time)?;
-    let rate = (edge[1].ticks - edge[0].ticks) / (edge[1].time - edge[0].time);
-    let mean_lateness = edge[0].at(mean.time, rate) - mean.ticks;
-    let span = points.back()?.ticks - points.front()?.ticks;
-    // The earliest of n arrivals is late by about 1/n of their spread, at each end of the edge.
-    (8.0 * mean_lateness / (count * span) <= MAX_FIT_ERROR).then_some(rate)
 }

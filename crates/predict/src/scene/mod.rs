@@ -21,11 +21,12 @@ use crate::blend::Blends;
 use crate::clock::Clocks;
 use crate::event_queue::SceneEvents;
 use crate::moment::{Moment, Times};
+use crate::pace::GameTime;
 use crate::predictor::{Frame, Predictor};
 use crate::remote::RemoteWorld;
 use crate::stepper::Stepper;
 use crate::timeline::Timeline;
-use crate::{SceneConfig, SceneEvent, SceneStats};
+use crate::{DroppedPress, SceneConfig, SceneEvent, SceneStats};
 
 /// A client's view of a game: its own entities predicted, and all others interpolated.
 ///
@@ -41,6 +42,7 @@ pub struct Scene<G: Game> {
     round_trip: Duration,
     /// The instant that local times count from.
     epoch: Option<Instant>,
+    game_time: GameTime,
     /// Started by the first snapshot.
     clocks: Option<Clocks>,
     times: Times,
@@ -73,6 +75,7 @@ impl<G: Game> Scene<G> {
             advertised_rate: rate,
             round_trip: Duration::ZERO,
             epoch: None,
+            game_time: GameTime::new(),
             clocks: None,
             times: Times {
                 rate: rate.unwrap_or_default(),
@@ -120,19 +123,29 @@ impl<G: Game> Scene<G> {
     /// client that draws nothing pays nothing for them.
     pub fn advance(&mut self, now: Instant) {
         let view = self.render_time();
-        let now = self.local_time(now).max(self.times.now);
         let before = self.times.render;
+        let local = self.local_time(now);
+        self.predictor.latch.expire(local, &mut self.stats);
+        let now = self.game_time.at(local).max(self.times.now);
         let Some(clocks) = &mut self.clocks else {
             return;
         };
+        let speed = self.game_time.speed();
         let round_trip = self.round_trip.as_secs_f64();
         let timing = &*self.predictor.timing;
-        let jumped = clocks.advance(now, round_trip, timing, &self.config, &mut self.stats);
+        let jumped = clocks.advance(
+            now,
+            (speed, round_trip),
+            timing,
+            &self.config,
+            &mut self.stats,
+        );
         self.times = Times {
             now,
             predicted: clocks.predicted(),
             render: clocks.render(),
             rate: clocks.tick_rate(),
+            speed,
         };
         let moment = Moment {
             times: self.times,
@@ -173,6 +186,17 @@ impl<G: Game> Scene<G> {
     /// The next thing that happened.
     pub fn poll_event(&mut self) -> Option<SceneEvent<G::Event>> {
         self.events.pop()
+    }
+
+    /// The next press that is never going to act: it reached the server over 1.5 s late, or found no
+    /// tick here. Under [`InputTiming::OnArrival`] the server does not tell of any.
+    pub fn poll_dropped_press(&mut self) -> Option<DroppedPress<G::Input>> {
+        self.predictor.latch.dropped.pop_front()
+    }
+
+    /// The speed of the server's world, as it has stated it: 1 is normal, and 0 a pause.
+    pub fn speed(&self) -> f32 {
+        self.game_time.speed() as f32
     }
 
     /// Running totals and the state of the clocks.

@@ -8,6 +8,7 @@ use crate::InputReport;
 use crate::clock::Clocks;
 use crate::event_queue::Load;
 use crate::moment::Moment;
+use crate::presses::PressRun;
 use crate::timeline;
 use crate::track::Track;
 
@@ -37,6 +38,7 @@ impl<G: Game> Scene<G> {
         self.stats.notices_dropped += self.events.thin(Load::CAP);
         let arrived = self.local_time(arrived);
         let is_first = self.newest_snapshot.is_none();
+        let arrived = self.game_time.at(arrived);
         if let Some(tick) = update.snapshot {
             self.handle_snapshot(arrived, tick);
         }
@@ -75,12 +77,23 @@ impl<G: Game> Scene<G> {
         Ok(())
     }
 
-    /// Takes in the server's report on stamped inputs.
+    /// Takes in the server's report on stamped inputs, after the snapshot that it came with.
     pub fn handle_report(&mut self, report: InputReport) {
-        self.predictor.handle_report(report);
         if let Some(clocks) = &mut self.clocks {
             clocks.handle_report(report, &mut self.stats);
         }
+        if let Some(snapshot) = self.newest_snapshot {
+            self.predictor.handle_report(report, snapshot);
+        }
+    }
+
+    pub(crate) fn handle_dropped_presses(&mut self, run: PressRun) {
+        self.predictor.drop_presses(run, &mut self.stats);
+    }
+
+    pub(crate) fn handle_speed(&mut self, arrived: Instant, speed: f64) {
+        let arrived = self.local_time(arrived);
+        self.game_time.set_speed(arrived, speed);
     }
 
     /// Empties the scene when its connection has ended. Events that were waiting for render time

@@ -9,13 +9,16 @@ use tickwire_game::{Game, InputTiming, StampedInput, Tick, TickRate, TickTime};
 
 use super::on_arrival::OnArrivalQueue;
 use super::stamped::StampedQueue;
-use crate::hold::{Arrived, Hold};
+use crate::hold::{Arrived, HOLD, Hold};
+use crate::pace::Pace;
+use crate::presses::{MAX_PRESS_AGE, PressRun};
 use crate::{InputReport, InputStats};
 
 /// One player's inputs on the server, from their arrival to the tick that uses them.
 ///
 /// However many inputs a client sends, a tick gets exactly one. When none is due, what the player
 /// last held down goes on for 250 ms, without its one-shot actions; then the input is the default.
+/// Late presses act in order, one to a tick.
 #[derive_where(Debug)]
 pub struct InputQueue<G: Game> {
     #[derive_where(skip)]
@@ -23,6 +26,9 @@ pub struct InputQueue<G: Game> {
     #[derive_where(skip)]
     hold: Hold<G>,
     rate: TickRate,
+    /// [`HOLD`] and [`MAX_PRESS_AGE`] in ticks, at the world's speed.
+    hold_ticks: u64,
+    horizon: u64,
     stats: InputStats,
 }
 
@@ -37,10 +43,12 @@ impl<G: Game> InputQueue<G> {
         Self {
             waiting: match timing {
                 InputTiming::OnArrival => Waiting::OnArrival(OnArrivalQueue::default()),
-                InputTiming::Stamped => Waiting::Stamped(StampedQueue::new(rate)),
+                InputTiming::Stamped => Waiting::Stamped(StampedQueue::default()),
             },
             hold: Hold::default(),
             rate,
+            hold_ticks: rate.ticks_covering(HOLD),
+            horizon: rate.ticks_covering(MAX_PRESS_AGE),
             stats: InputStats::default(),
         }
     }
@@ -48,13 +56,10 @@ impl<G: Game> InputQueue<G> {
     /// Takes in an input. One that arrives after tick T has run and before the next has the
     /// `arrival` T plus a fraction. Copies of an input are ignored.
     pub fn handle_input(&mut self, arrival: TickTime, input: StampedInput<G::Input>) {
+        let (input, hold, stats) = (Arrived { input, arrival }, &mut self.hold, &mut self.stats);
         match &mut self.waiting {
-            Waiting::Stamped(queue) => {
-                queue.insert(arrival, input, &mut self.hold, &mut self.stats)
-            }
-            Waiting::OnArrival(queue) => {
-                queue.insert(arrival, input, &mut self.hold, &mut self.stats)
-            }
+            Waiting::Stamped(queue) => queue.insert(input, self.horizon, hold, stats),
+            Waiting::OnArrival(queue) => queue.insert(input, self.horizon, hold, stats),
         }
     }
 
@@ -62,7 +67,7 @@ impl<G: Game> InputQueue<G> {
     pub fn take(&mut self, tick: Tick) -> StampedInput<G::Input> {
         let due = match &mut self.waiting {
             Waiting::Stamped(queue) => queue.take(tick),
-            Waiting::OnArrival(queue) => queue.take(tick),
+            Waiting::OnArrival(queue) => queue.take(),
         };
         let mut input = match due {
             Some(Arrived { mut input, arrival }) => {
@@ -74,12 +79,13 @@ impl<G: Game> InputQueue<G> {
             }
             None => {
                 self.stats.repeated += 1;
-                self.hold.repeat(tick, self.rate)
+                self.hold.repeat(tick, self.hold_ticks)
             }
         };
         self.hold.add_taps(&mut input.input);
-        if let Waiting::Stamped(queue) = &mut self.waiting {
-            queue.add_late_actions(&mut input);
+        match &mut self.waiting {
+            Waiting::Stamped(queue) => queue.add_actions(&mut input, self.horizon, &mut self.stats),
+            Waiting::OnArrival(queue) => queue.add_actions(&mut input),
         }
         input
     }
@@ -109,6 +115,23 @@ impl<G: Game> InputQueue<G> {
     /// Running totals.
     pub fn stats(&self) -> InputStats {
         self.stats
+    }
+
+    pub(crate) fn confirm_held(&mut self, tick: Tick) {
+        self.hold.confirm(tick);
+    }
+
+    pub(crate) fn set_speed(&mut self, speed: f64) {
+        let rate = self.rate;
+        let pace = Pace { rate, speed };
+        (self.hold_ticks, self.horizon) = (pace.limit(HOLD), pace.limit(MAX_PRESS_AGE));
+    }
+
+    pub(crate) fn poll_dropped(&mut self) -> Option<PressRun> {
+        match &mut self.waiting {
+            Waiting::Stamped(queue) => queue.presses.poll_dropped(),
+            Waiting::OnArrival(_) => None,
+        }
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 mod history;
 mod input_queue;
+mod numbered;
 mod on_arrival;
 mod stamped;
 

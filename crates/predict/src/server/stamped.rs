@@ -1,53 +1,51 @@
 use std::collections::VecDeque;
 
 use derive_where::derive_where;
-use tickwire_game::internal::held_input;
-use tickwire_game::{Game, SpawnKey, StampedInput, Tick, TickRate, TickTime};
+use tickwire_game::{Game, SpawnKey, StampedInput, Tick, TickTime};
 
+use super::numbered::NumberedPresses;
 use crate::hold::{Arrived, Hold, carry_actions};
-use crate::state::has_actions;
+use crate::presses::take_press;
+use crate::state::{has_actions, is_press, same};
 use crate::{InputReport, InputStats};
 
 /// Inputs waiting for the ticks that they are stamped for.
 #[derive_where(Default)]
 pub(super) struct StampedQueue<G: Game> {
-    /// How many ticks early or late an input may be: one second. It bounds both queues.
-    horizon: u64,
-    /// In order of stamp, no two alike.
+    /// In order of stamp, no two alike, and without their presses.
     pub(super) waiting: VecDeque<Arrived<G::Input>>,
+    pub(super) presses: NumberedPresses<G>,
     /// Recent ticks whose input has been seen, in order, so that no copy acts again.
     seen: VecDeque<Tick>,
     /// The last tick that ran.
     taken: Option<Tick>,
-    /// The actions of late inputs, for the next tick.
-    late_actions: Option<StampedInput<G::Input>>,
-    /// Those actions were on time, and gave way to late ones.
-    put_off: bool,
+    /// The sum of the amounts in late inputs, for the next tick.
+    late_amounts: Option<StampedInput<G::Input>>,
     newest: Option<Tick>,
-    /// The stamp and the earliness of the input with the least time to spare since the last report.
-    tightest: Option<(Tick, f64)>,
+    /// The stamp and the arrival of the input with the least time to spare since the last report.
+    tightest: Option<(Tick, TickTime)>,
     report: Option<InputReport>,
 }
 
 impl<G: Game> StampedQueue<G> {
-    pub(super) fn new(rate: TickRate) -> Self {
-        Self {
-            horizon: rate.hz().max(2).into(),
-            ..Self::default()
-        }
-    }
-
+    /// An input may be `horizon` ticks early or late, which bounds the queues.
     pub(super) fn insert(
         &mut self,
-        arrival: TickTime,
-        mut input: StampedInput<G::Input>,
+        Arrived { mut input, arrival }: Arrived<G::Input>,
+        horizon: u64,
         hold: &mut Hold<G>,
         stats: &mut InputStats,
     ) {
         let stamp = input.tick;
         let now = self.taken.unwrap_or_default().max(arrival.tick());
-        self.forget_before(now - self.horizon);
-        if stamp > now + self.horizon {
+        self.forget_before(now - horizon);
+        // The key follows from the stamp, so a client is not believed about it.
+        input.spawn_key = None;
+        if input.press_number.is_some() {
+            let press = take_press::<G>(&mut input);
+            (self.presses).insert(stamp.min(now + horizon), press, stats);
+        }
+        if stamp > now + horizon {
             stats.dropped += 1;
             return;
         }
@@ -55,19 +53,20 @@ impl<G: Game> StampedQueue<G> {
         let index = self.seen.iter().rposition(|&seen| seen < stamp);
         let index = index.map_or(0, |earlier| earlier + 1);
         if self.seen.get(index) == Some(&stamp) {
-            return;
+            return self.replace(input);
         }
         // Even an input too old to act is measured, so that its sender learns to be earlier.
         if Some(stamp) > self.newest {
             self.measure(stamp, arrival);
         }
-        if stamp < now - self.horizon {
+        if stamp < now - horizon {
             stats.dropped += 1;
             return;
         }
         self.seen.insert(index, stamp);
-        // The key follows from the stamp, so a client is not believed about it.
-        input.spawn_key = None;
+        if is_press::<G>(&input.input) {
+            (self.presses).insert(stamp, take_press::<G>(&mut input), stats);
+        }
         if Some(stamp) > self.taken {
             let index = self.waiting.partition_point(|w| w.input.tick < stamp);
             self.waiting.insert(index, Arrived { input, arrival });
@@ -77,7 +76,7 @@ impl<G: Game> StampedQueue<G> {
                 hold.keep_taps(&input.input);
             }
             hold.renew(&input);
-            self.keep_actions(input);
+            self.keep_amounts(input);
         }
     }
 
@@ -88,47 +87,66 @@ impl<G: Game> StampedQueue<G> {
             if due.input.tick == tick {
                 return Some(due);
             }
-            self.keep_actions(due.input);
+            self.keep_amounts(due.input);
         }
         None
     }
 
-    pub(super) fn add_late_actions(&mut self, input: &mut StampedInput<G::Input>) {
-        let was_put_off = std::mem::take(&mut self.put_off);
-        if let Some(late) = self.late_actions.take() {
-            // Merged, two shots would become one, so the newer waits a tick. That happens only
-            // once, or a player who acts on every tick would stay a tick behind for good.
-            if !was_put_off && has_actions::<G>(&input.input) {
-                self.put_off = true;
-                self.keep_actions(input.clone());
-                input.input = held_input::<G>(&input.input);
-            }
+    pub(super) fn add_actions(
+        &mut self,
+        input: &mut StampedInput<G::Input>,
+        horizon: u64,
+        stats: &mut InputStats,
+    ) {
+        if let Some(late) = self.late_amounts.take() {
             carry_actions::<G>(late, input);
         }
+        self.presses.act(input, horizon, stats);
     }
 
     pub(super) fn report(&mut self) -> Option<InputReport> {
-        if let (Some((stamp, earliness)), Some(newest)) = (self.tightest.take(), self.newest) {
+        if let (Some((stamp, arrival)), Some(newest)) = (self.tightest.take(), self.newest) {
+            let earliness = TickTime::from(stamp).since(arrival);
             self.report = Some(InputReport::new(newest, stamp, earliness));
         }
-        self.report
+        Some(self.report?.with_presses(self.presses.report()))
+    }
+
+    /// A client whose clock was set back stamps its ticks anew, and predicts with the new inputs.
+    fn replace(&mut self, mut input: StampedInput<G::Input>) {
+        let index = (self.waiting).binary_search_by_key(&input.tick, |w| w.input.tick);
+        if let Some(old) = index.ok().map(|index| &mut self.waiting[index].input)
+            && !same(&old.input, &input.input)
+        {
+            if is_press::<G>(&input.input) {
+                take_press::<G>(&mut input);
+            }
+            *old = input;
+        }
     }
 
     fn measure(&mut self, stamp: Tick, arrival: TickTime) {
-        let earliness = TickTime::from(stamp).since(arrival);
-        self.newest = Some(stamp);
-        let replaces = |(held, least)| earliness < least || stamp > held + InputReport::MAX_AGE;
+        let after_gap = self
+            .newest
+            .replace(stamp)
+            .is_some_and(|it| it.next() < stamp);
+        let replaces = |(held, arrived): (Tick, TickTime)| {
+            // What comes before a gap in a packet is an old press, which no lead should wait for.
+            (after_gap && arrived == arrival)
+                || TickTime::from(stamp).since(arrival) < TickTime::from(held).since(arrived)
+                || stamp > held + InputReport::MAX_AGE
+        };
         if self.tightest.is_none_or(replaces) {
-            self.tightest = Some((stamp, earliness));
+            self.tightest = Some((stamp, arrival));
         }
     }
 
-    fn keep_actions(&mut self, mut input: StampedInput<G::Input>) {
+    fn keep_amounts(&mut self, mut input: StampedInput<G::Input>) {
         if has_actions::<G>(&input.input) {
             input.spawn_key = SpawnKey::for_step(input.tick, 0);
-            match &mut self.late_actions {
+            match &mut self.late_amounts {
                 Some(kept) => carry_actions::<G>(input, kept),
-                None => self.late_actions = Some(input),
+                None => self.late_amounts = Some(input),
             }
         }
     }

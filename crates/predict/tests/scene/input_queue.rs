@@ -88,21 +88,39 @@ fn a_late_action_does_not_swallow_a_punctual_one_and_both_keep_their_keys() {
 }
 
 #[test]
-fn one_late_action_does_not_leave_a_stream_of_them_lagging() {
-    let mut server = Server::new(Stamped);
-    (100..=110).for_each(|stamp| server.receive(stamp, 0.0, true));
-    assert_eq!([(); 10].map(|()| server.run().1), [true; 10]);
-    assert!(!server.run().1);
+fn presses_that_were_held_back_act_one_to_a_tick() {
+    for timing in BOTH {
+        let mut server = Server::new(timing);
+        (91..=100).for_each(|stamp| server.receive(stamp, 1.0, true));
+        assert_eq!([(); 10].map(|()| server.run()), [(1.0, true); 10]);
+        assert_eq!(server.run(), (1.0, false));
+    }
 }
 
 #[test]
-fn stamps_more_than_a_second_ahead_are_dropped() {
+fn a_press_acts_up_to_a_second_and_a_half_late() {
     let mut server = Server::new(Stamped);
-    for stamp in [159, 160, 161, u64::MAX] {
+    (10..=11).for_each(|stamp| server.receive(stamp, 0.0, true));
+    assert_eq!([(); 2].map(|()| server.run().1), [true, false]);
+    assert_eq!(server.queue.stats().presses_dropped, 1);
+}
+
+#[test]
+fn a_tick_that_is_stamped_anew_gets_the_newer_input() {
+    let mut server = Server::new(Stamped);
+    server.receive(101, 1.0, true);
+    server.receive(101, -1.0, false);
+    assert_eq!(server.run(), (-1.0, true));
+}
+
+#[test]
+fn stamps_more_than_a_second_and_a_half_ahead_are_dropped() {
+    let mut server = Server::new(Stamped);
+    for stamp in [189, 190, 191, u64::MAX] {
         server.receive(stamp, 1.0, false);
     }
     assert_eq!(server.queue.stats().dropped, 2);
-    assert_eq!(server.queue.report().unwrap().newest(Tick(100)), Tick(160));
+    assert_eq!(server.queue.report().unwrap().newest(Tick(100)), Tick(190));
 }
 
 #[test]
@@ -139,8 +157,8 @@ fn on_arrival_a_tap_within_one_tick_is_seen_by_that_tick_only() {
 #[test]
 fn on_arrival_a_flood_of_actions_is_cut_off() {
     let mut server = Server::new(OnArrival);
-    (1..=33).for_each(|stamp| server.receive(stamp, 1.0, true));
+    (1..=91).for_each(|stamp| server.receive(stamp, 1.0, true));
     server.run();
-    assert_eq!(server.queue.ack().unwrap().stamp, Tick(32));
-    assert_eq!(server.queue.stats().dropped, 1);
+    assert_eq!(server.queue.ack().unwrap().stamp, Tick(2));
+    assert_eq!(server.queue.stats().presses_dropped, 1);
 }

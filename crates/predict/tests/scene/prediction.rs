@@ -200,7 +200,7 @@ fn a_frame_replays_no_more_than_the_cap() {
         ..Setup::near(Stamped)
     });
     pair.client()
-        .configure_scene(|config| config.max_replay_ticks = 10);
+        .configure_scene(|config| config.max_prediction = std::time::Duration::from_millis(160));
     let frames = (0..1000).map(|_| pair.play(0.001, circle).replayed_ticks);
     assert!((1..=10).contains(&frames.max().unwrap()));
 }

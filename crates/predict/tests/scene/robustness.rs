@@ -70,7 +70,7 @@ proptest! {
         for (pause, mut update, report, fire) in steps {
             now += pause;
             scene.handle_update(now, &mut update).unwrap();
-            scene.handle_report(InputReport::decode(report));
+            scene.handle_report(InputReport::decode(&report).unwrap());
             scene.set_input(Input { fire, ..Input::toward(1.0, 0.0) });
             scene.advance(now);
             while let Some(event) = scene.poll_event() {

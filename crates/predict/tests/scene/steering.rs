@@ -67,7 +67,7 @@ fn acknowledgements_overrule_a_wrong_round_trip() {
 
 #[test]
 fn without_redundancy_loss_causes_corrections() {
-    let [with, without] = [16, 1].map(|redundancy| {
+    let [with, without] = [8, 1].map(|redundancy| {
         let setup = Setup {
             loss: 0.05,
             ..Setup::far(Stamped)
@@ -211,14 +211,13 @@ fn an_old_server_is_followed_without_its_rate_or_applied_ticks() {
 }
 
 #[test]
-fn a_rate_far_from_the_advertised_one_is_refused_and_counted() {
+fn a_rate_far_from_the_advertised_one_is_followed() {
     let stats = Pair::new(Setup {
         skew: 1.4,
         ..Setup::near(Stamped)
     })
     .play(3.0, circle);
-    assert_eq!(stats.measured_tick_rate, 60.0);
-    assert!(stats.rate_fits_refused > 0);
+    assert!((stats.measured_tick_rate * 1.4 - 60.0).abs() < 0.3);
 }
 
 #[test]

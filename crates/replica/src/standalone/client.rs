@@ -61,7 +61,9 @@ impl<G: Game> Replica<G> {
     /// # Errors
     ///
     /// If it does not fit a packet.
-    pub fn push_input(&mut self, input: StampedInput<G::Input>) -> Result<(), SendError> {
+    pub fn push_input(&mut self, mut input: StampedInput<G::Input>) -> Result<(), SendError> {
+        // Nothing here acknowledges a press, so it is repeated like any other input.
+        input.press_number = None;
         self.repeats_left = REPEATS;
         self.inputs.push(input)
     }

@@ -42,14 +42,15 @@ fn ticks(encoder: &mut InputEncoder<Arena>) -> Vec<u64> {
 
 #[test]
 fn unacknowledged_inputs_are_repeated_up_to_the_bound() {
-    let mut encoder = encoder(4);
+    let mut encoder = encoder(2);
     push(&mut encoder, 1..4);
     assert_eq!(ticks(&mut encoder), [1, 2, 3]);
     push(&mut encoder, 4..6);
-    assert_eq!(ticks(&mut encoder), [2, 3, 4, 5]);
-    encoder.acknowledge(Tick(3));
-    assert_eq!(ticks(&mut encoder), [4, 5]);
-    encoder.acknowledge(Tick(5));
+    assert_eq!(ticks(&mut encoder), [1, 2, 3, 4, 5]);
+    push(&mut encoder, [6]);
+    encoder.acknowledge(Tick(4));
+    assert_eq!(ticks(&mut encoder), [5, 6]);
+    encoder.acknowledge(Tick(6));
     assert_eq!(send(&mut encoder, 0).0, 0);
 }
 
@@ -73,6 +74,32 @@ fn a_clock_set_forward_keeps_recent_inputs_and_one_set_back_replaces_them() {
     assert_eq!(ticks(&mut encoder), [10, 11, 12]);
     push(&mut encoder, [9000]);
     assert_eq!(ticks(&mut encoder), [9000]);
+}
+
+#[test]
+fn a_press_is_repeated_until_its_number_is_acknowledged_wherever_the_clock_goes() {
+    let mut encoder = encoder(1);
+    for (tick, number) in [(50, u16::MAX), (60, 0)] {
+        let mut input = StampedInput::new(Tick(tick), Input::default());
+        input.press_number = Some(number);
+        encoder.push(input).unwrap();
+    }
+    let mut after = |tick: u64, received| {
+        push(&mut encoder, [tick]);
+        encoder.acknowledge(Tick(tick - 1));
+        encoder.acknowledge_presses(received);
+        let inputs = send(&mut encoder, tick).1;
+        Vec::from_iter(
+            inputs
+                .iter()
+                .map(|input| (input.tick.0, input.press_number)),
+        )
+    };
+    let (first, second) = (Some(u16::MAX), Some(0));
+    assert_eq!(after(61, u16::MAX), [(50, first), (60, second), (61, None)]);
+    assert_eq!(after(20, u16::MAX), [(18, first), (19, second), (20, None)]);
+    assert_eq!(after(100_000, 0), [(91_808, second), (100_000, None)]);
+    assert_eq!(after(100_001, 1), [(100_001, None)]);
 }
 
 #[test]
@@ -156,7 +183,8 @@ proptest! {
             prop_assert_eq!((got.tick, &got.input), (sent.tick, &sent.input));
             prop_assert_eq!(got.view_time.is_some(), sent.view_time.is_some());
             let error = got.view_time.zip(sent.view_time).map_or(0.0, |(a, b)| a.since(b));
-            prop_assert!(error.abs() < 1.01 / 64.0);
+            prop_assert!(error.abs() < 1.01 / 32.0);
+            prop_assert_eq!(got.view_time.map(TickTime::tick), sent.view_time.map(TickTime::tick));
         }
     }
 }

@@ -5,12 +5,14 @@ mod mailbox;
 mod messages;
 mod players;
 mod rewind;
+mod speed;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use derive_where::derive_where;
 use tickwire_game::internal::Rewind;
+use tickwire_game::internal::Speed;
 use tickwire_game::{Game, NetId, Tick, TickRate, WorldView};
 use tickwire_wire::Reason;
 
@@ -34,6 +36,8 @@ pub struct World<G: Game> {
     pub(crate) game: Arc<G>,
     pub(crate) tick: Tick,
     rate: TickRate,
+    speed: Speed,
+    paused: bool,
     pub(crate) entities: Entities<G>,
     pub(crate) spawned_by_steps: Vec<NetId>,
     pub(crate) lives: Lives<G::Entity>,
@@ -79,6 +83,8 @@ impl<G: Game> World<G> {
             game,
             tick: config.start_tick,
             rate,
+            speed: Speed::NORMAL,
+            paused: false,
             entities: Entities::new(ids),
             spawned_by_steps: Vec::new(),
             lives: Lives::default(),

@@ -322,6 +322,7 @@ impl<G: Game> ServerCore<G> {
             Life::Empty { .. } if !core.worlds[world].realm.has_tasks() => {}
             _ => {
                 core.worlds[world].poll_heartbeats(&mut core.cx);
+                core.worlds[world].follow_speed(&mut core.cx);
                 // Tasks finish and claims are granted without waking the server.
                 core.worlds[world].queue.is_ready = true;
             }

@@ -146,6 +146,10 @@ impl<G: Game> ServerCore<G> {
         }
         let until = clock() + interval * CATCH_UP;
         while ticks > 0 {
+            if self.worlds[world].sits_out(ticks) {
+                ticks = 0;
+                break;
+            }
             self.worlds[world].tick(&mut self.cx);
             self.settle(world);
             ticks -= 1;
@@ -154,6 +158,7 @@ impl<G: Game> ServerCore<G> {
             }
         }
         // One round of snapshots follows them all, so that a late server sends no burst.
+        self.worlds[world].follow_speed(&mut self.cx);
         self.worlds[world].start_snapshots();
         ticks
     }

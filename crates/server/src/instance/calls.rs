@@ -24,7 +24,7 @@ impl<G: Game> Instance<G> {
             cx.stats.commands_dropped += 1;
             return None;
         };
-        if session.ending.is_none() && !(at_tick && session.pay_for_command(cx.now)) {
+        if session.ending.is_none() && !(at_tick && session.pay_for_command(&waiting, cx.now)) {
             return Some(waiting);
         }
         cx.stats.commands_run += 1;

@@ -79,6 +79,7 @@ impl<G: Game> Instance<G> {
         match envelope.kind() {
             Some(MsgType::Input) => {
                 let input = InputMessage::decode_payload(&envelope).map_err(EndCause::protocol)?;
+                session.note_input(cx.now);
                 session.handle_input(arrival, &input, &mut cx.stats);
             }
             Some(MsgType::Resync) => session.codec.request_keyframe(),

@@ -8,6 +8,7 @@ mod frames;
 mod outgoing;
 mod queue;
 mod snapshots;
+mod speed;
 mod worlds;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -16,9 +17,11 @@ use std::time::Duration;
 
 use tickwire_game::{Game, Tick, TickTime};
 use tickwire_predict::History;
+use tickwire_predict::internal::poll_dropped_presses;
 use tickwire_replica::internal::{Realm, TaskId};
 use tickwire_replica::{PlayerId, Reason, Refusal, Rules, World, WorldConfig, WorldKey};
 use tickwire_transport::LinkId;
+use tickwire_wire::proto::PressesDropped;
 use web_time::Instant;
 
 pub(crate) use self::queue::Call;
@@ -198,13 +201,21 @@ impl<G: Game> Instance<G> {
         for session in self.sessions.values() {
             tickwire_predict::internal::prefetch_input(&session.inputs);
         }
-        for session in self.sessions.values_mut().filter(|it| !it.is_sealing()) {
+        let mut dropped = Vec::new();
+        for (&id, session) in self.sessions.iter_mut().filter(|(_, it)| !it.is_sealing()) {
             let mut input = session.inputs.take(tick);
+            while let Some(run) = poll_dropped_presses(&mut session.inputs) {
+                dropped.push((id, run));
+            }
             if reach > 0 && (input.view_time).is_some_and(|view| view.tick() < tick - reach) {
                 cx.stats.count(Guard::RewindTooLong);
                 input.view_time = Some((tick - reach).into());
             }
             self.realm.set_input(session.player, input);
+        }
+        for (id, run) in dropped {
+            let (first, count) = (run.first.into(), run.count.into());
+            self.send(cx, id, &PressesDropped { first, count });
         }
         self.realm.tick();
         self.has_ticked = true;

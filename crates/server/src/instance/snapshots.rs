@@ -26,6 +26,8 @@ pub(super) struct SnapshotRound {
     /// With the tick of each one's last snapshot, and where it is in the world. The one that has
     /// waited longest is at the end.
     due: Vec<(Tick, u64, LinkId)>,
+    /// No tick has run since the last round, so nobody is sent a second state of the same one.
+    is_paused: bool,
     deadline: Option<Instant>,
     slice: Vec<LinkId>,
 }
@@ -45,6 +47,19 @@ impl<G: Game> Instance<G> {
         !self.round.due.is_empty()
     }
 
+    /// Asks for a round that shows a paused world to those who have joined it.
+    pub(super) fn note_newcomers(&mut self) {
+        let is_new = |it: &&Session<G>| it.last_snapshot == Tick(0) && !it.is_sealing();
+        let ticked = self.realm.world().tick() > Tick(0);
+        for session in self.sessions.values().filter(is_new).filter(|_| ticked) {
+            let cohort = self.realm.cohort_of(session.player).unwrap_or_default();
+            if !self.round.cohorts.contains(&cohort) {
+                self.round.cohorts.push(cohort);
+            }
+            self.round.is_paused = true;
+        }
+    }
+
     pub(crate) fn start_snapshots(&mut self) {
         let round = &mut self.round;
         if round.cohorts.is_empty() {
@@ -58,7 +73,7 @@ impl<G: Game> Instance<G> {
             if !(round.cohorts).contains(session.cohort.get_or_insert_with(look_up)) {
                 continue;
             }
-            if session.is_sealing() {
+            if session.is_sealing() || (round.is_paused && session.last_snapshot > Tick(0)) {
                 // A backlog that is too long ends the session at its first snapshot.
                 session.codec.encode_events(&self.realm).ok();
             } else {
@@ -67,6 +82,7 @@ impl<G: Game> Instance<G> {
             }
         }
         round.cohorts.clear();
+        round.is_paused = false;
         round.due.sort_unstable_by(|a, b| b.cmp(a));
         round.deadline = None;
     }

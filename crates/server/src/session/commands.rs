@@ -2,7 +2,10 @@
 //!
 //! A token bucket limits their rate. A stock client pays on arrival, and its excess is refused, as
 //! protocol 3 has it. A tickwire client keeps a copy of the bucket, so its commands are early only
-//! when the network has bunched them: they pay when they run, and wait until they can.
+//! when the network has bunched them: they pay when they run, and wait until they can. So do a stock
+//! client's after an outage, which shows as a gap in its steady stream of inputs.
+
+use std::time::Duration;
 
 use tickwire_delta::internal::admit;
 use tickwire_game::Game;
@@ -23,6 +26,9 @@ use crate::{Guard, ServerConfig, ServerStats};
 /// The most bytes in one client's commands that wait, however high its rate is set.
 const MAX_WAITING_BYTES: usize = 4 << 20;
 
+/// A client that sends no input for this long is cut off, since even an idle one sends 13 a second.
+const OUTAGE: Duration = Duration::from_millis(500);
+
 pub(super) struct Commands {
     /// Whether the client stated a protocol version that has commands.
     allowed: bool,
@@ -30,6 +36,12 @@ pub(super) struct Commands {
     /// Those that have no result yet, whether they have reached the rules or not.
     waiting: u32,
     waiting_bytes: usize,
+    /// Those that have yet to pay.
+    unpaid: u32,
+    /// When a classic input last came, unless an outage has ended since.
+    last_input: Option<Instant>,
+    /// When the last outage ended.
+    outage_end: Option<Instant>,
     unreliable_rate: RateLimiter,
     pub(super) waiting_unreliable: u32,
     /// Set once the rules have left an unreliable command to `Rules::command`.
@@ -40,6 +52,7 @@ pub(super) struct Commands {
 pub(crate) struct WaitingCommand<G: Game> {
     pub(crate) receipt: Receipt,
     pub(crate) command: G::Command,
+    paid: bool,
 }
 
 /// Stands for a command that is owed a result. Making the result uses it up, so there is only one.
@@ -56,10 +69,31 @@ impl Commands {
             rate,
             waiting: 0,
             waiting_bytes: 0,
+            unpaid: 0,
+            last_input: None,
+            outage_end: None,
             unreliable_rate: RateLimiter::new(config.message_rate),
             waiting_unreliable: 0,
             passed_on_rate: None,
         }
+    }
+
+    fn look_for_outage(&mut self, now: Instant) {
+        if self
+            .last_input
+            .take_if(|last| now - *last > OUTAGE)
+            .is_some()
+        {
+            self.outage_end = Some(now);
+        }
+    }
+
+    /// Whether a stock client's commands may have been bunched by the network. A stream takes some
+    /// round trips to catch up, and none may overtake those that still wait.
+    fn is_catching_up(&mut self, config: &ServerConfig, now: Instant) -> bool {
+        self.look_for_outage(now);
+        let grace = config.transport.link.silence_timeout;
+        self.unpaid > 0 || self.outage_end.is_some_and(|end| now - end < grace)
     }
 
     /// Whether another unreliable command may wait for the tick.
@@ -81,7 +115,8 @@ impl<G: Game> Session<G> {
         if !commands.allowed {
             return Err(Reason::UnknownCommand);
         }
-        if self.dialect == Dialect::Stock && !commands.rate.take(now) {
+        let paid = self.dialect == Dialect::Stock && !commands.is_catching_up(config, now);
+        if paid && !commands.rate.take(now) {
             return Err(Reason::RateLimited);
         }
         if len > config.max_command_len {
@@ -99,14 +134,26 @@ impl<G: Game> Session<G> {
             return Err(Reason::RateLimited);
         }
         commands.waiting += 1;
+        commands.unpaid += u32::from(!paid);
         commands.waiting_bytes += len;
         let receipt = Receipt { seq, len };
-        Ok(WaitingCommand { receipt, command })
+        Ok(WaitingCommand {
+            receipt,
+            command,
+            paid,
+        })
     }
 
     /// Pays for the oldest waiting command if that is still owed, and says whether it may run.
-    pub(crate) fn pay_for_command(&mut self, now: Instant) -> bool {
-        self.dialect == Dialect::Stock || self.commands.rate.take(now)
+    pub(crate) fn pay_for_command(&mut self, command: &WaitingCommand<G>, now: Instant) -> bool {
+        let pays = !command.paid && self.commands.rate.take(now);
+        self.commands.unpaid -= u32::from(pays);
+        command.paid || pays
+    }
+
+    pub(crate) fn note_input(&mut self, now: Instant) {
+        self.commands.look_for_outage(now);
+        self.commands.last_input = Some(now);
     }
 
     /// Takes the oldest unreliable command off the count, and says whether it may run.

@@ -11,7 +11,7 @@ mod throttle;
 
 use tickwire_delta::EncodeError;
 use tickwire_delta::internal::{admit, clamp};
-use tickwire_game::internal::prefetch;
+use tickwire_game::internal::{Speed, prefetch};
 use tickwire_game::{Game, StampedInput, Tick, TickTime};
 use tickwire_predict::InputQueue;
 use tickwire_replica::PlayerId;
@@ -44,6 +44,8 @@ pub(crate) struct Session<G: Game> {
     pub(crate) cohort: Option<Cohort>,
     pub(crate) last_snapshot: Tick,
     pub(crate) inputs: InputQueue<G>,
+    /// The world's speed, as far as the client has been told.
+    pub(crate) speed: Speed,
     pub(crate) heartbeat: Heartbeat,
     pub(crate) dialect: Dialect,
     pub(crate) encoding: Encoding,
@@ -71,6 +73,7 @@ impl<G: Game> Session<G> {
             cohort: None,
             last_snapshot: Tick::default(),
             inputs: InputQueue::new(codec.input_timing(), config.tick_rate),
+            speed: Speed::NORMAL,
             heartbeat: Heartbeat::new(config.heartbeat, now),
             dialect: join.terms.dialect,
             encoding: join.encoding,
@@ -132,6 +135,7 @@ impl<G: Game> Session<G> {
                     outcome.is_ok()
                 }
                 channel::INPUT => {
+                    tickwire_predict::internal::confirm_held(&mut self.inputs, arrival.tick());
                     let mut queue = |input| queue_input(&mut self.inputs, arrival, input, stats);
                     (self.codec.read_inputs(message, arrival.tick(), &mut queue))
                         .inspect_err(|_| stats.count(Guard::InputMalformed))

@@ -79,7 +79,7 @@ impl<G: Game> Session<G> {
             .transmit(link, now)
             .map_err(EndCause::undeliverable)?;
         if has_state && let Some(report) = self.inputs.report() {
-            let sent = link.send_unreliable(REPORT, &report.encode());
+            let sent = link.send_unreliable(REPORT, report.encode(&mut Default::default()));
             stats.notices_dropped += u64::from(sent.is_err());
         }
         stats.snapshots_sent += u64::from(has_state && whole);

@@ -102,6 +102,8 @@ pub enum Fault {
     FailingStore,
     /// A server cannot reach the registry for up to 12 s, and plays on.
     CutOff,
+    /// A world changes its speed, to between a quarter and twice the usual.
+    Speed,
 }
 
 impl Fault {
@@ -129,5 +131,6 @@ impl Fault {
         Self::SlowStore,
         Self::FailingStore,
         Self::CutOff,
+        Self::Speed,
     ];
 }

@@ -83,7 +83,7 @@ fn chance(fault: Fault, frequency: f64) -> f64 {
         Fault::Blackout | Fault::AddressChange | Fault::ClientStall | Fault::Skew => 3.0,
         Fault::Transfer => 2.0,
         Fault::SecondLogin | Fault::SlowStore | Fault::FailingStore | Fault::CutOff => 6.0,
-        Fault::ClientRestart | Fault::Leave | Fault::Overload => 4.0,
+        Fault::ClientRestart | Fault::Leave | Fault::Overload | Fault::Speed => 4.0,
         Fault::ServerStall | Fault::GatewayRestart => 8.0,
         Fault::ServerRestart => 12.0,
         _ => return 0.0,

@@ -42,6 +42,17 @@ pub trait Trial<G: Game> {
     /// What a player does next. Each is asked a few times a second.
     fn input(&self, client: &Client<G>, dice: &mut Dice) -> G::Input;
 
+    /// Puts `number` into a `Press` of an input, and says whether it did. With
+    /// [`press_in`](Self::press_in), this has presses checked.
+    fn press(&self, number: u32, input: &mut G::Input) -> bool {
+        false
+    }
+
+    /// The number that [`press`](Self::press) put into an input.
+    fn press_in(&self, input: &G::Input) -> Option<u32> {
+        None
+    }
+
     /// Finishes a client that is set to log in at the gateway, with join data or settings.
     fn client(&self, client: ClientBuilder<G>, dice: &mut Dice) -> ClientBuilder<G> {
         client

@@ -22,6 +22,9 @@ pub enum Invariant {
     Picture,
     /// Each command ends in exactly one outcome, which is its own.
     Commands,
+    /// Within a session, each press acts once and in order, or its client is told that it was
+    /// dropped.
+    Presses,
     /// Each attempt to connect has one result, and each session one end, on both sides, with a
     /// cause that the faults explain.
     Sessions,
@@ -99,6 +102,10 @@ pub struct FaultReport {
     pub streamed: u64,
     /// Commands that got their outcome.
     pub commands: u64,
+    /// Numbered presses that acted.
+    pub presses: u64,
+    /// Those that were told as dropped instead.
+    pub presses_dropped: u64,
     /// Snapshots that an overloaded server left out.
     pub snapshots_thinned: u64,
     /// Copies, starts and ends of spawns that were checked.

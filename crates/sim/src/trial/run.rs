@@ -250,6 +250,9 @@ impl<'t, G: Game> FaultRun<'t, G> {
         if let Some(route) = user.mail.awaited() {
             return unmet(Invariant::Messages, format!("{route:?}s have stopped"));
         }
+        if let Some(number) = user.presses.awaited() {
+            return unmet(Invariant::Presses, format!("press {number} has no outcome"));
+        }
         if let Some(number) = user.sessions.awaited_command() {
             return unmet(Invariant::Commands, format!("{number} has no outcome"));
         }

@@ -110,8 +110,22 @@ impl<G: Game> FaultRun<'_, G> {
                 self.note(format_args!("server {nth}: {event:?}"));
                 self.check_server_event(server, &event)?;
             }
+            self.check_presses(nth)?;
         }
         check_store(self.sim.backend(), self.trial, &mut self.journal.report)
+    }
+
+    fn check_presses(&mut self, nth: usize) -> Verdict {
+        let record = self.nodes[nth].records.front();
+        let acted = record.map(|(_, record)| std::mem::take(&mut lock(record).presses));
+        for (name, input) in acted.into_iter().flatten() {
+            let user = self.users.iter_mut().find(|user| user.name == name);
+            if let Some((user, number)) = user.zip(self.trial.press_in(&input)) {
+                self.journal.report.presses += 1;
+                (user.presses.handle_acted(number)).map_err(|breach| breach.of(&name))?;
+            }
+        }
+        Ok(())
     }
 
     fn check_lost_save(&mut self, server: ServerId, error: &TaskError) -> Verdict {
@@ -188,6 +202,7 @@ impl<G: Game> FaultRun<'_, G> {
             self.sim.stall_server(id, Duration::ZERO);
             self.sim.cut_off_server(id, Duration::ZERO);
             self.sim.set_server_clock(id, 1.0)?;
+            self.set_speed(id, 1.0);
         }
         Ok(())
     }
@@ -218,6 +233,12 @@ impl<G: Game> FaultRun<'_, G> {
                 let rate = self.dice.within(0.9..1.1);
                 self.note_fault(format_args!("server {nth}'s clock runs at {rate:.3}"));
                 return Ok(self.sim.set_server_clock(id, rate.into())?);
+            }
+            Fault::Speed => {
+                let speed = self.dice.pick([0.25, 0.5, 1.0, 1.0, 2.0]);
+                self.note_fault(format_args!("server {nth}'s world runs at {speed}"));
+                self.set_speed(id, speed);
+                return Ok(());
             }
             Fault::ServerStall => {
                 let span = self.dice.span(6.0);
@@ -257,6 +278,11 @@ impl<G: Game> FaultRun<'_, G> {
         self.disrupt_everyone(now + span);
         self.note_fault(format_args!("{fault:?} of server {nth} for {span:.2?}"));
         Ok(())
+    }
+
+    fn set_speed(&mut self, server: ServerId, speed: f32) {
+        let world = self.sim.server_mut(server).world_mut();
+        world.set_speed(speed).expect("the speed is in range");
     }
 
     /// Called once for each server, when it or the faults end.

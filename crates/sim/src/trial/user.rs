@@ -6,7 +6,7 @@ use tickwire_client::{Client, Event, JoinInfo, Mode, State};
 use tickwire_game::{Game, TickRate};
 use tickwire_replica::{Audience, PlayerId, World};
 
-use super::check::{Applied, Eyes, Mail, Picture, Record, Route, Sessions, Viewer, Witness};
+use super::check::{Applied, Eyes, Mail, Picture, Presses, Record, Route, Sessions, Viewer, Witness};
 use super::outcome::{Journal, Verdict, require};
 use super::{Dice, Trial};
 use crate::ClientId;
@@ -18,6 +18,7 @@ pub(super) struct User<G: Game> {
     pub(super) classic: bool,
     pub(super) sessions: Sessions,
     pub(super) mail: Mail,
+    pub(super) presses: Presses,
     pub(super) witness: Witness<G>,
     pub(super) eyes: Eyes<G>,
     /// The player does nothing before this time: it has left, or its game is stalled.
@@ -54,6 +55,7 @@ impl<G: Game> User<G> {
             sessions,
             mail: Mail::default(),
             eyes: Eyes::default(),
+            presses: Presses::default(),
             away_until: Duration::ZERO,
             joins: 0,
             picture: Picture::default(),
@@ -128,7 +130,11 @@ impl<G: Game> User<G> {
         dice: &mut Dice,
     ) -> Verdict {
         if dice.chance(0.2) {
-            client.set_input(trial.input(client, dice));
+            let mut input = trial.input(client, dice);
+            if client.scene().is_some() && trial.press(self.presses.next_number(), &mut input) {
+                self.presses.note_made();
+            }
+            client.set_input(input);
         }
         for _ in 0..burst(dice) {
             self.commands += 1;
@@ -176,7 +182,15 @@ impl<G: Game> User<G> {
             return Ok(());
         }
         let (name, journal) = (&self.name, &mut *context.journal);
+        if matches!(event, Event::Joined(_) | Event::Disconnected(_)) {
+            self.presses.handle_session_change();
+        }
         match event {
+            Event::PressDropped(press) => {
+                let number = context.trial.press_in(&press.input);
+                journal.report.presses_dropped += u64::from(number.is_some());
+                return number.map_or(Ok(()), |number| self.presses.handle_dropped(number));
+            }
             Event::Scene(_) | Event::Push(_) => {
                 journal.report.messages += u64::from(number.is_some());
                 return number.map_or(Ok(()), |number| self.mail.handle_arrival(number));

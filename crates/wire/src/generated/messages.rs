@@ -103,6 +103,23 @@ pub struct SessionTerms {
     #[prost(message, optional, tag = "7")]
     pub message_rate: ::core::option::Option<RateLimit>,
 }
+/// A run of the client's presses that will never act.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct PressesDropped {
+    /// The number of the first, in 16 bits.
+    #[prost(uint32, tag = "1")]
+    pub first: u32,
+    /// How many there are.
+    #[prost(uint32, tag = "2")]
+    pub count: u32,
+}
+/// How fast the world runs from now on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct WorldSpeed {
+    /// In thousandths of the tick rate, at most 4000. 0 is a pause.
+    #[prost(uint32, tag = "1")]
+    pub permille: u32,
+}
 /// A token bucket.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct RateLimit {
@@ -642,6 +659,10 @@ pub enum MsgType {
     LaneData = 102,
     /// Extension, game server to client: a `RateLimit` that replaces `SessionTerms.message_rate`.
     MessageRate = 103,
+    /// Extension, game server to client: `PressesDropped`.
+    PressesDropped = 104,
+    /// Extension, game server to client: `WorldSpeed`.
+    WorldSpeed = 105,
 }
 impl MsgType {
     /// String value of the enum field names used in the ProtoBuf definition.
@@ -675,6 +696,8 @@ impl MsgType {
             Self::JoinWelcome => "MSG_TYPE_JOIN_WELCOME",
             Self::LaneData => "MSG_TYPE_LANE_DATA",
             Self::MessageRate => "MSG_TYPE_MESSAGE_RATE",
+            Self::PressesDropped => "MSG_TYPE_PRESSES_DROPPED",
+            Self::WorldSpeed => "MSG_TYPE_WORLD_SPEED",
         }
     }
     /// Creates an enum from field names used in the ProtoBuf definition.
@@ -705,6 +728,8 @@ impl MsgType {
             "MSG_TYPE_JOIN_WELCOME" => Some(Self::JoinWelcome),
             "MSG_TYPE_LANE_DATA" => Some(Self::LaneData),
             "MSG_TYPE_MESSAGE_RATE" => Some(Self::MessageRate),
+            "MSG_TYPE_PRESSES_DROPPED" => Some(Self::PressesDropped),
+            "MSG_TYPE_WORLD_SPEED" => Some(Self::WorldSpeed),
             _ => None,
         }
     }

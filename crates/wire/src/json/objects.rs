@@ -135,7 +135,9 @@ protobuf_only!(
     JoinConfirm,
     JoinWelcome,
     LaneData,
-    RateLimit
+    RateLimit,
+    PressesDropped,
+    WorldSpeed
 );
 
 fn key(field: &str) -> &str {

@@ -290,12 +290,12 @@ fn inputs_sent_fast_or_far_ahead_move_a_player_no_faster() {
     let ticks = now(&bench).0 - start.0;
     assert!((ticks - 1..=ticks).contains(&(bench.positions()[0] as u64)));
 
-    // A second's worth was kept, and is then held for a quarter of a second.
+    // Those of a second and a half were kept, and the last is then held for a quarter of a second.
     bench.run(5 * SECOND);
-    assert!(bench.positions()[0] <= 76.0);
+    assert!(bench.positions()[0] <= 106.0);
     let player = bench.server().player_of("ann").unwrap();
     let dropped = bench.server().player_stats(player).unwrap().input.dropped;
-    assert!((478..=480).contains(&dropped), "{dropped}");
+    assert!((418..=420).contains(&dropped), "{dropped}");
 }
 
 #[test]

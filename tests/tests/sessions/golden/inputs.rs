@@ -47,11 +47,13 @@ pub(super) fn script(tape: &mut Tape) {
     let mut encoder = InputEncoder::<Yard>::new(InputConfig::default());
     let mut decoder = InputDecoder::<Yard>::new();
     let mut queue = InputQueue::<Yard>::new(InputTiming::Stamped, TickRate::default());
+    let mut presses = 0..;
     for (time, inputs, answered) in PACKETS {
         let arrival = TickTime::default().offset(time);
         for &(tick, push, fire, lag) in inputs {
             let mut input = StampedInput::new(Tick(tick), Stick { push, fire });
             input.view_time = lag.map(|lag| TickTime::from(Tick(tick)).offset(-lag));
+            input.press_number = fire.then(|| presses.next().unwrap());
             encoder.push(input).unwrap();
         }
         let mut packet = Vec::new();
@@ -60,18 +62,23 @@ pub(super) fn script(tape: &mut Tape) {
             let mut lines = Vec::new();
             let accept = |input: StampedInput<Stick>| {
                 let view = input.view_time.map(|view| view.since(Tick(0)));
-                lines.push(format!("{} {:?} view={view:?}", input.tick, input.input));
+                let (tick, press) = (input.tick, input.press_number);
+                lines.push(format!(
+                    "{tick} {:?} view={view:?} press={press:?}",
+                    input.input
+                ));
                 queue.handle_input(arrival, input);
             };
             decoder.decode(bytes, arrival.tick(), accept).unwrap();
             lines
         });
 
-        let report = queue.report().unwrap().encode().into();
+        let report = queue.report().unwrap().encode(&mut [0; 8]).into();
         tape.carry(&format!("report {time}"), [report], |bytes| {
-            let report = InputReport::decode(bytes.try_into().unwrap());
+            let report = InputReport::decode(bytes).unwrap();
             if answered {
                 encoder.acknowledge(report.newest(arrival.tick()));
+                encoder.acknowledge_presses(report.presses_received().unwrap_or(0));
             }
             [format!("{report:?}")]
         });

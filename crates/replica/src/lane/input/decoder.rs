@@ -44,12 +44,33 @@ impl<G: Game> InputDecoder<G> {
         self.reader.read(input, MAX_INPUTS, &mut self.values)?;
         let stamps = &mut [Stamp::default(); MAX_INPUTS][..self.values.len()];
         Stamp::read_all(stamps, server_tick, input)?;
-        input.finish()?;
-        for (stamp, value) in stamps.iter().zip(self.values.drain(..)) {
+        let numbers = &mut [None; MAX_INPUTS][..stamps.len()];
+        if input.finish().is_err() {
+            read_press_numbers(numbers, input)?;
+        }
+        for ((stamp, number), value) in stamps.iter().zip(numbers).zip(self.values.drain(..)) {
             let mut stamped = StampedInput::new(stamp.tick, value);
             stamped.view_time = stamp.view_time();
+            stamped.press_number = *number;
             accept(stamped);
         }
         Ok(())
     }
+}
+
+fn read_press_numbers(
+    numbers: &mut [Option<u16>],
+    input: &mut BitReader<'_>,
+) -> Result<(), PacketError> {
+    if !input.read_bool()? {
+        return Err(PacketError::Malformed("bytes after the inputs"));
+    }
+    let mut next = input.read_bits(u16::BITS)? as u16;
+    for number in numbers {
+        if input.read_bool()? {
+            *number = Some(next);
+            next = next.wrapping_add(1);
+        }
+    }
+    Ok(input.finish()?)
 }

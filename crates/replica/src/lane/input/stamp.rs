@@ -21,7 +21,11 @@ pub(super) struct Stamp {
 
 impl Stamp {
     pub(super) fn new(tick: Tick, view_time: Option<TickTime>) -> Self {
-        let lag = |time: TickTime| (-time.since(tick) * LAG_STEPS).round() as i32;
+        let lag = |time: TickTime| {
+            // Rounding up to the next tick could cross a teleport.
+            let part = (f64::from(time.fraction()) * LAG_STEPS).round();
+            (tick.since(time.tick()) as f64 * LAG_STEPS - part.min(LAG_STEPS - 1.0)) as i32
+        };
         Self {
             tick,
             lag: view_time.map(lag),

@@ -3,6 +3,7 @@
 mod convergence;
 mod mail;
 mod picture;
+mod presses;
 mod record;
 mod saves;
 mod scene;
@@ -12,6 +13,7 @@ mod states;
 pub(super) use self::convergence::{WINDOW, discrepancy};
 pub(super) use self::mail::{Mail, Route};
 pub(super) use self::picture::{Level, Pace, Picture, Viewer};
+pub(super) use self::presses::Presses;
 pub(super) use self::record::Record;
 pub(super) use self::saves::check_store;
 pub(super) use self::scene::Eyes;

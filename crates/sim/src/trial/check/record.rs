@@ -21,6 +21,8 @@ pub(in crate::trial) struct Record<G: Game> {
     /// The run's latest changes of level, oldest first.
     pub(in crate::trial) levels: VecDeque<Level>,
     pub(in crate::trial) views: Views,
+    /// The inputs with presses that ticks have run, and whose they were, until they are checked.
+    pub(in crate::trial) presses: Vec<(String, G::Input)>,
 }
 
 /// An entity from one tick on.
@@ -55,11 +57,17 @@ impl<G: Game> Record<G> {
             global: Trail::new(),
             levels: VecDeque::new(),
             views: Views::default(),
+            presses: Vec::new(),
         }
     }
 
     pub(in crate::trial) fn add(&mut self, world: &World<G>) {
         self.tick = world.tick();
+        for (_, player) in world.players() {
+            if player.is_connected() && tickwire_delta::internal::has_presses(player.input()) {
+                (self.presses).push((player.user_id().to_owned(), player.input().clone()));
+            }
+        }
         for (id, state) in world.entities() {
             let trail = self.trails.entry(id).or_insert_with(Trail::new);
             let last = trail.changes.back().map(|(_, last)| last);

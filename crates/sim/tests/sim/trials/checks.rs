@@ -20,6 +20,7 @@ enum Flaw {
     /// Its classic adapter gives another answer each time it is asked.
     UnsteadyAdapter,
     SkipsAPush,
+    LosesAPress,
     RepliesToAnotherCommand,
     WaitsForNoPong,
     ExpectsToSeeEverything,
@@ -80,6 +81,14 @@ impl Trial<Yard> for Flaw {
         SOUND.input(client, dice)
     }
 
+    fn press(&self, number: u32, input: &mut Steering) -> bool {
+        *self == Self::LosesAPress && (number == 9 || SOUND.press(number, input))
+    }
+
+    fn press_in(&self, input: &Steering) -> Option<u32> {
+        SOUND.press_in(input)
+    }
+
     fn churn(&self, world: &mut World<Yard>, dice: &mut Dice) {
         SOUND.churn(world, dice);
     }
@@ -121,6 +130,7 @@ fn each_invariant_can_be_broken() {
     for (flaw, invariant, words) in [
         (Flaw::UnsteadyAdapter, Invariant::States, "hp"),
         (Flaw::SkipsAPush, Invariant::Messages, "Push"),
+        (Flaw::LosesAPress, Invariant::Presses, "9 has no outcome"),
         (Flaw::RepliesToAnotherCommand, Invariant::Commands, "reply"),
         (
             Flaw::WaitsForNoPong,

@@ -71,6 +71,7 @@ fn all_pass(seeds: Range<u64>) {
         ("pictures", total(|report| report.pictures)),
         ("commands", total(|report| report.commands)),
         ("spawns", total(|report| report.spawns)),
+        ("presses", total(|report| report.presses)),
         ("loads", total(|report| report.loads)),
         ("saves", total(|report| report.saves)),
         ("trades", total(|report| report.trades)),
@@ -78,6 +79,7 @@ fn all_pass(seeds: Range<u64>) {
         ("handovers", total(|report| report.handovers)),
         ("snapshots thinned", total(|it| it.snapshots_thinned)),
         ("streamed", total(|report| report.streamed)),
+        ("presses dropped", total(|report| report.presses_dropped)),
         ("late requests", total(|report| report.late_requests)),
         ("saves lost", total(|report| report.saves_lost)),
     ];
@@ -90,10 +92,10 @@ fn all_pass(seeds: Range<u64>) {
     println!("seeds {seeds:?}: {} passed, {totals:?}", reports.len());
     println!("settled in {median:?} (median), {p99:?} (p99), {longest:?} (longest)");
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
-    // It takes a few runs to see each of these, and many to see the last six.
+    // It takes a few runs to see each of these, and many to see the last seven.
     for ((what, total), needed) in totals
         .into_iter()
-        .zip(iter::repeat_n(4, 11).chain([200; 6]))
+        .zip(iter::repeat_n(4, 12).chain([200; 7]))
     {
         assert!(total > 0 || reports.len() < needed, "no {what}");
     }

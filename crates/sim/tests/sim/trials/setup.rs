@@ -107,7 +107,17 @@ impl Trial<Yard> for YardTrial {
         Steering {
             direction: dice.pick([[0.0; 2], [1.0, 0.0], [-1.0, 0.3], [0.2, 1.0], [-0.1, -1.0]]),
             fire: dice.chance(0.1),
+            ..Steering::default()
         }
+    }
+
+    fn press(&self, number: u32, input: &mut Steering) -> bool {
+        input.wave = Some(number).into();
+        true
+    }
+
+    fn press_in(&self, input: &Steering) -> Option<u32> {
+        input.wave.get().copied()
     }
 
     fn churn(&self, world: &mut World<Yard>, dice: &mut Dice) {

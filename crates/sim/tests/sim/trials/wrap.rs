@@ -86,6 +86,7 @@ impl Play {
                 client.set_input(Steering {
                     direction,
                     fire: busy,
+                    ..Steering::default()
                 });
                 if busy {
                     let number = beat * 7 + 1;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tickwire_delta::{Delta, View};
+use tickwire_delta::{Delta, Press, View};
 use tickwire_game::{Game, NetId, StepContext};
 use tickwire_replica::classic::{
     ClassicAdapter, EntityNames, EntityRecord, EventRecord, GameEventType, InputRecord,
@@ -36,6 +36,7 @@ pub(crate) struct Steering {
     #[delta(step = 0.01, range = -1.0..=1.0)]
     pub(crate) direction: [f32; 2],
     pub(crate) fire: bool,
+    pub(crate) wave: Press<u32>,
 }
 
 /// A command, a reply or a push, whose padding lets it span segments.
@@ -173,6 +174,7 @@ impl ClassicAdapter<Yard> for Yard {
     fn write_input(&self, input: &Steering) -> InputRecord {
         let mut record = InputRecord::default();
         (record.direction, record.jump) = (input.direction, input.fire);
+        record.ability = input.wave.get().map_or(0, |number| number + 1);
         record
     }
 
@@ -180,6 +182,7 @@ impl ClassicAdapter<Yard> for Yard {
         Steering {
             direction: record.direction,
             fire: record.jump,
+            wave: record.ability.checked_sub(1).into(),
         }
     }
 
