@@ -97,6 +97,20 @@ impl<G: Game> Realm<G> {
         false
     }
 
+    /// How long a leaving player's commands are waited for.
+    pub fn leave_timeout(&self) -> Duration {
+        self.world.tasks.timeout
+    }
+
+    /// Has a leave that waits for commands go on after `span` at the latest.
+    pub fn hasten_leave(&mut self, player: PlayerId, span: Duration) {
+        let tasks = &mut self.world.tasks;
+        if let Some(Leaving::Commands(timer)) = tasks.leaving.get_mut(&player) {
+            tasks.pending.cancel(*timer);
+            *timer = tasks.pending.wait(Purpose::LeaveDeadline(player), span);
+        }
+    }
+
     /// The next work that the rules have asked for, to be spawned off the tick's thread.
     pub fn poll_task(&mut self) -> Option<Task> {
         self.world.tasks.pending.poll_task()

@@ -21,15 +21,15 @@ impl<G: Game> ServerCore<G> {
         if let Some(guard) = Guard::of_close(cause) {
             self.cx.stats.count(guard);
         }
+        let is_orderly = matches!(cause, CloseCause::Closed | CloseCause::PeerClosed);
         match self.roster.stage(id) {
             // An evicted client that acknowledges its kick was alive, so nobody resumes.
             Some(Stage::Held(slot, hold))
-                if hold.evicted
-                    && matches!(cause, CloseCause::Closed | CloseCause::PeerClosed)
-                    && self.roster.applicant(&slot.user_id).is_none() =>
+                if hold.evicted && is_orderly && self.roster.applicant(&slot.user_id).is_none() =>
             {
                 self.leave(id);
             }
+            Some(Stage::Saving(_)) | None if !is_orderly => self.kicks.note_unheard(id),
             Some(Stage::Held(..) | Stage::Saving(_)) | None => {}
             Some(Stage::Playing(_)) => self.end(id, EndCause::Link(cause)),
             Some(_) => {
@@ -127,14 +127,18 @@ impl<G: Game> ServerCore<G> {
 
     /// Ends a slot with no hold. If it is connected, its session ends for `cause`.
     pub(super) fn give_up(&mut self, id: LinkId, cause: EndCause) {
-        self.roster.update(id, |mut stage| {
-            if let Stage::Sealing(slot, _) | Stage::Playing(slot) = &mut stage {
-                slot.given_up = true;
-            }
-            stage
-        });
+        self.roster.update_slot(id, |slot| slot.given_up = true);
         self.end(id, cause);
         self.leave(id);
+    }
+
+    /// The same, but a client that is playing first gets the results of its commands.
+    pub(super) fn give_up_after_commands(&mut self, id: LinkId, cause: EndCause) {
+        let Some(Stage::Playing(slot)) = self.roster.stage(id) else {
+            return self.give_up(id, cause);
+        };
+        self.worlds[slot.world].end_after_commands(id, cause);
+        self.roster.update_slot(id, |slot| slot.given_up = true);
     }
 
     /// Gives up a slot if it is held.
@@ -170,11 +174,41 @@ impl<G: Game> ServerCore<G> {
         let cause = sent_to
             .cloned()
             .map_or(EndCause::Kicked(reason), EndCause::Sent);
-        if matches!(stage, Stage::Held(..)) || (matches!(stage, Stage::Playing(_)) && slot.confirms)
-        {
-            (self.kicks).keep(slot, &cause, self.cx.now + instance.hold(&self.cx.config));
+        let is_held = matches!(stage, Stage::Held(..));
+        if is_held || (matches!(stage, Stage::Playing(_)) && slot.confirms) {
+            let hold_ends = self.cx.now + instance.hold(&self.cx.config);
+            (self.kicks).keep(
+                slot,
+                &instance.key,
+                (!is_held).then_some(id),
+                &cause,
+                hold_ends,
+            );
         }
-        self.give_up(id, cause);
+        // A player who has done no wrong hears how its commands ended.
+        let is_friendly = matches!(cause, EndCause::Sent(_)) || instance.realm.is_over();
+        match is_friendly && (instance.sessions.get(&id)).is_some_and(|it| it.owes_results()) {
+            true => self.give_up_after_commands(id, cause),
+            false => self.give_up(id, cause),
+        }
+    }
+
+    /// Has gateways send a client that missed its kick back here, as they would to a held slot.
+    pub(super) fn review_kicks(&mut self) {
+        for (user_id, is_recalled) in self.kicks.review(self.cx.now) {
+            // A user who has a slot again is listed for that.
+            if matches!(
+                self.roster.holder(&user_id),
+                None | Some((_, Stage::Saving(_)))
+            ) {
+                let presence = if is_recalled {
+                    Presence::Held
+                } else {
+                    Presence::Gone
+                };
+                self.listing.set_presence(&user_id, presence);
+            }
+        }
     }
 
     /// Carries out what the directory orders because a user has logged in or joined again.

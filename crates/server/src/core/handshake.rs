@@ -71,7 +71,10 @@ impl<G: Game> ServerCore<G> {
 
     fn handle_token(&mut self, id: LinkId, envelope: &Envelope<'_>) -> Result<(), JoinError> {
         let (cx, roster) = (&mut self.cx, &self.roster);
-        let has_room_for = |user_id: &str| roster.has_room_for(user_id, cx.config.capacity);
+        // It takes no room to hear a kick.
+        let has_room_for = |user_id: &str| {
+            roster.has_room_for(user_id, cx.config.capacity) || self.kicks.awaits(user_id)
+        };
         let join = self
             .gate
             .check_token(cx, id, envelope, &self.catalog, has_room_for)?;
@@ -137,22 +140,25 @@ impl<G: Game> ServerCore<G> {
         if self.roster.latest_live(user_id) > Some(id) {
             return Err(Reason::DuplicateLogin.into());
         }
-        if !self.roster.has_room_for(user_id, self.cx.config.capacity) {
-            return Err(Reason::ServerFull.into());
-        }
         let missed = self.kicks.tell(application);
         if missed.is_none() {
+            if !self.roster.has_room_for(user_id, self.cx.config.capacity) {
+                return Err(Reason::ServerFull.into());
+            }
             application.world = self.choose_world(application)?;
         }
         Ok(missed)
     }
 
-    /// Ends the stages whose time has run out.
+    /// Ends the stages whose time has run out, and the waits for kicked clients.
     pub(super) fn expire_stages(&mut self) {
-        for id in self.roster.overdue(self.cx.now) {
-            match self.roster.stage(id) {
-                // Its next step may be here, and waiting for the server.
-                _ if self.unread_handshakes.contains(&id) => {}
+        let now = self.cx.now;
+        for id in self.roster.overdue(now) {
+            // Its next step may be here, and waiting for the server.
+            if self.unread_handshakes.remove(&id) {
+                self.read_handshake(id);
+            }
+            match self.roster.stage(id).filter(|stage| stage.is_overdue(now)) {
                 Some(Stage::AwaitingToken { .. } | Stage::AwaitingConfirm(_)) => {
                     self.fail_join(id, "handshake_timeout");
                 }
@@ -169,6 +175,7 @@ impl<G: Game> ServerCore<G> {
                 Some(Stage::Playing(_) | Stage::Saving(_)) | None => {}
             }
         }
+        self.review_kicks();
     }
 
     /// Tells the client why: in the answer to its token if that is still owed, or else in a kick.

@@ -55,18 +55,40 @@ impl<G: Game> ServerCore<G> {
                 return (instance.run_unreliable(cx, id, command, at_tick)).map(Call::Unreliable);
             }
             Call::End => {
-                let session = instance.sessions.get_mut(&id)?;
+                let session = instance.sessions.get(&id)?;
                 // After a goodbye, nobody is listening for the results.
-                if session.owes_results() && session.ending != Some(EndCause::Goodbye) {
+                let waits = session.owes_results() && session.ending != Some(EndCause::Goodbye);
+                if waits && self.leave_by(id)? > self.cx.now {
                     return Some(Call::End);
                 }
-                let cause = session.ending.take()?;
+                let cause = self.worlds[world].sessions.get_mut(&id)?.ending.take()?;
                 self.end(id, cause);
             }
             Call::Disconnected => self.announce_hold(world, id),
-            Call::Leave => instance.leave(self.roster.stage(id)?.slot()?.player),
+            Call::Leave => {
+                let player = self.roster.stage(id)?.slot()?.player;
+                let left = self.leave_by(id)?.saturating_duration_since(self.cx.now);
+                self.worlds[world].leave(player);
+                self.worlds[world].realm.hasten_leave(player, left);
+            }
         }
         None
+    }
+
+    /// Until when an ending waits for the player's late replies: first its session, then its slot.
+    /// That leaves at least half of a shutdown's time for the save.
+    fn leave_by(&mut self, id: LinkId) -> Option<Instant> {
+        let slot = self.roster.stage(id)?.slot()?;
+        if slot.leave_by.is_some() {
+            return slot.leave_by;
+        }
+        let mut patience = self.worlds[slot.world].realm.leave_timeout();
+        if self.shutdown.is_some() {
+            patience = patience.min(self.cx.config.shutdown_timeout / 2);
+        }
+        let deadline = Some(self.cx.now + patience);
+        self.roster.update_slot(id, |slot| slot.leave_by = deadline);
+        deadline
     }
 
     fn announce_hold(&mut self, world: WorldId, id: LinkId) {

@@ -7,7 +7,6 @@ use tickwire_game::Game;
 use web_time::Instant;
 
 use super::ServerCore;
-use crate::roster::Stage;
 use crate::{EndCause, Unsaved};
 
 #[derive(Debug, Default)]
@@ -33,14 +32,7 @@ impl<G: Game> ServerCore<G> {
         });
         self.update_listing();
         for id in self.roster.ids() {
-            match self.roster.stage(id) {
-                Some(Stage::Playing(slot)) => {
-                    self.worlds[slot.world].end_after_commands(id, EndCause::Shutdown);
-                    // It may be ending already, for a cause that would hold its slot.
-                    self.give_up(id, EndCause::Shutdown);
-                }
-                _ => self.give_up(id, EndCause::Shutdown),
-            }
+            self.give_up_after_commands(id, EndCause::Shutdown);
         }
         // There is no play to protect, and the caller may exit next, so this has no time limit.
         let now = self.cx.now;

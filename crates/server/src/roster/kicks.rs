@@ -1,13 +1,15 @@
 //! Kicks that a client may not have heard, kept for when it reconnects.
 //!
 //! A kick is no ban, so it must not land on a new login. A client that confirms its join says which
-//! slot it has lost, which tells the two apart. One that does not is told once, on its next join,
-//! and only of a kick that it cannot have heard.
+//! slot it has lost, which tells the two apart. One that does not is told once, on its next join
+//! to that world, and only of a kick that it cannot have heard.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use tickwire_game::Game;
+use tickwire_replica::WorldKey;
+use tickwire_transport::LinkId;
 use web_time::Instant;
 
 use super::{Application, Slot};
@@ -19,60 +21,105 @@ const MAX_KEPT: usize = 4096;
 const GRACE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Default)]
-pub(crate) struct UnheardKicks(BTreeMap<String, Kick>);
+pub(crate) struct UnheardKicks {
+    kicks: BTreeMap<String, Kick>,
+    /// The users whom gateways have been asked to send here.
+    recalled: BTreeSet<String>,
+}
 
 #[derive(Debug)]
 struct Kick {
     /// `None` if the client does not confirm.
     slot: Option<u64>,
+    world: WorldKey,
     /// A kick, or a transfer by the rules.
     cause: EndCause,
-    until: Instant,
+    /// The link that is trying to deliver it. With none, it is known to have been missed.
+    link: Option<LinkId>,
+    hold_ends: Instant,
+    /// Its user has been here since, to be told or to log in anew.
+    has_returned: bool,
 }
 
 impl UnheardKicks {
     /// `hold_ends` is when the slot would have been given up if its link had broken now.
-    pub(crate) fn keep(&mut self, slot: &Slot, cause: &EndCause, hold_ends: Instant) {
+    pub(crate) fn keep(
+        &mut self,
+        slot: &Slot,
+        world: &WorldKey,
+        link: Option<LinkId>,
+        cause: &EndCause,
+        hold_ends: Instant,
+    ) {
         let kick = Kick {
             slot: slot.confirms.then_some(slot.id),
             cause: cause.clone(),
-            until: hold_ends + GRACE,
+            world: world.clone(),
+            link,
+            hold_ends,
+            has_returned: false,
         };
-        self.0.insert(slot.user_id.clone(), kick);
-        if self.0.len() > MAX_KEPT
-            && let Some((user_id, _)) = self.0.iter().min_by_key(|(_, kick)| kick.until)
+        self.kicks.insert(slot.user_id.clone(), kick);
+        if self.kicks.len() > MAX_KEPT
+            && let Some((user_id, _)) = self.kicks.iter().min_by_key(|(_, kick)| kick.hold_ends)
         {
-            self.0.remove(&user_id.clone());
+            self.kicks.remove(&user_id.clone());
+        }
+    }
+
+    /// Notes that a link has ended without delivering its last frames.
+    pub(crate) fn note_unheard(&mut self, link: LinkId) {
+        for kick in self.kicks.values_mut() {
+            kick.link.take_if(|it| *it == link);
         }
     }
 
     pub(crate) fn awaits(&self, user_id: &str) -> bool {
-        self.0.contains_key(user_id)
+        self.kicks.contains_key(user_id)
     }
 
     /// The kick that ended the slot which `application` is coming back to.
     pub(crate) fn tell<G: Game>(&mut self, application: &Application<G>) -> Option<EndCause> {
         let user_id = application.user_id();
-        let kick = self.0.get(user_id)?;
+        let kick = self.kicks.get_mut(user_id)?;
+        kick.has_returned = true;
         match kick.slot {
             // It stays, since the refusal may be lost too.
             Some(_) => (kick.slot == application.request.lost_slot).then(|| kick.cause.clone()),
-            None if application.join.confirms => None,
-            None => self.0.remove(user_id).map(|kick| kick.cause),
+            None if application.join.confirms || application.join.world != kick.world => None,
+            None => self.kicks.remove(user_id).map(|kick| kick.cause),
         }
     }
 
     pub(crate) fn forget(&mut self, user_id: &str) {
-        self.0.remove(user_id);
+        self.kicks.remove(user_id);
     }
 
     pub(crate) fn forget_unless_sent(&mut self, user_id: &str) {
-        if !(self.0.get(user_id)).is_some_and(|kick| matches!(kick.cause, EndCause::Sent(_))) {
+        if !(self.kicks.get(user_id)).is_some_and(|kick| matches!(kick.cause, EndCause::Sent(_))) {
             self.forget(user_id);
         }
     }
 
     pub(crate) fn forget_expired(&mut self, now: Instant) {
-        self.0.retain(|_, kick| now < kick.until);
+        self.kicks.retain(|_, kick| now < kick.hold_ends + GRACE);
+    }
+
+    /// Gives each user who is to be sent here from now on, or no longer.
+    pub(crate) fn review(&mut self, now: Instant) -> Vec<(String, bool)> {
+        let is_awaited = |it: &Kick| it.link.is_none() && !it.has_returned && now < it.hold_ends;
+        let mut changes = Vec::new();
+        self.recalled.retain(|user_id| {
+            let stays = self.kicks.get(user_id).is_some_and(is_awaited);
+            changes.extend((!stays).then(|| (user_id.clone(), false)));
+            stays
+        });
+        for (user_id, _) in self.kicks.iter().filter(|(_, kick)| is_awaited(kick)) {
+            if !self.recalled.contains(user_id) {
+                self.recalled.insert(user_id.clone());
+                changes.push((user_id.clone(), true));
+            }
+        }
+        changes
     }
 }

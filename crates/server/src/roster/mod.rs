@@ -73,6 +73,20 @@ impl<G: Game> Roster<G> {
         }
     }
 
+    /// Changes a peer's slot, if it has one.
+    pub(crate) fn update_slot(&mut self, id: LinkId, change: impl FnOnce(&mut Slot)) {
+        self.update(id, |mut stage| {
+            if let Stage::Sealing(slot, _)
+            | Stage::Playing(slot)
+            | Stage::Held(slot, _)
+            | Stage::Saving(slot) = &mut stage
+            {
+                change(slot);
+            }
+            stage
+        });
+    }
+
     /// The peer that has the user's slot.
     pub(crate) fn holder(&self, user_id: &str) -> Option<(LinkId, &Stage<G>)> {
         let id = *self.slots.get(user_id)?;
@@ -156,8 +170,7 @@ impl<G: Game> Roster<G> {
     }
 
     pub(crate) fn overdue(&self, now: Instant) -> Vec<LinkId> {
-        let is_overdue = |stage: &Stage<G>| stage.deadline().is_some_and(|at| at <= now);
-        let overdue = self.peers.iter().filter(|(_, stage)| is_overdue(stage));
+        let overdue = self.peers.iter().filter(|(_, stage)| stage.is_overdue(now));
         overdue.map(|(id, _)| *id).collect()
     }
 }

@@ -74,6 +74,8 @@ pub(crate) struct Slot {
     pub(crate) confirms: bool,
     /// It is not held when its session ends, whatever the cause.
     pub(crate) given_up: bool,
+    /// When its ending stops waiting for late replies, once it has begun to.
+    pub(crate) leave_by: Option<Instant>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -156,12 +158,12 @@ impl<G: Game> Stage<G> {
         matches!(self, Self::Sealing(..) | Self::Playing(_))
     }
 
-    /// When it times out. A session has its heartbeat for that, and a save its world's timeouts.
-    pub(crate) fn deadline(&self) -> Option<Instant> {
+    /// Whether it has timed out. A session has its heartbeat for that, and a save its world's timeouts.
+    pub(crate) fn is_overdue(&self, now: Instant) -> bool {
         match self {
-            Self::AwaitingToken { deadline, .. } => Some(*deadline),
-            Self::Held(_, hold) => Some(hold.until),
-            _ => self.join().map(|join| join.deadline),
+            Self::AwaitingToken { deadline, .. } => *deadline <= now,
+            Self::Held(_, hold) => hold.until <= now,
+            _ => self.join().is_some_and(|join| join.deadline <= now),
         }
     }
 }
@@ -201,6 +203,7 @@ impl<G: Game> Application<G> {
             token_id: token.token_id.clone(),
             confirms: self.join.confirms,
             given_up: false,
+            leave_by: None,
         }
     }
 }

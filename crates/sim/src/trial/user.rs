@@ -6,7 +6,9 @@ use tickwire_client::{Client, Event, JoinInfo, Mode, State};
 use tickwire_game::{Game, TickRate};
 use tickwire_replica::{Audience, PlayerId, World};
 
-use super::check::{Applied, Eyes, Mail, Picture, Presses, Record, Route, Sessions, Viewer, Witness};
+use super::check::{
+    Applied, Eyes, Mail, Picture, Presses, Record, Route, Sessions, Viewer, Witness,
+};
 use super::outcome::{Journal, Verdict, require};
 use super::{Dice, Trial};
 use crate::ClientId;

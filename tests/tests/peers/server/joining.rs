@@ -171,7 +171,9 @@ fn a_malformed_join_is_refused_and_a_malformed_envelope_gets_no_reply() {
 #[test]
 fn a_join_whose_version_field_was_damaged_is_refused() {
     let mut bench = Bench::new(|_| {});
-    let token = Secrets::parse("previous").unwrap().sign(&bench.claims("ann"));
+    let token = Secrets::parse("previous")
+        .unwrap()
+        .sign(&bench.claims("ann"));
     let request = JoinTokenRequest {
         token,
         protocol_version: 3,

@@ -61,7 +61,10 @@ fn slow_calls_in_many_worlds_at_once_do_not_stop_the_ticks_of_another() {
         site.sim.client_mut(*client).command(&Order::Shout).unwrap();
     }
     assert!(longest_stall(&mut site.sim) < 4 * CALL);
-    assert_eq!(site.sim.server(server).stats().commands_run, MATCHES.into());
+    assert_eq!(
+        site.sim.server(server).stats().commands_run,
+        u64::from(MATCHES)
+    );
 
     for client in &clients {
         site.sim.client_mut(*client).disconnect();

@@ -2,8 +2,12 @@
 
 use std::sync::Arc;
 
-use tickwire::client::{ConnectError, DisconnectCause, Reason, Slot, State};
+use tickwire::client::{
+    AuthRequest, ConnectError, DevAuth, DisconnectCause, Reason, Slot, State, Ticket,
+};
 use tickwire::prelude::*;
+use tickwire::seal::{Claims, Secrets};
+use tickwire::server::{Admission, WorldFactory};
 use tickwire::sim::{ClientId, ServerId, Simulation};
 
 use super::club::*;
@@ -105,4 +109,60 @@ fn a_stock_client_that_was_kicked_while_held_is_told_once() {
     let again = join(&mut sim, stock());
     sim.run_for(SECOND);
     assert_eq!(sim.client(again).state(), State::InWorld);
+}
+
+#[test]
+fn in_a_fleet_a_client_that_missed_its_kick_is_sent_back_to_hear_it() {
+    let of_fleet = |capacity| {
+        server().configure(|config| {
+            config.admission = Admission::Tokens(Secrets::development_join());
+            config.capacity = capacity;
+        })
+    };
+    for (after, reconnects) in [(1, true), (6, true), (6, false)] {
+        let (mut sim, full) = start(of_fleet(1));
+        let gateway = sim.gateway_address();
+        let login = |user| ClientBuilder::gateway(Club(0), gateway, DevAuth::new(user));
+        let ann = join(&mut sim, login("ann"));
+        // Bob comes past the gateway, and takes the slot that the kick frees.
+        let id = sim.server(full).server_id().to_owned();
+        let bob = ClientBuilder::backend(Club(0), move |request: AuthRequest| {
+            let mut claims = Claims::join("bob", &id, request.nonce, request.now);
+            claims.client_key = request.client_key;
+            let token = Secrets::development_join().sign(&claims);
+            async move { Ok(Ticket::new(full.address().into(), token)) }
+        });
+        let empty = sim.add_server(of_fleet(10)).unwrap();
+        kick_unheard(&mut sim, full, ann, after);
+        sim.set_blackout(ann, true);
+        join(&mut sim, bob);
+        if !reconnects {
+            sim.restart_client(ann, login("ann")).unwrap();
+        }
+        sim.set_blackout(ann, false);
+        match outcome(&mut sim, ann) {
+            Err(ConnectError::Refused { error, .. }) if reconnects => {
+                assert_eq!(error.as_str(), "cheating");
+            }
+            Ok(_) if !reconnects => assert!(sim.server(empty).player_of("ann").is_some()),
+            other => panic!("after {after} s: {other:?}"),
+        }
+    }
+}
+
+#[test]
+fn a_kick_that_a_stock_client_missed_stays_in_its_world() {
+    let lobby = WorldFactory::for_map("lobby", |_| Ok(Club(0)));
+    let (mut sim, server) = start(server().worlds(lobby));
+    let stock = || client(server, "ann").configure(classic_if(true));
+    let ann = join(&mut sim, stock());
+    kick_unheard(&mut sim, server, ann, 6);
+    sim.restart_client(ann, stock().destination("lobby"))
+        .unwrap();
+    sim.run_for(3 * SECOND);
+    assert_eq!(endings(&events(&mut sim, ann)), []);
+    assert_eq!(
+        sim.server(server).world_of("ann").unwrap().map_id(),
+        "lobby"
+    );
 }

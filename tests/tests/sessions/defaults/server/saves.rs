@@ -37,6 +37,9 @@ impl Rules<Club> for Porter {
     }
 
     fn command(&mut self, world: &mut World<Club>, _: PlayerId, wish: Wish) -> Result<(), Refusal> {
+        if let Wish::Team(steps) = wish {
+            return poll(world, steps);
+        }
         let wait = async move {
             sleep(if let Wish::Wait = wish {
                 60 * SECOND
@@ -55,6 +58,22 @@ impl Rules<Club> for Porter {
             .unwrap();
         world.save(id, move |key| Store.save(key, visits));
     }
+}
+
+/// A reply that takes this many tasks of a second each.
+fn poll(world: &mut World<Club>, steps: u8) -> Result<(), Refusal> {
+    let step = async {
+        sleep(SECOND).await;
+        Ok(())
+    };
+    world.reply_later(step, move |_: &mut Porter, world, result| {
+        result?;
+        if steps > 1 {
+            poll(world, steps - 1)
+        } else {
+            Ok(())
+        }
+    })
 }
 
 fn porter(rules: &Porter) -> ServerBuilder<Club> {
@@ -297,4 +316,31 @@ fn a_shutdown_gives_up_at_its_timeout_and_names_who_is_unsaved() {
     let unsaved = sim.server(server).shutdown_result().unwrap().unwrap_err();
     assert_eq!(unsaved.user_ids, ["ann", "bob"]);
     assert_eq!(lost_saves(&mut sim, server).len(), 2);
+}
+
+#[test]
+fn a_reply_that_goes_on_and_on_leaves_a_shutdown_time_to_save() {
+    for timeout in [10 * SECOND, 2 * SECOND] {
+        let (mut sim, server) = hotel(|it| it.shutdown_timeout = timeout);
+        let ann = join(&mut sim, client(server, "ann"));
+        sim.client_mut(ann).command(&Wish::Team(30)).unwrap();
+        sim.run_for(SECOND / 2);
+        sim.server_mut(server).shut_down();
+        sim.run_for(timeout + SECOND);
+        assert_eq!(sim.server(server).shutdown_result(), Some(Ok(())));
+        assert_eq!(sim.stored::<u8>("ann", ""), Some(&1));
+        assert_eq!(results(&mut sim, ann).len(), 1);
+    }
+}
+
+#[test]
+fn a_late_reply_arrives_before_the_end_of_its_world() {
+    let (mut sim, server) = hotel(|_| {});
+    let ann = join(&mut sim, client(server, "ann"));
+    sim.client_mut(ann).command(&Wish::Nothing).unwrap();
+    sim.run_for(SECOND / 2);
+    sim.server_mut(server).world_mut().end("over");
+    sim.run_for(2 * SECOND);
+    assert!(matches!(results(&mut sim, ann)[..], [Ok(())]));
+    assert_eq!(sim.server(server).stats().players, 0);
 }
