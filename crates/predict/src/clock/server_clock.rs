@@ -43,6 +43,9 @@ pub(super) struct ServerClock {
     line: Point,
     /// When a run of late snapshots began, and its length.
     late_run: Option<(f64, usize)>,
+    /// The seconds by which a run of snapshots has each beaten the one before. A stream keeps its
+    /// order, so a shorter route shows as a burst of small gains and not as one large one.
+    gained: f64,
     spacing: f64,
     render_delay: f64,
 }
@@ -61,6 +64,7 @@ impl ServerClock {
                 ticks: 0.0,
             },
             late_run: None,
+            gained: 0.0,
             spacing: 1.0,
             render_delay: 0.0,
         }
@@ -133,7 +137,13 @@ impl ServerClock {
         };
         let lateness = (self.at(time) - ticks) / self.rate();
         let run = self.late_run.take().unwrap_or((time, 0));
-        let keep = if lateness < -tolerance {
+        self.gained = if lateness < 0.0 {
+            self.gained - lateness
+        } else {
+            0.0
+        };
+        let keep = if self.gained > tolerance {
+            self.gained = 0.0;
             0
         } else if lateness <= tolerance {
             return false;

@@ -143,6 +143,23 @@ fn a_new_route_is_followed() {
 }
 
 #[test]
+fn a_shorter_route_is_not_taken_for_a_faster_clock() {
+    for (timing, phase) in BOTH.into_iter().flat_map(|t| [0.0, 0.03].map(|p| (t, p))) {
+        let mut pair = Pair::new(Setup {
+            latency: 0.2,
+            ..Setup::near(timing)
+        });
+        let before = pair.play(8.0 + phase, circle).measured_tick_rate;
+        pair.setup.latency = 0.02;
+        let after = pair.play(4.0, circle).measured_tick_rate;
+        assert!(
+            (after - before).abs() < 0.1,
+            "{timing:?}: {before} to {after}"
+        );
+    }
+}
+
+#[test]
 fn a_spell_of_very_late_inputs_does_not_leave_the_clock_too_early_for_good() {
     let mut pair = Pair::warm(Setup::near(Stamped), circle);
     pair.setup.latency = 0.7;
