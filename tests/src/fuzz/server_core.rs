@@ -49,6 +49,8 @@ pub(super) fn run(input: &[u8]) {
         config.reconnect_hold = Duration::from_secs(2);
     });
     let bystander = rig.join("bystander", Terms::LANE);
+    // The rules hear of a join at the next tick.
+    rig.sim.run_for(TICK);
     let (peers, mut deaf) = ([rig.dial(), rig.dial()], [false; 2]);
     let mut entropy = Entropy::from_seed(2);
     let mut reader = Player::new("bystander", sealed, Encoding::Protobuf);

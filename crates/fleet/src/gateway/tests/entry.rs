@@ -104,7 +104,8 @@ fn each_entry_gets_a_new_token_for_the_assigned_server() {
     assert_eq!(response.server_public_key, [7; 32]);
 
     let token_id = claims.token_id.clone().unwrap();
-    assert_eq!(claims, Claims::join("ada", "game", &token_id, bench.wall));
+    let expected = Claims::join("ada", "game", &token_id, bench.wall);
+    assert_eq!(claims, expected.with_world("map", None));
     assert_ne!(
         bench.enter(client, map("map")).1.token_id.unwrap(),
         token_id

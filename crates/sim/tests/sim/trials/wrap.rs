@@ -31,7 +31,8 @@ impl Play {
     fn new(trial: YardTrial, server: ServerBuilder<Yard>) -> Self {
         let mut sim = Simulation::new(3);
         let server = server.classic(Arc::new(Yard)).configure(|config| {
-            config.world.id_reuse_delay = Duration::ZERO;
+            // Short enough for generations to rise, and long enough for a shot's end to arrive.
+            config.world.id_reuse_delay = 3 * BEAT;
             config.heartbeat.timeout = DAY;
             let link = &mut config.transport.link;
             (link.silence_timeout, link.stall_timeout) = (DAY, DAY);
