@@ -133,7 +133,8 @@ pub enum Presence<'a> {
         /// The `jti` of the token that the connection joined with.
         token_id: &'a str,
     },
-    /// Disconnected, with the entity kept for a reconnect.
+    /// Disconnected, with the entity kept for a reconnect. With no claim, the user has missed a kick,
+    /// and is wanted back to hear it.
     Held,
     /// The entity is removed. Its save may still be under way.
     Gone,
@@ -150,7 +151,7 @@ pub struct Eviction {
     pub token_id: String,
     /// Set when another server is waiting for the user. If the user's slot has this number or a
     /// lower one, it ends and is saved at once, whether it is loading, connected or held, and
-    /// whatever `token_id` is.
+    /// whatever `token_id` is. The server also stops waiting to tell the user of a kick.
     pub slot: Option<u64>,
 }
 

@@ -79,6 +79,10 @@ impl<G: Game> ServerCore<G> {
         }
         let session = instance.end_session(cx, id);
         let is_kicked = session.as_ref().is_some_and(|it| it.has_kept_kick());
+        // A link can break while its kick waits for late replies.
+        if cx.listener.link(id).is_none() {
+            self.kicks.note_unheard(id);
+        }
         if let Some(session) = session
             && let Some(link) = cx.listener.link_mut(id)
         {
@@ -222,6 +226,7 @@ impl<G: Game> ServerCore<G> {
     }
 
     fn evict_slot(&mut self, user_id: &str, fence: u64) {
+        self.kicks.note_moved(user_id);
         if let Some((id, stage)) = self.roster.holder(user_id)
             && stage.slot().is_some_and(|slot| slot.fence <= fence)
         {

@@ -37,7 +37,7 @@ struct Kick {
     /// The link that is trying to deliver it. With none, it is known to have been missed.
     link: Option<LinkId>,
     hold_ends: Instant,
-    /// Its user has been here since, to be told or to log in anew.
+    /// Its user has been here since, to be told or to log in anew, or has gone to another server.
     has_returned: bool,
 }
 
@@ -71,6 +71,13 @@ impl UnheardKicks {
     pub(crate) fn note_unheard(&mut self, link: LinkId) {
         for kick in self.kicks.values_mut() {
             kick.link.take_if(|it| *it == link);
+        }
+    }
+
+    /// Stops asking for a user whom another server wants, since that one waits for this.
+    pub(crate) fn note_moved(&mut self, user_id: &str) {
+        if let Some(kick) = self.kicks.get_mut(user_id) {
+            kick.has_returned = true;
         }
     }
 

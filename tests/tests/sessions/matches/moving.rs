@@ -218,3 +218,42 @@ fn a_server_with_no_gateway_keeps_a_player_who_asks_for_a_map_that_it_lacks() {
     let players = server.with_world_at(&"lobby".into(), |world| world.players().len());
     assert_eq!(players, Some(1));
 }
+
+#[test]
+fn in_a_fleet_a_player_whose_match_ends_while_it_is_cut_off_follows_the_others() {
+    let (mut site, server) = Site::with_server();
+    let ann = site.enter("ann", arena("a"));
+    for _ in 0..4 {
+        site.host(
+            site.diary
+                .server()
+                .configure(|config| config.capacity = 200),
+        );
+    }
+    // By then no token ties the code to its server.
+    site.sim.run_for(40 * SECOND);
+    site.sim.set_blackout(ann, true);
+    site.sim.run_for(7 * SECOND);
+    site.send(server, "ann", "lobby");
+    site.world(server, arena("a")).end("over");
+    site.sim.run_for(3 * SECOND);
+    site.sim.set_blackout(ann, false);
+    site.await_in(ann, &"lobby".into());
+}
+
+#[test]
+fn a_kick_that_was_missed_keeps_nobody_from_another_server() {
+    let mut site = Site::new(1);
+    let lobby = WorldFactory::for_map("lobby", site.diary.halls());
+    let arenas = WorldFactory::for_codes("arena", 2, site.diary.halls());
+    let [_, arenas] =
+        [lobby, arenas].map(|it| site.host(ServerBuilder::on_demand(Halls(1)).worlds(it)));
+    let crashed = site.enter("ann", arena("a"));
+    site.sim.crash_client(crashed);
+    site.sim.run_for(7 * SECOND);
+    site.world(arenas, arena("a")).end("over");
+    site.sim.run_for(SECOND);
+    let started = site.sim.now();
+    site.enter("ann", "lobby");
+    assert!(site.sim.now() - started < 2 * SECOND);
+}

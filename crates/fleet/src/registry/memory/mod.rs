@@ -105,6 +105,8 @@ impl Directory for MemoryRegistry {
             evictions,
             ..
         } = &mut *self.state();
+        let is_claimed = presence == Presence::Held
+            && servers.values().any(|it| it.claims.contains_key(user_id));
         let Some(server) = servers.get_mut(server_id) else {
             return;
         };
@@ -128,6 +130,12 @@ impl Directory for MemoryRegistry {
             }
             Presence::Held => {
                 server.held.insert(user_id.to_owned());
+                if is_claimed
+                    && server.awaits(user_id)
+                    && let Some(eviction) = server.recall(user_id)
+                {
+                    evictions.push(server_id, eviction);
+                }
             }
             Presence::Gone => {}
         }

@@ -99,7 +99,12 @@ impl State {
 
         let hosts = || (self.running(*now)).filter(|it| it.info.party_size(map_id).is_some());
         let open = hosts().filter(|server| server.has_room_for_a_party(map_id));
-        let Some(roomiest) = open.min_by_key(|it| (seeker.doubt(it), Reverse(it.room()))) else {
+        // The party's world may have ended on a server that has yet to tell the user why.
+        let rank = |it: &&Server| match it.awaits(user_id) {
+            true => None,
+            false => Some((seeker.doubt(it), Reverse(it.room()))),
+        };
+        let Some(roomiest) = open.min_by_key(rank) else {
             return Poll::Ready(refusal.unwrap_or_else(|| match hosts().next() {
                 Some(_) => Err(AssignError::NoFreeInstance),
                 None => Err(self.why_none(map_id, true)),

@@ -159,6 +159,11 @@ impl Server {
         self.live.contains_key(user_id) || self.held.contains(user_id)
     }
 
+    /// Whether it has asked for a user who has no slot there, to tell it of a kick.
+    pub(super) fn awaits(&self, user_id: &str) -> bool {
+        self.held.contains(user_id) && !self.claims.contains_key(user_id)
+    }
+
     pub(super) fn remove_entity(&mut self, user_id: &str) {
         self.live.remove(user_id);
         self.held.remove(user_id);
@@ -176,13 +181,15 @@ impl Server {
     }
 
     /// The order to give the user up, unless it has been sent. A server that makes no claims can
-    /// only be told to end a connection.
+    /// only be told to end a connection. One that has no claim may be waiting to tell of a kick.
     pub(super) fn recall(&mut self, user_id: &str) -> Option<Eviction> {
         if !self.recalled.insert(user_id.to_owned()) {
             return None;
         }
-        let slot = (self.claims.get(user_id)).map(|&fence| Eviction::of_slot(user_id, fence));
-        slot.or_else(|| Some(Eviction::new(user_id, self.live.get(user_id)?)))
+        Some(match (self.claims.get(user_id), self.live.get(user_id)) {
+            (None, Some(token_id)) => Eviction::new(user_id, token_id),
+            (fence, _) => Eviction::of_slot(user_id, fence.copied().unwrap_or(0)),
+        })
     }
 
     /// The user was sent here, and has asked again without getting in.

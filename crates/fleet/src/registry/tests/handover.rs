@@ -11,6 +11,7 @@ for_each_registry![
     a_claim_that_is_given_up_holds_nobody_up,
     a_join_that_was_abandoned_evicts_nobody,
     a_server_that_makes_no_claims_is_waited_for_too,
+    a_server_that_waits_to_tell_of_a_kick_hears_that_its_user_has_moved_on,
     a_slot_that_was_given_up_for_dead_evicts_nobody_when_it_is_resumed,
 ];
 
@@ -154,4 +155,21 @@ fn a_slot_that_was_given_up_for_dead_evicts_nobody_when_it_is_resumed(
     fleet.join("a", "1", "abandoned");
     assert_eq!(fleet.orders("b"), []);
     assert!(fleet.orders("a").contains(&Eviction::of_slot("1", 1)));
+}
+
+fn a_server_that_waits_to_tell_of_a_kick_hears_that_its_user_has_moved_on(
+    fleet: &mut Fleet<impl Backend>,
+) {
+    in_play(fleet);
+    fleet.release("a", "1");
+    fleet.note("a", "1", Presence::Held);
+    assert_eq!(fleet.orders("a"), []);
+    assert_eq!(fleet.claim("b", "1", "next"), WAIT);
+    assert_eq!(fleet.orders("a"), [Eviction::of_slot("1", 0)]);
+    fleet.note("a", "1", Presence::Gone);
+    assert_eq!(fleet.claim("b", "1", "next"), granted(2));
+
+    // It was only the acknowledgement that was lost.
+    fleet.note("a", "1", Presence::Held);
+    assert_eq!(fleet.orders("a"), [Eviction::of_slot("1", 0)]);
 }

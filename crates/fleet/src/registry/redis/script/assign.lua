@@ -122,9 +122,17 @@ local function party_server(user, map, tries, party, name)
   end
 
   local ranking = key('open-party', map)
-  local roomiest = first_of(ranking, -1, tries,
-    function(id) return party_size(id, map) and running(id) end,
-    function(server) return room_for_a_party(server) >= math.max(party_size(server.id, map), 1) end)
+  local function hosting(id) return party_size(id, map) and running(id) end
+  local function is_open(server)
+    return room_for_a_party(server) >= math.max(party_size(server.id, map), 1)
+  end
+  -- The party's world may have ended on a server that has yet to tell the user why.
+  local roomiest
+  for _, id in ipairs(servers_of(user)) do
+    local server = not roomiest and awaits(id, user) and hosting(id)
+    if server and is_open(server) then roomiest = server end
+  end
+  roomiest = roomiest or first_of(ranking, -1, tries, hosting, is_open)
   if roomiest then
     -- The party's server may have yet to refill an emptied store, or to come back from an outage.
     local is_early = now - call('GET', prefix .. 'born') < RETURN_TIME

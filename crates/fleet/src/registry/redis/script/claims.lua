@@ -30,11 +30,23 @@ local function unseat(id, user)
 end
 
 -- Tells a server once to end and save the user's slot. A release that makes no claims can only be
--- told to end a connection.
+-- told to end a connection. One that has no claim may be waiting to tell of a kick.
 local function recall(id, user)
   if call('SADD', key('recalled', id), user) == 0 then return end
   local fence, token = claim_of(id, user), call('HGET', key('live', id), user)
-  if fence or token then evict(id, user, not fence and token or '', fence or nil) end
+  if token and not fence then return evict(id, user, token) end
+  evict(id, user, '', fence or '0')
+end
+
+-- Whether a server has asked for a user who has no slot there, to tell it of a kick.
+local function awaits(id, user)
+  return call('SISMEMBER', key('held', id), user) == 1 and not claim_of(id, user)
+end
+
+local function is_claimed(user)
+  for _, field in ipairs(call('HKEYS', key('user', user))) do
+    if field:match('^claim:') then return true end
+  end
 end
 
 -- The other servers that have the user's entity or have yet to save it.

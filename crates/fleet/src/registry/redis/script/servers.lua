@@ -146,6 +146,7 @@ function ops.presence(id, identity, user, state, token, age)
   if state ~= 'gone' then call('HSET', key('user', user), 'seat:' .. id, since) end
   if state == 'held' then
     call('SADD', key('held', id), user)
+    if awaits(id, user) and is_claimed(user) then recall(id, user) end
   elseif state == 'live' then
     call('HSET', key('live', id), user, token)
     local slot = call('HMGET', key('user', user), 'slot', 'slot-token')
