@@ -68,6 +68,9 @@ impl<G: Game> ServerCore<G> {
         let Some(Stage::Claiming(application)) = self.roster.stage(id) else {
             return Ok(Progress::Served);
         };
+        if self.is_crowded(application.world) {
+            return Ok(Progress::Waiting);
+        }
         let fence = match (self.listing).claim(&application.join.token, self.cx.now, self.cx.wall) {
             Poll::Pending => return Ok(Progress::Waiting),
             Poll::Ready(Ok(fence)) => fence,

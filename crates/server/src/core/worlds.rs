@@ -87,7 +87,10 @@ impl<G: Game> ServerCore<G> {
         }
         let factory = self.catalog.factory(key);
         if factory.is_some_and(|it| users.len() >= it.capacity) {
-            return Err(Reason::WorldFull);
+            // Another server may have room in its own world of that map.
+            return Err(key
+                .group_id()
+                .map_or(Reason::ServerFull, |_| Reason::WorldFull));
         }
         let party_size = factory.map_or(1, |it| it.party_size);
         let needed = match users.len() {
@@ -105,6 +108,13 @@ impl<G: Game> ServerCore<G> {
         let taken = self.roster.load() - usize::from(self.roster.knows(user_id));
         let fits = taken + set_aside.sum::<usize>() + needed <= self.cx.config.capacity;
         fits.then_some(()).ok_or(Reason::ServerFull)
+    }
+
+    /// Whether a newcomer has to wait for somebody who is leaving, and is still in the world.
+    pub(super) fn is_crowded(&self, id: WorldId) -> bool {
+        let instance = &self.worlds[id];
+        let taken = instance.realm.world().players().len() + instance.loads.len();
+        (self.catalog.factory(&instance.key)).is_some_and(|it| taken >= it.capacity)
     }
 
     fn start_world(&mut self, key: &WorldKey) -> Result<WorldId, JoinError> {

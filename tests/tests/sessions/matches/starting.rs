@@ -77,6 +77,32 @@ fn a_full_world_refuses_a_stranger_and_takes_back_its_own() {
 }
 
 #[test]
+fn a_newcomer_waits_until_the_player_whose_room_it_takes_is_out_of_the_world() {
+    let (mut site, server) = Site::with_server();
+    let [ann, _] = ["ann", "amy"].map(|user| site.enter(user, arena("a")));
+    site.sim.client_mut(ann).command(&Order::Ponder).unwrap();
+    site.sim.client_mut(ann).disconnect();
+    site.enter("eve", arena("a"));
+    assert_eq!(site.world(server, arena("a")).players().len(), 2);
+}
+
+#[test]
+fn a_player_who_finds_a_maps_world_full_gets_into_that_of_another_server() {
+    let mut site = Site::new(1);
+    for _ in 0..2 {
+        let towns = WorldFactory::for_map("town", site.diary.halls()).capacity(1);
+        site.host(site.diary.server().worlds(towns));
+    }
+    // The server whose town is empty has the most players.
+    for user in ["ann", "amy"] {
+        site.enter(user, arena("a"));
+    }
+    for user in ["bob", "eve"] {
+        site.enter(user, "town");
+    }
+}
+
+#[test]
 fn a_server_with_no_gateway_keeps_room_for_a_partys_last_member() {
     let mut site = Site::new(1);
     let server = site.diary.server().configure(|config| config.capacity = 3);
