@@ -48,8 +48,8 @@ pub trait Rules<G: Game>: Any + Send {
     ///
     /// A refusal is sent to the client, and is final unless it says to
     /// [try again](Refusal::try_again). Nobody hears of the player: the events and pushes that this
-    /// call sent are withdrawn, and the entities that it spawned for the player are despawned. Its
-    /// other changes to the world stay.
+    /// call sent are withdrawn, and the entities that it spawned for the player are despawned. A
+    /// save of the player is reported lost, and does not run. Its other changes to the world stay.
     fn join(
         &mut self,
         world: &mut World<G>,

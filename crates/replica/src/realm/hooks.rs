@@ -143,7 +143,10 @@ impl<G: Game> Realm<G> {
                 Purpose::SaveAttempt(id) => self.world.handle_save_attempt(id, outcome),
                 Purpose::SaveRetry(id) => self.world.attempt_save(id),
                 Purpose::SaveDeadline(id) => self.world.handle_save_deadline(id),
-                Purpose::LeaveDeadline(player) => self.resume_leave(player),
+                Purpose::LeaveDeadline(player) => {
+                    self.time_out_commands(player);
+                    self.resume_leave(player);
+                }
             }
         }
         self.world.tasks.finished.pop_front()
@@ -246,7 +249,9 @@ impl<G: Game> Realm<G> {
         self.guard_world("despawn", |realm| {
             (realm.world).disown(player, |record| record.serial >= first_serial);
         });
-        match (verdict, self.world.players.remove(&player)) {
+        let newcomer = self.world.players.remove(&player);
+        self.world.abandon_saves(player);
+        match (verdict, newcomer) {
             (Verdict::Deferred(Deferral::Join(work, then)), Some(newcomer)) => {
                 let asked = asked.unwrap_or(self.world.tasks.pending.next_id());
                 let call = Call::Join {
@@ -304,6 +309,18 @@ impl<G: Game> Realm<G> {
             (Some(_), Some(_)) => {
                 tracing::error!("`Rules::{name}` has to return what `load` or `reply_later` gave");
                 Verdict::Decided(Err(Reason::InternalError.into()))
+            }
+        }
+    }
+
+    /// The rules may have something to give back, which has to be in the player's last save.
+    fn time_out_commands(&mut self, leaver: PlayerId) {
+        let is_own = |purpose: &Purpose<G>| matches!(purpose, Purpose::Call(Call::Command { player, .. }) if *player == leaver);
+        for purpose in self.world.tasks.pending.cancel_all(is_own) {
+            if let Purpose::Call(call) = purpose {
+                tracing::warn!(player = %leaver, "a late reply timed out, as its player is leaving");
+                let finished = self.finish_call(call, Err(TaskError::TimedOut));
+                self.world.tasks.finished.extend(finished);
             }
         }
     }

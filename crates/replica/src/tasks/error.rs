@@ -22,7 +22,8 @@ pub enum TaskError {
     Superseded(Fence),
     /// The work outlasted its timeout, or a shutdown's, and may or may not have taken effect.
     TimedOut,
-    /// A load's client went away, or a save would have built on one that was lost.
+    /// A load's client went away, or a save's player did not get in, or it would have built on one
+    /// that was lost.
     Abandoned,
     /// The runtime dropped the work before it finished.
     Dropped,

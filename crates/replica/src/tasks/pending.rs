@@ -70,6 +70,12 @@ impl<P> Pending<P> {
         Some(entry.purpose)
     }
 
+    pub(crate) fn cancel_all(&mut self, picks: impl Fn(&P) -> bool) -> Vec<P> {
+        let picked = self.entries.iter().filter(|(_, it)| picks(&it.purpose));
+        let ids: Vec<_> = picked.map(|(id, _)| *id).collect();
+        ids.into_iter().filter_map(|id| self.cancel(id)).collect()
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }

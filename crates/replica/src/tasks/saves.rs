@@ -230,6 +230,13 @@ impl<G: Game> World<G> {
         }
     }
 
+    /// For a player who has not got in. No slot would wait for its saves, and it may not be loaded.
+    pub(crate) fn abandon_saves(&mut self, player: PlayerId) {
+        while let Some(id) = self.tasks.saves.queue(player).last() {
+            self.lose_save(id, TaskError::Abandoned, false);
+        }
+    }
+
     /// Gives a save up. One that is shared, or `is_fatal`, takes its players' later saves with it.
     fn lose_save(&mut self, id: SaveId, error: TaskError, is_fatal: bool) {
         let mut lost = BTreeMap::from([(id, (error, is_fatal))]);

@@ -79,16 +79,16 @@ impl<G: Game> ServerCore<G> {
     /// That leaves at least half of a shutdown's time for the save.
     fn leave_by(&mut self, id: LinkId) -> Option<Instant> {
         let slot = self.roster.stage(id)?.slot()?;
-        if slot.leave_by.is_some() {
-            return slot.leave_by;
-        }
         let mut patience = self.worlds[slot.world].realm.leave_timeout();
         if self.shutdown.is_some() {
             patience = patience.min(self.cx.config.shutdown_timeout / 2);
         }
-        let deadline = Some(self.cx.now + patience);
-        self.roster.update_slot(id, |slot| slot.leave_by = deadline);
-        deadline
+        let deadline = self.cx.now + patience;
+        if slot.leave_by.is_some_and(|earlier| earlier <= deadline) {
+            return slot.leave_by;
+        }
+        (self.roster).update_slot(id, |slot| slot.leave_by = Some(deadline));
+        Some(deadline)
     }
 
     fn announce_hold(&mut self, world: WorldId, id: LinkId) {

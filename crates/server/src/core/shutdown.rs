@@ -7,6 +7,8 @@ use tickwire_game::Game;
 use web_time::Instant;
 
 use super::ServerCore;
+use crate::instance::Call;
+use crate::roster::Stage;
 use crate::{EndCause, Unsaved};
 
 #[derive(Debug, Default)]
@@ -32,7 +34,11 @@ impl<G: Game> ServerCore<G> {
         });
         self.update_listing();
         for id in self.roster.ids() {
-            self.give_up_after_commands(id, EndCause::Shutdown);
+            match self.roster.stage(id) {
+                // One that is leaving already has less time now.
+                Some(Stage::Saving(slot)) => self.worlds[slot.world].queue.push(id, Call::Leave),
+                _ => self.give_up_after_commands(id, EndCause::Shutdown),
+            }
         }
         // There is no play to protect, and the caller may exit next, so this has no time limit.
         let now = self.cx.now;

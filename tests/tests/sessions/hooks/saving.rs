@@ -1,10 +1,13 @@
 //! A user's gold, on its way from one server to the next through a slow store.
 
-use tickwire::prelude::*;
-use tickwire::server::ServerEvent;
-use tickwire::sim::{ServerId, Simulation, StoreConditions};
+use std::time::Duration;
 
-use super::mine::{Mine, add_server, gold, join, slot};
+use tickwire::prelude::*;
+use tickwire::seal::Secrets;
+use tickwire::server::{Admission, ServerEvent};
+use tickwire::sim::{ClientId, ServerId, Simulation, StoreConditions};
+
+use super::mine::{Mine, add_server, client, gold, join, slot};
 use crate::support::*;
 
 fn two_servers() -> (Simulation<Mine>, [ServerId; 2]) {
@@ -85,4 +88,68 @@ fn a_save_outlasts_an_outage_of_the_store_and_the_next_load_waits_for_it() {
         stats.saves_retried > 3 && stats.saves_lost == 0,
         "{stats:?}"
     );
+}
+
+/// Takes a coin for each command, and gives it back when the shop does not answer.
+struct Buyer;
+
+impl Rules<Mine> for Buyer {
+    fn join(&mut self, world: &mut World<Mine>, player: PlayerId, (): &()) -> Result<(), Refusal> {
+        world.spawn_for(player, 7);
+        if world.player(player).unwrap().user_id() != "banned" {
+            return Ok(());
+        }
+        self.leave(world, player);
+        Err("banned".into())
+    }
+
+    fn leave(&mut self, world: &mut World<Mine>, player: PlayerId) {
+        Mine.leave(world, player);
+    }
+
+    fn command(&mut self, world: &mut World<Mine>, id: PlayerId, _: u32) -> Result<u32, Refusal> {
+        *gold(world, id) -= 1;
+        world.reply_later(std::future::pending(), move |_: &mut Self, world, item| {
+            *gold(world, id) += 1;
+            Ok(item?)
+        })
+    }
+}
+
+fn shop(user: &str, task_timeout: Duration) -> (Simulation<Mine>, ServerId, ClientId) {
+    let mut sim = Simulation::new(1);
+    let server = ServerBuilder::new(Mine, Buyer).configure(|config| {
+        config.admission = Admission::Tokens(Secrets::development_join());
+        config.world.task_timeout = task_timeout;
+    });
+    let server = sim.add_server(server).unwrap();
+    let client = client(&sim, user, "map_01", false);
+    let client = sim.add_client(client, link(0.0)).unwrap();
+    sim.run_for(2 * SECOND);
+    (sim, server, client)
+}
+
+#[test]
+fn a_refund_is_in_the_last_save_of_a_player_who_was_leaving_when_a_shutdown_began() {
+    for task_timeout in [5 * SECOND, 30 * SECOND] {
+        for has_left in [false, true] {
+            let (mut sim, server, ann) = shop("ann", task_timeout);
+            sim.client_mut(ann).command(&1).unwrap();
+            if has_left {
+                sim.client_mut(ann).disconnect();
+            }
+            sim.run_for(SECOND);
+            sim.server_mut(server).shut_down();
+            sim.run_for(6 * SECOND);
+            assert_eq!(sim.server(server).shutdown_result(), Some(Ok(())));
+            assert_eq!(sim.stored::<u32>("ann", ""), Some(&7));
+        }
+    }
+}
+
+#[test]
+fn the_save_of_a_player_who_is_refused_is_reported_and_cannot_land_after_the_next_load() {
+    let (sim, server, _) = shop("banned", 5 * SECOND);
+    assert_eq!(sim.stored::<u32>("banned", ""), None);
+    assert_eq!(sim.server(server).stats().world.saves_lost, 1);
 }
