@@ -224,6 +224,7 @@ impl<G: Game> ServerCore<G> {
         let (version, encoding) = (join.version.stated(), join.encoding);
         let config = self.cx.config.classic_snapshots.clone();
         let encoder = ClassicEncoder::new(adapter, version, encoding, config, &join.token.user_id);
-        Box::new(Classic::new(player, encoder, encoding))
+        let catch_panics = self.cx.config.world.catch_panics;
+        Box::new(Classic::new(player, encoder, encoding, catch_panics))
     }
 }

@@ -240,6 +240,10 @@ impl<G: Game> Instance<G> {
     pub(crate) fn end_session(&mut self, cx: &mut Context, id: LinkId) -> Option<Session<G>> {
         let session = self.sessions.remove(&id)?;
         cx.stats.add_inputs(session.inputs.stats());
+        if let Some(panic) = session.codec.panic() {
+            cx.stats.world.panics += 1;
+            (self.reports).push_back(Report::Event(ServerEvent::Panicked(panic.clone())));
+        }
         Some(session)
     }
 

@@ -2,8 +2,8 @@
 
 use tickwire_game::internal::InputAck;
 use tickwire_game::{Game, InputTiming, StampedInput};
-use tickwire_replica::PlayerId;
-use tickwire_replica::internal::{ClassicEncoder, EncodeError, Realm};
+use tickwire_replica::internal::{ClassicEncoder, EncodeError, Realm, contain};
+use tickwire_replica::{Panic, PlayerId};
 use tickwire_transport::{Link, SendError};
 use tickwire_wire::proto::{InputMessage, ServerPush};
 use tickwire_wire::{Encoding, Reason};
@@ -19,24 +19,48 @@ pub(crate) struct Classic<G: Game> {
     backlog: Backlog,
     /// A snapshot, between being made and being sent.
     frame: Vec<u8>,
+    catch_panics: bool,
+    panic: Option<Panic>,
 }
 
 impl<G: Game> Classic<G> {
     /// `encoding` is the one that `encoder` starts with.
-    pub(crate) fn new(player: PlayerId, encoder: ClassicEncoder<G>, encoding: Encoding) -> Self {
+    pub(crate) fn new(
+        player: PlayerId,
+        encoder: ClassicEncoder<G>,
+        encoding: Encoding,
+        catch_panics: bool,
+    ) -> Self {
         Self {
             player,
             encoder,
             encoding,
             backlog: Backlog::new(),
             frame: Vec::new(),
+            catch_panics,
+            panic: None,
         }
+    }
+
+    /// Runs what calls the game's adapter. A panic leaves the encoder half way, so nothing follows it.
+    fn guard<T>(&mut self, call: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        if !self.catch_panics {
+            return Some(call(self));
+        } else if self.panic.is_some() {
+            return None;
+        }
+        let outcome = contain("adapter", || call(self));
+        outcome.map_err(|panic| self.panic = Some(panic)).ok()
     }
 }
 
 impl<G: Game> Codec<G> for Classic<G> {
     fn input_timing(&self) -> InputTiming {
         InputTiming::OnArrival
+    }
+
+    fn panic(&self) -> Option<&Panic> {
+        self.panic.as_ref()
     }
 
     fn follow_encoding(&mut self, encoding: Encoding) -> Encoding {
@@ -55,20 +79,23 @@ impl<G: Game> Codec<G> for Classic<G> {
         message: &InputMessage,
         held: &G::Input,
     ) -> Option<StampedInput<G::Input>> {
-        Some(self.encoder.read_input(message, held))
+        self.guard(|it| it.encoder.read_input(message, held))
     }
 
     fn read_command(&mut self, opcode: u32, payload: &[u8]) -> Result<G::Command, Reason> {
-        let command = self.encoder.read_command(opcode, payload);
-        command.map_err(|error| error.reason())
+        let command = self.guard(|it| it.encoder.read_command(opcode, payload));
+        command
+            .ok_or(Reason::InternalError)?
+            .map_err(|error| error.reason())
     }
 
     fn write_reply(&mut self, reply: &G::Reply, _: Vec<u8>) -> Vec<u8> {
-        self.encoder.write_reply(reply)
+        self.guard(|it| it.encoder.write_reply(reply))
+            .unwrap_or_default()
     }
 
     fn write_push(&mut self, push: &G::Push) -> Option<ServerPush> {
-        self.encoder.write_push(push)
+        self.guard(|it| it.encoder.write_push(push))?
     }
 
     fn plan(&mut self, link: &Link, now: Instant) -> bool {
@@ -76,11 +103,13 @@ impl<G: Game> Codec<G> for Classic<G> {
     }
 
     fn encode(&mut self, realm: &Realm<G>, ack: Option<InputAck>) -> Result<(), EncodeError> {
-        (self.encoder).encode(realm, self.player, ack, &mut self.frame)
+        self.guard(|it| it.encoder.encode(realm, it.player, ack, &mut it.frame))
+            .unwrap_or(Ok(()))
     }
 
     fn encode_events(&mut self, realm: &Realm<G>) -> Result<(), EncodeError> {
-        self.encoder.skip(realm, self.player)
+        self.guard(|it| it.encoder.skip(realm, it.player))
+            .unwrap_or(Ok(()))
     }
 
     fn send_last_events(
@@ -90,12 +119,15 @@ impl<G: Game> Codec<G> for Classic<G> {
         now: Instant,
     ) -> Result<(), SendError> {
         self.transmit(link, now)?;
-        let frames = self.encoder.encode_last_events(realm, self.player);
-        frames.iter().try_for_each(|frame| link.send_frame(frame))
+        let frames = self.guard(|it| it.encoder.encode_last_events(realm, it.player));
+        frames
+            .iter()
+            .flatten()
+            .try_for_each(|frame| link.send_frame(frame))
     }
 
     fn transmit(&mut self, link: &mut Link, now: Instant) -> Result<bool, SendError> {
-        if !self.frame.is_empty() {
+        if !self.frame.is_empty() && self.panic.is_none() {
             let before = link.backlog();
             link.send_frame(&self.frame)?;
             let added = link.backlog().saturating_sub(before);

@@ -5,6 +5,7 @@
 
 use tickwire_game::internal::InputAck;
 use tickwire_game::{Game, InputTiming, StampedInput, Tick};
+use tickwire_replica::Panic;
 use tickwire_replica::internal::{EncodeError, Realm};
 use tickwire_replica::lane::PacketError;
 use tickwire_transport::{Link, SendError};
@@ -23,6 +24,11 @@ pub(crate) trait Codec<G: Game>: Send {
 
     /// Starts loading the codec into the processor's cache.
     fn prefetch(&self) {}
+
+    /// The panic in the game's adapter, after which the session cannot go on.
+    fn panic(&self) -> Option<&Panic> {
+        None
+    }
 
     /// The bytes that the next snapshot may take, in a mode that fits them to the link.
     fn budget(&self, now: Instant) -> Option<usize> {

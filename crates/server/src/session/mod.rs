@@ -95,9 +95,17 @@ impl<G: Game> Session<G> {
         if self.has_gap {
             return Ok(());
         }
+        self.require_no_panic()?;
         let sent = link.send_message(self.encoding, message);
         self.has_gap = sent.is_err();
         sent.map_err(EndCause::undeliverable)
+    }
+
+    fn require_no_panic(&self) -> Result<(), EndCause> {
+        match self.codec.panic() {
+            Some(_) => Err(EndCause::undeliverable("the classic adapter panicked")),
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn handle_input(

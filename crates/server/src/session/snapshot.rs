@@ -73,6 +73,7 @@ impl<G: Game> Session<G> {
             Stage::Made(content) => Some(content),
             Stage::Idle | Stage::Planned(_) => None,
         };
+        self.require_no_panic()?;
         let has_state = content == Some(Content::State);
         let whole = self
             .codec

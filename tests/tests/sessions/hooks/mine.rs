@@ -23,6 +23,9 @@ pub(super) const CAVE_IN: u32 = 0;
 /// An entity beside which every step panics.
 pub(super) const POWDER: u32 = u32::MAX;
 
+/// An entity, an event or a push at which the classic adapter panics.
+pub(super) const SLAG: u32 = u32::MAX - 1;
+
 impl Game for Mine {
     type Input = ();
     type Entity = u32;
@@ -79,6 +82,7 @@ type Read = Result<u32, PayloadError>;
 
 impl ClassicAdapter<Mine> for Mine {
     fn write_entity(&self, gold: &u32, _: View, record: &mut EntityRecord) -> bool {
+        assert_ne!(*gold, SLAG);
         record.hp = gold.cast_signed();
         true
     }
@@ -94,6 +98,7 @@ impl ClassicAdapter<Mine> for Mine {
     fn read_input(&self, _: &InputRecord, (): &()) {}
 
     fn write_event(&self, number: &u32) -> Option<EventRecord> {
+        assert_ne!(*number, SLAG);
         let mut record = EventRecord::default();
         (record.kind, record.ability) = (GameEventType::Damage, *number);
         Some(record)
@@ -104,6 +109,7 @@ impl ClassicAdapter<Mine> for Mine {
     }
 
     fn write_push(&self, number: &u32, _: &dyn EntityNames) -> Option<(u32, Vec<u8>)> {
+        assert_ne!(*number, SLAG);
         Some((100, tickwire::delta::encode(number).unwrap()))
     }
 

@@ -7,7 +7,7 @@ use tickwire::prelude::*;
 use tickwire::server::ServerEvent;
 use tickwire::sim::Simulation;
 
-use super::mine::{CAVE_IN, Mine, POWDER, add_server, gold, join, slot};
+use super::mine::{CAVE_IN, Mine, POWDER, SLAG, add_server, gold, join, slot};
 use crate::support::*;
 
 #[test]
@@ -49,6 +49,36 @@ fn after_a_panic_in_a_step_everyone_is_saved_and_told() {
         let told = DisconnectCause::ServerDisconnect(Reason::ServerShutdown);
         assert_eq!(endings(&events(&mut sim, client)), [told]);
     }
+}
+
+#[test]
+fn a_panic_in_the_adapter_costs_one_session_and_not_its_slot() {
+    let mut sim = Simulation::new(1);
+    sim.catch_panics();
+    let server = add_server(&mut sim, "pit");
+    let (ann, bob) = (
+        join(&mut sim, "ann", "pit", true),
+        join(&mut sim, "bob", "pit", false),
+    );
+    let (_, player) = slot(&mut sim, server, "ann");
+    for nth in 1..=3 {
+        let world = sim.server_mut(server).world_mut();
+        match nth {
+            1 => world.push(player, SLAG).unwrap(),
+            2 => world.emit(SLAG, Audience::All).unwrap(),
+            _ => *gold(world, player) = SLAG,
+        }
+        assert!(sim.run_until(SECOND, |sim| sim.server(server).stats().world.panics == nth));
+        *gold(sim.server_mut(server).world_mut(), player) = 7;
+        // A stock client notices by the silence.
+        sim.run_for(10 * SECOND);
+        assert_eq!(endings(&events(&mut sim, ann)).len(), 1);
+        assert_eq!(sim.client(ann).entities().count(), 2);
+        assert_eq!(sim.server(server).player_of("ann"), Some(player));
+    }
+    assert_eq!(endings(&events(&mut sim, bob)), []);
+    let mut reports = std::iter::from_fn(|| sim.server_mut(server).poll_event());
+    assert!(reports.any(|it| matches!(it, ServerEvent::Panicked(it) if it.hook == "adapter")));
 }
 
 /// Says what each leaver had.
