@@ -185,7 +185,7 @@ fn a_client_that_goes_by_itself_gets_its_late_replies_first() {
     let (mut site, _) = Site::with_server();
     let ann = site.enter("ann", "lobby");
     for to in [arena("a"), arena("b"), "lobby".into()] {
-        site.sim.client_mut(ann).command(&Order::Ponder).unwrap();
+        site.sim.client_mut(ann).command(&Order::Ponder(1)).unwrap();
         site.sim.client_mut(ann).transfer(to.clone());
         site.await_in(ann, &to);
         let events = events(&mut site.sim, ann);
@@ -256,4 +256,22 @@ fn a_kick_that_was_missed_keeps_nobody_from_another_server() {
     let started = site.sim.now();
     site.enter("ann", "lobby");
     assert!(site.sim.now() - started < 2 * SECOND);
+}
+
+#[test]
+fn a_player_whose_link_breaks_while_its_transfer_waits_for_a_reply_still_follows() {
+    let mut site = Site::new(1);
+    let patient = site.diary.server().configure(|config| config.world.task_timeout = 20 * SECOND);
+    let server = site.host(patient);
+    let (ann, _) = (site.enter("ann", "lobby"), site.enter("bob", "lobby"));
+    for _ in 0..4 {
+        site.host(site.diary.server());
+    }
+    site.sim.client_mut(ann).command(&Order::Ponder(8)).unwrap();
+    site.sim.run_for(SECOND);
+    site.sim.set_blackout(ann, true);
+    site.send(server, "ann", arena("a"));
+    site.sim.run_for(12 * SECOND);
+    site.sim.set_blackout(ann, false);
+    site.await_in(ann, &arena("a"));
 }

@@ -80,7 +80,7 @@ fn a_full_world_refuses_a_stranger_and_takes_back_its_own() {
 fn a_newcomer_waits_until_the_player_whose_room_it_takes_is_out_of_the_world() {
     let (mut site, server) = Site::with_server();
     let [ann, _] = ["ann", "amy"].map(|user| site.enter(user, arena("a")));
-    site.sim.client_mut(ann).command(&Order::Ponder).unwrap();
+    site.sim.client_mut(ann).command(&Order::Ponder(1)).unwrap();
     site.sim.client_mut(ann).disconnect();
     site.enter("eve", arena("a"));
     assert_eq!(site.world(server, arena("a")).players().len(), 2);
