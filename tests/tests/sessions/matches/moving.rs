@@ -261,7 +261,10 @@ fn a_kick_that_was_missed_keeps_nobody_from_another_server() {
 #[test]
 fn a_player_whose_link_breaks_while_its_transfer_waits_for_a_reply_still_follows() {
     let mut site = Site::new(1);
-    let patient = site.diary.server().configure(|config| config.world.task_timeout = 20 * SECOND);
+    let patient = site
+        .diary
+        .server()
+        .configure(|config| config.world.task_timeout = 20 * SECOND);
     let server = site.host(patient);
     let (ann, _) = (site.enter("ann", "lobby"), site.enter("bob", "lobby"));
     for _ in 0..4 {
