@@ -67,6 +67,8 @@ impl<G: Game> Frontend<G> {
         self.held = held_input::<G>(&input);
         if let Some(scene) = self.scene_mut() {
             scene.set_input(input);
+        } else if let Some(press) = internal::unplayed_press::<G>(input) {
+            self.events.push_notice(Event::PressDropped(press));
         }
     }
 

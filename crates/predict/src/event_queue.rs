@@ -107,6 +107,11 @@ impl<T> EventQueue<T> {
         self.push(event, Role::Message, bytes);
     }
 
+    /// Adds something that may be thinned out if it is not polled.
+    pub fn push_notice(&mut self, event: T) {
+        self.push(event, Role::Passing, 0);
+    }
+
     /// Takes the oldest event.
     pub fn pop(&mut self) -> Option<T> {
         self.pop_entry().map(|entry| entry.event)

@@ -68,13 +68,24 @@ impl<G: Game> Latch<G> {
     }
 
     /// Drops the presses that have found no tick for too long, as in a pause. `now` is local time.
-    pub(crate) fn expire(&mut self, now: f64, stats: &mut SceneStats) {
-        let oldest = now - MAX_PRESS_AGE.as_secs_f64();
+    pub(crate) fn expire(&mut self, now: f64, speed: f64, stats: &mut SceneStats) {
+        // In slow motion the next tick may be further off than that age.
+        let pace = if speed > 0.0 { speed.min(1.0) } else { 1.0 };
+        let oldest = now - MAX_PRESS_AGE.as_secs_f64() / pace;
         let mut expired = 0;
         for waiting in &mut self.presses {
             expired += usize::from(*waiting.since.get_or_insert(now) < oldest);
         }
-        for _ in 0..expired {
+        self.drop_oldest(expired, stats);
+    }
+
+    /// Drops the presses that wait, since no tick is going to come.
+    pub(crate) fn finish(&mut self, stats: &mut SceneStats) {
+        self.drop_oldest(self.presses.len(), stats);
+    }
+
+    fn drop_oldest(&mut self, count: usize, stats: &mut SceneStats) {
+        for _ in 0..count {
             if let Some(Waiting { presses: input, .. }) = self.presses.pop_front() {
                 self.note_dropped(DroppedPress { input, tick: None }, stats);
             }

@@ -44,7 +44,7 @@ pub mod internal {
     pub use crate::event_queue::{EventQueue, Load};
     pub use crate::hold::LONGEST_FRAME;
     pub use crate::presses::PressRun;
-    use crate::{InputQueue, Scene, SceneEvent};
+    use crate::{DroppedPress, InputQueue, Scene, SceneEvent};
 
     /// Has what the queue's next `take` reads brought into the cache.
     #[inline]
@@ -76,6 +76,11 @@ pub mod internal {
     /// Presses that the client has to be told of, reliably.
     pub fn poll_dropped_presses<G: Game>(queue: &mut InputQueue<G>) -> Option<PressRun> {
         queue.poll_dropped()
+    }
+
+    /// The press in an input that has no scene to go to, if there is one.
+    pub fn unplayed_press<G: Game>(input: G::Input) -> Option<DroppedPress<G::Input>> {
+        tickwire_delta::internal::has_presses(&input).then_some(DroppedPress { input, tick: None })
     }
 
     /// Takes in the server's word that it has dropped these presses.

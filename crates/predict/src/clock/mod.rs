@@ -121,6 +121,10 @@ impl Clocks {
                 self.steer_predicted(frame, predicted, config)
             }
         };
+        // A client that joins in a pause would otherwise never get to its first snapshot.
+        if speed == 0.0 && self.render.position() < 0.0 {
+            self.render.jump_to(0.0);
+        }
         let arriving = self.server.at(now);
         stats.frames += 1;
         stats.extrapolated_frames += u64::from(self.render.position() > self.server.newest());

@@ -125,12 +125,12 @@ impl<G: Game> Scene<G> {
         let view = self.render_time();
         let before = self.times.render;
         let local = self.local_time(now);
-        self.predictor.latch.expire(local, &mut self.stats);
+        let speed = self.game_time.speed();
+        self.predictor.latch.expire(local, speed, &mut self.stats);
         let now = self.game_time.at(local).max(self.times.now);
         let Some(clocks) = &mut self.clocks else {
             return;
         };
-        let speed = self.game_time.speed();
         let round_trip = self.round_trip.as_secs_f64();
         let timing = &*self.predictor.timing;
         let jumped = clocks.advance(

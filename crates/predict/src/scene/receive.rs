@@ -101,6 +101,7 @@ impl<G: Game> Scene<G> {
     pub fn finish(&mut self) {
         self.timeline
             .release(None, &mut self.remote, &mut self.events);
+        self.predictor.latch.finish(&mut self.stats);
         self.predictor.spawns.expire_all(&mut self.events);
         let all: Vec<_> = self
             .remote

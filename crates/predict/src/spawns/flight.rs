@@ -89,7 +89,7 @@ impl<G: Game> Flight<G> {
     /// Lets a frame pass without a copy, and says whether it may go on waiting.
     pub(super) fn wait(&mut self, moment: Moment<'_>) -> bool {
         self.drawn = self.age(moment);
-        f64::from(self.ticks) <= moment.ticks(moment.config.spawn_timeout)
+        u64::from(self.ticks) <= moment.limit(moment.config.spawn_timeout)
     }
 
     /// Moves the hand-over on by `ticks`, and says whether it goes on.

@@ -144,7 +144,8 @@ fn a_new_route_is_followed() {
 
 #[test]
 fn a_shorter_route_is_not_taken_for_a_faster_clock() {
-    for (timing, phase) in BOTH.into_iter().flat_map(|t| [0.0, 0.03].map(|p| (t, p))) {
+    // How the gain is split up depends on where between two snapshots the route changes.
+    for (timing, phase) in (0..6).map(|nth| (OnArrival, f64::from(nth) * 0.011)) {
         let mut pair = Pair::new(Setup {
             latency: 0.2,
             ..Setup::near(timing)

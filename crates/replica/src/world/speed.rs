@@ -9,7 +9,7 @@ impl<G: Game> World<G> {
     /// Stops the ticks until [`resume`](Self::resume). Clients stop with the server.
     ///
     /// Commands, pushes, joins and leaves go on, so a command can end the pause. Events and changes
-    /// of state are seen only after it.
+    /// of state are seen only after it. A world's first tick runs even if it is paused.
     pub fn pause(&mut self) {
         self.paused = true;
     }

@@ -146,7 +146,7 @@ impl<G: Game> ServerCore<G> {
         }
         let until = clock() + interval * CATCH_UP;
         while ticks > 0 {
-            if self.worlds[world].sits_out(ticks) {
+            if self.worlds[world].sits_out(ticks, &self.cx) {
                 ticks = 0;
                 break;
             }

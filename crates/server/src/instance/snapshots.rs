@@ -26,8 +26,10 @@ pub(super) struct SnapshotRound {
     /// With the tick of each one's last snapshot, and where it is in the world. The one that has
     /// waited longest is at the end.
     due: Vec<(Tick, u64, LinkId)>,
-    /// No tick has run since the last round, so nobody is sent a second state of the same one.
+    /// No tick has run since the last round, so it is only for newcomers.
     is_paused: bool,
+    /// The ticks that pauses have kept from running, which time those rounds.
+    sat_out: u64,
     deadline: Option<Instant>,
     slice: Vec<LinkId>,
 }
@@ -48,10 +50,16 @@ impl<G: Game> Instance<G> {
     }
 
     /// Asks for a round that shows a paused world to those who have joined it.
-    pub(super) fn note_newcomers(&mut self) {
-        let is_new = |it: &&Session<G>| it.last_snapshot == Tick(0) && !it.is_sealing();
-        let ticked = self.realm.world().tick() > Tick(0);
-        for session in self.sessions.values().filter(is_new).filter(|_| ticked) {
+    pub(super) fn note_newcomers(&mut self, interval: u32) {
+        self.round.sat_out += 1;
+        if !self.round.sat_out.is_multiple_of(interval.into()) {
+            return;
+        }
+        let tick = self.realm.world().tick();
+        for session in self.sessions.values_mut() {
+            if session.is_sealing() || !session.is_newcomer(tick) {
+                continue;
+            }
             let cohort = self.realm.cohort_of(session.player).unwrap_or_default();
             if !self.round.cohorts.contains(&cohort) {
                 self.round.cohorts.push(cohort);
@@ -73,7 +81,8 @@ impl<G: Game> Instance<G> {
             if !(round.cohorts).contains(session.cohort.get_or_insert_with(look_up)) {
                 continue;
             }
-            if session.is_sealing() || (round.is_paused && session.last_snapshot > Tick(0)) {
+            let tick = self.realm.world().tick();
+            if session.is_sealing() || (round.is_paused && !session.is_newcomer(tick)) {
                 // A backlog that is too long ends the session at its first snapshot.
                 session.codec.encode_events(&self.realm).ok();
             } else {

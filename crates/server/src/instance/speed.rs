@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use tickwire_game::Game;
 use tickwire_game::internal::Speed;
+use tickwire_game::{Game, Tick};
 use tickwire_predict::internal::set_queue_speed;
 use tickwire_wire::proto::WorldSpeed;
 
@@ -16,14 +16,18 @@ const HOST_SILENCE: Duration = Duration::from_millis(150);
 
 impl<G: Game> Instance<G> {
     /// Whether a pause keeps the `ticks` that are due from running.
-    pub(crate) fn sits_out(&mut self, ticks: u64) -> bool {
+    pub(crate) fn sits_out(&mut self, ticks: u64, cx: &Context) -> bool {
+        // Before its first tick a world has nothing to show to those who join.
+        if self.realm.world().tick() == Tick(0) {
+            return false;
+        }
         let was_paused = self.auto_tick && self.clock.speed() == Speed::PAUSED;
         let is_paused = self.realm.world().is_paused();
         if is_paused && !was_paused {
             self.clock.give_back(ticks);
         }
         if is_paused && was_paused {
-            self.note_newcomers();
+            self.note_newcomers(cx.config.snapshot_interval());
         }
         // What follows a tick has its turn all the same.
         self.has_ticked = true;

@@ -42,6 +42,12 @@ pub(crate) trait Codec<G: Game>: Send {
 
     fn request_keyframe(&mut self) {}
 
+    /// Whether a world that is paused at `tick` has to be sent again and again, since one snapshot
+    /// may be lost or hold only part of it.
+    fn repeats_in_pause(&mut self, tick: Tick) -> bool {
+        false
+    }
+
     fn read_input(
         &mut self,
         message: &InputMessage,

@@ -22,6 +22,8 @@ pub(crate) struct Lane<G: Game> {
     encoder: LaneEncoder<G>,
     decoder: InputDecoder<G>,
     throttle: Throttle,
+    /// The tick of a pause in which the client had no snapshot yet.
+    first_pause: Option<Tick>,
 }
 
 impl<G: Game> Lane<G> {
@@ -33,6 +35,7 @@ impl<G: Game> Lane<G> {
             encoder: LaneEncoder::new(config.lane_snapshots.clone()),
             decoder: InputDecoder::new(),
             throttle: Throttle::new(period, least, most, now),
+            first_pause: None,
         }
     }
 }
@@ -48,6 +51,13 @@ impl<G: Game> Codec<G> for Lane<G> {
 
     fn budget(&self, now: Instant) -> Option<usize> {
         Some(self.throttle.budget(now))
+    }
+
+    fn repeats_in_pause(&mut self, tick: Tick) -> bool {
+        if self.encoder.stats().packets_acked == 0 {
+            self.first_pause = Some(tick);
+        }
+        self.first_pause == Some(tick)
     }
 
     fn read_inputs(

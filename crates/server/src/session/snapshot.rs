@@ -1,7 +1,7 @@
 //! One snapshot for one client, in three steps: plan, make, transmit. Only the middle one is costly,
 //! and it needs no link, so it can run on any thread.
 
-use tickwire_game::Game;
+use tickwire_game::{Game, Tick};
 use tickwire_replica::internal::{EncodeError, Realm};
 use tickwire_transport::{Channel, Link};
 use tickwire_wire::internal::lane::channel;
@@ -34,6 +34,11 @@ impl<G: Game> Session<G> {
             true => Content::State,
             false => Content::EventsOnly,
         });
+    }
+
+    /// Whether it needs snapshots of a world that is paused at `tick`.
+    pub(crate) fn is_newcomer(&mut self, tick: Tick) -> bool {
+        self.codec.repeats_in_pause(tick) || self.last_snapshot == Tick(0)
     }
 
     pub(crate) fn has_plan(&self) -> bool {

@@ -50,6 +50,17 @@ fn worst(misses: &[f32]) -> f32 {
     misses.iter().copied().fold(0.0, f32::max)
 }
 
+/// Teleports the target by 90 m on every thirteenth tick.
+fn respawn(target: NetId) -> impl FnMut(u64, &mut World<Range>) -> Vec<NetId> {
+    move |tick, world| {
+        if tick % 13 == 0 {
+            let x = (tick % 2 * 90) as f32;
+            *world.teleport(target).unwrap() = Piece::body([x, 10.0], [3.0, 0.0]);
+        }
+        vec![target]
+    }
+}
+
 /// Turns the target round on every seventh tick, so that no two snapshots are on a line with it.
 fn dodge(target: NetId) -> impl FnMut(u64, &mut World<Range>) -> Vec<NetId> {
     move |tick, world| {
@@ -65,14 +76,20 @@ fn a_target_that_respawns_is_rewound_to_where_it_was_drawn() {
     for classic in [false, true] {
         let mut stage = Setup::new(0, classic).start();
         let target = stage.world().spawn(Piece::body([0.0, 10.0], [0.0; 2]));
-        let misses = misses(&mut stage, move |tick, world| {
-            if tick % 13 == 0 {
-                let x = (tick % 2 * 90) as f32;
-                *world.teleport(target).unwrap() = Piece::body([x, 10.0], [3.0, 0.0]);
-            }
-            vec![target]
-        });
+        let misses = misses(&mut stage, respawn(target));
         assert!(worst(&misses) < 0.02, "{classic}: {misses:?}");
+    }
+}
+
+#[test]
+fn a_target_that_respawns_is_rewound_to_where_it_was_drawn_at_any_speed() {
+    for speed in [0.5, 4.0] {
+        let mut stage = Setup::new(0, false).start();
+        stage.world().set_speed(speed).unwrap();
+        let target = stage.world().spawn(Piece::body([0.0, 10.0], [0.0; 2]));
+        stage.sim.run_for(2 * SECOND);
+        let misses = misses(&mut stage, respawn(target));
+        assert!(worst(&misses) < 0.02, "{speed}: {misses:?}");
     }
 }
 

@@ -91,23 +91,60 @@ fn figures_of_shots() {
     println!("bytes for a shot, to the shooter and to a bystander: {per_shot:.1?}");
 }
 
+/// Fires while nothing that the shooter sends gets through, for this many milliseconds.
+fn fire_unheard(stage: &mut Stage, outage: u32) {
+    let (client, link) = (stage.shooter.client, Setup::new(0, false).link);
+    let mut cut = link;
+    cut.blackout = true;
+    stage.sim.set_one_way(client, Direction::Up, cut).unwrap();
+    stage.fire();
+    stage.sim.run_for(outage * MILLISECOND);
+    stage.sim.set_conditions(client, link).unwrap();
+    stage.sim.run_for(3 * SECOND);
+}
+
 #[test]
 fn a_press_that_acts_late_is_drawn_once() {
     for (seed, classic) in both_modes() {
         let mut stage = Setup::new(seed, classic).start();
-        let mut cut = Setup::new(seed, classic).link;
-        let (client, link) = (stage.shooter.client, cut);
-        cut.blackout = true;
-        stage.sim.set_one_way(client, Direction::Up, cut).unwrap();
-        stage.fire();
-        stage.sim.run_for(220 * MILLISECOND);
-        stage.sim.set_conditions(client, link).unwrap();
-        stage.sim.run_for(3 * SECOND);
+        fire_unheard(&mut stage, [220, 220, 700, 1300][seed as usize]);
         let shots = stage.shooter.shots();
         assert_eq!((stage.fired(), shots.len()), (1, 1), "{seed} {classic}");
         assert_eq!(expired(&stage), 0, "{seed} {classic}");
         assert!(paces(&shots[0], SHOT_SPEED).0 >= -0.05);
     }
+}
+
+#[test]
+fn a_late_shot_is_waited_for_as_long_in_fast_forward() {
+    let mut stage = Setup::new(0, false).start();
+    stage.world().set_speed(4.0).unwrap();
+    stage.sim.run_for(SECOND);
+    fire_unheard(&mut stage, 1100);
+    assert_eq!((stage.fired(), expired(&stage)), (1, 0));
+    assert!(paces(&stage.shooter.shots()[0], SHOT_SPEED).0 >= -0.05);
+}
+
+#[test]
+fn the_shot_of_a_dropped_press_expires() {
+    let mut stage = Setup::new(0, false).start();
+    fire_unheard(&mut stage, 2000);
+    let drawn = [&stage.shooter, &stage.bystander].map(|it| it.shots().len());
+    assert_eq!((stage.fired(), expired(&stage), drawn), (0, 1, [1, 0]));
+}
+
+#[test]
+fn a_shot_outlasts_a_pause() {
+    let mut stage = Setup::new(0, false).start();
+    stage.fire();
+    stage.sim.run_for(10 * MILLISECOND);
+    stage.world().pause();
+    stage.sim.run_for(4 * SECOND);
+    stage.world().resume();
+    stage.sim.run_for(2 * SECOND);
+    let shots = stage.shooter.shots();
+    assert_eq!((stage.fired(), expired(&stage), shots.len()), (1, 0, 1));
+    assert!(furthest(&shots[0]) > 39.0);
 }
 
 #[test]

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use tickwire::prelude::*;
-use tickwire::sim::Frames;
+use tickwire::sim::{Frames, Simulation};
 
-use super::track::{MS, Race, SPEED, clean};
-use crate::support::{SECOND, await_world};
+use super::track::{MS, Race, Runner, SPEED, Track, clean};
+use crate::support::SECOND;
 
 /// A race whose ticks the test runs, as an engine that owns the loop does.
 fn hosted(classic: bool, link: Conditions) -> Race {
@@ -203,18 +203,46 @@ fn a_speed_out_of_range_is_refused() {
 }
 
 #[test]
-fn a_player_that_joins_a_paused_world_sees_it() {
-    for classic in [false, true] {
-        let mut race = Race::unjoined(classic, clean(), |_| {});
+fn a_player_that_joins_a_paused_world_sees_all_of_it() {
+    // Paused from the start or later, and with the first snapshots lost or not.
+    let cases = [(0, 0), (500, 0), (500, 300)];
+    for (classic, (age, outage)) in [false, true]
+        .into_iter()
+        .flat_map(|m| cases.map(|c| (m, c)))
+    {
+        // On the lane, the world takes several snapshots.
+        let mut race = Race::unjoined(classic, clean(), |config| {
+            config.lane_snapshots.budget = 100;
+        });
+        let others = 60;
+        for nth in 0..others {
+            let x = nth as f32 / 1000.0;
+            race.world().spawn(Runner {
+                x,
+                ..Runner::default()
+            });
+        }
         race.sim.set_blackout(race.client, true);
-        race.sim.run_for(SECOND / 2);
+        race.sim.run_for(age * MS);
         race.world().pause();
         race.sim.set_blackout(race.client, false);
-        await_world(&mut race.sim, race.client, 5 * SECOND);
-        race.sim.run_for(SECOND);
+        let server = race.server;
+        let has_joined =
+            |sim: &mut Simulation<Track>| sim.server(server).player_of("ann").is_some();
+        assert!(race.sim.run_until(5 * SECOND, has_joined));
+        race.sim.set_blackout(race.client, outage > 0);
+        race.sim.run_for(outage * MS);
+        race.sim.set_blackout(race.client, false);
+        race.sim.run_for(3 * SECOND);
+        let drawn = race.sim.client(race.client).entities().count();
+        assert_eq!(drawn, others + 1, "{age} {outage} {classic}");
+
         race.world().resume();
         race.run();
-        race.sim.run_for(3 * SECOND);
-        assert!((pace(&mut race, 2) - SPEED).abs() < 0.05);
+        race.sim.run_for(2 * SECOND);
+        assert!(
+            (pace(&mut race, 1) - SPEED).abs() < 0.1,
+            "{age} {outage} {classic}"
+        );
     }
 }

@@ -3,7 +3,7 @@
 use tickwire::prelude::*;
 use tickwire::sim::{Direction, Fate};
 
-use super::track::{MS, Race, clean};
+use super::track::{MS, Race, SPEED, clean};
 use crate::support::{SECOND, events};
 
 #[track_caller]
@@ -63,6 +63,95 @@ fn a_press_in_a_long_pause_is_dropped_and_told() {
     race.press(1, SECOND);
     assert_eq!(dropped(&mut race), [(0, false)]);
     assert_eq!(race.on_server().acted, [1]);
+}
+
+#[test]
+fn a_press_waits_for_its_tick_in_the_slowest_motion() {
+    let mut race = Race::with(false, clean(), |config| {
+        config.tick_rate = TickRate::new(10).unwrap();
+    });
+    race.world().set_speed(0.05).unwrap();
+    race.press(6, 2700 * MS);
+    race.world().set_speed(1.0).unwrap();
+    assert_all_acted(&mut race, "a tick in 2 s");
+}
+
+#[test]
+fn presses_that_a_session_never_sent_are_told() {
+    for classic in [false, true] {
+        let mut race = Race::new(classic, clean());
+        // The client stops ticking after 2 s, and gives the session up some seconds later.
+        race.sim.set_blackout(race.client, true);
+        race.sim.run_for(3 * SECOND);
+        race.press(20, 300 * MS);
+        let all: Vec<_> = (0..20).map(|nth| (nth, false)).collect();
+        assert_eq!(dropped(&mut race), all, "classic {classic}");
+    }
+}
+
+#[test]
+fn presses_act_or_are_told_through_pauses_changes_of_speed_and_stalls() {
+    for classic in [false, true] {
+        let mut race = Race::new(classic, Conditions::mobile());
+        // The periods share no factor, so each fault meets the others.
+        for nth in 0..30 {
+            match nth % 7 {
+                1 => race.world().pause(),
+                3 => race.world().resume(),
+                5 => race.sim.stall_server(race.server, 700 * MS),
+                _ => {}
+            }
+            let speed = [1.0, 4.0, 0.1, 2.0, 0.5][nth % 5];
+            race.world().set_speed(speed).unwrap();
+            race.sim.set_blackout(race.client, nth % 3 == 2);
+            race.press(4, 130 * MS);
+        }
+        race.sim.set_blackout(race.client, false);
+        race.world().resume();
+        race.sim.run_for(6 * SECOND);
+        let mut all = race.on_server().acted.clone();
+        assert!(all.is_sorted() && all.len() > 60, "{all:?}");
+        all.extend(dropped(&mut race).iter().map(|press| press.0));
+        all.sort_unstable();
+        assert_eq!(all, Vec::from_iter(0..120), "classic {classic}");
+    }
+}
+
+#[test]
+fn presses_act_at_any_tick_rate() {
+    for classic in [false, true] {
+        for hz in [1, 7, 333] {
+            let mut race = Race::with(classic, clean(), |config| {
+                config.tick_rate = TickRate::new(hz).unwrap();
+            });
+            race.press(3, SECOND);
+            assert_all_acted(&mut race, &format!("{hz} Hz, classic {classic}"));
+        }
+    }
+}
+
+#[test]
+fn holding_inputs_back_gains_no_speed_and_no_rate_of_fire() {
+    for classic in [false, true] {
+        let mut race = Race::new(classic, clean());
+        race.run();
+        let end = race.sim.now() + SECOND;
+        race.sim
+            .set_filter(move |datagram| match datagram.direction {
+                Direction::Up => Fate::Delay(end.saturating_sub(datagram.time)),
+                Direction::Down => Fate::Pass,
+            });
+        race.press(20, 45 * MS);
+        for _ in 0..200 {
+            let (tick, before) = (race.world().tick(), race.on_server().clone());
+            race.sim.run_for(10 * MS);
+            let ticks = race.world().tick().since(tick);
+            let after = race.on_server();
+            assert!(i64::from(after.presses - before.presses) <= ticks);
+            assert!(after.x - before.x <= ticks as f32 * SPEED / 60.0 + 1e-4);
+        }
+        assert_all_acted(&mut race, &format!("classic {classic}"));
+    }
 }
 
 #[test]

@@ -190,8 +190,10 @@ impl Race {
     }
 
     pub(super) fn on_server(&self) -> &Runner {
-        let mut entities = self.sim.server(self.server).world().entities();
-        entities.next().unwrap().1
+        let world = self.sim.server(self.server).world();
+        let mut entities = world.entities();
+        let own = entities.find(|(id, _)| world.controller(*id).is_some());
+        own.unwrap().1
     }
 
     pub(super) fn world(&mut self) -> &mut World<Track> {
