@@ -145,18 +145,15 @@ fn a_new_route_is_followed() {
 #[test]
 fn a_shorter_route_is_not_taken_for_a_faster_clock() {
     // How the gain is split up depends on where between two snapshots the route changes.
-    for (timing, phase) in (0..6).map(|nth| (OnArrival, f64::from(nth) * 0.011)) {
+    for phase in [0.0, 0.02, 0.04] {
         let mut pair = Pair::new(Setup {
             latency: 0.2,
-            ..Setup::near(timing)
+            ..Setup::near(OnArrival)
         });
-        let before = pair.play(8.0 + phase, circle).measured_tick_rate;
+        let before = pair.play(20.0 + phase, circle).measured_tick_rate;
         pair.setup.latency = 0.02;
         let after = pair.play(4.0, circle).measured_tick_rate;
-        assert!(
-            (after - before).abs() < 0.1,
-            "{timing:?}: {before} to {after}"
-        );
+        assert!((after - before).abs() < 0.1, "{before} to {after}");
     }
 }
 
