@@ -31,22 +31,22 @@ impl<G: Game> Scene<G> {
     /// Takes in where a new entity started, and looks for its prediction.
     pub(super) fn handle_newcomer(&mut self, id: NetId, birth: Option<Birth<G::Entity>>) {
         let Some(track) = self.remote.get_mut(id).filter(|track| !track.controlled) else {
-            return;
+            return self.predictor.spawns.leave_unpaired(id, &mut self.remote);
         };
-        if let Some(key) = track.spawn_key {
-            let first = track.newest();
-            self.predictor.spawns.arrive(Arrival {
-                id,
-                key,
-                parent: birth.as_ref().and_then(|birth| birth.parent),
-                born: birth.as_ref().map(|birth| birth.tick),
-                state: first.state.clone(),
-                tick: first.tick,
-            });
-        }
+        let arrival = track.spawn_key.map(|key| Arrival {
+            id,
+            key,
+            parent: birth.as_ref().and_then(|birth| birth.parent),
+            born: birth.as_ref().map(|birth| birth.tick),
+            state: track.newest().state.clone(),
+            tick: track.newest().tick,
+        });
         if let Some(Birth { tick, state, .. }) = birth {
             track.begin_at(tick - 1, state.clone());
             self.wait_for_frame(id, Waiting::Born(tick - 1, state));
+        }
+        if let Some(arrival) = arrival {
+            self.predictor.spawns.arrive(arrival, &mut self.remote);
         }
     }
 

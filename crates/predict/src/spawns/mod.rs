@@ -144,13 +144,8 @@ impl<G: Game> Spawns<G> {
         moment: Moment<'_>,
     ) {
         self.announce(remote, events);
-        for Arrival { id, key, .. } in &self.arrivals {
-            // No two things that are drawn may share a key.
-            if self.is_taken(*key, Some(*id), remote)
-                && let Some(track) = remote.get_mut(*id)
-            {
-                track.spawn_key = None;
-            }
+        for arrival in &self.arrivals {
+            self.leave_unpaired(arrival.id, remote);
         }
         self.arrivals.clear();
         let complete = self.complete;
@@ -172,6 +167,16 @@ impl<G: Game> Spawns<G> {
             }
             goes_on
         });
+    }
+
+    /// A copy that is no prediction's keeps the server's key, unless something else is drawn under it.
+    pub(crate) fn leave_unpaired(&self, id: NetId, remote: &mut RemoteWorld<G>) {
+        let key = remote.get(id).and_then(|track| track.spawn_key);
+        if key.is_some_and(|key| self.is_taken(key, Some(id), remote))
+            && let Some(track) = remote.get_mut(id)
+        {
+            track.spawn_key = None;
+        }
     }
 
     /// Ends the hand-over of a copy that is now drawn in another way.

@@ -10,6 +10,7 @@ use tickwire_game::{Game, NetId, SpawnKey, Tick};
 
 use super::{Firing, Spawn, Spawns};
 use crate::moment::Moment;
+use crate::remote::RemoteWorld;
 
 /// The most copies that look for a prediction between two frames.
 const MAX_ARRIVALS: usize = 256;
@@ -36,9 +37,10 @@ enum Claim {
 }
 
 impl<G: Game> Spawns<G> {
-    pub(crate) fn arrive(&mut self, arrival: Arrival<G::Entity>) {
-        if !self.spawns.is_empty() && self.arrivals.len() < MAX_ARRIVALS {
-            self.arrivals.push(arrival);
+    pub(crate) fn arrive(&mut self, arrival: Arrival<G::Entity>, remote: &mut RemoteWorld<G>) {
+        match !self.spawns.is_empty() && self.arrivals.len() < MAX_ARRIVALS {
+            true => self.arrivals.push(arrival),
+            false => self.leave_unpaired(arrival.id, remote),
         }
     }
 

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use tickwire_game::{NetId, Removal, Tick, TimedEvent, Update};
+use tickwire_game::{NetId, Removal, SpawnKey, Tick, TimedEvent, Update};
 use tickwire_predict::SceneEvent::{Appeared, ControlGained, ControlLost, Event, Removed};
 
 use crate::feed::{A, B, Feed, x_of};
@@ -176,4 +176,18 @@ fn every_entity_that_was_received_is_drawn_however_many() {
     feed.wait(2);
     assert_eq!(feed.scene.entities().count(), 70_000);
     assert_eq!(feed.events().len(), 70_000);
+}
+
+#[test]
+fn a_copy_that_comes_when_no_prediction_waits_does_not_share_a_key() {
+    for controlled in [false, true] {
+        let (mut feed, key) = (Feed::new(), SpawnKey::new(17));
+        feed.list(A, Thing::default()).spawn_key = key;
+        feed.wait(3);
+        let copy = feed.list(B, Thing::default());
+        (copy.spawn_key, copy.controlled) = (key, controlled);
+        feed.wait(3);
+        let keys: Vec<_> = feed.scene.entities().map(|it| it.spawn_key).collect();
+        assert_eq!(keys, [key, None]);
+    }
 }
