@@ -31,6 +31,8 @@ pub(crate) struct InputLog<G: Game> {
     pending: VecDeque<StampedInput<G::Input>>,
     presses: VecDeque<SentPress<G::Input>>,
     next_number: u16,
+    /// The highest stamp sent, which a clock that is set back does not lower.
+    highest: Tick,
     /// The newest stamp that the server is known to have received.
     arrived: Tick,
     /// The snapshot that the last report came with.
@@ -41,6 +43,8 @@ struct SentPress<I> {
     input: StampedInput<I>,
     /// Its stamp, or less if the clock has been set back since. These never fall.
     due: Tick,
+    /// No input before it had a stamp this high, so a server that has one has the press.
+    proof: Tick,
     /// The server has run or dropped it.
     done: bool,
 }
@@ -62,9 +66,14 @@ impl<G: Game> InputLog<G> {
             let mut input = take_press::<G>(&mut held);
             input.press_number = sent.press_number;
             input.spawn_key = SpawnKey::for_step(input.tick, 0);
-            let (due, done) = (input.tick, false);
-            self.presses.push_back(SentPress { input, due, done });
+            self.presses.push_back(SentPress {
+                due: input.tick,
+                proof: input.tick.max(self.highest.next()),
+                done: false,
+                input,
+            });
         }
+        self.highest = self.highest.max(sent.tick);
         self.pending.push_back(held);
     }
 
@@ -88,7 +97,7 @@ impl<G: Game> InputLog<G> {
                 Some((counts, number)) => {
                     is_before(number, counts.received.wrapping_sub(counts.waiting.into()))
                 }
-                None => press.due <= newest.min(snapshot),
+                None => press.proof <= newest && press.due <= snapshot,
             };
         }
     }
@@ -201,4 +210,47 @@ impl<G: Game> InputLog<G> {
 /// For how many ticks an input is held, with the network side repeating it through a long frame.
 fn hold_span(moment: Moment<'_>) -> u64 {
     moment.limit(LONGEST_FRAME + HOLD)
+}
+
+#[cfg(test)]
+mod tests {
+    use tickwire_delta::Press;
+    use tickwire_game::StepContext;
+
+    use super::*;
+    use crate::SceneConfig;
+    use crate::moment::Times;
+
+    struct Button;
+
+    impl Game for Button {
+        type Input = Press;
+        type Entity = ();
+        type Global = ();
+        type Event = ();
+        type Command = ();
+        type Reply = ();
+        type Push = ();
+        type JoinData = ();
+
+        fn step(&self, (): &mut (), _: &Press, _: &mut StepContext<'_, Self>) {}
+
+        fn position((): &()) -> Option<[f32; 3]> {
+            None
+        }
+    }
+
+    #[test]
+    fn a_stamp_from_before_the_clock_was_set_back_does_not_answer_a_later_press() {
+        let (times, config) = (Times::default(), &SceneConfig::default());
+        let moment = Moment { times, config };
+        let mut log = InputLog::<Button>::default();
+        log.push(&mut StampedInput::new(Tick(60), false.into()), moment);
+        log.jump_back(Tick(40));
+        log.push(&mut StampedInput::new(Tick(48), true.into()), moment);
+        for (newest, is_settled) in [(Tick(60), false), (Tick(61), true)] {
+            log.handle_report(InputReport::new(newest, newest, 0.0), Tick(55), Tick(62));
+            assert_eq!(log.is_settled(Tick(48), Tick(55)), is_settled);
+        }
+    }
 }
