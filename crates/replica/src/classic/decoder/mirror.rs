@@ -78,10 +78,11 @@ impl Mirror {
         limits::ENTITIES.check(self.len())
     }
 
-    /// Lists in `update` what has changed since the last report.
+    /// Lists in `update` what has changed since the last report. If the snapshot `vouches` for the
+    /// client's own entity, that is listed even if it has not changed.
     pub(super) fn report<G: Game>(
         &mut self,
-        tick: Tick,
+        (tick, vouches): (Tick, bool),
         user_id: &str,
         adapter: &dyn ClassicAdapter<G>,
         update: &mut Update<G>,
@@ -97,7 +98,8 @@ impl Mirror {
                 _ if !replica.held => None,
                 _ if replica.changed => at(tick, false),
                 // The server puts the client's own entity first in its budget, so no entry is news.
-                _ if controlled => at(tick, true),
+                _ if controlled && vouches => at(tick, true),
+                _ if controlled => continue,
                 // Another may be waiting for room, so its state is known only for the earlier tick.
                 Some(last) if !last.resting => at(last.tick, true),
                 _ => continue,

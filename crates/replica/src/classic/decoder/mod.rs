@@ -134,9 +134,8 @@ impl<G: Game> ClassicDecoder<G> {
         }
         update.snapshot = Some(tick);
         update.input_ack = self.stats.input_ack;
-        if !self.is_only_events() {
-            (self.mirror).report(tick, &self.user_id, &*self.adapter, update);
-        }
+        let vouches = !self.is_only_events();
+        (self.mirror).report((tick, vouches), &self.user_id, &*self.adapter, update);
         self.report_events(tick, update);
         Ok(Decoded::Fresh)
     }
@@ -237,7 +236,7 @@ impl<G: Game> ClassicDecoder<G> {
     }
 
     /// A session's last events come in a snapshot of their own, which answers no input and does not
-    /// mean that the entities have stood still.
+    /// mean that the client's entity has stood still. Before the first input, any quiet one looks so.
     fn is_only_events(&self) -> bool {
         let message = &self.message;
         let has_news = message.full || !message.entities.is_empty() || !message.removed.is_empty();

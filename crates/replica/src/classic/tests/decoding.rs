@@ -46,6 +46,16 @@ fn rest_is_said_once_and_the_own_entity_is_always_listed() {
 }
 
 #[test]
+fn a_snapshot_of_only_events_puts_others_to_rest_and_says_nothing_of_the_own_entity() {
+    let mut client = Client::new();
+    client.receive(&keyframe(1, [entry("mob", 1, 1.0), entry("me", 2, 0.0)]));
+    let mut quiet = delta(5, []);
+    quiet.events.push(event(1, 1));
+    client.receive(&quiet);
+    assert_eq!(reported(&client), [("mob", 1, true, false)]);
+}
+
+#[test]
 fn a_keyframe_removes_what_it_leaves_out_and_a_returner_has_its_old_id() {
     let mut client = Client::new();
     client.receive(&keyframe(1, [entry("a", 1, 0.0), entry("b", 2, 0.0)]));
