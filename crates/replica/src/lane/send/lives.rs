@@ -39,6 +39,9 @@ pub(super) struct Lives {
     /// The serials of the recent spawns that were in view from the first, rising. The start of any
     /// other could give away where something unseen stands.
     witnessed: VecDeque<u64>,
+    /// Those of them that are the player's own, and live, and that it is not known to have. One that
+    /// has left the view may come back, so its prediction has to go on waiting.
+    unconfirmed: Vec<u64>,
     farewells: Vec<Farewell>,
     spare: Vec<BitWriter>,
     /// How many of the player's own spawns it is not known to have.
@@ -85,11 +88,13 @@ impl Lives {
         while self.witnessed.front().is_some_and(is_forgotten) {
             self.witnessed.pop_front();
         }
+        self.unconfirmed.retain(|serial| !is_forgotten(serial));
         let in_view = newest_starts.filter(|start| interest.sees(start.slot, start.serial));
         self.witnessed.extend(in_view.map(|start| start.serial));
 
         for end in lives.ends.since(first_end) {
             let (serial, index) = (end.sample.serial, end.id.index());
+            self.unconfirmed.retain(|other| *other != serial);
             let slot = tracks
                 .live
                 .binary_search_by_key(&end.sample.slot, |it| it.seen.slot);
@@ -146,7 +151,6 @@ impl Lives {
         };
         let over = self.farewells.extract_if(.., is_over);
         self.spare.extend(over.map(|farewell| farewell.bits));
-        self.owed = self.farewells.iter().filter(|it| it.owed).count();
         if !self.witnessed.is_empty() {
             for track in tracks
                 .live
@@ -154,9 +158,12 @@ impl Lives {
                 .filter(|it| it.identity.spawn_key.is_some())
             {
                 track.baselines.settle(log);
-                self.owed += usize::from(self.owes(track));
+                let serial = track.seen.serial;
+                self.unconfirmed.retain(|other| *other != serial);
+                self.unconfirmed.extend(self.owes(track).then_some(serial));
             }
         }
+        self.owed = self.farewells.iter().filter(|it| it.owed).count() + self.unconfirmed.len();
     }
 
     /// Adds its end to the entry of a removal, if it has one.
