@@ -142,9 +142,7 @@ impl<G: Game> Capture<G> {
         self.event_spans.clear();
         self.event_bits.clear();
         self.named.clear();
-        for event in &mut self.events {
-            // One that was emitted since the last capture of this very tick.
-            event.tick = event.tick.min(self.tick);
+        for event in &self.events {
             let first = self.named.len();
             let note = |id| {
                 let found = world.entities.find(id);

@@ -23,7 +23,7 @@ mod tracks;
 
 use derive_where::derive_where;
 use tickwire_delta::SizeReport;
-use tickwire_game::Game;
+use tickwire_game::{Game, Tick};
 
 pub use self::config::LaneConfig;
 use self::events::EventWriter;
@@ -95,7 +95,7 @@ impl<G: Game> LaneEncoder<G> {
         self.look(capture, player)?;
         // Before the snapshot, which says what it needs and brings the entities that they name.
         if is_new {
-            self.queue_events(capture);
+            self.queue_events(capture, capture.tick);
         }
         let max_packet = self.config.max_packet;
         let packets = if self.snapshots.log.is_saturated() {
@@ -136,7 +136,8 @@ impl<G: Game> LaneEncoder<G> {
     pub fn encode_events(&mut self, realm: &Realm<G>, player: PlayerId) -> Result<(), EncodeError> {
         let capture = realm.captured(player);
         if self.take_in(capture, player)? {
-            self.queue_events(capture);
+            // A client that has had a snapshot of this very tick must wait for a later one.
+            self.queue_events(capture, capture.tick.next());
         }
         Ok(())
     }
@@ -225,10 +226,11 @@ impl<G: Game> LaneEncoder<G> {
         self.stats
     }
 
-    fn queue_events(&mut self, capture: &Capture<G>) {
+    /// An event that came between two captures of one tick is dated after it, up to `latest`.
+    fn queue_events(&mut self, capture: &Capture<G>, latest: Tick) {
         let events = capture.events.iter().zip(&capture.event_spans);
         let received = events.filter(|(event, _)| self.interest.gets(&capture.index, event));
-        let received = received.map(|(event, parts)| (event.tick, parts));
+        let received = received.map(|(event, parts)| (event.tick.min(latest), parts));
         let (picture, before) = (&mut self.snapshots.picture, self.reliable.pushed);
         (self.events).queue(received, &mut self.reliable, |(span, named), out| {
             capture.event_bits.copy(*span, out);
