@@ -158,7 +158,12 @@ impl<G: Game> Simulation<G> {
 
     /// Lets `span` pass.
     pub fn run_for(&mut self, span: Duration) {
-        let _ = self.run_until(span, |_| false);
+        let end = self.now().saturating_add(span);
+        let mut next = self.settle();
+        while self.now() < end {
+            self.network.now = next.min(end);
+            next = self.settle();
+        }
     }
 
     /// Runs until `done` holds or `limit` has passed, and returns whether it held.

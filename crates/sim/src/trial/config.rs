@@ -102,7 +102,7 @@ pub enum Fault {
     FailingStore,
     /// A server cannot reach the registry for up to 12 s, and plays on.
     CutOff,
-    /// A world changes its speed, to between a quarter and twice the usual.
+    /// A world pauses, or changes its speed to between a quarter and twice the usual.
     Speed,
 }
 

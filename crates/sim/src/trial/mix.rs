@@ -281,6 +281,7 @@ impl<G: Game> FaultRun<'_, G> {
             nodes.find_map(|it| Some((it.id, self.sim.server(it.id).player_of(&user.name)?)));
         match (self.dice.below(3), slot) {
             (0, Some((server, player))) => {
+                self.send_mail(nth, 1);
                 let world = self.sim.server_mut(server).world_mut();
                 world.kick(player, "fault_run").ok();
             }

@@ -15,7 +15,7 @@ pub enum Invariant {
     /// precision, and is no older than the one before it.
     States,
     /// Within a session, reliable pushes and events arrive once and in order, and unreliable ones
-    /// at most once.
+    /// at most once. The reliable ones arrive before a kick, a transfer or a shutdown does.
     Messages,
     /// A change of level is seen in one frame: its global state, entities and events. An event comes
     /// while the entity that it names is drawn, and a batch of entities does not stop one that moves.
@@ -96,6 +96,8 @@ pub struct FaultReport {
     pub states: u64,
     /// Numbered pushes and events that arrived.
     pub messages: u64,
+    /// Kicks, transfers and shutdowns that a client was told of, each after all of its messages.
+    pub farewells: u64,
     /// Frames that were compared with the level that their events had announced.
     pub pictures: u64,
     /// Times that more of a batch had streamed in beside an entity that moves.

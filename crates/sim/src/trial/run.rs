@@ -149,21 +149,28 @@ impl<'t, G: Game> FaultRun<'t, G> {
 
     fn play(&mut self) -> Verdict {
         let now = self.sim.now();
-        for user in &mut self.users {
+        for nth in 0..self.users.len() {
+            let user = &mut self.users[nth];
             if user.away_until <= now {
                 let client = self.sim.client_mut(user.client);
                 user.come_back(client, now);
                 user.play(client, self.trial, &mut self.dice)?;
             }
-            if let Some(server) = user.sessions.server()
-                && self.nodes[server.index()].is_up(now)
-                && let Some(player) = self.sim.server(server).player_of(&user.name)
-            {
-                let world = self.sim.server_mut(server).world_mut();
-                user.send_mail((world, player), self.trial, &mut self.dice);
-            }
+            self.send_mail(nth, 0);
         }
         Ok(())
+    }
+
+    /// Has the `nth` user's server send it some messages, and `at_least` this many of each kind.
+    pub(super) fn send_mail(&mut self, nth: usize, at_least: usize) {
+        let user = &mut self.users[nth];
+        if let Some(server) = user.sessions.server()
+            && self.nodes[server.index()].is_up(self.sim.now())
+            && let Some(player) = self.sim.server(server).player_of(&user.name)
+        {
+            let world = self.sim.server_mut(server).world_mut();
+            user.send_mail((world, player), at_least, self.trial, &mut self.dice);
+        }
     }
 
     /// Lets a beat pass, and checks all that happened in it.

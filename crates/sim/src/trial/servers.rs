@@ -111,8 +111,24 @@ impl<G: Game> FaultRun<'_, G> {
                 self.check_server_event(server, &event)?;
             }
             self.check_presses(nth)?;
+            self.note_pause(nth);
         }
         check_store(self.sim.backend(), self.trial, &mut self.journal.report)
+    }
+
+    /// A player whose inputs have not acted yet is shown a paused world as it changes.
+    fn note_pause(&mut self, nth: usize) {
+        let (node, server) = (&self.nodes[nth], self.sim.server(self.nodes[nth].id));
+        if !server.world().is_paused() {
+            return;
+        }
+        lock(&node.records[0].1).note_pause(server.world().tick());
+        for user in &mut self.users {
+            let stats = (server.player_of(&user.name)).and_then(|it| server.player_stats(it));
+            if stats.is_some_and(|stats| stats.input.used == 0) {
+                user.paused_level = self.levels;
+            }
+        }
     }
 
     fn check_presses(&mut self, nth: usize) -> Verdict {
@@ -235,7 +251,7 @@ impl<G: Game> FaultRun<'_, G> {
                 return Ok(self.sim.set_server_clock(id, rate.into())?);
             }
             Fault::Speed => {
-                let speed = self.dice.pick([0.25, 0.5, 1.0, 1.0, 2.0]);
+                let speed = self.dice.pick([0.0, 0.25, 0.5, 1.0, 1.0, 2.0]);
                 self.note_fault(format_args!("server {nth}'s world runs at {speed}"));
                 self.set_speed(id, speed);
                 return Ok(());
@@ -265,12 +281,13 @@ impl<G: Game> FaultRun<'_, G> {
                 return Ok(());
             }
             Fault::ServerRestart => {
+                (0..self.users.len()).for_each(|user| self.send_mail(user, 1));
                 match self.dice.chance(0.5) {
                     true => self.sim.crash_server(id),
                     false => self.sim.server_mut(id).shut_down(),
                 }
                 let span = self.dice.span(3.0);
-                node.returns = Some(now + span);
+                self.nodes[nth].returns = Some(now + span);
                 span
             }
             _ => return Ok(()),
@@ -280,8 +297,13 @@ impl<G: Game> FaultRun<'_, G> {
         Ok(())
     }
 
+    /// A speed of 0 is a pause.
     fn set_speed(&mut self, server: ServerId, speed: f32) {
         let world = self.sim.server_mut(server).world_mut();
+        if speed == 0.0 {
+            return world.pause();
+        }
+        world.resume();
         world.set_speed(speed).expect("the speed is in range");
     }
 

@@ -27,11 +27,15 @@ pub(super) struct User<G: Game> {
     pub(super) away_until: Duration,
     /// The present client's joins that its game loop has heard of.
     pub(super) joins: u64,
+    /// The newest level when it was last a newcomer to a paused world.
+    pub(super) paused_level: u32,
     picture: Picture,
     commands: u32,
     next_try: Duration,
     /// The session's terms were corrupted on their way, so it proves nothing.
     misled: bool,
+    /// The session has brought something. A stock client can be let in only to be told of a kick.
+    has_played: bool,
 }
 
 /// What a user's checks consult.
@@ -60,10 +64,12 @@ impl<G: Game> User<G> {
             presses: Presses::default(),
             away_until: Duration::ZERO,
             joins: 0,
+            paused_level: 0,
             picture: Picture::default(),
             commands: 0,
             next_try: Duration::ZERO,
             misled: false,
+            has_played: false,
         }
     }
 
@@ -93,6 +99,7 @@ impl<G: Game> User<G> {
             user,
             classic,
             in_step,
+            paused_level: self.paused_level,
         };
         (self.picture).check(client, viewer, context.records, report)?;
         (self.eyes).check_frames(std::mem::take(&mut applied.film), client, report)?;
@@ -153,15 +160,16 @@ impl<G: Game> User<G> {
         Ok(())
     }
 
-    /// Has the server send this user some numbered messages.
+    /// Has the server send this user some numbered messages, and `at_least` this many on each route.
     pub(super) fn send_mail(
         &mut self,
         (world, player): (&mut World<G>, PlayerId),
+        at_least: usize,
         trial: &dyn Trial<G>,
         dice: &mut Dice,
     ) {
         for route in Route::ALL {
-            for _ in 0..burst(dice) {
+            for _ in 0..burst(dice).max(at_least) {
                 let number = self.mail.next_number(route);
                 let sent = match route {
                     Route::Push => (trial.push(number, dice)).map(|push| world.push(player, push)),
@@ -187,6 +195,13 @@ impl<G: Game> User<G> {
         if matches!(event, Event::Joined(_) | Event::Disconnected(_)) {
             self.presses.handle_session_change();
         }
+        if matches!(event, Event::Disconnected(cause) if self.sessions.is_farewell(cause, now))
+            && self.has_played
+        {
+            journal.report.farewells += 1;
+            let verdict = self.mail.handle_farewell();
+            verdict.inspect_err(|_| journal.note(now, format_args!("{name} got {event:?}")))?;
+        }
         match event {
             Event::PressDropped(press) => {
                 let number = context.trial.press_in(&press.input);
@@ -194,6 +209,7 @@ impl<G: Game> User<G> {
                 return number.map_or(Ok(()), |number| self.presses.handle_dropped(number));
             }
             Event::Scene(_) | Event::Push(_) => {
+                self.has_played = true;
                 journal.report.messages += u64::from(number.is_some());
                 return number.map_or(Ok(()), |number| self.mail.handle_arrival(number));
             }
@@ -212,7 +228,7 @@ impl<G: Game> User<G> {
         let (report, on_lane) = (&mut context.journal.report, info.mode == Mode::Lane);
         report.lane_sessions += u64::from(on_lane);
         report.classic_sessions += u64::from(!on_lane);
-        self.joins += 1;
+        (self.joins, self.has_played) = (self.joins + 1, false);
         self.mail.handle_client_session();
         self.witness.adapter = context.trial.adapter().filter(|_| !on_lane);
         let rate_is_true = (context.rates.iter()).any(|rate| Some(*rate) == info.tick_rate);

@@ -86,6 +86,8 @@ pub(in crate::trial) struct Viewer<'a> {
     pub(in crate::trial) classic: bool,
     /// The network side is in the session that the game knows of.
     pub(in crate::trial) in_step: bool,
+    /// The last level that it may have been shown in a pause, where no tick keeps changes together.
+    pub(in crate::trial) paused_level: u32,
 }
 
 impl Picture {
@@ -143,7 +145,9 @@ impl Picture {
             }
         }
         let found = self.last_cue.and_then(|cue| find(records, cue));
-        if let Some((record, nth)) = found.filter(|_| in_time && !self.blind) {
+        if let Some((record, nth)) = found.filter(|_| in_time && !self.blind)
+            && record.levels[nth].number > viewer.paused_level
+        {
             report.pictures += 1;
             self.check_frame(client, viewer, record, nth)?;
         }
@@ -198,6 +202,7 @@ impl Picture {
             true => (opening.1, Some(nth)),
             false => (closing.1, nth.checked_sub(1)),
         };
+        let owner = owner.filter(|nth| record.levels[*nth].number > viewer.paused_level);
         let is_intact = |id: &NetId| owner.is_some_and(|nth| record.levels[nth].props.contains(id));
         if let Some(id) = subject.filter(is_intact).filter(|id| !self.draws(*id)) {
             // A classic keyframe that has no room for an entity removes it early.

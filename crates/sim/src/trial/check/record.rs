@@ -1,6 +1,6 @@
 //! The server's recent past, against which a client's states are checked.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,6 +18,8 @@ pub(in crate::trial) struct Record<G: Game> {
     tick: Tick,
     trails: FxHashMap<NetId, Trail<Version<G::Entity>>>,
     global: Trail<G::Global>,
+    /// The ticks after which the world was paused.
+    pauses: BTreeSet<Tick>,
     /// The run's latest changes of level, oldest first.
     pub(in crate::trial) levels: VecDeque<Level>,
     pub(in crate::trial) views: Views,
@@ -55,6 +57,7 @@ impl<G: Game> Record<G> {
             tick: Tick(0),
             trails: FxHashMap::default(),
             global: Trail::new(),
+            pauses: BTreeSet::new(),
             levels: VecDeque::new(),
             views: Views::default(),
             presses: Vec::new(),
@@ -99,8 +102,19 @@ impl<G: Game> Record<G> {
         if self.tick.0.is_multiple_of(rate.hz().into()) {
             let oldest = self.tick - rate.ticks_covering(Self::MEMORY);
             self.global.forget_before(oldest);
+            self.pauses.retain(|tick| *tick >= oldest);
             self.trails.retain(|_, trail| trail.forget_before(oldest));
         }
+    }
+
+    pub(in crate::trial) fn note_pause(&mut self, tick: Tick) {
+        self.pauses.insert(tick);
+    }
+
+    /// Whether a state of `tick` may be one that no tick saw. A player who joins in a pause is shown
+    /// the world as it is by then, its own entity included.
+    pub(super) fn was_paused_on(&self, tick: Tick) -> bool {
+        self.pauses.contains(&tick)
     }
 
     pub(super) fn tick(&self) -> Tick {

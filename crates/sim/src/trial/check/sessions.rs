@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use tickwire_client::{CommandError, CommandId, DisconnectCause, Event, State};
+use tickwire_client::{CommandError, CommandId, DisconnectCause, Event, Reason, State};
 use tickwire_game::Game;
 use tickwire_server::EndCause;
 
@@ -68,6 +68,17 @@ impl Sessions {
 
     pub(in crate::trial) fn is_transferring(&self) -> bool {
         self.transfer_asked.is_some()
+    }
+
+    /// Whether `cause` is the server's word that it has ended the session in good order.
+    pub(in crate::trial) fn is_farewell(&self, cause: &DisconnectCause, now: Duration) -> bool {
+        match cause {
+            DisconnectCause::Kicked(_) => true,
+            DisconnectCause::ServerDisconnect(reason) => *reason != Reason::Undeliverable,
+            // A client whose link fails meanwhile goes without an answer.
+            DisconnectCause::Transferred => self.is_transferring() && now >= self.disrupted_until,
+            _ => false,
+        }
     }
 
     /// The server of the user's latest session, while that lasts.
@@ -195,9 +206,7 @@ impl Sessions {
         use DisconnectCause as D;
         match cause {
             // A user has one client at a time, which its own earlier joins must not put out.
-            D::Kicked(reason) => {
-                *reason != tickwire_client::Reason::DuplicateLogin || now < self.stray_login_until
-            }
+            D::Kicked(reason) => *reason != Reason::DuplicateLogin || now < self.stray_login_until,
             D::Left | D::Transferred | D::ServerDisconnect(_) => true,
             D::Protocol(_) => self.is_garbled(now),
             D::Overrun | D::TooManyEntities(_) | D::InputTooLarge { .. } => false,

@@ -77,6 +77,7 @@ impl<G: Game> Witness<G> {
         if !one_session || self.newest.len() > MAX_REMEMBERED {
             self.newest.clear();
         }
+        let was_paused_on = |tick| records.iter().any(|record| record.was_paused_on(tick));
         for update in &applied.entities {
             let (id, tick) = (update.id, update.tick);
             let mut name = None;
@@ -94,7 +95,7 @@ impl<G: Game> Witness<G> {
                 "entity {id} went back from tick {before:?} to {tick}"
             );
             let judge = |record: &Record<G>| self.judge(update, name.as_deref(), record);
-            if let Some(fault) = fault_in_all(records, judge) {
+            if let Some(fault) = fault_in_all(records, judge).filter(|_| !was_paused_on(tick)) {
                 let called = name.unwrap_or_else(|| id.to_string());
                 let detail = format!("entity {called} on tick {tick}: {fault}");
                 return Err(Breach(Invariant::States, detail));
@@ -107,7 +108,7 @@ impl<G: Game> Witness<G> {
                 (record.global().during(ticks)).any(|real| real.same_as(global, View::Public))
             };
             require!(
-                records.iter().any(was_true),
+                records.iter().any(was_true) || tick.is_some_and(was_paused_on),
                 States,
                 "the global state was not {global:?} on tick {tick:?}"
             );

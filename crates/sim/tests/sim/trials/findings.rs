@@ -5,11 +5,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use tickwire_client::{ClientBuilder, DevAuth, Event, State};
+use tickwire_predict::SceneEvent;
 use tickwire_replica::Audience;
 use tickwire_sim::{ClientId, Direction, Fate, ServerId, Simulation};
 
 use super::setup::YardTrial;
-use super::yard::{Letter, Yard};
+use super::yard::{Letter, REACH, Steering, Yard};
 use crate::{link, seconds};
 
 /// A server, and a client that is about to log in.
@@ -44,6 +45,64 @@ fn a_stock_client_gets_the_events_from_before_it_has_sealed() {
     let events = events(&mut sim, client);
     let heard: Vec<_> = events.iter().filter_map(Event::game_event).collect();
     assert_eq!(heard, [&(7, None)]);
+}
+
+#[test]
+fn a_join_in_a_pause_does_not_bring_others_the_events_of_the_pause() {
+    let (mut sim, server, client) = joining(true);
+    sim.run_for(seconds(3.0));
+    let world = sim.server_mut(server).world_mut();
+    world.pause();
+    world.emit((7, None), Audience::All).unwrap();
+    let newcomer = ClientBuilder::gateway(Yard, sim.gateway_address(), DevAuth::new("bob"));
+    let newcomer = sim.add_client(newcomer, link(20)).unwrap();
+    let heard = |sim: &mut Simulation<Yard>| {
+        sim.run_for(seconds(2.0));
+        let events = events(sim, client);
+        events.iter().filter_map(Event::game_event).count()
+    };
+    assert_eq!(heard(&mut sim), 0);
+    assert!(sim.client(newcomer).scene().unwrap().entities().count() > 0);
+    sim.server_mut(server).world_mut().resume();
+    assert_eq!(heard(&mut sim), 1);
+}
+
+#[test]
+fn a_shot_that_leaves_the_view_before_its_news_arrives_is_still_confirmed() {
+    let mut sim = Simulation::new(1);
+    let server = YardTrial::default().plain_server().configure(|config| {
+        (config.snapshot_rate, config.world.interest_radius) = (60, 10.0);
+    });
+    let server = sim.add_server(server).unwrap();
+    let client = ClientBuilder::direct_as(Yard, server.address(), "ann");
+    let client = sim.add_client(client, link(40)).unwrap();
+    sim.run_for(seconds(3.0));
+    let gun = sim.server(server).world().entities().next().unwrap().0;
+    let teleport = |sim: &mut Simulation<Yard>, position| {
+        let world = sim.server_mut(server).world_mut();
+        world.teleport(gun).unwrap().position = position;
+        sim.run_for(seconds(0.02));
+    };
+
+    sim.set_filter(|datagram| match datagram.direction {
+        Direction::Down => Fate::Drop,
+        Direction::Up => Fate::Pass,
+    });
+    sim.client_mut(client).set_input(Steering {
+        fire: true,
+        ..Steering::default()
+    });
+    let has_fired = |sim: &mut Simulation<Yard>| sim.server(server).world().entity_count() == 2;
+    assert!(sim.run_until(seconds(1.0), has_fired));
+    sim.run_for(seconds(0.02));
+    teleport(&mut sim, [-REACH; 2]);
+    sim.set_filter(|_| Fate::Pass);
+    sim.run_for(seconds(0.06));
+    teleport(&mut sim, [0.0; 2]);
+    sim.run_for(seconds(1.0));
+    let is_confirmed =
+        |event: &Event<Yard>| matches!(event, Event::Scene(SceneEvent::SpawnConfirmed { .. }));
+    assert!(events(&mut sim, client).iter().any(is_confirmed));
 }
 
 #[test]

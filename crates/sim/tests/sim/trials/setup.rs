@@ -14,7 +14,7 @@ use tickwire_server::{Admission, ServerBuilder};
 use tickwire_sim::{Dice, Trial};
 
 use super::bank::{Banker, Items};
-use super::yard::{Groundskeeper, Letter, REACH, Steering, Thing, Yard};
+use super::yard::{Body, Groundskeeper, Letter, REACH, Steering, Thing, Yard};
 
 /// Where counters wrap if they are held in 16 or 32 bits, or compared as signed numbers.
 pub(crate) const EDGES: [u64; 3] = [1 << 16, 1 << 31, 1 << 32];
@@ -123,12 +123,12 @@ impl Trial<Yard> for YardTrial {
     fn churn(&self, world: &mut World<Yard>, dice: &mut Dice) {
         let pick = dice.below(world.entity_count() + 6);
         let Some(id) = world.entities().nth(pick).map(|(id, _)| id) else {
-            world.spawn(Thing {
+            world.spawn(Thing::from(Body {
                 position: [0; 2].map(|_| dice.within(-REACH..REACH)),
                 paint: dice.below(1000) as i32,
                 cargo: padding(dice),
-                ..Thing::default()
-            });
+                ..Body::default()
+            }));
             return;
         };
         let player = world.players().nth(dice.below(4)).map(|(id, _)| id);
@@ -179,11 +179,11 @@ impl Trial<Yard> for YardTrial {
 
     fn prop(&self, bulky: bool, dice: &mut Dice) -> Option<Thing> {
         let length = if bulky { dice.pick([600, 1300]) } else { 0 };
-        Some(Thing {
+        Some(Thing::from(Body {
             position: [0; 2].map(|_| dice.within(-REACH..REACH)),
             cargo: vec![dice.below(256) as u8; length],
-            ..Thing::default()
-        })
+            ..Body::default()
+        }))
     }
 
     fn global(&self, level: u32) -> Option<u32> {

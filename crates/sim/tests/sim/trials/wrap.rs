@@ -10,7 +10,7 @@ use tickwire_server::ServerBuilder;
 use tickwire_sim::{ClientId, Conditions, FaultConfig, FaultRun, ServerId, Simulation, Trial};
 
 use super::setup::{EDGES, YardTrial};
-use super::yard::{Letter, Steering, Thing, Yard};
+use super::yard::{Body, Letter, Steering, Thing, Yard};
 use crate::seconds;
 
 const BEAT: Duration = Duration::from_millis(250);
@@ -52,10 +52,10 @@ impl Play {
             let frames = tickwire_sim::Frames::per_second(30);
             sim.set_frames(client, frames).map(|()| client).unwrap()
         });
-        let idle = sim.server_mut(server).world_mut().spawn(Thing {
+        let idle = sim.server_mut(server).world_mut().spawn(Thing::from(Body {
             paint: IDLE,
-            ..Thing::default()
-        });
+            ..Body::default()
+        }));
         sim.run_for(seconds(1.0));
         Self {
             sim,
@@ -74,10 +74,10 @@ impl Play {
             if busy {
                 world.emit((beat, None), Audience::All).unwrap();
                 let position = [beat as f32, 1.0];
-                world.spawn(Thing {
+                world.spawn(Thing::from(Body {
                     position,
-                    ..Thing::default()
-                });
+                    ..Body::default()
+                }));
             } else {
                 world.entity_mut(self.idle).unwrap().paint = AWAKE;
             }

@@ -1,6 +1,7 @@
 //! A small game that uses everything that replication can do, in both modes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Deref, DerefMut};
 
 use tickwire_delta::{Delta, Press, View};
 use tickwire_game::{Game, NetId, StepContext};
@@ -15,8 +16,15 @@ pub(crate) const REACH: f32 = 12.0;
 
 pub(crate) struct Yard;
 
+/// Its variant is the way that it faces, so it changes in mid-move.
+#[derive(Clone, Debug, Delta)]
+pub(crate) enum Thing {
+    East(Body),
+    West(Body),
+}
+
 #[derive(Clone, Debug, Default, Delta)]
-pub(crate) struct Thing {
+pub(crate) struct Body {
     #[delta(step = 0.01, velocity = velocity)]
     pub(crate) position: [f32; 2],
     #[delta(step = 0.1)]
@@ -49,9 +57,36 @@ pub(crate) struct Letter {
 
 impl Thing {
     fn advance(&mut self, dt: f32) {
-        for (place, speed) in self.position.iter_mut().zip(self.velocity) {
+        let mut body = std::mem::take(&mut **self);
+        for (place, speed) in body.position.iter_mut().zip(body.velocity) {
             *place = (*place + speed * dt).clamp(-REACH, REACH);
         }
+        *self = body.into();
+    }
+}
+
+impl From<Body> for Thing {
+    fn from(body: Body) -> Self {
+        match body.velocity[0] < 0.0 {
+            true => Self::West(body),
+            false => Self::East(body),
+        }
+    }
+}
+
+impl Deref for Thing {
+    type Target = Body;
+
+    fn deref(&self) -> &Body {
+        let (Self::East(body) | Self::West(body)) = self;
+        body
+    }
+}
+
+impl DerefMut for Thing {
+    fn deref_mut(&mut self) -> &mut Body {
+        let (Self::East(body) | Self::West(body)) = self;
+        body
     }
 }
 
@@ -70,12 +105,12 @@ impl Game for Yard {
         thing.advance(context.dt());
         if input.fire {
             thing.secret += 1;
-            context.spawn(Thing {
+            context.spawn(Thing::from(Body {
                 position: thing.position,
                 velocity: [9.0, 2.0],
                 secret: thing.secret,
-                ..Thing::default()
-            });
+                ..Body::default()
+            }));
         }
     }
 
@@ -105,7 +140,7 @@ pub(crate) struct Groundskeeper {
 
 impl Rules<Yard> for Groundskeeper {
     fn join(&mut self, world: &mut World<Yard>, player: PlayerId, (): &()) -> Result<(), Refusal> {
-        world.spawn_for(player, Thing::default());
+        world.spawn_for(player, Body::default().into());
         Ok(())
     }
 
@@ -158,13 +193,13 @@ impl ClassicAdapter<Yard> for Yard {
     }
 
     fn read_entity(&self, record: &EntityRecord) -> Option<Thing> {
-        Some(Thing {
+        Some(Thing::from(Body {
             position: [record.position[0], record.position[1]],
             velocity: [record.velocity[0], record.velocity[1]],
             paint: record.hp,
             secret: record.max_hp,
-            ..Thing::default()
-        })
+            ..Body::default()
+        }))
     }
 
     fn omits_global_and_join_data(&self) -> bool {

@@ -196,7 +196,9 @@ impl<E> Sighting<E> {
                 .during(from.tick - VIEW_TICKS / 4..=view.oldest + VIEW_TICKS / 4)
                 .count()
                 > 1;
-        if was_own || is_forgotten {
+        // The server takes an entity that no snapshot in its history lists to have been resting.
+        let is_out_of_reach = from.tick <= view.oldest && !from.resting;
+        if was_own || is_forgotten || is_out_of_reach || record.was_paused_on(from.tick) {
             return Ok(false);
         }
         let truth = |tick| {

@@ -31,7 +31,9 @@ struct Prediction {
     /// The ticks for which it has waited.
     age: u64,
     expired: bool,
-    /// A copy that its input made, and that was drawn as something new.
+    /// A copy that its input made, and that came as something new.
+    stray: Option<NetId>,
+    /// The same, once it has been drawn. One whose end came with it, and late, never is.
     double: Option<NetId>,
 }
 
@@ -173,11 +175,14 @@ impl Spawns {
             if confirmed.is_none() {
                 for (predicted, it) in &mut self.predictions {
                     let is_its_own = it.parent.is_some_and(|own| own.index() == parent);
-                    it.double = (is_its_own && predicted.shares_step_with(key))
+                    it.stray = (is_its_own && predicted.shares_step_with(key))
                         .then_some(id)
-                        .or(it.double);
+                        .or(it.stray);
                 }
             }
+        }
+        for it in self.predictions.values_mut() {
+            it.double = (it.double).or(it.stray.filter(|id| frame.figure(*id).is_some()));
         }
         Ok(())
     }
