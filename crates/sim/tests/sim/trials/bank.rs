@@ -100,6 +100,12 @@ impl Rules<Yard> for Banker {
             if (tick + player.get()).is_multiple_of(rate) && !world.is_saving(player) {
                 self.save(world, &[player]);
             }
+            // A late write is soon covered by the next, so joins alone would seldom come upon one.
+            if self.slip == Some(Slip::IgnoresFences) {
+                let user_id = world.player(player).unwrap().user_id();
+                let key = SaveKey::new(user_id, "", Fence::default());
+                world.spawn_task(Store.load::<Items>(key), |_: &mut Self, _, _| {});
+            }
         }
     }
 

@@ -13,7 +13,9 @@ use crate::seconds;
 
 impl Trial<Yard> for Slip {
     fn server(&self, dice: &mut Dice) -> ServerBuilder<Yard> {
-        YardTrial::default().varied_server(Banker::who(*self), dice)
+        let server = YardTrial::default().varied_server(Banker::who(*self), dice);
+        // An attempt that is given up this soon often lands after a later save.
+        server.configure(|config| config.world.task_timeout = seconds(0.5))
     }
 
     fn input(&self, _: &Client<Yard>, _: &mut Dice) -> Steering {
