@@ -199,6 +199,28 @@ fn a_stalled_large_state_does_not_outlive_its_removal() {
 }
 
 #[test]
+fn a_stalled_large_state_does_not_outlive_a_removal_whose_repeats_are_lost() {
+    let (mut pair, mut random) = (Pair::new(Role::Watcher), Random::new(1));
+    pair.stream = slow(100);
+    let id = pair.world().spawn(Thing::Sign(random.bytes(5000)));
+    pair.step();
+    pair.world().despawn(id);
+    pair.step();
+    let fillers = [(); 2].map(|()| pair.world().spawn(Thing::Sign(Vec::new())));
+    for _ in 0..120 {
+        for filler in fillers {
+            *pair.world().entity_mut(filler).unwrap() = Thing::Sign(random.bytes(800));
+        }
+        // Removals are in the first packet.
+        let packets = pair.snapshot();
+        pair.deliver(&packets[1]).unwrap();
+        pair.exchange();
+    }
+    assert!(pair.decoder.stats().reliable_bytes > 5000);
+    assert!(!pair.appeared.contains(&id));
+}
+
+#[test]
 fn the_size_report_gives_bits_per_kind_and_field() {
     let mut pair = Pair::new(Role::Fighter);
     pair.encoder.size_report();

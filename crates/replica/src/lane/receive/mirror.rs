@@ -18,12 +18,17 @@ use crate::lane::header::Header;
 /// The most indexes that a client keeps, recently vacated ones included.
 const MAX_ENTITIES: usize = 1 << 18;
 
+/// The most vacated indexes that are remembered after their packets have left the window.
+const MAX_SWEPT: usize = 1024;
+
 /// A client's copy of what the server has sent it.
 pub(super) struct Mirror<G: Game> {
     slots: FxHashMap<u32, Slot<G>>,
     /// Vacated indexes and the packets that vacated them. They are remembered for as long as an
     /// older packet could still arrive.
     vacated: VecDeque<(u32, u64)>,
+    /// The last of those that have been swept. An oversized state can be later than any packet.
+    swept: VecDeque<(u32, u64)>,
     spare: Vec<History<G::Entity>>,
     pub(super) global: History<G::Global>,
     /// The global state last reported, and the newest packet that had one.
@@ -46,6 +51,7 @@ impl<G: Game> Default for Mirror<G> {
         Self {
             slots: FxHashMap::default(),
             vacated: VecDeque::new(),
+            swept: VecDeque::new(),
             spare: Vec::new(),
             global: History::default(),
             shown_global: (Quantized::new(&G::Global::default(), View::Public), 0),
@@ -165,11 +171,26 @@ impl<G: Game> Mirror<G> {
                 .get(&index)
                 .is_some_and(|slot| slot.newest == number)
                 && let Some(Slot { mut history, .. }) = self.slots.remove(&index)
-                && self.spare.len() < self.slots.len().max(64)
             {
-                history.clear();
-                self.spare.push(history);
+                if self.swept.len() == MAX_SWEPT {
+                    self.swept.pop_front();
+                }
+                self.swept.push_back((index, number));
+                if self.spare.len() < self.slots.len().max(64) {
+                    history.clear();
+                    self.spare.push(history);
+                }
             }
+        }
+    }
+
+    /// Brings back the removal at `index` until the next sweep, if it has been swept.
+    pub(super) fn recall(&mut self, index: u32) {
+        if !self.slots.contains_key(&index)
+            && let Some(&(_, number)) = self.swept.iter().rfind(|swept| swept.0 == index)
+        {
+            slot(&mut self.slots, &mut self.spare, index).newest = number;
+            self.vacated.push_front((index, number));
         }
     }
 }

@@ -165,6 +165,7 @@ impl<G: Game> LaneDecoder<G> {
         self.window.record_oversized();
         self.completion.note_states(header.tick);
         update.global_tick = Some(header.tick);
+        (self.parser.listed()).for_each(|index| self.mirror.recall(index));
         self.parser.apply(&header, &mut self.mirror, update);
         if update.entities.len() < self.parser.listed().len() {
             self.completion.note_overtaken();
