@@ -42,6 +42,9 @@ pub(super) struct Lives {
     /// Those of them that are the player's own, and live, and that it is not known to have. One that
     /// has left the view may come back, so its prediction has to go on waiting.
     unconfirmed: Vec<u64>,
+    /// The indexes of those that have ended with no farewell. Until the removal is acknowledged, a
+    /// late packet may still bring one.
+    vanished: Vec<u32>,
     farewells: Vec<Farewell>,
     spare: Vec<BitWriter>,
     /// How many of the player's own spawns it is not known to have.
@@ -94,7 +97,8 @@ impl Lives {
 
         for end in lives.ends.since(first_end) {
             let (serial, index) = (end.sample.serial, end.id.index());
-            self.unconfirmed.retain(|other| *other != serial);
+            let unconfirmed = self.unconfirmed.extract_if(.., |other| *other == serial);
+            self.vanished.extend(unconfirmed.map(|_| index));
             let slot = tracks
                 .live
                 .binary_search_by_key(&end.sample.slot, |it| it.seen.slot);
@@ -163,7 +167,10 @@ impl Lives {
                 self.unconfirmed.extend(self.owes(track).then_some(serial));
             }
         }
-        self.owed = self.farewells.iter().filter(|it| it.owed).count() + self.unconfirmed.len();
+        let has_farewell = |index| self.farewells.iter().any(|it| it.index == index);
+        (self.vanished).retain(|index| tracks.is_removing(*index) && !has_farewell(*index));
+        let ends = self.farewells.iter().filter(|it| it.owed).count();
+        self.owed = ends + self.unconfirmed.len() + self.vanished.len();
     }
 
     /// Adds its end to the entry of a removal, if it has one.

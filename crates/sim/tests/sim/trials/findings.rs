@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use tickwire_client::{ClientBuilder, DevAuth, Event, State};
+use tickwire_game::NetId;
 use tickwire_predict::SceneEvent;
 use tickwire_replica::Audience;
 use tickwire_sim::{ClientId, Direction, Fate, ServerId, Simulation};
@@ -48,27 +49,47 @@ fn a_stock_client_gets_the_events_from_before_it_has_sealed() {
 }
 
 #[test]
-fn a_join_in_a_pause_does_not_bring_others_the_events_of_the_pause() {
+fn a_join_in_a_pause_does_not_date_its_events_back_for_the_others() {
     let (mut sim, server, client) = joining(true);
     sim.run_for(seconds(3.0));
+    // Just after a snapshot, so that the client has had the paused tick.
+    let sent = sim.server(server).stats().snapshots_sent;
+    assert!(sim.run_until(
+        seconds(1.0),
+        |sim| sim.server(server).stats().snapshots_sent > sent
+    ));
     let world = sim.server_mut(server).world_mut();
     world.pause();
     world.emit((7, None), Audience::All).unwrap();
+    let paused = world.tick();
     let newcomer = ClientBuilder::gateway(Yard, sim.gateway_address(), DevAuth::new("bob"));
-    let newcomer = sim.add_client(newcomer, link(20)).unwrap();
-    let heard = |sim: &mut Simulation<Yard>| {
-        sim.run_for(seconds(2.0));
-        let events = events(sim, client);
-        events.iter().filter_map(Event::game_event).count()
-    };
-    assert_eq!(heard(&mut sim), 0);
-    assert!(sim.client(newcomer).scene().unwrap().entities().count() > 0);
+    sim.add_client(newcomer, link(20)).unwrap();
+    sim.run_for(seconds(2.0));
+    assert_eq!(sim.server(server).stats().players, 2);
     sim.server_mut(server).world_mut().resume();
-    assert_eq!(heard(&mut sim), 1);
+    sim.run_for(seconds(1.0));
+    let date = |event| match event {
+        Event::Scene(SceneEvent::Event(timed)) => Some(timed.tick),
+        _ => None,
+    };
+    let dates: Vec<_> = events(&mut sim, client)
+        .into_iter()
+        .filter_map(date)
+        .collect();
+    assert_eq!(dates, [paused.next()]);
 }
 
-#[test]
-fn a_shot_that_leaves_the_view_before_its_news_arrives_is_still_confirmed() {
+fn lose(sim: &mut Simulation<Yard>, direction: Option<Direction>) {
+    sim.set_filter(
+        move |datagram| match Some(datagram.direction) == direction {
+            true => Fate::Drop,
+            false => Fate::Pass,
+        },
+    );
+}
+
+/// A client that has just fired, and hears nothing. Also gives the gun and the shot.
+fn unheard_shot() -> (Simulation<Yard>, ServerId, ClientId, [NetId; 2]) {
     let mut sim = Simulation::new(1);
     let server = YardTrial::default().plain_server().configure(|config| {
         (config.snapshot_rate, config.world.interest_radius) = (60, 10.0);
@@ -77,17 +98,7 @@ fn a_shot_that_leaves_the_view_before_its_news_arrives_is_still_confirmed() {
     let client = ClientBuilder::direct_as(Yard, server.address(), "ann");
     let client = sim.add_client(client, link(40)).unwrap();
     sim.run_for(seconds(3.0));
-    let gun = sim.server(server).world().entities().next().unwrap().0;
-    let teleport = |sim: &mut Simulation<Yard>, position| {
-        let world = sim.server_mut(server).world_mut();
-        world.teleport(gun).unwrap().position = position;
-        sim.run_for(seconds(0.02));
-    };
-
-    sim.set_filter(|datagram| match datagram.direction {
-        Direction::Down => Fate::Drop,
-        Direction::Up => Fate::Pass,
-    });
+    lose(&mut sim, Some(Direction::Down));
     sim.client_mut(client).set_input(Steering {
         fire: true,
         ..Steering::default()
@@ -95,14 +106,43 @@ fn a_shot_that_leaves_the_view_before_its_news_arrives_is_still_confirmed() {
     let has_fired = |sim: &mut Simulation<Yard>| sim.server(server).world().entity_count() == 2;
     assert!(sim.run_until(seconds(1.0), has_fired));
     sim.run_for(seconds(0.02));
+    let ids = [0, 1].map(|nth| sim.server(server).world().entities().nth(nth).unwrap().0);
+    (sim, server, client, ids)
+}
+
+#[test]
+fn a_shot_that_leaves_the_view_before_its_news_arrives_is_still_confirmed() {
+    let (mut sim, server, client, [gun, _]) = unheard_shot();
+    let teleport = |sim: &mut Simulation<Yard>, position| {
+        let world = sim.server_mut(server).world_mut();
+        world.teleport(gun).unwrap().position = position;
+        sim.run_for(seconds(0.02));
+    };
     teleport(&mut sim, [-REACH; 2]);
-    sim.set_filter(|_| Fate::Pass);
+    lose(&mut sim, None);
     sim.run_for(seconds(0.06));
     teleport(&mut sim, [0.0; 2]);
     sim.run_for(seconds(1.0));
     let is_confirmed =
         |event: &Event<Yard>| matches!(event, Event::Scene(SceneEvent::SpawnConfirmed { .. }));
     assert!(events(&mut sim, client).iter().any(is_confirmed));
+}
+
+#[test]
+fn a_shot_that_ends_unheard_expires_only_once_no_late_packet_can_bring_it() {
+    let (mut sim, server, client, [_, shot]) = unheard_shot();
+    let world = sim.server_mut(server).world_mut();
+    // No end is sent for one that has jumped.
+    world.teleport(shot).unwrap();
+    world.despawn(shot);
+    sim.run_for(seconds(0.02));
+    let is_expiry =
+        |event: &Event<Yard>| matches!(event, Event::Scene(SceneEvent::SpawnExpired(_)));
+    for (lost, expires) in [(Some(Direction::Up), false), (None, true)] {
+        lose(&mut sim, lost);
+        sim.run_for(seconds(0.5));
+        assert_eq!(events(&mut sim, client).iter().any(is_expiry), expires);
+    }
 }
 
 #[test]
