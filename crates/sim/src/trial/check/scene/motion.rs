@@ -36,8 +36,10 @@ impl Motion {
                 .figure(id)
                 .filter(|it| it.controlled != figure.controlled)
             {
-                let is_plain =
-                    dossier.birth.is_none() && self.let_go.iter().all(|(other, _)| *other != id);
+                // A shot may still be on its way to render time, even if its start was not sent.
+                let is_plain = dossier.birth.is_none()
+                    && earlier.key.is_none()
+                    && self.let_go.iter().all(|(other, _)| *other != id);
                 let is_checkable = !dossier.jumps_after(before.render)
                     && !dossier.has_returned
                     && !dossier.is_gone;
@@ -94,7 +96,10 @@ fn check_handover<E>(
         let lead = -before.render.since(before.predicted);
         let left = 1.0 - frame.render.since(before.render) / lead.max(1.0);
         let old_gap = distance(earlier.at, old_remote);
-        let is_kept = gap + slack(&[remote, earlier.at]) >= old_gap * left as f32;
+        let slack = slack(&[remote, earlier.at]);
+        // In a pause, only the rounding of the state that it is measured against may have changed.
+        let is_kept =
+            gap + slack >= old_gap * left as f32 || distance(figure.at, earlier.at) <= slack;
         require!(
             is_kept,
             Motion,

@@ -171,6 +171,10 @@ impl<E> Sighting<E> {
         record: &Record<G>,
     ) -> Result<bool, Breach> {
         let (from, to) = self.between;
+        // A repeated input has a made-up view, whose frame may come later and know more.
+        if to.tick >= view.tick {
+            return Ok(false);
+        }
         let on_server = |tick| match &self.name {
             Some(name) => record.named(name, tick),
             None => Some(self.id).filter(|_| !classic),
