@@ -123,7 +123,7 @@ impl<G: Game> Realm<G> {
         }
     }
 
-    /// Notes which mode a player comes back in, for [`Player::is_classic`].
+    /// Notes which mode a player comes back in, for [`crate::Player::is_classic`].
     pub fn set_classic(&mut self, player: PlayerId, classic: bool) {
         if let Ok(player) = self.world.player_mut(player) {
             player.classic = classic;

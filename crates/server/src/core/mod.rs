@@ -80,8 +80,8 @@ impl<G: Game> ServerBuilder<G> {
     /// # Errors
     ///
     /// If a setting is out of range, or the address or the
-    /// [public one](ServerConfig::public_address) is beyond loopback while the
-    /// [admission](ServerConfig::admission) is fit only for development.
+    /// [public one](crate::ServerConfig::public_address) is beyond loopback while the
+    /// [admission](crate::ServerConfig::admission) is fit only for development.
     pub fn build(
         self,
         address: SocketAddr,
