@@ -47,7 +47,10 @@ impl Motion {
                     check_handover((before, earlier), (frame, figure), report)?;
                 }
             }
-            if dossier.states.iter().any(|state| state.controlled) && !figure.controlled {
+            // In a pause, a state of the same tick replaces the one that was controlled.
+            let was_controlled = dossier.states.iter().any(|state| state.controlled)
+                || before.figure(id).is_some_and(|it| it.controlled);
+            if was_controlled && !figure.controlled {
                 self.let_go.retain(|(other, _)| *other != id);
                 self.let_go.push((id, frame.render.tick()));
             }
