@@ -1,6 +1,7 @@
 //! What matches leave behind, counted at the allocator.
 
 use tickwire::prelude::*;
+use tickwire::server::GatewayConfig;
 use tickwire::sim::{ClientId, ServerId};
 use tickwire::transport::Rate;
 
@@ -44,6 +45,10 @@ fn play(site: &mut Site, server: ServerId, clients: &[ClientId], matches: std::o
 fn growth<const N: usize>(batches: [usize; N]) -> [i64; N] {
     let mut site = Site::new(1);
     site.link = Conditions::default();
+    // Each client logs in far more often than a player would.
+    let mut gateway = GatewayConfig::default();
+    gateway.connection_rate = Rate::per_second(1000);
+    site.sim.restart_gateway(gateway).unwrap();
     let server = site.host(site.diary.server().configure(|config| {
         config.transport.accept_rate = Rate::per_second(1000);
     }));
