@@ -8,7 +8,6 @@
 use std::mem;
 use std::ops::Range;
 
-use derive_where::derive_where;
 use tickwire_delta::{Delta, Quantized, View};
 use tickwire_game::internal::{encode_naming, prefetch};
 use tickwire_game::{Game, NetId, SpawnKey, Tick};
@@ -17,6 +16,7 @@ use crate::ids::Cohort;
 use crate::interest::{InterestIndex, Recipients};
 use crate::lives::Lives;
 use crate::spans::{Span, Spans};
+use crate::version::{Finding, Moment, Version};
 use crate::world::{Record, WorldEvent};
 use crate::{PlayerId, World, WorldConfig};
 
@@ -60,29 +60,8 @@ pub(crate) struct Captured<E: Delta> {
     public: Version<E>,
 }
 
-/// A value as some clients should have it.
-#[repr(C)]
-#[derive_where(Default)]
-pub(crate) struct Version<T: Delta> {
-    pub(crate) view: View,
-    pub(crate) status: Status,
-    /// The last capture at which the value or its status changed. Clients are compared by this,
-    /// never by value: one that acknowledged A may be showing the B that came between two As.
-    pub(crate) changed: u64,
-    pub(crate) value: Quantized<T>,
-}
-
-/// What a packet says about an entity besides its value.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Status {
-    pub(crate) resting: bool,
-    pub(crate) teleports: u8,
-}
-
 impl<G: Game> Capture<G> {
     pub(crate) fn new(config: &WorldConfig, cohort: Cohort) -> Self {
-        let mut global = Version::<G::Global>::default();
-        global.value.set(&G::Global::default(), View::Public);
         Self {
             cohort,
             number: 0,
@@ -91,7 +70,7 @@ impl<G: Game> Capture<G> {
             lives: Lives::default(),
             index: InterestIndex::new(config),
             entities: Vec::new(),
-            global,
+            global: Version::known(&G::Global::default()),
             events: Vec::new(),
             event_spans: Vec::new(),
             named: Vec::new(),
@@ -106,6 +85,10 @@ impl<G: Game> Capture<G> {
     pub(crate) fn take(&mut self, world: &mut World<G>, events: &mut Vec<WorldEvent<G>>) {
         self.number += 1;
         self.previous = mem::replace(&mut self.tick, world.tick);
+        let now = Moment {
+            number: self.number,
+            tick: self.tick,
+        };
         self.lives.follow(&world.lives);
         world.follow_viewpoints(self.cohort);
         self.index.rebuild(world, self.cohort);
@@ -119,18 +102,13 @@ impl<G: Game> Capture<G> {
             let captured = &mut self.entities[slot];
             if let Some(record) = record {
                 let owner = record.owner.filter(|owner| self.index.has_viewer(*owner));
-                captured.refresh(record, owner, self.number, &mut self.spare_entity);
+                captured.refresh(record, owner, now, &mut self.spare_entity);
             }
         }
 
-        // An edit may have changed nothing at the declared precision.
-        if mem::replace(&mut self.global_edits, world.global_edits) != world.global_edits {
-            self.spare_global.set(world.global(), View::Public);
-            if self.spare_global != self.global.value {
-                mem::swap(&mut self.spare_global, &mut self.global.value);
-                self.global.changed = self.number;
-            }
-        }
+        let is_touched =
+            mem::replace(&mut self.global_edits, world.global_edits) != world.global_edits;
+        (self.global).update_global(world.global(), is_touched, now, &mut self.spare_global);
 
         self.events.clear();
         self.events.append(events);
@@ -169,7 +147,7 @@ impl<E: Delta> Captured<E> {
 
     #[inline]
     pub(crate) fn prefetch_all_but_value(&self) {
-        let len = mem::offset_of!(Self, public) + mem::offset_of!(Version<E>, value);
+        let len = mem::offset_of!(Self, public) + 16;
         prefetch::bytes(std::ptr::from_ref(self).cast(), len);
     }
 
@@ -190,7 +168,7 @@ impl<E: Delta> Captured<E> {
         &mut self,
         record: &Record<G>,
         owner: Option<PlayerId>,
-        capture: u64,
+        now: Moment,
         spare: &mut Quantized<E>,
     ) {
         let new = self.serial.replace(record.serial) != Some(record.serial);
@@ -200,23 +178,14 @@ impl<E: Delta> Captured<E> {
         self.priority = record.priority;
         self.spawn_key = record.spawn_key;
 
-        let refresh =
-            |version: &mut Version<E>, spare: &mut Quantized<E>, view: View, new: bool| {
-                let mut moved = mem::replace(&mut version.view, view) != view || new;
-                if moved || touched {
-                    spare.set(&record.state, view);
-                    moved |= *spare != version.value;
-                    mem::swap(spare, &mut version.value);
-                }
-                let status = Status {
-                    resting: !moved,
-                    teleports: record.teleports,
-                };
-                if mem::replace(&mut version.status, status) != status || moved {
-                    version.changed = capture;
-                }
-            };
-        refresh(&mut self.public, spare, View::Public, new);
+        let found = |view, is_new| Finding {
+            value: &record.state,
+            view,
+            teleports: record.teleports,
+            is_touched: touched,
+            is_new,
+        };
+        self.public.update(found(View::Public, new), now, spare);
         if owner.is_some() {
             let view = if record.controlled {
                 View::Exact
@@ -224,7 +193,7 @@ impl<E: Delta> Captured<E> {
                 View::Owner
             };
             let (private, spare) = &mut **self.private.get_or_insert_default();
-            refresh(private, spare, view, new || new_owner);
+            private.update(found(view, new || new_owner), now, spare);
         }
     }
 }

@@ -20,6 +20,7 @@ mod standalone;
 mod tasks;
 #[cfg(test)]
 mod tests;
+mod version;
 mod world;
 
 pub use config::{InterestShape, WorldConfig};

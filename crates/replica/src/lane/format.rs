@@ -3,7 +3,7 @@
 use tickwire_delta::{BitReader, BitWriter, DecodeError, View};
 use tickwire_game::{NetId, SpawnKey, Tick};
 
-use crate::capture::Status;
+use crate::version::Status;
 
 /// The most entities in one packet.
 pub(super) const MAX_ENTRIES: usize = 4096;

@@ -11,10 +11,10 @@ use tickwire_delta::{Baseline, BitReader, Delta};
 use tickwire_game::Tick;
 use tickwire_game::internal::prefetch;
 
-use crate::capture::Status;
 use crate::lane::PacketError;
 use crate::lane::format::{HISTORY, Identity};
 use crate::lane::header::Header;
+use crate::version::Status;
 
 /// How many packets for one value may overtake another before its baseline is dropped.
 const REORDER_SLACK: usize = 4;

@@ -9,10 +9,10 @@ use super::history::State;
 use super::lives::Trailer;
 use super::mirror::Mirror;
 use super::window::Window;
-use crate::capture::Status;
 use crate::lane::PacketError;
 use crate::lane::format::{Identity, MAX_ENTRIES, narrow, read_count, read_index};
 use crate::lane::header::Header;
+use crate::version::Status;
 
 const NO_SUCH_PACKET: PacketError = PacketError::Malformed("a baseline precedes the first packet");
 

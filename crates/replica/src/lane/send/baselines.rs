@@ -4,13 +4,13 @@
 //! to hold still. One buffer is always free for the next draft.
 
 use derive_where::derive_where;
-use tickwire_delta::{Baseline, BitWriter, Delta, SizeReport};
+use tickwire_delta::{Baseline, BitWriter, Delta, Quantized, SizeReport};
 use tickwire_game::Tick;
 use tickwire_game::internal::prefetch;
 
 use super::log::{Delivery, SentLog};
-use crate::capture::{Status, Version};
 use crate::lane::format::HISTORY;
+use crate::version::{Status, Version};
 
 /// A bit for each state that a value may have: its baseline, a draft, and six that are
 /// unacknowledged. Further ones are sent, but cannot become baselines, so a long round trip costs
@@ -164,7 +164,7 @@ impl<T: Delta> Baselines<T> {
     #[inline]
     pub(super) fn draft(
         &mut self,
-        version: &Version<T>,
+        value: &Quantized<T>,
         tick: Tick,
         delta: bool,
         out: &mut BitWriter,
@@ -188,10 +188,8 @@ impl<T: Delta> Baselines<T> {
             _ => (&mut self.states[spare], None),
         };
         match report {
-            None => next.baseline.write(&version.value, base, out),
-            Some(report) => next
-                .baseline
-                .write_measured(&version.value, base, out, report),
+            None => next.baseline.write(value, base, out),
+            Some(report) => next.baseline.write_measured(value, base, out, report),
         }
     }
 

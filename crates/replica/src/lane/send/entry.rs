@@ -7,9 +7,9 @@ use super::baselines::{Baselines, Route, SendRecord};
 use super::job::Job;
 use super::picture::Role;
 use super::ranking::Queue;
-use crate::capture::{Status, Version};
 use crate::lane::format::Identity;
 use crate::spans::{Span, Spans};
+use crate::version::{Status, Version};
 
 /// What an entry is about: an index into the client's removals or tracks, or the global state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,15 +104,18 @@ impl Entry {
         values: &mut Spans,
     ) {
         let tick = job.capture.tick;
-        self.status = version.status;
+        if self.source != Source::Global {
+            self.status = version.status;
+        }
         if let Some(base) = baselines.base().copied() {
-            self.value = values.record(|out| baselines.draft(version, tick, true, out, None));
+            self.value =
+                values.record(|out| baselines.draft(version.value(), tick, true, out, None));
             if self.value.bits <= job.max_value_bits() {
                 (self.base, self.base_status) = (base.number, base.status);
                 return;
             }
         }
-        self.value = values.record(|out| baselines.draft(version, tick, false, out, None));
+        self.value = values.record(|out| baselines.draft(version.value(), tick, false, out, None));
     }
 
     /// For [`Form::Listed`], the entity's position in its baseline's packet.

@@ -1,8 +1,9 @@
 use tickwire_game::Game;
 
 use crate::PlayerId;
-use crate::capture::{Capture, Version};
+use crate::capture::Capture;
 use crate::interest::Seen;
+use crate::version::Version;
 
 /// More than a header, the framing of one entry and a trailer of needs can take.
 const FRAMING_BYTES: usize = 72;

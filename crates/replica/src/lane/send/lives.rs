@@ -14,7 +14,6 @@ use super::entry::{Entry, Source};
 use super::job::Job;
 use super::log::SentLog;
 use super::tracks::{Track, Tracks};
-use crate::capture::Version;
 use crate::interest::{Interest, Recipients};
 use crate::lane::format::{Identity, write_index};
 use crate::lane::trailer::Kind;
@@ -66,7 +65,7 @@ struct Farewell {
 /// Room to code a state that is in no chain of baselines.
 #[derive_where(Default)]
 pub(super) struct Workbench<E: Delta> {
-    version: Version<E>,
+    end: Quantized<E>,
     start: Quantized<E>,
     whole: Baseline<E>,
     delta: Baseline<E>,
@@ -204,7 +203,7 @@ impl Lives {
             bench.discarded.clear();
             bench
                 .whole
-                .write(&version.value, None, &mut bench.discarded);
+                .write(version.value(), None, &mut bench.discarded);
             let bits = values
                 .record(|out| bench.write_start(start, &track.identity, job.capture.tick, out))
                 .bits;
@@ -232,16 +231,15 @@ impl<E: Delta> Workbench<E> {
         out: &mut BitWriter,
     ) -> Option<u64> {
         let view = if is_own { View::Owner } else { View::Public };
-        self.version.value.set(&end.state, view);
+        self.end.set(&end.state, view);
         if let Some((track, log)) = track {
             track.baselines.settle(log).then_some(())?;
             (track.identity.view == view).then_some(())?;
             if let Some((base, known)) = track.baselines.acknowledged() {
                 let (number, teleports) = (base.number, base.status.teleports);
-                let has_moved =
-                    G::position(&known.value()) != G::position(&self.version.value.value());
+                let has_moved = G::position(&known.value()) != G::position(&self.end.value());
                 (end.teleports == teleports && has_moved).then_some(())?;
-                (track.baselines).draft(&self.version, end.tick, true, out, None);
+                (track.baselines).draft(&self.end, end.tick, true, out, None);
                 return Some(number);
             }
         }
@@ -252,7 +250,7 @@ impl<E: Delta> Workbench<E> {
             spawn_key: end.spawn_key.filter(|_| is_own),
         };
         identity.write(out);
-        self.whole.write(&self.version.value, None, out);
+        self.whole.write(&self.end, None, out);
         out.write_bool(start.is_some());
         if let Some(start) = start {
             self.write_start(start, &identity, end.tick, out);

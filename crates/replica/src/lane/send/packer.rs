@@ -13,11 +13,11 @@ use super::lives::write_trailer;
 use super::log::{SentLog, SentPacket};
 use super::outbox::Outbox;
 use super::picture::Outlook;
-use crate::capture::Status;
 use crate::lane::format::{MAX_ENTRIES, reliable, write_count, write_index};
 use crate::lane::header::{Header, REACH};
 use crate::lane::trailer::Needs;
 use crate::spans::Spans;
+use crate::version::Status;
 
 /// Frames a snapshot's entries as packets.
 #[derive(Debug)]

@@ -22,10 +22,10 @@ use super::ranking::{self, Queue, Ranking};
 use super::scratch::Scratch;
 use super::stats::EncoderStats;
 use super::tracks::Tracks;
-use crate::capture::Status;
 use crate::interest::Interest;
 use crate::lane::format::Identity;
 use crate::spans::Span;
+use crate::version::Status;
 
 /// The priorities of what is not an entity. An entity's is 1 by default.
 const REMOVAL_PRIORITY: f32 = 4.0;
@@ -303,7 +303,7 @@ impl<G: Game> Snapshots<G> {
     fn prefetch_draft(&self, job: &Job<'_, G>, candidate: &Candidate) {
         if let Source::Track(nth) = candidate.source {
             let track = &self.tracks.live[nth as usize];
-            prefetch::whole(&job.version(&track.seen).value);
+            prefetch::whole(job.version(&track.seen).value());
             track.baselines.prefetch_draft();
         }
     }
@@ -465,7 +465,7 @@ impl<G: Game> Snapshots<G> {
                     let out = &mut BitWriter::new();
                     track
                         .baselines
-                        .draft(version, record.tick, delta, out, Some(report));
+                        .draft(version.value(), record.tick, delta, out, Some(report));
                 }
                 (track.urgency, track.sent) = (0.0, packet);
                 track.introduced = true;
