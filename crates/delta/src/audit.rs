@@ -42,16 +42,13 @@ pub fn clamp<T: Delta>(value: &T) -> T {
     crate::delta::round(value, Bounds::Untrusted)
 }
 
-/// `value` with its owner-only fields at their defaults, and nothing rounded.
-pub fn without_owner_only<T: Delta>(value: &T) -> T {
-    let (mut state, mode) = (
-        Root::<T>::default(),
-        Mode::new(View::Public, Bounds::Lifted),
-    );
+/// `value` with the fields that `view` leaves out at their defaults, and nothing rounded.
+pub fn redact<T: Delta>(value: &T, view: View) -> T {
+    let (mut state, mode) = (Root::<T>::default(), Mode::new(view, Bounds::Lifted));
     state.quantize(value, mode);
-    let mut public = value.clone();
-    state.restore(&mut public, mode);
-    public
+    let mut redacted = value.clone();
+    state.restore(&mut redacted, mode);
+    redacted
 }
 
 /// [`clamp`]s `value` if it is out of bounds, and otherwise leaves it exactly as it is.

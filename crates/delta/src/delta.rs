@@ -72,7 +72,12 @@ pub(crate) fn round<T: Delta>(value: &T, bounds: Bounds) -> T {
     state.create(mode)
 }
 
-/// Whether `T` has an owner-only field at any depth.
-pub const fn has_owner_only<T: Delta>() -> bool {
-    Root::<T>::FLAGS.has(Flags::OWNER_ONLY)
+/// Whether `T` has a field, at any depth, that `view` leaves out.
+pub const fn hides_fields<T: Delta>(view: View) -> bool {
+    Root::<T>::FLAGS.has_any(view.hidden())
+}
+
+/// Whether `T` has a team-only field at any depth.
+pub const fn has_team_only<T: Delta>() -> bool {
+    Root::<T>::FLAGS.has(Flags::TEAM_ONLY)
 }

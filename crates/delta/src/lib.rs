@@ -42,15 +42,15 @@ pub use view::View;
 /// What derived code and the other tickwire crates call. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::audit::{admit, clamp, confine, without_owner_only};
+    pub use crate::audit::{admit, clamp, confine, redact};
     pub use crate::codec::attributes::{Attributes, Flags, Plain, Predict, Span, Turn};
     pub use crate::codec::blob::{Bytes, Whole};
     pub use crate::codec::context::{Decoder, Encoder, Guide, Probe};
     pub use crate::codec::fields::{Fields, Stepped};
     pub use crate::codec::finding::Finding;
-    pub use crate::codec::owner::{OwnerOnly, Placement, SelectStorage, is_large};
     pub use crate::codec::position::Vector;
     pub use crate::codec::press::{carry_presses, has_presses, latch_bools, without_presses};
+    pub use crate::codec::private::{Placement, Private, SelectStorage, is_large};
     pub use crate::codec::proxy::Via;
     pub use crate::codec::reference::{Reference, encode_noting};
     pub use crate::codec::rotation::Quaternions;
@@ -58,7 +58,7 @@ pub mod internal {
     pub use crate::codec::serde::Serde;
     pub use crate::codec::shift::shift_number;
     pub use crate::codec::{Codec, Mix, Mode, State, swap_if_pressed};
-    pub use crate::delta::has_owner_only;
+    pub use crate::delta::{has_team_only, hides_fields};
     pub use crate::fingerprint::{named, schema};
     pub use crate::oneshot::{decode_any, encode_any, encode_into};
 }

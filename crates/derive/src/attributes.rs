@@ -25,8 +25,9 @@ pub(crate) struct Attributes {
 /// The two ends of a range.
 pub(crate) type Ends = (Expr, Expr);
 
-/// Each of these chooses the field's codec or grid, so a field has at most one of a group.
-const EXCLUSIVE: [&[&str]; 5] = [
+/// Each of these chooses the field's codec, grid or receivers, so a field has at most one of a group.
+const EXCLUSIVE: [&[&str]; 6] = [
+    &["owner_only", "team_only"],
     &["step", "non_finite"],
     &["quaternion", "velocity", "bytes", "serde", "with", "via"],
     &["quaternion", "range", "angle"],
@@ -72,7 +73,8 @@ impl Attributes {
             "with" => self.with = Some(meta.value()?.parse()?),
             "via" => self.via = Some(meta.value()?.parse()?),
             "name" => self.name = Some(meta.value()?.parse()?),
-            "quaternion" | "skip" | "owner_only" | "non_finite" | "bytes" | "serde" => {
+            "quaternion" | "skip" | "owner_only" | "team_only" | "non_finite" | "bytes"
+            | "serde" => {
                 if has_value {
                     return Err(meta.error(format!("`{name}` takes no value")));
                 }
@@ -80,8 +82,8 @@ impl Attributes {
             _ => {
                 return Err(meta.error(format!(
                     "unknown attribute `{name}`; expected step, range, angle, quaternion, max_len, \
-                     non_finite, predict, velocity, interpolate, owner_only, skip, bytes, serde, \
-                     with, via or name"
+                     non_finite, predict, velocity, interpolate, owner_only, team_only, skip, \
+                     bytes, serde, with, via or name"
                 )));
             }
         }

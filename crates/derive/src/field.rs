@@ -93,13 +93,17 @@ impl Field {
         if attributes.interpolates("step") {
             codec = quote!(__private::Stepped<#codec>);
         }
-        if let Some(span) = attributes.span("owner_only") {
+        if let Some(span) = attributes
+            .span("owner_only")
+            .or(attributes.span("team_only"))
+        {
+            let team = attributes.has("team_only");
             let large = match self.concrete {
                 true => quote!({ __private::is_large::<#codec>() }),
                 false => quote!(false),
             };
             codec = quote_spanned! {span=>
-                __private::OwnerOnly<<__private::Placement<#large> as __private::SelectStorage>::Storage<#codec>>
+                __private::Private<<__private::Placement<#large> as __private::SelectStorage>::Storage<#codec>, #team>
             };
         }
         codec
@@ -121,7 +125,10 @@ impl Field {
     pub(crate) fn bounds(&self) -> Vec<TokenStream> {
         let Self { ty, attributes, .. } = self;
         let mut bounds = Vec::new();
-        if attributes.has("skip") || attributes.has("owner_only") {
+        if ["skip", "owner_only", "team_only"]
+            .iter()
+            .any(|name| attributes.has(name))
+        {
             bounds.push(quote!(#ty: ::core::default::Default));
         }
         if let Some(with) = &attributes.with {

@@ -28,7 +28,8 @@ use proc_macro::TokenStream;
 /// | `predict = hold`, `linear` | numbers | Fixes how the next value is guessed. By default it is learnt |
 /// | `velocity = field` | float vectors | Guesses this position from that field |
 /// | `interpolate = linear`, `step` | any | Floats and angles interpolate by default; the rest step |
-/// | `owner_only` | any with `Default` | Never sent in the public view |
+/// | `owner_only` | any with `Default` | Sent only in the owner's and the exact view |
+/// | `team_only` | any with `Default` | Never sent in the public view |
 /// | `skip` | any with `Default` | Never sent |
 /// | `bytes` | `Vec<u8>` | Sent whole when it changes |
 /// | `serde` | serde types with `Default` | Sent whole when it changes. Needs the `serde` feature |

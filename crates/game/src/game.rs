@@ -1,6 +1,7 @@
 use std::fmt::Debug;
 
-use tickwire_delta::internal::has_owner_only;
+use tickwire_delta::View;
+use tickwire_delta::internal::hides_fields;
 use tickwire_delta::{Delta, Fingerprint};
 
 use crate::StepContext;
@@ -17,10 +18,10 @@ pub trait Game: Send + Sync + Sized + 'static {
     /// The replicated state of one entity. Use an enum for several kinds.
     type Entity: Data;
     /// State that belongs to no entity and that every client sees, such as a score. It has no
-    /// owner, so it can have no `owner_only` field.
+    /// owner, so it can have no `owner_only` or `team_only` field.
     type Global: Data + Default;
     /// Something that happened on a tick. It arrives once, in order. It has no owner, so it can
-    /// have no `owner_only` field: emit what is private to one player alone.
+    /// have no `owner_only` or `team_only` field: emit what is private to one player alone.
     type Event: Data;
     /// A request from a client to the server.
     type Command: Data;
@@ -154,14 +155,15 @@ pub fn fingerprint<G: Game>() -> u64 {
 pub fn check_owners<G: Game>() {
     const {
         assert!(
-            !has_owner_only::<G::Event>(),
-            "`Game::Event` has an `owner_only` field, but an event has no owner: move the field \
-             to an event or a push that is sent to one player, and drop the attribute"
+            !hides_fields::<G::Event>(View::Public),
+            "`Game::Event` has an `owner_only` or `team_only` field, but an event has no owner: \
+             move the field to an event or a push that is sent to those who may see it, and drop \
+             the attribute"
         );
         assert!(
-            !has_owner_only::<G::Global>(),
-            "`Game::Global` has an `owner_only` field, but the global state has no owner: move \
-             the field to an entity, or mark it `skip` to keep it on the server"
+            !hides_fields::<G::Global>(View::Public),
+            "`Game::Global` has an `owner_only` or `team_only` field, but the global state has no \
+             owner: move the field to an entity, or mark it `skip` to keep it on the server"
         );
     }
 }

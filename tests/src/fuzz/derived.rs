@@ -33,6 +33,8 @@ enum Value {
         heading: u16,
         #[delta(owner_only)]
         secret: u32,
+        #[delta(team_only)]
+        orders: u8,
     },
     Text {
         #[delta(max_len = 12)]
@@ -51,7 +53,7 @@ enum Value {
     },
 }
 
-const VIEWS: [View; 3] = [View::Public, View::Owner, View::Exact];
+const VIEWS: [View; 4] = [View::Public, View::Team, View::Owner, View::Exact];
 
 const WHOLE: u8 = 0;
 const CHAIN: u8 = 1;
@@ -60,7 +62,7 @@ const KEYFRAME: u8 = 3;
 const REDUNDANT: u8 = 4;
 
 pub(super) fn run(input: &[u8]) {
-    let view = VIEWS[usize::from(input.first().map_or(0, |first| first / 5 % 3))];
+    let view = VIEWS[usize::from(input.first().map_or(0, |first| first / 5 % 4))];
     let (mut chain, mut relay) = (None::<Baseline<Value>>, None);
     let (mut acked, mut keyframes) = (None, KeyframeReader::<Value>::new(view));
     for (operation, argument, bytes) in steps(input) {
@@ -128,6 +130,7 @@ fn sample(variant: u8, step: u8) -> Value {
             facing: t * 2.0,
             heading: u16::from(step) << 13,
             secret: step.into(),
+            orders: step,
         },
         2 => Value::Text {
             name: "é".repeat(step.into()),
@@ -145,7 +148,7 @@ fn sample(variant: u8, step: u8) -> Value {
 
 pub(super) fn seeds() -> Vec<Vec<u8>> {
     let mut seeds = Vec::new();
-    for (variant, nth) in (0..4).flat_map(|variant| (0..3).map(move |nth| (variant, nth))) {
+    for (variant, nth) in (0..4).flat_map(|variant| (0..4).map(move |nth| (variant, nth))) {
         let (view, values) = (
             VIEWS[usize::from(nth)],
             [0, 1, 2, 3, 3].map(|step| sample(variant, step)),

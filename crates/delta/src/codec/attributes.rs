@@ -95,10 +95,12 @@ impl Flags {
     pub const OWNER_ONLY: Self = Self(256);
     /// It holds a [`Press`](crate::Press).
     pub const PRESS: Self = Self(512);
+    /// It holds a team-only field.
+    pub const TEAM_ONLY: Self = Self(1024);
 
     /// What it holds, without the attributes, which do not reach into a struct or a map's keys.
     pub const fn held(self) -> Self {
-        Self(self.0 & (Self::BOUND.0 | Self::OWNER_ONLY.0 | Self::PRESS.0))
+        Self(self.0 & (Self::BOUND.0 | Self::OWNER_ONLY.0 | Self::TEAM_ONLY.0 | Self::PRESS.0))
     }
 
     /// This set, and `BOUND` if `bounded`.
@@ -114,6 +116,11 @@ impl Flags {
     /// This set less `other`.
     pub const fn without(self, other: Self) -> Self {
         Self(self.0 & !other.0)
+    }
+
+    /// Whether it includes any of `other`.
+    pub const fn has_any(self, other: Self) -> bool {
+        self.0 & other.0 != 0
     }
 
     /// Whether it includes `other`.

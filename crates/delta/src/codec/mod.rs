@@ -28,10 +28,10 @@ mod number;
 mod option;
 #[cfg(test)]
 mod optional_tests;
-pub(crate) mod owner;
 pub(crate) mod position;
 mod predictor;
 pub(crate) mod press;
+pub(crate) mod private;
 pub(crate) mod proxy;
 mod quaternion;
 pub(crate) mod reference;

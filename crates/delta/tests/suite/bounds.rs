@@ -49,7 +49,7 @@ fn state_out_of_bounds_arrives_to_the_bit_and_is_cheap_again_afterwards() {
             if matches!(tick, 0 | 3..6) {
                 spoil(&mut value);
                 let got = chain.send(&value);
-                value.secret *= u32::from(view != View::Public);
+                value.secret *= u32::from(matches!(view, View::Owner | View::Exact));
                 assert_eq!(value.first_difference(&got, View::Exact), None, "{field}");
             } else {
                 assert_eq!(value.first_difference(&chain.send(&value), view), None);

@@ -41,6 +41,27 @@ fn each_view_gets_its_share() {
 }
 
 #[test]
+fn a_team_gets_its_own_fields_and_not_the_owners() {
+    #[derive(Clone, Debug, Default, Delta, PartialEq)]
+    struct Orders(u8, #[delta(owner_only)] u8);
+    #[derive(Clone, Debug, Delta, PartialEq)]
+    struct Unit(#[delta(team_only)] Orders, #[delta(owner_only)] u8);
+
+    let unit = Unit(Orders(1, 2), 3);
+    for (view, expected) in [
+        (View::Public, Unit(Orders(0, 0), 0)),
+        (View::Team, Unit(Orders(1, 0), 0)),
+        (View::Owner, unit.clone()),
+        (View::Exact, unit.clone()),
+    ] {
+        assert_eq!(Chain::new(view).send(&unit), expected);
+        assert_eq!(tickwire_delta::internal::redact(&unit, view), expected);
+        // Equal states have equal bits, so not even a change shows.
+        assert_eq!(Quantized::new(&unit, view), Quantized::new(&expected, view));
+    }
+}
+
+#[test]
 fn an_owner_only_change_is_invisible_in_public() {
     let spent = Player {
         mana: 70.0,
@@ -281,6 +302,7 @@ fn the_fingerprint_changes_with_anything_that_changes_the_bits() {
         fingerprint!(#[delta(range = 0..=9)] a: u8, b: f32),
         fingerprint!(#[delta(angle)] a: u8, b: f32),
         fingerprint!(#[delta(owner_only)] a: u8, b: f32),
+        fingerprint!(#[delta(team_only)] a: u8, b: f32),
         fingerprint!(#[delta(predict = hold)] a: u8, b: f32),
         fingerprint!(a: u8, #[delta(step = 0.5)] b: f32),
         fingerprint!(a: u8, #[delta(step = 0.25)] b: f32),

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tickwire_delta::{Baseline, BitReader, BitWriter, Delta, Quantized, View};
 
-pub(crate) const VIEWS: [View; 3] = [View::Public, View::Owner, View::Exact];
+pub(crate) const VIEWS: [View; 4] = [View::Public, View::Team, View::Owner, View::Exact];
 
 pub(crate) fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig {

@@ -137,31 +137,31 @@ fn a_difference_names_its_field_in_the_views_that_see_it() {
         assert_eq!(before.same_as(&after, View::Public), found[0].is_none());
         (
             found.iter().flatten().count(),
-            found[2].as_ref().unwrap().to_string(),
+            found[3].as_ref().unwrap().to_string(),
         )
     };
     assert_eq!(
         seen(|v| v.body.position[2] = 0.0004),
         (1, "body.position[2]: 0.0 vs 0.0004".into())
     );
-    assert_eq!(seen(|v| v.body.position[2] = 0.0006).0, 3);
+    assert_eq!(seen(|v| v.body.position[2] = 0.0006).0, 4);
     assert_eq!(
         seen(|v| v.body.rotation = about([1.0, 0.0, 0.0], 0.0006)).0,
         1
     );
     assert_eq!(
         seen(|v| v.body.rotation = about([1.0, 0.0, 0.0], 0.0008)).0,
-        3
+        4
     );
     assert_eq!(seen(|v| v.facing = std::f32::consts::TAU).0, 1);
     assert_eq!(seen(|v| v.secret = 4), (2, "secret: 0 vs 4".into()));
     assert_eq!(
         seen(|v| v.list.push(None)),
-        (3, "list: length 0 vs 1".into())
+        (4, "list: length 0 vs 1".into())
     );
     assert_eq!(
         seen(|v| v.mode = Mode::Idle),
-        (3, "mode: Flying vs Idle".into())
+        (4, "mode: Flying vs Idle".into())
     );
     assert_eq!(
         seen(|v| v.mode = Mode::Flying {

@@ -77,6 +77,8 @@ impl Identity {
             out.write_bool(self.spawn_key.is_some());
             if let Some(key) = self.spawn_key {
                 out.write_bits(key.get().into(), 32);
+            } else if self.view != View::Exact {
+                out.write_bool(self.view == View::Team);
             }
         }
     }
@@ -92,6 +94,8 @@ impl Identity {
             };
             if input.read_bool()? {
                 identity.spawn_key = SpawnKey::new(input.read_bits(32)? as u32);
+            } else if identity.view == View::Owner && input.read_bool()? {
+                identity.view = View::Team;
             }
         }
         Ok(identity)

@@ -1,7 +1,7 @@
 //! What the rules send: events, pushes and kicks.
 
-use tickwire_delta::EncodeError;
-use tickwire_delta::internal::{encode_any, encode_into, has_owner_only};
+use tickwire_delta::internal::{encode_any, encode_into, hides_fields};
+use tickwire_delta::{EncodeError, View};
 use tickwire_game::{Game, NetId};
 use tickwire_wire::Reason;
 use tickwire_wire::internal::lane::{MAX_MESSAGE, MAX_UNRELIABLE};
@@ -92,7 +92,8 @@ impl<G: Game> World<G> {
 
     /// Sends every connected player a message that arrives once, in order.
     ///
-    /// A broadcast has no owner, so this does not compile if the push has an owner-only field:
+    /// A broadcast has no owner, so this does not compile if the push has an owner-only or a
+    /// team-only field:
     ///
     /// ```compile_fail,E0080
     /// # use tickwire_game::{Game, StepContext};
@@ -116,9 +117,9 @@ impl<G: Game> World<G> {
     pub fn broadcast(&mut self, push: G::Push) -> Result<(), SendError> {
         const {
             assert!(
-                !has_owner_only::<G::Push>(),
-                "`Game::Push` has an `owner_only` field, but a broadcast has no owner: `push` to \
-                 each player what that player may see"
+                !hides_fields::<G::Push>(View::Public),
+                "`Game::Push` has an `owner_only` or `team_only` field, but a broadcast has no \
+                 owner: `push` to each player what that player may see"
             );
         }
         self.mailbox.post(push, MAX_MESSAGE, Outgoing::Broadcast)

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use prost::Message;
 use tickwire_delta::View;
-use tickwire_delta::internal::{has_owner_only, without_owner_only};
+use tickwire_delta::internal::{hides_fields, redact};
 use tickwire_game::internal::InputAck;
 use tickwire_game::{Game, NetId, SpawnKey, Tick};
 use tickwire_wire::Encoding;
@@ -182,7 +182,7 @@ impl SnapshotWriter {
         let (world, captured) = (realm.world(), &realm.captured(player).entities);
         self.drafts.clear();
         self.roster.begin_scan();
-        let redacts = has_owner_only::<G::Entity>() && !adapter.reads_owner_only();
+        let redacts = !adapter.reads_owner_only();
         let viewer = world.player(player);
         let own = viewer.and_then(|viewer| viewer.controlled().first().copied());
         for seen in in_view {
@@ -203,7 +203,8 @@ impl SnapshotWriter {
             let view = if owned { View::Owner } else { View::Public };
             state.record.clear();
             state.spawn_seq = entity.spawn_key.filter(|_| owned).map_or(0, SpawnKey::get);
-            let public = (redacts && !owned).then(|| without_owner_only(&entity.state));
+            let public =
+                (redacts && hides_fields::<G::Entity>(view)).then(|| redact(&entity.state, view));
             let shown = public.as_ref().unwrap_or(&entity.state);
             if !(adapter.write_entity(shown, view, &mut state.record) && self.format.trim(state)) {
                 continue;

@@ -1,25 +1,26 @@
-//! Fields that only an entity's owner receives.
+//! Fields that only an entity's owner, or its team, receives.
 //!
-//! A public state must be the same whatever such a field holds. Then neither its value, nor that it
-//! changed, can show in the bits.
+//! The state that others get must be the same whatever such a field holds. Then neither its value,
+//! nor that it changed, can show in the bits.
 
 use alloc::boxed::Box;
 
 use super::attributes::Flags;
 use super::context::{Decoder, Encoder, Probe};
 use super::{Codec, Finding, Mix, Mode, State};
+use crate::DecodeError;
 use crate::fingerprint::schema;
-use crate::{DecodeError, View};
 
-/// `#[delta(owner_only)]`. In [`View::Public`] the value never enters the state.
+/// `#[delta(owner_only)]` or, with `TEAM`, `#[delta(team_only)]`. In a view that hides it, the value
+/// never enters the state.
 #[derive(Default)]
-pub struct OwnerOnly<S> {
+pub struct Private<S, const TEAM: bool> {
     /// Kept while the value is absent, so that a state that is used again allocates nothing.
     storage: S,
     present: bool,
 }
 
-/// Chooses where an owner-only state is kept.
+/// Chooses where a private state is kept.
 ///
 /// A server keeps several states for each entity that each client sees, and nearly all are public.
 /// So a large one goes out of line, where it costs those only a pointer.
@@ -88,7 +89,18 @@ impl<C: State> Storage for Option<Box<C>> {
     }
 }
 
-impl<S: Storage> OwnerOnly<S> {
+impl<S: Storage, const TEAM: bool> Private<S, TEAM> {
+    const KIND: Flags = if TEAM {
+        Flags::TEAM_ONLY
+    } else {
+        Flags::OWNER_ONLY
+    };
+
+    #[inline]
+    fn is_hidden(mode: Mode) -> bool {
+        mode.view.hidden().has(Self::KIND)
+    }
+
     #[inline]
     fn get(&self) -> Option<&S::State> {
         self.storage.get().filter(|_| self.present)
@@ -107,12 +119,14 @@ impl<S: Storage> OwnerOnly<S> {
     }
 }
 
-impl<T: Default, C: Codec<T>, S: Storage<State = C>> Codec<T> for OwnerOnly<S> {
+impl<T: Default, C: Codec<T>, S: Storage<State = C>, const TEAM: bool> Codec<T>
+    for Private<S, TEAM>
+{
     #[inline]
     fn quantize(&mut self, value: &T, mode: Mode) -> bool {
         // Hidden, it always fits: sending the rest as an outlier would give something away.
         self.present = false;
-        mode.view == View::Public || self.insert().quantize(value, mode)
+        Self::is_hidden(mode) || self.insert().quantize(value, mode)
     }
 
     #[inline]
@@ -139,16 +153,16 @@ impl<T: Default, C: Codec<T>, S: Storage<State = C>> Codec<T> for OwnerOnly<S> {
     }
 
     fn difference<F: Finding>(a: &T, b: &T, mode: Mode) -> Option<F> {
-        match mode.view {
-            View::Public => None,
-            _ => C::difference(a, b, mode),
+        match Self::is_hidden(mode) {
+            true => None,
+            false => C::difference(a, b, mode),
         }
     }
 }
 
-impl<C: State, S: Storage<State = C>> State for OwnerOnly<S> {
-    const SCHEMA: u64 = schema("owner", &[C::SCHEMA]);
-    const FLAGS: Flags = C::FLAGS.and(Flags::OWNER_ONLY);
+impl<C: State, S: Storage<State = C>, const TEAM: bool> State for Private<S, TEAM> {
+    const SCHEMA: u64 = schema(if TEAM { "team" } else { "owner" }, &[C::SCHEMA]);
+    const FLAGS: Flags = C::FLAGS.and(Self::KIND);
 
     #[inline]
     fn copy_from(&mut self, other: &Self) {
@@ -178,7 +192,7 @@ impl<C: State, S: Storage<State = C>> State for OwnerOnly<S> {
     }
 
     fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
-        if input.shared.mode.view == View::Public {
+        if Self::is_hidden(input.shared.mode) {
             self.present = false;
             return Ok(());
         }
