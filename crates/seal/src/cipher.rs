@@ -57,25 +57,31 @@ mod portable {
 #[cfg(feature = "ring")]
 mod fast {
     use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, Nonce, UnboundKey};
+    use zeroize::Zeroizing;
 
     use super::{NEVER_TOO_LONG, TAG_LEN};
 
-    /// "Less safe" in that the caller counts the nonces.
+    /// `ring`'s own key has room for any algorithm, and so takes half a kilobyte. Making one for each
+    /// message costs less than fetching it from memory.
     #[derive_where::derive_where(Debug)]
     #[derive_where(skip_inner)]
-    pub(crate) struct Cipher(LessSafeKey);
+    pub(crate) struct Cipher(Zeroizing<[u8; 32]>);
 
     impl Cipher {
         pub(crate) fn new(key: &[u8; 32]) -> Self {
-            let key = UnboundKey::new(&CHACHA20_POLY1305, key).expect("the key is 32 bytes");
-            Self(LessSafeKey::new(key))
+            Self(Zeroizing::new(*key))
+        }
+
+        /// "Less safe" in that the caller counts the nonces.
+        #[inline]
+        fn key(&self) -> LessSafeKey {
+            let key = UnboundKey::new(&CHACHA20_POLY1305, &*self.0);
+            LessSafeKey::new(key.expect("the key is 32 bytes"))
         }
 
         pub(crate) fn seal(&self, nonce: [u8; 12], aad: &[u8], data: &mut [u8]) -> [u8; TAG_LEN] {
             let nonce = Nonce::assume_unique_for_key(nonce);
-            let sealed = self
-                .0
-                .seal_in_place_separate_tag(nonce, Aad::from(aad), data);
+            let sealed = (self.key()).seal_in_place_separate_tag(nonce, Aad::from(aad), data);
             let mut tag = [0; TAG_LEN];
             tag.copy_from_slice(sealed.expect(NEVER_TOO_LONG).as_ref());
             tag
@@ -88,7 +94,7 @@ mod fast {
             sealed: &'a mut [u8],
         ) -> Option<&'a mut [u8]> {
             let nonce = Nonce::assume_unique_for_key(nonce);
-            self.0.open_in_place(nonce, Aad::from(aad), sealed).ok()
+            self.key().open_in_place(nonce, Aad::from(aad), sealed).ok()
         }
     }
 }

@@ -64,7 +64,8 @@ pub struct ListenerConfig {
     pub pending_timeout: Duration,
     /// The receive buffer of a pending link, and so its largest frame. Default: 4 KiB.
     pub pending_buffer: usize,
-    /// How fast links are opened, over all addresses. Default: 200 a second, burst 400.
+    /// How fast links are opened, over all addresses. Links that never authenticate get at most an
+    /// eighth of it from one address, and 2 a second from one port. Default: 200 a second, burst 400.
     pub accept_rate: Rate,
     /// How fast each link takes datagrams. Default: 500 a second, burst 1000.
     pub datagram_rate: Rate,

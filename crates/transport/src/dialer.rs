@@ -53,7 +53,9 @@ impl Dialer {
         self.now = now;
         let wire_len = datagram.len();
         let payload = self.key_layer.decrypt(datagram);
-        self.link.handle_payload(now, wire_len, payload, None);
+        if let Some(accepted) = self.link.handle_payload(now, now, wire_len, payload, None) {
+            self.link.keep(accepted.messages, None);
+        }
     }
 
     /// Serves expired timers. Follow it with [`poll_transmit`](Self::poll_transmit).

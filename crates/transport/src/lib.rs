@@ -14,6 +14,7 @@ mod listener;
 #[cfg(feature = "tokio")]
 mod net;
 mod rate;
+mod route;
 mod stats;
 mod stream;
 
@@ -34,13 +35,14 @@ pub use net::{ConditionedSocket, DatagramSocket, UdpSocket};
 #[cfg(feature = "tls")]
 pub use net::{TlsClient, TlsError, TlsServer};
 pub use rate::Rate;
+pub use route::{Arrival, Route};
 pub use stats::{DropCause, Drops, LinkStats, ListenerStats, Traffic};
 pub use tickwire_config::ConfigError;
 
 /// What the other tickwire crates share. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::lane::{MAX_DATAGRAM, MAX_UNRELIABLE};
+    pub use crate::lane::{MAX_DATAGRAM, MAX_UNRELIABLE, Messages};
     #[cfg(feature = "tokio")]
     pub use crate::net::{
         ConditionedStats, ConditionsHandle, FrameStreamError, PeerSocket, background::Background,

@@ -115,7 +115,7 @@ drop_causes! {
     AcceptRate "accept_rate",
     /// The listener is at its cap on links.
     TooManyLinks "too_many_links",
-    /// The address is at its cap on links, or on unauthenticated ones.
+    /// The address is at its cap on links or on unauthenticated ones, or opens those too fast.
     TooManyFromIp "too_many_from_ip",
     /// The listener is at its cap on unauthenticated links.
     TooManyPending "too_many_pending",

@@ -9,6 +9,7 @@ mod queue;
 #[cfg(test)]
 mod tests;
 
+use derive_where::derive_where;
 use tickwire_seal::{DatagramKey, PacketOpener, PacketSealer};
 use web_time::Instant;
 
@@ -70,13 +71,28 @@ pub(crate) struct Lane {
     is_up: bool,
 }
 
-/// What a packet held besides messages and echoes.
+/// The unreliable messages of one packet, where they were decrypted.
+#[derive(Clone, Copy, Default)]
+#[derive_where(Debug)]
+#[derive_where(skip_inner)]
+pub struct Messages<'a>(&'a [u8]);
+
+impl<'a> Messages<'a> {
+    /// Each message with its channel, in the order sent.
+    pub fn iter(self) -> impl Iterator<Item = (Channel, &'a [u8])> {
+        frames(self.0).filter_map(|frame| match frame {
+            Ok(Frame::Message(channel, message)) => Some((channel, message)),
+            _ => None,
+        })
+    }
+}
+
+/// What a packet held besides echoes.
 #[derive(Debug, Default)]
 pub(crate) struct Received<'a> {
+    pub(crate) messages: Messages<'a>,
     pub(crate) segments: Option<&'a [u8]>,
     pub(crate) closed: bool,
-    /// Unread messages that it pushed out.
-    pub(crate) displaced: u64,
     pub(crate) path: PathEvidence,
 }
 
@@ -155,12 +171,29 @@ impl Lane {
         self.inbox.pop(out)
     }
 
-    /// Opens a packet and, if `admit` then agrees, keeps its messages within `cap` bytes.
+    /// Whether the peer waits for a packet, even an otherwise empty one.
+    pub(crate) fn owes_answer(&self) -> bool {
+        self.echo.is_urgent() || self.response.is_some()
+    }
+
+    /// Queues messages to be [read](Self::read), within `cap` bytes. Gives how many unread ones
+    /// they pushed out: the newest is worth the most, so the oldest makes room.
+    pub(crate) fn keep(&mut self, messages: Messages<'_>, cap: usize) -> u64 {
+        let mut displaced = 0;
+        for (channel, message) in messages.iter() {
+            while !self.inbox.has_room(message.len(), cap) && self.inbox.discard() {
+                displaced += 1;
+            }
+            self.inbox.push(channel, message);
+        }
+        displaced
+    }
+
+    /// Opens a packet and, if `admit` then agrees, applies all of it but its messages and segments.
     pub(crate) fn receive<'a>(
         &mut self,
-        now: Instant,
+        arrived: Instant,
         packet: &'a mut [u8],
-        cap: usize,
         rtt: &mut RttEstimator,
         admit: impl FnOnce() -> Result<(), DropCause>,
     ) -> Result<Received<'a>, DropCause> {
@@ -174,20 +207,14 @@ impl Lane {
         received.path.is_newest = opened.is_newest;
         for frame in frames(opened.payload).flatten() {
             match frame {
-                Frame::Message(channel, message) => {
-                    // The newest unreliable message is worth the most, so the oldest makes room.
-                    while !self.inbox.has_room(message.len(), cap) && self.inbox.discard() {
-                        received.displaced += 1;
-                    }
-                    self.inbox.push(channel, message);
-                }
+                Frame::Message(..) => received.messages = Messages(opened.payload),
                 Frame::Segments(segments) => received.segments = Some(segments),
                 Frame::Challenge(token) => self.response = Some(token),
                 Frame::Response(token) => received.path.response = Some(token),
                 Frame::Close => received.closed = true,
-                Frame::Ping { id, urgent } => self.echo.on_ping(now, id, urgent),
+                Frame::Ping { id, urgent } => self.echo.on_ping(arrived, id, urgent),
                 Frame::Pong(pong) => {
-                    if let Some(sample) = self.echo.on_pong(now, pong) {
+                    if let Some(sample) = self.echo.on_pong(arrived, pong) {
                         rtt.record(sample);
                     }
                 }
@@ -213,7 +240,7 @@ impl Lane {
             let message = outbox.peek(index).map(|(_, len)| len);
             message.or_else(|| stream.next_output_len())
         };
-        let has_control = close || self.echo.is_urgent() || self.response.is_some();
+        let has_control = close || self.owes_answer();
         let least = match has_control {
             true => Some(TOKEN_LEN),
             false => next_len(&self.outbox, 0, stream),

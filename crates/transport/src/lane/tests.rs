@@ -32,8 +32,8 @@ fn receive(payload: &[u8], rtt: &mut RttEstimator) -> (Lane, Result<(), DropCaus
     let mut packet = Vec::new();
     sender.packets.seal(&mut packet, |out| out.extend(payload));
     let received = lane
-        .receive(Instant::now(), &mut packet, 2048, rtt, || Ok(()))
-        .map(drop);
+        .receive(Instant::now(), &mut packet, rtt, || Ok(()))
+        .map(|received| _ = lane.keep(received.messages, 2048));
     (lane, received)
 }
 

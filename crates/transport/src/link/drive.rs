@@ -5,45 +5,70 @@ use std::time::Duration;
 use web_time::Instant;
 
 use super::{Link, Role, State};
-use crate::lane::{MAX_DATAGRAM, PathEvidence};
+use crate::lane::{Lane, MAX_DATAGRAM, Messages, PathEvidence};
 use crate::stream::segment::RoutingHeader;
 use crate::{CloseCause, ConnectionId, DropCause, Drops};
 
 const SLOWEST_SWITCH_REPEAT: Duration = Duration::from_millis(250);
 
 impl Link {
-    /// Takes a datagram that was `wire_len` bytes before the transport key's layer came off.
+    /// Takes a datagram that was `wire_len` bytes before the transport key's layer came off. It
+    /// reached the host when it `arrived`, which is no later than `now`.
     ///
+    /// The caller reads its messages or has the link [keep](Self::keep) them. A packet that holds
+    /// nothing else leaves the link with no [work](Self::has_work), and no timer any earlier.
     /// Whatever is dropped is counted here and also in `totals`.
-    pub(crate) fn handle_payload(
+    pub(crate) fn handle_payload<'a>(
         &mut self,
         now: Instant,
+        arrived: Instant,
         wire_len: usize,
-        payload: Result<&mut [u8], DropCause>,
+        payload: Result<&'a mut [u8], DropCause>,
         totals: Option<&mut Drops>,
-    ) -> Option<PathEvidence> {
+    ) -> Option<Accepted<'a>> {
         self.stats.received.count(wire_len);
         let outcome = payload.and_then(|payload| match self.state {
             State::Ended(_) => Err(DropCause::NoLink),
-            _ if ConnectionId::of(payload).is_some() => self.handle_lane_packet(now, payload),
-            _ => self.handle_bare(now, payload).map(|()| Accepted::default()),
+            _ if ConnectionId::of(payload).is_some() => {
+                self.handle_lane_packet(now, arrived, payload)
+            }
+            _ => (self.handle_bare(now, arrived, payload)).map(|()| Accepted::default()),
         });
-        let (cause, count) = match &outcome {
-            Ok(accepted) => (DropCause::Unread, accepted.displaced),
-            Err(cause) => (*cause, 1),
+        let accepted = outcome
+            .inspect_err(|cause| self.count_drops(*cause, 1, totals))
+            .ok()?;
+        self.allowance.earn(wire_len);
+        self.liveness.last_heard = Some(now);
+        // Each datagram of an unauthenticated peer lets more be sent to it.
+        self.has_work |= self.is_pending();
+        Some(accepted)
+    }
+
+    /// Queues messages for [`poll_unreliable`](Self::poll_unreliable).
+    pub(crate) fn keep(&mut self, messages: Messages<'_>, totals: Option<&mut Drops>) {
+        let cap = match self.pending {
+            Some(_) => self.reader.capacity(),
+            None => self.config.unreliable_buffer,
         };
+        if let Some(lane) = &mut self.lane {
+            let displaced = lane.keep(messages, cap);
+            self.count_drops(DropCause::Unread, displaced, totals);
+        }
+    }
+
+    fn count_drops(&mut self, cause: DropCause, count: u64, totals: Option<&mut Drops>) {
         self.stats.drops.add(cause, count);
         if let Some(totals) = totals {
             totals.add(cause, count);
         }
-        let accepted = outcome.ok()?;
-        self.allowance.earn(wire_len);
-        self.liveness.last_heard = Some(now);
-        self.has_work = true;
-        Some(accepted.path)
     }
 
-    fn handle_bare(&mut self, now: Instant, datagram: &[u8]) -> Result<(), DropCause> {
+    fn handle_bare(
+        &mut self,
+        now: Instant,
+        arrived: Instant,
+        datagram: &[u8],
+    ) -> Result<(), DropCause> {
         let routing = RoutingHeader::of(datagram).ok_or(DropCause::Undersize)?;
         if self.lane_is_up() {
             return Err(DropCause::BareOnLane);
@@ -52,26 +77,27 @@ impl Link {
             return Err(DropCause::OtherConversation);
         }
         self.role.admit(now)?;
-        self.handle_segments(now, datagram)
+        self.handle_segments(now, arrived, datagram)
     }
 
-    fn handle_lane_packet(
+    fn handle_lane_packet<'a>(
         &mut self,
         now: Instant,
-        packet: &mut [u8],
-    ) -> Result<Accepted, DropCause> {
+        arrived: Instant,
+        packet: &'a mut [u8],
+    ) -> Result<Accepted<'a>, DropCause> {
         let lane = self.lane.as_mut().ok_or(DropCause::NoLink)?;
-        let cap = match self.pending {
-            Some(_) => self.reader.capacity(),
-            None => self.config.unreliable_buffer,
-        };
+        let is_first = !lane.is_up();
         // Only authentic packets spend the rate, so that forgeries cannot starve the peer.
-        let received = lane.receive(now, packet, cap, &mut self.rtt, || self.role.admit(now))?;
-        // The lane's keys take this end's hello, so the peer has heard that.
-        self.stream.mark_validated();
-        self.stream.finish_switch(now);
+        let received = lane.receive(arrived, packet, &mut self.rtt, || self.role.admit(now))?;
+        self.has_work |= is_first || lane.owes_answer();
+        if is_first {
+            // The lane's keys take this end's hello, so the peer has heard that.
+            self.stream.mark_validated();
+            self.stream.finish_switch(now);
+        }
         if let Some(segments) = received.segments {
-            self.handle_segments(now, segments)?;
+            self.handle_segments(now, arrived, segments)?;
         }
         if received.closed {
             let finished = matches!(self.state, State::Closing(_)) && self.backlog() == 0;
@@ -82,17 +108,23 @@ impl Link {
         }
         Ok(Accepted {
             path: received.path,
-            displaced: received.displaced,
+            messages: received.messages,
         })
     }
 
-    fn handle_segments(&mut self, now: Instant, segments: &[u8]) -> Result<(), DropCause> {
+    fn handle_segments(
+        &mut self,
+        now: Instant,
+        arrived: Instant,
+        segments: &[u8],
+    ) -> Result<(), DropCause> {
         self.stream
-            .input(now, segments, &mut self.rtt, |bytes| {
+            .input(now, arrived, segments, &mut self.rtt, |bytes| {
                 self.reader.push(bytes)
             })
             .map_err(|_| DropCause::Malformed)?;
         self.update_window();
+        self.has_work = true;
         Ok(())
     }
 
@@ -153,12 +185,20 @@ impl Link {
     /// already holds is counted as part of that datagram.
     pub(crate) fn transmit(&mut self, now: Instant, out: &mut Vec<u8>) -> bool {
         self.advance(now);
-        self.has_work = self.cause().is_none() && self.fill(now, out);
-        if self.has_work {
+        let sent = self.cause().is_none() && self.fill(now, out);
+        if sent {
             self.stats.sent.count(out.len());
             self.liveness.last_sent = now;
         }
-        self.has_work
+        self.has_work = sent && self.has_more();
+        sent
+    }
+
+    /// Whether another datagram may follow the one that has just left.
+    fn has_more(&self) -> bool {
+        matches!(self.state, State::Closing(_))
+            || self.lane.as_ref().is_some_and(Lane::has_unsent)
+            || self.stream.next_output_len().is_some()
     }
 
     /// As [`Self::transmit`], for a challenge to an address that the peer seems to have moved to.
@@ -230,10 +270,11 @@ impl Link {
     }
 }
 
+/// What a datagram that a link has taken leaves to its owner.
 #[derive(Default)]
-struct Accepted {
-    path: PathEvidence,
-    displaced: u64,
+pub(crate) struct Accepted<'a> {
+    pub(crate) path: PathEvidence,
+    pub(crate) messages: Messages<'a>,
 }
 
 impl Role {

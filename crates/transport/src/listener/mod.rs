@@ -12,12 +12,14 @@ use std::net::SocketAddr;
 use tickwire_seal::Entropy;
 use web_time::Instant;
 
-use self::table::Table;
+use self::table::{Entry, Table};
 use crate::keyed::KeyLayer;
+use crate::lane::Messages;
 use crate::stream::Stream;
 use crate::stream::segment::RoutingHeader;
 use crate::{
-    CloseCause, ConfigError, ConnectionId, DropCause, Link, ListenerConfig, ListenerStats,
+    Arrival, CloseCause, ConfigError, ConnectionId, DropCause, Link, ListenerConfig, ListenerStats,
+    Route,
 };
 
 /// Accepts and owns the [`Link`]s of one UDP socket.
@@ -91,23 +93,56 @@ impl Listener {
     }
 
     /// Takes a datagram, decrypting it in place. A bad one is counted, and never answered.
-    pub fn handle_datagram(&mut self, now: Instant, from: SocketAddr, datagram: &mut [u8]) {
+    ///
+    /// `from` is its sender's address, or an [`Arrival`] if the socket says more.
+    pub fn handle_datagram(&mut self, now: Instant, from: impl Into<Arrival>, datagram: &mut [u8]) {
+        if let Some((id, messages)) = self.receive(now, from.into(), datagram) {
+            self.keep(id, messages);
+        }
+    }
+
+    /// As [`handle_datagram`](Self::handle_datagram), but the unreliable messages of a link that has
+    /// nothing else to read are given back, with no copy and no event. Read or [keep](Self::keep) them.
+    #[doc(hidden)]
+    pub fn receive<'a>(
+        &mut self,
+        now: Instant,
+        arrival: Arrival,
+        datagram: &'a mut [u8],
+    ) -> Option<(LinkId, Messages<'a>)> {
         self.now = Some(now);
-        let wire_len = datagram.len();
+        let (from, wire_len) = (arrival.route.peer, datagram.len());
         self.stats.received.count(wire_len);
         let routed = self.key_layer.decrypt(datagram).and_then(|payload| {
             match self.route(from, payload)? {
-                Some(id) => self.deliver(now, id, from, wire_len, payload),
-                None => self.accept(now, from, wire_len, payload)?,
+                Some(id) => Ok(self.deliver(now, id, arrival, wire_len, payload)),
+                None => (self.accept(now, arrival.route, wire_len, payload)).map(|()| None),
             }
-            Ok(())
         });
-        if let Err(cause) = routed {
+        routed.unwrap_or_else(|cause| {
             if cause == DropCause::Fec && self.stats.drops.get(cause) == 0 {
                 tracing::warn!(%from, "a peer uses KCP error correction, which must be off");
             }
             self.stats.drops.add(cause, 1);
+            None
+        })
+    }
+
+    /// Queues messages in their link, to be read later.
+    #[doc(hidden)]
+    pub fn keep(&mut self, id: LinkId, messages: Messages<'_>) {
+        if let Some(entry) = self.table.get_mut(id) {
+            entry.link.keep(messages, Some(&mut self.stats.drops));
+            self.table.announce_readable(id);
         }
+    }
+
+    /// The link that a lane packet claims to be for, so that a caller can fetch its state early.
+    /// Under a transport key that cannot be told.
+    #[doc(hidden)]
+    pub fn addressee(&self, datagram: &[u8]) -> Option<LinkId> {
+        let id = ConnectionId::of(datagram).filter(|_| self.key_layer.0.is_none())?;
+        self.table.by_connection(id)
     }
 
     /// The link that a datagram is for, or none if it asks for a new one.
@@ -129,38 +164,43 @@ impl Listener {
         }
     }
 
-    fn deliver(
+    fn deliver<'a>(
         &mut self,
         now: Instant,
         id: LinkId,
-        from: SocketAddr,
+        Arrival { route, at }: Arrival,
         wire_len: usize,
-        payload: &mut [u8],
-    ) {
-        let Some(entry) = self.table.touch(id) else {
-            return;
-        };
-        let totals = Some(&mut self.stats.drops);
-        let Some(evidence) = entry
-            .link
-            .handle_payload(now, wire_len, Ok(payload), totals)
-        else {
-            return;
-        };
-        if entry.path.observe(now, from, evidence, &mut self.entropy) {
-            tracing::debug!(?id, to = %from, "link moved");
+        payload: &'a mut [u8],
+    ) -> Option<(LinkId, Messages<'a>)> {
+        let Entry { link, path, .. } = self.table.get_mut(id)?;
+        let (arrived, totals) = (at.map_or(now, |at| at.min(now)), &mut self.stats.drops);
+        let accepted = link.handle_payload(now, arrived, wire_len, Ok(payload), Some(totals));
+        if let Some(accepted) = &accepted
+            && path.observe(now, route, accepted.path, &mut self.entropy)
+        {
+            tracing::debug!(?id, to = %route.peer, "link moved");
             self.stats.migrations += 1;
         }
-        self.table.announce_readable(id);
+        let (has_ended, is_readable) = (link.cause().is_some(), link.is_readable());
+        if has_ended || link.has_work() || path.owes_challenge() {
+            self.table.touch(id);
+        }
+        let messages = accepted?.messages;
+        if has_ended || is_readable {
+            self.keep(id, messages);
+            return None;
+        }
+        Some((id, messages))
     }
 
     fn accept(
         &mut self,
         now: Instant,
-        from: SocketAddr,
+        route: Route,
         wire_len: usize,
         opener: &mut [u8],
     ) -> Result<(), DropCause> {
+        let from = route.peer;
         // Anyone can forge an opener, so one never ends a link whose lane is up.
         let known = self.table.by_origin(from);
         let replaced = known
@@ -173,12 +213,12 @@ impl Listener {
         if self.table.held() / 2 >= self.config.max_links {
             return Err(DropCause::TooManyLinks);
         }
-        self.table.admission.take_token(now)?;
+        self.table.admission.take_token(now, from)?;
 
         let conv = RoutingHeader::of(opener).ok_or(DropCause::Undersize)?.conv;
         let stream = Stream::to_unvalidated(now, conv, self.entropy.next_u32(), wire_len);
         let mut link = Link::server(now, stream, &self.config);
-        link.handle_payload(now, wire_len, Ok(opener), None)
+        link.handle_payload(now, now, wire_len, Ok(opener), None)
             .ok_or(DropCause::Malformed)?;
         if let Some(id) = replaced
             && let Some(entry) = self.table.get_mut(id)
@@ -186,7 +226,7 @@ impl Listener {
             entry.link.end(CloseCause::Replaced);
             self.table.settle(id);
         }
-        let id = self.table.insert(link, from, &mut self.entropy);
+        let id = self.table.insert(link, route, &mut self.entropy);
         self.table.touch(id);
         self.table.announce_readable(id);
         Ok(())
@@ -221,23 +261,40 @@ impl Listener {
     /// Replaces the contents of `out` with the next datagram, and says where to send it. Links take
     /// turns.
     pub fn poll_transmit(&mut self, now: Instant, out: &mut Vec<u8>) -> Option<SocketAddr> {
+        Some(self.poll_transmit_routed(now, out)?.peer)
+    }
+
+    /// As [`poll_transmit`](Self::poll_transmit), and also says which address to send it from.
+    pub fn poll_transmit_routed(&mut self, now: Instant, out: &mut Vec<u8>) -> Option<Route> {
         self.now = Some(now);
         let to = self.key_layer.encrypt(&mut self.entropy, out, |out| {
             loop {
-                let (id, entry) = self.table.pop_dirty()?;
-                let to = match entry.path.take_challenge() {
-                    Some((to, token)) => entry.link.transmit_challenge(token, out).then_some(to),
-                    None => entry.link.transmit(now, out).then_some(entry.path.address),
+                let (id, Entry { link, path, .. }) = self.table.pop_dirty()?;
+                let challenge = path.take_challenge();
+                let to = match challenge {
+                    Some((to, token)) => link.transmit_challenge(token, out).then_some(to),
+                    None => link.transmit(now, out).then_some(path.route),
                 };
-                if to.is_some() {
+                if to.is_some() && (challenge.is_some() || link.has_work()) {
                     self.table.touch(id);
+                } else {
+                    self.table.settle(id);
+                }
+                if to.is_some() {
                     return to;
                 }
-                self.table.settle(id);
             }
         })?;
         self.stats.sent.count(out.len());
         Some(to)
+    }
+
+    /// Makes [`poll_timeout`](Self::poll_timeout) exact as far as `until`. A timer is not moved for
+    /// each datagram that postpones it, so a thousand links would wake their owner a thousand times
+    /// a second.
+    #[doc(hidden)]
+    pub fn refresh_timers(&mut self, until: Instant) {
+        self.table.refresh_timers(until);
     }
 
     /// When to call [`handle_timeout`](Self::handle_timeout) next. It is already due while there
@@ -266,7 +323,7 @@ impl Listener {
 
     /// Where a link's datagrams are sent now.
     pub fn address(&self, id: LinkId) -> Option<SocketAddr> {
-        Some(self.table.get(id)?.path.address)
+        Some(self.table.get(id)?.path.route.peer)
     }
 
     /// Forgets a link at once, with nothing more sent and no further event. Says if it was there.

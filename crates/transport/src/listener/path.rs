@@ -3,12 +3,12 @@
 //! This is path validation by challenge and response, as in QUIC (RFC 9000, section 8.2). Unlike QUIC,
 //! nothing but the challenge goes to the new address before it has answered.
 
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use tickwire_seal::Entropy;
 use web_time::Instant;
 
+use crate::Route;
 use crate::lane::PathEvidence;
 
 /// A link's address, and the one that its peer may have moved to.
@@ -17,13 +17,13 @@ use crate::lane::PathEvidence;
 /// So traffic follows only once the new address has returned a random token.
 #[derive(Debug)]
 pub(super) struct Path {
-    pub(super) address: SocketAddr,
-    candidate: Option<Candidate>,
+    pub(super) route: Route,
+    candidate: Option<Box<Candidate>>,
 }
 
 #[derive(Debug)]
 struct Candidate {
-    address: SocketAddr,
+    route: Route,
     token: u64,
     challenged: Instant,
     is_due: bool,
@@ -32,9 +32,9 @@ struct Candidate {
 const CHALLENGE_INTERVAL: Duration = Duration::from_millis(50);
 
 impl Path {
-    pub(super) fn new(address: SocketAddr) -> Self {
+    pub(super) fn new(route: Route) -> Self {
         Self {
-            address,
+            route,
             candidate: None,
         }
     }
@@ -45,12 +45,12 @@ impl Path {
     pub(super) fn observe(
         &mut self,
         now: Instant,
-        from: SocketAddr,
+        from: Route,
         evidence: PathEvidence,
         entropy: &mut Entropy,
     ) -> bool {
         match &mut self.candidate {
-            Some(candidate) if candidate.address == from => {
+            Some(candidate) if candidate.route == from => {
                 if evidence.response == Some(candidate.token) {
                     *self = Self::new(from);
                     return true;
@@ -61,22 +61,26 @@ impl Path {
                 }
             }
             // A delayed packet from an old address must not start a move back.
-            _ if evidence.is_newest && from != self.address => {
-                self.candidate = Some(Candidate {
-                    address: from,
+            _ if evidence.is_newest && from != self.route => {
+                self.candidate = Some(Box::new(Candidate {
+                    route: from,
                     token: entropy.next_u64(),
                     challenged: now,
                     is_due: true,
-                });
+                }));
             }
             _ => {}
         }
         false
     }
 
-    /// The address and token of a challenge to send now.
-    pub(super) fn take_challenge(&mut self) -> Option<(SocketAddr, u64)> {
+    pub(super) fn owes_challenge(&self) -> bool {
+        self.candidate.as_ref().is_some_and(|it| it.is_due)
+    }
+
+    /// The route and token of a challenge to send now.
+    pub(super) fn take_challenge(&mut self) -> Option<(Route, u64)> {
         let candidate = self.candidate.as_mut()?;
-        std::mem::take(&mut candidate.is_due).then_some((candidate.address, candidate.token))
+        std::mem::take(&mut candidate.is_due).then_some((candidate.route, candidate.token))
     }
 }

@@ -1,10 +1,11 @@
 //! A listener's links, with the indexes and queues that spare it from scanning them.
 //!
-//! Whatever may change a link goes through `touch`, which queues it, and `settle` then brings the
+//! Whatever may give a link work goes through `touch`, which queues it, and `settle` then brings the
 //! caps, the events and the timer in line with it. Timers are a heap with lazy deletion. An id holds
 //! a serial number beside its index, so a stale one in a queue finds nothing.
 
 use std::cmp::Reverse;
+use std::collections::binary_heap::PeekMut;
 use std::collections::{BinaryHeap, HashMap, VecDeque};
 use std::net::SocketAddr;
 
@@ -16,7 +17,7 @@ use web_time::Instant;
 use super::admission::Admission;
 use super::path::Path;
 use super::{LinkId, ListenerEvent};
-use crate::{ConnectionId, Link, ListenerConfig};
+use crate::{ConnectionId, Link, ListenerConfig, Route};
 
 #[derive(Debug)]
 pub(super) struct Table {
@@ -102,12 +103,8 @@ impl Table {
     }
 
     /// Adds a link, which takes over bare datagrams from `origin`.
-    pub(super) fn insert(
-        &mut self,
-        link: Link,
-        origin: SocketAddr,
-        entropy: &mut Entropy,
-    ) -> LinkId {
+    pub(super) fn insert(&mut self, link: Link, route: Route, entropy: &mut Entropy) -> LinkId {
+        let origin = route.peer;
         let connection_id = loop {
             let id = ConnectionId(entropy.next_u32());
             if id.0 != 0 && !self.by_connection.contains_key(&id) {
@@ -120,7 +117,7 @@ impl Table {
             serial,
             link: Box::new(link),
             connection_id,
-            path: Path::new(origin),
+            path: Path::new(route),
             origin,
             armed: None,
             is_dirty: false,
@@ -214,7 +211,7 @@ impl Table {
             self.timers.push(Reverse((at, id)));
         }
         if promoted {
-            self.admission.pending.remove(entry.origin.ip());
+            self.admission.note_authenticated(entry.origin);
         }
         self.amplification_limited += u64::from(limited);
     }
@@ -228,6 +225,26 @@ impl Table {
                 entry.armed = None;
                 return Some(id);
             }
+        }
+    }
+
+    /// Moves the timers that would run out by `until` for nothing on to their links' deadlines.
+    pub(super) fn refresh_timers(&mut self, until: Instant) {
+        while let Some(mut timer) = self.timers.peek_mut()
+            && let Reverse((at, id)) = *timer
+            && at <= until
+        {
+            let entry = self.entries.get_mut(id.index);
+            let Some(entry) = entry.filter(|it| it.serial == id.serial && it.armed == Some(at))
+            else {
+                PeekMut::pop(timer);
+                continue;
+            };
+            let Some(later) = entry.link.deadline().filter(|deadline| *deadline > at) else {
+                return;
+            };
+            entry.armed = Some(later);
+            *timer = Reverse((later, id));
         }
     }
 

@@ -9,6 +9,7 @@ use web_time::Instant;
 
 use super::segment::{Command, HEADER_LEN, Header, Segment, segments};
 use super::{MAX_INBOUND, MTU, WINDOW};
+use crate::estimate::RttEstimator;
 
 /// Cuts the stream into segments, times resends and puts received segments in order.
 ///
@@ -19,6 +20,7 @@ pub(super) struct Engine {
     kcp: Kcp<PushLog>,
     push_log: PushLog,
     born: Instant,
+    last_used: Instant,
     send_base: u32,
     receive_base: u32,
     /// Segments cut or delivered so far, which bounds the crate's numbers.
@@ -30,12 +32,23 @@ const LONGEST_INTERVAL_MS: u32 = 5000;
 /// The crate multiplies round trips in 32 bits.
 const LONGEST_RTT_MS: u32 = 60_000;
 const FAST_RESEND_SKIPS: i32 = 2;
+/// An empty engine holds some 5 KB, and making one costs less than sending a datagram.
+const IDLE: Duration = Duration::from_millis(500);
+/// Made-up acknowledgements after which the crate's resend timeout is near the link's own.
+const PRIMING_ACKS: usize = 8;
 const WORN_AT: u64 = 1 << 29;
 /// Leaves room below 2^31 for a resend timer that has been growing since time zero.
 const SPENT_AT: u64 = 1 << 30;
 
 impl Engine {
-    pub(super) fn new(now: Instant, send_base: u32, receive_base: u32, peer_window: u16) -> Self {
+    /// It starts from what the link knows of its round trip.
+    pub(super) fn new(
+        now: Instant,
+        send_base: u32,
+        receive_base: u32,
+        peer_window: u16,
+        rtt: &RttEstimator,
+    ) -> Self {
         let push_log = PushLog::default();
         let mut kcp = Kcp::new_stream(0, push_log.clone());
         kcp.set_nodelay(true, INTERVAL_MS as i32, FAST_RESEND_SKIPS, true);
@@ -45,14 +58,30 @@ impl Engine {
             kcp,
             push_log,
             born: now,
+            last_used: now,
             send_base,
             receive_base,
             wear: 0,
         };
         let mut batch = Batch::new();
         batch.window(&engine, peer_window, send_base);
+        if let Some(mean) = rtt.smoothed() {
+            let ack = Header {
+                number: send_base,
+                ..Batch::header(&engine, Command::Ack, peer_window, send_base)
+            };
+            let samples = [mean + rtt.deviation(), mean.saturating_sub(rtt.deviation())];
+            for sample in samples.iter().cycle().take(PRIMING_ACKS) {
+                batch.ack(&engine, now, &ack, sample.as_millis() as u32, send_base);
+            }
+        }
         engine.input(now, &batch, |_| {});
         engine
+    }
+
+    /// Whether it has gone unused for long enough to be dropped, if it holds nothing.
+    pub(super) fn is_idle(&self, now: Instant) -> bool {
+        now.saturating_duration_since(self.last_used) >= IDLE
     }
 
     /// Whether to replace this engine at the next moment it holds nothing.
@@ -124,11 +153,17 @@ impl Engine {
     }
 
     fn set_clock(&mut self, now: Instant) -> u32 {
-        let clock = self.age_ms(now) as u32;
+        let clock = self.clock(now);
+        self.last_used = now;
         // With the periodic flush this far off, `check` reports the next resend instead.
         self.kcp.set_interval(LONGEST_INTERVAL_MS);
         infallible(self.kcp.update(clock));
         clock
+    }
+
+    /// It starts late enough for any round trip to have begun after zero.
+    fn clock(&self, now: Instant) -> u32 {
+        LONGEST_RTT_MS + self.age_ms(now) as u32
     }
 
     fn age_ms(&self, now: Instant) -> u64 {
@@ -176,7 +211,7 @@ impl Batch {
     ) {
         let header = Header {
             number: ack.number.wrapping_sub(engine.send_base),
-            timestamp: (engine.age_ms(now) as u32).saturating_sub(age_ms.min(LONGEST_RTT_MS)),
+            timestamp: engine.clock(now) - age_ms.min(LONGEST_RTT_MS),
             ..Self::header(engine, Command::Ack, ack.window, una)
         };
         self.append(&header, &[]);

@@ -33,7 +33,8 @@ use crate::estimate::RttEstimator;
 #[derive(Debug)]
 pub(crate) struct Stream {
     conv: u32,
-    engine: Engine,
+    /// None while the stream is idle, as it mostly is beside a lane.
+    engine: Option<Box<Engine>>,
     outbound: Outbound,
     inbound: Inbound,
     clock: WireClock,
@@ -90,7 +91,7 @@ impl Stream {
     fn starting_at(now: Instant, conv: u32, number: u32, timestamp: u32) -> Self {
         Self {
             conv,
-            engine: Engine::new(now, number, number, ASSUMED_PEER_WINDOW),
+            engine: None,
             outbound: Outbound::new(number),
             inbound: Inbound::new(number),
             clock: WireClock {
@@ -141,8 +142,9 @@ impl Stream {
         if std::mem::take(&mut self.switching) && !self.exhausted {
             self.stop_holding_back();
             let span = self.inbound.drop_held();
-            self.engine
-                .drop_held(now, span, self.inbound.next, self.peer_window);
+            if let Some(engine) = &mut self.engine {
+                engine.drop_held(now, span, self.inbound.next, self.peer_window);
+            }
         }
     }
 
@@ -194,14 +196,15 @@ impl Stream {
     pub(crate) fn input(
         &mut self,
         now: Instant,
+        arrived: Instant,
         datagram: &[u8],
         rtt: &mut RttEstimator,
         mut deliver: impl FnMut(&[u8]),
     ) -> Result<(), Malformed> {
         self.check(now, datagram)?;
-        if !self.renew_engine(now) {
+        let Some(mut engine) = self.take_engine(now, rtt) else {
             return Ok(());
-        }
+        };
         if !self.is_validated() && self.echoes_clock(now, datagram) {
             self.mark_validated();
         }
@@ -222,7 +225,7 @@ impl Stream {
                 Command::Push => match self.inbound.on_push(header) {
                     Arrival::New => {
                         self.stop_holding_back();
-                        batch.push(&self.engine, &segment, una);
+                        batch.push(&engine, &segment, una);
                         continue;
                     }
                     Arrival::Repeated => {}
@@ -232,26 +235,27 @@ impl Stream {
                     if let Ok(Some(age)) = self.round_trip(now, header) {
                         sample = Some(age);
                         self.outbound.acknowledge(header.number);
-                        batch.ack(&self.engine, now, header, age.as_millis() as u32, una);
+                        batch.ack(&engine, now, header, age.as_millis() as u32, una);
                         continue;
                     }
                 }
                 Command::AskWindow => self.tell_window = true,
                 Command::TellWindow => {}
             }
-            batch.window(&self.engine, header.window, una);
+            batch.window(&engine, header.window, una);
         }
 
-        self.engine.input(now, &batch, |payload| {
+        engine.input(now, &batch, |payload| {
             self.inbound.on_delivered();
             deliver(payload);
         });
+        self.engine = Some(engine);
         self.inbound.trim_acks();
         if self.outbound.release(una) {
             self.stalled_since = None;
         }
         if let Some(sample) = sample {
-            rtt.record(sample);
+            rtt.record(sample.saturating_sub(now.saturating_duration_since(arrived)));
         }
         // This also empties the crate's acknowledgement list, which has no bound of its own.
         self.flush(now, rtt);
@@ -316,23 +320,24 @@ impl Stream {
     pub(crate) fn advance(&mut self, now: Instant, rtt: &RttEstimator) {
         if self.written || self.deadline().is_some_and(|at| at <= now) {
             self.flush(now, rtt);
+        } else if (self.engine.as_ref()).is_some_and(|it| it.is_idle(now) && self.can_spare(it)) {
+            self.engine = None;
         }
     }
 
     fn flush(&mut self, now: Instant, rtt: &RttEstimator) {
         self.written = false;
-        if !self.renew_engine(now) {
+        let Some(mut engine) = self.take_engine(now, rtt) else {
             return;
-        }
+        };
         // A worn engine gets nothing new, so that it runs empty within a round trip.
-        if !self.engine.is_worn(now) || self.inbound.holds_segments() {
+        if !engine.is_worn(now) || self.inbound.holds_segments() {
             let sendable = self.backlog() - self.held_back.unwrap_or(0);
             let limit = self.unvalidated.unwrap_or(usize::MAX).min(sendable);
-            self.outbound.offer(limit, |bytes| self.engine.send(bytes));
+            self.outbound.offer(limit, |bytes| engine.send(bytes));
         }
-        let engine_at = self
-            .engine
-            .flush(now, |number, len| self.outbound.mark_due(number, len));
+        let engine_at = engine.flush(now, |number, len| self.outbound.mark_due(number, len));
+        self.engine = Some(engine);
 
         let limit = LONGEST_RESEND_WAIT.max(rtt.timeout() * 2);
         let overdue_at = self.outbound.mark_overdue(now, limit);
@@ -350,16 +355,18 @@ impl Stream {
         });
     }
 
-    /// Replaces a worn engine if it holds nothing, and says whether the engine can be used.
-    fn renew_engine(&mut self, now: Instant) -> bool {
-        if self.engine.is_worn(now) {
-            if self.engine.outstanding() == 0 && !self.inbound.holds_segments() {
-                let (send, receive) = (self.outbound.una(), self.inbound.next);
-                self.engine = Engine::new(now, send, receive, self.peer_window);
-            }
-            self.exhausted |= self.engine.is_spent(now);
-        }
-        !self.exhausted
+    /// An engine that is fit for use, for the caller to put back. It is a new one if there was none,
+    /// or only a worn one that holds nothing.
+    fn take_engine(&mut self, now: Instant, rtt: &RttEstimator) -> Option<Box<Engine>> {
+        let kept = (self.engine.take()).filter(|it| !(it.is_worn(now) && self.can_spare(it)));
+        self.exhausted |= kept.as_ref().is_some_and(|it| it.is_spent(now));
+        let (send, receive) = (self.outbound.una(), self.inbound.next);
+        let new = || Box::new(Engine::new(now, send, receive, self.peer_window, rtt));
+        (!self.exhausted).then(|| kept.unwrap_or_else(new))
+    }
+
+    fn can_spare(&self, engine: &Engine) -> bool {
+        engine.outstanding() == 0 && !self.inbound.holds_segments()
     }
 
     /// The size of the next segment to send, if any waits.

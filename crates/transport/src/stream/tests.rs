@@ -40,7 +40,7 @@ impl End {
     fn input(&mut self, datagram: &[u8]) -> Result<(), Malformed> {
         let deliver = |bytes: &[u8]| self.read.extend(bytes);
         self.stream
-            .input(self.now, datagram, &mut self.rtt, deliver)
+            .input(self.now, self.now, datagram, &mut self.rtt, deliver)
     }
 
     fn output(&mut self) -> Vec<Vec<u8>> {

@@ -1,0 +1,38 @@
+//! Where a datagram travels, and when it came.
+
+use std::net::{IpAddr, SocketAddr};
+
+use web_time::Instant;
+
+/// The two ends of a datagram's way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Route {
+    /// The other end.
+    pub peer: SocketAddr,
+    /// This host's end, on a socket that is bound to several addresses. A peer takes answers only
+    /// from the address that it sent to. With `None` the system chooses.
+    pub local: Option<IpAddr>,
+}
+
+/// How a datagram came.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Arrival {
+    /// The way back.
+    pub route: Route,
+    /// When it reached this host, if that is known. The time that it then waited to be read does
+    /// not count as the network's.
+    pub at: Option<Instant>,
+}
+
+impl From<SocketAddr> for Route {
+    fn from(peer: SocketAddr) -> Self {
+        Self { peer, local: None }
+    }
+}
+
+impl From<SocketAddr> for Arrival {
+    fn from(peer: SocketAddr) -> Self {
+        let route = peer.into();
+        Self { route, at: None }
+    }
+}
