@@ -12,17 +12,16 @@ use tickwire_delta::{Delta, Quantized, View};
 use tickwire_game::internal::{encode_naming, prefetch};
 use tickwire_game::{Game, NetId, SpawnKey, Tick};
 
-use crate::ids::Cohort;
 use crate::interest::{InterestIndex, Recipients};
 use crate::lives::Lives;
+use crate::slots::{SlotSet, Slots, is_oversized};
 use crate::spans::{Span, Spans};
 use crate::version::{Finding, Moment, Version};
 use crate::world::{Record, WorldEvent};
 use crate::{PlayerId, World, WorldConfig};
 
-/// The world at one snapshot, in the form that the encoders of one cohort share.
+/// The world at one snapshot, in the form that all encoders share.
 pub(crate) struct Capture<G: Game> {
-    cohort: Cohort,
     /// Counts captures from 1.
     pub(crate) number: u64,
     pub(crate) tick: Tick,
@@ -31,7 +30,9 @@ pub(crate) struct Capture<G: Game> {
     pub(crate) lives: Lives<G::Entity>,
     pub(crate) index: InterestIndex,
     /// By slot. Only those that the index lists are current.
-    pub(crate) entities: Vec<Captured<G::Entity>>,
+    pub(crate) entities: Slots<Captured<G::Entity>>,
+    /// The slots that the next capture has to look at: they have changed, or have yet to settle.
+    unsettled: SlotSet,
     pub(crate) global: Version<G::Global>,
     /// The events since the previous capture, oldest first.
     pub(crate) events: Vec<WorldEvent<G>>,
@@ -54,22 +55,22 @@ pub(crate) struct Captured<E: Delta> {
     owner: Option<PlayerId>,
     serial: Option<u64>,
     edits: u64,
-    /// What the owner gets, if there is one in this cohort, and a buffer for the next. A shared
+    /// What the owner gets, if there is one, and a buffer for the next. A shared
     /// buffer would lose the memory of owner-only fields whenever it held another kind of entity.
     private: Option<Box<(Version<E>, Quantized<E>)>>,
     public: Version<E>,
 }
 
 impl<G: Game> Capture<G> {
-    pub(crate) fn new(config: &WorldConfig, cohort: Cohort) -> Self {
+    pub(crate) fn new(config: &WorldConfig) -> Self {
         Self {
-            cohort,
             number: 0,
             tick: config.start_tick,
             previous: config.start_tick,
             lives: Lives::default(),
             index: InterestIndex::new(config),
-            entities: Vec::new(),
+            entities: Slots::default(),
+            unsettled: SlotSet::default(),
             global: Version::known(&G::Global::default()),
             events: Vec::new(),
             event_spans: Vec::new(),
@@ -81,8 +82,8 @@ impl<G: Game> Capture<G> {
         }
     }
 
-    /// Captures the world, and takes over `events`.
-    pub(crate) fn take(&mut self, world: &mut World<G>, events: &mut Vec<WorldEvent<G>>) {
+    /// Captures the world, and takes over its events.
+    pub(crate) fn take(&mut self, world: &mut World<G>) {
         self.number += 1;
         self.previous = mem::replace(&mut self.tick, world.tick);
         let now = Moment {
@@ -90,29 +91,38 @@ impl<G: Game> Capture<G> {
             tick: self.tick,
         };
         self.lives.follow(&world.lives);
-        world.follow_viewpoints(self.cohort);
-        self.index.rebuild(world, self.cohort);
-
-        let slots = world.entities.slots();
-        self.entities.resize_with(slots.len(), Captured::vacant);
-        for (slot, record) in slots.iter().enumerate() {
-            if let Some(ahead) = self.entities.get(slot + 4) {
-                prefetch::whole(ahead);
-            }
-            let captured = &mut self.entities[slot];
-            if let Some(record) = record {
-                let owner = record.owner.filter(|owner| self.index.has_viewer(*owner));
-                captured.refresh(record, owner, now, &mut self.spare_entity);
-            }
-        }
+        world.follow_viewpoints();
+        self.index.rebuild(world);
+        self.refresh_entities(world, now);
+        world.entities.forget_changes();
 
         let is_touched =
             mem::replace(&mut self.global_edits, world.global_edits) != world.global_edits;
         (self.global).update_global(world.global(), is_touched, now, &mut self.spare_global);
 
-        self.events.clear();
-        self.events.append(events);
+        world.mailbox.take_events(self.tick, &mut self.events);
         self.encode_events(world);
+    }
+
+    fn refresh_entities(&mut self, world: &World<G>, now: Moment) {
+        let living = world.entities.len();
+        self.unsettled.extend(world.entities.changed.as_slice());
+        self.unsettled.retain(living, |slot| {
+            let Some(record) = world.entities.at(slot) else {
+                if let Some(captured) = self.entities.get_mut(slot) {
+                    captured.serial = None;
+                }
+                return false;
+            };
+            let captured = self.entities.get_or_insert_with(slot, Captured::vacant);
+            captured.refresh(record, now, &mut self.spare_entity);
+            !captured.is_settled()
+        });
+        // A vacant slot keeps its buffers for the next occupant, unless most are vacant.
+        if is_oversized(self.entities.len(), living) {
+            self.entities.retain(|captured| captured.serial.is_some());
+            self.entities.trim();
+        }
     }
 
     /// Encodes each event once, and finds the living entities in its fields and in its audience.
@@ -151,6 +161,11 @@ impl<E: Delta> Captured<E> {
         prefetch::bytes(std::ptr::from_ref(self).cast(), len);
     }
 
+    fn is_settled(&self) -> bool {
+        let private = self.private.as_ref().filter(|_| self.owner.is_some());
+        self.public.is_settled() && private.is_none_or(|private| private.0.is_settled())
+    }
+
     fn vacant() -> Self {
         Self {
             id: NetId::new(0, 0),
@@ -167,10 +182,10 @@ impl<E: Delta> Captured<E> {
     fn refresh<G: Game<Entity = E>>(
         &mut self,
         record: &Record<G>,
-        owner: Option<PlayerId>,
         now: Moment,
         spare: &mut Quantized<E>,
     ) {
+        let owner = record.owner;
         let new = self.serial.replace(record.serial) != Some(record.serial);
         let new_owner = mem::replace(&mut self.owner, owner) != owner;
         let touched = mem::replace(&mut self.edits, record.edits) != record.edits;

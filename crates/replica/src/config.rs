@@ -31,9 +31,6 @@ pub struct WorldConfig {
     pub max_outgoing: usize,
     /// The same for their encoded bytes. The default is 64 MiB.
     pub max_outgoing_bytes: usize,
-    /// A server takes the snapshots of different groups of players on different ticks, to spread
-    /// its work. Another group is opened when the rest have this many. The default is 64.
-    pub cohort_size: usize,
     /// How long a load, a late reply, a task or one attempt to save may take. The default is 5 s,
     /// which is half of what a client waits for a reply.
     pub task_timeout: Duration,
@@ -78,7 +75,6 @@ impl WorldConfig {
             (self.max_event_bytes, "max_event_bytes", MAX_MESSAGE),
             (self.max_outgoing, "max_outgoing", 1),
             (self.max_outgoing_bytes, "max_outgoing_bytes", MAX_MESSAGE),
-            (self.cohort_size, "cohort_size", 1),
             (self.max_tasks, "max_tasks", 1),
             (self.max_player_tasks, "max_player_tasks", 1),
         ] {
@@ -101,7 +97,6 @@ impl Default for WorldConfig {
             max_event_bytes: 16 << 20,
             max_outgoing: 1 << 16,
             max_outgoing_bytes: 64 << 20,
-            cohort_size: 64,
             task_timeout: Duration::from_secs(5),
             save_timeout: Duration::from_secs(30),
             max_tasks: 4096,

@@ -1,4 +1,4 @@
-//! The ids of players, teams and cohorts, and the pool of entity ids.
+//! The ids of players and teams, and the pool of entity ids.
 //!
 //! Entity ids are generational indexes. No two living entities share an index, and no id is ever
 //! given twice. A freed index waits before it is reused, so that clients have usually dropped its
@@ -39,13 +39,6 @@ impl fmt::Display for PlayerId {
 /// A group of players, numbered as the game likes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Delta)]
 pub struct Team(pub u32);
-
-/// A group of players that share their captures. A player stays in the one that it joined.
-///
-/// A server captures each cohort on another tick, which spreads its work over the snapshot
-/// interval and makes nobody's snapshot older.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Cohort(pub u32);
 
 /// Hands out ids, reusing freed indexes first-in first-out once they have waited.
 #[derive(Debug, Default)]

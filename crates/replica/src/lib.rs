@@ -2,7 +2,6 @@
 
 mod capture;
 pub mod classic;
-mod cohort;
 mod config;
 mod exclusive;
 mod ids;
@@ -15,6 +14,7 @@ mod player;
 mod realm;
 mod rules;
 mod shown;
+mod slots;
 mod spans;
 mod standalone;
 mod tasks;
@@ -41,7 +41,6 @@ pub mod internal {
     pub use crate::classic::decoder::{ClassicDecoder, Decoded};
     pub use crate::classic::encoder::ClassicEncoder;
     pub use crate::classic::error::ClassicError;
-    pub use crate::ids::Cohort;
     pub use crate::lane::error::EncodeError;
     pub use crate::lane::input::{InputDecoder, InputEncoder};
     pub use crate::lane::receive::{DecoderStats, LaneDecoder};

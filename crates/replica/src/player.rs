@@ -5,7 +5,7 @@ use tickwire_delta::internal::{clamp, confine};
 use tickwire_game::internal::{held_input, merge_actions};
 use tickwire_game::{Game, NetId, SpawnKey, StampedInput, TickTime};
 
-use crate::ids::{Cohort, Team};
+use crate::ids::Team;
 use crate::interest::Eye;
 use crate::shown::Shown;
 use crate::{Applicant, WorldKey};
@@ -15,7 +15,6 @@ use crate::{Applicant, WorldKey};
 pub struct Player<G: Game> {
     pub(crate) user_id: String,
     pub(crate) character_id: String,
-    pub(crate) cohort: Cohort,
     pub(crate) connected: bool,
     /// The serial of the first event of its present session. Earlier ones are not for it.
     pub(crate) first_event: u64,
@@ -41,7 +40,6 @@ impl<G: Game> Player<G> {
         Self {
             user_id: applicant.user_id.to_owned(),
             character_id: applicant.character_id.to_owned(),
-            cohort: Cohort::default(),
             connected: true,
             first_event: 0,
             classic: applicant.classic,

@@ -144,7 +144,6 @@ impl<T: Delta> Version<T> {
     }
 
     /// Whether a capture that finds it untouched would change nothing.
-    #[allow(dead_code)]
     pub(crate) fn is_settled(&self) -> bool {
         self.status.resting && self.past.capacity() == 0
     }

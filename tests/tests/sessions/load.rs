@@ -179,8 +179,8 @@ fn a_classic_client_on_a_narrow_link_gets_fewer_snapshots_and_no_queue() {
 }
 
 #[test]
-fn cohorts_get_their_snapshots_on_different_ticks_and_every_event_once() {
-    let (mut sim, server) = storm(2, |config| config.world.cohort_size = 1);
+fn a_worlds_clients_get_snapshots_of_the_same_ticks_and_every_event_once() {
+    let (mut sim, server) = storm(2, |_| {});
     let clients: Vec<_> = (0..6)
         .map(|_| watch(&mut sim, server, link(0.05)))
         .collect();
@@ -198,14 +198,14 @@ fn cohorts_get_their_snapshots_on_different_ticks_and_every_event_once() {
         assert!(heard.len() > 100);
         assert!(heard.windows(2).all(|pair| pair[1] == pair[0] + 1));
     }
-    assert_eq!(phases.len(), 4);
+    assert_eq!(phases.len(), 1);
 }
 
 #[test]
 fn several_threads_send_the_same_bytes_as_one() {
     let traffic = |threads| {
         let (mut sim, server) = storm(3, |config| {
-            (config.snapshot_threads, config.world.cohort_size) = (threads, 100);
+            config.snapshot_threads = threads;
         });
         for _ in 0..70 {
             watch(&mut sim, server, Conditions::lan());

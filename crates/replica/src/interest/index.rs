@@ -9,7 +9,6 @@ use tickwire_game::Game;
 
 use super::grid::Grid;
 use super::visibility::{EntitySample, Eye, Visibility, VisibilityState};
-use crate::ids::Cohort;
 use crate::{InterestShape, Player, PlayerId, Team, World, WorldConfig};
 
 /// In place of a range: just outside the radius, where only what was in view stays in view.
@@ -69,23 +68,23 @@ impl InterestIndex {
         }
     }
 
-    pub(crate) fn rebuild<G: Game>(&mut self, world: &World<G>, cohort: Cohort) {
+    pub(crate) fn rebuild<G: Game>(&mut self, world: &World<G>) {
         self.samples.clear();
         self.grid.clear();
         self.from_anywhere.clear();
         self.by_owner.clear();
-        for (slot, record) in (0..).zip(world.entities.slots()) {
-            let sample = record.as_ref().map(|record| record.sample(slot));
-            if let Some(sample) = &sample {
-                self.insert(slot, &sample.state);
-            }
-            self.samples.push(sample);
+        for (slot, record) in world.entities.iter() {
+            let sample = record.sample(slot);
+            self.insert(slot, &sample.state);
+            let len = self.samples.len().max(slot as usize + 1);
+            self.samples.resize(len, None);
+            self.samples[slot as usize] = Some(sample);
         }
         self.grid.sort();
         self.by_owner.sort_unstable();
 
         self.viewers.clear();
-        for (player, state) in world.players().filter(|(_, one)| one.cohort == cohort) {
+        for (player, state) in world.players() {
             let viewer = self.viewer_at(player, state, state.eye);
             self.viewers.push(viewer);
         }
@@ -139,10 +138,6 @@ impl InterestIndex {
         // Strips two radii wide, each walked along y. Flipping the sign bit sorts negatives first.
         let rising = |axis: f32| u64::from((axis as i32).cast_unsigned() ^ 1 << 31);
         rising(x / 2.0) << 32 | rising(y * 8.0)
-    }
-
-    pub(crate) fn has_viewer(&self, player: PlayerId) -> bool {
-        self.viewer(player, DistanceRule::Configured).is_some()
     }
 
     pub(super) fn viewer(&self, player: PlayerId, rule: DistanceRule) -> Option<Viewer> {

@@ -135,7 +135,7 @@ impl Interest {
 
     /// Whether the player is in this audience, as of the capture.
     pub(crate) fn receives(&self, index: &InterestIndex, recipients: &Recipients) -> bool {
-        let now = |slot: u32| index.samples[slot as usize];
+        let now = |slot: u32| *index.samples.get(slot as usize)?;
         (self.viewer.as_ref()).is_some_and(|it| it.receives(index, &self.before, now, recipients))
     }
 
@@ -151,8 +151,7 @@ impl Interest {
             let eye = state.find_eye(&world.entities);
             index.viewer_at(player, state, eye).under(rule)
         });
-        let slots = world.entities.slots();
-        let now = |slot: u32| Some(slots.get(slot as usize)?.as_ref()?.sample(slot));
+        let now = |slot: u32| Some(world.entities.at(slot)?.sample(slot));
         move |event| {
             let viewer = viewer.filter(|viewer| viewer.first_event <= event.serial);
             viewer.is_some_and(|it| it.receives(index, &self.seen, now, &event.recipients))

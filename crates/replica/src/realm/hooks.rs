@@ -234,8 +234,7 @@ impl<G: Game> Realm<G> {
         mut newcomer: Player<G>,
         hook: impl FnOnce(&mut dyn Rules<G>, &mut World<G>) -> Result<(), Refusal>,
     ) -> Answer<PlayerId> {
-        let cohort = self.cohorts.admit();
-        (newcomer.cohort, newcomer.kicked, newcomer.destination) = (cohort, false, None);
+        (newcomer.kicked, newcomer.destination) = (false, None);
         newcomer.first_event = self.world.mailbox.next_event;
         self.world.players.insert(player, newcomer);
         let (mark, first_serial) = (self.world.mailbox.mark(), self.world.entities.next_serial());
@@ -243,7 +242,6 @@ impl<G: Game> Realm<G> {
         if matches!(verdict, Verdict::Decided(Ok(()))) {
             return Answer::Now(Ok(player));
         }
-        self.cohorts.release(cohort);
         self.world.mailbox.withdraw(mark);
         // An older entity was only lent to the player.
         self.guard_world("despawn", |realm| {
@@ -343,11 +341,10 @@ impl<G: Game> Realm<G> {
         self.guard_world("despawn", |realm| {
             realm.world.disown(player, |record| record.controlled);
         });
-        if let Some(state) = self.world.players.remove(&player) {
-            self.cohorts.release(state.cohort);
-            if returned.is_none() {
-                (self.world).report_lost_save(player, state.user_id, TaskError::Panicked);
-            }
+        if let Some(state) = self.world.players.remove(&player)
+            && returned.is_none()
+        {
+            (self.world).report_lost_save(player, state.user_id, TaskError::Panicked);
         }
         let is_saving = self.world.is_saving(player);
         match is_saving {

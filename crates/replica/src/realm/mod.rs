@@ -12,9 +12,7 @@ use tickwire_game::{Game, StampedInput, TickRate};
 
 pub use self::panics::{Panic, contain};
 use crate::capture::Capture;
-use crate::cohort::Cohorts;
 use crate::exclusive::Exclusive;
-use crate::ids::Cohort;
 use crate::interest::{DistanceRule, Interest};
 use crate::lane::ScratchPool;
 use crate::movement::Movement;
@@ -35,7 +33,7 @@ pub struct Realm<G: Game> {
     world: World<G>,
     rules: Exclusive<Box<dyn Rules<G>>>,
     movement: Movement<G>,
-    cohorts: Cohorts<G>,
+    capture: Capture<G>,
     pub(crate) scratch: ScratchPool<G>,
     /// Encoders count here, from any thread.
     pub(crate) events_omitted: AtomicU64,
@@ -59,7 +57,7 @@ impl<G: Game> Realm<G> {
             rules: Exclusive::new(rules),
             catch_panics: config.catch_panics,
             movement: Movement::default(),
-            cohorts: Cohorts::new(config),
+            capture: Capture::new(&config),
             scratch: ScratchPool::default(),
             events_omitted: AtomicU64::new(0),
             joins: 0,
@@ -214,34 +212,13 @@ impl<G: Game> Realm<G> {
     /// Takes the snapshot that encoders read, doing once the work that all clients share. It holds
     /// the events since the previous capture, so every encoder must see every capture.
     pub fn capture(&mut self) {
-        for cohort in self.cohorts.all() {
-            self.capture_cohort(cohort);
-        }
-    }
-
-    /// Lets players who join from now on be spread over `count` cohorts, numbered from 0. At first
-    /// there is one.
-    pub fn set_cohorts(&mut self, count: u32) {
-        self.cohorts.set_limit(count);
-    }
-
-    /// The cohort of a player.
-    pub fn cohort_of(&self, player: PlayerId) -> Option<Cohort> {
-        self.world.player(player).map(|player| player.cohort)
-    }
-
-    /// As [`capture`](Self::capture), for the players of one cohort. Events are held until every
-    /// cohort has been captured, the first included, so take them all in turn.
-    pub fn capture_cohort(&mut self, cohort: Cohort) {
-        self.guard_world("capture", |realm| {
-            realm.cohorts.capture(cohort, &mut realm.world);
-        });
+        self.guard_world("capture", |realm| realm.capture.take(&mut realm.world));
     }
 
     /// A key to sort players by before encoding. Neighbours then follow each other, and find the
     /// entities that they share still in the processor's cache.
     pub fn locality(&self, player: PlayerId) -> u64 {
-        self.captured(player).index.locality(player)
+        self.capture.index.locality(player)
     }
 
     /// Counts for diagnostics.
@@ -273,18 +250,17 @@ impl<G: Game> Realm<G> {
         rule: DistanceRule,
     ) -> Vec<WorldEvent<G>> {
         let events = self.guard("position", |realm| {
-            let (world, cohort) = (&realm.world, realm.cohort_of(player).unwrap_or_default());
-            let gets = interest.gets_now(&realm.captured(player).index, world, player, rule);
-            let events = realm.cohorts.uncaptured(cohort, world);
+            let world = &realm.world;
+            let gets = interest.gets_now(&realm.capture.index, world, player, rule);
+            let events = world.mailbox.events.iter();
             events.filter(|event| gets(event)).cloned().collect()
         });
         events.unwrap_or_default()
     }
 
-    /// The last capture of the player's cohort.
-    pub(crate) fn captured(&self, player: PlayerId) -> &Capture<G> {
-        self.cohorts
-            .captured(self.cohort_of(player).unwrap_or_default())
+    /// The last capture.
+    pub(crate) fn captured(&self, _: PlayerId) -> &Capture<G> {
+        &self.capture
     }
 }
 

@@ -48,7 +48,7 @@ fn without_reuse_indexes_only_rise_and_storage_does_not() {
         realm.tick();
     }
     assert_eq!(realm.stats().ids_waiting, 0);
-    assert_eq!(realm.world().entities.slots().len(), 1);
+    assert_eq!(realm.world().entities.packed().len(), 1);
 }
 
 #[test]

@@ -217,11 +217,8 @@ impl Pair {
     }
 
     fn expected(&self) -> BTreeMap<NetId, Expected> {
-        let slots = self.realm.world().entities.slots();
-        let records = self
-            .encoder
-            .in_view()
-            .filter_map(|slot| slots[slot as usize].as_ref());
+        let entities = &self.realm.world().entities;
+        let records = self.encoder.in_view().filter_map(|slot| entities.at(slot));
         let expected = records.map(|record| {
             let (state, controlled) = match (record.owner == Some(self.player), record.controlled) {
                 (true, true) => (record.state.clone(), true),

@@ -1,4 +1,4 @@
-//! Entity storage: a slab with a free list, and a map from each id's index to its slot.
+//! Entity storage: the records by slot, a map from each id's index to its slot, and what changed.
 
 use derive_where::derive_where;
 use rustc_hash::FxHashMap;
@@ -7,12 +7,15 @@ use tickwire_game::{Game, NetId, SpawnKey, Tick};
 use crate::PlayerId;
 use crate::ids::IdPool;
 use crate::interest::{EntitySample, Visibility, VisibilityState};
+use crate::slots::{SlotSet, Slots, is_oversized};
 
 /// The living entities. Here a slot is a position in storage, reused at once and never sent.
 #[derive_where(Default)]
 pub(crate) struct Entities<G: Game> {
-    slots: Vec<Option<Record<G>>>,
-    free_slots: Vec<u32>,
+    /// `None` while it is lent.
+    slots: Slots<Option<Record<G>>>,
+    /// The slots whose records have come, gone or been borrowed mutably.
+    pub(crate) changed: SlotSet,
     slot_of_index: FxHashMap<u32, u32>,
     ids: IdPool,
     spawned: u64,
@@ -70,14 +73,12 @@ impl<G: Game> Entities<G> {
     pub(crate) fn insert(&mut self, state: G::Entity, now: Tick) -> &mut Record<G> {
         let is_alive = |index| self.slot_of_index.contains_key(&index);
         let id = self.ids.take(now, is_alive);
-        let slot = self.free_slots.pop().unwrap_or_else(|| {
-            self.slots.push(None);
-            self.slots.len() as u32 - 1
-        });
+        let slot = self.slots.first_vacant();
+        self.changed.insert(slot);
         self.slot_of_index.insert(id.index(), slot);
         let serial = self.spawned;
         self.spawned += 1;
-        self.slots[slot as usize].insert(Record {
+        self.slots.get_or_insert_with(slot, || None).insert(Record {
             id,
             serial,
             state,
@@ -95,7 +96,7 @@ impl<G: Game> Entities<G> {
     pub(crate) fn remove(&mut self, id: NetId, now: Tick) -> Option<Record<G>> {
         let (slot, record) = self.lend(id)?;
         self.slot_of_index.remove(&id.index());
-        self.free_slots.push(slot);
+        self.slots.remove(slot);
         self.ids.release(id, now);
         Some(record)
     }
@@ -104,6 +105,7 @@ impl<G: Game> Entities<G> {
     pub(crate) fn lend(&mut self, id: NetId) -> Option<(u32, Record<G>)> {
         let slot = *self.slot_of_index.get(&id.index())?;
         let record = self.slots[slot as usize].take_if(|record| record.id == id)?;
+        self.changed.insert(slot);
         Some((slot, record))
     }
 
@@ -113,7 +115,7 @@ impl<G: Game> Entities<G> {
 
     pub(crate) fn find(&self, id: NetId) -> Option<(u32, &Record<G>)> {
         let slot = *self.slot_of_index.get(&id.index())?;
-        let record = self.slots[slot as usize].as_ref()?;
+        let record = self.at(slot)?;
         (record.id == id).then_some((slot, record))
     }
 
@@ -124,15 +126,42 @@ impl<G: Game> Entities<G> {
     pub(crate) fn get_mut(&mut self, id: NetId) -> Option<&mut Record<G>> {
         let slot = *self.slot_of_index.get(&id.index())?;
         let record = self.slots[slot as usize].as_mut()?;
-        (record.id == id).then_some(record)
+        (record.id == id).then(|| {
+            self.changed.insert(slot);
+            record
+        })
     }
 
-    pub(crate) fn slots(&self) -> &[Option<Record<G>>] {
-        &self.slots
+    #[inline]
+    pub(crate) fn at(&self, slot: u32) -> Option<&Record<G>> {
+        self.slots.get(slot)?.as_ref()
     }
 
-    pub(crate) fn slots_mut(&mut self) -> &mut [Option<Record<G>>] {
-        &mut self.slots
+    /// Each record with its slot, in no order of slots.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (u32, &Record<G>)> {
+        (self.slots.iter()).filter_map(|(slot, record)| Some((slot, record.as_ref()?)))
+    }
+
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Record<G>> {
+        self.slots.iter_mut().filter_map(|(slot, record)| {
+            self.changed.insert(slot);
+            record.as_mut()
+        })
+    }
+
+    /// The records side by side, with a gap for one that is lent.
+    pub(crate) fn packed(&self) -> &[Option<Record<G>>] {
+        self.slots.values()
+    }
+
+    /// Starts a new list of changes, and gives back the memory of entities that are gone.
+    pub(crate) fn forget_changes(&mut self) {
+        let len = self.len();
+        self.changed.clear(len);
+        self.slots.trim();
+        if is_oversized(self.slot_of_index.capacity() / 2, len) {
+            self.slot_of_index.shrink_to(2 * len);
+        }
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -69,7 +69,6 @@ pub(crate) struct Mailbox<G: Game> {
     pub(crate) events: Vec<WorldEvent<G>>,
     /// The serial of the next event.
     pub(crate) next_event: u64,
-    /// It includes earlier events that still wait for some cohort's capture.
     event_quota: Quota,
     /// No event is dated before this tick.
     after_capture: Tick,
@@ -115,14 +114,12 @@ impl<G: Game> Mailbox<G> {
         }
     }
 
-    /// Notes a capture of `tick`, after which `waiting` is the longest queue of any cohort.
-    pub(crate) fn note_capture(&mut self, tick: Tick, waiting: &[WorldEvent<G>]) {
+    /// Hands the events to a capture of `tick`, in place of its old ones.
+    pub(crate) fn take_events(&mut self, tick: Tick, events: &mut Vec<WorldEvent<G>>) {
+        events.clear();
+        events.append(&mut self.events);
         self.after_capture = tick.next();
-        self.event_quota.items = waiting.len();
-        self.event_quota.bytes = waiting.iter().map(|event| event.bytes).sum();
-    }
-
-    pub(crate) fn forget_departed(&mut self) {
+        (self.event_quota.items, self.event_quota.bytes) = (0, 0);
         self.departed.clear();
     }
 

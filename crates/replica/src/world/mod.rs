@@ -173,14 +173,12 @@ impl<G: Game> World<G> {
 
     /// Every entity. The order is arbitrary, but the same in every run.
     pub fn entities(&self) -> impl Iterator<Item = (NetId, &G::Entity)> {
-        let records = self.entities.slots().iter().flatten();
-        records.map(|record| (record.id, &record.state))
+        (self.entities.iter()).map(|(_, record)| (record.id, &record.state))
     }
 
     /// Every entity, to change it.
     pub fn entities_mut(&mut self) -> impl Iterator<Item = (NetId, &mut G::Entity)> {
-        let records = self.entities.slots_mut().iter_mut().flatten();
-        records.map(|record| (record.id, record.state_mut()))
+        (self.entities.iter_mut()).map(|record| (record.id, record.state_mut()))
     }
 
     /// The entities that step functions made on this tick, oldest first. Some may be gone already.
@@ -250,11 +248,11 @@ impl<G: Game> WorldView<G> for World<G> {
     }
 
     fn slot_count(&self) -> usize {
-        self.entities.slots().len()
+        self.entities.packed().len()
     }
 
     fn slot(&self, slot: usize) -> Option<(NetId, &G::Entity)> {
-        let record = self.entities.slots().get(slot)?.as_ref()?;
+        let record = self.entities.packed().get(slot)?.as_ref()?;
         Some((record.id, &record.state))
     }
 }

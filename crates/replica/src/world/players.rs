@@ -6,7 +6,6 @@
 use tickwire_game::{Game, NetId};
 
 use super::{Entities, Record};
-use crate::ids::Cohort;
 use crate::interest::Eye;
 use crate::{Player, PlayerId, Team, Viewpoint, World, WorldError};
 
@@ -124,7 +123,7 @@ impl<G: Game> World<G> {
     /// Takes from a player all that it owns. The entities that `goes` picks are despawned, and the
     /// rest belong to nobody.
     pub(crate) fn disown(&mut self, player: PlayerId, goes: impl Fn(&Record<G>) -> bool) {
-        let records = self.entities.slots().iter().flatten();
+        let records = self.entities.iter().map(|(_, record)| record);
         let owned = records.filter(|record| record.owner == Some(player));
         let owned: Vec<_> = owned.map(|record| (record.id, goes(record))).collect();
         for (id, goes) in owned {
@@ -135,9 +134,9 @@ impl<G: Game> World<G> {
         }
     }
 
-    /// Moves the eye of each player in `cohort` to where its viewpoint is now.
-    pub(crate) fn follow_viewpoints(&mut self, cohort: Cohort) {
-        for player in self.players.values_mut().filter(|one| one.cohort == cohort) {
+    /// Moves the eye of each player to where its viewpoint is now.
+    pub(crate) fn follow_viewpoints(&mut self) {
+        for player in self.players.values_mut() {
             player.eye = player.find_eye(&self.entities);
         }
     }

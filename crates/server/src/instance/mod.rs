@@ -113,7 +113,6 @@ impl<G: Game> Instance<G> {
     ) -> Self {
         let rate = config.tick_rate;
         let mut realm = Realm::new(game, rules, rate, world);
-        realm.set_cohorts(config.snapshot_interval());
         if !config.max_rewind.is_zero() {
             realm.set_rewind(Box::new(History::new(rate, config.max_rewind)));
         }

@@ -6,7 +6,6 @@
 //! delays a tick.
 
 use tickwire_game::{Game, Tick};
-use tickwire_replica::internal::Cohort;
 use tickwire_transport::LinkId;
 use web_time::Instant;
 
@@ -22,7 +21,8 @@ const THREAD_SLICE: usize = 128;
 /// The snapshots that the last ticks have asked for.
 #[derive(Debug, Default)]
 pub(super) struct SnapshotRound {
-    cohorts: Vec<Cohort>,
+    /// A capture is due.
+    is_wanted: bool,
     /// With the tick of each one's last snapshot, and where it is in the world. The one that has
     /// waited longest is at the end.
     due: Vec<(Tick, u64, LinkId)>,
@@ -35,12 +35,9 @@ pub(super) struct SnapshotRound {
 }
 
 impl SnapshotRound {
-    /// Notes whose turn `tick` is. A cohort has one turn, however many ticks were run at once.
+    /// Notes that `tick` has run. One capture follows, however many ticks were run at once.
     pub(super) fn note_tick(&mut self, tick: Tick, interval: u32) {
-        let cohort = Cohort((tick.0.wrapping_sub(1) % u64::from(interval)) as u32);
-        if !self.cohorts.contains(&cohort) {
-            self.cohorts.push(cohort);
-        }
+        self.is_wanted |= tick.0.wrapping_sub(1).is_multiple_of(interval.into());
     }
 }
 
@@ -60,27 +57,17 @@ impl<G: Game> Instance<G> {
             if session.is_sealing() || !session.is_newcomer(tick) {
                 continue;
             }
-            let cohort = self.realm.cohort_of(session.player).unwrap_or_default();
-            if !self.round.cohorts.contains(&cohort) {
-                self.round.cohorts.push(cohort);
-            }
-            self.round.is_paused = true;
+            (self.round.is_wanted, self.round.is_paused) = (true, true);
         }
     }
 
     pub(crate) fn start_snapshots(&mut self) {
         let round = &mut self.round;
-        if round.cohorts.is_empty() {
+        if !std::mem::take(&mut round.is_wanted) {
             return;
         }
-        for cohort in &round.cohorts {
-            self.realm.capture_cohort(*cohort);
-        }
+        self.realm.capture();
         for (&link, session) in &mut self.sessions {
-            let look_up = || self.realm.cohort_of(session.player).unwrap_or_default();
-            if !(round.cohorts).contains(session.cohort.get_or_insert_with(look_up)) {
-                continue;
-            }
             let tick = self.realm.world().tick();
             if session.is_sealing() || (round.is_paused && !session.is_newcomer(tick)) {
                 // A backlog that is too long ends the session at its first snapshot.
@@ -90,7 +77,6 @@ impl<G: Game> Instance<G> {
                 round.due.push((session.last_snapshot, locality, link));
             }
         }
-        round.cohorts.clear();
         round.is_paused = false;
         round.due.sort_unstable_by(|a, b| b.cmp(a));
         round.deadline = None;

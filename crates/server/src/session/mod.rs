@@ -15,7 +15,6 @@ use tickwire_game::internal::{Speed, prefetch};
 use tickwire_game::{Game, StampedInput, Tick, TickTime};
 use tickwire_predict::InputQueue;
 use tickwire_replica::PlayerId;
-use tickwire_replica::internal::Cohort;
 use tickwire_replica::lane::PacketError;
 use tickwire_transport::{Channel, Link, LinkId};
 use tickwire_wire::internal::Heartbeat;
@@ -40,8 +39,6 @@ const MESSAGE: Channel = Channel::new(channel::MESSAGE).unwrap();
 
 pub(crate) struct Session<G: Game> {
     pub(crate) player: PlayerId,
-    /// Looked up when it is first needed.
-    pub(crate) cohort: Option<Cohort>,
     pub(crate) last_snapshot: Tick,
     pub(crate) inputs: InputQueue<G>,
     /// The world's speed, as far as the client has been told.
@@ -70,7 +67,6 @@ impl<G: Game> Session<G> {
     ) -> Self {
         Self {
             player,
-            cohort: None,
             last_snapshot: Tick::default(),
             inputs: InputQueue::new(codec.input_timing(), config.tick_rate),
             speed: Speed::NORMAL,

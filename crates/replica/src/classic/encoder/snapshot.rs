@@ -186,11 +186,7 @@ impl SnapshotWriter {
         let viewer = world.player(player);
         let own = viewer.and_then(|viewer| viewer.controlled().first().copied());
         for seen in in_view {
-            let slot = world
-                .entities
-                .slots()
-                .get(seen.slot as usize)
-                .and_then(Option::as_ref);
+            let slot = world.entities.at(seen.slot);
             let Some(entity) = slot.filter(|entity| entity.serial == seen.serial) else {
                 continue;
             };

@@ -67,7 +67,6 @@ impl YardTrial {
             let (ticks, snapshots) = dice.pick([(20, 10), (20, 20), (30, 15), (60, 15)]);
             (config.tick_rate, config.snapshot_rate) = (TickRate::new(ticks).unwrap(), snapshots);
             config.world.interest_radius = SIGHT;
-            config.world.cohort_size = dice.pick([1, 64]);
             config.world.reuse_ids = dice.chance(0.9);
             config.world.id_reuse_delay = Duration::from_millis(dice.pick([0, 0, 100, 2000]));
             if dice.chance(0.5) {
