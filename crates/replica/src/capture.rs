@@ -2,12 +2,13 @@
 //! last changed.
 //!
 //! Encoders read only this. A change is found by comparing quantized values, and only for entities
-//! that were borrowed mutably since the last capture. Owner-only fields are left out of the public
-//! version before it is quantized, so no delta of it can carry them.
+//! that were borrowed mutably since the last capture. Owner-only and team-only fields are left out of
+//! the versions for others before those are quantized, so no delta of them can carry such a field.
 
 use std::mem;
 use std::ops::Range;
 
+use tickwire_delta::internal::has_team_only;
 use tickwire_delta::{Delta, Quantized, View};
 use tickwire_game::internal::{encode_naming, prefetch};
 use tickwire_game::{Game, NetId, SpawnKey, Tick};
@@ -18,7 +19,7 @@ use crate::slots::{SlotSet, Slots, is_oversized};
 use crate::spans::{Span, Spans};
 use crate::version::{Finding, Moment, Version};
 use crate::world::{Record, WorldEvent};
-use crate::{PlayerId, World, WorldConfig};
+use crate::{PlayerId, Team, World, WorldConfig};
 
 /// The world at one snapshot, in the form that all encoders share.
 pub(crate) struct Capture<G: Game> {
@@ -58,6 +59,10 @@ pub(crate) struct Captured<E: Delta> {
     /// What the owner gets, if there is one, and a buffer for the next. A shared
     /// buffer would lose the memory of owner-only fields whenever it held another kind of entity.
     private: Option<Box<(Version<E>, Quantized<E>)>>,
+    /// Its team, if that gets more than others do.
+    team: Option<Team>,
+    /// As `private`, for that team.
+    allied: Option<Box<(Version<E>, Quantized<E>)>>,
     public: Version<E>,
 }
 
@@ -91,8 +96,12 @@ impl<G: Game> Capture<G> {
             tick: self.tick,
         };
         self.lives.follow(&world.lives);
-        world.follow_viewpoints();
-        self.index.rebuild(world);
+        self.index.begin();
+        for &slot in world.entities.changed.as_slice() {
+            self.index.set(slot, world.entities.sample(slot));
+        }
+        world.add_viewers(&mut self.index);
+        self.index.finish();
         self.refresh_entities(world, now);
         world.entities.forget_changes();
 
@@ -147,10 +156,15 @@ impl<G: Game> Capture<G> {
 }
 
 impl<E: Delta> Captured<E> {
-    /// What `player` gets of this entity.
-    pub(crate) fn for_player(&self, player: PlayerId) -> (&Version<E>, Option<SpawnKey>) {
-        match &self.private {
-            Some(private) if self.owner == Some(player) => (&private.0, self.spawn_key),
+    /// What `player`, who is on `team`, gets of this entity.
+    pub(crate) fn for_player(
+        &self,
+        player: PlayerId,
+        team: Option<Team>,
+    ) -> (&Version<E>, Option<SpawnKey>) {
+        match (&self.private, &self.allied) {
+            (Some(private), _) if self.owner == Some(player) => (&private.0, self.spawn_key),
+            (_, Some(allied)) if team.is_some() && self.team == team => (&allied.0, None),
             _ => (&self.public, None),
         }
     }
@@ -163,7 +177,12 @@ impl<E: Delta> Captured<E> {
 
     fn is_settled(&self) -> bool {
         let private = self.private.as_ref().filter(|_| self.owner.is_some());
-        self.public.is_settled() && private.is_none_or(|private| private.0.is_settled())
+        let allied = self.allied.as_ref().filter(|_| self.team.is_some());
+        self.public.is_settled()
+            && private
+                .into_iter()
+                .chain(allied)
+                .all(|it| it.0.is_settled())
     }
 
     fn vacant() -> Self {
@@ -176,6 +195,8 @@ impl<E: Delta> Captured<E> {
             spawn_key: None,
             public: Version::default(),
             private: None,
+            team: None,
+            allied: None,
         }
     }
 
@@ -201,6 +222,12 @@ impl<E: Delta> Captured<E> {
             is_new,
         };
         self.public.update(found(View::Public, new), now, spare);
+        let team = record.access.team.filter(|_| has_team_only::<E>());
+        let had_none = mem::replace(&mut self.team, team).is_none();
+        if team.is_some() {
+            let (allied, spare) = &mut **self.allied.get_or_insert_default();
+            allied.update(found(View::Team, new || had_none), now, spare);
+        }
         if owner.is_some() {
             let view = if record.controlled {
                 View::Exact

@@ -40,6 +40,11 @@ impl fmt::Display for PlayerId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Delta)]
 pub struct Team(pub u32);
 
+/// A separate space within one world, such as a dungeon or a layer, numbered as the game likes.
+/// Distance counts only within a room. Everything starts in `Room(0)`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Delta)]
+pub struct Room(pub u32);
+
 /// Hands out ids, reusing freed indexes first-in first-out once they have waited.
 #[derive(Debug, Default)]
 pub(crate) struct IdPool {

@@ -116,12 +116,16 @@ impl<G: Game> Movement<G> {
     ) {
         for entity in self.output.spawned.drain(..) {
             let owner = world.owner(id);
+            let access = world.entities.get(id).map(|it| it.access.of_spawn());
             let record = world.entities.insert(entity, world.tick);
-            record.owner = owner;
+            (record.owner, record.access) = (owner, access.unwrap_or_default());
             record.spawn_key = keys.next();
             self.spawned.push(record.id);
             world.spawned_by_steps.push(record.id);
             let spawn = record.id;
+            if let Some(owner) = owner.and_then(|owner| world.players.get_mut(&owner)) {
+                owner.owned.insert(spawn);
+            }
             if let Some((slot, record)) = world.entities.find(spawn) {
                 world.lives.starts.push(Start {
                     slot,

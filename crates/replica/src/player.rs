@@ -1,14 +1,16 @@
 //! A player as the rules see it, and how its input advances from tick to tick.
 
 use derive_where::derive_where;
+use rustc_hash::FxHashSet;
 use tickwire_delta::internal::{clamp, confine};
 use tickwire_game::internal::{held_input, merge_actions};
 use tickwire_game::{Game, NetId, SpawnKey, StampedInput, TickTime};
 
 use crate::ids::Team;
-use crate::interest::Eye;
+use crate::interest::Viewer;
+use crate::outlook::Outlook;
 use crate::shown::Shown;
-use crate::{Applicant, WorldKey};
+use crate::{Applicant, PlayerId, Viewpoint, WorldKey};
 
 /// Someone who has joined the world, and who may be controlling entities or only watching.
 #[derive_where(Debug)]
@@ -25,9 +27,8 @@ pub struct Player<G: Game> {
     /// A save was lost that any later one would build on.
     pub(crate) unsavable: bool,
     pub(crate) team: Option<Team>,
-    pub(crate) viewpoint: Viewpoint,
-    /// Where the viewpoint was last found.
-    pub(crate) eye: Eye,
+    pub(crate) outlook: Outlook,
+    pub(crate) owned: FxHashSet<NetId>,
     pub(crate) controlled: Vec<NetId>,
     pub(crate) input: G::Input,
     pub(crate) view_time: Option<TickTime>,
@@ -48,8 +49,8 @@ impl<G: Game> Player<G> {
             fence: applicant.fence,
             unsavable: false,
             team: None,
-            viewpoint: Viewpoint::Controlled,
-            eye: Eye::Nowhere,
+            outlook: Outlook::default(),
+            owned: FxHashSet::default(),
             controlled: Vec::new(),
             input: clamp(&G::Input::default()),
             view_time: None,
@@ -95,8 +96,8 @@ impl<G: Game> Player<G> {
     }
 
     /// Where the player sees the world from.
-    pub fn viewpoint(&self) -> Viewpoint {
-        self.viewpoint
+    pub fn viewpoints(&self) -> impl ExactSizeIterator<Item = Viewpoint> {
+        self.outlook.viewpoints()
     }
 
     /// The entities that the player's input moves, in the order in which it was given them.
@@ -112,6 +113,14 @@ impl<G: Game> Player<G> {
     /// The moment at which the client was drawing other entities when it made that input.
     pub fn view_time(&self) -> Option<TickTime> {
         self.view_time
+    }
+
+    pub(crate) fn viewer(&self, id: PlayerId) -> Viewer {
+        Viewer {
+            player: id,
+            team: self.team,
+            first_event: self.first_event,
+        }
     }
 
     pub(crate) fn set_next_input(&mut self, mut next: StampedInput<G::Input>) {
@@ -142,23 +151,4 @@ impl<G: Game> Player<G> {
         self.view_time = None;
         self.next_input = None;
     }
-}
-
-/// The point from which a player's interest radius is measured.
-///
-/// When the entity that it follows is gone, the viewpoint stays where that entity was last seen,
-/// so that a dead player still sees its surroundings. A player that has no position, such as a
-/// spectator, sees only what is visible from everywhere.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub enum Viewpoint {
-    /// The first of the player's controlled entities that has a position.
-    #[default]
-    Controlled,
-    /// This entity.
-    Entity(NetId),
-    /// This point.
-    Point([f32; 3]),
-    /// Distance does not count: a view of the whole world, as for a referee.
-    Everywhere,
 }

@@ -45,9 +45,9 @@ pub mod game {
 /// Write what only the server runs. Start with `Rules` and `World`.
 pub mod replica {
     pub use tickwire_replica::{
-        Applicant, Audience, Fence, InterestShape, Panic, Player, PlayerId, Reason, Refusal, Rules,
-        SaveKey, SendError, Task, TaskError, Team, Viewpoint, Visibility, World, WorldConfig,
-        WorldError, WorldKey, WorldStats, classic,
+        Applicant, Audience, Fence, InterestShape, Panic, Player, PlayerId, Reason, Refusal, Room,
+        Rules, SaveKey, SendError, Task, TaskError, Team, Viewpoint, Visibility, VisibilityRule,
+        World, WorldConfig, WorldError, WorldKey, WorldStats, classic,
     };
 
     /// The settings of replication between tickwire peers.

@@ -13,11 +13,11 @@ use super::{EntityRecord, EventRecord, InputRecord, PayloadError};
 #[allow(unused_variables)]
 pub trait ClassicAdapter<G: Game>: Send + Sync {
     /// Fills in `record`, which starts as the default. `view` is [`View::Owner`] if the receiver
-    /// owns the entity and [`View::Public`] otherwise, in which case owner-only fields are at their
-    /// defaults. On `false` the entity is not sent.
+    /// owns the entity, [`View::Team`] if it gets team-only fields, and [`View::Public`] otherwise.
+    /// The fields that the view leaves out are at their defaults. On `false` the entity is not sent.
     fn write_entity(&self, entity: &G::Entity, view: View, record: &mut EntityRecord) -> bool;
 
-    /// Whether [`write_entity`](Self::write_entity) gets owner-only fields in [`View::Public`] too.
+    /// Whether [`write_entity`](Self::write_entity) gets owner-only and team-only fields in every view.
     /// It is then up to the adapter to keep them from other players.
     fn reads_owner_only(&self) -> bool {
         false

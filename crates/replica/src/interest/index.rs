@@ -1,213 +1,208 @@
-//! The world at one capture, sorted by how each entity can be seen.
+//! The world at the last capture, indexed for the question of who sees what.
 //!
-//! An entity is in the grid if distance decides, and otherwise in a short list that every query
-//! reads. Ranges are squared distances in interest radii, so no square root is taken.
+//! It is told of each slot that has changed, and then of the players. What a side's lookouts see is
+//! found here, once for all its members.
 
-use std::hint::select_unpredictable;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use tickwire_game::Game;
+use rustc_hash::FxHashMap;
 
-use super::grid::Grid;
-use super::visibility::{EntitySample, Eye, Visibility, VisibilityState};
-use crate::{InterestShape, Player, PlayerId, Team, World, WorldConfig};
+use super::catalog::Catalog;
+use super::lookouts::Lookouts;
+use super::observer::{Eye, Observer, Sight, Spot};
+use super::sample::{EntitySample, Side};
+use super::space::Metric;
+use super::view::{Marks, Seen, SharedViews};
+use crate::{PlayerId, Team, WorldConfig};
 
-/// In place of a range: just outside the radius, where only what was in view stays in view.
-pub(super) const IN_MARGIN: f32 = 2.0;
-/// In place of a range: beyond the margin.
-pub(super) const OUT_OF_RANGE: f32 = 3.0;
-
-/// Where everything was at a capture, indexed for the question of who sees what.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct InterestIndex {
-    radius: f32,
-    outer_radius: f32,
-    shape: InterestShape,
-    /// By slot.
-    pub(super) samples: Vec<Option<EntitySample>>,
-    /// The entities that are seen by distance.
-    pub(super) grid: Grid,
-    /// The entities that are seen from any distance, by all or by a team.
-    pub(super) from_anywhere: Vec<u32>,
-    /// The entities that their owners see from any distance, sorted.
-    by_owner: Vec<(PlayerId, u32)>,
-    /// Sorted by player.
-    viewers: Vec<Viewer>,
+    pub(super) catalog: Catalog,
+    /// Those that have lookouts.
+    sides: FxHashMap<Side, SideSight>,
+    /// Sorted by player, each with its part of `eyes`.
+    viewers: Vec<(Viewer, Range<usize>)>,
+    eyes: Vec<Eye>,
+    /// One for each thread that has searched at the same time.
+    marks: Mutex<Vec<Marks>>,
 }
 
-/// Which variant of the distance test to use.
+/// A player, but for its eyes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum DistanceRule {
-    /// The configured shape, with hysteresis.
-    Configured,
-    /// As a stock server has it: on the ground plane, without hysteresis.
-    Stock,
+pub(crate) struct Viewer {
+    pub(crate) player: PlayerId,
+    pub(crate) team: Option<Team>,
+    /// The serial of the first event of its session.
+    pub(crate) first_event: u64,
 }
 
-/// One player's point of view.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Viewer {
-    pub(super) player: PlayerId,
-    pub(super) first_event: u64,
-    team: Option<Team>,
-    pub(super) eye: Eye,
-    pub(super) planar: bool,
-    inner_squared: f32,
-    outer_squared: f32,
+#[derive(Debug, Default)]
+pub(super) struct SideSight {
+    pub(super) lookouts: Lookouts,
+    /// What they see.
+    pub(super) seen: Arc<Vec<Seen>>,
+    sight: Sight,
+    shared: SharedViews,
+    /// The last capture at which it had a member.
+    watched: u64,
 }
 
 impl InterestIndex {
     pub(crate) fn new(config: &WorldConfig) -> Self {
-        let radius = config.interest_radius;
-        let outer_radius = radius * (1.0 + config.interest_hysteresis);
         Self {
-            radius,
-            outer_radius,
-            shape: config.interest_shape,
-            grid: Grid::new(outer_radius),
-            ..Self::default()
+            catalog: Catalog::new(Metric::new(config)),
+            sides: FxHashMap::default(),
+            viewers: Vec::new(),
+            eyes: Vec::new(),
+            marks: Mutex::default(),
         }
     }
 
-    pub(crate) fn rebuild<G: Game>(&mut self, world: &World<G>) {
-        self.samples.clear();
-        self.grid.clear();
-        self.from_anywhere.clear();
-        self.by_owner.clear();
-        for (slot, record) in world.entities.iter() {
-            let sample = record.sample(slot);
-            self.insert(slot, &sample.state);
-            let len = self.samples.len().max(slot as usize + 1);
-            self.samples.resize(len, None);
-            self.samples[slot as usize] = Some(sample);
-        }
-        self.grid.sort();
-        self.by_owner.sort_unstable();
-
+    /// Starts a capture, which has no players yet.
+    pub(crate) fn begin(&mut self) {
+        self.catalog.now += 1;
         self.viewers.clear();
-        for (player, state) in world.players() {
-            let viewer = self.viewer_at(player, state, state.eye);
-            self.viewers.push(viewer);
+        self.eyes.clear();
+    }
+
+    /// Takes what a slot holds now. Call it at most once a capture for each slot.
+    #[inline]
+    pub(crate) fn set(&mut self, slot: u32, sample: Option<EntitySample>) {
+        match (sample.as_ref()).and_then(|it| Some((self.catalog.follow(it)?, it))) {
+            Some((true, sample)) => {
+                let side = sample.access.side(sample.owner);
+                if let Some(side) = side.and_then(|side| self.sides.get_mut(&side)) {
+                    side.lookouts.changed = self.catalog.now;
+                }
+            }
+            Some((false, _)) => {}
+            None => self.replace(slot, sample),
         }
     }
 
-    pub(super) fn viewer_at<G: Game>(
-        &self,
-        player: PlayerId,
-        state: &Player<G>,
-        eye: Eye,
-    ) -> Viewer {
-        let eye = match eye {
-            _ if self.radius.is_infinite() => Eye::Everywhere,
-            Eye::At(at) => Eye::At(self.ground_first(at)),
-            other => other,
-        };
-        Viewer {
-            player,
-            first_event: state.first_event,
-            team: state.team,
-            eye,
-            planar: self.shape != InterestShape::Sphere,
-            inner_squared: self.radius * self.radius,
-            outer_squared: self.outer_radius * self.outer_radius,
+    fn replace(&mut self, slot: u32, sample: Option<EntitySample>) {
+        let side = |catalog: &Catalog| catalog.lookout(slot).map(|(side, _)| side);
+        let old = side(&self.catalog);
+        self.catalog.replace(slot, sample);
+        for side in [old, side(&self.catalog)].into_iter().flatten() {
+            let lookouts = &mut self.sides.entry(side).or_default().lookouts;
+            lookouts.changed = self.catalog.now;
+            lookouts.slots.extend((old != Some(side)).then_some(slot));
         }
     }
 
-    fn insert(&mut self, slot: u32, state: &VisibilityState) {
-        if let Some(owner) = state.owner
-            && (state.controlled || state.visibility == Visibility::Owner)
+    /// Adds a player, whose id is higher than the last one's. `look` gives its eyes.
+    pub(crate) fn add_viewer(&mut self, viewer: Viewer, look: impl FnOnce(&mut Vec<Eye>)) {
+        let first = self.eyes.len();
+        look(&mut self.eyes);
+        self.viewers.push((viewer, first..self.eyes.len()));
+        if let Some(side) = self.sides.get_mut(&Side::of(viewer.player, viewer.team)) {
+            side.watched = self.catalog.now;
+        }
+    }
+
+    /// How far a viewpoint sees.
+    pub(crate) fn radius(&self) -> f32 {
+        self.catalog.metric.radius
+    }
+
+    /// Ends a capture.
+    pub(crate) fn finish(&mut self) {
+        let pool = self.marks.get_mut().unwrap_or_else(PoisonError::into_inner);
+        if self.catalog.trim() {
+            pool.clear();
+        }
+        let mut marks = pool.pop().unwrap_or_default();
+        self.regroup();
+        let catalog = &self.catalog;
+        for (side, state) in &mut self.sides {
+            if state.watched != catalog.now {
+                if state.watched != 0 {
+                    let lookouts = std::mem::take(&mut state.lookouts);
+                    *state = SideSight {
+                        lookouts,
+                        ..SideSight::default()
+                    };
+                }
+                continue;
+            }
+            let observer = Observer {
+                catalog,
+                metric: catalog.metric,
+                player: None,
+                team: side.team(),
+                eyes: &[],
+                lookouts: Some(&state.lookouts),
+            };
+            let has_moved = state.lookouts.changed == catalog.now;
+            (state.sight).refresh(&observer, has_moved, |search| search(&mut marks));
+            if state.sight.view.has_changed() {
+                let seen = &state.sight.view.seen;
+                state.seen = state.shared.make(|list| list.extend_from_slice(seen));
+            }
+        }
+        self.marks().push(marks);
+    }
+
+    /// Follows the lookouts that have changed, and fits the grid's cells to how far they see.
+    fn regroup(&mut self) {
+        let catalog = &self.catalog;
+        let (mut bits, mut count) = (0, 0);
+        self.sides.retain(|side, SideSight { lookouts, .. }| {
+            if lookouts.changed == catalog.now {
+                let eye = |slot| catalog.lookout(slot).filter(|it| it.0 == *side);
+                lookouts.regroup(|slot| Some(eye(slot)?.1));
+            }
+            bits += lookouts.radius_bits;
+            count += lookouts.slots.len() as u64;
+            !lookouts.slots.is_empty()
+        });
+        self.sides.shrink_to(64 + self.sides.len() * 4);
+        // About their geometric mean, which one that sees very far does not sway.
+        let typical = bits
+            .checked_div(count)
+            .map(|mean| f32::from_bits(mean as u32));
+        if let Some(sight) = typical.map(|sight| sight.max(self.radius()))
+            && !(sight / 1.5..=sight * 3.0).contains(&self.catalog.grid.sight)
         {
-            self.by_owner.push((owner, slot));
-        }
-        match (state.visibility, state.position) {
-            (Visibility::Never | Visibility::Owner, _) => {}
-            (Visibility::Distance, Some(_)) if self.radius.is_infinite() => {}
-            (Visibility::Distance, Some(at)) => self.grid.insert(slot, self.ground_first(at)),
-            _ => self.from_anywhere.push(slot),
+            self.catalog.regrid(sight);
         }
     }
 
     /// Orders viewers so that those near each other mostly come together.
     pub(crate) fn locality(&self, player: PlayerId) -> u64 {
-        let [x, y, _] = match self
-            .viewer(player, DistanceRule::Configured)
-            .map(|one| one.eye)
-        {
-            Some(Eye::At(at)) => at.map(|axis| axis / self.radius),
-            _ => [0.0; 3],
-        };
+        let metric = self.catalog.metric;
+        let eye = self.viewer(player).and_then(|(_, eyes)| eyes.first());
+        let point = eye.and_then(|eye| match eye.spot {
+            Spot::At(at) => metric.point(at),
+            Spot::Nowhere | Spot::Everywhere => None,
+        });
+        let [x, y, _] = point.unwrap_or_default().map(|axis| axis / metric.radius);
         // Strips two radii wide, each walked along y. Flipping the sign bit sorts negatives first.
         let rising = |axis: f32| u64::from((axis as i32).cast_unsigned() ^ 1 << 31);
         rising(x / 2.0) << 32 | rising(y * 8.0)
     }
 
-    pub(super) fn viewer(&self, player: PlayerId, rule: DistanceRule) -> Option<Viewer> {
-        let nth = self.viewers.binary_search_by_key(&player, |one| one.player);
-        Some(self.viewers[nth.ok()?].under(rule))
+    pub(super) fn viewer(&self, player: PlayerId) -> Option<(Viewer, &[Eye])> {
+        let nth = self
+            .viewers
+            .binary_search_by_key(&player, |one| one.0.player);
+        let (viewer, eyes) = &self.viewers[nth.ok()?];
+        Some((*viewer, &self.eyes[eyes.clone()]))
     }
 
-    pub(super) fn by_owner(&self, player: PlayerId) -> impl Iterator<Item = u32> {
-        let start = self.by_owner.partition_point(|(owner, _)| *owner < player);
-        let rest = self.by_owner[start..].iter();
-        rest.map_while(move |(owner, slot)| (*owner == player).then_some(*slot))
+    pub(super) fn side(&self, viewer: Viewer) -> Option<&SideSight> {
+        self.sides.get(&Side::of(viewer.player, viewer.team))
     }
 
-    /// The distance of an entity as [`Viewer::range`] gives it, if the viewer sees it.
-    pub(super) fn if_visible(
-        &self,
-        viewer: &Viewer,
-        state: &VisibilityState,
-        was_seen: impl FnOnce() -> bool,
-    ) -> Option<f32> {
-        let owned = state.owner == Some(viewer.player);
-        let seen = match (state.visibility, state.position) {
-            _ if owned && state.controlled => true,
-            (Visibility::Distance, Some(at)) => {
-                return viewer.range(self.ground_first(at), was_seen);
-            }
-            (Visibility::Distance | Visibility::Always, _) => true,
-            (Visibility::Never, _) => false,
-            (Visibility::Team(team), _) => viewer.team == Some(team),
-            (Visibility::Owner, _) => owned,
-        };
-        seen.then_some(0.0)
+    pub(super) fn with_marks(&self, search: &mut dyn FnMut(&mut Marks)) {
+        let mut marks = self.marks().pop().unwrap_or_default();
+        search(&mut marks);
+        self.marks().push(marks);
     }
 
-    /// Reorders the axes so that height comes last.
-    fn ground_first(&self, [x, y, z]: [f32; 3]) -> [f32; 3] {
-        match self.shape {
-            InterestShape::PlanarXz => [x, z, y],
-            _ => [x, y, z],
-        }
-    }
-}
-
-impl Viewer {
-    pub(super) fn under(mut self, rule: DistanceRule) -> Self {
-        if rule == DistanceRule::Stock {
-            self.planar = true;
-            self.outer_squared = self.inner_squared;
-        }
-        self
-    }
-
-    /// The squared distance to a point in interest radii, if the point is in view.
-    fn range(&self, at: [f32; 3], was_seen: impl FnOnce() -> bool) -> Option<f32> {
-        let range = self.rough_range(at);
-        (range <= 1.0 || (range == IN_MARGIN && was_seen())).then_some(range.min(1.0))
-    }
-
-    /// As [`Self::range`], or [`IN_MARGIN`], or [`OUT_OF_RANGE`].
-    #[inline]
-    pub(super) fn rough_range(&self, at: [f32; 3]) -> f32 {
-        let eye = match self.eye {
-            Eye::At(eye) => eye,
-            Eye::Everywhere => return 0.0,
-            Eye::Nowhere => return OUT_OF_RANGE,
-        };
-        let [dx, dy, dz] = [eye[0] - at[0], eye[1] - at[1], eye[2] - at[2]];
-        let squared = dx * dx + dy * dy + if self.planar { 0.0 } else { dz * dz };
-        let beyond = select_unpredictable(squared <= self.outer_squared, IN_MARGIN, OUT_OF_RANGE);
-        let within = (squared / self.inner_squared).min(1.0);
-        select_unpredictable(squared <= self.inner_squared, within, beyond)
+    fn marks(&self) -> std::sync::MutexGuard<'_, Vec<Marks>> {
+        self.marks.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,43 +1,59 @@
 //! Interest management: which entities and events each player is sent.
 //!
-//! A capture builds one [`InterestIndex`] of the world, and each player's [`Interest`] queries it. An entity
-//! enters a view at the radius and leaves it beyond a wider one (hysteresis). Entities and events
-//! are judged by the same test, so an event never reveals an entity that the player could not see.
+//! A capture brings one [`InterestIndex`] up to date with what has changed, and each player's
+//! [`Interest`] keeps its view by it. An entity enters a view at the radius and leaves it beyond a
+//! wider one (hysteresis). Entities and events are judged by the same test, so an event never reveals
+//! an entity that the player could not see.
 
+mod catalog;
 mod grid;
 mod index;
+mod joint;
+mod lookouts;
+mod observer;
+mod sample;
+mod space;
+mod view;
 mod visibility;
 
-use std::mem;
-
+use tickwire_delta::internal::has_team_only;
+use tickwire_delta::{Delta, View};
 use tickwire_game::Game;
 use tickwire_game::internal::prefetch;
 
-pub(crate) use self::index::{DistanceRule, InterestIndex};
-use self::index::{IN_MARGIN, OUT_OF_RANGE, Viewer};
-pub use self::visibility::Visibility;
-pub(crate) use self::visibility::{EntitySample, Eye, Recipients, VisibilityState};
+use self::catalog::Label;
+pub(crate) use self::index::{InterestIndex, Viewer};
+use self::joint::JointView;
+pub(crate) use self::observer::{Eye, Spot};
+use self::observer::{Observer, Sight};
+pub(crate) use self::sample::{Access, EntitySample, Recipients};
+pub(crate) use self::space::DistanceRule;
+use self::space::Nearness;
+pub(crate) use self::view::Seen;
+use self::view::contains;
+pub(crate) use self::visibility::MAX_RADIUS;
+pub use self::visibility::{Visibility, VisibilityRule};
 use crate::world::WorldEvent;
-use crate::{PlayerId, World};
+use crate::{PlayerId, Team, World};
 
-/// An entity in a player's view.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Seen {
-    pub(crate) slot: u32,
-    /// Tells the slot's occupants apart, and orders entities by age.
-    pub(crate) serial: u64,
-    /// The squared distance in interest radii, at most 1. It is 0 where distance does not count.
-    pub(crate) range: f32,
-}
-
-/// What one player sees, and saw at the capture before.
+/// What one player sees, and saw at the look before.
 #[derive(Debug, Default)]
 pub(crate) struct Interest {
-    viewer: Option<Viewer>,
-    seen: Vec<Seen>,
-    before: Vec<Seen>,
-    /// Slots and ranges packed into integers, which sort several times as fast.
-    found: Vec<u64>,
+    stance: Option<Stance>,
+    eyes: Vec<Eye>,
+    own: Sight,
+    /// The whole view, from the first time that the player's side has a lookout.
+    joint: Option<Box<JointView>>,
+    changed_team: bool,
+}
+
+/// Besides its eyes and the catalog, all that a player's own search depends on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Stance {
+    viewer: Viewer,
+    rule: DistanceRule,
+    /// When its side's lookouts last changed.
+    lookouts: Option<u64>,
 }
 
 impl Interest {
@@ -48,98 +64,112 @@ impl Interest {
         player: PlayerId,
         rule: DistanceRule,
     ) -> bool {
-        mem::swap(&mut self.seen, &mut self.before);
-        let (seen, before) = (&mut self.seen, &self.before);
-        seen.clear();
-        let previous = mem::replace(&mut self.viewer, index.viewer(player, rule));
-        let Some(viewer) = &self.viewer else {
+        let Some((viewer, eyes)) = index.viewer(player) else {
+            *self = Self::default();
             return false;
         };
-        if viewer.eye == Eye::Nowhere && previous.is_none_or(|old| old.eye != Eye::Nowhere) {
-            tracing::debug!(%player, "the player has no viewpoint, so nothing is in its range");
-        }
-
-        let sample = |slot: u32| index.samples[slot as usize].as_ref();
-        let if_visible = |sample: &EntitySample| {
-            let was_seen = || contains(before, sample);
-            let range = index.if_visible(viewer, &sample.state, was_seen)?;
-            Some(sample.at(range))
+        let side = index.side(viewer);
+        let stance = Stance {
+            viewer,
+            rule,
+            lookouts: side.map(|side| side.lookouts.changed),
         };
-        if viewer.eye == Eye::Everywhere {
-            seen.extend(index.samples.iter().flatten().filter_map(if_visible));
-            return true;
-        }
-        let found = &mut self.found;
-        // About two points in three are too far, in no pattern. Pushing each and truncating is
-        // faster than a branch that would be mispredicted.
-        let mut add = |slot: u32, range: f32| {
-            found.push(u64::from(slot) << 32 | u64::from(range.to_bits()));
-            found.truncate(found.len() - usize::from(range == OUT_OF_RANGE));
-        };
-        if let Eye::At(eye) = viewer.eye {
-            index.grid.near(eye, viewer.planar, |slot, position| {
-                add(slot, viewer.rough_range(position));
-            });
-        }
-        let others = index
-            .from_anywhere
-            .iter()
-            .copied()
-            .chain(index.by_owner(player));
-        for other in others.filter_map(sample).filter_map(if_visible) {
-            add(other.slot, other.range);
-        }
-        found.sort_unstable();
-        found.dedup_by_key(|key| *key >> 32);
-        if seen.capacity() < found.len() {
-            seen.reserve_exact(found.len() + found.len() / 8);
-        }
-        let mut before = before.iter().peekable();
-        seen.extend(found.drain(..).filter_map(|key| {
-            let (sample, range) = (sample((key >> 32) as u32)?, f32::from_bits(key as u32));
-            // In the margin, only what was in view stays. Both lists are by slot.
-            if range == IN_MARGIN {
-                while before.next_if(|old| old.slot < sample.slot).is_some() {}
-                before.peek().filter(|old| old.serial == sample.serial)?;
+        self.changed_team = self.team() != viewer.team;
+        let mut has_moved = self.stance.replace(stance) != Some(stance);
+        if self.eyes != eyes {
+            let is_blind = |eyes: &[Eye]| eyes.iter().all(|eye| eye.spot == Spot::Nowhere);
+            if is_blind(eyes)
+                && (self.eyes.is_empty() || !is_blind(&self.eyes))
+                && index.radius().is_finite()
+            {
+                tracing::debug!(%player, "the player has no viewpoint, so nothing is in its range");
             }
-            Some(sample.at(range.min(1.0)))
-        }));
+            self.eyes.clear();
+            self.eyes.reserve_exact(eyes.len());
+            self.eyes.extend_from_slice(eyes);
+            has_moved = true;
+        }
+        if side.is_some() && self.joint.is_none() {
+            self.joint = Some(Box::new(JointView::new(&self.own.view.seen)));
+        }
+        let observer = observer(index, viewer, eyes, rule);
+        let searched = (self.own).refresh(&observer, has_moved, |search| index.with_marks(search));
+        if let Some(joint) = &mut self.joint {
+            let personal = index.catalog.shelf(Label::Player(player));
+            let own = (&self.own.view.seen[..], personal, searched);
+            joint.update(own, side.map(|side| &side.seen));
+        }
         true
     }
 
     pub(crate) fn prefetch(&self) {
-        prefetch::whole(&*self.seen);
-        prefetch::whole(&*self.before);
-        prefetch::bytes(
-            self.found.as_ptr().cast(),
-            self.seen.len() * size_of::<u64>(),
-        );
+        prefetch::whole(&*self.own.view.seen);
+        prefetch::whole(&*self.eyes);
     }
 
     /// The entities in view, by rising slot.
+    #[inline]
     pub(crate) fn seen(&self) -> &[Seen] {
-        &self.seen
+        match &self.joint {
+            Some(joint) => &joint.seen,
+            None => &self.own.view.seen,
+        }
+    }
+
+    /// Whether the last look left the view and the player's team as they were.
+    #[allow(dead_code)]
+    pub(crate) fn is_unchanged(&self) -> bool {
+        let has_changed = match &self.joint {
+            Some(joint) => joint.has_changed(),
+            None => self.own.view.has_changed(),
+        };
+        !has_changed && !self.changed_team
+    }
+
+    /// The player's team at the last look.
+    #[inline]
+    pub(crate) fn team(&self) -> Option<Team> {
+        self.stance?.viewer.team
+    }
+
+    /// Which of an entity's fields the player gets, short of [`View::Exact`].
+    pub(crate) fn view_of<E: Delta>(&self, sample: &EntitySample) -> View {
+        match self
+            .stance
+            .map(|it| sample.view_for(it.viewer.player, it.viewer.team))
+        {
+            Some(View::Team) if !has_team_only::<E>() => View::Public,
+            view => view.unwrap_or(View::Public),
+        }
     }
 
     /// Whether the entity with this serial is in view.
     pub(crate) fn sees(&self, slot: u32, serial: u64) -> bool {
-        let found = self.seen.binary_search_by_key(&slot, |one| one.slot);
-        found.is_ok_and(|nth| self.seen[nth].serial == serial)
+        contains(self.seen(), Seen { slot, serial })
+    }
+
+    /// An entity's squared distance in interest radii, at most 1. It is 0 where distance does not count.
+    pub(crate) fn range(&self, index: &InterestIndex, slot: u32) -> f32 {
+        let both = self.observer(index).zip(index.catalog.get(slot));
+        both.map_or(0.0, |(observer, sample)| observer.range(sample))
     }
 
     /// Whether the player gets one of the capture's events.
     pub(crate) fn gets<G: Game>(&self, index: &InterestIndex, event: &WorldEvent<G>) -> bool {
-        let was_there = |viewer: Viewer| viewer.first_event <= event.serial;
-        self.viewer.is_some_and(was_there) && self.receives(index, &event.recipients)
+        (self.stance).is_some_and(|it| it.viewer.gets(event, |then| self.witnesses(index, then)))
     }
 
-    /// Whether the player is in this audience, as of the capture.
-    pub(crate) fn receives(&self, index: &InterestIndex, recipients: &Recipients) -> bool {
-        let now = |slot: u32| *index.samples.get(slot as usize)?;
-        (self.viewer.as_ref()).is_some_and(|it| it.receives(index, &self.before, now, recipients))
+    /// Whether the player sees what happened to an entity since the look before, when it was as `then`.
+    pub(crate) fn witnesses(&self, index: &InterestIndex, then: &EntitySample) -> bool {
+        self.sees(then.slot, then.serial)
+            || self.observer(index).is_some_and(|observer| {
+                let now = index.catalog.get(then.slot);
+                saw(&observer, then, now, || self.had(then))
+            })
     }
 
     /// As [`gets`](Self::gets) for events that no capture has taken, judged by the world as it is.
+    /// Lookouts count where the last capture had them.
     pub(crate) fn gets_now<G: Game>(
         &self,
         index: &InterestIndex,
@@ -147,61 +177,83 @@ impl Interest {
         player: PlayerId,
         rule: DistanceRule,
     ) -> impl Fn(&WorldEvent<G>) -> bool {
+        let mut eyes = Vec::new();
         let viewer = world.player(player).map(|state| {
-            let eye = state.find_eye(&world.entities);
-            index.viewer_at(player, state, eye).under(rule)
+            let mut outlook = state.outlook.clone();
+            outlook.look(&state.controlled, &world.entities, |_| false, &mut eyes);
+            state.viewer(player)
         });
-        let now = |slot: u32| Some(world.entities.at(slot)?.sample(slot));
         move |event| {
-            let viewer = viewer.filter(|viewer| viewer.first_event <= event.serial);
-            viewer.is_some_and(|it| it.receives(index, &self.seen, now, &event.recipients))
+            viewer.is_some_and(|viewer| {
+                let observer = observer(index, viewer, &eyes, rule);
+                viewer.gets(event, |then| {
+                    let had = || self.sees(then.slot, then.serial);
+                    let now = world.entities.sample(then.slot);
+                    let mut both = now
+                        .iter()
+                        .filter(|now| now.serial == then.serial)
+                        .chain([then]);
+                    both.any(|sample| saw(&observer, sample, now.as_ref(), had))
+                })
+            })
         }
+    }
+
+    /// Whether an entity was in view at the look before the last.
+    fn had(&self, &EntitySample { slot, serial, .. }: &EntitySample) -> bool {
+        match &self.joint {
+            Some(joint) => contains(&joint.before, Seen { slot, serial }),
+            None => self.own.view.had(Seen { slot, serial }),
+        }
+    }
+
+    fn observer<'a>(&'a self, index: &'a InterestIndex) -> Option<Observer<'a>> {
+        (self.stance).map(|it| observer(index, it.viewer, &self.eyes, it.rule))
     }
 }
 
 impl Viewer {
-    /// `before` is what it saw at the capture before, and `now` gives the occupant of a slot.
-    fn receives(
-        &self,
-        index: &InterestIndex,
-        before: &[Seen],
-        now: impl Fn(u32) -> Option<EntitySample>,
-        recipients: &Recipients,
-    ) -> bool {
-        // Most events are far away, and the distance test rejects them faster than a search would.
-        let in_view = |sample: &EntitySample| {
-            let was_seen = || contains(before, sample);
-            index.if_visible(self, &sample.state, was_seen).is_some()
-        };
-        let sees = |then: &EntitySample| {
-            let Some(now) = now(then.slot).filter(|now| now.serial == then.serial) else {
-                return in_view(then);
-            };
-            // An entity is visible between its spawn and the call that hides it, but to nobody.
-            let counts = || now.state.visibility == then.state.visibility || contains(before, then);
-            in_view(&now) || (in_view(then) && counts())
-        };
-        match recipients {
-            Recipients::All => true,
-            Recipients::Player(player) => *player == self.player,
-            Recipients::Seeing { samples, except } => {
-                *except != Some(self.player) && samples.iter().flatten().any(sees)
+    fn gets<G: Game>(self, event: &WorldEvent<G>, sees: impl Fn(&EntitySample) -> bool) -> bool {
+        self.first_event <= event.serial
+            && match &event.recipients {
+                Recipients::All => true,
+                Recipients::Player(player) => *player == self.player,
+                Recipients::Seeing { samples, except } => {
+                    *except != Some(self.player) && samples.iter().flatten().any(sees)
+                }
             }
-        }
     }
 }
 
-impl EntitySample {
-    fn at(&self, range: f32) -> Seen {
-        Seen {
-            slot: self.slot,
-            serial: self.serial,
-            range,
-        }
+fn observer<'a>(
+    index: &'a InterestIndex,
+    viewer: Viewer,
+    eyes: &'a [Eye],
+    rule: DistanceRule,
+) -> Observer<'a> {
+    Observer {
+        catalog: &index.catalog,
+        metric: index.catalog.metric.under(rule),
+        player: Some(viewer.player),
+        team: viewer.team,
+        eyes,
+        lookouts: index.side(viewer).map(|side| &side.lookouts),
     }
 }
 
-fn contains(seen: &[Seen], sample: &EntitySample) -> bool {
-    seen.binary_search_by_key(&sample.slot, |one| one.slot)
-        .is_ok_and(|nth| seen[nth].serial == sample.serial)
+/// Whether an entity was in view when it was as `then`. `now` is its slot's occupant, and `had` says
+/// whether it was in view before.
+fn saw(
+    observer: &Observer<'_>,
+    then: &EntitySample,
+    now: Option<&EntitySample>,
+    had: impl Fn() -> bool,
+) -> bool {
+    // An entity is visible between its spawn and the call that hides it, but to nobody.
+    let counts = || now.is_none_or(|now| now.serial != then.serial || now.has_terms_of(then));
+    match observer.nearness(then) {
+        Nearness::IN => counts() || had(),
+        Nearness::MARGIN => had(),
+        _ => false,
+    }
 }

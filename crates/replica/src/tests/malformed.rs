@@ -54,7 +54,8 @@ fn a_rejected_packet_changes_nothing() {
         }
         pair.exchange();
     }
-    assert!(pair.is_converged() && cut_at_trailer < 5);
+    assert!(pair.is_converged());
+    assert!(cut_at_trailer < 5, "{cut_at_trailer}");
 }
 
 #[test]

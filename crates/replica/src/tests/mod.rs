@@ -16,4 +16,5 @@ mod panics;
 mod standalone;
 mod state;
 mod tasks;
+mod views;
 mod world;

@@ -6,7 +6,7 @@ use tickwire_game::{Game, NetId, SpawnKey, Tick};
 
 use crate::PlayerId;
 use crate::ids::IdPool;
-use crate::interest::{EntitySample, Visibility, VisibilityState};
+use crate::interest::{Access, EntitySample};
 use crate::slots::{SlotSet, Slots, is_oversized};
 
 /// The living entities. Here a slot is a position in storage, reused at once and never sent.
@@ -28,7 +28,7 @@ pub(crate) struct Record<G: Game> {
     pub(crate) serial: u64,
     pub(crate) state: G::Entity,
     pub(crate) name: Option<Box<str>>,
-    pub(crate) visibility: Visibility,
+    pub(crate) access: Access,
     pub(crate) priority: f32,
     pub(crate) teleports: u8,
     pub(crate) owner: Option<PlayerId>,
@@ -42,17 +42,13 @@ pub(crate) struct Record<G: Game> {
 
 impl<G: Game> Record<G> {
     pub(crate) fn sample(&self, slot: u32) -> EntitySample {
-        let state = VisibilityState {
-            position: G::position(&self.state),
-            visibility: self.visibility,
-            owner: self.owner,
-            controlled: self.controlled,
-        };
-        let serial = self.serial;
         EntitySample {
             slot,
-            serial,
-            state,
+            serial: self.serial,
+            position: G::position(&self.state),
+            owner: self.owner,
+            controlled: self.controlled,
+            access: self.access.clone(),
         }
     }
 
@@ -83,7 +79,7 @@ impl<G: Game> Entities<G> {
             serial,
             state,
             name: None,
-            visibility: Visibility::Distance,
+            access: Access::default(),
             priority: 1.0,
             teleports: 0,
             owner: None,
@@ -135,6 +131,12 @@ impl<G: Game> Entities<G> {
     #[inline]
     pub(crate) fn at(&self, slot: u32) -> Option<&Record<G>> {
         self.slots.get(slot)?.as_ref()
+    }
+
+    /// What decides who sees a slot's occupant.
+    #[inline]
+    pub(crate) fn sample(&self, slot: u32) -> Option<EntitySample> {
+        Some(self.at(slot)?.sample(slot))
     }
 
     /// Each record with its slot, in no order of slots.

@@ -192,7 +192,7 @@ impl<G: Game> World<G> {
 
     pub(super) fn sample(&self, id: NetId) -> Option<EntitySample> {
         let Some((slot, record)) = self.entities.find(id) else {
-            return self.mailbox.departed.get(&id).copied();
+            return self.mailbox.departed.get(&id).cloned();
         };
         Some(record.sample(slot))
     }

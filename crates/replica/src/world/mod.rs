@@ -5,6 +5,7 @@ mod mailbox;
 mod messages;
 mod players;
 mod rewind;
+mod sight;
 mod speed;
 
 use std::collections::BTreeMap;
@@ -24,7 +25,7 @@ pub use self::messages::Audience;
 use crate::ids::IdPool;
 use crate::lives::{End, Lives};
 use crate::tasks::Tasks;
-use crate::{Player, PlayerId, Refusal, Visibility, WorldConfig};
+use crate::{Player, PlayerId, Refusal, WorldConfig};
 
 /// The server's entities, players and global state: what a game's [`Rules`](crate::Rules) work on.
 ///
@@ -133,10 +134,10 @@ impl<G: Game> World<G> {
     /// Removes an entity and returns its last state.
     pub fn despawn(&mut self, id: NetId) -> Option<G::Entity> {
         let sample = self.sample(id)?;
-        self.mailbox.note_departure(id, sample);
+        self.mailbox.note_departure(id, sample.clone());
         let record = self.entities.get(id)?;
         // Without a position it cannot end in the wrong place, but its maker still waits for it.
-        if sample.state.position.is_some() || record.spawn_key.is_some() {
+        if sample.position.is_some() || record.spawn_key.is_some() {
             self.lives.ends.push(End {
                 id,
                 sample,
@@ -189,15 +190,6 @@ impl<G: Game> World<G> {
     /// How many entities there are.
     pub fn entity_count(&self) -> usize {
         self.entities.len()
-    }
-
-    /// Decides who sees an entity. Its controller always does.
-    ///
-    /// # Errors
-    ///
-    /// If the entity is gone.
-    pub fn set_visibility(&mut self, id: NetId, visibility: Visibility) -> Result<(), WorldError> {
-        self.edit(id, |record| record.visibility = visibility)
     }
 
     /// Sets an entity's share of a byte budget that is too small for everything: at 2 it is sent

@@ -1,13 +1,13 @@
-//! Ownership, control and viewpoints.
+//! Ownership and control.
 //!
-//! An entity's controller is always its owner, and a player's list of controlled entities holds
-//! exactly those whose records say so.
+//! An entity's controller is always its owner, and a player's lists of owned and of controlled
+//! entities hold exactly those whose records say so.
 
 use tickwire_game::{Game, NetId};
 
-use super::{Entities, Record};
-use crate::interest::Eye;
-use crate::{Player, PlayerId, Team, Viewpoint, World, WorldError};
+use super::Record;
+use crate::slots::is_oversized;
+use crate::{Player, PlayerId, World, WorldError};
 
 /// Players, and the entities that they own and control.
 impl<G: Game> World<G> {
@@ -19,33 +19,6 @@ impl<G: Game> World<G> {
     /// Every player, connected or held, in the order in which they joined.
     pub fn players(&self) -> impl ExactSizeIterator<Item = (PlayerId, &Player<G>)> {
         self.players.iter().map(|(id, player)| (*id, player))
-    }
-
-    /// Puts a player on a team, or on none.
-    ///
-    /// # Errors
-    ///
-    /// If the player has left.
-    pub fn set_team(&mut self, player: PlayerId, team: Option<Team>) -> Result<(), WorldError> {
-        self.player_mut(player).map(|player| player.team = team)
-    }
-
-    /// Sets where a player sees the world from.
-    ///
-    /// # Errors
-    ///
-    /// If the player has left.
-    pub fn set_viewpoint(
-        &mut self,
-        player: PlayerId,
-        viewpoint: Viewpoint,
-    ) -> Result<(), WorldError> {
-        let player = self.player_mut(player)?;
-        // The old view must not linger if the new viewpoint has nothing to follow yet.
-        if std::mem::replace(&mut player.viewpoint, viewpoint) != viewpoint {
-            player.eye = Eye::Nowhere;
-        }
-        Ok(())
     }
 
     /// Adds an entity that `player` controls, or that nobody does if the player has left.
@@ -87,9 +60,10 @@ impl<G: Game> World<G> {
     ///
     /// If the entity is gone, or the player has left.
     pub fn set_owner(&mut self, id: NetId, owner: Option<PlayerId>) -> Result<(), WorldError> {
-        if let Some(owner) = owner {
-            self.player_mut(owner)?;
-        }
+        let team = match owner {
+            Some(owner) => self.player_mut(owner)?.team,
+            None => None,
+        };
         let record = self
             .entities
             .get_mut(id)
@@ -97,8 +71,16 @@ impl<G: Game> World<G> {
         if record.owner != owner {
             if let Some(previous) = record.owner.and_then(|old| self.players.get_mut(&old)) {
                 previous.controlled.retain(|other| *other != id);
+                previous.owned.remove(&id);
+                if is_oversized(previous.owned.capacity() / 2, previous.owned.len()) {
+                    previous.owned.shrink_to(2 * previous.owned.len());
+                }
+            }
+            if let Some(next) = owner.and_then(|new| self.players.get_mut(&new)) {
+                next.owned.insert(id);
             }
             (record.owner, record.controlled, record.spawn_key) = (owner, false, None);
+            record.access.follow_owner(team);
         }
         Ok(())
     }
@@ -123,41 +105,19 @@ impl<G: Game> World<G> {
     /// Takes from a player all that it owns. The entities that `goes` picks are despawned, and the
     /// rest belong to nobody.
     pub(crate) fn disown(&mut self, player: PlayerId, goes: impl Fn(&Record<G>) -> bool) {
-        let records = self.entities.iter().map(|(_, record)| record);
-        let owned = records.filter(|record| record.owner == Some(player));
-        let owned: Vec<_> = owned.map(|record| (record.id, goes(record))).collect();
-        for (id, goes) in owned {
-            match goes {
+        for id in self.owned_by(player) {
+            match self.entities.get(id).is_some_and(&goes) {
                 true => drop(self.despawn(id)),
                 false => _ = self.set_owner(id, None),
             }
         }
     }
 
-    /// Moves the eye of each player to where its viewpoint is now.
-    pub(crate) fn follow_viewpoints(&mut self) {
-        for player in self.players.values_mut() {
-            player.eye = player.find_eye(&self.entities);
-        }
-    }
-}
-
-impl<G: Game> Player<G> {
-    /// Where its viewpoint is now.
-    pub(crate) fn find_eye(&self, entities: &Entities<G>) -> Eye {
-        let followed = match &self.viewpoint {
-            Viewpoint::Controlled => &self.controlled[..],
-            Viewpoint::Entity(id) => std::slice::from_ref(id),
-            Viewpoint::Point(point) => return Eye::at(Some(*point)),
-            Viewpoint::Everywhere => return Eye::Everywhere,
-        };
-        let mut eye = self.eye;
-        for record in followed.iter().filter_map(|id| entities.get(*id)) {
-            eye = Eye::at(G::position(&record.state));
-            if eye != Eye::Nowhere {
-                break;
-            }
-        }
-        eye
+    /// The entities that a player owns, sorted.
+    pub(super) fn owned_by(&self, player: PlayerId) -> Vec<NetId> {
+        let owned = self.player(player).into_iter().flat_map(|it| &it.owned);
+        let mut owned: Vec<_> = owned.copied().collect();
+        owned.sort_unstable();
+        owned
     }
 }

@@ -115,7 +115,7 @@ impl<G: Game> ClassicEncoder<G> {
     ) -> Result<(), EncodeError> {
         self.look(realm, player)?;
         let writer = &mut self.writer;
-        writer.scan(realm, player, self.interest.seen(), &*self.adapter);
+        writer.scan(realm, player, &self.interest, &*self.adapter);
         // A keyframe cannot name an entity that it leaves out, so a routine one lets such an event pass.
         let names_a_leaver = writer.note_named(&self.events);
         let may_wait = !self.keyframe_requested && self.config.keyframe_interval > 0;

@@ -18,7 +18,7 @@ use super::roster::Roster;
 use crate::classic::entry::{EVERYTHING, State};
 use crate::classic::pool::EntryPool;
 use crate::classic::{ClassicAdapter, EntityKind, EntityRecord, EventRecord, limits};
-use crate::interest::Seen;
+use crate::interest::Interest;
 use crate::realm::Realm;
 use crate::world::Record;
 use crate::{PlayerId, World};
@@ -176,7 +176,7 @@ impl SnapshotWriter {
         &mut self,
         realm: &Realm<G>,
         player: PlayerId,
-        in_view: &[Seen],
+        interest: &Interest,
         adapter: &dyn ClassicAdapter<G>,
     ) {
         let (world, captured) = (realm.world(), &realm.captured(player).entities);
@@ -185,7 +185,7 @@ impl SnapshotWriter {
         let redacts = !adapter.reads_owner_only();
         let viewer = world.player(player);
         let own = viewer.and_then(|viewer| viewer.controlled().first().copied());
-        for seen in in_view {
+        for seen in interest.seen() {
             let slot = world.entities.at(seen.slot);
             let Some(entity) = slot.filter(|entity| entity.serial == seen.serial) else {
                 continue;
@@ -196,7 +196,8 @@ impl SnapshotWriter {
             }
             let state = &mut self.states[index];
             let owned = entity.owner == Some(player);
-            let view = if owned { View::Owner } else { View::Public };
+            let (version, _) = captured[seen.slot as usize].for_player(player, interest.team());
+            let view = if owned { View::Owner } else { version.view };
             state.record.clear();
             state.spawn_seq = entity.spawn_key.filter(|_| owned).map_or(0, SpawnKey::get);
             let public =
@@ -214,13 +215,9 @@ impl SnapshotWriter {
                     controlled: Some(entity.id) == own,
                     waited: member.waited,
                     priority: entity.priority,
-                    range: seen.range,
+                    range: interest.range(&realm.captured(player).index, seen.slot),
                 },
-                moving: !captured[seen.slot as usize]
-                    .for_player(player)
-                    .0
-                    .status
-                    .resting,
+                moving: !version.status.resting,
                 cost: 0,
                 deferred: false,
             });

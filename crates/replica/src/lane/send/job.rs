@@ -1,9 +1,9 @@
 use tickwire_game::Game;
 
-use crate::PlayerId;
 use crate::capture::Capture;
 use crate::interest::Seen;
 use crate::version::Version;
+use crate::{PlayerId, Team};
 
 /// More than a header, the framing of one entry and a trailer of needs can take.
 const FRAMING_BYTES: usize = 72;
@@ -12,6 +12,7 @@ const FRAMING_BYTES: usize = 72;
 pub(super) struct Job<'a, G: Game> {
     pub(super) capture: &'a Capture<G>,
     pub(super) player: PlayerId,
+    pub(super) team: Option<Team>,
     pub(super) budget: usize,
     pub(super) max_packet: usize,
     /// The last snapshot did not fit its budget.
@@ -21,7 +22,7 @@ pub(super) struct Job<'a, G: Game> {
 impl<G: Game> Job<'_, G> {
     pub(super) fn version(&self, seen: &Seen) -> &Version<G::Entity> {
         self.capture.entities[seen.slot as usize]
-            .for_player(self.player)
+            .for_player(self.player, self.team)
             .0
     }
 

@@ -14,7 +14,7 @@ use super::entry::{Entry, Source};
 use super::job::Job;
 use super::log::SentLog;
 use super::tracks::{Track, Tracks};
-use crate::interest::{Interest, Recipients};
+use crate::interest::Interest;
 use crate::lane::format::{Identity, write_index};
 use crate::lane::trailer::Kind;
 use crate::lives::{End, Start};
@@ -107,19 +107,15 @@ impl Lives {
             let is_new = serial >= first_serial;
             let is_spawn = is_new || self.witnessed.binary_search(&serial).is_ok();
             let start = lives.start_of(serial).filter(|_| is_spawn);
-            let is_own = end.sample.state.owner == Some(job.player);
+            let is_own = end.sample.owner == Some(job.player);
             let is_known = nth.is_some_and(|nth| tracks.live[nth].introduced);
             // When entities wait for the budget, another player's unseen shot is not worth a place.
             let is_brief =
                 start.is_some() && (is_new || nth.is_some()) && (is_own || !job.congested);
-            let seeing = Recipients::Seeing {
-                samples: [Some(end.sample), None],
-                except: None,
-            };
             if (!is_known && !is_brief)
-                || (is_own && end.sample.state.controlled)
+                || (is_own && end.sample.controlled)
                 || self.farewells.len() == MAX_FAREWELLS
-                || !interest.receives(&job.capture.index, &seeing)
+                || !interest.witnesses(&job.capture.index, &end.sample)
                 || (nth.is_none() && tracks.speaks_of(index))
             {
                 continue;
@@ -127,8 +123,9 @@ impl Lives {
             let mut bits = self.spare.pop().unwrap_or_default();
             bits.clear();
             let track = nth.map(|nth| &mut tracks.live[nth]);
+            let view = interest.view_of::<G::Entity>(&end.sample);
             let base =
-                bench.write_end::<G>((end, start), is_own, track.map(|it| (it, log)), &mut bits);
+                bench.write_end::<G>((end, start), view, track.map(|it| (it, log)), &mut bits);
             match base.filter(|_| bits.bit_len() + FRAMING_BITS <= job.max_value_bits()) {
                 Some(base) => {
                     tracks.insist_on_removal(index, nth, log);
@@ -226,11 +223,11 @@ impl<E: Delta> Workbench<E> {
     fn write_end<G: Game<Entity = E>>(
         &mut self,
         (end, start): (&End<E>, Option<&Start<E>>),
-        is_own: bool,
+        view: View,
         track: Option<(&mut Track<E>, &SentLog)>,
         out: &mut BitWriter,
     ) -> Option<u64> {
-        let view = if is_own { View::Owner } else { View::Public };
+        let is_own = view == View::Owner;
         self.end.set(&end.state, view);
         if let Some((track, log)) = track {
             track.baselines.settle(log).then_some(())?;

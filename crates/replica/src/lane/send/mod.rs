@@ -105,6 +105,7 @@ impl<G: Game> LaneEncoder<G> {
             MAX_PACKETS
         };
         let job = Job {
+            team: self.interest.team(),
             capture,
             player,
             budget: self.config.budget.min(packets * max_packet),

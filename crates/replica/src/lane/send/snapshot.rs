@@ -94,13 +94,13 @@ impl<G: Game> Snapshots<G> {
         self.tracks.follow(
             interest.seen(),
             job.capture,
-            job.player,
+            (job.player, job.team),
             &self.log,
             &mut scratch.spare_baselines,
         );
         self.picture.begin(&mut self.tracks);
         self.lives.settle(&mut self.tracks, &self.log);
-        self.gather(job, scratch);
+        self.gather(job, interest, scratch);
         let pushed = reliable.pushed;
         let outlook = (self.plan_all(job, scratch, pushed))
             .unwrap_or_else(|| self.plan_by_priority(job, scratch, pushed));
@@ -137,7 +137,7 @@ impl<G: Game> Snapshots<G> {
     }
 
     /// Lists everything that the client is not known to have.
-    fn gather(&mut self, job: &Job<'_, G>, scratch: &mut Scratch<G>) {
+    fn gather(&mut self, job: &Job<'_, G>, interest: &Interest, scratch: &mut Scratch<G>) {
         scratch.candidates.clear();
         let log = &self.log;
         let mut add = |source, (queue, role, sent), urgency: &mut f32, priority, serial| {
@@ -190,7 +190,7 @@ impl<G: Game> Snapshots<G> {
                 continue;
             }
             let entity = &job.capture.entities[track.seen.slot as usize];
-            let version = entity.for_player(job.player).0;
+            let version = entity.for_player(job.player, job.team).0;
             let was_moving = || (track.baselines.base()).is_some_and(|base| !base.status.resting);
             let is_known = track.role == Role::Held || carrier(track.sent, log).is_some();
             let queue = if track.identity.view == View::Exact {
@@ -205,7 +205,8 @@ impl<G: Game> Snapshots<G> {
                 Queue::Backlog
             };
             // An entity at the edge of the view is sent a third as often as one nearby.
-            let priority = entity.priority / (1.0 + 2.0 * track.seen.range);
+            let range = interest.range(&job.capture.index, track.seen.slot);
+            let priority = entity.priority / (1.0 + 2.0 * range);
             let (standing, serial) = ((queue, track.role, track.sent), track.seen.serial);
             let urgency = &mut track.urgency;
             add(Source::Track(nth), standing, urgency, priority, serial);

@@ -69,7 +69,7 @@ impl<E: Delta> Tracks<E> {
         &mut self,
         view: &[Seen],
         capture: &Capture<G>,
-        player: PlayerId,
+        (player, team): (PlayerId, Option<crate::Team>),
         log: &SentLog,
         spare_baselines: &mut Vec<Baselines<E>>,
     ) {
@@ -87,7 +87,7 @@ impl<E: Delta> Tracks<E> {
         }
         for (track, seen) in self.live.iter_mut().zip(view) {
             let entity = &capture.entities[seen.slot as usize];
-            let (version, spawn_key) = entity.for_player(player);
+            let (version, spawn_key) = entity.for_player(player, team);
             let identity = Identity {
                 id: entity.id,
                 view: version.view,
