@@ -107,6 +107,26 @@ impl<T: Delta> Baseline<T> {
         self.state.write_whole(&mut out);
     }
 
+    /// Writes `value` against `self`, and becomes the next baseline. `false`, with nothing done, if
+    /// one of them is an outlier or of another view.
+    #[inline]
+    pub(crate) fn advance(
+        &mut self,
+        value: &Quantized<T>,
+        age: u32,
+        writer: &mut BitWriter,
+    ) -> bool {
+        let Quantized(value) = value;
+        if self.mode != value.mode {
+            return false;
+        }
+        let mut out = Encoder::new(writer, self.mode, age, ());
+        let woken = self.state.wakes(&value.state);
+        out.bits.write_bool(woken);
+        self.state.write(&value.state, woken, &mut out);
+        true
+    }
+
     /// Reads a value into `self`. `view` and `base` must be those that the writer used.
     ///
     /// # Errors
@@ -172,7 +192,7 @@ impl<T: Delta> Baseline<T> {
 /// Nothing is clamped or cut short. While a field is outside its declared bounds, the whole value
 /// travels to the bit, at a higher price.
 #[derive_where(Debug, Default)]
-pub struct Quantized<T: Delta>(Baseline<T>);
+pub struct Quantized<T: Delta>(pub(crate) Baseline<T>);
 
 impl<T: Delta> Quantized<T> {
     /// Quantizes `value` for receivers that get `view`.

@@ -14,6 +14,7 @@ mod difference;
 mod error;
 mod fingerprint;
 mod oneshot;
+mod rebuild;
 mod report;
 mod stream;
 mod transform;
@@ -61,4 +62,5 @@ pub mod internal {
     pub use crate::delta::{has_team_only, hides_fields};
     pub use crate::fingerprint::{named, schema};
     pub use crate::oneshot::{decode_any, encode_any, encode_into};
+    pub use crate::rebuild::{Earlier, Rebuilder};
 }

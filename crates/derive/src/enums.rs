@@ -92,6 +92,13 @@ pub(crate) fn define(name: &str, variants: &[Variant], generics: &Generics) -> T
             }
 
             #[inline]
+            fn forget(&mut self) {
+                match self {
+                    #(__State::#idents(__state) => __state.forget(),)*
+                }
+            }
+
+            #[inline]
             fn same(&self, __other: &Self) -> bool {
                 match (self, __other) {
                     #((__State::#idents(__a), __State::#idents(__b)) => __a.same(__b),)*

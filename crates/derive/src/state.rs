@@ -80,6 +80,12 @@ impl Record {
                 }
 
                 #[inline]
+                fn forget(&mut self) {
+                    #(self.#slots.forget();)*
+                    #(self.#flags = ::core::default::Default::default();)*
+                }
+
+                #[inline]
                 fn same(&self, __other: &Self) -> bool {
                     true #(&& self.#slots.same(&__other.#slots))*
                 }

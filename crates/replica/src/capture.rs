@@ -10,14 +10,14 @@ use std::ops::Range;
 
 use tickwire_delta::internal::has_team_only;
 use tickwire_delta::{Delta, Quantized, View};
-use tickwire_game::internal::{encode_naming, prefetch};
+use tickwire_game::internal::encode_naming;
 use tickwire_game::{Game, NetId, SpawnKey, Tick};
 
 use crate::interest::{InterestIndex, Recipients};
 use crate::lives::Lives;
 use crate::slots::{SlotSet, Slots, is_oversized};
 use crate::spans::{Span, Spans};
-use crate::version::{Finding, Moment, Version};
+use crate::version::{Finding, Moment, Ticks, Version};
 use crate::world::{Record, WorldEvent};
 use crate::{PlayerId, Team, World, WorldConfig};
 
@@ -28,6 +28,7 @@ pub(crate) struct Capture<G: Game> {
     pub(crate) tick: Tick,
     /// The tick of the capture before.
     pub(crate) previous: Tick,
+    pub(crate) ticks: Ticks,
     pub(crate) lives: Lives<G::Entity>,
     pub(crate) index: InterestIndex,
     /// By slot. Only those that the index lists are current.
@@ -72,6 +73,7 @@ impl<G: Game> Capture<G> {
             number: 0,
             tick: config.start_tick,
             previous: config.start_tick,
+            ticks: Ticks::new(config.start_tick),
             lives: Lives::default(),
             index: InterestIndex::new(config),
             entities: Slots::default(),
@@ -95,6 +97,7 @@ impl<G: Game> Capture<G> {
             number: self.number,
             tick: self.tick,
         };
+        self.ticks.push(now);
         self.lives.follow(&world.lives);
         self.index.begin();
         for &slot in world.entities.changed.as_slice() {
@@ -169,10 +172,13 @@ impl<E: Delta> Captured<E> {
         }
     }
 
-    #[inline]
-    pub(crate) fn prefetch_all_but_value(&self) {
-        let len = mem::offset_of!(Self, public) + 16;
-        prefetch::bytes(std::ptr::from_ref(self).cast(), len);
+    /// What clients with this view have been sent from this slot, also of an entity that is gone.
+    pub(crate) fn sent_as(&self, view: View) -> Option<&Version<E>> {
+        match view {
+            View::Public => Some(&self.public),
+            View::Owner | View::Exact => self.private.as_ref().map(|private| &private.0),
+            View::Team => self.allied.as_ref().map(|allied| &allied.0),
+        }
     }
 
     fn is_settled(&self) -> bool {

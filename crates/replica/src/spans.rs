@@ -10,14 +10,12 @@ pub(crate) struct Spans(BitWriter);
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Span {
     first_byte: usize,
-    pub(crate) bits: usize,
+    bits: usize,
 }
 
 impl Span {
-    /// The value of `bits` that was recorded right after this one.
-    pub(crate) fn next(self, bits: usize) -> Self {
-        let first_byte = self.first_byte + self.bits.div_ceil(8);
-        Self { first_byte, bits }
+    pub(crate) fn bits(self) -> usize {
+        self.bits
     }
 }
 

@@ -6,13 +6,13 @@
 
 use std::collections::VecDeque;
 use std::mem;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 
 use derive_where::derive_where;
 use tickwire_delta::{Delta, Quantized, View};
 use tickwire_game::Tick;
 
-/// The most captures for which a state is kept after it was replaced.
+/// The most captures for which a state is kept after it was replaced, unless it is pinned.
 pub(crate) const MAX_DEPTH: u64 = 60;
 
 /// The fewest. A client that knew a value at rest has this long to ask for it.
@@ -24,12 +24,49 @@ const MARGIN: u64 = 4;
 /// The depth falls by one in this many captures, unless it is asked for again.
 const DECAY_INTERVAL: u64 = 4;
 
+/// For how many captures a pin holds. A client may be left out of some.
+const PIN_LEASE: u64 = 16;
+
 /// One capture.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Moment {
     /// Counts captures from 1.
     pub(crate) number: u64,
     pub(crate) tick: Tick,
+}
+
+/// The newest capture, and the ticks of those that baselines may be built from.
+#[derive(Debug)]
+pub(crate) struct Ticks {
+    now: Moment,
+    recent: [Tick; 64],
+}
+
+impl Ticks {
+    pub(crate) fn new(start: Tick) -> Self {
+        Self {
+            now: Moment {
+                number: 0,
+                tick: start,
+            },
+            recent: [start; 64],
+        }
+    }
+
+    pub(crate) fn push(&mut self, now: Moment) {
+        self.now = now;
+        self.recent[now.number as usize % 64] = now.tick;
+    }
+
+    pub(crate) fn now(&self) -> Moment {
+        self.now
+    }
+
+    /// The tick of one of the last [`MAX_DEPTH`] captures.
+    #[inline]
+    pub(crate) fn of(&self, capture: u64) -> Tick {
+        self.recent[capture as usize % 64]
+    }
 }
 
 /// What a packet says about an entity besides its value.
@@ -50,7 +87,7 @@ pub(crate) struct Version<T: Delta> {
     /// The last capture at which the value or its status changed. Clients are compared by this,
     /// never by value: one that acknowledged A may be showing the B that came between two As.
     pub(crate) changed: u64,
-    /// Oldest first. Each held until the next began.
+    /// Oldest first.
     past: VecDeque<State<T>>,
     present: State<T>,
 }
@@ -59,13 +96,16 @@ pub(crate) struct Version<T: Delta> {
 #[derive_where(Default)]
 struct State<T: Delta> {
     since: Moment,
+    /// The capture that replaced it, or 0.
+    until: u64,
+    /// It is kept up to this capture, however old.
+    pinned: AtomicU64,
     teleports: u8,
     value: Quantized<T>,
 }
 
 /// A value as a client got it from one capture.
 #[derive_where(Clone, Copy)]
-#[expect(dead_code)]
 pub(crate) struct Sample<'a, T: Delta> {
     pub(crate) value: &'a Quantized<T>,
     pub(crate) status: Status,
@@ -81,7 +121,7 @@ pub(crate) struct Finding<'a, T> {
     pub(crate) teleports: u8,
     /// It may have changed since the last capture.
     pub(crate) is_touched: bool,
-    /// It is another entity's, or for other clients, so nothing that came before is a baseline.
+    /// It is another entity's, or for other clients.
     pub(crate) is_new: bool,
 }
 
@@ -110,9 +150,11 @@ impl<T: Delta> Version<T> {
         let depth = self.depth.get_mut();
         *depth = depth.saturating_sub(now.number.is_multiple_of(DECAY_INTERVAL).into());
         if moved {
-            self.replace(spare, is_new, now);
+            self.replace(spare, now);
             (self.present.since, self.present.teleports) = (now, found.teleports);
-        } else if now.number - self.present.since.number > MAX_DEPTH {
+        } else if now.number - self.present.since.number > MAX_DEPTH
+            && !self.past.iter().any(|state| state.is_pinned(now))
+        {
             self.past = VecDeque::new();
         }
         let status = Status {
@@ -150,41 +192,41 @@ impl<T: Delta> Version<T> {
 
     /// Makes `spare` the present value, and leaves a buffer in its place.
     #[inline]
-    fn replace(&mut self, spare: &mut Quantized<T>, is_new: bool, now: Moment) {
+    fn replace(&mut self, spare: &mut Quantized<T>, now: Moment) {
         mem::swap(spare, &mut self.present.value);
-        if is_new {
-            // Their buffers stay, but no capture that a client was sent is that late.
-            (self.past.iter_mut()).for_each(|state| state.since.number = u64::MAX);
+        if self.present.since.number == 0 {
             return;
         }
         let depth = u64::from(MIN_DEPTH.max(*self.depth.get_mut()));
-        let is_expired = |past: &VecDeque<State<T>>, nth: usize| {
-            let until = past.get(nth + 1).unwrap_or(&self.present).since.number;
-            past.get(nth)
-                .is_some_and(|state| state.since.number == u64::MAX || until + depth <= now.number)
-        };
-        if is_expired(&self.past, 0) {
-            if self.past.len() as u64 > depth + MARGIN && is_expired(&self.past, 1) {
-                self.past.pop_front();
-                self.past.shrink_to_fit();
+        let is_expired = |it: &State<T>| it.until + depth <= now.number && !it.is_pinned(now);
+        let mut unpinned = self.past.iter().position(|it| !it.is_pinned(now));
+        match unpinned.take_if(|nth| is_expired(&self.past[*nth])) {
+            Some(nth) => {
+                // The oldest makes room, by way of the front.
+                (0..nth).rev().for_each(|nth| self.past.swap(nth, nth + 1));
+                let is_long = self.past.len() as u64 > depth + MARGIN;
+                if is_long && self.past.get(nth + 1).is_some_and(is_expired) {
+                    self.past.remove(nth + 1);
+                    self.past.shrink_to_fit();
+                }
+                self.past.rotate_left(1);
             }
-            self.past.rotate_left(1);
-        } else {
-            self.past.reserve_exact(1);
-            self.past.push_back(State::default());
+            None => {
+                self.past.reserve_exact(1);
+                self.past.push_back(State::default());
+            }
         }
         if let Some(last) = self.past.back_mut() {
             (last.since, last.teleports) = (self.present.since, self.present.teleports);
+            (last.until, *last.pinned.get_mut()) = (now.number, 0);
             mem::swap(&mut last.value, spare);
         }
     }
 
-    /// The value at a capture, if it is still known.
+    /// What was sent of it at a capture, if that is still known. It may have been another entity's.
     #[inline]
-    #[expect(dead_code)]
     pub(crate) fn at(&self, capture: u64) -> Option<Sample<'_, T>> {
-        let mut states = [&self.present].into_iter().chain(self.past.iter().rev());
-        let state = states.find(|state| state.since.number <= capture)?;
+        let state = self.find(capture)?;
         Some(Sample {
             value: &state.value,
             status: Status {
@@ -195,19 +237,44 @@ impl<T: Delta> Version<T> {
         })
     }
 
-    /// Asks that the value at `capture` stays known for now.
+    /// Asks that the value at `capture` stays known for now, with those since if they are not many.
     #[inline]
-    #[expect(dead_code)]
     pub(crate) fn keep(&self, capture: u64, now: u64) {
-        let depth = |until: u64| (now - until + MARGIN).min(MAX_DEPTH) as u8;
-        if depth(capture) <= self.depth.load(Ordering::Relaxed) {
+        if now - capture + MARGIN <= self.depth.load(Ordering::Relaxed).into() {
             return;
         }
         // A value that rested for long is old, but was replaced only lately.
-        let states = [&self.present].into_iter().chain(self.past.iter().rev());
-        let starts = states.map(|state| state.since.number);
-        let later = starts.take_while(|since| (capture + 1..=now).contains(since));
-        let until = later.last().unwrap_or(now);
-        self.depth.fetch_max(depth(until), Ordering::Relaxed);
+        let until = match self.find(capture) {
+            Some(state) if state.until == 0 => now,
+            Some(state) => state.until,
+            None => capture,
+        };
+        match now - until + MARGIN {
+            depth @ ..=MAX_DEPTH => _ = self.depth.fetch_max(depth as u8, Ordering::Relaxed),
+            _ => self.pin(capture, now),
+        }
+    }
+
+    /// Asks that the value at `capture` stays known for now, by itself.
+    pub(crate) fn pin(&self, capture: u64, now: u64) {
+        // The present one is asked for again before it can expire.
+        if let Some(state) = self.find(capture).filter(|state| state.until != 0) {
+            state.pinned.store(now + PIN_LEASE, Ordering::Relaxed);
+        }
+    }
+
+    #[inline]
+    fn find(&self, capture: u64) -> Option<&State<T>> {
+        if (1..=capture).contains(&self.present.since.number) {
+            return Some(&self.present);
+        }
+        let state = self.past.iter().rfind(|it| it.since.number <= capture)?;
+        (capture < state.until).then_some(state)
+    }
+}
+
+impl<T: Delta> State<T> {
+    fn is_pinned(&self, now: Moment) -> bool {
+        self.pinned.load(Ordering::Relaxed) >= now.number
     }
 }

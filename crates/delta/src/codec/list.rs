@@ -138,6 +138,11 @@ impl<C: State, A: Attributes> State for List<C, A> {
     }
 
     #[inline]
+    fn forget(&mut self) {
+        self.slots[..self.len].iter_mut().for_each(C::forget);
+    }
+
+    #[inline]
     fn same(&self, other: &Self) -> bool {
         sequence::same(self.items(), other.items())
     }

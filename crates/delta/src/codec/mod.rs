@@ -99,6 +99,10 @@ pub trait State: Default + Send + Sync {
     /// `clone_from`, which derived and built-in `Clone` do not forward to fields.
     fn copy_from(&mut self, other: &Self);
 
+    /// Resets the prediction and keeps the value. Only a codec that predicts nothing may leave it out.
+    #[inline]
+    fn forget(&mut self) {}
+
     /// Whether the values are equal, whatever the prediction.
     fn same(&self, other: &Self) -> bool;
 
@@ -167,8 +171,21 @@ fn is_pressed<T, C: Codec<T>>(value: &T) -> bool {
 macro_rules! forward_state {
     () => {
         #[inline]
+        fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
+            self.0.write_whole(out);
+        }
+
+        forward_state!(all but write_whole);
+    };
+    (all but write_whole) => {
+        #[inline]
         fn copy_from(&mut self, other: &Self) {
             self.0.copy_from(&other.0);
+        }
+
+        #[inline]
+        fn forget(&mut self) {
+            self.0.forget();
         }
 
         #[inline]
@@ -184,11 +201,6 @@ macro_rules! forward_state {
         #[inline]
         fn can_wake(&self) -> bool {
             self.0.can_wake()
-        }
-
-        #[inline]
-        fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
-            self.0.write_whole(out);
         }
 
         #[inline]

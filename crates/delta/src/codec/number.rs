@@ -131,6 +131,11 @@ impl<T: Scalar<A>, A: Attributes> State for Number<T, A> {
     }
 
     #[inline]
+    fn forget(&mut self) {
+        self.predictor = Predictor::default();
+    }
+
+    #[inline]
     fn same(&self, other: &Self) -> bool {
         self.value == other.value
     }

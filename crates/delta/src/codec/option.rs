@@ -70,6 +70,11 @@ impl<C: State> State for Optional<C> {
     }
 
     #[inline]
+    fn forget(&mut self) {
+        self.0.iter_mut().for_each(C::forget);
+    }
+
+    #[inline]
     fn same(&self, other: &Self) -> bool {
         same(&self.0, &other.0)
     }

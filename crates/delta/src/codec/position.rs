@@ -203,6 +203,12 @@ impl<T: Scalar<A>, A: Attributes, const N: usize> State for Position<T, A, N> {
     }
 
     #[inline]
+    fn forget(&mut self) {
+        self.motion = Motion::default();
+        self.axes.forget();
+    }
+
+    #[inline]
     fn same(&self, other: &Self) -> bool {
         self.axes.same(&other.axes)
     }

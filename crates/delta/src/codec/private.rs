@@ -173,6 +173,11 @@ impl<C: State, S: Storage<State = C>, const TEAM: bool> State for Private<S, TEA
     }
 
     #[inline]
+    fn forget(&mut self) {
+        self.get_mut().into_iter().for_each(C::forget);
+    }
+
+    #[inline]
     fn same(&self, other: &Self) -> bool {
         match (self.get(), other.get()) {
             (Some(a), Some(b)) => a.same(b),

@@ -6,7 +6,7 @@ use derive_where::derive_where;
 
 use super::attributes::{Attributes, Flags};
 use super::context::{Decoder, Encoder, Probe};
-use super::{Codec, Finding, Mode, State};
+use super::{Codec, Finding, Mode, State, forward_state};
 use crate::{Baseline, BitWriter, DecodeError, Delta, Quantized, View};
 
 /// Coded exactly as `T`, and reported by [`encode_noting`] as a number.
@@ -42,45 +42,12 @@ impl<T: Into<u64>, C: Codec<T>> State for Referring<T, C> {
     const FLAGS: Flags = C::FLAGS;
 
     #[inline]
-    fn copy_from(&mut self, other: &Self) {
-        self.0.copy_from(&other.0);
-    }
-
-    #[inline]
-    fn same(&self, other: &Self) -> bool {
-        self.0.same(&other.0)
-    }
-
-    #[inline]
-    fn wakes(&self, new: &Self) -> bool {
-        self.0.wakes(&new.0)
-    }
-
-    #[inline]
-    fn can_wake(&self) -> bool {
-        self.0.can_wake()
-    }
-
-    #[inline]
     fn write_whole<P: Probe>(&self, out: &mut Encoder<'_, P>) {
         out.refer(self.0.create(out.shared.mode).into());
         self.0.write_whole(out);
     }
 
-    #[inline]
-    fn read_whole(&mut self, input: &mut Decoder<'_>) -> Result<(), DecodeError> {
-        self.0.read_whole(input)
-    }
-
-    #[inline]
-    fn write<P: Probe>(&mut self, new: &Self, woken: bool, out: &mut Encoder<'_, P>) -> bool {
-        self.0.write(&new.0, woken, out)
-    }
-
-    #[inline]
-    fn read(&mut self, woken: bool, input: &mut Decoder<'_>) -> Result<bool, DecodeError> {
-        self.0.read(woken, input)
-    }
+    forward_state!(all but write_whole);
 }
 
 /// [`encode_any`](crate::internal::encode_any), also calling `note` with each [`Reference`] in `value`.

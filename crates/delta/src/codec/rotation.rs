@@ -249,6 +249,11 @@ impl<A: Attributes> State for Rotation<A> {
     }
 
     #[inline]
+    fn forget(&mut self) {
+        self.parts.forget();
+    }
+
+    #[inline]
     fn same(&self, other: &Self) -> bool {
         self.dropped == other.dropped && self.parts.same(&other.parts)
     }

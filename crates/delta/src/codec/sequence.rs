@@ -74,6 +74,11 @@ impl<C: State, const N: usize> State for Array<C, N> {
     }
 
     #[inline]
+    fn forget(&mut self) {
+        self.0.iter_mut().for_each(C::forget);
+    }
+
+    #[inline]
     fn same(&self, other: &Self) -> bool {
         same(&self.0, &other.0)
     }

@@ -56,6 +56,11 @@ macro_rules! tuples {
             }
 
             #[inline]
+            fn forget(&mut self) {
+                $(self.$index.forget();)*
+            }
+
+            #[inline]
             fn same(&self, other: &Self) -> bool {
                 $(self.$index.same(&other.$index))&&*
             }

@@ -1,6 +1,6 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
-use tickwire_delta::internal::{admit, clamp};
+use tickwire_delta::internal::{Rebuilder, admit, clamp};
 use tickwire_delta::{
     AckedReader, AckedWriter, Baseline, BitReader, BitWriter, Delta, KeyframeReader,
     KeyframeWriter, Quantized, RedundantReader, RedundantWriter, View, decode, encode,
@@ -32,6 +32,28 @@ proptest! {
             let mut chain = Chain::new(view);
             for value in &run {
                 assert_eq!(value.first_difference(&chain.send_after(age, value), view), None);
+            }
+        }
+    }
+
+    #[test]
+    fn a_reader_rebuilds_the_writers_baseline_from_the_values_that_it_read(run in run(false), age in 1..12_u32) {
+        for view in VIEWS {
+            let (mut writer, mut reader) = (Rebuilder::default(), Rebuilder::default());
+            let (mut sent, mut got) = (Vec::new(), Vec::new());
+            let last_three = |values: &[_]| values.len().saturating_sub(3)..;
+            for value in &run {
+                let (value, mut bits) = (Quantized::new(value, view), BitWriter::new());
+                let earlier: Vec<_> = sent[last_three(&sent)].iter().map(|it| (it, age)).collect();
+                writer.write(&value, &earlier, &mut bits, None);
+
+                let (mut read, mut input) = (Quantized::default(), BitReader::new(bits.as_bytes()));
+                let earlier: Vec<_> = got[last_three(&got)].iter().map(|it| (it, age)).collect();
+                reader.read(&mut read, view, &earlier, &mut input).unwrap();
+                input.finish().unwrap();
+                assert!(read == value);
+                sent.push(value);
+                got.push(read);
             }
         }
     }

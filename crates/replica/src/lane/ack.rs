@@ -5,8 +5,10 @@
 
 use super::PacketError;
 
-const NUMBER_BITS: u32 = 23;
-const HAS_OVERSIZED: u32 = 1 << NUMBER_BITS;
+/// The low bits of the number lie below the two flags.
+const NUMBERS: u32 = 1 << 22;
+const HAS_LATE: u32 = 1 << 22;
+const HAS_OVERSIZED: u32 = 1 << 23;
 
 /// What a client has decoded and kept.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,20 +17,31 @@ pub(super) struct Ack {
     pub(super) newest: u64,
     /// Bit `n` stands for packet `newest - 1 - n`.
     pub(super) earlier: u64,
+    /// Those of them that came after an acknowledgement of a later packet had been written.
+    pub(super) late: u64,
     /// How many oversized states have come over the reliable stream.
     pub(super) oversized: u32,
 }
 
 impl Ack {
     pub(super) fn write(&self, out: &mut Vec<u8>) {
-        let flag = if self.oversized > 0 { HAS_OVERSIZED } else { 0 };
-        let first = (self.newest as u32 % HAS_OVERSIZED) | flag;
+        let flag = |flag: u32, is_set: bool| flag * u32::from(is_set);
+        let flags = flag(HAS_OVERSIZED, self.oversized > 0) | flag(HAS_LATE, self.late != 0);
+        let first = (self.newest as u32 % NUMBERS) | flags;
         out.extend_from_slice(&first.to_le_bytes()[..3]);
         if self.oversized > 0 {
             out.extend_from_slice(&self.oversized.to_le_bytes());
         }
-        let used = 8 - self.earlier.leading_zeros() as usize / 8;
+        let used = self.span() as usize / 8;
         out.extend_from_slice(&self.earlier.to_le_bytes()[..used]);
+        if self.late != 0 {
+            out.extend_from_slice(&self.late.to_le_bytes()[..used]);
+        }
+    }
+
+    /// How many packets before the newest it speaks of. One of them that it lacks had not arrived.
+    pub(super) fn span(&self) -> u64 {
+        u64::from(64 - self.earlier.leading_zeros()).next_multiple_of(8)
     }
 
     /// `sent` is the highest number sent so far.
@@ -42,19 +55,25 @@ impl Ack {
             let (count, mask) = rest.split_first_chunk().ok_or(LENGTH)?;
             (oversized, rest) = (*count, mask);
         }
-        let mut earlier = [0; 8];
-        let used = earlier.get_mut(..rest.len()).ok_or(LENGTH)?;
-        used.copy_from_slice(rest);
-        let earlier = u64::from_le_bytes(earlier);
+        let masks = rest.split_at(rest.len() >> u32::from(first & HAS_LATE != 0));
+        if first & HAS_LATE != 0 && masks.0.len() != masks.1.len() {
+            return Err(LENGTH);
+        }
+        let mask = |bytes: &[u8]| {
+            let bits = (bytes.iter().rev()).fold(0, |bits, byte| bits << 8 | u64::from(*byte));
+            (bytes.len() <= 8).then_some(bits).ok_or(LENGTH)
+        };
+        let (earlier, late) = (mask(masks.0)?, mask(masks.1)?);
 
-        let age = u64::from((sent as u32).wrapping_sub(first) % HAS_OVERSIZED);
+        let age = u64::from((sent as u32).wrapping_sub(first) % NUMBERS);
         let oldest_age = age + u64::from(64 - earlier.leading_zeros());
-        if age >= u64::from(HAS_OVERSIZED / 2) || oldest_age >= sent {
+        if age >= u64::from(NUMBERS / 2) || oldest_age >= sent {
             return Err(PacketError::NeverSent);
         }
         Ok(Self {
             newest: sent - age,
             earlier,
+            late,
             oversized: u32::from_le_bytes(oversized),
         })
     }
@@ -67,12 +86,7 @@ impl Ack {
         }
     }
 
-    /// Every acknowledged packet number.
-    pub(super) fn numbers(self) -> impl Iterator<Item = u64> {
-        let earlier = 0..u64::from(64 - self.earlier.leading_zeros());
-        let earlier = earlier.filter(move |bit| self.earlier >> bit & 1 == 1);
-        earlier
-            .map(move |bit| self.newest - 1 - bit)
-            .chain([self.newest])
+    pub(super) fn is_late(&self, number: u64) -> bool {
+        matches!(self.newest - number, back @ 1..=64 if self.late >> (back - 1) & 1 == 1)
     }
 }

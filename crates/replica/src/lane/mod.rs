@@ -3,6 +3,7 @@
 mod ack;
 pub(crate) mod error;
 pub(crate) mod format;
+mod guides;
 mod header;
 pub(crate) mod input;
 pub(crate) mod receive;

@@ -129,7 +129,7 @@ fn steady_spawning_and_despawning_allocates_nothing() {
 
 #[test]
 fn an_encoder_with_50_in_view_stays_small_even_if_acknowledgements_stop() {
-    for (silence, limit) in [(0, 80_000), (1000, 100_000)] {
+    for (silence, limit) in [(0, 16_000), (1000, 70_000)] {
         let mut session = Session::new(49, 8192);
         session.run(50, 0);
         for _ in 0..silence {

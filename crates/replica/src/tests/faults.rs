@@ -33,7 +33,7 @@ fn faults() -> impl Strategy<Value = Conditions> {
 
 /// A start at 0, or just short of a power of two.
 fn start() -> impl Strategy<Value = u64> {
-    let powers = prop::sample::select(vec![11, 16, 23, 31, 32, 48]);
+    let powers = prop::sample::select(vec![11, 16, 22, 31, 32, 48]);
     prop_oneof![
         Just(0),
         (powers, 1..60u64).prop_map(|(power, short)| (1 << power) - short)
@@ -200,12 +200,16 @@ fn a_blackout_longer_than_any_history_heals_by_itself() {
 
 #[test]
 fn a_state_that_the_client_may_have_dropped_never_becomes_a_baseline() {
-    for delay in 56..70 {
+    for delay in 52..66 {
         let mut pair = Pair::new(Role::Fighter);
         pair.set_packet_links(slow(0), slow(delay));
         pair.run(200);
         assert_eq!(pair.decoder.stats().late, 0, "delay {delay}");
-        assert_eq!(pair.encoder.stats().whole_states < 200, delay <= 60);
+        assert_eq!(
+            pair.encoder.stats().whole_states < 200,
+            delay <= 56,
+            "{delay}"
+        );
     }
 }
 

@@ -5,6 +5,7 @@ mod link;
 mod pair;
 
 mod allocations;
+mod baselines;
 mod budget;
 mod events;
 mod faults;

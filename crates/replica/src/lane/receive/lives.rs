@@ -1,11 +1,11 @@
 //! Reads a state packet's trailer: where spawns started, and where entities ended.
 
 use derive_where::derive_where;
-use tickwire_delta::{Baseline, BitReader};
+use tickwire_delta::{BitReader, Quantized};
 use tickwire_game::internal::Birth;
 use tickwire_game::{EntityUpdate, Game, Tick, Update};
 
-use super::history::State;
+use super::history::{Rebuilders, State};
 use super::mirror::Mirror;
 use crate::lane::PacketError;
 use crate::lane::format::{Identity, read_index};
@@ -18,8 +18,8 @@ pub(super) struct Trailer<G: Game> {
     spawns_pending: bool,
     births: Vec<Birth<G::Entity>>,
     ends: Vec<EntityUpdate<G::Entity>>,
-    end: Baseline<G::Entity>,
-    start: Baseline<G::Entity>,
+    end: Quantized<G::Entity>,
+    start: Quantized<G::Entity>,
 }
 
 impl<G: Game> Trailer<G> {
@@ -34,7 +34,7 @@ impl<G: Game> Trailer<G> {
         &mut self,
         header: &Header,
         (removals, wholes): (&[u32], impl Iterator<Item = &'a State<G::Entity>>),
-        mirror: &Mirror<G>,
+        (mirror, room): (&Mirror<G>, &mut Rebuilders<G::Entity>),
         input: &mut BitReader<'_>,
     ) -> Result<(), PacketError> {
         if std::mem::replace(&mut self.is_read, true) {
@@ -43,13 +43,13 @@ impl<G: Game> Trailer<G> {
         self.spawns_pending = input.read_bool()?;
         for index in removals {
             if input.read_bool()? {
-                self.read_end(header, *index, mirror, input)?;
+                self.read_end(header, *index, (mirror, room), input)?;
             }
         }
         for whole in wholes {
-            let state = (&whole.identity, whole.tick, &whole.baseline);
+            let state = (&whole.identity, whole.tick, &whole.value);
             self.births
-                .extend(read_start::<G>(state, &mut self.start, input)?);
+                .extend(read_start::<G>(state, (&mut self.start, room), input)?);
         }
         Ok(())
     }
@@ -74,22 +74,23 @@ impl<G: Game> Trailer<G> {
         &mut self,
         header: &Header,
         index: u32,
-        mirror: &Mirror<G>,
+        (mirror, room): (&Mirror<G>, &mut Rebuilders<G::Entity>),
         input: &mut BitReader<'_>,
     ) -> Result<(), PacketError> {
         let distance = input.read_gamma(2)?;
         let tick = header.tick - input.read_gamma(1)?;
         let (identity, teleports) = if distance == 0 {
             let identity = Identity::read(input)?;
-            self.end.read(identity.view, None, input)?;
+            (room.of(identity.view)).read(&mut self.end, identity.view, &[], input)?;
             let state = (&identity, tick, &self.end);
             self.births
-                .extend(read_start::<G>(state, &mut self.start, input)?);
+                .extend(read_start::<G>(state, (&mut self.start, room), input)?);
             (identity, 0)
         } else {
-            let base = mirror.find(index, header.number.saturating_sub(distance))?;
-            let age = base.status.age(base.tick, tick);
-            (self.end).read(base.identity.view, Some((&base.baseline, age)), input)?;
+            let number = header.number.saturating_sub(distance);
+            let base = mirror.history(index)?.basis(number, None)?[0];
+            let (view, age) = (base.identity.view, base.status.age(base.tick, tick));
+            (room.of(view)).read(&mut self.end, view, &[(&base.value, age)], input)?;
             (base.identity, base.status.teleports)
         };
         if identity.id.index() != index {
@@ -104,8 +105,8 @@ impl<G: Game> Trailer<G> {
 
 /// Reads the start that may follow for a whole state of some tick.
 fn read_start<G: Game>(
-    (identity, tick, whole): (&Identity, Tick, &Baseline<G::Entity>),
-    room: &mut Baseline<G::Entity>,
+    (identity, tick, whole): (&Identity, Tick, &Quantized<G::Entity>),
+    (start, room): (&mut Quantized<G::Entity>, &mut Rebuilders<G::Entity>),
     input: &mut BitReader<'_>,
 ) -> Result<Option<Birth<G::Entity>>, PacketError> {
     if !input.read_bool()? {
@@ -113,11 +114,11 @@ fn read_start<G: Game>(
     }
     let tick = tick - input.read_gamma(1)?;
     let parent = identity.spawn_key.map(|_| read_index(input)).transpose()?;
-    room.read(identity.view, Some((whole, 1)), input)?;
+    (room.of(identity.view)).read(start, identity.view, &[(whole, 1)], input)?;
     Ok(Some(Birth {
         id: identity.id,
         tick,
-        state: room.value(),
+        state: start.value(),
         parent,
     }))
 }

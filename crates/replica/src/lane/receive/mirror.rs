@@ -61,25 +61,17 @@ impl<G: Game> Default for Mirror<G> {
 }
 
 impl<G: Game> Mirror<G> {
-    /// The state of an entity that packet `number` brought.
+    /// The states that are kept of an entity.
     #[inline]
-    pub(super) fn find(&self, index: u32, number: u64) -> Result<&State<G::Entity>, PacketError> {
-        self.slots
-            .get(&index)
-            .ok_or(PacketError::Late)?
-            .history
-            .find(number)
+    pub(super) fn history(&self, index: u32) -> Result<&History<G::Entity>, PacketError> {
+        Ok(&self.slots.get(&index).ok_or(PacketError::Late)?.history)
     }
 
-    /// Prefetches the states that packet `number` brought, since most deltas build on those.
-    pub(super) fn prefetch(&self, indexes: &[u32], number: u64) {
-        let histories = || {
-            indexes
-                .iter()
-                .filter_map(|index| Some(&self.slots.get(index)?.history))
-        };
+    /// Prefetches the states that most deltas build on: those from the anchor, and their guides.
+    pub(super) fn prefetch(&self, indexes: &[u32], anchor: u64, stride: usize) {
+        let histories = || indexes.iter().filter_map(|index| self.history(*index).ok());
         histories().for_each(History::prefetch_list);
-        histories().for_each(|history| history.prefetch_state(number));
+        histories().for_each(|history| history.prefetch_states(anchor, stride));
     }
 
     pub(super) fn check_room(&self, indexes: impl Iterator<Item = u32>) -> Result<(), PacketError> {
@@ -123,7 +115,12 @@ impl<G: Game> Mirror<G> {
     }
 
     #[inline]
-    pub(super) fn apply(&mut self, state: &mut Box<State<G::Entity>>, update: &mut Update<G>) {
+    pub(super) fn apply(
+        &mut self,
+        state: &mut Box<State<G::Entity>>,
+        is_timely: bool,
+        update: &mut Update<G>,
+    ) {
         let id = state.identity.id;
         let slot = slot(&mut self.slots, &mut self.spare, id.index());
         if slot.newest < state.number {
@@ -133,31 +130,31 @@ impl<G: Game> Mirror<G> {
                 Some(old) if old != id => update.removed.push(Removal::new(old, state.tick)),
                 Some(_) => {}
             }
-            let mut entity = EntityUpdate::new(id, state.tick, state.baseline.value());
+            let mut entity = EntityUpdate::new(id, state.tick, state.value.value());
             entity.resting = state.status.resting;
             entity.teleports = state.status.teleports;
             entity.controlled = state.identity.view == View::Exact;
             entity.spawn_key = state.identity.spawn_key;
             update.entities.push(entity);
         }
-        slot.history.keep(state);
+        slot.history.keep(state, is_timely);
     }
 
     pub(super) fn apply_global(
         &mut self,
         state: &mut Box<State<G::Global>>,
+        is_timely: bool,
         update: &mut Update<G>,
     ) {
         let (shown, newest) = &mut self.shown_global;
         if *newest < state.number {
             *newest = state.number;
-            if !state.baseline.matches(shown) {
-                let global = state.baseline.value();
-                shown.set(&global, View::Public);
-                update.global = Some(global);
+            if state.value != *shown {
+                shown.clone_from(&state.value);
+                update.global = Some(shown.value());
             }
         }
-        self.global.keep(state);
+        self.global.keep(state, is_timely);
     }
 
     /// Forgets the vacated indexes that no acceptable packet is older than.

@@ -93,7 +93,7 @@ impl<G: Game> LaneDecoder<G> {
         self.window.ack_due()
     }
 
-    /// Appends an acknowledgement: usually 4 bytes, at most 15, and none before the first packet.
+    /// Appends an acknowledgement: usually 4 bytes, at most 23, and none before the first packet.
     /// It may be sent unreliably, and as often as there is room.
     pub fn write_ack(&mut self, out: &mut Vec<u8>) {
         self.window.write_ack(out);
@@ -135,8 +135,10 @@ impl<G: Game> LaneDecoder<G> {
             self.parser.finish(&self.mirror, input)?;
         }
 
+        let is_timely = window.is_in_time(header.number);
         window.record(header, self.parser.listed());
-        self.parser.apply(&header, &mut self.mirror, update);
+        self.parser
+            .apply(&header, is_timely, &mut self.mirror, update);
         self.mirror.sweep(window);
         self.completion.note_packet(header, needs, window);
         self.completion.report(update);
@@ -166,7 +168,7 @@ impl<G: Game> LaneDecoder<G> {
         self.completion.note_states(header.tick);
         update.global_tick = Some(header.tick);
         (self.parser.listed()).for_each(|index| self.mirror.recall(index));
-        self.parser.apply(&header, &mut self.mirror, update);
+        self.parser.apply(&header, false, &mut self.mirror, update);
         if update.entities.len() < self.parser.listed().len() {
             self.completion.note_overtaken();
         }

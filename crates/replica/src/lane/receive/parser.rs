@@ -5,14 +5,14 @@ use tickwire_delta::{BitReader, DecodeError, View};
 use tickwire_game::internal::prefetch;
 use tickwire_game::{Game, Update};
 
-use super::history::State;
+use super::history::{Rebuilders, State};
 use super::lives::Trailer;
 use super::mirror::Mirror;
 use super::window::Window;
 use crate::lane::PacketError;
 use crate::lane::format::{Identity, MAX_ENTRIES, narrow, read_count, read_index};
+use crate::lane::guides::MAX_STRIDE;
 use crate::lane::header::Header;
-use crate::version::Status;
 
 const NO_SUCH_PACKET: PacketError = PacketError::Malformed("a baseline precedes the first packet");
 
@@ -30,6 +30,28 @@ pub(super) struct Parser<G: Game> {
     trailer: Trailer<G>,
     /// For public states, and for those that keep owner-only fields.
     spare: [Vec<Buffer<G>>; 2],
+    room: Rebuilders<G::Entity>,
+    global_room: Rebuilders<G::Global>,
+}
+
+/// What a packet's framing says of a delta.
+#[derive(Clone, Copy)]
+struct Delta {
+    index: u32,
+    base: u64,
+    has_status: bool,
+    is_guided: bool,
+}
+
+impl Delta {
+    fn listed(index: u32, base: u64, has_status: bool) -> Self {
+        Self {
+            index,
+            base,
+            has_status,
+            is_guided: true,
+        }
+    }
 }
 
 impl<G: Game> Parser<G> {
@@ -55,7 +77,8 @@ impl<G: Game> Parser<G> {
         {
             prefetch::whole(listed);
             prefetch::whole(&*self.spare[0]);
-            mirror.prefetch(listed, anchor);
+            let stride = ((header.number - anchor) as usize).min(MAX_STRIDE);
+            mirror.prefetch(listed, anchor, stride);
             let room = self.spare[0].iter().rev().take(listed.len());
             room.for_each(|state| prefetch::whole(&**state));
         }
@@ -63,9 +86,7 @@ impl<G: Game> Parser<G> {
             && input.read_bool()?
         {
             for index in window.listed(anchor)? {
-                let base = mirror.find(*index, anchor)?;
-                self.next_state(base.identity.view)?
-                    .read_delta(header, base, false, input)?;
+                self.read_delta(header, mirror, Delta::listed(*index, anchor, false), input)?;
             }
             self.deltas = self.states.len();
             return Ok(());
@@ -77,8 +98,9 @@ impl<G: Game> Parser<G> {
                 0 => self.read_whole_global(header, input)?,
                 distance => {
                     let base = header.number.checked_sub(distance).ok_or(NO_SUCH_PACKET)?;
-                    self.global
-                        .read_delta(header, mirror.global.find(base)?, false, input)?;
+                    let guided = input.read_bool()?.then_some(header.tick);
+                    let basis = (&mirror.global.basis(base, guided)?, true);
+                    (self.global).read_delta(header, basis, &mut self.global_room, input)?;
                     self.has_global = true;
                 }
             }
@@ -102,9 +124,8 @@ impl<G: Game> Parser<G> {
         input: &mut BitReader<'_>,
     ) -> Result<(), PacketError> {
         let identity = Identity::read(input)?;
-        let status = Status::read(Status::default(), input)?;
-        self.next_state(identity.view)?
-            .read_whole(header, identity, status, input)
+        let nth = self.next_state(identity.view)?;
+        self.states[nth].read_whole(header, identity, &mut self.room, input)
     }
 
     pub(super) fn read_whole_global(
@@ -114,7 +135,7 @@ impl<G: Game> Parser<G> {
     ) -> Result<(), PacketError> {
         self.has_global = true;
         self.global
-            .read_whole(header, Identity::NONE, Status::default(), input)
+            .read_whole(header, Identity::NONE, &mut self.global_room, input)
     }
 
     /// The indexes of the message's entities, in order.
@@ -135,6 +156,7 @@ impl<G: Game> Parser<G> {
     pub(super) fn apply(
         &mut self,
         header: &Header,
+        is_timely: bool,
         mirror: &mut Mirror<G>,
         update: &mut Update<G>,
     ) {
@@ -143,11 +165,11 @@ impl<G: Game> Parser<G> {
             mirror.remove(*index, header, update);
         }
         if self.has_global {
-            mirror.apply_global(&mut self.global, update);
+            mirror.apply_global(&mut self.global, is_timely, update);
         }
         for state in &mut self.states {
             let view = state.identity.view;
-            mirror.apply(state, update);
+            mirror.apply(state, is_timely, update);
             // The history swapped it for another buffer, which goes to the pool that the first came from.
             state.identity.view = view;
         }
@@ -161,7 +183,12 @@ impl<G: Game> Parser<G> {
         input: &mut BitReader<'_>,
     ) -> Result<(), PacketError> {
         let wholes = self.states[self.deltas..].iter().map(|state| &**state);
-        (self.trailer).read(header, (&self.removals, wholes), mirror, input)
+        (self.trailer).read(
+            header,
+            (&self.removals, wholes),
+            (mirror, &mut self.room),
+            input,
+        )
     }
 
     fn read_removals(&mut self, input: &mut BitReader<'_>) -> Result<(), DecodeError> {
@@ -191,9 +218,12 @@ impl<G: Game> Parser<G> {
             unvisited = rest;
             let mut has_status = input.read_bool()?;
             for index in &passed[skip..] {
-                let base = mirror.find(*index, base)?;
-                self.next_state(base.identity.view)?
-                    .read_delta(header, base, has_status, input)?;
+                self.read_delta(
+                    header,
+                    mirror,
+                    Delta::listed(*index, base, has_status),
+                    input,
+                )?;
                 has_status = false;
             }
             if !input.read_bool()? {
@@ -214,15 +244,32 @@ impl<G: Game> Parser<G> {
             if let distance @ 1.. = input.read_varint()? {
                 base = header.number.checked_sub(distance);
             }
-            let base = mirror.find(index, base.ok_or(NO_SUCH_PACKET)?)?;
-            self.next_state(base.identity.view)?
-                .read_delta(header, base, true, input)?;
+            let delta = Delta {
+                is_guided: input.read_bool()?,
+                ..Delta::listed(index, base.ok_or(NO_SUCH_PACKET)?, true)
+            };
+            self.read_delta(header, mirror, delta, input)?;
         }
         Ok(())
     }
 
     #[inline]
-    fn next_state(&mut self, view: View) -> Result<&mut State<G::Entity>, PacketError> {
+    fn read_delta(
+        &mut self,
+        header: &Header,
+        mirror: &Mirror<G>,
+        delta: Delta,
+        input: &mut BitReader<'_>,
+    ) -> Result<(), PacketError> {
+        let guided = delta.is_guided.then_some(header.tick);
+        let basis = mirror.history(delta.index)?.basis(delta.base, guided)?;
+        let nth = self.next_state(basis[0].identity.view)?;
+        self.states[nth].read_delta(header, (&basis, delta.has_status), &mut self.room, input)
+    }
+
+    /// Adds room for a state, and returns where it is.
+    #[inline]
+    fn next_state(&mut self, view: View) -> Result<usize, PacketError> {
         let nth = self.states.len();
         if nth == MAX_ENTRIES {
             return Err(PacketError::Malformed("too many entities in one packet"));
@@ -230,6 +277,6 @@ impl<G: Game> Parser<G> {
         let room = self.spare[usize::from(view != View::Public)].pop();
         self.states.push(room.unwrap_or_default());
         self.states[nth].identity.view = view;
-        Ok(&mut self.states[nth])
+        Ok(nth)
     }
 }

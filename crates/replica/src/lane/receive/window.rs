@@ -21,6 +21,7 @@ pub(super) struct Window {
 #[derive(Clone, Debug, Default)]
 struct Received {
     header: Header,
+    is_timely: bool,
     /// The indexes of its entities, in order.
     listed: Vec<u32>,
 }
@@ -47,6 +48,11 @@ impl Window {
         number + RECEIVE_WINDOW <= self.newest
     }
 
+    /// Whether packet `number` would be in time, as no acknowledgement has yet gone past it.
+    pub(super) fn is_in_time(&self, number: u64) -> bool {
+        number > self.acknowledged[REPEATS - 1]
+    }
+
     pub(super) fn header(&self, number: u64) -> Option<Header> {
         self.find(number).map(|packet| packet.header)
     }
@@ -63,8 +69,9 @@ impl Window {
                 listed.reserve_exact(room.saturating_sub(listed.len()));
             }
         }
+        let is_timely = self.is_in_time(header.number);
         let packet = &mut self.packets[place(header.number)];
-        packet.header = header;
+        (packet.header, packet.is_timely) = (header, is_timely);
         packet.listed.clear();
         packet.listed.extend(listed);
         self.newest = self.newest.max(header.number);
@@ -85,13 +92,17 @@ impl Window {
             return;
         }
         let span = (self.newest - self.acknowledged[0]).next_multiple_of(8);
-        let received = |bit: &u64| self.find(self.newest - 1 - bit).is_some();
-        let earlier = (0..span.min(RECEIVE_WINDOW).min(self.newest)).filter(received);
-        let ack = Ack {
+        let mut ack = Ack {
             newest: self.newest,
-            earlier: earlier.fold(0, |mask, bit| mask | 1 << bit),
             oversized: self.oversized,
+            ..Ack::default()
         };
+        for bit in 0..span.min(RECEIVE_WINDOW).min(self.newest) {
+            if let Some(packet) = self.find(self.newest - 1 - bit) {
+                ack.earlier |= 1 << bit;
+                ack.late |= u64::from(!packet.is_timely) << bit;
+            }
+        }
         ack.write(out);
         if std::mem::take(&mut self.ack_due) {
             self.acknowledged.copy_within(1.., 0);

@@ -1,234 +1,154 @@
-//! The baseline of one value for one client, and the sent states that may become it.
+//! Which states of one value one client is known to have.
 //!
-//! The baseline only moves forward, and only to a state that the client has acknowledged and is sure
-//! to hold still. One buffer is always free for the next draft.
+//! The states themselves are in the value's [`Version`], for all clients.
+//! The base only moves forward, and only to a state that the client has acknowledged.
 
-use derive_where::derive_where;
-use tickwire_delta::{Baseline, BitWriter, Delta, Quantized, SizeReport};
-use tickwire_game::Tick;
-use tickwire_game::internal::prefetch;
+use tickwire_delta::Delta;
 
-use super::log::{Delivery, SentLog};
-use crate::lane::format::HISTORY;
-use crate::version::{Status, Version};
+use super::log::SentLog;
+use crate::lane::guides::{self, GUIDES};
+use crate::version::{Ticks, Version};
 
-/// A bit for each state that a value may have: its baseline, a draft, and six that are
-/// unacknowledged. Further ones are sent, but cannot become baselines, so a long round trip costs
-/// some compression and no memory.
-const ALL_USED: u16 = (1 << 8) - 1;
-
-/// A baseline, a draft and one that is unacknowledged.
-const USUAL_STATES: usize = 3;
-
-/// Room for this many is made as soon as it is needed.
-const READY_STATES: usize = 5;
-
-/// Beyond those, room for one more is made every this many sends. A long round trip soon has all
-/// that it needs, and a moment's delay takes none.
-const GROWTH_INTERVAL: u16 = 8;
-
-/// How many sends lie between two checks for room that a spell of delay has left behind.
-const SHRINK_INTERVAL: u16 = 128;
-
-/// A state may become the baseline only while the decoder is sure to have it still.
-const MAX_SENDS_SINCE: u16 = HISTORY as u16 - 4;
-
-/// The states of one value that have been sent to one client.
-#[derive_where(Default)]
-pub(super) struct Baselines<T: Delta> {
-    /// The baseline, the pending states and spare room, in no order.
-    states: Vec<Sent<T>>,
-    /// The newest acknowledged state.
-    base: Option<u8>,
-    /// Its capture, or 0. With this here, an idle value's states are never read.
-    base_capture: u64,
-    /// A bit for each state that awaits its acknowledgement.
-    pending: u16,
-    /// Wraps.
-    sends: u16,
-    /// If a state is on its way over the reliable stream, how many the client will then have had.
-    oversized: Option<u32>,
-}
-
-#[repr(C)]
-struct Sent<T: Delta> {
-    record: SendRecord,
-    baseline: Baseline<T>,
+/// What one client has of one value, since that last had to start anew with a whole state.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Baselines {
+    /// The first packet that carried it, or 0, and that packet's capture.
+    pub(super) first: u64,
+    first_capture: u64,
+    /// The newest acknowledged state. Its number is 0 without one.
+    base: Sent,
+    /// Bit `n`: the state `n` captures before the base's arrived in time.
+    timely: u64,
+    /// If the base is on its way over the reliable stream, how many the client will then have had.
+    oversized: u32,
 }
 
 /// When and how a state was sent.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct SendRecord {
+#[repr(Rust, packed(4))]
+pub(super) struct Sent {
     pub(super) number: u64,
-    pub(super) route: Route,
-    pub(super) tick: Tick,
     pub(super) capture: u64,
-    pub(super) status: Status,
-    /// Filled in by [`Baselines::commit`].
-    pub(super) nth_send: u16,
+    pub(super) route: Route,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Route {
     /// At this position among its packet's entities.
     Packet(u16),
     /// Over the reliable stream, as it was too large for a packet.
+    #[default]
     Reliable,
 }
 
-impl Default for Route {
-    fn default() -> Self {
-        Self::Packet(0)
+/// The captures that a delta is coded from. Clients with the same get the same bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Basis {
+    /// 0 for a whole state.
+    pub(super) base: u64,
+    /// How many captures before the base each guide is, newest first, and then zeros.
+    pub(super) guides: [u8; GUIDES],
+}
+
+impl Basis {
+    pub(super) fn unguided(base: Sent) -> Self {
+        Self {
+            base: base.capture,
+            ..Self::default()
+        }
     }
 }
 
-impl<T: Delta> Baselines<T> {
-    /// Forgets every state, so that the next one is sent whole.
-    pub(super) fn reset(&mut self) {
-        (self.base, self.base_capture) = (None, 0);
-        (self.pending, self.oversized) = (0, None);
-    }
-
-    /// Prefetches what [`Self::settle`] reads.
+impl Baselines {
+    /// Whether an oversized state is on its way, which nothing may overtake.
     #[inline]
-    pub(super) fn prefetch_records(&self) {
-        if self.pending != 0 {
-            let used = (0..)
-                .zip(&self.states)
-                .filter(|(nth, _)| self.used() >> nth & 1 == 1);
-            used.for_each(|(_, state): (u32, _)| prefetch::whole(&state.record));
-        }
-    }
-
-    /// Prefetches what [`Self::draft`] reads and writes.
-    #[inline]
-    pub(super) fn prefetch_draft(&self) {
-        let needed = self.base.map(usize::from).into_iter().chain([self.spare()]);
-        needed
-            .filter_map(|nth| self.states.get(nth))
-            .for_each(prefetch::whole);
-    }
-
-    /// Takes in the acknowledgements so far. `false` while an oversized state is on its way,
-    /// which nothing may overtake.
-    #[inline]
-    pub(super) fn settle(&mut self, log: &SentLog) -> bool {
-        self.oversized
-            .take_if(|oversized| *oversized <= log.oversized_acked);
-        if self.oversized.is_some() {
-            return false;
-        }
-        let mut unvisited = self.pending;
-        while unvisited != 0 {
-            let nth = unvisited.trailing_zeros() as u8;
-            unvisited &= unvisited - 1;
-            let state = &self.states[usize::from(nth)];
-            let delivery = match state.record.route {
-                Route::Reliable => Delivery::Acked,
-                _ if self.sends.wrapping_sub(state.record.nth_send) > MAX_SENDS_SINCE => {
-                    Delivery::Lost
-                }
-                Route::Packet(_) => log.delivery(state.record.number),
-            };
-            if delivery != Delivery::InFlight {
-                self.pending &= !(1 << nth);
-            }
-            if delivery == Delivery::Acked
-                && self.base().is_none_or(|b| b.number < state.record.number)
-            {
-                (self.base, self.base_capture) = (Some(nth), state.record.capture);
-            }
-        }
-        true
-    }
-
-    #[inline]
-    pub(super) fn base(&self) -> Option<&SendRecord> {
-        Some(&self.states[usize::from(self.base?)].record)
+    pub(super) fn is_blocked(&self, log: &SentLog) -> bool {
+        self.oversized > log.oversized_acked
     }
 
     /// The newest state that the client is known to have.
-    pub(super) fn acknowledged(&self) -> Option<(&SendRecord, &Baseline<T>)> {
-        let state = &self.states[usize::from(self.base?)];
-        Some((&state.record, &state.baseline))
+    #[inline]
+    pub(super) fn base(&self, log: &SentLog) -> Option<Sent> {
+        (self.base.number != 0 && !self.is_blocked(log)).then_some(self.base)
     }
 
-    /// Whether the client is known to have this version.
+    /// Whether the client is known to have the value as it has been since capture `changed`.
     #[inline]
-    pub(super) fn is_current(&self, version: &Version<T>) -> bool {
-        self.base_capture >= version.changed
+    pub(super) fn is_current(&self, changed: u64) -> bool {
+        self.base.capture >= changed
     }
 
-    /// Writes `version`, against the baseline if `delta`. Nothing changes unless
-    /// [`Self::commit`] follows.
+    /// The base with its guides. `None` if the client may choose others, because not all that it
+    /// got before the capture `certain` is on record.
     #[inline]
-    pub(super) fn draft(
-        &mut self,
-        value: &Quantized<T>,
-        tick: Tick,
-        delta: bool,
-        out: &mut BitWriter,
-        report: Option<&mut SizeReport>,
-    ) {
-        let spare = self.spare();
-        if spare == self.states.len() {
-            self.states
-                .reserve_exact(if spare == 0 { USUAL_STATES } else { 1 });
-            self.states.push(Sent {
-                record: SendRecord::default(),
-                baseline: Baseline::default(),
-            });
+    pub(super) fn guided(&self, ticks: &Ticks, certain: u64) -> Option<Basis> {
+        let base = self.base.capture;
+        let on_record = base.checked_sub(certain)?;
+        let mut left = self.timely & !1 & u64::MAX >> (63 - on_record);
+        let known = std::iter::from_fn(|| {
+            let back = (left != 0).then(|| left.trailing_zeros() as u8)?;
+            left &= left - 1;
+            Some((ticks.of(base - u64::from(back)), Some(back)))
+        });
+        let unknown = (self.first_capture < certain).then(|| (ticks.of(certain - 1), None));
+        let found = guides::choose(ticks.of(base), ticks.now().tick, known.chain(unknown))?;
+        let guides = std::array::from_fn(|nth| found.get(nth).copied().unwrap_or(0));
+        Some(Basis { base, guides })
+    }
+
+    /// Has `version` keep the states that a later delta is likely to build on.
+    #[inline]
+    pub(super) fn keep<T: Delta>(&self, version: &Version<T>, ticks: &Ticks) {
+        let now = ticks.now().number;
+        if self.base.number == 0 {
+            return version.keep(
+                if self.first == 0 {
+                    now
+                } else {
+                    self.first_capture
+                },
+                now,
+            );
         }
-        let base = self.base.filter(|_| delta).map(usize::from);
-        let (next, base) = match base.map(|base| self.states.get_disjoint_mut([spare, base])) {
-            Some(Ok([next, base])) => {
-                let age = base.record.status.age(base.record.tick, tick);
-                (next, Some((&base.baseline, age)))
+        // Many copies of an oversized state would be large, and none between is ever a base.
+        if let Route::Reliable = self.base.route {
+            return version.pin(self.base.capture, now);
+        }
+        // The base, and the two states before it.
+        let earlier = self.timely & !1;
+        for bits in [1, earlier, earlier & earlier.wrapping_sub(1)] {
+            if bits != 0 {
+                version.keep(self.base.capture - u64::from(bits.trailing_zeros()), now);
             }
-            _ => (&mut self.states[spare], None),
-        };
-        match report {
-            None => next.baseline.write(value, base, out),
-            Some(report) => next.baseline.write_measured(value, base, out, report),
         }
     }
 
-    /// Notes that the last draft was sent.
+    /// Notes that a state has been sent.
     #[inline]
-    pub(super) fn commit(&mut self, mut record: SendRecord, log: &SentLog) {
-        let spare = self.spare();
-        self.sends = self.sends.wrapping_add(1);
-        record.nth_send = self.sends;
-        if record.route == Route::Reliable {
-            (self.pending, self.oversized) = (0, Some(log.oversized_sent));
+    pub(super) fn note_sent(&mut self, sent: Sent, log: &SentLog) {
+        if sent.route == Route::Reliable {
+            *self = Self {
+                base: sent,
+                oversized: log.oversized_sent,
+                ..Self::default()
+            };
         }
-        // The last of the states stays free for drafts.
-        let used = self.used() | 1 << spare;
-        let has_room = (used.trailing_ones() as usize) < self.states.len().max(READY_STATES);
-        if has_room || (used != ALL_USED && self.sends.is_multiple_of(GROWTH_INTERVAL)) {
-            self.pending |= 1 << spare;
-            self.states[spare].record = record;
-        }
-        if self.sends.is_multiple_of(SHRINK_INTERVAL) {
-            self.shrink();
+        if self.first == 0 {
+            (self.first, self.first_capture) = (sent.number, sent.capture);
         }
     }
 
-    #[cold]
-    fn shrink(&mut self) {
-        let in_use = (u16::BITS - self.used().leading_zeros()) as usize;
-        let roomy = in_use.max(USUAL_STATES) + 1;
-        if self.states.len() > roomy + 1 {
-            self.states.truncate(roomy);
-            self.states.shrink_to_fit();
+    /// Notes that a state has arrived.
+    #[inline]
+    pub(super) fn acknowledge(&mut self, sent: Sent, is_timely: bool) {
+        if self.first == 0 || sent.number < self.first {
+            return;
         }
-    }
-
-    fn spare(&self) -> usize {
-        self.used().trailing_ones() as usize
-    }
-
-    fn used(&self) -> u16 {
-        self.pending | self.base.map_or(0, |base| 1 << base)
+        let shifted = |bits: u64, by: u64| bits.unbounded_shl(by.min(64) as u32);
+        if sent.number > self.base.number {
+            self.timely = shifted(self.timely, sent.capture - self.base.capture);
+            self.base = sent;
+        }
+        self.timely |= shifted(is_timely.into(), self.base.capture - sent.capture);
     }
 }

@@ -3,8 +3,10 @@
 use tickwire_delta::Delta;
 use tickwire_game::Game;
 
-use super::baselines::{Baselines, Route, SendRecord};
+use super::baselines::{Baselines, Basis, Route, Sent};
+use super::deltas::Deltas;
 use super::job::Job;
+use super::log::SentLog;
 use super::picture::Role;
 use super::ranking::Queue;
 use crate::lane::format::Identity;
@@ -27,6 +29,7 @@ pub(super) struct Candidate {
     pub(super) role: Role,
     /// The last packet that carried it as it is now, or 0.
     pub(super) sent: u64,
+    pub(super) status: Status,
     /// Scratch for finding those that are left out.
     pub(super) chosen: bool,
     pub(super) urgency: f32,
@@ -51,10 +54,13 @@ pub(super) struct Entry {
     pub(super) base_status: Status,
     /// The number of the baseline's packet; 0 without one.
     pub(super) base: u64,
+    /// For a whole state, the first packet that had one, or 0 if this is it.
+    pub(super) first: u64,
+    pub(super) is_guided: bool,
     /// For a removal, the entity's end, if that is sent.
     pub(super) value: Span,
-    /// The length of its start, which is recorded after its value.
-    pub(super) start_bits: u32,
+    /// Where a step started it, if that is sent.
+    pub(super) start: Span,
     /// It tells the player of its own spawn, which the player is not known to have.
     pub(super) owed: bool,
 }
@@ -66,7 +72,7 @@ pub(super) enum Form {
     Global,
     /// A delta from a state in a packet.
     Listed,
-    /// A delta from a state that came reliably.
+    /// A delta from a state that came reliably, or one that goes without guides.
     Unlisted,
     Whole,
     /// Too large for a packet.
@@ -80,42 +86,71 @@ impl Form {
     pub(super) fn start(self) -> u64 {
         (self as u64) << FORM_SHIFT
     }
-
-    /// The order of a delta: newest baseline first, then as the baseline's packet listed them.
-    pub(super) fn delta_order(base: &SendRecord, next_number: u64, index: u32) -> u64 {
-        match base.route {
-            Route::Packet(position) => {
-                let age = (next_number - base.number).min(u32::MAX.into());
-                Self::Listed.start() | age << 16 | u64::from(position)
-            }
-            Route::Reliable => Self::Unlisted.start() | u64::from(index),
-        }
-    }
 }
 
 impl Entry {
-    /// Encodes the value as a delta if there is a baseline and that fits a packet, or else whole.
+    /// Encodes the value as a delta if there is a base and that fits a packet, or else whole.
     #[inline]
-    pub(super) fn encode<G: Game, T: Delta>(
+    pub(super) fn encode<'a, G: Game, T: Delta + 'a>(
         &mut self,
-        baselines: &mut Baselines<T>,
-        version: &Version<T>,
-        job: &Job<'_, G>,
-        values: &mut Spans,
+        baselines: &mut Baselines,
+        (slot, version): (u32, impl Fn() -> &'a Version<T> + Copy),
+        (job, log): (&Job<'_, G>, &SentLog),
+        (deltas, values): (&mut Deltas<T>, &mut Spans),
     ) {
-        let tick = job.capture.tick;
-        if self.source != Source::Global {
-            self.status = version.status;
-        }
-        if let Some(base) = baselines.base().copied() {
-            self.value =
-                values.record(|out| baselines.draft(version.value(), tick, true, out, None));
-            if self.value.bits <= job.max_value_bits() {
-                (self.base, self.base_status) = (base.number, base.status);
-                return;
+        let ticks = &job.capture.ticks;
+        let value = (slot, self.identity.view, version);
+        if let Some(base) = baselines.base(log) {
+            let guided = baselines.guided(ticks, job.certain);
+            let guided = guided.and_then(|basis| deltas.get(value, basis, ticks, values));
+            self.is_guided = guided.is_some();
+            if !self.is_guided {
+                // A base that is very old is kept by itself, and the next must be there too.
+                version().keep(job.unanswered, ticks.now().number);
+            }
+            match guided.or_else(|| deltas.get(value, Basis::unguided(base), ticks, values)) {
+                Some(coded) if coded.bits.bits() <= job.max_value_bits() => {
+                    (self.value, self.base_status) = (coded.bits, coded.base_status);
+                    return self.build_on(base, log);
+                }
+                Some(_) => {}
+                None => *baselines = Baselines::default(),
             }
         }
-        self.value = values.record(|out| baselines.draft(version.value(), tick, false, out, None));
+        baselines.keep(version(), ticks);
+        let whole = deltas.get(value, Basis::default(), ticks, values);
+        (self.value, self.first) = (whole.unwrap_or_default().bits, baselines.first);
+    }
+
+    /// Deltas go newest base first, and then as the base's packet listed them.
+    #[inline]
+    fn build_on(&mut self, base: Sent, log: &SentLog) {
+        self.base = base.number;
+        self.order = match base.route {
+            Route::Packet(position) if self.is_guided => {
+                let age = (log.next_number() - base.number).min(u32::MAX.into());
+                Form::Listed.start() | age << 16 | u64::from(position)
+            }
+            _ => Form::Unlisted.start() | u64::from(self.identity.id.index()),
+        };
+    }
+
+    /// What [`encode`](Self::encode) coded it from.
+    pub(super) fn basis<G: Game>(
+        &self,
+        baselines: &Baselines,
+        job: &Job<'_, G>,
+        log: &SentLog,
+    ) -> Basis {
+        let base = baselines.base(log).filter(|_| self.base != 0);
+        let guided = || {
+            baselines
+                .guided(&job.capture.ticks, job.certain)
+                .filter(|_| self.is_guided)
+        };
+        base.map_or(Basis::default(), |base| {
+            guided().unwrap_or(Basis::unguided(base))
+        })
     }
 
     /// For [`Form::Listed`], the entity's position in its baseline's packet.
@@ -130,7 +165,7 @@ impl Entry {
     /// About the fewest bits that it can take, and never 0.
     pub(super) fn weight(&self) -> usize {
         let named = self.base == 0 && matches!(self.source, Source::Track(_));
-        self.value.bits.max(1) + self.start_bits as usize + if named { 12 } else { 0 }
+        self.value.bits().max(1) + self.start.bits() + if named { 12 } else { 0 }
     }
 }
 

@@ -6,7 +6,7 @@ use crate::version::Version;
 use crate::{PlayerId, Team};
 
 /// More than a header, the framing of one entry and a trailer of needs can take.
-const FRAMING_BYTES: usize = 72;
+const FRAMING_BYTES: usize = 80;
 
 /// What one snapshot is made from and must fit.
 pub(super) struct Job<'a, G: Game> {
@@ -15,6 +15,10 @@ pub(super) struct Job<'a, G: Game> {
     pub(super) team: Option<Team>,
     pub(super) budget: usize,
     pub(super) max_packet: usize,
+    /// The first capture from which it is known which states arrived in time.
+    pub(super) certain: u64,
+    /// The oldest capture whose states may yet become bases.
+    pub(super) unanswered: u64,
     /// The last snapshot did not fit its budget.
     pub(super) congested: bool,
 }

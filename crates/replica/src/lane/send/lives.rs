@@ -7,7 +7,8 @@
 use std::collections::VecDeque;
 
 use derive_where::derive_where;
-use tickwire_delta::{Baseline, BitWriter, Delta, Quantized, View};
+use tickwire_delta::internal::Rebuilder;
+use tickwire_delta::{BitWriter, Delta, Quantized, View};
 use tickwire_game::{Game, Tick};
 
 use super::entry::{Entry, Source};
@@ -62,14 +63,12 @@ struct Farewell {
     bits: BitWriter,
 }
 
-/// Room to code a state that is in no chain of baselines.
+/// Room to code a state that no capture has.
 #[derive_where(Default)]
 pub(super) struct Workbench<E: Delta> {
     end: Quantized<E>,
     start: Quantized<E>,
-    whole: Baseline<E>,
-    delta: Baseline<E>,
-    discarded: BitWriter,
+    rebuilder: Rebuilder<E>,
 }
 
 impl Lives {
@@ -78,7 +77,7 @@ impl Lives {
         &mut self,
         job: &Job<'_, G>,
         interest: &Interest,
-        (tracks, log): (&mut Tracks<G::Entity>, &SentLog),
+        (tracks, log): (&mut Tracks, &SentLog),
         bench: &mut Workbench<G::Entity>,
     ) {
         let lives = &job.capture.lives;
@@ -122,10 +121,9 @@ impl Lives {
             }
             let mut bits = self.spare.pop().unwrap_or_default();
             bits.clear();
-            let track = nth.map(|nth| &mut tracks.live[nth]);
+            let track = nth.map(|nth| (&tracks.live[nth], log));
             let view = interest.view_of::<G::Entity>(&end.sample);
-            let base =
-                bench.write_end::<G>((end, start), view, track.map(|it| (it, log)), &mut bits);
+            let base = bench.write_end((end, start), (job, view), track, &mut bits);
             match base.filter(|_| bits.bit_len() + FRAMING_BITS <= job.max_value_bits()) {
                 Some(base) => {
                     tracks.insist_on_removal(index, nth, log);
@@ -144,7 +142,7 @@ impl Lives {
     }
 
     /// Drops the ends whose removals are settled. Call it once the tracks follow the view.
-    pub(super) fn settle<E: Delta>(&mut self, tracks: &mut Tracks<E>, log: &SentLog) {
+    pub(super) fn settle(&mut self, tracks: &Tracks, log: &SentLog) {
         let is_over = |farewell: &mut Farewell| {
             farewell.snapshots += 1;
             farewell.snapshots > PATIENCE || !tracks.is_removing(farewell.index)
@@ -154,13 +152,13 @@ impl Lives {
         if !self.witnessed.is_empty() {
             for track in tracks
                 .live
-                .iter_mut()
+                .iter()
                 .filter(|it| it.identity.spawn_key.is_some())
             {
-                track.baselines.settle(log);
                 let serial = track.seen.serial;
                 self.unconfirmed.retain(|other| *other != serial);
-                self.unconfirmed.extend(self.owes(track).then_some(serial));
+                self.unconfirmed
+                    .extend(self.owes(track, log).then_some(serial));
             }
         }
         let has_farewell = |index| self.farewells.iter().any(|it| it.index == index);
@@ -181,38 +179,34 @@ impl Lives {
         }
     }
 
-    /// Adds its start to the entry of a whole state that has just been recorded, if it has one.
+    /// Adds its start to the entry of a whole state, if it has one.
     pub(super) fn add_start<G: Game>(
         &self,
         entry: &mut Entry,
-        (track, job): (&Track<G::Entity>, &Job<'_, G>),
+        (track, job, log): (&Track, &Job<'_, G>, &SentLog),
         (bench, values): (&mut Workbench<G::Entity>, &mut Spans),
     ) {
         let (serial, version) = (track.seen.serial, job.version(&track.seen));
         if self.witnessed.binary_search(&serial).is_err() {
             return;
         }
-        entry.owed = self.owes(track);
+        entry.owed = self.owes(track, log);
         let start = job.capture.lives.start_of(serial);
         if let Some(start) =
             start.filter(|_| version.view != View::Exact && version.status.teleports == 0)
         {
-            bench.discarded.clear();
-            bench
-                .whole
-                .write(version.value(), None, &mut bench.discarded);
-            let bits = values
-                .record(|out| bench.write_start(start, &track.identity, job.capture.tick, out))
-                .bits;
-            if entry.value.bits + bits <= job.max_value_bits() {
-                entry.start_bits = bits as u32;
+            let room = (&mut bench.start, &mut bench.rebuilder);
+            let whole = (version.value(), job.capture.tick);
+            let bits = values.record(|out| write_start(start, &track.identity, whole, room, out));
+            if entry.value.bits() + bits.bits() <= job.max_value_bits() {
+                entry.start = bits;
             }
         }
     }
 
-    fn owes<E: Delta>(&self, track: &Track<E>) -> bool {
+    fn owes(&self, track: &Track, log: &SentLog) -> bool {
         track.identity.spawn_key.is_some()
-            && track.baselines.acknowledged().is_none()
+            && track.baselines.base(log).is_none()
             && self.witnessed.binary_search(&track.seen.serial).is_ok()
     }
 }
@@ -223,21 +217,22 @@ impl<E: Delta> Workbench<E> {
     fn write_end<G: Game<Entity = E>>(
         &mut self,
         (end, start): (&End<E>, Option<&Start<E>>),
-        view: View,
-        track: Option<(&mut Track<E>, &SentLog)>,
+        (job, view): (&Job<'_, G>, View),
+        track: Option<(&Track, &SentLog)>,
         out: &mut BitWriter,
     ) -> Option<u64> {
         let is_own = view == View::Owner;
         self.end.set(&end.state, view);
         if let Some((track, log)) = track {
-            track.baselines.settle(log).then_some(())?;
-            (track.identity.view == view).then_some(())?;
-            if let Some((base, known)) = track.baselines.acknowledged() {
-                let (number, teleports) = (base.number, base.status.teleports);
-                let has_moved = G::position(&known.value()) != G::position(&self.end.value());
-                (end.teleports == teleports && has_moved).then_some(())?;
-                (track.baselines).draft(&self.end, end.tick, true, out, None);
-                return Some(number);
+            (!track.baselines.is_blocked(log) && track.identity.view == view).then_some(())?;
+            if let Some(base) = track.baselines.base(log) {
+                let slot = job.capture.entities.get(track.seen.slot)?;
+                let known = slot.sent_as(view)?.at(base.capture)?;
+                let has_moved = G::position(&known.value.value()) != G::position(&self.end.value());
+                (end.teleports == known.status.teleports && has_moved).then_some(())?;
+                let age = known.status.age(known.since, end.tick);
+                (self.rebuilder).write(&self.end, &[(known.value, age)], out, None);
+                return Some(base.number);
             }
         }
         (end.teleports == 0).then_some(())?;
@@ -247,29 +242,30 @@ impl<E: Delta> Workbench<E> {
             spawn_key: end.spawn_key.filter(|_| is_own),
         };
         identity.write(out);
-        self.whole.write(&self.end, None, out);
+        self.rebuilder.write(&self.end, &[], out, None);
         out.write_bool(start.is_some());
         if let Some(start) = start {
-            self.write_start(start, &identity, end.tick, out);
+            let room = (&mut self.start, &mut self.rebuilder);
+            write_start(start, &identity, (&self.end, end.tick), room, out);
         }
         Some(0)
     }
+}
 
-    /// Writes a start as a delta from `whole`, which is the state of `tick`.
-    fn write_start(
-        &mut self,
-        start: &Start<E>,
-        identity: &Identity,
-        tick: Tick,
-        out: &mut BitWriter,
-    ) {
-        out.write_gamma(tick.0.saturating_sub(start.tick.0), 1);
-        if identity.spawn_key.is_some() {
-            write_index(start.parent.index(), out);
-        }
-        self.start.set(&start.state, identity.view);
-        self.delta.write(&self.start, Some((&self.whole, 1)), out);
+/// Writes a start as a delta from `whole`, which is the state of `tick`.
+fn write_start<E: Delta>(
+    start: &Start<E>,
+    identity: &Identity,
+    (whole, tick): (&Quantized<E>, Tick),
+    (value, rebuilder): (&mut Quantized<E>, &mut Rebuilder<E>),
+    out: &mut BitWriter,
+) {
+    out.write_gamma(tick.0.saturating_sub(start.tick.0), 1);
+    if identity.spawn_key.is_some() {
+        write_index(start.parent.index(), out);
     }
+    value.set(&start.state, identity.view);
+    rebuilder.write(value, &[(whole, 1)], out, None);
 }
 
 /// Writes the trailer of packet `number`, if it needs one. `owed` is that of the whole snapshot.
@@ -283,8 +279,8 @@ pub(super) fn write_trailer(
     let entries = || removals.iter().chain(wholes);
     let is_elsewhere = entries().filter(|entry| entry.owed).count() < owed;
     let has_life = |entry: &Entry| match entry.source {
-        Source::Removal(_) => entry.value.bits > 0,
-        Source::Global | Source::Track(_) => entry.start_bits > 0,
+        Source::Removal(_) => entry.value.bits() > 0,
+        Source::Global | Source::Track(_) => entry.start.bits() > 0,
     };
     if !is_elsewhere && !entries().any(has_life) {
         return;
@@ -307,6 +303,6 @@ pub(super) fn write_trailer(
     }
     for entry in wholes {
         out.write_bool(has_life(entry));
-        values.copy(entry.value.next(entry.start_bits as usize), out);
+        values.copy(entry.start, out);
     }
 }

@@ -34,7 +34,25 @@ pub(super) struct SentPacket {
     /// How many entities it listed.
     pub(super) entities: u16,
     bytes: u32,
-    acked: bool,
+    fate: Fate,
+}
+
+/// What acknowledgements have said of a packet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Fate {
+    #[default]
+    Unknown,
+    /// A later one has arrived. If this does too, it will be late.
+    Missing,
+    /// Its states can be bases, but not guides.
+    Late,
+    Timely,
+}
+
+impl Fate {
+    pub(super) fn has_arrived(self) -> bool {
+        matches!(self, Self::Late | Self::Timely)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +94,7 @@ impl SentLog {
             header,
             entities,
             bytes: bytes as u32,
-            acked: false,
+            fate: Fate::Unknown,
         };
     }
 
@@ -101,12 +119,22 @@ impl SentLog {
     }
 
     #[inline]
+    pub(super) fn fate(&self, number: u64) -> Fate {
+        let packet = &self.packets[self.place(number)];
+        if packet.header.number == number {
+            packet.fate
+        } else {
+            Fate::Unknown
+        }
+    }
+
+    #[inline]
     pub(super) fn delivery(&self, number: u64) -> Delivery {
         let packet = &self.packets[self.place(number)];
         let overtaken = |acked: &SentPacket| acked.header.tick > packet.header.tick;
         if packet.header.number != number {
             Delivery::Lost
-        } else if packet.acked {
+        } else if packet.fate.has_arrived() {
             Delivery::Acked
         } else if self.newest_acked.as_ref().is_some_and(overtaken) {
             Delivery::Lost
@@ -124,18 +152,31 @@ impl SentLog {
         self.oversized_acked = self.oversized_acked.max(ack.oversized);
         let mut news = (0, 0);
         let known = std::mem::replace(&mut self.last_ack, ack);
-        for number in ack.numbers().filter(|number| !known.has(*number)) {
+        if ack == known {
+            return Ok(news);
+        }
+        let numbers = ack.newest.saturating_sub(ack.span()).max(1)..=ack.newest;
+        for number in numbers.filter(|number| !known.has(*number)) {
             let place = self.place(number);
             let packet = &mut self.packets[place];
-            if packet.header.number == number && !packet.acked {
-                packet.acked = true;
-                news = (news.0 + 1, news.1 + u64::from(packet.bytes));
-                if self
-                    .newest_acked
-                    .is_none_or(|old| old.header.number < number)
-                {
-                    self.newest_acked = Some(*packet);
-                }
+            if packet.header.number != number || packet.fate.has_arrived() {
+                continue;
+            }
+            if !ack.has(number) {
+                packet.fate = Fate::Missing;
+                continue;
+            }
+            packet.fate = if ack.is_late(number) {
+                Fate::Late
+            } else {
+                Fate::Timely
+            };
+            news = (news.0 + 1, news.1 + u64::from(packet.bytes));
+            if self
+                .newest_acked
+                .is_none_or(|old| old.header.number < number)
+            {
+                self.newest_acked = Some(*packet);
             }
         }
         Ok(news)

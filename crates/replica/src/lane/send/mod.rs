@@ -2,13 +2,15 @@
 //!
 //! Each state is a delta from the newest one that the client has acknowledged, so nothing is
 //! retransmitted and a lost packet holds up no other. This is Quake III's snapshot model, with a
-//! baseline for each entity in place of one for the whole snapshot. Events must arrive, so they go
-//! over the reliable stream.
+//! baseline for each entity in place of one for the whole snapshot. Clients that have acknowledged
+//! the same states share a delta. Events must arrive, so they go over the reliable stream.
 
 mod baselines;
 mod config;
+mod deltas;
 mod entry;
 mod events;
+mod flights;
 mod job;
 mod lives;
 mod log;
@@ -20,6 +22,8 @@ mod scratch;
 mod snapshot;
 mod stats;
 mod tracks;
+
+use std::marker::PhantomData;
 
 use derive_where::derive_where;
 use tickwire_delta::SizeReport;
@@ -56,7 +60,8 @@ pub struct LaneEncoder<G: Game> {
     interest: Interest,
     /// The capture that `interest` is of.
     looked_at: Option<u64>,
-    snapshots: Snapshots<G>,
+    snapshots: Snapshots,
+    game: PhantomData<fn(G)>,
     shown: Recorder,
     reliable: Outbox,
     events: EventWriter,
@@ -73,6 +78,7 @@ impl<G: Game> LaneEncoder<G> {
             looked_at: None,
             snapshots: Snapshots::new(&config),
             config,
+            game: PhantomData,
             shown: Recorder::default(),
             reliable: Outbox::default(),
             events: EventWriter::default(),
@@ -104,15 +110,18 @@ impl<G: Game> LaneEncoder<G> {
         } else {
             MAX_PACKETS
         };
+        let flights = self.snapshots.settle(capture.number);
         let job = Job {
             team: self.interest.team(),
+            certain: flights.certain(capture.number),
+            unanswered: flights.unanswered(capture.number),
             capture,
             player,
             budget: self.config.budget.min(packets * max_packet),
             max_packet,
             congested: self.snapshots.congested,
         };
-        realm.scratch.with(|scratch| {
+        realm.scratch.with(capture.number, |scratch| {
             let first = self.snapshots.log.next_number();
             self.snapshots.make(
                 &job,

@@ -135,11 +135,11 @@ pub(super) fn write_oversized<'a>(
     out.write_bits(kind, reliable::KIND_BITS);
     out.write_varint(header.number);
     out.write_varint(header.tick.0);
-    if global {
-        values.copy(entry.value, out);
-    } else {
-        write_whole(entry, values, out);
+    if !global {
+        entry.identity.write(out);
     }
+    // Whatever came before it is no guide.
+    write_whole(&Entry { first: 0, ..*entry }, header.number, values, out);
     out.as_bytes()
 }
 
@@ -175,21 +175,23 @@ fn write_body(
     write_removals(removals, out);
     out.write_bool(!global.is_empty());
     for entry in global {
-        out.write_varint(if entry.base == 0 {
-            0
+        if entry.base == 0 {
+            out.write_varint(0);
+            write_whole(entry, number, values, out);
         } else {
-            number - entry.base
-        });
-        values.copy(entry.value, out);
+            out.write_varint(number - entry.base);
+            write_delta(entry, values, out);
+        }
     }
     if let Some(anchor) = anchor {
         write_sections(anchor.header.number, listed, values, out);
     }
     write_named(number, named, values, out);
     write_count(wholes.len(), out);
-    wholes
-        .iter()
-        .for_each(|entry| write_whole(entry, values, out));
+    for entry in wholes {
+        entry.identity.write(out);
+        write_whole(entry, number, values, out);
+    }
 }
 
 fn write_removals(removals: &[Entry], out: &mut BitWriter) {
@@ -233,7 +235,7 @@ fn write_sections(anchor: u64, listed: &[Entry], values: &Spans, out: &mut BitWr
     out.write_bool(false);
 }
 
-/// Deltas whose baselines are in no packet that is still within reach.
+/// Deltas whose bases are in no packet that is still within reach, or that have no guides.
 fn write_named(number: u64, named: &[Entry], values: &Spans, out: &mut BitWriter) {
     write_count(named.len(), out);
     let mut previous_base = None;
@@ -241,14 +243,26 @@ fn write_named(number: u64, named: &[Entry], values: &Spans, out: &mut BitWriter
         write_index(entry.identity.id.index(), out);
         let same_base = previous_base.replace(entry.base) == Some(entry.base);
         out.write_varint(if same_base { 0 } else { number - entry.base });
-        entry.status.write(entry.base_status, out);
-        values.copy(entry.value, out);
+        write_delta(entry, values, out);
     }
 }
 
-fn write_whole(entry: &Entry, values: &Spans, out: &mut BitWriter) {
-    entry.identity.write(out);
+fn write_delta(entry: &Entry, values: &Spans, out: &mut BitWriter) {
+    out.write_bool(entry.is_guided);
+    entry.status.write(entry.base_status, out);
+    values.copy(entry.value, out);
+}
+
+fn write_whole(entry: &Entry, number: u64, values: &Spans, out: &mut BitWriter) {
     entry.status.write(Status::default(), out);
+    out.write_gamma(
+        if entry.first == 0 {
+            0
+        } else {
+            number - entry.first
+        },
+        0,
+    );
     values.copy(entry.value, out);
 }
 

@@ -7,8 +7,6 @@
 //! A batch of new entities can take seconds, and must not hold up everything else for that long.
 //! Those that would are left out of the picture, and *stream* in. An event's entities never are.
 
-use tickwire_delta::Delta;
-
 use super::entry::{Candidate, Entry};
 use super::log::{Delivery, SentLog};
 use super::ranking::Queue;
@@ -97,7 +95,7 @@ impl Picture {
     }
 
     /// Starts a snapshot, whose tracks follow its view.
-    pub(super) fn begin<E: Delta>(&mut self, tracks: &mut Tracks<E>) {
+    pub(super) fn begin(&mut self, tracks: &mut Tracks) {
         (self.streaming, self.blocked) = (false, false);
         for (slot, serial) in self.named.drain(..) {
             if let Ok(nth) = (tracks.live).binary_search_by_key(&slot, |track| track.seen.slot)

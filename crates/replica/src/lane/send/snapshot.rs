@@ -6,12 +6,12 @@
 use std::mem;
 
 use tickwire_delta::{BitWriter, SizeReport, View};
-use tickwire_game::internal::prefetch;
 use tickwire_game::{Game, NetId};
 
-use super::baselines::{Baselines, Route, SendRecord};
+use super::baselines::{Baselines, Route, Sent};
 use super::config::LaneConfig;
 use super::entry::{Candidate, Entry, Form, Source, share_that_fits};
+use super::flights::Flights;
 use super::job::Job;
 use super::lives::Lives;
 use super::log::{Delivery, SentLog};
@@ -31,22 +31,20 @@ use crate::version::Status;
 const REMOVAL_PRIORITY: f32 = 4.0;
 const GLOBAL_PRIORITY: f32 = 8.0;
 
-/// How many candidates ahead their states are prefetched: about a miss's worth of coding.
-const LOOK_AHEAD: usize = 6;
-
 /// The most oversized states that may be unacknowledged. Others wait for their turn.
 const MAX_OVERSIZED: u32 = 16;
 
 /// Decides what one client's snapshots hold, and remembers what was sent.
-pub(super) struct Snapshots<G: Game> {
+pub(super) struct Snapshots {
     pub(super) log: SentLog,
     pub(super) packer: Packer,
     pub(super) report: Option<SizeReport>,
     pub(super) picture: Picture,
     ranking: Ranking,
-    tracks: Tracks<G::Entity>,
+    tracks: Tracks,
+    flights: Flights,
     lives: Lives,
-    global: Baselines<G::Global>,
+    global: Baselines,
     global_urgency: f32,
     /// The capture whose global state was sent last, and the packet that had it, or 0.
     global_sent: (u64, u64),
@@ -54,7 +52,7 @@ pub(super) struct Snapshots<G: Game> {
     pub(super) congested: bool,
 }
 
-impl<G: Game> Snapshots<G> {
+impl Snapshots {
     pub(super) fn new(config: &LaneConfig) -> Self {
         let log = SentLog::new();
         #[cfg(any(test, feature = "test-knobs"))]
@@ -66,6 +64,7 @@ impl<G: Game> Snapshots<G> {
             picture: Picture::default(),
             ranking: Ranking::default(),
             tracks: Tracks::default(),
+            flights: Flights::default(),
             lives: Lives::default(),
             global: Baselines::default(),
             global_urgency: 0.0,
@@ -77,11 +76,18 @@ impl<G: Game> Snapshots<G> {
     pub(super) fn prefetch(&self) {
         self.log.prefetch();
         self.tracks.prefetch();
+        self.flights.prefetch();
         self.packer.packets.prefetch();
     }
 
+    /// Takes in the acknowledgements so far. Call it before each snapshot.
+    pub(super) fn settle(&mut self, capture: u64) -> &Flights {
+        (self.flights).settle(&self.log, capture, &mut self.tracks.live, &mut self.global);
+        &self.flights
+    }
+
     /// Leaves the snapshot's packets in the packer, and its oversized states in `reliable`.
-    pub(super) fn make(
+    pub(super) fn make<G: Game>(
         &mut self,
         job: &Job<'_, G>,
         interest: &Interest,
@@ -91,19 +97,15 @@ impl<G: Game> Snapshots<G> {
     ) {
         let known = (&mut self.tracks, &self.log);
         self.lives.gather(job, interest, known, &mut scratch.bench);
-        self.tracks.follow(
-            interest.seen(),
-            job.capture,
-            (job.player, job.team),
-            &self.log,
-            &mut scratch.spare_baselines,
-        );
+        self.tracks.follow(interest.seen(), job.capture, &self.log);
         self.picture.begin(&mut self.tracks);
-        self.lives.settle(&mut self.tracks, &self.log);
-        self.gather(job, interest, scratch);
+        self.gather(job, scratch);
+        self.lives.settle(&self.tracks, &self.log);
         let pushed = reliable.pushed;
-        let outlook = (self.plan_all(job, scratch, pushed))
-            .unwrap_or_else(|| self.plan_by_priority(job, scratch, pushed));
+        let outlook = (self.plan_all(job, scratch, pushed)).unwrap_or_else(|| {
+            self.weigh(job, interest, &mut scratch.candidates);
+            self.plan_by_priority(job, scratch, pushed)
+        });
         let deferred = scratch.candidates.len() - scratch.entries.len();
         self.congested = deferred > 0;
         if self.congested {
@@ -119,7 +121,10 @@ impl<G: Game> Snapshots<G> {
     }
 
     /// Each entity in the snapshot just made and the packet that has it, unless one has all the news.
-    pub(super) fn listed(&self, scratch: &Scratch<G>) -> Option<impl Iterator<Item = (u32, u8)>> {
+    pub(super) fn listed<G: Game>(
+        &self,
+        scratch: &Scratch<G>,
+    ) -> Option<impl Iterator<Item = (u32, u8)>> {
         let packets = &self.packer.contents;
         let entries = (0..).zip(&scratch.entries);
         let states = entries.filter(|(_, entry)| matches!(entry.source, Source::Track(_)));
@@ -137,18 +142,18 @@ impl<G: Game> Snapshots<G> {
     }
 
     /// Lists everything that the client is not known to have.
-    fn gather(&mut self, job: &Job<'_, G>, interest: &Interest, scratch: &mut Scratch<G>) {
+    fn gather<G: Game>(&mut self, job: &Job<'_, G>, scratch: &mut Scratch<G>) {
         scratch.candidates.clear();
         let log = &self.log;
-        let mut add = |source, (queue, role, sent), urgency: &mut f32, priority, serial| {
-            *urgency += priority;
+        let mut add = |source, (queue, role, sent), status, serial| {
             scratch.candidates.push(Candidate {
                 source,
                 queue,
                 role,
                 sent,
+                status,
                 chosen: false,
-                urgency: *urgency,
+                urgency: 0.0,
                 serial,
             });
         };
@@ -161,41 +166,51 @@ impl<G: Game> Snapshots<G> {
             };
             (queue, Role::Required, sent)
         };
-        for (nth, removal) in (0..).zip(&mut self.tracks.removals) {
-            let (source, standing) = (Source::Removal(nth), required(removal.sent));
-            let urgency = &mut removal.urgency;
-            add(source, standing, urgency, REMOVAL_PRIORITY, nth.into());
+        for (nth, removal) in (0..).zip(&self.tracks.removals) {
+            add(
+                Source::Removal(nth),
+                required(removal.sent),
+                Status::default(),
+                nth.into(),
+            );
         }
         let (capture, sent) = self.global_sent;
         let is_outdated = capture < job.capture.global.changed;
-        if !self.global.settle(log) {
+        if self.global.is_blocked(log) {
+            self.global.keep(&job.capture.global, &job.capture.ticks);
             self.picture.blocked = is_outdated;
-        } else if !self.global.is_current(&job.capture.global) {
+        } else if !self.global.is_current(job.capture.global.changed) {
             let standing = required(if is_outdated { 0 } else { sent });
-            let urgency = &mut self.global_urgency;
-            add(Source::Global, standing, urgency, GLOBAL_PRIORITY, 0);
+            add(Source::Global, standing, job.capture.global.status, 0);
         }
         for (nth, track) in (0..).zip(&mut self.tracks.live) {
-            let is_settled = track.baselines.settle(log);
+            let entity = &job.capture.entities[track.seen.slot as usize];
+            let (version, spawn_key) = entity.for_player(job.player, job.team);
+            track.identify(version.view, spawn_key);
             if track.role != Role::Held {
                 let is_acked = |number| log.delivery(number) == Delivery::Acked;
-                if track.baselines.base().is_some()
+                if track.baselines.base(log).is_some()
                     || carrier(track.sent, log).is_some_and(is_acked)
                 {
                     track.role = Role::Held;
                 }
                 self.picture.streaming |= track.role == Role::Streaming;
             }
-            if !is_settled {
+            if track.baselines.is_blocked(log) {
+                track.baselines.keep(version, &job.capture.ticks);
                 continue;
             }
-            let entity = &job.capture.entities[track.seen.slot as usize];
-            let version = entity.for_player(job.player, job.team).0;
-            let was_moving = || (track.baselines.base()).is_some_and(|base| !base.status.resting);
+            let was_moving = || {
+                let base = track
+                    .baselines
+                    .base(log)
+                    .and_then(|base| version.at(base.capture));
+                base.is_some_and(|base| !base.status.resting)
+            };
             let is_known = track.role == Role::Held || carrier(track.sent, log).is_some();
             let queue = if track.identity.view == View::Exact {
                 Queue::Express
-            } else if track.baselines.is_current(version) {
+            } else if track.baselines.is_current(version.changed) {
                 continue;
             } else if is_known && (!version.status.resting || was_moving()) {
                 Queue::Moving
@@ -204,17 +219,50 @@ impl<G: Game> Snapshots<G> {
             } else {
                 Queue::Backlog
             };
-            // An entity at the edge of the view is sent a third as often as one nearby.
-            let range = interest.range(&job.capture.index, track.seen.slot);
-            let priority = entity.priority / (1.0 + 2.0 * range);
-            let (standing, serial) = ((queue, track.role, track.sent), track.seen.serial);
-            let urgency = &mut track.urgency;
-            add(Source::Track(nth), standing, urgency, priority, serial);
+            let standing = (queue, track.role, track.sent);
+            add(
+                Source::Track(nth),
+                standing,
+                version.status,
+                track.seen.serial,
+            );
+        }
+    }
+
+    /// Adds each candidate's priority to its urgency, and keeps its baseline in case it has to wait.
+    fn weigh<G: Game>(
+        &mut self,
+        job: &Job<'_, G>,
+        interest: &Interest,
+        candidates: &mut [Candidate],
+    ) {
+        let capture = job.capture;
+        for candidate in candidates {
+            let (urgency, priority) = match candidate.source {
+                Source::Removal(nth) => (
+                    &mut self.tracks.removals[nth as usize].urgency,
+                    REMOVAL_PRIORITY,
+                ),
+                Source::Global => {
+                    self.global.keep(&capture.global, &capture.ticks);
+                    (&mut self.global_urgency, GLOBAL_PRIORITY)
+                }
+                Source::Track(nth) => {
+                    let track = &mut self.tracks.live[nth as usize];
+                    (track.baselines).keep(job.version(&track.seen), &capture.ticks);
+                    // An entity at the edge of the view is sent a third as often as one nearby.
+                    let range = interest.range(&capture.index, track.seen.slot);
+                    let priority = capture.entities[track.seen.slot as usize].priority;
+                    (&mut track.urgency, priority / (1.0 + 2.0 * range))
+                }
+            };
+            *urgency += priority;
+            candidate.urgency = *urgency;
         }
     }
 
     /// The usual case, which needs no ranking. `None` if the budget is too small for it.
-    fn plan_all(
+    fn plan_all<G: Game>(
         &mut self,
         job: &Job<'_, G>,
         scratch: &mut Scratch<G>,
@@ -224,8 +272,6 @@ impl<G: Game> Snapshots<G> {
             return None;
         }
         let (mut bits, mut oversized) = (0, self.begin_drafts(scratch));
-        let first = scratch.candidates.iter().take(LOOK_AHEAD);
-        first.for_each(|candidate| self.prefetch_draft(job, candidate));
         for nth in 0..scratch.candidates.len() {
             let entry = self.draft(job, scratch, nth, &mut oversized)?;
             bits += entry.weight();
@@ -238,7 +284,7 @@ impl<G: Game> Snapshots<G> {
         (bytes <= job.budget).then_some(outlook)
     }
 
-    fn plan_by_priority(
+    fn plan_by_priority<G: Game>(
         &mut self,
         job: &Job<'_, G>,
         scratch: &mut Scratch<G>,
@@ -267,31 +313,27 @@ impl<G: Game> Snapshots<G> {
     }
 
     /// Returns how many oversized states are unacknowledged.
-    fn begin_drafts(&self, scratch: &mut Scratch<G>) -> u32 {
+    fn begin_drafts<G: Game>(&self, scratch: &mut Scratch<G>) -> u32 {
         scratch.entries.clear();
-        scratch.values.clear();
         self.log.oversized_sent - self.log.oversized_acked
     }
 
     /// Encodes a candidate, unless it would be one `oversized` state too many.
     #[inline]
-    fn draft(
+    fn draft<G: Game>(
         &mut self,
         job: &Job<'_, G>,
         scratch: &mut Scratch<G>,
         nth: usize,
         oversized: &mut u32,
     ) -> Option<Entry> {
-        if let Some(later) = scratch.candidates.get(nth + LOOK_AHEAD) {
-            self.prefetch_draft(job, later);
-        }
         let entry = self.entry(job, scratch, nth);
         *oversized += u32::from(entry.is_oversized());
         (!entry.is_oversized() || *oversized <= MAX_OVERSIZED).then_some(entry)
     }
 
     /// Stops the picture from waiting for the new entities that are not on their way.
-    fn start_streaming(&mut self, job: &Job<'_, G>, scratch: &Scratch<G>) {
+    fn start_streaming<G: Game>(&mut self, job: &Job<'_, G>, scratch: &Scratch<G>) {
         tracing::debug!(player = %job.player, "new entities stream in, as they do not fit the budget");
         for one in (scratch.candidates.iter()).filter(|one| one.role == Role::New && !one.chosen) {
             if let (Source::Track(nth), None) = (one.source, carrier(one.sent, &self.log)) {
@@ -301,20 +343,12 @@ impl<G: Game> Snapshots<G> {
     }
 
     #[inline]
-    fn prefetch_draft(&self, job: &Job<'_, G>, candidate: &Candidate) {
-        if let Source::Track(nth) = candidate.source {
-            let track = &self.tracks.live[nth as usize];
-            prefetch::whole(job.version(&track.seen).value());
-            track.baselines.prefetch_draft();
-        }
-    }
-
-    #[inline]
-    fn entry(&mut self, job: &Job<'_, G>, scratch: &mut Scratch<G>, nth: usize) -> Entry {
+    fn entry<G: Game>(&mut self, job: &Job<'_, G>, scratch: &mut Scratch<G>, nth: usize) -> Entry {
         let Candidate {
             source,
             serial,
             role,
+            status,
             ..
         } = scratch.candidates[nth];
         let mut entry = Entry {
@@ -324,11 +358,13 @@ impl<G: Game> Snapshots<G> {
             rank: 0,
             awaited: role.is_awaited(),
             identity: Identity::NONE,
-            status: Status::default(),
+            status,
             base_status: Status::default(),
             base: 0,
             value: Span::default(),
-            start_bits: 0,
+            start: Span::default(),
+            first: 0,
+            is_guided: false,
             owed: false,
         };
         match source {
@@ -338,39 +374,36 @@ impl<G: Game> Snapshots<G> {
                 (self.lives).add_end(&mut entry, job.capture.tick, &mut scratch.values);
             }
             Source::Global => {
-                entry.order = Form::Global.start();
+                let room = (&mut scratch.global, &mut scratch.values);
                 entry.encode(
                     &mut self.global,
-                    &job.capture.global,
-                    job,
-                    &mut scratch.values,
+                    (0, || &job.capture.global),
+                    (job, &self.log),
+                    room,
                 );
+                entry.order = Form::Global.start();
             }
             Source::Track(nth) => {
                 let track = &mut self.tracks.live[nth as usize];
                 entry.identity = track.identity;
-                entry.encode(
-                    &mut track.baselines,
-                    job.version(&track.seen),
-                    job,
-                    &mut scratch.values,
-                );
-                if let Some(base) = track.baselines.base().filter(|_| entry.base != 0) {
-                    let index = track.identity.id.index();
-                    entry.order = Form::delta_order(base, self.log.next_number(), index);
-                } else {
+                let seen = track.seen;
+                let value = (seen.slot, move || job.version(&seen));
+                let room = (&mut scratch.entities, &mut scratch.values);
+                entry.encode(&mut track.baselines, value, (job, &self.log), room);
+                if entry.base == 0 {
                     let room = (&mut scratch.bench, &mut scratch.values);
-                    self.lives.add_start(&mut entry, (track, job), room);
+                    self.lives
+                        .add_start(&mut entry, (track, job, &self.log), room);
                 }
             }
         }
-        if entry.value.bits > job.max_value_bits() {
+        if entry.value.bits() > job.max_value_bits() {
             entry.order = Form::Oversized.start() | serial;
         }
         entry
     }
 
-    fn pack(
+    fn pack<G: Game>(
         &mut self,
         job: &Job<'_, G>,
         scratch: &mut Scratch<G>,
@@ -391,7 +424,7 @@ impl<G: Game> Snapshots<G> {
         (bytes, outlook)
     }
 
-    fn commit(
+    fn commit<G: Game>(
         &mut self,
         job: &Job<'_, G>,
         scratch: &mut Scratch<G>,
@@ -399,7 +432,7 @@ impl<G: Game> Snapshots<G> {
         stats: &mut EncoderStats,
     ) {
         stats.packets += self.packer.contents.len() as u64;
-        let mut packed = 0;
+        let (mut packed, first) = (0, self.log.next_number());
         for nth in 0..self.packer.contents.len() {
             let (header, entries) = self.packer.contents[nth].clone();
             let mut listed = 0;
@@ -427,10 +460,17 @@ impl<G: Game> Snapshots<G> {
             let route = Route::Reliable;
             self.note_sent(job, scratch, nth, header.number, route, stats);
         }
+        let packets = first..self.log.next_number();
+        (self.flights).record(
+            job.capture.number,
+            packets,
+            &self.tracks.live,
+            self.global_sent.1,
+        );
     }
 
     #[inline]
-    fn note_sent(
+    fn note_sent<G: Game>(
         &mut self,
         job: &Job<'_, G>,
         scratch: &mut Scratch<G>,
@@ -440,37 +480,42 @@ impl<G: Game> Snapshots<G> {
         stats: &mut EncoderStats,
     ) {
         let entry = &scratch.entries[entry];
-        let record = SendRecord {
+        let capture = job.capture.number;
+        let sent = Sent {
             number,
+            capture,
             route,
-            tick: job.capture.tick,
-            capture: job.capture.number,
-            status: entry.status,
-            nth_send: 0,
         };
-        let packet = if route == Route::Reliable { 0 } else { number };
+        let (packet, position) = match route {
+            Route::Packet(position) => (number, position),
+            Route::Reliable => (0, 0),
+        };
         if !matches!(entry.source, Source::Removal(_)) {
-            stats.value_bits += entry.value.bits as u64;
+            stats.value_bits += entry.value.bits() as u64;
         }
         match entry.source {
             Source::Removal(nth) => self.tracks.removals[nth as usize].note_sent(number, &self.log),
             Source::Global => {
-                (self.global_urgency, self.global_sent) = (0.0, (record.capture, packet));
-                self.global.commit(record, &self.log);
+                (self.global_urgency, self.global_sent) = (0.0, (capture, packet));
+                self.global.note_sent(sent, &self.log);
             }
             Source::Track(nth) => {
                 let track = &mut self.tracks.live[nth as usize];
                 // Measured only now, since a draft may not be sent.
                 if let Some(report) = &mut self.report {
-                    let (version, delta) = (job.version(&track.seen), entry.base != 0);
-                    let out = &mut BitWriter::new();
-                    track
-                        .baselines
-                        .draft(version.value(), record.tick, delta, out, Some(report));
+                    let basis = entry.basis(&track.baselines, job, &self.log);
+                    let (version, ticks) = (job.version(&track.seen), &job.capture.ticks);
+                    (scratch.entities).write(
+                        version,
+                        basis,
+                        ticks,
+                        &mut BitWriter::new(),
+                        Some(report),
+                    );
                 }
-                (track.urgency, track.sent) = (0.0, packet);
+                (track.urgency, track.sent, track.position) = (0.0, packet, position);
                 track.introduced = true;
-                track.baselines.commit(record, &self.log);
+                track.baselines.note_sent(sent, &self.log);
                 stats.entity_updates += 1;
                 stats.whole_states += u64::from(entry.base == 0);
             }

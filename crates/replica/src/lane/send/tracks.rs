@@ -3,36 +3,29 @@
 //! The view and the tracks are both sorted by slot, so they are compared in one pass. An index is
 //! either tracked or being removed, never both, and a removal is repeated until it is acknowledged.
 
-use std::mem;
-
-use derive_where::derive_where;
-use tickwire_delta::Delta;
-use tickwire_game::Game;
+use tickwire_delta::View;
 use tickwire_game::internal::prefetch;
+use tickwire_game::{Game, SpawnKey};
 
 use super::baselines::Baselines;
 use super::log::{Delivery, SentLog};
 use super::picture::Role;
-use crate::PlayerId;
 use crate::capture::Capture;
 use crate::interest::Seen;
 use crate::lane::format::Identity;
 
-/// Enough for churn, without holding on to the memory of a crowd that has dispersed.
-const MAX_SPARE_BASELINES: usize = 1024;
-
 /// The entities that one client should have, and those that it has yet to forget.
-#[derive_where(Default)]
-pub(super) struct Tracks<E: Delta> {
+#[derive(Debug, Default)]
+pub(super) struct Tracks {
     /// By rising slot.
-    pub(super) live: Vec<Track<E>>,
+    pub(super) live: Vec<Track>,
     /// By rising index. No live track has one of their indexes.
     pub(super) removals: Vec<PendingRemoval>,
 }
 
 /// One entity in one client's view.
-#[derive_where(Default)]
-pub(super) struct Track<E: Delta> {
+#[derive(Debug, Default)]
+pub(super) struct Track {
     pub(super) seen: Seen,
     pub(super) identity: Identity,
     /// Grows with each snapshot for which the entity has to wait.
@@ -42,7 +35,9 @@ pub(super) struct Track<E: Delta> {
     pub(super) role: Role,
     /// The last packet that carried it, or 0.
     pub(super) sent: u64,
-    pub(super) baselines: Baselines<E>,
+    /// Its place in that packet's list.
+    pub(super) position: u16,
+    pub(super) baselines: Baselines,
 }
 
 /// An index that the client is told to vacate until it has acknowledged that.
@@ -59,47 +54,18 @@ pub(super) struct PendingRemoval {
     oversized: u32,
 }
 
-impl<E: Delta> Tracks<E> {
+impl Tracks {
     pub(super) fn prefetch(&self) {
         prefetch::whole(&*self.live);
     }
 
     /// Makes the tracks those of `view`.
-    pub(super) fn follow<G: Game<Entity = E>>(
-        &mut self,
-        view: &[Seen],
-        capture: &Capture<G>,
-        (player, team): (PlayerId, Option<crate::Team>),
-        log: &SentLog,
-        spare_baselines: &mut Vec<Baselines<E>>,
-    ) {
-        for seen in view {
-            capture.entities[seen.slot as usize].prefetch_all_but_value();
-        }
-        self.live
-            .iter()
-            .for_each(|track| track.baselines.prefetch_records());
+    pub(super) fn follow<G: Game>(&mut self, view: &[Seen], capture: &Capture<G>, log: &SentLog) {
         self.removals.retain_mut(|removal| removal.is_open(log));
         let serials = self.live.iter().map(|track| track.seen.serial);
         if !serials.eq(view.iter().map(|seen| seen.serial)) {
-            self.drop_unseen(view, log, spare_baselines);
-            self.add_new(view, capture, spare_baselines);
-        }
-        for (track, seen) in self.live.iter_mut().zip(view) {
-            let entity = &capture.entities[seen.slot as usize];
-            let (version, spawn_key) = entity.for_player(player, team);
-            let identity = Identity {
-                id: entity.id,
-                view: version.view,
-                spawn_key,
-            };
-            track.seen = *seen;
-            if mem::replace(&mut track.identity, identity) != identity {
-                if track.baselines.base().is_some() {
-                    tracing::debug!(%player, entity = %identity.id, "its owner changed, so its baseline is reset");
-                }
-                track.baselines.reset();
-            }
+            self.drop_unseen(view, log);
+            self.add_new(view, capture);
         }
     }
 
@@ -124,22 +90,13 @@ impl<E: Delta> Tracks<E> {
         }
     }
 
-    fn drop_unseen(
-        &mut self,
-        view: &[Seen],
-        log: &SentLog,
-        spare_baselines: &mut Vec<Baselines<E>>,
-    ) {
+    fn drop_unseen(&mut self, view: &[Seen], log: &SentLog) {
         let mut view = view.iter().peekable();
-        self.live.retain_mut(|track| {
+        self.live.retain(|track| {
             while view.next_if(|seen| seen.slot < track.seen.slot).is_some() {}
             let stays = view
                 .peek()
                 .is_some_and(|seen| seen.serial == track.seen.serial);
-            if !stays && spare_baselines.len() < MAX_SPARE_BASELINES {
-                track.baselines.reset();
-                spare_baselines.push(mem::take(&mut track.baselines));
-            }
             if !stays && track.introduced {
                 let index = track.identity.id.index();
                 self.removals.push(PendingRemoval::new(index, log));
@@ -150,12 +107,7 @@ impl<E: Delta> Tracks<E> {
     }
 
     /// Merges from the back, so that each track that stays moves at most once.
-    fn add_new<G: Game<Entity = E>>(
-        &mut self,
-        view: &[Seen],
-        capture: &Capture<G>,
-        spare_baselines: &mut Vec<Baselines<E>>,
-    ) {
+    fn add_new<G: Game>(&mut self, view: &[Seen], capture: &Capture<G>) {
         let mut unplaced = self.live.len();
         self.fit(view.len());
         self.live.resize_with(view.len(), Track::default);
@@ -176,21 +128,35 @@ impl<E: Delta> Tracks<E> {
                 .binary_search_by_key(&id.index(), |one| one.index);
             let replaces = removal.map(|nth| self.removals.remove(nth)).is_ok();
             let track = &mut self.live[place];
-            track.identity.id = id;
+            (track.seen, track.identity.id) = (*seen, id);
             (track.urgency, track.sent) = (0.0, 0);
             track.role = if replaces { Role::Required } else { Role::New };
             track.introduced = replaces;
-            track.baselines = spare_baselines.pop().unwrap_or_default();
+            track.baselines = Baselines::default();
         }
     }
 
     /// Leaves room for churn, without holding on to the memory of a crowd that has dispersed.
     fn fit(&mut self, len: usize) {
-        let roomy = len + len / 4 + 8;
+        let roomy = len + len / 8 + 4;
         if len > self.live.capacity() {
             self.live.reserve_exact(roomy - self.live.len());
         } else if self.live.capacity() > 4 * roomy {
             self.live.shrink_to(roomy);
+        }
+    }
+}
+
+impl Track {
+    /// Notes how the client gets the entity now. States that it got otherwise are no baselines.
+    #[inline]
+    pub(super) fn identify(&mut self, view: View, spawn_key: Option<SpawnKey>) {
+        if (self.identity.view, self.identity.spawn_key) != (view, spawn_key) {
+            if self.baselines.first != 0 {
+                tracing::debug!(entity = %self.identity.id, "its owner or team changed, so its baseline is reset");
+            }
+            (self.identity.view, self.identity.spawn_key) = (view, spawn_key);
+            self.baselines = Baselines::default();
         }
     }
 }

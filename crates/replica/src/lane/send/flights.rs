@@ -1,0 +1,172 @@
+//! What the snapshots that await their acknowledgements have carried.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use tickwire_game::internal::prefetch;
+
+use super::baselines::{Baselines, Route, Sent};
+use super::log::{Fate, SentLog};
+use super::tracks::Track;
+use crate::version::MAX_DEPTH;
+
+/// How many captures back a client is sure to hold every state that it has acknowledged.
+const MEMORY: u64 = MAX_DEPTH - 4;
+
+/// One client's unacknowledged snapshots, oldest first.
+#[derive(Debug, Default)]
+pub(super) struct Flights {
+    snapshots: VecDeque<Flight>,
+    /// Their entities, each snapshot's by rising slot.
+    carried: VecDeque<Carried>,
+    /// The last capture of which the client may have got a packet in time, unknown to us.
+    in_doubt: u64,
+}
+
+#[derive(Debug)]
+struct Flight {
+    capture: u64,
+    packets: Range<u64>,
+    entities: usize,
+    /// The packet with the global state, or 0.
+    global: u64,
+    /// How many of its packets had arrived at the last look.
+    arrived: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Carried {
+    slot: u32,
+    /// Counted from the snapshot's first.
+    packet: u16,
+    position: u16,
+}
+
+impl Flights {
+    pub(super) fn prefetch(&self) {
+        prefetch::whole(self.snapshots.as_slices().0);
+        let (front, back) = self.carried.as_slices();
+        prefetch::whole(front);
+        prefetch::whole(back);
+    }
+
+    /// The first capture from which the baselines know all that arrived in time.
+    pub(super) fn certain(&self, now: u64) -> u64 {
+        (self.in_doubt + 1).max(now.saturating_sub(MEMORY))
+    }
+
+    /// The oldest capture whose states may yet become bases.
+    pub(super) fn unanswered(&self, now: u64) -> u64 {
+        self.snapshots.front().map_or(now, |flight| flight.capture)
+    }
+
+    /// Notes a snapshot that has just gone out as `packets`. `global` is the last with that state.
+    pub(super) fn record(
+        &mut self,
+        capture: u64,
+        packets: Range<u64>,
+        tracks: &[Track],
+        global: u64,
+    ) {
+        let before = self.carried.len();
+        self.carried.extend(tracks.iter().filter_map(|track| {
+            Some(Carried {
+                slot: track.seen.slot,
+                packet: track.sent.checked_sub(packets.start)?.try_into().ok()?,
+                position: track.position,
+            })
+        }));
+        self.snapshots.push_back(Flight {
+            capture,
+            global: if packets.contains(&global) { global } else { 0 },
+            packets,
+            entities: self.carried.len() - before,
+            arrived: 0,
+        });
+        // A spell without acknowledgements leaves room behind.
+        if self.snapshots.capacity() > 4 * self.snapshots.len() + 16 {
+            self.snapshots.shrink_to_fit();
+        }
+        if self.carried.capacity() > 4 * self.carried.len() + 1024 {
+            self.carried.shrink_to_fit();
+        }
+    }
+
+    /// Passes the acknowledgements so far on to the baselines, at the capture `now`.
+    pub(super) fn settle(
+        &mut self,
+        log: &SentLog,
+        now: u64,
+        tracks: &mut [Track],
+        global: &mut Baselines,
+    ) {
+        let mut start = 0;
+        let unanswered = |flight: &&mut Flight| flight.packets.start <= log.newest_acked();
+        for flight in self.snapshots.iter_mut().take_while(unanswered) {
+            let carried = self.carried.range(start..start + flight.entities);
+            start += flight.entities;
+            let arrivals = flight
+                .packets
+                .clone()
+                .filter(|it| log.fate(*it).has_arrived());
+            let arrived = arrivals.count();
+            if std::mem::replace(&mut flight.arrived, arrived) != arrived {
+                flight.deliver(log, carried, tracks, global);
+            }
+        }
+        while let Some(flight) = self.snapshots.front()
+            && (flight.is_over(log)
+                || flight.capture + MEMORY < now
+                || self.snapshots.len() as u64 > MEMORY)
+        {
+            if (flight.packets.clone()).any(|number| log.fate(number) == Fate::Unknown) {
+                self.in_doubt = flight.capture;
+            }
+            self.carried.drain(..flight.entities);
+            self.snapshots.pop_front();
+        }
+    }
+}
+
+impl Flight {
+    /// Whether it has all arrived, or a later snapshot has.
+    fn is_over(&self, log: &SentLog) -> bool {
+        self.arrived as u64 == self.packets.end - self.packets.start
+            || log.newest_acked() >= self.packets.end
+    }
+
+    #[inline]
+    fn deliver<'a>(
+        &self,
+        log: &SentLog,
+        carried: impl Iterator<Item = &'a Carried>,
+        mut tracks: &mut [Track],
+        global: &mut Baselines,
+    ) {
+        let deliver = |baselines: &mut Baselines, number, position| {
+            let fate = log.fate(number);
+            if fate.has_arrived() {
+                let sent = Sent {
+                    number,
+                    capture: self.capture,
+                    route: Route::Packet(position),
+                };
+                baselines.acknowledge(sent, fate == Fate::Timely);
+            }
+        };
+        if self.global != 0 {
+            deliver(global, self.global, 0);
+        }
+        carried.for_each(|one| {
+            let passed = tracks
+                .iter()
+                .take_while(|it| it.seen.slot < one.slot)
+                .count();
+            tracks = &mut std::mem::take(&mut tracks)[passed..];
+            if let Some(track) = tracks.first_mut().filter(|it| it.seen.slot == one.slot) {
+                let number = self.packets.start + u64::from(one.packet);
+                deliver(&mut track.baselines, number, one.position);
+            }
+        });
+    }
+}
