@@ -133,6 +133,11 @@ impl Events {
 }
 
 impl EndCause {
+    /// Whether the rules removed the player, for good or to another world.
+    pub(crate) fn is_kick(&self) -> bool {
+        matches!(self, Self::Kicked(_) | Self::Sent(_))
+    }
+
     pub(crate) fn protocol(fault: impl ToString) -> Self {
         Self::Protocol(fault.to_string())
     }

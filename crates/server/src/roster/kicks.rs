@@ -23,6 +23,11 @@ const GRACE: Duration = Duration::from_secs(60);
 #[derive(Debug, Default)]
 pub(crate) struct UnheardKicks {
     kicks: BTreeMap<String, Kick>,
+    /// The users of the kicks that links are trying to deliver.
+    by_link: BTreeMap<LinkId, String>,
+    by_hold_end: BTreeSet<(Instant, String)>,
+    /// The users whose kicks have turned out to be missed since the last review.
+    missed: BTreeSet<String>,
     /// The users whom gateways have been asked to send here.
     recalled: BTreeSet<String>,
 }
@@ -59,18 +64,42 @@ impl UnheardKicks {
             hold_ends,
             has_returned: false,
         };
-        self.kicks.insert(slot.user_id.clone(), kick);
-        if self.kicks.len() > MAX_KEPT
-            && let Some((user_id, _)) = self.kicks.iter().min_by_key(|(_, kick)| kick.hold_ends)
-        {
-            self.kicks.remove(&user_id.clone());
+        let user_id = &slot.user_id;
+        self.remove(user_id);
+        match link {
+            Some(link) => _ = self.by_link.insert(link, user_id.clone()),
+            None => _ = self.missed.insert(user_id.clone()),
+        }
+        self.by_hold_end.insert((hold_ends, user_id.clone()));
+        self.kicks.insert(user_id.clone(), kick);
+        if self.kicks.len() > MAX_KEPT {
+            self.remove_oldest();
+        }
+    }
+
+    fn remove(&mut self, user_id: &str) -> Option<Kick> {
+        let (user_id, kick) = self.kicks.remove_entry(user_id)?;
+        if let Some(link) = kick.link {
+            self.by_link.remove(&link);
+        }
+        self.missed.remove(&user_id);
+        self.by_hold_end.remove(&(kick.hold_ends, user_id));
+        Some(kick)
+    }
+
+    fn remove_oldest(&mut self) {
+        if let Some((_, user_id)) = self.by_hold_end.pop_first() {
+            self.remove(&user_id);
         }
     }
 
     /// Notes that a link has ended without delivering its last frames.
     pub(crate) fn note_unheard(&mut self, link: LinkId) {
-        for kick in self.kicks.values_mut() {
-            kick.link.take_if(|it| *it == link);
+        if let Some(user_id) = self.by_link.remove(&link)
+            && let Some(kick) = self.kicks.get_mut(&user_id)
+        {
+            kick.link = None;
+            self.missed.insert(user_id);
         }
     }
 
@@ -94,12 +123,12 @@ impl UnheardKicks {
             // It stays, since the refusal may be lost too.
             Some(_) => (kick.slot == application.request.lost_slot).then(|| kick.cause.clone()),
             None if application.join.confirms || application.join.world != kick.world => None,
-            None => self.kicks.remove(user_id).map(|kick| kick.cause),
+            None => self.remove(user_id).map(|kick| kick.cause),
         }
     }
 
     pub(crate) fn forget(&mut self, user_id: &str) {
-        self.kicks.remove(user_id);
+        self.remove(user_id);
     }
 
     pub(crate) fn forget_unless_sent(&mut self, user_id: &str) {
@@ -109,7 +138,9 @@ impl UnheardKicks {
     }
 
     pub(crate) fn forget_expired(&mut self, now: Instant) {
-        self.kicks.retain(|_, kick| now < kick.hold_ends + GRACE);
+        while (self.by_hold_end.first()).is_some_and(|(hold_ends, _)| *hold_ends + GRACE <= now) {
+            self.remove_oldest();
+        }
     }
 
     /// Gives each user who is to be sent here from now on, or no longer.
@@ -121,10 +152,11 @@ impl UnheardKicks {
             changes.extend((!stays).then(|| (user_id.clone(), false)));
             stays
         });
-        for (user_id, _) in self.kicks.iter().filter(|(_, kick)| is_awaited(kick)) {
-            if !self.recalled.contains(user_id) {
-                self.recalled.insert(user_id.clone());
-                changes.push((user_id.clone(), true));
+        for user_id in std::mem::take(&mut self.missed) {
+            if self.kicks.get(&user_id).is_some_and(is_awaited)
+                && self.recalled.insert(user_id.clone())
+            {
+                changes.push((user_id, true));
             }
         }
         changes
