@@ -42,8 +42,12 @@ impl Socket {
             Security::Plain => self.relay(stream).await,
             #[cfg(feature = "tls")]
             Security::Tls(tls) => {
-                let secured = timeout(STALL, tls.accept(stream));
-                async { self.relay(secured.await?.map_err(io::Error::other)?).await }.await
+                // Boxed, or the task of a plain connection would have room for all of this too.
+                Box::pin(async {
+                    let secured = timeout(STALL, tls.accept(stream)).await?;
+                    self.relay(secured.map_err(io::Error::other)?).await
+                })
+                .await
             }
         };
         if let Err(error) = outcome {
