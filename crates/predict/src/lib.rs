@@ -63,6 +63,14 @@ pub mod internal {
         scene.parent_of(key)
     }
 
+    /// Whether an input is a copy that the queue would make nothing of.
+    pub fn is_known_input<G: Game>(
+        queue: &InputQueue<G>,
+        input: &tickwire_game::StampedInput<G::Input>,
+    ) -> bool {
+        queue.knows(input)
+    }
+
     /// Notes that on `tick` the client was still holding its newest input.
     pub fn confirm_held<G: Game>(queue: &mut InputQueue<G>, tick: Tick) {
         queue.confirm_held(tick);

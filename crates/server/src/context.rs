@@ -2,6 +2,7 @@ use tickwire_transport::{LinkId, Listener, SendError};
 use tickwire_wire::{Encoding, Payload};
 use web_time::{Instant, SystemTime};
 
+use crate::gathering::Gathering;
 use crate::{ServerConfig, ServerStats};
 
 /// What the core lends to each of its parts: the links, the settings, the counters and the time.
@@ -9,6 +10,7 @@ pub(crate) struct Context {
     pub(crate) listener: Listener,
     pub(crate) config: ServerConfig,
     pub(crate) stats: ServerStats,
+    pub(crate) gathering: Gathering,
     pub(crate) now: Instant,
     /// The date at the start of the turn, by which tokens are checked.
     pub(crate) wall: SystemTime,

@@ -2,32 +2,32 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::net::SocketAddr;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use tickwire_game::Game;
-use tickwire_transport::DatagramSocket;
 use tickwire_transport::internal::ignore_peer_error;
+use tickwire_transport::{Arrival, DatagramSocket, Route};
 use tokio::time::Sleep;
 use web_time::{Instant, SystemTime};
 
-use crate::ServerIo;
 use crate::shared::Shared;
+use crate::{NextTurn, ServerIo};
 
 /// Errors about single peers that one read may skip, so that a flood of them holds up no tick.
 const PEER_ERRORS: usize = 1024;
-/// Waking up costs several times what a datagram does, so a busy server lets them gather this long.
-const NAP: Duration = Duration::from_millis(1);
+const TIMER_STEP: Duration = Duration::from_millis(1);
 
 pub(crate) struct Driver<G: Game> {
     shared: Arc<Shared<G>>,
     socket: Box<dyn DatagramSocket>,
     datagram: Vec<u8>,
     /// The datagram that the socket last had no room for.
-    blocked: Option<(SocketAddr, Vec<u8>)>,
+    blocked: Option<(Route, Vec<u8>)>,
+    /// Set while it waits out a quiet on a runtime that it shares.
+    is_quiet: bool,
 }
 
 impl<G: Game> Driver<G> {
@@ -37,6 +37,7 @@ impl<G: Game> Driver<G> {
             socket,
             datagram: Vec::new(),
             blocked: None,
+            is_quiet: false,
         }
     }
 
@@ -56,23 +57,39 @@ impl<G: Game> Driver<G> {
         may_nap: bool,
         context: &mut Context<'_>,
     ) -> Poll<io::Result<()>> {
-        let Some((deadline, busy)) = self.work(context)? else {
+        // The socket wakes the task only once, until it is polled again.
+        if self.is_quiet && timer.as_mut().poll(context).is_pending() {
+            return Poll::Pending;
+        }
+        let Some(next) = self.work(context)? else {
             return Poll::Ready(Ok(()));
         };
-        if busy && may_nap {
-            std::thread::sleep(NAP.min(deadline.saturating_duration_since(Instant::now())));
+        let quiet = next.quiet_until.saturating_duration_since(Instant::now());
+        // tokio's timers are up to a millisecond late, which a shorter quiet would not repay.
+        self.is_quiet = !may_nap && quiet > TIMER_STEP;
+        if may_nap && !quiet.is_zero() {
+            // A thread that waited in tokio would be woken by each datagram.
+            std::thread::sleep(quiet);
         }
-        timer.as_mut().reset(deadline.into());
-        if deadline <= Instant::now() || timer.poll(context).is_ready() {
-            // Only a yield makes tokio look at the socket before it runs this task again.
+        let deadline = if self.is_quiet {
+            next.quiet_until
+        } else {
+            next.due
+        };
+        let is_due = deadline <= Instant::now() || {
+            timer.as_mut().reset(deadline.into());
+            timer.poll(context).is_ready()
+        };
+        if is_due {
+            self.is_quiet = false;
+            // Only a yield lets the runtime's other tasks and sockets have their turn.
             _ = pin!(tokio::task::yield_now()).poll(context);
         }
         Poll::Pending
     }
 
-    /// Does all that can be done now. Unless the server has drained, says when there is more, and
-    /// whether it is busy.
-    fn work(&mut self, context: &mut Context<'_>) -> io::Result<Option<(Instant, bool)>> {
+    /// Does all that can be done now. Unless the server has drained, says when there is more.
+    fn work(&mut self, context: &mut Context<'_>) -> io::Result<Option<NextTurn>> {
         let state = &mut *self.shared.lock();
         match &mut state.waker {
             Some(waker) => waker.clone_from(context.waker()),
@@ -83,31 +100,29 @@ impl<G: Game> Driver<G> {
             socket: &mut *self.socket,
             blocked: &mut self.blocked,
             context,
-            read: 0,
-            read_until: started,
+            read_until: None,
             outcome: Ok(()),
         };
-        let deadline = state.core.turn(&mut io, &mut self.datagram);
-        let (read, read_until) = (io.read, io.read_until);
+        let next = state.core.turn(&mut io, &mut self.datagram);
+        let read_until = io.read_until.unwrap_or(started);
         io.outcome?;
         _ = self.socket.poll_flush(context).map(ignore_peer_error)?;
 
         state.socket_errors = self.socket.peer_errors();
-        state.load.datagrams += read;
-        state.load.time += read_until - started;
+        state.load += read_until - started;
         state.book(tick, read_until);
         self.shared.hand_out(state);
-        Ok((!state.core.is_drained()).then_some((deadline, state.was_busy)))
+        Ok((!state.core.is_drained()).then_some(next))
     }
 }
 
 /// The socket, for one turn.
 struct Io<'a, 'c> {
     socket: &'a mut dyn DatagramSocket,
-    blocked: &'a mut Option<(SocketAddr, Vec<u8>)>,
+    blocked: &'a mut Option<(Route, Vec<u8>)>,
     context: &'a mut Context<'c>,
-    read: usize,
-    read_until: Instant,
+    /// When the socket was first found empty.
+    read_until: Option<Instant>,
     outcome: io::Result<()>,
 }
 
@@ -120,19 +135,22 @@ impl ServerIo for Io<'_, '_> {
         SystemTime::now()
     }
 
-    fn receive(&mut self, datagram: &mut Vec<u8>) -> Option<SocketAddr> {
+    fn receive(&mut self, datagram: &mut Vec<u8>) -> Option<Arrival> {
         for _ in 0..PEER_ERRORS {
-            let Poll::Ready(from) = self.socket.poll_recv_from(self.context, datagram) else {
-                self.read_until = Instant::now();
+            let Poll::Ready(from) = self.socket.poll_recv(self.context, datagram) else {
+                self.read_until.get_or_insert_with(Instant::now);
                 return None;
             };
-            self.read += 1;
             if let Some(from) = ignore_peer_error(from).transpose() {
                 return from.map_err(|error| self.outcome = Err(error)).ok();
             }
         }
         self.context.waker().wake_by_ref();
         None
+    }
+
+    fn timed_room(&self) -> usize {
+        self.socket.timed_room()
     }
 
     fn can_send(&mut self) -> bool {
@@ -142,8 +160,8 @@ impl ServerIo for Io<'_, '_> {
         self.blocked.is_none() && self.outcome.is_ok()
     }
 
-    fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
-        let sent = self.socket.poll_send_to(self.context, datagram, to);
+    fn send(&mut self, to: Route, datagram: &[u8]) {
+        let sent = self.socket.poll_send(self.context, datagram, to);
         match sent.map(ignore_peer_error) {
             Poll::Ready(Ok(_)) => {}
             Poll::Ready(Err(error)) => self.outcome = Err(error),

@@ -14,6 +14,7 @@ mod event;
 mod exposure;
 mod factory;
 mod gate;
+mod gathering;
 mod guard;
 #[cfg(feature = "http")]
 mod http;
@@ -35,7 +36,7 @@ mod tokens;
 
 pub use self::builder::ServerBuilder;
 pub use self::config::{Admission, Protocol, ServerConfig};
-pub use self::core::{ServerCore, ServerIo};
+pub use self::core::{NextTurn, ServerCore, ServerIo};
 pub use self::directory::{
     Claim, ClaimError, Directory, Eviction, PartyMap, PartyWorld, Presence, ServerInfo,
 };

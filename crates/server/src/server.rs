@@ -168,7 +168,7 @@ impl<G: Game> Server<G> {
     }
 
     /// The measurements of one player's session, if it is connected. It is as recent as
-    /// [`stats`](Self::stats).
+    /// [`stats`](Self::stats), except that at the first call it may be a second old.
     pub fn player_stats(&self, player: PlayerId) -> Option<PlayerStats> {
         self.shared.player_stats(player)
     }

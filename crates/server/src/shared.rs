@@ -3,24 +3,25 @@
 //! The core is behind one lock, which a slow tick holds for long. So what the handle only reads is
 //! copied out to a [`Board`], whose lock is never held while game code runs.
 
-use std::collections::BTreeMap;
-use std::net::SocketAddr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 use std::time::Duration;
 
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 use tickwire_game::{Game, Tick};
 use tickwire_replica::PlayerId;
+use tickwire_transport::{Arrival, Route};
 use web_time::{Instant, SystemTime};
 
 use crate::event::Events;
 use crate::spawner::Spawner;
 use crate::{PlayerStats, ServerCore, ServerEvent, ServerIo, ServerStats, Unsaved};
 
-/// The datagrams in one tick that make a server busy.
-const BUSY: usize = 48;
 /// How often the figures are copied to the board.
 const POST_INTERVAL: Duration = Duration::from_millis(100);
+/// The same for each player's figures, which cost far more, while nobody has asked for any.
+const UNWATCHED_INTERVAL: Duration = Duration::from_secs(1);
 /// How long whoever waits for a shutdown's saves sleeps between two looks.
 const SAVE_POLL: Duration = Duration::from_millis(5);
 
@@ -37,16 +38,10 @@ pub(crate) struct State<G: Game> {
     pub(crate) socket_errors: u64,
     pub(crate) waker: Option<Waker>,
     /// The work since the last tick began.
-    pub(crate) load: Load,
-    pub(crate) was_busy: bool,
+    pub(crate) load: Duration,
     spawner: Spawner,
     next_post: Instant,
-}
-
-#[derive(Default)]
-pub(crate) struct Load {
-    pub(crate) time: Duration,
-    pub(crate) datagrams: usize,
+    next_full_post: Instant,
 }
 
 struct Board {
@@ -54,7 +49,9 @@ struct Board {
     events: Events,
     events_dropped: u64,
     stats: ServerStats,
-    players: BTreeMap<PlayerId, PlayerStats>,
+    players: IndexMap<PlayerId, PlayerStats, FxBuildHasher>,
+    /// Somebody has asked for a player's figures.
+    is_watched: bool,
 }
 
 impl<G: Game> Shared<G> {
@@ -66,16 +63,17 @@ impl<G: Game> Shared<G> {
                 events: Events::new(capacity),
                 events_dropped: 0,
                 stats: core.stats(),
-                players: BTreeMap::new(),
+                players: IndexMap::default(),
+                is_watched: false,
             }),
             state: Mutex::new(State {
                 core,
                 socket_errors: 0,
                 waker: None,
-                load: Load::default(),
-                was_busy: false,
+                load: Duration::ZERO,
                 spawner,
                 next_post: Instant::now(),
+                next_full_post: Instant::now(),
             }),
         }
     }
@@ -101,18 +99,27 @@ impl<G: Game> Shared<G> {
         }
         let (first, now) = (state.core.poll_event(), Instant::now());
         // Whoever sees an event finds it in the figures too.
-        if first.is_none() && now < state.next_post {
+        let is_due = now >= state.next_post;
+        if is_due {
+            state.next_post = now + POST_INTERVAL;
+        } else if first.is_none() {
             return;
         }
-        state.next_post = now + POST_INTERVAL;
-        let players = state.core.players();
-        let players = players.filter_map(|id| Some((id, state.core.player_stats(id)?)));
-        let (players, stats) = (players.collect(), state.stats());
+        let stats = state.stats();
         let board = &mut *lock(&self.board);
-        (board.players, board.stats) = (players, stats);
-        let rest = std::iter::from_fn(|| state.core.poll_event());
-        for event in first.into_iter().chain(rest) {
+        board.stats = stats;
+        if is_due && (board.is_watched || now >= state.next_full_post) {
+            state.next_full_post = now + UNWATCHED_INTERVAL;
+            board.players.clear();
+            (state.core.players()).for_each(|player| board.post(&state.core, player));
+        }
+        let mut next = first;
+        while let Some(event) = next {
+            if let ServerEvent::Joined { player, .. } | ServerEvent::Ended { player, .. } = event {
+                board.post(&state.core, player);
+            }
             board.events_dropped += board.events.push(event);
+            next = state.core.poll_event();
         }
     }
 
@@ -155,17 +162,22 @@ impl<G: Game> Shared<G> {
     }
 
     pub(crate) fn player_stats(&self, player: PlayerId) -> Option<PlayerStats> {
-        if let Ok(state) = self.state.try_lock() {
-            let (stats, players) = (
-                state.core.player_stats(player),
-                &mut lock(&self.board).players,
-            );
-            match stats {
-                Some(stats) => players.insert(player, stats),
-                None => players.remove(&player),
-            };
+        let state = self.state.try_lock();
+        let board = &mut *lock(&self.board);
+        board.is_watched = true;
+        if let Ok(state) = &state {
+            board.post(&state.core, player);
         }
-        lock(&self.board).players.get(&player).cloned()
+        board.players.get(&player).cloned()
+    }
+}
+
+impl Board {
+    fn post<G: Game>(&mut self, core: &ServerCore<G>, player: PlayerId) {
+        match core.player_stats(player) {
+            Some(stats) => self.players.insert(player, stats),
+            None => self.players.swap_remove(&player),
+        };
     }
 }
 
@@ -179,11 +191,9 @@ impl<G: Game> State<G> {
     /// Adds the time from `since` to the load, which starts anew if the world has passed `tick`.
     pub(crate) fn book(&mut self, tick: Tick, since: Instant) {
         if self.core.world().tick() != tick {
-            let load = std::mem::take(&mut self.load);
-            self.core.record_tick_time(load.time);
-            self.was_busy = load.datagrams >= BUSY;
+            self.core.record_tick_time(std::mem::take(&mut self.load));
         }
-        self.load.time += since.elapsed();
+        self.load += since.elapsed();
     }
 
     fn stats(&self) -> ServerStats {
@@ -206,7 +216,7 @@ impl ServerIo for NoSocket {
         SystemTime::now()
     }
 
-    fn receive(&mut self, _: &mut Vec<u8>) -> Option<SocketAddr> {
+    fn receive(&mut self, _: &mut Vec<u8>) -> Option<Arrival> {
         None
     }
 
@@ -214,7 +224,7 @@ impl ServerIo for NoSocket {
         false
     }
 
-    fn send(&mut self, _: SocketAddr, _: &[u8]) {}
+    fn send(&mut self, _: Route, _: &[u8]) {}
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

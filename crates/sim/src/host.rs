@@ -32,13 +32,14 @@ impl<G: Game> Host<G> {
         buffer: &mut Vec<u8>,
     ) -> Instant {
         run_tasks(&mut self.tasks, backend);
-        let deadline = self.core.turn(socket, buffer);
+        let next = self.core.turn(socket, buffer);
+        socket.keep_quiet_until(next.quiet_until);
         let running = self.tasks.len();
         (self.tasks).extend(std::iter::from_fn(|| self.core.poll_task()));
         if self.tasks.len() > running {
             run_tasks(&mut self.tasks, backend);
         }
-        deadline
+        next.due
     }
 
     /// Notes the ticks that have run, and shows `on_tick` each world that had one.

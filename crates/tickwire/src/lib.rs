@@ -87,8 +87,9 @@ pub mod server {
     #[cfg(feature = "redis")]
     pub use tickwire_fleet::{RedisConfig, RedisError, RedisRegistry};
     pub use tickwire_server::{
-        Admission, EndCause, Guard, PlayerStats, Protocol, Server, ServerBuilder, ServerConfig,
-        ServerCore, ServerEvent, ServerIo, ServerStats, SetupError, Unsaved, WorldFactory,
+        Admission, EndCause, Guard, NextTurn, PlayerStats, Protocol, Server, ServerBuilder,
+        ServerConfig, ServerCore, ServerEvent, ServerIo, ServerStats, SetupError, Unsaved,
+        WorldFactory,
     };
     #[cfg(feature = "http")]
     pub use tickwire_server::{HttpServer, HttpSource, Report, ServedContent};
@@ -104,7 +105,8 @@ pub mod transport {
     #[cfg(any(feature = "client", feature = "server"))]
     pub use tickwire_transport::DatagramSocket;
     pub use tickwire_transport::{
-        CloseCause, Conditions, DialerConfig, DropCause, Endpoint, LinkConfig, ListenerConfig, Rate,
+        Arrival, CloseCause, Conditions, DialerConfig, DropCause, Endpoint, LinkConfig,
+        ListenerConfig, Rate, Route,
     };
     #[cfg(feature = "tls")]
     pub use tickwire_transport::{TlsClient, TlsError, TlsServer};

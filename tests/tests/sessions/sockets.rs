@@ -161,6 +161,36 @@ fn oversize_and_empty_datagrams_are_counted_and_disturb_nobody() {
     );
 }
 
+/// Only Linux has all of 127.0.0.0/8 on its loopback interface.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_server_on_all_interfaces_answers_from_the_address_that_was_dialled() {
+    let open = harbour().configure(|config| config.admission = tickwire::server::Admission::Open);
+    let server = open.bind("0.0.0.0:0").unwrap();
+    let address = ([127, 0, 0, 2], server.local_addr().port()).into();
+    play(&mut sailor(address).connect().unwrap());
+}
+
+/// A datagram that the first poll does not send waits for its resend, 200 ms later.
+#[tokio::test]
+async fn a_join_leaves_on_the_first_poll_of_a_new_socket() {
+    for conditions in [None, Some(Conditions::default())] {
+        let server = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        server.set_read_timeout(Some(5 * SECOND)).unwrap();
+        let mut client = sailor(server.local_addr().unwrap());
+        if let Some(conditions) = conditions {
+            client = client.conditions(conditions);
+        }
+        let (_client, driver) = client.connect_with_driver().unwrap();
+        // With no await, the runtime never learns that the socket is writable.
+        let (mut driver, waker) = (std::pin::pin!(driver), std::task::Waker::noop());
+        for _ in 0..3 {
+            _ = driver.as_mut().poll(&mut Context::from_waker(waker));
+        }
+        assert!(server.recv(&mut [0; MAX_INBOUND_DATAGRAM]).unwrap() > 0);
+    }
+}
+
 #[test]
 #[ignore = "needs IPv6"]
 fn an_ipv6_socket_serves_clients_of_either_family() {

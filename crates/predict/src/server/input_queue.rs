@@ -4,7 +4,7 @@
 //! gains speed, and no action happens twice however often it is repeated.
 
 use derive_where::derive_where;
-use tickwire_game::internal::{InputAck, prefetch};
+use tickwire_game::internal::InputAck;
 use tickwire_game::{Game, InputTiming, StampedInput, Tick, TickRate, TickTime};
 
 use super::on_arrival::OnArrivalQueue;
@@ -117,6 +117,10 @@ impl<G: Game> InputQueue<G> {
         self.stats
     }
 
+    pub(crate) fn knows(&self, input: &StampedInput<G::Input>) -> bool {
+        matches!(&self.waiting, Waiting::Stamped(queue) if queue.knows(input))
+    }
+
     pub(crate) fn confirm_held(&mut self, tick: Tick) {
         self.hold.confirm(tick);
     }
@@ -136,9 +140,8 @@ impl<G: Game> InputQueue<G> {
 
     #[inline]
     pub(crate) fn prefetch(&self) {
-        prefetch::whole(self);
         if let Waiting::Stamped(queue) = &self.waiting {
-            queue.waiting.front().into_iter().for_each(prefetch::whole);
+            queue.prefetch();
         }
     }
 }

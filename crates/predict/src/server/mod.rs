@@ -4,6 +4,7 @@ mod history;
 mod input_queue;
 mod numbered;
 mod on_arrival;
+mod seen;
 mod stamped;
 
 pub use history::History;

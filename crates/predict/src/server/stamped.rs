@@ -1,9 +1,11 @@
 use std::collections::VecDeque;
 
 use derive_where::derive_where;
+use tickwire_game::internal::prefetch;
 use tickwire_game::{Game, SpawnKey, StampedInput, Tick, TickTime};
 
 use super::numbered::NumberedPresses;
+use super::seen::SeenTicks;
 use crate::hold::{Arrived, Hold, carry_actions};
 use crate::presses::take_press;
 use crate::state::{has_actions, is_press, same};
@@ -13,10 +15,10 @@ use crate::{InputReport, InputStats};
 #[derive_where(Default)]
 pub(super) struct StampedQueue<G: Game> {
     /// In order of stamp, no two alike, and without their presses.
-    pub(super) waiting: VecDeque<Arrived<G::Input>>,
+    waiting: VecDeque<Arrived<G::Input>>,
     pub(super) presses: NumberedPresses<G>,
-    /// Recent ticks whose input has been seen, in order, so that no copy acts again.
-    seen: VecDeque<Tick>,
+    /// Recent ticks whose input has been seen, so that no copy acts again.
+    seen: SeenTicks,
     /// The last tick that ran.
     taken: Option<Tick>,
     /// The sum of the amounts in late inputs, for the next tick.
@@ -49,10 +51,7 @@ impl<G: Game> StampedQueue<G> {
             stats.dropped += 1;
             return;
         }
-        // Nearly every stamp is among the newest, so this reads far less than a binary search.
-        let index = self.seen.iter().rposition(|&seen| seen < stamp);
-        let index = index.map_or(0, |earlier| earlier + 1);
-        if self.seen.get(index) == Some(&stamp) {
+        if self.seen.contains(stamp) {
             return self.replace(input);
         }
         // Even an input too old to act is measured, so that its sender learns to be earlier.
@@ -63,12 +62,14 @@ impl<G: Game> StampedQueue<G> {
             stats.dropped += 1;
             return;
         }
-        self.seen.insert(index, stamp);
+        self.seen.insert(stamp);
         if is_press::<G>(&input.input) {
             (self.presses).insert(stamp, take_press::<G>(&mut input), stats);
         }
         if Some(stamp) > self.taken {
-            let index = self.waiting.partition_point(|w| w.input.tick < stamp);
+            // Nearly every stamp is the newest, so this reads less than a binary search.
+            let earlier = self.waiting.iter().rposition(|w| w.input.tick < stamp);
+            let index = earlier.map_or(0, |earlier| earlier + 1);
             self.waiting.insert(index, Arrived { input, arrival });
         } else {
             stats.late += 1;
@@ -78,6 +79,22 @@ impl<G: Game> StampedQueue<G> {
             hold.renew(&input);
             self.keep_amounts(input);
         }
+    }
+
+    /// Whether `input` has no numbered press, and has had its tick or waits for it as it is.
+    pub(super) fn knows(&self, input: &StampedInput<G::Input>) -> bool {
+        let waiting = || self.waiting.iter().rfind(|w| w.input.tick == input.tick);
+        input.press_number.is_none()
+            && self.seen.contains(input.tick)
+            && (Some(input.tick) <= self.taken
+                || waiting().is_some_and(|old| same(&old.input.input, &input.input)))
+    }
+
+    /// Starts loading the inputs that the next tick and the next packet will meet.
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        let ends = [self.waiting.front(), self.waiting.back()];
+        ends.into_iter().flatten().for_each(prefetch::whole);
     }
 
     pub(super) fn take(&mut self, tick: Tick) -> Option<Arrived<G::Input>> {
@@ -152,9 +169,7 @@ impl<G: Game> StampedQueue<G> {
     }
 
     fn forget_before(&mut self, oldest: Tick) {
-        while self.seen.front().is_some_and(|&tick| tick < oldest) {
-            self.seen.pop_front();
-        }
+        self.seen.forget_before(oldest);
         while self.waiting.front().is_some_and(|w| w.input.tick < oldest) {
             self.waiting.pop_front();
         }

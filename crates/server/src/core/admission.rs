@@ -202,7 +202,7 @@ impl<G: Game> ServerCore<G> {
         };
         let world = instance.key.clone();
         instance.was_entered = true;
-        instance.sessions.insert(id, session);
+        instance.add_session(id, session);
         instance.holders.insert(player, id);
         self.roster.put(id, stage);
         tracing::info!(user_id, %player, ?world, "a player joined");
@@ -213,7 +213,7 @@ impl<G: Game> ServerCore<G> {
             resumed,
         });
         // Whatever it sent while it waited is still in its link.
-        self.handle_readable(id);
+        self.handle_readable(id, self.cx.now);
     }
 
     /// A declined client has come this far only if the game has an adapter.

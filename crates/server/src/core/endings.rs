@@ -17,7 +17,7 @@ use crate::{EndCause, Eviction, Guard, Presence, ServerEvent};
 impl<G: Game> ServerCore<G> {
     pub(super) fn handle_closed(&mut self, id: LinkId, cause: CloseCause) {
         // Its last frames may include a goodbye.
-        self.read_session(id);
+        self.read_session(id, self.cx.now);
         if let Some(guard) = Guard::of_close(cause) {
             self.cx.stats.count(guard);
         }
@@ -47,8 +47,7 @@ impl<G: Game> ServerCore<G> {
         if let Some(slot) = stage.slot() {
             // One that is ending in good order still has commands to run.
             let session = self.worlds[slot.world].sessions.get(&id);
-            let is_kick = matches!(cause, EndCause::Kicked(_) | EndCause::Sent(_));
-            if session.is_some_and(|session| session.ending.is_none() || is_kick)
+            if session.is_some_and(|session| session.ending.is_none() || cause.is_kick())
                 && let Some(Stage::Sealing(slot, _) | Stage::Playing(slot)) = self.roster.take(id)
             {
                 self.end_session(id, slot, cause);
@@ -299,10 +298,7 @@ fn send_reason(link: &mut Link, encoding: Encoding, dialect: Dialect, cause: &En
     };
     link.lift_send_limit();
     let reason = reason.as_str().to_owned();
-    if matches!(
-        cause,
-        EndCause::Kicked(_) | EndCause::Sent(_) | EndCause::DuplicateLogin
-    ) {
+    if cause.is_kick() || *cause == EndCause::DuplicateLogin {
         let transfer = match cause {
             EndCause::Sent(world) if dialect == Dialect::Tickwire => Some(Transfer {
                 map_id: world.map_id().to_owned(),

@@ -35,7 +35,7 @@ impl<G: Game> ServerCore<G> {
             }
         }
         self.buffer = frame;
-        self.read_session(id);
+        self.read_session(id, self.cx.now);
     }
 
     fn take_step(&mut self, id: LinkId, envelope: &Envelope<'_>) -> Result<(), JoinError> {

@@ -7,6 +7,7 @@
 mod admission;
 mod endings;
 mod handshake;
+mod inbound;
 mod rules;
 mod shutdown;
 mod turn;
@@ -27,17 +28,19 @@ use tickwire_wire::proto::LaneOffer;
 use tickwire_wire::{Encoding, Reason};
 use web_time::{Instant, SystemTime};
 
+use self::inbound::Lookahead;
 use self::shutdown::Shutdown;
-pub use self::turn::ServerIo;
+pub use self::turn::{NextTurn, ServerIo};
 use crate::catalog::Catalog;
 use crate::context::Context;
 use crate::event::Events;
 use crate::gate::Gate;
+use crate::gathering::Gathering;
 use crate::instance::{Instance, Life, WorldId, Worlds};
 use crate::listing::Listing;
 use crate::roster::{Roster, Stage, UnheardKicks};
 use crate::tokens::Tokens;
-use crate::{Admission, Guard, PlayerStats, ServerBuilder, ServerEvent, ServerStats, SetupError};
+use crate::{Admission, PlayerStats, ServerBuilder, ServerEvent, ServerStats, SetupError};
 
 /// How often deadlines that need no precision are checked, so that no session has its own timer.
 const HOUSEKEEPING_INTERVAL: Duration = Duration::from_millis(100);
@@ -71,6 +74,7 @@ pub struct ServerCore<G: Game> {
     next_housekeeping: Instant,
     next_warning: Instant,
     buffer: Vec<u8>,
+    lookahead: Lookahead,
 }
 
 impl<G: Game> ServerBuilder<G> {
@@ -136,10 +140,12 @@ impl<G: Game> ServerBuilder<G> {
             next_housekeeping: now + HOUSEKEEPING_INTERVAL,
             next_warning: now,
             buffer: Vec::new(),
+            lookahead: Lookahead::default(),
             cx: Context {
                 listener,
                 config,
                 stats: ServerStats::new(),
+                gathering: Gathering::new(now),
                 now,
                 wall,
             },
@@ -251,28 +257,19 @@ impl<G: Game> ServerCore<G> {
         })
     }
 
-    /// Takes a datagram, decrypting it in place. A bad one is counted and never answered.
-    fn handle_datagram(&mut self, now: Instant, from: SocketAddr, datagram: &mut [u8]) {
-        if self.loopback_only && !from.ip().to_canonical().is_loopback() {
-            return self.cx.stats.count(Guard::NotLoopback);
-        }
-        let now = self.cx.advance(now);
-        self.cx.listener.handle_datagram(now, from, datagram);
-        self.handle_link_events();
-    }
-
     /// Serves the timers that have run out.
     fn handle_timeout(&mut self, now: Instant) {
         let now = self.cx.advance(now);
         self.cx.listener.handle_timeout(now);
-        self.handle_link_events();
+        self.handle_link_events(now);
         if now >= self.next_housekeeping {
             self.next_housekeeping = now + HOUSEKEEPING_INTERVAL;
             self.housekeeping();
         }
     }
 
-    fn handle_link_events(&mut self) {
+    /// What has become readable came when it `arrived`.
+    fn handle_link_events(&mut self, arrived: Instant) {
         while let Some(event) = self.cx.listener.poll_event() {
             match event {
                 ListenerEvent::Accepted(id) if self.shutdown.is_some() => {
@@ -284,26 +281,28 @@ impl<G: Game> ServerCore<G> {
                     let encoding = Encoding::Protobuf;
                     (self.roster).put(id, Stage::AwaitingToken { deadline, encoding });
                 }
-                ListenerEvent::Readable(id) => self.handle_readable(id),
+                ListenerEvent::Readable(id) => self.handle_readable(id, arrived),
                 ListenerEvent::Closed(id, cause) => self.handle_closed(id, cause),
             }
         }
     }
 
     /// What a client sends while it waits for a slot stays in its link.
-    fn handle_readable(&mut self, id: LinkId) {
-        if !self.read_session(id) && self.roster.stage(id).is_some_and(Stage::is_handshaking) {
+    fn handle_readable(&mut self, id: LinkId, arrived: Instant) {
+        if !self.read_session(id, arrived)
+            && self.roster.stage(id).is_some_and(Stage::is_handshaking)
+        {
             self.unread_handshakes.insert(id);
         }
     }
 
     /// Reads from a peer if it is playing, and says whether it was.
-    fn read_session(&mut self, id: LinkId) -> bool {
-        let Some(Stage::Playing(slot)) = self.roster.stage(id) else {
+    fn read_session(&mut self, id: LinkId, arrived: Instant) -> bool {
+        let Some(world) = self.roster.playing_in(id) else {
             return false;
         };
-        let instance = &mut self.worlds[slot.world];
-        if let Err(cause) = instance.read(&mut self.cx, &self.listing, id, &mut self.buffer) {
+        let (instance, buffer) = (&mut self.worlds[world], &mut self.buffer);
+        if let Err(cause) = instance.read(&mut self.cx, &self.listing, id, arrived, buffer) {
             self.end(id, cause);
         }
         true

@@ -7,10 +7,10 @@
 //! Each part has a bound, and what it leaves is taken up by a later turn. So a turn lasts a few tick
 //! intervals at most, plus one slow call of the rules for each part.
 
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use tickwire_game::Game;
+use tickwire_transport::{Arrival, Route};
 use web_time::{Instant, SystemTime};
 
 use super::ServerCore;
@@ -19,6 +19,15 @@ use crate::instance::{Life, WorldId};
 /// Datagrams read before the tick and the sends get their turn. It is generous, because a server
 /// that falls behind on acknowledgements has to send larger snapshots.
 const READ_BATCH: usize = 4096;
+/// Datagrams sent before the next few snapshots are made, so that bulk cannot hold those up.
+const SEND_BATCH: usize = 32;
+/// The same as a time, since one datagram may have a large frame to seal.
+const SEND_BATCH_TIME: Duration = Duration::from_millis(1);
+/// Datagrams sent between two looks at the socket. A segment whose acknowledgement waits there would
+/// be sent again.
+const SENDS_BETWEEN_READS: usize = 512;
+/// Sending gets the tick interval divided by this even when the next tick is due.
+const SENDING_DIVISOR: u32 = 4;
 /// With datagrams to send the core is always due, and would spin until the socket has room.
 const FULL_SOCKET_PAUSE: Duration = Duration::from_millis(1);
 /// The players' calls before a tick get its interval divided by this.
@@ -41,8 +50,14 @@ pub trait ServerIo {
     /// The date, by which tokens are checked.
     fn wall_clock(&self) -> SystemTime;
 
-    /// Replaces the contents of `datagram` with the next one that has arrived, and gives its sender.
-    fn receive(&mut self, datagram: &mut Vec<u8>) -> Option<SocketAddr>;
+    /// Replaces the contents of `datagram` with the next one that has arrived, and says how it came.
+    fn receive(&mut self, datagram: &mut Vec<u8>) -> Option<Arrival>;
+
+    /// How many datagrams can wait unread, if each then comes with its [arrival time](Arrival::at).
+    /// With room for them, a busy server reads only once a tick.
+    fn timed_room(&self) -> usize {
+        0
+    }
 
     /// Whether [`send`](Self::send) would take another datagram.
     fn can_send(&mut self) -> bool {
@@ -50,47 +65,60 @@ pub trait ServerIo {
     }
 
     /// Sends a datagram.
-    fn send(&mut self, to: SocketAddr, datagram: &[u8]);
+    fn send(&mut self, route: Route, datagram: &[u8]);
+}
+
+/// When a [`ServerCore`] wants its next turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NextTurn {
+    /// When it is due at the latest.
+    pub due: Instant,
+    /// Until then, datagrams are best left to gather. It is no later than `due`, and has passed
+    /// unless the server is busy.
+    pub quiet_until: Instant,
 }
 
 impl<G: Game> ServerCore<G> {
     /// Reads, ticks and sends, and says when the next turn is due. Take one sooner when a datagram
-    /// arrives, when a full socket has room again, or after changing the server. After each, spawn
+    /// has arrived and the [quiet](NextTurn::quiet_until) is over, when a full socket has room again, or after changing the server. After each, spawn
     /// what [`poll_task`](Self::poll_task) gives.
     ///
     /// `buffer` is scratch space. Pass the same one each time, so that no turn allocates one.
-    pub fn turn(&mut self, io: &mut impl ServerIo, buffer: &mut Vec<u8>) -> Instant {
+    pub fn turn(&mut self, io: &mut impl ServerIo, buffer: &mut Vec<u8>) -> NextTurn {
         self.cx.wall = io.wall_clock();
 
-        let mut read = 0;
-        while read < READ_BATCH
-            && let Some(from) = io.receive(buffer)
-        {
-            self.handle_datagram(io.now(), from, buffer);
-            read += 1;
-        }
+        let mut read = self.read(io, READ_BATCH);
+        let has_unread = read >= READ_BATCH;
         self.handle_timeout(io.now());
         self.worlds.wake_due(self.cx.now);
         let mut for_calls = self.tick_interval() / CALLS_DIVISOR;
         self.for_each_awake(|core, world| core.run_due_ticks(world, &|| io.now(), &mut for_calls));
         let has_ticked = self.worlds.iter_awake().any(|it| it.has_ticked);
         if has_ticked {
-            self.transmit(io, buffer);
+            read += self.transmit(io, buffer);
         }
         self.serve_worlds_between_ticks(&|| io.now());
         self.serve_handshakes(has_ticked, &|| io.now());
         self.review_worlds(&|| io.now(), self.tick_interval() / NEWCOMERS_DIVISOR);
         self.poll_shutdown();
-        self.transmit(io, buffer);
+        read += self.transmit(io, buffer);
         self.worlds.rest();
 
-        if read == READ_BATCH {
-            io.now()
+        let now = io.now();
+        // An engine's tick comes unannounced, and has to find the inputs read.
+        let room = usize::from(self.cx.config.auto_tick) * io.timed_room();
+        let quiet_until = now + self.cx.gathering.span(now, read, room);
+        self.cx.listener.refresh_timers(quiet_until);
+        let due = if has_unread {
+            now
         } else if io.can_send() {
             self.poll_timeout()
         } else {
-            self.poll_timeout().max(io.now() + FULL_SOCKET_PAUSE)
-        }
+            self.poll_timeout().max(now + FULL_SOCKET_PAUSE)
+        };
+        let quiet_until = quiet_until.min(due);
+        NextTurn { due, quiet_until }
     }
 
     /// Runs one tick, for an engine that owns the loop. See
@@ -224,8 +252,9 @@ impl<G: Game> ServerCore<G> {
         }
     }
 
-    /// Snapshots are encoded here, as the socket takes them and until the next tick is due.
-    fn transmit(&mut self, io: &mut impl ServerIo, buffer: &mut Vec<u8>) {
+    /// Snapshots are encoded here, as the socket takes them and until the next tick is due. Gives
+    /// how many datagrams were read meanwhile.
+    fn transmit(&mut self, io: &mut impl ServerIo, buffer: &mut Vec<u8>) -> usize {
         // The worlds share one stretch of time, however late each has its turn.
         self.cx.advance(io.now());
         self.for_each_awake(|core, world| {
@@ -233,21 +262,42 @@ impl<G: Game> ServerCore<G> {
                 core.worlds[world].snapshot_deadline(&core.cx);
             }
         });
-        let mut nth = 0;
-        while io.can_send() {
-            let now = self.cx.advance(io.now());
-            if let Some(to) = self.cx.listener.poll_transmit(now, buffer) {
-                io.send(to, buffer);
-                continue;
+        let (now, interval) = (self.cx.now, self.tick_interval());
+        let next_tick = (self.worlds.next_tick().into_iter()).fold(now + interval, Instant::min);
+        let until = next_tick.max(now + interval / SENDING_DIVISOR);
+        let (mut nth, mut unanswered, mut read) = (0, 0, 0);
+        loop {
+            let (sent, is_done) = self.send_batch(io, buffer);
+            if !io.can_send() {
+                return read;
+            }
+            unanswered += sent;
+            if unanswered >= SENDS_BETWEEN_READS {
+                read += self.read(io, std::mem::take(&mut unanswered));
+            }
+            while (self.worlds.awake(nth)).is_some_and(|id| !self.worlds[id].has_snapshots_due()) {
+                nth += 1;
             }
             match self.worlds.awake(nth) {
-                Some(id) if self.worlds[id].has_snapshots_due() => {
-                    self.worlds[id].continue_snapshots(&mut self.cx);
-                }
-                Some(_) => nth += 1,
-                None => break,
+                Some(id) => self.worlds[id].continue_snapshots(&mut self.cx),
+                None if is_done || self.cx.now >= until => return read,
+                None => {}
             }
         }
+    }
+
+    /// Gives how many datagrams were sent, and whether those were all.
+    fn send_batch(&mut self, io: &mut impl ServerIo, buffer: &mut Vec<u8>) -> (usize, bool) {
+        let (mut sent, until) = (0, self.cx.advance(io.now()) + SEND_BATCH_TIME);
+        while sent < SEND_BATCH && self.cx.now < until && io.can_send() {
+            let now = self.cx.advance(io.now());
+            let Some(route) = self.cx.listener.poll_transmit_routed(now, buffer) else {
+                return (sent, true);
+            };
+            io.send(route, buffer);
+            sent += 1;
+        }
+        (sent, false)
     }
 
     fn poll_timeout(&self) -> Instant {

@@ -2,13 +2,15 @@
 
 use tickwire_game::Game;
 use tickwire_replica::WorldKey;
-use tickwire_transport::LinkId;
+use tickwire_transport::{Channel, LinkId};
 use tickwire_wire::internal::Beat;
+use tickwire_wire::internal::lane::channel;
 use tickwire_wire::proto::{
     CommandRequest, CommandResult, InputMessage, PingMessage, TransferMapRequest,
     TransferMapResponse,
 };
 use tickwire_wire::{Envelope, MsgType, Payload, Reason};
+use web_time::Instant;
 
 use super::{Call, Instance};
 use crate::EndCause;
@@ -22,22 +24,47 @@ impl<G: Game> Instance<G> {
         cx: &mut Context,
         listing: &Listing,
         id: LinkId,
+        arrived: Instant,
         buffer: &mut Vec<u8>,
     ) -> Result<(), EndCause> {
-        self.prefetch(id);
         while (cx.listener.link_mut(id)).is_some_and(|link| link.poll_frame(buffer)) {
-            self.handle_frame(cx, listing, id, buffer)?;
+            self.handle_frame(cx, listing, id, arrived, buffer)?;
         }
-        let arrival = self.arrival(cx.now);
-        if let Some(session) = self.sessions.get_mut(&id) {
-            let is_open = session.ending.is_none();
-            session.read_unreliable(cx, id, buffer, arrival, |command| {
-                if is_open {
-                    self.queue.push(id, Call::Unreliable(command));
-                }
-            });
+        while let Some(link) = cx.listener.link_mut(id)
+            && let Some(channel) = link.poll_unreliable(buffer)
+        {
+            self.read_messages(cx, id, arrived, [(channel, &buffer[..])].into_iter());
         }
         Ok(())
+    }
+
+    /// Reads a session's unreliable messages.
+    pub(crate) fn read_messages<'a>(
+        &mut self,
+        cx: &mut Context,
+        id: LinkId,
+        arrived: Instant,
+        messages: impl Iterator<Item = (Channel, &'a [u8])>,
+    ) {
+        let arrival = self.arrival(arrived);
+        let Some(session) = self.sessions.get_mut(&id) else {
+            return;
+        };
+        for (channel, message) in messages {
+            match channel.number() {
+                channel::ACK => session.read_ack(message, arrived, &mut cx.stats),
+                channel::INPUT => {
+                    session.read_inputs(&mut self.decoder, message, arrival, &mut cx.stats);
+                }
+                channel::MESSAGE => {
+                    let command = session.read_unreliable_command(message, cx);
+                    if let Some(command) = command.filter(|_| session.ending.is_none()) {
+                        self.queue.push(id, Call::Unreliable(command));
+                    }
+                }
+                _ => cx.stats.undecodable += 1,
+            }
+        }
     }
 
     /// Has a session end once the commands that it has sent are run.
@@ -68,9 +95,10 @@ impl<G: Game> Instance<G> {
         cx: &mut Context,
         listing: &Listing,
         id: LinkId,
+        arrived: Instant,
         frame: &[u8],
     ) -> Result<(), EndCause> {
-        let arrival = self.arrival(cx.now);
+        let arrival = self.arrival(arrived);
         let Some(session) = (self.sessions.get_mut(&id)).filter(|it| it.ending.is_none()) else {
             return Ok(());
         };
@@ -79,6 +107,7 @@ impl<G: Game> Instance<G> {
         match envelope.kind() {
             Some(MsgType::Input) => {
                 let input = InputMessage::decode_payload(&envelope).map_err(EndCause::protocol)?;
+                cx.gathering.note_classic(cx.now);
                 session.note_input(cx.now);
                 session.handle_input(arrival, &input, &mut cx.stats);
             }

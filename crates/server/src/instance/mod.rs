@@ -15,10 +15,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+use tickwire_game::internal::{Speed, prefetch};
 use tickwire_game::{Game, Tick, TickTime};
 use tickwire_predict::History;
-use tickwire_predict::internal::poll_dropped_presses;
-use tickwire_replica::internal::{Realm, TaskId};
+use tickwire_predict::internal::{poll_dropped_presses, prefetch_input};
+use tickwire_replica::internal::{InputDecoder, Realm, TaskId};
 use tickwire_replica::{PlayerId, Reason, Refusal, Rules, World, WorldConfig, WorldKey};
 use tickwire_transport::LinkId;
 use tickwire_wire::proto::PressesDropped;
@@ -34,6 +37,9 @@ use crate::context::Context;
 use crate::session::{Receipt, Session};
 use crate::{EndCause, Guard, ServerConfig, ServerEvent};
 
+/// How many sessions ahead of a tick's walk their inputs are fetched.
+const INPUTS_AHEAD: usize = 6;
+
 pub(crate) struct Instance<G: Game> {
     pub(crate) key: WorldKey,
     pub(crate) life: Life,
@@ -42,7 +48,11 @@ pub(crate) struct Instance<G: Game> {
     pub(crate) realm: Realm<G>,
     pub(crate) clock: TickClock,
     pub(crate) queue: Queue<G>,
-    pub(crate) sessions: BTreeMap<LinkId, Session<G>>,
+    /// Side by side, since each tick walks them.
+    pub(crate) sessions: IndexMap<LinkId, Session<G>, FxBuildHasher>,
+    decoder: InputDecoder<G>,
+    /// The speed that every session has been told, if they agree.
+    told_speed: Option<Speed>,
     /// The peer that has each player's slot, whether connected, held or saving.
     pub(crate) holders: BTreeMap<PlayerId, LinkId>,
     /// The peer that each load is for.
@@ -123,7 +133,9 @@ impl<G: Game> Instance<G> {
             realm,
             clock: TickClock::new(rate, now),
             queue: Queue::default(),
-            sessions: BTreeMap::new(),
+            sessions: IndexMap::default(),
+            decoder: InputDecoder::new(),
+            told_speed: None,
             holders: BTreeMap::new(),
             loads: BTreeMap::new(),
             abandoned: Vec::new(),
@@ -196,12 +208,18 @@ impl<G: Game> Instance<G> {
     pub(crate) fn tick(&mut self, cx: &mut Context) {
         let tick = self.realm.world().tick().next();
         let reach = cx.config.tick_rate.ticks_covering(cx.config.max_rewind);
-        // Asked for together, the queues' cache misses overlap.
-        for session in self.sessions.values() {
-            tickwire_predict::internal::prefetch_input(&session.inputs);
-        }
         let mut dropped = Vec::new();
-        for (&id, session) in self.sessions.iter_mut().filter(|(_, it)| !it.is_sealing()) {
+        for nth in 0..self.sessions.len() {
+            if let Some((_, later)) = self.sessions.get_index(nth + 2 * INPUTS_AHEAD) {
+                prefetch::whole(later);
+            }
+            if let Some((_, later)) = self.sessions.get_index(nth + INPUTS_AHEAD) {
+                prefetch_input(&later.inputs);
+            }
+            let playing = self.sessions.get_index_mut(nth);
+            let Some((&id, session)) = playing.filter(|(_, it)| !it.is_sealing()) else {
+                continue;
+            };
             let mut input = session.inputs.take(tick);
             while let Some(run) = poll_dropped_presses(&mut session.inputs) {
                 dropped.push((id, run));
@@ -235,9 +253,17 @@ impl<G: Game> Instance<G> {
         self.reports.pop_front()
     }
 
+    pub(crate) fn add_session(&mut self, id: LinkId, session: Session<G>) {
+        self.sessions.insert(id, session);
+        self.told_speed = None;
+    }
+
     /// Takes a session out of the world's care. Its link is still open.
     pub(crate) fn end_session(&mut self, cx: &mut Context, id: LinkId) -> Option<Session<G>> {
-        let session = self.sessions.remove(&id)?;
+        let session = self.sessions.swap_remove(&id)?;
+        if self.sessions.len() <= self.sessions.capacity() / 4 {
+            self.sessions.shrink_to(2 * self.sessions.len());
+        }
         cx.stats.add_inputs(session.inputs.stats());
         if let Some(panic) = session.codec.panic() {
             cx.stats.world.panics += 1;
@@ -250,9 +276,18 @@ impl<G: Game> Instance<G> {
         TickTime::new(self.realm.world().tick(), self.clock.fraction(now))
     }
 
-    fn prefetch(&self, id: LinkId) {
-        if let Some(session) = self.sessions.get(&id) {
-            session.prefetch();
+    /// Asks for all that serving these players will read. Each pass follows the pointers that the one
+    /// before has fetched.
+    fn prefetch(&self, cx: &Context, ids: &[LinkId]) {
+        for id in ids {
+            (self.sessions.get(id))
+                .into_iter()
+                .for_each(prefetch::whole);
+            (cx.listener.link(*id))
+                .into_iter()
+                .for_each(prefetch::whole);
         }
+        let sessions = ids.iter().filter_map(|id| self.sessions.get(id));
+        sessions.for_each(Session::prefetch_parts);
     }
 }

@@ -121,9 +121,7 @@ impl<G: Game> Instance<G> {
         let rest = self.round.due.len().saturating_sub(size);
         slice.extend(self.round.due.drain(rest..).rev().map(|(.., link)| link));
 
-        for id in &slice {
-            self.prefetch(*id);
-        }
+        self.prefetch(cx, &slice);
         let threads = threads.min(slice.len().div_ceil(THREAD_SLICE / 4));
         for &id in &slice {
             let Some((session, link)) = self.sessions.get_mut(&id).zip(cx.listener.link(id)) else {

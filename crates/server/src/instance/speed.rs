@@ -48,6 +48,9 @@ impl<G: Game> Instance<G> {
         if !self.auto_tick && self.clock.fraction(cx.now) > silence as f32 {
             speed = Speed::PAUSED;
         }
+        if self.told_speed.replace(speed) == Some(speed) {
+            return;
+        }
         let mut untold = Vec::new();
         for (&id, session) in &mut self.sessions {
             if std::mem::replace(&mut session.speed, speed) != speed {

@@ -25,6 +25,8 @@ pub(crate) struct Roster<G: Game> {
     players: BTreeMap<PlayerId, LinkId>,
     /// The slots and applications of each world.
     members: BTreeMap<WorldId, BTreeSet<LinkId>>,
+    /// The peers that are playing, by their links' indexes. Each datagram is looked up here.
+    playing: Vec<Option<(LinkId, WorldId)>>,
 }
 
 impl<G: Game> Roster<G> {
@@ -32,8 +34,17 @@ impl<G: Game> Roster<G> {
         self.peers.get(&id)
     }
 
+    /// The world of a peer that is playing.
+    pub(crate) fn playing_in(&self, id: LinkId) -> Option<WorldId> {
+        let (holder, world) = (*self.playing.get(id.index())?)?;
+        (holder == id).then_some(world)
+    }
+
     pub(crate) fn take(&mut self, id: LinkId) -> Option<Stage<G>> {
         let stage = self.peers.remove(&id)?;
+        if self.playing_in(id).is_some() {
+            self.playing[id.index()] = None;
+        }
         if let Some(slot) = stage.slot() {
             self.slots.remove(&slot.user_id);
             self.players.remove(&slot.player);
@@ -62,6 +73,15 @@ impl<G: Game> Roster<G> {
         debug_assert!(other.is_none(), "a user has two slots or applications");
         if let Some(world) = stage.world() {
             self.members.entry(world).or_default().insert(id);
+        }
+        if let Stage::Playing(slot) = &stage {
+            self.playing
+                .resize(self.playing.len().max(id.index() + 1), None);
+            // A session can outlive its link, whose index a later one then has.
+            let entry = &mut self.playing[id.index()];
+            if entry.is_none_or(|(holder, _)| holder < id) {
+                *entry = Some((id, slot.world));
+            }
         }
         self.peers.insert(id, stage);
     }

@@ -13,17 +13,11 @@ use tickwire_wire::proto::{InputMessage, ServerPush};
 use tickwire_wire::{Encoding, Reason};
 use web_time::Instant;
 
-/// Takes each input that a message held.
-pub(crate) type Inputs<'a, G> = &'a mut dyn FnMut(StampedInput<<G as Game>::Input>);
-
 /// How one client's state, inputs and messages travel. The provided methods are for what only one
 /// mode has, and ignore it.
 #[allow(unused_variables)]
 pub(crate) trait Codec<G: Game>: Send {
     fn input_timing(&self) -> InputTiming;
-
-    /// Starts loading the codec into the processor's cache.
-    fn prefetch(&self) {}
 
     /// The panic in the game's adapter, after which the session cannot go on.
     fn panic(&self) -> Option<&Panic> {
@@ -54,15 +48,6 @@ pub(crate) trait Codec<G: Game>: Send {
         held: &G::Input,
     ) -> Option<StampedInput<G::Input>> {
         None
-    }
-
-    fn read_inputs(
-        &mut self,
-        packet: &[u8],
-        tick: Tick,
-        sink: Inputs<G>,
-    ) -> Result<(), PacketError> {
-        Ok(())
     }
 
     fn handle_ack(&mut self, ack: &[u8], now: Instant) -> Result<(), PacketError> {

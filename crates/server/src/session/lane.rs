@@ -1,9 +1,9 @@
 //! A session on the lane: state and inputs are unreliable, and every value is in the delta format.
 
-use tickwire_game::internal::{InputAck, prefetch};
+use tickwire_game::internal::InputAck;
 use tickwire_game::{Game, InputTiming, Tick};
 use tickwire_replica::PlayerId;
-use tickwire_replica::internal::{EncodeError, InputDecoder, LaneEncoder, Realm};
+use tickwire_replica::internal::{EncodeError, LaneEncoder, Realm};
 use tickwire_replica::lane::PacketError;
 use tickwire_transport::{Channel, Link, SendError};
 use tickwire_wire::internal::lane::{OPCODE, channel};
@@ -11,7 +11,7 @@ use tickwire_wire::proto::{LaneData, ServerPush};
 use tickwire_wire::{Encoding, Reason};
 use web_time::Instant;
 
-use super::codec::{Codec, Inputs};
+use super::codec::Codec;
 use super::throttle::Throttle;
 use crate::ServerConfig;
 
@@ -20,7 +20,6 @@ const STATE: Channel = Channel::new(channel::STATE).unwrap();
 pub(crate) struct Lane<G: Game> {
     player: PlayerId,
     encoder: LaneEncoder<G>,
-    decoder: InputDecoder<G>,
     throttle: Throttle,
     /// The tick of a pause in which the client had no snapshot yet.
     first_pause: Option<Tick>,
@@ -33,7 +32,6 @@ impl<G: Game> Lane<G> {
         Self {
             player,
             encoder: LaneEncoder::new(config.lane_snapshots.clone()),
-            decoder: InputDecoder::new(),
             throttle: Throttle::new(period, least, most, now),
             first_pause: None,
         }
@@ -45,10 +43,6 @@ impl<G: Game> Codec<G> for Lane<G> {
         InputTiming::Stamped
     }
 
-    fn prefetch(&self) {
-        prefetch::whole(self);
-    }
-
     fn budget(&self, now: Instant) -> Option<usize> {
         Some(self.throttle.budget(now))
     }
@@ -58,15 +52,6 @@ impl<G: Game> Codec<G> for Lane<G> {
             self.first_pause = Some(tick);
         }
         self.first_pause == Some(tick)
-    }
-
-    fn read_inputs(
-        &mut self,
-        packet: &[u8],
-        tick: Tick,
-        sink: Inputs<G>,
-    ) -> Result<(), PacketError> {
-        self.decoder.decode(packet, tick, sink)
     }
 
     fn handle_ack(&mut self, ack: &[u8], now: Instant) -> Result<(), PacketError> {

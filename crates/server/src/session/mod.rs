@@ -14,9 +14,11 @@ use tickwire_delta::internal::{admit, clamp};
 use tickwire_game::internal::{Speed, prefetch};
 use tickwire_game::{Game, StampedInput, Tick, TickTime};
 use tickwire_predict::InputQueue;
+use tickwire_predict::internal::{confirm_held, is_known_input, prefetch_input};
 use tickwire_replica::PlayerId;
+use tickwire_replica::internal::InputDecoder;
 use tickwire_replica::lane::PacketError;
-use tickwire_transport::{Channel, Link, LinkId};
+use tickwire_transport::{Channel, Link};
 use tickwire_wire::internal::Heartbeat;
 use tickwire_wire::internal::lane::channel;
 use tickwire_wire::proto::InputMessage;
@@ -49,7 +51,8 @@ pub(crate) struct Session<G: Game> {
     pub(crate) codec: Box<dyn Codec<G>>,
     /// Why it ends once its commands have run. Nothing more is read from it.
     pub(crate) ending: Option<EndCause>,
-    commands: Commands,
+    /// Apart, since most packets and ticks have no use for it.
+    commands: Box<Commands>,
     /// Set while a stock client has its slot, and nothing may be sent to it yet.
     kept: Option<Box<KeptPushes>>,
     /// A reliable message could not be sent, so no later one may be.
@@ -75,16 +78,17 @@ impl<G: Game> Session<G> {
             encoding: join.encoding,
             codec,
             ending: None,
-            commands: Commands::new(config, join.version),
+            commands: Box::new(Commands::new(config, join.version)),
             kept: None,
             has_gap: false,
             stage: Stage::Idle,
         }
     }
 
-    pub(crate) fn prefetch(&self) {
-        prefetch::whole(self);
-        self.codec.prefetch();
+    /// Starts loading what it points to.
+    pub(crate) fn prefetch_parts(&self) {
+        prefetch::whole(&*self.codec);
+        prefetch_input(&self.inputs);
     }
 
     pub(crate) fn send(&mut self, link: &mut Link, message: &impl Payload) -> Result<(), EndCause> {
@@ -116,56 +120,56 @@ impl<G: Game> Session<G> {
         }
     }
 
-    /// Reads every unreliable message that the link has received, and gives `enqueue` the commands.
-    pub(crate) fn read_unreliable(
-        &mut self,
-        cx: &mut Context,
-        id: LinkId,
-        message: &mut Vec<u8>,
-        arrival: TickTime,
-        mut enqueue: impl FnMut(G::Command),
-    ) {
-        let (now, stats) = (cx.now, &mut cx.stats);
-        let Some(link) = cx.listener.link_mut(id) else {
-            return;
-        };
-        while let Some(channel) = link.poll_unreliable(message) {
-            let understood = match channel.number() {
-                channel::ACK => {
-                    let outcome = self.codec.handle_ack(message, now);
-                    if outcome == Err(PacketError::NeverSent) {
-                        stats.count(Guard::AckNeverSent);
-                    }
-                    outcome.is_ok()
-                }
-                channel::INPUT => {
-                    tickwire_predict::internal::confirm_held(&mut self.inputs, arrival.tick());
-                    let mut queue = |input| queue_input(&mut self.inputs, arrival, input, stats);
-                    (self.codec.read_inputs(message, arrival.tick(), &mut queue))
-                        .inspect_err(|_| stats.count(Guard::InputMalformed))
-                        .is_ok()
-                }
-                channel::MESSAGE if !self.commands.allows_unreliable(&cx.config, now) => {
-                    stats.count(Guard::MessageRate);
-                    true
-                }
-                channel::MESSAGE => {
-                    let Ok(mut command) = tickwire_delta::decode(message) else {
-                        stats.undecodable += 1;
-                        continue;
-                    };
-                    if admit(&mut command).is_err() {
-                        stats.count(Guard::ValueRefused);
-                    } else {
-                        self.commands.waiting_unreliable += 1;
-                        enqueue(command);
-                    }
-                    true
-                }
-                _ => false,
-            };
-            stats.undecodable += u64::from(!understood);
+    pub(crate) fn read_ack(&mut self, ack: &[u8], arrived: Instant, stats: &mut ServerStats) {
+        if let Err(error) = self.codec.handle_ack(ack, arrived) {
+            stats.undecodable += 1;
+            if error == PacketError::NeverSent {
+                stats.count(Guard::AckNeverSent);
+            }
         }
+    }
+
+    pub(crate) fn read_inputs(
+        &mut self,
+        decoder: &mut InputDecoder<G>,
+        packet: &[u8],
+        arrival: TickTime,
+        stats: &mut ServerStats,
+    ) {
+        let inputs = &mut self.inputs;
+        confirm_held(inputs, arrival.tick());
+        let decoded = decoder.decode(packet, arrival.tick(), |input| {
+            // Most are repeats.
+            if !is_known_input(inputs, &input) {
+                queue_input(inputs, arrival, input, stats);
+            }
+        });
+        if decoded.is_err() {
+            stats.undecodable += 1;
+            stats.count(Guard::InputMalformed);
+        }
+    }
+
+    /// Gives the command if it may wait for the tick.
+    pub(crate) fn read_unreliable_command(
+        &mut self,
+        message: &[u8],
+        cx: &mut Context,
+    ) -> Option<G::Command> {
+        if !self.commands.allows_unreliable(&cx.config, cx.now) {
+            cx.stats.count(Guard::MessageRate);
+            return None;
+        }
+        let Ok(mut command) = tickwire_delta::decode(message) else {
+            cx.stats.undecodable += 1;
+            return None;
+        };
+        if admit(&mut command).is_err() {
+            cx.stats.count(Guard::ValueRefused);
+            return None;
+        }
+        self.commands.waiting_unreliable += 1;
+        Some(command)
     }
 }
 

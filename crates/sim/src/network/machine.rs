@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use tickwire_server::ServerIo;
+use tickwire_transport::{Arrival, Route};
 use web_time::{Instant, SystemTime};
 
 use super::link::Ends;
@@ -23,7 +24,10 @@ pub(crate) struct Machine {
     /// How long it takes over each datagram that it sends.
     pub(crate) send_time: Duration,
     wake: Duration,
-    datagrams: VecDeque<(SocketAddr, Vec<u8>)>,
+    /// Until then a datagram does not wake its program.
+    quiet_until: Duration,
+    /// With the true time at which each arrived.
+    datagrams: VecDeque<(SocketAddr, Duration, Vec<u8>)>,
     segments: VecDeque<(Stream, Segment)>,
 }
 
@@ -36,6 +40,7 @@ impl Machine {
             busy_until: Duration::ZERO,
             send_time: Duration::ZERO,
             wake: Duration::ZERO,
+            quiet_until: Duration::ZERO,
             datagrams: VecDeque::new(),
             segments: VecDeque::new(),
         }
@@ -51,10 +56,10 @@ impl Machine {
         self.wake = Duration::ZERO;
     }
 
-    pub(crate) fn deliver(&mut self, from: SocketAddr, datagram: Vec<u8>) {
+    pub(crate) fn deliver(&mut self, now: Duration, from: SocketAddr, datagram: Vec<u8>) {
         if !self.stopped && self.datagrams.len() < SOCKET_BUFFER {
-            self.datagrams.push_back((from, datagram));
-            self.rouse();
+            self.datagrams.push_back((from, now, datagram));
+            self.wake = self.wake.min(self.quiet_until);
         }
     }
 
@@ -127,14 +132,19 @@ impl ServerIo for Socket<'_> {
         self.network.clock.date(self.time.saturating_add(spent()))
     }
 
-    fn receive(&mut self, datagram: &mut Vec<u8>) -> Option<SocketAddr> {
-        let from;
-        (from, *datagram) = self.network.machine(self.site).datagrams.pop_front()?;
-        Some(from)
+    fn receive(&mut self, datagram: &mut Vec<u8>) -> Option<Arrival> {
+        let (from, time);
+        (from, time, *datagram) = self.network.machine(self.site).datagrams.pop_front()?;
+        let (route, at) = (from.into(), Some(self.clock.instant(time)));
+        Some(Arrival { route, at })
     }
 
-    fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
-        let network = &mut *self.network;
+    fn timed_room(&self) -> usize {
+        SOCKET_BUFFER
+    }
+
+    fn send(&mut self, route: Route, datagram: &[u8]) {
+        let (network, to) = (&mut *self.network, route.peer);
         let work = take_spent().saturating_add(network.machine(self.site).send_time);
         self.time = self.time.saturating_add(work);
         let (path, client, server) = match self.site {
@@ -157,6 +167,14 @@ impl ServerIo for Socket<'_> {
 }
 
 impl Socket<'_> {
+    /// Lets datagrams gather until `instant` without waking the program.
+    pub(crate) fn keep_quiet_until(&mut self, instant: Instant) {
+        self.network.machine(self.site).quiet_until = match instant > self.now() {
+            true => self.clock.time_of(instant),
+            false => Duration::ZERO,
+        };
+    }
+
     /// Moves a client to a new port.
     pub(crate) fn rebind(&mut self) {
         if let Site::Client(client) = self.site {

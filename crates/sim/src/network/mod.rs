@@ -129,12 +129,12 @@ impl Network {
         while let Some((ends, bytes)) = link.up.receive(self.now, self.clock) {
             let server = ServerId::at(ends.server).and_then(|id| self.servers.get_mut(id.index()));
             if let Some(server) = server {
-                server.deliver(ends.client, bytes);
+                server.deliver(self.now, ends.client, bytes);
             }
         }
         while let Some((ends, bytes)) = link.down.receive(self.now, self.clock) {
             if ends.client == link.address() {
-                self.clients[index].deliver(ends.server, bytes);
+                self.clients[index].deliver(self.now, ends.server, bytes);
             }
         }
     }

@@ -62,8 +62,8 @@ impl<G: Game> ClientIo<G> for Io<'_, '_> {
             }
         }
         let mut datagram = Vec::new();
-        while let Some(from) = self.socket.receive(&mut datagram) {
-            if self.open.game == Some(from) {
+        while let Some(arrival) = self.socket.receive(&mut datagram) {
+            if self.open.game == Some(arrival.route.peer) {
                 core.handle_datagram(now, &mut datagram);
             }
         }
@@ -71,7 +71,7 @@ impl<G: Game> ClientIo<G> for Io<'_, '_> {
 
     fn send(&mut self, _: &mut ClientCore<G>, datagram: &[u8]) {
         if let Some(server) = self.open.game {
-            self.socket.send(server, datagram);
+            self.socket.send(server.into(), datagram);
         }
     }
 

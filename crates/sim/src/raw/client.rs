@@ -122,8 +122,8 @@ impl RawClient {
 
     pub(crate) fn turn(&mut self, socket: &mut Socket<'_>) -> Option<Instant> {
         let (now, mut datagram) = (socket.now(), Vec::new());
-        while let Some(from) = socket.receive(&mut datagram) {
-            if from == self.server {
+        while let Some(arrival) = socket.receive(&mut datagram) {
+            if arrival.route.peer == self.server {
                 self.dialer.handle_datagram(now, &mut datagram);
             }
         }
@@ -136,7 +136,7 @@ impl RawClient {
         }
         self.inbox.read_unreliable(self.dialer.link_mut());
         while self.dialer.poll_transmit(now, &mut datagram) {
-            socket.send(self.server, &datagram);
+            socket.send(self.server.into(), &datagram);
         }
         self.dialer.poll_timeout()
     }

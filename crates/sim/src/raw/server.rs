@@ -151,7 +151,7 @@ impl RawServer {
             }
         }
         while let Some(to) = self.listener.poll_transmit(now, &mut datagram) {
-            socket.send(to, &datagram);
+            socket.send(to.into(), &datagram);
         }
         self.listener.poll_timeout()
     }

@@ -56,9 +56,10 @@ impl<G: Game> Simulation<G> {
 
     /// Hands a server a datagram as if it had just come from `from`.
     pub fn inject(&mut self, server: ServerId, from: SocketAddr, datagram: &[u8]) {
+        let now = self.now();
         self.network
             .machine(server)
-            .deliver(from, datagram.to_vec());
+            .deliver(now, from, datagram.to_vec());
     }
 
     /// Where a client's datagrams come from at present.

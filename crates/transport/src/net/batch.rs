@@ -1,145 +1,226 @@
-//! Moving many datagrams with one system call, where the system can.
+//! A server's way to its socket: many datagrams with one system call, each with its arrival time and
+//! this host's address, as far as the system has those.
+//!
+//! `quinn-udp` receives. It sends to one peer at a time, so on Linux `sendmmsg` is called here.
 
+use std::array;
 use std::collections::VecDeque;
-use std::io;
-use std::net::SocketAddr;
+use std::io::{self, IoSliceMut};
+use std::net::{IpAddr, SocketAddr};
+use std::ops::Range;
 
+use quinn_udp::{RecvMeta, Transmit, UdpSocketState};
 use tokio::net::UdpSocket;
+use web_time::{Instant, SystemTime};
 
 use crate::stream::MAX_INBOUND;
+use crate::{Arrival, Route};
 
 /// Beyond this, a longer batch saves nothing.
-pub(super) const BATCH: usize = 32;
+const BATCH: usize = 32;
 /// One byte more than is allowed, so that a longer datagram can be told.
-const ROOM: usize = MAX_INBOUND + 1;
+pub(super) const ROOM: usize = MAX_INBOUND + 1;
+pub(super) const HAS_ARRIVAL_TIMES: bool = cfg!(any(target_os = "linux", target_os = "android"));
 
-/// Datagrams that have been received and not yet handed on.
 #[derive(Debug)]
-pub(super) struct Inbox {
+pub(super) struct Batches {
+    state: UdpSocketState,
+    /// The socket is bound to all of the host's addresses.
+    has_many_addresses: bool,
     buffers: Vec<[u8; ROOM]>,
-    /// The buffer, length and sender of each.
-    waiting: VecDeque<(usize, usize, SocketAddr)>,
-}
-
-/// Datagrams that have been taken and not yet sent.
-#[derive(Debug, Default)]
-pub(super) struct Outbox {
+    /// The buffer and length of each datagram that has been received and not yet handed on.
+    inbox: VecDeque<(usize, usize, Arrival)>,
+    /// When the socket was last found empty.
+    drained: Instant,
     bytes: Vec<u8>,
-    /// The start, end and address of each.
-    waiting: VecDeque<(usize, usize, SocketAddr)>,
+    /// The datagrams in `bytes` that have not been sent.
+    outbox: VecDeque<(Range<usize>, Route)>,
 }
 
-impl Inbox {
-    pub(super) fn new(capacity: usize) -> Self {
-        Self {
-            buffers: vec![[0; ROOM]; capacity],
-            waiting: VecDeque::with_capacity(capacity),
-        }
+impl Batches {
+    pub(super) fn new(socket: &UdpSocket) -> io::Result<Self> {
+        let state = UdpSocketState::new(socket.into())?;
+        let has_many_addresses = socket.local_addr()?.ip().to_canonical().is_unspecified();
+        #[cfg(any(target_os = "linux", target_os = "android"))]
+        linux::trim_options(socket, &state, has_many_addresses)?;
+        Ok(Self {
+            state,
+            has_many_addresses,
+            buffers: vec![[0; ROOM]; BATCH],
+            inbox: VecDeque::with_capacity(BATCH),
+            drained: Instant::now(),
+            bytes: Vec::new(),
+            outbox: VecDeque::with_capacity(BATCH),
+        })
     }
 
-    pub(super) fn pop(&mut self, datagram: &mut Vec<u8>) -> Option<SocketAddr> {
-        let (buffer, len, from) = self.waiting.pop_front()?;
-        datagram.clear();
-        datagram.extend_from_slice(&self.buffers[buffer][..len.min(ROOM)]);
-        Some(from)
+    pub(super) fn pop_received(&mut self, datagram: &mut Vec<u8>) -> Option<Arrival> {
+        let (buffer, len, arrival) = self.inbox.pop_front()?;
+        self.buffers[buffer][..len.min(ROOM)].clone_into(datagram);
+        Some(arrival)
     }
 
     /// Receives at least one datagram. Only called when none is waiting.
-    pub(super) fn fill(&mut self, socket: &UdpSocket) -> io::Result<()> {
-        #[cfg(any(target_os = "linux", target_os = "android"))]
-        if self.buffers.len() == BATCH {
-            return socket.try_io(tokio::io::Interest::READABLE, || {
-                mmsg::receive(self, socket)
+    pub(super) fn receive(&mut self, socket: &UdpSocket) -> io::Result<()> {
+        let mut buffers = self.buffers.iter_mut();
+        let mut slices: [_; BATCH] =
+            array::from_fn(|_| IoSliceMut::new(buffers.next().map_or(&mut [], |one| one)));
+        let mut metas = [RecvMeta::default(); BATCH];
+        let (before, date) = (Instant::now(), SystemTime::now());
+        let date = date.duration_since(SystemTime::UNIX_EPOCH).ok();
+        let received = self.state.recv(socket.into(), &mut slices, &mut metas);
+        let count = received.as_ref().map_or(0, |count| *count);
+        for (buffer, meta) in metas[..count].iter().enumerate() {
+            // The system stamps by the date, which can be set. So its word counts only within
+            // the span in which the datagram must have come.
+            let at = meta.timestamp.zip(date).map(|(stamp, date)| {
+                let at = before.checked_sub(date.saturating_sub(stamp));
+                at.map_or(self.drained, |at| at.max(self.drained))
             });
+            let local = meta.dst_ip.filter(|_| self.has_many_addresses);
+            let route = Route {
+                peer: plain(meta.addr),
+                local: local.as_ref().map(IpAddr::to_canonical),
+            };
+            (self.inbox).push_back((buffer, meta.len, Arrival { route, at }));
         }
-        let (len, from) = socket.try_recv_from(&mut self.buffers[0])?;
-        self.waiting.push_back((0, len, from));
-        Ok(())
-    }
-}
-
-impl Outbox {
-    pub(super) fn len(&self) -> usize {
-        self.waiting.len()
+        if count < BATCH {
+            self.drained = before;
+        }
+        received.map(drop)
     }
 
-    pub(super) fn push(&mut self, datagram: &[u8], to: SocketAddr) {
-        if self.waiting.is_empty() {
+    pub(super) fn has_unsent(&self) -> bool {
+        !self.outbox.is_empty()
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.outbox.len() == BATCH
+    }
+
+    /// `route` is in the socket's own address family.
+    pub(super) fn push(&mut self, datagram: &[u8], route: Route) {
+        if self.outbox.is_empty() {
             self.bytes.clear();
         }
         let start = self.bytes.len();
         self.bytes.extend_from_slice(datagram);
-        self.waiting.push_back((start, self.bytes.len(), to));
+        self.outbox.push_back((start..self.bytes.len(), route));
     }
 
-    /// Takes out the oldest datagram, and gives its address.
-    pub(super) fn pop(&mut self) -> Option<SocketAddr> {
-        Some(self.waiting.pop_front()?.2)
+    /// Takes out the oldest unsent datagram, and says whom it was for.
+    pub(super) fn discard(&mut self) -> Option<SocketAddr> {
+        Some(self.outbox.pop_front()?.1.peer)
     }
 
-    /// Sends the oldest datagrams and says how many. An error is about the first.
-    pub(super) fn send(&self, socket: &UdpSocket) -> io::Result<usize> {
+    /// Sends one or more of the oldest datagrams. An error is about the first, which stays.
+    pub(super) fn send(&mut self, socket: &UdpSocket) -> io::Result<()> {
         #[cfg(any(target_os = "linux", target_os = "android"))]
-        if self.len() > 1 {
-            return socket.try_io(tokio::io::Interest::WRITABLE, || mmsg::send(self, socket));
+        if self.outbox.len() > 1 {
+            let count = linux::send(self, socket)?;
+            self.outbox.drain(..count);
+            return Ok(());
         }
-        let Some(&(start, end, to)) = self.waiting.front() else {
-            return Ok(0);
-        };
-        socket.try_send_to(&self.bytes[start..end], to).map(|_| 1)
+        if let Some((range, route)) = self.outbox.front() {
+            let transmit = Transmit {
+                destination: route.peer,
+                ecn: None,
+                contents: &self.bytes[range.clone()],
+                segment_size: None,
+                src_ip: route.local,
+            };
+            self.state.try_send(socket.into(), &transmit)?;
+            self.outbox.pop_front();
+        }
+        Ok(())
     }
 }
 
+/// A dual-stack socket shows an IPv4 peer as a mapped IPv6 address.
+pub(super) fn plain(mut address: SocketAddr) -> SocketAddr {
+    address.set_ip(address.ip().to_canonical());
+    address
+}
+
 #[cfg(any(target_os = "linux", target_os = "android"))]
-mod mmsg {
-    use std::array;
-    use std::io::{self, IoSlice, IoSliceMut};
-    use std::net::SocketAddr;
+mod linux {
+    use std::io::{self, IoSlice};
+    use std::net::IpAddr;
     use std::os::fd::AsRawFd;
 
-    use nix::sys::socket::{MsgFlags, MultiHeaders, SockaddrStorage, recvmmsg, sendmmsg};
+    use nix::libc::{in_addr, in_pktinfo, in6_addr, in6_pktinfo};
+    use nix::sys::socket::{
+        ControlMessage, MsgFlags, MultiHeaders, SockaddrStorage, sendmmsg, setsockopt, sockopt,
+    };
+    use quinn_udp::UdpSocketState;
     use tokio::net::UdpSocket;
 
-    use super::{BATCH, Inbox, Outbox};
+    use super::{BATCH, Batches};
 
-    pub(super) fn receive(inbox: &mut Inbox, socket: &UdpSocket) -> io::Result<()> {
-        let mut buffers = inbox.buffers.iter_mut();
-        let mut slices: [_; BATCH] =
-            array::from_fn(|_| [IoSliceMut::new(buffers.next().map_or(&mut [], |one| one))]);
-        // The headers hold raw pointers, so a socket that kept them could not change threads.
-        let mut headers = MultiHeaders::<SockaddrStorage>::preallocate(slices.len(), None);
-        let (fd, flags) = (socket.as_raw_fd(), MsgFlags::empty());
-        let messages = recvmmsg(fd, &mut headers, &mut slices, flags, None)?;
-        for (buffer, message) in messages.enumerate() {
-            if let Some(from) = message.address.as_ref().and_then(address) {
-                inbox.waiting.push_back((buffer, message.bytes, from));
-            }
+    /// Turns off what QUIC wants and a game does not.
+    pub(super) fn trim_options(
+        socket: &UdpSocket,
+        state: &UdpSocketState,
+        has_many_addresses: bool,
+    ) -> io::Result<()> {
+        // Merged datagrams would need a buffer of 64 KB each.
+        if state.gro_segments() > 1 {
+            setsockopt(socket, sockopt::UdpGroSegment, &false)?;
+        }
+        // These only cost time, and each family refuses the other's.
+        _ = setsockopt(socket, sockopt::IpRecvTos, &false);
+        _ = setsockopt(socket, sockopt::Ipv6RecvTClass, &false);
+        if !has_many_addresses {
+            _ = setsockopt(socket, sockopt::Ipv4PacketInfo, &false);
+            _ = setsockopt(socket, sockopt::Ipv6RecvPacketInfo, &false);
         }
         Ok(())
     }
 
-    pub(super) fn send(outbox: &Outbox, socket: &UdpSocket) -> io::Result<usize> {
+    /// One call takes one source address, so it ends where that changes.
+    pub(super) fn send(batches: &Batches, socket: &UdpSocket) -> io::Result<usize> {
+        let source = batches.outbox.front().and_then(|(_, route)| route.local);
+        let run = (batches.outbox.iter()).take_while(|(_, route)| route.local == source);
         let (mut slices, mut addresses) = ([[IoSlice::new(&[])]; BATCH], [None; BATCH]);
-        let count = outbox.len().min(BATCH);
-        for (nth, &(start, end, to)) in outbox.waiting.iter().take(count).enumerate() {
-            slices[nth] = [IoSlice::new(&outbox.bytes[start..end])];
-            addresses[nth] = Some(SockaddrStorage::from(to));
+        let mut count = 0;
+        for (range, route) in run.take(BATCH) {
+            slices[count] = [IoSlice::new(&batches.bytes[range.clone()])];
+            addresses[count] = Some(SockaddrStorage::from(route.peer));
+            count += 1;
         }
-        let mut headers = MultiHeaders::preallocate(count, None);
-        let (fd, flags) = (socket.as_raw_fd(), MsgFlags::empty());
-        Ok(sendmmsg(
-            fd,
+        let (v4, v6);
+        let (control, space) = match source {
+            None => (None, None),
+            Some(IpAddr::V4(ip)) => {
+                let s_addr = u32::from_ne_bytes(ip.octets());
+                v4 = in_pktinfo {
+                    ipi_ifindex: 0,
+                    ipi_spec_dst: in_addr { s_addr },
+                    ipi_addr: in_addr { s_addr: 0 },
+                };
+                let space = nix::cmsg_space!(in_pktinfo);
+                (Some(ControlMessage::Ipv4PacketInfo(&v4)), Some(space))
+            }
+            Some(IpAddr::V6(ip)) => {
+                let s6_addr = ip.octets();
+                v6 = in6_pktinfo {
+                    ipi6_ifindex: 0,
+                    ipi6_addr: in6_addr { s6_addr },
+                };
+                let space = nix::cmsg_space!(in6_pktinfo);
+                (Some(ControlMessage::Ipv6PacketInfo(&v6)), Some(space))
+            }
+        };
+        // The headers hold raw pointers, so a socket that kept them could not change threads.
+        let mut headers = MultiHeaders::preallocate(count, space);
+        let sent = sendmmsg(
+            socket.as_raw_fd(),
             &mut headers,
             &slices[..count],
             &addresses[..count],
-            [],
-            flags,
-        )?
-        .count())
-    }
-
-    fn address(storage: &SockaddrStorage) -> Option<SocketAddr> {
-        let v4 = storage.as_sockaddr_in().map(|v4| SocketAddr::from(*v4));
-        v4.or_else(|| storage.as_sockaddr_in6().map(|v6| SocketAddr::from(*v6)))
+            control.as_slice(),
+            MsgFlags::empty(),
+        )?;
+        Ok(sent.count())
     }
 }

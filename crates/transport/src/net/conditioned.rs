@@ -10,7 +10,7 @@ use tokio::time::Sleep;
 use web_time::Instant;
 
 use super::{DatagramSocket, ignore_peer_error};
-use crate::{Conditioner, Conditions, ConfigError, Traffic};
+use crate::{Arrival, Conditioner, Conditions, ConfigError, Route, Traffic};
 
 /// Passes both directions of a socket through a [`Conditioner`].
 ///
@@ -21,7 +21,7 @@ pub struct ConditionedSocket {
     handle: ConditionsHandle,
     timer: Option<Pin<Box<Sleep>>>,
     /// Where `outgoing` is to go, while the socket has not taken it.
-    blocked: Option<SocketAddr>,
+    blocked: Option<Route>,
     outgoing: Vec<u8>,
 }
 
@@ -41,8 +41,8 @@ pub struct ConditionedStats {
 
 #[derive(Debug)]
 struct Shared {
-    outbound: Conditioner<SocketAddr>,
-    inbound: Conditioner<SocketAddr>,
+    outbound: Conditioner<Route>,
+    inbound: Conditioner<Route>,
     stats: ConditionedStats,
 }
 
@@ -88,7 +88,7 @@ impl ConditionedSocket {
             .or_else(|| shared.outbound.poll(now, &mut self.outgoing))
         {
             self.blocked = Some(to);
-            let Poll::Ready(sent) = self.socket.poll_send_to(cx, &self.outgoing, to) else {
+            let Poll::Ready(sent) = self.socket.poll_send(cx, &self.outgoing, to) else {
                 return Ok(());
             };
             self.blocked = None;
@@ -126,21 +126,7 @@ impl DatagramSocket for ConditionedSocket {
         cx: &mut Context<'_>,
         datagram: &mut Vec<u8>,
     ) -> Poll<io::Result<SocketAddr>> {
-        self.send_due(cx)?;
-        for _ in 0..READS_PER_POLL {
-            if let Some(from) = self.handle.lock().inbound.poll(now(), datagram) {
-                return Poll::Ready(Ok(from));
-            }
-            let Poll::Ready(from) = self.socket.poll_recv_from(cx, datagram)? else {
-                self.wake_when_due(cx, self.next_arrival());
-                return Poll::Pending;
-            };
-            let mut shared = self.handle.lock();
-            shared.stats.received.count(datagram.len());
-            shared.inbound.push(now(), from, datagram);
-        }
-        cx.waker().wake_by_ref();
-        Poll::Pending
+        self.poll_recv(cx, datagram).map_ok(|it| it.route.peer)
     }
 
     fn poll_send_to(
@@ -148,6 +134,37 @@ impl DatagramSocket for ConditionedSocket {
         cx: &mut Context<'_>,
         datagram: &[u8],
         to: SocketAddr,
+    ) -> Poll<io::Result<()>> {
+        self.poll_send(cx, datagram, to.into())
+    }
+
+    fn poll_recv(
+        &mut self,
+        cx: &mut Context<'_>,
+        datagram: &mut Vec<u8>,
+    ) -> Poll<io::Result<Arrival>> {
+        self.send_due(cx)?;
+        for _ in 0..READS_PER_POLL {
+            if let Some(route) = self.handle.lock().inbound.poll(now(), datagram) {
+                return Poll::Ready(Ok(Arrival { route, at: None }));
+            }
+            let Poll::Ready(arrival) = self.socket.poll_recv(cx, datagram)? else {
+                self.wake_when_due(cx, self.next_arrival());
+                return Poll::Pending;
+            };
+            let mut shared = self.handle.lock();
+            shared.stats.received.count(datagram.len());
+            shared.inbound.push(now(), arrival.route, datagram);
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    }
+
+    fn poll_send(
+        &mut self,
+        cx: &mut Context<'_>,
+        datagram: &[u8],
+        to: Route,
     ) -> Poll<io::Result<()>> {
         {
             let mut shared = self.handle.lock();

@@ -6,6 +6,8 @@ use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::task::{Context, Poll};
 
+use crate::{Arrival, Route};
+
 /// Carries datagrams for a driver: [UDP](crate::UdpSocket), or a relay of your own.
 ///
 /// It may lose, repeat and reorder them. An error means that the socket as a whole is broken,
@@ -28,6 +30,32 @@ pub trait DatagramSocket: Debug + Send {
         datagram: &[u8],
         to: SocketAddr,
     ) -> Poll<io::Result<()>>;
+
+    /// As [`poll_recv_from`](Self::poll_recv_from), for a socket that knows more about a datagram.
+    /// A server calls this one.
+    fn poll_recv(
+        &mut self,
+        cx: &mut Context<'_>,
+        datagram: &mut Vec<u8>,
+    ) -> Poll<io::Result<Arrival>> {
+        self.poll_recv_from(cx, datagram).map_ok(Arrival::from)
+    }
+
+    /// As [`poll_send_to`](Self::poll_send_to), along a route that [`poll_recv`](Self::poll_recv) gave.
+    fn poll_send(
+        &mut self,
+        cx: &mut Context<'_>,
+        datagram: &[u8],
+        route: Route,
+    ) -> Poll<io::Result<()>> {
+        self.poll_send_to(cx, datagram, route.peer)
+    }
+
+    /// How many datagrams can wait unread, if each then comes with its [arrival time](Arrival::at).
+    /// With room for them, a busy server reads only once a tick.
+    fn timed_room(&self) -> usize {
+        0
+    }
 
     /// Is ready once nothing is queued for sending. Wait for it before dropping the socket.
     fn poll_flush(&mut self, _cx: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -5,10 +5,12 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::task::{Context, Poll, ready};
 
 use socket2::{Domain, Protocol, SockRef, Socket, Type};
+use tokio::io::Interest;
 
-use super::batch::{BATCH, Inbox, Outbox};
+use super::batch::{Batches, HAS_ARRIVAL_TIMES, ROOM, plain};
 use super::socket::concerns_one_peer;
 use super::{DatagramSocket, explain};
+use crate::{Arrival, Route};
 
 /// A UDP socket on which no one peer can cause an error.
 ///
@@ -19,15 +21,18 @@ pub struct UdpSocket {
     socket: tokio::net::UdpSocket,
     local: SocketAddr,
     peer_errors: u64,
-    inbox: Inbox,
-    outbox: Outbox,
-    batches: bool,
+    /// Only a server's socket has them.
+    batches: Option<Box<Batches>>,
+    timed_room: usize,
     /// The system had no room for all of the outbox, which has to empty before it takes more.
     is_stuck: bool,
 }
 
 /// Windows fails a receive with `WSAEMSGSIZE` where others cut the datagram short.
 const WINDOWS_MESSAGE_TOO_LONG: i32 = 10040;
+
+/// What Linux may charge a receive buffer for a small datagram, in the units that are asked for.
+const DATAGRAM_CHARGE: usize = 1152;
 
 impl UdpSocket {
     /// The size of each system buffer that is asked for.
@@ -47,20 +52,23 @@ impl UdpSocket {
     /// As [`bind`](Self::bind), for a socket with many peers.
     ///
     /// It sends and receives in batches, with one system call for each on Linux. So what it is given
-    /// to send may wait until it is [flushed](DatagramSocket::poll_flush) or polled to receive. If
-    /// the system caps its receive buffer, a warning is logged with the setting that raises it.
+    /// to send may wait until it is [flushed](DatagramSocket::poll_flush) or polled to receive. Bound
+    /// to all of a host's addresses, it tells which one each datagram came to. If the system caps its receive buffer, a warning is logged with the setting that raises it.
     ///
     /// # Errors
     ///
     /// As [`bind`](Self::bind).
     pub fn bind_server(address: SocketAddr) -> io::Result<Self> {
         let socket = Self::bind(address)?;
-        if let Some(advice) = buffer_advice(granted_buffer(&SockRef::from(&socket.socket))?) {
+        let granted = granted_buffer(&SockRef::from(&socket.socket))?;
+        if let Some(advice) = buffer_advice(granted) {
             tracing::warn!("{advice}");
         }
+        let batches = Batches::new(&socket.socket)
+            .map_err(|error| explain(error, format_args!("set up UDP {address}")))?;
         Ok(Self {
-            inbox: Inbox::new(BATCH),
-            batches: true,
+            batches: Some(Box::new(batches)),
+            timed_room: usize::from(HAS_ARRIVAL_TIMES) * granted / DATAGRAM_CHARGE,
             ..socket
         })
     }
@@ -100,11 +108,46 @@ impl UdpSocket {
             local: socket.local_addr()?,
             socket,
             peer_errors: 0,
-            inbox: Inbox::new(1),
-            outbox: Outbox::default(),
-            batches: false,
+            batches: None,
+            timed_room: 0,
             is_stuck: false,
         })
+    }
+
+    /// Gives a datagram, or none after an attempt that is worth repeating.
+    fn poll_attempt(
+        &mut self,
+        cx: &mut Context<'_>,
+        datagram: &mut Vec<u8>,
+    ) -> Poll<io::Result<Option<Arrival>>> {
+        let socket = &self.socket;
+        let Some(batches) = &mut self.batches else {
+            ready!(socket.poll_recv_ready(cx))?;
+            let mut buffer = [0; ROOM];
+            let (len, from) = socket.try_recv_from(&mut buffer)?;
+            buffer[..len].clone_into(datagram);
+            return Poll::Ready(Ok(Some(plain(from).into())));
+        };
+        if let Some(arrival) = batches.pop_received(datagram) {
+            return Poll::Ready(Ok(Some(arrival)));
+        }
+        // tokio learns of new datagrams only between polls, and a server reads during one too.
+        match batches.receive(socket) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                ready!(socket.poll_recv_ready(cx))?;
+                socket.try_io(Interest::READABLE, || batches.receive(socket))?;
+            }
+            received => received?,
+        }
+        Poll::Ready(Ok(None))
+    }
+
+    /// An address as the socket's own family writes it.
+    fn native(&self, ip: IpAddr) -> IpAddr {
+        match ip.to_canonical() {
+            IpAddr::V4(ip) if self.local.is_ipv6() => ip.to_ipv6_mapped().into(),
+            ip => ip,
+        }
     }
 
     fn count_failure(&mut self, to: SocketAddr, error: &io::Error) {
@@ -141,15 +184,28 @@ impl DatagramSocket for UdpSocket {
         cx: &mut Context<'_>,
         datagram: &mut Vec<u8>,
     ) -> Poll<io::Result<SocketAddr>> {
+        self.poll_recv(cx, datagram).map_ok(|it| it.route.peer)
+    }
+
+    fn poll_send_to(
+        &mut self,
+        cx: &mut Context<'_>,
+        datagram: &[u8],
+        to: SocketAddr,
+    ) -> Poll<io::Result<()>> {
+        self.poll_send(cx, datagram, to.into())
+    }
+
+    fn poll_recv(
+        &mut self,
+        cx: &mut Context<'_>,
+        datagram: &mut Vec<u8>,
+    ) -> Poll<io::Result<Arrival>> {
         _ = self.poll_flush(cx)?;
         loop {
-            if let Some(mut from) = self.inbox.pop(datagram) {
-                from.set_ip(from.ip().to_canonical());
-                return Poll::Ready(Ok(from));
-            }
-            ready!(self.socket.poll_recv_ready(cx))?;
-            match self.inbox.fill(&self.socket) {
-                Ok(()) => {}
+            match ready!(self.poll_attempt(cx, datagram)) {
+                Ok(Some(arrival)) => return Poll::Ready(Ok(arrival)),
+                Ok(None) => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 Err(error)
                     if cfg!(windows) && error.raw_os_error() == Some(WINDOWS_MESSAGE_TOO_LONG) =>
@@ -162,52 +218,52 @@ impl DatagramSocket for UdpSocket {
         }
     }
 
-    fn poll_send_to(
+    fn poll_send(
         &mut self,
         cx: &mut Context<'_>,
         datagram: &[u8],
-        mut to: SocketAddr,
+        mut route: Route,
     ) -> Poll<io::Result<()>> {
-        to.set_ip(match to.ip().to_canonical() {
-            IpAddr::V4(ip) if self.local.is_ipv6() => ip.to_ipv6_mapped().into(),
-            ip => ip,
-        });
-        if !self.batches {
-            // tokio takes a new socket for full until its next poll, which would lose a join.
-            let sent = match SockRef::from(&self.socket).send_to(datagram, &to.into()) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    ready!(self.socket.poll_send_to(cx, datagram, to))
-                }
-                sent => sent,
-            };
-            if let Err(error) = sent {
-                self.count_failure(to, &error);
-            }
-            return Poll::Ready(Ok(()));
-        }
-        if self.outbox.len() == BATCH || self.is_stuck {
+        route.peer.set_ip(self.native(route.peer.ip()));
+        route.local = route.local.map(|ip| self.native(ip));
+        if self.is_stuck || self.batches.as_ref().is_some_and(|it| it.is_full()) {
             ready!(self.poll_flush(cx))?;
         }
-        self.outbox.push(datagram, to);
+        if let Some(batches) = &mut self.batches {
+            batches.push(datagram, route);
+            return Poll::Ready(Ok(()));
+        }
+        // tokio takes a new socket for full until its next poll, which would lose a join.
+        let sent = match SockRef::from(&self.socket).send_to(datagram, &route.peer.into()) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                ready!(self.socket.poll_send_to(cx, datagram, route.peer))
+            }
+            sent => sent,
+        };
+        if let Err(error) = sent {
+            self.count_failure(route.peer, &error);
+        }
         Poll::Ready(Ok(()))
     }
 
     fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        while self.outbox.len() > 0 {
+        while let Some(batches) = self.batches.as_mut().filter(|it| it.has_unsent()) {
             self.is_stuck = true;
-            ready!(self.socket.poll_send_ready(cx))?;
-            match self.outbox.send(&self.socket) {
-                Ok(count) => (0..count).for_each(|_| _ = self.outbox.pop()),
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-                Err(error) => {
-                    if let Some(to) = self.outbox.pop() {
-                        self.count_failure(to, &error);
-                    }
-                }
+            let socket = &self.socket;
+            ready!(socket.poll_send_ready(cx))?;
+            if let Err(error) = socket.try_io(Interest::WRITABLE, || batches.send(socket))
+                && error.kind() != ErrorKind::WouldBlock
+                && let Some(to) = batches.discard()
+            {
+                self.count_failure(to, &error);
             }
         }
         self.is_stuck = false;
         Poll::Ready(Ok(()))
+    }
+
+    fn timed_room(&self) -> usize {
+        self.timed_room
     }
 
     fn peer_errors(&self) -> u64 {

@@ -75,6 +75,43 @@ async fn ipv6_peers_reach_each_other() {
 }
 
 #[tokio::test]
+#[cfg(target_os = "linux")]
+async fn a_batch_is_answered_from_the_addresses_that_it_came_to_and_keeps_its_times() {
+    use std::future::poll_fn;
+    use std::time::Instant;
+
+    let mut server = UdpSocket::bind_server("0.0.0.0:0".parse().unwrap()).unwrap();
+    let dialled = [2, 2, 3, 1].map(|host| ([127, 0, 0, host], server.local_addr().port()).into());
+    let client = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    // Linux turns its stamps on a moment after the first socket asks, and until then stamps a
+    // datagram when it is read.
+    let deadline = Instant::now() + std::time::Duration::from_secs(30);
+    let mut are_stamped = false;
+    while !are_stamped {
+        assert!(Instant::now() < deadline);
+        let before = Instant::now();
+        for address in dialled {
+            client.send_to::<SocketAddr>(b"?", address).unwrap();
+        }
+        let (sent, mut arrivals) = (before..Instant::now(), Vec::new());
+        for _ in dialled {
+            let arrival = poll_fn(|cx| server.poll_recv(cx, &mut Vec::new())).await;
+            arrivals.push(arrival.unwrap());
+        }
+        are_stamped = arrivals.iter().all(|it| sent.contains(&it.at.unwrap()));
+        for arrival in arrivals {
+            let sent = poll_fn(|cx| server.poll_send(cx, b"!", arrival.route)).await;
+            sent.unwrap();
+        }
+        poll_fn(|cx| server.poll_flush(cx)).await.unwrap();
+        assert_eq!(
+            dialled.map(|_| client.recv_from(&mut [0]).unwrap().1),
+            dialled
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_port_in_use_is_named() {
     let holder = bind("127.0.0.1:0");
     let error = UdpSocket::bind(holder.local_addr()).unwrap_err();

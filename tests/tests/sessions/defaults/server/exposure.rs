@@ -8,6 +8,7 @@ use std::time::{Instant, SystemTime};
 use tickwire::prelude::*;
 use tickwire::seal::{Entropy, SecretError, Secrets};
 use tickwire::server::{Admission, Guard, ServerCore, ServerIo, SetupError};
+use tickwire::transport::{Arrival, Route};
 use tickwire_server::{Claim, ClaimError, Directory, Eviction, Presence, ServerInfo};
 use tickwire_transport::Dialer;
 use tickwire_wire::Encoding;
@@ -80,13 +81,13 @@ impl ServerIo for Knock {
         SystemTime::now()
     }
 
-    fn receive(&mut self, datagram: &mut Vec<u8>) -> Option<SocketAddr> {
+    fn receive(&mut self, datagram: &mut Vec<u8>) -> Option<Arrival> {
         let from;
         (from, *datagram) = self.1.take()?;
-        Some(from)
+        Some(from.into())
     }
 
-    fn send(&mut self, _: SocketAddr, _: &[u8]) {}
+    fn send(&mut self, _: Route, _: &[u8]) {}
 }
 
 /// Gives how many links the first datagram of a join opened, and how often the guard acted.
