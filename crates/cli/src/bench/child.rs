@@ -23,6 +23,7 @@ pub(super) enum Role {
         cores: Vec<usize>,
         players: usize,
         threads: usize,
+        slow: u8,
         groups: Option<Groups>,
     },
     Floor {
@@ -76,9 +77,10 @@ impl Role {
             Self::Server {
                 players,
                 threads,
+                slow,
                 groups,
                 ..
-            } => host::serve(players, threads, groups),
+            } => host::serve(players, threads, slow, groups),
             Self::Floor { load, .. } => floor::serve(load),
         }
     }

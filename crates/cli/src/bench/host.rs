@@ -12,7 +12,12 @@ use crate::options::Security;
 use crate::stack::Plan;
 use crate::swarm::{self, Groups};
 
-pub(super) fn serve(players: usize, threads: usize, groups: Option<Groups>) -> Result<()> {
+pub(super) fn serve(
+    players: usize,
+    threads: usize,
+    slow: u8,
+    groups: Option<Groups>,
+) -> Result<()> {
     let (security, secrets) = (Security::default(), Secrets::development_join());
     let mut plan = Plan::new(Rpg::default(), &security, secrets, players);
     plan.rules.mobs = 0;
@@ -25,6 +30,7 @@ pub(super) fn serve(players: usize, threads: usize, groups: Option<Groups>) -> R
         plan.match_size = groups.in_matches.then_some(groups.size);
     }
     let stack = plan.start(|_| {})?;
+    (stack.server).with_world(|world| world.set_speed(1.0 / f32::from(slow)))?;
 
     let mut earlier = TickTimes::default();
     child::answer(stack.gateway.local_addr(), |usage| {

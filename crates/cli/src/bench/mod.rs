@@ -64,6 +64,9 @@ pub(crate) struct Args {
     /// How many threads, and cores, the server encodes snapshots on
     #[arg(long, default_value_t = 1, value_parser = RangedU64ValueParser::<usize>::new().range(1..=64), value_name = "N")]
     threads: usize,
+    /// Play this many times slower, for more bots than their core can run; measures no floor
+    #[arg(long, default_value_t = 1, conflicts_with = "match_size", value_parser = clap::value_parser!(u8).range(1..=10), value_name = "N")]
+    slow: u8,
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
@@ -87,7 +90,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
 
     let (mut outcome, usage) = measure(args, &server_cores, None)?;
-    if outcome.is_valid() {
+    if outcome.is_valid() && args.slow == 1 {
         output::progress(format_args!(
             "Measuring the floor for {} s.",
             args.seconds + 1
@@ -105,6 +108,7 @@ fn measure(args: &Args, cores: &[usize], groups: Option<Groups>) -> Result<(Outc
         cores: cores.to_vec(),
         players: args.bots,
         threads: args.threads,
+        slow: args.slow,
         groups,
     })?;
     let idle = server.usage()?;
@@ -125,21 +129,23 @@ fn play(
     swarm.set_lane(args.lane == Switch::On);
     (swarm.in_view, swarm.groups) = (Some(args.in_view), groups);
     swarm.conditions = Conditions::from_round_trip(args.rtt_ms, args.jitter_ms, args.loss);
-    swarm.launch_interval = JOIN_INTERVAL;
+    let slow = u32::from(args.slow);
+    let (settling, join_interval) = (SETTLING * slow, JOIN_INTERVAL * slow);
+    (swarm.launch_interval, swarm.speed) = (join_interval, 1.0 / f64::from(slow));
     let perfect_link = (args.rtt_ms + args.jitter_ms).is_zero() && args.loss == 0.0;
     if perfect_link && args.in_view + 1 < args.bots {
         swarm.sighted_one_in = args.bots.div_ceil(SIGHTED_BOTS);
     }
 
     let length = Duration::from_secs(args.seconds);
-    let join_deadline = JOIN_INTERVAL * args.bots as u32 + JOIN_PATIENCE;
+    let join_deadline = join_interval * args.bots as u32 + JOIN_PATIENCE;
     let (mut joined_at, mut start, mut end) = (None, None, None);
-    let report = swarm.run_steered(SETTLING + length, |progress| {
+    let report = swarm.run_steered(settling + length, |progress| {
         let elapsed = progress.elapsed;
         if progress.all_playing() || elapsed > join_deadline {
             joined_at.get_or_insert(elapsed);
         }
-        let Some(measured) = joined_at.and_then(|at| elapsed.checked_sub(at + SETTLING)) else {
+        let Some(measured) = joined_at.and_then(|at| elapsed.checked_sub(at + settling)) else {
             return Ok(ControlFlow::Continue(()));
         };
         if start.is_none() {

@@ -30,6 +30,7 @@ pub(super) struct Outcome {
     snapshots_thinned: u64,
     ticks_skipped: u64,
     bot_cores: f64,
+    slow: u8,
     /// Only in a valid run.
     #[serde(flatten)]
     cost: Option<Cost>,
@@ -62,7 +63,10 @@ impl Outcome {
         idle: &Usage,
         bot_cores: f64,
     ) -> Self {
-        let due = f64::from(ServerConfig::default().snapshot_rate) * bots.measured_seconds;
+        // Rates are for each second of the game, which is what a server at full speed would need.
+        let slow = f64::from(args.slow);
+        let (cores, seconds) = (server.cores() * slow, server.seconds / slow);
+        let due = f64::from(ServerConfig::default().snapshot_rate) * bots.measured_seconds / slow;
         let delivered = bots.snapshots as f64 / (due * args.bots as f64).max(1.0);
         let mut outcome = Self {
             valid: true,
@@ -71,15 +75,16 @@ impl Outcome {
             snapshots_thinned: server.snapshots_thinned,
             ticks_skipped: server.ticks_skipped,
             bot_cores,
+            slow: args.slow,
             cost: Some(Cost {
-                server_cores: server.cores(),
-                server_us_per_player_s: server.cores() * 1e6 / args.bots as f64,
+                server_cores: cores,
+                server_us_per_player_s: cores * 1e6 / args.bots as f64,
                 floor: None,
                 server_memory_bytes: server.peak_memory,
                 memory_bytes_per_player: (server.peak_memory - idle.peak_memory) / args.bots as u64,
                 tick_ms: server.tick_ms,
-                datagrams_sent_s: server.sent.datagrams as f64 / server.seconds,
-                datagrams_received_s: server.received.datagrams as f64 / server.seconds,
+                datagrams_sent_s: server.sent.datagrams as f64 / seconds,
+                datagrams_received_s: server.received.datagrams as f64 / seconds,
             }),
             bots,
         };
@@ -99,7 +104,7 @@ impl Outcome {
             ));
         }
         let delay = Duration::from_millis(outcome.bots.input_to_ack_ms_p99);
-        if delay > args.rtt_ms + 4 * args.jitter_ms + MOST_DELAY {
+        if delay > args.rtt_ms + 4 * args.jitter_ms + MOST_DELAY * args.slow.into() {
             outcome.reject(format!("inputs took up to {delay:?} to be confirmed"));
         }
         outcome
@@ -153,6 +158,10 @@ impl fmt::Display for Outcome {
         let Some(cost) = &self.cost else {
             return Ok(());
         };
+        if self.slow > 1 {
+            let note = "times; the server's CPU is for each second of the game";
+            output::row(f, "Slowed", &format!("{} {note}", self.slow))?;
+        }
         let Spread { p50, p99, max } = cost.tick_ms;
         let rows = [
             (
@@ -232,6 +241,16 @@ mod tests {
         let mut outcome = Outcome::new(&args, bots, &server, &Usage::default(), 0.5);
         outcome.add_floor(&usage(1.5, floor_datagrams), &server);
         serde_json::to_value(outcome).unwrap()
+    }
+
+    #[test]
+    fn a_slowed_run_gives_the_cost_at_full_speed() {
+        let mut bots = swarm::Report::default();
+        (bots.snapshots, bots.measured_seconds) = (500, 10.0);
+        let args = Line::parse_from(["", "--bots", "10", "--slow", "3"]).args;
+        let outcome = Outcome::new(&args, bots, &usage(2.5, 1000), &Usage::default(), 0.5);
+        let cost = outcome.cost.unwrap();
+        assert_eq!((cost.server_cores, cost.datagrams_sent_s), (0.75, 300.0));
     }
 
     #[test]

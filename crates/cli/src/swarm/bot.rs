@@ -110,6 +110,7 @@ impl Bot {
     pub(super) fn frame(&mut self, swarm: &Swarm, latencies: &mut Latencies) {
         let now = Instant::now();
         let dt = (now - std::mem::replace(&mut self.last_frame, now)).as_secs_f32();
+        let dt = dt * swarm.speed as f32;
         if let Some(position) = self.position() {
             let hunt = self.hunt.as_mut();
             let hunting = hunt.and_then(|hunt| hunt.input(&self.client, position, now));

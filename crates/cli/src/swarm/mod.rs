@@ -59,6 +59,8 @@ pub(crate) struct Swarm {
     pub(crate) groups: Option<Groups>,
     /// Bots start this far apart. The default is just within a server's rate of new sessions.
     pub(crate) launch_interval: Duration,
+    /// The speed at which the server's world runs. Frames and scripts keep to it.
+    pub(crate) speed: f64,
     /// One bot in this many decodes states and predicts. The others only acknowledge them and send
     /// input, which costs a server the same and them far less. They need a server on loopback that
     /// lets them warp to their homes, and take no `conditions`.
@@ -96,6 +98,7 @@ impl Swarm {
             in_view: None,
             groups: None,
             launch_interval: Duration::from_millis(6),
+            speed: 1.0,
             sighted_one_in: 1,
             ledger: None,
             hunt: false,
@@ -217,7 +220,7 @@ impl Swarm {
 
     /// A large swarm has just one frame for each input packet, which halves its cost.
     fn frame_rate(&self) -> f64 {
-        if self.count <= 256 { 60.0 } else { 30.0 }
+        self.speed * if self.count <= 256 { 60.0 } else { 30.0 }
     }
 
     fn announce(&self, length: Option<Duration>) {

@@ -33,8 +33,12 @@ impl Stamp {
     }
 
     pub(super) fn view_time(self) -> Option<TickTime> {
-        let ticks = -f64::from(self.lag?) / LAG_STEPS;
-        Some(TickTime::from(self.tick).offset(ticks))
+        let (ahead, steps) = (-i64::from(self.lag?), LAG_STEPS as i64);
+        let fraction = ahead.rem_euclid(steps) as f32 / LAG_STEPS as f32;
+        Some(TickTime::new(
+            self.tick.offset(ahead.div_euclid(steps)),
+            fraction,
+        ))
     }
 
     /// Writes a packet's stamps, which rise. Their count is not written.
