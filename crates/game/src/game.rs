@@ -82,6 +82,36 @@ pub trait Game: Send + Sync + Sized + 'static {
     fn step_spawned(&self, entity: &mut Self::Entity, context: &mut StepContext<'_, Self>) {
         let _ = (entity, context);
     }
+
+    /// Lets the server's rewind history keep a few words of a large entity for each tick, in place
+    /// of a copy. Most games leave this out.
+    ///
+    /// If `past` differs from `present` only in fields that you pack, append those of `past` to
+    /// `words` and return `true`. Append nothing if the two are the same. After `false`, or more than
+    /// 255 words, the history keeps a copy. A debug build checks each result by
+    /// [`unpack_past`](Self::unpack_past).
+    ///
+    /// ```
+    /// # struct Unit { at: [f32; 2], sheet: [u64; 40] }
+    /// fn pack_past(present: &Unit, past: &Unit, words: &mut Vec<u32>) -> bool {
+    ///     words.extend(past.at.map(f32::to_bits));
+    ///     present.sheet == past.sheet
+    /// }
+    ///
+    /// fn unpack_past(unit: &mut Unit, words: &[u32]) {
+    ///     unit.at = [words[0], words[1]].map(f32::from_bits);
+    /// }
+    /// ```
+    fn pack_past(present: &Self::Entity, past: &Self::Entity, words: &mut Vec<u32>) -> bool {
+        let _ = (present, past, words);
+        false
+    }
+
+    /// Turns the `present` of a call of [`pack_past`](Self::pack_past) into its `past`, given the
+    /// words that it appended. There is at least one.
+    fn unpack_past(entity: &mut Self::Entity, words: &[u32]) {
+        let _ = (entity, words);
+    }
 }
 
 /// A type that can cross the network. Deriving `Clone`, `Debug` and [`Delta`] is enough.

@@ -5,7 +5,6 @@ mod id;
 mod input;
 mod motion;
 mod prefetch;
-mod rewind;
 mod speed;
 mod step;
 mod tick;
@@ -25,7 +24,6 @@ pub mod internal {
     pub use crate::game::check_owners;
     pub use crate::id::encode_naming;
     pub use crate::input::{InputAck, held_input, merge_actions};
-    pub use crate::rewind::Rewind;
     pub use crate::speed::Speed;
     pub use crate::update::{Birth, Completes};
 

@@ -123,7 +123,10 @@ impl Crowd {
         self.realm.capture();
         for client in &mut self.clients {
             client.encoder.handle_ack(&client.acks[0]).unwrap();
-            client.encoder.encode(&self.realm, client.player).unwrap();
+            client
+                .encoder
+                .encode(self.realm.captured(), client.player)
+                .unwrap();
         }
     }
 

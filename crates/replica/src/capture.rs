@@ -7,14 +7,19 @@
 
 use std::mem;
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
 
+use derive_where::derive_where;
 use tickwire_delta::internal::has_team_only;
 use tickwire_delta::{Delta, Quantized, View};
 use tickwire_game::internal::encode_naming;
 use tickwire_game::{Game, NetId, SpawnKey, Tick};
 
+use crate::classic::exact::ExactStore;
 use crate::interest::{InterestIndex, Recipients};
+use crate::lane::ScratchPool;
 use crate::lives::Lives;
+use crate::shown::Logbooks;
 use crate::slots::{SlotSet, Slots, is_oversized};
 use crate::spans::{Span, Spans};
 use crate::version::{Finding, Moment, Ticks, Version};
@@ -22,7 +27,9 @@ use crate::world::{Record, WorldEvent};
 use crate::{PlayerId, Team, World, WorldConfig};
 
 /// The world at one snapshot, in the form that all encoders share.
-pub(crate) struct Capture<G: Game> {
+#[derive_where(Debug)]
+#[derive_where(skip_inner(Debug))]
+pub struct Capture<G: Game> {
     /// Counts captures from 1.
     pub(crate) number: u64,
     pub(crate) tick: Tick,
@@ -43,6 +50,11 @@ pub(crate) struct Capture<G: Game> {
     /// Slots and serials.
     pub(crate) named: Vec<(u32, u64)>,
     pub(crate) event_bits: Spans,
+    pub(crate) exact: ExactStore<G::Entity>,
+    pub(crate) logbooks: Logbooks,
+    pub(crate) scratch: ScratchPool<G>,
+    /// Classic encoders count here, from any thread.
+    pub(crate) events_omitted: AtomicU64,
     global_edits: u64,
     spare_entity: Quantized<G::Entity>,
     spare_global: Quantized<G::Global>,
@@ -83,10 +95,25 @@ impl<G: Game> Capture<G> {
             event_spans: Vec::new(),
             named: Vec::new(),
             event_bits: Spans::default(),
+            exact: ExactStore::default(),
+            logbooks: Logbooks::default(),
+            scratch: ScratchPool::default(),
+            events_omitted: AtomicU64::new(0),
             global_edits: 0,
             spare_entity: Default::default(),
             spare_global: Quantized::default(),
         }
+    }
+
+    /// The tick that it shows.
+    pub fn tick(&self) -> Tick {
+        self.tick
+    }
+
+    /// A key to sort players by before encoding. Neighbours then follow each other, and find the
+    /// entities that they share still in the processor's cache.
+    pub fn locality(&self, player: PlayerId) -> u64 {
+        self.index.locality(player)
     }
 
     /// Captures the world, and takes over its events.
@@ -106,6 +133,8 @@ impl<G: Game> Capture<G> {
         world.add_viewers(&mut self.index);
         self.index.finish();
         self.refresh_entities(world, now);
+        self.exact.follow(world);
+        self.logbooks.follow(world);
         world.entities.forget_changes();
 
         let is_touched =

@@ -3,12 +3,21 @@
 //! Entity ids are generational indexes. No two living entities share an index, and no id is ever
 //! given twice. A freed index waits before it is reused, so that clients have usually dropped its
 //! last holder by then.
+//!
+//! After a crowd has gone, its indexes are not kept one by one. The pool starts over from index 0,
+//! in a generation above all that it has given.
 
 use std::collections::VecDeque;
 use std::fmt;
 
+use rustc_hash::FxHashSet;
 use tickwire_delta::Delta;
 use tickwire_game::{NetId, Tick};
+
+use crate::slots::Trim;
+
+/// The pool starts over only when more indexes than this are free. A generation costs bits too.
+const MAX_FREE: usize = 4096;
 
 /// Names one player from its join to its leave. A server never gives the same id twice, in
 /// any of its worlds.
@@ -54,6 +63,10 @@ pub(crate) struct IdPool {
     /// The next unused index in the low half. The high half is its generation, so that ids stay
     /// unique when a world without reuse runs out of indexes and starts over.
     fresh: u64,
+    /// The highest generation that has been given.
+    generation: u32,
+    /// The waiting indexes that the count of unused ones has yet to pass, after it started over.
+    ahead: FxHashSet<u32>,
 }
 
 #[derive(Debug)]
@@ -66,8 +79,7 @@ impl IdPool {
     pub(crate) fn new(delay: Option<u64>) -> Self {
         Self {
             delay,
-            waiting: VecDeque::new(),
-            fresh: 0,
+            ..Self::default()
         }
     }
 
@@ -78,23 +90,59 @@ impl IdPool {
     }
 
     pub(crate) fn take(&mut self, now: Tick, is_alive: impl Fn(u32) -> bool) -> NetId {
-        if let Some(oldest) = self.waiting.front().filter(|oldest| oldest.free_at <= now) {
-            let id = oldest.next_holder;
-            self.waiting.pop_front();
-            return id;
-        }
+        let id = self.take_freed(now).unwrap_or_else(|| {
+            loop {
+                let id = NetId::new(self.fresh as u32, (self.fresh >> 32) as u32);
+                self.fresh += 1;
+                if !self.ahead.remove(&id.index()) && !is_alive(id.index()) {
+                    break id;
+                }
+            }
+        });
+        self.generation = self.generation.max(id.generation());
+        id
+    }
+
+    fn take_freed(&mut self, now: Tick) -> Option<NetId> {
         loop {
-            let id = NetId::new(self.fresh as u32, (self.fresh >> 32) as u32);
-            self.fresh += 1;
-            if !is_alive(id.index()) {
-                return id;
+            let id = self
+                .waiting
+                .front()
+                .filter(|it| it.free_at <= now)?
+                .next_holder;
+            self.waiting.pop_front();
+            // One that lies ahead will be given when the count reaches it.
+            if !self.ahead.remove(&id.index()) {
+                return Some(id);
             }
         }
+    }
+
+    /// Starts over if far more indexes are free than there are `living` entities.
+    pub(crate) fn trim(&mut self, now: Tick, living: usize) {
+        let most = MAX_FREE.max(4 * living).max(self.waiting.len() / 2);
+        if (self.waiting.get(most)).is_some_and(|it| it.free_at <= now)
+            && self.generation < u32::MAX / 2
+        {
+            self.generation += 1;
+            self.fresh = u64::from(self.generation) << 32;
+            self.waiting.retain(|it| it.free_at > now);
+            self.ahead = self
+                .waiting
+                .iter()
+                .map(|it| it.next_holder.index())
+                .collect();
+        }
+        self.waiting.trim();
+        self.ahead.trim();
     }
 
     pub(crate) fn release(&mut self, id: NetId, now: Tick) {
         // An index that has used up its generations is retired.
         if let (Some(delay), Some(generation)) = (self.delay, id.generation().checked_add(1)) {
+            if id.index() >= self.fresh as u32 {
+                self.ahead.insert(id.index());
+            }
             self.waiting.push_back(Waiting {
                 next_holder: NetId::new(id.index(), generation),
                 free_at: now + delay,
@@ -109,6 +157,8 @@ impl IdPool {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use super::*;
 
     #[test]
@@ -119,6 +169,30 @@ mod tests {
             [take(), take()],
             [NetId::new(u32::MAX, 0), NetId::new(1, 1)]
         );
+    }
+
+    #[test]
+    fn a_pool_that_starts_over_repeats_no_id_and_keeps_the_delay() {
+        let (mut pool, mut given) = (IdPool::new(Some(3)), FxHashSet::default());
+        let (mut living, mut freed) = (BTreeMap::new(), BTreeMap::new());
+        for now in (0..45).map(Tick) {
+            for _ in 0..if now.0 % 15 == 0 { 6000 } else { 40 } {
+                let id = pool.take(now, |index| living.contains_key(&index));
+                assert!(given.insert(id) && living.insert(id.index(), id).is_none());
+                assert!(freed.get(&id.index()).is_none_or(|then| *then + 3 <= now));
+            }
+            // Most go at once, and the rest over the next ticks.
+            living.retain(|index, id| {
+                let stays = u64::from(index % 200) < 14 - now.0 % 15 || *index == 5999;
+                if !stays {
+                    pool.release(*id, now);
+                    freed.insert(*index, now);
+                }
+                stays
+            });
+            pool.trim(now, living.len());
+        }
+        assert!(pool.waiting() < 1000, "{}", pool.waiting());
     }
 
     #[test]

@@ -3,7 +3,7 @@
 mod capture;
 pub mod classic;
 mod config;
-mod exclusive;
+mod history;
 mod ids;
 mod interest;
 mod key;
@@ -40,6 +40,7 @@ pub use world::{Audience, Outgoing, SendError, World, WorldError};
 /// What tickwire's client and server are built from. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::capture::Capture;
     pub use crate::classic::decoder::{ClassicDecoder, Decoded};
     pub use crate::classic::encoder::ClassicEncoder;
     pub use crate::classic::error::ClassicError;
@@ -47,6 +48,6 @@ pub mod internal {
     pub use crate::lane::input::{InputDecoder, InputEncoder};
     pub use crate::lane::receive::{DecoderStats, LaneDecoder};
     pub use crate::lane::send::{EncoderStats, LaneEncoder};
-    pub use crate::realm::{Realm, contain};
+    pub use crate::realm::{LastEvents, Onlooker, Realm, contain};
     pub use crate::tasks::{Answer, Finished, TaskId};
 }

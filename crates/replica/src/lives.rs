@@ -10,6 +10,7 @@ use derive_where::derive_where;
 use tickwire_game::{NetId, SpawnKey, Tick, TickRate};
 
 use crate::interest::EntitySample;
+use crate::slots::Trim;
 
 /// How long a start or an end is remembered.
 const MEMORY: Duration = Duration::from_secs(2);
@@ -101,6 +102,7 @@ impl<T: Clone> Ring<T> {
 
     fn forget(&mut self, count: usize) {
         self.items.drain(..count);
+        self.items.trim();
         self.first += count as u64;
     }
 

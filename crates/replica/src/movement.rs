@@ -11,6 +11,7 @@ use tickwire_game::internal::prefetch;
 use tickwire_game::{Game, NetId, SpawnKey, StepContext, StepOutput};
 
 use crate::lives::Start;
+use crate::slots::Trim;
 use crate::{PlayerId, World};
 
 /// How many times in one tick a spawned entity's own spawns may be stepped in turn. Deeper ones
@@ -51,6 +52,8 @@ impl<G: Game> Movement<G> {
             }
         }
         self.spawned.retain(|id| world.entity(*id).is_some());
+        self.spawned.trim();
+        world.spawned_by_steps.trim();
     }
 
     fn step_player(&mut self, world: &mut World<G>, player: PlayerId) {

@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tickwire_game::{Game, NetId, Tick};
 
 use crate::capture::Capture;
+use crate::history::History;
 use crate::{PlayerId, World};
 
 /// The snapshots before the rewind window that are kept, since a view may start from them.
@@ -20,6 +21,15 @@ const SPARE: usize = 2;
 /// A player's recent snapshots, oldest first. Its clones share them.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Shown(Arc<Mutex<VecDeque<Snapshot>>>);
+
+/// Each player's [`Shown`] at a capture, where its encoder finds it.
+#[derive(Debug, Default)]
+pub(crate) struct Logbooks {
+    /// The oldest tick of the world's history, if it keeps one.
+    oldest: Option<Tick>,
+    /// Sorted.
+    players: Vec<(PlayerId, Shown)>,
+}
 
 /// An encoder's end of a [`Shown`]. It records nothing for a world that keeps no history.
 #[derive(Debug, Default)]
@@ -46,6 +56,23 @@ impl Shown {
     }
 }
 
+impl Logbooks {
+    pub(crate) fn follow<G: Game>(&mut self, world: &World<G>) {
+        let window = world.history.as_ref().and_then(History::window);
+        self.oldest = window.map(|window| *window.start());
+        let known = self.players.iter().map(|(id, _)| id);
+        if self.oldest.is_some() && !known.eq(world.players.keys()) {
+            let players = world.players().map(|(id, it)| (id, it.shown.clone()));
+            self.players = players.collect();
+        }
+    }
+
+    fn get(&self, player: PlayerId) -> Option<&Shown> {
+        let nth = self.players.binary_search_by_key(&player, |(id, _)| *id);
+        Some(&self.players[nth.ok()?].1)
+    }
+}
+
 impl Snapshot {
     pub(crate) fn has_arrived(&self) -> bool {
         self.arrived != 0
@@ -66,15 +93,15 @@ impl Recorder {
     /// its news went into one, `listed` gives each entity's index and the packet that it is in.
     pub(crate) fn record<G: Game>(
         &mut self,
-        (world, capture, player): (&World<G>, &Capture<G>, PlayerId),
+        (capture, player): (&Capture<G>, PlayerId),
         packets: Range<u64>,
         listed: Option<impl Iterator<Item = (u32, u8)>>,
     ) {
-        let Some(window) = world.rewind.as_ref().and_then(|rewind| rewind.window()) else {
+        let Some(oldest) = capture.logbooks.oldest else {
             return;
         };
         if self.0.is_none() {
-            self.0 = world.player(player).map(|player| player.shown.clone());
+            self.0 = capture.logbooks.get(player).cloned();
             // They were of an earlier session.
             self.0.iter().for_each(|shown| shown.snapshots().clear());
         }
@@ -82,7 +109,7 @@ impl Recorder {
             return;
         };
         let mut room = Vec::new();
-        let is_old = |snapshot: &Snapshot| snapshot.tick <= *window.start();
+        let is_old = |snapshot: &Snapshot| snapshot.tick <= oldest;
         while snapshots.get(SPARE).is_some_and(is_old) {
             room = snapshots.pop_front().unwrap_or_default().listed;
         }
@@ -97,6 +124,8 @@ impl Recorder {
         let is_whole = listed.is_none();
         room.extend(listed.into_iter().flatten());
         room.sort_unstable();
+        // The window soon fills and then keeps its length, so doubling would waste half.
+        snapshots.reserve_exact(1);
         snapshots.push_back(Snapshot {
             tick: capture.tick,
             previous: capture.previous,

@@ -2,6 +2,8 @@
 //!
 //! [`Slots`] is a sparse set: the values lie side by side, and a paged table says where each is.
 
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::hash::{BuildHasher, Hash};
 use std::ops::{Index, IndexMut};
 
 use derive_where::derive_where;
@@ -204,6 +206,32 @@ impl SlotSet {
 pub(crate) fn is_oversized(capacity: usize, len: usize) -> bool {
     capacity > KEPT.max(4 * len)
 }
+
+/// The same for the standard collections.
+pub(crate) trait Trim {
+    /// Gives memory back if most of it is unused.
+    fn trim(&mut self);
+}
+
+macro_rules! impl_trim {
+    ($([$($generics:tt)*] $collection:ty),*) => {$(
+        impl<$($generics)*> Trim for $collection {
+            fn trim(&mut self) {
+                // A hash table rounds its room up to a power of two.
+                if is_oversized(self.capacity() / 2, self.len()) {
+                    self.shrink_to(2 * self.len());
+                }
+            }
+        }
+    )*};
+}
+
+impl_trim!(
+    [T] Vec<T>,
+    [T] VecDeque<T>,
+    [K: Eq + Hash, S: BuildHasher] HashSet<K, S>,
+    [K: Eq + Hash, V, S: BuildHasher] HashMap<K, V, S>
+);
 
 #[inline]
 fn split(slot: u32) -> (usize, usize) {

@@ -227,6 +227,15 @@ impl Game for Rpg {
         Some(entity.position())
     }
 
+    #[inline]
+    fn pack_past(present: &Entity, past: &Entity, words: &mut Vec<u32>) -> bool {
+        crate::past::pack(present, past, words)
+    }
+
+    fn unpack_past(entity: &mut Entity, words: &[u32]) {
+        crate::past::unpack(entity, words);
+    }
+
     /// A projectile that stops stays for that tick, so that the rules can test its last stretch.
     fn step_spawned(&self, entity: &mut Entity, context: &mut StepContext<'_, Self>) {
         let Entity::Projectile(projectile) = entity else {

@@ -9,6 +9,7 @@ mod hash;
 mod input;
 pub mod map;
 mod messages;
+mod past;
 mod physics;
 mod random;
 mod rules;

@@ -5,15 +5,14 @@
 //! and one state.
 
 use std::collections::VecDeque;
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 use std::time::Duration;
 
 use derive_where::derive_where;
 use rustc_hash::FxHashMap;
 use tickwire_delta::Delta;
-use tickwire_game::internal::motion::Sample;
-use tickwire_game::internal::{Rewind, prefetch};
-use tickwire_game::{Game, NetId, Tick, TickRate, TickTime, WorldView};
+use tickwire_game::internal::prefetch;
+use tickwire_game::{NetId, Tick, TickRate, TickTime};
 
 use crate::state::same;
 
@@ -21,7 +20,7 @@ use crate::state::same;
 const LOOK_AHEAD: usize = 4;
 
 /// The recent past of your entities, of any [`Delta`] type, for judging a shot by what the shooter
-/// saw. A tickwire server keeps one by itself, behind `World::as_seen_by`.
+/// saw. A tickwire server needs none: it has `World::as_seen_by`.
 ///
 /// ```
 /// # use std::time::Duration;
@@ -50,9 +49,7 @@ struct Trail<E> {
     last_seen: Tick,
     /// The ticks on which it was left out before it came back.
     absences: Vec<Range<Tick>>,
-    /// A wrapping count of all its teleports.
-    teleports: u8,
-    /// For each recent one, the last tick on record before it.
+    /// For each recent teleport, the last tick on record before it.
     jumps: Vec<Tick>,
 }
 
@@ -123,7 +120,6 @@ impl<E: Delta> History<E> {
     pub fn teleport(&mut self, id: NetId) {
         let (oldest, newest) = self.window.unwrap_or_default();
         let trail = self.trails.entry(id).or_insert_with(|| Trail::new(newest));
-        trail.teleports = trail.teleports.wrapping_add(1);
         trail.jumps.retain(|jump| *jump >= oldest);
         trail.jumps.push(newest);
     }
@@ -154,7 +150,6 @@ impl<E> Trail<E> {
             changes: VecDeque::with_capacity(1),
             last_seen,
             absences: Vec::new(),
-            teleports: 0,
             jumps: Vec::new(),
         }
     }
@@ -170,32 +165,5 @@ impl<E> Trail<E> {
         let (_, state) = self.changes.get(count.checked_sub(1)?)?;
         let absent = self.absences.iter().any(|absence| absence.contains(&tick));
         (tick <= self.last_seen && !absent).then_some(state)
-    }
-}
-
-impl<G: Game> Rewind<G> for History<G::Entity> {
-    fn record(&mut self, tick: Tick, world: &dyn WorldView<G>) {
-        self.record(
-            tick,
-            (0..world.slot_count()).filter_map(|slot| world.slot(slot)),
-        );
-    }
-
-    fn teleport(&mut self, id: NetId) {
-        self.teleport(id);
-    }
-
-    fn window(&self) -> Option<RangeInclusive<Tick>> {
-        self.window.map(|(oldest, newest)| oldest..=newest)
-    }
-
-    fn sample(&self, id: NetId, tick: Tick) -> Option<Sample<G::Entity>> {
-        let trail = self.trails.get(&id)?;
-        let since = trail.jumps.iter().filter(|jump| **jump >= tick).count();
-        Some(Sample {
-            tick,
-            state: trail.at(tick)?.clone(),
-            teleports: trail.teleports.wrapping_sub(since as u8),
-        })
     }
 }

@@ -8,6 +8,7 @@ pub(crate) mod decoder;
 pub(crate) mod encoder;
 mod entry;
 pub(crate) mod error;
+pub(crate) mod exact;
 mod limits;
 mod pool;
 mod record;

@@ -25,9 +25,7 @@ impl<G: Game> Realm<G> {
     /// The refusal of [`Rules::admit`].
     pub fn admit(&mut self, applicant: &Applicant<'_, G>) -> Result<(), Refusal> {
         self.require_running()?;
-        let verdict = self.guard("admit", |realm| {
-            realm.rules.get().admit(&realm.world, applicant)
-        });
+        let verdict = self.guard("admit", |realm| realm.rules.admit(&realm.world, applicant));
         verdict.unwrap_or(Err(Reason::InternalError.into()))
     }
 
@@ -55,7 +53,7 @@ impl<G: Game> Realm<G> {
 
     /// Runs [`Rules::stop`].
     pub fn stop(&mut self) {
-        self.guard("stop", |realm| realm.rules.get().stop(&mut realm.world));
+        self.guard("stop", |realm| realm.rules.stop(&mut realm.world));
     }
 
     /// Gives up a join that waits, whose client has gone. It gets no [`Finished::Join`].
@@ -219,7 +217,7 @@ impl<G: Game> Realm<G> {
             }
             Call::Plain(then) => {
                 self.guard("task", |realm| {
-                    then.call(&mut **realm.rules.get(), &mut realm.world, outcome);
+                    then.call(&mut *realm.rules, &mut realm.world, outcome);
                 });
                 None
             }
@@ -258,7 +256,7 @@ impl<G: Game> Realm<G> {
                     newcomer: Box::new(newcomer),
                     then,
                 };
-                self.world.tasks.start(call, work.into_inner());
+                self.world.tasks.start(call, work);
                 Answer::Later(asked)
             }
             (verdict, _) => Answer::Now(verdict.into_result().map(|()| player)),
@@ -279,7 +277,7 @@ impl<G: Game> Realm<G> {
                     player,
                     then,
                 };
-                self.world.tasks.start(call, work.into_inner());
+                self.world.tasks.start(call, work);
                 Answer::Later(asked)
             }
             verdict => Answer::Now(verdict.into_result()),
@@ -293,9 +291,7 @@ impl<G: Game> Realm<G> {
         hook: impl FnOnce(&mut dyn Rules<G>, &mut World<G>) -> Result<T, Refusal>,
     ) -> Verdict<G, T> {
         self.world.tasks.question = Some(question);
-        let result = self.guard(name, |realm| {
-            hook(&mut **realm.rules.get(), &mut realm.world)
-        });
+        let result = self.guard(name, |realm| hook(&mut *realm.rules, &mut realm.world));
         self.world.tasks.question = None;
         match (result, self.world.tasks.deferral.take()) {
             (Some(Err(refusal)), Some(deferral)) if refusal.is_deferred() => {
@@ -336,7 +332,7 @@ impl<G: Game> Realm<G> {
     fn finish_leave(&mut self, player: PlayerId) -> bool {
         self.world.tasks.leaving.insert(player, Leaving::Rules);
         let returned = self.guard("leave", |realm| {
-            realm.rules.get().leave(&mut realm.world, player);
+            realm.rules.leave(&mut realm.world, player);
         });
         self.guard_world("despawn", |realm| {
             realm.world.disown(player, |record| record.controlled);

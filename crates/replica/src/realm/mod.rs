@@ -4,17 +4,16 @@ mod hooks;
 mod panics;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use derive_where::derive_where;
-use tickwire_game::internal::Rewind;
-use tickwire_game::{Game, StampedInput, TickRate};
+use tickwire_game::{Game, StampedInput, Tick, TickRate};
 
 pub use self::panics::{Panic, contain};
 use crate::capture::Capture;
-use crate::exclusive::Exclusive;
+use crate::history::History;
 use crate::interest::{DistanceRule, Interest};
-use crate::lane::ScratchPool;
 use crate::movement::Movement;
 use crate::tasks::Answer;
 use crate::world::WorldEvent;
@@ -25,18 +24,15 @@ use crate::{Applicant, Outgoing, PlayerId, Reason, Refusal, Rules, World, WorldC
 /// Each tick, the server hands in what has arrived, drains [`poll_finished`](Self::poll_finished),
 /// calls [`tick`](Self::tick), and drains [`poll_outgoing`](Self::poll_outgoing) and
 /// [`poll_task`](Self::poll_task). When a snapshot is due, it calls
-/// [`capture`](Self::capture) once and then runs each client's encoder. Encoders only read the
-/// realm, so they can run on several threads.
+/// [`capture`](Self::capture) once and then runs each client's encoder. Encoders read only
+/// the [`Capture`], so they can run on several threads, and between later ticks.
 #[derive_where(Debug)]
 #[derive_where(skip_inner(Debug))]
 pub struct Realm<G: Game> {
     world: World<G>,
-    rules: Exclusive<Box<dyn Rules<G>>>,
+    rules: Box<dyn Rules<G>>,
     movement: Movement<G>,
     capture: Capture<G>,
-    pub(crate) scratch: ScratchPool<G>,
-    /// Encoders count here, from any thread.
-    pub(crate) events_omitted: AtomicU64,
     joins: u64,
     stored_fence: u64,
     catch_panics: bool,
@@ -54,24 +50,25 @@ impl<G: Game> Realm<G> {
     ) -> Self {
         let mut realm = Self {
             world: World::new(game, rate, &config),
-            rules: Exclusive::new(rules),
+            rules,
             catch_panics: config.catch_panics,
             movement: Movement::default(),
             capture: Capture::new(&config),
-            scratch: ScratchPool::default(),
-            events_omitted: AtomicU64::new(0),
             joins: 0,
             stored_fence: 0,
             panics: 0,
             failed: false,
         };
-        realm.guard_world("start", |realm| realm.rules.get().start(&mut realm.world));
+        realm.guard_world("start", |realm| realm.rules.start(&mut realm.world));
         realm
     }
 
-    /// Keeps a history in `rewind`, for [`World::as_seen_by`].
-    pub fn set_rewind(&mut self, rewind: Box<dyn Rewind<G>>) {
-        self.world.rewind = Some(rewind);
+    /// Has a realm that has not ticked yet keep `span` of its past, for [`World::as_seen_by`].
+    #[must_use]
+    pub fn with_history(mut self, span: Duration) -> Self {
+        let ticks = self.world.tick_rate().ticks_covering(span);
+        self.world.history = (ticks > 0).then(|| History::new(ticks));
+        self
     }
 
     /// The world.
@@ -141,10 +138,10 @@ impl<G: Game> Realm<G> {
             state.forget_input();
             match connected {
                 true => self.guard("reconnected", |realm| {
-                    realm.rules.get().reconnected(&mut realm.world, player);
+                    realm.rules.reconnected(&mut realm.world, player);
                 }),
                 false => self.guard("disconnected", |realm| {
-                    realm.rules.get().disconnected(&mut realm.world, player);
+                    realm.rules.disconnected(&mut realm.world, player);
                 }),
             };
         }
@@ -170,7 +167,7 @@ impl<G: Game> Realm<G> {
     ) -> Option<G::Command> {
         self.world.player(player).filter(|_| !self.failed)?;
         self.guard("unreliable_command", |realm| {
-            let rules = realm.rules.get();
+            let rules = &mut realm.rules;
             rules.unreliable_command(&mut realm.world, player, command);
         });
         self.world.passed_on.take()
@@ -197,11 +194,8 @@ impl<G: Game> Realm<G> {
     fn run_tick(&mut self) {
         self.world.tick = self.world.tick.next();
         self.movement.run(&mut self.world);
-        self.rules.get().tick(&mut self.world);
-        if let Some(mut rewind) = self.world.rewind.take() {
-            rewind.record(self.world.tick, &self.world);
-            self.world.rewind = Some(rewind);
-        }
+        self.rules.tick(&mut self.world);
+        self.world.end_tick();
     }
 
     /// The oldest push or kick that the rules have asked for.
@@ -215,10 +209,9 @@ impl<G: Game> Realm<G> {
         self.guard_world("capture", |realm| realm.capture.take(&mut realm.world));
     }
 
-    /// A key to sort players by before encoding. Neighbours then follow each other, and find the
-    /// entities that they share still in the processor's cache.
-    pub fn locality(&self, player: PlayerId) -> u64 {
-        self.capture.index.locality(player)
+    /// The last capture. Nothing changes it but the next.
+    pub fn captured(&self) -> &Capture<G> {
+        &self.capture
     }
 
     /// Counts for diagnostics.
@@ -238,30 +231,39 @@ impl<G: Game> Realm<G> {
             saves_retried: world.tasks.saves.retried,
             saves_lost: world.tasks.saves.lost,
             panics: self.panics,
-            classic_events_omitted: self.events_omitted.load(Ordering::Relaxed),
+            classic_events_omitted: self.capture.events_omitted.load(Ordering::Relaxed),
         }
     }
 
     /// The events that a player would get with its next capture, for a session that ends before it.
-    pub(crate) fn last_events(
-        &mut self,
-        player: PlayerId,
-        interest: &Interest,
-        rule: DistanceRule,
-    ) -> Vec<WorldEvent<G>> {
+    pub fn last_events(&mut self, player: PlayerId, onlooker: Onlooker<'_>) -> LastEvents<G> {
+        let Onlooker { interest, rule } = onlooker;
         let events = self.guard("position", |realm| {
             let world = &realm.world;
             let gets = interest.gets_now(&realm.capture.index, world, player, rule);
             let events = world.mailbox.events.iter();
             events.filter(|event| gets(event)).cloned().collect()
         });
-        events.unwrap_or_default()
+        LastEvents {
+            tick: self.world.tick,
+            events: events.unwrap_or_default(),
+        }
     }
+}
 
-    /// The last capture.
-    pub(crate) fn captured(&self, _: PlayerId) -> &Capture<G> {
-        &self.capture
-    }
+/// What an encoder's client has in view, by which [`Realm::last_events`] judges.
+#[derive(Clone, Copy, Debug)]
+pub struct Onlooker<'a> {
+    pub(crate) interest: &'a Interest,
+    pub(crate) rule: DistanceRule,
+}
+
+/// The events since the last capture that one player gets.
+#[derive_where(Debug)]
+#[derive_where(skip_inner(Debug))]
+pub struct LastEvents<G: Game> {
+    pub(crate) tick: Tick,
+    pub(crate) events: Vec<WorldEvent<G>>,
 }
 
 /// What a [`World`] holds, and what it has had to refuse.

@@ -151,7 +151,7 @@ impl<G: Game> Replicator<G> {
     pub fn snapshot(&mut self, mut send: impl FnMut(PlayerId, Reliability, &[u8])) {
         self.realm.capture();
         for (&player, (encoder, _)) in &mut self.clients {
-            let encoded = encoder.encode(&self.realm, player);
+            let encoded = encoder.encode(self.realm.captured(), player);
             debug_assert_eq!(
                 encoded,
                 Ok(()),

@@ -8,7 +8,6 @@ use tickwire_wire::Reason;
 
 use super::task::{Outcome, Work};
 use super::{Purpose, SaveKey, TaskError, TaskId, Tasks};
-use crate::exclusive::Exclusive;
 use crate::{Player, PlayerId, Refusal, Rules, World};
 
 /// When work over a cap fails. If it did at once, rules that just ask again would hang the tick.
@@ -17,7 +16,7 @@ const FULL_DELAY: Duration = Duration::from_millis(1);
 type Continuation<G, A> = dyn FnOnce(&mut dyn Rules<G>, &mut World<G>, Outcome) -> A + Send;
 
 /// What the rules do with a result.
-pub(crate) struct Then<G: Game, A>(Exclusive<Box<Continuation<G, A>>>);
+pub(crate) struct Then<G: Game, A>(Box<Continuation<G, A>>);
 
 /// A hook that may answer later.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,8 +27,8 @@ pub(crate) enum Question {
 
 /// Work that starts only if the hook that asked for it returns [`Refusal::deferred`].
 pub(crate) enum Deferral<G: Game> {
-    Join(Exclusive<Work>, Then<G, Result<(), Refusal>>),
-    Command(Exclusive<Work>, Then<G, Result<G::Reply, Refusal>>),
+    Join(Work, Then<G, Result<(), Refusal>>),
+    Command(Work, Then<G, Result<G::Reply, Refusal>>),
 }
 
 /// `asked` is the id that the server knows. It stays when an answer is put off again.
@@ -112,7 +111,7 @@ impl<G: Game> World<G> {
         F: Future<Output = Result<T, TaskError>> + Send,
     {
         let key = SaveKey::of(self.player_mut(player)?, 0);
-        let work = Exclusive::new(erase(async move { work(key).await }));
+        let work = erase(async move { work(key).await });
         let deferral = Deferral::Join(work, Then::new(then));
         let misuse = "`World::load` is for the joining player, once in a call of `Rules::join`";
         Err(self.tasks.defer(Question::Join(player), deferral, misuse))
@@ -133,7 +132,7 @@ impl<G: Game> World<G> {
         + Send
         + 'static,
     ) -> Result<G::Reply, Refusal> {
-        let deferral = Deferral::Command(Exclusive::new(erase(work)), Then::new(then));
+        let deferral = Deferral::Command(erase(work), Then::new(then));
         let misuse = "`World::reply_later` is for use once in a call of `Rules::command`";
         Err(self.tasks.defer(Question::Command, deferral, misuse))
     }
@@ -209,14 +208,14 @@ impl<G: Game, A> Then<G, A> {
     fn new<R: Rules<G>, T: 'static>(
         then: impl FnOnce(&mut R, &mut World<G>, Result<T, TaskError>) -> A + Send + 'static,
     ) -> Self {
-        Self(Exclusive::new(Box::new(move |rules, world, outcome| {
+        Self(Box::new(move |rules, world, outcome| {
             let Some(rules) = find(rules) else {
                 let name = type_name::<R>();
                 panic!("a task's result is for `{name}`: rules that wrap it need `Rules::inner`");
             };
             let result = outcome.map(|value| *value.downcast().expect("it is this task's result"));
             then(rules, world, result)
-        })))
+        }))
     }
 
     pub(crate) fn call(
@@ -225,7 +224,7 @@ impl<G: Game, A> Then<G, A> {
         world: &mut World<G>,
         outcome: Outcome,
     ) -> A {
-        self.0.into_inner()(rules, world, outcome)
+        self.0(rules, world, outcome)
     }
 }
 

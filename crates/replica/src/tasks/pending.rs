@@ -7,14 +7,13 @@ use derive_where::derive_where;
 
 use super::task::{Canceller, Outcome, Outcomes, Work, lock};
 use super::{Task, TaskError, TaskId};
-use crate::exclusive::Exclusive;
 
 /// Each entry has a purpose `P`, which comes back exactly once unless it is cancelled.
 #[derive_where(Default)]
 pub(crate) struct Pending<P> {
     entries: BTreeMap<TaskId, Entry<P>>,
     issued: u64,
-    unspawned: Exclusive<VecDeque<Task>>,
+    unspawned: VecDeque<Task>,
     outcomes: Outcomes,
     /// The rules have no clock, so a timeout counts from the next poll.
     undated: Vec<(TaskId, Duration)>,
@@ -33,7 +32,7 @@ impl<P> Pending<P> {
     pub(crate) fn run(&mut self, purpose: P, work: Work, timeout: Duration) -> TaskId {
         let id = self.wait(purpose, timeout);
         let (task, canceller) = Task::new(id, work, self.outcomes.clone());
-        self.unspawned.get().push_back(task);
+        self.unspawned.push_back(task);
         if let Some(entry) = self.entries.get_mut(&id) {
             entry.task = Some(canceller);
         }
@@ -81,7 +80,7 @@ impl<P> Pending<P> {
     }
 
     pub(crate) fn poll_task(&mut self) -> Option<Task> {
-        self.unspawned.get().pop_front()
+        self.unspawned.pop_front()
     }
 
     /// The next entry that has ended. Results come before deadlines, so that a server that was held

@@ -12,7 +12,6 @@ use tickwire_game::Game;
 use super::calls::erase;
 use super::task::{Outcome, Work};
 use super::{Finished, Leaving, Purpose, TaskError, TaskId};
-use crate::exclusive::Exclusive;
 use crate::{Player, PlayerId, World};
 
 /// The pause before a save's second attempt. It doubles with each one after that.
@@ -81,7 +80,7 @@ pub(crate) struct Saves {
 struct Save {
     /// Each once, with its user.
     players: BTreeMap<PlayerId, String>,
-    attempt: Exclusive<Attempt>,
+    attempt: Attempt,
     /// The attempt or the pause under way. `None` while the save waits its turn.
     current: Option<TaskId>,
     deadline: TaskId,
@@ -154,7 +153,7 @@ impl<G: Game> World<G> {
         (tasks.saves.queues).extend(users.keys().map(|player| (*player, id)));
         let save = Save {
             players: users,
-            attempt: Exclusive::new(attempt),
+            attempt,
             current: None,
             deadline: (tasks.pending).wait(Purpose::SaveDeadline(id), tasks.save_timeout),
             pause: FIRST_PAUSE,
@@ -194,7 +193,7 @@ impl<G: Game> World<G> {
         if let Some(save) = tasks.saves.unfinished.get_mut(&id)
             && !tasks.given_up
         {
-            let (purpose, work) = (Purpose::SaveAttempt(id), save.attempt.get()());
+            let (purpose, work) = (Purpose::SaveAttempt(id), (save.attempt)());
             save.current = Some(tasks.pending.run(purpose, work, tasks.timeout));
         }
     }

@@ -88,7 +88,9 @@ impl Session {
         world.emit(Event::Numbered(7), Audience::All).unwrap();
         self.realm.tick();
         self.realm.capture();
-        self.encoder.encode(&self.realm, self.player).unwrap();
+        self.encoder
+            .encode(self.realm.captured(), self.player)
+            .unwrap();
     }
 
     fn send_input(&mut self, tick: Tick, input: Input, buffer: &mut Vec<u8>) {

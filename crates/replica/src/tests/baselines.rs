@@ -57,7 +57,7 @@ fn clients_on_mixed_lossy_links_share_most_deltas_and_each_decodes_the_truth() {
         realm.capture();
         for (player, encoder, decoder, acks) in &mut clients {
             encoder.handle_ack(&acks.pop_front().unwrap()).unwrap();
-            encoder.encode(&realm, *player).unwrap();
+            encoder.encode(realm.captured(), *player).unwrap();
             let packet = encoder.poll_packet().unwrap();
             if !random.chance(0.02) {
                 decoder.handle_packet(packet, &mut update).unwrap();
@@ -72,7 +72,7 @@ fn clients_on_mixed_lossy_links_share_most_deltas_and_each_decodes_the_truth() {
                 decoder.write_ack(acks.back_mut().unwrap());
             }
         }
-        coded += realm.scratch.values_coded();
+        coded += realm.captured().scratch.values_coded();
     }
     assert!(sent > 17_000 && coded < sent / 5, "{coded} of {sent}");
 }

@@ -113,7 +113,7 @@ fn a_skipped_snapshot_loses_no_event_and_a_repeated_one_doubles_none() {
     pair.realm.capture();
     for _ in 0..2 {
         pair.encoder
-            .encode_events(&pair.realm, pair.player)
+            .encode_events(pair.realm.captured(), pair.player)
             .unwrap();
     }
     assert_eq!(pair.encoder.poll_packet(), None);
@@ -130,7 +130,9 @@ fn reliable_messages_that_nobody_polls_end_in_an_error() {
                 .unwrap();
         }
         pair.realm.capture();
-        pair.encoder.encode(&pair.realm, pair.player).err()
+        pair.encoder
+            .encode(pair.realm.captured(), pair.player)
+            .err()
     });
     assert_eq!(error, Some(EncodeError::Backlog(1 << 20)));
 }
@@ -138,6 +140,6 @@ fn reliable_messages_that_nobody_polls_end_in_an_error() {
 #[test]
 fn a_player_that_is_not_in_the_capture_is_an_error() {
     let mut pair = Pair::new(Role::Watcher);
-    let outcome = pair.encoder.encode(&pair.realm, pair.player);
+    let outcome = pair.encoder.encode(pair.realm.captured(), pair.player);
     assert_eq!(outcome, Err(EncodeError::UnknownPlayer));
 }

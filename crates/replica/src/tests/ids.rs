@@ -44,11 +44,11 @@ fn without_reuse_indexes_only_rise_and_storage_does_not() {
     for index in 0..500 {
         let id = realm.world_mut().spawn(body(0.0));
         assert_eq!(id.index(), index);
+        assert_eq!(realm.world().entities.find(id).unwrap().0, 0);
         realm.world_mut().despawn(id);
         realm.tick();
     }
     assert_eq!(realm.stats().ids_waiting, 0);
-    assert_eq!(realm.world().entities.packed().len(), 1);
 }
 
 #[test]

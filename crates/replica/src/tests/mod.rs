@@ -9,6 +9,7 @@ mod baselines;
 mod budget;
 mod events;
 mod faults;
+mod frames;
 mod ids;
 mod inputs;
 mod interest;

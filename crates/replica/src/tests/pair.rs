@@ -118,7 +118,9 @@ impl Pair {
         self.now += SNAPSHOT;
         (0..self.ticks_per_snapshot).for_each(|_| self.realm.tick());
         self.realm.capture();
-        self.encoder.encode(&self.realm, self.player).unwrap();
+        self.encoder
+            .encode(self.realm.captured(), self.player)
+            .unwrap();
         let world = self.realm.world();
         self.truth
             .insert(world.tick(), (self.expected(), world.global().clone()));

@@ -339,7 +339,7 @@ impl Model {
     fn check(&mut self, player: PlayerId) -> Result<(), TestCaseError> {
         let lookouts = self.lookouts(player);
         let eyes = [self.viewpoints(player), lookouts.clone()].concat();
-        let (world, index) = (self.realm.world(), &self.realm.captured(player).index);
+        let (world, index) = (self.realm.world(), &self.realm.captured().index);
         let watcher = self.watchers.get_mut(&player).unwrap();
         let team = watcher.interest.team();
         prop_assert!((watcher.interest).update(index, player, DistanceRule::Configured));

@@ -1,8 +1,6 @@
-use std::collections::BTreeMap;
+use std::time::Duration;
 
-use tickwire_game::internal::Rewind;
-use tickwire_game::internal::motion::Sample;
-use tickwire_game::{NetId, SpawnKey, StampedInput, Tick, WorldView};
+use tickwire_game::{NetId, SpawnKey, StampedInput, Tick};
 
 use super::arena::{Arena, BACK, Event, HELD, Input, LEFT, Role, Thing, body, realm, shooting};
 use crate::internal::Realm;
@@ -217,39 +215,12 @@ fn full_queues_refuse_and_count_but_a_kick_still_goes() {
     world.emit(Event::Bang, Audience::All).unwrap();
 }
 
-#[derive(Default)]
-struct Diary(BTreeMap<(Tick, NetId), Thing>);
-
-impl Rewind<Arena> for Diary {
-    fn record(&mut self, tick: Tick, world: &dyn WorldView<Arena>) {
-        self.0.extend(
-            world
-                .entities()
-                .map(|(id, thing)| ((tick, id), thing.clone())),
-        );
-    }
-
-    fn teleport(&mut self, _: NetId) {}
-
-    fn window(&self) -> Option<std::ops::RangeInclusive<Tick>> {
-        Some(self.0.first_key_value()?.0.0..=self.0.last_key_value()?.0.0)
-    }
-
-    fn sample(&self, id: NetId, tick: Tick) -> Option<Sample<Thing>> {
-        Some(Sample {
-            tick,
-            state: self.0.get(&(tick, id))?.clone(),
-            teleports: 0,
-        })
-    }
-}
-
 #[test]
 fn a_player_sees_others_at_its_view_time_and_itself_in_the_present() {
     for (rewind, seen) in [(true, 1.0), (false, 5.0)] {
         let (mut realm, player, avatar) = with_fighter();
         if rewind {
-            realm.set_rewind(Box::new(Diary::default()));
+            realm = realm.with_history(Duration::from_secs(1));
         }
         let target = realm.world_mut().spawn(body(1.0));
         realm.tick();

@@ -7,14 +7,16 @@ use tickwire_game::{Game, NetId, SpawnKey, Tick};
 use crate::PlayerId;
 use crate::ids::IdPool;
 use crate::interest::{Access, EntitySample};
-use crate::slots::{SlotSet, Slots, is_oversized};
+use crate::slots::{SlotSet, Slots, Trim};
 
 /// The living entities. Here a slot is a position in storage, reused at once and never sent.
 #[derive_where(Default)]
 pub(crate) struct Entities<G: Game> {
     /// `None` while it is lent.
     slots: Slots<Option<Record<G>>>,
-    /// The slots whose records have come, gone or been borrowed mutably.
+    /// The slots whose records have come, gone or been borrowed mutably since the last tick ended.
+    touched: SlotSet,
+    /// The same since the last capture.
     pub(crate) changed: SlotSet,
     slot_of_index: FxHashMap<u32, u32>,
     ids: IdPool,
@@ -70,6 +72,7 @@ impl<G: Game> Entities<G> {
         let is_alive = |index| self.slot_of_index.contains_key(&index);
         let id = self.ids.take(now, is_alive);
         let slot = self.slots.first_vacant();
+        self.touched.insert(slot);
         self.changed.insert(slot);
         self.slot_of_index.insert(id.index(), slot);
         let serial = self.spawned;
@@ -101,6 +104,7 @@ impl<G: Game> Entities<G> {
     pub(crate) fn lend(&mut self, id: NetId) -> Option<(u32, Record<G>)> {
         let slot = *self.slot_of_index.get(&id.index())?;
         let record = self.slots[slot as usize].take_if(|record| record.id == id)?;
+        self.touched.insert(slot);
         self.changed.insert(slot);
         Some((slot, record))
     }
@@ -123,6 +127,7 @@ impl<G: Game> Entities<G> {
         let slot = *self.slot_of_index.get(&id.index())?;
         let record = self.slots[slot as usize].as_mut()?;
         (record.id == id).then(|| {
+            self.touched.insert(slot);
             self.changed.insert(slot);
             record
         })
@@ -146,6 +151,7 @@ impl<G: Game> Entities<G> {
 
     pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Record<G>> {
         self.slots.iter_mut().filter_map(|(slot, record)| {
+            self.touched.insert(slot);
             self.changed.insert(slot);
             record.as_mut()
         })
@@ -156,14 +162,20 @@ impl<G: Game> Entities<G> {
         self.slots.values()
     }
 
-    /// Starts a new list of changes, and gives back the memory of entities that are gone.
-    pub(crate) fn forget_changes(&mut self) {
-        let len = self.len();
-        self.changed.clear(len);
+    pub(crate) fn touched(&self) -> &[u32] {
+        self.touched.as_slice()
+    }
+
+    /// Starts a new list of touched slots, and gives back the memory of entities that are gone.
+    pub(crate) fn end_tick(&mut self, now: Tick) {
+        self.touched.clear(self.len());
         self.slots.trim();
-        if is_oversized(self.slot_of_index.capacity() / 2, len) {
-            self.slot_of_index.shrink_to(2 * len);
-        }
+        self.slot_of_index.trim();
+        self.ids.trim(now, self.slot_of_index.len());
+    }
+
+    pub(crate) fn forget_changes(&mut self) {
+        self.changed.clear(self.len());
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -13,6 +13,7 @@ use tickwire_game::{Game, NetId, Tick};
 use tickwire_wire::internal::lane::MAX_MESSAGE;
 
 use crate::interest::{EntitySample, Recipients};
+use crate::slots::Trim;
 use crate::{PlayerId, WorldConfig};
 
 /// Something that the rules asked the server to do.
@@ -120,6 +121,7 @@ impl<G: Game> Mailbox<G> {
         events.append(&mut self.events);
         self.after_capture = tick.next();
         (self.event_quota.items, self.event_quota.bytes) = (0, 0);
+        self.departed.trim();
         self.departed.clear();
     }
 

@@ -12,7 +12,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use derive_where::derive_where;
-use tickwire_game::internal::Rewind;
 use tickwire_game::internal::Speed;
 use tickwire_game::{Game, NetId, Tick, TickRate, WorldView};
 use tickwire_wire::Reason;
@@ -22,6 +21,7 @@ use self::mailbox::Mailbox;
 pub(crate) use self::mailbox::WorldEvent;
 pub use self::mailbox::{Outgoing, SendError};
 pub use self::messages::Audience;
+use crate::history::History;
 use crate::ids::IdPool;
 use crate::lives::{End, Lives};
 use crate::tasks::Tasks;
@@ -50,7 +50,7 @@ pub struct World<G: Game> {
     pub(crate) tasks: Tasks<G>,
     /// The unreliable command that the rules have just left to [`Rules::command`](crate::Rules).
     pub(crate) passed_on: Option<G::Command>,
-    pub(crate) rewind: Option<Box<dyn Rewind<G>>>,
+    pub(crate) history: Option<History<G>>,
     /// The rules have called [`end`](Self::end).
     pub(crate) ended: bool,
 }
@@ -95,7 +95,7 @@ impl<G: Game> World<G> {
             mailbox: Mailbox::new(config),
             tasks: Tasks::new(config),
             passed_on: None,
-            rewind: None,
+            history: None,
             ended: false,
         }
     }
@@ -166,9 +166,6 @@ impl<G: Game> World<G> {
     pub fn teleport(&mut self, id: NetId) -> Option<&mut G::Entity> {
         let record = self.entities.get_mut(id)?;
         record.teleports = record.teleports.wrapping_add(1);
-        if let Some(rewind) = &mut self.rewind {
-            rewind.teleport(id);
-        }
         Some(record.state_mut())
     }
 
@@ -222,6 +219,14 @@ impl<G: Game> World<G> {
     /// The name given by [`Self::set_classic_name`].
     pub fn classic_name(&self, id: NetId) -> Option<&str> {
         self.entities.get(id)?.name.as_deref()
+    }
+
+    /// Ends a tick by freezing its frame.
+    pub(crate) fn end_tick(&mut self) {
+        if let Some(history) = &mut self.history {
+            history.record(self.tick, &self.entities);
+        }
+        self.entities.end_tick(self.tick);
     }
 
     fn edit(&mut self, id: NetId, change: impl FnOnce(&mut Record<G>)) -> Result<(), WorldError> {

@@ -6,7 +6,7 @@
 use tickwire_game::{Game, NetId};
 
 use super::Record;
-use crate::slots::is_oversized;
+use crate::slots::Trim;
 use crate::{Player, PlayerId, World, WorldError};
 
 /// Players, and the entities that they own and control.
@@ -69,18 +69,21 @@ impl<G: Game> World<G> {
             .get_mut(id)
             .ok_or(WorldError::EntityGone(id))?;
         if record.owner != owner {
+            let mut successor = None;
             if let Some(previous) = record.owner.and_then(|old| self.players.get_mut(&old)) {
+                let was_first = previous.controlled.first() == Some(&id);
                 previous.controlled.retain(|other| *other != id);
                 previous.owned.remove(&id);
-                if is_oversized(previous.owned.capacity() / 2, previous.owned.len()) {
-                    previous.owned.shrink_to(2 * previous.owned.len());
-                }
+                previous.owned.trim();
+                successor = previous.controlled.first().copied().filter(|_| was_first);
             }
             if let Some(next) = owner.and_then(|new| self.players.get_mut(&new)) {
                 next.owned.insert(id);
             }
             (record.owner, record.controlled, record.spawn_key) = (owner, false, None);
             record.access.follow_owner(team);
+            // In classic snapshots it takes over its player's name, so a capture has to look at it.
+            successor.and_then(|id| self.entities.get_mut(id));
         }
         Ok(())
     }

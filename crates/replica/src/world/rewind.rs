@@ -4,10 +4,10 @@
 //! functions that the client draws with.
 
 use tickwire_delta::{Quantized, View};
-use tickwire_game::internal::Rewind;
 use tickwire_game::internal::motion::{self, MAX_EXTRAPOLATION, Sample};
 use tickwire_game::{Game, NetId, Tick, TickTime};
 
+use crate::history::History;
 use crate::shown::Snapshot;
 use crate::{Player, PlayerId, World};
 
@@ -21,8 +21,8 @@ impl<G: Game> World<G> {
     /// if the player controls the entity.
     pub fn as_seen_by(&self, player: PlayerId, id: NetId) -> Option<G::Entity> {
         let viewer = self.player(player)?;
-        let view = self.rewind.as_deref().zip(viewer.view_time);
-        let Some((rewind, time)) = view.filter(|_| self.controller(id) != Some(player)) else {
+        let view = self.history.as_ref().zip(viewer.view_time);
+        let Some((history, time)) = view.filter(|_| self.controller(id) != Some(player)) else {
             return self.entity(id).cloned();
         };
         let snapshots = viewer.shown.snapshots();
@@ -32,8 +32,8 @@ impl<G: Game> World<G> {
         }
         let sight = Sight {
             world: self,
-            rewind,
-            oldest: *rewind.window()?.start(),
+            history,
+            oldest: *history.window()?.start(),
             viewer,
             id,
         };
@@ -45,10 +45,10 @@ impl<G: Game> World<G> {
     /// An entity as it was at `time`, moved into the recorded window. `None` if it did not exist
     /// then, or if the server keeps no history.
     pub fn at(&self, id: NetId, time: TickTime) -> Option<G::Entity> {
-        let rewind = self.rewind.as_ref()?;
-        let (oldest, newest) = rewind.window()?.into_inner();
-        let before = rewind.sample(id, time.tick().clamp(oldest, newest))?;
-        let after = (time.fraction() > 0.0).then(|| rewind.sample(id, before.tick.next()));
+        let history = self.history.as_ref()?;
+        let (oldest, newest) = history.window()?.into_inner();
+        let before = history.sample(id, time.tick().clamp(oldest, newest))?;
+        let after = (time.fraction() > 0.0).then(|| history.sample(id, before.tick.next()));
         Some(match after.flatten() {
             Some(after) => motion::between::<G>(&before, &after, time),
             None => before.state,
@@ -59,7 +59,7 @@ impl<G: Game> World<G> {
 /// One entity, as one player's client knows it.
 struct Sight<'a, G: Game> {
     world: &'a World<G>,
-    rewind: &'a dyn Rewind<G>,
+    history: &'a History<G>,
     oldest: Tick,
     viewer: &'a Player<G>,
     id: NetId,
@@ -122,7 +122,7 @@ impl<G: Game> Sight<'_, G> {
 
     /// The oldest state on record stands in for any before it.
     fn sample(&self, tick: Tick) -> Option<Sample<G::Entity>> {
-        self.rewind.sample(self.id, tick.max(self.oldest))
+        self.history.sample(self.id, tick.max(self.oldest))
     }
 
     fn is_resting(&self, sample: &Sample<G::Entity>, snapshot: &Snapshot) -> bool {

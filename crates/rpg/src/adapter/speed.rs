@@ -23,6 +23,14 @@ pub(crate) struct Hearsay {
     start: [f32; 2],
 }
 
+impl Hearsay {
+    /// Whether they are equal to the bit, which `==` does not ask.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        let bits = |it: &Self| [it.stated, it.start[0], it.start[1]].map(f32::to_bits);
+        (self.planar, self.guessed, bits(self)) == (other.planar, other.guessed, bits(other))
+    }
+}
+
 impl PartialEq for Hearsay {
     fn eq(&self, _: &Self) -> bool {
         true

@@ -62,8 +62,8 @@ fn the_end_of_a_slow_is_predicted_from_a_snapshot() {
     let (ann, bob) = (arena.join_at("ann", 0.0), arena.join_at("bob", 1.0));
     arena.input(ann, bolt([1.0, 0.0, 0.0]));
     arena.run(5);
-    arena.realm.capture();
     let mut watcher = arena.watch(bob, Encoding::Protobuf);
+    arena.realm.capture();
     watcher.receive(&arena);
     let mut predicted = watcher.update.entities[1].state.clone();
     assert_eq!(predicted.actor().unwrap().speed, 2.5);
@@ -112,8 +112,8 @@ fn others_arrive_within_the_declared_precision_and_without_their_stats() {
         },
     );
     arena.run(10);
-    arena.realm.capture();
     let mut watcher = arena.watch(ann, Encoding::Protobuf);
+    arena.realm.capture();
     watcher.receive(&arena);
     assert_eq!(watcher.update.entities.len(), 8);
     for (received, (_, actual)) in watcher.update.entities.iter().zip(arena.world().entities()) {

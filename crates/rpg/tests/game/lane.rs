@@ -48,7 +48,9 @@ fn a_walking_player_costs_under_three_bytes_a_snapshot() {
         }
         arena.realm.capture();
         classic_bytes += classic.receive(&arena);
-        encoder.encode(&arena.realm, classic.player).unwrap();
+        encoder
+            .encode(arena.realm.captured(), classic.player)
+            .unwrap();
         while let Some(packet) = encoder.poll_packet() {
             lane_bytes += packet.len();
             decoder.handle_packet(packet, &mut update).unwrap();

@@ -11,7 +11,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tickwire_game::{NetId, StampedInput, Tick, TickRate, TickTime, Update};
-use tickwire_predict::History;
 use tickwire_replica::classic::ClassicConfig;
 use tickwire_replica::internal::{ClassicDecoder, ClassicEncoder, Realm};
 use tickwire_replica::{PlayerId, World};
@@ -82,13 +81,13 @@ impl Arena {
 
     fn with(map: Map, rules: RpgRules) -> Self {
         let (game, rate) = (Arc::new(Rpg::new(map)), TickRate::default());
-        let mut realm = Realm::new(
+        let realm = Realm::new(
             Arc::clone(&game),
             Box::new(rules),
             rate,
             Rpg::world_config(),
-        );
-        realm.set_rewind(Box::new(History::new(rate, Duration::from_secs(1))));
+        )
+        .with_history(Duration::from_secs(1));
         Self {
             realm,
             adapter: Arc::new(RpgAdapter::new(game)),
@@ -139,7 +138,8 @@ impl Arena {
         (0..ticks).for_each(|_| self.realm.tick());
     }
 
-    fn watch(&self, hero: Hero, encoding: Encoding) -> Watcher {
+    fn watch(&mut self, hero: Hero, encoding: Encoding) -> Watcher {
+        self.realm.set_classic(hero.player, true);
         let name = self.world().player(hero.player).unwrap().user_id();
         Watcher {
             player: hero.player,
@@ -157,8 +157,8 @@ impl Arena {
 
     /// The events since the last capture that reach `hero`.
     fn events(&mut self, hero: Hero) -> Vec<Event> {
-        self.realm.capture();
         let mut watcher = self.watch(hero, Encoding::Protobuf);
+        self.realm.capture();
         watcher.receive(self);
         watcher
             .update
@@ -174,7 +174,7 @@ impl Watcher {
     fn receive(&mut self, arena: &Arena) -> usize {
         let mut body = Vec::new();
         self.encoder
-            .encode(&arena.realm, self.player, None, &mut body)
+            .encode(arena.realm.captured(), self.player, None, &mut body)
             .unwrap();
         self.decoder.decode(&body, &mut self.update).unwrap();
         body.len()

@@ -191,3 +191,39 @@ fn a_warp_needs_the_servers_leave_and_a_free_place() {
     assert_eq!(warp(&mut arena, [9.0, -1e9]), Ok(Reply::Warped));
     assert_eq!(arena.actor(hero.id).position, [9.0, -500.0, 0.0]);
 }
+
+#[test]
+fn a_second_of_history_is_exact_and_takes_a_few_kilobytes_a_walker() {
+    let mut arena = Arena::new();
+    let heroes: Vec<_> = (0..40).map(|nth| arena.join(&nth.to_string())).collect();
+    let walks = (0..40).map(|seed| tickwire_rpg::Wander::new(seed, [0.0; 2], 20.0));
+    let mut walks: Vec<_> = walks.collect();
+    let mut step = |arena: &mut Arena| {
+        for (hero, walk) in heroes.iter().zip(&mut walks) {
+            let input = walk.input(arena.actor(hero.id).position, 1.0 / 60.0);
+            arena.input(*hero, input);
+        }
+        arena.run(1);
+    };
+    let used = allocation_counter::measure(|| (0..90).for_each(|_| step(&mut arena)));
+    assert!(used.bytes_current < 40 * 3500, "{}", used.bytes_current);
+
+    // The debug form has the fields that are never sent, too.
+    let mut diary = Vec::new();
+    for tick in 0..60 {
+        step(&mut arena);
+        if tick % 20 == 0 {
+            arena.edit(heroes[1].id).hp -= 1;
+            arena.input(heroes[0], bolt([0.0, 9.0, 0.0]));
+            arena.run(1);
+        }
+        let world = arena.world();
+        let noted = |(id, entity)| (world.tick(), id, format!("{:?}", Some(entity)));
+        diary.extend(world.entities().map(noted));
+    }
+    diary.retain(|(tick, ..)| *tick + 60 >= arena.world().tick());
+    assert!(diary.iter().any(|(.., it)| it.contains("Projectile")));
+    for (tick, id, state) in diary {
+        assert_eq!(format!("{:?}", arena.world().at(id, tick.into())), state);
+    }
+}

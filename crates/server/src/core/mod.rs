@@ -32,7 +32,7 @@ use self::inbound::Lookahead;
 use self::shutdown::Shutdown;
 pub use self::turn::{NextTurn, ServerIo};
 use crate::catalog::Catalog;
-use crate::context::Context;
+use crate::context::{Context, start_encoders};
 use crate::event::Events;
 use crate::gate::Gate;
 use crate::gathering::Gathering;
@@ -142,6 +142,7 @@ impl<G: Game> ServerBuilder<G> {
             buffer: Vec::new(),
             lookahead: Lookahead::default(),
             cx: Context {
+                encoders: start_encoders(config.snapshot_threads),
                 listener,
                 config,
                 stats: ServerStats::new(),
@@ -177,9 +178,7 @@ impl<G: Game> ServerCore<G> {
 
     /// That world, to change it between ticks. Pushes and kicks go out by the next tick.
     pub fn world_mut(&mut self) -> &mut World<G> {
-        let instance = &mut self.worlds[WorldId::FIRST];
-        instance.finish_snapshots(&mut self.cx);
-        instance.realm.world_mut()
+        self.worlds[WorldId::FIRST].realm.world_mut()
     }
 
     /// The id that join tokens for this server have to name.

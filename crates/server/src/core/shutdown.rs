@@ -29,7 +29,6 @@ impl<G: Game> ServerCore<G> {
         self.shutdown = Some(Shutdown::default());
         self.for_each_world(|core, world| {
             core.worlds.close(world);
-            core.worlds[world].finish_snapshots(&mut core.cx);
             core.settle(world);
         });
         self.update_listing();

@@ -141,6 +141,7 @@ impl<G: Game> ServerCore<G> {
 
     fn run_due_ticks(&mut self, world: WorldId, clock: Clock, for_calls: &mut Duration) {
         let (cx, instance) = (&mut self.cx, &mut self.worlds[world]);
+        instance.resume_snapshots(cx.now);
         if instance.next_tick().is_none_or(|due| cx.now < due) {
             return;
         }
@@ -166,7 +167,6 @@ impl<G: Game> ServerCore<G> {
         for_calls: &mut Duration,
     ) -> u64 {
         let interval = self.tick_interval();
-        self.worlds[world].finish_snapshots(&mut self.cx);
         if !for_calls.is_zero() {
             let until = clock() + *for_calls;
             self.run_calls(world, true, clock, until);
@@ -187,7 +187,7 @@ impl<G: Game> ServerCore<G> {
         }
         // One round of snapshots follows them all, so that a late server sends no burst.
         self.worlds[world].follow_speed(&mut self.cx);
-        self.worlds[world].start_snapshots();
+        self.worlds[world].start_snapshots(&mut self.cx);
         ticks
     }
 
@@ -212,7 +212,6 @@ impl<G: Game> ServerCore<G> {
         let interval = self.tick_interval();
         let instance = &mut self.worlds[world];
         (instance.has_ticked, instance.queue.is_ready) = (false, false);
-        instance.finish_snapshots(&mut self.cx);
         let now = self.cx.advance(clock());
         let next_tick = instance.next_tick();
         let spare = next_tick.unwrap_or(now + interval / CALLS_DIVISOR);

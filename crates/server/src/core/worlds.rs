@@ -30,9 +30,7 @@ impl<G: Game> ServerCore<G> {
     /// One of them, to change it between ticks.
     pub fn find_world_mut(&mut self, key: &WorldKey) -> Option<&mut World<G>> {
         let id = self.worlds.find(key)?;
-        let instance = &mut self.worlds[id];
-        instance.finish_snapshots(&mut self.cx);
-        Some(instance.realm.world_mut())
+        Some(self.worlds[id].realm.world_mut())
     }
 
     /// The world in which a user is connected or has a held slot.
@@ -146,7 +144,7 @@ impl<G: Game> ServerCore<G> {
         }
         tracing::debug!(world = ?key, "a world started");
         self.cx.stats.worlds_started += 1;
-        let instance = Instance::new(
+        let mut instance = Instance::new(
             key.clone(),
             game,
             rules,
@@ -154,6 +152,8 @@ impl<G: Game> ServerCore<G> {
             &self.cx.config,
             self.cx.now,
         );
+        let server_tick = self.worlds[WorldId::FIRST].realm.world().tick();
+        instance.stagger(server_tick + self.cx.stats.worlds_started);
         Ok(self.worlds.insert(instance))
     }
 
@@ -241,7 +241,6 @@ impl<G: Game> ServerCore<G> {
         }
         tracing::debug!(world = ?self.worlds[id].key, "a world ended");
         self.worlds.close(id);
-        self.worlds[id].finish_snapshots(&mut self.cx);
         self.settle(id);
         for peer in self.roster.peers_in(id) {
             match self.roster.stage(peer).and_then(Stage::application) {

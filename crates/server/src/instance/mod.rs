@@ -1,7 +1,7 @@
 //! One running world: its realm and clock, its players' sessions, and what waits for its rules.
 //!
 //! It knows nothing of users or of other worlds. Whatever changes a slot is left to the core, as a
-//! [`Report`]. Snapshots that are still due read the world, so they are finished before it changes.
+//! [`Report`].
 
 mod calls;
 mod frames;
@@ -19,7 +19,6 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use tickwire_game::internal::{Speed, prefetch};
 use tickwire_game::{Game, Tick, TickTime};
-use tickwire_predict::History;
 use tickwire_predict::internal::{poll_dropped_presses, prefetch_input};
 use tickwire_replica::internal::{InputDecoder, Realm, TaskId};
 use tickwire_replica::{PlayerId, Reason, Refusal, Rules, World, WorldConfig, WorldKey};
@@ -122,10 +121,7 @@ impl<G: Game> Instance<G> {
         now: Instant,
     ) -> Self {
         let rate = config.tick_rate;
-        let mut realm = Realm::new(game, rules, rate, world);
-        if !config.max_rewind.is_zero() {
-            realm.set_rewind(Box::new(History::new(rate, config.max_rewind)));
-        }
+        let realm = Realm::new(game, rules, rate, world).with_history(config.max_rewind);
         Self {
             key,
             life: Life::Running,
@@ -182,7 +178,7 @@ impl<G: Game> Instance<G> {
 
     /// Whether it needs a turn before its next tick.
     pub(crate) fn has_work(&self) -> bool {
-        self.has_snapshots_due() || self.is_between_ticks()
+        self.round.is_under_way() || self.is_between_ticks()
     }
 
     /// How long the slots of its players are held.

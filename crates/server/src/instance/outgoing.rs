@@ -8,6 +8,7 @@ use tickwire_wire::Payload;
 use super::{Instance, Report};
 use crate::EndCause;
 use crate::context::Context;
+use crate::session::Push;
 
 impl<G: Game> Instance<G> {
     /// A session that cannot take the message is reported.
@@ -36,7 +37,7 @@ impl<G: Game> Instance<G> {
         if let Some(link) = cx.listener.link_mut(id) {
             link.lift_send_limit();
         }
-        self.finish_snapshots(cx);
+        self.send_snapshot(cx, id);
         self.deliver_outgoing(cx);
         if let Some((session, link)) = self.sessions.get_mut(&id).zip(cx.listener.link_mut(id)) {
             session.send_last_events(&mut self.realm, link, cx.now);
@@ -51,10 +52,11 @@ impl<G: Game> Instance<G> {
         while let Some(outgoing) = self.realm.poll_outgoing() {
             match outgoing {
                 Outgoing::Push(player, push) => match self.link_of(player) {
-                    Some(id) => self.push(cx, id, &push),
+                    Some(id) => self.push(cx, id, &Push::new(push)),
                     None => cx.stats.pushes_dropped += 1,
                 },
                 Outgoing::Broadcast(push) => {
+                    let push = Push::new(push);
                     for id in self.sessions.keys().copied().collect::<Vec<_>>() {
                         self.push(cx, id, &push);
                     }
@@ -85,7 +87,7 @@ impl<G: Game> Instance<G> {
         self.sessions.contains_key(id).then_some(*id)
     }
 
-    fn push(&mut self, cx: &mut Context, id: LinkId, push: &G::Push) {
+    fn push(&mut self, cx: &mut Context, id: LinkId, push: &Push<G>) {
         let send_buffer = cx.config.transport.link.send_buffer;
         let playing = self.sessions.get_mut(&id).zip(cx.listener.link_mut(id));
         match playing.map_or(Ok(false), |(it, link)| it.push(link, push, send_buffer)) {

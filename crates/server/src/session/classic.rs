@@ -2,13 +2,14 @@
 
 use tickwire_game::internal::InputAck;
 use tickwire_game::{Game, InputTiming, StampedInput};
-use tickwire_replica::internal::{ClassicEncoder, EncodeError, Realm, contain};
+use tickwire_replica::internal::{Capture, ClassicEncoder, EncodeError, Realm, contain};
 use tickwire_replica::{Panic, PlayerId};
 use tickwire_transport::{Link, SendError};
 use tickwire_wire::proto::{InputMessage, ServerPush};
 use tickwire_wire::{Encoding, Reason};
 use web_time::Instant;
 
+use super::Push;
 use super::backlog::Backlog;
 use super::codec::Codec;
 
@@ -94,21 +95,21 @@ impl<G: Game> Codec<G> for Classic<G> {
             .unwrap_or_default()
     }
 
-    fn write_push(&mut self, push: &G::Push) -> Option<ServerPush> {
-        self.guard(|it| it.encoder.write_push(push))?
+    fn write_push(&mut self, push: &Push<G>) -> Option<ServerPush> {
+        self.guard(|it| it.encoder.write_push(&push.value))?
     }
 
     fn plan(&mut self, link: &Link, now: Instant) -> bool {
         !(self.backlog).is_behind(link.backlog(), link.stats().rtt, now)
     }
 
-    fn encode(&mut self, realm: &Realm<G>, ack: Option<InputAck>) -> Result<(), EncodeError> {
-        self.guard(|it| it.encoder.encode(realm, it.player, ack, &mut it.frame))
+    fn encode(&mut self, capture: &Capture<G>, ack: Option<InputAck>) -> Result<(), EncodeError> {
+        self.guard(|it| it.encoder.encode(capture, it.player, ack, &mut it.frame))
             .unwrap_or(Ok(()))
     }
 
-    fn encode_events(&mut self, realm: &Realm<G>) -> Result<(), EncodeError> {
-        self.guard(|it| it.encoder.skip(realm, it.player))
+    fn encode_events(&mut self, capture: &Capture<G>) -> Result<(), EncodeError> {
+        self.guard(|it| it.encoder.skip(capture, it.player))
             .unwrap_or(Ok(()))
     }
 
@@ -119,7 +120,8 @@ impl<G: Game> Codec<G> for Classic<G> {
         now: Instant,
     ) -> Result<(), SendError> {
         self.transmit(link, now)?;
-        let frames = self.guard(|it| it.encoder.encode_last_events(realm, it.player));
+        let last = realm.last_events(self.player, self.encoder.onlooker());
+        let frames = self.guard(|it| it.encoder.encode_last_events(realm.captured(), &last));
         frames
             .iter()
             .flatten()

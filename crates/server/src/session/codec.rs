@@ -6,12 +6,14 @@
 use tickwire_game::internal::InputAck;
 use tickwire_game::{Game, InputTiming, StampedInput, Tick};
 use tickwire_replica::Panic;
-use tickwire_replica::internal::{EncodeError, Realm};
+use tickwire_replica::internal::{Capture, EncodeError, Realm};
 use tickwire_replica::lane::PacketError;
 use tickwire_transport::{Link, SendError};
 use tickwire_wire::proto::{InputMessage, ServerPush};
 use tickwire_wire::{Encoding, Reason};
 use web_time::Instant;
+
+use super::Push;
 
 /// How one client's state, inputs and messages travel. The provided methods are for what only one
 /// mode has, and ignore it.
@@ -60,16 +62,16 @@ pub(crate) trait Codec<G: Game>: Send {
     fn write_reply(&mut self, reply: &G::Reply, packed: Vec<u8>) -> Vec<u8>;
 
     /// `None` if the push has no form in this mode.
-    fn write_push(&mut self, push: &G::Push) -> Option<ServerPush>;
+    fn write_push(&mut self, push: &Push<G>) -> Option<ServerPush>;
 
     /// Decides how much the link can take. `false` if it is to get no state this time.
     fn plan(&mut self, link: &Link, now: Instant) -> bool;
 
-    /// Encodes the realm's latest capture.
-    fn encode(&mut self, realm: &Realm<G>, ack: Option<InputAck>) -> Result<(), EncodeError>;
+    /// Encodes a capture.
+    fn encode(&mut self, capture: &Capture<G>, ack: Option<InputAck>) -> Result<(), EncodeError>;
 
     /// Takes only the events of that capture, which no client may miss.
-    fn encode_events(&mut self, realm: &Realm<G>) -> Result<(), EncodeError>;
+    fn encode_events(&mut self, capture: &Capture<G>) -> Result<(), EncodeError>;
 
     /// Sends all the events that are still owed, captured or not.
     fn send_last_events(

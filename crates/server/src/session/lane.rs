@@ -3,7 +3,7 @@
 use tickwire_game::internal::InputAck;
 use tickwire_game::{Game, InputTiming, Tick};
 use tickwire_replica::PlayerId;
-use tickwire_replica::internal::{EncodeError, LaneEncoder, Realm};
+use tickwire_replica::internal::{Capture, EncodeError, LaneEncoder, Realm};
 use tickwire_replica::lane::PacketError;
 use tickwire_transport::{Channel, Link, SendError};
 use tickwire_wire::internal::lane::{OPCODE, channel};
@@ -11,6 +11,7 @@ use tickwire_wire::proto::{LaneData, ServerPush};
 use tickwire_wire::{Encoding, Reason};
 use web_time::Instant;
 
+use super::Push;
 use super::codec::Codec;
 use super::throttle::Throttle;
 use crate::ServerConfig;
@@ -71,9 +72,8 @@ impl<G: Game> Codec<G> for Lane<G> {
         packed
     }
 
-    fn write_push(&mut self, push: &G::Push) -> Option<ServerPush> {
-        // The world accepts a push only if it encodes.
-        let (opcode, payload) = (OPCODE, tickwire_delta::encode(push).ok()?);
+    fn write_push(&mut self, push: &Push<G>) -> Option<ServerPush> {
+        let (opcode, payload) = (OPCODE, push.packed()?.to_vec());
         Some(ServerPush { opcode, payload })
     }
 
@@ -84,12 +84,12 @@ impl<G: Game> Codec<G> for Lane<G> {
         true
     }
 
-    fn encode(&mut self, realm: &Realm<G>, _: Option<InputAck>) -> Result<(), EncodeError> {
-        self.encoder.encode(realm, self.player)
+    fn encode(&mut self, capture: &Capture<G>, _: Option<InputAck>) -> Result<(), EncodeError> {
+        self.encoder.encode(capture, self.player)
     }
 
-    fn encode_events(&mut self, realm: &Realm<G>) -> Result<(), EncodeError> {
-        self.encoder.encode_events(realm, self.player)
+    fn encode_events(&mut self, capture: &Capture<G>) -> Result<(), EncodeError> {
+        self.encoder.encode_events(capture, self.player)
     }
 
     fn send_last_events(
@@ -98,7 +98,8 @@ impl<G: Game> Codec<G> for Lane<G> {
         link: &mut Link,
         now: Instant,
     ) -> Result<(), SendError> {
-        self.encoder.encode_last_events(realm, self.player);
+        let last = realm.last_events(self.player, self.encoder.onlooker());
+        self.encoder.encode_last_events(&last);
         self.transmit(link, now).map(drop)
     }
 

@@ -31,6 +31,7 @@ use self::commands::Commands;
 pub(crate) use self::commands::{Receipt, WaitingCommand};
 pub(crate) use self::lane::Lane;
 use self::pushes::KeptPushes;
+pub(crate) use self::pushes::Push;
 use self::snapshot::Stage;
 use crate::context::Context;
 use crate::gate::Join;

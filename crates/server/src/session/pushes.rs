@@ -1,6 +1,8 @@
 //! Pushes to one client. A stock client has its slot a round trip before anything may be sent to it,
 //! so its first ones are kept, and a kick waits behind them.
 
+use std::cell::OnceCell;
+
 use tickwire_game::Game;
 use tickwire_replica::internal::Realm;
 use tickwire_transport::Link;
@@ -12,6 +14,25 @@ use crate::EndCause;
 
 /// What a kept push takes besides its payload, so that empty ones count too.
 const PUSH_OVERHEAD: usize = 64;
+
+/// A push, which is encoded for the lane once, however many get it.
+pub(crate) struct Push<G: Game> {
+    pub(super) value: G::Push,
+    packed: OnceCell<Option<Vec<u8>>>,
+}
+
+impl<G: Game> Push<G> {
+    pub(crate) fn new(value: G::Push) -> Self {
+        let packed = OnceCell::new();
+        Self { value, packed }
+    }
+
+    /// The world accepts a push only if it encodes.
+    pub(super) fn packed(&self) -> Option<&[u8]> {
+        let encode = || tickwire_delta::encode(&self.value).ok();
+        self.packed.get_or_init(encode).as_deref()
+    }
+}
 
 #[derive(Default)]
 pub(super) struct KeptPushes {
@@ -58,7 +79,7 @@ impl<G: Game> Session<G> {
     pub(crate) fn push(
         &mut self,
         link: &mut Link,
-        push: &G::Push,
+        push: &Push<G>,
         send_buffer: usize,
     ) -> Result<bool, EndCause> {
         let Some(push) = self.codec.write_push(push) else {

@@ -1,8 +1,9 @@
 //! One snapshot for one client, in three steps: plan, make, transmit. Only the middle one is costly,
 //! and it needs no link, so it can run on any thread.
 
+use tickwire_game::internal::InputAck;
 use tickwire_game::{Game, Tick};
-use tickwire_replica::internal::{EncodeError, Realm};
+use tickwire_replica::internal::{Capture, EncodeError};
 use tickwire_transport::{Channel, Link};
 use tickwire_wire::internal::lane::channel;
 use web_time::Instant;
@@ -16,7 +17,9 @@ const REPORT: Channel = Channel::new(channel::REPORT).unwrap();
 pub(super) enum Stage {
     #[default]
     Idle,
-    Planned(Content),
+    /// With the input that the captured tick had reached. Later ticks may run before its turn.
+    Due(Option<InputAck>),
+    Planned(Content, Option<InputAck>),
     Made(Content),
     Failed(EncodeError),
 }
@@ -29,11 +32,19 @@ pub(super) enum Content {
 }
 
 impl<G: Game> Session<G> {
+    /// Notes that it is owed a snapshot of the capture that has just been taken.
+    pub(crate) fn expect_snapshot(&mut self) {
+        self.stage = Stage::Due(self.inputs.ack());
+    }
+
+    /// Does nothing unless a snapshot is due.
     pub(crate) fn plan_snapshot(&mut self, link: &Link, now: Instant) {
-        self.stage = Stage::Planned(match self.codec.plan(link, now) {
-            true => Content::State,
-            false => Content::EventsOnly,
-        });
+        if let Stage::Due(ack) = self.stage {
+            self.stage = match self.codec.plan(link, now) {
+                true => Stage::Planned(Content::State, ack),
+                false => Stage::Planned(Content::EventsOnly, ack),
+            };
+        }
     }
 
     /// Whether it needs snapshots of a world that is paused at `tick`.
@@ -42,26 +53,26 @@ impl<G: Game> Session<G> {
     }
 
     pub(crate) fn has_plan(&self) -> bool {
-        matches!(self.stage, Stage::Planned(_))
+        matches!(self.stage, Stage::Planned(..))
     }
 
-    /// Encodes the realm's latest capture as planned.
-    pub(crate) fn make_snapshot(&mut self, realm: &Realm<G>) {
-        let Stage::Planned(content) = self.stage else {
+    /// Encodes the capture as planned.
+    pub(crate) fn make_snapshot(&mut self, capture: &Capture<G>) {
+        let Stage::Planned(content, ack) = self.stage else {
             return;
         };
         let outcome = if content == Content::State {
-            self.last_snapshot = realm.world().tick();
-            self.codec.encode(realm, self.inputs.ack())
+            self.last_snapshot = capture.tick();
+            self.codec.encode(capture, ack)
         } else {
-            self.codec.encode_events(realm)
+            self.codec.encode_events(capture)
         };
         self.stage = outcome.map_or_else(Stage::Failed, |()| Stage::Made(content));
     }
 
-    /// Takes only the events of the realm's latest capture, with no plan.
-    pub(crate) fn skip_snapshot(&mut self, realm: &Realm<G>) {
-        if let Err(error) = self.codec.encode_events(realm) {
+    /// Takes only the events of the capture, with no plan.
+    pub(crate) fn skip_snapshot(&mut self, capture: &Capture<G>) {
+        if let Err(error) = self.codec.encode_events(capture) {
             self.stage = Stage::Failed(error);
         }
     }
@@ -76,7 +87,7 @@ impl<G: Game> Session<G> {
         let content = match std::mem::take(&mut self.stage) {
             Stage::Failed(error) => return Err(EndCause::undeliverable(error)),
             Stage::Made(content) => Some(content),
-            Stage::Idle | Stage::Planned(_) => None,
+            Stage::Idle | Stage::Due(_) | Stage::Planned(..) => None,
         };
         self.require_no_panic()?;
         let has_state = content == Some(Content::State);

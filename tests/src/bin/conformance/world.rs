@@ -6,7 +6,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 use tickwire_game::{Tick, TickRate, TickTime};
-use tickwire_predict::History;
 use tickwire_replica::classic::ClassicConfig;
 use tickwire_replica::internal::{ClassicEncoder, Realm};
 use tickwire_replica::{PlayerId, Refusal, Rules, Viewpoint, World, WorldConfig};
@@ -50,8 +49,7 @@ pub(crate) fn check_rewind(suite: &mut Suite) -> Result<()> {
 fn blend(case: &Value, view: TickTime, rate: TickRate, limit: Duration) -> Result<()> {
     let mut config = WorldConfig::default();
     config.start_tick = view.tick() - 1;
-    let mut realm = Realm::new(Arc::default(), Box::new(Still), rate, config);
-    realm.set_rewind(Box::new(History::new(rate, limit)));
+    let mut realm = Realm::new(Arc::default(), Box::new(Still), rate, config).with_history(limit);
     let id = realm
         .world_mut()
         .spawn(actor_at(floats(case, ["ax", "ay", "az"])?));
@@ -80,7 +78,7 @@ pub(crate) fn check_interest(suite: &mut Suite) -> Result<()> {
         let mut config = Rpg::world_config();
         config.interest_radius = case.field("radius")?;
         let mut realm = Realm::new(Arc::default(), Box::new(Still), TickRate::default(), config);
-        let player = realm.join("spectator", "", &())?;
+        let player = realm.join_classic("spectator", "")?;
         let world = realm.world_mut();
         world
             .set_viewpoint(
@@ -105,7 +103,7 @@ pub(crate) fn check_interest(suite: &mut Suite) -> Result<()> {
             "spectator",
         );
         let mut body = Vec::new();
-        encoder.encode(&realm, player, None, &mut body)?;
+        encoder.encode(realm.captured(), player, None, &mut body)?;
         let Message::Snapshot(snapshot) = Message::decode(&body)? else {
             bail!("not a snapshot");
         };

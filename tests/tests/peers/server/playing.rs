@@ -79,7 +79,37 @@ fn an_overloaded_server_thins_its_snapshots_evenly_keeps_its_tick_and_recovers()
     assert!(thinned > 0);
     let (fewest, _, still_thinned) = second(std::time::Duration::ZERO);
     assert!(fewest >= 58, "{fewest}");
-    assert_eq!(still_thinned, thinned);
+    // The rest of the last slow round is given up only at the next capture.
+    assert!(still_thinned < thinned + 24);
+    assert_eq!(second(std::time::Duration::ZERO).2, still_thinned);
+}
+
+#[test]
+fn a_round_of_snapshots_goes_on_across_ticks_and_shows_the_tick_of_its_capture() {
+    let mut bench = Bench::new(|_| {});
+    let peers: Vec<_> = (0..40).map(|user| bench.join(&user.to_string())).collect();
+    let clock = bench.server().world_mut().spawn(0.0);
+    (bench.server().world_mut().set_classic_name(clock, "clock")).unwrap();
+    // A round now takes more than two of its four ticks.
+    bench.sim.slow_server(bench.id, SECOND / 1000);
+    for _ in 0..200 {
+        let world = bench.server().world_mut();
+        *world.entity_mut(clock).unwrap() += 1.0;
+        bench.run(SECOND / 200);
+    }
+    let seen = peers.iter().map(|peer| {
+        let snapshots = bench.snapshots(*peer);
+        let moves = snapshots.iter().filter(|it| !it.full);
+        let moves = moves.filter_map(|it| Some((it.tick, it.entities.last()?.x)));
+        moves.rev().take(10).collect::<Vec<_>>()
+    });
+    let mut by_tick = std::collections::BTreeMap::new();
+    for (tick, x) in seen.flatten() {
+        assert_eq!(*by_tick.entry(tick).or_insert(x), x);
+    }
+    assert!(by_tick.len() >= 10);
+    let stats = bench.stats();
+    assert_eq!((stats.snapshots_thinned, stats.ticks_skipped), (0, 0));
 }
 
 #[test]

@@ -194,7 +194,7 @@ impl<'t> Pair<'t> {
         let tick = self.world().tick();
         let (encoder, decoder) = (&mut self.encoder, &mut self.decoder);
         self.realm.capture();
-        encoder.encode(&self.realm, self.player).unwrap();
+        encoder.encode(self.realm.captured(), self.player).unwrap();
         let mut update = Update::default();
 
         let messages = std::iter::from_fn(|| encoder.poll_reliable().map(Vec::from));

@@ -22,15 +22,15 @@ use tickwire_wire::{Encoding, Payload};
 use self::snapshot::{PeerFormat, SnapshotWriter};
 use super::{ClassicAdapter, EventRecord, InputRecord, PayloadError};
 use crate::PlayerId;
+use crate::capture::Capture;
 use crate::interest::{DistanceRule, Interest};
 use crate::lane::error::EncodeError;
-use crate::realm::Realm;
+use crate::realm::{LastEvents, Onlooker};
 use crate::shown::Recorder;
 
 /// The server's end of classic replication, for one connection.
 ///
-/// After every [`Realm::capture`], and before the world changes again, call either
-/// [`encode`](Self::encode) or [`skip`](Self::skip).
+/// For every [`Capture`], call either [`encode`](Self::encode) or [`skip`](Self::skip).
 ///
 /// Snapshots call a player's first controlled entity by the player's user id, and any other by its
 /// [name](crate::World::set_classic_name), or else by `#` and its id. Those must not collide.
@@ -91,7 +91,7 @@ impl<G: Game> ClassicEncoder<G> {
             adapter,
             config,
             interest: Interest::default(),
-            writer: SnapshotWriter::new(PeerFormat { version, encoding }),
+            writer: SnapshotWriter::new(PeerFormat { version, encoding }, user_id),
             shown: Recorder::default(),
             events: VecDeque::new(),
             deltas_before_keyframe: 0,
@@ -105,30 +105,26 @@ impl<G: Game> ClassicEncoder<G> {
     ///
     /// # Errors
     ///
-    /// [`EncodeError::EventBacklog`].
+    /// [`EncodeError::EventBacklog`], or if the world does not know the player to be in classic mode.
     pub fn encode(
         &mut self,
-        realm: &Realm<G>,
+        capture: &Capture<G>,
         player: PlayerId,
         ack: Option<InputAck>,
         out: &mut Vec<u8>,
     ) -> Result<(), EncodeError> {
-        self.look(realm, player)?;
+        self.look(capture, player)?;
         let writer = &mut self.writer;
-        writer.scan(realm, player, &self.interest, &*self.adapter);
+        writer.scan(capture, player, &self.interest, &*self.adapter)?;
         // A keyframe cannot name an entity that it leaves out, so a routine one lets such an event pass.
         let names_a_leaver = writer.note_named(&self.events);
         let may_wait = !self.keyframe_requested && self.config.keyframe_interval > 0;
         let keyframe = self.advance_cycle(names_a_leaver && may_wait);
         let writer = &mut self.writer;
-        writer.begin(realm, player, ack, keyframe);
+        writer.begin(capture.tick, ack, keyframe);
         let deferred = writer.write_entities(self.config.budget);
         let listed = (deferred > 0).then(|| writer.listed().map(|id| (id.index(), 0)));
-        (self.shown).record(
-            (realm.world(), realm.captured(player), player),
-            0..0,
-            listed,
-        );
+        (self.shown).record((capture, player), 0..0, listed);
         writer.write_events(&mut self.events);
         let (keyframe, events_left) = (writer.message.full, self.events.len());
         if keyframe || deferred + events_left > 0 {
@@ -145,22 +141,34 @@ impl<G: Game> ClassicEncoder<G> {
     /// # Errors
     ///
     /// [`EncodeError::EventBacklog`]. Every later [`encode`](Self::encode) returns it too.
-    pub fn skip(&mut self, realm: &Realm<G>, player: PlayerId) -> Result<(), EncodeError> {
-        if realm.captured(player).events.is_empty() {
+    pub fn skip(&mut self, capture: &Capture<G>, player: PlayerId) -> Result<(), EncodeError> {
+        if capture.events.is_empty() {
             return Ok(());
         }
-        self.look(realm, player)
+        self.look(capture, player)
+    }
+
+    /// What [`Realm::last_events`](crate::internal::Realm::last_events) has to know of the client.
+    pub fn onlooker(&self) -> Onlooker<'_> {
+        Onlooker {
+            interest: &self.interest,
+            rule: self.rule(),
+        }
     }
 
     /// For a session that ends before the realm's next capture: gives the bodies of snapshots that
     /// hold every event that is still owed, and no news of any entity.
-    pub fn encode_last_events(&mut self, realm: &mut Realm<G>, player: PlayerId) -> Vec<Vec<u8>> {
-        for event in realm.last_events(player, &self.interest, self.rule()) {
-            self.stage(realm, &event.event);
+    pub fn encode_last_events(
+        &mut self,
+        capture: &Capture<G>,
+        last: &LastEvents<G>,
+    ) -> Vec<Vec<u8>> {
+        for event in &last.events {
+            self.stage(capture, &event.event);
         }
         let (writer, mut bodies) = (&mut self.writer, Vec::new());
         while !self.events.is_empty() {
-            writer.begin_last(realm.world().tick());
+            writer.begin_last(last.tick);
             writer.write_events(&mut self.events);
             if writer.message.events.is_empty() {
                 break;
@@ -175,26 +183,25 @@ impl<G: Game> ClassicEncoder<G> {
     }
 
     /// Finds what the player sees in the last capture, and stages the events for it.
-    fn look(&mut self, realm: &Realm<G>, player: PlayerId) -> Result<(), EncodeError> {
+    fn look(&mut self, capture: &Capture<G>, player: PlayerId) -> Result<(), EncodeError> {
         // Only what is left over counts, so all that the world accepts between two captures fits.
         let most = self.config.max_staged_events;
         if self.events.len() > most {
             return Err(EncodeError::EventBacklog(most));
         }
-        let captured = realm.captured(player);
-        self.interest.update(&captured.index, player, self.rule());
-        for event in &captured.events {
-            if self.interest.gets(&captured.index, event) {
-                self.stage(realm, &event.event);
+        self.interest.update(&capture.index, player, self.rule());
+        for event in &capture.events {
+            if self.interest.gets(&capture.index, event) {
+                self.stage(capture, &event.event);
             }
         }
         Ok(())
     }
 
-    fn stage(&mut self, realm: &Realm<G>, event: &G::Event) {
+    fn stage(&mut self, capture: &Capture<G>, event: &G::Event) {
         match self.record_of(event) {
             Some(record) => self.events.push_back(record),
-            None => _ = realm.events_omitted.fetch_add(1, Ordering::Relaxed),
+            None => _ = capture.events_omitted.fetch_add(1, Ordering::Relaxed),
         }
     }
 

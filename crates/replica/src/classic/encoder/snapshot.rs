@@ -15,13 +15,13 @@ use tickwire_wire::proto::{GameEvent, SnapshotMessage};
 
 use super::budget::{Budget, Urgency};
 use super::roster::Roster;
+use crate::PlayerId;
+use crate::capture::Capture;
 use crate::classic::entry::{EVERYTHING, State};
 use crate::classic::pool::EntryPool;
 use crate::classic::{ClassicAdapter, EntityKind, EntityRecord, EventRecord, limits};
 use crate::interest::Interest;
-use crate::realm::Realm;
-use crate::world::Record;
-use crate::{PlayerId, World};
+use crate::lane::error::EncodeError;
 
 /// For how many snapshots in a row events may wait for the entities that they name, which happens
 /// only if those fill a frame. Two of them might then never be on the client at once.
@@ -35,6 +35,7 @@ pub(super) struct SnapshotWriter {
     pub(super) roster: Roster,
     pub(super) message: SnapshotMessage,
     pool: EntryPool,
+    user_id: String,
     /// The entities that may have news, oldest first.
     drafts: Vec<Draft>,
     /// What the drafts point to. States beyond those are kept for their buffers.
@@ -104,12 +105,13 @@ impl PeerFormat {
 }
 
 impl SnapshotWriter {
-    pub(super) fn new(format: PeerFormat) -> Self {
+    pub(super) fn new(format: PeerFormat, user_id: &str) -> Self {
         Self {
             format,
             roster: Roster::default(),
             message: SnapshotMessage::default(),
             pool: EntryPool::default(),
+            user_id: user_id.to_owned(),
             drafts: Vec::new(),
             states: Vec::new(),
             own_removal: None,
@@ -133,19 +135,13 @@ impl SnapshotWriter {
             .any(|id| self.named.binary_search(&id).is_ok())
     }
 
-    pub(super) fn begin<G: Game>(
-        &mut self,
-        realm: &Realm<G>,
-        player: PlayerId,
-        ack: Option<InputAck>,
-        keyframe: bool,
-    ) {
+    pub(super) fn begin(&mut self, tick: Tick, ack: Option<InputAck>, keyframe: bool) {
         self.pool.reclaim(&mut self.message);
         self.message.clear();
         let applied = ack
             .and_then(|ack| ack.applied)
             .filter(|_| self.format.is_v3());
-        self.message.tick = self.last_tick.insert(realm.captured(player).tick).0;
+        self.message.tick = self.last_tick.insert(tick).0;
         self.message.ack_tick = ack.map_or(0, |ack| ack.stamp.0);
         self.message.ack_applied_tick = applied.map_or(0, |tick| tick.0);
         // Handles start again only at a keyframe. A client that runs out of room for them drops the
@@ -155,9 +151,7 @@ impl SnapshotWriter {
         if self.message.full {
             self.roster.restart();
         }
-        let has_gone = |name: &&str| self.roster.departed.contains(*name);
-        let own_name = realm.world().player(player).map(|viewer| viewer.user_id());
-        self.own_removal = own_name.filter(has_gone).map(str::to_owned);
+        self.own_removal = self.roster.departed.get(&self.user_id).cloned();
     }
 
     /// Begins a snapshot that only events follow, none of which can wait any more. A client drops
@@ -174,19 +168,17 @@ impl SnapshotWriter {
     /// Finds what has entered the view, changed in it, or left it.
     pub(super) fn scan<G: Game>(
         &mut self,
-        realm: &Realm<G>,
+        capture: &Capture<G>,
         player: PlayerId,
         interest: &Interest,
         adapter: &dyn ClassicAdapter<G>,
-    ) {
-        let (world, captured) = (realm.world(), &realm.captured(player).entities);
+    ) -> Result<(), EncodeError> {
+        let entities = capture.exact.entities().ok_or(EncodeError::UnknownPlayer)?;
         self.drafts.clear();
         self.roster.begin_scan();
         let redacts = !adapter.reads_owner_only();
-        let viewer = world.player(player);
-        let own = viewer.and_then(|viewer| viewer.controlled().first().copied());
         for seen in interest.seen() {
-            let slot = world.entities.at(seen.slot);
+            let slot = entities.get(seen.slot);
             let Some(entity) = slot.filter(|entity| entity.serial == seen.serial) else {
                 continue;
             };
@@ -196,7 +188,8 @@ impl SnapshotWriter {
             }
             let state = &mut self.states[index];
             let owned = entity.owner == Some(player);
-            let (version, _) = captured[seen.slot as usize].for_player(player, interest.team());
+            let captured = &capture.entities[seen.slot as usize];
+            let (version, _) = captured.for_player(player, interest.team());
             let view = if owned { View::Owner } else { version.view };
             state.record.clear();
             state.spawn_seq = entity.spawn_key.filter(|_| owned).map_or(0, SpawnKey::get);
@@ -206,16 +199,17 @@ impl SnapshotWriter {
             if !(adapter.write_entity(shown, view, &mut state.record) && self.format.trim(state)) {
                 continue;
             }
-            let member = self.roster.note_in_view(entity.id, name_in(world, entity));
+            let name = Some(&*entity.name).filter(|name| !name.is_empty());
+            let member = self.roster.note_in_view(captured.id, name);
             self.drafts.push(Draft {
-                id: entity.id,
+                id: captured.id,
                 serial: entity.serial,
                 state: index,
                 urgency: Urgency {
-                    controlled: Some(entity.id) == own,
+                    controlled: owned && entity.is_avatar,
                     waited: member.waited,
-                    priority: entity.priority,
-                    range: interest.range(&realm.captured(player).index, seen.slot),
+                    priority: captured.priority,
+                    range: interest.range(&capture.index, seen.slot),
                 },
                 moving: !version.status.resting,
                 cost: 0,
@@ -224,6 +218,7 @@ impl SnapshotWriter {
         }
         self.roster.end_scan();
         self.drafts.sort_unstable_by_key(|draft| draft.serial);
+        Ok(())
     }
 
     /// Writes the entries and removals that fit in `limit`, and returns how many entities wait.
@@ -418,17 +413,4 @@ impl SnapshotWriter {
         }
         self.roster.departed = departed;
     }
-}
-
-fn name_in<'w, G: Game>(world: &'w World<G>, entity: &'w Record<G>) -> Option<&'w str> {
-    let controller = entity
-        .owner
-        .filter(|_| entity.controlled)
-        .and_then(|player| world.player(player));
-    let user_id = controller
-        .filter(|player| player.controlled().first() == Some(&entity.id))
-        .map(|player| player.user_id());
-    user_id
-        .or(entity.name.as_deref())
-        .filter(|name| !name.is_empty())
 }

@@ -272,7 +272,9 @@ fn events_of_skipped_snapshots_arrive_later_in_order_and_beyond_the_cap_the_enco
             let event = damage(me, amount);
             pair.world().emit(event, Audience::All).unwrap();
             pair.realm.capture();
-            pair.encoder.skip(&pair.realm, pair.player).unwrap();
+            pair.encoder
+                .skip(pair.realm.captured(), pair.player)
+                .unwrap();
         }
         if count == 1000 {
             let events = pair.snapshot().events;
@@ -281,7 +283,7 @@ fn events_of_skipped_snapshots_arrive_later_in_order_and_beyond_the_cap_the_enco
     }
     assert_eq!(
         pair.encoder
-            .encode(&pair.realm, pair.player, None, &mut Vec::new()),
+            .encode(pair.realm.captured(), pair.player, None, &mut Vec::new()),
         Err(crate::internal::EncodeError::EventBacklog(1000))
     );
 }
@@ -338,7 +340,7 @@ fn encoding_a_moving_crowd_allocates_nothing_once_warm() {
         body.clear();
         let counted = allocation_counter::measure(|| {
             pair.encoder
-                .encode(&pair.realm, pair.player, None, &mut body)
+                .encode(pair.realm.captured(), pair.player, None, &mut body)
                 .unwrap();
         });
         assert!(round < 40 || counted.count_total == 0, "round {round}");

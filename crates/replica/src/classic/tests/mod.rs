@@ -254,7 +254,7 @@ impl Pair {
             ..WorldConfig::default()
         };
         let mut realm = Realm::new(Arc::new(Yard), Box::new(Yard), TickRate::default(), rule);
-        let player = realm.join("me", "", &()).unwrap();
+        let player = realm.join_classic("me", "").unwrap();
         let encoder = ClassicEncoder::new(Arc::new(Yard), version, encoding, config, "me");
         Self {
             realm,
@@ -292,7 +292,7 @@ impl Pair {
         self.realm.capture();
         let mut body = Vec::new();
         self.encoder
-            .encode(&self.realm, self.player, self.ack, &mut body)
+            .encode(self.realm.captured(), self.player, self.ack, &mut body)
             .unwrap();
         assert!(body.len() <= tickwire_wire::MAX_BODY_LEN);
         assert_eq!(self.client.read(&body), Ok(Decoded::Fresh));

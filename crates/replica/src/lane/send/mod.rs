@@ -40,7 +40,7 @@ use super::error::{EncodeError, PacketError};
 use crate::PlayerId;
 use crate::capture::Capture;
 use crate::interest::{DistanceRule, Interest};
-use crate::realm::Realm;
+use crate::realm::{LastEvents, Onlooker};
 use crate::shown::Recorder;
 
 /// The most packets' worth of bytes that a budget allows.
@@ -93,10 +93,9 @@ impl<G: Game> LaneEncoder<G> {
     /// # Errors
     ///
     /// Those of [`Self::encode_events`].
-    pub fn encode(&mut self, realm: &Realm<G>, player: PlayerId) -> Result<(), EncodeError> {
+    pub fn encode(&mut self, capture: &Capture<G>, player: PlayerId) -> Result<(), EncodeError> {
         self.interest.prefetch();
         self.snapshots.prefetch();
-        let capture = realm.captured(player);
         let is_new = self.take_in(capture, player)?;
         self.look(capture, player)?;
         // Before the snapshot, which says what it needs and brings the entities that they name.
@@ -121,7 +120,7 @@ impl<G: Game> LaneEncoder<G> {
             max_packet,
             congested: self.snapshots.congested,
         };
-        realm.scratch.with(capture.number, |scratch| {
+        capture.scratch.with(capture.number, |scratch| {
             let first = self.snapshots.log.next_number();
             self.snapshots.make(
                 &job,
@@ -132,7 +131,7 @@ impl<G: Game> LaneEncoder<G> {
             );
             let packets = first..self.snapshots.log.next_number();
             let listed = self.snapshots.listed(scratch);
-            (self.shown).record((realm.world(), capture, player), packets, listed);
+            (self.shown).record((capture, player), packets, listed);
         });
         Ok(())
     }
@@ -143,8 +142,11 @@ impl<G: Game> LaneEncoder<G> {
     /// # Errors
     ///
     /// If the player is not in the capture, or if over 1 MiB of reliable messages are unpolled.
-    pub fn encode_events(&mut self, realm: &Realm<G>, player: PlayerId) -> Result<(), EncodeError> {
-        let capture = realm.captured(player);
+    pub fn encode_events(
+        &mut self,
+        capture: &Capture<G>,
+        player: PlayerId,
+    ) -> Result<(), EncodeError> {
         if self.take_in(capture, player)? {
             // A client that has had a snapshot of this very tick must wait for a later one.
             self.queue_events(capture, capture.tick.next());
@@ -152,10 +154,17 @@ impl<G: Game> LaneEncoder<G> {
         Ok(())
     }
 
+    /// What [`Realm::last_events`](crate::internal::Realm::last_events) has to know of the client.
+    pub fn onlooker(&self) -> Onlooker<'_> {
+        Onlooker {
+            interest: &self.interest,
+            rule: DistanceRule::Configured,
+        }
+    }
+
     /// Takes the events since the realm's last capture, for a session that ends before the next.
-    pub fn encode_last_events(&mut self, realm: &mut Realm<G>, player: PlayerId) {
-        let events = realm.last_events(player, &self.interest, DistanceRule::Configured);
-        let events = events.iter().map(|it| (it.tick, &it.event));
+    pub fn encode_last_events(&mut self, last: &LastEvents<G>) {
+        let events = last.events.iter().map(|it| (it.tick, &it.event));
         (self.events).queue(events, &mut self.reliable, |event, out| {
             tickwire_delta::internal::encode_any(event, out);
         });
