@@ -31,6 +31,15 @@ jobs:
       - run: rustup toolchain install 1.95 --profile minimal
       - run: cargo +1.95 xtask ci api
 
+  compare:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: Swatinem/rust-cache@v2
+        with:
+          workspaces: tests/compare -> ../../target
+      - run: cargo xtask ci compare
+
   workspace:
     runs-on: ubuntu-latest
     steps:

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 
 use crate::process::{cargo, run};
-use crate::{api, codegen, conformance, layering, released, restart, suite, wasm};
+use crate::{api, codegen, compare, conformance, layering, released, restart, suite, wasm};
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Plan {
@@ -20,7 +20,7 @@ pub(crate) struct Plan {
 type Step = fn() -> Result<()>;
 
 /// The cheapest first. `ipv6` and `crates` follow them.
-const STEPS: [(&str, Step); 13] = [
+const STEPS: [(&str, Step); 14] = [
     ("fmt", || {
         run(&mut cargo("fmt --all --check"))?;
         run(&mut cargo(&format!("fmt {FUZZ} --check")))
@@ -53,6 +53,7 @@ const STEPS: [(&str, Step); 13] = [
         suite::run("--package tickwire-delta --package tickwire-client --all-features --lib")
     }),
     ("released", released::check),
+    ("compare", compare::check),
 ];
 /// The fuzz targets are a workspace of their own.
 const FUZZ: &str = "--manifest-path tests/fuzz/Cargo.toml";
