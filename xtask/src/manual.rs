@@ -109,6 +109,16 @@ fn the_sqlite_excerpt_is_from_its_example() {
 }
 
 #[test]
+fn the_recipes_for_visibility_are_the_tested_ones() {
+    let tested = flatten(&read("tests/tests/sessions/defaults/world/recipes.rs"));
+    let recipes = rust_blocks(&read("docs/visibility.md"));
+    assert!(!recipes.is_empty());
+    for recipe in recipes {
+        assert!(tested.contains(&recipe), "not in recipes.rs:\n{recipe}");
+    }
+}
+
+#[test]
 fn the_guide_to_matches_quotes_its_example() {
     let example = flatten(&read("crates/tickwire/examples/matches.rs"));
     let excerpts = rust_blocks(&read("docs/matches.md"));

@@ -44,6 +44,7 @@ pub mod internal {
     pub use crate::classic::decoder::{ClassicDecoder, Decoded};
     pub use crate::classic::encoder::ClassicEncoder;
     pub use crate::classic::error::ClassicError;
+    pub use crate::interest::Interest;
     pub use crate::lane::error::EncodeError;
     pub use crate::lane::input::{InputDecoder, InputEncoder};
     pub use crate::lane::receive::{DecoderStats, LaneDecoder};

@@ -21,4 +21,6 @@ pub use network::{ClientId, Datagram, Direction, Fate, ServerId, spend};
 pub use raw::{Inbox, RawClient, RawServer};
 pub use simulation::Simulation;
 pub use tickwire_transport::Conditions;
-pub use trial::{Dice, Fault, FaultConfig, FaultReport, FaultRun, Invariant, Trial, Violation};
+pub use trial::{
+    Dice, Fault, FaultConfig, FaultReport, FaultRun, Invariant, Oracle, Subject, Trial, Violation,
+};

@@ -117,8 +117,8 @@ pub mod transport {
 pub mod sim {
     pub use tickwire_sim::{
         ClientId, Conditions, Datagram, Dice, Direction, Fate, Fault, FaultConfig, FaultRun,
-        Frames, Invariant, Measurements, ServerId, SimError, Simulation, Store, StoreConditions,
-        Trial, Violation, sleep,
+        Frames, Invariant, Measurements, Oracle, ServerId, SimError, Simulation, Store,
+        StoreConditions, Subject, Trial, Violation, sleep,
     };
 }
 

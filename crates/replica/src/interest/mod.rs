@@ -33,12 +33,13 @@ pub(crate) use self::view::Seen;
 use self::view::contains;
 pub(crate) use self::visibility::MAX_RADIUS;
 pub use self::visibility::{Visibility, VisibilityRule};
+use crate::realm::Realm;
 use crate::world::WorldEvent;
 use crate::{PlayerId, Team, World};
 
 /// What one player sees, and saw at the look before.
 #[derive(Debug, Default)]
-pub(crate) struct Interest {
+pub struct Interest {
     stance: Option<Stance>,
     eyes: Vec<Eye>,
     own: Sight,
@@ -57,6 +58,12 @@ struct Stance {
 }
 
 impl Interest {
+    /// Does what an encoder does to know a player's view, and returns how many entities are in it.
+    pub fn look<G: Game>(&mut self, realm: &Realm<G>, player: PlayerId) -> usize {
+        self.update(&realm.captured().index, player, DistanceRule::Configured);
+        self.seen().len()
+    }
+
     /// Looks at a new capture. `false`, with nothing in view, if the player is not in it.
     pub(crate) fn update(
         &mut self,

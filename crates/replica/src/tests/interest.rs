@@ -1,13 +1,16 @@
 use std::collections::BTreeSet;
 
+use allocation_counter::measure;
 use proptest::prelude::*;
 
-use super::arena::{Role, Thing, body, body_at};
+use super::arena::{Arena, Role, Thing, body, body_at, realm, shooting};
 use super::faults::seeded;
 use super::link::Random;
 use super::pair::Pair;
+use crate::interest::{DistanceRule, Interest, InterestIndex};
+use crate::internal::Realm;
 use crate::lane::LaneConfig;
-use crate::{InterestShape, Team, Viewpoint, Visibility, WorldConfig};
+use crate::{InterestShape, PlayerId, Room, Team, Viewpoint, Visibility, WorldConfig};
 
 pub(super) fn within_ten(role: Role) -> Pair {
     let config = WorldConfig {
@@ -118,6 +121,104 @@ fn dying_does_not_reveal_the_map() {
     pair.run(2);
     assert!(pair.sees(near));
     assert!(!pair.sees(far));
+}
+
+/// Players that stand in a row, half a metre apart.
+fn row_of(count: usize, interest_radius: f32) -> (Realm<Arena>, Vec<PlayerId>) {
+    let mut realm = realm(WorldConfig {
+        interest_radius,
+        ..WorldConfig::default()
+    });
+    let join = |nth| {
+        let player = realm.join("user", "", &Role::Watcher).unwrap();
+        realm.world_mut().spawn_for(player, body(nth as f32 / 2.0));
+        player
+    };
+    let players = (0..count).map(join).collect();
+    realm.capture();
+    (realm, players)
+}
+
+#[test]
+fn a_view_takes_memory_by_its_size() {
+    for (radius, seen, limit) in [(13.0, 53, 1500), (500.0, 200, 5000)] {
+        let (realm, players) = row_of(200, radius);
+        let mut interest = Box::<Interest>::default();
+        assert_eq!(interest.look(&realm, players[100]), seen);
+        let held = -measure(|| drop(interest)).bytes_current;
+        assert!(held < limit, "{held} bytes for {seen}");
+    }
+}
+
+#[test]
+fn a_team_holds_one_copy_of_what_its_lookouts_see() {
+    let (mut realm, players) = row_of(200, 1.0);
+    for player in &players {
+        let world = realm.world_mut();
+        let unit = world.player(*player).unwrap().controlled()[0];
+        world.set_team(*player, Some(Team(1))).unwrap();
+        world.set_lookout(unit, Some(1.0)).unwrap();
+    }
+    realm.capture();
+    let mut interest = Box::<Interest>::default();
+    assert_eq!(interest.look(&realm, players[0]), 200);
+    let held = -measure(|| drop(interest)).bytes_current;
+    assert!(held < 800, "{held} bytes");
+}
+
+#[test]
+fn the_memory_of_the_index_and_of_a_view_comes_back() {
+    const CROWD: usize = 6000;
+    let (mut realm, players) = row_of(1, 10.0);
+    let config = WorldConfig {
+        interest_radius: 10.0,
+        ..WorldConfig::default()
+    };
+    let (mut index, mut interest) = (InterestIndex::new(&config), Interest::default());
+    let world = realm.world_mut();
+    let spawn = |nth: usize| {
+        let id = world.spawn(body(nth as f32 * 7.0));
+        match nth % 4 {
+            0 => world.set_visibility(id, Visibility::Always),
+            1 => (world.set_room(id, Room(nth as u32)))
+                .and(world.set_visibility(id, Visibility::Room)),
+            2 => (world.set_owner(id, Some(players[0]))).and(world.set_lookout(id, Some(10.0))),
+            _ => Ok(()),
+        }
+        .map(|()| id)
+    };
+    let crowd: Vec<_> = (0..CROWD).map(spawn).map(Result::unwrap).collect();
+    // The survivors include one of each kind in the highest slots.
+    for gone in [&[][..], &crowd[..CROWD - 4], &[], &[]] {
+        gone.iter().for_each(|id| drop(world.despawn(*id)));
+        index.begin();
+        (0..=CROWD as u32).for_each(|slot| index.set(slot, world.entities.sample(slot)));
+        world.add_viewers(&mut index);
+        index.finish();
+        interest.update(&index, players[0], DistanceRule::Configured);
+    }
+    assert_eq!(interest.seen().len(), 4);
+    let held = -measure(|| drop((index, interest))).bytes_current;
+    assert!(held < 32_000, "{held} bytes");
+}
+
+#[test]
+fn a_steps_spawn_is_in_the_room_and_on_the_team_of_its_maker() {
+    let mut pair = within_ten(Role::Fighter);
+    let (player, avatar) = (pair.player, pair.avatar());
+    pair.world().set_room(avatar, Room(3)).unwrap();
+    pair.world().set_team(player, Some(Team(1))).unwrap();
+    pair.input(player, shooting(1));
+    pair.step();
+    let world = pair.world();
+    let shot = world.spawned_by_steps()[0];
+    assert_eq!(
+        (world.room(shot), world.entity_team(shot)),
+        (Some(Room(3)), Some(Team(1)))
+    );
+    world.set_team(player, None).unwrap();
+    assert_eq!(world.entity_team(shot), None);
+    assert!(pair.sees(shot));
 }
 
 proptest! {

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use tickwire_client::{Client, ClientBuilder, Event};
 use tickwire_game::{Game, NetId};
 use tickwire_replica::classic::ClassicAdapter;
-use tickwire_replica::{PlayerId, World};
+use tickwire_replica::{PlayerId, Room, Team, World};
 use tickwire_server::ServerBuilder;
 
 pub(crate) use self::check::Applied;
@@ -25,6 +25,38 @@ pub use self::config::{Fault, FaultConfig};
 pub use self::dice::Dice;
 pub use self::outcome::{FaultReport, Invariant, Violation};
 pub use self::run::FaultRun;
+
+/// Whether a player may be told of an entity. See [`Trial::oracle`].
+pub type Oracle<G> = fn(&World<G>, PlayerId, &Subject<<G as Game>::Entity>) -> bool;
+
+/// An entity as it is, or as it was when it was despawned or an event was emitted about it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Subject<E> {
+    /// Its id, which may find nothing any more.
+    pub id: NetId,
+    /// Its state, with skipped fields.
+    pub state: E,
+    /// Its owner.
+    pub owner: Option<PlayerId>,
+    /// Its team.
+    pub team: Option<Team>,
+    /// Its room.
+    pub room: Room,
+}
+
+impl<E: Clone> Subject<E> {
+    /// An entity as it is.
+    pub fn of<G: Game<Entity = E>>(world: &World<G>, id: NetId) -> Option<Self> {
+        Some(Self {
+            id,
+            state: world.entity(id)?.clone(),
+            owner: world.owner(id),
+            team: world.entity_team(id),
+            room: world.room(id)?,
+        })
+    }
+}
 
 /// How a [`FaultRun`] sets up and plays one game.
 ///
@@ -70,6 +102,16 @@ pub trait Trial<G: Game> {
     /// of its view. The default suits a game in which everyone sees everything.
     fn sees(&self, world: &World<G>, player: PlayerId, id: NetId) -> Option<bool> {
         Some(true)
+    }
+
+    /// The game's own account of who may see what, for [`Invariant::Secrecy`]. Without one, only
+    /// owner-only and team-only fields are checked.
+    ///
+    /// It is asked about every player and entity on every tick. It has to allow the margin of
+    /// hysteresis and the run's [props](Self::prop), and need not know that a controller always sees.
+    /// With [`event`](Self::event), the run also emits events for those who see an entity.
+    fn oracle(&self) -> Option<Oracle<G>> {
+        None
     }
 
     /// The ids of the items in a value that the rules have saved in the [`Store`](crate::Store), if

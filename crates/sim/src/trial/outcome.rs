@@ -14,6 +14,10 @@ pub enum Invariant {
     /// Every state that a client applies equals the server's for that tick, at the declared
     /// precision, and is no older than the one before it.
     States,
+    /// No client decodes a state, a start, an end or an event of an entity that the
+    /// [oracle](crate::Trial::oracle) hides from its player, nor an owner-only or team-only field that
+    /// is for others.
+    Secrecy,
     /// Within a session, reliable pushes and events arrive once and in order, and unreliable ones
     /// at most once. The reliable ones arrive before a kick, a transfer or a shutdown does.
     Messages,
@@ -94,6 +98,10 @@ pub struct FaultReport {
     pub classic_sessions: u64,
     /// Applied states that were compared with the server's.
     pub states: u64,
+    /// States, starts, ends and events that were compared with what their receiver may see.
+    pub disclosures: u64,
+    /// Events for those who see an entity that arrived.
+    pub rumours: u64,
     /// Numbered pushes and events that arrived.
     pub messages: u64,
     /// Kicks, transfers and shutdowns that a client was told of, each after all of its messages.

@@ -12,7 +12,7 @@ use tickwire_client::{ClientBuilder, DevAuth};
 use tickwire_game::{Game, TickRate};
 use tickwire_predict::InputStats;
 
-use super::check::{WINDOW, discrepancy};
+use super::check::{RUMOURS, WINDOW, discrepancy};
 use super::mix::Mix;
 use super::outcome::{Breach, Journal, Verdict, require};
 use super::servers::Node;
@@ -43,6 +43,8 @@ pub struct FaultRun<'t, G: Game> {
     pub(super) rates: Vec<TickRate>,
     /// The changes of level so far, on all servers.
     pub(super) levels: u32,
+    /// The numbers that are left for events about an entity.
+    pub(super) rumours: std::ops::Range<u32>,
     violation: Option<Violation>,
 }
 
@@ -77,6 +79,7 @@ impl<'t, G: Game> FaultRun<'t, G> {
             nodes: Vec::new(),
             rates: Vec::new(),
             levels: 0,
+            rumours: RUMOURS,
             violation: None,
         };
         // The next call reports it.
@@ -95,6 +98,7 @@ impl<'t, G: Game> FaultRun<'t, G> {
             while run.sim.now() < end {
                 run.play()?;
                 run.change_levels();
+                run.spread_rumours();
                 run.inject()?;
                 run.beat()?;
             }

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tickwire_game::Game;
+use tickwire_replica::Audience;
 use tickwire_replica::TaskError;
 use tickwire_server::{ServerBuilder, ServerEvent};
 
@@ -89,11 +90,30 @@ impl<G: Game> FaultRun<'_, G> {
             config.map_id = map.get_or_insert(config.map_id.clone()).clone();
             lock(&record).views.max_rewind = config.max_rewind;
         });
+        lock(&record).secrets.oracle = self.trial.oracle();
         if let Some(adapter) = self.trial.adapter() {
             server = server.classic(adapter);
         }
         let kept = Arc::clone(&record);
         (kept, server.inspect(move |world| lock(&record).add(world)))
+    }
+
+    /// Now and then, has a server emit an event for those who see one of its entities.
+    pub(super) fn spread_rumours(&mut self) {
+        for node in self.nodes.iter().filter(|_| self.trial.oracle().is_some()) {
+            if !(node.is_up(self.sim.now()) && self.dice.chance(0.1)) {
+                continue;
+            }
+            let world = self.sim.server_mut(node.id).world_mut();
+            let pick = self.dice.below(world.entity_count().max(1));
+            let subject = world.entities().nth(pick).map(|(id, _)| id);
+            if let Some((id, number)) = subject.zip(self.rumours.next())
+                && let Some(event) = self.trial.event(number, &mut self.dice)
+                && world.emit(event, Audience::Seeing(id)).is_ok()
+            {
+                (lock(&node.records[0].1).secrets).add_rumour(world, number, id);
+            }
+        }
     }
 
     fn note_tick_rate(&mut self, server: ServerId) {
@@ -243,6 +263,7 @@ impl<G: Game> FaultRun<'_, G> {
             Fault::Churn => {
                 let world = self.sim.server_mut(id).world_mut();
                 self.trial.churn(world, &mut self.dice);
+                lock(&node.records[0].1).secrets.add_between(world);
                 return Ok(());
             }
             Fault::Skew if self.dice.chance(0.3) => {

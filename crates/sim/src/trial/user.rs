@@ -7,7 +7,7 @@ use tickwire_game::{Game, TickRate};
 use tickwire_replica::{Audience, PlayerId, World};
 
 use super::check::{
-    Applied, Eyes, Mail, Picture, Presses, Record, Route, Sessions, Viewer, Witness,
+    Applied, Eyes, Mail, Picture, Presses, RUMOURS, Record, Route, Sessions, Viewer, Witness,
 };
 use super::outcome::{Journal, Verdict, require};
 use super::{Dice, Trial};
@@ -83,7 +83,13 @@ impl<G: Game> User<G> {
         let mut one_session = true;
         while let Some(event) = client.poll_event() {
             one_session &= !matches!(event, Event::Disconnected(_));
-            self.check_event(&event, context)?;
+            match context.trial.number_in(&event) {
+                Some(number) if matches!(event, Event::Scene(_)) && RUMOURS.contains(&number) => {
+                    context.journal.report.rumours += 1;
+                    applied.add_rumour(number);
+                }
+                _ => self.check_event(&event, context)?,
+            }
             self.eyes.handle_event(&event)?;
         }
         if std::mem::take(&mut self.misled) {

@@ -2,5 +2,6 @@
 
 mod game;
 mod messages;
+mod recipes;
 mod setup;
 mod sight;

@@ -7,6 +7,7 @@ mod presses;
 mod record;
 mod saves;
 mod scene;
+mod secrecy;
 mod sessions;
 mod states;
 
@@ -17,6 +18,7 @@ pub(super) use self::presses::Presses;
 pub(super) use self::record::Record;
 pub(super) use self::saves::check_store;
 pub(super) use self::scene::Eyes;
+pub(super) use self::secrecy::RUMOURS;
 pub(super) use self::sessions::{AFTERMATH, Sessions};
 pub(crate) use self::states::Applied;
 pub(super) use self::states::Witness;

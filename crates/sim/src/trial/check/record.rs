@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
+use tickwire_delta::internal::has_team_only;
 use tickwire_delta::{Delta, View};
 use tickwire_game::{Game, NetId, Tick};
 use tickwire_replica::{PlayerId, World};
 
 use super::Level;
 use super::scene::Views;
+use super::secrecy::Secrets;
 
 /// What one server's world was on each recent tick. Only changes are stored.
 pub(in crate::trial) struct Record<G: Game> {
@@ -23,6 +25,7 @@ pub(in crate::trial) struct Record<G: Game> {
     /// The run's latest changes of level, oldest first.
     pub(in crate::trial) levels: VecDeque<Level>,
     pub(in crate::trial) views: Views,
+    pub(in crate::trial) secrets: Secrets<G>,
     /// The inputs with presses that ticks have run, and whose they were, until they are checked.
     pub(in crate::trial) presses: Vec<(String, G::Input)>,
 }
@@ -38,6 +41,8 @@ pub(super) struct Version<E> {
 pub(super) struct Standing {
     pub(super) owner: Option<(PlayerId, Arc<str>)>,
     pub(super) controlled: bool,
+    /// The users who get its team-only fields.
+    pub(super) allies: Vec<Box<str>>,
     /// `None` if it is called by its id.
     name: Option<Arc<str>>,
 }
@@ -60,6 +65,7 @@ impl<G: Game> Record<G> {
             pauses: BTreeSet::new(),
             levels: VecDeque::new(),
             views: Views::default(),
+            secrets: Secrets::new(),
             presses: Vec::new(),
         }
     }
@@ -91,6 +97,8 @@ impl<G: Game> Record<G> {
         self.global
             .extend(self.tick, (!same).then(|| world.global().clone()));
 
+        self.secrets.add(world);
+
         let rate = world.tick_rate();
         self.views.add(world, || {
             let recent = self
@@ -102,6 +110,7 @@ impl<G: Game> Record<G> {
         if self.tick.0.is_multiple_of(rate.hz().into()) {
             let oldest = self.tick - rate.ticks_covering(Self::MEMORY);
             self.global.forget_before(oldest);
+            self.secrets.forget_before(oldest);
             self.pauses.retain(|tick| *tick >= oldest);
             self.trails.retain(|_, trail| trail.forget_before(oldest));
         }
@@ -115,6 +124,10 @@ impl<G: Game> Record<G> {
     /// the world as it is by then, its own entity included.
     pub(super) fn was_paused_on(&self, tick: Tick) -> bool {
         self.pauses.contains(&tick)
+    }
+
+    pub(super) fn was_paused_in(&self, ticks: RangeInclusive<Tick>) -> bool {
+        self.pauses.iter().any(|tick| ticks.contains(tick))
     }
 
     pub(super) fn tick(&self) -> Tick {
@@ -151,6 +164,7 @@ impl Standing {
         Self {
             owner: world.owner(id).and_then(with_user),
             controlled: world.controller(id).is_some(),
+            allies: allies(id, world).map(Box::from).collect(),
             name: classic_name(id, world).map(Arc::from),
         }
     }
@@ -159,8 +173,19 @@ impl Standing {
         let owner = world.owner(id);
         self.owner.as_ref().map(|(player, _)| *player) == owner
             && (owner.is_none() || self.controlled == world.controller(id).is_some())
+            && self.allies.iter().map(|user| &**user).eq(allies(id, world))
             && self.name.as_deref() == classic_name(id, world)
     }
+}
+
+fn allies<G: Game>(id: NetId, world: &World<G>) -> impl Iterator<Item = &str> {
+    let team = has_team_only::<G::Entity>().then(|| world.entity_team(id));
+    team.flatten().into_iter().flat_map(|team| {
+        let members = world
+            .players()
+            .filter(move |(_, it)| it.team() == Some(team));
+        members.map(|(_, member)| member.user_id())
+    })
 }
 
 fn classic_name<G: Game>(id: NetId, world: &World<G>) -> Option<&str> {
@@ -171,7 +196,7 @@ fn classic_name<G: Game>(id: NetId, world: &World<G>) -> Option<&str> {
 }
 
 impl<T> Trail<T> {
-    fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self {
             changes: VecDeque::new(),
             last_seen: Tick(0),
@@ -192,13 +217,17 @@ impl<T> Trail<T> {
         self.changes.range(range).rev().map(|(_, value)| value)
     }
 
-    fn extend(&mut self, tick: Tick, change: Option<T>) {
+    pub(super) fn newest(&self) -> Option<&T> {
+        self.changes.back().map(|(_, value)| value)
+    }
+
+    pub(super) fn extend(&mut self, tick: Tick, change: Option<T>) {
         self.last_seen = tick;
         self.changes.extend(change.map(|value| (tick, value)));
     }
 
     /// Says whether anything is left.
-    fn forget_before(&mut self, oldest: Tick) -> bool {
+    pub(super) fn forget_before(&mut self, oldest: Tick) -> bool {
         while self.changes.get(1).is_some_and(|(from, _)| *from <= oldest) {
             self.changes.pop_front();
         }

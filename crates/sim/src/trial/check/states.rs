@@ -1,15 +1,17 @@
-//! Whether each state that a client applies is one that the server had.
+//! Whether each state that a client applies is one that the server had, and that it may see.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tickwire_client::Client;
+use tickwire_delta::internal::{hides_fields, redact};
 use tickwire_delta::{Delta, View};
 use tickwire_game::{EntityUpdate, Game, NetId, Tick, Update};
 use tickwire_replica::classic::{ClassicAdapter, EntityRecord};
 
 use super::record::{Record, Version};
 use super::scene::Film;
+use super::secrecy::{Clearance, Disclosure, Snapshots};
 use crate::trial::outcome::{Breach, Verdict, require};
 use crate::{FaultReport, Invariant};
 
@@ -21,6 +23,8 @@ pub(crate) struct Applied<G: Game> {
     entities: Vec<EntityUpdate<G::Entity>>,
     /// One that came over the reliable stream has no tick.
     globals: Vec<(Option<Tick>, G::Global)>,
+    snapshots: Vec<Tick>,
+    disclosures: Vec<Disclosure<G::Entity>>,
     pub(crate) film: Film<G>,
 }
 
@@ -29,6 +33,8 @@ impl<G: Game> Applied<G> {
         Self {
             entities: Vec::new(),
             globals: Vec::new(),
+            snapshots: Vec::new(),
+            disclosures: Vec::new(),
             film: Film::default(),
         }
     }
@@ -36,9 +42,19 @@ impl<G: Game> Applied<G> {
     pub(crate) fn add(&mut self, update: &Update<G>) {
         self.film.add(update);
         self.entities.extend_from_slice(&update.entities);
+        self.snapshots.extend(update.snapshot);
+        let starts =
+            (update.births.iter()).map(|it| Disclosure::Start(it.id, it.tick, it.state.clone()));
+        let ends = (update.ends.iter()).map(|it| Disclosure::End(it.id, it.tick, it.state.clone()));
+        self.disclosures.extend(starts.chain(ends));
         let global = update.global.clone();
         self.globals
             .extend(global.map(|global| (update.snapshot, global)));
+    }
+
+    /// Notes the arrival of an event that was for those who see an entity.
+    pub(in crate::trial) fn add_rumour(&mut self, number: u32) {
+        self.disclosures.push(Disclosure::Rumour(number));
     }
 }
 
@@ -48,6 +64,7 @@ pub(in crate::trial) struct Witness<G: Game> {
     /// Set if the user plays in classic mode.
     pub(in crate::trial) adapter: Option<Arc<dyn ClassicAdapter<G>>>,
     newest: FxHashMap<NetId, Tick>,
+    snapshots: Snapshots,
 }
 
 impl<G: Game> Witness<G> {
@@ -56,11 +73,13 @@ impl<G: Game> Witness<G> {
             user,
             adapter: None,
             newest: FxHashMap::default(),
+            snapshots: Snapshots::default(),
         }
     }
 
     /// The client has been replaced.
     pub(in crate::trial) fn forget(&mut self) {
+        self.snapshots = Snapshots::default();
         self.newest.clear();
     }
 
@@ -77,6 +96,7 @@ impl<G: Game> Witness<G> {
         if !one_session || self.newest.len() > MAX_REMEMBERED {
             self.newest.clear();
         }
+        self.check_disclosures(&applied, one_session, records, report)?;
         let was_paused_on = |tick| records.iter().any(|record| record.was_paused_on(tick));
         for update in &applied.entities {
             let (id, tick) = (update.id, update.tick);
@@ -94,6 +114,11 @@ impl<G: Game> Witness<G> {
                 States,
                 "entity {id} went back from tick {before:?} to {tick}"
             );
+            if !was_paused_on(tick) {
+                let judge = |record: &Record<G>| self.clearances(update, name.as_deref(), record);
+                let what = format_args!("entity {id} on tick {tick}, {:?}", update.state);
+                require_cleared(records, judge, what, report)?;
+            }
             let judge = |record: &Record<G>| self.judge(update, name.as_deref(), record);
             if let Some(fault) = fault_in_all(records, judge).filter(|_| !was_paused_on(tick)) {
                 let called = name.unwrap_or_else(|| id.to_string());
@@ -115,6 +140,44 @@ impl<G: Game> Witness<G> {
             report.states += 1;
         }
         Ok(())
+    }
+
+    fn check_disclosures(
+        &mut self,
+        applied: &Applied<G>,
+        one_session: bool,
+        records: &[&Record<G>],
+        report: &mut FaultReport,
+    ) -> Verdict {
+        match one_session {
+            true => (applied.snapshots.iter()).for_each(|tick| self.snapshots.add(*tick)),
+            false => self.snapshots = Snapshots::default(),
+        }
+        applied.disclosures.iter().try_for_each(|disclosure| {
+            let judge = |record: &Record<G>| disclosure.judge(&self.user, &self.snapshots, record);
+            require_cleared(records, judge, format_args!("{disclosure}"), report)
+        })
+    }
+
+    /// What it takes to be sent a state, and what this user had. `None` if the record cannot say.
+    fn clearances(
+        &self,
+        update: &EntityUpdate<G::Entity>,
+        name: Option<&str>,
+        record: &Record<G>,
+    ) -> Option<(Clearance, Clearance)> {
+        let id = name.map_or(Some(update.id), |name| record.named(name, update.tick))?;
+        let had = record.secrets.on(&self.user, id, update.tick)?;
+        let mut needed = Clearance::needed_for(&update.state);
+        if let Some(adapter) = self.adapter.as_deref().filter(|_| needed > had) {
+            // An adapter may fill in a private field from what anyone is sent.
+            let real = record.entity(id)?.on(update.tick)?;
+            let sent = classic_form(adapter, &real.state, self.view(real))?;
+            if Clearance::needed_for(&adapter.read_entity(&sent)?) >= needed {
+                needed = Clearance::Public;
+            }
+        }
+        Some((needed, had))
     }
 
     fn judge(
@@ -139,10 +202,11 @@ impl<G: Game> Witness<G> {
 
     /// How much of an entity this user is sent.
     pub(super) fn view(&self, real: &Version<G::Entity>) -> View {
-        match &real.standing.owner {
-            Some((_, user)) if **user != self.user => View::Public,
-            Some(_) if real.standing.controlled && self.adapter.is_none() => View::Exact,
+        let standing = &real.standing;
+        match (standing.owner.as_ref()).filter(|(_, user)| **user == self.user) {
+            Some(_) if standing.controlled && self.adapter.is_none() => View::Exact,
             Some(_) => View::Owner,
+            None if standing.allies.iter().any(|user| **user == self.user) => View::Team,
             None => View::Public,
         }
     }
@@ -166,6 +230,25 @@ impl<G: Game> Witness<G> {
     }
 }
 
+/// Fails if some record finds that the user was told too much, and none that it was not.
+fn require_cleared<G: Game>(
+    records: &[&Record<G>],
+    judge: impl Fn(&Record<G>) -> Option<(Clearance, Clearance)>,
+    what: std::fmt::Arguments<'_>,
+    report: &mut FaultReport,
+) -> Verdict {
+    let findings = records.iter().filter_map(|record| judge(record));
+    if let Some((needed, had)) = findings.max_by_key(|(needed, had)| needed <= had) {
+        require!(
+            needed <= had,
+            Secrecy,
+            "was cleared for {had:?}, and got {what}"
+        );
+        report.disclosures += 1;
+    }
+    Ok(())
+}
+
 /// The first record's fault, if every record finds one.
 fn fault_in_all<G: Game>(
     records: &[&Record<G>],
@@ -182,8 +265,10 @@ pub(super) fn classic_form<G: Game>(
     view: View,
 ) -> Option<EntityRecord> {
     let mut record = EntityRecord::default();
+    let redacts = hides_fields::<G::Entity>(view) && !adapter.reads_owner_only();
+    let redacted = redacts.then(|| redact(entity, view));
     adapter
-        .write_entity(entity, view, &mut record)
+        .write_entity(redacted.as_ref().unwrap_or(entity), view, &mut record)
         .then_some(())?;
     record.owner = None;
     record.stats.sort_unstable_by_key(|stat| stat.id);

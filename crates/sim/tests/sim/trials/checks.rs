@@ -9,7 +9,7 @@ use tickwire_game::NetId;
 use tickwire_replica::classic::{ClassicAdapter, EntityRecord, InputRecord};
 use tickwire_replica::{PlayerId, World};
 use tickwire_server::ServerBuilder;
-use tickwire_sim::{Dice, Fault, FaultConfig, FaultRun, Invariant, Trial, Violation};
+use tickwire_sim::{Dice, Fault, FaultConfig, FaultRun, Invariant, Oracle, Trial, Violation};
 
 use super::setup::YardTrial;
 use super::yard::{Letter, Steering, Thing, Yard};
@@ -24,6 +24,7 @@ enum Flaw {
     RepliesToAnotherCommand,
     WaitsForNoPong,
     ExpectsToSeeEverything,
+    ExpectsToSeeNobodyElse,
     Panics,
 }
 
@@ -53,7 +54,10 @@ impl ClassicAdapter<Yard> for Unsteady {
     }
 }
 
-const SOUND: YardTrial = YardTrial { edge: None };
+const SOUND: YardTrial = YardTrial {
+    edge: None,
+    hides: false,
+};
 
 impl Trial<Yard> for Flaw {
     fn server(&self, dice: &mut Dice) -> ServerBuilder<Yard> {
@@ -100,6 +104,13 @@ impl Trial<Yard> for Flaw {
         }
     }
 
+    fn oracle(&self) -> Option<Oracle<Yard>> {
+        match self {
+            Self::ExpectsToSeeNobodyElse => Some(|_, player, it| it.owner == Some(player)),
+            _ => None,
+        }
+    }
+
     fn command(&self, number: u32, dice: &mut Dice) -> Option<Letter> {
         let slip = u32::from(*self == Self::RepliesToAnotherCommand);
         SOUND.command(number + slip, dice)
@@ -142,6 +153,7 @@ fn each_invariant_can_be_broken() {
             Invariant::Convergence,
             "lacks",
         ),
+        (Flaw::ExpectsToSeeNobodyElse, Invariant::Secrecy, "Nothing"),
         (Flaw::Panics, Invariant::Runs, "out of cheese"),
     ] {
         let violation = violation(flaw);

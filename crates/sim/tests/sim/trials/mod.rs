@@ -2,6 +2,7 @@
 
 mod bank;
 mod checks;
+mod cloak;
 mod findings;
 mod memory;
 mod saves;

@@ -67,6 +67,8 @@ fn all_pass(seeds: Range<u64>) {
         ("lane sessions", total(|report| report.lane_sessions)),
         ("classic sessions", total(|report| report.classic_sessions)),
         ("states", total(|report| report.states)),
+        ("disclosures", total(|report| report.disclosures)),
+        ("rumours", total(|report| report.rumours)),
         ("messages", total(|report| report.messages)),
         ("pictures", total(|report| report.pictures)),
         ("commands", total(|report| report.commands)),
@@ -96,7 +98,7 @@ fn all_pass(seeds: Range<u64>) {
     // It takes a few runs to see each of these, and many to see the last eight.
     for ((what, total), needed) in totals
         .into_iter()
-        .zip(iter::repeat_n(4, 12).chain([200; 8]))
+        .zip(iter::repeat_n(4, 14).chain([200; 8]))
     {
         assert!(total > 0 || reports.len() < needed, "no {what}");
     }

@@ -11,26 +11,29 @@ use tickwire_replica::classic::ClassicAdapter;
 use tickwire_replica::{PlayerId, Rules, World};
 use tickwire_seal::Secrets;
 use tickwire_server::{Admission, ServerBuilder};
-use tickwire_sim::{Dice, Trial};
+use tickwire_sim::{Dice, Oracle, Subject, Trial};
 
 use super::bank::{Banker, Items};
+use super::cloak::{self, MARGIN, SIGHT};
 use super::yard::{Body, Groundskeeper, Letter, REACH, Steering, Thing, Yard};
 
 /// Where counters wrap if they are held in 16 or 32 bits, or compared as signed numbers.
 pub(crate) const EDGES: [u64; 3] = [1 << 16, 1 << 31, 1 << 32];
-const SIGHT: f32 = 10.0;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct YardTrial {
     /// Ticks, packet numbers, ids and command numbers start just under this, or else at zero.
     pub(crate) edge: Option<u64>,
+    /// Churn also changes teams, rooms, viewpoints, lookouts and rules of visibility.
+    pub(crate) hides: bool,
 }
 
 impl YardTrial {
-    /// One seed in four starts at an edge.
+    /// One seed in four starts at an edge, and three in five hide things.
     pub(crate) fn for_seed(seed: u64) -> Self {
         let edge = EDGES.get((seed % 12) as usize).copied();
-        Self { edge }
+        let hides = seed % 5 < 3;
+        Self { edge, hides }
     }
 
     fn start(self, short_by: u64) -> u64 {
@@ -120,6 +123,16 @@ impl Trial<Yard> for YardTrial {
     }
 
     fn churn(&self, world: &mut World<Yard>, dice: &mut Dice) {
+        if self.hides && dice.chance(0.6) {
+            let id = world
+                .entities()
+                .nth(dice.below(world.entity_count() + 1))
+                .map(|(id, _)| id);
+            let player = world.players().nth(dice.below(4)).map(|(id, _)| id);
+            if let Some((id, player)) = id.zip(player) {
+                cloak::stir(world, id, player, dice);
+            }
+        }
         let pick = dice.below(world.entity_count() + 6);
         let Some(id) = world.entities().nth(pick).map(|(id, _)| id) else {
             world.spawn(Thing::from(Body {
@@ -148,15 +161,16 @@ impl Trial<Yard> for YardTrial {
     }
 
     fn sees(&self, world: &World<Yard>, player: PlayerId, id: NetId) -> Option<bool> {
-        // A player with no body looks from where its last one was.
-        let eye = world.entity(*world.player(player)?.controlled().first()?)?;
-        let ([x, y], [eye_x, eye_y]) = (world.entity(id)?.position, eye.position);
-        match (x - eye_x).hypot(y - eye_y) / SIGHT {
-            _ if world.controller(id) == Some(player) => Some(true),
-            ..0.999 => Some(true),
-            1.101.. => Some(false),
-            _ => None,
+        let subject = Subject::of(world, id)?;
+        let [surely, perhaps] = [0.999, MARGIN].map(|it| cloak::sees(world, player, &subject, it));
+        match world.controller(id) == Some(player) {
+            true => Some(true),
+            false => surely.filter(|_| surely == perhaps),
         }
+    }
+
+    fn oracle(&self) -> Option<Oracle<Yard>> {
+        Some(cloak::may_see)
     }
 
     fn command(&self, number: u32, dice: &mut Dice) -> Option<Letter> {
@@ -181,6 +195,7 @@ impl Trial<Yard> for YardTrial {
         Some(Thing::from(Body {
             position: [0; 2].map(|_| dice.within(-REACH..REACH)),
             cargo: vec![dice.below(256) as u8; length],
+            cloak: cloak::Cloak::of_prop(),
             ..Body::default()
         }))
     }

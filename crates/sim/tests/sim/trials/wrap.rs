@@ -119,7 +119,10 @@ fn ticks_packets_and_ids_play_across_an_edge_as_from_zero() {
     let zero = YardTrial::default();
     let expected = Play::new(zero, zero.plain_server()).transcript();
     for edge in EDGES {
-        let trial = YardTrial { edge: Some(edge) };
+        let trial = YardTrial {
+            edge: Some(edge),
+            hides: false,
+        };
         let old_generations = trial.plain_server().configure(|config| {
             config.world.first_id = NetId::new(0, (edge - 2) as u32);
         });

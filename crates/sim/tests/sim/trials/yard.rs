@@ -11,6 +11,8 @@ use tickwire_replica::classic::{
 };
 use tickwire_replica::{PlayerId, Refusal, Rules, World};
 
+use super::cloak::Cloak;
+
 /// How far the yard reaches from its middle.
 pub(crate) const REACH: f32 = 12.0;
 
@@ -34,6 +36,10 @@ pub(crate) struct Body {
     pub(crate) paint: i32,
     #[delta(owner_only)]
     pub(crate) secret: i32,
+    #[delta(team_only)]
+    pub(crate) orders: u32,
+    #[delta(skip)]
+    pub(crate) cloak: Cloak,
     /// Makes some states too large for a packet. It has no classic form.
     #[delta(bytes)]
     pub(crate) cargo: Vec<u8>,
@@ -109,6 +115,7 @@ impl Game for Yard {
                 position: thing.position,
                 velocity: [9.0, 2.0],
                 secret: thing.secret,
+                orders: thing.orders,
                 ..Body::default()
             }));
         }
@@ -180,15 +187,13 @@ impl Rules<Yard> for Groundskeeper {
 }
 
 impl ClassicAdapter<Yard> for Yard {
-    fn write_entity(&self, thing: &Thing, view: View, record: &mut EntityRecord) -> bool {
+    fn write_entity(&self, thing: &Thing, _: View, record: &mut EntityRecord) -> bool {
         record.position[..2].copy_from_slice(&thing.position);
         record.velocity[..2].copy_from_slice(&thing.velocity);
         record.hp = thing.paint;
-        record.max_hp = if view == View::Public {
-            0
-        } else {
-            thing.secret
-        };
+        // It copies private fields whatever the view, as a careless adapter would.
+        record.max_hp = thing.secret;
+        record.position[2] = thing.orders as f32;
         true
     }
 
@@ -198,6 +203,7 @@ impl ClassicAdapter<Yard> for Yard {
             velocity: [record.velocity[0], record.velocity[1]],
             paint: record.hp,
             secret: record.max_hp,
+            orders: record.position[2] as u32,
             ..Body::default()
         }))
     }

@@ -1,7 +1,7 @@
 //! Interest, with a radius of 10.
 
 use tickwire::prelude::*;
-use tickwire::replica::{Viewpoint, Visibility};
+use tickwire::replica::{Team, Viewpoint, Visibility};
 
 use super::game::*;
 use crate::support::link;
@@ -12,7 +12,7 @@ const UNPLACED: i32 = 3;
 const BEACON: i32 = 4;
 const AVATAR: i32 = 5;
 
-fn within_ten(mode: Mode) -> Match {
+pub(super) fn within_ten(mode: Mode) -> Match {
     Match::with(mode, link(0.02), |config| {
         config.world.interest_radius = 10.0;
     })
@@ -32,7 +32,7 @@ fn furnished(mode: Mode) -> Match {
 
 /// Checks which marks the client draws, and that it gets the events of those alone.
 #[track_caller]
-fn assert_shown(game: &mut Match, expected: &[i32]) {
+pub(super) fn assert_shown(game: &mut Match, expected: &[i32]) {
     assert_eq!(game.drawn(), expected);
     let world = game.world();
     let marks: Vec<_> = world.entities().map(|(id, one)| (id, one.number)).collect();
@@ -136,6 +136,43 @@ fn an_owner_only_field_reaches_only_its_owner_even_if_the_adapter_copies_it() {
                 .unwrap()
                 .state;
             assert_eq!((shown.secret, shown.at), (secret, hoard.at), "{mode:?}");
+        }
+    }
+}
+
+#[test]
+fn a_team_only_field_follows_the_teams_of_the_player_and_of_an_entity_at_rest() {
+    let [red, blue] = [1, 2].map(|number| Some(Team(number)));
+    for mode in MODES {
+        let mut game = Match::new(mode);
+        let (player, mut unit) = (game.player, mark(1, [0.0; 3]));
+        (unit.secret, unit.plan) = (42, 7);
+        let id = game.world().spawn(unit);
+        let (mut ours, mut its) = (None, None);
+        for (team, unit_team, plan) in [
+            (None, None, 0),
+            (None, red, 0),
+            (red, red, 7),
+            (blue, red, 0),
+            (blue, blue, 7),
+            (blue, red, 0),
+            (red, red, 7),
+            (red, None, 0),
+        ] {
+            // Only the one that changes is touched, so the other cannot cover for it.
+            if std::mem::replace(&mut ours, team) != team {
+                game.world().set_team(player, team).unwrap();
+            }
+            if std::mem::replace(&mut its, unit_team) != unit_team {
+                game.world().set_entity_team(id, unit_team).unwrap();
+            }
+            game.drawn();
+            let shown = game.sim.client(game.client).entities().next().unwrap();
+            assert_eq!(
+                (shown.state.secret, shown.state.plan),
+                (0, plan),
+                "{mode:?} {team:?} {unit_team:?}"
+            );
         }
     }
 }
