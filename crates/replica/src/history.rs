@@ -238,7 +238,7 @@ impl<E: Delta> Frame<E> {
     fn fit(&mut self) {
         fn fit<T>(items: &mut Vec<T>) {
             let len = items.len();
-            if items.capacity() > len + len / 2 + 8 {
+            if items.capacity() > len + len / 4 + 8 {
                 items.shrink_to(len + len / 8);
             }
         }

@@ -24,9 +24,10 @@ const THREAD_SLICE: usize = 64;
 pub(super) struct SnapshotRound {
     /// A capture is due.
     is_wanted: bool,
-    /// With the tick of each one's last snapshot, and where it is in the world. The one that has
-    /// waited longest is at the end.
-    due: Vec<(Tick, u64, LinkId)>,
+    /// With where each one is in the world. The next is at the end.
+    due: Vec<(u64, LinkId)>,
+    /// Rounds go in a circle from here, which is where the last unfinished one stopped.
+    first: Option<(u64, LinkId)>,
     /// No tick has run since the last round, so it is only for newcomers.
     is_paused: bool,
     /// The ticks that pauses have kept from running, which time those rounds.
@@ -100,11 +101,13 @@ impl<G: Game> Instance<G> {
             } else {
                 session.expect_snapshot();
                 let locality = capture.locality(session.player);
-                round.due.push((session.last_snapshot, locality, link));
+                round.due.push((locality, link));
             }
         }
         round.is_paused = false;
         round.due.sort_unstable_by(|a, b| b.cmp(a));
+        let ahead = round.due.partition_point(|one| Some(*one) >= round.first);
+        round.due.rotate_left(ahead);
     }
 
     /// When the round makes way for the next tick. Its time starts with the first call.
@@ -125,7 +128,7 @@ impl<G: Game> Instance<G> {
         let size = threads.map_or(SLICE, |threads| THREAD_SLICE * threads);
         let mut slice = std::mem::take(&mut self.round.slice);
         let rest = self.round.due.len().saturating_sub(size);
-        slice.extend(self.round.due.drain(rest..).rev().map(|(.., link)| link));
+        slice.extend(self.round.due.drain(rest..).rev().map(|(_, link)| link));
         self.send_slice(cx, &slice);
         slice.clear();
         self.round.slice = slice;
@@ -140,7 +143,8 @@ impl<G: Game> Instance<G> {
 
     /// Gives those whom the round has not reached only its events.
     fn thin_snapshots(&mut self, cx: &mut Context) {
-        while let Some((.., link)) = self.round.due.pop() {
+        self.round.first = self.round.due.last().copied().or(self.round.first);
+        while let Some((_, link)) = self.round.due.pop() {
             if let Some(session) = self.sessions.get_mut(&link) {
                 cx.stats.snapshots_thinned += 1;
                 session.skip_snapshot(self.realm.captured());

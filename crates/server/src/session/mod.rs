@@ -42,7 +42,7 @@ const MESSAGE: Channel = Channel::new(channel::MESSAGE).unwrap();
 
 pub(crate) struct Session<G: Game> {
     pub(crate) player: PlayerId,
-    pub(crate) last_snapshot: Tick,
+    last_snapshot: Tick,
     pub(crate) inputs: InputQueue<G>,
     /// The world's speed, as far as the client has been told.
     pub(crate) speed: Speed,

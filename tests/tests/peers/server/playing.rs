@@ -254,7 +254,7 @@ fn junk_datagrams_are_counted_and_disturb_nobody() {
         let mut junk = vec![0; len];
         bench.entropy.fill(&mut junk);
         (bench.sim).inject(bench.id, bench.sim.client_address(ann), &junk);
-        bench.run(std::time::Duration::ZERO);
+        bench.run(SECOND / 5000);
     }
     bench.run(SECOND);
     let stats = bench.stats();

@@ -35,7 +35,8 @@ fn furnished(mode: Mode) -> Match {
 pub(super) fn assert_shown(game: &mut Match, expected: &[i32]) {
     assert_eq!(game.drawn(), expected);
     let world = game.world();
-    let marks: Vec<_> = world.entities().map(|(id, one)| (id, one.number)).collect();
+    let mut marks: Vec<_> = world.entities().map(|(id, one)| (id, one.number)).collect();
+    marks.sort_by_key(|(_, number)| *number);
     for (id, number) in marks {
         let news = News::Number(number);
         world.emit(news, Audience::Seeing(id)).unwrap();
