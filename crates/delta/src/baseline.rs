@@ -41,7 +41,7 @@ use crate::{BitReader, BitWriter, DecodeError, Delta, SizeReport, View};
 pub struct Baseline<T: Delta> {
     #[derive_where(skip(Debug))]
     pub(crate) state: Root<T>,
-    mode: Mode,
+    pub(crate) mode: Mode,
 }
 
 impl<T: Delta> Baseline<T> {
@@ -100,11 +100,16 @@ impl<T: Delta> Baseline<T> {
             }
         }
         self.clone_from(value);
+        self.write_whole(&mut out);
+    }
+
+    #[inline]
+    pub(crate) fn write_whole(&self, out: &mut Encoder<'_, impl Probe>) {
         if Self::BOUNDED {
-            out.bits.write_bool(value.mode.bounds == Bounds::Lifted);
+            out.bits.write_bool(self.mode.bounds == Bounds::Lifted);
         }
-        out.shared.mode = value.mode;
-        self.state.write_whole(&mut out);
+        out.shared.mode = self.mode;
+        self.state.write_whole(out);
     }
 
     /// Writes `value` against `self`, and becomes the next baseline. `false`, with nothing done, if

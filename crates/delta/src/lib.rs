@@ -62,5 +62,5 @@ pub mod internal {
     pub use crate::delta::{has_team_only, hides_fields};
     pub use crate::fingerprint::{named, schema};
     pub use crate::oneshot::{decode_any, encode_any, encode_into};
-    pub use crate::rebuild::{Earlier, Rebuilder};
+    pub use crate::rebuild::{Earlier, Rebuilder, read_whole, write_whole};
 }

@@ -7,10 +7,30 @@
 use derive_where::derive_where;
 
 use crate::codec::State;
+use crate::codec::context::Encoder;
 use crate::{Baseline, BitReader, BitWriter, DecodeError, Delta, Quantized, SizeReport, View};
 
 /// A value that both ends hold, and the ticks from it to the next.
 pub type Earlier<'a, T> = (&'a Quantized<T>, u32);
+
+/// Writes a value as [`Rebuilder::write`] does with no earlier ones. Equal values give equal bits.
+#[inline]
+pub fn write_whole<T: Delta>(Quantized(value): &Quantized<T>, writer: &mut BitWriter) {
+    value.write_whole(&mut Encoder::new(writer, value.mode, 1, ()));
+}
+
+/// Reads what [`write_whole`] wrote.
+///
+/// # Errors
+/// As [`Rebuilder::read`].
+#[inline]
+pub fn read_whole<T: Delta>(
+    Quantized(out): &mut Quantized<T>,
+    view: View,
+    reader: &mut BitReader<'_>,
+) -> Result<(), DecodeError> {
+    out.read(view, None, reader)
+}
 
 /// Codes values against earlier ones, which are given oldest first. With none, a value is whole.
 #[derive_where(Debug, Default)]

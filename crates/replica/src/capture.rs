@@ -11,8 +11,8 @@ use std::sync::atomic::AtomicU64;
 
 use derive_where::derive_where;
 use tickwire_delta::internal::has_team_only;
-use tickwire_delta::{Delta, Quantized, View};
-use tickwire_game::internal::encode_naming;
+use tickwire_delta::{Delta, View};
+use tickwire_game::internal::{encode_naming, prefetch};
 use tickwire_game::{Game, NetId, SpawnKey, Tick};
 
 use crate::classic::exact::ExactStore;
@@ -22,9 +22,12 @@ use crate::lives::Lives;
 use crate::shown::Logbooks;
 use crate::slots::{SlotSet, Slots, is_oversized};
 use crate::spans::{Span, Spans};
-use crate::version::{Finding, Moment, Ticks, Version};
+use crate::version::{Finding, Moment, Quantizer, Ticks, Version};
 use crate::world::{Record, WorldEvent};
 use crate::{PlayerId, Team, World, WorldConfig};
+
+/// How many entities ahead of a capture's walk their states are fetched.
+const AHEAD: usize = 4;
 
 /// The world at one snapshot, in the form that all encoders share.
 #[derive_where(Debug)]
@@ -56,8 +59,8 @@ pub struct Capture<G: Game> {
     /// Classic encoders count here, from any thread.
     pub(crate) events_omitted: AtomicU64,
     global_edits: u64,
-    spare_entity: Quantized<G::Entity>,
-    spare_global: Quantized<G::Global>,
+    entity_room: Quantizer<G::Entity>,
+    global_room: Quantizer<G::Global>,
 }
 
 /// One entity in a capture. What every encoder reads comes first, and the value last.
@@ -69,13 +72,12 @@ pub(crate) struct Captured<E: Delta> {
     owner: Option<PlayerId>,
     serial: Option<u64>,
     edits: u64,
-    /// What the owner gets, if there is one, and a buffer for the next. A shared
-    /// buffer would lose the memory of owner-only fields whenever it held another kind of entity.
-    private: Option<Box<(Version<E>, Quantized<E>)>>,
+    /// What the owner gets, if there is one.
+    private: Option<Box<Version<E>>>,
     /// Its team, if that gets more than others do.
     team: Option<Team>,
     /// As `private`, for that team.
-    allied: Option<Box<(Version<E>, Quantized<E>)>>,
+    allied: Option<Box<Version<E>>>,
     public: Version<E>,
 }
 
@@ -100,8 +102,8 @@ impl<G: Game> Capture<G> {
             scratch: ScratchPool::default(),
             events_omitted: AtomicU64::new(0),
             global_edits: 0,
-            spare_entity: Default::default(),
-            spare_global: Quantized::default(),
+            entity_room: Quantizer::default(),
+            global_room: Quantizer::default(),
         }
     }
 
@@ -139,7 +141,7 @@ impl<G: Game> Capture<G> {
 
         let is_touched =
             mem::replace(&mut self.global_edits, world.global_edits) != world.global_edits;
-        (self.global).update_global(world.global(), is_touched, now, &mut self.spare_global);
+        (self.global).update_global(world.global(), is_touched, now, &mut self.global_room);
 
         world.mailbox.take_events(self.tick, &mut self.events);
         self.encode_events(world);
@@ -148,7 +150,16 @@ impl<G: Game> Capture<G> {
     fn refresh_entities(&mut self, world: &World<G>, now: Moment) {
         let living = world.entities.len();
         self.unsettled.extend(world.entities.changed.as_slice());
-        self.unsettled.retain(living, |slot| {
+        self.unsettled.retain(living, |slot, later| {
+            let ahead = |by: usize| self.entities.get(*later.get(by * AHEAD)?);
+            ahead(3).into_iter().for_each(prefetch::whole);
+            if let Some(captured) = ahead(2) {
+                captured.public.prefetch_oldest();
+                (captured.private.as_deref().into_iter()).for_each(prefetch::whole);
+            }
+            let private = ahead(1).and_then(|captured| captured.private.as_deref());
+            private.into_iter().for_each(Version::prefetch_oldest);
+
             let Some(record) = world.entities.at(slot) else {
                 if let Some(captured) = self.entities.get_mut(slot) {
                     captured.serial = None;
@@ -156,7 +167,7 @@ impl<G: Game> Capture<G> {
                 return false;
             };
             let captured = self.entities.get_or_insert_with(slot, Captured::vacant);
-            captured.refresh(record, now, &mut self.spare_entity);
+            captured.refresh(record, now, &mut self.entity_room);
             !captured.is_settled()
         });
         // A vacant slot keeps its buffers for the next occupant, unless most are vacant.
@@ -195,8 +206,8 @@ impl<E: Delta> Captured<E> {
         team: Option<Team>,
     ) -> (&Version<E>, Option<SpawnKey>) {
         match (&self.private, &self.allied) {
-            (Some(private), _) if self.owner == Some(player) => (&private.0, self.spawn_key),
-            (_, Some(allied)) if team.is_some() && self.team == team => (&allied.0, None),
+            (Some(private), _) if self.owner == Some(player) => (private, self.spawn_key),
+            (_, Some(allied)) if team.is_some() && self.team == team => (allied, None),
             _ => (&self.public, None),
         }
     }
@@ -205,19 +216,15 @@ impl<E: Delta> Captured<E> {
     pub(crate) fn sent_as(&self, view: View) -> Option<&Version<E>> {
         match view {
             View::Public => Some(&self.public),
-            View::Owner | View::Exact => self.private.as_ref().map(|private| &private.0),
-            View::Team => self.allied.as_ref().map(|allied| &allied.0),
+            View::Owner | View::Exact => self.private.as_deref(),
+            View::Team => self.allied.as_deref(),
         }
     }
 
     fn is_settled(&self) -> bool {
         let private = self.private.as_ref().filter(|_| self.owner.is_some());
         let allied = self.allied.as_ref().filter(|_| self.team.is_some());
-        self.public.is_settled()
-            && private
-                .into_iter()
-                .chain(allied)
-                .all(|it| it.0.is_settled())
+        self.public.is_settled() && private.into_iter().chain(allied).all(|it| it.is_settled())
     }
 
     fn vacant() -> Self {
@@ -239,7 +246,7 @@ impl<E: Delta> Captured<E> {
         &mut self,
         record: &Record<G>,
         now: Moment,
-        spare: &mut Quantized<E>,
+        room: &mut Quantizer<E>,
     ) {
         let owner = record.owner;
         let new = self.serial.replace(record.serial) != Some(record.serial);
@@ -256,12 +263,12 @@ impl<E: Delta> Captured<E> {
             is_touched: touched,
             is_new,
         };
-        self.public.update(found(View::Public, new), now, spare);
+        self.public.update(found(View::Public, new), now, room);
         let team = record.access.team.filter(|_| has_team_only::<E>());
         let had_none = mem::replace(&mut self.team, team).is_none();
         if team.is_some() {
-            let (allied, spare) = &mut **self.allied.get_or_insert_default();
-            allied.update(found(View::Team, new || had_none), now, spare);
+            let allied = self.allied.get_or_insert_default();
+            allied.update(found(View::Team, new || had_none), now, room);
         }
         if owner.is_some() {
             let view = if record.controlled {
@@ -269,8 +276,8 @@ impl<E: Delta> Captured<E> {
             } else {
                 View::Owner
             };
-            let (private, spare) = &mut **self.private.get_or_insert_default();
-            private.update(found(view, new || new_owner), now, spare);
+            let private = self.private.get_or_insert_default();
+            private.update(found(view, new || new_owner), now, room);
         }
     }
 }

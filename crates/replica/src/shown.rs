@@ -7,12 +7,15 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::ptr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use tickwire_game::internal::prefetch;
 use tickwire_game::{Game, NetId, Tick};
 
 use crate::capture::Capture;
 use crate::history::History;
+use crate::slots::fit;
 use crate::{PlayerId, World};
 
 /// The snapshots before the rewind window that are kept, since a view may start from them.
@@ -33,7 +36,11 @@ pub(crate) struct Logbooks {
 
 /// An encoder's end of a [`Shown`]. It records nothing for a world that keeps no history.
 #[derive(Debug, Default)]
-pub(crate) struct Recorder(Option<Shown>);
+pub(crate) struct Recorder {
+    shown: Option<Shown>,
+    /// The address of the newest snapshot, which lets it be prefetched without the lock.
+    newest: usize,
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct Snapshot {
@@ -89,6 +96,19 @@ impl Snapshot {
 }
 
 impl Recorder {
+    /// Starts loading the newest snapshots and the oldest, which follow them in the ring.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        const SIZE: usize = size_of::<Snapshot>();
+        if let Some(Shown(shared)) = &self.shown {
+            prefetch::whole(&**shared);
+            prefetch::bytes(
+                ptr::without_provenance(self.newest.wrapping_sub(SIZE)),
+                5 * SIZE,
+            );
+        }
+    }
+
     /// Notes a snapshot that has been sent as `packets`, or reliably if there are none. Unless all
     /// its news went into one, `listed` gives each entity's index and the packet that it is in.
     pub(crate) fn record<G: Game>(
@@ -100,12 +120,14 @@ impl Recorder {
         let Some(oldest) = capture.logbooks.oldest else {
             return;
         };
-        if self.0.is_none() {
-            self.0 = capture.logbooks.get(player).cloned();
+        if self.shown.is_none() {
+            self.shown = capture.logbooks.get(player).cloned();
             // They were of an earlier session.
-            self.0.iter().for_each(|shown| shown.snapshots().clear());
+            self.shown
+                .iter()
+                .for_each(|shown| shown.snapshots().clear());
         }
-        let Some(mut snapshots) = self.0.as_ref().map(Shown::snapshots) else {
+        let Some(mut snapshots) = self.shown.as_ref().map(Shown::snapshots) else {
             return;
         };
         let mut room = Vec::new();
@@ -124,6 +146,7 @@ impl Recorder {
         let is_whole = listed.is_none();
         room.extend(listed.into_iter().flatten());
         room.sort_unstable();
+        fit(&mut room, 0);
         // The window soon fills and then keeps its length, so doubling would waste half.
         snapshots.reserve_exact(1);
         snapshots.push_back(Snapshot {
@@ -134,11 +157,12 @@ impl Recorder {
             is_whole,
             listed: room,
         });
+        self.newest = snapshots.back().map_or(0, |it| ptr::from_ref(it).addr());
     }
 
     /// Notes the packets that one acknowledgement vouches for.
     pub(crate) fn acknowledge(&self, has: impl Fn(u64) -> bool) {
-        let Some(mut snapshots) = self.0.as_ref().map(Shown::snapshots) else {
+        let Some(mut snapshots) = self.shown.as_ref().map(Shown::snapshots) else {
             return;
         };
         // A client does not draw from a snapshot that a later one has overtaken.

@@ -74,6 +74,14 @@ impl<T> Slots<T> {
         }
     }
 
+    pub(crate) fn clear(&mut self) {
+        self.values.clear();
+        for slot in self.slots.drain(..) {
+            self.pages[split(slot).0].used = 0;
+        }
+        self.first_open = 0;
+    }
+
     /// The lowest slot that has no value.
     pub(crate) fn first_vacant(&mut self) -> u32 {
         let used = |page| self.pages.get(page).map_or(0, |page: &Page| page.used);
@@ -180,13 +188,18 @@ impl SlotSet {
         &self.list
     }
 
-    /// Keeps the slots that `keep` picks. The room stays in proportion to `population`.
-    pub(crate) fn retain(&mut self, population: usize, mut keep: impl FnMut(u32) -> bool) {
-        self.list.retain(|slot| {
-            let (stays, (page, nth)) = (keep(*slot), split(*slot));
+    /// Keeps the slots that `keep` picks, which is also told those to come. The room stays in
+    /// proportion to `population`.
+    pub(crate) fn retain(&mut self, population: usize, mut keep: impl FnMut(u32, &[u32]) -> bool) {
+        let mut kept = 0;
+        for next in 0..self.list.len() {
+            let slot = self.list[next];
+            let (stays, (page, nth)) = (keep(slot, &self.list[next + 1..]), split(slot));
             self.bits[page] &= !(u64::from(!stays) << nth);
-            stays
-        });
+            self.list[kept] = slot;
+            kept += usize::from(stays);
+        }
+        self.list.truncate(kept);
         if is_oversized(self.list.capacity(), population.max(self.list.len())) {
             self.list.shrink_to(2 * population);
             let last = self.bits.iter().rposition(|bits| *bits != 0);
@@ -197,7 +210,7 @@ impl SlotSet {
 
     /// Empties it. The room stays in proportion to `population`.
     pub(crate) fn clear(&mut self, population: usize) {
-        self.retain(population, |_| false);
+        self.retain(population, |_, _| false);
     }
 }
 
@@ -232,6 +245,16 @@ impl_trim!(
     [K: Eq + Hash, S: BuildHasher] HashSet<K, S>,
     [K: Eq + Hash, V, S: BuildHasher] HashMap<K, V, S>
 );
+
+/// Gives back the room that a burst has left in a list. It is stricter than [`Trim`], for lists that
+/// each player has. Room for `spare` items is always kept.
+#[inline]
+pub(crate) fn fit<T>(items: &mut Vec<T>, spare: usize) {
+    let len = items.len();
+    if items.capacity() > 2 * (len + spare) {
+        items.shrink_to(len + len / 8 + spare);
+    }
+}
 
 #[inline]
 fn split(slot: u32) -> (usize, usize) {

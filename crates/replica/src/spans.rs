@@ -8,14 +8,20 @@ pub(crate) struct Spans(BitWriter);
 
 /// One of the values in [`Spans`].
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(Rust, packed(4))]
 pub(crate) struct Span {
-    first_byte: usize,
-    bits: usize,
+    /// The bits themselves if they fit a word, as most deltas do. Otherwise their first byte.
+    word: u64,
+    bits: u32,
 }
 
+/// The most bits that are read or written at once.
+const WORD: u32 = 56;
+
 impl Span {
+    /// It stops at 512 MiB, which is far more than can be sent.
     pub(crate) fn bits(self) -> usize {
-        self.bits
+        self.bits as usize
     }
 }
 
@@ -29,20 +35,32 @@ impl Spans {
         self.0.align();
         let first_byte = self.0.byte_len();
         write(&mut self.0);
-        let bits = self.0.bit_len() - first_byte * 8;
-        Span { first_byte, bits }
+        let bits = u32::try_from(self.0.bit_len() - first_byte * 8).unwrap_or(u32::MAX);
+        let mut word = first_byte as u64;
+        if bits <= WORD {
+            let mut source = BitReader::new(&self.0.as_bytes()[first_byte..]);
+            word = source.read_bits(bits).unwrap_or_default();
+            self.0.truncate(first_byte * 8);
+        }
+        Span { word, bits }
     }
 
     #[inline]
     pub(crate) fn copy(&self, span: Span, out: &mut BitWriter) {
-        const CHUNK: usize = 56;
-        let mut source = BitReader::new(&self.0.as_bytes()[span.first_byte..]);
-        let mut left = span.bits;
-        while left > 0 {
-            let count = left.min(CHUNK);
-            let word = source.read_bits(count as u32).unwrap_or_default();
-            out.write_bits(word, count as u32);
-            left -= count;
+        match span.bits {
+            ..=WORD => out.write_bits(span.word, span.bits),
+            _ => copy_bits(&self.0.as_bytes()[span.word as usize..], span.bits(), out),
         }
+    }
+}
+
+/// Writes the first bits of `bytes`.
+pub(crate) fn copy_bits(bytes: &[u8], mut bits: usize, out: &mut BitWriter) {
+    let mut source = BitReader::new(bytes);
+    while bits > 0 {
+        let count = bits.min(WORD as usize);
+        let word = source.read_bits(count as u32).unwrap_or_default();
+        out.write_bits(word, count as u32);
+        bits -= count;
     }
 }

@@ -3,14 +3,23 @@
 //! Every client's baseline is built from these states, so nobody has a copy of its own. Encoders
 //! say how far back they look, and older states are dropped: a value that nobody is sent keeps
 //! almost none.
+//!
+//! A state is kept as the bits of its whole value. That is a tenth of its size in any other form and
+//! has no pointers, so reading it again costs less than fetching a larger one from memory.
 
 use std::collections::VecDeque;
+use std::marker::PhantomData;
 use std::mem;
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 
 use derive_where::derive_where;
-use tickwire_delta::{Delta, Quantized, View};
+use smallvec::SmallVec;
+use tickwire_delta::internal::{read_whole, write_whole};
+use tickwire_delta::{BitReader, BitWriter, Delta, Quantized, View};
 use tickwire_game::Tick;
+use tickwire_game::internal::prefetch;
+
+use crate::spans::copy_bits;
 
 /// The most captures for which a state is kept after it was replaced, unless it is pinned.
 pub(crate) const MAX_DEPTH: u64 = 60;
@@ -79,7 +88,7 @@ pub(crate) struct Status {
 /// What every encoder reads comes first, and the values last.
 #[repr(C)]
 #[derive_where(Default)]
-pub(crate) struct Version<T: Delta> {
+pub(crate) struct Version<T> {
     pub(crate) view: View,
     pub(crate) status: Status,
     /// For how many captures encoders want replaced states kept.
@@ -88,29 +97,79 @@ pub(crate) struct Version<T: Delta> {
     /// never by value: one that acknowledged A may be showing the B that came between two As.
     pub(crate) changed: u64,
     /// Oldest first.
-    past: VecDeque<State<T>>,
-    present: State<T>,
+    past: VecDeque<State>,
+    present: State,
+    value: PhantomData<fn() -> T>,
 }
 
 #[repr(C)]
-#[derive_where(Default)]
-struct State<T: Delta> {
+#[derive(Default)]
+struct State {
     since: Moment,
     /// The capture that replaced it, or 0.
     until: u64,
     /// It is kept up to this capture, however old.
     pinned: AtomicU64,
     teleports: u8,
-    value: Quantized<T>,
+    view: View,
+    /// How many bits of the last byte are not the value's.
+    padding: u8,
+    bytes: SmallVec<[u8; 48]>,
 }
 
 /// A value as a client got it from one capture.
 #[derive_where(Clone, Copy)]
-pub(crate) struct Sample<'a, T: Delta> {
-    pub(crate) value: &'a Quantized<T>,
+pub(crate) struct Sample<'a, T> {
+    state: &'a State,
     pub(crate) status: Status,
+    value: PhantomData<fn() -> T>,
+}
+
+/// Room to quantize values in.
+#[derive_where(Default)]
+pub(crate) struct Quantizer<T: Delta> {
+    values: ByView<Quantized<T>>,
+    bits: BitWriter,
+}
+
+/// A buffer for each view. One for all would lose its room for private fields again and again.
+#[derive(Default)]
+pub(crate) struct ByView<T>([T; 4]);
+
+impl<T> ByView<T> {
+    #[inline]
+    pub(crate) fn of(&mut self, view: View) -> &mut T {
+        &mut self.0[view as usize]
+    }
+}
+
+impl<T: Delta> Sample<'_, T> {
     /// When it took this value. Unless it is resting, that is the capture's tick.
-    pub(crate) since: Tick,
+    pub(crate) fn since(self) -> Tick {
+        self.state.since.tick
+    }
+
+    /// `None` for a value that no client could read either.
+    #[inline]
+    pub(crate) fn read(self, out: &mut Quantized<T>) -> Option<()> {
+        read_whole(out, self.state.view, &mut BitReader::new(&self.state.bytes)).ok()
+    }
+
+    pub(crate) fn write_whole(self, out: &mut BitWriter) {
+        let State { bytes, padding, .. } = self.state;
+        copy_bits(bytes, bytes.len() * 8 - usize::from(*padding), out);
+    }
+}
+
+impl<T: Delta> Quantizer<T> {
+    #[inline]
+    fn whole(&mut self, value: &T, view: View) -> &BitWriter {
+        let quantized = self.values.of(view);
+        quantized.set(value, view);
+        self.bits.clear();
+        write_whole(quantized, &mut self.bits);
+        &self.bits
+    }
 }
 
 /// What a capture finds of a value.
@@ -129,29 +188,47 @@ impl<T: Delta> Version<T> {
     /// A value that every client has from the start.
     pub(crate) fn known(value: &T) -> Self {
         let mut version = Self::default();
-        version.present.value.set(value, version.view);
+        (version.present).set(Quantizer::default().whole(value, version.view));
         version
     }
 
-    pub(crate) fn value(&self) -> &Quantized<T> {
-        &self.present.value
+    pub(crate) fn present(&self) -> Sample<'_, T> {
+        Sample {
+            state: &self.present,
+            status: self.status,
+            value: PhantomData,
+        }
+    }
+
+    /// Starts loading what the next update will write.
+    #[inline]
+    pub(crate) fn prefetch_oldest(&self) {
+        self.past.front().into_iter().for_each(prefetch::whole);
+    }
+
+    /// Starts loading the states that a delta is usually built from.
+    #[inline]
+    pub(crate) fn prefetch_recent(&self) {
+        prefetch::whole(&self.present);
+        self.past.iter().rev().take(6).for_each(prefetch::whole);
     }
 
     /// Moves on to a capture. It may be left out of those that find it untouched and
-    /// [settled](Self::is_settled). `spare` is a buffer.
+    /// [settled](Self::is_settled).
     #[inline]
-    pub(crate) fn update(&mut self, found: Finding<'_, T>, now: Moment, spare: &mut Quantized<T>) {
+    pub(crate) fn update(&mut self, found: Finding<'_, T>, now: Moment, room: &mut Quantizer<T>) {
         let is_new = mem::replace(&mut self.view, found.view) != found.view || found.is_new;
-        let mut moved = is_new || found.teleports != self.present.teleports;
-        if moved || found.is_touched {
-            spare.set(found.value, found.view);
-            moved |= *spare != self.present.value;
-        }
+        let has_jumped = is_new || found.teleports != self.present.teleports;
+        let bits = (has_jumped || found.is_touched).then(|| room.whole(found.value, found.view));
+        let bits = bits.filter(|bits| has_jumped || bits.as_bytes() != &self.present.bytes[..]);
+        let moved = bits.is_some();
         let depth = self.depth.get_mut();
         *depth = depth.saturating_sub(now.number.is_multiple_of(DECAY_INTERVAL).into());
-        if moved {
-            self.replace(spare, now);
-            (self.present.since, self.present.teleports) = (now, found.teleports);
+        if let Some(bits) = bits {
+            self.retire(now);
+            let present = &mut self.present;
+            (present.since, present.teleports, present.view) = (now, found.teleports, found.view);
+            present.set(bits);
         } else if now.number - self.present.since.number > MAX_DEPTH
             && !self.past.iter().any(|state| state.is_pinned(now))
         {
@@ -172,7 +249,7 @@ impl<T: Delta> Version<T> {
         value: &T,
         is_touched: bool,
         now: Moment,
-        spare: &mut Quantized<T>,
+        room: &mut Quantizer<T>,
     ) {
         let found = Finding {
             value,
@@ -181,7 +258,7 @@ impl<T: Delta> Version<T> {
             is_touched,
             is_new: false,
         };
-        self.update(found, now, spare);
+        self.update(found, now, room);
         self.changed = self.present.since.number;
     }
 
@@ -190,15 +267,14 @@ impl<T: Delta> Version<T> {
         self.status.resting && self.past.capacity() == 0
     }
 
-    /// Makes `spare` the present value, and leaves a buffer in its place.
+    /// Moves the present state to the past, and leaves a buffer in its place.
     #[inline]
-    fn replace(&mut self, spare: &mut Quantized<T>, now: Moment) {
-        mem::swap(spare, &mut self.present.value);
+    fn retire(&mut self, now: Moment) {
         if self.present.since.number == 0 {
             return;
         }
         let depth = u64::from(MIN_DEPTH.max(*self.depth.get_mut()));
-        let is_expired = |it: &State<T>| it.until + depth <= now.number && !it.is_pinned(now);
+        let is_expired = |it: &State| it.until + depth <= now.number && !it.is_pinned(now);
         let mut unpinned = self.past.iter().position(|it| !it.is_pinned(now));
         match unpinned.take_if(|nth| is_expired(&self.past[*nth])) {
             Some(nth) => {
@@ -217,9 +293,9 @@ impl<T: Delta> Version<T> {
             }
         }
         if let Some(last) = self.past.back_mut() {
-            (last.since, last.teleports) = (self.present.since, self.present.teleports);
+            mem::swap(last, &mut self.present);
             (last.until, *last.pinned.get_mut()) = (now.number, 0);
-            mem::swap(&mut last.value, spare);
+            self.present.until = 0;
         }
     }
 
@@ -228,12 +304,12 @@ impl<T: Delta> Version<T> {
     pub(crate) fn at(&self, capture: u64) -> Option<Sample<'_, T>> {
         let state = self.find(capture)?;
         Some(Sample {
-            value: &state.value,
+            state,
             status: Status {
                 resting: state.since.number < capture,
                 teleports: state.teleports,
             },
-            since: state.since.tick,
+            value: PhantomData,
         })
     }
 
@@ -264,16 +340,30 @@ impl<T: Delta> Version<T> {
     }
 
     #[inline]
-    fn find(&self, capture: u64) -> Option<&State<T>> {
+    fn find(&self, capture: u64) -> Option<&State> {
         if (1..=capture).contains(&self.present.since.number) {
             return Some(&self.present);
         }
-        let state = self.past.iter().rfind(|it| it.since.number <= capture)?;
+        // A value that moves has a state for each capture.
+        let back = usize::try_from(self.present.since.number.saturating_sub(capture)).ok();
+        let guess = back.and_then(|back| self.past.get(self.past.len().checked_sub(back)?));
+        let guess = guess.filter(|it| it.since.number == capture);
+        let state = guess.or_else(|| self.past.iter().rfind(|it| it.since.number <= capture))?;
         (capture < state.until).then_some(state)
     }
 }
 
-impl<T: Delta> State<T> {
+impl State {
+    #[inline]
+    fn set(&mut self, bits: &BitWriter) {
+        self.bytes.clear();
+        self.bytes.extend_from_slice(bits.as_bytes());
+        if self.bytes.capacity() > 4 * self.bytes.len() + 256 {
+            self.bytes.shrink_to_fit();
+        }
+        self.padding = (bits.bit_len().wrapping_neg() % 8) as u8;
+    }
+
     fn is_pinned(&self, now: Moment) -> bool {
         self.pinned.load(Ordering::Relaxed) >= now.number
     }

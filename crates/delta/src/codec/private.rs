@@ -22,7 +22,7 @@ pub struct Private<S, const TEAM: bool> {
 
 /// Chooses where a private state is kept.
 ///
-/// A server keeps several states for each entity that each client sees, and nearly all are public.
+/// A client keeps several states for each entity that it sees, and nearly all are public.
 /// So a large one goes out of line, where it costs those only a pointer.
 pub struct Placement<const LARGE: bool>;
 

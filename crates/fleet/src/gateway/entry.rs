@@ -75,6 +75,8 @@ impl Connection {
                 Poll::Pending => return,
             }
             self.entries.pop_front();
+            // Most connections enter once, and then stay.
+            self.entries.shrink_to_fit();
         }
     }
 }

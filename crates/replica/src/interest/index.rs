@@ -21,7 +21,9 @@ pub(crate) struct InterestIndex {
     pub(super) catalog: Catalog,
     /// Those that have lookouts.
     sides: FxHashMap<Side, SideSight>,
-    /// Sorted by player, each with its part of `eyes`.
+    /// Sorted, and apart from `viewers` so that a search reads few cache lines.
+    players: Vec<PlayerId>,
+    /// Each with its part of `eyes`.
     viewers: Vec<(Viewer, Range<usize>)>,
     eyes: Vec<Eye>,
     /// One for each thread that has searched at the same time.
@@ -53,6 +55,7 @@ impl InterestIndex {
         Self {
             catalog: Catalog::new(Metric::new(config)),
             sides: FxHashMap::default(),
+            players: Vec::new(),
             viewers: Vec::new(),
             eyes: Vec::new(),
             marks: Mutex::default(),
@@ -62,6 +65,7 @@ impl InterestIndex {
     /// Starts a capture, which has no players yet.
     pub(crate) fn begin(&mut self) {
         self.catalog.now += 1;
+        self.players.clear();
         self.viewers.clear();
         self.eyes.clear();
     }
@@ -96,6 +100,7 @@ impl InterestIndex {
     pub(crate) fn add_viewer(&mut self, viewer: Viewer, look: impl FnOnce(&mut Vec<Eye>)) {
         let first = self.eyes.len();
         look(&mut self.eyes);
+        self.players.push(viewer.player);
         self.viewers.push((viewer, first..self.eyes.len()));
         if let Some(side) = self.sides.get_mut(&Side::of(viewer.player, viewer.team)) {
             side.watched = self.catalog.now;
@@ -185,10 +190,7 @@ impl InterestIndex {
     }
 
     pub(super) fn viewer(&self, player: PlayerId) -> Option<(Viewer, &[Eye])> {
-        let nth = self
-            .viewers
-            .binary_search_by_key(&player, |one| one.0.player);
-        let (viewer, eyes) = &self.viewers[nth.ok()?];
+        let (viewer, eyes) = &self.viewers[self.players.binary_search(&player).ok()?];
         Some((*viewer, &self.eyes[eyes.clone()]))
     }
 

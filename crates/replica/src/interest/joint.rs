@@ -74,8 +74,4 @@ impl JointView {
         (self.edits).extend(hidden.filter_map(|slot| Some((find(common, *slot).ok()?, None))));
         (self.edits).sort_unstable_by_key(|(position, added)| (*position, added.is_none(), *added));
     }
-
-    pub(super) fn has_changed(&self) -> bool {
-        !Arc::ptr_eq(&self.seen, &self.before) && self.seen != self.before
-    }
 }

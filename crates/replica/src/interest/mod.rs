@@ -45,7 +45,6 @@ pub struct Interest {
     own: Sight,
     /// The whole view, from the first time that the player's side has a lookout.
     joint: Option<Box<JointView>>,
-    changed_team: bool,
 }
 
 /// Besides its eyes and the catalog, all that a player's own search depends on.
@@ -81,7 +80,6 @@ impl Interest {
             rule,
             lookouts: side.map(|side| side.lookouts.changed),
         };
-        self.changed_team = self.team() != viewer.team;
         let mut has_moved = self.stance.replace(stance) != Some(stance);
         if self.eyes != eyes {
             let is_blind = |eyes: &[Eye]| eyes.iter().all(|eye| eye.spot == Spot::Nowhere);
@@ -121,16 +119,6 @@ impl Interest {
             Some(joint) => &joint.seen,
             None => &self.own.view.seen,
         }
-    }
-
-    /// Whether the last look left the view and the player's team as they were.
-    #[allow(dead_code)]
-    pub(crate) fn is_unchanged(&self) -> bool {
-        let has_changed = match &self.joint {
-            Some(joint) => joint.has_changed(),
-            None => self.own.view.has_changed(),
-        };
-        !has_changed && !self.changed_team
     }
 
     /// The player's team at the last look.

@@ -7,9 +7,11 @@ use std::mem;
 use std::sync::Arc;
 
 use super::space::Nearness;
+use crate::slots::fit;
 
 /// An entity in a player's view.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(Rust, packed(4))]
 pub(crate) struct Seen {
     pub(crate) slot: u32,
     /// Tells the slot's occupants apart, and orders entities by age.
@@ -101,16 +103,14 @@ impl KeptView {
             self.admit(&marks.entered);
             marks.entered.clear();
         }
-        if self.seen.capacity() > 64 + self.seen.len() * 2 {
-            self.seen.shrink_to(self.seen.len() + self.seen.len() / 8);
-        }
+        fit(&mut self.seen, 4);
     }
 
     /// Stays as it is for another look.
     pub(super) fn keep(&mut self) {
         self.was_empty = false;
+        fit(&mut self.changes, 8);
         self.changes.clear();
-        self.changes.shrink_to(64 + self.seen.len() / 2);
     }
 
     /// Merges from the back, so that each entry moves once.

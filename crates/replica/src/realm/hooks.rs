@@ -234,7 +234,7 @@ impl<G: Game> Realm<G> {
     ) -> Answer<PlayerId> {
         (newcomer.kicked, newcomer.destination) = (false, None);
         newcomer.first_event = self.world.mailbox.next_event;
-        self.world.players.insert(player, newcomer);
+        self.world.players.insert_sorted(player, newcomer);
         let (mark, first_serial) = (self.world.mailbox.mark(), self.world.entities.next_serial());
         let verdict = self.ask("join", Question::Join(player), hook);
         if matches!(verdict, Verdict::Decided(Ok(()))) {
@@ -245,7 +245,7 @@ impl<G: Game> Realm<G> {
         self.guard_world("despawn", |realm| {
             (realm.world).disown(player, |record| record.serial >= first_serial);
         });
-        let newcomer = self.world.players.remove(&player);
+        let newcomer = self.world.players.shift_remove(&player);
         self.world.abandon_saves(player);
         match (verdict, newcomer) {
             (Verdict::Deferred(Deferral::Join(work, then)), Some(newcomer)) => {
@@ -337,7 +337,7 @@ impl<G: Game> Realm<G> {
         self.guard_world("despawn", |realm| {
             realm.world.disown(player, |record| record.controlled);
         });
-        if let Some(state) = self.world.players.remove(&player)
+        if let Some(state) = self.world.players.shift_remove(&player)
             && returned.is_none()
         {
             (self.world).report_lost_save(player, state.user_id, TaskError::Panicked);

@@ -341,17 +341,14 @@ impl Model {
         let eyes = [self.viewpoints(player), lookouts.clone()].concat();
         let (world, index) = (self.realm.world(), &self.realm.captured().index);
         let watcher = self.watchers.get_mut(&player).unwrap();
-        let team = watcher.interest.team();
         prop_assert!((watcher.interest).update(index, player, DistanceRule::Configured));
         prop_assert!((watcher.interest.seen()).is_sorted_by(|a, b| a.slot < b.slot));
         let seen = watcher.interest.seen().iter().map(|seen| {
             let record = world.entities.at(seen.slot).unwrap();
-            assert_eq!(record.serial, seen.serial);
+            assert_eq!(record.serial, { seen.serial });
             record.id
         });
         let before = std::mem::replace(&mut watcher.seen, seen.collect());
-        let is_unchanged = before == watcher.seen && team == watcher.team;
-        prop_assert_eq!(watcher.interest.is_unchanged(), is_unchanged);
         watcher.has_had_lookouts |= !lookouts.is_empty();
 
         let (watcher, approached) = (

@@ -8,10 +8,11 @@ mod rewind;
 mod sight;
 mod speed;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use derive_where::derive_where;
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 use tickwire_game::internal::Speed;
 use tickwire_game::{Game, NetId, Tick, TickRate, WorldView};
 use tickwire_wire::Reason;
@@ -42,7 +43,8 @@ pub struct World<G: Game> {
     pub(crate) entities: Entities<G>,
     pub(crate) spawned_by_steps: Vec<NetId>,
     pub(crate) lives: Lives<G::Entity>,
-    pub(crate) players: BTreeMap<PlayerId, Player<G>>,
+    /// By rising id, and side by side, since each tick walks them.
+    pub(crate) players: IndexMap<PlayerId, Player<G>, FxBuildHasher>,
     global: G::Global,
     /// Counts the times that `global` may have changed.
     pub(crate) global_edits: u64,
@@ -89,7 +91,7 @@ impl<G: Game> World<G> {
             entities: Entities::new(ids),
             spawned_by_steps: Vec::new(),
             lives: Lives::default(),
-            players: BTreeMap::new(),
+            players: IndexMap::default(),
             global: G::Global::default(),
             global_edits: 0,
             mailbox: Mailbox::new(config),

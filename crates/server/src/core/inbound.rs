@@ -61,6 +61,9 @@ impl<G: Game> ServerCore<G> {
         for (session, _) in players.into_iter().flatten() {
             session.prefetch_parts();
         }
+        for (session, _) in players.into_iter().flatten() {
+            session.codec.prefetch_for_ack();
+        }
     }
 
     /// Takes a datagram, decrypting it in place. A bad one is counted and never answered.

@@ -38,6 +38,9 @@ pub(crate) trait Codec<G: Game>: Send {
 
     fn request_keyframe(&mut self) {}
 
+    /// Starts loading what an acknowledgement will need.
+    fn prefetch_for_ack(&self) {}
+
     /// Whether a world that is paused at `tick` has to be sent again and again, since one snapshot
     /// may be lost or hold only part of it.
     fn repeats_in_pause(&mut self, tick: Tick) -> bool {

@@ -61,6 +61,10 @@ impl<G: Game> Codec<G> for Lane<G> {
         outcome
     }
 
+    fn prefetch_for_ack(&self) {
+        self.encoder.prefetch_for_ack();
+    }
+
     fn read_command(&mut self, opcode: u32, payload: &[u8]) -> Result<G::Command, Reason> {
         match opcode {
             OPCODE => tickwire_delta::decode(payload).map_err(|_| Reason::InvalidPayload),

@@ -4,7 +4,9 @@
 //! The base only moves forward, and only to a state that the client has acknowledged.
 
 use tickwire_delta::Delta;
+use tickwire_game::Game;
 
+use super::job::Job;
 use super::log::SentLog;
 use crate::lane::guides::{self, GUIDES};
 use crate::version::{Ticks, Version};
@@ -50,6 +52,15 @@ pub(super) struct Basis {
     pub(super) guides: [u8; GUIDES],
 }
 
+/// A choice of guides, which holds for every value with the same base and the same states in time.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Choice {
+    basis: Basis,
+    /// The bits of [`Baselines::timely`] that were looked at, and which of them were set.
+    looked_at: u64,
+    timely: u64,
+}
+
 impl Basis {
     pub(super) fn unguided(base: Sent) -> Self {
         Self {
@@ -79,21 +90,45 @@ impl Baselines {
     }
 
     /// The base with its guides. `None` if the client may choose others, because not all that it
-    /// got before the capture `certain` is on record.
+    /// got is on record.
     #[inline]
-    pub(super) fn guided(&self, ticks: &Ticks, certain: u64) -> Option<Basis> {
+    pub(super) fn guided<G: Game>(&self, job: &Job<'_, G>) -> Option<Basis> {
+        // Nearly all of a client's values have come in the same packets.
+        if let Some(last) = job.last_choice.get()
+            && last.basis.base == { self.base.capture }
+            && self.timely & last.looked_at == last.timely
+        {
+            return Some(last.basis);
+        }
+        let (basis, looked_at) = self.choose_guides(&job.capture.ticks, job.certain)?;
+        if let Some(looked_at) = looked_at {
+            job.last_choice.set(Some(Choice {
+                basis,
+                looked_at,
+                timely: self.timely & looked_at,
+            }));
+        }
+        Some(basis)
+    }
+
+    /// Also gives the bits of `timely` that decided, if nothing else did. The record is whole from
+    /// the capture `certain` on.
+    #[inline(never)]
+    fn choose_guides(&self, ticks: &Ticks, certain: u64) -> Option<(Basis, Option<u64>)> {
         let base = self.base.capture;
         let on_record = base.checked_sub(certain)?;
         let mut left = self.timely & !1 & u64::MAX >> (63 - on_record);
+        let mut looked_at = None;
         let known = std::iter::from_fn(|| {
-            let back = (left != 0).then(|| left.trailing_zeros() as u8)?;
+            looked_at = (left != 0).then(|| left ^ (left - 1));
+            let back = looked_at.map(|_| left.trailing_zeros() as u8)?;
             left &= left - 1;
             Some((ticks.of(base - u64::from(back)), Some(back)))
         });
         let unknown = (self.first_capture < certain).then(|| (ticks.of(certain - 1), None));
         let found = guides::choose(ticks.of(base), ticks.now().tick, known.chain(unknown))?;
         let guides = std::array::from_fn(|nth| found.get(nth).copied().unwrap_or(0));
-        Some(Basis { base, guides })
+        Some((Basis { base, guides }, looked_at))
     }
 
     /// Has `version` keep the states that a later delta is likely to build on.

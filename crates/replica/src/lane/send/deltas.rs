@@ -2,22 +2,38 @@
 
 use arrayvec::ArrayVec;
 use derive_where::derive_where;
-use rustc_hash::FxHashMap;
 use tickwire_delta::internal::Rebuilder;
-use tickwire_delta::{BitWriter, Delta, SizeReport, View};
+use tickwire_delta::{BitWriter, Delta, Quantized, SizeReport, View};
 
 use super::baselines::Basis;
 use crate::lane::guides::GUIDES;
+use crate::slots::{Slots, Trim};
 use crate::spans::{Span, Spans};
-use crate::version::{Status, Ticks, Version};
+use crate::version::{ByView, Status, Ticks, Version};
 
 /// What one thread has coded of the values of one type, in one capture.
 #[derive_where(Default)]
 pub(super) struct Deltas<T: Delta> {
-    /// By slot, view and guides, and then by base.
-    pub(super) coded: FxHashMap<(u64, u64), Option<Coded>>,
-    /// For public values, and for others. A public one would take away the room for private fields.
-    rebuilders: [Rebuilder<T>; 2],
+    /// The first coding of each slot. Its others are chained to it.
+    firsts: Slots<Coding>,
+    others: Vec<Coding>,
+    benches: ByView<Bench<T>>,
+}
+
+#[derive(Clone, Copy)]
+struct Coding {
+    basis: Basis,
+    view: View,
+    coded: Option<Coded>,
+    /// Where the slot's next is in `others`, or beyond its end.
+    next: u32,
+}
+
+#[derive_where(Default)]
+struct Bench<T: Delta> {
+    present: Quantized<T>,
+    earlier: [Quantized<T>; GUIDES + 1],
+    rebuilder: Rebuilder<T>,
 }
 
 /// A value as a delta, or whole.
@@ -30,11 +46,15 @@ pub(super) struct Coded {
 impl<T: Delta> Deltas<T> {
     /// Call it for each new capture.
     pub(super) fn clear(&mut self) {
-        let used = self.coded.len();
-        self.coded.clear();
-        if self.coded.capacity() > 8 * used + 1024 {
-            self.coded.shrink_to(2 * used);
-        }
+        self.firsts.trim();
+        self.firsts.clear();
+        self.others.trim();
+        self.others.clear();
+    }
+
+    #[cfg(test)]
+    pub(super) fn len(&self) -> usize {
+        self.firsts.len() + self.others.len()
     }
 
     /// The present value of the one in `slot`, in `values`. `None` if a state of `basis` is gone.
@@ -49,27 +69,40 @@ impl<T: Delta> Deltas<T> {
     where
         T: 'a,
     {
-        let guides = u16::from_le_bytes(basis.guides);
-        let value = u64::from(slot) << 32 | (view as u64) << 16 | u64::from(guides);
-        match self.coded.get(&(value, basis.base)) {
-            Some(coded) => *coded,
-            None => self.code((value, version()), basis, ticks, values),
+        let mut next = self.firsts.get(slot);
+        while let Some(coding) = next {
+            if coding.basis == basis && coding.view == view {
+                return coding.coded;
+            }
+            next = self.others.get(coding.next as usize);
         }
+        self.code((slot, view, version()), basis, ticks, values)
     }
 
     #[inline(never)]
     fn code(
         &mut self,
-        (value, version): (u64, &Version<T>),
+        (slot, view, version): (u32, View, &Version<T>),
         basis: Basis,
         ticks: &Ticks,
         values: &mut Spans,
     ) -> Option<Coded> {
         let mut base_status = None;
         let bits = values.record(|out| base_status = self.write(version, basis, ticks, out, None));
-        let coded = base_status.map(|base_status| Coded { bits, base_status });
-        self.coded.insert((value, basis.base), coded);
-        coded
+        let mut coding = Coding {
+            basis,
+            view,
+            coded: base_status.map(|base_status| Coded { bits, base_status }),
+            next: u32::MAX,
+        };
+        match self.firsts.get_mut(slot) {
+            Some(first) => {
+                coding.next = std::mem::replace(&mut first.next, self.others.len() as u32);
+                self.others.push(coding);
+            }
+            None => _ = self.firsts.get_or_insert_with(slot, || coding),
+        }
+        coding.coded
     }
 
     /// Codes it anew, and returns the status of its base.
@@ -82,23 +115,30 @@ impl<T: Delta> Deltas<T> {
         out: &mut BitWriter,
         report: Option<&mut SizeReport>,
     ) -> Option<Status> {
+        if basis.base == 0 && report.is_none() {
+            version.present().write_whole(out);
+            return Some(Status::default());
+        }
+        version.prefetch_recent();
         let guides = basis.guides.into_iter().filter(|back| *back != 0);
         let captures = [0].into_iter().chain(guides).filter(|_| basis.base != 0);
         let captures = captures.map(|back| basis.base - u64::from(back));
         if let Some(oldest) = captures.clone().next_back() {
             version.keep(oldest, ticks.now().number);
         }
+        let bench = self.benches.of(version.view);
+        version.present().read(&mut bench.present)?;
         let mut earlier = ArrayVec::<_, { GUIDES + 1 }>::new();
         let (mut next, mut base_status) = (ticks.now().tick, None);
-        for capture in captures {
+        for (capture, value) in captures.zip(&mut bench.earlier) {
             let state = version.at(capture)?;
-            earlier.push((state.value, state.status.age(state.since, next)));
+            state.read(value)?;
+            earlier.push((&*value, state.status.age(state.since(), next)));
             base_status.get_or_insert(state.status);
             next = ticks.of(capture);
         }
         earlier.reverse();
-        let rebuilder = &mut self.rebuilders[usize::from(version.view != View::Public)];
-        rebuilder.write(version.value(), &earlier, out, report);
+        (bench.rebuilder).write(&bench.present, &earlier, out, report);
         Some(base_status.unwrap_or_default())
     }
 }

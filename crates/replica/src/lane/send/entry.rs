@@ -101,7 +101,7 @@ impl Entry {
         let ticks = &job.capture.ticks;
         let value = (slot, self.identity.view, version);
         if let Some(base) = baselines.base(log) {
-            let guided = baselines.guided(ticks, job.certain);
+            let guided = baselines.guided(job);
             let guided = guided.and_then(|basis| deltas.get(value, basis, ticks, values));
             self.is_guided = guided.is_some();
             if !self.is_guided {
@@ -143,11 +143,7 @@ impl Entry {
         log: &SentLog,
     ) -> Basis {
         let base = baselines.base(log).filter(|_| self.base != 0);
-        let guided = || {
-            baselines
-                .guided(&job.capture.ticks, job.certain)
-                .filter(|_| self.is_guided)
-        };
+        let guided = || baselines.guided(job).filter(|_| self.is_guided);
         base.map_or(Basis::default(), |base| {
             guided().unwrap_or(Basis::unguided(base))
         })
@@ -156,6 +152,11 @@ impl Entry {
     /// For [`Form::Listed`], the entity's position in its baseline's packet.
     pub(super) fn position(&self) -> usize {
         usize::from(self.order as u16)
+    }
+
+    /// For [`Form::Listed`], the lowest order of those whose baselines are in the same packet.
+    pub(super) fn section(&self) -> u64 {
+        self.order & !u64::from(u16::MAX)
     }
 
     pub(super) fn is_oversized(&self) -> bool {

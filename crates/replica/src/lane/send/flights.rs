@@ -69,6 +69,13 @@ impl Flights {
         global: u64,
     ) {
         let before = self.carried.len();
+        let sent = tracks
+            .iter()
+            .filter(|track| track.sent >= packets.start)
+            .count();
+        if self.carried.capacity() < before + sent {
+            self.carried.reserve_exact(sent + before / 4);
+        }
         self.carried.extend(tracks.iter().filter_map(|track| {
             Some(Carried {
                 slot: track.seen.slot,
@@ -87,8 +94,8 @@ impl Flights {
         if self.snapshots.capacity() > 4 * self.snapshots.len() + 16 {
             self.snapshots.shrink_to_fit();
         }
-        if self.carried.capacity() > 4 * self.carried.len() + 1024 {
-            self.carried.shrink_to_fit();
+        if self.carried.capacity() > 4 * self.carried.len() + 32 {
+            self.carried.shrink_to(2 * self.carried.len());
         }
     }
 

@@ -1,5 +1,8 @@
+use std::cell::Cell;
+
 use tickwire_game::Game;
 
+use super::baselines::Choice;
 use crate::capture::Capture;
 use crate::interest::Seen;
 use crate::version::Version;
@@ -21,6 +24,7 @@ pub(super) struct Job<'a, G: Game> {
     pub(super) unanswered: u64,
     /// The last snapshot did not fit its budget.
     pub(super) congested: bool,
+    pub(super) last_choice: Cell<Option<Choice>>,
 }
 
 impl<G: Game> Job<'_, G> {

@@ -68,6 +68,8 @@ struct Farewell {
 pub(super) struct Workbench<E: Delta> {
     end: Quantized<E>,
     start: Quantized<E>,
+    /// The state that one of those is coded from.
+    known: Quantized<E>,
     rebuilder: Rebuilder<E>,
 }
 
@@ -194,9 +196,10 @@ impl Lives {
         let start = job.capture.lives.start_of(serial);
         if let Some(start) =
             start.filter(|_| version.view != View::Exact && version.status.teleports == 0)
+            && version.present().read(&mut bench.known).is_some()
         {
             let room = (&mut bench.start, &mut bench.rebuilder);
-            let whole = (version.value(), job.capture.tick);
+            let whole = (&bench.known, job.capture.tick);
             let bits = values.record(|out| write_start(start, &track.identity, whole, room, out));
             if entry.value.bits() + bits.bits() <= job.max_value_bits() {
                 entry.start = bits;
@@ -207,7 +210,7 @@ impl Lives {
     fn owes(&self, track: &Track, log: &SentLog) -> bool {
         track.identity.spawn_key.is_some()
             && track.baselines.base(log).is_none()
-            && self.witnessed.binary_search(&track.seen.serial).is_ok()
+            && self.witnessed.binary_search(&{ track.seen.serial }).is_ok()
     }
 }
 
@@ -228,10 +231,11 @@ impl<E: Delta> Workbench<E> {
             if let Some(base) = track.baselines.base(log) {
                 let slot = job.capture.entities.get(track.seen.slot)?;
                 let known = slot.sent_as(view)?.at(base.capture)?;
-                let has_moved = G::position(&known.value.value()) != G::position(&self.end.value());
+                known.read(&mut self.known)?;
+                let has_moved = G::position(&self.known.value()) != G::position(&self.end.value());
                 (end.teleports == known.status.teleports && has_moved).then_some(())?;
-                let age = known.status.age(known.since, end.tick);
-                (self.rebuilder).write(&self.end, &[(known.value, age)], out, None);
+                let age = known.status.age(known.since(), end.tick);
+                (self.rebuilder).write(&self.end, &[(&self.known, age)], out, None);
                 return Some(base.number);
             }
         }

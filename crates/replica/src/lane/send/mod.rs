@@ -14,6 +14,7 @@ mod flights;
 mod job;
 mod lives;
 mod log;
+mod order;
 mod outbox;
 mod packer;
 mod picture;
@@ -23,6 +24,7 @@ mod snapshot;
 mod stats;
 mod tracks;
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 
 use derive_where::derive_where;
@@ -96,6 +98,7 @@ impl<G: Game> LaneEncoder<G> {
     pub fn encode(&mut self, capture: &Capture<G>, player: PlayerId) -> Result<(), EncodeError> {
         self.interest.prefetch();
         self.snapshots.prefetch();
+        self.shown.prefetch();
         let is_new = self.take_in(capture, player)?;
         self.look(capture, player)?;
         // Before the snapshot, which says what it needs and brings the entities that they name.
@@ -119,6 +122,7 @@ impl<G: Game> LaneEncoder<G> {
             budget: self.config.budget.min(packets * max_packet),
             max_packet,
             congested: self.snapshots.congested,
+            last_choice: Cell::default(),
         };
         capture.scratch.with(capture.number, |scratch| {
             let first = self.snapshots.log.next_number();
@@ -209,6 +213,12 @@ impl<G: Game> LaneEncoder<G> {
     /// The next message for the reliable ordered stream: events, or a state too large for a packet.
     pub fn poll_reliable(&mut self) -> Option<&[u8]> {
         self.reliable.poll()
+    }
+
+    /// Starts loading what [`handle_ack`](Self::handle_ack) will read.
+    pub fn prefetch_for_ack(&self) {
+        self.snapshots.log.prefetch();
+        self.shown.prefetch();
     }
 
     /// Takes exactly the bytes of one [`LaneDecoder::write_ack`](super::receive::LaneDecoder::write_ack).

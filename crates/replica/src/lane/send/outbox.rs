@@ -1,5 +1,7 @@
 use tickwire_game::internal::prefetch;
 
+use crate::slots::fit;
+
 /// Messages that wait to be polled, in one reused buffer.
 #[derive(Debug, Default)]
 pub(super) struct Outbox {
@@ -11,13 +13,6 @@ pub(super) struct Outbox {
 }
 
 impl Outbox {
-    pub(super) fn with_capacity(bytes: usize) -> Self {
-        Self {
-            bytes: Vec::with_capacity(bytes),
-            ..Self::default()
-        }
-    }
-
     pub(super) fn prefetch(&self) {
         prefetch::whole(&*self.bytes);
         prefetch::whole(&*self.ends);
@@ -53,6 +48,7 @@ impl Outbox {
     }
 
     pub(super) fn clear(&mut self) {
+        fit(&mut self.bytes, 192);
         self.bytes.clear();
         self.ends.clear();
         self.polled = 0;

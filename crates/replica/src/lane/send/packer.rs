@@ -20,7 +20,7 @@ use crate::spans::Spans;
 use crate::version::Status;
 
 /// Frames a snapshot's entries as packets.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Packer {
     pub(super) packets: Outbox,
     /// Each packet's header and entries.
@@ -40,14 +40,6 @@ pub(super) struct Context<'a> {
 }
 
 impl Packer {
-    /// Has room for a packet from the start, since in a long run one is always the longest so far.
-    pub(super) fn new(max_packet: usize) -> Self {
-        Self {
-            packets: Outbox::with_capacity(max_packet),
-            contents: Vec::new(),
-        }
-    }
-
     /// Replaces the packets with at least one that holds `entries`, which are in wire order.
     /// Returns the bytes that they take, oversized states included.
     pub(super) fn pack(

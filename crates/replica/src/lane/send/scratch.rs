@@ -10,6 +10,7 @@ use tickwire_game::Game;
 use super::deltas::Deltas;
 use super::entry::{Candidate, Entry};
 use super::lives::Workbench;
+use super::order::Sorter;
 use crate::spans::Spans;
 
 /// As many sets of buffers as threads have encoded at once.
@@ -20,6 +21,7 @@ pub(crate) struct ScratchPool<G: Game>(Mutex<Vec<Scratch<G>>>);
 pub(super) struct Scratch<G: Game> {
     pub(super) candidates: Vec<Candidate>,
     pub(super) entries: Vec<Entry>,
+    pub(super) sorter: Sorter,
     /// The capture that the next three are of.
     capture: u64,
     /// The bits of every client's entries.
@@ -54,6 +56,6 @@ impl<G: Game> ScratchPool<G> {
     /// How many times an entity has been coded for the last capture.
     pub(crate) fn values_coded(&self) -> usize {
         let all = self.0.lock().unwrap();
-        all.iter().map(|scratch| scratch.entities.coded.len()).sum()
+        all.iter().map(|scratch| scratch.entities.len()).sum()
     }
 }

@@ -53,13 +53,14 @@ pub(super) struct Snapshots {
 }
 
 impl Snapshots {
+    #[cfg_attr(not(any(test, feature = "test-knobs")), expect(unused_variables))]
     pub(super) fn new(config: &LaneConfig) -> Self {
         let log = SentLog::new();
         #[cfg(any(test, feature = "test-knobs"))]
         let log = log.starting_after(config.packets_before);
         Self {
             log,
-            packer: Packer::new(config.max_packet),
+            packer: Packer::default(),
             report: None,
             picture: Picture::default(),
             ranking: Ranking::default(),
@@ -209,6 +210,8 @@ impl Snapshots {
             };
             let is_known = track.role == Role::Held || carrier(track.sent, log).is_some();
             let queue = if track.identity.view == View::Exact {
+                // No other client's snapshot has fetched these.
+                version.prefetch_recent();
                 Queue::Express
             } else if track.baselines.is_current(version.changed) {
                 continue;
@@ -409,7 +412,7 @@ impl Snapshots {
         scratch: &mut Scratch<G>,
         pushed: u64,
     ) -> (usize, Outlook) {
-        scratch.entries.sort_unstable_by_key(|entry| entry.order);
+        scratch.sorter.sort(&mut scratch.entries);
         let sent = (&self.log, pushed);
         let outlook = (self.picture).outlook(&mut scratch.candidates, &scratch.entries, sent);
         let context = Context {

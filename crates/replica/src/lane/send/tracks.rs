@@ -13,6 +13,7 @@ use super::picture::Role;
 use crate::capture::Capture;
 use crate::interest::Seen;
 use crate::lane::format::Identity;
+use crate::slots::fit;
 
 /// The entities that one client should have, and those that it has yet to forget.
 #[derive(Debug, Default)]
@@ -62,6 +63,7 @@ impl Tracks {
     /// Makes the tracks those of `view`.
     pub(super) fn follow<G: Game>(&mut self, view: &[Seen], capture: &Capture<G>, log: &SentLog) {
         self.removals.retain_mut(|removal| removal.is_open(log));
+        fit(&mut self.removals, 4);
         let serials = self.live.iter().map(|track| track.seen.serial);
         if !serials.eq(view.iter().map(|seen| seen.serial)) {
             self.drop_unseen(view, log);
@@ -141,7 +143,7 @@ impl Tracks {
         let roomy = len + len / 8 + 4;
         if len > self.live.capacity() {
             self.live.reserve_exact(roomy - self.live.len());
-        } else if self.live.capacity() > 4 * roomy {
+        } else if self.live.capacity() > roomy + roomy / 4 {
             self.live.shrink_to(roomy);
         }
     }
