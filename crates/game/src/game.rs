@@ -4,7 +4,7 @@ use tickwire_delta::View;
 use tickwire_delta::internal::hides_fields;
 use tickwire_delta::{Delta, Fingerprint};
 
-use crate::StepContext;
+use crate::{NetId, StepContext};
 
 /// What the client and the server of one game agree on: its types and its movement.
 ///
@@ -59,6 +59,37 @@ pub trait Game: Send + Sync + Sized + 'static {
     /// Where an entity is, for interest and for measuring corrections. An entity without a
     /// position is visible from everywhere.
     fn position(entity: &Self::Entity) -> Option<[f32; 3]>;
+
+    /// The entity that this one is attached to, such as the hand that holds it or the platform that
+    /// it stands on. Its state, and so its [`position`](Self::position), is then relative to that.
+    ///
+    /// Read it from a field that every client gets, and write [`reparent`](Self::reparent) too.
+    fn parent(entity: &Self::Entity) -> Option<NetId> {
+        let _ = entity;
+        None
+    }
+
+    /// Rewrites a state that is relative to `from` so that it is relative to `to`, at the same place
+    /// in the world, and makes [`parent`](Self::parent) answer the id in `to`.
+    ///
+    /// `None` stands for the world itself, and both parents are given in world terms. Drawing calls
+    /// it with no `to`, so it must read only fields that every client gets.
+    ///
+    /// ```
+    /// # use tickwire_game::NetId;
+    /// # struct Thing { x: f32, parent: Option<NetId> }
+    /// fn reparent(thing: &mut Thing, from: Option<&Thing>, to: Option<(NetId, &Thing)>) {
+    ///     thing.x += from.map_or(0.0, |old| old.x) - to.map_or(0.0, |(_, new)| new.x);
+    ///     thing.parent = to.map(|(id, _)| id);
+    /// }
+    /// ```
+    fn reparent(
+        entity: &mut Self::Entity,
+        from: Option<&Self::Entity>,
+        to: Option<(NetId, &Self::Entity)>,
+    ) {
+        let _ = (entity, from, to);
+    }
 
     /// Moves the parts of an input that must be used only once, other than its presses, into a
     /// later input. Most games need only [`Press`](tickwire_delta::Press), and leave this out.

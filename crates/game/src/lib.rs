@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod attachment;
 mod game;
 mod id;
 mod input;
@@ -10,6 +11,7 @@ mod step;
 mod tick;
 mod update;
 
+pub use attachment::AttachError;
 pub use game::{Data, Game, fingerprint};
 pub use id::{NetId, SpawnKey};
 pub use input::{InputTiming, StampedInput};
@@ -26,6 +28,13 @@ pub mod internal {
     pub use crate::input::{InputAck, held_input, merge_actions};
     pub use crate::speed::Speed;
     pub use crate::update::{Birth, Completes};
+
+    /// States that are relative to another entity's.
+    pub mod attachment {
+        pub use crate::attachment::{
+            Crossing, MAX_DEPTH, Stance, check_parent, in_world, set_down, with_parent,
+        };
+    }
 
     /// Where an entity is between its known states.
     pub mod motion {

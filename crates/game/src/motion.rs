@@ -69,8 +69,12 @@ pub fn beyond<G: Game>(
     interpolate::<G>(&before.state, &newest.state, share as f32)
 }
 
-/// [`Delta::interpolate`], with a position that also moves between two variants of an enum.
+/// [`Delta::interpolate`], with a position that also moves between two variants of an enum. States
+/// with different parents have no numbers in common, and are not blended.
 pub fn interpolate<G: Game>(a: &G::Entity, b: &G::Entity, share: f32) -> G::Entity {
+    if G::parent(a) != G::parent(b) {
+        return if share < 1.0 { a } else { b }.clone();
+    }
     let mut state = Delta::interpolate(a, b, share);
     if let (Some(from), Some(to)) = (G::position(a), G::position(b)) {
         let (kept, left) = match share < 1.0 {
@@ -82,8 +86,12 @@ pub fn interpolate<G: Game>(a: &G::Entity, b: &G::Entity, share: f32) -> G::Enti
     state
 }
 
-/// [`Delta::nudge`], with a position that also moves if the three are of different variants.
+/// [`Delta::nudge`], with a position that also moves if the three are of different variants. It
+/// does nothing unless they have the same parent.
 pub fn nudge<G: Game>(state: &mut G::Entity, from: &G::Entity, to: &G::Entity, weight: f32) {
+    if G::parent(from) != G::parent(state) || G::parent(to) != G::parent(state) {
+        return;
+    }
     let start = G::position(state);
     state.nudge(from, to, weight);
     if let (Some(start), Some(from), Some(to)) = (start, G::position(from), G::position(to)) {

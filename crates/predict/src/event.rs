@@ -6,7 +6,7 @@ use tickwire_game::{NetId, SpawnKey, TimedEvent};
 pub enum SceneEvent<E> {
     /// The entity is drawn from now on. Entities appear in the order in which the server made
     /// them, except that the client's own do not wait for render time, and one that a step made
-    /// appears on the tick of that step.
+    /// appears on the tick of that step. A child waits for its parent.
     Appeared(NetId),
     /// The entity is no longer drawn. [`Scene::entity`](crate::Scene::entity) still finds it in this
     /// frame, for the events that name it.
@@ -40,8 +40,10 @@ pub enum SceneEvent<E> {
 pub struct Drawn<E> {
     /// Which entity.
     pub id: DrawnId,
-    /// Its state, smoothed or interpolated.
+    /// Its state, smoothed or interpolated. It is in world terms, and so names no parent.
     pub state: E,
+    /// The entity that it is drawn on, which [`Scene::entity`](crate::Scene::entity) finds.
+    pub parent: Option<NetId>,
     /// This client's input moves it.
     pub controlled: bool,
     /// Set if this client's input spawned it. It stays the same when the server's copy takes over

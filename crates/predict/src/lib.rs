@@ -53,7 +53,8 @@ pub mod internal {
     }
 
     /// An entity between two of its received states, which is what a server's rewind should find,
-    /// and the same with a wrong guess fading out. `None` if it is not between two.
+    /// and the same with a wrong guess fading out. `None` if it is not between two, or if
+    /// attachment has a part in where it is drawn.
     pub fn at_render_time<G: Game>(scene: &Scene<G>, id: NetId) -> Option<(G::Entity, G::Entity)> {
         scene.at_render_time(id)
     }

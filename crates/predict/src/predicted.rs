@@ -200,6 +200,12 @@ impl<G: Game> Predicted<G> {
         let current = self.predicted()?;
         let previous = self.history.iter().nth_back(1).unwrap_or(current);
         let share = moment.times.predicted.fraction();
-        Some(motion::interpolate::<G>(previous, current, share))
+        // A step to another parent cannot be blended, so the one before it goes on in its place.
+        match self.history.iter().nth_back(2) {
+            Some(earlier) if G::parent(previous) != G::parent(current) => {
+                Some(motion::interpolate::<G>(earlier, previous, 1.0 + share))
+            }
+            _ => Some(motion::interpolate::<G>(previous, current, share)),
+        }
     }
 }

@@ -16,6 +16,8 @@ pub(crate) struct RemoteWorld<G: Game> {
     keys: FxHashMap<NetId, usize>,
     /// Those removed in this frame, which its events may still name.
     removed: FxHashMap<NetId, Track<G>>,
+    /// Those that are due to appear, but for their parents. Oldest first.
+    pub(crate) held_back: Vec<NetId>,
 }
 
 impl<G: Game> RemoteWorld<G> {
@@ -25,6 +27,10 @@ impl<G: Game> RemoteWorld<G> {
 
     pub(crate) fn get_mut(&mut self, id: NetId) -> Option<&mut Track<G>> {
         self.tracks.get_mut(*self.keys.get(&id)?)
+    }
+
+    pub(crate) fn is_visible(&self, id: NetId) -> bool {
+        self.get(id).is_some_and(|track| track.visible)
     }
 
     /// Adds the track of an entity that has none.

@@ -36,8 +36,11 @@ pub(crate) fn flips_a_bool<T: Delta>(before: &T, after: &T) -> bool {
 }
 
 /// How far apart two states are. It is 0 if either has no finite position, so that one bad state
-/// cannot spoil a running total.
+/// cannot spoil a running total, and if they are relative to different parents.
 pub(crate) fn distance<G: Game>(a: &G::Entity, b: &G::Entity) -> f32 {
+    if G::parent(a) != G::parent(b) {
+        return 0.0;
+    }
     let (Some(a), Some(b)) = (G::position(a), G::position(b)) else {
         return 0.0;
     };

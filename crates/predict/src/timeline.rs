@@ -11,12 +11,14 @@
 use std::collections::VecDeque;
 
 use derive_where::derive_where;
+use tickwire_game::internal::attachment::MAX_DEPTH;
 use tickwire_game::{Game, NetId, Tick, TimedEvent};
 
 use crate::SceneEvent;
 use crate::event_queue::{Load, SceneEvents};
 use crate::moment::Moment;
 use crate::remote::RemoteWorld;
+use crate::track::Track;
 
 /// Seconds beyond any honest wait after which a tick is taken to be wrong, and is not waited for.
 const GRACE: f64 = 0.5;
@@ -124,6 +126,7 @@ impl<G: Game> Timeline<G> {
         while let Some(next) = pop_if(&mut self.appearances, |next| next.is_due(shown, moment)) {
             reveal(next.what, remote, out);
         }
+        reveal_held_back(moment, remote, out);
         let waiting = moment.filter(|moment| moment.config.events_at_render_time);
         while let Some(next) = pop_if(&mut self.events, |next| next.is_due(shown, waiting)) {
             let (event, bytes) = next.what;
@@ -201,10 +204,55 @@ fn pop_if<T>(queue: &mut VecDeque<T>, is_due: impl FnOnce(&T) -> bool) -> Option
     is_due(queue.front()?).then(|| queue.pop_front())?
 }
 
-/// Starts drawing an entity, unless it is drawn already.
+/// Starts drawing an entity, unless it is drawn already or has to wait for a parent.
 pub(crate) fn reveal<G: Game>(id: NetId, remote: &mut RemoteWorld<G>, out: &mut SceneEvents<G>) {
+    let is_ready = |track: &Track<G>| track.parents(None).all(|it| remote.is_visible(it));
+    if remote.get(id).is_none_or(is_ready) {
+        show(id, remote, out);
+    } else if let Some(track) = remote
+        .get_mut(id)
+        .filter(|it| !it.visible && !it.is_held_back)
+    {
+        track.is_held_back = true;
+        remote.held_back.push(id);
+    }
+}
+
+/// Starts drawing the entities whose parents have appeared, or that no longer have one.
+fn reveal_held_back<G: Game>(
+    moment: Option<Moment<'_>>,
+    remote: &mut RemoteWorld<G>,
+    out: &mut SceneEvents<G>,
+) {
+    let mut waiting = std::mem::take(&mut remote.held_back);
+    // Each round shows one more generation.
+    for _ in 0..MAX_DEPTH {
+        let count = waiting.len();
+        waiting.retain(|id| {
+            let Some(track) = remote.get(*id).filter(|track| track.is_held_back) else {
+                return false;
+            };
+            let parent = match moment.filter(|moment| moment.config.interpolation) {
+                Some(moment) => track.parent_at(moment.times.render),
+                None => G::parent(&track.newest().state),
+            };
+            let waits = parent.is_some_and(|parent| !remote.is_visible(parent));
+            if !waits {
+                show(*id, remote, out);
+            }
+            waits
+        });
+        if waiting.len() == count {
+            break;
+        }
+    }
+    remote.held_back = waiting;
+}
+
+/// Starts drawing an entity, unless it is drawn already.
+pub(crate) fn show<G: Game>(id: NetId, remote: &mut RemoteWorld<G>, out: &mut SceneEvents<G>) {
     if let Some(track) = remote.get_mut(id).filter(|track| !track.visible) {
-        track.visible = true;
+        (track.visible, track.is_held_back) = (true, false);
         out.notify(SceneEvent::Appeared(id));
     }
 }

@@ -9,6 +9,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use tickwire_game::internal::attachment::Crossing;
 use tickwire_game::internal::motion::{self, Sample};
 use tickwire_game::{EntityUpdate, Game, NetId, SpawnKey, Tick, TickTime};
 
@@ -28,6 +29,8 @@ pub(crate) struct Track<G: Game> {
     pub(crate) spawn_key: Option<SpawnKey>,
     /// The game has been told that it appeared.
     pub(crate) visible: bool,
+    /// It is listed among those that wait for their parents to appear.
+    pub(crate) is_held_back: bool,
     /// The server has removed it, as of this tick, but render time has not got there.
     pub(crate) leaving: Option<Tick>,
     /// In order of tick, all before `newest`.
@@ -48,6 +51,7 @@ impl<G: Game> Track<G> {
             controlled: false,
             spawn_key: update.spawn_key,
             visible: false,
+            is_held_back: false,
             leaving: None,
             older: VecDeque::new(),
             resting: update.resting,
@@ -138,6 +142,25 @@ impl<G: Game> Track<G> {
             .render
             .filter(|time| time.tick() < self.newest.tick)?;
         Some(self.at(render, moment))
+    }
+
+    /// The change of parent that render time is in the middle of.
+    pub(crate) fn crossing(&self, moment: Moment<'_>) -> Option<Crossing<G::Entity>> {
+        let render = moment.times.render?;
+        let (before, after) = self.around(render);
+        Crossing::between::<G>(before, after?, render)
+    }
+
+    /// The parent that it has at `time`, or at first if there is no time yet.
+    pub(crate) fn parent_at(&self, time: Option<TickTime>) -> Option<NetId> {
+        G::parent(&self.around(time.unwrap_or_default()).0.state)
+    }
+
+    /// The parents that its states name, from `time` on.
+    pub(crate) fn parents(&self, time: Option<TickTime>) -> impl Iterator<Item = NetId> {
+        let first = self.around(time.unwrap_or_default()).0.tick;
+        let samples = self.older.iter().chain([&self.newest]);
+        (samples.filter(move |it| it.tick >= first)).filter_map(|it| G::parent(&it.state))
     }
 
     /// Makes the entity move on smoothly from a state in which it was just drawn.

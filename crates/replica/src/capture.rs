@@ -129,6 +129,8 @@ impl<G: Game> Capture<G> {
         self.ticks.push(now);
         self.lives.follow(&world.lives);
         self.index.begin();
+        world.settle_family();
+        world.link_family(&mut self.index);
         for &slot in world.entities.changed.as_slice() {
             self.index.set(slot, world.entities.sample(slot));
         }

@@ -133,7 +133,7 @@ impl Post {
             .filter_map(|id| entities.get(*id))
             .enumerate()
         {
-            self.spot = Spot::at(G::position(&record.state));
+            self.spot = Spot::at(entities.position(record));
             if nth == 0 || self.spot != Spot::Nowhere {
                 self.room = Some(record.access.room);
             }

@@ -37,8 +37,8 @@ pub mod delta {
 /// Write what both ends run. Start with `Game`.
 pub mod game {
     pub use tickwire_game::{
-        ConfigError, Data, Game, NetId, SpawnKey, StepContext, Tick, TickRate, TickTime,
-        TimedEvent, fingerprint,
+        AttachError, ConfigError, Data, Game, NetId, SpawnKey, StepContext, Tick, TickRate,
+        TickTime, TimedEvent, fingerprint,
     };
 }
 

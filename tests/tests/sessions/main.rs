@@ -1,5 +1,6 @@
 //! Real clients, servers and a gateway together, on the simulator.
 
+mod attachment;
 mod busy;
 mod contract;
 mod defaults;

@@ -11,25 +11,34 @@ impl<G: Game> Scene<G> {
     /// Everything to draw in this frame.
     pub fn entities(&self) -> impl Iterator<Item = Drawn<G::Entity>> {
         let visible = self.remote.tracks().filter(|track| track.visible);
-        let named = visible.map(|track| Drawn {
-            id: DrawnId::Server(track.id),
-            state: self.draw(track),
-            controlled: track.controlled,
-            spawn_key: track.spawn_key,
+        let named = visible.filter_map(|track| {
+            let (state, parent) = self.draw(track)?;
+            Some(Drawn {
+                id: DrawnId::Server(track.id),
+                state,
+                parent,
+                controlled: track.controlled,
+                spawn_key: track.spawn_key,
+            })
         });
         let spawns = self.predictor.spawns.unconfirmed(self.moment());
-        named.chain(spawns.map(|(key, state)| Drawn {
-            id: DrawnId::Predicted(key),
-            state,
-            controlled: false,
-            spawn_key: Some(key),
+        named.chain(spawns.filter_map(|(key, own)| {
+            let id = DrawnId::Predicted(key);
+            let (state, parent) = self.place(id, own)?;
+            Some(Drawn {
+                id,
+                state,
+                parent,
+                controlled: false,
+                spawn_key: Some(key),
+            })
         }))
     }
 
     /// One entity as it is drawn in this frame. It is still found in the frame that reports its
     /// removal, so that an event can be shown where it ended.
     pub fn entity(&self, id: NetId) -> Option<G::Entity> {
-        self.remote.drawn(id).map(|track| self.draw(track))
+        Some(self.draw(self.remote.drawn(id)?)?.0)
     }
 
     /// The entities that this client's input moves, in order of id.
@@ -37,12 +46,13 @@ impl<G: Game> Scene<G> {
         self.predictor.entities().iter().map(|entity| entity.id)
     }
 
-    /// A controlled entity at the end of [`Self::tick`], not smoothed.
+    /// A controlled entity at the end of [`Self::tick`], not smoothed. A child is relative to its parent.
     pub fn predicted(&self, id: NetId) -> Option<&G::Entity> {
         self.predictor.entity(id)?.predicted()
     }
 
-    /// The newest state that the server has sent of an entity that it has not removed.
+    /// The newest state that the server has sent of an entity that it has not removed. A child is
+    /// relative to its parent, which may still be on its way.
     pub fn latest(&self, id: NetId) -> Option<&G::Entity> {
         self.remote.entity(id)
     }
@@ -86,15 +96,17 @@ impl<G: Game> Scene<G> {
     pub(crate) fn at_render_time(&self, id: NetId) -> Option<(G::Entity, G::Entity)> {
         let is_plain = !self.predictor.spawns.is_handing_over(id) && self.config.interpolation;
         let track = self.remote.get(id).filter(|it| it.visible && is_plain)?;
-        Some((track.known(self.moment())?, track.draw(self.moment())))
+        let is_alone = track.parents(self.times.render).next().is_none() && !self.riders.moves(id);
+        let known = track.known(self.moment()).filter(|_| is_alone)?;
+        Some((known, track.draw(self.moment())))
     }
 
     pub(crate) fn parent_of(&self, key: SpawnKey) -> Option<NetId> {
         self.predictor.spawns.parent_of(key)
     }
 
-    fn draw(&self, track: &Track<G>) -> G::Entity {
-        self.blends.apply(track.id, self.course_of(track).state)
+    fn draw(&self, track: &Track<G>) -> Option<(G::Entity, Option<NetId>)> {
+        self.place(DrawnId::Server(track.id), self.own_state(track).0)
     }
 
     pub(super) fn moment(&self) -> Moment<'_> {

@@ -13,7 +13,7 @@ use crate::{SceneEvent, timeline};
 
 /// A blend takes this many times the gap between the timelines, so the entity moves at half speed
 /// to fall back, and at one and a half to get ahead.
-const STRETCH: f64 = 2.0;
+pub(super) const STRETCH: f64 = 2.0;
 /// A shot whose news is later than this appears where it is by then.
 const MAX_CATCH_UP: Duration = Duration::from_millis(250);
 /// The most blends that wait for a frame. Further entities are drawn without one.
@@ -43,6 +43,9 @@ impl<G: Game> Scene<G> {
         });
         if let Some(Birth { tick, state, .. }) = birth {
             track.begin_at(tick - 1, state.clone());
+            if G::parent(&state).is_some() {
+                self.watch_rider(id);
+            }
             self.wait_for_frame(id, Waiting::Born(tick - 1, state));
         }
         if let Some(arrival) = arrival {
@@ -52,7 +55,7 @@ impl<G: Game> Scene<G> {
 
     pub(super) fn gain_control(&mut self, id: NetId) {
         let was_drawn = self.remote.get(id).is_some_and(|track| track.visible);
-        timeline::reveal(id, &mut self.remote, &mut self.events);
+        timeline::show(id, &mut self.remote, &mut self.events);
         if let Some(track) = self.remote.get_mut(id) {
             track.controlled = true;
             self.events.notify(SceneEvent::ControlGained(id));
@@ -119,7 +122,7 @@ impl<G: Game> Scene<G> {
         Some(self.course_of(self.remote.get(id)?))
     }
 
-    fn predicted_course(&self, track: &Track<G>) -> Option<Course<G::Entity>> {
+    pub(super) fn predicted_course(&self, track: &Track<G>) -> Option<Course<G::Entity>> {
         let predicted = track.controlled && self.config.prediction;
         let entity = predicted.then(|| self.predictor.entity(track.id))??;
         Some(Course {

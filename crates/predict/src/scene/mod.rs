@@ -6,6 +6,7 @@
 mod draw;
 mod handover;
 mod receive;
+mod riders;
 
 pub use receive::Unpolled;
 
@@ -17,6 +18,7 @@ use tickwire_game::{Game, InputTiming, NetId, StampedInput, StepOutput, Tick, Ti
 use web_time::Instant;
 
 use self::handover::Waiting;
+use self::riders::Riders;
 use crate::blend::Blends;
 use crate::clock::Clocks;
 use crate::event_queue::SceneEvents;
@@ -53,6 +55,7 @@ pub struct Scene<G: Game> {
     timeline: Timeline<G>,
     predictor: Predictor<G>,
     blends: Blends<G>,
+    riders: Riders<G::Entity>,
     waiting: Vec<(NetId, Waiting<G::Entity>)>,
     /// Empty between updates.
     newcomers: Vec<NetId>,
@@ -87,6 +90,7 @@ impl<G: Game> Scene<G> {
             timeline: Timeline::default(),
             predictor: Predictor::new(crate::timing::choose(timing)),
             blends: Blends::default(),
+            riders: Riders::default(),
             waiting: Vec::new(),
             newcomers: Vec::new(),
             output: StepOutput::default(),
@@ -172,6 +176,7 @@ impl<G: Game> Scene<G> {
         let scene = (&mut self.remote, &mut self.events);
         (self.predictor).advance_spawns(ticks, self.newest_snapshot, scene, moment);
         self.advance_blends(ticks);
+        self.advance_riders(before, ticks);
     }
 
     /// The next input to send. Drain these after [`Self::advance`] and send them at once: the

@@ -73,6 +73,7 @@ impl<G: Game> Scene<G> {
             tracing::debug!("too much waits for render time, so it is shown early");
             self.timeline
                 .release(None, &mut self.remote, &mut self.events);
+            self.forget_gone_riders();
         }
         Ok(())
     }
@@ -175,7 +176,12 @@ impl<G: Game> Scene<G> {
         snapshot: Tick,
         entity: EntityUpdate<G::Entity>,
     ) -> Option<NetId> {
-        let (id, controlled) = (entity.id, entity.controlled);
+        let (id, mut controlled) = (entity.id, entity.controlled);
+        if let Some(parent) = G::parent(&entity.state) {
+            self.watch_rider(id);
+            // Control would show it at once. Every snapshot lists it, so a later one hands it over.
+            controlled &= self.remote.is_visible(id) || self.remote.is_visible(parent);
+        }
         let moment = Moment {
             times: self.times,
             config: &self.config,

@@ -200,6 +200,11 @@ impl<G: Game> Spawns<G> {
         waiting.map(move |spawn| (spawn.key, spawn.flight.predicted(moment)))
     }
 
+    /// The entities that are taking over from predictions.
+    pub(crate) fn copies(&self) -> impl Iterator<Item = NetId> {
+        self.spawns.iter().filter_map(|spawn| spawn.flight.copy())
+    }
+
     /// Whether an entity is taking over from a prediction.
     pub(crate) fn is_handing_over(&self, id: NetId) -> bool {
         self.flight_of(id).is_some()

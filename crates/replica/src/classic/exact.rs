@@ -1,4 +1,5 @@
-//! The entities of a capture as a classic adapter reads them: exact, and with their text ids.
+//! The entities of a capture as a classic adapter reads them: exact, in world terms, and with their
+//! text ids.
 //!
 //! A world pays for these copies only while it has a classic player.
 
@@ -58,9 +59,12 @@ fn copy<G: Game>(
     let owner = record.owner.and_then(|owner| world.player(owner));
     let embodied = owner.filter(|owner| owner.controlled().first() == Some(&record.id));
     let name = embodied.map(|it| it.user_id()).or(record.name.as_deref());
+    // Protocol 3 has no parents.
+    let placed = G::parent(&record.state).and_then(|_| world.in_world(record.id));
+    let state = placed.as_ref().unwrap_or(&record.state);
     let exact = match store.get_mut(slot) {
         Some(exact) => {
-            exact.state.clone_from(&record.state);
+            exact.state.clone_from(state);
             exact
         }
         None => store.get_or_insert_with(slot, || Exact {
@@ -69,7 +73,7 @@ fn copy<G: Game>(
             spawn_key: None,
             is_avatar: false,
             name: String::new(),
-            state: record.state.clone(),
+            state: state.clone(),
         }),
     };
     (exact.serial, exact.owner, exact.spawn_key) = (record.serial, record.owner, record.spawn_key);

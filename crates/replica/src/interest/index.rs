@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rustc_hash::FxHashMap;
 
 use super::catalog::Catalog;
+use super::family::Links;
 use super::lookouts::Lookouts;
 use super::observer::{Eye, Observer, Sight, Spot};
 use super::sample::{EntitySample, Side};
@@ -19,6 +20,7 @@ use crate::{PlayerId, Team, WorldConfig};
 #[derive(Debug)]
 pub(crate) struct InterestIndex {
     pub(super) catalog: Catalog,
+    pub(crate) links: Links,
     /// Those that have lookouts.
     sides: FxHashMap<Side, SideSight>,
     /// Sorted, and apart from `viewers` so that a search reads few cache lines.
@@ -54,6 +56,7 @@ impl InterestIndex {
     pub(crate) fn new(config: &WorldConfig) -> Self {
         Self {
             catalog: Catalog::new(Metric::new(config)),
+            links: Links::default(),
             sides: FxHashMap::default(),
             players: Vec::new(),
             viewers: Vec::new(),

@@ -6,6 +6,7 @@
 //! an entity that the player could not see.
 
 mod catalog;
+mod family;
 mod grid;
 mod index;
 mod joint;
@@ -16,17 +17,21 @@ mod space;
 mod view;
 mod visibility;
 
+use std::sync::Arc;
+
 use tickwire_delta::internal::has_team_only;
 use tickwire_delta::{Delta, View};
 use tickwire_game::Game;
 use tickwire_game::internal::prefetch;
 
 use self::catalog::Label;
+use self::family::FamilyView;
+pub(crate) use self::family::Link;
 pub(crate) use self::index::{InterestIndex, Viewer};
 use self::joint::JointView;
 pub(crate) use self::observer::{Eye, Spot};
 use self::observer::{Observer, Sight};
-pub(crate) use self::sample::{Access, EntitySample, Recipients};
+pub(crate) use self::sample::{Access, EntitySample, Kin, Recipients};
 pub(crate) use self::space::DistanceRule;
 use self::space::Nearness;
 pub(crate) use self::view::Seen;
@@ -45,6 +50,8 @@ pub struct Interest {
     own: Sight,
     /// The whole view, from the first time that the player's side has a lookout.
     joint: Option<Box<JointView>>,
+    /// What is left of either, while anything is attached.
+    family: Option<Box<FamilyView>>,
 }
 
 /// Besides its eyes and the catalog, all that a player's own search depends on.
@@ -94,6 +101,10 @@ impl Interest {
             self.eyes.extend_from_slice(eyes);
             has_moved = true;
         }
+        self.family.take_if(|it| it.is_idle(&index.links));
+        if !index.links.is_empty() && self.family.is_none() {
+            self.family = Some(Box::new(FamilyView::new(self.seen())));
+        }
         if side.is_some() && self.joint.is_none() {
             self.joint = Some(Box::new(JointView::new(&self.own.view.seen)));
         }
@@ -103,6 +114,14 @@ impl Interest {
             let personal = index.catalog.shelf(Label::Player(player));
             let own = (&self.own.view.seen[..], personal, searched);
             joint.update(own, side.map(|side| &side.seen));
+        }
+        if let Some(mut family) = self.family.take() {
+            let is_new = match &self.joint {
+                Some(joint) => !Arc::ptr_eq(&joint.seen, &joint.before),
+                None => self.own.view.has_changed(),
+            };
+            family.update((self.seen(), is_new), &index.links, player);
+            self.family = Some(family);
         }
         true
     }
@@ -115,10 +134,17 @@ impl Interest {
     /// The entities in view, by rising slot.
     #[inline]
     pub(crate) fn seen(&self) -> &[Seen] {
-        match &self.joint {
-            Some(joint) => &joint.seen,
-            None => &self.own.view.seen,
+        match (&self.family, &self.joint) {
+            (Some(family), _) => &family.seen,
+            (None, Some(joint)) => &joint.seen,
+            (None, None) => &self.own.view.seen,
         }
+    }
+
+    /// Where each attached entity is in [`seen`](Self::seen), with where each of its ancestors is.
+    #[inline]
+    pub(crate) fn ancestry(&self) -> &[(u32, u32)] {
+        self.family.as_ref().map_or(&[], |family| &family.ancestry)
     }
 
     /// The player's team at the last look.
@@ -156,11 +182,15 @@ impl Interest {
 
     /// Whether the player sees what happened to an entity since the look before, when it was as `then`.
     pub(crate) fn witnesses(&self, index: &InterestIndex, then: &EntitySample) -> bool {
+        let passes = |one: &EntitySample| {
+            self.sees(one.slot, one.serial)
+                || self.observer(index).is_some_and(|observer| {
+                    let now = index.catalog.get(one.slot);
+                    saw(&observer, one, now, || self.had(one))
+                })
+        };
         self.sees(then.slot, then.serial)
-            || self.observer(index).is_some_and(|observer| {
-                let now = index.catalog.get(then.slot);
-                saw(&observer, then, now, || self.had(then))
-            })
+            || (self.stance).is_some_and(|it| then.is_seen_with_kin(it.viewer.player, &passes))
     }
 
     /// As [`gets`](Self::gets) for events that no capture has taken, judged by the world as it is.
@@ -181,14 +211,16 @@ impl Interest {
         move |event| {
             viewer.is_some_and(|viewer| {
                 let observer = observer(index, viewer, &eyes, rule);
+                let passes = |one: &EntitySample| {
+                    let now = world.entities.sample(one.slot);
+                    saw(&observer, one, now.as_ref(), || {
+                        self.sees(one.slot, one.serial)
+                    })
+                };
                 viewer.gets(event, |then| {
-                    let had = || self.sees(then.slot, then.serial);
-                    let now = world.entities.sample(then.slot);
-                    let mut both = now
-                        .iter()
-                        .filter(|now| now.serial == then.serial)
-                        .chain([then]);
-                    both.any(|sample| saw(&observer, sample, now.as_ref(), had))
+                    let now = world.sample_with_kin(then.slot);
+                    let now = now.iter().filter(|now| now.serial == then.serial);
+                    (now.chain([then])).any(|sample| sample.is_seen_with_kin(player, &passes))
                 })
             })
         }
@@ -196,9 +228,10 @@ impl Interest {
 
     /// Whether an entity was in view at the look before the last.
     fn had(&self, &EntitySample { slot, serial, .. }: &EntitySample) -> bool {
-        match &self.joint {
-            Some(joint) => contains(&joint.before, Seen { slot, serial }),
-            None => self.own.view.had(Seen { slot, serial }),
+        match (&self.family, &self.joint) {
+            (Some(family), _) => family.had(Seen { slot, serial }),
+            (None, Some(joint)) => contains(&joint.before, Seen { slot, serial }),
+            (None, None) => self.own.view.had(Seen { slot, serial }),
         }
     }
 

@@ -38,6 +38,16 @@ pub(crate) struct EntitySample {
     pub(crate) owner: Option<PlayerId>,
     pub(crate) controlled: bool,
     pub(crate) access: Access,
+    /// Set only in the sample of an event or an end. The catalog has links instead.
+    pub(crate) kin: Option<Box<Kin>>,
+}
+
+/// What an entity was attached to, and who rode on it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Kin {
+    pub(crate) parent: Option<EntitySample>,
+    /// The controllers of its descendants.
+    pub(crate) riders: Vec<PlayerId>,
 }
 
 /// An [`Audience`](crate::Audience), with its entities as they were when the event happened.
@@ -163,6 +173,21 @@ impl EntitySample {
                 (Some(a), Some(b)) => Arc::ptr_eq(a, b) || a == b,
                 (a, b) => a.is_none() && b.is_none(),
             }
+    }
+
+    /// Whether `player` saw it, if `passes` judges an entity by its own rule.
+    pub(super) fn is_seen_with_kin(
+        &self,
+        player: PlayerId,
+        passes: &impl Fn(&Self) -> bool,
+    ) -> bool {
+        let Some(kin) = &self.kin else {
+            return passes(self);
+        };
+        let is_controlled = self.controlled && self.owner == Some(player);
+        let parent = kin.parent.as_ref().filter(|_| !is_controlled);
+        kin.riders.contains(&player)
+            || (passes(self) && parent.is_none_or(|it| it.is_seen_with_kin(player, passes)))
     }
 
     /// Which of its fields a player gets, short of [`View::Exact`].

@@ -194,6 +194,7 @@ impl<G: Game> Realm<G> {
     fn run_tick(&mut self) {
         self.world.tick = self.world.tick.next();
         self.movement.run(&mut self.world);
+        self.world.settle_family();
         self.rules.tick(&mut self.world);
         self.world.end_tick();
     }

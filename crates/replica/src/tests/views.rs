@@ -366,8 +366,10 @@ impl Model {
                 "{player} sees {id}: {is_seen}"
             );
 
-            let (slot, record) = world.entities.find(*id).unwrap();
-            let gets_event = watcher.interest.witnesses(index, &record.sample(slot));
+            let (slot, _) = world.entities.find(*id).unwrap();
+            let gets_event = watcher
+                .interest
+                .witnesses(index, &world.sample_with_kin(slot).unwrap());
             let may = is_seen || (outer && before.contains(id));
             prop_assert!(
                 is_seen <= gets_event && gets_event <= may,

@@ -2,6 +2,7 @@
 
 use derive_where::derive_where;
 use rustc_hash::FxHashMap;
+use tickwire_game::internal::attachment::in_world;
 use tickwire_game::{Game, NetId, SpawnKey, Tick};
 
 use crate::PlayerId;
@@ -43,17 +44,6 @@ pub(crate) struct Record<G: Game> {
 }
 
 impl<G: Game> Record<G> {
-    pub(crate) fn sample(&self, slot: u32) -> EntitySample {
-        EntitySample {
-            slot,
-            serial: self.serial,
-            position: G::position(&self.state),
-            owner: self.owner,
-            controlled: self.controlled,
-            access: self.access.clone(),
-        }
-    }
-
     pub(crate) fn state_mut(&mut self) -> &mut G::Entity {
         self.edits += 1;
         &mut self.state
@@ -141,7 +131,26 @@ impl<G: Game> Entities<G> {
     /// What decides who sees a slot's occupant.
     #[inline]
     pub(crate) fn sample(&self, slot: u32) -> Option<EntitySample> {
-        Some(self.at(slot)?.sample(slot))
+        let record = self.at(slot)?;
+        Some(EntitySample {
+            slot,
+            serial: record.serial,
+            position: self.position(record),
+            owner: record.owner,
+            controlled: record.controlled,
+            access: record.access.clone(),
+            kin: None,
+        })
+    }
+
+    /// Where an entity is in the world. One that names a parent which it cannot have is nowhere.
+    #[inline]
+    pub(crate) fn position(&self, record: &Record<G>) -> Option<[f32; 3]> {
+        if G::parent(&record.state).is_none() {
+            return G::position(&record.state);
+        }
+        let placed = in_world::<G>(&record.state, |id| Some(&self.get(id)?.state));
+        placed.map_or(Some([f32::NAN; 3]), |state| G::position(&state))
     }
 
     /// Each record with its slot, in no order of slots.

@@ -191,10 +191,10 @@ impl<G: Game> World<G> {
     }
 
     pub(super) fn sample(&self, id: NetId) -> Option<EntitySample> {
-        let Some((slot, record)) = self.entities.find(id) else {
+        let Some((slot, _)) = self.entities.find(id) else {
             return self.mailbox.departed.get(&id).cloned();
         };
-        Some(record.sample(slot))
+        self.sample_with_kin(slot)
     }
 
     fn require_connected(&self, player: PlayerId) -> Result<(), SendError> {

@@ -1,6 +1,7 @@
 //! The [`World`] and its entities. Its players, its messages and its past have files of their own.
 
 mod entities;
+mod family;
 mod mailbox;
 mod messages;
 mod players;
@@ -18,6 +19,7 @@ use tickwire_game::{Game, NetId, Tick, TickRate, WorldView};
 use tickwire_wire::Reason;
 
 pub(crate) use self::entities::{Entities, Record};
+use self::family::Family;
 use self::mailbox::Mailbox;
 pub(crate) use self::mailbox::WorldEvent;
 pub use self::mailbox::{Outgoing, SendError};
@@ -41,6 +43,7 @@ pub struct World<G: Game> {
     speed: Speed,
     paused: bool,
     pub(crate) entities: Entities<G>,
+    family: Family,
     pub(crate) spawned_by_steps: Vec<NetId>,
     pub(crate) lives: Lives<G::Entity>,
     /// By rising id, and side by side, since each tick walks them.
@@ -89,6 +92,7 @@ impl<G: Game> World<G> {
             speed: Speed::NORMAL,
             paused: false,
             entities: Entities::new(ids),
+            family: Family::default(),
             spawned_by_steps: Vec::new(),
             lives: Lives::default(),
             players: IndexMap::default(),
@@ -130,10 +134,13 @@ impl<G: Game> World<G> {
 
     /// Adds an entity that belongs to nobody.
     pub fn spawn(&mut self, entity: G::Entity) -> NetId {
-        self.entities.insert(entity, self.tick).id
+        let record = self.entities.insert(entity, self.tick);
+        self.family.note(record.id, G::parent(&record.state));
+        record.id
     }
 
-    /// Removes an entity and returns its last state.
+    /// Removes an entity and returns its last state, in world terms. Its children are detached where
+    /// they stand.
     pub fn despawn(&mut self, id: NetId) -> Option<G::Entity> {
         let sample = self.sample(id)?;
         self.mailbox.note_departure(id, sample.clone());
@@ -150,8 +157,10 @@ impl<G: Game> World<G> {
             });
         }
         self.set_owner(id, None).ok()?;
+        let placed = (self.entity(id).and_then(G::parent)).and_then(|_| self.in_world(id));
+        self.leave_family(id);
         let record = self.entities.remove(id, self.tick)?;
-        Some(record.state)
+        Some(placed.unwrap_or(record.state))
     }
 
     /// An entity's state.
@@ -165,10 +174,14 @@ impl<G: Game> World<G> {
     }
 
     /// Like [`Self::entity_mut`], for a change that clients should show as a jump, not a slide.
+    /// What is attached to the entity jumps with it.
     pub fn teleport(&mut self, id: NetId) -> Option<&mut G::Entity> {
-        let record = self.entities.get_mut(id)?;
-        record.teleports = record.teleports.wrapping_add(1);
-        Some(record.state_mut())
+        for id in self.descendants(id).into_iter().chain([id]) {
+            let record = self.entities.get_mut(id)?;
+            record.teleports = record.teleports.wrapping_add(1);
+            record.edits += 1;
+        }
+        self.entity_mut(id)
     }
 
     /// Every entity. The order is arbitrary, but the same in every run.
@@ -225,6 +238,7 @@ impl<G: Game> World<G> {
 
     /// Ends a tick by freezing its frame.
     pub(crate) fn end_tick(&mut self) {
+        self.settle_family();
         if let Some(history) = &mut self.history {
             history.record(self.tick, &self.entities);
         }

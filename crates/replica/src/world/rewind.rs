@@ -4,6 +4,7 @@
 //! functions that the client draws with.
 
 use tickwire_delta::{Quantized, View};
+use tickwire_game::internal::attachment::Stance;
 use tickwire_game::internal::motion::{self, MAX_EXTRAPOLATION, Sample};
 use tickwire_game::{Game, NetId, Tick, TickTime};
 
@@ -18,17 +19,31 @@ impl<G: Game> World<G> {
     /// is still found.
     ///
     /// It is the present state if the server keeps no history, if the input had no view time, or
-    /// if the player controls the entity.
+    /// if the player controls the entity. A child is given in world terms, on its parent as the
+    /// player was drawing that.
     pub fn as_seen_by(&self, player: PlayerId, id: NetId) -> Option<G::Entity> {
+        let present = |id| self.entity(id).cloned().map(Stance::of);
+        let ancestor = |id| self.stance_seen_by(player, id).or_else(|| present(id));
+        self.stance_seen_by(player, id)?.place::<G>(&ancestor)
+    }
+
+    /// An entity as it was at `time`, moved into the recorded window, and in world terms. `None` if
+    /// it did not exist then, or if the server keeps no history.
+    pub fn at(&self, id: NetId, time: TickTime) -> Option<G::Entity> {
+        let find = |id| self.stance_at(id, time);
+        find(id)?.place::<G>(&find)
+    }
+
+    fn stance_seen_by(&self, player: PlayerId, id: NetId) -> Option<Stance<G::Entity>> {
         let viewer = self.player(player)?;
         let view = self.history.as_ref().zip(viewer.view_time);
         let Some((history, time)) = view.filter(|_| self.controller(id) != Some(player)) else {
-            return self.entity(id).cloned();
+            return self.entity(id).cloned().map(Stance::of);
         };
         let snapshots = viewer.shown.snapshots();
         let passed = snapshots.partition_point(|one| one.tick <= time.tick());
         if !snapshots.range(..passed).any(Snapshot::has_arrived) {
-            return self.at(id, time);
+            return self.stance_at(id, time);
         }
         let sight = Sight {
             world: self,
@@ -42,16 +57,14 @@ impl<G: Game> World<G> {
         sight.at(time, earlier, snapshots.range(passed..).filter(arrived))
     }
 
-    /// An entity as it was at `time`, moved into the recorded window. `None` if it did not exist
-    /// then, or if the server keeps no history.
-    pub fn at(&self, id: NetId, time: TickTime) -> Option<G::Entity> {
+    fn stance_at(&self, id: NetId, time: TickTime) -> Option<Stance<G::Entity>> {
         let history = self.history.as_ref()?;
         let (oldest, newest) = history.window()?.into_inner();
         let before = history.sample(id, time.tick().clamp(oldest, newest))?;
         let after = (time.fraction() > 0.0).then(|| history.sample(id, before.tick.next()));
         Some(match after.flatten() {
-            Some(after) => motion::between::<G>(&before, &after, time),
-            None => before.state,
+            Some(after) => Stance::between::<G>(&before, &after, time),
+            None => Stance::of(before.state),
         })
     }
 }
@@ -72,7 +85,7 @@ impl<G: Game> Sight<'_, G> {
         time: TickTime,
         earlier: impl Iterator<Item = &'s Snapshot> + Clone,
         later: impl Iterator<Item = &'s Snapshot> + Clone,
-    ) -> Option<G::Entity> {
+    ) -> Option<Stance<G::Entity>> {
         let mut older = earlier.clone().filter(|one| self.has_news(one));
         // One that no snapshot on record lists has been resting.
         let listed = older.next();
@@ -85,12 +98,12 @@ impl<G: Game> Sight<'_, G> {
             let before = before?;
             let previous = older.next().and_then(|one| self.sample(one.tick));
             let limit = (self.world.tick_rate(), MAX_EXTRAPOLATION);
-            return Some(match previous.or_else(|| self.start()) {
+            return Some(Stance::of(match previous.or_else(|| self.start()) {
                 Some(previous) if !is_resting(&before) => {
                     motion::beyond::<G>(&previous, &before, time, limit)
                 }
                 _ => before.state,
-            });
+            }));
         };
         let after = self.sample(to.tick);
         let Some(mut before) = before else {
@@ -98,10 +111,10 @@ impl<G: Game> Sight<'_, G> {
                 .start()
                 .filter(|start| (from.tick..=time.tick()).contains(&start.tick))?;
             let after = after.or_else(|| self.end(&start))?;
-            return (after.teleports == 0).then(|| motion::between::<G>(&start, &after, time));
+            return (after.teleports == 0).then(|| Stance::between::<G>(&start, &after, time));
         };
         let Some(after) = after.or_else(|| self.end(&before)) else {
-            return Some(before.state);
+            return Some(Stance::of(before.state));
         };
         // One that was resting sets off after the last snapshot that was silent about it. A classic
         // client takes any silence for rest.
@@ -112,7 +125,7 @@ impl<G: Game> Sight<'_, G> {
         if quiet > from.tick && (self.viewer.classic || is_resting(&before)) {
             before.tick = quiet.min(after.tick - 1);
         }
-        Some(motion::between::<G>(&before, &after, time))
+        Some(Stance::between::<G>(&before, &after, time))
     }
 
     /// Whether a snapshot gave the client the entity's state, or showed that there was none.
@@ -122,7 +135,14 @@ impl<G: Game> Sight<'_, G> {
 
     /// The oldest state on record stands in for any before it.
     fn sample(&self, tick: Tick) -> Option<Sample<G::Entity>> {
-        self.history.sample(self.id, tick.max(self.oldest))
+        let sample_of = |id| self.history.sample(id, tick.max(self.oldest));
+        let mut sample = sample_of(self.id)?;
+        // A classic client is sent world positions, and knows of no parents.
+        if self.viewer.classic {
+            let find = |id| Some(Stance::of(sample_of(id)?.state));
+            sample.state = Stance::of(sample.state).place::<G>(&find)?;
+        }
+        Some(sample)
     }
 
     fn is_resting(&self, sample: &Sample<G::Entity>, snapshot: &Snapshot) -> bool {

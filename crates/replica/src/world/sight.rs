@@ -59,14 +59,15 @@ impl<G: Game> World<G> {
         })
     }
 
-    /// Moves an entity to a room. Viewpoints that follow it go along, and what its steps spawn
-    /// starts there.
+    /// Moves an entity to a room. What is attached to it and viewpoints that follow it go along, and
+    /// what its steps spawn starts there.
     ///
     /// # Errors
     ///
     /// If the entity is gone.
     pub fn set_room(&mut self, id: NetId, room: Room) -> Result<(), WorldError> {
-        self.edit(id, |record| record.access.room = room)
+        let mut all = [id].into_iter().chain(self.descendants(id));
+        all.try_for_each(|id| self.edit(id, |record| record.access.room = room))
     }
 
     /// The room that an entity is in.

@@ -10,6 +10,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use tickwire_client::Client;
 use tickwire_delta::{Delta, View};
+use tickwire_game::internal::attachment::in_world;
 use tickwire_game::{Game, NetId, Tick};
 use tickwire_predict::{InputStats, Scene, SceneStats};
 use tickwire_replica::World;
@@ -152,7 +153,10 @@ impl<G: Game> Meter<G> {
                 }
             }
             let position_on = |tick| truth.trail(id)?.on(tick);
-            if let Some((predicted, real)) = G::position(&state).zip(position_on(tick)) {
+            // A rider's error is that of its place on its parent.
+            let parent = |id| world.entity(id).filter(|_| tick == world.tick());
+            let predicted = in_world::<G>(&state, parent).and_then(|it| G::position(&it));
+            if let Some((predicted, real)) = predicted.zip(position_on(tick)) {
                 let error = distance(predicted, real);
                 totals.prediction_error.add(error);
                 self.sample.prediction_error = self.sample.prediction_error.max(error);

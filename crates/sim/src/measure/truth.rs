@@ -35,10 +35,11 @@ impl Truth {
     pub(crate) fn record<G: Game>(&mut self, world: &World<G>, now: Duration) {
         (self.rate, self.tick, self.ran_at) = (world.tick_rate(), world.tick(), now);
         let kept = self.rate.ticks_covering(MEMORY);
-        for (id, position) in world
-            .entities()
-            .filter_map(|(id, state)| Some((id, G::position(state)?)))
-        {
+        let position = |(id, state)| match G::parent(state) {
+            Some(_) => Some((id, G::position(&world.in_world(id)?)?)),
+            None => Some((id, G::position(state)?)),
+        };
+        for (id, position) in world.entities().filter_map(position) {
             let trail = self.trails.entry(id).or_default();
             if trail.last.next() != self.tick {
                 trail.positions.clear();

@@ -35,7 +35,7 @@ pub type Oracle<G> = fn(&World<G>, PlayerId, &Subject<<G as Game>::Entity>) -> b
 pub struct Subject<E> {
     /// Its id, which may find nothing any more.
     pub id: NetId,
-    /// Its state, with skipped fields.
+    /// Its state in world terms, with skipped fields.
     pub state: E,
     /// Its owner.
     pub owner: Option<PlayerId>,
@@ -50,7 +50,7 @@ impl<E: Clone> Subject<E> {
     pub fn of<G: Game<Entity = E>>(world: &World<G>, id: NetId) -> Option<Self> {
         Some(Self {
             id,
-            state: world.entity(id)?.clone(),
+            state: world.in_world(id).or_else(|| world.entity(id).cloned())?,
             owner: world.owner(id),
             team: world.entity_team(id),
             room: world.room(id)?,
@@ -95,11 +95,12 @@ pub trait Trial<G: Game> {
         None
     }
 
-    /// Spawns, despawns or changes something, for [`Fault::Churn`].
+    /// Spawns, despawns, attaches or changes something, for [`Fault::Churn`].
     fn churn(&self, world: &mut World<G>, dice: &mut Dice) {}
 
     /// Whether a player must see an entity, or must not; `None` if either is right, as at the edge
-    /// of its view. The default suits a game in which everyone sees everything.
+    /// of its view. The default suits a game in which everyone sees everything. The run adds what
+    /// follows from attachment, here and to the [oracle](Self::oracle).
     fn sees(&self, world: &World<G>, player: PlayerId, id: NetId) -> Option<bool> {
         Some(true)
     }

@@ -39,6 +39,9 @@ pub enum Invariant {
     Rewind,
     /// An entity does not jump when control of it changes hands, nor stop when its variant changes.
     Motion,
+    /// A child is drawn in world terms, and never appears before its parent. One that rides still is
+    /// drawn in its place on the parent.
+    Attachment,
     /// A load from the [`Store`](crate::Store) sees the last finished save. A save is lost only to a
     /// fault of the store, or to a later load while its server was frozen, cut off or stopping.
     Saves,
@@ -124,6 +127,8 @@ pub struct FaultReport {
     pub rewinds: u64,
     /// Changes of hands, and frames in a change of variant, that were checked.
     pub handovers: u64,
+    /// Times that a child was compared with its place on its parent.
+    pub rides: u64,
     /// Loads that the store answered.
     pub loads: u64,
     /// Saves that it took.

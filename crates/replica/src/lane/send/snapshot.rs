@@ -100,6 +100,7 @@ impl Snapshots {
         self.lives.gather(job, interest, known, &mut scratch.bench);
         self.tracks.follow(interest.seen(), job.capture, &self.log);
         self.picture.begin(&mut self.tracks);
+        self.tracks.hasten_ancestors(interest.ancestry());
         self.gather(job, scratch);
         self.lives.settle(&self.tracks, &self.log);
         let pushed = reliable.pushed;

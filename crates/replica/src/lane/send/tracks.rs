@@ -71,6 +71,24 @@ impl Tracks {
         }
     }
 
+    /// A client holds a child back until it has the ancestors. So those that it lacks are waited for
+    /// if the child is, and otherwise go before the rest of what streams in.
+    pub(super) fn hasten_ancestors(&mut self, ancestry: &[(u32, u32)]) {
+        /// As much as the highest priority adds.
+        const HASTE: f32 = 64.0;
+        for &(child, ancestor) in ancestry {
+            let child = &self.live[child as usize];
+            let is_needed = child.role == Role::Required || child.identity.view == View::Exact;
+            let is_sent = child.introduced;
+            let ancestor = &mut self.live[ancestor as usize];
+            if is_needed && ancestor.role != Role::Held {
+                ancestor.role = Role::Required;
+            } else if is_sent && !ancestor.introduced {
+                ancestor.urgency += HASTE;
+            }
+        }
+    }
+
     pub(super) fn is_removing(&self, index: u32) -> bool {
         let found = self.removals.binary_search_by_key(&index, |one| one.index);
         found.is_ok()

@@ -5,9 +5,11 @@ use std::time::Duration;
 use rustc_hash::FxHashSet;
 use tickwire_client::Client;
 use tickwire_delta::{Delta, View};
+use tickwire_game::internal::attachment::in_world;
 use tickwire_game::{Game, NetId};
 use tickwire_replica::{PlayerId, World};
 
+use super::ancestry::{ancestors, carriers};
 use super::states::classic_form;
 use super::{Record, Witness};
 use crate::Trial;
@@ -45,7 +47,7 @@ pub(in crate::trial) fn discrepancy<G: Game>(
             let real = id.and_then(|id| world.entity(id));
             return Some(format!("holds {own_id} as {state:?}, not {real:?}"));
         };
-        if world.entity(id).is_some() && trial.sees(world, player, id) == Some(false) {
+        if world.entity(id).is_some() && sees(trial, (world, player), id) == Some(false) {
             return Some(format!("holds {id}, which it should not see"));
         }
         held.insert(id);
@@ -62,9 +64,31 @@ pub(in crate::trial) fn discrepancy<G: Game>(
             return Some(format!("draws {own_id}, which is gone"));
         };
         // A correction on screen fades without ever quite ending.
-        let shown = scene.predicted(own_id).unwrap_or(&entity.state);
-        let is_resting = versions.next().is_none();
-        if is_resting && let Some(difference) = witness.difference(real, shown, View::Public) {
+        let predicted = scene.predicted(own_id);
+        let parent = G::parent(&real.state).filter(|_| witness.adapter.is_none());
+        let difference = if parent.is_some() && predicted.is_none() {
+            // Its parent may be moving, and each of the two has been rounded.
+            let is_resting = versions.all(|it| it.state.same_as(&real.state, View::Exact));
+            let carrier = parent.and_then(|id| scene.entity(id));
+            let place =
+                (scene.latest(own_id)).and_then(|it| in_world::<G>(it, |_| carrier.as_ref()));
+            let found = match place.filter(|_| entity.parent == parent) {
+                Some(place) => {
+                    (place.first_difference(&entity.state, View::Public)).map(|it| it.to_string())
+                }
+                None => Some(format!("it is on {:?}, not {parent:?}", entity.parent)),
+            };
+            found.filter(|_| is_resting)
+        } else {
+            let (shown, is_resting) = (
+                predicted.unwrap_or(&entity.state),
+                versions.next().is_none(),
+            );
+            is_resting
+                .then(|| witness.difference(real, shown, View::Public))
+                .flatten()
+        };
+        if let Some(difference) = difference {
             return Some(format!("draws {own_id} wrong at rest: {difference}"));
         }
         drawn.extend(id);
@@ -76,7 +100,7 @@ pub(in crate::trial) fn discrepancy<G: Game>(
         if is_old
             && !(held.contains(&id) && drawn.contains(&id))
             && witness.adapter.as_deref().is_none_or(has_form)
-            && trial.sees(world, player, id) == Some(true)
+            && sees(trial, (world, player), id) == Some(true)
         {
             return Some(format!("lacks {id}, which `Trial::sees` says it sees"));
         }
@@ -95,4 +119,22 @@ pub(in crate::trial) fn discrepancy<G: Game>(
         return Some(format!("has the global state {:?}", scene.global()));
     }
     None
+}
+
+/// [`Trial::sees`], with what follows from attachment.
+fn sees<G: Game>(
+    trial: &dyn Trial<G>,
+    (world, player): (&World<G>, PlayerId),
+    id: NetId,
+) -> Option<bool> {
+    let carriers = carriers(world);
+    let chain = [id].into_iter().chain(ancestors(world, id));
+    let answers: Vec<_> = chain
+        .take_while(|id| !carriers.contains(&(*id, player)))
+        .map(|id| trial.sees(world, player, id))
+        .collect();
+    match answers.contains(&Some(false)) {
+        true => Some(false),
+        false => Some(true).filter(|_| !answers.contains(&None)),
+    }
 }

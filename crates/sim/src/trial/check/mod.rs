@@ -1,5 +1,6 @@
 //! The invariants. None of this shares code with the replication that it judges.
 
+mod ancestry;
 mod convergence;
 mod mail;
 mod picture;

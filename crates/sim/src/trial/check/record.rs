@@ -33,6 +33,8 @@ pub(in crate::trial) struct Record<G: Game> {
 /// An entity from one tick on.
 pub(super) struct Version<E> {
     pub(super) state: E,
+    /// The same in world terms, if it is attached.
+    placed: Option<E>,
     pub(super) standing: Standing,
 }
 
@@ -81,13 +83,18 @@ impl<G: Game> Record<G> {
             let trail = self.trails.entry(id).or_insert_with(Trail::new);
             let last = trail.changes.back().map(|(_, last)| last);
             let kept = last.filter(|last| last.standing.is_that_of(id, world));
+            let placed = G::parent(state).and_then(|_| world.in_world(id));
+            let is_same = |last: &Version<G::Entity>| {
+                last.state.same_as(state, View::Exact) && last.placed.same_as(&placed, View::Exact)
+            };
             let change = match kept {
-                Some(last) if last.state.same_as(state, View::Exact) => None,
+                Some(last) if is_same(last) => None,
                 Some(last) => Some(last.standing.clone()),
                 None => Some(Standing::of(id, world)),
             };
             let version = change.map(|standing| Version {
                 state: state.clone(),
+                placed,
                 standing,
             });
             trail.extend(self.tick, version);
@@ -155,6 +162,12 @@ impl<G: Game> Record<G> {
     pub(super) fn spelled(name: &str) -> Option<NetId> {
         let (index, generation) = name.strip_prefix('#')?.split_once('v')?;
         Some(NetId::new(index.parse().ok()?, generation.parse().ok()?))
+    }
+}
+
+impl<E> Version<E> {
+    pub(super) fn in_world(&self) -> &E {
+        self.placed.as_ref().unwrap_or(&self.state)
     }
 }
 

@@ -14,6 +14,7 @@ use tickwire_delta::{Delta, View};
 use tickwire_game::{Game, NetId, Tick};
 use tickwire_replica::{PlayerId, World};
 
+use super::ancestry::{ancestors, carriers};
 use super::record::{Record, Trail};
 use crate::trial::{Oracle, Subject};
 
@@ -58,7 +59,10 @@ enum Topic {
 
 struct Open<E> {
     subject: Subject<E>,
-    controller: Option<PlayerId>,
+    /// Those who see it whatever the oracle says: they control it, or something that rides on it.
+    insiders: Vec<PlayerId>,
+    /// Its parent first.
+    ancestors: Vec<Self>,
     /// When the subject was taken from the world.
     taken: Tick,
 }
@@ -113,7 +117,7 @@ impl<G: Game> Secrets<G> {
 
     /// Notes an event for those who see `id`.
     pub(in crate::trial) fn add_rumour(&mut self, world: &World<G>, number: u32, id: NetId) {
-        if let Some(open) = Open::of(world, id) {
+        if let Some(open) = Open::of(world, id, &carriers(world)) {
             self.open.insert(Topic::Rumour(number), open);
             self.rumours.push_back((number, id, world.tick()));
             self.add_between(world);
@@ -132,7 +136,9 @@ impl<G: Game> Secrets<G> {
         let (tick, rate) = (world.tick(), world.tick_rate());
         self.hindsight = rate.ticks_covering(HINDSIGHT);
         let living = world.entities().map(|(id, _)| id);
-        (self.open).extend(living.filter_map(|id| Some((Topic::Entity(id), Open::of(world, id)?))));
+        let carriers = carriers(world);
+        let file = |id| Some((Topic::Entity(id), Open::of(world, id, &carriers)?));
+        self.open.extend(living.filter_map(file));
         let players = world.players().map(|(id, player)| {
             let known = self.users.iter().position(|user| user == player.user_id());
             let column = known.unwrap_or(self.users.len());
@@ -147,10 +153,8 @@ impl<G: Game> Secrets<G> {
             row.clear();
             row.resize(self.users.len(), None);
             for &(column, player, team) in &players {
-                let may_see = open.controller == Some(player)
-                    || self
-                        .oracle
-                        .is_none_or(|oracle| oracle(world, player, subject));
+                let may_see = (self.oracle)
+                    .is_none_or(|oracle| open.may_be_seen(oracle, (world, player), &carriers));
                 row[column] = row[column].max(Some(match may_see {
                     false => Clearance::Nothing,
                     true if subject.owner == Some(player) => Clearance::Owner,
@@ -194,12 +198,39 @@ impl<G: Game> Secrets<G> {
 }
 
 impl<E: Clone> Open<E> {
-    fn of<G: Game<Entity = E>>(world: &World<G>, id: NetId) -> Option<Self> {
+    fn of<G: Game<Entity = E>>(
+        world: &World<G>,
+        id: NetId,
+        carriers: &[(NetId, PlayerId)],
+    ) -> Option<Self> {
+        let alone = |id| {
+            let riders = carriers.iter().filter(|it| it.0 == id).map(|it| it.1);
+            Some(Self {
+                subject: Subject::of(world, id)?,
+                insiders: riders.chain(world.controller(id)).collect(),
+                ancestors: Vec::new(),
+                taken: world.tick(),
+            })
+        };
         Some(Self {
-            subject: Subject::of(world, id)?,
-            controller: world.controller(id),
-            taken: world.tick(),
+            ancestors: ancestors(world, id).filter_map(alone).collect(),
+            ..alone(id)?
         })
+    }
+
+    /// Whether it passes, and each of its ancestors does as it was or as it is.
+    fn may_be_seen<G: Game<Entity = E>>(
+        &self,
+        oracle: Oracle<G>,
+        (world, player): (&World<G>, PlayerId),
+        carriers: &[(NetId, PlayerId)],
+    ) -> bool {
+        let passes =
+            |it: &Self| it.insiders.contains(&player) || oracle(world, player, &it.subject);
+        let passes_now = |id| Self::of(world, id, carriers).is_some_and(|it| passes(&it));
+        passes(self)
+            && (self.insiders.contains(&player)
+                || (self.ancestors.iter()).all(|it| passes(it) || passes_now(it.subject.id)))
     }
 }
 

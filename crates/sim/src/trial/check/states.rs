@@ -172,7 +172,7 @@ impl<G: Game> Witness<G> {
         if let Some(adapter) = self.adapter.as_deref().filter(|_| needed > had) {
             // An adapter may fill in a private field from what anyone is sent.
             let real = record.entity(id)?.on(update.tick)?;
-            let sent = classic_form(adapter, &real.state, self.view(real))?;
+            let sent = classic_form(adapter, real.in_world(), self.view(real))?;
             if Clearance::needed_for(&adapter.read_entity(&sent)?) >= needed {
                 needed = Clearance::Public;
             }
@@ -222,7 +222,7 @@ impl<G: Game> Witness<G> {
             let difference = real.state.first_difference(held, view);
             return difference.map(|difference| difference.to_string());
         };
-        let sent = classic_form(adapter, &real.state, view)
+        let sent = classic_form(adapter, real.in_world(), view)
             .and_then(|record| adapter.read_entity(&record))
             .and_then(|entity| classic_form(adapter, &entity, view));
         let held = classic_form(adapter, held, view);

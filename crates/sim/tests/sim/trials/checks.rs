@@ -55,6 +55,7 @@ impl ClassicAdapter<Yard> for Unsteady {
 }
 
 const SOUND: YardTrial = YardTrial {
+    attaches: false,
     edge: None,
     hides: false,
 };

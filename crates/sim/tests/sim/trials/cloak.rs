@@ -20,7 +20,7 @@ pub(crate) struct Cloak {
     exception: Option<(PlayerId, bool)>,
     lookout: Option<f32>,
     /// The run has put it there for everyone to see.
-    is_prop: bool,
+    pub(crate) is_prop: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -110,14 +110,14 @@ pub(crate) fn sees(
     let body = *viewer.controlled().first()?;
     let cameras = viewer.viewpoints().filter_map(|viewpoint| match viewpoint {
         Viewpoint::Point([x, y, _]) => Some([x, y]),
-        _ => Some(world.entity(body)?.position),
+        _ => Some(world.in_world(body)?.position),
     });
     let cameras = cameras.map(|at| (body, at, SIGHT));
     let lookouts = world.entities().filter_map(|(id, thing)| {
         let radius = thing.cloak.lookout?;
         let is_ours = world.entity_team(id) == viewer.team()
             && (viewer.team().is_some() || world.owner(id) == Some(player));
-        is_ours.then_some((id, thing.position, radius))
+        is_ours.then_some((id, world.in_world(id)?.position, radius))
     });
     let is_owner = subject.owner == Some(player);
     let is_ally = is_owner || (subject.team.is_some() && subject.team == viewer.team());

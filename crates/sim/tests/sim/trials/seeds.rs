@@ -73,6 +73,7 @@ fn all_pass(seeds: Range<u64>) {
         ("pictures", total(|report| report.pictures)),
         ("commands", total(|report| report.commands)),
         ("spawns", total(|report| report.spawns)),
+        ("rides", total(|report| report.rides)),
         ("presses", total(|report| report.presses)),
         ("loads", total(|report| report.loads)),
         ("saves", total(|report| report.saves)),
@@ -98,7 +99,7 @@ fn all_pass(seeds: Range<u64>) {
     // It takes a few runs to see each of these, and many to see the last eight.
     for ((what, total), needed) in totals
         .into_iter()
-        .zip(iter::repeat_n(4, 14).chain([200; 8]))
+        .zip(iter::repeat_n(4, 15).chain([200; 8]))
     {
         assert!(total > 0 || reports.len() < needed, "no {what}");
     }

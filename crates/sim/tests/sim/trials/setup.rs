@@ -26,14 +26,21 @@ pub(crate) struct YardTrial {
     pub(crate) edge: Option<u64>,
     /// Churn also changes teams, rooms, viewpoints, lookouts and rules of visibility.
     pub(crate) hides: bool,
+    /// Churn also attaches and detaches things.
+    pub(crate) attaches: bool,
 }
 
 impl YardTrial {
-    /// One seed in four starts at an edge, and three in five hide things.
+    /// One seed in four starts at an edge, three in five hide things, and three in seven attach them.
     pub(crate) fn for_seed(seed: u64) -> Self {
         let edge = EDGES.get((seed % 12) as usize).copied();
         let hides = seed % 5 < 3;
-        Self { edge, hides }
+        let attaches = seed % 7 % 2 == 1;
+        Self {
+            edge,
+            hides,
+            attaches,
+        }
     }
 
     fn start(self, short_by: u64) -> u64 {
@@ -133,6 +140,9 @@ impl Trial<Yard> for YardTrial {
                 cloak::stir(world, id, player, dice);
             }
         }
+        if self.attaches && dice.chance(0.5) {
+            attach_something(world, dice);
+        }
         let pick = dice.below(world.entity_count() + 6);
         let Some(id) = world.entities().nth(pick).map(|(id, _)| id) else {
             world.spawn(Thing::from(Body {
@@ -210,6 +220,30 @@ impl Trial<Yard> for YardTrial {
             Event::Scene(SceneEvent::Event(timed)) => Some(timed.event.0),
             _ => None,
         }
+    }
+}
+
+/// Changes a parent in any of the ways that a game can, also to one that cannot be.
+fn attach_something(world: &mut World<Yard>, dice: &mut Dice) {
+    let [child, parent] = [(); 2].map(|()| {
+        let nth = dice.below(world.entity_count() + 1);
+        world.entities().nth(nth).map(|(id, _)| id)
+    });
+    let Some(child) = child.filter(|id| !world.entity(*id).unwrap().cloak.is_prop) else {
+        return;
+    };
+    match dice.below(8) {
+        0 => world.entity_mut(child).unwrap().parent = parent,
+        1 | 2 => world.entity_mut(child).unwrap().berth = parent,
+        3 => _ = world.set_parent(child, None),
+        4 => {
+            world.spawn(Thing::from(Body {
+                position: [1.0, -0.5],
+                parent: Some(child),
+                ..Body::default()
+            }));
+        }
+        _ => _ = world.set_parent(child, parent),
     }
 }
 

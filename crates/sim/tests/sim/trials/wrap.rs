@@ -120,6 +120,7 @@ fn ticks_packets_and_ids_play_across_an_edge_as_from_zero() {
     let expected = Play::new(zero, zero.plain_server()).transcript();
     for edge in EDGES {
         let trial = YardTrial {
+            attaches: false,
             edge: Some(edge),
             hides: false,
         };

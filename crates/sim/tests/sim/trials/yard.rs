@@ -34,6 +34,9 @@ pub(crate) struct Body {
     /// The ticks for which it goes on by itself.
     pub(crate) fuel: u8,
     pub(crate) paint: i32,
+    pub(crate) parent: Option<NetId>,
+    /// What it gets on or off whenever it fires.
+    pub(crate) berth: Option<NetId>,
     #[delta(owner_only)]
     pub(crate) secret: i32,
     #[delta(team_only)]
@@ -65,7 +68,8 @@ impl Thing {
     fn advance(&mut self, dt: f32) {
         let mut body = std::mem::take(&mut **self);
         for (place, speed) in body.position.iter_mut().zip(body.velocity) {
-            *place = (*place + speed * dt).clamp(-REACH, REACH);
+            // A parent may have left it outside.
+            *place = (*place + speed * dt).clamp(place.min(-REACH), place.max(REACH));
         }
         *self = body.into();
     }
@@ -111,8 +115,11 @@ impl Game for Yard {
         thing.advance(context.dt());
         if input.fire {
             thing.secret += 1;
+            let berth = thing.berth.filter(|_| thing.parent.is_none());
+            context.set_parent(thing, berth).ok();
             context.spawn(Thing::from(Body {
                 position: thing.position,
+                parent: thing.parent,
                 velocity: [9.0, 2.0],
                 secret: thing.secret,
                 orders: thing.orders,
@@ -131,6 +138,17 @@ impl Game for Yard {
 
     fn position(thing: &Thing) -> Option<[f32; 3]> {
         Some([thing.position[0], thing.position[1], 0.0])
+    }
+
+    fn parent(thing: &Thing) -> Option<NetId> {
+        thing.parent
+    }
+
+    fn reparent(thing: &mut Thing, from: Option<&Thing>, to: Option<(NetId, &Thing)>) {
+        let origin = |parent: Option<&Thing>| parent.map_or([0.0; 2], |it| it.position);
+        let (old, new) = (origin(from), origin(to.map(|it| it.1)));
+        thing.position = [0, 1].map(|axis| thing.position[axis] + old[axis] - new[axis]);
+        thing.parent = to.map(|it| it.0);
     }
 
     fn take_actions(from: &mut Steering, into: &mut Steering) {

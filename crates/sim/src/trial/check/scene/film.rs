@@ -6,6 +6,7 @@ use std::mem::{Discriminant, discriminant};
 use derive_where::derive_where;
 use rustc_hash::FxHashMap;
 use tickwire_client::Client;
+use tickwire_game::internal::attachment::in_world;
 use tickwire_game::{EntityUpdate, Game, NetId, SpawnKey, Tick, TickTime, Update};
 use tickwire_predict::{DrawnId, Scene, internal};
 
@@ -61,7 +62,9 @@ pub(super) struct Birth {
 #[derive_where(Clone, Copy)]
 pub(super) struct State<E> {
     pub(super) tick: Tick,
+    /// Relative to `on`, if it has that parent.
     pub(super) at: Option<Point>,
+    pub(super) on: Option<NetId>,
     pub(super) teleports: u8,
     pub(super) resting: bool,
     pub(super) controlled: bool,
@@ -80,6 +83,16 @@ pub(super) struct Figure {
     /// Where render time has it, without and with smoothing, if that is between two states. It is
     /// noted in sampled frames, and around control.
     pub(super) interpolated: Option<(Point, Point)>,
+    pub(super) ride: Option<Ride>,
+}
+
+/// How a figure is drawn on its parent.
+pub(super) struct Ride {
+    pub(super) on: NetId,
+    /// Its parent can be found, and neither of the two is drawn in relative terms.
+    pub(super) is_whole: bool,
+    /// Where its newest state puts it on the parent as drawn.
+    pub(super) place: Option<Point>,
 }
 
 /// What a client has been told of recent entities.
@@ -102,6 +115,11 @@ pub(super) struct Dossier<E> {
     /// It left the view and came back.
     pub(super) has_returned: bool,
     pub(super) is_gone: bool,
+    /// It has been on a parent, in a state or in a frame.
+    pub(super) has_ridden: bool,
+    /// It has had two places or parents, has been controlled, or has been drawn without its parent.
+    pub(super) has_stirred: bool,
+    was_drawn: bool,
 }
 
 pub(super) fn is_sampled(view: TickTime) -> bool {
@@ -132,6 +150,7 @@ impl<G: Game> Film<G> {
         let state = |one: &EntityUpdate<G::Entity>, is_last| State {
             tick: one.tick,
             at: G::position(&one.state),
+            on: G::parent(&one.state),
             teleports: one.teleports,
             resting: one.resting,
             controlled: one.controlled,
@@ -154,7 +173,7 @@ impl<G: Game> Film<G> {
                 .extend(reported.find(|one| one.id == birth.id).map(|one| Birth {
                     id: birth.id,
                     tick: birth.tick,
-                    at: G::position(&birth.state),
+                    at: G::position(&birth.state).filter(|_| G::parent(&birth.state).is_none()),
                     origin: one.spawn_key.zip(birth.parent),
                 }));
         }
@@ -215,6 +234,16 @@ impl<G: Game> Film<G> {
                     .spawn_key
                     .and_then(|key| internal::parent_of(scene, key)),
                 interpolated,
+                ride: one.parent.or(G::parent(&one.state)).map(|on| {
+                    let parent = scene.entity(on).filter(|it| G::parent(it).is_none());
+                    let latest = one.id.net_id().and_then(|id| scene.latest(id));
+                    let place = latest.and_then(|it| in_world::<G>(it, |_| parent.as_ref()));
+                    Ride {
+                        on,
+                        is_whole: parent.is_some() && G::parent(&one.state).is_none(),
+                        place: place.as_ref().and_then(G::position),
+                    }
+                }),
             })
         })
     }
@@ -253,6 +282,9 @@ impl<E> Knowledge<E> {
             dossier.has_returned |=
                 dossier.is_gone || (news.removals.contains(id) && !state.is_last);
             dossier.was_oversized |= news.oversized.contains(id);
+            dossier.has_ridden |= state.on.is_some();
+            dossier.has_stirred |= state.controlled
+                || (dossier.states.back()).is_some_and(|it| (it.at, it.on) != (state.at, state.on));
             let states = &mut dossier.states;
             states.retain(|old| old.tick != state.tick);
             states.push_back(*state);
@@ -263,6 +295,13 @@ impl<E> Knowledge<E> {
         let ends = news.states.iter().filter(|(_, state)| state.is_last);
         for id in news.removals.iter().chain(ends.map(|(id, _)| id)) {
             self.entities.entry(*id).or_default().is_gone = true;
+        }
+        for figure in &frame.figures {
+            if let Some(dossier) = figure.id.net_id().and_then(|id| self.entities.get_mut(&id)) {
+                dossier.has_ridden |= figure.ride.is_some();
+                dossier.has_stirred |= dossier.was_drawn && figure.ride.is_none();
+                dossier.was_drawn = true;
+            }
         }
         if is_sampled(frame.render) {
             let is_recent =

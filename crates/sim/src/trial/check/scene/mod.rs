@@ -3,6 +3,7 @@
 mod film;
 mod motion;
 mod rewind;
+mod riders;
 mod spawns;
 
 use std::time::Duration;
@@ -103,6 +104,7 @@ impl<G: Game> Eyes<G> {
         let (session, classic) = (&mut self.session, is_classic(client));
         for mut frame in frames {
             session.known.learn(&mut frame);
+            riders::check(&frame, &session.known, report)?;
             if let Some(before) = &session.last_frame {
                 (session.spawns).check((before, &frame), &session.known, spans, report)?;
                 (session.motion).check((before, &frame), &session.known, report)?;

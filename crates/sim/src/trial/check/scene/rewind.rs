@@ -208,7 +208,7 @@ impl<E> Sighting<E> {
         let truth = |tick| {
             trail
                 .on(tick)
-                .and_then(|version| G::position(&version.state))
+                .and_then(|version| G::position(version.in_world()))
         };
         // The client has each state at the declared precision. A last state is in no record, so its
         // rounding is not known, and it only has to be found.
@@ -230,7 +230,7 @@ impl<E> Sighting<E> {
         let was_at = |point| {
             let mut past = trail
                 .during(from.tick..=from.tick)
-                .filter_map(|it| G::position(&it.state));
+                .filter_map(|it| G::position(it.in_world()));
             past.any(|real| distance(real, point) <= tolerance)
         };
         let is_held = classic && (was_at(seen) || was_at(at));

@@ -206,6 +206,7 @@ fn check_muzzles<E>(
             && (0.0..spans.catch_up).contains(&frame.render.since(birth.tick - 1))
             && before.figure(birth.id).is_none()
             && !dossier.has_returned
+            && !dossier.has_ridden
             && dossier.states.iter().all(|state| !state.controlled)
         {
             let (id, at) = (birth.id, figure.at);
@@ -227,7 +228,7 @@ fn check_ends<E>(frame: &Frame<E>, known: &Knowledge<E>, report: &mut FaultRepor
         // The player's own stands where it was predicted.
         if let Some(last) = known
             .of(*id)
-            .filter(|it| !it.has_returned)
+            .filter(|it| !it.has_returned && !it.has_ridden)
             .and_then(|it| it.states.back())
             .filter(|last| !last.controlled)
             && let Some(end) = last.at.filter(|_| last.tick <= frame.render.tick())
