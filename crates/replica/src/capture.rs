@@ -63,22 +63,22 @@ pub struct Capture<G: Game> {
     global_room: Quantizer<G::Global>,
 }
 
-/// One entity in a capture. What every encoder reads comes first, and the value last.
-#[repr(C)]
+/// One entity in a capture. What every encoder reads of it is in its first cache line.
+#[repr(C, align(64))]
 pub(crate) struct Captured<E: Delta> {
+    owner: Option<PlayerId>,
+    /// What the owner gets, if there is one.
+    private: Option<Box<Version<E>>>,
+    /// As `private`, for `team`.
+    allied: Option<Box<Version<E>>>,
+    public: Version<E>,
+    /// Its team, if that gets more than others do.
+    team: Option<Team>,
     pub(crate) id: NetId,
     pub(crate) priority: f32,
     spawn_key: Option<SpawnKey>,
-    owner: Option<PlayerId>,
     serial: Option<u64>,
     edits: u64,
-    /// What the owner gets, if there is one.
-    private: Option<Box<Version<E>>>,
-    /// Its team, if that gets more than others do.
-    team: Option<Team>,
-    /// As `private`, for that team.
-    allied: Option<Box<Version<E>>>,
-    public: Version<E>,
 }
 
 impl<G: Game> Capture<G> {

@@ -7,7 +7,6 @@ use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use derive_where::derive_where;
-use tickwire_game::internal::prefetch;
 use tickwire_game::{Game, NetId, SpawnKey, StepContext, StepOutput};
 
 use crate::lives::Start;
@@ -33,10 +32,7 @@ impl<G: Game> Movement<G> {
         world.lives.forget_old(world.tick, world.tick_rate());
         let mut players = mem::take(&mut self.players);
         let connected = world.players().filter(|(_, player)| player.connected);
-        players.extend(connected.map(|(id, player)| {
-            prefetch::whole(player.controlled());
-            id
-        }));
+        players.extend(connected.map(|(id, _)| id));
         for player in players.drain(..) {
             self.step_player(world, player);
         }

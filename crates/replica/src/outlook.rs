@@ -1,5 +1,6 @@
 //! Where a player looks from, and into which rooms.
 
+use smallvec::{SmallVec, smallvec};
 use tickwire_game::{Game, NetId};
 
 use crate::Room;
@@ -27,7 +28,7 @@ pub enum Viewpoint {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Outlook {
-    posts: Vec<Post>,
+    posts: SmallVec<[Post; 1]>,
     /// If there are none, each viewpoint looks into the room that it is in.
     pub(crate) rooms: Vec<Room>,
 }
@@ -44,7 +45,7 @@ struct Post {
 impl Default for Outlook {
     fn default() -> Self {
         Self {
-            posts: vec![Post::new(Viewpoint::Controlled)],
+            posts: smallvec![Post::new(Viewpoint::Controlled)],
             rooms: Vec::new(),
         }
     }

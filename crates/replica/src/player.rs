@@ -2,6 +2,7 @@
 
 use derive_where::derive_where;
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 use tickwire_delta::internal::{clamp, confine};
 use tickwire_game::internal::{held_input, merge_actions};
 use tickwire_game::{Game, NetId, SpawnKey, StampedInput, TickTime};
@@ -29,7 +30,7 @@ pub struct Player<G: Game> {
     pub(crate) team: Option<Team>,
     pub(crate) outlook: Outlook,
     pub(crate) owned: FxHashSet<NetId>,
-    pub(crate) controlled: Vec<NetId>,
+    pub(crate) controlled: SmallVec<[NetId; 2]>,
     pub(crate) input: G::Input,
     pub(crate) view_time: Option<TickTime>,
     pub(crate) shown: Shown,
@@ -51,7 +52,7 @@ impl<G: Game> Player<G> {
             team: None,
             outlook: Outlook::default(),
             owned: FxHashSet::default(),
-            controlled: Vec::new(),
+            controlled: SmallVec::new(),
             input: clamp(&G::Input::default()),
             view_time: None,
             shown: Shown::default(),

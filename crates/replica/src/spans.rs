@@ -4,7 +4,10 @@ use tickwire_delta::{BitReader, BitWriter};
 
 /// Values that were encoded ahead of time, to be copied into packets in any order.
 #[derive(Debug, Default)]
-pub(crate) struct Spans(BitWriter);
+pub(crate) struct Spans {
+    bits: BitWriter,
+    joined: BitWriter,
+}
 
 /// One of the values in [`Spans`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,29 +30,44 @@ impl Span {
 
 impl Spans {
     pub(crate) fn clear(&mut self) {
-        self.0.clear();
+        self.bits.clear();
     }
 
     #[inline]
     pub(crate) fn record(&mut self, write: impl FnOnce(&mut BitWriter)) -> Span {
-        self.0.align();
-        let first_byte = self.0.byte_len();
-        write(&mut self.0);
-        let bits = u32::try_from(self.0.bit_len() - first_byte * 8).unwrap_or(u32::MAX);
+        self.bits.align();
+        let first_byte = self.bits.byte_len();
+        write(&mut self.bits);
+        let bits = u32::try_from(self.bits.bit_len() - first_byte * 8).unwrap_or(u32::MAX);
         let mut word = first_byte as u64;
         if bits <= WORD {
-            let mut source = BitReader::new(&self.0.as_bytes()[first_byte..]);
+            let mut source = BitReader::new(&self.bits.as_bytes()[first_byte..]);
             word = source.read_bits(bits).unwrap_or_default();
-            self.0.truncate(first_byte * 8);
+            self.bits.truncate(first_byte * 8);
         }
         Span { word, bits }
+    }
+
+    /// Records the bits of `parts` as one value.
+    #[inline]
+    pub(crate) fn concatenate(&mut self, parts: impl Iterator<Item = Span>) -> Span {
+        let mut joined = std::mem::take(&mut self.joined);
+        joined.clear();
+        parts.for_each(|part| self.copy(part, &mut joined));
+        let span = self.record(|out| copy_bits(joined.as_bytes(), joined.bit_len(), out));
+        self.joined = joined;
+        span
     }
 
     #[inline]
     pub(crate) fn copy(&self, span: Span, out: &mut BitWriter) {
         match span.bits {
             ..=WORD => out.write_bits(span.word, span.bits),
-            _ => copy_bits(&self.0.as_bytes()[span.word as usize..], span.bits(), out),
+            _ => copy_bits(
+                &self.bits.as_bytes()[span.word as usize..],
+                span.bits(),
+                out,
+            ),
         }
     }
 }

@@ -191,8 +191,13 @@ impl<'a> BitReader<'a> {
     }
 }
 
-#[cold]
+/// A short input is all near its end, so this is no rare case.
+#[inline(never)]
 fn last_word(bytes: &[u8], at: usize) -> u64 {
+    if let Some(last) = bytes.last_chunk() {
+        let passed = (at + 8 - bytes.len()) as u32;
+        return u64::from_le_bytes(*last).unbounded_shr(8 * passed);
+    }
     let tail = bytes.iter().skip(at).rev();
     tail.fold(0, |word, byte| word << 8 | u64::from(*byte))
 }

@@ -19,7 +19,7 @@ pub(super) struct Service {
     core: GatewayCore,
     security: Security,
     stats: watch::Sender<GatewayStats>,
-    sockets: BTreeMap<ConnectionKey, (mpsc::Sender<Vec<u8>>, AbortHandle)>,
+    sockets: BTreeMap<ConnectionKey, (mpsc::Sender<Box<[u8]>>, AbortHandle)>,
     tasks: JoinSet<()>,
     events: mpsc::Sender<Event>,
     inbox: mpsc::Receiver<Event>,
@@ -135,7 +135,7 @@ impl Service {
             match output {
                 GatewayOutput::Send { connection, bytes } => {
                     let socket = self.sockets.get(&connection);
-                    if socket.is_some_and(|(writer, _)| writer.try_send(bytes.to_vec()).is_err()) {
+                    if socket.is_some_and(|(writer, _)| writer.try_send(bytes.into()).is_err()) {
                         tracing::debug!(%connection, "dropping a client that does not read");
                         self.slow_readers += 1;
                         self.forget(connection);

@@ -13,7 +13,7 @@ use super::ConnectionKey;
 pub(super) struct Socket {
     pub(super) key: ConnectionKey,
     pub(super) events: mpsc::Sender<Event>,
-    pub(super) writes: mpsc::Receiver<Vec<u8>>,
+    pub(super) writes: mpsc::Receiver<Box<[u8]>>,
 }
 
 pub(super) enum Event {
@@ -33,8 +33,8 @@ const STALL: Duration = Duration::from_secs(10);
 /// How long a closed connection is still read. Closing with input unread sends a reset, which
 /// can destroy the last frames before the client has seen them.
 const LINGER: Duration = Duration::from_secs(2);
-/// Every idle connection holds this much, and few frames are longer.
-const READ_SIZE: usize = 512;
+/// Every idle connection holds this much, and only a login is longer.
+const READ_SIZE: usize = 256;
 
 impl Socket {
     pub(super) async fn run(mut self, stream: TcpStream, security: Security) {

@@ -9,7 +9,7 @@ use super::grid::{Grid, Kind, Place};
 use super::sample::{EntitySample, Side};
 use super::space::{Bounds, Metric};
 use super::visibility::{Reach, Scope};
-use crate::slots::{Slots, is_oversized};
+use crate::slots::{Slots, Trim, is_oversized};
 use crate::{PlayerId, Room, Team};
 
 #[derive(Debug)]
@@ -49,9 +49,32 @@ pub(super) enum Label {
 
 #[derive(Debug, Default)]
 pub(super) struct Shelf {
-    pub(super) slots: FxHashSet<u32>,
+    /// Most shelves are one player's and hold its avatar alone, which is then read with no further miss.
+    first: Option<u32>,
+    others: FxHashSet<u32>,
     /// The last capture at which its meaning may have changed.
     pub(super) changed: u64,
+}
+
+impl Shelf {
+    #[inline]
+    pub(super) fn slots(&self) -> impl Iterator<Item = u32> {
+        self.first.into_iter().chain(self.others.iter().copied())
+    }
+
+    fn insert(&mut self, slot: u32) {
+        if !self.others.contains(&slot) && *self.first.get_or_insert(slot) != slot {
+            self.others.insert(slot);
+        }
+    }
+
+    /// Says whether anything is left.
+    fn remove(&mut self, slot: u32) -> bool {
+        self.first.take_if(|first| *first == slot);
+        self.others.remove(&slot);
+        self.others.trim();
+        self.first.is_some() || !self.others.is_empty()
+    }
 }
 
 impl Catalog {
@@ -146,7 +169,7 @@ impl Catalog {
         (self.changed, self.refiled) = (now, now);
         for label in labels(metric, &sample) {
             let shelf = self.shelves.entry(label).or_default();
-            shelf.slots.insert(slot);
+            shelf.insert(slot);
             shelf.changed = now;
         }
         let place = put_in_grid(&mut self.grid, metric, &sample, now);
@@ -197,12 +220,9 @@ impl Catalog {
         let Some(shelf) = self.shelves.get_mut(&label) else {
             return;
         };
-        shelf.slots.remove(&slot);
         shelf.changed = self.now;
-        if shelf.slots.is_empty() {
+        if !shelf.remove(slot) {
             self.shelves.remove(&label);
-        } else if is_oversized(shelf.slots.capacity() / 2, shelf.slots.len()) {
-            shelf.slots.shrink_to(shelf.slots.len() * 2);
         }
     }
 }

@@ -69,9 +69,9 @@ impl JointView {
             .iter()
             .filter_map(|it| Some((find(common, it.slot).err()?, Some(*it))));
         self.edits.extend(added);
-        let judged = personal.into_iter().flat_map(|shelf| &shelf.slots);
-        let hidden = judged.filter(|slot| find(own, **slot).is_err());
-        (self.edits).extend(hidden.filter_map(|slot| Some((find(common, *slot).ok()?, None))));
+        let judged = personal.into_iter().flat_map(Shelf::slots);
+        let hidden = judged.filter(|slot| find(own, *slot).is_err());
+        (self.edits).extend(hidden.filter_map(|slot| Some((find(common, slot).ok()?, None))));
         (self.edits).sort_unstable_by_key(|(position, added)| (*position, added.is_none(), *added));
     }
 }

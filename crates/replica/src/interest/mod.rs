@@ -19,6 +19,7 @@ mod visibility;
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
 use tickwire_delta::internal::has_team_only;
 use tickwire_delta::{Delta, View};
 use tickwire_game::Game;
@@ -46,7 +47,7 @@ use crate::{PlayerId, Team, World};
 #[derive(Debug, Default)]
 pub struct Interest {
     stance: Option<Stance>,
-    eyes: Vec<Eye>,
+    eyes: SmallVec<[Eye; 1]>,
     own: Sight,
     /// The whole view, from the first time that the player's side has a lookout.
     joint: Option<Box<JointView>>,
@@ -88,7 +89,7 @@ impl Interest {
             lookouts: side.map(|side| side.lookouts.changed),
         };
         let mut has_moved = self.stance.replace(stance) != Some(stance);
-        if self.eyes != eyes {
+        if self.eyes[..] != *eyes {
             let is_blind = |eyes: &[Eye]| eyes.iter().all(|eye| eye.spot == Spot::Nowhere);
             if is_blind(eyes)
                 && (self.eyes.is_empty() || !is_blind(&self.eyes))
@@ -128,7 +129,6 @@ impl Interest {
 
     pub(crate) fn prefetch(&self) {
         prefetch::whole(&*self.own.view.seen);
-        prefetch::whole(&*self.eyes);
     }
 
     /// The entities in view, by rising slot.

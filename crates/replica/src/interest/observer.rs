@@ -222,14 +222,10 @@ impl Observer<'_> {
                 self.scan(cell, kind, (bounds, cluster), marks);
             }
             Source::Shelf(shelf) => {
-                (shelf.slots.iter()).for_each(|slot| marks.add(*slot, Nearness::IN));
+                shelf.slots().for_each(|slot| marks.add(slot, Nearness::IN));
             }
             Source::Personal(shelf) => {
-                for sample in shelf
-                    .slots
-                    .iter()
-                    .filter_map(|slot| self.catalog.get(*slot))
-                {
+                for sample in shelf.slots().filter_map(|slot| self.catalog.get(slot)) {
                     marks.set(sample.slot, self.nearness(sample));
                 }
             }

@@ -83,6 +83,15 @@ impl Baselines {
         (self.base.number != 0 && !self.is_blocked(log)).then_some(self.base)
     }
 
+    /// Where the base was listed, if it came in the packet `number`.
+    #[inline]
+    pub(super) fn position_in(&self, number: u64) -> Option<u16> {
+        match self.base.route {
+            Route::Packet(position) if { self.base.number } == number => Some(position),
+            _ => None,
+        }
+    }
+
     /// Whether the client is known to have the value as it has been since capture `changed`.
     #[inline]
     pub(super) fn is_current(&self, changed: u64) -> bool {
@@ -91,7 +100,7 @@ impl Baselines {
 
     /// The base with its guides. `None` if the client may choose others, because not all that it
     /// got is on record.
-    #[inline]
+    #[inline(always)]
     pub(super) fn guided<G: Game>(&self, job: &Job<'_, G>) -> Option<Basis> {
         // Nearly all of a client's values have come in the same packets.
         if let Some(last) = job.last_choice.get()

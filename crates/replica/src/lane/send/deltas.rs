@@ -58,7 +58,7 @@ impl<T: Delta> Deltas<T> {
     }
 
     /// The present value of the one in `slot`, in `values`. `None` if a state of `basis` is gone.
-    #[inline]
+    #[inline(always)]
     pub(super) fn get<'a>(
         &mut self,
         (slot, view, version): (u32, View, impl FnOnce() -> &'a Version<T>),

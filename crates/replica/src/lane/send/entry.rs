@@ -19,6 +19,8 @@ pub(super) enum Source {
     Removal(u32),
     Global,
     Track(u32),
+    /// Several tracks, from this member of the [`Runs`](super::runs::Runs) on.
+    Run(u32),
 }
 
 /// Something that the client is not known to have.
@@ -43,6 +45,8 @@ pub(super) struct Entry {
     /// The order on the wire: the [`Form`], then whatever orders that form.
     pub(super) order: u64,
     pub(super) source: Source,
+    /// How many entities it lists.
+    pub(super) entities: u16,
     /// Its position among the candidates.
     pub(super) candidate: u32,
     /// Those of the highest rank are cut first.
@@ -89,6 +93,27 @@ impl Form {
 }
 
 impl Entry {
+    #[inline]
+    pub(super) fn new(source: Source) -> Self {
+        Self {
+            order: 0,
+            source,
+            entities: matches!(source, Source::Track(_)).into(),
+            candidate: 0,
+            rank: 0,
+            awaited: false,
+            identity: Identity::NONE,
+            status: Status::default(),
+            base_status: Status::default(),
+            base: 0,
+            value: Span::default(),
+            start: Span::default(),
+            first: 0,
+            is_guided: false,
+            owed: false,
+        }
+    }
+
     /// Encodes the value as a delta if there is a base and that fits a packet, or else whole.
     #[inline]
     pub(super) fn encode<'a, G: Game, T: Delta + 'a>(
@@ -122,17 +147,24 @@ impl Entry {
         (self.value, self.first) = (whole.unwrap_or_default().bits, baselines.first);
     }
 
-    /// Deltas go newest base first, and then as the base's packet listed them.
     #[inline]
     fn build_on(&mut self, base: Sent, log: &SentLog) {
-        self.base = base.number;
-        self.order = match base.route {
+        match base.route {
             Route::Packet(position) if self.is_guided => {
-                let age = (log.next_number() - base.number).min(u32::MAX.into());
-                Form::Listed.start() | age << 16 | u64::from(position)
+                self.list(base.number, log.next_number() - base.number, position);
             }
-            _ => Form::Unlisted.start() | u64::from(self.identity.id.index()),
-        };
+            _ => {
+                self.base = base.number;
+                self.order = Form::Unlisted.start() | u64::from(self.identity.id.index());
+            }
+        }
+    }
+
+    /// Deltas go newest base first, and then as the base's packet listed them.
+    #[inline]
+    pub(super) fn list(&mut self, base: u64, age: u64, position: u16) {
+        self.base = base;
+        self.order = Form::Listed.start() | age.min(u32::MAX.into()) << 16 | u64::from(position);
     }
 
     /// What [`encode`](Self::encode) coded it from.
@@ -154,11 +186,6 @@ impl Entry {
         usize::from(self.order as u16)
     }
 
-    /// For [`Form::Listed`], the lowest order of those whose baselines are in the same packet.
-    pub(super) fn section(&self) -> u64 {
-        self.order & !u64::from(u16::MAX)
-    }
-
     pub(super) fn is_oversized(&self) -> bool {
         self.order >= Form::Oversized.start()
     }
@@ -166,7 +193,9 @@ impl Entry {
     /// About the fewest bits that it can take, and never 0.
     pub(super) fn weight(&self) -> usize {
         let named = self.base == 0 && matches!(self.source, Source::Track(_));
-        self.value.bits().max(1) + self.start.bits() + if named { 12 } else { 0 }
+        self.value.bits().max(1).max(self.entities.into())
+            + self.start.bits()
+            + if named { 12 } else { 0 }
     }
 }
 

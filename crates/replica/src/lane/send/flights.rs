@@ -60,19 +60,16 @@ impl Flights {
         self.snapshots.front().map_or(now, |flight| flight.capture)
     }
 
-    /// Notes a snapshot that has just gone out as `packets`. `global` is the last with that state.
+    /// Notes a snapshot that has just gone out as `packets`, with `sent` of the tracks. `global` is the
+    /// last packet with that state.
     pub(super) fn record(
         &mut self,
         capture: u64,
         packets: Range<u64>,
-        tracks: &[Track],
+        (tracks, sent): (&[Track], usize),
         global: u64,
     ) {
         let before = self.carried.len();
-        let sent = tracks
-            .iter()
-            .filter(|track| track.sent >= packets.start)
-            .count();
         if self.carried.capacity() < before + sent {
             self.carried.reserve_exact(sent + before / 4);
         }
@@ -147,11 +144,10 @@ impl Flight {
         &self,
         log: &SentLog,
         carried: impl Iterator<Item = &'a Carried>,
-        mut tracks: &mut [Track],
+        tracks: &mut [Track],
         global: &mut Baselines,
     ) {
-        let deliver = |baselines: &mut Baselines, number, position| {
-            let fate = log.fate(number);
+        let deliver = |baselines: &mut Baselines, (number, fate): (u64, Fate), position| {
             if fate.has_arrived() {
                 let sent = Sent {
                     number,
@@ -162,18 +158,22 @@ impl Flight {
             }
         };
         if self.global != 0 {
-            deliver(global, self.global, 0);
+            deliver(global, (self.global, log.fate(self.global)), 0);
         }
-        carried.for_each(|one| {
-            let passed = tracks
-                .iter()
-                .take_while(|it| it.seen.slot < one.slot)
-                .count();
-            tracks = &mut std::mem::take(&mut tracks)[passed..];
-            if let Some(track) = tracks.first_mut().filter(|it| it.seen.slot == one.slot) {
-                let number = self.packets.start + u64::from(one.packet);
-                deliver(&mut track.baselines, number, one.position);
+        let (mut next, mut packet) = (0, (self.packets.start, log.fate(self.packets.start)));
+        for one in carried {
+            while tracks.get(next).is_some_and(|it| it.seen.slot < one.slot) {
+                next += 1;
             }
-        });
+            let Some(track) = tracks.get_mut(next).filter(|it| it.seen.slot == one.slot) else {
+                continue;
+            };
+            let number = self.packets.start + u64::from(one.packet);
+            if number != packet.0 {
+                packet = (number, log.fate(number));
+            }
+            deliver(&mut track.baselines, packet, one.position);
+            next += 1;
+        }
     }
 }

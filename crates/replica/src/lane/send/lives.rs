@@ -284,7 +284,7 @@ pub(super) fn write_trailer(
     let is_elsewhere = entries().filter(|entry| entry.owed).count() < owed;
     let has_life = |entry: &Entry| match entry.source {
         Source::Removal(_) => entry.value.bits() > 0,
-        Source::Global | Source::Track(_) => entry.start.bits() > 0,
+        Source::Global | Source::Track(_) | Source::Run(_) => entry.start.bits() > 0,
     };
     if !is_elsewhere && !entries().any(has_life) {
         return;

@@ -12,7 +12,7 @@ use crate::lane::header::{Header, REACH};
 /// The most packets that are remembered. An older one counts as lost.
 const WINDOW: usize = 256;
 /// How many are remembered while few are unanswered.
-const FIRST_WINDOW: usize = 32;
+const FIRST_WINDOW: usize = 16;
 
 /// The packets recently sent to one client, and what became of them.
 #[derive(Debug, Default)]

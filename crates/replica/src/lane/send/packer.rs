@@ -83,10 +83,11 @@ fn fill(
     let reliable = context.outlook.reliable - header.reliable;
     header.reliable += reliable;
 
-    let mut bits = 0;
-    let fitting = entries.iter().take(MAX_ENTRIES).take_while(|entry| {
+    let (mut bits, mut items) = (0, 0);
+    let fitting = entries.iter().take_while(|entry| {
         bits += entry.weight();
-        bits <= context.max_packet * 8
+        items += usize::from(entry.entities.max(1));
+        bits <= context.max_packet * 8 && items <= MAX_ENTRIES
     });
     let mut count = fitting.count();
     loop {
@@ -144,11 +145,12 @@ fn write_body(
 ) {
     if let Some(anchor) = anchor {
         let unchanged = |entry: &Entry| {
-            matches!(entry.source, Source::Track(_))
+            entry.entities > 0
                 && entry.order < Form::Unlisted.start()
                 && (entry.base, entry.status) == (anchor.header.number, entry.base_status)
         };
-        let plain = entries.len() == usize::from(anchor.entities) && entries.iter().all(unchanged);
+        let plain =
+            listed_in(entries) == usize::from(anchor.entities) && entries.iter().all(unchanged);
         out.write_bool(plain);
         if plain {
             return entries
@@ -206,16 +208,18 @@ fn write_sections(anchor: u64, listed: &[Entry], values: &Spans, out: &mut BitWr
         newest_possible = section[0].base - 1;
 
         let mut next_position = 0;
-        let continues =
-            |a: &Entry, b: &Entry| b.position() == a.position() + 1 && b.status == b.base_status;
+        let continues = |a: &Entry, b: &Entry| {
+            b.position() == a.position() + usize::from(a.entities) && b.status == b.base_status
+        };
         for (nth, run) in section.chunk_by(continues).enumerate() {
             if nth > 0 {
                 out.write_bool(true);
             }
             let first = &run[0];
             write_count(first.position() - next_position, out);
-            write_count(run.len() - 1, out);
-            next_position = first.position() + run.len();
+            let len = listed_in(run);
+            write_count(len - 1, out);
+            next_position = first.position() + len;
             out.write_bool(first.status != first.base_status);
             if first.status != first.base_status {
                 first.status.write(first.base_status, out);
@@ -256,6 +260,10 @@ fn write_whole(entry: &Entry, number: u64, values: &Spans, out: &mut BitWriter) 
         0,
     );
     values.copy(entry.value, out);
+}
+
+fn listed_in(entries: &[Entry]) -> usize {
+    entries.iter().map(|it| usize::from(it.entities)).sum()
 }
 
 fn split_before(entries: &[Entry], form: Form) -> (&[Entry], &[Entry]) {

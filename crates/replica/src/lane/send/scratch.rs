@@ -10,7 +10,7 @@ use tickwire_game::Game;
 use super::deltas::Deltas;
 use super::entry::{Candidate, Entry};
 use super::lives::Workbench;
-use super::order::Sorter;
+use super::runs::Runs;
 use crate::spans::Spans;
 
 /// As many sets of buffers as threads have encoded at once.
@@ -21,7 +21,7 @@ pub(crate) struct ScratchPool<G: Game>(Mutex<Vec<Scratch<G>>>);
 pub(super) struct Scratch<G: Game> {
     pub(super) candidates: Vec<Candidate>,
     pub(super) entries: Vec<Entry>,
-    pub(super) sorter: Sorter,
+    pub(super) runs: Runs,
     /// The capture that the next three are of.
     capture: u64,
     /// The bits of every client's entries.

@@ -23,8 +23,7 @@ use super::scratch::Scratch;
 use super::stats::EncoderStats;
 use super::tracks::Tracks;
 use crate::interest::Interest;
-use crate::lane::format::Identity;
-use crate::spans::Span;
+use crate::lane::header::REACH;
 use crate::version::Status;
 
 /// The priorities of what is not an entity. An entity's is 1 by default.
@@ -101,14 +100,18 @@ impl Snapshots {
         self.tracks.follow(interest.seen(), job.capture, &self.log);
         self.picture.begin(&mut self.tracks);
         self.tracks.hasten_ancestors(interest.ancestry());
-        self.gather(job, scratch);
+        let may_run = !self.congested && self.report.is_none();
+        self.gather(job, scratch, may_run);
         self.lives.settle(&self.tracks, &self.log);
         let pushed = reliable.pushed;
         let outlook = (self.plan_all(job, scratch, pushed)).unwrap_or_else(|| {
+            if may_run {
+                self.gather(job, scratch, false);
+            }
             self.weigh(job, interest, &mut scratch.candidates);
             self.plan_by_priority(job, scratch, pushed)
         });
-        let deferred = scratch.candidates.len() - scratch.entries.len();
+        let deferred = (scratch.candidates.len()).saturating_sub(scratch.entries.len());
         self.congested = deferred > 0;
         if self.congested {
             let (player, budget) = (job.player, job.budget);
@@ -128,25 +131,29 @@ impl Snapshots {
         scratch: &Scratch<G>,
     ) -> Option<impl Iterator<Item = (u32, u8)>> {
         let packets = &self.packer.contents;
-        let entries = (0..).zip(&scratch.entries);
-        let states = entries.filter(|(_, entry)| matches!(entry.source, Source::Track(_)));
-        let listed = states.map(|(nth, entry)| {
-            // An oversized state is in none, and counts as in the last.
-            let packet = packets.partition_point(|(_, entries)| entries.end <= nth);
-            (
-                entry.identity.id.index(),
-                packet.min(packets.len() - 1) as u8,
-            )
-        });
+        let first = packets[0].0.number;
+        let carried = self.tracks.live.iter().filter(move |it| it.sent >= first);
+        let carried = carried.map(move |it| (it.identity.id.index(), (it.sent - first) as u8));
+        // An oversized state is in none, and counts as in the last.
+        let oversized = scratch
+            .entries
+            .iter()
+            .filter(|it| it.entities > 0 && it.is_oversized());
+        let oversized = oversized.map(|it| (it.identity.id.index(), (packets.len() - 1) as u8));
+        let listed = carried.chain(oversized);
         // An entity waits for its oversized state to arrive.
         let some_wait = self.congested || self.log.oversized_sent > self.log.oversized_acked;
         (some_wait || packets.len() > 1).then_some(listed)
     }
 
-    /// Lists everything that the client is not known to have.
-    fn gather<G: Game>(&mut self, job: &Job<'_, G>, scratch: &mut Scratch<G>) {
+    /// Lists everything that the client is not known to have: in runs if it may, or as candidates.
+    fn gather<G: Game>(&mut self, job: &Job<'_, G>, scratch: &mut Scratch<G>, may_run: bool) {
         scratch.candidates.clear();
         let log = &self.log;
+        match log.anchor(log.next_number()).filter(|_| may_run) {
+            Some(anchor) => scratch.runs.begin(anchor.header.number, anchor.entities),
+            None => scratch.runs.begin(0, 0),
+        }
         let mut add = |source, (queue, role, sent), status, serial| {
             scratch.candidates.push(Candidate {
                 source,
@@ -223,6 +230,18 @@ impl Snapshots {
             } else {
                 Queue::Backlog
             };
+            if queue != Queue::Express
+                && let Some(position) = track.baselines.position_in(scratch.runs.base)
+                && let Some(basis) = track.baselines.guided(job)
+                && let value = (track.seen.slot, version.view, || version)
+                && let Some(coded) =
+                    (scratch.entities).get(value, basis, &job.capture.ticks, &mut scratch.values)
+                && coded.base_status == version.status
+                && coded.bits.bits() <= job.max_value_bits()
+            {
+                scratch.runs.add(position, nth, coded.bits);
+                continue;
+            }
             let standing = (queue, track.role, track.sent);
             add(
                 Source::Track(nth),
@@ -259,6 +278,7 @@ impl Snapshots {
                     let priority = capture.entities[track.seen.slot as usize].priority;
                     (&mut track.urgency, priority / (1.0 + 2.0 * range))
                 }
+                Source::Run(_) => unreachable!("a run is no candidate"),
             };
             *urgency += priority;
             candidate.urgency = *urgency;
@@ -275,7 +295,12 @@ impl Snapshots {
         if self.congested {
             return None;
         }
-        let (mut bits, mut oversized) = (0, self.begin_drafts(scratch));
+        let mut oversized = self.begin_drafts(scratch);
+        let base = scratch.runs.base;
+        let limits = (self.log.next_number() - base, job.max_value_bits());
+        (scratch.runs).join(limits, &mut scratch.values, &mut scratch.entries);
+        let has_runs = !scratch.entries.is_empty();
+        let mut bits: usize = scratch.entries.iter().map(Entry::weight).sum();
         for nth in 0..scratch.candidates.len() {
             let entry = self.draft(job, scratch, nth, &mut oversized)?;
             bits += entry.weight();
@@ -285,7 +310,9 @@ impl Snapshots {
             scratch.entries.push(entry);
         }
         let (bytes, outlook) = self.pack(job, scratch, pushed);
-        (bytes <= job.budget).then_some(outlook)
+        // A run has no ids, and so can go only in a packet that reaches its base.
+        let last = self.log.next_number() + self.packer.contents.len() as u64 - 1;
+        (bytes <= job.budget && (!has_runs || last - base <= REACH)).then_some(outlook)
     }
 
     fn plan_by_priority<G: Game>(
@@ -357,19 +384,10 @@ impl Snapshots {
         } = scratch.candidates[nth];
         let mut entry = Entry {
             order: Form::Whole.start() | serial,
-            source,
             candidate: nth as u32,
-            rank: 0,
             awaited: role.is_awaited(),
-            identity: Identity::NONE,
             status,
-            base_status: Status::default(),
-            base: 0,
-            value: Span::default(),
-            start: Span::default(),
-            first: 0,
-            is_guided: false,
-            owed: false,
+            ..Entry::new(source)
         };
         match source {
             Source::Removal(nth) => {
@@ -400,6 +418,7 @@ impl Snapshots {
                         .add_start(&mut entry, (track, job, &self.log), room);
                 }
             }
+            Source::Run(_) => unreachable!("a run is no candidate"),
         }
         if entry.value.bits() > job.max_value_bits() {
             entry.order = Form::Oversized.start() | serial;
@@ -413,7 +432,7 @@ impl Snapshots {
         scratch: &mut Scratch<G>,
         pushed: u64,
     ) -> (usize, Outlook) {
-        scratch.sorter.sort(&mut scratch.entries);
+        scratch.entries.sort_unstable_by_key(|entry| entry.order);
         let sent = (&self.log, pushed);
         let outlook = (self.picture).outlook(&mut scratch.candidates, &scratch.entries, sent);
         let context = Context {
@@ -436,16 +455,17 @@ impl Snapshots {
         stats: &mut EncoderStats,
     ) {
         stats.packets += self.packer.contents.len() as u64;
-        let (mut packed, first) = (0, self.log.next_number());
+        let (mut packed, mut carried, first) = (0, 0, self.log.next_number());
         for nth in 0..self.packer.contents.len() {
             let (header, entries) = self.packer.contents[nth].clone();
             let mut listed = 0;
             packed = entries.end;
             for nth in entries {
                 let route = Route::Packet(listed);
-                listed += u16::from(matches!(scratch.entries[nth].source, Source::Track(_)));
+                listed += scratch.entries[nth].entities;
                 self.note_sent(job, scratch, nth, header.number, route, stats);
             }
+            carried += usize::from(listed);
             self.log
                 .record(header, listed, self.packer.packets.len_of(nth));
         }
@@ -468,7 +488,7 @@ impl Snapshots {
         (self.flights).record(
             job.capture.number,
             packets,
-            &self.tracks.live,
+            (&self.tracks.live, carried),
             self.global_sent.1,
         );
     }
@@ -522,6 +542,14 @@ impl Snapshots {
                 track.baselines.note_sent(sent, &self.log);
                 stats.entity_updates += 1;
                 stats.whole_states += u64::from(entry.base == 0);
+            }
+            Source::Run(first) => {
+                for (position, nth) in (position..).zip(scratch.runs.tracks(first, entry.entities))
+                {
+                    let track = &mut self.tracks.live[nth];
+                    (track.urgency, track.sent, track.position) = (0.0, packet, position);
+                }
+                stats.entity_updates += u64::from(entry.entities);
             }
         }
     }

@@ -25,7 +25,7 @@ pub(super) struct Tracks {
 }
 
 /// One entity in one client's view.
-#[derive(Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Track {
     pub(super) seen: Seen,
     pub(super) identity: Identity,
@@ -137,7 +137,7 @@ impl Tracks {
             }
             if self.live[..unplaced].last().map(|last| last.seen.slot) == Some(seen.slot) {
                 unplaced -= 1;
-                self.live.swap(unplaced, place);
+                self.live[place] = self.live[unplaced];
                 continue;
             }
             let id = capture.entities[seen.slot as usize].id;
@@ -158,10 +158,10 @@ impl Tracks {
 
     /// Leaves room for churn, without holding on to the memory of a crowd that has dispersed.
     fn fit(&mut self, len: usize) {
-        let roomy = len + len / 8 + 4;
+        let roomy = len + len / 16 + 4;
         if len > self.live.capacity() {
             self.live.reserve_exact(roomy - self.live.len());
-        } else if self.live.capacity() > roomy + roomy / 4 {
+        } else if self.live.capacity() > roomy + roomy / 8 + 4 {
             self.live.shrink_to(roomy);
         }
     }
@@ -171,7 +171,7 @@ impl Track {
     /// Notes how the client gets the entity now. States that it got otherwise are no baselines.
     #[inline]
     pub(super) fn identify(&mut self, view: View, spawn_key: Option<SpawnKey>) {
-        if (self.identity.view, self.identity.spawn_key) != (view, spawn_key) {
+        if self.identity.view != view || self.identity.spawn_key != spawn_key {
             if self.baselines.first != 0 {
                 tracing::debug!(entity = %self.identity.id, "its owner or team changed, so its baseline is reset");
             }
