@@ -29,6 +29,7 @@ struct Pair<'t> {
     decoder: LaneDecoder<Yard>,
     /// The carts that move by themselves.
     rolling: Vec<NetId>,
+    held: Vec<Vec<u8>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,6 +37,8 @@ enum Link {
     Whole,
     LosesAcks,
     LosesPackets,
+    /// They follow those of the next snapshot.
+    HoldsPackets,
 }
 
 pub(super) fn script(tape: &mut Tape) {
@@ -131,6 +134,14 @@ pub(super) fn script(tape: &mut Tape) {
         pair.world().despawn(shell);
         pair.play("Its end.", 2, Link::Whole);
     }
+
+    pair.rolling = vec![carts[1]];
+    pair.play("One cart rolls.", 4, Link::Whole);
+    pair.play("This packet is held up.", 1, Link::HoldsPackets);
+    pair.play("It comes late, and so is no guide.", 4, Link::Whole);
+    pair.play("The other carts rest for long.", 40, Link::Whole);
+    pair.rolling = vec![carts[2]];
+    pair.play("A base too old for guides.", 2, Link::Whole);
 }
 
 impl<'t> Pair<'t> {
@@ -154,6 +165,7 @@ impl<'t> Pair<'t> {
             encoder: LaneEncoder::new(lane),
             decoder: LaneDecoder::new(),
             rolling: Vec::new(),
+            held: Vec::new(),
         };
         pair.steer(1.0, false);
         pair
@@ -204,7 +216,11 @@ impl<'t> Pair<'t> {
                 describe(&update)
             });
         let packets = std::iter::from_fn(|| encoder.poll_packet().map(Vec::from));
-        let packets = packets.filter(|_| link != Link::LosesPackets);
+        let mut packets: Vec<_> = packets.filter(|_| link != Link::LosesPackets).collect();
+        packets.append(&mut self.held);
+        if link == Link::HoldsPackets {
+            self.held = std::mem::take(&mut packets);
+        }
         self.tape.carry(&format!("state {tick}"), packets, |bytes| {
             decoder.handle_packet(bytes, &mut update).unwrap();
             describe(&update)
