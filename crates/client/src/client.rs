@@ -12,7 +12,9 @@ use crate::inbox::Delivery;
 use crate::session::Session;
 use crate::setup::GameData;
 use crate::shared::Shared;
-use crate::{ClientStats, CommandError, CommandId, Destination, Event, JoinInfo, State};
+use crate::{
+    BlobError, BlobId, ClientStats, CommandError, CommandId, Destination, Event, JoinInfo, State,
+};
 
 /// A game's end of the network. Nothing here blocks or is async.
 ///
@@ -146,6 +148,30 @@ impl<G: Game> Client<G> {
         self.act(|session| session.send_message(command))
     }
 
+    /// Starts to send the server a blob: bytes of any length, such as a replay. It takes the capacity
+    /// that play leaves, and holds up no command. [`Event::Blob`] tells how it goes.
+    ///
+    /// A server refuses blobs unless its `transport.max_blob_len` is set.
+    ///
+    /// # Errors
+    ///
+    /// If the client is not in the world or is in classic mode, if 64 blobs or 64 MiB are under way,
+    /// or if the name is over 255 bytes.
+    pub fn send_blob(
+        &mut self,
+        name: &str,
+        bytes: impl Into<Arc<[u8]>>,
+    ) -> Result<BlobId, BlobError> {
+        let bytes = bytes.into();
+        self.act(|session| session.send_blob(name, bytes))
+    }
+
+    /// Ends a blob in either direction, and says whether it was under way. It then fails as
+    /// [`Cancelled`](BlobError::Cancelled).
+    pub fn cancel_blob(&mut self, id: BlobId) -> bool {
+        self.act(|session| session.cancel_blob(id))
+    }
+
     /// Goes to `destination`, after leaving the world or cancelling an attempt if need be.
     pub fn connect(&mut self, destination: impl Into<Destination>) {
         self.steer(|session| session.connect(destination.into()));
@@ -243,15 +269,21 @@ impl<G: Game> Client<G> {
     }
 
     fn receive(&mut self, mut inspect: impl FnMut(&Update<G>)) {
+        let has_blobs;
         let round_trip = {
             let mut session = self.session.lock();
             session.note_frame(self.now());
+            has_blobs = self.frontend.unpolled_blobs == 0 && session.collect_blobs();
             session.inbox.exchange(&mut self.deliveries);
             for update in self.used_updates.drain(..) {
                 session.inbox.recycle(update);
             }
             session.link().and_then(|link| link.stats().rtt)
         };
+        if has_blobs {
+            // Taking a blob makes room for the next, which the server has to be told.
+            self.act(|_| {});
+        }
         for delivery in self.deliveries.drain(..) {
             match delivery {
                 Delivery::Update(arrived, mut update) => {

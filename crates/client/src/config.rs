@@ -139,7 +139,7 @@ impl ClientConfig {
             ConfigError::require_span(span, setting, Duration::ZERO)?;
         }
         (self.scene.validate()).map_err(|error| error.within("scene"))?;
-        (self.transport.link.validate()).map_err(|error| error.within("transport.link"))
+        (self.transport.validate()).map_err(|error| error.within("transport"))
     }
 
     pub(crate) fn event_cap(&self) -> Load {

@@ -241,7 +241,7 @@ impl From<CloseCause> for DisconnectCause {
     fn from(cause: CloseCause) -> Self {
         match cause {
             CloseCause::PeerClosed => Self::PeerClosed,
-            CloseCause::FrameRefused(_) => Self::protocol(cause),
+            CloseCause::FrameRefused(_) | CloseCause::BadBlob => Self::protocol(cause),
             CloseCause::Closed
             | CloseCause::CloseTimedOut
             | CloseCause::NoAnswer(_)

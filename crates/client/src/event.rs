@@ -7,7 +7,7 @@ use tickwire_predict::{DroppedPress, SceneEvent};
 use tickwire_replica::PlayerId;
 use tickwire_seal::IdentityCheck;
 use tickwire_transport::Endpoint;
-use tickwire_wire::Reason;
+use tickwire_wire::{BlobEvent, Reason};
 
 use crate::{CommandError, CommandId, ConnectError, Destination, DisconnectCause};
 
@@ -29,6 +29,9 @@ pub enum Event<G: Game> {
     Push(G::Push),
     /// The one outcome of a command that was sent.
     CommandDone(CommandId, Result<G::Reply, CommandError>),
+    /// News of a [blob](crate::Client::send_blob) from the server or to it. All of a session's end
+    /// before its `Disconnected`.
+    Blob(BlobEvent),
     /// The session ended. `Reconnecting` follows if the client is going to try again.
     Disconnected(DisconnectCause),
     /// One try at joining failed for this reason, and another follows.

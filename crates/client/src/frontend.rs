@@ -29,6 +29,8 @@ pub(crate) struct Frontend<G: Game> {
     cap: Load,
     unpolled: Arc<Unpolled>,
     notices_dropped: u64,
+    /// How many of the events are news of blobs.
+    pub(crate) unpolled_blobs: usize,
 }
 
 impl<G: Game> Frontend<G> {
@@ -45,6 +47,7 @@ impl<G: Game> Frontend<G> {
             cap: setup.config.event_cap(),
             unpolled,
             notices_dropped: 0,
+            unpolled_blobs: 0,
         }
     }
 
@@ -103,6 +106,7 @@ impl<G: Game> Frontend<G> {
         }
         self.collect_scene_events();
         match &event {
+            Event::Blob(_) => self.unpolled_blobs += 1,
             Event::StateChanged(state) => self.state = *state,
             Event::Disconnected(cause) => {
                 self.session = None;
@@ -144,6 +148,7 @@ impl<G: Game> Frontend<G> {
 
     pub(crate) fn poll_event(&mut self) -> Option<Event<G>> {
         let event = self.events.pop();
+        self.unpolled_blobs -= usize::from(matches!(event, Some(Event::Blob(_))));
         self.publish_backlog();
         event
     }

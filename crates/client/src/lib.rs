@@ -47,4 +47,4 @@ pub use self::protocol::Protocol;
 pub use self::request::{GatewayEnd, IoRequest};
 pub use self::stats::ClientStats;
 pub use self::turn::ClientIo;
-pub use tickwire_wire::Reason;
+pub use tickwire_wire::{BlobError, BlobEvent, BlobId, Reason};

@@ -117,10 +117,14 @@ impl<G: Game> Play<G> {
         if self.stand_in.take_due(sink.now) {
             self.replication.repeat_input(link);
         }
+        // A ping or its answer that waits behind a long frame says nothing of the server.
+        if link.is_backed_up(sink.now) {
+            self.heartbeat.handle_pong(sink.now);
+        }
         match self.heartbeat.handle_timeout(sink.now) {
             Some(Beat::Dead) => return Err(DisconnectCause::HeartbeatTimeout.into()),
             // A link too full for a ping ends by its own timer.
-            Some(Beat::Ping(ping)) => drop(link.send_message(self.encoding, &ping)),
+            Some(Beat::Ping(ping)) => drop(link.send_message_ahead(self.encoding, &ping)),
             None => {}
         }
         Ok(())
@@ -247,7 +251,7 @@ impl<G: Game> Play<G> {
                 let speed = Speed::from_permille(speed.permille).factor();
                 sink.inbox.push_notice(Delivery::Speed(sink.now, speed));
             }
-            Message::Ping(ping) => drop(link.send_message(self.encoding, &ping.pong(wall))),
+            Message::Ping(ping) => drop(link.send_message_ahead(self.encoding, &ping.pong(wall))),
             Message::Pong(_) => self.heartbeat.handle_pong(sink.now),
             Message::CommandResult(result) => self.handle_result(result, frame.len(), sink),
             Message::ServerPush(push) => match self.replication.read_push(&push) {

@@ -34,7 +34,7 @@ pub use realm::{Panic, WorldStats};
 pub use rules::{Applicant, Refusal, Rules};
 pub use standalone::{Reliability, Replica, Replicator};
 pub use tasks::{Fence, SaveKey, Task, TaskError};
-pub use tickwire_wire::Reason;
+pub use tickwire_wire::{BlobError, BlobEvent, BlobId, Reason};
 pub use world::{Audience, Outgoing, SendError, World, WorldError};
 
 /// What tickwire's client and server are built from. It changes without notice.
@@ -51,4 +51,5 @@ pub mod internal {
     pub use crate::lane::send::{EncoderStats, LaneEncoder};
     pub use crate::realm::{LastEvents, Onlooker, Realm, contain};
     pub use crate::tasks::{Answer, Finished, TaskId};
+    pub use crate::world::BlobOrder;
 }

@@ -3,7 +3,7 @@ use std::borrow::Cow;
 
 use derive_where::derive_where;
 use tickwire_game::Game;
-use tickwire_wire::Reason;
+use tickwire_wire::{BlobEvent, Reason};
 
 use crate::{PlayerId, World};
 
@@ -93,6 +93,12 @@ pub trait Rules<G: Game>: Any + Send {
     fn unreliable_command(&mut self, world: &mut World<G>, player: PlayerId, command: G::Command) {
         world.passed_on = Some(command);
     }
+
+    /// Hears of a [blob](World::send_blob) to or from a player. All of a session's have ended before
+    /// [`disconnected`](Self::disconnected) or [`leave`](Self::leave) runs.
+    ///
+    /// A server takes none from its players until `transport.max_blob_len` is set.
+    fn blob(&mut self, world: &mut World<G>, player: PlayerId, event: BlobEvent) {}
 
     /// The rules that these wrap and pass their calls to, if any, so that the results of their
     /// tasks can reach them.

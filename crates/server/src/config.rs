@@ -85,9 +85,6 @@ pub struct ServerConfig {
     pub world: WorldConfig,
     /// Snapshots on the lane.
     pub lane_snapshots: LaneConfig,
-    /// A client whose link queues or drops snapshots gets smaller ones, down to this many bytes.
-    /// At `lane_snapshots.budget` or above, it does not. Default: 160.
-    pub min_lane_budget: usize,
     /// Snapshots in classic mode.
     pub classic_snapshots: ClassicConfig,
 }
@@ -212,6 +209,11 @@ impl ServerConfig {
         listener
     }
 
+    /// The time from one snapshot to the next.
+    pub(crate) fn snapshot_period(&self) -> Duration {
+        self.tick_rate.duration_of(self.snapshot_interval().into())
+    }
+
     /// The key of the world that the server starts with.
     pub(crate) fn world_key(&self) -> WorldKey {
         WorldKey::party(&self.map_id, self.party_id.clone().unwrap_or_default())
@@ -269,7 +271,6 @@ impl Default for ServerConfig {
             transport: ListenerConfig::default(),
             world: WorldConfig::default(),
             lane_snapshots: LaneConfig::default(),
-            min_lane_budget: 160,
             classic_snapshots: ClassicConfig::default(),
         }
     }

@@ -92,6 +92,7 @@ impl Guard {
             | CloseCause::Stalled(_)
             | CloseCause::Unauthenticated(_)
             | CloseCause::Replaced
+            | CloseCause::BadBlob
             | CloseCause::Exhausted => return None,
         })
     }

@@ -18,7 +18,7 @@ pub mod prelude {
         delta::{Delta, Press},
         game::{Game, NetId, StepContext, Tick, TickRate},
         predict::{Drawn, DrawnId, SceneEvent},
-        replica::{Audience, PlayerId, Refusal, Rules, TaskError, World, WorldKey},
+        replica::{Audience, BlobEvent, PlayerId, Refusal, Rules, TaskError, World, WorldKey},
         transport::Conditions,
     };
 }
@@ -45,9 +45,10 @@ pub mod game {
 /// Write what only the server runs. Start with `Rules` and `World`.
 pub mod replica {
     pub use tickwire_replica::{
-        Applicant, Audience, Fence, InterestShape, Panic, Player, PlayerId, Reason, Refusal, Room,
-        Rules, SaveKey, SendError, Task, TaskError, Team, Viewpoint, Visibility, VisibilityRule,
-        World, WorldConfig, WorldError, WorldKey, WorldStats, classic,
+        Applicant, Audience, BlobError, BlobEvent, BlobId, Fence, InterestShape, Panic, Player,
+        PlayerId, Reason, Refusal, Room, Rules, SaveKey, SendError, Task, TaskError, Team,
+        Viewpoint, Visibility, VisibilityRule, World, WorldConfig, WorldError, WorldKey,
+        WorldStats, classic,
     };
 
     /// The settings of replication between tickwire peers.
@@ -60,10 +61,10 @@ pub mod replica {
 #[cfg(feature = "client-core")]
 pub mod client {
     pub use tickwire_client::{
-        AuthError, AuthProvider, AuthRequest, Client, ClientBuilder, ClientConfig, ClientCore,
-        ClientIo, ClientStats, CommandError, CommandId, ConnectError, Destination, DevAuth,
-        DisconnectCause, Event, GatewayEnd, Hop, IoRequest, JoinInfo, Mode, Protocol, Reason,
-        Security, SetupError, Slot, State, Ticket, TicketProvider,
+        AuthError, AuthProvider, AuthRequest, BlobError, BlobEvent, BlobId, Client, ClientBuilder,
+        ClientConfig, ClientCore, ClientIo, ClientStats, CommandError, CommandId, ConnectError,
+        Destination, DevAuth, DisconnectCause, Event, GatewayEnd, Hop, IoRequest, JoinInfo, Mode,
+        Protocol, Reason, Security, SetupError, Slot, State, Ticket, TicketProvider,
     };
     #[cfg(feature = "content")]
     pub use tickwire_client::{Content, ContentClient, ContentConfig, ContentError};

@@ -6,14 +6,21 @@ use std::ops::Range;
 /// Capacity that an emptied queue keeps, so that steady traffic allocates nothing.
 const KEPT_CAPACITY: usize = 32 * 1024;
 
-/// Appends part of a ring to `out`.
-pub(crate) fn copy_range(ring: &VecDeque<u8>, range: Range<usize>, out: &mut Vec<u8>) {
+/// Part of a ring, in the two pieces that it may lie in.
+pub(crate) fn slices(ring: &VecDeque<u8>, range: Range<usize>) -> [&[u8]; 2] {
     let (front, back) = ring.as_slices();
     let split = front.len();
-    out.extend_from_slice(&front[range.start.min(split)..range.end.min(split)]);
-    out.extend_from_slice(
+    [
+        &front[range.start.min(split)..range.end.min(split)],
         &back[range.start.saturating_sub(split)..range.end.saturating_sub(split)],
-    );
+    ]
+}
+
+/// Appends part of a ring to `out`.
+pub(crate) fn copy_range(ring: &VecDeque<u8>, range: Range<usize>, out: &mut Vec<u8>) {
+    for part in slices(ring, range) {
+        out.extend_from_slice(part);
+    }
 }
 
 /// Moves the first `len` bytes of a ring to the end of `out`.

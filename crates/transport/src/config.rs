@@ -20,12 +20,13 @@ pub struct LinkConfig {
     /// How long a closing link keeps resending. Default: 3 s.
     pub close_timeout: Duration,
     /// The most bytes of frames that may await acknowledgement. An empty backlog takes a frame of
-    /// any valid size. Default: 2 MiB.
+    /// any valid size. Default: 4 MiB.
     pub send_buffer: usize,
     /// Unread bytes of frames at which the receive window closes, unless the first frame needs
     /// more. Default: 256 KiB.
     pub receive_buffer: usize,
-    /// The most bytes of unreliable messages queued, each way. Default: 64 KiB.
+    /// The most bytes of unreliable messages in each queue. Those to be sent are also held to a
+    /// second of the link's rate. Default: 64 KiB.
     pub unreliable_buffer: usize,
     /// The number of the first lane packet, the same on both ends, for testing their wrap.
     #[cfg(feature = "test-knobs")]
@@ -33,13 +34,18 @@ pub struct LinkConfig {
 }
 
 /// The settings of a [`Dialer`](crate::Dialer).
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct DialerConfig {
     /// The link's timers and buffers.
     pub link: LinkConfig,
     /// The pre-shared key for every datagram, which must be the listener's. Default: none.
     pub datagram_key: Option<DatagramKey>,
+    /// The largest blob to accept, and the most bytes of blobs to hold at once. Default: 64 MiB.
+    pub max_blob_len: usize,
+    /// Large frames and blobs slow down to keep all datagrams within this, which should be below the
+    /// [listener's](ListenerConfig::datagram_rate). Default: 400 a second, burst 400.
+    pub datagram_rate: Rate,
 }
 
 /// The settings of a [`Listener`](crate::Listener). What goes over a limit is dropped and counted.
@@ -69,6 +75,20 @@ pub struct ListenerConfig {
     pub accept_rate: Rate,
     /// How fast each link takes datagrams. Default: 500 a second, burst 1000.
     pub datagram_rate: Rate,
+    /// The largest blob to accept from a peer, and the most bytes of its blobs to hold at once.
+    /// Default: 0, which refuses all.
+    pub max_blob_len: usize,
+}
+
+impl Default for DialerConfig {
+    fn default() -> Self {
+        Self {
+            link: LinkConfig::default(),
+            datagram_key: None,
+            max_blob_len: 64 << 20,
+            datagram_rate: Rate::new(400, Duration::from_secs(1), 400),
+        }
+    }
 }
 
 impl Default for LinkConfig {
@@ -77,7 +97,7 @@ impl Default for LinkConfig {
             silence_timeout: Duration::from_secs(5),
             stall_timeout: Duration::from_secs(20),
             close_timeout: Duration::from_secs(3),
-            send_buffer: 2 << 20,
+            send_buffer: 4 << 20,
             receive_buffer: 256 << 10,
             unreliable_buffer: 64 << 10,
             #[cfg(feature = "test-knobs")]
@@ -99,6 +119,7 @@ impl Default for ListenerConfig {
             pending_buffer: 4 << 10,
             accept_rate: Rate::per_second(200),
             datagram_rate: Rate::per_second(500),
+            max_blob_len: 0,
         }
     }
 }
@@ -116,6 +137,18 @@ impl LinkConfig {
         buffer("send_buffer", self.send_buffer)?;
         buffer("receive_buffer", self.receive_buffer)?;
         buffer("unreliable_buffer", self.unreliable_buffer)
+    }
+}
+
+impl DialerConfig {
+    /// Checks every field's range.
+    ///
+    /// # Errors
+    ///
+    /// Names the first field that is out of range.
+    pub fn validate(&self) -> Result<(), ConfigError> {
+        self.link.validate().map_err(|error| error.within("link"))?;
+        ConfigError::require(self.datagram_rate.is_positive(), "datagram_rate", "above 0")
     }
 }
 

@@ -29,9 +29,9 @@ impl Dialer {
         config: DialerConfig,
         mut entropy: Entropy,
     ) -> Result<Self, ConfigError> {
-        config.link.validate()?;
+        config.validate()?;
         Ok(Self {
-            link: Link::client(now, entropy.next_u32().max(1), config.link),
+            link: Link::client(now, entropy.next_u32().max(1), &config),
             key_layer: KeyLayer(config.datagram_key),
             entropy,
             now,

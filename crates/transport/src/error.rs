@@ -69,7 +69,10 @@ pub enum CloseCause {
     /// A frame on a sealed link was refused.
     #[error("refused a frame: {0}")]
     FrameRefused(OpenError),
-    /// A counter ran out. That takes a peer that withholds a segment for days, or 2^64 frames.
+    /// The peer broke the rules of a blob, as by sending more than it had offered.
+    #[error("the peer sent a malformed blob")]
+    BadBlob,
+    /// A counter ran out. That takes 2^29 segments without a pause in the peer's losses, or 2^64 frames.
     #[error("the link has run out of sequence numbers")]
     Exhausted,
 }

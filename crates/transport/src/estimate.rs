@@ -11,11 +11,16 @@ pub(crate) struct RttEstimator {
 
 const FIRST_TIMEOUT: Duration = Duration::from_millis(200);
 const LEAST_TIMEOUT: Duration = Duration::from_millis(30);
+const LARGEST_RISE: Duration = Duration::from_millis(500);
+/// About how long a peer that has just acknowledged something waits before it does so again.
+const ACK_DELAY: Duration = Duration::from_millis(10);
 
 impl RttEstimator {
     pub(crate) fn record(&mut self, sample: Duration) {
         // The deviation starts at zero, not at the RFC's half sample: it is shown as jitter.
         let smoothed = self.smoothed.unwrap_or(sample);
+        // One stall of either end must not put resends off for dozens of samples.
+        let sample = sample.min(smoothed * 2 + LARGEST_RISE);
         self.deviation = (self.deviation * 3 + smoothed.abs_diff(sample)) / 4;
         self.smoothed = Some((smoothed * 7 + sample) / 8);
     }
@@ -31,7 +36,7 @@ impl RttEstimator {
     /// How long an answer may take before it is probably lost.
     pub(crate) fn timeout(&self) -> Duration {
         self.smoothed.map_or(FIRST_TIMEOUT, |smoothed| {
-            (smoothed + (self.deviation * 4).max(smoothed / 4)).max(LEAST_TIMEOUT)
+            (smoothed + (self.deviation * 4).max(smoothed / 4) + ACK_DELAY).max(LEAST_TIMEOUT)
         })
     }
 }

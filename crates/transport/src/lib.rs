@@ -1,8 +1,10 @@
 #![doc = include_str!("../README.md")]
 
+mod blobs;
 mod bytes;
 mod conditioner;
 mod config;
+mod congestion;
 mod dialer;
 mod endpoint;
 mod error;
@@ -38,6 +40,7 @@ pub use rate::Rate;
 pub use route::{Arrival, Route};
 pub use stats::{DropCause, Drops, LinkStats, ListenerStats, Traffic};
 pub use tickwire_config::ConfigError;
+pub use tickwire_wire::{BlobError, BlobEvent, BlobId};
 
 /// What the other tickwire crates share. It may change in any release.
 #[doc(hidden)]

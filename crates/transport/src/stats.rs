@@ -16,8 +16,13 @@ pub struct LinkStats {
     /// The share of the peer's recent packets that were lost. Without the lane it is estimated from
     /// resent segments, and reads low when they are far apart.
     pub inbound_loss: f32,
-    /// The share of this end's recent packets that were lost, as the peer reports it on the lane.
+    /// The share of this end's recent packets that were lost, known from the first acknowledgement on.
     pub outbound_loss: Option<f32>,
+    /// The bytes a second that this end may send. While it sends that much, this follows the path's
+    /// capacity. Otherwise it is an allowance that has not been tested.
+    pub send_rate: u64,
+    /// The largest datagram that this end sends: 1200 bytes, unless those do not arrive.
+    pub datagram_size: usize,
     /// What was sent.
     pub sent: Traffic,
     /// What was received, dropped or not.

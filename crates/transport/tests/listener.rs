@@ -272,7 +272,7 @@ fn a_trusted_peer_gets_a_long_answer_to_a_short_frame_whichever_datagram_is_lost
             }
             now += ms(10);
             assert!(
-                now - start < ms(if lost == 2 { 2500 } else { 400 }),
+                now - start < ms(if lost == 2 { 2500 } else { 750 }),
                 "{lost}"
             );
         }

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod blob;
 mod envelope;
 mod error;
 pub mod facing;
@@ -13,6 +14,7 @@ mod message;
 pub mod proto;
 mod reason;
 
+pub use blob::{BlobError, BlobEvent, BlobId};
 pub use envelope::{Encoding, Envelope};
 pub use error::{DecodeError, EncodeError, FrameError};
 pub use framing::{FrameDecoder, MAX_BODY_LEN};

@@ -116,14 +116,6 @@ fn a_narrow_link_gets_smaller_snapshots_and_no_queue_until_it_widens() {
 }
 
 #[test]
-fn with_a_fixed_budget_the_same_link_falls_seconds_behind() {
-    let (mut sim, server) = storm(300, |config| config.min_lane_budget = usize::MAX);
-    let client = watch(&mut sim, server, narrow(10_000, 5000));
-    sim.run_for(SECOND * 3);
-    assert!(follow(&mut sim, server, client, 1).0 > 90);
-}
-
-#[test]
 fn a_link_that_drops_instead_of_queueing_gets_smaller_snapshots_too() {
     let (mut sim, server) = storm(300, |_| {});
     let client = watch(&mut sim, server, narrow(10_000, 30));

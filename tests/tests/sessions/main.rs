@@ -2,6 +2,7 @@
 
 mod attachment;
 mod busy;
+mod capacity;
 mod contract;
 mod defaults;
 mod ferry;

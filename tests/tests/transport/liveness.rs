@@ -114,7 +114,12 @@ fn loss_without_the_lane_is_estimated_from_resends() {
     }
     let stats = pair.client().stats();
     assert!((0.04..0.16).contains(&stats.inbound_loss), "{stats:?}");
-    assert_eq!(stats.outbound_loss, None);
+    assert_eq!(stats.outbound_loss, Some(0.0));
+    let sender = pair.server().stats();
+    assert!(
+        (0.04..0.16).contains(&sender.outbound_loss.unwrap()),
+        "{sender:?}"
+    );
     // About a hundred snapshots were lost.
     assert!(pair.server().stats().resends >= 50);
 }

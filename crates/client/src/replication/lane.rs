@@ -92,7 +92,7 @@ impl<G: Game> Lane<G> {
         self.decoder.write_ack(&mut self.scratch);
         if !self.scratch.is_empty() {
             // The next acknowledgement says everything that this one would have.
-            link.send_unreliable(ACK, &self.scratch).ok();
+            link.send_state(ACK, &self.scratch).ok();
         }
     }
 }
@@ -147,7 +147,7 @@ impl<G: Game> Replication<G> for Lane<G> {
         while self.inputs.has_unsent() {
             self.scratch.clear();
             self.inputs.write(&mut self.scratch);
-            unsent += u64::from(link.send_unreliable(INPUT, &self.scratch).is_err());
+            unsent += u64::from(link.send_state(INPUT, &self.scratch).is_err());
         }
         Ok(unsent)
     }
@@ -156,7 +156,7 @@ impl<G: Game> Replication<G> for Lane<G> {
     fn repeat_input(&mut self, link: &mut Link) {
         self.scratch.clear();
         self.inputs.write(&mut self.scratch);
-        link.send_unreliable(INPUT, &self.scratch).ok();
+        link.send_state(INPUT, &self.scratch).ok();
     }
 
     fn write_command(&mut self, command: &G::Command) -> Result<(u32, Vec<u8>), CommandError> {

@@ -107,6 +107,9 @@ impl<G: Game> Session<G> {
     }
 
     pub(super) fn drop_link(&mut self) {
+        if self.play().is_some() {
+            self.end_blobs();
+        }
         self.dialer = None;
         self.request(IoRequest::CloseGame);
     }
@@ -119,6 +122,7 @@ impl<G: Game> Session<G> {
     fn end_play(&mut self, cause: DisconnectCause) {
         if let Phase::Playing(mut play) = std::mem::replace(&mut self.phase, Phase::Idle) {
             play.abandon_commands(&mut self.inbox);
+            self.end_blobs();
         }
         match cause {
             // A game that does not poll has no other way to hear of it.

@@ -6,6 +6,7 @@
 //! What must stay true: it does one thing at a time, each attempt ends in exactly one of `Joined`
 //! and a failure, and each `Joined` in exactly one `Disconnected`.
 
+mod blobs;
 mod connect;
 mod ending;
 mod io;
@@ -59,6 +60,7 @@ pub(crate) struct Session<G: Game> {
     joined: Instant,
     joins: u64,
     commands_issued: u64,
+    blobs_issued: u64,
     buffer: Vec<u8>,
 }
 
@@ -99,6 +101,7 @@ impl<G: Game> Session<G> {
             joined: now,
             joins: 0,
             commands_issued: 0,
+            blobs_issued: 0,
             buffer: Vec::new(),
         }
     }

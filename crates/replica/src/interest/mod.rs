@@ -175,6 +175,12 @@ impl Interest {
         both.map_or(0.0, |(observer, sample)| observer.range(sample))
     }
 
+    /// An entity's squared distance from the nearest viewpoint, also in a world with no radius.
+    pub(crate) fn distance(&self, index: &InterestIndex, slot: u32) -> f32 {
+        let both = self.observer(index).zip(index.catalog.get(slot));
+        both.map_or(0.0, |(observer, sample)| observer.distance(sample))
+    }
+
     /// Whether the player gets one of the capture's events.
     pub(crate) fn gets<G: Game>(&self, index: &InterestIndex, event: &WorldEvent<G>) -> bool {
         (self.stance).is_some_and(|it| it.viewer.gets(event, |then| self.witnesses(index, then)))

@@ -159,6 +159,15 @@ impl Observer<'_> {
         eyes.filter_map(squared).fold(1.0, f32::min)
     }
 
+    /// The squared distance from the nearest viewpoint, whatever the entity's visibility. It is 0 for
+    /// one with no position.
+    pub(super) fn distance(&self, sample: &EntitySample) -> f32 {
+        let point = sample.position.and_then(|at| self.metric.point(at));
+        let squared = |eye| Some(self.bounds(eye)?.squared(point?));
+        let nearest = self.eyes.iter().filter_map(squared).reduce(f32::min);
+        nearest.unwrap_or(0.0)
+    }
+
     fn bounds(&self, eye: &Eye) -> Option<Bounds> {
         let Spot::At(at) = eye.spot else {
             return None;

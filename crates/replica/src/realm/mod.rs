@@ -1,6 +1,7 @@
 //! The order in which a world, its rules and its captures are driven.
 
 mod hooks;
+mod links;
 mod panics;
 
 use std::sync::Arc;

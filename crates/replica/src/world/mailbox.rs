@@ -12,6 +12,7 @@ use tickwire_delta::{BitWriter, EncodeError};
 use tickwire_game::{Game, NetId, Tick};
 use tickwire_wire::internal::lane::MAX_MESSAGE;
 
+use super::backlogs::{Backlogs, PUSH_OVERHEAD};
 use crate::interest::{EntitySample, Recipients};
 use crate::slots::Trim;
 use crate::{PlayerId, WorldConfig};
@@ -36,7 +37,8 @@ pub enum SendError {
     /// The player or entity that it is for is gone, or the player is not connected.
     #[error("its recipient is gone")]
     NoRecipient,
-    /// Its queue is at the cap set in [`WorldConfig`].
+    /// Its queue is at the cap set in [`WorldConfig`], or its recipient's link is megabytes behind.
+    /// For several recipients, that takes most of the links.
     #[error("too many messages are waiting")]
     Full,
     /// Its encoding is over 1,000,000 bytes, or 1150 if it is unreliable.
@@ -76,6 +78,7 @@ pub(crate) struct Mailbox<G: Game> {
     /// Each with the length of its encoding.
     outgoing: VecDeque<(Outgoing<G::Push>, usize)>,
     outgoing_quota: Quota,
+    pub(crate) backlogs: Backlogs,
     /// Entities despawned since the last capture, about which events can still be emitted.
     pub(super) departed: FxHashMap<NetId, EntitySample>,
     scratch: BitWriter,
@@ -140,6 +143,8 @@ impl<G: Game> Mailbox<G> {
     ) -> Result<(), SendError> {
         let encode = |out: &mut _| encode(&event, out);
         let bytes = (self.event_quota).admit(encode, MAX_MESSAGE, &mut self.scratch)?;
+        let admitted = self.backlogs.admit(only_player(&recipients), bytes);
+        admitted.inspect_err(|_| self.event_quota.release(bytes))?;
         self.events.push(WorldEvent {
             serial: self.next_event,
             // A client shows an event with the snapshot of its tick. What is done after that
@@ -162,8 +167,25 @@ impl<G: Game> Mailbox<G> {
         let encode = |out: &mut _| encode_into(&push, out);
         let bytes = self.outgoing_quota.admit(encode, max, &mut self.scratch);
         let bytes = bytes.inspect_err(|_| self.pushes_refused += 1)?;
-        self.outgoing.push_back((wrap(push), bytes));
+        let (outgoing, on_link) = (wrap(push), bytes + PUSH_OVERHEAD);
+        let admitted = match outgoing {
+            Outgoing::Push(player, _) => self.backlogs.admit(Some(player), on_link),
+            Outgoing::Broadcast(_) => self.backlogs.admit(None, on_link),
+            Outgoing::PushUnreliable(..) | Outgoing::Kick(..) => Ok(()),
+        };
+        admitted.inspect_err(|_| {
+            self.outgoing_quota.release(bytes);
+            self.pushes_refused += 1;
+        })?;
+        self.outgoing.push_back((outgoing, bytes));
         Ok(())
+    }
+
+    pub(crate) fn set_backlogs(&mut self, links: impl Iterator<Item = (PlayerId, usize)>) {
+        self.backlogs.measure(links);
+        for event in &self.events {
+            (self.backlogs).add(only_player(&event.recipients), event.bytes);
+        }
     }
 
     /// There is always room, since a player is kicked only once.
@@ -199,6 +221,13 @@ impl<G: Game> Mailbox<G> {
                 self.withdrawn += 1;
             }
         }
+    }
+}
+
+fn only_player(recipients: &Recipients) -> Option<PlayerId> {
+    match recipients {
+        Recipients::Player(player) => Some(*player),
+        _ => None,
     }
 }
 

@@ -1,5 +1,7 @@
 //! The [`World`] and its entities. Its players, its messages and its past have files of their own.
 
+mod backlogs;
+mod blobs;
 mod entities;
 mod family;
 mod mailbox;
@@ -18,6 +20,8 @@ use tickwire_game::internal::Speed;
 use tickwire_game::{Game, NetId, Tick, TickRate, WorldView};
 use tickwire_wire::Reason;
 
+pub use self::blobs::BlobOrder;
+use self::blobs::Blobs;
 pub(crate) use self::entities::{Entities, Record};
 use self::family::Family;
 use self::mailbox::Mailbox;
@@ -52,6 +56,7 @@ pub struct World<G: Game> {
     /// Counts the times that `global` may have changed.
     pub(crate) global_edits: u64,
     pub(crate) mailbox: Mailbox<G>,
+    pub(crate) blobs: Blobs,
     pub(crate) tasks: Tasks<G>,
     /// The unreliable command that the rules have just left to [`Rules::command`](crate::Rules).
     pub(crate) passed_on: Option<G::Command>,
@@ -98,6 +103,7 @@ impl<G: Game> World<G> {
             players: IndexMap::default(),
             global: G::Global::default(),
             global_edits: 0,
+            blobs: Blobs::default(),
             mailbox: Mailbox::new(config),
             tasks: Tasks::new(config),
             passed_on: None,

@@ -219,12 +219,17 @@ impl<G: Game> ServerCore<G> {
     /// A declined client has come this far only if the game has an adapter.
     fn choose_codec(&self, player: PlayerId, join: &Join) -> Box<dyn Codec<G>> {
         let Some(adapter) = (self.adapter.clone()).filter(|_| join.terms.declined.is_some()) else {
-            return Box::new(Lane::new(player, &self.cx.config, self.cx.now));
+            return Box::new(Lane::new(player, &self.cx.config));
         };
         let (version, encoding) = (join.version.stated(), join.encoding);
         let config = self.cx.config.classic_snapshots.clone();
         let encoder = ClassicEncoder::new(adapter, version, encoding, config, &join.token.user_id);
-        let catch_panics = self.cx.config.world.catch_panics;
-        Box::new(Classic::new(player, encoder, encoding, catch_panics))
+        Box::new(Classic::new(
+            player,
+            encoder,
+            encoding,
+            version,
+            &self.cx.config,
+        ))
     }
 }

@@ -246,7 +246,7 @@ impl<G: Game> ServerCore<G> {
     pub fn player_stats(&self, player: PlayerId) -> Option<PlayerStats> {
         let (link, slot) = self.roster.slot_of(player)?;
         let session = self.worlds[slot.world].sessions.get(&link)?;
-        let budget = session.codec.budget(self.cx.now);
+        let budget = (session.codec).budget(self.cx.listener.link(link)?, self.cx.now);
         Some(PlayerStats {
             address: self.cx.listener.address(link)?,
             on_lane: budget.is_some(),

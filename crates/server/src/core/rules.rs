@@ -54,6 +54,8 @@ impl<G: Game> ServerCore<G> {
             Call::Unreliable(command) => {
                 return (instance.run_unreliable(cx, id, command, at_tick)).map(Call::Unreliable);
             }
+            Call::Blob => instance.run_blob(cx, id),
+            Call::LastBlob(player, event) => instance.realm.handle_blob(player, *event),
             Call::End => {
                 let session = instance.sessions.get(&id)?;
                 // After a goodbye, nobody is listening for the results.

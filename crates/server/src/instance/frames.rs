@@ -30,6 +30,7 @@ impl<G: Game> Instance<G> {
         while (cx.listener.link_mut(id)).is_some_and(|link| link.poll_frame(buffer)) {
             self.handle_frame(cx, listing, id, arrived, buffer)?;
         }
+        self.notice_blobs(cx, id);
         while let Some(link) = cx.listener.link_mut(id)
             && let Some(channel) = link.poll_unreliable(buffer)
         {
@@ -52,7 +53,7 @@ impl<G: Game> Instance<G> {
         };
         for (channel, message) in messages {
             match channel.number() {
-                channel::ACK => session.read_ack(message, arrived, &mut cx.stats),
+                channel::ACK => session.read_ack(message, &mut cx.stats),
                 channel::INPUT => {
                     session.read_inputs(&mut self.decoder, message, arrival, &mut cx.stats);
                 }
@@ -79,13 +80,26 @@ impl<G: Game> Instance<G> {
 
     pub(crate) fn poll_heartbeats(&mut self, cx: &mut Context) {
         let playing = self.sessions.iter_mut().filter(|(_, it)| !it.is_sealing());
-        let beats =
-            playing.filter_map(|(id, it)| Some((*id, it.heartbeat.handle_timeout(cx.now)?)));
+        let due = playing.filter(|(_, it)| it.heartbeat.poll_timeout() <= cx.now);
+        let beats = due.filter_map(|(id, it)| {
+            // A ping or its answer that waits behind a long frame says nothing of the client.
+            if cx.listener.link(*id)?.is_backed_up(cx.now) {
+                it.heartbeat.handle_pong(cx.now);
+            }
+            Some((*id, it.heartbeat.handle_timeout(cx.now)?))
+        });
         for (id, beat) in beats.collect::<Vec<_>>() {
             match beat {
-                Beat::Ping(ping) => self.send(cx, id, &ping),
+                Beat::Ping(ping) => self.send_beat(cx, id, &ping),
                 Beat::Dead => self.fail(id, EndCause::HeartbeatTimeout),
             }
+        }
+    }
+
+    /// A link that is too full for a ping or a pong ends by its own timer, or drains.
+    fn send_beat(&self, cx: &mut Context, id: LinkId, message: &impl Payload) {
+        if let Some((session, link)) = self.sessions.get(&id).zip(cx.listener.link_mut(id)) {
+            link.send_message_ahead(session.encoding, message).ok();
         }
     }
 
@@ -114,7 +128,7 @@ impl<G: Game> Instance<G> {
             Some(MsgType::Resync) => session.codec.request_keyframe(),
             Some(MsgType::Ping) => {
                 let ping = PingMessage::decode_payload(&envelope).map_err(EndCause::protocol)?;
-                self.send(cx, id, &ping.pong(cx.wall));
+                self.send_beat(cx, id, &ping.pong(cx.wall));
             }
             Some(MsgType::Pong) => session.heartbeat.handle_pong(cx.now),
             Some(MsgType::Command) => {

@@ -3,6 +3,7 @@
 //! It knows nothing of users or of other worlds. Whatever changes a slot is left to the core, as a
 //! [`Report`].
 
+mod blobs;
 mod calls;
 mod frames;
 mod outgoing;
@@ -121,7 +122,9 @@ impl<G: Game> Instance<G> {
         now: Instant,
     ) -> Self {
         let rate = config.tick_rate;
-        let realm = Realm::new(game, rules, rate, world).with_history(config.max_rewind);
+        let mut realm = Realm::new(game, rules, rate, world).with_history(config.max_rewind);
+        // The other half is for a player who is slower than most, and for replies.
+        realm.serve_links(config.transport.link.send_buffer / 2);
         Self {
             key,
             life: Life::Running,
@@ -202,6 +205,7 @@ impl<G: Game> Instance<G> {
 
     /// Gives the world each player's input, and runs its steps and rules.
     pub(crate) fn tick(&mut self, cx: &mut Context) {
+        self.measure_backlogs(cx);
         let tick = self.realm.world().tick().next();
         let reach = cx.config.tick_rate.ticks_covering(cx.config.max_rewind);
         let mut dropped = Vec::new();
@@ -260,6 +264,7 @@ impl<G: Game> Instance<G> {
         if self.sessions.len() <= self.sessions.capacity() / 4 {
             self.sessions.shrink_to(2 * self.sessions.len());
         }
+        self.end_blobs(cx, id, session.player);
         cx.stats.add_inputs(session.inputs.stats());
         if let Some(panic) = session.codec.panic() {
             cx.stats.world.panics += 1;

@@ -8,7 +8,7 @@ use tickwire_wire::Payload;
 use super::{Instance, Report};
 use crate::EndCause;
 use crate::context::Context;
-use crate::session::Push;
+use crate::session::Broadcast;
 
 impl<G: Game> Instance<G> {
     /// A session that cannot take the message is reported.
@@ -40,7 +40,7 @@ impl<G: Game> Instance<G> {
         self.send_snapshot(cx, id);
         self.deliver_outgoing(cx);
         if let Some((session, link)) = self.sessions.get_mut(&id).zip(cx.listener.link_mut(id)) {
-            session.send_last_events(&mut self.realm, link, cx.now);
+            session.send_last_events(&mut self.realm, link);
         }
     }
 
@@ -48,17 +48,28 @@ impl<G: Game> Instance<G> {
         self.reports.push_back(Report::Failed(id, cause));
     }
 
+    /// Tells the world how far behind each link is, while that matters to what it may accept.
+    pub(super) fn measure_backlogs(&mut self, cx: &mut Context) {
+        if self.realm.needs_backlogs() {
+            self.deliver_outgoing(cx);
+            let backlog = |id| cx.listener.link(id).map_or(0, |link| link.backlog());
+            let sessions = self.sessions.iter();
+            (self.realm).set_backlogs(sessions.map(|(id, it)| (it.player, backlog(*id))));
+        }
+    }
+
     pub(super) fn deliver_outgoing(&mut self, cx: &mut Context) {
+        self.deliver_blob_orders(cx);
         while let Some(outgoing) = self.realm.poll_outgoing() {
             match outgoing {
                 Outgoing::Push(player, push) => match self.link_of(player) {
-                    Some(id) => self.push(cx, id, &Push::new(push)),
+                    Some(id) => self.push(cx, id, &push, None),
                     None => cx.stats.pushes_dropped += 1,
                 },
                 Outgoing::Broadcast(push) => {
-                    let push = Push::new(push);
+                    let mut frames = Broadcast::default();
                     for id in self.sessions.keys().copied().collect::<Vec<_>>() {
-                        self.push(cx, id, &push);
+                        self.push(cx, id, &push, Some(&mut frames));
                     }
                 }
                 Outgoing::PushUnreliable(player, push) => {
@@ -87,10 +98,18 @@ impl<G: Game> Instance<G> {
         self.sessions.contains_key(id).then_some(*id)
     }
 
-    fn push(&mut self, cx: &mut Context, id: LinkId, push: &Push<G>) {
+    fn push(
+        &mut self,
+        cx: &mut Context,
+        id: LinkId,
+        push: &G::Push,
+        shared: Option<&mut Broadcast>,
+    ) {
         let send_buffer = cx.config.transport.link.send_buffer;
         let playing = self.sessions.get_mut(&id).zip(cx.listener.link_mut(id));
-        match playing.map_or(Ok(false), |(it, link)| it.push(link, push, send_buffer)) {
+        match playing.map_or(Ok(false), |(it, link)| {
+            it.push(link, push, shared, send_buffer)
+        }) {
             Ok(sent) => cx.stats.pushes_dropped += u64::from(!sent),
             Err(cause) => self.fail(id, cause),
         }

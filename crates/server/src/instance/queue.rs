@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use derive_where::derive_where;
 use tickwire_game::Game;
+use tickwire_replica::{BlobEvent, PlayerId};
 use tickwire_transport::LinkId;
 
 use crate::session::WaitingCommand;
@@ -12,6 +13,10 @@ use crate::session::WaitingCommand;
 pub(crate) enum Call<G: Game> {
     Command(WaitingCommand<G>),
     Unreliable(G::Command),
+    /// Its link has news of a blob.
+    Blob,
+    /// The end of a blob that has no link to come from.
+    LastBlob(PlayerId, Box<BlobEvent>),
     /// The session ends in good order, behind its commands.
     End,
     Disconnected,

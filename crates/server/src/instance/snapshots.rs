@@ -180,7 +180,7 @@ impl<G: Game> Instance<G> {
         let Some((session, link)) = self.sessions.get_mut(&id).zip(cx.listener.link_mut(id)) else {
             return;
         };
-        if let Err(cause) = session.transmit_snapshot(link, &mut cx.stats, cx.now) {
+        if let Err(cause) = session.transmit_snapshot(link, &mut cx.stats) {
             self.fail(id, cause);
         }
     }

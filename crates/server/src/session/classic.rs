@@ -1,5 +1,7 @@
 //! A session in classic mode: everything is a protocol 3 message on the reliable stream.
 
+use std::time::Duration;
+
 use tickwire_game::internal::InputAck;
 use tickwire_game::{Game, InputTiming, StampedInput};
 use tickwire_replica::internal::{Capture, ClassicEncoder, EncodeError, Realm, contain};
@@ -9,15 +11,15 @@ use tickwire_wire::proto::{InputMessage, ServerPush};
 use tickwire_wire::{Encoding, Reason};
 use web_time::Instant;
 
-use super::Push;
-use super::backlog::Backlog;
 use super::codec::Codec;
+use crate::ServerConfig;
 
 pub(crate) struct Classic<G: Game> {
     player: PlayerId,
     encoder: ClassicEncoder<G>,
     encoding: Encoding,
-    backlog: Backlog,
+    version: u32,
+    period: Duration,
     /// A snapshot, between being made and being sent.
     frame: Vec<u8>,
     catch_panics: bool,
@@ -30,15 +32,17 @@ impl<G: Game> Classic<G> {
         player: PlayerId,
         encoder: ClassicEncoder<G>,
         encoding: Encoding,
-        catch_panics: bool,
+        version: u32,
+        config: &ServerConfig,
     ) -> Self {
         Self {
             player,
             encoder,
             encoding,
-            backlog: Backlog::new(),
+            version,
+            period: config.snapshot_period(),
             frame: Vec::new(),
-            catch_panics,
+            catch_panics: config.world.catch_panics,
             panic: None,
         }
     }
@@ -71,6 +75,10 @@ impl<G: Game> Codec<G> for Classic<G> {
         encoding
     }
 
+    fn classic_version(&self) -> Option<u32> {
+        Some(self.version)
+    }
+
     fn request_keyframe(&mut self) {
         self.encoder.request_keyframe();
     }
@@ -95,12 +103,13 @@ impl<G: Game> Codec<G> for Classic<G> {
             .unwrap_or_default()
     }
 
-    fn write_push(&mut self, push: &Push<G>) -> Option<ServerPush> {
-        self.guard(|it| it.encoder.write_push(&push.value))?
+    fn write_push(&mut self, push: &G::Push) -> Option<ServerPush> {
+        self.guard(|it| it.encoder.write_push(push))?
     }
 
+    /// The stream cannot drop a snapshot or make it smaller, so a narrow link gets fewer.
     fn plan(&mut self, link: &Link, now: Instant) -> bool {
-        !(self.backlog).is_behind(link.backlog(), link.stats().rtt, now)
+        link.state_budget(now, self.period) > 0
     }
 
     fn encode(&mut self, capture: &Capture<G>, ack: Option<InputAck>) -> Result<(), EncodeError> {
@@ -113,13 +122,8 @@ impl<G: Game> Codec<G> for Classic<G> {
             .unwrap_or(Ok(()))
     }
 
-    fn send_last_events(
-        &mut self,
-        realm: &mut Realm<G>,
-        link: &mut Link,
-        now: Instant,
-    ) -> Result<(), SendError> {
-        self.transmit(link, now)?;
+    fn send_last_events(&mut self, realm: &mut Realm<G>, link: &mut Link) -> Result<(), SendError> {
+        self.transmit(link)?;
         let last = realm.last_events(self.player, self.encoder.onlooker());
         let frames = self.guard(|it| it.encoder.encode_last_events(realm.captured(), &last));
         frames
@@ -128,12 +132,9 @@ impl<G: Game> Codec<G> for Classic<G> {
             .try_for_each(|frame| link.send_frame(frame))
     }
 
-    fn transmit(&mut self, link: &mut Link, now: Instant) -> Result<bool, SendError> {
+    fn transmit(&mut self, link: &mut Link) -> Result<bool, SendError> {
         if !self.frame.is_empty() && self.panic.is_none() {
-            let before = link.backlog();
             link.send_frame(&self.frame)?;
-            let added = link.backlog().saturating_sub(before);
-            self.backlog.note_snapshot(added, now);
             self.frame.clear();
         }
         Ok(true)

@@ -13,8 +13,6 @@ use tickwire_wire::proto::{InputMessage, ServerPush};
 use tickwire_wire::{Encoding, Reason};
 use web_time::Instant;
 
-use super::Push;
-
 /// How one client's state, inputs and messages travel. The provided methods are for what only one
 /// mode has, and ignore it.
 #[allow(unused_variables)]
@@ -27,13 +25,18 @@ pub(crate) trait Codec<G: Game>: Send {
     }
 
     /// The bytes that the next snapshot may take, in a mode that fits them to the link.
-    fn budget(&self, now: Instant) -> Option<usize> {
+    fn budget(&self, link: &Link, now: Instant) -> Option<usize> {
         None
     }
 
     /// Notes the encoding of the client's latest frame, and gives the one to answer in.
     fn follow_encoding(&mut self, encoding: Encoding) -> Encoding {
         Encoding::Protobuf
+    }
+
+    /// The protocol version that a classic client stated, on which its adapter depends.
+    fn classic_version(&self) -> Option<u32> {
+        None
     }
 
     fn request_keyframe(&mut self) {}
@@ -55,7 +58,7 @@ pub(crate) trait Codec<G: Game>: Send {
         None
     }
 
-    fn handle_ack(&mut self, ack: &[u8], now: Instant) -> Result<(), PacketError> {
+    fn handle_ack(&mut self, ack: &[u8]) -> Result<(), PacketError> {
         Ok(())
     }
 
@@ -65,7 +68,7 @@ pub(crate) trait Codec<G: Game>: Send {
     fn write_reply(&mut self, reply: &G::Reply, packed: Vec<u8>) -> Vec<u8>;
 
     /// `None` if the push has no form in this mode.
-    fn write_push(&mut self, push: &Push<G>) -> Option<ServerPush>;
+    fn write_push(&mut self, push: &G::Push) -> Option<ServerPush>;
 
     /// Decides how much the link can take. `false` if it is to get no state this time.
     fn plan(&mut self, link: &Link, now: Instant) -> bool;
@@ -77,13 +80,8 @@ pub(crate) trait Codec<G: Game>: Send {
     fn encode_events(&mut self, capture: &Capture<G>) -> Result<(), EncodeError>;
 
     /// Sends all the events that are still owed, captured or not.
-    fn send_last_events(
-        &mut self,
-        realm: &mut Realm<G>,
-        link: &mut Link,
-        now: Instant,
-    ) -> Result<(), SendError>;
+    fn send_last_events(&mut self, realm: &mut Realm<G>, link: &mut Link) -> Result<(), SendError>;
 
     /// Hands the link what has been encoded. `false` if it had no room for some of the state.
-    fn transmit(&mut self, link: &mut Link, now: Instant) -> Result<bool, SendError>;
+    fn transmit(&mut self, link: &mut Link) -> Result<bool, SendError>;
 }

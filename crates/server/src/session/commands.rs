@@ -93,7 +93,11 @@ impl Commands {
     fn is_catching_up(&mut self, config: &ServerConfig, now: Instant) -> bool {
         self.look_for_outage(now);
         let grace = config.transport.link.silence_timeout;
-        self.unpaid > 0 || self.outage_end.is_some_and(|end| now - end < grace)
+        // Those that wait keep the bucket empty, so the outage ends with the last of them.
+        if self.unpaid > 0 {
+            self.outage_end = Some(now);
+        }
+        self.outage_end.is_some_and(|end| now - end < grace)
     }
 
     /// Whether another unreliable command may wait for the tick.

@@ -1,5 +1,7 @@
 //! A session on the lane: state and inputs are unreliable, and every value is in the delta format.
 
+use std::time::Duration;
+
 use tickwire_game::internal::InputAck;
 use tickwire_game::{Game, InputTiming, Tick};
 use tickwire_replica::PlayerId;
@@ -11,29 +13,29 @@ use tickwire_wire::proto::{LaneData, ServerPush};
 use tickwire_wire::{Encoding, Reason};
 use web_time::Instant;
 
-use super::Push;
 use super::codec::Codec;
-use super::throttle::Throttle;
 use crate::ServerConfig;
 
 const STATE: Channel = Channel::new(channel::STATE).unwrap();
+/// A snapshot may take this much on any link, so that a player still learns where it is itself.
+const LEAST_BUDGET: usize = 128;
 
 pub(crate) struct Lane<G: Game> {
     player: PlayerId,
     encoder: LaneEncoder<G>,
-    throttle: Throttle,
+    period: Duration,
+    max_budget: usize,
     /// The tick of a pause in which the client had no snapshot yet.
     first_pause: Option<Tick>,
 }
 
 impl<G: Game> Lane<G> {
-    pub(crate) fn new(player: PlayerId, config: &ServerConfig, now: Instant) -> Self {
-        let period = (config.tick_rate).duration_of(config.snapshot_interval().into());
-        let (least, most) = (config.min_lane_budget, config.lane_snapshots.budget);
+    pub(crate) fn new(player: PlayerId, config: &ServerConfig) -> Self {
         Self {
             player,
             encoder: LaneEncoder::new(config.lane_snapshots.clone()),
-            throttle: Throttle::new(period, least, most, now),
+            period: config.snapshot_period(),
+            max_budget: config.lane_snapshots.budget,
             first_pause: None,
         }
     }
@@ -44,8 +46,9 @@ impl<G: Game> Codec<G> for Lane<G> {
         InputTiming::Stamped
     }
 
-    fn budget(&self, now: Instant) -> Option<usize> {
-        Some(self.throttle.budget(now))
+    fn budget(&self, link: &Link, now: Instant) -> Option<usize> {
+        let offered = link.state_budget(now, self.period);
+        Some(offered.max(LEAST_BUDGET).min(self.max_budget))
     }
 
     fn repeats_in_pause(&mut self, tick: Tick) -> bool {
@@ -55,10 +58,8 @@ impl<G: Game> Codec<G> for Lane<G> {
         self.first_pause == Some(tick)
     }
 
-    fn handle_ack(&mut self, ack: &[u8], now: Instant) -> Result<(), PacketError> {
-        let outcome = self.encoder.handle_ack(ack);
-        self.throttle.note_ack(self.encoder.stats(), now);
-        outcome
+    fn handle_ack(&mut self, ack: &[u8]) -> Result<(), PacketError> {
+        self.encoder.handle_ack(ack)
     }
 
     fn prefetch_for_ack(&self) {
@@ -76,16 +77,17 @@ impl<G: Game> Codec<G> for Lane<G> {
         packed
     }
 
-    fn write_push(&mut self, push: &Push<G>) -> Option<ServerPush> {
-        let (opcode, payload) = (OPCODE, push.packed()?.to_vec());
+    fn write_push(&mut self, push: &G::Push) -> Option<ServerPush> {
+        // The world accepts a push only if it encodes.
+        let (opcode, payload) = (OPCODE, tickwire_delta::encode(push).ok()?);
         Some(ServerPush { opcode, payload })
     }
 
-    fn plan(&mut self, _: &Link, now: Instant) -> bool {
-        self.encoder.set_budget(self.throttle.budget(now));
-        let first_packet = self.encoder.stats().packets + 1;
-        self.throttle.note_snapshot(first_packet, now);
-        true
+    fn plan(&mut self, link: &Link, now: Instant) -> bool {
+        let budget = self.budget(link, now).unwrap_or(LEAST_BUDGET);
+        self.encoder.set_budget(budget);
+        // Even the least would only wait behind the last one.
+        budget > LEAST_BUDGET || !link.has_unsent_state()
     }
 
     fn encode(&mut self, capture: &Capture<G>, _: Option<InputAck>) -> Result<(), EncodeError> {
@@ -96,22 +98,17 @@ impl<G: Game> Codec<G> for Lane<G> {
         self.encoder.encode_events(capture, self.player)
     }
 
-    fn send_last_events(
-        &mut self,
-        realm: &mut Realm<G>,
-        link: &mut Link,
-        now: Instant,
-    ) -> Result<(), SendError> {
+    fn send_last_events(&mut self, realm: &mut Realm<G>, link: &mut Link) -> Result<(), SendError> {
         let last = realm.last_events(self.player, self.encoder.onlooker());
         self.encoder.encode_last_events(&last);
-        self.transmit(link, now).map(drop)
+        self.transmit(link).map(drop)
     }
 
-    fn transmit(&mut self, link: &mut Link, _: Instant) -> Result<bool, SendError> {
+    fn transmit(&mut self, link: &mut Link) -> Result<bool, SendError> {
         let mut whole = true;
         while let Some(packet) = self.encoder.poll_packet() {
             // To the encoder, a packet that is not sent is one that was lost.
-            whole &= link.send_unreliable(STATE, packet).is_ok();
+            whole &= link.send_state(STATE, packet).is_ok();
         }
 
         while let Some(payload) = self.encoder.poll_reliable() {

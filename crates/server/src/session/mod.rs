@@ -1,13 +1,11 @@
 //! One client that is playing: its inputs in, its snapshots and messages out, in either mode.
 
-mod backlog;
 mod classic;
 mod codec;
 mod commands;
 mod lane;
 mod pushes;
 mod snapshot;
-mod throttle;
 
 use tickwire_delta::EncodeError;
 use tickwire_delta::internal::{admit, clamp};
@@ -30,8 +28,8 @@ pub(crate) use self::codec::Codec;
 use self::commands::Commands;
 pub(crate) use self::commands::{Receipt, WaitingCommand};
 pub(crate) use self::lane::Lane;
+pub(crate) use self::pushes::Broadcast;
 use self::pushes::KeptPushes;
-pub(crate) use self::pushes::Push;
 use self::snapshot::Stage;
 use crate::context::Context;
 use crate::gate::Join;
@@ -52,6 +50,8 @@ pub(crate) struct Session<G: Game> {
     pub(crate) codec: Box<dyn Codec<G>>,
     /// Why it ends once its commands have run. Nothing more is read from it.
     pub(crate) ending: Option<EndCause>,
+    /// The world's queue has a call for its link's news of blobs.
+    pub(crate) has_blob_call: bool,
     /// Apart, since most packets and ticks have no use for it.
     commands: Box<Commands>,
     /// Set while a stock client has its slot, and nothing may be sent to it yet.
@@ -79,6 +79,7 @@ impl<G: Game> Session<G> {
             encoding: join.encoding,
             codec,
             ending: None,
+            has_blob_call: false,
             commands: Box::new(Commands::new(config, join.version)),
             kept: None,
             has_gap: false,
@@ -121,8 +122,8 @@ impl<G: Game> Session<G> {
         }
     }
 
-    pub(crate) fn read_ack(&mut self, ack: &[u8], arrived: Instant, stats: &mut ServerStats) {
-        if let Err(error) = self.codec.handle_ack(ack, arrived) {
+    pub(crate) fn read_ack(&mut self, ack: &[u8], stats: &mut ServerStats) {
+        if let Err(error) = self.codec.handle_ack(ack) {
             stats.undecodable += 1;
             if error == PacketError::NeverSent {
                 stats.count(Guard::AckNeverSent);

@@ -1,13 +1,13 @@
 //! Pushes to one client. A stock client has its slot a round trip before anything may be sent to it,
 //! so its first ones are kept, and a kick waits behind them.
 
-use std::cell::OnceCell;
+use std::sync::Arc;
 
 use tickwire_game::Game;
 use tickwire_replica::internal::Realm;
 use tickwire_transport::Link;
 use tickwire_wire::proto::ServerPush;
-use web_time::Instant;
+use tickwire_wire::{Encoding, Payload};
 
 use super::{MESSAGE, Session};
 use crate::EndCause;
@@ -15,24 +15,15 @@ use crate::EndCause;
 /// What a kept push takes besides its payload, so that empty ones count too.
 const PUSH_OVERHEAD: usize = 64;
 
-/// A push, which is encoded for the lane once, however many get it.
-pub(crate) struct Push<G: Game> {
-    pub(super) value: G::Push,
-    packed: OnceCell<Option<Vec<u8>>>,
-}
+/// A frame of a broadcast that is longer than this is copied and sealed only as each link gets to it.
+const LARGE_FRAME: usize = 2048;
 
-impl<G: Game> Push<G> {
-    pub(crate) fn new(value: G::Push) -> Self {
-        let packed = OnceCell::new();
-        Self { value, packed }
-    }
+/// A broadcast's frame for each kind of session, so that it is encoded once and not once a player.
+#[derive(Default)]
+pub(crate) struct Broadcast(Vec<(Form, Option<Arc<[u8]>>)>);
 
-    /// The world accepts a push only if it encodes.
-    pub(super) fn packed(&self) -> Option<&[u8]> {
-        let encode = || tickwire_delta::encode(&self.value).ok();
-        self.packed.get_or_init(encode).as_deref()
-    }
-}
+/// The protocol version in classic mode, and the encoding.
+type Form = (Option<u32>, Encoding);
 
 #[derive(Default)]
 pub(super) struct KeptPushes {
@@ -68,9 +59,9 @@ impl<G: Game> Session<G> {
 
     /// Sends the events that wait for a snapshot which this session will not get. That fails only
     /// on a link that has ended.
-    pub(crate) fn send_last_events(&mut self, realm: &mut Realm<G>, link: &mut Link, now: Instant) {
+    pub(crate) fn send_last_events(&mut self, realm: &mut Realm<G>, link: &mut Link) {
         if !self.is_sealing() && !self.has_gap {
-            self.codec.send_last_events(realm, link, now).ok();
+            self.codec.send_last_events(realm, link).ok();
         }
     }
 
@@ -79,9 +70,13 @@ impl<G: Game> Session<G> {
     pub(crate) fn push(
         &mut self,
         link: &mut Link,
-        push: &Push<G>,
+        push: &G::Push,
+        shared: Option<&mut Broadcast>,
         send_buffer: usize,
     ) -> Result<bool, EndCause> {
+        if let Some(shared) = shared.filter(|_| !self.is_sealing() && !self.has_gap) {
+            return self.broadcast(link, push, shared);
+        }
         let Some(push) = self.codec.write_push(push) else {
             return Ok(false);
         };
@@ -94,6 +89,30 @@ impl<G: Game> Session<G> {
         }
         kept.pushes.push(push);
         Ok(true)
+    }
+
+    fn broadcast(
+        &mut self,
+        link: &mut Link,
+        push: &G::Push,
+        Broadcast(frames): &mut Broadcast,
+    ) -> Result<bool, EndCause> {
+        let form = (self.codec.classic_version(), self.encoding);
+        if frames.iter().all(|(known, _)| *known != form) {
+            let (message, mut frame) = (self.codec.write_push(push), Vec::new());
+            self.require_no_panic()?;
+            let encoded = message.map(|it| it.encode_body(self.encoding, &mut frame));
+            let encoded = encoded.transpose().map_err(EndCause::undeliverable)?;
+            frames.push((form, encoded.map(|()| frame.into())));
+        }
+        self.require_no_panic()?;
+        let sent = match frames.iter().find(|(known, _)| *known == form) {
+            Some((_, Some(frame))) if frame.len() > LARGE_FRAME => link.send_shared_frame(frame),
+            Some((_, Some(frame))) => link.send_frame(frame),
+            _ => return Ok(false),
+        };
+        self.has_gap = sent.is_err();
+        sent.map(|()| true).map_err(EndCause::undeliverable)
     }
 
     /// Says whether it was sent.

@@ -82,7 +82,6 @@ impl<G: Game> Session<G> {
         &mut self,
         link: &mut Link,
         stats: &mut ServerStats,
-        now: Instant,
     ) -> Result<(), EndCause> {
         let content = match std::mem::take(&mut self.stage) {
             Stage::Failed(error) => return Err(EndCause::undeliverable(error)),
@@ -91,12 +90,9 @@ impl<G: Game> Session<G> {
         };
         self.require_no_panic()?;
         let has_state = content == Some(Content::State);
-        let whole = self
-            .codec
-            .transmit(link, now)
-            .map_err(EndCause::undeliverable)?;
+        let whole = self.codec.transmit(link).map_err(EndCause::undeliverable)?;
         if has_state && let Some(report) = self.inputs.report() {
-            let sent = link.send_unreliable(REPORT, report.encode(&mut Default::default()));
+            let sent = link.send_state(REPORT, report.encode(&mut Default::default()));
             stats.notices_dropped += u64::from(sent.is_err());
         }
         stats.snapshots_sent += u64::from(has_state && whole);

@@ -16,7 +16,7 @@ use tickwire_predict::{InputStats, Scene, SceneStats};
 use tickwire_replica::World;
 
 use super::ids::ServerIds;
-use super::totals::{Sample, Totals};
+use super::totals::{Capacity, Sample, Totals};
 use super::truth::{Position, Truth, distance};
 use super::{Measurements, Misprediction};
 
@@ -58,6 +58,7 @@ pub(crate) struct Traffic {
     pub(crate) up_bytes: u64,
     pub(crate) down_bytes: u64,
     pub(crate) inputs: InputStats,
+    pub(crate) capacity: [Capacity; 2],
 }
 
 struct Prediction<E> {
@@ -197,6 +198,7 @@ impl<G: Game> Meter<G> {
             time: now,
             up_bytes_per_second: up as f64 / seconds,
             down_bytes_per_second: down as f64 / seconds,
+            capacity: traffic.capacity,
             ..self.sample
         });
         self.sample = Sample {

@@ -9,5 +9,5 @@ mod truth;
 
 pub use figures::{Measurements, Misprediction};
 pub(crate) use meter::{BothEnds, Meter, Traffic};
-pub(crate) use totals::Sample;
+pub(crate) use totals::{Capacity, Sample};
 pub(crate) use truth::Truth;

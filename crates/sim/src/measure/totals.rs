@@ -50,6 +50,15 @@ impl Totals {
     }
 }
 
+/// One direction of a link, in bytes a second. Those of a client are up, and then down.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Capacity {
+    /// What its sender believes that it may send.
+    pub(crate) estimate: Option<u64>,
+    /// What it carries, if that is limited.
+    pub(crate) truth: Option<u64>,
+}
+
 /// One point of the plots. Distances and the speed are the largest in its interval.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Sample {
@@ -62,6 +71,7 @@ pub(crate) struct Sample {
     pub(crate) render_delay: f64,
     pub(crate) up_bytes_per_second: f64,
     pub(crate) down_bytes_per_second: f64,
+    pub(crate) capacity: [Capacity; 2],
     /// The first controlled entity, on screen and on the server.
     pub(crate) positions: Option<(Position, Position)>,
 }

@@ -1,14 +1,17 @@
 //! One client's connection to everything else.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::hash::Hasher;
 use std::net::{IpAddr, SocketAddr};
+use std::rc::Rc;
 use std::time::Duration;
 
 use rustc_hash::FxHasher;
 use tickwire_client::GatewayEnd;
 use tickwire_seal::Entropy;
 use tickwire_transport::{Conditioner, Conditions};
+use web_time::Instant;
 
 use super::{ClientId, Clock, Site};
 use crate::SimError;
@@ -188,6 +191,8 @@ pub(crate) struct Path {
     client: ClientId,
     direction: Direction,
     conditioner: Conditioner<Ends>,
+    /// Until when its bottleneck is busy. Other paths may have the same one.
+    pub(crate) bottleneck: Rc<Cell<Option<Instant>>>,
     datagrams: u64,
     bytes: u64,
     next_arrival: Duration,
@@ -204,6 +209,7 @@ impl Path {
             client,
             direction,
             conditioner: Conditioner::new(conditions, seed)?,
+            bottleneck: Rc::default(),
             datagrams: 0,
             bytes: 0,
             next_arrival: Duration::MAX,
@@ -258,9 +264,11 @@ impl Path {
             Some(Fate::Delay(delay)) => (1, delay),
         };
         let departure = clock.instant(time.saturating_add(delay));
+        *self.conditioner.bottleneck_mut() = self.bottleneck.get();
         for _ in 0..copies {
             self.conditioner.push(departure, ends, &tap.buffer);
         }
+        self.bottleneck.set(*self.conditioner.bottleneck_mut());
         self.schedule(clock);
     }
 

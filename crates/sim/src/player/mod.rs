@@ -11,7 +11,7 @@ use web_time::Instant;
 
 use self::io::{Io, Open};
 use crate::host::{Host, Hosts};
-use crate::measure::{BothEnds, Meter, Traffic};
+use crate::measure::{BothEnds, Capacity, Meter, Traffic};
 use crate::network::Network;
 use crate::trial::Applied;
 use crate::{ClientId, Frames, ServerId};
@@ -82,15 +82,24 @@ impl<G: Game> Player<G> {
     }
 
     pub(crate) fn traffic(&self, hosts: &Hosts<G>, network: &Network) -> Traffic {
-        let inputs = self.host(hosts).and_then(|host| {
+        let stats = self.host(hosts).and_then(|host| {
             let player = host.core.player_of(&self.client.join_info()?.user_id)?;
-            Some(host.core.player_stats(player)?.input)
+            host.core.player_stats(player)
         });
         let link = network.link(self.id);
+        let own = self.client.join_info().map(|_| self.client.stats().link);
+        let ends = [
+            (own, &link.up),
+            (stats.as_ref().map(|it| it.link), &link.down),
+        ];
         Traffic {
+            capacity: ends.map(|(sender, path)| Capacity {
+                estimate: sender.map(|it| it.send_rate),
+                truth: path.conditions().bandwidth,
+            }),
             up_bytes: link.up.bytes(),
             down_bytes: link.down.bytes(),
-            inputs: inputs.unwrap_or_default(),
+            inputs: stats.map(|it| it.input).unwrap_or_default(),
         }
     }
 

@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 
 use self::plot::{Line, Plot};
 use crate::Measurements;
-use crate::measure::Sample;
+use crate::measure::{Capacity, Sample};
 
 /// Samples that the byte rates are averaged over: one second.
 const RATE_WINDOW: usize = 10;
@@ -55,7 +55,7 @@ impl Display for Section {
 }
 
 impl Section {
-    fn plots(&self) -> [Plot; 6] {
+    fn plots(&self) -> [Plot; 8] {
         let line = |name, value: fn(&Sample) -> f64| Line {
             name,
             points: self
@@ -71,6 +71,20 @@ impl Section {
                 name,
                 points: positions.map(|[x, y, _]| [x.into(), y.into()]).collect(),
             }
+        };
+        let capacity = |title, way: usize, sent: fn(&Sample) -> f64| {
+            let known = |name, value: fn(Capacity) -> Option<u64>| {
+                let point =
+                    |s: &Sample| Some([s.time.as_secs_f64(), value(s.capacity[way])? as f64]);
+                let points = self.samples.iter().filter_map(point).collect();
+                Line { name, points }
+            };
+            let lines = vec![
+                known("estimate", |it| it.estimate),
+                known("true capacity", |it| it.truth),
+                line("sent", sent).averaged(RATE_WINDOW / 2),
+            ];
+            Plot::over_time(title, lines)
         };
         [
             Plot::over_time(
@@ -106,6 +120,12 @@ impl Section {
                     line("up", |s| s.up_bytes_per_second).averaged(RATE_WINDOW),
                 ],
             ),
+            capacity("Capacity down, bytes per second", 1, |s| {
+                s.down_bytes_per_second
+            }),
+            capacity("Capacity up, bytes per second", 0, |s| {
+                s.up_bytes_per_second
+            }),
         ]
     }
 }

@@ -42,6 +42,15 @@ impl<G: Game> Simulation<G> {
         }
     }
 
+    /// Puts `client` behind the bottleneck of `other`, as in one home: each way, their datagrams wait
+    /// in one queue. Give both links the same `bandwidth`.
+    pub fn share_bottleneck(&mut self, client: ClientId, other: ClientId) {
+        let theirs = self.network.link(other);
+        let shared = (theirs.up.bottleneck.clone(), theirs.down.bottleneck.clone());
+        let link = self.network.link_mut(client);
+        (link.up.bottleneck, link.down.bottleneck) = shared;
+    }
+
     /// Cuts a client's link in both directions, or restores it.
     pub fn set_blackout(&mut self, client: ClientId, blackout: bool) {
         let link = self.network.link_mut(client);

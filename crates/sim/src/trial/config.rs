@@ -67,7 +67,7 @@ pub enum Fault {
     Reordering,
     /// Up to 10% of datagrams have a bit flipped.
     Corruption,
-    /// A link carries as little as 2 kB a second.
+    /// A link carries from 2 to 300 kB a second, and queues for 20 ms to 1 s.
     Bandwidth,
     /// A link is cut for up to 7 s, in one direction or both.
     Blackout,
@@ -104,6 +104,10 @@ pub enum Fault {
     CutOff,
     /// A world pauses, or changes its speed to between a quarter and twice the usual.
     Speed,
+    /// A link drops datagrams over some size from 512 bytes up.
+    SmallDatagrams,
+    /// A server or a client sends a blob of up to 80 kB, or the client cancels one.
+    Blob,
 }
 
 impl Fault {
@@ -132,5 +136,7 @@ impl Fault {
         Self::FailingStore,
         Self::CutOff,
         Self::Speed,
+        Self::SmallDatagrams,
+        Self::Blob,
     ];
 }

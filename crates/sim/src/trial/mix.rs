@@ -11,7 +11,7 @@ use tickwire_client::State;
 use tickwire_fleet::GatewayConfig;
 use tickwire_game::Game;
 
-use super::check::AFTERMATH;
+use super::check::{AFTERMATH, Blobs};
 use super::outcome::Verdict;
 use super::run::BEAT;
 use super::{Dice, Fault, FaultConfig, FaultRun};
@@ -64,7 +64,12 @@ impl Mix {
                     (link.reordering, link.reorder_delay) = (dice.up_to(0.3), dice.span(2.0));
                 }
                 Fault::Corruption => link.corruption = dice.up_to(0.1),
-                Fault::Bandwidth => link.bandwidth = Some(2000 + dice.up_to(60_000.0) as u64),
+                Fault::Bandwidth => {
+                    let most = dice.pick([60_000.0, 60_000.0, 300_000.0]);
+                    link.bandwidth = Some(2000 + dice.up_to(most) as u64);
+                    link.max_queue_delay = Duration::from_millis(dice.pick([20, 250, 250, 1000]));
+                }
+                Fault::SmallDatagrams => link.max_datagram = Some(512 + dice.below(688)),
                 _ => {}
             }
         }
@@ -81,6 +86,7 @@ fn chance(fault: Fault, frequency: f64) -> f64 {
     let mean_seconds_apart = match fault {
         Fault::Churn => return 1.0,
         Fault::Blackout | Fault::AddressChange | Fault::ClientStall | Fault::Skew => 3.0,
+        Fault::Blob => 0.5,
         Fault::Transfer => 2.0,
         Fault::SecondLogin | Fault::SlowStore | Fault::FailingStore | Fault::CutOff => 6.0,
         Fault::ClientRestart | Fault::Leave | Fault::Overload | Fault::Speed => 4.0,
@@ -160,7 +166,7 @@ impl<G: Game> FaultRun<'_, G> {
         for direction in [Direction::Up, Direction::Down] {
             let link = self.mix.conditions(dice);
             self.sim.set_one_way(user.client, direction, link)?;
-            let holds_up = link.reordering > 0.0 && user.classic;
+            let holds_up = (link.reordering > 0.0 && user.classic) || link.max_datagram.is_some();
             if link.loss > 0.0 || link.burst_loss > 0.0 || link.bandwidth.is_some() || holds_up {
                 user.sessions.disrupt(end);
             }
@@ -248,8 +254,13 @@ impl<G: Game> FaultRun<'_, G> {
                 let classic = user.classic;
                 let new = self.next_client(&name, classic);
                 self.sim.restart_client(client, new)?;
+                self.users[nth].blobs = Blobs::default();
                 self.users[nth].witness.forget();
                 self.users[nth].eyes.forget();
+            }
+            Fault::Blob => {
+                self.strike_blob(nth);
+                return Ok(());
             }
             Fault::Leave => {
                 span = self.dice.span(3.0);
@@ -269,6 +280,27 @@ impl<G: Game> FaultRun<'_, G> {
         }
         self.note_fault(format_args!("{fault:?} of {name} for {span:.2?}"));
         Ok(())
+    }
+
+    /// An error means that nothing was sent, and so nothing is owed.
+    fn strike_blob(&mut self, nth: usize) {
+        let (now, user) = (self.sim.now(), &mut self.users[nth]);
+        let (name, bytes) = Blobs::make(&mut self.dice);
+        let (choice, is_there) = (self.dice.below(5), user.away_until <= now);
+        if choice < 2 {
+            if let Some(server) = user.sessions.server()
+                && self.nodes[server.index()].is_up(now)
+                && let Some(player) = self.sim.server(server).player_of(&user.name)
+            {
+                let world = self.sim.server_mut(server).world_mut();
+                world.send_blob(player, &name, bytes).ok();
+            }
+        } else if let Some(id) = user.blobs.awaited().filter(|_| is_there && choice == 2) {
+            self.sim.client_mut(user.client).cancel_blob(id);
+        } else if is_there && let Ok(id) = self.sim.client_mut(user.client).send_blob(&name, bytes)
+        {
+            user.blobs.note_sent(id);
+        }
     }
 
     fn take_out(&mut self, nth: usize, span: Duration) {

@@ -21,6 +21,8 @@ pub enum Invariant {
     /// Within a session, reliable pushes and events arrive once and in order, and unreliable ones
     /// at most once. The reliable ones arrive before a kick, a transfer or a shutdown does.
     Messages,
+    /// A blob arrives as it was sent, and a client hears once of the end of each, within its session.
+    Blobs,
     /// A change of level is seen in one frame: its global state, entities and events. An event comes
     /// while the entity that it names is drawn, and a batch of entities does not stop one that moves.
     Picture,
@@ -107,6 +109,8 @@ pub struct FaultReport {
     pub rumours: u64,
     /// Numbered pushes and events that arrived.
     pub messages: u64,
+    /// Blobs that arrived, in either direction.
+    pub blobs: u64,
     /// Kicks, transfers and shutdowns that a client was told of, each after all of its messages.
     pub farewells: u64,
     /// Frames that were compared with the level that their events had announced.

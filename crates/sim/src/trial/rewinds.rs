@@ -21,7 +21,11 @@ impl<G: Game> FaultRun<'_, G> {
             });
             let link = self.sim.uplink(user.client);
             let loses = link.loss + link.burst_loss + link.corruption + link.reordering > 0.0;
-            if loses || link.blackout || link.bandwidth.is_some() || !session.is_some_and(|it| it.0)
+            if loses
+                || link.blackout
+                || link.bandwidth.is_some()
+                || link.max_datagram.is_some()
+                || !session.is_some_and(|it| it.0)
             {
                 user.eyes.doubt_uplink(now);
             }

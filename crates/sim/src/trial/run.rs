@@ -261,6 +261,9 @@ impl<'t, G: Game> FaultRun<'t, G> {
         if let Some(route) = user.mail.awaited() {
             return unmet(Invariant::Messages, format!("{route:?}s have stopped"));
         }
+        if let Some(id) = user.blobs.awaited() {
+            return unmet(Invariant::Blobs, format!("{id:?} has stopped"));
+        }
         if let Some(number) = user.presses.awaited() {
             return unmet(Invariant::Presses, format!("press {number} has no outcome"));
         }

@@ -9,7 +9,7 @@ use tickwire_replica::Audience;
 use tickwire_replica::TaskError;
 use tickwire_server::{ServerBuilder, ServerEvent};
 
-use super::check::{AFTERMATH, Record, check_store};
+use super::check::{AFTERMATH, Record, UPLOAD_LIMIT, check_store};
 use super::outcome::{Breach, Verdict, require};
 use super::run::lock;
 use super::{Fault, FaultRun, Invariant};
@@ -88,6 +88,7 @@ impl<G: Game> FaultRun<'_, G> {
         let record = Arc::new(Mutex::new(Record::new()));
         let mut server = self.trial.server(&mut self.dice).configure(|config| {
             config.map_id = map.get_or_insert(config.map_id.clone()).clone();
+            config.transport.max_blob_len = UPLOAD_LIMIT;
             lock(&record).views.max_rewind = config.max_rewind;
         });
         lock(&record).secrets.oracle = self.trial.oracle();

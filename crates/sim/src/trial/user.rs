@@ -7,7 +7,7 @@ use tickwire_game::{Game, TickRate};
 use tickwire_replica::{Audience, PlayerId, World};
 
 use super::check::{
-    Applied, Eyes, Mail, Picture, Presses, RUMOURS, Record, Route, Sessions, Viewer, Witness,
+    Applied, Blobs, Eyes, Mail, Picture, Presses, RUMOURS, Record, Route, Sessions, Viewer, Witness,
 };
 use super::outcome::{Journal, Verdict, require};
 use super::{Dice, Trial};
@@ -20,6 +20,7 @@ pub(super) struct User<G: Game> {
     pub(super) classic: bool,
     pub(super) sessions: Sessions,
     pub(super) mail: Mail,
+    pub(super) blobs: Blobs,
     pub(super) presses: Presses,
     pub(super) witness: Witness<G>,
     pub(super) eyes: Eyes<G>,
@@ -60,6 +61,7 @@ impl<G: Game> User<G> {
             classic,
             sessions,
             mail: Mail::default(),
+            blobs: Blobs::default(),
             eyes: Eyes::default(),
             presses: Presses::default(),
             away_until: Duration::ZERO,
@@ -208,7 +210,11 @@ impl<G: Game> User<G> {
             let verdict = self.mail.handle_farewell();
             verdict.inspect_err(|_| journal.note(now, format_args!("{name} got {event:?}")))?;
         }
+        if matches!(event, Event::Disconnected(_)) {
+            self.blobs.handle_session_end()?;
+        }
         match event {
+            Event::Blob(event) => return self.blobs.handle_event(event, &mut journal.report),
             Event::PressDropped(press) => {
                 let number = context.trial.press_in(&press.input);
                 journal.report.presses_dropped += u64::from(number.is_some());

@@ -102,7 +102,7 @@ fn the_report_is_one_file_in_which_text_stays_text() {
     let empty = sim.html_report("");
     sim.run_for(seconds(1.0));
     let page = sim.html_report("<script>");
-    assert_eq!(page.matches("<svg").count(), 12);
+    assert_eq!(page.matches("<svg").count(), 16);
     for unwanted in ["<script", "http", "NaN", "inf"] {
         assert!(!page.contains(unwanted), "{unwanted}");
         assert!(!empty.contains(unwanted), "{unwanted}");

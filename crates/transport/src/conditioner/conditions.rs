@@ -33,6 +33,8 @@ pub struct Conditions {
     pub bandwidth: Option<u64>,
     /// How long a datagram may wait for bandwidth. One that would wait longer is dropped.
     pub max_queue_delay: Duration,
+    /// The largest datagram that the path carries, if that is limited. It drops others in silence.
+    pub max_datagram: Option<usize>,
     /// Drops everything sent while it is set.
     pub blackout: bool,
 }
@@ -53,6 +55,7 @@ impl Default for Conditions {
             corruption: 0.0,
             bandwidth: None,
             max_queue_delay: Duration::from_millis(250),
+            max_datagram: None,
             blackout: false,
         }
     }

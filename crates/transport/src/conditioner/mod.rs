@@ -97,7 +97,8 @@ impl<T: Clone> Conditioner<T> {
 
     /// Sends a datagram down the path.
     pub fn push(&mut self, now: Instant, label: T, datagram: &[u8]) {
-        if self.conditions.blackout {
+        let is_too_large = (self.conditions.max_datagram).is_some_and(|max| datagram.len() > max);
+        if self.conditions.blackout || is_too_large {
             return;
         }
         let Some(departure) = self.departure(now, datagram.len()) else {
@@ -134,6 +135,12 @@ impl<T: Clone> Conditioner<T> {
     /// How many datagrams were dropped because 65,536 of them, or 64 MiB, were on their way.
     pub fn overflowed(&self) -> u64 {
         self.overflowed
+    }
+
+    /// Until when the bottleneck is busy, so that several paths can share one.
+    #[doc(hidden)]
+    pub fn bottleneck_mut(&mut self) -> &mut Option<Instant> {
+        &mut self.busy_until
     }
 
     /// When a datagram has passed the bottleneck, unless it would wait too long for it.

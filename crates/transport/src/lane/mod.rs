@@ -2,24 +2,29 @@
 //!
 //! A packet is a list of frames. It is applied whole or not at all, and at most once.
 
-mod echo;
+mod ack;
+mod fragments;
 mod frame;
 mod packet;
 mod queue;
+mod send;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use derive_where::derive_where;
 use tickwire_seal::{DatagramKey, PacketOpener, PacketSealer};
 use web_time::Instant;
 
-use self::echo::Echo;
-use self::frame::{ECHO_LEN, Frame, TOKEN_LEN, frames};
+use self::ack::Receipts;
+pub(crate) use self::ack::{Ack, Ping};
+use self::fragments::{Fragments, MAX_PIECES};
+use self::frame::{Frame, MAX_CONTROL_LEN, frames};
 pub use self::packet::ConnectionId;
+pub(crate) use self::packet::OVERHEAD;
 use self::packet::Packets;
 use self::queue::MessageQueue;
-use crate::estimate::RttEstimator;
-use crate::stream::{self, Stream};
+pub(crate) use self::send::{Plan, Segments};
+use crate::stream;
 use crate::{DropCause, SendError};
 
 /// Tells one kind of unreliable message from another. What each means is up to the two ends.
@@ -52,20 +57,42 @@ impl Channel {
 
 /// The largest datagram that a link sends, in bytes of UDP payload, with or without a key.
 pub const MAX_DATAGRAM: usize = 1200;
-/// The largest unreliable message. It always fits one datagram.
+/// The size that a link falls back to when larger datagrams do not arrive.
+pub(crate) const MIN_DATAGRAM: usize = 512;
+/// The largest unreliable message. It fits one datagram of the full size.
 pub const MAX_UNRELIABLE: usize = tickwire_wire::internal::lane::MAX_UNRELIABLE;
 
-const MAX_PAYLOAD: usize = MAX_DATAGRAM - DatagramKey::OVERHEAD - packet::OVERHEAD;
-const _: () =
-    assert!(ECHO_LEN + MAX_UNRELIABLE < MAX_PAYLOAD && ECHO_LEN + stream::MTU < MAX_PAYLOAD);
+const MAX_PAYLOAD: usize = MAX_DATAGRAM - DatagramKey::OVERHEAD - OVERHEAD;
+const _: () = assert!(MAX_UNRELIABLE < MAX_PAYLOAD && stream::MTU < MAX_PAYLOAD);
+const LEAST_PIECE: usize = MAX_PAYLOAD - (MAX_DATAGRAM - MIN_DATAGRAM) - MAX_CONTROL_LEN - 1;
+const _: () = assert!(MAX_PAYLOAD <= LEAST_PIECE * MAX_PIECES as usize);
+
+/// Which of a link's two KCP conversations some segments belong to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Flow {
+    Frames,
+    Bulk,
+}
+
+/// The two queues of unreliable messages.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Outbox {
+    State,
+    Messages,
+}
 
 /// One end of a lane.
 #[derive(Debug)]
 pub(crate) struct Lane {
     packets: Packets,
-    echo: Echo,
-    outbox: MessageQueue,
+    receipts: Receipts,
+    /// The next packet is to carry a ping that is answered at once.
+    probe: bool,
+    state: MessageQueue,
+    messages: MessageQueue,
     inbox: MessageQueue,
+    /// Only a path with small datagrams has any.
+    fragments: Option<Box<Fragments>>,
     /// The token of a challenge to answer.
     response: Option<u64>,
     is_up: bool,
@@ -87,13 +114,33 @@ impl<'a> Messages<'a> {
     }
 }
 
-/// What a packet held besides echoes.
+/// What a packet held for its link.
 #[derive(Debug, Default)]
 pub(crate) struct Received<'a> {
     pub(crate) messages: Messages<'a>,
-    pub(crate) segments: Option<&'a [u8]>,
+    pub(crate) segments: Option<(Flow, &'a [u8])>,
+    pub(crate) ack: Option<Ack>,
+    /// The frame that its piece has made whole.
+    pub(crate) joined: Option<Joined>,
     pub(crate) closed: bool,
     pub(crate) path: PathEvidence,
+}
+
+/// A frame that came in pieces.
+#[derive(Debug)]
+pub(crate) struct Joined(Vec<u8>);
+
+impl Joined {
+    pub(crate) fn messages(&self) -> Messages<'_> {
+        Messages(&self.0)
+    }
+
+    pub(crate) fn segments(&self) -> Option<(Flow, &[u8])> {
+        match frames(&self.0).next()? {
+            Ok(Frame::Segments(flow, segments)) => Some((flow, segments)),
+            _ => None,
+        }
+    }
 }
 
 /// What a packet says about the address that it came from.
@@ -109,8 +156,11 @@ impl Lane {
     pub(crate) fn new(id: ConnectionId, sealer: PacketSealer, opener: PacketOpener) -> Self {
         Self {
             packets: Packets::new(id, sealer, opener),
-            echo: Echo::default(),
-            outbox: MessageQueue::default(),
+            receipts: Receipts::default(),
+            probe: false,
+            state: MessageQueue::default(),
+            messages: MessageQueue::default(),
+            fragments: None,
             inbox: MessageQueue::default(),
             response: None,
             is_up: false,
@@ -130,19 +180,20 @@ impl Lane {
 
     /// Sends a packet that the peer answers at once.
     pub(crate) fn probe(&mut self) {
-        self.echo.probe = true;
+        self.probe = true;
     }
 
     pub(crate) fn inbound_loss(&self) -> f32 {
         self.packets.loss.fraction()
     }
 
-    pub(crate) fn outbound_loss(&self) -> Option<f32> {
-        self.echo.outbound_loss
+    pub(crate) fn next_number(&self) -> u64 {
+        self.packets.next_number
     }
 
     pub(crate) fn send(
         &mut self,
+        outbox: Outbox,
         channel: Channel,
         message: &[u8],
         cap: usize,
@@ -152,15 +203,36 @@ impl Lane {
             let max = MAX_UNRELIABLE;
             return Err(SendError::TooLarge { len, max });
         }
-        if !self.outbox.has_room(len, cap) {
+        let queue = self.outbox_mut(outbox);
+        if !queue.has_room(len, cap) {
             return Err(SendError::Full);
         }
-        self.outbox.push(channel, message);
+        queue.push(channel, message);
         Ok(())
     }
 
+    fn outbox_mut(&mut self, outbox: Outbox) -> &mut MessageQueue {
+        match outbox {
+            Outbox::State => &mut self.state,
+            Outbox::Messages => &mut self.messages,
+        }
+    }
+
+    /// The bytes that wait in a queue.
+    pub(crate) fn unsent(&self, outbox: Outbox) -> usize {
+        match outbox {
+            Outbox::State => self.state.wire_len(),
+            Outbox::Messages => self.messages.wire_len(),
+        }
+    }
+
     pub(crate) fn has_unsent(&self) -> bool {
-        !self.outbox.is_empty()
+        !self.state.is_empty() || !self.messages.is_empty() || self.has_pieces()
+    }
+
+    /// Whether a frame is part way out. Nothing else may be sent until it has left.
+    pub(crate) fn has_pieces(&self) -> bool {
+        self.fragments.as_ref().is_some_and(|it| it.has_unsent())
     }
 
     pub(crate) fn has_unread(&self) -> bool {
@@ -173,7 +245,12 @@ impl Lane {
 
     /// Whether the peer waits for a packet, even an otherwise empty one.
     pub(crate) fn owes_answer(&self) -> bool {
-        self.echo.is_urgent() || self.response.is_some()
+        self.receipts.asked == Some(Ping::Urgent) || self.has_control()
+    }
+
+    /// Whether it has something to say that cannot wait, as an acknowledgement can for a moment.
+    pub(crate) fn has_control(&self) -> bool {
+        self.probe || self.response.is_some()
     }
 
     /// Queues messages to be [read](Self::read), within `cap` bytes. Gives how many unread ones
@@ -189,12 +266,11 @@ impl Lane {
         displaced
     }
 
-    /// Opens a packet and, if `admit` then agrees, applies all of it but its messages and segments.
+    /// Opens a packet and, if `admit` then agrees, notes its arrival and gives what it holds.
     pub(crate) fn receive<'a>(
         &mut self,
         arrived: Instant,
         packet: &'a mut [u8],
-        rtt: &mut RttEstimator,
         admit: impl FnOnce() -> Result<(), DropCause>,
     ) -> Result<Received<'a>, DropCause> {
         let opened = self.packets.open(packet)?;
@@ -203,84 +279,27 @@ impl Lane {
             return Err(DropCause::Malformed);
         }
         self.is_up = true;
+        self.receipts.record(arrived, opened.number);
         let mut received = Received::default();
         received.path.is_newest = opened.is_newest;
         for frame in frames(opened.payload).flatten() {
             match frame {
                 Frame::Message(..) => received.messages = Messages(opened.payload),
-                Frame::Segments(segments) => received.segments = Some(segments),
+                Frame::Segments(flow, segments) => received.segments = Some((flow, segments)),
+                Frame::Piece(piece) => {
+                    let fragments = self.fragments.get_or_insert_default();
+                    received.joined = fragments.receive(opened.number, piece).map(Joined);
+                }
+                Frame::Padding => {}
                 Frame::Challenge(token) => self.response = Some(token),
                 Frame::Response(token) => received.path.response = Some(token),
                 Frame::Close => received.closed = true,
-                Frame::Ping { id, urgent } => self.echo.on_ping(arrived, id, urgent),
-                Frame::Pong(pong) => {
-                    if let Some(sample) = self.echo.on_pong(arrived, pong) {
-                        rtt.record(sample);
-                    }
-                }
+                Frame::Ping(ping) => self.receipts.asked = self.receipts.asked.max(Some(ping)),
+                // An overtaken one says nothing new, and its short number may have come round again.
+                Frame::Ack(ack) => received.ack = opened.is_newest.then_some(ack),
             }
         }
         Ok(received)
-    }
-
-    /// Appends a packet of at most `limit` bytes, if there is something to say that fits.
-    ///
-    /// With `close` it is the link's last. Messages go before segments, so that a bulk transfer
-    /// does not delay them.
-    pub(crate) fn transmit(
-        &mut self,
-        now: Instant,
-        stream: &mut Stream,
-        close: bool,
-        limit: usize,
-        out: &mut Vec<u8>,
-    ) -> bool {
-        let room = limit.saturating_sub(packet::OVERHEAD).min(MAX_PAYLOAD);
-        let next_len = |outbox: &MessageQueue, index, stream: &Stream| {
-            let message = outbox.peek(index).map(|(_, len)| len);
-            message.or_else(|| stream.next_output_len())
-        };
-        let has_control = close || self.owes_answer();
-        let least = match has_control {
-            true => Some(TOKEN_LEN),
-            false => next_len(&self.outbox, 0, stream),
-        };
-        if least.is_none_or(|len| ECHO_LEN + len >= room) {
-            return false;
-        }
-
-        let inbound_loss = self.inbound_loss();
-        self.packets.seal(out, |out| {
-            let end = out.len() + room;
-            self.echo.write(now, inbound_loss, out);
-            if let Some(token) = self.response.take() {
-                frame::put_token(out, frame::RESPONSE, token);
-            }
-            if close {
-                out.push(frame::CLOSE);
-            }
-            while let Some((channel, len)) = self.outbox.peek(0) {
-                if out.len() + len >= end {
-                    return;
-                }
-                let after = out.len() + frame::sized_message_len(len);
-                let is_last =
-                    next_len(&self.outbox, 1, stream).is_none_or(|next| after + next >= end);
-                frame::put_message_header(out, channel, len, is_last);
-                self.outbox.pop(out);
-                if is_last {
-                    return;
-                }
-            }
-            if stream
-                .next_output_len()
-                .is_some_and(|len| out.len() + len < end)
-            {
-                out.push(frame::SEGMENTS);
-                stream.output(now, end - out.len(), out);
-            }
-        });
-        true
     }
 
     /// Appends a packet that holds only a challenge.

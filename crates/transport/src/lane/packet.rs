@@ -39,13 +39,14 @@ pub(super) struct Packets {
     id: ConnectionId,
     sealer: PacketSealer,
     opener: PacketOpener,
-    next_number: u64,
+    pub(super) next_number: u64,
     seen: ReplayWindow,
     pub(super) loss: LossEstimator,
 }
 
 /// A packet that authenticated and has not been seen before.
 pub(super) struct Opened<'a> {
+    pub(super) number: u64,
     pub(super) payload: &'a [u8],
     /// No packet with a higher number came earlier.
     pub(super) is_newest: bool,
@@ -102,6 +103,7 @@ impl Packets {
         self.seen.insert(number);
         self.loss.record((number + 1).saturating_sub(expected), 1);
         Ok(Opened {
+            number,
             payload,
             is_newest: number >= expected,
         })

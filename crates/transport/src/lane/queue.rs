@@ -23,6 +23,11 @@ impl MessageQueue {
         self.messages.is_empty()
     }
 
+    /// The bytes that its messages will take in packets.
+    pub(super) fn wire_len(&self) -> usize {
+        self.bytes.len() + 2 * self.messages.len()
+    }
+
     pub(super) fn push(&mut self, channel: Channel, message: &[u8]) {
         self.messages.push_back((channel, message.len() as u16));
         self.bytes.extend(message);

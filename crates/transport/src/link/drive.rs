@@ -5,7 +5,9 @@ use std::time::Duration;
 use web_time::Instant;
 
 use super::{Link, Role, State};
-use crate::lane::{Lane, MAX_DATAGRAM, Messages, PathEvidence};
+use crate::congestion::SentLog;
+use crate::lane::{Ack, Flow, Messages, PathEvidence};
+use crate::stream::MTU;
 use crate::stream::segment::RoutingHeader;
 use crate::{CloseCause, ConnectionId, DropCause, Drops};
 
@@ -38,7 +40,13 @@ impl Link {
             .inspect_err(|cause| self.count_drops(*cause, 1, totals))
             .ok()?;
         self.allowance.earn(wire_len);
-        self.liveness.last_heard = Some(now);
+        let before = self.liveness.last_heard.replace(now);
+        if self.stream.timeouts() > 0
+            && before.is_some_and(|at| now > at + self.congestion.rtt.timeout())
+        {
+            self.stream.resume(now);
+            self.has_work = true;
+        }
         // Each datagram of an unauthenticated peer lets more be sent to it.
         self.has_work |= self.is_pending();
         Some(accepted)
@@ -77,7 +85,19 @@ impl Link {
             return Err(DropCause::OtherConversation);
         }
         self.role.admit(now)?;
-        self.handle_segments(now, arrived, datagram)
+        let mut receipts = Vec::new();
+        let deliver = |bytes: &[u8]| self.reader.push(bytes);
+        (self
+            .stream
+            .input(now, datagram, |it| receipts.push(it), deliver))
+        .map_err(|_| DropCause::Malformed)?;
+        if !self.congestion.is_on_lane() {
+            let review = |log: &SentLog| self.stream.review(now, log);
+            (self.congestion).handle_receipts(arrived, receipts.into_iter(), review);
+        }
+        self.update_window();
+        self.has_work = true;
+        Ok(())
     }
 
     fn handle_lane_packet<'a>(
@@ -89,15 +109,22 @@ impl Link {
         let lane = self.lane.as_mut().ok_or(DropCause::NoLink)?;
         let is_first = !lane.is_up();
         // Only authentic packets spend the rate, so that forgeries cannot starve the peer.
-        let received = lane.receive(arrived, packet, &mut self.rtt, || self.role.admit(now))?;
+        let received = lane.receive(arrived, packet, || self.role.admit(now))?;
         self.has_work |= is_first || lane.owes_answer();
         if is_first {
             // The lane's keys take this end's hello, so the peer has heard that.
             self.stream.mark_validated();
-            self.stream.finish_switch(now);
+            self.stream.finish_switch();
         }
-        if let Some(segments) = received.segments {
-            self.handle_segments(now, arrived, segments)?;
+        if let Some(ack) = received.ack {
+            self.handle_ack(now, arrived, ack);
+        }
+        if let Some(joined) = &received.joined {
+            self.keep(joined.messages(), None);
+        }
+        let joined = received.joined.as_ref().and_then(|it| it.segments());
+        if let Some((flow, segments)) = received.segments.or(joined) {
+            self.handle_segments(now, flow, segments)?;
         }
         if received.closed {
             let finished = matches!(self.state, State::Closing(_)) && self.backlog() == 0;
@@ -112,20 +139,42 @@ impl Link {
         })
     }
 
+    fn handle_ack(&mut self, now: Instant, arrived: Instant, ack: Ack) {
+        self.congestion.handle_ack(arrived, ack, |log| {
+            self.stream.review(now, log);
+            if let Some(blobs) = &mut self.blobs {
+                blobs.stream.review(now, log);
+            }
+        });
+        // It may have opened the window, or shown a segment to be lost.
+        let bulk = self.blobs.as_ref().map_or(0, |it| it.stream.backlog());
+        self.has_work |= self.stream.backlog() + bulk > 0;
+    }
+
     fn handle_segments(
         &mut self,
         now: Instant,
-        arrived: Instant,
+        flow: Flow,
         segments: &[u8],
     ) -> Result<(), DropCause> {
-        self.stream
-            .input(now, arrived, segments, &mut self.rtt, |bytes| {
-                self.reader.push(bytes)
-            })
-            .map_err(|_| DropCause::Malformed)?;
+        let is_sound = match flow {
+            Flow::Frames => {
+                let deliver = |bytes: &[u8]| self.reader.push(bytes);
+                self.stream.input(now, segments, |_| {}, deliver).is_ok()
+            }
+            // They are sent again, and an unauthenticated peer gets no memory for them.
+            Flow::Bulk if self.is_pending() => true,
+            Flow::Bulk => self
+                .blobs_mut()
+                .input(now, segments)
+                .unwrap_or_else(|cause| {
+                    self.end(cause);
+                    false
+                }),
+        };
         self.update_window();
         self.has_work = true;
-        Ok(())
+        is_sound.then_some(()).ok_or(DropCause::Malformed)
     }
 
     /// Ends the link if it has run out of time. Other timers are served by [`Self::transmit`].
@@ -142,6 +191,8 @@ impl Link {
             Some(self.expiry().0),
             self.probe_at(),
             self.stream.deadline(),
+            self.blobs.as_ref().and_then(|it| it.stream.deadline()),
+            self.send_at,
         ];
         timers
             .into_iter()
@@ -174,44 +225,14 @@ impl Link {
 
     fn probe_at(&self) -> Option<Instant> {
         if self.sends_on_lane() && !self.lane_is_up() {
-            let repeat = self.rtt.timeout().min(SLOWEST_SWITCH_REPEAT);
+            let repeat = self.congestion.rtt.timeout().min(SLOWEST_SWITCH_REPEAT);
             let last = self.liveness.last_probe;
             return Some(last.map_or(self.liveness.last_sent, |at| at + repeat));
         }
         self.liveness.probe_at()
     }
 
-    /// Appends the payload of one datagram to `out`, if there is anything to send. What `out`
-    /// already holds is counted as part of that datagram.
-    pub(crate) fn transmit(&mut self, now: Instant, out: &mut Vec<u8>) -> bool {
-        self.advance(now);
-        let sent = self.cause().is_none() && self.fill(now, out);
-        if sent {
-            self.stats.sent.count(out.len());
-            self.liveness.last_sent = now;
-        }
-        self.has_work = sent && self.has_more();
-        sent
-    }
-
-    /// Whether another datagram may follow the one that has just left.
-    fn has_more(&self) -> bool {
-        matches!(self.state, State::Closing(_))
-            || self.lane.as_ref().is_some_and(Lane::has_unsent)
-            || self.stream.next_output_len().is_some()
-    }
-
-    /// As [`Self::transmit`], for a challenge to an address that the peer seems to have moved to.
-    pub(crate) fn transmit_challenge(&mut self, token: u64, out: &mut Vec<u8>) -> bool {
-        let (None, Some(lane)) = (self.cause(), &mut self.lane) else {
-            return false;
-        };
-        lane.challenge(token, out);
-        self.stats.sent.count(out.len());
-        true
-    }
-
-    fn advance(&mut self, now: Instant) {
+    pub(super) fn advance(&mut self, now: Instant) {
         match self.state {
             State::Ended(_) => return,
             State::Closing(None) => {
@@ -219,10 +240,7 @@ impl Link {
             }
             State::Open | State::Closing(Some(_)) => {}
         }
-        self.stream.advance(now, &self.rtt);
-        if self.stream.is_exhausted() {
-            self.end(CloseCause::Exhausted);
-        }
+        self.advance_streams(now);
         if self.probe_at().is_some_and(|at| at <= now) {
             self.liveness.last_probe = Some(now);
             let sends_on_lane = self.sends_on_lane();
@@ -233,39 +251,17 @@ impl Link {
         }
     }
 
-    fn fill(&mut self, now: Instant, out: &mut Vec<u8>) -> bool {
-        let limit = self.size_limit().saturating_sub(out.len());
-        let drained = matches!(self.state, State::Closing(_)) && self.backlog() == 0;
-        let sends_on_lane = self.sends_on_lane();
-        let (sent, finished) = match self.lane.as_mut().filter(|_| sends_on_lane) {
-            Some(lane) => {
-                let is_last = drained && !lane.has_unsent();
-                if is_last {
-                    // Any segment repeats the cumulative acknowledgement, in case it was lost.
-                    self.stream.probe();
-                }
-                let sent = lane.transmit(now, &mut self.stream, is_last, limit, out);
-                (sent, is_last)
-            }
-            None => {
-                let start = out.len();
-                self.stream.output(now, limit, out);
-                let finished = drained && self.stream.next_output_len().is_none();
-                (out.len() > start, finished)
-            }
-        };
-        self.allowance.has_withheld |= !sent && self.stream.next_output_len().is_some();
-        if finished {
-            self.end(CloseCause::Closed);
+    pub(super) fn advance_streams(&mut self, now: Instant) {
+        self.write_deferred(2 * MTU);
+        self.stream.advance(now, &self.congestion.rtt);
+        let mut is_exhausted = self.stream.is_exhausted();
+        if let Some(blobs) = &mut self.blobs {
+            blobs.refill();
+            blobs.stream.advance(now, &self.congestion.rtt);
+            is_exhausted |= blobs.stream.is_exhausted();
         }
-        sent
-    }
-
-    /// The size limit of the next datagram. An unauthenticated peer has to earn its bytes.
-    fn size_limit(&self) -> usize {
-        match self.is_pending() || !self.stream.is_validated() {
-            true => self.allowance.left(self.stats.sent.bytes).min(MAX_DATAGRAM),
-            false => MAX_DATAGRAM,
+        if is_exhausted {
+            self.end(CloseCause::Exhausted);
         }
     }
 }

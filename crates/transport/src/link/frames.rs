@@ -1,5 +1,8 @@
 //! Length-prefixed and optionally sealed frames on the byte stream.
 
+use std::collections::VecDeque;
+use std::sync::Arc;
+
 use tickwire_seal::{FrameOpener, FrameSealer};
 use tickwire_wire::internal::{PREFIX_LEN, frame_prefix};
 use tickwire_wire::{FrameDecoder, MAX_BODY_LEN};
@@ -44,6 +47,11 @@ impl FrameReader {
         self.decoder.is_ready()
     }
 
+    /// Whether only the start of a frame has come.
+    pub(super) fn is_inside_frame(&self) -> bool {
+        self.decoder.buffered() > 0 && !self.is_ready()
+    }
+
     /// Appends the next frame to `out`, and says if there was one. An error discards the rest.
     pub(super) fn read(&mut self, out: &mut Vec<u8>) -> Result<bool, CloseCause> {
         self.open_next(out)
@@ -68,6 +76,9 @@ impl FrameReader {
 pub(super) struct FrameWriter {
     pub(super) sealer: Option<FrameSealer>,
     scratch: Vec<u8>,
+    /// Frames that are sealed only when their turn comes, and the bytes that they will take.
+    deferred: VecDeque<Arc<[u8]>>,
+    deferred_len: usize,
 }
 
 impl FrameWriter {
@@ -80,6 +91,25 @@ impl FrameWriter {
             len if len > max => Err(SendError::TooLarge { len, max }),
             len => Ok(PREFIX_LEN + len + overhead),
         }
+    }
+
+    pub(super) fn deferred(&self) -> usize {
+        self.deferred_len
+    }
+
+    /// Keeps a frame that was [measured](Self::measure) as `len`.
+    pub(super) fn defer(&mut self, frame: Arc<[u8]>, len: usize) {
+        self.deferred.push_back(frame);
+        self.deferred_len += len;
+    }
+
+    pub(super) fn take_deferred(&mut self) -> Option<Arc<[u8]>> {
+        let frame = self.deferred.pop_front()?;
+        self.deferred_len -= self.measure(&frame).unwrap_or(0);
+        if self.deferred.is_empty() {
+            self.deferred = VecDeque::new();
+        }
+        Some(frame)
     }
 
     /// Hands a [measured](Self::measure) frame to `put`, in pieces.

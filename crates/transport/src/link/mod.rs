@@ -1,11 +1,14 @@
 //! One connection, as its user sees it.
 
 mod allowance;
+mod blobs;
 mod drive;
 mod frames;
 mod liveness;
+mod send;
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tickwire_seal::{FrameOpener, FrameSealer, PacketOpener, PacketSealer};
@@ -15,14 +18,26 @@ use web_time::Instant;
 use self::allowance::AmplificationLimit;
 use self::frames::{FrameReader, FrameWriter};
 use self::liveness::Liveness;
+use crate::blobs::Blobs;
 use crate::bytes::recycle;
-use crate::estimate::RttEstimator;
-use crate::lane::Lane;
+use crate::congestion::Congestion;
+use crate::lane::{Lane, OVERHEAD, Outbox};
 use crate::rate::RateLimiter;
 use crate::stream::Stream;
-use crate::{Channel, CloseCause, ConnectionId, LinkConfig, LinkStats, ListenerConfig, SendError};
+use crate::{
+    Channel, CloseCause, ConnectionId, DialerConfig, LinkConfig, LinkStats, ListenerConfig,
+    SendError,
+};
 
-/// One end of a connection: reliable frames from the start, unreliable messages once the lane is up.
+/// What a packet of state takes besides it: the headers, an acknowledgement, and a report.
+const STATE_OVERHEAD: usize = OVERHEAD + 17;
+/// With this many bytes unsent, frames wait outside the stream, where one can go ahead of them.
+const SHORT_LINE: usize = 8 << 10;
+/// A frame that is part way in counts as arriving for this long after a segment.
+const ARRIVING: Duration = Duration::from_secs(5);
+
+/// One end of a connection: reliable frames from the start, unreliable messages and blobs once the
+/// lane is up. It measures its path, and paces all that it sends to what that carries.
 ///
 /// A [`Dialer`](crate::Dialer) or a [`Listener`](crate::Listener) owns it and moves its datagrams.
 /// It knows no messages of its own: the two ends agree on keys through frames, and then call
@@ -40,7 +55,14 @@ pub struct Link {
     pending: Option<Pending>,
     allowance: AmplificationLimit,
     liveness: Liveness,
-    rtt: RttEstimator,
+    congestion: Congestion,
+    /// When something that is held back may leave.
+    send_at: Option<Instant>,
+    /// The earliest time for a datagram that only acknowledges.
+    next_ack: Option<Instant>,
+    /// Made for the first blob in either direction.
+    blobs: Option<Box<Blobs>>,
+    max_blob_len: usize,
     /// The counters. The estimates are filled in on request.
     stats: LinkStats,
     /// Something has happened that the next attempt to transmit has yet to act on.
@@ -76,6 +98,27 @@ impl Link {
     /// If the frame is empty or over 1 MiB (26 bytes less when sealed), if the
     /// [backlog](Self::backlog) has no room for it, or if the link is closed.
     pub fn send_frame(&mut self, frame: &[u8]) -> Result<(), SendError> {
+        let len = self.admit_frame(frame)?;
+        if self.writer.deferred() > 0 || self.stream.unsent() > SHORT_LINE {
+            self.writer.defer(frame.into(), len);
+            return Ok(());
+        }
+        self.write_frame(frame)
+    }
+
+    /// As [`send_frame`](Self::send_frame), for a large frame that goes to many links. Each copies and
+    /// seals it only when its turn comes.
+    ///
+    /// # Errors
+    ///
+    /// As [`send_frame`](Self::send_frame).
+    pub fn send_shared_frame(&mut self, frame: &Arc<[u8]>) -> Result<(), SendError> {
+        let len = self.admit_frame(frame)?;
+        self.writer.defer(Arc::clone(frame), len);
+        Ok(())
+    }
+
+    fn admit_frame(&mut self, frame: &[u8]) -> Result<usize, SendError> {
         self.require_open()?;
         let len = self.writer.measure(frame)?;
         // An empty backlog takes any frame, or one over `send_buffer` could never be sent.
@@ -83,11 +126,24 @@ impl Link {
             return Err(SendError::Full);
         }
         self.has_work = true;
+        Ok(len)
+    }
+
+    fn write_frame(&mut self, frame: &[u8]) -> Result<(), SendError> {
         let written = self.writer.write(frame, |bytes| self.stream.write(bytes));
         written.map_err(|cause| {
             self.end(cause);
             SendError::Closed
         })
+    }
+
+    /// Writes frames that were put off, until the stream has `enough` unsent bytes.
+    fn write_deferred(&mut self, enough: usize) {
+        while self.writer.deferred() > 0
+            && self.stream.unsent() < enough
+            && let Some(frame) = self.writer.take_deferred()
+            && self.write_frame(&frame).is_ok()
+        {}
     }
 
     /// Encodes a protocol message and queues it as one frame, reusing a buffer.
@@ -100,11 +156,37 @@ impl Link {
         encoding: Encoding,
         message: &impl Payload,
     ) -> Result<(), SendError> {
+        self.send_encoded(encoding, message, Self::send_frame)
+    }
+
+    /// As [`send_message`](Self::send_message), for a ping or its answer: it may overtake frames that
+    /// have not begun to leave.
+    ///
+    /// # Errors
+    ///
+    /// As [`send_message`](Self::send_message).
+    pub fn send_message_ahead(
+        &mut self,
+        encoding: Encoding,
+        message: &impl Payload,
+    ) -> Result<(), SendError> {
+        self.send_encoded(encoding, message, |link, frame| {
+            link.admit_frame(frame)?;
+            link.write_frame(frame)
+        })
+    }
+
+    fn send_encoded(
+        &mut self,
+        encoding: Encoding,
+        message: &impl Payload,
+        send: fn(&mut Self, &[u8]) -> Result<(), SendError>,
+    ) -> Result<(), SendError> {
         let mut body = std::mem::take(&mut self.encoded);
         let encoded = message.encode_body(encoding, &mut body);
         let sent = encoded
             .map_err(SendError::Encode)
-            .and_then(|()| self.send_frame(&body));
+            .and_then(|()| send(self, &body));
         recycle(&mut body);
         self.encoded = body;
         sent
@@ -112,7 +194,36 @@ impl Link {
 
     /// Bytes of frames that the peer has not yet acknowledged.
     pub fn backlog(&self) -> usize {
-        self.stream.backlog()
+        self.stream.backlog() + self.writer.deferred()
+    }
+
+    /// Whether a long frame is under way in either direction, so that a ping or its answer would be
+    /// late through no fault of the peer.
+    pub fn is_backed_up(&self, now: Instant) -> bool {
+        // Without the lane, a frame that never ends may be one whose length was damaged.
+        let is_arriving = self.lane_is_up()
+            && self.reader.is_inside_frame()
+            && now < self.stream.used_at() + ARRIVING;
+        is_arriving || self.stream.unsent() > SHORT_LINE
+    }
+
+    /// The bytes of state that the link can take over the next `period`, or none while earlier state
+    /// still waits or its acknowledgements are overdue. State that keeps to this builds no queue.
+    ///
+    /// Without the lane, state has to travel as frames, and gets what those ahead of it leave.
+    pub fn state_budget(&self, now: Instant, period: Duration) -> usize {
+        let allowed = (self.congestion).state_allowance(self.congestion.moment(now), period);
+        let unsent = match self.lane.as_ref().filter(|_| self.sends_on_lane()) {
+            Some(lane) => lane.unsent(Outbox::State),
+            None => self.stream.unsent() + self.writer.deferred(),
+        };
+        let packets = allowed.div_ceil(self.congestion.datagram_size());
+        allowed.saturating_sub(unsent + packets * STATE_OVERHEAD)
+    }
+
+    /// Whether some of what [`send_state`](Self::send_state) has queued has yet to leave.
+    pub fn has_unsent_state(&self) -> bool {
+        (self.lane.as_ref()).is_some_and(|lane| lane.unsent(Outbox::State) > 0)
     }
 
     /// Replaces the contents of `out` with the next frame, and says if there was one.
@@ -131,6 +242,7 @@ impl Link {
 
     /// Seals every frame sent from now on, and requires it of every frame read from now on.
     pub fn seal(&mut self, sealer: FrameSealer, opener: FrameOpener) {
+        self.write_deferred(usize::MAX);
         self.writer.sealer = Some(sealer);
         self.reader.opener = Some(opener);
     }
@@ -147,6 +259,7 @@ impl Link {
     /// [listener's](crate::Listener::connection_id) for this link.
     pub fn start_lane(&mut self, sealer: PacketSealer, opener: PacketOpener, id: ConnectionId) {
         if self.lane.is_none() {
+            self.write_deferred(usize::MAX);
             let lane = Lane::new(id, sealer, opener);
             #[cfg(feature = "test-knobs")]
             let lane = lane.after_packets(self.config.packets_before);
@@ -171,11 +284,31 @@ impl Link {
     /// the link is closed. Also before [`start_lane`](Self::start_lane) on a client, and until
     /// [the lane is up](Self::lane_is_up) on a server.
     pub fn send_unreliable(&mut self, channel: Channel, message: &[u8]) -> Result<(), SendError> {
+        self.queue_unreliable(Outbox::Messages, channel, message)
+    }
+
+    /// As [`send_unreliable`](Self::send_unreliable), for what is sent all the time and soon out of
+    /// date, such as snapshots and inputs. It goes ahead of everything else, and has a
+    /// [budget](Self::state_budget).
+    ///
+    /// # Errors
+    ///
+    /// As [`send_unreliable`](Self::send_unreliable).
+    pub fn send_state(&mut self, channel: Channel, message: &[u8]) -> Result<(), SendError> {
+        self.queue_unreliable(Outbox::State, channel, message)
+    }
+
+    fn queue_unreliable(
+        &mut self,
+        outbox: Outbox,
+        channel: Channel,
+        message: &[u8],
+    ) -> Result<(), SendError> {
         self.require_open()?;
         let sends_on_lane = self.sends_on_lane();
+        let cap = (self.config.unreliable_buffer).min(self.congestion.rate() as usize);
         let lane = self.lane.as_mut().filter(|_| sends_on_lane);
-        lane.ok_or(SendError::NoLane)?
-            .send(channel, message, self.config.unreliable_buffer)?;
+        (lane.ok_or(SendError::NoLane)?).send(outbox, channel, message, cap)?;
         self.has_work = true;
         Ok(())
     }
@@ -225,18 +358,24 @@ impl Link {
     pub fn stats(&self) -> LinkStats {
         let lane = self.lane.as_ref().filter(|lane| lane.is_up());
         LinkStats {
-            rtt: self.rtt.smoothed(),
-            jitter: self.rtt.deviation(),
+            rtt: self.congestion.rtt.smoothed(),
+            jitter: self.congestion.rtt.deviation(),
             inbound_loss: lane.map_or_else(|| self.stream.inbound_loss(), Lane::inbound_loss),
-            outbound_loss: lane.and_then(Lane::outbound_loss),
-            resends: self.stream.resends(),
+            outbound_loss: self.congestion.loss(),
+            send_rate: self.congestion.rate() as u64,
+            datagram_size: self.congestion.datagram_size(),
+            resends: self.resends(),
             last_heard: self.liveness.last_heard,
             ..self.stats
         }
     }
 
-    pub(crate) fn client(now: Instant, conv: u32, config: LinkConfig) -> Self {
-        Self::new(now, Stream::new(now, conv), config)
+    pub(crate) fn client(now: Instant, conv: u32, config: &DialerConfig) -> Self {
+        Self {
+            congestion: Congestion::new(now, Some(config.datagram_rate)),
+            max_blob_len: config.max_blob_len,
+            ..Self::new(now, Stream::new(now, conv), config.link)
+        }
     }
 
     fn new(now: Instant, stream: Stream, config: LinkConfig) -> Self {
@@ -252,7 +391,11 @@ impl Link {
             pending: None,
             allowance: AmplificationLimit::default(),
             liveness: Liveness::new(now, config.silence_timeout),
-            rtt: RttEstimator::default(),
+            congestion: Congestion::new(now, None),
+            send_at: None,
+            next_ack: None,
+            blobs: None,
+            max_blob_len: 0,
             stats: LinkStats::default(),
             has_work: false,
         };
@@ -265,6 +408,7 @@ impl Link {
         link.role = Role::Server {
             datagrams: RateLimiter::new(config.datagram_rate),
         };
+        link.max_blob_len = config.max_blob_len;
         link.pending = Some(Pending {
             since: now,
             timeout: config.pending_timeout,
@@ -278,7 +422,7 @@ impl Link {
     }
 
     pub(crate) fn resends(&self) -> u64 {
-        self.stream.resends()
+        self.stream.resends() + self.blobs.as_ref().map_or(0, |it| it.stream.resends())
     }
 
     pub(crate) fn is_pending(&self) -> bool {
@@ -291,7 +435,9 @@ impl Link {
     }
 
     pub(crate) fn is_readable(&self) -> bool {
-        self.reader.is_ready() || self.lane.as_ref().is_some_and(Lane::has_unread)
+        self.reader.is_ready()
+            || self.lane.as_ref().is_some_and(Lane::has_unread)
+            || self.has_blob_event()
     }
 
     pub(crate) fn cause(&self) -> Option<CloseCause> {

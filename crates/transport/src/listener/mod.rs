@@ -272,7 +272,7 @@ impl Listener {
                 let (id, Entry { link, path, .. }) = self.table.pop_dirty()?;
                 let challenge = path.take_challenge();
                 let to = match challenge {
-                    Some((to, token)) => link.transmit_challenge(token, out).then_some(to),
+                    Some((to, token)) => link.transmit_challenge(now, token, out).then_some(to),
                     None => link.transmit(now, out).then_some(path.route),
                 };
                 if to.is_some() && (challenge.is_some() || link.has_work()) {

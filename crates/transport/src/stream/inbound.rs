@@ -90,10 +90,11 @@ impl Inbound {
     }
 
     /// Drops the acknowledgements that the cumulative one covers, but for the latest: the peer
-    /// takes its round trip from that.
-    pub(super) fn trim_acks(&mut self) {
+    /// takes its round trip from that. With `only_latest`, packets are acknowledged instead of the rest.
+    pub(super) fn trim_acks(&mut self, only_latest: bool) {
         let latest = self.owed.pop_back();
-        self.owed.retain(|ack| distance(ack.number, self.next) >= 0);
+        self.owed
+            .retain(|ack| !only_latest && distance(ack.number, self.next) >= 0);
         self.owed.extend(latest);
     }
 

@@ -1,9 +1,9 @@
 //! A reliable byte stream that speaks stock KCP.
 //!
-//! KCP is selective-repeat ARQ: numbered segments, an acknowledgement for each and a cumulative one,
-//! and a resend on a timeout or after two later segments were acknowledged. The `kcp` crate does that
-//! (`engine`), but trusts its input and hides its state, so `inbound` and `outbound` mirror its two
-//! windows. These must stay true:
+//! KCP is selective-repeat ARQ: numbered segments, an acknowledgement for each and a cumulative one.
+//! The `kcp` crate keeps its two windows (`engine`), but trusts its input and hides its state, so
+//! `inbound` and `outbound` mirror them. A segment is cut only when the link lets it leave. It is sent
+//! again when its packet is lost, or as a probe when nothing is acknowledged. These must stay true:
 //!
 //! - A datagram is applied whole or not at all, and only after it was checked against the mirrors.
 //! - The mirrors and the engine agree on which numbers are in flight and which are held.
@@ -16,14 +16,17 @@ pub(crate) mod segment;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
 use std::time::Duration;
 
 use web_time::Instant;
 
 use self::engine::{Batch, Engine};
 use self::inbound::{Arrival, Inbound};
-use self::outbound::Outbound;
+pub(crate) use self::outbound::Receipt;
+use self::outbound::{Echo, Outbound};
 use self::segment::{Command, HEADER_LEN, Header, Malformed, distance, segments};
+use crate::congestion::{Backlog, SentLog};
 use crate::estimate::RttEstimator;
 
 /// One KCP conversation.
@@ -41,7 +44,13 @@ pub(crate) struct Stream {
     peer_window: u16,
     ask_window: bool,
     tell_window: bool,
-    written: bool,
+    /// The timers are out of date.
+    has_changed: bool,
+    /// When the engine was last used.
+    used_at: Instant,
+    /// When the oldest segment last arrived or timed out, and the timeouts since any arrived. News of
+    /// later segments must not put off the timeout of a hole.
+    progress: (Instant, u8),
     resend_at: Option<Instant>,
     probe_at: Option<Instant>,
     stalled_since: Option<Instant>,
@@ -51,6 +60,8 @@ pub(crate) struct Stream {
     unvalidated: Option<usize>,
     /// The stream is moving into the lane, and takes bare segments only in their turn.
     switching: bool,
+    /// Its segments travel in packets that are acknowledged themselves.
+    is_on_lane: bool,
     /// While writes are held back: how many bytes those are.
     held_back: Option<usize>,
 }
@@ -65,10 +76,34 @@ pub(crate) const MAX_INBOUND_PAYLOAD: usize = MAX_INBOUND - HEADER_LEN;
 pub(crate) const WINDOW: u16 = 128;
 const ASSUMED_PEER_WINDOW: u16 = 32;
 const ZERO_WINDOW_PROBE: Duration = Duration::from_millis(500);
-/// The crate backs off without bound, which would outlast a blackout by half its length.
+/// Backing off without bound would outlast a blackout by half its length.
 const LONGEST_RESEND_WAIT: Duration = Duration::from_millis(500);
+/// An empty engine holds some 5 KB, and making one costs less than sending a datagram.
+const IDLE: Duration = Duration::from_millis(500);
+/// The least payload that a segment is cut down to. Three such fill a datagram, so that a stream
+/// which cannot split its segments can try the full size at no risk.
+const SMALL_SEGMENT: usize = MTU / 3 - HEADER_LEN;
+/// A segment is not cut to fill less room than this.
+const SLIVER: usize = 128;
+
+/// The leave to put data into a datagram.
+#[derive(Debug, Clone)]
+pub(crate) struct Permit {
+    /// The packets that will carry it.
+    pub(crate) packets: Range<u64>,
+    /// The most bytes in a new segment, with its header.
+    pub(crate) segment_len: usize,
+}
 
 impl Stream {
+    /// A stream that only ever travels on the lane.
+    pub(crate) fn on_lane(now: Instant, conv: u32) -> Self {
+        Self {
+            is_on_lane: true,
+            ..Self::new(now, conv)
+        }
+    }
+
     pub(crate) fn new(now: Instant, conv: u32) -> Self {
         Self::starting_at(now, conv, 0, 0)
     }
@@ -101,7 +136,9 @@ impl Stream {
             peer_window: ASSUMED_PEER_WINDOW,
             ask_window: false,
             tell_window: false,
-            written: false,
+            has_changed: false,
+            used_at: now,
+            progress: (now, 0),
             resend_at: None,
             probe_at: None,
             stalled_since: None,
@@ -109,6 +146,7 @@ impl Stream {
             resends: 0,
             unvalidated: None,
             switching: false,
+            is_on_lane: false,
             held_back: None,
         }
     }
@@ -123,7 +161,7 @@ impl Stream {
     }
 
     pub(crate) fn mark_validated(&mut self) {
-        self.written |= self.unvalidated.take().is_some();
+        self.has_changed |= self.unvalidated.take().is_some();
     }
 
     /// With `hold_back`, what is written next waits until the peer has been heard from, since it
@@ -133,17 +171,18 @@ impl Stream {
     }
 
     pub(crate) fn stop_holding_back(&mut self) {
-        self.written |= self.held_back.take().is_some();
+        self.has_changed |= self.held_back.take().is_some();
     }
 
     /// Segments are authenticated from here on. Those that came earlier and are still waiting for
     /// their turn were not, and no honest peer has sent any, so they are dropped.
-    pub(crate) fn finish_switch(&mut self, now: Instant) {
+    pub(crate) fn finish_switch(&mut self) {
+        self.is_on_lane = true;
         if std::mem::take(&mut self.switching) && !self.exhausted {
             self.stop_holding_back();
             let span = self.inbound.drop_held();
             if let Some(engine) = &mut self.engine {
-                engine.drop_held(now, span, self.inbound.next, self.peer_window);
+                engine.drop_held(span, self.inbound.next, self.peer_window);
             }
         }
     }
@@ -152,12 +191,32 @@ impl Stream {
     pub(crate) fn write(&mut self, bytes: &[u8]) {
         self.outbound.write(bytes);
         self.held_back = self.held_back.map(|waiting| waiting + bytes.len());
-        self.written = true;
+        self.has_changed = true;
     }
 
     /// Bytes written and not yet acknowledged.
     pub(crate) fn backlog(&self) -> usize {
         self.outbound.backlog()
+    }
+
+    /// Bytes written and never sent.
+    pub(crate) fn unsent(&self) -> usize {
+        self.outbound.uncut()
+    }
+
+    /// How many segments await acknowledgement.
+    pub(crate) fn flights(&self) -> usize {
+        self.outbound.flights()
+    }
+
+    /// How many times in a row it has waited in vain for an acknowledgement.
+    pub(crate) fn timeouts(&self) -> u8 {
+        self.progress.1
+    }
+
+    /// When a segment last came or went.
+    pub(crate) fn used_at(&self) -> Instant {
+        self.used_at
     }
 
     /// Says how many more bytes the reader will hold. Returns whether that reopens the window.
@@ -192,17 +251,17 @@ impl Stream {
         self.inbound.loss.fraction()
     }
 
-    /// Applies a whole datagram or none of it, and hands over the bytes that are now in order.
+    /// Applies a whole datagram or none of it, and hands over the bytes that are now in order. Each
+    /// packet that it shows to have arrived goes to `receipt`.
     pub(crate) fn input(
         &mut self,
         now: Instant,
-        arrived: Instant,
         datagram: &[u8],
-        rtt: &mut RttEstimator,
+        mut receipt: impl FnMut(Receipt),
         mut deliver: impl FnMut(&[u8]),
     ) -> Result<(), Malformed> {
         self.check(now, datagram)?;
-        let Some(mut engine) = self.take_engine(now, rtt) else {
+        let Some(mut engine) = self.take_engine(now) else {
             return Ok(());
         };
         if !self.is_validated() && self.echoes_clock(now, datagram) {
@@ -211,7 +270,6 @@ impl Stream {
         let mut batch = Batch::new();
         let oldest = self.outbound.una();
         let mut una = oldest;
-        let mut sample = None;
         for segment in segments(datagram).flatten() {
             let header = &segment.header;
             if self.is_validated() && distance(header.una, oldest) > distance(una, oldest) {
@@ -232,10 +290,10 @@ impl Stream {
                     Arrival::BeyondWindow => self.tell_window = true,
                 },
                 Command::Ack => {
-                    if let Ok(Some(age)) = self.round_trip(now, header) {
-                        sample = Some(age);
-                        self.outbound.acknowledge(header.number);
-                        batch.ack(&engine, now, header, age.as_millis() as u32, una);
+                    if let Ok(Some(echo)) = self.echo(now, header) {
+                        self.outbound.acknowledge(header.number, echo, &mut receipt);
+                        self.progress.1 = 0;
+                        batch.ack(&engine, header, una);
                         continue;
                     }
                 }
@@ -245,20 +303,16 @@ impl Stream {
             batch.window(&engine, header.window, una);
         }
 
-        engine.input(now, &batch, |payload| {
+        engine.input(&batch, |payload| {
             self.inbound.on_delivered();
             deliver(payload);
         });
         self.engine = Some(engine);
-        self.inbound.trim_acks();
-        if self.outbound.release(una) {
-            self.stalled_since = None;
+        self.inbound.trim_acks(self.is_on_lane);
+        if self.outbound.release(una, receipt) {
+            (self.stalled_since, self.progress) = (None, (now, 0));
         }
-        if let Some(sample) = sample {
-            rtt.record(sample.saturating_sub(now.saturating_duration_since(arrived)));
-        }
-        // This also empties the crate's acknowledgement list, which has no bound of its own.
-        self.flush(now, rtt);
+        self.has_changed = true;
         Ok(())
     }
 
@@ -275,7 +329,7 @@ impl Stream {
                 Command::Ack => {
                     header.number == next
                         || beyond_next(header.number)
-                        || self.round_trip(now, &header).is_err()
+                        || self.echo(now, &header).is_err()
                 }
                 Command::AskWindow | Command::TellWindow => false,
             };
@@ -290,25 +344,46 @@ impl Stream {
         let headers = segments(datagram).flatten().map(|segment| segment.header);
         headers
             .filter(|header| header.command == Command::Ack)
-            .any(|ack| matches!(self.round_trip(now, &ack), Ok(Some(_))))
+            .any(|ack| matches!(self.echo(now, &ack), Ok(Some(_))))
     }
 
-    /// The round trip that an acknowledgement shows, or none if it is old news. It is an error to
-    /// echo a time at which the segment cannot have been sent.
-    fn round_trip(&self, now: Instant, ack: &Header) -> Result<Option<Duration>, Malformed> {
+    /// Which sending of its segment an acknowledgement answers, or none if it is old news. It is an
+    /// error to echo a time at which the segment cannot have been sent.
+    fn echo(&self, now: Instant, ack: &Header) -> Result<Option<Echo>, Malformed> {
         let Some(flight) = self.outbound.unacknowledged(ack.number) else {
             return Ok(None);
         };
-        let sent = flight.sent.ok_or(Malformed)?;
-        if ack.timestamp == self.clock.at(sent.last) {
-            return Ok(Some(now.saturating_duration_since(sent.last)));
-        }
         let age = |timestamp: u32| self.clock.at(now).wrapping_sub(timestamp);
-        let possible = age(self.clock.at(sent.last))..=age(self.clock.at(sent.first));
+        let [last, first] = [flight.last_sent, flight.first_sent].map(|at| age(self.clock.at(at)));
         match age(ack.timestamp) {
-            age if possible.contains(&age) => Ok(Some(Duration::from_millis(age.into()))),
+            age if age == last => Ok(Some(Echo::Last)),
+            age if age == first => Ok(Some(Echo::First)),
+            age if (last..first).contains(&age) => Ok(Some(Echo::Between)),
             _ => Err(Malformed),
         }
+    }
+
+    /// Takes what has become of the packets that its segments left in.
+    pub(crate) fn review(&mut self, now: Instant, log: &SentLog) {
+        if self.outbound.flights() > 0 {
+            self.has_changed = true;
+            match self.outbound.review(log) {
+                Some(0) => self.progress = (now, 0),
+                Some(_) => self.progress.1 = 0,
+                None => {}
+            }
+        }
+    }
+
+    /// The peer is heard again after a silence, so there is no need to wait for the next timeout.
+    pub(crate) fn resume(&mut self, now: Instant) {
+        self.outbound.mark_probes(self.peer_window > 0);
+        (self.progress.0, self.has_changed) = (now, true);
+    }
+
+    /// The link numbers its packets anew.
+    pub(crate) fn forget_packets(&mut self) {
+        self.outbound.forget_packets();
     }
 
     /// When [`advance`](Self::advance) next has work. An idle stream has none.
@@ -316,36 +391,30 @@ impl Stream {
         self.resend_at.into_iter().chain(self.probe_at).min()
     }
 
-    /// Turns new writes and expired timers into output.
+    /// Serves the timers, and brings them up to date.
     pub(crate) fn advance(&mut self, now: Instant, rtt: &RttEstimator) {
-        if self.written || self.deadline().is_some_and(|at| at <= now) {
-            self.flush(now, rtt);
-        } else if (self.engine.as_ref()).is_some_and(|it| it.is_idle(now) && self.can_spare(it)) {
+        if self.has_changed || self.deadline().is_some_and(|at| at <= now) {
+            self.set_timers(now, rtt);
+            if self.resend_at.is_some_and(|at| at <= now) {
+                self.outbound.mark_probes(self.peer_window > 0);
+                self.progress = (now, self.progress.1.saturating_add(1));
+                self.set_timers(now, rtt);
+            }
+        } else if self.engine.is_some() && self.is_empty() && now >= self.used_at + IDLE {
             self.engine = None;
         }
     }
 
-    fn flush(&mut self, now: Instant, rtt: &RttEstimator) {
-        self.written = false;
-        let Some(mut engine) = self.take_engine(now, rtt) else {
-            return;
-        };
-        // A worn engine gets nothing new, so that it runs empty within a round trip.
-        if !engine.is_worn(now) || self.inbound.holds_segments() {
-            let sendable = self.backlog() - self.held_back.unwrap_or(0);
-            let limit = self.unvalidated.unwrap_or(usize::MAX).min(sendable);
-            self.outbound.offer(limit, |bytes| engine.send(bytes));
-        }
-        let engine_at = engine.flush(now, |number, len| self.outbound.mark_due(number, len));
-        self.engine = Some(engine);
-
-        let limit = LONGEST_RESEND_WAIT.max(rtt.timeout() * 2);
-        let overdue_at = self.outbound.mark_overdue(now, limit);
-        self.resend_at = self
-            .outbound
-            .has_flights()
-            .then(|| engine_at.min(overdue_at.unwrap_or(now + limit)));
-
+    fn set_timers(&mut self, now: Instant, rtt: &RttEstimator) {
+        self.has_changed = false;
+        let (progress_at, timeouts) = self.progress;
+        self.resend_at = self.outbound.waiting_since().map(|sent| {
+            let longest = LONGEST_RESEND_WAIT.max(rtt.timeout() * 2);
+            let wait = (0..timeouts.min(8)).fold(rtt.timeout(), |wait, _| wait * 3 / 2);
+            let wait = wait.min(longest);
+            // A segment's time runs from its own sending, as in RFC 7765, unless answers keep coming.
+            (sent + wait).max(progress_at + if timeouts == 0 { wait / 2 } else { wait })
+        });
         let waiting = self.backlog() > 0;
         self.stalled_since = waiting.then(|| self.stalled_since.unwrap_or(now));
         self.probe_at = (waiting && self.peer_window == 0).then(|| {
@@ -357,60 +426,137 @@ impl Stream {
 
     /// An engine that is fit for use, for the caller to put back. It is a new one if there was none,
     /// or only a worn one that holds nothing.
-    fn take_engine(&mut self, now: Instant, rtt: &RttEstimator) -> Option<Box<Engine>> {
-        let kept = (self.engine.take()).filter(|it| !(it.is_worn(now) && self.can_spare(it)));
-        self.exhausted |= kept.as_ref().is_some_and(|it| it.is_spent(now));
+    fn take_engine(&mut self, now: Instant) -> Option<Box<Engine>> {
+        self.used_at = now;
+        let kept = (self.engine.take()).filter(|it| !(it.is_worn() && self.is_empty()));
+        self.exhausted |= kept.as_ref().is_some_and(|it| it.is_spent());
         let (send, receive) = (self.outbound.una(), self.inbound.next);
-        let new = || Box::new(Engine::new(now, send, receive, self.peer_window, rtt));
+        let new = || Box::new(Engine::new(send, receive, self.peer_window));
         (!self.exhausted).then(|| kept.unwrap_or_else(new))
     }
 
-    fn can_spare(&self, engine: &Engine) -> bool {
-        engine.outstanding() == 0 && !self.inbound.holds_segments()
+    fn is_empty(&self) -> bool {
+        self.outbound.flights() == 0 && !self.inbound.holds_segments()
     }
 
-    /// The size of the next segment to send, if any waits.
-    pub(crate) fn next_output_len(&self) -> Option<usize> {
-        if self.inbound.owes_ack() || self.ask_window {
-            return Some(HEADER_LEN);
+    /// The bytes that new segments may take now.
+    fn cuttable(&self) -> usize {
+        let uncut = self.outbound.uncut();
+        if uncut == 0 || self.outbound.flights() >= self.peer_window.min(WINDOW).into() {
+            return 0;
         }
-        let push = self.outbound.first_due().map(|(_, flight)| flight.len);
-        push.or(self.tell_window.then_some(0))
-            .map(|len| HEADER_LEN + len)
+        // A worn engine gets nothing new, so that it runs empty within a round trip.
+        let is_worn = self.engine.as_ref().is_some_and(|it| it.is_worn());
+        if self.exhausted || (is_worn && self.flights() > 0 && !self.inbound.holds_segments()) {
+            return 0;
+        }
+        let sendable = self.backlog() - self.held_back.unwrap_or(0);
+        let limit = self.unvalidated.unwrap_or(usize::MAX).min(sendable);
+        limit.saturating_sub(self.backlog() - uncut)
     }
 
-    /// Appends waiting segments to `out` while they fit in `room` bytes.
-    pub(crate) fn output(&mut self, now: Instant, room: usize, out: &mut Vec<u8>) {
+    /// The data that it would send if the link let it.
+    pub(crate) fn waiting(&self) -> Backlog {
+        Backlog {
+            bytes: self.outbound.due_bytes() + self.cuttable(),
+            is_probing: self.timeouts() > 0 && self.outbound.due_bytes() > 0
+                || self.outbound.has_nothing_under_way(),
+        }
+    }
+
+    /// Whether it has an acknowledgement or a window to tell, or a window to ask for.
+    pub(crate) fn has_control(&self) -> bool {
+        self.inbound.owes_ack() || self.ask_window || self.tell_window
+    }
+
+    /// The least room in which its next data can leave, if any waits.
+    pub(crate) fn next_data_len(&self) -> Option<usize> {
+        let len = match self.outbound.first_due() {
+            Some((_, len)) => len,
+            None => Some(self.cuttable().min(SLIVER)).filter(|len| *len > 0)?,
+        };
+        Some(HEADER_LEN + len)
+    }
+
+    /// Appends waiting segments to `out` while they fit in `room` bytes, and with a `permit` also
+    /// data. Gives the bytes that the data took.
+    pub(crate) fn output(
+        &mut self,
+        now: Instant,
+        room: usize,
+        permit: Option<&Permit>,
+        out: &mut Vec<u8>,
+    ) -> usize {
         let end = out.len() + room.min(MTU);
-        while let Some(len) = self.next_output_len()
-            && out.len() + len <= end
-        {
-            let (command, number, timestamp) = if let Some(ack) = self.inbound.take_ack() {
-                (Command::Ack, ack.number, ack.timestamp)
+        while out.len() + HEADER_LEN <= end {
+            if let Some(ack) = self.inbound.take_ack() {
+                self.put_header(Command::Ack, ack.number, ack.timestamp, 0, out);
             } else if std::mem::take(&mut self.ask_window) {
-                (Command::AskWindow, 0, 0)
-            } else if let Some((number, flight)) = self.outbound.first_due() {
-                self.resends += u64::from(flight.sent.is_some());
-                (Command::Push, number, self.clock.at(now))
+                self.put_header(Command::AskWindow, 0, 0, 0, out);
             } else {
-                (Command::TellWindow, 0, 0)
-            };
-            let header = Header {
-                conv: self.conv,
-                command,
-                fragment: 0,
-                window: self.inbound.window,
-                timestamp,
-                number,
-                una: self.inbound.next,
-            };
-            out.extend_from_slice(&header.encode(len - HEADER_LEN));
-            if header.command == Command::Push {
-                self.outbound.transmit(now, header.number, out);
+                break;
             }
-            // Every segment tells the window.
-            self.tell_window = false;
         }
+        let start = out.len();
+        while let Some(permit) = permit
+            && self
+                .next_data_len()
+                .is_some_and(|len| out.len() + len <= end)
+            && let Some((number, len)) = self.next_push(now, permit, end - out.len())
+        {
+            self.put_header(Command::Push, number, self.clock.at(now), len, out);
+            (self.outbound).transmit(now, number, permit.packets.clone(), out);
+            self.has_changed = true;
+            // The lane wants small packets when it asks for small segments.
+            if self.is_on_lane && out.len() - start >= permit.segment_len.max(MTU / 3) {
+                break;
+            }
+        }
+        let data = out.len() - start;
+        if self.tell_window && out.len() + HEADER_LEN <= end {
+            self.put_header(Command::TellWindow, 0, 0, 0, out);
+        }
+        data
+    }
+
+    /// The number and length of a segment that is due again, or else of a new one within `room`.
+    fn next_push(&mut self, now: Instant, permit: &Permit, room: usize) -> Option<(u32, usize)> {
+        if let Some(due) = self.outbound.first_due() {
+            self.resends += 1;
+            return Some(due);
+        }
+        let most = permit
+            .segment_len
+            .saturating_sub(HEADER_LEN)
+            .max(SMALL_SEGMENT);
+        let len = self.cuttable().min(most).min(room - HEADER_LEN);
+        let mut engine = self.take_engine(now)?;
+        let number = engine.send(self.outbound.cut(now, len, permit.packets.start));
+        debug_assert_eq!(number, Some(self.outbound.next_number().wrapping_sub(1)));
+        self.engine = Some(engine);
+        Some((number?, len))
+    }
+
+    fn put_header(
+        &mut self,
+        command: Command,
+        number: u32,
+        timestamp: u32,
+        len: usize,
+        out: &mut Vec<u8>,
+    ) {
+        let header = Header {
+            conv: self.conv,
+            command,
+            fragment: 0,
+            window: self.inbound.window,
+            timestamp,
+            number,
+            una: self.inbound.next,
+        };
+        out.extend_from_slice(&header.encode(len));
+        // Every segment tells the window.
+        self.tell_window = false;
     }
 }
 

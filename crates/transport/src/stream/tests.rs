@@ -39,18 +39,24 @@ impl End {
 
     fn input(&mut self, datagram: &[u8]) -> Result<(), Malformed> {
         let deliver = |bytes: &[u8]| self.read.extend(bytes);
-        self.stream
-            .input(self.now, self.now, datagram, &mut self.rtt, deliver)
+        self.stream.input(self.now, datagram, |_| {}, deliver)
     }
 
     fn output(&mut self) -> Vec<Vec<u8>> {
         self.stream.advance(self.now, &self.rtt);
+        let permit = Permit {
+            packets: 0..1,
+            segment_len: MTU,
+        };
         let next = || {
             let mut datagram = Vec::new();
-            self.stream.output(self.now, MTU, &mut datagram);
+            self.stream
+                .output(self.now, MTU, Some(&permit), &mut datagram);
             Some(datagram).filter(|datagram| !datagram.is_empty())
         };
-        std::iter::from_fn(next).collect()
+        let datagrams = std::iter::from_fn(next).collect();
+        self.stream.advance(self.now, &self.rtt);
+        datagrams
     }
 
     fn said(&mut self) -> Vec<(Command, u32)> {
@@ -104,7 +110,7 @@ fn tell(window: u16, una: u32) -> Vec<u8> {
 
 /// Passes `bytes` each way in 10 ms steps, losing every seventh datagram.
 fn converse(ends: &mut [End; 2], bytes: &[u8]) {
-    let (mut count, limit) = (0, ends[0].now + Duration::from_secs(10));
+    let (mut count, limit) = (0, ends[0].now + Duration::from_secs(60));
     ends.iter_mut().for_each(|end| end.stream.write(bytes));
     while ends.iter().any(|end| end.stream.backlog() > 0) {
         for from in 0..2 {
@@ -152,22 +158,26 @@ fn numbers_and_timestamps_wrap() {
 }
 
 #[test]
-fn a_stream_outlives_the_crates_clock() {
+fn a_stream_outlives_its_clock_and_its_engines_numbers() {
     let mut ends = [Instant::now(); 2].map(|now| End::starting_at(now, 0));
     // Each wait stops just short of a multiple of 2^29 ms, which is then crossed in mid-transfer.
     let start = ends[0].now;
     for lap in [1, 2, 4, 8, 16] {
         let now = start + Duration::from_millis((lap << 29) - 20);
-        ends.iter_mut().for_each(|end| end.now = now);
+        for end in &mut ends {
+            end.now = now;
+            end.stream.engine = end.stream.take_engine(now);
+            end.stream.engine.as_mut().unwrap().wear_to((1 << 29) - 20);
+        }
         converse(&mut ends, &pattern(200 * MSS));
     }
 }
 
 #[test]
-fn a_hole_left_open_for_days_exhausts_the_stream() {
+fn a_peer_that_always_leaves_a_hole_exhausts_the_stream() {
     let mut end = End::new();
     end.input(&push(1, b"after the hole")).unwrap();
-    end.wait(1 << 31);
+    end.stream.engine.as_mut().unwrap().wear_to(1 << 30);
     end.input(&tell(WINDOW, 0)).unwrap();
     assert!(end.stream.is_exhausted());
 }
@@ -211,7 +221,7 @@ fn what_cannot_be_true_is_refused() {
     ] {
         assert_eq!(end.input(&datagram), Err(Malformed), "{what}");
     }
-    assert_eq!((end.stream.backlog(), end.rtt.smoothed()), (2 * MSS, None));
+    assert_eq!(end.stream.backlog(), 2 * MSS);
 }
 
 #[test]
@@ -258,6 +268,7 @@ fn acknowledgements_leave_at_once_and_do_not_pile_up() {
 fn an_idle_stream_has_no_deadline_and_a_late_write_is_sent_once() {
     let mut end = End::with_flights(1);
     end.input(&ack(0, 0)).unwrap();
+    assert_eq!(end.said(), []);
     assert_eq!(
         (end.stream.deadline(), end.stream.stalled_since()),
         (None, None)
@@ -277,8 +288,7 @@ fn every_deadline_is_a_resend_and_none_is_far_off() {
         let at = end.stream.deadline().unwrap();
         waits.push((at - end.now).as_millis());
         end.now = at;
-        // The crate's own slow flush is the one wake-up that may find nothing to do.
-        assert!(end.said() == [(Command::Push, 0)] || waits.iter().sum::<u128>() % 5000 == 0);
+        assert_eq!(end.said(), [(Command::Push, 0)]);
     }
     assert_eq!(waits[..3], [200, 300, 450]);
     assert!(
@@ -288,11 +298,12 @@ fn every_deadline_is_a_resend_and_none_is_far_off() {
 }
 
 #[test]
-fn a_segment_skipped_twice_is_resent_without_waiting() {
-    let mut end = End::with_flights(3);
-    end.input(&ack(1, 0)).unwrap();
+fn a_timeout_resends_one_datagram_and_being_overtaken_none() {
+    let mut end = End::with_flights(5);
+    end.input(&[ack(1, 0), ack(2, 0), ack(3, 0)].concat())
+        .unwrap();
     assert_eq!(end.said(), []);
-    end.input(&ack(2, 0)).unwrap();
+    end.wait(200);
     assert_eq!(
         (end.said(), end.stream.resends()),
         (vec![(Command::Push, 0)], 1)
@@ -305,7 +316,12 @@ fn output_that_cannot_leave_is_neither_skipped_nor_doubled() {
     end.stream.write(b"x");
     for _ in 0..100 {
         end.stream.advance(end.now, &end.rtt);
-        end.stream.output(end.now, HEADER_LEN, &mut Vec::new());
+        let permit = Permit {
+            packets: 0..1,
+            segment_len: MTU,
+        };
+        end.stream
+            .output(end.now, HEADER_LEN, Some(&permit), &mut Vec::new());
         end.wait(100);
     }
     assert_eq!(end.said(), [(Command::Push, 0)]);

@@ -1,3 +1,4 @@
+pub mod blob;
 pub mod lane;
 pub mod mask;
 pub mod version;

@@ -10,7 +10,7 @@ use tickwire::game::fingerprint;
 use tickwire::seal::{Entropy, Secrets};
 use tickwire_seal::internal::Transcript;
 use tickwire_seal::{ClientHandshake, ServerHandshake, ServerIdentity, SessionKeys, Trust};
-use tickwire_transport::{Channel, ConnectionId, Dialer, Link, LinkId, Listener};
+use tickwire_transport::{BlobEvent, Channel, ConnectionId, Dialer, Link, LinkId, Listener};
 use tickwire_wire::internal::lane;
 use tickwire_wire::proto::{
     CommandRequest, CommandResult, JoinConfirm, JoinTokenRequest, JoinTokenResponse, JoinWelcome,
@@ -234,9 +234,17 @@ impl<'t> Pair<'t> {
 
         self.millis += 300;
         post(self.client(), lane::channel::MESSAGE, b"up");
-        self.up("A ping rides on a message.");
+        self.up("An acknowledgement rides on a message.");
         post(self.server(), lane::channel::MESSAGE, b"down");
-        self.down("So does its pong.");
+        self.down("So does the server's.");
+
+        let bytes = b"a blob".as_slice().into();
+        self.server().send_blob(0, "map", bytes).unwrap();
+        self.down("The offer of a blob, on the bulk stream.");
+        self.up("It is accepted.");
+        self.down("Its data.");
+        self.up("It is taken.");
+        self.down("That is acknowledged.");
     }
 
     fn client(&mut self) -> &mut Link {
@@ -312,5 +320,13 @@ fn drain(link: &mut Link) -> Vec<String> {
             hex::encode(&bytes)
         ));
     }
+    lines.extend(
+        std::iter::from_fn(|| link.poll_blob()).map(|event| match event {
+            BlobEvent::Started { name, len, .. } => format!("blob {name} of {len}"),
+            BlobEvent::Received { bytes, .. } => format!("blob {}", hex::encode(bytes)),
+            BlobEvent::Sent { .. } => "blob sent".to_owned(),
+            other => panic!("{other:?}"),
+        }),
+    );
     lines
 }

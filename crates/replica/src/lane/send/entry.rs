@@ -35,6 +35,8 @@ pub(super) struct Candidate {
     /// Scratch for finding those that are left out.
     pub(super) chosen: bool,
     pub(super) urgency: f32,
+    /// Squared. Of two that are equally urgent the nearer goes first, as when a world streams in.
+    pub(super) distance: f32,
     /// Breaks ties: the older entity goes first.
     pub(super) serial: u64,
 }

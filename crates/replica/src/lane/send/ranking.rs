@@ -52,8 +52,11 @@ struct Cursor {
 
 /// Puts the candidates in order, and returns where each queue is, the express one first.
 pub(super) fn sort(candidates: &mut [Candidate]) -> [Range<usize>; 4] {
-    // Urgencies are positive, so their bits sort as they do.
-    candidates.sort_unstable_by_key(|one| (one.queue, Reverse(one.urgency.to_bits()), one.serial));
+    // Neither urgencies nor distances are negative, so their bits sort as they do.
+    candidates.sort_unstable_by_key(|one| {
+        let urgency = Reverse(one.urgency.to_bits());
+        (one.queue, urgency, one.distance.to_bits(), one.serial)
+    });
     let [a, b, c] = TAKING_TURNS.map(|queue| candidates.partition_point(|one| one.queue < queue));
     [0..a, a..b, b..c, c..candidates.len()]
 }

@@ -163,6 +163,7 @@ impl Snapshots {
                 status,
                 chosen: false,
                 urgency: 0.0,
+                distance: 0.0,
                 serial,
             });
         };
@@ -275,6 +276,9 @@ impl Snapshots {
                     (track.baselines).keep(job.version(&track.seen), &capture.ticks);
                     // An entity at the edge of the view is sent a third as often as one nearby.
                     let range = interest.range(&capture.index, track.seen.slot);
+                    if range == 0.0 && candidate.queue > Queue::Moving {
+                        candidate.distance = interest.distance(&capture.index, track.seen.slot);
+                    }
                     let priority = capture.entities[track.seen.slot as usize].priority;
                     (&mut track.urgency, priority / (1.0 + 2.0 * range))
                 }

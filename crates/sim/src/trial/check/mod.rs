@@ -1,6 +1,7 @@
 //! The invariants. None of this shares code with the replication that it judges.
 
 mod ancestry;
+mod blobs;
 mod convergence;
 mod mail;
 mod picture;
@@ -12,6 +13,7 @@ mod secrecy;
 mod sessions;
 mod states;
 
+pub(super) use self::blobs::{Blobs, UPLOAD_LIMIT};
 pub(super) use self::convergence::{WINDOW, discrepancy};
 pub(super) use self::mail::{Mail, Route};
 pub(super) use self::picture::{Level, Pace, Picture, Viewer};

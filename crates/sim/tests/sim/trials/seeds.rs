@@ -81,6 +81,7 @@ fn all_pass(seeds: Range<u64>) {
         ("rewinds", total(|report| report.rewinds)),
         ("handovers", total(|report| report.handovers)),
         ("snapshots thinned", total(|it| it.snapshots_thinned)),
+        ("blobs", total(|report| report.blobs)),
         ("farewells", total(|report| report.farewells)),
         ("streamed", total(|report| report.streamed)),
         ("presses dropped", total(|report| report.presses_dropped)),
@@ -96,10 +97,10 @@ fn all_pass(seeds: Range<u64>) {
     println!("seeds {seeds:?}: {} passed, {totals:?}", reports.len());
     println!("settled in {median:?} (median), {p99:?} (p99), {longest:?} (longest)");
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
-    // It takes a few runs to see each of these, and many to see the last eight.
+    // It takes a few runs to see each of these, and many to see the last nine.
     for ((what, total), needed) in totals
         .into_iter()
-        .zip(iter::repeat_n(4, 15).chain([200; 8]))
+        .zip(iter::repeat_n(4, 15).chain([200; 9]))
     {
         assert!(total > 0 || reports.len() < needed, "no {what}");
     }

@@ -72,7 +72,9 @@ fn events_that_are_polled_late_still_say_who_is_playing() {
 
 #[test]
 fn both_ends_are_told_why_when_more_is_pushed_than_a_link_can_hold() {
-    overflow(server(), 3, 900_000);
+    // The world accepts a message of the largest size, however small the buffer is.
+    let small = server().configure(|it| it.transport.link.send_buffer = 500_000);
+    overflow(small, 3, 300_000);
     // Small pushes leave no room for even the reason.
     overflow(
         server().configure(|it| it.transport.link.send_buffer = 4096),

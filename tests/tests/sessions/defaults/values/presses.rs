@@ -193,6 +193,9 @@ fn a_tap_is_seen_even_if_a_long_frame_makes_it_late() {
 fn quick_taps_are_seen_apart_in_classic_mode() {
     let mut taps = (0..400).map(|frame| frame % 10 == 0);
     let seen = taps_seen(Some(Forger::default()), |visit| {
+        // A tap that is lost and sent again can land on the tick before the next one.
+        let lossless = Conditions::from_round_trip(SECOND * 3 / 100, SECOND / 200, 0.0);
+        visit.sim.set_conditions(visit.ann, lossless).unwrap();
         visit.sim.set_script(visit.ann, move |_, client| {
             client.set_input(braking(taps.next() == Some(true)));
         });

@@ -50,7 +50,10 @@ fn large_messages_fill_their_queue_by_bytes() {
     let emit: Send = |world, news| world.emit(news, Audience::All);
     for (send, fitting) in [(emit, 16), (World::broadcast, 67)] {
         let mut sim = tickwire::sim::Simulation::new(1);
-        let server = sim.add_server(ServerBuilder::new(Marks, Marks)).unwrap();
+        // With the usual buffer, what the links can hold is the lower limit.
+        let server = ServerBuilder::new(Marks, Marks);
+        let server = server.configure(|it| it.transport.link.send_buffer = 1 << 30);
+        let server = sim.add_server(server).unwrap();
         let large = News::Text("x".repeat(999_000));
         let world = sim.server_mut(server).world_mut();
         let refusal = (0..70).find_map(|nth| Some((nth, send(world, large.clone()).err()?)));
