@@ -6,6 +6,7 @@
 use tickwire_delta::Delta;
 use tickwire_game::Game;
 
+use super::count::Count;
 use super::job::Job;
 use super::log::SentLog;
 use crate::lane::guides::{self, GUIDES};
@@ -15,31 +16,42 @@ use crate::version::{Ticks, Version};
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Baselines {
     /// The first packet that carried it, or 0, and that packet's capture.
-    pub(super) first: u64,
-    first_capture: u64,
-    /// The newest acknowledged state. Its number is 0 without one.
-    base: Sent,
-    /// Bit `n`: the state `n` captures before the base's arrived in time.
-    timely: u64,
-    /// If the base is on its way over the reliable stream, how many the client will then have had.
-    oversized: u32,
+    first: Count,
+    first_capture: Count,
+    /// The packet of the newest acknowledged state, or 0, and its capture.
+    number: Count,
+    capture: Count,
+    arrival: Arrival,
+}
+
+/// How the base came.
+#[derive(Clone, Copy, Debug)]
+enum Arrival {
+    /// Bit `n` of `timely`: the state `n` captures before it arrived in time.
+    Packet { position: u16, timely: u32 },
+    /// Over the reliable stream. It has arrived once the client has had this many that way.
+    Reliable { count: u32 },
+}
+
+impl Default for Arrival {
+    fn default() -> Self {
+        Self::Reliable { count: 0 }
+    }
 }
 
 /// When and how a state was sent.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(Rust, packed(4))]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Sent {
     pub(super) number: u64,
     pub(super) capture: u64,
     pub(super) route: Route,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Route {
     /// At this position among its packet's entities.
     Packet(u16),
     /// Over the reliable stream, as it was too large for a packet.
-    #[default]
     Reliable,
 }
 
@@ -56,9 +68,9 @@ pub(super) struct Basis {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Choice {
     basis: Basis,
-    /// The bits of [`Baselines::timely`] that were looked at, and which of them were set.
-    looked_at: u64,
-    timely: u64,
+    /// The bits of `Baselines::timely` that were looked at, and which of them were set.
+    looked_at: u32,
+    timely: u32,
 }
 
 impl Basis {
@@ -71,23 +83,40 @@ impl Basis {
 }
 
 impl Baselines {
+    /// The first packet that carried it, or 0.
+    #[inline]
+    pub(super) fn first(&self) -> u64 {
+        self.first.get()
+    }
+
     /// Whether an oversized state is on its way, which nothing may overtake.
     #[inline]
     pub(super) fn is_blocked(&self, log: &SentLog) -> bool {
-        self.oversized > log.oversized_acked
+        matches!(self.arrival, Arrival::Reliable { count } if count > log.oversized_acked)
     }
 
     /// The newest state that the client is known to have.
     #[inline]
     pub(super) fn base(&self, log: &SentLog) -> Option<Sent> {
-        (self.base.number != 0 && !self.is_blocked(log)).then_some(self.base)
+        let route = match self.arrival {
+            Arrival::Packet { position, .. } => Route::Packet(position),
+            Arrival::Reliable { .. } if self.number.get() == 0 || self.is_blocked(log) => {
+                return None;
+            }
+            Arrival::Reliable { .. } => Route::Reliable,
+        };
+        Some(Sent {
+            number: self.number.get(),
+            capture: self.capture.get(),
+            route,
+        })
     }
 
     /// Where the base was listed, if it came in the packet `number`.
     #[inline]
     pub(super) fn position_in(&self, number: u64) -> Option<u16> {
-        match self.base.route {
-            Route::Packet(position) if { self.base.number } == number => Some(position),
+        match self.arrival {
+            Arrival::Packet { position, .. } if self.number.get() == number => Some(position),
             _ => None,
         }
     }
@@ -95,7 +124,7 @@ impl Baselines {
     /// Whether the client is known to have the value as it has been since capture `changed`.
     #[inline]
     pub(super) fn is_current(&self, changed: u64) -> bool {
-        self.base.capture >= changed
+        self.capture.get() >= changed
     }
 
     /// The base with its guides. `None` if the client may choose others, because not all that it
@@ -104,8 +133,8 @@ impl Baselines {
     pub(super) fn guided<G: Game>(&self, job: &Job<'_, G>) -> Option<Basis> {
         // Nearly all of a client's values have come in the same packets.
         if let Some(last) = job.last_choice.get()
-            && last.basis.base == { self.base.capture }
-            && self.timely & last.looked_at == last.timely
+            && last.basis.base == self.capture.get()
+            && self.timely() & last.looked_at == last.timely
         {
             return Some(last.basis);
         }
@@ -114,19 +143,21 @@ impl Baselines {
             job.last_choice.set(Some(Choice {
                 basis,
                 looked_at,
-                timely: self.timely & looked_at,
+                timely: self.timely() & looked_at,
             }));
         }
         Some(basis)
     }
 
-    /// Also gives the bits of `timely` that decided, if nothing else did. The record is whole from
-    /// the capture `certain` on.
+    /// Also gives the bits of [`Self::timely`] that decided, if nothing else did. The client's record
+    /// is whole from the capture `certain` on.
     #[inline(never)]
-    fn choose_guides(&self, ticks: &Ticks, certain: u64) -> Option<(Basis, Option<u64>)> {
-        let base = self.base.capture;
-        let on_record = base.checked_sub(certain)?;
-        let mut left = self.timely & !1 & u64::MAX >> (63 - on_record);
+    fn choose_guides(&self, ticks: &Ticks, certain: u64) -> Option<(Basis, Option<u32>)> {
+        const LAST: u64 = u32::BITS as u64 - 1;
+        let base = self.capture.get();
+        let on_record = base.checked_sub(certain)?.min(LAST);
+        let certain = base - on_record;
+        let mut left = self.timely() & !1 & u32::MAX >> (LAST - on_record);
         let mut looked_at = None;
         let known = std::iter::from_fn(|| {
             looked_at = (left != 0).then(|| left ^ (left - 1));
@@ -134,7 +165,7 @@ impl Baselines {
             left &= left - 1;
             Some((ticks.of(base - u64::from(back)), Some(back)))
         });
-        let unknown = (self.first_capture < certain).then(|| (ticks.of(certain - 1), None));
+        let unknown = (self.first_capture.get() < certain).then(|| (ticks.of(certain - 1), None));
         let found = guides::choose(ticks.of(base), ticks.now().tick, known.chain(unknown))?;
         let guides = std::array::from_fn(|nth| found.get(nth).copied().unwrap_or(0));
         Some((Basis { base, guides }, looked_at))
@@ -143,26 +174,20 @@ impl Baselines {
     /// Has `version` keep the states that a later delta is likely to build on.
     #[inline]
     pub(super) fn keep<T: Delta>(&self, version: &Version<T>, ticks: &Ticks) {
-        let now = ticks.now().number;
-        if self.base.number == 0 {
-            return version.keep(
-                if self.first == 0 {
-                    now
-                } else {
-                    self.first_capture
-                },
-                now,
-            );
-        }
-        // Many copies of an oversized state would be large, and none between is ever a base.
-        if let Route::Reliable = self.base.route {
-            return version.pin(self.base.capture, now);
-        }
-        // The base, and the two states before it.
-        let earlier = self.timely & !1;
-        for bits in [1, earlier, earlier & earlier.wrapping_sub(1)] {
-            if bits != 0 {
-                version.keep(self.base.capture - u64::from(bits.trailing_zeros()), now);
+        let (now, base) = (ticks.now().number, self.capture.get());
+        match self.arrival {
+            _ if self.first() == 0 => version.keep(now, now),
+            _ if self.number.get() == 0 => version.keep(self.first_capture.get(), now),
+            // Many copies of an oversized state would be large, and none between is ever a base.
+            Arrival::Reliable { .. } => version.pin(base, now),
+            Arrival::Packet { timely, .. } => {
+                // The base, and the two states before it.
+                let earlier = timely & !1;
+                for bits in [1, earlier, earlier & earlier.wrapping_sub(1)] {
+                    if bits != 0 {
+                        version.keep(base - u64::from(bits.trailing_zeros()), now);
+                    }
+                }
             }
         }
     }
@@ -170,29 +195,43 @@ impl Baselines {
     /// Notes that a state has been sent.
     #[inline]
     pub(super) fn note_sent(&mut self, sent: Sent, log: &SentLog) {
-        if sent.route == Route::Reliable {
-            *self = Self {
-                base: sent,
-                oversized: log.oversized_sent,
-                ..Self::default()
-            };
+        let (number, capture) = (sent.number.into(), sent.capture.into());
+        if self.first() == 0 || sent.route == Route::Reliable {
+            (self.first, self.first_capture) = (number, capture);
         }
-        if self.first == 0 {
-            (self.first, self.first_capture) = (sent.number, sent.capture);
+        if sent.route == Route::Reliable {
+            let count = log.oversized_sent;
+            (self.number, self.capture, self.arrival) =
+                (number, capture, Arrival::Reliable { count });
         }
     }
 
-    /// Notes that a state has arrived.
+    /// Notes that a state of `capture` has arrived, at `position` in the packet `number`.
     #[inline]
-    pub(super) fn acknowledge(&mut self, sent: Sent, is_timely: bool) {
-        if self.first == 0 || sent.number < self.first {
+    pub(super) fn acknowledge(
+        &mut self,
+        (number, capture, position): (u64, u64, u16),
+        is_timely: bool,
+    ) {
+        if self.first() == 0 || number < self.first() {
             return;
         }
-        let shifted = |bits: u64, by: u64| bits.unbounded_shl(by.min(64) as u32);
-        if sent.number > self.base.number {
-            self.timely = shifted(self.timely, sent.capture - self.base.capture);
-            self.base = sent;
+        let shifted = |bits: u32, by: u64| bits.unbounded_shl(by.min(64) as u32);
+        let base = self.capture.get();
+        if number > self.number.get() {
+            let timely = shifted(self.timely(), capture - base) | u32::from(is_timely);
+            (self.number, self.capture) = (number.into(), capture.into());
+            self.arrival = Arrival::Packet { position, timely };
+        } else if let Arrival::Packet { timely, .. } = &mut self.arrival {
+            *timely |= shifted(is_timely.into(), base - capture);
         }
-        self.timely |= shifted(is_timely.into(), self.base.capture - sent.capture);
+    }
+
+    #[inline]
+    fn timely(&self) -> u32 {
+        match self.arrival {
+            Arrival::Packet { timely, .. } => timely,
+            Arrival::Reliable { .. } => 0,
+        }
     }
 }

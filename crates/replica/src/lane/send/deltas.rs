@@ -59,30 +59,27 @@ impl<T: Delta> Deltas<T> {
 
     /// The present value of the one in `slot`, in `values`. `None` if a state of `basis` is gone.
     #[inline(always)]
-    pub(super) fn get<'a>(
+    pub(super) fn get(
         &mut self,
-        (slot, view, version): (u32, View, impl FnOnce() -> &'a Version<T>),
+        (slot, version): (u32, &Version<T>),
         basis: Basis,
         ticks: &Ticks,
         values: &mut Spans,
-    ) -> Option<Coded>
-    where
-        T: 'a,
-    {
+    ) -> Option<Coded> {
         let mut next = self.firsts.get(slot);
         while let Some(coding) = next {
-            if coding.basis == basis && coding.view == view {
+            if coding.basis == basis && coding.view == version.view {
                 return coding.coded;
             }
             next = self.others.get(coding.next as usize);
         }
-        self.code((slot, view, version()), basis, ticks, values)
+        self.code((slot, version), basis, ticks, values)
     }
 
     #[inline(never)]
     fn code(
         &mut self,
-        (slot, view, version): (u32, View, &Version<T>),
+        (slot, version): (u32, &Version<T>),
         basis: Basis,
         ticks: &Ticks,
         values: &mut Spans,
@@ -91,7 +88,7 @@ impl<T: Delta> Deltas<T> {
         let bits = values.record(|out| base_status = self.write(version, basis, ticks, out, None));
         let mut coding = Coding {
             basis,
-            view,
+            view: version.view,
             coded: base_status.map(|base_status| Coded { bits, base_status }),
             next: u32::MAX,
         };

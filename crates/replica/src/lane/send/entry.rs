@@ -118,22 +118,21 @@ impl Entry {
 
     /// Encodes the value as a delta if there is a base and that fits a packet, or else whole.
     #[inline]
-    pub(super) fn encode<'a, G: Game, T: Delta + 'a>(
+    pub(super) fn encode<G: Game, T: Delta>(
         &mut self,
         baselines: &mut Baselines,
-        (slot, version): (u32, impl Fn() -> &'a Version<T> + Copy),
+        value @ (_, version): (u32, &Version<T>),
         (job, log): (&Job<'_, G>, &SentLog),
         (deltas, values): (&mut Deltas<T>, &mut Spans),
     ) {
         let ticks = &job.capture.ticks;
-        let value = (slot, self.identity.view, version);
         if let Some(base) = baselines.base(log) {
             let guided = baselines.guided(job);
             let guided = guided.and_then(|basis| deltas.get(value, basis, ticks, values));
             self.is_guided = guided.is_some();
             if !self.is_guided {
                 // A base that is very old is kept by itself, and the next must be there too.
-                version().keep(job.unanswered, ticks.now().number);
+                version.keep(job.unanswered, ticks.now().number);
             }
             match guided.or_else(|| deltas.get(value, Basis::unguided(base), ticks, values)) {
                 Some(coded) if coded.bits.bits() <= job.max_value_bits() => {
@@ -144,9 +143,9 @@ impl Entry {
                 None => *baselines = Baselines::default(),
             }
         }
-        baselines.keep(version(), ticks);
+        baselines.keep(version, ticks);
         let whole = deltas.get(value, Basis::default(), ticks, values);
-        (self.value, self.first) = (whole.unwrap_or_default().bits, baselines.first);
+        (self.value, self.first) = (whole.unwrap_or_default().bits, baselines.first());
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use tickwire_game::internal::prefetch;
 
-use super::baselines::{Baselines, Route, Sent};
+use super::baselines::Baselines;
 use super::log::{Fate, SentLog};
 use super::tracks::Track;
 use crate::version::MAX_DEPTH;
@@ -76,7 +76,12 @@ impl Flights {
         self.carried.extend(tracks.iter().filter_map(|track| {
             Some(Carried {
                 slot: track.seen.slot,
-                packet: track.sent.checked_sub(packets.start)?.try_into().ok()?,
+                packet: track
+                    .sent
+                    .get()
+                    .checked_sub(packets.start)?
+                    .try_into()
+                    .ok()?,
                 position: track.position,
             })
         }));
@@ -149,12 +154,7 @@ impl Flight {
     ) {
         let deliver = |baselines: &mut Baselines, (number, fate): (u64, Fate), position| {
             if fate.has_arrived() {
-                let sent = Sent {
-                    number,
-                    capture: self.capture,
-                    route: Route::Packet(position),
-                };
-                baselines.acknowledge(sent, fate == Fate::Timely);
+                baselines.acknowledge((number, self.capture, position), fate == Fate::Timely);
             }
         };
         if self.global != 0 {

@@ -152,11 +152,7 @@ impl Lives {
         let over = self.farewells.extract_if(.., is_over);
         self.spare.extend(over.map(|farewell| farewell.bits));
         if !self.witnessed.is_empty() {
-            for track in tracks
-                .live
-                .iter()
-                .filter(|it| it.identity.spawn_key.is_some())
-            {
+            for track in tracks.live.iter().filter(|it| it.has_spawn_key) {
                 let serial = track.seen.serial;
                 self.unconfirmed.retain(|other| *other != serial);
                 self.unconfirmed
@@ -200,7 +196,7 @@ impl Lives {
         {
             let room = (&mut bench.start, &mut bench.rebuilder);
             let whole = (&bench.known, job.capture.tick);
-            let bits = values.record(|out| write_start(start, &track.identity, whole, room, out));
+            let bits = values.record(|out| write_start(start, &entry.identity, whole, room, out));
             if entry.value.bits() + bits.bits() <= job.max_value_bits() {
                 entry.start = bits;
             }
@@ -208,7 +204,7 @@ impl Lives {
     }
 
     fn owes(&self, track: &Track, log: &SentLog) -> bool {
-        track.identity.spawn_key.is_some()
+        track.has_spawn_key
             && track.baselines.base(log).is_none()
             && self.witnessed.binary_search(&{ track.seen.serial }).is_ok()
     }
@@ -227,7 +223,7 @@ impl<E: Delta> Workbench<E> {
         let is_own = view == View::Owner;
         self.end.set(&end.state, view);
         if let Some((track, log)) = track {
-            (!track.baselines.is_blocked(log) && track.identity.view == view).then_some(())?;
+            (!track.baselines.is_blocked(log) && track.view == view).then_some(())?;
             if let Some(base) = track.baselines.base(log) {
                 let slot = job.capture.entities.get(track.seen.slot)?;
                 let known = slot.sent_as(view)?.at(base.capture)?;

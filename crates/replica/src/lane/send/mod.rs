@@ -7,6 +7,7 @@
 
 mod baselines;
 mod config;
+mod count;
 mod deltas;
 mod entry;
 mod events;

@@ -23,6 +23,7 @@ use super::scratch::Scratch;
 use super::stats::EncoderStats;
 use super::tracks::Tracks;
 use crate::interest::Interest;
+use crate::lane::format::Identity;
 use crate::lane::header::REACH;
 use crate::version::Status;
 
@@ -132,8 +133,12 @@ impl Snapshots {
     ) -> Option<impl Iterator<Item = (u32, u8)>> {
         let packets = &self.packer.contents;
         let first = packets[0].0.number;
-        let carried = self.tracks.live.iter().filter(move |it| it.sent >= first);
-        let carried = carried.map(move |it| (it.identity.id.index(), (it.sent - first) as u8));
+        let carried = self
+            .tracks
+            .live
+            .iter()
+            .filter(move |it| it.sent.get() >= first);
+        let carried = carried.map(move |it| (it.index, (it.sent.get() - first) as u8));
         // An oversized state is in none, and counts as in the last.
         let oversized = scratch
             .entries
@@ -196,11 +201,11 @@ impl Snapshots {
         for (nth, track) in (0..).zip(&mut self.tracks.live) {
             let entity = &job.capture.entities[track.seen.slot as usize];
             let (version, spawn_key) = entity.for_player(job.player, job.team);
-            track.identify(version.view, spawn_key);
+            track.identify(version.view, spawn_key.is_some());
             if track.role != Role::Held {
                 let is_acked = |number| log.delivery(number) == Delivery::Acked;
                 if track.baselines.base(log).is_some()
-                    || carrier(track.sent, log).is_some_and(is_acked)
+                    || carrier(track.sent.get(), log).is_some_and(is_acked)
                 {
                     track.role = Role::Held;
                 }
@@ -217,8 +222,8 @@ impl Snapshots {
                     .and_then(|base| version.at(base.capture));
                 base.is_some_and(|base| !base.status.resting)
             };
-            let is_known = track.role == Role::Held || carrier(track.sent, log).is_some();
-            let queue = if track.identity.view == View::Exact {
+            let is_known = track.role == Role::Held || carrier(track.sent.get(), log).is_some();
+            let queue = if track.view == View::Exact {
                 // No other client's snapshot has fetched these.
                 version.prefetch_recent();
                 Queue::Express
@@ -234,7 +239,7 @@ impl Snapshots {
             if queue != Queue::Express
                 && let Some(position) = track.baselines.position_in(scratch.runs.base)
                 && let Some(basis) = track.baselines.guided(job)
-                && let value = (track.seen.slot, version.view, || version)
+                && let value = (track.seen.slot, version)
                 && let Some(coded) =
                     (scratch.entities).get(value, basis, &job.capture.ticks, &mut scratch.values)
                 && coded.base_status == version.status
@@ -243,7 +248,7 @@ impl Snapshots {
                 scratch.runs.add(position, nth, coded.bits);
                 continue;
             }
-            let standing = (queue, track.role, track.sent);
+            let standing = (queue, track.role, track.sent.get());
             add(
                 Source::Track(nth),
                 standing,
@@ -403,7 +408,7 @@ impl Snapshots {
                 let room = (&mut scratch.global, &mut scratch.values);
                 entry.encode(
                     &mut self.global,
-                    (0, || &job.capture.global),
+                    (0, &job.capture.global),
                     (job, &self.log),
                     room,
                 );
@@ -411,9 +416,14 @@ impl Snapshots {
             }
             Source::Track(nth) => {
                 let track = &mut self.tracks.live[nth as usize];
-                entry.identity = track.identity;
-                let seen = track.seen;
-                let value = (seen.slot, move || job.version(&seen));
+                let entity = &job.capture.entities[track.seen.slot as usize];
+                let (version, spawn_key) = entity.for_player(job.player, job.team);
+                entry.identity = Identity {
+                    id: entity.id,
+                    view: version.view,
+                    spawn_key,
+                };
+                let value = (track.seen.slot, version);
                 let room = (&mut scratch.entities, &mut scratch.values);
                 entry.encode(&mut track.baselines, value, (job, &self.log), room);
                 if entry.base == 0 {
@@ -541,7 +551,7 @@ impl Snapshots {
                         Some(report),
                     );
                 }
-                (track.urgency, track.sent, track.position) = (0.0, packet, position);
+                (track.urgency, track.sent, track.position) = (0.0, packet.into(), position);
                 track.introduced = true;
                 track.baselines.note_sent(sent, &self.log);
                 stats.entity_updates += 1;
@@ -551,7 +561,7 @@ impl Snapshots {
                 for (position, nth) in (position..).zip(scratch.runs.tracks(first, entry.entities))
                 {
                     let track = &mut self.tracks.live[nth];
-                    (track.urgency, track.sent, track.position) = (0.0, packet, position);
+                    (track.urgency, track.sent, track.position) = (0.0, packet.into(), position);
                 }
                 stats.entity_updates += u64::from(entry.entities);
             }

@@ -4,15 +4,15 @@
 //! either tracked or being removed, never both, and a removal is repeated until it is acknowledged.
 
 use tickwire_delta::View;
+use tickwire_game::Game;
 use tickwire_game::internal::prefetch;
-use tickwire_game::{Game, SpawnKey};
 
 use super::baselines::Baselines;
+use super::count::Count;
 use super::log::{Delivery, SentLog};
 use super::picture::Role;
 use crate::capture::Capture;
 use crate::interest::Seen;
-use crate::lane::format::Identity;
 use crate::slots::fit;
 
 /// The entities that one client should have, and those that it has yet to forget.
@@ -24,22 +24,27 @@ pub(super) struct Tracks {
     pub(super) removals: Vec<PendingRemoval>,
 }
 
-/// One entity in one client's view.
+/// One entity in one client's view. It is as large as a cache line.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Track {
     pub(super) seen: Seen,
-    pub(super) identity: Identity,
+    /// Of its id.
+    pub(super) index: u32,
+    pub(super) view: View,
+    pub(super) has_spawn_key: bool,
     /// Grows with each snapshot for which the entity has to wait.
     pub(super) urgency: f32,
     /// The client may hold an entity at this index.
     pub(super) introduced: bool,
     pub(super) role: Role,
     /// The last packet that carried it, or 0.
-    pub(super) sent: u64,
+    pub(super) sent: Count,
     /// Its place in that packet's list.
     pub(super) position: u16,
     pub(super) baselines: Baselines,
 }
+
+const _: () = assert!(size_of::<Track>() == 64);
 
 /// An index that the client is told to vacate until it has acknowledged that.
 #[derive(Debug)]
@@ -78,7 +83,7 @@ impl Tracks {
         const HASTE: f32 = 64.0;
         for &(child, ancestor) in ancestry {
             let child = &self.live[child as usize];
-            let is_needed = child.role == Role::Required || child.identity.view == View::Exact;
+            let is_needed = child.role == Role::Required || child.view == View::Exact;
             let is_sent = child.introduced;
             let ancestor = &mut self.live[ancestor as usize];
             if is_needed && ancestor.role != Role::Held {
@@ -96,7 +101,7 @@ impl Tracks {
 
     /// Whether a track or a removal has this index.
     pub(super) fn speaks_of(&self, index: u32) -> bool {
-        self.is_removing(index) || self.live.iter().any(|it| it.identity.id.index() == index)
+        self.is_removing(index) || self.live.iter().any(|it| it.index == index)
     }
 
     /// Has an entity that is gone removed even if it was never sent. `track` is its own, if any.
@@ -118,8 +123,7 @@ impl Tracks {
                 .peek()
                 .is_some_and(|seen| seen.serial == track.seen.serial);
             if !stays && track.introduced {
-                let index = track.identity.id.index();
-                self.removals.push(PendingRemoval::new(index, log));
+                self.removals.push(PendingRemoval::new(track.index, log));
             }
             stays
         });
@@ -147,12 +151,13 @@ impl Tracks {
                 .removals
                 .binary_search_by_key(&id.index(), |one| one.index);
             let replaces = removal.map(|nth| self.removals.remove(nth)).is_ok();
-            let track = &mut self.live[place];
-            (track.seen, track.identity.id) = (*seen, id);
-            (track.urgency, track.sent) = (0.0, 0);
-            track.role = if replaces { Role::Required } else { Role::New };
-            track.introduced = replaces;
-            track.baselines = Baselines::default();
+            self.live[place] = Track {
+                seen: *seen,
+                index: id.index(),
+                role: if replaces { Role::Required } else { Role::New },
+                introduced: replaces,
+                ..Track::default()
+            };
         }
     }
 
@@ -170,12 +175,15 @@ impl Tracks {
 impl Track {
     /// Notes how the client gets the entity now. States that it got otherwise are no baselines.
     #[inline]
-    pub(super) fn identify(&mut self, view: View, spawn_key: Option<SpawnKey>) {
-        if self.identity.view != view || self.identity.spawn_key != spawn_key {
-            if self.baselines.first != 0 {
-                tracing::debug!(entity = %self.identity.id, "its owner or team changed, so its baseline is reset");
+    pub(super) fn identify(&mut self, view: View, has_spawn_key: bool) {
+        if self.view != view || self.has_spawn_key != has_spawn_key {
+            if self.baselines.first() != 0 {
+                tracing::debug!(
+                    entity = self.index,
+                    "its owner or team changed, so its baseline is reset"
+                );
             }
-            (self.identity.view, self.identity.spawn_key) = (view, spawn_key);
+            (self.view, self.has_spawn_key) = (view, has_spawn_key);
             self.baselines = Baselines::default();
         }
     }
