@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use derive_where::derive_where;
+use tickwire_game::internal::prefetch;
 use tickwire_game::{Game, StampedInput, Tick, TickRate};
 
 pub use self::panics::{Panic, contain};
@@ -19,6 +20,9 @@ use crate::movement::Movement;
 use crate::tasks::Answer;
 use crate::world::WorldEvent;
 use crate::{Applicant, Outgoing, PlayerId, Reason, Refusal, Rules, World, WorldConfig};
+
+/// How many players ahead of the one whose input is set another is fetched.
+const PLAYERS_AHEAD: usize = 4;
 
 /// A [`World`] and its [`Rules`], as a server drives them. It knows nothing of the network.
 ///
@@ -179,8 +183,14 @@ impl<G: Game> Realm<G> {
     /// A second input before that tick replaces the first and inherits its one-shot actions. With
     /// none, the last input goes on without its actions.
     pub fn set_input(&mut self, player: PlayerId, input: StampedInput<G::Input>) {
-        if let Ok(player) = self.world.player_mut(player) {
+        let players = &mut self.world.players;
+        if let Some((nth, _, player)) = players.get_full_mut(&player) {
             player.set_next_input(input);
+            // A server mostly sets them in the order in which they joined.
+            if let Some((id, later)) = players.get_index(nth + PLAYERS_AHEAD) {
+                prefetch::whole(id);
+                prefetch::whole(later);
+            }
         }
     }
 

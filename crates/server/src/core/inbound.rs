@@ -50,7 +50,7 @@ impl<G: Game> ServerCore<G> {
         let mut players = [None; LOOKAHEAD];
         for (player, datagram) in players.iter_mut().zip(datagrams) {
             *player = self.cx.listener.addressee(datagram).and_then(|id| {
-                let session = self.worlds[self.roster.playing_in(id)?].sessions.get(&id)?;
+                let session = self.worlds[self.roster.playing_in(id)?].likely_session(id)?;
                 Some((session, self.cx.listener.link(id)?))
             });
         }

@@ -13,10 +13,12 @@ mod speed;
 mod worlds;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use indexmap::map::RawEntryApiV1;
 use rustc_hash::FxBuildHasher;
 use tickwire_game::internal::{Speed, prefetch};
 use tickwire_game::{Game, Tick, TickTime};
@@ -277,13 +279,18 @@ impl<G: Game> Instance<G> {
         TickTime::new(self.realm.world().tick(), self.clock.fraction(now))
     }
 
+    /// Nearly always a link's session, found without waiting for any of it to come from memory. It is
+    /// only for prefetching.
+    pub(crate) fn likely_session(&self, id: LinkId) -> Option<&Session<G>> {
+        let entries = self.sessions.raw_entry_v1();
+        Some(entries.from_hash(FxBuildHasher.hash_one(id), |_| true)?.1)
+    }
+
     /// Asks for all that serving these players will read. Each pass follows the pointers that the one
     /// before has fetched.
     fn prefetch(&self, cx: &Context, ids: &[LinkId]) {
         for id in ids {
-            (self.sessions.get(id))
-                .into_iter()
-                .for_each(prefetch::whole);
+            (self.likely_session(*id).into_iter()).for_each(prefetch::whole);
             (cx.listener.link(*id))
                 .into_iter()
                 .for_each(prefetch::whole);

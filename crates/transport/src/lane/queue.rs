@@ -10,6 +10,8 @@ use crate::bytes::take_front;
 pub(super) struct MessageQueue {
     messages: VecDeque<(Channel, u16)>,
     bytes: VecDeque<u8>,
+    /// The most that it has held lately.
+    peak: usize,
 }
 
 impl MessageQueue {
@@ -31,6 +33,7 @@ impl MessageQueue {
     pub(super) fn push(&mut self, channel: Channel, message: &[u8]) {
         self.messages.push_back((channel, message.len() as u16));
         self.bytes.extend(message);
+        self.peak = self.peak.max(self.bytes.len());
     }
 
     /// The channel and length of the message at `index`.
@@ -43,6 +46,13 @@ impl MessageQueue {
     pub(super) fn pop(&mut self, out: &mut Vec<u8>) -> Option<Channel> {
         let (channel, len) = self.messages.pop_front()?;
         take_front(&mut self.bytes, len.into(), out);
+        if self.messages.is_empty() {
+            // A burst, as at a join, should not keep its room for the whole session.
+            self.peak -= self.peak / 16;
+            if self.bytes.capacity() > 3 * self.peak + 128 {
+                self.bytes.shrink_to(self.peak + self.peak / 2);
+            }
+        }
         Some(channel)
     }
 
