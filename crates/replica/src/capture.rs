@@ -118,6 +118,12 @@ impl<G: Game> Capture<G> {
         self.index.locality(player)
     }
 
+    /// Starts loading what every encoder reads of an entity.
+    #[inline]
+    pub(crate) fn prefetch(&self, slot: u32) {
+        (self.entities.get(slot).into_iter()).for_each(|it| prefetch::whole(&it.owner));
+    }
+
     /// Captures the world, and takes over its events.
     pub(crate) fn take(&mut self, world: &mut World<G>) {
         self.number += 1;

@@ -49,8 +49,8 @@ struct Trail<E> {
 
 /// What an entity was before a tick.
 struct Change {
-    /// The ticks since its previous change, and where that is in its frame.
-    age: u32,
+    /// The ticks since its previous change, or more than any window has, and where that is in its frame.
+    age: u16,
     previous: u32,
     /// Where it is in `words` or in `states`.
     start: u32,
@@ -75,7 +75,7 @@ enum Place {
 impl<G: Game> History<G> {
     pub(crate) fn new(span: u64) -> Self {
         Self {
-            span,
+            span: span.min(u16::MAX.into()),
             newest: None,
             frames: VecDeque::new(),
             living: Slots::default(),
@@ -215,23 +215,25 @@ impl<E: Delta> Frame<E> {
             return;
         }
         let len = len.filter(|_| !is_same);
-        let past = mem::replace(&mut trail.state, record.state.clone());
         let index = self.changes.len() as u32;
         let previous = mem::replace(&mut trail.last_change, Link { tick, index });
         self.changes.push(Change {
-            age: u32::try_from(tick.0 - previous.tick.0).unwrap_or(u32::MAX),
+            age: u16::try_from(tick.0 - previous.tick.0).unwrap_or(u16::MAX),
             previous: previous.index,
             start: len.map_or(self.states.len(), |_| start) as u32,
             len,
             teleports: mem::replace(&mut trail.teleports, record.teleports),
         });
-        match len {
-            Some(_) => debug_assert!(
-                unpacks_to::<G>(&record.state, &self.words[start..], &past),
-                "`Game::unpack_past` does not restore what `Game::pack_past` was given"
-            ),
-            None => self.states.push(past),
+        if len.is_none() {
+            return self
+                .states
+                .push(mem::replace(&mut trail.state, record.state.clone()));
         }
+        debug_assert!(
+            unpacks_to::<G>(&record.state, &self.words[start..], &trail.state),
+            "`Game::unpack_past` does not restore what `Game::pack_past` was given"
+        );
+        trail.state.clone_from(&record.state);
     }
 
     /// There is a frame for every tick, so each has little room to spare.

@@ -47,8 +47,9 @@ pub(crate) struct Snapshot {
     pub(crate) tick: Tick,
     /// The tick of the capture before it.
     pub(crate) previous: Tick,
-    /// The numbers of its packets.
-    packets: Range<u64>,
+    /// The number of its first packet, and how many it has.
+    first: u64,
+    packets: u16,
     /// A bit for each of them that has arrived. The last stands for all further ones.
     arrived: u64,
     /// All its news is in one packet, so what is not listed is as the client last heard.
@@ -153,7 +154,8 @@ impl Recorder {
             tick: capture.tick,
             previous: capture.previous,
             arrived: packets.is_empty().into(),
-            packets,
+            first: packets.start,
+            packets: (packets.end - packets.start).try_into().unwrap_or(u16::MAX),
             is_whole,
             listed: room,
         });
@@ -168,7 +170,7 @@ impl Recorder {
         // A client does not draw from a snapshot that a later one has overtaken.
         for snapshot in snapshots.iter_mut().rev() {
             let had_arrived = snapshot.has_arrived();
-            let packets = (0..).zip(snapshot.packets.clone());
+            let packets = (0..snapshot.packets.into()).zip(snapshot.first..);
             let arrived = packets.filter(|(_, number)| has(*number));
             snapshot.arrived |= arrived.fold(0, |bits, (nth, _)| bits | bit(nth));
             if had_arrived {

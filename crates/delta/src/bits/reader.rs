@@ -57,20 +57,25 @@ impl<'a> BitReader<'a> {
     ///
     /// # Errors
     /// [`DecodeError::UnexpectedEnd`] if the input runs out.
-    #[inline]
+    #[inline(always)]
     pub fn read_bits(&mut self, count: u32) -> Result<u64, DecodeError> {
         if count <= WORD_BITS {
             self.take(count)
         } else {
-            Ok(self.take(32)? | self.take(count.min(64) - 32)? << 32)
+            self.read_wide(count)
         }
+    }
+
+    #[inline(never)]
+    fn read_wide(&mut self, count: u32) -> Result<u64, DecodeError> {
+        Ok(self.take(32)? | self.take(count.min(64) - 32)? << 32)
     }
 
     /// Reads an integer that was written with the same `range`.
     ///
     /// # Errors
     /// If the input runs out, or the value is outside `range`.
-    #[inline]
+    #[inline(always)]
     pub fn read_ranged(&mut self, range: RangeInclusive<i64>) -> Result<i64, DecodeError> {
         let (min, max) = range.into_inner();
         let offset = self.read_bits(width(max.abs_diff(min)))?;
@@ -132,8 +137,23 @@ impl<'a> BitReader<'a> {
     ///
     /// # Errors
     /// If the input runs out, or the value exceeds 64 bits.
-    #[inline]
+    #[inline(always)]
     pub fn read_varint(&mut self) -> Result<u64, DecodeError> {
+        // Up to 27 digits, the count and the digits are all in one word.
+        let word = self.peek();
+        let zeros = word.trailing_zeros();
+        if zeros > 2 {
+            return self.read_long_varint();
+        }
+        let count_bits = 2 * zeros + 3;
+        let digits = (word >> (zeros + 1) & low(zeros + 2)) as u32 + (4 << zeros) - 4;
+        let rest = digits.saturating_sub(1);
+        self.skip(count_bits + rest)?;
+        Ok(word >> count_bits & low(rest) | 1 << digits >> 1)
+    }
+
+    #[inline(never)]
+    fn read_long_varint(&mut self) -> Result<u64, DecodeError> {
         match self.read_gamma(2)? {
             0 => Ok(0),
             digits @ 1..=64 => Ok(self.read_bits(digits as u32 - 1)? | 1 << (digits - 1)),
@@ -145,7 +165,7 @@ impl<'a> BitReader<'a> {
     ///
     /// # Errors
     /// If the input runs out, or the value exceeds 64 bits.
-    #[inline]
+    #[inline(always)]
     pub fn read_signed(&mut self) -> Result<i64, DecodeError> {
         self.read_varint().map(unzigzag)
     }
@@ -162,7 +182,7 @@ impl<'a> BitReader<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, count: u32) -> Result<u64, DecodeError> {
         let word = self.peek();
         self.skip(count)?;

@@ -41,7 +41,7 @@ impl Grid {
     }
 
     /// `value` as a point of the grid, going round a circle as often as needed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn admit(self, value: i64) -> Result<i64, DecodeError> {
         match self.form {
             Form::Circular => Ok(wrap(value, self.min, self.turn())),
@@ -70,7 +70,8 @@ impl Grid {
         }
     }
 
-    #[inline]
+    /// Inlined, the grid is a constant, and one arm is left.
+    #[inline(always)]
     pub(super) fn read(self, bits: &mut BitReader<'_>) -> Result<i64, DecodeError> {
         match self.form {
             Form::Unsigned => self.admit(bits.read_varint()? as i64),

@@ -50,7 +50,8 @@ use crate::Registry;
 pub struct GatewayCore {
     shared: Shared,
     admission: Admission,
-    connections: BTreeMap<ConnectionKey, Connection>,
+    /// Boxed, since rising keys leave each node of the map half empty.
+    connections: BTreeMap<ConnectionKey, Box<Connection>>,
     timers: BTreeSet<(Instant, ConnectionKey)>,
     /// The connections without a session, oldest first.
     unauthenticated: BTreeSet<(Instant, ConnectionKey)>,
@@ -174,7 +175,7 @@ impl GatewayCore {
             - self
                 .connections
                 .get(&connection)
-                .map_or(0, Connection::buffered);
+                .map_or(0, |connection| connection.buffered());
         let allowance = self
             .shared
             .config
@@ -284,11 +285,12 @@ impl GatewayCore {
         self.unauthenticated
             .extend(connection.unauthenticated_since());
         self.buffered += connection.buffered();
-        self.connections.insert(connection.key, connection);
+        self.connections
+            .insert(connection.key, Box::new(connection));
     }
 
     fn take(&mut self, key: ConnectionKey) -> Option<Connection> {
-        let connection = self.connections.remove(&key)?;
+        let connection = *self.connections.remove(&key)?;
         self.timers.remove(&(connection.wake_at, key));
         if let Some(entry) = connection.unauthenticated_since() {
             self.unauthenticated.remove(&entry);

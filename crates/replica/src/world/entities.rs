@@ -91,6 +91,7 @@ impl<G: Game> Entities<G> {
     }
 
     /// Takes an entity out, so that it can be changed while the others are read.
+    #[inline(always)]
     pub(crate) fn lend(&mut self, id: NetId) -> Option<(u32, Record<G>)> {
         let slot = *self.slot_of_index.get(&id.index())?;
         let record = self.slots[slot as usize].take_if(|record| record.id == id)?;
@@ -99,6 +100,7 @@ impl<G: Game> Entities<G> {
         Some((slot, record))
     }
 
+    #[inline(always)]
     pub(crate) fn give_back(&mut self, slot: u32, record: Record<G>) {
         self.slots[slot as usize] = Some(record);
     }

@@ -6,6 +6,7 @@
 
 use tickwire_game::Game;
 use tickwire_game::internal::prefetch;
+use tickwire_predict::internal::prefetch_input;
 use tickwire_transport::Arrival;
 use web_time::Instant;
 
@@ -59,7 +60,8 @@ impl<G: Game> ServerCore<G> {
             prefetch::whole(session);
         }
         for (session, _) in players.into_iter().flatten() {
-            session.prefetch_parts();
+            session.codec.prefetch_ack_fields();
+            prefetch_input(&session.inputs);
         }
         for (session, _) in players.into_iter().flatten() {
             session.codec.prefetch_for_ack();

@@ -296,6 +296,6 @@ impl<G: Game> Instance<G> {
                 .for_each(prefetch::whole);
         }
         let sessions = ids.iter().filter_map(|id| self.sessions.get(id));
-        sessions.for_each(Session::prefetch_parts);
+        sessions.for_each(|session| prefetch::whole(&*session.codec));
     }
 }

@@ -41,7 +41,10 @@ pub(crate) trait Codec<G: Game>: Send {
 
     fn request_keyframe(&mut self) {}
 
-    /// Starts loading what an acknowledgement will need.
+    /// Starts loading the fields that an acknowledgement will need.
+    fn prefetch_ack_fields(&self) {}
+
+    /// Starts loading what they point to.
     fn prefetch_for_ack(&self) {}
 
     /// Whether a world that is paused at `tick` has to be sent again and again, since one snapshot

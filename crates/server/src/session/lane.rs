@@ -62,6 +62,10 @@ impl<G: Game> Codec<G> for Lane<G> {
         self.encoder.handle_ack(ack)
     }
 
+    fn prefetch_ack_fields(&self) {
+        self.encoder.prefetch_ack_fields();
+    }
+
     fn prefetch_for_ack(&self) {
         self.encoder.prefetch_for_ack();
     }

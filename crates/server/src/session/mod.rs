@@ -9,10 +9,10 @@ mod snapshot;
 
 use tickwire_delta::EncodeError;
 use tickwire_delta::internal::{admit, clamp};
-use tickwire_game::internal::{Speed, prefetch};
+use tickwire_game::internal::Speed;
 use tickwire_game::{Game, StampedInput, Tick, TickTime};
 use tickwire_predict::InputQueue;
-use tickwire_predict::internal::{confirm_held, is_known_input, prefetch_input};
+use tickwire_predict::internal::{confirm_held, is_known_input};
 use tickwire_replica::PlayerId;
 use tickwire_replica::internal::InputDecoder;
 use tickwire_replica::lane::PacketError;
@@ -85,12 +85,6 @@ impl<G: Game> Session<G> {
             has_gap: false,
             stage: Stage::Idle,
         }
-    }
-
-    /// Starts loading what it points to.
-    pub(crate) fn prefetch_parts(&self) {
-        prefetch::whole(&*self.codec);
-        prefetch_input(&self.inputs);
     }
 
     pub(crate) fn send(&mut self, link: &mut Link, message: &impl Payload) -> Result<(), EndCause> {

@@ -18,7 +18,7 @@ const MEMORY: u64 = MAX_DEPTH - 4;
 pub(super) struct Flights {
     snapshots: VecDeque<Flight>,
     /// Their entities, each snapshot's by rising slot.
-    carried: VecDeque<Carried>,
+    carried: Vec<Carried>,
     /// The last capture of which the client may have got a packet in time, unknown to us.
     in_doubt: u64,
 }
@@ -45,9 +45,7 @@ struct Carried {
 impl Flights {
     pub(super) fn prefetch(&self) {
         prefetch::whole(self.snapshots.as_slices().0);
-        let (front, back) = self.carried.as_slices();
-        prefetch::whole(front);
-        prefetch::whole(back);
+        prefetch::whole(&*self.carried);
     }
 
     /// The first capture from which the baselines know all that arrived in time.
@@ -112,7 +110,7 @@ impl Flights {
         let mut start = 0;
         let unanswered = |flight: &&mut Flight| flight.packets.start <= log.newest_acked();
         for flight in self.snapshots.iter_mut().take_while(unanswered) {
-            let carried = self.carried.range(start..start + flight.entities);
+            let carried = &self.carried[start..start + flight.entities];
             start += flight.entities;
             let arrivals = flight
                 .packets
@@ -145,10 +143,10 @@ impl Flight {
     }
 
     #[inline]
-    fn deliver<'a>(
+    fn deliver(
         &self,
         log: &SentLog,
-        carried: impl Iterator<Item = &'a Carried>,
+        carried: &[Carried],
         tracks: &mut [Track],
         global: &mut Baselines,
     ) {

@@ -30,6 +30,7 @@ use std::marker::PhantomData;
 
 use derive_where::derive_where;
 use tickwire_delta::SizeReport;
+use tickwire_game::internal::prefetch;
 use tickwire_game::{Game, Tick};
 
 pub use self::config::LaneConfig;
@@ -216,7 +217,14 @@ impl<G: Game> LaneEncoder<G> {
         self.reliable.poll()
     }
 
-    /// Starts loading what [`handle_ack`](Self::handle_ack) will read.
+    /// Starts loading those of its own fields that [`handle_ack`](Self::handle_ack) will read.
+    pub fn prefetch_ack_fields(&self) {
+        prefetch::whole(&self.snapshots.log);
+        prefetch::whole(&self.shown);
+        prefetch::whole(&self.stats);
+    }
+
+    /// Starts loading what they point to.
     pub fn prefetch_for_ack(&self) {
         self.snapshots.log.prefetch();
         self.shown.prefetch();

@@ -50,6 +50,7 @@ impl Packer {
     ) -> usize {
         self.packets.clear();
         self.contents.clear();
+        self.contents.reserve_exact(1);
         let (entries, oversized) = split_before(entries, Form::Oversized);
         if let Some(last) = oversized.iter().rposition(|entry| entry.awaited) {
             context.outlook.reliable = context.outlook.pushed + last as u64 + 1;

@@ -198,6 +198,9 @@ impl Snapshots {
             let standing = required(if is_outdated { 0 } else { sent });
             add(Source::Global, standing, job.capture.global.status, 0);
         }
+        for track in &self.tracks.live {
+            job.capture.prefetch(track.seen.slot);
+        }
         for (nth, track) in (0..).zip(&mut self.tracks.live) {
             let entity = &job.capture.entities[track.seen.slot as usize];
             let (version, spawn_key) = entity.for_player(job.player, job.team);
