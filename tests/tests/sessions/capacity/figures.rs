@@ -126,6 +126,8 @@ fn the_rate_follows_a_capacity_that_falls_and_returns() {
         assert!(rig.stats().link.sent.bytes - before > 2 * CAPACITY * 8 / 10);
         let report = rig.sim.html_report("Capacity");
         assert!(report.contains("Capacity down") && report.contains("true capacity"));
+        let file = format!("{}/capacity-{queue}.html", env!("CARGO_TARGET_TMPDIR"));
+        std::fs::write(file, report).unwrap();
     }
 }
 
