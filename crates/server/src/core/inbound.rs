@@ -2,19 +2,21 @@
 //!
 //! The usual one holds an acknowledgement and some inputs. It is opened and read where it lies, and
 //! costs less than waiting for its player's state to come from memory. So datagrams are taken a few at
-//! a time, and the state of all of them is asked for first.
+//! a time, and while one is read, the state of the next ones is on its way.
 
 use tickwire_game::Game;
 use tickwire_game::internal::prefetch;
 use tickwire_predict::internal::prefetch_input;
-use tickwire_transport::Arrival;
+use tickwire_transport::{Arrival, LinkId};
 use web_time::Instant;
 
 use super::{ServerCore, ServerIo};
 use crate::Guard;
 
-/// Datagrams whose players' state is fetched together. All of it has to fit the first cache.
-const LOOKAHEAD: usize = 8;
+/// Datagrams that are taken together.
+const LOOKAHEAD: usize = 32;
+/// How many pointers lead from a datagram to the last of its player's state.
+const DEPTH: usize = 3;
 
 /// The buffers of the datagrams that are being read.
 pub(super) type Lookahead = [Vec<u8>; LOOKAHEAD];
@@ -33,10 +35,24 @@ impl<G: Game> ServerCore<G> {
                 arrivals[count] = Some(arrival);
                 count += 1;
             }
-            self.prefetch_addressees(&buffers[..count]);
+            let mut players = [None; LOOKAHEAD];
+            for (player, datagram) in players.iter_mut().zip(&buffers[..count]) {
+                let id = self.cx.listener.addressee(datagram);
+                *player = id.filter(|id| self.cx.listener.link(*id).is_some());
+            }
             let now = self.cx.advance(io.now());
-            for (arrival, datagram) in arrivals.into_iter().flatten().zip(&mut buffers) {
-                self.handle_datagram(now, arrival, datagram);
+            for step in 0..count + DEPTH {
+                for depth in 0..DEPTH {
+                    let player = step.checked_sub(depth).and_then(|nth| *players.get(nth)?);
+                    if let Some(id) = player {
+                        self.prefetch_player(id, depth);
+                    }
+                }
+                if let Some(nth) = step.checked_sub(DEPTH)
+                    && let Some(arrival) = arrivals[nth]
+                {
+                    self.handle_datagram(now, arrival, &mut buffers[nth]);
+                }
             }
             read += count;
             if count < LOOKAHEAD || read >= limit {
@@ -46,25 +62,23 @@ impl<G: Game> ServerCore<G> {
         }
     }
 
-    /// Each pass follows the pointers that the one before has fetched.
-    fn prefetch_addressees(&self, datagrams: &[Vec<u8>]) {
-        let mut players = [None; LOOKAHEAD];
-        for (player, datagram) in players.iter_mut().zip(datagrams) {
-            *player = self.cx.listener.addressee(datagram).and_then(|id| {
-                let session = self.worlds[self.roster.playing_in(id)?].likely_session(id)?;
-                Some((session, self.cx.listener.link(id)?))
-            });
-        }
-        for (session, link) in players.into_iter().flatten() {
-            prefetch::whole(link);
-            prefetch::whole(session);
-        }
-        for (session, _) in players.into_iter().flatten() {
-            session.codec.prefetch_ack_fields();
-            prefetch_input(&session.inputs);
-        }
-        for (session, _) in players.into_iter().flatten() {
-            session.codec.prefetch_for_ack();
+    /// Each depth follows the pointers that the one before has fetched.
+    #[inline]
+    fn prefetch_player(&self, id: LinkId, depth: usize) {
+        let world = self.roster.playing_in(id);
+        let Some(session) = world.and_then(|it| self.worlds[it].likely_session(id)) else {
+            return;
+        };
+        match depth {
+            0 => prefetch::whole(session),
+            1 => {
+                session.codec.prefetch_ack_fields();
+                prefetch_input(&session.inputs);
+            }
+            _ => {
+                session.codec.prefetch_for_ack();
+                (self.cx.listener.link(id).into_iter()).for_each(prefetch::whole);
+            }
         }
     }
 

@@ -1,8 +1,8 @@
 //! What the snapshots that await their acknowledgements have carried.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
+use smallvec::SmallVec;
 use tickwire_game::internal::prefetch;
 
 use super::baselines::Baselines;
@@ -16,7 +16,7 @@ const MEMORY: u64 = MAX_DEPTH - 4;
 /// One client's unacknowledged snapshots, oldest first.
 #[derive(Debug, Default)]
 pub(super) struct Flights {
-    snapshots: VecDeque<Flight>,
+    snapshots: SmallVec<[Flight; 2]>,
     /// Their entities, each snapshot's by rising slot.
     carried: Vec<Carried>,
     /// The last capture of which the client may have got a packet in time, unknown to us.
@@ -44,7 +44,7 @@ struct Carried {
 
 impl Flights {
     pub(super) fn prefetch(&self) {
-        prefetch::whole(self.snapshots.as_slices().0);
+        prefetch::whole(&*self.snapshots);
         prefetch::whole(&*self.carried);
     }
 
@@ -55,7 +55,7 @@ impl Flights {
 
     /// The oldest capture whose states may yet become bases.
     pub(super) fn unanswered(&self, now: u64) -> u64 {
-        self.snapshots.front().map_or(now, |flight| flight.capture)
+        self.snapshots.first().map_or(now, |flight| flight.capture)
     }
 
     /// Notes a snapshot that has just gone out as `packets`, with `sent` of the tracks. `global` is the
@@ -83,7 +83,7 @@ impl Flights {
                 position: track.position,
             })
         }));
-        self.snapshots.push_back(Flight {
+        self.snapshots.push(Flight {
             capture,
             global: if packets.contains(&global) { global } else { 0 },
             packets,
@@ -91,7 +91,7 @@ impl Flights {
             arrived: 0,
         });
         // A spell without acknowledgements leaves room behind.
-        if self.snapshots.capacity() > 4 * self.snapshots.len() + 16 {
+        if self.snapshots.capacity() > 4 * self.snapshots.len() + 2 {
             self.snapshots.shrink_to_fit();
         }
         if self.carried.capacity() > 4 * self.carried.len() + 32 {
@@ -121,7 +121,7 @@ impl Flights {
                 flight.deliver(log, carried, tracks, global);
             }
         }
-        while let Some(flight) = self.snapshots.front()
+        while let Some(flight) = self.snapshots.first()
             && (flight.is_over(log)
                 || flight.capture + MEMORY < now
                 || self.snapshots.len() as u64 > MEMORY)
@@ -130,7 +130,7 @@ impl Flights {
                 self.in_doubt = flight.capture;
             }
             self.carried.drain(..flight.entities);
-            self.snapshots.pop_front();
+            self.snapshots.remove(0);
         }
     }
 }

@@ -1,3 +1,4 @@
+use smallvec::SmallVec;
 use tickwire_game::internal::prefetch;
 
 use crate::slots::fit;
@@ -6,7 +7,7 @@ use crate::slots::fit;
 #[derive(Debug, Default)]
 pub(super) struct Outbox {
     bytes: Vec<u8>,
-    ends: Vec<usize>,
+    ends: SmallVec<[usize; 2]>,
     polled: usize,
     /// How many there have been in all.
     pub(super) pushed: u64,
@@ -15,7 +16,6 @@ pub(super) struct Outbox {
 impl Outbox {
     pub(super) fn prefetch(&self) {
         prefetch::whole(&*self.bytes);
-        prefetch::whole(&*self.ends);
     }
 
     pub(super) fn push(&mut self, message: &[u8]) {

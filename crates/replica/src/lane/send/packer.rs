@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
 use tickwire_delta::BitWriter;
 use tickwire_game::Tick;
 
@@ -24,7 +25,7 @@ use crate::version::Status;
 pub(super) struct Packer {
     pub(super) packets: Outbox,
     /// Each packet's header and entries.
-    pub(super) contents: Vec<(Header, Range<usize>)>,
+    pub(super) contents: SmallVec<[(Header, Range<usize>); 1]>,
 }
 
 /// What packing needs to know besides the entries.
@@ -50,7 +51,6 @@ impl Packer {
     ) -> usize {
         self.packets.clear();
         self.contents.clear();
-        self.contents.reserve_exact(1);
         let (entries, oversized) = split_before(entries, Form::Oversized);
         if let Some(last) = oversized.iter().rposition(|entry| entry.awaited) {
             context.outlook.reliable = context.outlook.pushed + last as u64 + 1;
