@@ -212,9 +212,12 @@ impl<G: Game> Scene<G> {
             return;
         };
         let as_spawn = || all.remove(&DrawnId::Predicted(track.spawn_key?))?.picture;
-        let last = last.or_else(as_spawn);
+        let own = self.own_state(track);
+        // The frame that removes an entity shows where it ended, with no gap left to close.
+        let goes_on = self.remote.get(id).is_some() || G::parent(&own.0).is_some();
+        let last = last.or_else(as_spawn).filter(|_| goes_on);
         let interpolated = Some(track).filter(|track| self.is_interpolated(track));
-        let picture = self.next_picture(pass, self.own_state(track), interpolated, last, depth);
+        let picture = self.next_picture(pass, own, interpolated, last, depth);
         if let Some(rider) = pass.riders.all.get_mut(&DrawnId::Server(id)) {
             rider.picture = picture;
         }
