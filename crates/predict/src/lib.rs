@@ -59,6 +59,11 @@ pub mod internal {
         scene.at_render_time(id)
     }
 
+    /// Whether attachment has an entity drawn elsewhere than its own timeline has it.
+    pub fn is_placed<G: Game>(scene: &Scene<G>, id: NetId) -> bool {
+        scene.is_placed(id)
+    }
+
     /// The entity whose step made a predicted spawn.
     pub fn parent_of<G: Game>(scene: &Scene<G>, key: SpawnKey) -> Option<NetId> {
         scene.parent_of(key)

@@ -132,6 +132,10 @@ impl<G: Game> Scene<G> {
         }
     }
 
+    pub(crate) fn is_placed(&self, id: NetId) -> bool {
+        self.riders.moves(id)
+    }
+
     /// Call it before a state with a parent is taken in, while the picture is still the last frame's.
     pub(super) fn watch_rider(&mut self, id: NetId) {
         if !self.riders.all.contains_key(&DrawnId::Server(id)) {

@@ -3,7 +3,7 @@
 use tickwire::prelude::*;
 
 use super::harbour::{DART_SPEED, Orders, Thing, WALK, distance};
-use super::stage::{FRAME, MILLISECOND, Setup, Stage, Viewer, links};
+use super::stage::{FRAME, Frame, MILLISECOND, Setup, Stage, Viewer, links};
 use crate::support::SECOND;
 
 const HAND: [f32; 2] = [0.4, -0.3];
@@ -181,6 +181,30 @@ fn picking_up_and_dropping_do_not_jump() {
             let last = viewer.frames().last().unwrap().get(item).unwrap().state.at;
             assert!(distance(last, place) < 0.01);
         }
+    }
+}
+
+#[test]
+fn an_item_that_is_picked_up_on_the_run_soon_reaches_the_hand() {
+    for link in links() {
+        let mut stage = stage(0, link);
+        let (body, item) = (stage.player.body, stage.world().spawn(Thing::at(15.0, 0.0)));
+        stage.walk([1.0, 0.0]);
+        stage.skip(3 * SECOND);
+        stage.world().set_parent(item, Some(body)).unwrap();
+        stage.world().entity_mut(item).unwrap().at = HAND;
+        stage.sim.run_for(4 * SECOND);
+        let seconds = stage.viewers().map(|viewer| {
+            let is_on_its_way = |frame: &&Frame| {
+                let [item, holder] = [item, body].map(|id| frame.get(id).unwrap());
+                item.parent.is_some() && distance(item.state.at, holder.state.locate(HAND)) > 0.01
+            };
+            assert_eq!(parents(viewer, item), [None, Some(body)]);
+            viewer.frames().iter().filter(is_on_its_way).count() as f32 * FRAME
+        });
+        println!("to the hand, {:.0}% loss: {seconds:?} s", link.loss * 100.0);
+        let limit = if link.loss < 0.1 { 0.6 } else { 2.0 };
+        assert!(seconds.iter().all(|it| *it < limit), "{seconds:?}");
     }
 }
 

@@ -35,7 +35,7 @@ pub(super) struct Frame<E> {
     pub(super) predicted: Tick,
     /// Those that have a position.
     pub(super) figures: Vec<Figure>,
-    /// Where `Client::entity` has those that this frame no longer draws.
+    /// Where `Client::entity` has those that this frame no longer draws, unless attachment moves them.
     pub(super) removed: Vec<(NetId, Point)>,
 }
 
@@ -115,7 +115,7 @@ pub(super) struct Dossier<E> {
     /// It left the view and came back.
     pub(super) has_returned: bool,
     pub(super) is_gone: bool,
-    /// It has been on a parent, in a state or in a frame.
+    /// One of its states has named a parent.
     pub(super) has_ridden: bool,
     /// It has had two places or parents, has been controlled, or has been drawn without its parent.
     pub(super) has_stirred: bool,
@@ -196,7 +196,8 @@ impl<G: Game> Film<G> {
                 .iter()
                 .all(|(other, _)| *other != id)
                 .then_some(())?;
-            Some((id, G::position(&scene.entity(id)?)?))
+            let last = scene.entity(id).filter(|_| !internal::is_placed(scene, id));
+            Some((id, G::position(&last?)?))
         });
         self.frames.push(Frame {
             removed: removed.collect(),
@@ -298,7 +299,6 @@ impl<E> Knowledge<E> {
         }
         for figure in &frame.figures {
             if let Some(dossier) = figure.id.net_id().and_then(|id| self.entities.get_mut(&id)) {
-                dossier.has_ridden |= figure.ride.is_some();
                 dossier.has_stirred |= dossier.was_drawn && figure.ride.is_none();
                 dossier.was_drawn = true;
             }

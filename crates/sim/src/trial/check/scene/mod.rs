@@ -17,6 +17,7 @@ use self::film::{Frame, Knowledge};
 use self::motion::Motion;
 use self::rewind::Rewinds;
 pub(in crate::trial) use self::rewind::Views;
+use self::riders::Cast;
 use self::spawns::{Spans, Spawns};
 use super::record::Record;
 use crate::FaultReport;
@@ -44,6 +45,7 @@ struct Session<G: Game> {
     last_frame: Option<Frame<G::Entity>>,
     spawns: Spawns,
     motion: Motion,
+    cast: Cast,
     rewinds: Rewinds<G::Entity>,
 }
 
@@ -66,7 +68,10 @@ impl<G: Game> Eyes<G> {
 
     pub(in crate::trial) fn handle_event(&mut self, event: &Event<G>) -> Verdict {
         match event {
-            Event::Scene(event) => self.session.spawns.handle_event(event),
+            Event::Scene(event) => {
+                self.session.cast.handle_event(event);
+                self.session.spawns.handle_event(event)
+            }
             Event::Disconnected(_) => {
                 self.has_changed = true;
                 std::mem::take(&mut self.session).spawns.handle_end()
@@ -90,6 +95,9 @@ impl<G: Game> Eyes<G> {
         } else {
             film.frames
         };
+        if let Some(scene) = client.scene().filter(|_| !frames.is_empty()) {
+            self.session.cast.check(scene)?;
+        }
         let (mut timeout, mut interpolates) = (Duration::ZERO, true);
         client.configure_scene(|config| {
             (timeout, interpolates) = (config.spawn_timeout, config.interpolation)

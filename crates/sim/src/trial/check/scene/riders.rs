@@ -1,8 +1,39 @@
 //! Whether a child is drawn on its parent.
 
+use std::collections::BTreeSet;
+
+use tickwire_game::{Game, NetId};
+use tickwire_predict::{Scene, SceneEvent};
+
 use super::film::{Frame, Knowledge, distance, slack};
 use crate::FaultReport;
 use crate::trial::outcome::{Verdict, require};
+
+/// The entities that one session's game has been told are drawn.
+#[derive(Default)]
+pub(super) struct Cast(BTreeSet<NetId>);
+
+impl Cast {
+    pub(super) fn handle_event<E>(&mut self, event: &SceneEvent<E>) {
+        match event {
+            SceneEvent::Appeared(id) => _ = self.0.insert(*id),
+            SceneEvent::Removed(id) => _ = self.0.remove(id),
+            _ => {}
+        }
+    }
+
+    /// A child that has appeared before its parent has no place to be drawn in.
+    pub(super) fn check<G: Game>(&self, scene: &Scene<G>) -> Verdict {
+        let is_child = |id: &&NetId| scene.latest(**id).and_then(G::parent).is_some();
+        let lost = (self.0.iter().filter(is_child)).find(|id| scene.entity(**id).is_none());
+        require!(
+            lost.is_none(),
+            Attachment,
+            "{lost:?} appeared before its parent"
+        );
+        Ok(())
+    }
+}
 
 pub(super) fn check<E>(
     frame: &Frame<E>,

@@ -228,7 +228,7 @@ fn check_ends<E>(frame: &Frame<E>, known: &Knowledge<E>, report: &mut FaultRepor
         // The player's own stands where it was predicted.
         if let Some(last) = known
             .of(*id)
-            .filter(|it| !it.has_returned && !it.has_ridden)
+            .filter(|it| !it.has_returned)
             .and_then(|it| it.states.back())
             .filter(|last| !last.controlled)
             && let Some(end) = last.at.filter(|_| last.tick <= frame.render.tick())
