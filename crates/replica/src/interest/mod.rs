@@ -285,7 +285,7 @@ fn saw(
 ) -> bool {
     // An entity is visible between its spawn and the call that hides it, but to nobody.
     let counts = || now.is_none_or(|now| now.serial != then.serial || now.has_terms_of(then));
-    match observer.nearness(then) {
+    match observer.past_nearness(then) {
         Nearness::IN => counts() || had(),
         Nearness::MARGIN => had(),
         _ => false,

@@ -3,7 +3,7 @@
 use super::catalog::{Catalog, Label, Shelf};
 use super::grid::{Cell, Kind};
 use super::lookouts::{Cluster, Lookouts};
-use super::sample::EntitySample;
+use super::sample::{EntitySample, Side};
 use super::space::{Bounds, Metric, Nearness};
 use super::view::{KeptView, Marks};
 use super::visibility::Scope;
@@ -139,6 +139,18 @@ impl Observer<'_> {
             }
         };
         Nearness::new(is_seen, is_seen)
+    }
+
+    /// How near an entity was at an earlier moment. A lookout saw itself then, though it may since
+    /// have gone from the side's lookouts.
+    pub(super) fn past_nearness(&self, then: &EntitySample) -> Nearness {
+        let side = self.player.map(|player| Side::of(player, self.team));
+        let is_ours = side.is_some() && then.access.side(then.owner) == side;
+        let is_placed = then.position.and_then(|at| self.metric.point(at)).is_some();
+        if is_ours && is_placed && then.reach(self.player, self.team).scope() != Scope::Nobody {
+            return Nearness::IN;
+        }
+        self.nearness(then)
     }
 
     /// The squared distance from the nearest viewpoint in interest radii, at most 1. It is 0 where

@@ -5,7 +5,7 @@ use super::interest::within_ten;
 use super::link::faulty;
 use super::pair::Pair;
 use crate::internal::EncodeError;
-use crate::{Audience, Visibility};
+use crate::{Audience, Team, Visibility};
 
 fn received(pair: &mut Pair) -> Vec<Event> {
     pair.step();
@@ -59,6 +59,32 @@ fn each_audience_gets_only_its_events() {
             usize::from(receives),
             "{audience:?}"
         );
+    }
+}
+
+#[test]
+fn a_team_gets_the_last_event_of_a_lookout_that_only_saw_itself() {
+    let mut pair = within_ten(Role::Fighter);
+    let player = pair.player;
+    pair.world().set_team(player, Some(Team(1))).unwrap();
+    for (team, rule, receives) in [
+        (Team(1), Visibility::Distance, true),
+        (Team(1), Visibility::Never, false),
+        (Team(2), Visibility::Distance, false),
+    ] {
+        let world = pair.world();
+        let scout = world.spawn(body(50.0));
+        world.set_entity_team(scout, Some(team)).unwrap();
+        world.set_lookout(scout, Some(5.0)).unwrap();
+        world.set_visibility(scout, rule).unwrap();
+        pair.step();
+        assert_eq!(pair.sees(scout), receives);
+
+        let world = pair.world();
+        world.emit(Event::Bang, Audience::Seeing(scout)).unwrap();
+        world.despawn(scout);
+        let count = received(&mut pair).len();
+        assert_eq!(count, usize::from(receives), "{team:?}, {rule:?}");
     }
 }
 
