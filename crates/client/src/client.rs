@@ -2,7 +2,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use derive_where::derive_where;
-use tickwire_game::{Game, NetId, StampedInput, Update};
+use tickwire_game::{Game, NetId, Request, StampedInput, Update};
 use tickwire_predict::{Drawn, Scene, SceneConfig};
 use tickwire_replica::PlayerId;
 use web_time::Instant;
@@ -80,6 +80,24 @@ impl<G: Game> Client<G> {
         self.update_inspecting(now, |_| {});
     }
 
+    /// The next request for a game with an [external simulation](Game::EXTERNAL_SIMULATION). After
+    /// each update, run and [`answer`](Self::answer) them until there is none. Only then are the
+    /// frame's events and entities ready.
+    pub fn poll_request(&mut self) -> Option<Request<G>> {
+        let request = self.frontend.scene_mut()?.poll_request();
+        if request.is_none() {
+            self.frontend.collect_scene_events();
+        }
+        request
+    }
+
+    /// Hands back a request that has been run, before the next is polled.
+    pub fn answer(&mut self, request: Request<G>) {
+        if let Some(scene) = self.frontend.scene_mut() {
+            scene.answer(request);
+        }
+    }
+
     /// The next thing that happened. Call it until it gives `None`, in every frame: nothing that the
     /// server sent is dropped, so a session ends with [`Overrun`](crate::DisconnectCause::Overrun)
     /// once [too much](crate::ClientConfig::max_events) waits.
@@ -87,7 +105,7 @@ impl<G: Game> Client<G> {
         self.frontend.poll_event()
     }
 
-    /// Everything to draw in this frame: own entities predicted, the others interpolated.
+    /// Everything to draw in this frame: the predicted set ahead, the others interpolated.
     pub fn entities(&self) -> impl Iterator<Item = Drawn<G::Entity>> {
         self.scene().into_iter().flat_map(Scene::entities)
     }

@@ -80,6 +80,7 @@ impl<G: Game> Frontend<G> {
             if self.decoding == Decoding::Own {
                 (update.entities).retain(|one| one.controlled || scene.latest(one.id).is_some());
                 update.ends.clear();
+                update.set.clear();
             }
             let taken = scene.handle_update(arrived, update);
             debug_assert!(

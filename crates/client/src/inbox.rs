@@ -203,6 +203,9 @@ fn absorb<G: Game>(older: &mut Update<G>, newer: &mut Update<G>) {
     older.input_ack = newer.input_ack.or(older.input_ack);
     older.global = newer.global.take().or(older.global.take());
     older.events.append(&mut newer.events);
+    if newer.set.tick.is_some() {
+        std::mem::swap(&mut older.set, &mut newer.set);
+    }
 
     if !newer.removed.is_empty() {
         let gone: HashSet<_> = newer.removed.iter().map(|removal| removal.id).collect();

@@ -4,7 +4,7 @@ use tickwire_delta::View;
 use tickwire_delta::internal::hides_fields;
 use tickwire_delta::{Delta, Fingerprint};
 
-use crate::{NetId, StepContext};
+use crate::{NetId, Prediction, StepContext};
 
 /// What the client and the server of one game agree on: its types and its movement.
 ///
@@ -13,7 +13,8 @@ use crate::{NetId, StepContext};
 /// runs (spawning, damage, commands) are a separate trait, `Rules`.
 pub trait Game: Send + Sync + Sized + 'static {
     /// What a player does during one tick. The default value means "nothing". A `bool` is a key
-    /// that is held, and a [`Press`](tickwire_delta::Press) one that acts once.
+    /// that is held, and a [`Press`](tickwire_delta::Press) one that acts once. Those who
+    /// [predict](Self::prediction) the player get it too, less its `owner_only` and `team_only` fields.
     type Input: Data + Default;
     /// The replicated state of one entity. Use an enum for several kinds.
     type Entity: Data;
@@ -36,6 +37,11 @@ pub trait Game: Send + Sync + Sized + 'static {
     /// an old client is refused instead of mispredicting.
     const VERSION: u32 = 0;
 
+    /// Set it if a physics engine or an ECS moves the entities, in place of [`step`](Self::step).
+    /// Both ends then give [`Request`](crate::Request)s for the game to run: `Client::poll_request`
+    /// on a client, and `Rules::simulate` or `Server::poll_request` on a server.
+    const EXTERNAL_SIMULATION: bool = false;
+
     /// A hash of the data in `self` that both ends must agree on, such as the map. A client whose
     /// hash differs from the server's is refused instead of mispredicting.
     ///
@@ -45,7 +51,7 @@ pub trait Game: Send + Sync + Sized + 'static {
         0
     }
 
-    /// Moves one controlled entity by one tick.
+    /// Moves one controlled entity by one tick. By default it stays where it is.
     ///
     /// It must depend only on its arguments and `self`: a client calls it again for the same tick
     /// when it replays after a correction.
@@ -54,7 +60,9 @@ pub trait Game: Send + Sync + Sized + 'static {
         entity: &mut Self::Entity,
         input: &Self::Input,
         context: &mut StepContext<'_, Self>,
-    );
+    ) {
+        let _ = (entity, input, context);
+    }
 
     /// Where an entity is, for interest and for measuring corrections. An entity without a
     /// position is visible from everywhere.
@@ -107,9 +115,33 @@ pub trait Game: Send + Sync + Sized + 'static {
         let _ = (from, into);
     }
 
-    /// Moves an entity made by [`StepContext::spawn`] by one tick, starting with the tick that
-    /// made it. The server runs it for the entity's whole life, and the client that fired runs it
-    /// to predict the flight. By default the entity stays where it is.
+    /// When players who do not control an entity predict it together with their own. By default
+    /// they never do, and draw it in the past. The server decides, and only on the lane.
+    fn prediction(&self, entity: &Self::Entity) -> Prediction {
+        let _ = entity;
+        Prediction::Never
+    }
+
+    /// Turns another player's last known input, less its presses, into a guess at what that player
+    /// does `seconds` later. By default it is repeated as it is.
+    ///
+    /// ```
+    /// # struct Input { stick: [f32; 2] }
+    /// fn decay_input(input: &mut Input, seconds: f32) {
+    ///     input.stick = input.stick.map(|axis| axis * (1.0 - seconds * 2.0).max(0.0));
+    /// }
+    /// ```
+    fn decay_input(input: &mut Self::Input, seconds: f32) {
+        let _ = (input, seconds);
+    }
+
+    /// Moves an entity that nobody controls by one tick, after all controlled ones have moved. By
+    /// default it stays where it is.
+    ///
+    /// It runs for one made by [`StepContext::spawn`], starting with the tick that made it: on the
+    /// server for its whole life, and on the client that fired to predict the flight. It also runs
+    /// for any that can be [predicted](Self::prediction), such as a ball, unless an
+    /// [external simulation](Self::EXTERNAL_SIMULATION) moves those.
     fn step_spawned(&self, entity: &mut Self::Entity, context: &mut StepContext<'_, Self>) {
         let _ = (entity, context);
     }

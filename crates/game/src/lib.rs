@@ -6,6 +6,8 @@ mod id;
 mod input;
 mod motion;
 mod prefetch;
+mod request;
+mod set;
 mod speed;
 mod step;
 mod tick;
@@ -15,6 +17,8 @@ pub use attachment::AttachError;
 pub use game::{Data, Game, fingerprint};
 pub use id::{NetId, SpawnKey};
 pub use input::{InputTiming, StampedInput};
+pub use request::{Change, Member, Request, Restore, Restored, Step};
+pub use set::Prediction;
 pub use step::{StepContext, StepOutput, WorldView};
 pub use tick::{Tick, TickRate, TickTime};
 pub use tickwire_config::ConfigError;
@@ -26,6 +30,7 @@ pub mod internal {
     pub use crate::game::check_owners;
     pub use crate::id::encode_naming;
     pub use crate::input::{InputAck, held_input, merge_actions};
+    pub use crate::set::{MAX_MEMBERS, MAX_RELAYED, SetUpdate};
     pub use crate::speed::Speed;
     pub use crate::update::{Birth, Completes};
 

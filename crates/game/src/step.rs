@@ -11,6 +11,7 @@ pub struct StepContext<'a, G: Game> {
     tick: Tick,
     rate: TickRate,
     replay: bool,
+    input_age: u32,
     #[derive_where(skip)]
     world: &'a dyn WorldView<G>,
     output: &'a mut StepOutput<G>,
@@ -31,6 +32,7 @@ impl<'a, G: Game> StepContext<'a, G> {
             tick,
             rate,
             replay: false,
+            input_age: 0,
             world,
             output,
         }
@@ -40,6 +42,13 @@ impl<'a, G: Game> StepContext<'a, G> {
     #[must_use]
     pub fn replaying(mut self, replay: bool) -> Self {
         self.replay = replay;
+        self
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn guessing(mut self, input_age: u32) -> Self {
+        self.input_age = input_age;
         self
     }
 
@@ -68,13 +77,20 @@ impl<'a, G: Game> StepContext<'a, G> {
         self.replay
     }
 
+    /// 0 unless the input is a client's guess about another player. Then it is the ticks since the
+    /// last input that is known.
+    pub fn input_age(&self) -> u32 {
+        self.input_age
+    }
+
     /// The game's global state: the present one on the server, the newest received on a client.
     pub fn global(&self) -> &'a G::Global {
         self.world.global()
     }
 
-    /// Another entity: as it is on the server, as last received on a client. Movement that depends
-    /// on something that moves is therefore corrected now and then.
+    /// Another entity, which has moved on this tick if its turn came first. A client has it so only
+    /// if it [predicts](Game::prediction) it, and otherwise as last received. Movement that depends
+    /// on such an entity is corrected now and then.
     pub fn other(&self, id: NetId) -> Option<&'a G::Entity> {
         self.world.entity(id).filter(|_| Some(id) != self.id)
     }
@@ -93,8 +109,8 @@ impl<'a, G: Game> StepContext<'a, G> {
         self.output.spawned.push(entity);
     }
 
-    /// Reports something to show or play, such as a footstep. The controlling client gets it at
-    /// once and never again from a replay; others who see the entity get it from the server.
+    /// Reports something to show or play, such as a footstep. A client that predicts the entity
+    /// gets it at once and never again from a replay; others who see it get it from the server.
     ///
     /// It is a prediction, so nothing that must be true belongs here: the server's rules emit
     /// those events. A step has nobody to return an error to, so an effect that is outside its

@@ -3,6 +3,7 @@
 use derive_where::derive_where;
 
 use crate::input::InputAck;
+use crate::set::SetUpdate;
 use crate::{Game, NetId, SpawnKey, Tick};
 
 /// What one message from the server changed, in the same form for both replication modes.
@@ -19,7 +20,7 @@ pub struct Update<G: Game> {
     /// Entities that despawned or left this client's view.
     pub removed: Vec<Removal>,
     /// New states. New entities come in the order in which the server made them. Every snapshot
-    /// lists the entities that this client controls, changed or not.
+    /// lists the entities that this client predicts, changed or not.
     pub entities: Vec<EntityUpdate<G::Entity>>,
     /// The global state, if it changed.
     pub global: Option<G::Global>,
@@ -47,6 +48,9 @@ pub struct Update<G: Game> {
     /// This client's steps had, by `snapshot`, spawned something that may not have been reported.
     #[doc(hidden)]
     pub spawns_pending: bool,
+    /// The entities that this client is to predict besides its own, and their inputs.
+    #[doc(hidden)]
+    pub set: SetUpdate<G::Input>,
 }
 
 impl<G: Game> Update<G> {
@@ -74,6 +78,7 @@ impl<G: Game> Update<G> {
         self.births.clear();
         self.ends.clear();
         self.spawns_pending = false;
+        self.set.clear();
     }
 }
 
@@ -161,11 +166,18 @@ pub struct TimedEvent<E> {
     pub tick: Tick,
     /// The event.
     pub event: E,
+    /// The entity whose step reported it, if the client may have predicted that.
+    #[doc(hidden)]
+    pub effect_of: Option<NetId>,
 }
 
 impl<E> TimedEvent<E> {
     /// `event`, which happened on `tick`.
     pub fn new(tick: Tick, event: E) -> Self {
-        Self { tick, event }
+        Self {
+            tick,
+            event,
+            effect_of: None,
+        }
     }
 }

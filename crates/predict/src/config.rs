@@ -3,13 +3,14 @@ use std::time::Duration;
 use tickwire_game::ConfigError;
 use tickwire_game::internal::motion::MAX_EXTRAPOLATION;
 
+use crate::InputDelay;
 use crate::hold::HOLD;
 
 /// Settings of a [`Scene`](crate::Scene). All of them may be changed while it runs.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct SceneConfig {
-    /// Draw controlled entities and their spawns ahead of the server. When off, they are drawn
+    /// Draw the predicted set and its spawns ahead of the server. When off, they are drawn
     /// like any other entity. Default: on.
     pub prediction: bool,
     /// Draw other entities between two received states. When off, each is drawn in its newest
@@ -20,6 +21,8 @@ pub struct SceneConfig {
     /// How often an input leaves for a server that applies it on arrival. An action or a sharp
     /// change of movement leaves on the next tick regardless. Default: 1/13 s.
     pub classic_input_interval: Duration,
+    /// How long an input waits before it shows, in return for fewer corrections. Default: none.
+    pub input_delay: InputDelay,
     /// The furthest that prediction runs ahead of the newest snapshot, and so the most that one
     /// frame replays. Three quarters of it must cover the round trip. Default: 2 s.
     pub max_prediction: Duration,
@@ -61,6 +64,13 @@ impl SceneConfig {
             "classic_input_interval",
             rule,
         )?;
+        if let InputDelay::RoundTrip { share, .. } = self.input_delay {
+            require(
+                (0.0..=1.0).contains(&share),
+                "input_delay",
+                "a share from 0 to 1",
+            )?;
+        }
         let in_range = !self.max_prediction.is_zero() && self.max_prediction.as_secs() < 60;
         require(in_range, "max_prediction", "over 0 and under a minute")?;
         require(self.snap_distance >= 0.0, "snap_distance", "0 or more")?;
@@ -80,6 +90,7 @@ impl Default for SceneConfig {
             interpolation: true,
             input_interval: Duration::from_secs(1) / 30,
             classic_input_interval: Duration::from_secs(1) / 13,
+            input_delay: InputDelay::None,
             max_prediction: Duration::from_secs(2),
             smoothing: Duration::from_millis(100),
             snap_distance: 0.0,

@@ -18,8 +18,11 @@ pub enum SceneEvent<E> {
     /// An event from the server. It comes in the frame that first shows all that its tick did,
     /// after the entities that appear in that frame and before those that are removed.
     Event(TimedEvent<E>),
-    /// An effect that a predicted step reported. A replay never repeats it.
+    /// An effect of a member of the predicted set. It comes once, however often its tick is run.
     Effect(TimedEvent<E>),
+    /// An effect was mispredicted: the server has passed its tick without it.
+    /// This is the value that [`Self::Effect`] had.
+    EffectCancelled(TimedEvent<E>),
     /// A predicted step made an entity, which is drawn as [`DrawnId::Predicted`].
     SpawnPredicted(SpawnKey),
     /// The server's copy of a predicted spawn arrived. It is drawn under `id` from now on,

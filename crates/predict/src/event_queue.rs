@@ -197,7 +197,9 @@ impl<E: Delta> EventQueue<SceneEvent<E>> {
             S::SpawnConfirmed { key, .. } | S::SpawnExpired(key) => {
                 (Role::Ends(Subject::Spawn(*key)), 0)
             }
-            S::Effect(timed) => (Role::Passing, self.weigh(&timed.event)),
+            S::Effect(timed) | S::EffectCancelled(timed) => {
+                (Role::Passing, self.weigh(&timed.event))
+            }
             S::Event(timed) => (Role::Message, self.weigh(&timed.event)),
         };
         self.push(event, role, bytes);

@@ -3,6 +3,7 @@
 mod blend;
 mod clock;
 mod config;
+mod delay;
 mod event;
 mod event_queue;
 mod hold;
@@ -11,13 +12,13 @@ mod latch;
 mod moment;
 mod outbox;
 mod pace;
-mod predicted;
 mod predictor;
 mod presses;
 mod remote;
 mod report;
 mod scene;
 mod server;
+mod set;
 mod smoother;
 mod spawns;
 mod state;
@@ -28,6 +29,7 @@ mod timing;
 mod track;
 
 pub use config::SceneConfig;
+pub use delay::InputDelay;
 pub use event::{Drawn, DrawnId, SceneEvent};
 pub use presses::DroppedPress;
 pub use report::InputReport;
@@ -75,6 +77,14 @@ pub mod internal {
         input: &tickwire_game::StampedInput<G::Input>,
     ) -> bool {
         queue.knows(input)
+    }
+
+    /// The inputs that wait for the ticks after `tick`, up to the first that is missing.
+    pub fn upcoming_inputs<G: Game>(
+        queue: &InputQueue<G>,
+        tick: Tick,
+    ) -> impl Iterator<Item = G::Input> {
+        queue.upcoming(tick)
     }
 
     /// Notes that on `tick` the client was still holding its newest input.

@@ -53,7 +53,7 @@ pub(crate) fn take_press<G: Game>(input: &mut StampedInput<G::Input>) -> Stamped
 }
 
 /// Presses in order, each with the tick from which it may act.
-#[derive_where(Default)]
+#[derive_where(Clone, Default)]
 pub(crate) struct PressQueue<G: Game>(VecDeque<(Tick, StampedInput<G::Input>)>);
 
 impl<G: Game> PressQueue<G> {

@@ -23,9 +23,15 @@ pub struct SceneStats {
     pub prediction_error_sum: f64,
     /// Corrections that were too long to smooth.
     pub snaps: u64,
+    /// Times that the predicted set went back to the server's states.
+    pub rollbacks: u64,
     /// Ticks that were simulated again.
     pub replayed_ticks: u64,
-    /// The newest server state that differed from its prediction.
+    /// The entities in the predicted set, the player's own included.
+    pub set_size: usize,
+    /// The input delay in use, in ticks.
+    pub input_delay_ticks: f64,
+    /// The newest server state of a controlled entity that differed from its prediction.
     pub last_divergence: Option<Divergence>,
     /// How far the predicted clock is ahead of arriving snapshots, in ticks.
     pub lead_ticks: f64,
@@ -78,6 +84,7 @@ impl SceneStats {
             correction_sum: self.correction_sum - earlier.correction_sum,
             prediction_error_sum: self.prediction_error_sum - earlier.prediction_error_sum,
             snaps: count(|s| s.snaps),
+            rollbacks: count(|s| s.rollbacks),
             replayed_ticks: count(|s| s.replayed_ticks),
             clock_jumps: count(|s| s.clock_jumps),
             rate_fits_refused: count(|s| s.rate_fits_refused),

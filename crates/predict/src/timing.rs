@@ -2,7 +2,7 @@
 //!
 //! A scene chooses one when it is made, and nothing else in it asks which.
 
-use tickwire_game::{InputTiming, SpawnKey, Tick};
+use tickwire_game::{InputTiming, Tick};
 
 use crate::clock::arrivals::{Arrivals, CAUTION};
 use crate::moment::Moment;
@@ -36,9 +36,10 @@ pub(crate) trait Timing: Send + Sync {
         true
     }
 
-    /// The key that has to travel with an input whose step spawned something.
-    fn spawn_key(&self, _tick: Tick) -> Option<SpawnKey> {
-        None
+    /// Otherwise an input cannot be delayed, and the key of what its step spawned has to travel with
+    /// it, since the tick on which it acts is not the client's.
+    fn honours_stamps(&self) -> bool {
+        true
     }
 
     /// How far the stamps that are sent are ahead of the client's ticks.
@@ -168,9 +169,8 @@ impl Timing for OnArrival {
         true
     }
 
-    /// The server cannot derive it, since the tick on which the input acts is not the client's.
-    fn spawn_key(&self, tick: Tick) -> Option<SpawnKey> {
-        SpawnKey::for_step(tick, 0)
+    fn honours_stamps(&self) -> bool {
+        false
     }
 
     fn stamp_bias(&self) -> u64 {

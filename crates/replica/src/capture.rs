@@ -19,6 +19,7 @@ use crate::classic::exact::ExactStore;
 use crate::interest::{InterestIndex, Recipients};
 use crate::lane::ScratchPool;
 use crate::lives::Lives;
+use crate::sets::Candidates;
 use crate::shown::Logbooks;
 use crate::slots::{SlotSet, Slots, is_oversized};
 use crate::spans::{Span, Spans};
@@ -55,6 +56,7 @@ pub struct Capture<G: Game> {
     pub(crate) event_bits: Spans,
     pub(crate) exact: ExactStore<G::Entity>,
     pub(crate) logbooks: Logbooks,
+    pub(crate) sets: Candidates<G>,
     pub(crate) scratch: ScratchPool<G>,
     /// Classic encoders count here, from any thread.
     pub(crate) events_omitted: AtomicU64,
@@ -99,6 +101,7 @@ impl<G: Game> Capture<G> {
             event_bits: Spans::default(),
             exact: ExactStore::default(),
             logbooks: Logbooks::default(),
+            sets: Candidates::new(config.max_predicted),
             scratch: ScratchPool::default(),
             events_omitted: AtomicU64::new(0),
             global_edits: 0,
@@ -145,6 +148,7 @@ impl<G: Game> Capture<G> {
         self.refresh_entities(world, now);
         self.exact.follow(world);
         self.logbooks.follow(world);
+        self.sets.follow(world);
         world.entities.forget_changes();
 
         let is_touched =

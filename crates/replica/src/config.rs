@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use tickwire_game::internal::MAX_MEMBERS;
 use tickwire_game::{ConfigError, Tick};
 use tickwire_wire::internal::lane::MAX_MESSAGE;
 
@@ -21,6 +22,9 @@ pub struct WorldConfig {
     pub interest_hysteresis: f32,
     /// Which axes count toward distance. The default is all three.
     pub interest_shape: InterestShape,
+    /// The most entities in a player's [predicted set](tickwire_game::Game::prediction) besides its
+    /// own, up to 256. Those that are always predicted come first, then the nearest. The default is 64.
+    pub max_predicted: usize,
     /// The most events that wait for a snapshot. Further ones are refused and counted. The default
     /// is 65,536.
     pub max_events: usize,
@@ -70,6 +74,8 @@ impl WorldConfig {
             "interest_hysteresis",
             "a fraction of the radius, from 0 to 1",
         )?;
+        let fits = self.max_predicted <= MAX_MEMBERS;
+        require(fits, "max_predicted", "at most 256")?;
         for (value, setting, least) in [
             (self.max_events, "max_events", 1),
             (self.max_event_bytes, "max_event_bytes", MAX_MESSAGE),
@@ -93,6 +99,7 @@ impl Default for WorldConfig {
             interest_radius: f32::INFINITY,
             interest_hysteresis: 0.1,
             interest_shape: InterestShape::Sphere,
+            max_predicted: 64,
             max_events: 1 << 16,
             max_event_bytes: 16 << 20,
             max_outgoing: 1 << 16,

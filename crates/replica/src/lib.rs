@@ -3,6 +3,7 @@
 mod capture;
 pub mod classic;
 mod config;
+mod engine;
 mod history;
 mod ids;
 mod interest;
@@ -14,6 +15,7 @@ mod outlook;
 mod player;
 mod realm;
 mod rules;
+mod sets;
 mod shown;
 mod slots;
 mod spans;

@@ -1,17 +1,18 @@
 //! Runs the game's step functions on the server.
 //!
-//! A client predicts by calling the same functions, so both ends must step a player's entities, and
-//! number their spawns, in the same order.
+//! A client predicts by calling the same functions, so both ends must step the entities that it
+//! predicts, and number their spawns, in the same order: controlled ones by id, then the rest by id.
 
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use derive_where::derive_where;
-use tickwire_game::{Game, NetId, SpawnKey, StepContext, StepOutput};
+use tickwire_game::{Game, NetId, Request, SpawnKey, StepContext, StepOutput, Tick};
 
+use crate::engine::Engine;
 use crate::lives::Start;
 use crate::slots::Trim;
-use crate::{PlayerId, World};
+use crate::{PlayerId, Rules, World};
 
 /// How many times in one tick a spawned entity's own spawns may be stepped in turn. Deeper ones
 /// start on the next tick, so that a chain reaction cannot hang the server.
@@ -22,21 +23,34 @@ pub(crate) struct Movement<G: Game> {
     /// The entities that steps made, oldest first.
     spawned: Vec<NetId>,
     output: StepOutput<G>,
-    players: Vec<PlayerId>,
-    controlled: Vec<NetId>,
+    /// The connected players, sorted.
+    players: Vec<Mover>,
+    /// Their entities, each with its player's place in that list.
+    controlled: Vec<(NetId, usize)>,
+    pub(crate) engine: Engine<G>,
+}
+
+/// A player during one tick.
+struct Mover {
+    player: PlayerId,
+    first_key: Option<SpawnKey>,
+    spawns: usize,
 }
 
 impl<G: Game> Movement<G> {
-    pub(crate) fn run(&mut self, world: &mut World<G>) {
+    pub(crate) fn run(&mut self, world: &mut World<G>, rules: &mut dyn Rules<G>) {
         world.spawned_by_steps.clear();
         world.lives.forget_old(world.tick, world.tick_rate());
-        let mut players = mem::take(&mut self.players);
-        let connected = world.players().filter(|(_, player)| player.connected);
-        players.extend(connected.map(|(id, _)| id));
-        for player in players.drain(..) {
-            self.step_player(world, player);
+        world.predictable.follow(&*world.game, &world.entities);
+        if G::EXTERNAL_SIMULATION {
+            self.run_engine(world, rules);
+        } else {
+            self.advance_inputs(world, world.tick);
+            self.step_controlled(world);
+            for nth in 0..world.predictable.ids.len() {
+                self.step_spawned(world, world.predictable.ids[nth]);
+            }
         }
-        self.players = players;
 
         // Each wave steps what the one before it spawned.
         let mut stepped = 0;
@@ -44,7 +58,9 @@ impl<G: Game> Movement<G> {
             let wave = stepped..self.spawned.len();
             stepped = wave.end;
             for nth in wave {
-                self.step_spawned(world, self.spawned[nth]);
+                if !world.predictable.contains(self.spawned[nth]) {
+                    self.step_spawned(world, self.spawned[nth]);
+                }
             }
         }
         self.spawned.retain(|id| world.entity(*id).is_some());
@@ -52,26 +68,70 @@ impl<G: Game> Movement<G> {
         world.spawned_by_steps.trim();
     }
 
-    fn step_player(&mut self, world: &mut World<G>, player: PlayerId) {
-        let Some(state) = world.players.get_mut(&player) else {
-            return;
-        };
-        let first_key = state.advance_input();
-        // The client knows its entities only by id, and must number their spawns in the same order.
-        self.controlled.clear();
-        self.controlled.extend(state.controlled.iter().copied());
-        self.controlled.sort_unstable();
+    /// The next request to an external simulation, for `tick`.
+    pub(crate) fn poll_request(&mut self, world: &mut World<G>, tick: Tick) -> Option<Request<G>> {
+        if !G::EXTERNAL_SIMULATION {
+            return None;
+        }
+        if !self.engine.has_begun() {
+            self.advance_inputs(world, tick);
+        }
+        self.engine.poll(world, tick)
+    }
 
-        let first_key = first_key.or(SpawnKey::for_step(world.tick, 0));
-        let mut keys = (0..).map_while(|nth| first_key?.later(nth));
+    fn run_engine(&mut self, world: &mut World<G>, rules: &mut dyn Rules<G>) {
+        while let Some(mut request) = self.poll_request(world, world.tick) {
+            rules.simulate(&mut request);
+            self.engine.answer(world, request);
+        }
+        self.engine.end_tick();
+        let mut step = mem::take(&mut self.engine.step);
+        self.output.clear();
+        for (id, entity) in step.spawned.drain(..) {
+            // Without its maker, it is not known who may see it.
+            if world.entity(id).is_some() {
+                let find = |player| self.players.binary_search_by_key(&player, |it| it.player);
+                let mover = world.controller(id).and_then(|player| find(player).ok());
+                self.output.spawned.push(entity);
+                self.apply_output(world, id, mover);
+            }
+        }
+        for (id, event) in step.effects.drain(..) {
+            world.emit_effect(event, id, world.controller(id));
+        }
+        self.engine.step = step;
+    }
+
+    /// Moves each connected player on to its input for `tick`, and lists the entities that it moves.
+    fn advance_inputs(&mut self, world: &mut World<G>, tick: Tick) {
+        self.players.clear();
+        self.controlled.clear();
+        for (&player, state) in world.players.iter_mut().filter(|(_, it)| it.connected) {
+            let (first, mover) = (self.controlled.len(), self.players.len());
+            (self.controlled).extend(state.controlled.iter().map(|id| (*id, mover)));
+            self.controlled[first..].sort_unstable();
+            self.players.push(Mover {
+                player,
+                first_key: state.advance_input().or(SpawnKey::for_step(tick, 0)),
+                spawns: 0,
+            });
+        }
+        // The order between players matters only to a client that predicts several.
+        if !world.predictable.ids.is_empty() {
+            self.controlled.sort_unstable();
+        }
+    }
+
+    fn step_controlled(&mut self, world: &mut World<G>) {
         for nth in 0..self.controlled.len() {
-            let id = self.controlled[nth];
+            let (id, mover) = self.controlled[nth];
+            let player = self.players[mover].player;
             self.step(world, id, |world, entity, context| {
                 if let Some(player) = world.player(player) {
                     world.game.step(entity, &player.input, context);
                 }
             });
-            self.apply_output(world, id, &mut keys);
+            self.apply_output(world, id, Some(mover));
         }
     }
 
@@ -82,7 +142,7 @@ impl<G: Game> Movement<G> {
         self.step(world, id, |world, entity, context| {
             world.game.step_spawned(entity, context);
         });
-        self.apply_output(world, id, &mut std::iter::empty());
+        self.apply_output(world, id, None);
         if self.output.despawn {
             world.despawn(id);
         }
@@ -107,18 +167,14 @@ impl<G: Game> Movement<G> {
         outcome.unwrap_or_else(|panic| resume_unwind(panic));
     }
 
-    fn apply_output(
-        &mut self,
-        world: &mut World<G>,
-        id: NetId,
-        keys: &mut impl Iterator<Item = SpawnKey>,
-    ) {
+    /// `mover` is the place of the player whose input moved the entity.
+    fn apply_output(&mut self, world: &mut World<G>, id: NetId, mover: Option<usize>) {
         for entity in self.output.spawned.drain(..) {
             let owner = world.owner(id);
             let access = world.entities.get(id).map(|it| it.access.of_spawn());
             let record = world.entities.insert(entity, world.tick);
             (record.owner, record.access) = (owner, access.unwrap_or_default());
-            record.spawn_key = keys.next();
+            record.spawn_key = mover.and_then(|nth| self.players[nth].next_key());
             self.spawned.push(record.id);
             world.spawned_by_steps.push(record.id);
             let spawn = record.id;
@@ -138,5 +194,12 @@ impl<G: Game> Movement<G> {
         for event in self.output.effects.drain(..) {
             world.emit_effect(event, id, world.controller(id));
         }
+    }
+}
+
+impl Mover {
+    fn next_key(&mut self) -> Option<SpawnKey> {
+        self.spawns += 1;
+        self.first_key?.later(self.spawns - 1)
     }
 }

@@ -2,7 +2,7 @@ use std::any::Any;
 use std::borrow::Cow;
 
 use derive_where::derive_where;
-use tickwire_game::Game;
+use tickwire_game::{Game, Request};
 use tickwire_wire::{BlobEvent, Reason};
 
 use crate::{PlayerId, World};
@@ -69,7 +69,22 @@ pub trait Rules<G: Game>: Any + Send {
     /// still controls when this returns are despawned.
     fn leave(&mut self, world: &mut World<G>, player: PlayerId) {}
 
-    /// Runs once a tick, after every [`Game::step`] and [`Game::step_spawned`].
+    /// Runs a request for a game with an [external simulation](Game::EXTERNAL_SIMULATION), as its
+    /// clients do. Each tick has one step, after a restore if the rules have changed the world.
+    ///
+    /// An engine that owns the server's loop can run them before the tick instead, with
+    /// `Server::poll_request`. By default they go to the [inner](Self::inner) rules.
+    fn simulate(&mut self, request: &mut Request<G>) {
+        match self.inner() {
+            Some(inner) => inner.simulate(request),
+            None if matches!(request, Request::Reset) => {
+                tracing::warn!("nothing runs the game's simulation: write `Rules::simulate`");
+            }
+            None => {}
+        }
+    }
+
+    /// Runs once a tick, after every step.
     fn tick(&mut self, world: &mut World<G>) {}
 
     /// Answers a player's command, at once or with [`World::reply_later`].

@@ -5,7 +5,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 
 use derive_where::derive_where;
-use tickwire_game::{ConfigError, Game};
+use tickwire_game::{ConfigError, Game, Request};
 use tickwire_replica::{PlayerId, Task, World, WorldKey};
 use tickwire_seal::Entropy;
 use tickwire_transport::internal::Background;
@@ -144,6 +144,17 @@ impl<G: Game> Server<G> {
     /// [`auto_tick`](crate::ServerConfig::auto_tick).
     pub fn tick(&self) {
         self.shared.act(|state| state.tick());
+    }
+
+    /// The next request for the coming [`tick`](Self::tick), for an engine that owns both the loop
+    /// and the simulation. See [`ServerCore::poll_request`](crate::ServerCore::poll_request).
+    pub fn poll_request(&self) -> Option<Request<G>> {
+        self.shared.lock().core.poll_request()
+    }
+
+    /// Hands back a request that has been run.
+    pub fn answer(&self, request: Request<G>) {
+        self.shared.lock().core.answer(request);
     }
 
     /// The next thing that happened. See [`ServerEvent`].

@@ -37,8 +37,8 @@ pub mod delta {
 /// Write what both ends run. Start with `Game`.
 pub mod game {
     pub use tickwire_game::{
-        AttachError, ConfigError, Data, Game, NetId, SpawnKey, StepContext, Tick, TickRate,
-        TickTime, TimedEvent, fingerprint,
+        AttachError, Change, ConfigError, Data, Game, Member, NetId, Prediction, Request, Restore,
+        Restored, SpawnKey, Step, StepContext, Tick, TickRate, TickTime, TimedEvent, fingerprint,
     };
 }
 
@@ -73,7 +73,8 @@ pub mod client {
 /// What a client draws, and the settings of prediction and interpolation.
 pub mod predict {
     pub use tickwire_predict::{
-        Divergence, Drawn, DrawnId, DroppedPress, InputStats, SceneConfig, SceneEvent, SceneStats,
+        Divergence, Drawn, DrawnId, DroppedPress, InputDelay, InputStats, SceneConfig, SceneEvent,
+        SceneStats,
     };
 }
 

@@ -16,6 +16,7 @@ mod logs;
 mod matches;
 mod picture;
 mod scene;
+mod sets;
 mod shots;
 mod sockets;
 mod stock;

@@ -43,12 +43,14 @@ impl<G: Game> Scene<G> {
 
     /// The entities that this client's input moves, in order of id.
     pub fn controlled(&self) -> impl Iterator<Item = NetId> {
-        self.predictor.entities().iter().map(|entity| entity.id)
+        let members = self.predictor.set.members().iter();
+        members.filter(|it| it.controlled).map(|it| it.id)
     }
 
-    /// A controlled entity at the end of [`Self::tick`], not smoothed. A child is relative to its parent.
+    /// A member of the predicted set at the end of [`Self::tick`], not smoothed. A child is relative
+    /// to its parent.
     pub fn predicted(&self, id: NetId) -> Option<&G::Entity> {
-        self.predictor.entity(id)?.predicted()
+        self.predictor.set.member(id)?.predicted()
     }
 
     /// The newest state that the server has sent of an entity that it has not removed. A child is
@@ -85,7 +87,7 @@ impl<G: Game> Scene<G> {
 
     /// The newest predicted tick. `None` until a frame has followed the first snapshot.
     pub fn tick(&self) -> Option<Tick> {
-        self.predictor.tick()
+        self.predictor.set.tick()
     }
 
     /// The server's tick rate, as advertised or as estimated so far.

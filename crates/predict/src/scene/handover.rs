@@ -1,4 +1,4 @@
-//! Entities that change timelines: when control changes hands, and when a shot leaves the muzzle.
+//! Entities that change timelines: when they join or leave the predicted set, and when a shot leaves the muzzle.
 
 use std::time::Duration;
 
@@ -21,8 +21,8 @@ const MAX_WAITING: usize = 4096;
 
 /// What waits for a frame to start its blend.
 pub(super) enum Waiting<E> {
-    /// It was on screen when this client took control, and has not been predicted yet.
-    Gained,
+    /// It was on screen when it joined the set, and has not been predicted yet.
+    Joined,
     /// A step made it in this state, which is that of the end of this tick.
     Born(Tick, E),
 }
@@ -54,28 +54,39 @@ impl<G: Game> Scene<G> {
     }
 
     pub(super) fn gain_control(&mut self, id: NetId) {
-        let was_drawn = self.remote.get(id).is_some_and(|track| track.visible);
         timeline::show(id, &mut self.remote, &mut self.events);
         if let Some(track) = self.remote.get_mut(id) {
             track.controlled = true;
             self.events.notify(SceneEvent::ControlGained(id));
         }
-        if was_drawn {
-            self.wait_for_frame(id, Waiting::Gained);
-        }
     }
 
     pub(super) fn lose_control(&mut self, id: NetId) {
+        if let Some(track) = self.remote.get_mut(id).filter(|track| track.controlled) {
+            track.controlled = false;
+            self.events.notify(SceneEvent::ControlLost(id));
+        }
+    }
+
+    /// Notes that an entity has become a member, and will soon be drawn as one.
+    pub(super) fn join_set(&mut self, id: NetId) {
+        if self.remote.get(id).is_some_and(|track| track.visible) {
+            self.wait_for_frame(id, Waiting::Joined);
+        }
+    }
+
+    /// Takes an entity out of the set as of the server's `tick`, and leads it back to render time.
+    pub(super) fn leave_set(&mut self, id: NetId, tick: Tick) {
+        let is_joining = |(other, what): &(_, _)| *other == id && matches!(what, Waiting::Joined);
+        self.waiting.retain(|waiting| !is_joining(waiting));
         let drawn = self.remote.get(id).and_then(|track| {
-            let course = self.predicted_course(track)?;
+            let course = self.predicted_course(track).filter(|_| track.visible)?;
             Some((self.blends.apply(id, course.state), course.teleports))
         });
-        self.predictor.release(id);
+        self.predictor.set.remove(id, tick);
         let Some(track) = self.remote.get_mut(id) else {
             return;
         };
-        track.controlled = false;
-        self.events.notify(SceneEvent::ControlLost(id));
         let Some((drawn, teleports)) = drawn else {
             return;
         };
@@ -104,9 +115,9 @@ impl<G: Game> Scene<G> {
         self.blends = blends;
         let mut waiting = std::mem::take(&mut self.waiting);
         waiting.retain(|(id, what)| match what {
-            Waiting::Gained => {
+            Waiting::Joined => {
                 self.enter_prediction(*id);
-                false
+                (self.predictor.set.member(*id)).is_some_and(|it| it.predicted().is_none())
             }
             Waiting::Born(tick, muzzle) => self.leave_muzzle(*id, *tick, muzzle),
         });
@@ -123,8 +134,7 @@ impl<G: Game> Scene<G> {
     }
 
     pub(super) fn predicted_course(&self, track: &Track<G>) -> Option<Course<G::Entity>> {
-        let predicted = track.controlled && self.config.prediction;
-        let entity = predicted.then(|| self.predictor.entity(track.id))??;
+        let entity = (self.predictor.set.member(track.id)).filter(|_| self.config.prediction)?;
         Some(Course {
             state: entity.draw(self.moment())?,
             teleports: entity.teleports,
@@ -179,7 +189,8 @@ impl<G: Game> Scene<G> {
         if !track.visible && !self.timeline.keeps_global_through(start.next()) {
             return true;
         }
-        if self.config.interpolation && late_by <= self.moment().ticks(MAX_CATCH_UP) {
+        let is_member = self.predicted(id).is_some();
+        if self.config.interpolation && !is_member && late_by <= self.moment().ticks(MAX_CATCH_UP) {
             let course = self.remote_course(track);
             self.blends.start(id, muzzle.clone(), course, late_by);
         }

@@ -6,6 +6,7 @@
 mod draw;
 mod handover;
 mod receive;
+mod requests;
 mod riders;
 
 pub use receive::Unpolled;
@@ -14,23 +15,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use derive_where::derive_where;
-use tickwire_game::{Game, InputTiming, NetId, StampedInput, StepOutput, Tick, TickRate};
+use tickwire_game::{Game, InputTiming, NetId, StampedInput, StepOutput, Tick, TickRate, TickTime};
 use web_time::Instant;
 
 use self::handover::Waiting;
+use self::requests::OpenFrame;
 use self::riders::Riders;
 use crate::blend::Blends;
 use crate::clock::Clocks;
+use crate::delay::Delay;
 use crate::event_queue::SceneEvents;
 use crate::moment::{Moment, Times};
 use crate::pace::GameTime;
-use crate::predictor::{Frame, Predictor};
+use crate::predictor::Predictor;
 use crate::remote::RemoteWorld;
-use crate::stepper::Stepper;
 use crate::timeline::Timeline;
 use crate::{DroppedPress, SceneConfig, SceneEvent, SceneStats};
 
-/// A client's view of a game: its own entities predicted, and all others interpolated.
+/// A client's view of a game: its own entities and the rest of its set predicted, and all others interpolated.
 ///
 /// Each frame, hand it what arrived and the player's input, call [`Self::advance`], send what
 /// [`Self::poll_input`] gives, and draw [`Self::entities`]. It reads no clock and owns no socket.
@@ -54,6 +56,8 @@ pub struct Scene<G: Game> {
     remote: RemoteWorld<G>,
     timeline: Timeline<G>,
     predictor: Predictor<G>,
+    delay: Delay,
+    open_frame: Option<OpenFrame>,
     blends: Blends<G>,
     riders: Riders<G::Entity>,
     waiting: Vec<(NetId, Waiting<G::Entity>)>,
@@ -89,6 +93,8 @@ impl<G: Game> Scene<G> {
             remote: RemoteWorld::default(),
             timeline: Timeline::default(),
             predictor: Predictor::new(crate::timing::choose(timing)),
+            delay: Delay::default(),
+            open_frame: None,
             blends: Blends::default(),
             riders: Riders::default(),
             waiting: Vec::new(),
@@ -106,7 +112,7 @@ impl<G: Game> Scene<G> {
         &mut self,
         overlay: impl Fn(&mut G::Entity, &G::Entity) + Send + Sync + 'static,
     ) {
-        self.predictor.overlay = Some(Box::new(overlay));
+        self.predictor.set.overlay = Some(Box::new(overlay));
     }
 
     /// Gives the round-trip time, which sets the predicted clock until the server has said when
@@ -126,6 +132,7 @@ impl<G: Game> Scene<G> {
     /// arrived, and moves render time. Other entities are interpolated only when asked for, so a
     /// client that draws nothing pays nothing for them.
     pub fn advance(&mut self, now: Instant) {
+        self.abandon_requests();
         let view = self.render_time();
         let before = self.times.render;
         let local = self.local_time(now);
@@ -144,9 +151,20 @@ impl<G: Game> Scene<G> {
             &self.config,
             &mut self.stats,
         );
+        // The set stays ahead of the snapshots, so that each can be compared when it comes.
+        let most = if timing.honours_stamps() {
+            self.stats.lead_ticks - 1.0
+        } else {
+            0.0
+        };
+        let delay = (self.config.input_delay).ticks(self.round_trip, clocks.tick_rate(), speed);
+        let predicted = self
+            .delay
+            .follow(clocks.predicted(), jumped, delay.min(most));
+        self.stats.input_delay_ticks = self.delay.ticks;
         self.times = Times {
             now,
-            predicted: clocks.predicted(),
+            predicted,
             render: clocks.render(),
             rate: clocks.tick_rate(),
             speed,
@@ -157,20 +175,20 @@ impl<G: Game> Scene<G> {
         };
         self.timeline
             .release(Some(moment), &mut self.remote, &mut self.events);
-        let mut frame = Frame {
-            moment,
-            view,
-            stepper: Stepper {
-                game: &*self.game,
-                world: &self.remote,
-                rate: self.times.rate,
-                output: &mut self.output,
-            },
-            clocks,
-            events: &mut self.events,
-            stats: &mut self.stats,
+        self.predict(|predictor, frame| predictor.advance(jumped, view, frame));
+        self.open_frame = Some(OpenFrame { before });
+        if !G::EXTERNAL_SIMULATION {
+            self.serve_requests();
+        }
+        self.predictor.release_inputs();
+    }
+
+    /// Moves the picture on from render time `before`, once the set has been stepped.
+    fn finish_frame(&mut self, before: Option<TickTime>) {
+        let moment = Moment {
+            times: self.times,
+            config: &self.config,
         };
-        self.predictor.advance(jumped, &mut frame);
         let passed = self.times.render.zip(before);
         let ticks = passed.map_or(0.0, |(render, before)| render.since(before));
         let scene = (&mut self.remote, &mut self.events);

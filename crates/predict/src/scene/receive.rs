@@ -1,6 +1,6 @@
 //! What the server sends, taken into a scene.
 
-use tickwire_game::{EntityUpdate, Game, NetId, Removal, Tick, Update};
+use tickwire_game::{EntityUpdate, Game, NetId, Removal, Tick, Update, WorldView};
 use web_time::Instant;
 
 use super::Scene;
@@ -35,6 +35,7 @@ impl<G: Game> Scene<G> {
         if self.events.messages().exceeds(Load::CAP) {
             return Err(Unpolled);
         }
+        self.abandon_requests();
         self.stats.notices_dropped += self.events.thin(Load::CAP);
         let arrived = self.local_time(arrived);
         let is_first = self.newest_snapshot.is_none();
@@ -61,13 +62,13 @@ impl<G: Game> Scene<G> {
                 None => self.timeline.global.clone_from(&global),
             }
             self.remote.global = global;
-            self.predictor.world_changed = true;
+            self.predictor.set.is_outdated = true;
         }
+        // An entity that changes hands, and is predicted before and after, stays a member throughout.
+        self.handle_set(update);
         self.handle_entities(arrived, update);
-        for event in update.events.drain(..) {
-            let bytes = self.events.weigh(&event.event);
-            self.timeline.push_event(event, arrived, bytes);
-        }
+        self.drop_unlisted(update.set.tick.or(self.newest_snapshot).unwrap_or_default());
+        self.handle_events(arrived, update);
         update.clear();
         if self.timeline.is_over(Load::CAP) {
             tracing::debug!("too much waits for render time, so it is shown early");
@@ -100,19 +101,15 @@ impl<G: Game> Scene<G> {
     /// Empties the scene when its connection has ended. Events that were waiting for render time
     /// can be polled at once, followed by the removal of everything drawn.
     pub fn finish(&mut self) {
+        self.abandon_requests();
         self.timeline
             .release(None, &mut self.remote, &mut self.events);
         self.predictor.latch.finish(&mut self.stats);
         self.predictor.spawns.expire_all(&mut self.events);
-        let all: Vec<_> = self
-            .remote
-            .tracks()
-            .map(|track| (track.id, track.controlled))
-            .collect();
-        for (id, controlled) in all {
-            if controlled {
-                self.lose_control(id);
-            }
+        let all: Vec<_> = self.remote.tracks().map(|track| track.id).collect();
+        for id in all {
+            self.leave_set(id, self.previous_snapshot);
+            self.lose_control(id);
             timeline::remove(id, &mut self.remote, &mut self.events);
         }
     }
@@ -123,6 +120,47 @@ impl<G: Game> Scene<G> {
             self.clocks
                 .get_or_insert_with(|| Clocks::new(tick, self.advertised_rate))
                 .handle_snapshot(arrived, tick, &mut self.stats);
+        }
+    }
+
+    fn handle_events(&mut self, arrived: f64, update: &mut Update<G>) {
+        for mut event in update.events.drain(..) {
+            let event = match event.effect_of.take() {
+                Some(id) => {
+                    let is_ahead = self.config.prediction && self.predicted(id).is_some();
+                    (self.predictor.set.effects).confirm((id, event), is_ahead, &mut self.events)
+                }
+                None => Some(event),
+            };
+            if let Some(event) = event {
+                let bytes = self.events.weigh(&event.event);
+                self.timeline.push_event(event, arrived, bytes);
+            }
+        }
+        if let Some(tick) = update.complete() {
+            let (times, config) = (self.times, &self.config);
+            (self.predictor.set.effects).expire(tick, &mut self.events, Moment { times, config });
+        }
+    }
+
+    fn handle_set(&mut self, update: &Update<G>) {
+        let Some(tick) = update.set.tick else {
+            return;
+        };
+        let mut joined = std::mem::take(&mut self.newcomers);
+        (self.predictor.set).list((tick, &update.set), self.times.rate, |id| joined.push(id));
+        joined.drain(..).for_each(|id| self.join_set(id));
+        self.newcomers = joined;
+    }
+
+    fn drop_unlisted(&mut self, tick: Tick) {
+        let mut nth = 0;
+        while let Some(member) = self.predictor.set.members().get(nth) {
+            let is_there = self.remote.entity(member.id).is_some();
+            match is_there && (member.controlled || member.listed) {
+                true => nth += 1,
+                false => self.leave_set(member.id, tick),
+            }
         }
     }
 
@@ -164,9 +202,8 @@ impl<G: Game> Scene<G> {
             track.leaving = Some(tick);
             self.timeline.push_removal(tick, arrived, id);
         }
-        if track.controlled {
-            self.lose_control(id);
-        }
+        self.leave_set(id, tick);
+        self.lose_control(id);
     }
 
     /// Takes in a state that came with `snapshot`, and returns its entity if that is new.
@@ -195,8 +232,11 @@ impl<G: Game> Scene<G> {
             self.timeline.push_appearance(snapshot, arrived, id);
             None
         };
-        if controlled {
-            self.predictor.control(id);
+        if controlled && self.predictor.set.member(id).is_none() {
+            self.join_set(id);
+        }
+        if let Some(track) = self.remote.get(id) {
+            self.predictor.set.hear(id, controlled, track.newest());
         }
         match (was_controlled.unwrap_or(false), controlled) {
             (false, true) => self.gain_control(id),

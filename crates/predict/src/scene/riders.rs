@@ -192,7 +192,8 @@ impl<G: Game> Scene<G> {
 
     /// The entities that this client's own steps move.
     fn predicted_ids(&self) -> impl Iterator<Item = NetId> {
-        self.controlled().chain(self.predictor.spawns.copies())
+        let members = self.predictor.set.members().iter().map(|it| it.id);
+        members.chain(self.predictor.spawns.copies())
     }
 
     /// Whether an entity's own timeline is its received states at render time.

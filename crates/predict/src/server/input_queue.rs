@@ -4,7 +4,7 @@
 //! gains speed, and no action happens twice however often it is repeated.
 
 use derive_where::derive_where;
-use tickwire_game::internal::InputAck;
+use tickwire_game::internal::{InputAck, MAX_RELAYED};
 use tickwire_game::{Game, InputTiming, StampedInput, Tick, TickRate, TickTime};
 
 use super::on_arrival::OnArrivalQueue;
@@ -119,6 +119,14 @@ impl<G: Game> InputQueue<G> {
 
     pub(crate) fn knows(&self, input: &StampedInput<G::Input>) -> bool {
         matches!(&self.waiting, Waiting::Stamped(queue) if queue.knows(input))
+    }
+
+    pub(crate) fn upcoming(&self, tick: Tick) -> impl Iterator<Item = G::Input> {
+        let stamped = match &self.waiting {
+            Waiting::Stamped(queue) => Some(queue.upcoming(tick)),
+            Waiting::OnArrival(_) => None,
+        };
+        stamped.into_iter().flatten().take(MAX_RELAYED)
     }
 
     pub(crate) fn confirm_held(&mut self, tick: Tick) {

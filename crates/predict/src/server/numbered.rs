@@ -16,7 +16,7 @@ const MAX_UNTOLD: usize = 64;
 
 #[derive_where(Default)]
 pub(super) struct NumberedPresses<G: Game> {
-    queue: PressQueue<G>,
+    pub(super) queue: PressQueue<G>,
     /// The number after the last one taken.
     next: Option<u16>,
     /// A numbered press has come since the last report, so the client is still repeating it.

@@ -109,6 +109,18 @@ impl<G: Game> StampedQueue<G> {
         None
     }
 
+    /// What the ticks after `tick` are going to get, up to the first whose input is missing.
+    pub(super) fn upcoming(&self, tick: Tick) -> impl Iterator<Item = G::Input> {
+        let mut presses = self.presses.queue.clone();
+        let numbered = self.waiting.iter().zip(1..);
+        let consecutive = numbered.take_while(move |(it, nth)| it.input.tick == tick + *nth);
+        consecutive.map(move |(waiting, _)| {
+            let mut input = waiting.input.clone();
+            presses.act(&mut input);
+            input.input
+        })
+    }
+
     pub(super) fn add_actions(
         &mut self,
         input: &mut StampedInput<G::Input>,

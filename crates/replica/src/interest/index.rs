@@ -110,6 +110,10 @@ impl InterestIndex {
         }
     }
 
+    pub(crate) fn sample(&self, slot: u32) -> Option<&EntitySample> {
+        self.catalog.get(slot)
+    }
+
     /// How far a viewpoint sees.
     pub(crate) fn radius(&self) -> f32 {
         self.catalog.metric.radius

@@ -252,9 +252,9 @@ impl Viewer {
             && match &event.recipients {
                 Recipients::All => true,
                 Recipients::Player(player) => *player == self.player,
-                Recipients::Seeing { samples, except } => {
-                    *except != Some(self.player) && samples.iter().flatten().any(sees)
-                }
+                Recipients::Seeing {
+                    samples, except, ..
+                } => *except != Some(self.player) && samples.iter().flatten().any(sees),
             }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use tickwire_delta::View;
+use tickwire_game::NetId;
 
 use super::Viewer;
 use super::visibility::{Reach, Relation, VisibilityRule};
@@ -58,7 +59,18 @@ pub(crate) enum Recipients {
     Seeing {
         samples: [Option<EntitySample>; 2],
         except: Option<PlayerId>,
+        /// The entity whose step reported it.
+        effect_of: Option<NetId>,
     },
+}
+
+impl Recipients {
+    pub(crate) fn effect_of(&self) -> Option<NetId> {
+        match self {
+            Self::Seeing { effect_of, .. } => *effect_of,
+            Self::All | Self::Player(_) => None,
+        }
+    }
 }
 
 /// Those who share lookouts: a team, or one player that has none.

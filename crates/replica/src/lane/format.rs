@@ -17,6 +17,8 @@ pub(super) mod reliable {
     pub(in crate::lane) const EVENTS: u64 = 0;
     pub(in crate::lane) const ENTITY: u64 = 1;
     pub(in crate::lane) const GLOBAL: u64 = 2;
+    /// Events that say whose effects they are, for a client that has a predicted set.
+    pub(in crate::lane) const EFFECTS: u64 = 3;
 }
 
 /// An index under 128 takes eight bits.
@@ -28,6 +30,26 @@ pub(crate) fn write_index(index: u32, out: &mut BitWriter) {
 
 pub(super) fn read_index(input: &mut BitReader<'_>) -> Result<u32, DecodeError> {
     narrow(input.read_gamma(INDEX_ORDER)?)
+}
+
+/// Says whose effect an event is, if anyone's.
+pub(super) fn write_source(source: Option<NetId>, out: &mut BitWriter) {
+    out.write_bool(source.is_some());
+    if let Some(id) = source {
+        write_index(id.index(), out);
+        out.write_gamma(id.generation().into(), 0);
+    }
+}
+
+pub(super) fn read_source(input: &mut BitReader<'_>) -> Result<Option<NetId>, DecodeError> {
+    let is_effect = input.read_bool()?;
+    let read = || {
+        Ok(NetId::new(
+            read_index(input)?,
+            narrow(input.read_gamma(0)?)?,
+        ))
+    };
+    is_effect.then(read).transpose()
 }
 
 pub(super) fn write_count(count: usize, out: &mut BitWriter) {

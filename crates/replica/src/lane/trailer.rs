@@ -13,11 +13,13 @@ use super::header::Header;
 pub(super) enum Kind {
     Needs,
     Lives,
+    Set,
 }
 
 impl Kind {
+    /// Each has a 1 bit, and so differs from padding.
     pub(super) fn write(self, out: &mut BitWriter) {
-        out.write_bool(true);
+        out.write_bool(self != Self::Set);
         out.write_bool(self != Self::Needs);
     }
 
@@ -26,12 +28,11 @@ impl Kind {
         if input.finish().is_ok() {
             return Ok(None);
         }
-        if !input.read_bool()? {
-            return Err(DecodeError::TrailingData);
-        }
-        Ok(Some(match input.read_bool()? {
-            false => Self::Needs,
-            true => Self::Lives,
+        Ok(Some(match (input.read_bool()?, input.read_bool()?) {
+            (true, false) => Self::Needs,
+            (true, true) => Self::Lives,
+            (false, true) => Self::Set,
+            (false, false) => return Err(DecodeError::TrailingData),
         }))
     }
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use derive_where::derive_where;
 use tickwire_game::internal::prefetch;
-use tickwire_game::{Game, StampedInput, Tick, TickRate};
+use tickwire_game::{Game, Request, StampedInput, Tick, TickRate};
 
 pub use self::panics::{Panic, contain};
 use crate::capture::Capture;
@@ -202,9 +202,36 @@ impl<G: Game> Realm<G> {
         }
     }
 
+    /// The next request for the coming tick, for a caller that runs them in place of
+    /// [`Rules::simulate`]. The first uses up the players' inputs.
+    pub fn poll_request(&mut self) -> Option<Request<G>> {
+        let tick = self.world.tick.next();
+        (!self.is_over()).then(|| self.movement.poll_request(&mut self.world, tick))?
+    }
+
+    /// Takes back a request that has been run.
+    pub fn answer(&mut self, request: Request<G>) {
+        self.movement.engine.answer(&mut self.world, request);
+    }
+
+    /// Whether a request for the coming tick has been polled.
+    pub fn has_begun_tick(&self) -> bool {
+        self.movement.engine.has_begun()
+    }
+
+    /// Whether the next capture has a use for [`foresee`](Self::foresee).
+    pub fn relays_inputs(&self) -> bool {
+        !self.world.predictable.ids.is_empty()
+    }
+
+    /// Gives the next capture a player's inputs for the ticks that follow it, to pass on.
+    pub fn foresee(&mut self, player: PlayerId, inputs: impl Iterator<Item = G::Input>) {
+        (self.capture.sets.upcoming).extend(inputs.map(|input| (player, input)));
+    }
+
     fn run_tick(&mut self) {
         self.world.tick = self.world.tick.next();
-        self.movement.run(&mut self.world);
+        self.movement.run(&mut self.world, &mut *self.rules);
         self.world.settle_family();
         self.rules.tick(&mut self.world);
         self.world.end_tick();

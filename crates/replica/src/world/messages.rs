@@ -51,7 +51,11 @@ impl<G: Game> World<G> {
     pub fn emit(&mut self, event: G::Event, audience: Audience) -> Result<(), SendError> {
         let seeing = |samples: [Option<EntitySample>; 2]| {
             let (any, except) = (samples.iter().any(Option::is_some), None);
-            any.then_some(Recipients::Seeing { samples, except })
+            any.then_some(Recipients::Seeing {
+                samples,
+                except,
+                effect_of: None,
+            })
         };
         let recipients = match audience {
             Audience::All => Some(Recipients::All),
@@ -175,7 +179,11 @@ impl<G: Game> World<G> {
     /// Sends a step's effect to those who see the entity, but not to the player that predicted it.
     pub(crate) fn emit_effect(&mut self, event: G::Event, id: NetId, except: Option<PlayerId>) {
         let samples = [self.sample(id), None];
-        let recipients = Recipients::Seeing { samples, except };
+        let recipients = Recipients::Seeing {
+            samples,
+            except,
+            effect_of: Some(id),
+        };
         // A step has nobody to return an error to, so an effect out of bounds travels whole.
         let whole = |event: &_, out: &mut _| {
             encode_any(event, out);

@@ -31,6 +31,7 @@ pub use self::messages::Audience;
 use crate::history::History;
 use crate::ids::IdPool;
 use crate::lives::{End, Lives};
+use crate::sets::Predictable;
 use crate::tasks::Tasks;
 use crate::{Player, PlayerId, Refusal, WorldConfig};
 
@@ -49,6 +50,7 @@ pub struct World<G: Game> {
     pub(crate) entities: Entities<G>,
     family: Family,
     pub(crate) spawned_by_steps: Vec<NetId>,
+    pub(crate) predictable: Predictable,
     pub(crate) lives: Lives<G::Entity>,
     /// By rising id, and side by side, since each tick walks them.
     pub(crate) players: IndexMap<PlayerId, Player<G>, FxBuildHasher>,
@@ -99,6 +101,7 @@ impl<G: Game> World<G> {
             entities: Entities::new(ids),
             family: Family::default(),
             spawned_by_steps: Vec::new(),
+            predictable: Predictable::default(),
             lives: Lives::default(),
             players: IndexMap::default(),
             global: G::Global::default(),

@@ -19,8 +19,8 @@ impl<G: Game> World<G> {
     /// is still found.
     ///
     /// It is the present state if the server keeps no history, if the input had no view time, or
-    /// if the player controls the entity. A child is given in world terms, on its parent as the
-    /// player was drawing that.
+    /// if the player controls or [predicts](Game::prediction) the entity. A child is given in world
+    /// terms, on its parent as the player was drawing that.
     pub fn as_seen_by(&self, player: PlayerId, id: NetId) -> Option<G::Entity> {
         let present = |id| self.entity(id).cloned().map(Stance::of);
         let ancestor = |id| self.stance_seen_by(player, id).or_else(|| present(id));
@@ -37,7 +37,9 @@ impl<G: Game> World<G> {
     fn stance_seen_by(&self, player: PlayerId, id: NetId) -> Option<Stance<G::Entity>> {
         let viewer = self.player(player)?;
         let view = self.history.as_ref().zip(viewer.view_time);
-        let Some((history, time)) = view.filter(|_| self.controller(id) != Some(player)) else {
+        let is_predicted =
+            self.controller(id) == Some(player) || self.predictable.is_predicted_by(player, id);
+        let Some((history, time)) = view.filter(|_| !is_predicted) else {
             return self.entity(id).cloned().map(Stance::of);
         };
         let snapshots = viewer.shown.snapshots();

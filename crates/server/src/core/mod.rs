@@ -181,6 +181,18 @@ impl<G: Game> ServerCore<G> {
         self.worlds[WorldId::FIRST].realm.world_mut()
     }
 
+    /// The next request for that world's coming [`tick`](Self::tick), for an engine that owns both
+    /// the loop and the simulation. What it does not take goes to `Rules::simulate`. There is none
+    /// in a pause, or while [`auto_tick`](crate::ServerConfig::auto_tick) is on.
+    pub fn poll_request(&mut self) -> Option<tickwire_game::Request<G>> {
+        self.worlds[WorldId::FIRST].poll_request(&mut self.cx)
+    }
+
+    /// Hands back a request that has been run. A step's states go into the world at once.
+    pub fn answer(&mut self, request: tickwire_game::Request<G>) {
+        self.worlds[WorldId::FIRST].realm.answer(request);
+    }
+
     /// The id that join tokens for this server have to name.
     pub fn server_id(&self) -> &str {
         &self.cx.config.server_id

@@ -8,6 +8,7 @@ mod calls;
 mod frames;
 mod outgoing;
 mod queue;
+mod requests;
 mod snapshots;
 mod speed;
 mod worlds;
@@ -205,9 +206,11 @@ impl<G: Game> Instance<G> {
         self.has_ticked || (self.queue.is_ready && self.next_tick().is_none())
     }
 
-    /// Gives the world each player's input, and runs its steps and rules.
-    pub(crate) fn tick(&mut self, cx: &mut Context) {
-        self.measure_backlogs(cx);
+    /// Gives the world each player's input for the coming tick, unless it has them.
+    fn take_inputs(&mut self, cx: &mut Context) {
+        if self.realm.has_begun_tick() {
+            return;
+        }
         let tick = self.realm.world().tick().next();
         let reach = cx.config.tick_rate.ticks_covering(cx.config.max_rewind);
         let mut dropped = Vec::new();
@@ -236,6 +239,13 @@ impl<G: Game> Instance<G> {
             let (first, count) = (run.first.into(), run.count.into());
             self.send(cx, id, &PressesDropped { first, count });
         }
+    }
+
+    /// Runs the world's steps and rules.
+    pub(crate) fn tick(&mut self, cx: &mut Context) {
+        let tick = self.realm.world().tick().next();
+        self.measure_backlogs(cx);
+        self.take_inputs(cx);
         self.realm.tick();
         self.has_ticked = true;
         if self.realm.has_failed() {

@@ -91,6 +91,7 @@ impl<G: Game> Instance<G> {
             return;
         }
         self.thin_snapshots(cx);
+        self.relay_inputs();
         self.realm.capture();
         let (round, capture) = (&mut self.round, self.realm.captured());
         for (&link, session) in &mut self.sessions {

@@ -42,7 +42,7 @@ pub struct Measurements {
     pub mean_input_wait_ticks: f64,
     /// Inputs that reached the server after their tick.
     pub late_inputs: u64,
-    /// Frames of other entities that were moving at render time, summed over those entities.
+    /// Frames of interpolated entities that were moving at render time, summed over those entities.
     pub moving_frames: u64,
     /// Those in which the entity was drawn where it had been the frame before.
     pub frozen_frames: u64,

@@ -295,7 +295,9 @@ impl<G: Game> Meter<G> {
                     self.sample.positions =
                         Some(position).zip(trail.and_then(|trail| trail.on(truth.tick())));
                 }
-            } else if let Some(real) = real.filter(|_| before.moving) {
+            } else if let Some(real) =
+                real.filter(|_| before.moving && scene.predicted(id).is_none())
+            {
                 let error = distance(position, real);
                 self.totals.counted.moving_frames += 1;
                 self.totals.counted.frozen_frames += u64::from(position == before.position);

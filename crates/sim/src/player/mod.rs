@@ -26,6 +26,8 @@ pub(crate) struct Player<G: Game> {
     /// Kept in place of measurements while a fault run is looking on.
     pub(crate) applied: Option<Applied<G>>,
     pub(crate) script: Option<Script<G>>,
+    /// Runs after the update.
+    pub(crate) late_script: Option<Script<G>>,
     pub(crate) frames: Frames,
     pub(crate) next_frame: Duration,
     id: ClientId,
@@ -48,6 +50,7 @@ impl<G: Game> Player<G> {
             meter: Meter::new(now),
             applied: None,
             script: None,
+            late_script: None,
             frames: Frames::default(),
             // Frames start at a random phase, so that no seed lines them up with ticks for ever.
             next_frame: now + Duration::from_millis(10).mul_f64(entropy.next_f64()),
@@ -123,12 +126,15 @@ impl<G: Game> Player<G> {
         if let Some(script) = &mut self.script {
             script(now, &mut self.client);
         }
-        if let Some(applied) = &mut self.applied {
-            (self.client).update_inspecting(instant, |update| applied.add(update));
-            applied.film.shoot(&self.client);
-        } else {
-            self.client.update_at(instant);
-            self.measure(hosts, network);
+        self.client.update_inspecting(instant, |update| {
+            (self.applied.iter_mut()).for_each(|applied| applied.add(update));
+        });
+        if let Some(script) = &mut self.late_script {
+            script(now, &mut self.client);
+        }
+        match &mut self.applied {
+            Some(applied) => applied.film.shoot(&self.client),
+            None => self.measure(hosts, network),
         }
         self.next_frame = now + self.frames.length(self.frames_run, &mut self.entropy);
         self.frames_run += 1;

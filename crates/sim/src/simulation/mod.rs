@@ -145,6 +145,16 @@ impl<G: Game> Simulation<G> {
         self.player_mut(client).script = Some(Box::new(script));
     }
 
+    /// Has `script` called in each of the client's frames after the update, and before the frame is
+    /// measured: to run its [requests](Client::poll_request), or to look at what it draws.
+    pub fn set_late_script(
+        &mut self,
+        client: ClientId,
+        script: impl FnMut(Duration, &mut Client<G>) + 'static,
+    ) {
+        self.player_mut(client).late_script = Some(Box::new(script));
+    }
+
     /// Sets how long the client's frames take.
     ///
     /// # Errors

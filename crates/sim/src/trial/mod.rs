@@ -15,7 +15,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use tickwire_client::{Client, ClientBuilder, Event};
-use tickwire_game::{Game, NetId};
+use tickwire_game::{Game, NetId, Request};
 use tickwire_replica::classic::ClassicAdapter;
 use tickwire_replica::{PlayerId, Room, Team, World};
 use tickwire_server::ServerBuilder;
@@ -88,6 +88,13 @@ pub trait Trial<G: Game> {
     /// Finishes a client that is set to log in at the gateway, with join data or settings.
     fn client(&self, client: ClientBuilder<G>, dice: &mut Dice) -> ClientBuilder<G> {
         client
+    }
+
+    /// What runs one client's requests, for a game with an
+    /// [external simulation](Game::EXTERNAL_SIMULATION). The server's go to its rules.
+    #[allow(clippy::type_complexity)]
+    fn simulation(&self) -> Box<dyn FnMut(&mut Request<G>)> {
+        Box::new(|_| panic!("a game with an external simulation needs `Trial::simulation`"))
     }
 
     /// With an adapter, about half the clients play in classic mode.

@@ -143,6 +143,8 @@ pub struct FaultReport {
     pub late_requests: u64,
     /// Saves that a server gave up.
     pub saves_lost: u64,
+    /// Members of predicted sets that were checked, with their inputs.
+    pub members: u64,
     /// The time from the end of the faults until every client had converged. It is at least 1 s.
     pub settle_time: Duration,
     /// The run's [digest](crate::Simulation::digest).

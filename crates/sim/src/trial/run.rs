@@ -132,6 +132,13 @@ impl<'t, G: Game> FaultRun<'t, G> {
             let classic = self.trial.adapter().is_some() && self.dice.chance(0.5);
             let client = self.next_client(&name, classic);
             let client = self.sim.add_client(client, Conditions::default())?;
+            let mut simulation = self.trial.simulation();
+            self.sim.set_late_script(client, move |_, client| {
+                while let Some(mut request) = client.poll_request() {
+                    simulation(&mut request);
+                    client.answer(request);
+                }
+            });
             self.users.push(User::new(name, client, classic));
         }
         Ok(())

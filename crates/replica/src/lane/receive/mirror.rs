@@ -67,6 +67,10 @@ impl<G: Game> Mirror<G> {
         Ok(&self.slots.get(&index).ok_or(PacketError::Late)?.history)
     }
 
+    pub(super) fn holder(&self, index: u32) -> Option<NetId> {
+        self.slots.get(&index)?.holder
+    }
+
     /// Prefetches the states that most deltas build on: those from the anchor, and their guides.
     pub(super) fn prefetch(&self, indexes: &[u32], anchor: u64, stride: usize) {
         let histories = || indexes.iter().filter_map(|index| self.history(*index).ok());

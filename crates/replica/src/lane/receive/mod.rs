@@ -8,6 +8,7 @@ mod history;
 mod lives;
 mod mirror;
 mod parser;
+mod set;
 mod window;
 
 use derive_where::derive_where;
@@ -17,9 +18,10 @@ use tickwire_game::{Game, Tick, TimedEvent, Update};
 use self::completion::Completion;
 use self::mirror::Mirror;
 use self::parser::Parser;
+use self::set::SetReader;
 use self::window::Window;
 use super::PacketError;
-use super::format::reliable;
+use super::format::{read_source, reliable};
 use super::header::{Header, check_number};
 use super::trailer::{Kind, Needs};
 
@@ -33,6 +35,7 @@ pub struct LaneDecoder<G: Game> {
     window: Window,
     mirror: Mirror<G>,
     parser: Parser<G>,
+    set: SetReader<G>,
     completion: Completion,
     /// The tick of the last event.
     event_tick: Tick,
@@ -130,6 +133,7 @@ impl<G: Game> LaneDecoder<G> {
                 match kind {
                     Kind::Needs => needs = Needs::read(&mut header, input)?,
                     Kind::Lives => self.parser.read_lives(&header, &self.mirror, input)?,
+                    Kind::Set => self.set.read(&header, input, update)?,
                 }
             }
             self.parser.finish(&self.mirror, input)?;
@@ -139,6 +143,7 @@ impl<G: Game> LaneDecoder<G> {
         window.record(header, self.parser.listed());
         self.parser
             .apply(&header, is_timely, &mut self.mirror, update);
+        self.set.apply(&header, &self.mirror, update);
         self.mirror.sweep(window);
         self.completion.note_packet(header, needs, window);
         self.completion.report(update);
@@ -153,10 +158,9 @@ impl<G: Game> LaneDecoder<G> {
         update: &mut Update<G>,
     ) -> Result<(), PacketError> {
         let read = match input.read_bits(reliable::KIND_BITS)? {
-            reliable::EVENTS => return read_events(&mut self.event_tick, input, update),
             reliable::ENTITY => Parser::read_whole,
             reliable::GLOBAL => Parser::read_whole_global,
-            _ => return Err(PacketError::Malformed("an unknown kind of message")),
+            kind => return read_events(kind, &mut self.event_tick, input, update),
         };
         let number = check_number(input.read_varint()?)?;
         let header = Header::new(number, Tick(input.read_varint()?), None);
@@ -195,6 +199,7 @@ impl<G: Game> LaneDecoder<G> {
 }
 
 fn read_events<G: Game>(
+    kind: u64,
     last: &mut Tick,
     input: &mut BitReader<'_>,
     update: &mut Update<G>,
@@ -202,8 +207,11 @@ fn read_events<G: Game>(
     let mut tick = *last;
     while input.read_bool()? {
         tick = tick + input.read_gamma(0)?;
-        let event = tickwire_delta::internal::decode_any(input)?;
-        update.events.push(TimedEvent::new(tick, event));
+        let source = (kind == reliable::EFFECTS).then(|| read_source(input));
+        let source = source.transpose()?.flatten();
+        let mut event = TimedEvent::new(tick, tickwire_delta::internal::decode_any(input)?);
+        event.effect_of = source;
+        update.events.push(event);
     }
     input.finish()?;
     *last = tick;

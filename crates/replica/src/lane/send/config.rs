@@ -7,7 +7,7 @@ pub struct LaneConfig {
     /// The most bytes in one packet, from 128 to 65,536. The default is 1150.
     pub max_packet: usize,
     /// The most bytes of state in one snapshot, up to 32 packets' worth. What does not fit waits
-    /// its turn by priority. The player's own entities are sent even if they exceed it, as is
+    /// its turn by priority. The entities that the player predicts are sent even if they exceed it, as is
     /// an item that would otherwise never fit, and events do not count. The default is 8192.
     pub budget: usize,
     /// The number after which packets are numbered, for testing their wrap.

@@ -19,14 +19,14 @@ pub(super) struct EventWriter {
 impl EventWriter {
     pub(super) fn queue<E>(
         &mut self,
-        events: impl Iterator<Item = (Tick, E)>,
+        (kind, events): (u64, impl Iterator<Item = (Tick, E)>),
         messages: &mut Outbox,
         mut write: impl FnMut(E, &mut BitWriter),
     ) {
         let (out, mut events) = (&mut self.out, events.peekable());
         while events.peek().is_some() {
             out.clear();
-            out.write_bits(reliable::EVENTS, reliable::KIND_BITS);
+            out.write_bits(kind, reliable::KIND_BITS);
             while let Some((tick, event)) = events.next_if(|_| out.byte_len() < EVENT_MESSAGE_BYTES)
             {
                 let tick = tick.max(self.tick);

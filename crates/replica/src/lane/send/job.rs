@@ -3,6 +3,7 @@ use std::cell::Cell;
 use tickwire_game::Game;
 
 use super::baselines::Choice;
+use super::set::PredictedSet;
 use crate::capture::Capture;
 use crate::interest::Seen;
 use crate::version::Version;
@@ -22,6 +23,7 @@ pub(super) struct Job<'a, G: Game> {
     pub(super) certain: u64,
     /// The oldest capture whose states may yet become bases.
     pub(super) unanswered: u64,
+    pub(super) set: Option<&'a PredictedSet>,
     /// The last snapshot did not fit its budget.
     pub(super) congested: bool,
     pub(super) last_choice: Cell<Option<Choice>>,
@@ -35,6 +37,17 @@ impl<G: Game> Job<'_, G> {
     }
 
     pub(super) fn max_value_bits(&self) -> usize {
-        (self.max_packet - FRAMING_BYTES) * 8
+        max_value_bits(self.max_packet)
     }
+
+    /// Whether the client predicts an entity that is not its own.
+    #[inline]
+    pub(super) fn is_member(&self, seen: Seen) -> bool {
+        self.set.is_some_and(|set| set.contains(seen))
+    }
+}
+
+/// The most that one value, or the trailer of a set, may take.
+pub(super) fn max_value_bits(max_packet: usize) -> usize {
+    (max_packet - FRAMING_BYTES) * 8
 }

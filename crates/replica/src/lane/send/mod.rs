@@ -21,6 +21,7 @@ mod picture;
 mod ranking;
 mod runs;
 mod scratch;
+mod set;
 mod snapshot;
 mod stats;
 mod tracks;
@@ -38,9 +39,11 @@ use self::events::EventWriter;
 use self::job::Job;
 use self::outbox::Outbox;
 pub(crate) use self::scratch::ScratchPool;
+use self::set::PredictedSet;
 use self::snapshot::Snapshots;
 pub use self::stats::EncoderStats;
 use super::error::{EncodeError, PacketError};
+use super::format::{reliable, write_source};
 use crate::PlayerId;
 use crate::capture::Capture;
 use crate::interest::{DistanceRule, Interest};
@@ -65,6 +68,8 @@ pub struct LaneEncoder<G: Game> {
     /// The capture that `interest` is of.
     looked_at: Option<u64>,
     snapshots: Snapshots,
+    /// From the first capture that has a predictable entity.
+    set: Option<Box<PredictedSet>>,
     game: PhantomData<fn(G)>,
     shown: Recorder,
     reliable: Outbox,
@@ -82,6 +87,7 @@ impl<G: Game> LaneEncoder<G> {
             looked_at: None,
             snapshots: Snapshots::new(&config),
             config,
+            set: None,
             game: PhantomData,
             shown: Recorder::default(),
             reliable: Outbox::default(),
@@ -114,6 +120,15 @@ impl<G: Game> LaneEncoder<G> {
         } else {
             MAX_PACKETS
         };
+        if self.set.is_some() || !capture.sets.all.is_empty() {
+            // Members are sent whatever the budget, which a client that is silent must not be.
+            let bits = if packets > 1 {
+                job::max_value_bits(max_packet)
+            } else {
+                0
+            };
+            (self.set.get_or_insert_default()).choose((capture, player), &self.interest, bits);
+        }
         let flights = self.snapshots.settle(capture.number);
         let job = Job {
             team: self.interest.team(),
@@ -123,6 +138,7 @@ impl<G: Game> LaneEncoder<G> {
             player,
             budget: self.config.budget.min(packets * max_packet),
             max_packet,
+            set: self.set.as_deref(),
             congested: self.snapshots.congested,
             last_choice: Cell::default(),
         };
@@ -171,9 +187,13 @@ impl<G: Game> LaneEncoder<G> {
     /// Takes the events since the realm's last capture, for a session that ends before the next.
     pub fn encode_last_events(&mut self, last: &LastEvents<G>) {
         let events = last.events.iter().map(|it| (it.tick, &it.event));
-        (self.events).queue(events, &mut self.reliable, |event, out| {
-            tickwire_delta::internal::encode_any(event, out);
-        });
+        (self.events).queue(
+            (reliable::EVENTS, events),
+            &mut self.reliable,
+            |event, out| {
+                tickwire_delta::internal::encode_any(event, out);
+            },
+        );
     }
 
     /// Moves on to `capture`, and says whether it is a new one, whose events are yet to be queued.
@@ -268,12 +288,24 @@ impl<G: Game> LaneEncoder<G> {
     fn queue_events(&mut self, capture: &Capture<G>, latest: Tick) {
         let events = capture.events.iter().zip(&capture.event_spans);
         let received = events.filter(|(event, _)| self.interest.gets(&capture.index, event));
-        let received = received.map(|(event, parts)| (event.tick.min(latest), parts));
+        let received = received.map(|it| (it.0.tick.min(latest), it));
         let (picture, before) = (&mut self.snapshots.picture, self.reliable.pushed);
-        (self.events).queue(received, &mut self.reliable, |(span, named), out| {
-            capture.event_bits.copy(*span, out);
-            picture.named.extend(&capture.named[named.clone()]);
-        });
+        let kind = if self.set.is_some() {
+            reliable::EFFECTS
+        } else {
+            reliable::EVENTS
+        };
+        (self.events).queue(
+            (kind, received),
+            &mut self.reliable,
+            |(event, (span, named)), out| {
+                if kind == reliable::EFFECTS {
+                    write_source(event.recipients.effect_of(), out);
+                }
+                capture.event_bits.copy(*span, out);
+                picture.named.extend(&capture.named[named.clone()]);
+            },
+        );
         if self.reliable.pushed != before {
             picture.note_events(self.reliable.pushed, self.interest.seen());
         }

@@ -38,6 +38,8 @@ pub(super) struct Context<'a> {
     pub(super) outlook: Outlook,
     /// How many of the player's own spawns it is not known to have.
     pub(super) owed: usize,
+    /// The trailer of its predicted set, which goes into the first packet.
+    pub(super) set: Option<&'a BitWriter>,
 }
 
 impl Packer {
@@ -63,6 +65,7 @@ impl Packer {
             self.contents.push((header, start..start + count));
             let is_needed = entries[start..start + count].iter().any(|it| it.awaited);
             context.outlook.needs = context.outlook.needs.and_then(|it| it.of_next(is_needed));
+            context.set = None;
             start += count;
         }
         let oversized_bytes = oversized.iter().map(|entry| entry.weight() / 8);
@@ -103,12 +106,14 @@ fn fill(
             split_before(entries, Form::Whole).1,
         );
         write_trailer(number, lives, context.owed, context.values, out);
-        let bytes = out.byte_len();
-        if bytes <= context.max_packet || count <= 1 {
+        context.set.into_iter().for_each(|set| out.append(set));
+        // A set fits a packet by itself, as an entry does.
+        let (bytes, least) = (out.byte_len(), usize::from(context.set.is_none()));
+        if bytes <= context.max_packet || count <= least {
             return (header, count);
         }
         let weights = entries.iter().map(Entry::weight);
-        count = share_that_fits(weights, bytes, context.max_packet).max(1);
+        count = share_that_fits(weights, bytes, context.max_packet).max(least);
     }
 }
 

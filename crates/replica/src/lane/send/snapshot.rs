@@ -230,6 +230,8 @@ impl Snapshots {
                 // No other client's snapshot has fetched these.
                 version.prefetch_recent();
                 Queue::Express
+            } else if job.is_member(track.seen) {
+                Queue::Express
             } else if track.baselines.is_current(version.changed) {
                 continue;
             } else if is_known && (!version.status.resting || was_moving()) {
@@ -459,6 +461,7 @@ impl Snapshots {
             values: &scratch.values,
             outlook,
             owed: self.lives.owed,
+            set: job.set.map(|set| &set.trailer),
         };
         let bytes = (self.packer).pack(&scratch.entries, context, &mut scratch.packet);
         (bytes, outlook)

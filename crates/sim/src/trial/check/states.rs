@@ -25,6 +25,8 @@ pub(crate) struct Applied<G: Game> {
     globals: Vec<(Option<Tick>, G::Global)>,
     snapshots: Vec<Tick>,
     disclosures: Vec<Disclosure<G::Entity>>,
+    /// Each member of a set, its snapshot, and what it takes to be sent its inputs.
+    members: Vec<(NetId, Tick, Clearance)>,
     pub(crate) film: Film<G>,
 }
 
@@ -35,6 +37,7 @@ impl<G: Game> Applied<G> {
             globals: Vec::new(),
             snapshots: Vec::new(),
             disclosures: Vec::new(),
+            members: Vec::new(),
             film: Film::default(),
         }
     }
@@ -47,6 +50,13 @@ impl<G: Game> Applied<G> {
             (update.births.iter()).map(|it| Disclosure::Start(it.id, it.tick, it.state.clone()));
         let ends = (update.ends.iter()).map(|it| Disclosure::End(it.id, it.tick, it.state.clone()));
         self.disclosures.extend(starts.chain(ends));
+        for (id, inputs) in &update.set.members {
+            let inputs = update.set.inputs[inputs.clone().unwrap_or_default()].iter();
+            let needed = inputs.map(Clearance::needed_for).max();
+            let tick = update.set.tick.unwrap_or_default();
+            self.members
+                .push((*id, tick, needed.unwrap_or(Clearance::Public)));
+        }
         let global = update.global.clone();
         self.globals
             .extend(global.map(|global| (update.snapshot, global)));
@@ -126,6 +136,12 @@ impl<G: Game> Witness<G> {
                 return Err(Breach(Invariant::States, detail));
             }
             report.states += 1;
+        }
+        for &(id, tick, needed) in applied.members.iter().filter(|it| !was_paused_on(it.1)) {
+            let judge = |it: &Record<G>| Some((needed, it.secrets.on(&self.user, id, tick)?));
+            let what = format_args!("the inputs of member {id} on tick {tick}");
+            require_cleared(records, judge, what, report)?;
+            report.members += 1;
         }
         for (tick, global) in &applied.globals {
             let was_true = |record: &&Record<G>| {

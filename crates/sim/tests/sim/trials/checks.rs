@@ -58,6 +58,7 @@ const SOUND: YardTrial = YardTrial {
     attaches: false,
     edge: None,
     hides: false,
+    shares: false,
 };
 
 impl Trial<Yard> for Flaw {

@@ -86,6 +86,7 @@ fn all_pass(seeds: Range<u64>) {
         ("streamed", total(|report| report.streamed)),
         ("presses dropped", total(|report| report.presses_dropped)),
         ("late requests", total(|report| report.late_requests)),
+        ("members", total(|report| report.members)),
         ("saves lost", total(|report| report.saves_lost)),
     ];
     let mut times: Vec<Duration> = reports.iter().map(|report| report.settle_time).collect();

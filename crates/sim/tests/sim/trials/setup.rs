@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tickwire_client::{Client, ClientBuilder, Event};
 use tickwire_game::{NetId, Tick, TickRate};
-use tickwire_predict::SceneEvent;
+use tickwire_predict::{InputDelay, SceneEvent};
 use tickwire_replica::classic::ClassicAdapter;
 use tickwire_replica::{PlayerId, Rules, World};
 use tickwire_seal::Secrets;
@@ -15,7 +15,7 @@ use tickwire_sim::{Dice, Oracle, Subject, Trial};
 
 use super::bank::{Banker, Items};
 use super::cloak::{self, MARGIN, SIGHT};
-use super::yard::{Body, Groundskeeper, Letter, REACH, Steering, Thing, Yard};
+use super::yard::{Body, Groundskeeper, Letter, REACH, SHARED, Steering, Thing, Yard};
 
 /// Where counters wrap if they are held in 16 or 32 bits, or compared as signed numbers.
 pub(crate) const EDGES: [u64; 3] = [1 << 16, 1 << 31, 1 << 32];
@@ -26,12 +26,15 @@ pub(crate) struct YardTrial {
     pub(crate) edge: Option<u64>,
     /// Churn also changes teams, rooms, viewpoints, lookouts and rules of visibility.
     pub(crate) hides: bool,
+    /// Churn also puts things and players into predicted sets, and some inputs are delayed.
+    pub(crate) shares: bool,
     /// Churn also attaches and detaches things.
     pub(crate) attaches: bool,
 }
 
 impl YardTrial {
-    /// One seed in four starts at an edge, three in five hide things, and three in seven attach them.
+    /// One seed in four starts at an edge, three in five hide things, three in seven attach them,
+    /// and four in eleven have sets.
     pub(crate) fn for_seed(seed: u64) -> Self {
         let edge = EDGES.get((seed % 12) as usize).copied();
         let hides = seed % 5 < 3;
@@ -40,6 +43,7 @@ impl YardTrial {
             edge,
             hides,
             attaches,
+            shares: seed % 11 % 3 == 1,
         }
     }
 
@@ -102,6 +106,9 @@ impl Trial<Yard> for YardTrial {
 
     fn client(&self, client: ClientBuilder<Yard>, dice: &mut Dice) -> ClientBuilder<Yard> {
         self.plain_client(client).configure(|config| {
+            if self.shares && dice.chance(0.5) {
+                config.scene.input_delay = InputDelay::Fixed(Duration::from_millis(60));
+            }
             config.keep_gateway = dice.chance(0.8);
             config.scene.events_at_render_time = dice.chance(0.8);
             config.scene.defer_until_bracketed = dice.pick([None, Some(Duration::from_millis(99))]);
@@ -142,6 +149,12 @@ impl Trial<Yard> for YardTrial {
         }
         if self.attaches && dice.chance(0.5) {
             attach_something(world, dice);
+        }
+        if self.shares && dice.chance(0.5) {
+            let nth = dice.below(world.entity_count() + 1);
+            if let Some((_, thing)) = world.entities_mut().nth(nth) {
+                thing.paint = SHARED + dice.below(3) as i32;
+            }
         }
         let pick = dice.below(world.entity_count() + 6);
         let Some(id) = world.entities().nth(pick).map(|(id, _)| id) else {

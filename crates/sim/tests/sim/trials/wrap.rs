@@ -123,6 +123,7 @@ fn ticks_packets_and_ids_play_across_an_edge_as_from_zero() {
             attaches: false,
             edge: Some(edge),
             hides: false,
+            shares: false,
         };
         let old_generations = trial.plain_server().configure(|config| {
             config.world.first_id = NetId::new(0, (edge - 2) as u32);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 
 use tickwire_delta::{Delta, Press, View};
-use tickwire_game::{Game, NetId, StepContext};
+use tickwire_game::{Game, NetId, Prediction, StepContext};
 use tickwire_replica::classic::{
     ClassicAdapter, EntityNames, EntityRecord, EventRecord, GameEventType, InputRecord,
     PayloadError,
@@ -15,6 +15,9 @@ use super::cloak::Cloak;
 
 /// How far the yard reaches from its middle.
 pub(crate) const REACH: f32 = 12.0;
+
+/// A thing with this paint, or one of the next two, is predicted by others.
+pub(crate) const SHARED: i32 = 1 << 20;
 
 pub(crate) struct Yard;
 
@@ -53,6 +56,7 @@ pub(crate) struct Steering {
     #[delta(step = 0.01, range = -1.0..=1.0)]
     pub(crate) direction: [f32; 2],
     pub(crate) fire: bool,
+    #[delta(owner_only)]
     pub(crate) wave: Press<u32>,
 }
 
@@ -129,6 +133,9 @@ impl Game for Yard {
     }
 
     fn step_spawned(&self, shot: &mut Thing, context: &mut StepContext<'_, Self>) {
+        if shot.paint >= SHARED {
+            return;
+        }
         shot.advance(context.dt());
         shot.paint += 1;
         if shot.paint >= 12 {
@@ -149,6 +156,15 @@ impl Game for Yard {
         let (old, new) = (origin(from), origin(to.map(|it| it.1)));
         thing.position = [0, 1].map(|axis| thing.position[axis] + old[axis] - new[axis]);
         thing.parent = to.map(|it| it.0);
+    }
+
+    fn prediction(&self, thing: &Thing) -> Prediction {
+        match thing.paint.saturating_sub(SHARED) {
+            0 => Prediction::Always,
+            1 => Prediction::Near(6.0),
+            2 => Prediction::Touching(4.0),
+            _ => Prediction::Never,
+        }
     }
 
     fn take_actions(from: &mut Steering, into: &mut Steering) {

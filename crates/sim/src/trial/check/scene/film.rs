@@ -47,6 +47,7 @@ pub(super) struct News<E> {
     /// Those whose states came over the reliable stream.
     oversized: Vec<NetId>,
     removals: Vec<NetId>,
+    members: Vec<NetId>,
     pub(super) births: Vec<Birth>,
 }
 
@@ -112,6 +113,8 @@ pub(super) struct Dossier<E> {
     /// Set if it came with the first state.
     pub(super) birth: Option<Birth>,
     pub(super) was_oversized: bool,
+    /// It has been in the predicted set, and so drawn ahead of render time.
+    pub(super) was_member: bool,
     /// It left the view and came back.
     pub(super) has_returned: bool,
     pub(super) is_gone: bool,
@@ -164,6 +167,7 @@ impl<G: Game> Film<G> {
             .extend(entities.clone().map(|one| (one.id, state(one, false))));
         news.removals
             .extend(update.removed.iter().map(|removal| removal.id));
+        (news.members).extend(update.set.members.iter().map(|(id, _)| *id));
         if update.snapshot.is_none() {
             news.oversized.extend(entities.clone().map(|one| one.id));
         }
@@ -292,6 +296,9 @@ impl<E> Knowledge<E> {
             while states.get(1).is_some_and(|next| next.tick < oldest) {
                 states.pop_front();
             }
+        }
+        for id in &news.members {
+            self.entities.entry(*id).or_default().was_member = true;
         }
         let ends = news.states.iter().filter(|(_, state)| state.is_last);
         for id in news.removals.iter().chain(ends.map(|(id, _)| id)) {

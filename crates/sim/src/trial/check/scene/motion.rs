@@ -42,6 +42,7 @@ impl Motion {
                     && self.let_go.iter().all(|(other, _)| *other != id);
                 let is_checkable = !dossier.jumps_after(before.render)
                     && !dossier.has_returned
+                    && !dossier.was_member
                     && !dossier.is_gone;
                 if is_checkable && (is_plain || earlier.controlled) {
                     check_handover((before, earlier), (frame, figure), report)?;
@@ -58,6 +59,7 @@ impl Motion {
                 && let Some((from, to)) = dossier.around(frame.render)
                 && let Some((start, end)) = from.at.zip(to.at)
                 && (from.teleports == to.teleports && !from.resting && !dossier.has_returned)
+                && !dossier.was_member
                 && dossier.states.iter().all(|state| !state.controlled)
             {
                 let share =

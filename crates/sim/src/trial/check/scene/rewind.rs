@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use tickwire_game::{Game, NetId, Tick, TickTime};
+use tickwire_game::{Game, NetId, Prediction, Tick, TickTime};
 use tickwire_replica::World;
 
 use super::film::{Frame, Knowledge, Point, State, distance, is_sampled, slack};
@@ -72,7 +72,12 @@ impl Views {
             };
             let first = tick.0 as usize % recent.len().max(1);
             let in_turn = recent[first..].iter().chain(&recent[..first]);
-            let seen = in_turn.take(TARGETS).map(|&id| {
+            // A member is not rewound, from before its client can have heard that it is one.
+            let is_rewound = |id: &&NetId| {
+                (world.entity(**id))
+                    .is_none_or(|it| world.game().prediction(it) == Prediction::Never)
+            };
+            let seen = in_turn.filter(is_rewound).take(TARGETS).map(|&id| {
                 let seen = world.as_seen_by(player, id);
                 (id, seen.as_ref().and_then(G::position))
             });
@@ -152,7 +157,8 @@ impl<E> Rewinds<E> {
             };
             for sighting in sightings {
                 let dossier = known.of(sighting.id);
-                if dossier.is_some_and(|it| !it.was_oversized && !it.has_returned) {
+                if dossier.is_some_and(|it| !(it.was_oversized || it.has_returned || it.was_member))
+                {
                     let checked = sighting.check((user, classic), (view, apart(render)), record)?;
                     report.rewinds += u64::from(checked);
                 }

@@ -207,6 +207,7 @@ fn check_muzzles<E>(
             && before.figure(birth.id).is_none()
             && !dossier.has_returned
             && !dossier.has_ridden
+            && !dossier.was_member
             && dossier.states.iter().all(|state| !state.controlled)
         {
             let (id, at) = (birth.id, figure.at);
@@ -225,10 +226,10 @@ fn check_muzzles<E>(
 /// In the frame that removes it, an entity is in the last state that the server gave it.
 fn check_ends<E>(frame: &Frame<E>, known: &Knowledge<E>, report: &mut FaultReport) -> Verdict {
     for (id, at) in &frame.removed {
-        // The player's own stands where it was predicted.
+        // A member of the set stands where it was predicted.
         if let Some(last) = known
             .of(*id)
-            .filter(|it| !it.has_returned)
+            .filter(|it| !it.has_returned && !it.was_member)
             .and_then(|it| it.states.back())
             .filter(|last| !last.controlled)
             && let Some(end) = last.at.filter(|_| last.tick <= frame.render.tick())
