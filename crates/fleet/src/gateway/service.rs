@@ -14,12 +14,14 @@ use web_time::{Instant, SystemTime};
 use super::socket::{Event, Security, Socket};
 use super::{ConnectionKey, GatewayCore, GatewayOutput, GatewayStats};
 
+type Writer = mpsc::Sender<Box<[u8]>>;
+
 /// Owns the core. Each socket has a task of its own, so that none can hold up another.
 pub(super) struct Service {
     core: GatewayCore,
     security: Security,
     stats: watch::Sender<GatewayStats>,
-    sockets: BTreeMap<ConnectionKey, (mpsc::Sender<Box<[u8]>>, AbortHandle)>,
+    sockets: BTreeMap<ConnectionKey, (Writer, AbortHandle)>,
     tasks: JoinSet<()>,
     events: mpsc::Sender<Event>,
     inbox: mpsc::Receiver<Event>,

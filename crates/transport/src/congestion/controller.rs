@@ -16,7 +16,7 @@
 use super::Seconds;
 use super::delay::Delay;
 use super::log::Sent;
-use super::loss::LossTest;
+use super::loss::{LossTest, MOST_NOISE};
 
 /// Bytes a second, until the path has been measured: 1 Mbit/s.
 const FIRST_RATE: f64 = 125_000.0;
@@ -320,7 +320,12 @@ impl Controller {
         } else {
             // Below what got through, any loss that goes on is noise.
             self.cut(now, delivered * (1.0 - noise), is_saturated);
-            let back = if is_saturated { CUT * before } else { before };
+            let mut back = if is_saturated { CUT * before } else { before };
+            // Noise does not lose most of what is sent, so that rate is too high whatever the verdict.
+            let most = delivered / (1.0 - MOST_NOISE);
+            if demand.sent > most {
+                back = back.min(most);
+            }
             self.doubted_cut = Some(self.doubted_cut.unwrap_or(0.0).max(back));
             self.proven = self.proven.max(self.rate / CUT);
         }

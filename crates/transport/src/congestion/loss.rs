@@ -10,7 +10,7 @@ use super::log::{Fate, Sent};
 
 /// The least noise that is assumed.
 const LEAST_NOISE: f64 = 0.01;
-const MOST_NOISE: f64 = 0.5;
+pub(super) const MOST_NOISE: f64 = 0.5;
 /// The loss beyond the noise that the test looks for.
 const EXCESS: f64 = 0.15;
 /// The odds of congestion at which the rate stops growing, and at which it is cut.
