@@ -40,6 +40,15 @@ jobs:
           workspaces: tests/compare -> ../../target
       - run: cargo xtask ci compare
 
+  football:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: Swatinem/rust-cache@v2
+        with:
+          workspaces: crates/football -> ../../target
+      - run: cargo xtask ci football
+
   workspace:
     runs-on: ubuntu-latest
     steps:

@@ -7,7 +7,9 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 
 use crate::process::{cargo, run};
-use crate::{api, codegen, compare, conformance, layering, released, restart, suite, wasm};
+use crate::{
+    api, codegen, compare, conformance, football, layering, released, restart, suite, wasm,
+};
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Plan {
@@ -20,7 +22,7 @@ pub(crate) struct Plan {
 type Step = fn() -> Result<()>;
 
 /// The cheapest first. `ipv6` and `crates` follow them.
-const STEPS: [(&str, Step); 14] = [
+const STEPS: [(&str, Step); 15] = [
     ("fmt", || {
         run(&mut cargo("fmt --all --check"))?;
         run(&mut cargo(&format!("fmt {FUZZ} --check")))
@@ -54,6 +56,7 @@ const STEPS: [(&str, Step); 14] = [
     }),
     ("released", released::check),
     ("compare", compare::check),
+    ("football", football::check),
 ];
 /// The fuzz targets are a workspace of their own.
 const FUZZ: &str = "--manifest-path tests/fuzz/Cargo.toml";

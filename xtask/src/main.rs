@@ -5,6 +5,7 @@ mod ci;
 mod codegen;
 mod compare;
 mod conformance;
+mod football;
 mod layering;
 #[cfg(test)]
 mod manual;
@@ -26,6 +27,7 @@ Usage: cargo xtask TASK
   conformance DIR [FILTER]   Check the crates against the reference material in DIR
   bench [OPTION]...          Measure a server's cost per player: `tickwire bench`, built for release
   compare [OPTION]...        Measure that cost beside bevy_replicon and lightyear; see its --help
+  football [OPTION]...       Have bots play football on the simulator, and print the figures; see its --help
   seeds [RANGE]              Run the seeded fault runs on every core: one seed, or a range such as
                              the default, 0..100000
   restart [OPTION]...        Have bots play through a rolling restart of a fleet, and check every save
@@ -35,7 +37,7 @@ Usage: cargo xtask TASK
                              binary outside the checkout, from the packages and from git
   ci [STEP]... [OPTION]...   Run the named steps of CI, or all of them:
                              fmt, codegen, layering, clippy, docs, api, wasm, test, redis, restart,
-                             faults, features, released, compare, ipv6, crates
+                             faults, features, released, compare, football, ipv6, crates
       --package NAME         Limit the crates step to one package
       --conformance DIR      End with the conformance checks";
 
@@ -52,6 +54,7 @@ fn main() -> ExitCode {
             process::cargo("run --release --package tickwire-cli -- bench").args(options),
         ),
         ["compare", ref options @ ..] => compare::run(options),
+        ["football", ref options @ ..] => football::run(options),
         ["seeds"] => seeds("0..100000"),
         ["seeds", range] => seeds(range),
         ["restart", ref options @ ..] => match restart::Plan::parse(options) {

@@ -127,3 +127,15 @@ fn the_guide_to_matches_quotes_its_example() {
         assert!(example.contains(&excerpt), "not in matches.rs:\n{excerpt}");
     }
 }
+
+#[test]
+fn the_guide_to_football_quotes_its_game() {
+    let files = ["game", "physics", "rules", "window/mod"];
+    let game = files.map(|name| flatten(&read(format!("crates/football/src/{name}.rs"))));
+    let excerpts = rust_blocks(&read("docs/football.md"));
+    assert!(!excerpts.is_empty());
+    for excerpt in excerpts {
+        let is_quoted = game.iter().any(|file| file.contains(&excerpt));
+        assert!(is_quoted, "not in the game:\n{excerpt}");
+    }
+}

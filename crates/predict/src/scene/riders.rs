@@ -192,8 +192,12 @@ impl<G: Game> Scene<G> {
 
     /// The entities that this client's own steps move.
     fn predicted_ids(&self) -> impl Iterator<Item = NetId> {
-        let members = self.predictor.set.members().iter().map(|it| it.id);
-        members.chain(self.predictor.spawns.copies())
+        // Following each member of a large set would cost more than its steps. Any other is followed
+        // from the tick on which it boards, which is still drawn on its old footing.
+        let members = self.predictor.set.members().iter();
+        let riders =
+            members.filter(|it| it.controlled || it.predicted().and_then(G::parent).is_some());
+        riders.map(|it| it.id).chain(self.predictor.spawns.copies())
     }
 
     /// Whether an entity's own timeline is its received states at render time.
