@@ -1,5 +1,6 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use derive_where::derive_where;
 use tickwire_game::{Game, NetId, Request, StampedInput, Update};
@@ -8,6 +9,7 @@ use tickwire_replica::PlayerId;
 use web_time::Instant;
 
 use crate::frontend::Frontend;
+use crate::health::{Health, Monitor};
 use crate::inbox::Delivery;
 use crate::session::Session;
 use crate::setup::GameData;
@@ -35,6 +37,7 @@ pub struct Client<G: Game> {
     /// Emptied updates, which go back to the inbox so that a warm client allocates none.
     used_updates: Vec<Box<Update<G>>>,
     inputs: Vec<StampedInput<G::Input>>,
+    monitor: Option<Box<Monitor>>,
     #[cfg(feature = "tokio")]
     pub(crate) thread: Option<std::thread::JoinHandle<()>>,
     #[cfg(feature = "tokio")]
@@ -56,6 +59,7 @@ impl<G: Game> Client<G> {
             deliveries: VecDeque::new(),
             used_updates: Vec::new(),
             inputs: Vec::new(),
+            monitor: None,
             #[cfg(feature = "tokio")]
             thread: None,
             #[cfg(feature = "tokio")]
@@ -254,6 +258,21 @@ impl<G: Game> Client<G> {
         self.frontend.fill_in(&mut stats);
         stats
     }
+
+    /// Logs a [`Health`] line and a line on the [`Picture`](crate::Picture) at this interval, which is
+    /// kept between 1 s and a minute. They go to `tracing`, at the info level. `None`, the default,
+    /// turns this off, which saves working out every entity's place once more in each frame.
+    pub fn set_health_interval(&mut self, interval: Option<Duration>) {
+        match (&mut self.monitor, interval) {
+            (Some(monitor), Some(interval)) => monitor.interval = interval,
+            (monitor, interval) => *monitor = interval.map(|it| Box::new(Monitor::new(it))),
+        }
+    }
+
+    /// What was last [logged](Self::set_health_interval), for an overlay or for telemetry.
+    pub fn health(&self) -> Option<&Health> {
+        self.monitor.as_ref()?.latest.as_ref()
+    }
 }
 
 /// For tools.
@@ -263,6 +282,10 @@ impl<G: Game> Client<G> {
     /// [`connect`](Self::connect), [`transfer`](Self::transfer) or the like is called are not shown.
     pub fn update_inspecting(&mut self, now: Instant, inspect: impl FnMut(&Update<G>)) {
         self.virtual_now = self.virtual_now.map(|then| then.max(now));
+        if let Some(mut monitor) = self.monitor.take() {
+            monitor.begin_frame(now, self.frontend.joins, self.scene(), || self.stats());
+            self.monitor = Some(monitor);
+        }
         self.frontend.thin_notices();
         self.receive(inspect);
         let join = self.frontend.joins;

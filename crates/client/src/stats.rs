@@ -57,6 +57,32 @@ pub struct ClientStats {
     pub joins: u64,
 }
 
+impl ClientStats {
+    /// These statistics less the counts and the session time of an `earlier` reading in the same
+    /// session.
+    pub(crate) fn since(&self, earlier: &Self) -> Self {
+        let count = |field: fn(&Self) -> u64| field(self).saturating_sub(field(earlier));
+        let mut scene = self.scene.since(&earlier.scene);
+        let was_known = |it: &mut _| Some(&*it) == earlier.scene.last_divergence.as_ref();
+        scene.last_divergence.take_if(was_known);
+        Self {
+            session_time: self.session_time.saturating_sub(earlier.session_time),
+            link: self.link.since(&earlier.link),
+            scene,
+            classic: (self.classic).map(|it| it.since(&earlier.classic.unwrap_or_default())),
+            frames: count(|s| s.frames),
+            snapshots: count(|s| s.snapshots),
+            entity_updates: count(|s| s.entity_updates),
+            undecodable: count(|s| s.undecodable),
+            inputs_unsent: count(|s| s.inputs_unsent),
+            unmatched_results: count(|s| s.unmatched_results),
+            events_dropped: count(|s| s.events_dropped),
+            reports_dropped: count(|s| s.reports_dropped),
+            ..self.clone()
+        }
+    }
+}
+
 impl fmt::Display for ClientStats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(mode) = self.mode else {
@@ -79,14 +105,14 @@ impl fmt::Display for ClientStats {
             per_second(link.sent.bytes),
             self.frames,
         )?;
-        if self.snapshots == 0 {
+        if self.server_tick.is_none() {
             f.write_str(" (no snapshot yet)")?;
         } else {
             write!(
                 f,
                 " snapshots={:.1}/s entities={:.1} corrections={}/{} lead={:.1}t delay={:.0}ms",
                 per_second(self.snapshots),
-                self.entity_updates as f64 / self.snapshots as f64,
+                self.entity_updates as f64 / self.snapshots.max(1) as f64,
                 self.scene.corrections,
                 self.scene.reconciles,
                 self.scene.lead_ticks,

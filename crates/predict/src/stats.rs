@@ -46,6 +46,11 @@ pub struct SceneStats {
     pub rate_fits_refused: u64,
     /// Acknowledgements and reports refused because they matched no input sent.
     pub arrival_samples_refused: u64,
+    /// The least time that a recent input had to spare at the server, in ticks. Below zero, it came
+    /// too late. Only the lane reports this.
+    pub input_margin_ticks: Option<f64>,
+    /// Reports in which that was below zero.
+    pub late_reports: u64,
     /// How far render time is behind arriving snapshots.
     pub interpolation_delay: Duration,
     /// Frames since the first snapshot.
@@ -89,6 +94,7 @@ impl SceneStats {
             clock_jumps: count(|s| s.clock_jumps),
             rate_fits_refused: count(|s| s.rate_fits_refused),
             arrival_samples_refused: count(|s| s.arrival_samples_refused),
+            late_reports: count(|s| s.late_reports),
             frames: count(|s| s.frames),
             extrapolated_frames: count(|s| s.extrapolated_frames),
             frozen_frames: count(|s| s.frozen_frames),

@@ -63,8 +63,9 @@ pub mod client {
     pub use tickwire_client::{
         AuthError, AuthProvider, AuthRequest, BlobError, BlobEvent, BlobId, Client, ClientBuilder,
         ClientConfig, ClientCore, ClientIo, ClientStats, CommandError, CommandId, ConnectError,
-        Destination, DevAuth, DisconnectCause, Event, GatewayEnd, Hop, IoRequest, JoinInfo, Mode,
-        Protocol, Reason, Security, SetupError, Slot, State, Ticket, TicketProvider,
+        Destination, DevAuth, DisconnectCause, Event, GatewayEnd, Health, Hop, IoRequest, JoinInfo,
+        Mode, Motion, Picture, Protocol, Reason, Security, SetupError, Slot, State, Ticket,
+        TicketProvider,
     };
     #[cfg(feature = "content")]
     pub use tickwire_client::{Content, ContentClient, ContentConfig, ContentError};

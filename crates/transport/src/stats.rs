@@ -35,6 +35,25 @@ pub struct LinkStats {
     pub last_heard: Option<Instant>,
 }
 
+impl LinkStats {
+    /// These statistics less the counts of an `earlier` reading.
+    #[must_use]
+    pub fn since(&self, earlier: &Self) -> Self {
+        let traffic = |now: Traffic, then: Traffic| Traffic {
+            datagrams: now.datagrams.saturating_sub(then.datagrams),
+            bytes: now.bytes.saturating_sub(then.bytes),
+        };
+        let drops = |cause: usize| self.drops.0[cause].saturating_sub(earlier.drops.0[cause]);
+        Self {
+            sent: traffic(self.sent, earlier.sent),
+            received: traffic(self.received, earlier.received),
+            resends: self.resends.saturating_sub(earlier.resends),
+            drops: Drops(std::array::from_fn(drops)),
+            ..*self
+        }
+    }
+}
+
 /// The totals of a listener, its past links included.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]

@@ -76,7 +76,7 @@ fn play() -> String {
 }
 
 /// What is logged, at every level, while `run` runs.
-fn logged(run: impl FnOnce()) -> String {
+pub(crate) fn logged(run: impl FnOnce()) -> String {
     let log = Log::default();
     let writer = log.clone();
     let subscriber = tracing_subscriber::fmt()

@@ -9,6 +9,7 @@ mod ferry;
 mod golden;
 mod handover;
 mod handshake;
+mod health;
 mod hooks;
 mod limits;
 mod load;

@@ -71,6 +71,24 @@ pub struct ClassicStats {
     pub entities: usize,
 }
 
+impl ClassicStats {
+    /// These statistics less the counts of an `earlier` reading.
+    #[must_use]
+    pub fn since(&self, earlier: &Self) -> Self {
+        let count = |field: fn(&Self) -> u64| field(self).saturating_sub(field(earlier));
+        Self {
+            keyframes: count(|s| s.keyframes),
+            deltas: count(|s| s.deltas),
+            stale: count(|s| s.stale),
+            unresolved: count(|s| s.unresolved),
+            resyncs: count(|s| s.resyncs),
+            unbound_references: count(|s| s.unbound_references),
+            events_ignored: count(|s| s.events_ignored),
+            ..*self
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Resync {
     Idle,
