@@ -219,7 +219,7 @@ impl<G: Game> ServerCore<G> {
         } else {
             0
         };
-        let load = self.roster.load();
+        let load = self.roster.slots();
         (self.listing).amend(self.cx.now, |it| (it.capacity, it.load) = (capacity, load));
     }
 

@@ -261,18 +261,19 @@ impl<G: Game> ServerCore<G> {
         self.shutdown.is_some() || standing.is_some_and(|key| self.worlds.find(key).is_none())
     }
 
-    /// Tells the directory what the server hosts now.
+    /// Tells the directory what the server hosts now. Applicants are left out, since the directory
+    /// still counts their reservations.
     pub(super) fn update_listing(&mut self) {
         let is_open = !self.is_closing();
         let parties = self.worlds.open().filter_map(|(id, Instance { key, .. })| {
             Some(PartyWorld::new(
                 key.map_id(),
                 key.group_id()?,
-                self.roster.count_in(id),
+                self.roster.slots_in(id),
             ))
         });
         self.listing.amend(self.cx.now, |entry: &mut ServerInfo| {
-            entry.load = self.roster.load();
+            entry.load = self.roster.slots();
             entry.parties = parties.collect();
             (entry.maps, entry.party_maps) = match is_open {
                 true => (

@@ -129,6 +129,11 @@ impl<G: Game> Roster<G> {
         self.members.get(&world).map_or(0, BTreeSet::len)
     }
 
+    pub(crate) fn slots_in(&self, world: WorldId) -> usize {
+        let peers = self.members.get(&world).into_iter().flatten();
+        peers.filter_map(|id| self.stage(*id)?.slot()).count()
+    }
+
     pub(crate) fn peers_in(&self, world: WorldId) -> Vec<LinkId> {
         self.members
             .get(&world)
@@ -172,6 +177,10 @@ impl<G: Game> Roster<G> {
         let newcomers = self.applications.keys();
         let newcomers = newcomers.filter(|user_id| !self.slots.contains_key(*user_id));
         self.slots.len() + newcomers.count()
+    }
+
+    pub(crate) fn slots(&self) -> usize {
+        self.slots.len()
     }
 
     pub(crate) fn applicants(&self) -> usize {

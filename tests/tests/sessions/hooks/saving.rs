@@ -40,6 +40,26 @@ fn a_held_slot_is_saved_before_another_server_loads_and_never_afterwards() {
 }
 
 #[test]
+fn players_who_are_being_loaded_take_one_slot_each() {
+    let mut sim = Simulation::new(1);
+    (sim.set_store_conditions(StoreConditions::with_delay(4 * SECOND))).unwrap();
+    let server = ServerBuilder::new(Mine, Mine).configure(|config| {
+        config.admission = Admission::Tokens(Secrets::development_join());
+        (config.map_id, config.capacity) = ("pit".to_owned(), 4);
+    });
+    sim.add_server(server).unwrap();
+    let users = ["ann", "bob", "cat", "dan"].map(|user| {
+        let added = sim.add_client(client(&sim, user, "pit", false), link(0.0));
+        sim.run_for(SECOND);
+        added.unwrap()
+    });
+    for user in users {
+        await_world(&mut sim, user, 5 * SECOND);
+        assert_eq!(first_refusal(&mut sim, user), None);
+    }
+}
+
+#[test]
 fn what_a_player_bought_as_it_left_is_there_on_the_next_server() {
     let (mut sim, [_, shaft]) = two_servers();
     let ann = join(&mut sim, "ann", "pit", false);
