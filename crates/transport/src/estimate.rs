@@ -46,6 +46,23 @@ impl RttEstimator {
 pub(crate) struct LossEstimator {
     expected: f32,
     missing: f32,
+    pub(crate) totals: LossTotals,
+}
+
+/// Every packet so far, so that two readings give the loss between them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct LossTotals {
+    expected: u64,
+    received: u64,
+}
+
+impl LossTotals {
+    /// `None` if nothing has come since.
+    pub(crate) fn fraction_since(self, earlier: Self) -> Option<f32> {
+        let expected = self.expected.saturating_sub(earlier.expected);
+        let missing = expected.saturating_sub(self.received.saturating_sub(earlier.received));
+        (expected > 0).then(|| missing as f32 / expected as f32)
+    }
 }
 
 /// Roughly how many packets the estimate looks back over.
@@ -53,6 +70,8 @@ const LOSS_HORIZON: f32 = 128.0;
 
 impl LossEstimator {
     pub(crate) fn record(&mut self, expected: u64, received: u64) {
+        self.totals.expected = self.totals.expected.saturating_add(expected);
+        self.totals.received = self.totals.received.saturating_add(received);
         self.expected += expected as f32;
         self.missing = (self.missing + expected as f32 - received as f32).max(0.0);
         // Scaling both keeps the ratio, and makes old packets count for less and less.

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use web_time::Instant;
 
+use crate::estimate::LossTotals;
+
 /// What one link has measured.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 #[non_exhaustive]
@@ -33,10 +35,12 @@ pub struct LinkStats {
     pub drops: Drops,
     /// When the last valid datagram came, if any has.
     pub last_heard: Option<Instant>,
+    pub(crate) inbound_totals: LossTotals,
 }
 
 impl LinkStats {
-    /// These statistics less the counts of an `earlier` reading.
+    /// These statistics less the counts of an `earlier` reading. The inbound loss is that between the
+    /// two, unless nothing has come.
     #[must_use]
     pub fn since(&self, earlier: &Self) -> Self {
         let traffic = |now: Traffic, then: Traffic| Traffic {
@@ -44,7 +48,9 @@ impl LinkStats {
             bytes: now.bytes.saturating_sub(then.bytes),
         };
         let drops = |cause: usize| self.drops.0[cause].saturating_sub(earlier.drops.0[cause]);
+        let loss = self.inbound_totals.fraction_since(earlier.inbound_totals);
         Self {
+            inbound_loss: loss.unwrap_or(self.inbound_loss),
             sent: traffic(self.sent, earlier.sent),
             received: traffic(self.received, earlier.received),
             resends: self.resends.saturating_sub(earlier.resends),

@@ -148,7 +148,9 @@ fn an_outage_shows_in_its_own_window_and_in_no_later_one() {
     let others = bad.picture.unwrap().others;
     assert!((0.15..0.35).contains(&others.frozen_share), "{others}");
 
-    walk.window();
+    assert!((0.2..0.4).contains(&bad.stats.link.inbound_loss));
+
+    assert_eq!(walk.window().stats.link.inbound_loss, 0.0);
     let good = walk.window();
     assert!(good.to_string().contains(" snapshots=15.0/s"), "{good}");
     assert!(!good.to_string().contains("frozen_frames"), "{good}");
@@ -185,6 +187,21 @@ fn late_inputs_are_named_as_the_cause_of_corrections() {
     assert!(health.stats.scene.corrections > 0, "{health}");
     for part in [" late_reports=", " differed=\""] {
         assert!(health.to_string().contains(part), "{health}");
+    }
+}
+
+#[test]
+fn a_shorter_interval_applies_at_once_and_a_pause_is_named() {
+    let mut walk = Walk::new(link(0.0));
+    let line = |walk: &Walk| walk.sim.client(walk.ann).health().unwrap().to_string();
+    assert!(!line(&walk).contains("speed="));
+    walk.sim
+        .client_mut(walk.ann)
+        .set_health_interval(Some(SECOND));
+    walk.sim.server_mut(walk.server).world_mut().pause();
+    walk.sim.run_for(5 * SECOND / 2);
+    for part in ["window=1.0s ", " snapshots=0.0/s ", " speed=0 "] {
+        assert!(line(&walk).contains(part), "{}", line(&walk));
     }
 }
 

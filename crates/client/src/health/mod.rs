@@ -32,6 +32,8 @@ pub struct Health {
     pub tick: Option<Tick>,
     /// How smoothly things were drawn. `None` with no session.
     pub picture: Option<Picture>,
+    /// The world's speed at its end.
+    speed: f32,
 }
 
 impl fmt::Display for Health {
@@ -56,6 +58,9 @@ impl fmt::Display for Health {
             scene.clock_jumps,
             scene.measured_tick_rate,
         )?;
+        if self.speed != 1.0 {
+            write!(f, " speed={}", self.speed)?;
+        }
         if let Some(margin) = scene.input_margin_ticks {
             write!(f, " input_margin={margin:+.1}t")?;
         }
@@ -123,7 +128,8 @@ impl Monitor {
         let Some(shown) = self.shown.replace(now) else {
             return;
         };
-        let next = shown + self.interval.clamp(SHORTEST_WINDOW, LONGEST_WINDOW);
+        let interval = self.interval.clamp(SHORTEST_WINDOW, LONGEST_WINDOW);
+        let next = shown + interval;
         let open = |due, baseline| Window {
             start: shown,
             due,
@@ -147,7 +153,8 @@ impl Monitor {
         if let Some(scene) = scene {
             self.probe.observe(shown, scene);
         }
-        if shown < window.due {
+        // The interval may have been shortened since the window opened.
+        if shown < window.due.min(window.start + interval) {
             return;
         }
         let stats = read_stats();
@@ -159,6 +166,7 @@ impl Monitor {
             stats: stats.since(&window.baseline),
             tick: scene.and_then(Scene::tick),
             picture: scene.map(|_| picture),
+            speed: scene.map_or(1.0, Scene::speed),
         };
         tracing::info!("{health}");
         if let Some(picture) = &health.picture {

@@ -15,6 +15,8 @@ const MAX_TRAILS: usize = 4096;
 const MAX_SPEEDS: usize = 64;
 /// An entity with fewer steps has no usual speed, and is judged by that of its group.
 const FEW_STEPS: u64 = 8;
+/// A step at this many times its entity's usual speed is a jump.
+const JUMP: f32 = 2.0;
 
 /// How smoothly things were drawn in one window. Its `Display` is the probe's line.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +43,8 @@ pub struct Motion {
     pub steps: u64,
     /// The median of the entities' median speeds.
     pub median_speed: f32,
-    /// The speed of the worst step, over the median speed of the entity that made it.
+    /// The speed of the worst step, over the median speed of the entity that made it. Among steps
+    /// at twice that median or more, the worst is the fastest.
     pub worst_over_median: f32,
     /// The length of that step.
     pub worst_step: f32,
@@ -197,6 +200,7 @@ impl Probe {
         let usual = movers.iter().filter(|it| it.2 == any_steady);
         let mut speeds: Vec<_> = usual.map(|(_, speed, ..)| *speed).collect();
         motion.median_speed = median(&mut speeds).unwrap_or_default();
+        let mut highest = (false, 0.0);
         for (id, speed, is_steady, worst) in movers {
             let ratio = worst.speed
                 / if is_steady {
@@ -204,7 +208,11 @@ impl Probe {
                 } else {
                     motion.median_speed
                 };
-            if ratio > motion.worst_over_median {
+            // The fading correction of a thing at rest has a huge ratio, and must not hide a real jump.
+            let is_jump = ratio >= JUMP;
+            let rank = (is_jump, if is_jump { worst.speed } else { ratio });
+            if rank > highest {
+                highest = rank;
                 motion.worst_over_median = ratio;
                 motion.worst_step = worst.speed * worst.frame.as_secs_f32();
                 motion.worst_frame = worst.frame;

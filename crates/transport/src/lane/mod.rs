@@ -24,6 +24,7 @@ pub(crate) use self::packet::OVERHEAD;
 use self::packet::Packets;
 use self::queue::MessageQueue;
 pub(crate) use self::send::{Plan, Segments};
+use crate::estimate::LossEstimator;
 use crate::stream;
 use crate::{DropCause, SendError};
 
@@ -183,8 +184,8 @@ impl Lane {
         self.probe = true;
     }
 
-    pub(crate) fn inbound_loss(&self) -> f32 {
-        self.packets.loss.fraction()
+    pub(crate) fn inbound_loss(&self) -> &LossEstimator {
+        &self.packets.loss
     }
 
     pub(crate) fn next_number(&self) -> u64 {

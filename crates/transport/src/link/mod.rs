@@ -357,10 +357,12 @@ impl Link {
     /// The link's measurements and counters.
     pub fn stats(&self) -> LinkStats {
         let lane = self.lane.as_ref().filter(|lane| lane.is_up());
+        let loss = lane.map_or_else(|| self.stream.inbound_loss(), Lane::inbound_loss);
         LinkStats {
             rtt: self.congestion.rtt.smoothed(),
             jitter: self.congestion.rtt.deviation(),
-            inbound_loss: lane.map_or_else(|| self.stream.inbound_loss(), Lane::inbound_loss),
+            inbound_loss: loss.fraction(),
+            inbound_totals: loss.totals,
             outbound_loss: self.congestion.loss(),
             send_rate: self.congestion.rate() as u64,
             datagram_size: self.congestion.datagram_size(),

@@ -27,6 +27,7 @@ pub(crate) use self::outbound::Receipt;
 use self::outbound::{Echo, Outbound};
 use self::segment::{Command, HEADER_LEN, Header, Malformed, distance, segments};
 use crate::congestion::{Backlog, SentLog};
+use crate::estimate::LossEstimator;
 use crate::estimate::RttEstimator;
 
 /// One KCP conversation.
@@ -247,8 +248,8 @@ impl Stream {
         self.resends
     }
 
-    pub(crate) fn inbound_loss(&self) -> f32 {
-        self.inbound.loss.fraction()
+    pub(crate) fn inbound_loss(&self) -> &LossEstimator {
+        &self.inbound.loss
     }
 
     /// Applies a whole datagram or none of it, and hands over the bytes that are now in order. Each

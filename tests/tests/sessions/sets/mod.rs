@@ -2,6 +2,7 @@
 
 mod effects;
 mod engine;
+mod health;
 mod members;
 mod players;
 mod requests;
