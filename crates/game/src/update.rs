@@ -1,6 +1,7 @@
 //! What a decoder hands to a predictor, in one form for every protocol.
 
 use derive_where::derive_where;
+use tickwire_delta::View;
 
 use crate::input::InputAck;
 use crate::set::SetUpdate;
@@ -111,6 +112,9 @@ pub struct EntityUpdate<E> {
     pub controlled: bool,
     /// Set if this client's input spawned the entity.
     pub spawn_key: Option<SpawnKey>,
+    /// The fields that were sent. The others are at their defaults.
+    #[doc(hidden)]
+    pub view: View,
 }
 
 impl<E> EntityUpdate<E> {
@@ -124,6 +128,7 @@ impl<E> EntityUpdate<E> {
             teleports: 0,
             controlled: false,
             spawn_key: None,
+            view: View::Owner,
         }
     }
 }

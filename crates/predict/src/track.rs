@@ -36,6 +36,8 @@ pub(crate) struct Track<G: Game> {
     /// In order of tick, all before `newest`.
     older: VecDeque<Sample<G::Entity>>,
     newest: Sample<G::Entity>,
+    /// What `newest` had from the server, while it is [held](Self::hold) elsewhere.
+    displaced: Option<Box<G::Entity>>,
     resting: bool,
     /// Distance per tick, between the newest two states.
     speed: f32,
@@ -54,6 +56,7 @@ impl<G: Game> Track<G> {
             is_held_back: false,
             leaving: None,
             older: VecDeque::new(),
+            displaced: None,
             resting: update.resting,
             newest: sample_of(update),
             speed: 0.0,
@@ -92,7 +95,7 @@ impl<G: Game> Track<G> {
         let was_guessing = render.is_some_and(|render| render > self.newest.tick.into());
         let teleported = update.teleports != self.newest.teleports;
         let drawn = (was_guessing && !teleported && self.visible).then(|| self.draw(moment));
-        self.resting = update.resting;
+        (self.resting, self.displaced) = (update.resting, None);
         // The game knows it by the key that it was predicted under, which may not be the server's.
         self.spawn_key = update.spawn_key.and(self.spawn_key);
         self.append(sample_of(update));
@@ -174,7 +177,8 @@ impl<G: Game> Track<G> {
     /// Keeps the entity still in the state in which it was just drawn.
     pub(crate) fn hold(&mut self, drawn: G::Entity) {
         self.older.clear();
-        (self.newest.state, self.resting) = (drawn, true);
+        let received = std::mem::replace(&mut self.newest.state, drawn);
+        (self.displaced, self.resting) = (Some(Box::new(received)), true);
         self.smoother.stop();
     }
 
@@ -194,6 +198,11 @@ impl<G: Game> Track<G> {
             }
             _ => self.newest.state.clone(),
         }
+    }
+
+    /// As [`Self::draw`], but where the server has it even if it is held.
+    pub(crate) fn as_received(&self, moment: Moment<'_>) -> G::Entity {
+        (self.displaced.as_deref().cloned()).unwrap_or_else(|| self.draw(moment))
     }
 
     fn append(&mut self, sample: Sample<G::Entity>) {

@@ -48,7 +48,7 @@ pub(crate) struct Candidate {
     pub(crate) rule: Prediction,
     /// If it has a controller, the inputs as everyone gets them.
     inputs: Option<Span>,
-    /// The same for its team, if that gets more.
+    /// The same for that player's team, if that gets more.
     allied: Option<(Team, Span)>,
 }
 
@@ -123,7 +123,9 @@ impl<G: Game> Candidates<G> {
             (world.predictable.ids.iter()).filter_map(|id| world.entities.find(*id))
         {
             let controller = record.owner.filter(|_| record.controlled);
-            let team = record.access.team.filter(|_| has_team_only::<G::Input>());
+            // An input is its player's secret, whichever team the entity has been put on.
+            let team = (controller.filter(|_| has_team_only::<G::Input>()))
+                .and_then(|player| world.player(player)?.team);
             let candidate = Candidate {
                 id: record.id,
                 rule: world.game.prediction(&record.state),

@@ -7,6 +7,7 @@ use tickwire_game::{Game, NetId, Tick};
 
 use super::Scene;
 use crate::blend::Course;
+use crate::set::Boarding;
 use crate::spawns::Arrival;
 use crate::track::Track;
 use crate::{SceneEvent, timeline};
@@ -165,6 +166,8 @@ impl<G: Game> Scene<G> {
             self.blends.stop(id);
             self.predictor.spawns.release(id);
             if old.teleports == course.teleports {
+                let boarding = Boarding::between::<G>((id, old.teleports), &drawn, &course.state);
+                self.predictor.set.boarded.extend(boarding);
                 let ticks = STRETCH * self.moment().lead();
                 self.blends.start(id, drawn, course, ticks);
             }

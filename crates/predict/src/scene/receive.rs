@@ -213,7 +213,7 @@ impl<G: Game> Scene<G> {
         snapshot: Tick,
         entity: EntityUpdate<G::Entity>,
     ) -> Option<NetId> {
-        let (id, mut controlled) = (entity.id, entity.controlled);
+        let (id, mut controlled, view) = (entity.id, entity.controlled, entity.view);
         if let Some(parent) = G::parent(&entity.state) {
             self.watch_rider(id);
             // Control would show it at once. Every snapshot lists it, so a later one hands it over.
@@ -236,7 +236,7 @@ impl<G: Game> Scene<G> {
             self.join_set(id);
         }
         if let Some(track) = self.remote.get(id) {
-            self.predictor.set.hear(id, controlled, track.newest());
+            (self.predictor.set).hear(id, (controlled, view), track.newest());
         }
         match (was_controlled.unwrap_or(false), controlled) {
             (false, true) => self.gain_control(id),

@@ -162,6 +162,7 @@ impl<G: Game> Scene<G> {
         for id in self.predicted_ids() {
             riders.all.entry(DrawnId::Server(id)).or_default().predicted = frame;
         }
+        self.watch_boarded(&mut riders);
         let mut due = mem::take(&mut riders.due);
         due.extend(riders.all.keys());
         let mut pass = Pass {
@@ -190,10 +191,28 @@ impl<G: Game> Scene<G> {
         self.riders = riders;
     }
 
+    /// Gives a last picture to each member that is drawn on a parent before it has been followed. A
+    /// replay can do that, and so can a frame of several ticks.
+    fn watch_boarded(&mut self, riders: &mut Riders<G::Entity>) {
+        let mut boarded = mem::take(&mut self.predictor.set.boarded);
+        for boarding in boarded.drain(..) {
+            let own = self
+                .remote
+                .drawn(boarding.id)
+                .map(|it| self.own_state(it).0);
+            if own.is_some_and(|own| G::parent(&own).is_some()) {
+                let drawn = self.blends.apply(boarding.id, boarding.drawn);
+                let rider = riders.all.entry(DrawnId::Server(boarding.id)).or_default();
+                (rider.picture).get_or_insert(Picture::plain(drawn, boarding.teleports));
+            }
+        }
+        self.predictor.set.boarded = boarded;
+    }
+
     /// The entities that this client's own steps move.
     fn predicted_ids(&self) -> impl Iterator<Item = NetId> {
         // Following each member of a large set would cost more than its steps. Any other is followed
-        // from the tick on which it boards, which is still drawn on its old footing.
+        // from the tick on which it boards.
         let members = self.predictor.set.members().iter();
         let riders =
             members.filter(|it| it.controlled || it.predicted().and_then(G::parent).is_some());
@@ -356,7 +375,7 @@ impl<G: Game> Scene<G> {
     fn received(&self, id: NetId, moment: Moment<'_>) -> Option<Stance<G::Entity>> {
         let track = self.remote.get(id).or_else(|| self.remote.drawn(id))?;
         Some(Stance {
-            state: track.draw(moment),
+            state: track.as_received(moment),
             crossing: track.crossing(moment),
         })
     }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use tickwire_delta::View;
 use tickwire_game::internal::motion::{self, Sample};
 use tickwire_game::{Change, Game, NetId, Tick};
 
@@ -20,6 +21,8 @@ pub(crate) struct Predicted<G: Game> {
     /// The server's newest set has it.
     pub(crate) listed: bool,
     pub(crate) teleports: u8,
+    /// The fields that the server sends of it, at the declared precision.
+    pub(super) view: View,
     /// The inputs of the other player who controls it.
     pub(super) relay: Option<Relay<G>>,
     /// The server's state that is being reconciled, and how the prediction compares with it.
@@ -52,6 +55,7 @@ impl<G: Game> Predicted<G> {
             controlled: false,
             listed: false,
             teleports: 0,
+            view: View::Owner,
             relay: None,
             news: None,
             undone: None,

@@ -11,6 +11,7 @@ mod relay;
 mod rollback;
 
 use derive_where::derive_where;
+use tickwire_delta::View;
 use tickwire_game::internal::SetUpdate;
 use tickwire_game::internal::motion::Sample;
 use tickwire_game::{Game, NetId, Restore, StampedInput, Step, Tick, TickRate, TimedEvent};
@@ -37,6 +38,8 @@ pub(crate) struct PredictedSet<G: Game> {
     /// Filled by a rollback, and then lent to the simulation.
     pub(crate) restore: Restore<G>,
     pub(crate) effects: Effects<G>,
+    /// Those that have been given a parent in this frame.
+    pub(crate) boarded: Vec<Boarding<G::Entity>>,
     /// In order of id.
     members: Vec<Predicted<G>>,
     /// Those that have left since the last restore.
@@ -46,6 +49,31 @@ pub(crate) struct PredictedSet<G: Game> {
     /// The tick of the last comparison with the server.
     base: Tick,
     guesses: Vec<Option<G::Input>>,
+}
+
+/// A member as it was drawn before it had a parent.
+pub(crate) struct Boarding<E> {
+    pub(crate) id: NetId,
+    pub(crate) drawn: E,
+    pub(crate) teleports: u8,
+}
+
+impl<E> Boarding<E> {
+    /// `None` unless `next` has a parent and `drawn` has none.
+    pub(crate) fn between<G: Game<Entity = E>>(
+        (id, teleports): (NetId, u8),
+        drawn: &E,
+        next: &E,
+    ) -> Option<Self>
+    where
+        E: Clone,
+    {
+        (G::parent(next).is_some() && G::parent(drawn).is_none()).then(|| Self {
+            id,
+            drawn: drawn.clone(),
+            teleports,
+        })
+    }
 }
 
 impl<G: Game> PredictedSet<G> {
@@ -62,7 +90,12 @@ impl<G: Game> PredictedSet<G> {
     }
 
     /// Notes whether the player controls an entity, and takes in its state if it is a member.
-    pub(crate) fn hear(&mut self, id: NetId, controlled: bool, sample: &Sample<G::Entity>) {
+    pub(crate) fn hear(
+        &mut self,
+        id: NetId,
+        (controlled, view): (bool, View),
+        sample: &Sample<G::Entity>,
+    ) {
         let Some(nth) = self
             .find(id)
             .ok()
@@ -73,6 +106,13 @@ impl<G: Game> PredictedSet<G> {
         let member = &mut self.members[nth];
         // Another input moves it from now on.
         self.is_outdated |= std::mem::replace(&mut member.controlled, controlled) != controlled;
+        let view = if view == View::Exact {
+            View::Owner
+        } else {
+            view
+        };
+        // A field that is kept back from now on has to return to its default.
+        self.is_outdated |= std::mem::replace(&mut member.view, view) != view;
         member.hear(sample.clone());
     }
 
@@ -143,7 +183,15 @@ impl<G: Game> PredictedSet<G> {
             let state = stepped.next_if(|it| it.id == member.id).map(|it| it.state);
             if let Some(before) = member.predicted() {
                 // One that the answer lacks has not moved.
-                member.push(state.unwrap_or_else(|| before.clone()), max_replay);
+                let state = state.unwrap_or_else(|| before.clone());
+                if run == Run::First
+                    && let Some(mut boarding) =
+                        Boarding::between::<G>((member.id, member.teleports), before, &state)
+                {
+                    boarding.drawn = member.smoother.apply(boarding.drawn, frame.moment);
+                    self.boarded.push(boarding);
+                }
+                member.push(state, max_replay);
             }
         }
         for (id, event) in step.effects.drain(..) {

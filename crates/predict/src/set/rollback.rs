@@ -2,14 +2,14 @@
 //!
 //! A player's own states are exact, and alone they are compared to the bit, since a difference in
 //! any field grows with later steps. The others' are rounded, so a set that has any is compared at
-//! the declared precision. A right prediction is not replayed.
+//! the declared precision, in the fields that were sent. A right prediction is not replayed.
 
 use tickwire_delta::{Delta, View};
 use tickwire_game::internal::motion::Sample;
 use tickwire_game::{Change, Game, Tick};
 
 use super::member::{Predicted, Undone};
-use super::{Overlay, PredictedSet};
+use super::{Boarding, Overlay, PredictedSet};
 use crate::predictor::Frame;
 use crate::spawns::Spawns;
 use crate::state::distance;
@@ -95,6 +95,8 @@ impl<G: Game> PredictedSet<G> {
                 member.smoother.stop();
                 continue;
             };
+            let who = (member.id, member.teleports);
+            (self.boarded).extend(Boarding::between::<G>(who, &undone.drawn, &truth));
             let limit = snap_distance(member).max(if member.controlled { 0.0 } else { least });
             let smoothed = member.smoother.start(undone.drawn, truth, limit, moment);
             if let Some((before, after)) = undone.newest.as_ref().zip(member.predicted()) {
@@ -193,8 +195,8 @@ impl<G: Game> Predicted<G> {
         let (Some(expected), state) = (expected, &sample.state) else {
             return Change::Differs;
         };
-        let view = if is_exact { View::Exact } else { View::Owner };
-        if expected.same_as(state, view) || (!is_exact && is_within_a_step(expected, state)) {
+        let view = if is_exact { View::Exact } else { self.view };
+        if expected.same_as(state, view) || (!is_exact && is_within_a_step(expected, state, view)) {
             return Change::Same;
         }
         if let Some(difference) = self
@@ -215,6 +217,6 @@ impl<G: Game> Predicted<G> {
 
 /// A prediction starts from one rounded state and is compared with another, so even a perfect one
 /// can be a whole step off. The point halfway between is then within the half that a view allows.
-fn is_within_a_step<E: Delta>(expected: &E, received: &E) -> bool {
-    E::interpolate(expected, received, 0.5).same_as(received, View::Owner)
+fn is_within_a_step<E: Delta>(expected: &E, received: &E, view: View) -> bool {
+    E::interpolate(expected, received, 0.5).same_as(received, view)
 }

@@ -10,7 +10,7 @@ const HAND: [f32; 2] = [0.4, -0.3];
 const SEAT: [f32; 2] = [3.0, 2.0];
 const FERRY_SPEED: f32 = 4.0;
 
-fn stage(seed: u64, link: Conditions) -> Stage {
+pub(super) fn stage(seed: u64, link: Conditions) -> Stage {
     let setup = Setup::default();
     Setup {
         seed,
@@ -21,7 +21,7 @@ fn stage(seed: u64, link: Conditions) -> Stage {
 }
 
 /// The furthest that any frame drew `child` from `place` on `parent`.
-fn strays(viewer: &Viewer, child: NetId, (parent, place): (NetId, [f32; 2])) -> f32 {
+pub(super) fn strays(viewer: &Viewer, child: NetId, (parent, place): (NetId, [f32; 2])) -> f32 {
     let frames = viewer.frames();
     assert!(frames.len() > 100);
     let strays = frames.iter().map(|frame| {
@@ -32,7 +32,7 @@ fn strays(viewer: &Viewer, child: NetId, (parent, place): (NetId, [f32; 2])) -> 
 }
 
 /// The highest speed at which an entity was drawn from one frame to the next.
-fn top_speed(viewer: &Viewer, is_it: impl Fn(&Drawn<Thing>) -> bool) -> f32 {
+pub(super) fn top_speed(viewer: &Viewer, is_it: impl Fn(&Drawn<Thing>) -> bool) -> f32 {
     let frames = viewer.frames();
     let drawn = frames
         .iter()
@@ -45,12 +45,12 @@ fn top_speed(viewer: &Viewer, is_it: impl Fn(&Drawn<Thing>) -> bool) -> f32 {
     steps.fold(0.0, f32::max) / FRAME
 }
 
-fn named(id: NetId) -> impl Fn(&Drawn<Thing>) -> bool {
+pub(super) fn named(id: NetId) -> impl Fn(&Drawn<Thing>) -> bool {
     move |drawn| drawn.id == DrawnId::Server(id)
 }
 
 /// The parents that an entity was drawn on, in turn.
-fn parents(viewer: &Viewer, id: NetId) -> Vec<Option<NetId>> {
+pub(super) fn parents(viewer: &Viewer, id: NetId) -> Vec<Option<NetId>> {
     let frames = viewer.frames();
     let mut parents: Vec<_> = (frames.iter().filter_map(|it| Some(it.get(id)?.parent))).collect();
     parents.dedup();

@@ -1,6 +1,7 @@
 //! A harbour: sailors who walk, carry things and throw darts, and ferries that move and turn.
 
 use tickwire::delta::View;
+use tickwire::game::Prediction;
 use tickwire::prelude::*;
 use tickwire::replica::classic::{ClassicAdapter, EntityRecord, InputRecord};
 
@@ -22,6 +23,12 @@ pub(super) struct Thing {
     /// How the rules move it: metres a second ahead, and radians a second.
     #[delta(skip)]
     pub(super) course: (f32, f32),
+    /// It is in the set of a player within this many metres.
+    pub(super) shared_within: Option<u8>,
+    /// How its own step moves it, in the terms of `course`.
+    pub(super) motor: (f32, f32),
+    /// What picks it up, by coming within a metre.
+    pub(super) finder: Option<NetId>,
 }
 
 #[derive(Clone, Debug, Default, Delta)]
@@ -50,6 +57,19 @@ impl Thing {
     pub(super) fn sailing(self, speed: f32, turn: f32) -> Self {
         let course = (speed, turn);
         Self { course, ..self }
+    }
+
+    pub(super) fn shared(self, within: u8) -> Self {
+        let shared_within = Some(within);
+        Self {
+            shared_within,
+            ..self
+        }
+    }
+
+    pub(super) fn driven(self, speed: f32, turn: f32) -> Self {
+        let motor = (speed, turn);
+        Self { motor, ..self }
     }
 
     pub(super) fn advance(&mut self, ahead: f32) {
@@ -101,6 +121,17 @@ impl Game for Harbour {
             }
             None => {}
         }
+        dart.advance(dart.motor.0 * context.dt());
+        dart.facing += dart.motor.1 * context.dt();
+        let finder = dart.finder.and_then(|id| context.other(id));
+        if finder.is_some_and(|finder| distance(finder.at, dart.at) < 1.0) {
+            let finder = dart.finder.take();
+            context.set_parent(dart, finder).ok();
+        }
+    }
+
+    fn prediction(&self, thing: &Thing) -> Prediction {
+        (thing.shared_within).map_or(Prediction::Never, |it| Prediction::Near(it.into()))
     }
 
     fn position(thing: &Thing) -> Option<[f32; 3]> {

@@ -4,5 +4,6 @@ mod drawing;
 mod harbour;
 mod rewind;
 mod sending;
+mod sets;
 mod stage;
 mod world;

@@ -35,6 +35,8 @@ fn an_input_reaches_those_who_see_its_entity_less_the_fields_that_are_kept_back(
         .world()
         .set_visibility_for(blind.player, runner.body, Visibility::Never)
         .unwrap();
+    // In disguise, which must not give its calls away.
+    (stage.world().set_entity_team(runner.body, Some(Team(2)))).unwrap();
     stage.hold(
         &runner,
         Stick {
@@ -84,6 +86,33 @@ fn a_player_who_keeps_its_course_is_drawn_ahead_with_no_rollback() {
     assert_eq!(stage.stats(&seat).since(&before).rollbacks, 0);
     let on_server = stage.world().entity(runner.body).unwrap().at[0];
     assert!(stage.drawn(&seat, runner.body).at[0] > on_server);
+}
+
+#[test]
+fn a_field_of_a_member_is_corrected_only_for_those_who_are_sent_it() {
+    let mut stage = Stage::<false>::new(|_| {});
+    let [seat, runner] = [(); 2].map(|()| stage.join(clean()));
+    stage
+        .world()
+        .set_team(runner.player, Some(Team(1)))
+        .unwrap();
+    stage.hold(&runner, Stick::along(1.0));
+    for (team, strides, is_sent) in [(2, 1000, false), (1, 2000, true), (2, 3000, false)] {
+        stage
+            .world()
+            .set_team(seat.player, Some(Team(team)))
+            .unwrap();
+        stage.sim.run_for(SECOND / 2);
+        let before = stage.stats(&seat);
+        stage.world().entity_mut(runner.body).unwrap().strides = strides;
+        stage.sim.run_for(SECOND / 2);
+        let rollbacks = stage.stats(&seat).since(&before).rollbacks;
+        let thousands = stage.drawn(&seat, runner.body).strides / 1000;
+        assert_eq!(
+            (rollbacks, thousands),
+            if is_sent { (1, 2) } else { (0, 0) }
+        );
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The requests of an external simulation. The engine checks their order as it runs them.
 
-use tickwire::game::{Change, Request};
+use tickwire::game::{Change, Request, Step};
 use tickwire::prelude::*;
 use tickwire::seal::Secrets;
 use tickwire::server::Admission;
@@ -109,6 +109,44 @@ fn a_client_that_runs_no_requests_still_plays_and_can_start_to() {
     stage.sim.run_for(SECOND);
     let on_server = stage.world().entity(seat.body).unwrap().at[0];
     assert!(stage.drawn(&seat, seat.body).at[0] > on_server);
+}
+
+#[test]
+fn a_client_recovers_from_wrong_answers() {
+    let mut stage = Stage::<true>::new(|_| {});
+    let seat = stage.join(clean());
+    stage.hold(&seat, Stick::along(1.0));
+    let spoilers: [fn(&mut Step<Rink<true>>); 4] = [
+        |step| step.members[0].state.at = [f32::NAN, f32::INFINITY],
+        |step| step.members[0].id = NetId::new(77, 0),
+        |step| step.members.clear(),
+        |step| step.tick = step.tick + 1,
+    ];
+    for spoil in spoilers {
+        let mut wrong = 10;
+        stage.sim.set_late_script(seat.client, move |_, client| {
+            while let Some(mut request) = client.poll_request() {
+                if let Request::Step(step) = &mut request {
+                    for member in &mut step.members {
+                        member
+                            .state
+                            .walk(member.input.as_ref().unwrap(), step.rate.dt());
+                    }
+                    if wrong > 0 {
+                        wrong -= 1;
+                        spoil(step);
+                    }
+                }
+                client.answer(request);
+            }
+        });
+        let before = stage.stats(&seat).rollbacks;
+        stage.sim.run_for(2 * SECOND);
+        assert!(stage.stats(&seat).rollbacks > before);
+        let on_server = stage.world().entity(seat.body).unwrap().at[0];
+        let ahead = stage.drawn(&seat, seat.body).at[0] - on_server;
+        assert!((0.2..0.6).contains(&ahead), "{ahead}");
+    }
 }
 
 struct RinkTrial;

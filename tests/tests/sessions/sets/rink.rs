@@ -39,6 +39,8 @@ pub(super) struct Disc {
     pub(super) rule: Rule,
     pub(super) is_player: bool,
     pub(super) is_mute: bool,
+    #[delta(team_only)]
+    pub(super) strides: u32,
 }
 
 #[derive(Clone, Debug, Default, Delta)]
@@ -70,6 +72,7 @@ impl Disc {
 
     pub(super) fn walk(&mut self, stick: &Stick, dt: f32) -> Option<Sound> {
         self.velocity = stick.run.map(|axis| axis * SPEED);
+        self.strides += u32::from(stick.run != [0.0; 2]);
         self.glide(dt);
         (stick.shout.get().is_some() && !self.is_mute).then_some(Sound::Shout(self.at[0]))
     }

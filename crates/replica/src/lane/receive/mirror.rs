@@ -139,6 +139,7 @@ impl<G: Game> Mirror<G> {
             entity.teleports = state.status.teleports;
             entity.controlled = state.identity.view == View::Exact;
             entity.spawn_key = state.identity.spawn_key;
+            entity.view = state.identity.view;
             update.entities.push(entity);
         }
         slot.history.keep(state, is_timely);
