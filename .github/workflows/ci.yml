@@ -80,7 +80,7 @@ jobs:
       - uses: actions/checkout@v4
       - id: list
         run: |
-          names=$(cargo metadata --no-deps --format-version 1 | jq -c '[.packages[].name]')
+          names=$(cargo metadata --no-deps --format-version 1 | jq -c '[.packages[] | select(.publish == null) | .name]')
           echo "names=$names" >> "$GITHUB_OUTPUT"
 
   crate:

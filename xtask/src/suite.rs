@@ -16,10 +16,11 @@ pub(crate) fn run(selection: &str) -> Result<()> {
     Ok(())
 }
 
-/// The names of the workspace's packages.
+/// The names of the packages that a user can depend on, and so can build alone.
 pub(crate) fn packages() -> Result<Vec<String>> {
     Ok(process::packages()?
         .iter()
+        .filter(|package| package["publish"].is_null())
         .filter_map(|package| package["name"].as_str())
         .map(str::to_owned)
         .collect())
