@@ -80,7 +80,7 @@ jobs:
       - uses: actions/checkout@v4
       - id: list
         run: |
-          names=$(cargo metadata --no-deps --format-version 1 | jq -c '[.packages[] | select(.publish == null) | .name]')
+          names=$(cargo metadata --no-deps --format-version 1 | jq -c '[.packages[].name]')
           echo "names=$names" >> "$GITHUB_OUTPUT"
 
   crate:

@@ -100,7 +100,7 @@ impl Plan {
                 .clone()
                 .map_or_else(suite::packages, |name| Ok(vec![name]))?;
             for package in packages {
-                report.step(&package, || suite::run(&format!("--package {package}")));
+                report.step(&package, || suite::alone(&package));
             }
         }
         if let Some(dir) = &self.conformance {

@@ -16,11 +16,21 @@ pub(crate) fn run(selection: &str) -> Result<()> {
     Ok(())
 }
 
-/// The names of the packages that a user can depend on, and so can build alone.
+/// Tests one package with only the features that it asks for. Nobody depends on an unpublished one,
+/// so its tests are only checked: they have run with the workspace's.
+pub(crate) fn alone(name: &str) -> Result<()> {
+    let packages = process::packages()?;
+    if (packages.iter()).any(|it| it["name"] == name && !it["publish"].is_null()) {
+        let check = format!("check --locked --quiet --all-targets --package {name}");
+        return process::run(&mut process::cargo(&check));
+    }
+    run(&format!("--package {name}"))
+}
+
+/// The names of the workspace's packages.
 pub(crate) fn packages() -> Result<Vec<String>> {
     Ok(process::packages()?
         .iter()
-        .filter(|package| package["publish"].is_null())
         .filter_map(|package| package["name"].as_str())
         .map(str::to_owned)
         .collect())
