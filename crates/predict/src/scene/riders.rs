@@ -245,7 +245,16 @@ impl<G: Game> Scene<G> {
         let goes_on = self.remote.get(id).is_some() || G::parent(&own.0).is_some();
         let last = last.or_else(as_spawn).filter(|_| goes_on);
         let interpolated = Some(track).filter(|track| self.is_interpolated(track));
-        let picture = self.next_picture(pass, own, interpolated, last, depth);
+        let teleports = own.1;
+        let picture = (self.next_picture(pass, own, interpolated, last, depth)).or_else(|| {
+            // A member can be predicted on a parent that has yet to appear. It waits at render time.
+            let own = track.draw(self.moment());
+            Some(Picture {
+                placed: Some(self.on_parent(pass, own.clone(), depth)?),
+                footing: None,
+                ..Picture::plain(own, teleports)
+            })
+        });
         if let Some(rider) = pass.riders.all.get_mut(&DrawnId::Server(id)) {
             rider.picture = picture;
         }

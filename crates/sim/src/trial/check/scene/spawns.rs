@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use tickwire_game::{NetId, SpawnKey, Tick};
 use tickwire_predict::{DrawnId, SceneEvent};
 
-use super::film::{Frame, Knowledge, distance, slack};
+use super::film::{Dossier, Frame, Knowledge, distance, slack};
 use crate::FaultReport;
 use crate::trial::outcome::{Verdict, require};
 
@@ -229,9 +229,8 @@ fn check_ends<E>(frame: &Frame<E>, known: &Knowledge<E>, report: &mut FaultRepor
         // A member of the set stands where it was predicted.
         if let Some(last) = known
             .of(*id)
-            .filter(|it| !it.has_returned && !it.was_member)
+            .filter(|it| !it.has_returned && !it.was_member && !was_controlled_to_its_end(it))
             .and_then(|it| it.states.back())
-            .filter(|last| !last.controlled)
             && let Some(end) = last.at.filter(|_| last.tick <= frame.render.tick())
         {
             let is_there = distance(*at, end) <= slack(&[*at, end]);
@@ -240,4 +239,12 @@ fn check_ends<E>(frame: &Frame<E>, known: &Knowledge<E>, report: &mut FaultRepor
         }
     }
     Ok(())
+}
+
+/// If control is lost with the state that ends an entity, it is still a member when it ends.
+fn was_controlled_to_its_end<E>(dossier: &Dossier<E>) -> bool {
+    let mut states = dossier.states.iter().rev();
+    let last = states.next();
+    let before = states.next().filter(|_| last.is_some_and(|it| it.is_last));
+    last.into_iter().chain(before).any(|it| it.controlled)
 }
