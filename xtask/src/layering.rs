@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use crate::process;
 
 /// Each crate may depend only on those before it.
-const ORDER: [&str; 16] = [
+const ORDER: [&str; 17] = [
     "tickwire-config",
     "tickwire-derive",
     "tickwire-delta",
@@ -15,6 +15,7 @@ const ORDER: [&str; 16] = [
     "tickwire-game",
     "tickwire-predict",
     "tickwire-replica",
+    "tickwire-replay",
     "tickwire-client",
     "tickwire-server",
     "tickwire-fleet",

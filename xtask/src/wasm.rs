@@ -13,7 +13,7 @@ const TOOLCHAIN: &str = "TICKWIRE_WASM_TOOLCHAIN";
 /// The simulator brings every core with it, and `client-core` is the facade's client without tokio.
 const CHECK: &str = "check --locked --quiet --target wasm32-unknown-unknown \
     --package tickwire --package tickwire-sim --no-default-features \
-    --features tickwire/client-core,tickwire/rpg";
+    --features tickwire/client-core,tickwire/replay,tickwire/rpg";
 
 pub(crate) fn check() -> Result<()> {
     let Some(toolchain) = std::env::var_os(TOOLCHAIN) else {

@@ -54,7 +54,9 @@ impl Logger {
     pub(crate) fn start(flags: &Flags) -> Self {
         let filter = Targets::new()
             .with_default(flags.log)
-            .with_target(ALWAYS, LevelFilter::INFO);
+            .with_target(ALWAYS, LevelFilter::INFO)
+            // It says which file each recording has gone to.
+            .with_target("tickwire_replay::recorder::files", LevelFilter::INFO);
         let lines = tracing_subscriber::fmt::layer().with_writer(|| Lines);
         let lines = match flags.log_format {
             Format::Text => lines.boxed(),

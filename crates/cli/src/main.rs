@@ -11,6 +11,7 @@ mod logging;
 mod options;
 mod output;
 mod probe;
+mod replay;
 mod saves;
 mod serve;
 mod settings;
@@ -61,6 +62,8 @@ enum Command {
     Bots(bots::Args),
     /// Walk the hops of a protocol 3 deployment, time each, and say which fails
     Probe(probe::Args),
+    /// List a recording, run it again, or report on one of its players
+    Replay(replay::Args),
     /// Print protocol frames from hex or a file
     Decode(decode::Args),
     /// Mint a login token for development
@@ -114,6 +117,7 @@ fn run(cli: Cli) -> ExitCode {
         Command::GameServer(args) => serve::run_game_server(&args),
         Command::Bots(args) => bots::run(&args),
         Command::Probe(args) => probe::run(&args),
+        Command::Replay(args) => replay::run(&args),
         Command::Decode(args) => decode::run(&args),
         Command::Token(args) => token::run(&args),
         Command::Sim(args) => sim::run(&args),

@@ -1,4 +1,4 @@
-//! Being asked to stop.
+//! Being asked to stop, or to save a recording.
 
 use std::io;
 use std::sync::OnceLock;
@@ -25,6 +25,32 @@ pub(crate) fn stop_requested() -> io::Result<impl Future<Output = ()>> {
     Ok(async move { _ = requests.changed().await })
 }
 
+/// Calls `action` at each SIGUSR1 from now on, on a thread of its own.
+#[cfg(unix)]
+pub(crate) fn on_user_signal(action: impl Fn() + Send + 'static) -> io::Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let runtime = signal_runtime()?;
+    let mut signal = runtime.block_on(async { signal(SignalKind::user_defined1()) })?;
+    std::thread::Builder::new().spawn(move || {
+        while runtime.block_on(signal.recv()).is_some() {
+            action();
+        }
+    })?;
+    Ok(())
+}
+
+/// Windows has no such signal.
+#[cfg(not(unix))]
+pub(crate) fn on_user_signal(_: impl Fn() + Send + 'static) -> io::Result<()> {
+    Ok(())
+}
+
+fn signal_runtime() -> io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_io()
+        .build()
+}
+
 pub(crate) fn is_listening() -> bool {
     REQUESTS.get().is_some()
 }
@@ -35,9 +61,7 @@ pub(crate) fn was_requested() -> bool {
 
 fn listen() -> io::Result<watch::Receiver<u64>> {
     let (counter, requests) = watch::channel(0);
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_io()
-        .build()?;
+    let runtime = signal_runtime()?;
     let _context = runtime.enter();
     count_requests(&counter)?;
     std::thread::Builder::new().spawn(move || runtime.block_on(std::future::pending::<()>()))?;

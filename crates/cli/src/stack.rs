@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use tickwire::prelude::*;
+use tickwire::replay::Recorder;
 use tickwire::rpg::{Rpg, RpgAdapter, RpgConfig, RpgRules};
 use tickwire::seal::Secrets;
 use tickwire::server::{
@@ -28,6 +29,7 @@ pub(crate) struct Plan {
     pub(crate) server: ServerConfig,
     /// Host a match of this size for each join code, in place of one world.
     pub(crate) match_size: Option<usize>,
+    pub(crate) recorder: Option<Recorder>,
 }
 
 impl Plan {
@@ -44,6 +46,7 @@ impl Plan {
             gateway: gateway_config(security.login_secrets(), join_secrets.clone(), capacity),
             server: server_config(&security.encryption, join_secrets, capacity),
             match_size: None,
+            recorder: None,
         }
     }
 
@@ -62,11 +65,15 @@ impl Plan {
             }
             None => Worlds::One(Box::new(rules())),
         };
-        let server = server_builder(self.game, worlds, self.server)
-            .registry(registry.clone())
-            .inspect(inspector)
-            .bind(any_port)
-            .context("the game server cannot start")?;
+        let builder = server_builder(self.game, worlds, self.server);
+        let server = (self
+            .recorder
+            .into_iter()
+            .fold(builder, ServerBuilder::record))
+        .registry(registry.clone())
+        .inspect(inspector)
+        .bind(any_port)
+        .context("the game server cannot start")?;
         let gateway = GatewayBuilder::new(registry)
             .config(self.gateway)
             .bind(any_port)

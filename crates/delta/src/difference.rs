@@ -8,13 +8,18 @@ use crate::codec::finding::{Finding, prefixed};
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Difference {
     path: String,
-    detail: String,
+    values: (String, String),
 }
 
 impl Difference {
     /// The field, such as `Player.stats[2].value`. Empty if it is the value as a whole.
     pub fn path(&self) -> &str {
         &self.path
+    }
+
+    /// What each of the two has there, as `Debug` prints it.
+    pub fn values(&self) -> (&str, &str) {
+        (&self.values.0, &self.values.1)
     }
 }
 
@@ -23,7 +28,7 @@ impl fmt::Display for Difference {
         if !self.path.is_empty() {
             write!(f, "{}: ", self.path)?;
         }
-        f.write_str(&self.detail)
+        write!(f, "{} vs {}", self.values.0, self.values.1)
     }
 }
 
@@ -32,7 +37,7 @@ impl Finding for Difference {
     fn between(a: impl fmt::Debug, b: impl fmt::Debug) -> Self {
         Self {
             path: String::new(),
-            detail: format!("{a:?} vs {b:?}"),
+            values: (format!("{a:?}"), format!("{b:?}")),
         }
     }
 

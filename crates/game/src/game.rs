@@ -186,6 +186,11 @@ impl<T: Delta + Debug + Send + Sync + 'static> Data for T {}
 ///
 /// Two peers play together only if their fingerprints are equal.
 pub fn fingerprint<G: Game>() -> u64 {
+    fingerprint_at::<G>(G::VERSION)
+}
+
+/// The [`fingerprint`] that a game with the same types has at another version.
+pub fn fingerprint_at<G: Game>(version: u32) -> u64 {
     check_owners::<G>();
     Fingerprint::of::<G::Input>()
         .and::<G::Entity>()
@@ -195,7 +200,7 @@ pub fn fingerprint<G: Game>() -> u64 {
         .and::<G::Reply>()
         .and::<G::Push>()
         .and::<G::JoinData>()
-        .with_version(G::VERSION.into())
+        .with_version(version.into())
         .get()
 }
 

@@ -5,10 +5,12 @@ mod game;
 mod window;
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::Parser;
 use tickwire::prelude::*;
+use tickwire::replay::{Playback, Recorder, Recording};
 use tickwire::server::Admission;
 
 use crate::bots::Bots;
@@ -30,15 +32,26 @@ struct Args {
     /// Your name on the scoreboard
     #[arg(long, default_value = "You", value_parser = parse_pilot)]
     name: Pilot,
+    /// Record the match that you host to this file
+    #[arg(long, value_name = "FILE", conflicts_with = "join")]
+    record: Option<PathBuf>,
+    /// Watch a recording instead of playing
+    #[arg(long, value_name = "FILE", exclusive = true)]
+    replay: Option<PathBuf>,
 }
 
 fn main() -> anyhow::Result<()> {
     let args = Args::parse();
     window::check_display()?;
+    if let Some(path) = args.replay {
+        let playback = Recording::open(&path).and_then(|it| Playback::new(it, Arena));
+        window::watch(playback.with_context(|| format!("cannot replay {}", path.display()))?);
+        return Ok(());
+    }
     let (server, address) = match args.join {
         Some(address) => (None, address),
         None => {
-            let server = host(args.host)?;
+            let server = host(args.host, args.record.as_deref())?;
             let address = dialable(server.local_addr()).to_string();
             (Some(server), address)
         }
@@ -60,8 +73,14 @@ fn main() -> anyhow::Result<()> {
     Ok(())
 }
 
-fn host(address: SocketAddr) -> anyhow::Result<Server<Arena>> {
-    ServerBuilder::new(Arena, Deathmatch::default())
+fn host(address: SocketAddr, record: Option<&Path>) -> anyhow::Result<Server<Arena>> {
+    let mut server = ServerBuilder::new(Arena, Deathmatch::default());
+    if let Some(path) = record {
+        let recorder = Recorder::to_file(path);
+        server = server
+            .record(recorder.with_context(|| format!("cannot record to {}", path.display()))?);
+    }
+    server
         .configure(|config| config.admission = Admission::Open)
         .bind(address)
         .with_context(|| format!("cannot host on {address}"))

@@ -40,13 +40,13 @@ pub use stats::{Divergence, InputStats, SceneStats};
 /// What tickwire's other crates need. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    use tickwire_game::{Game, NetId, SpawnKey, Tick};
+    use tickwire_game::{Game, NetId, SpawnKey, Tick, TickTime, Update};
     use web_time::Instant;
 
     pub use crate::event_queue::{EventQueue, Load};
     pub use crate::hold::LONGEST_FRAME;
     pub use crate::presses::PressRun;
-    use crate::{DroppedPress, InputQueue, Scene, SceneEvent};
+    use crate::{DroppedPress, InputQueue, Scene, SceneEvent, Unpolled};
 
     /// Has what the queue's next `take` reads brought into the cache.
     #[inline]
@@ -115,6 +115,23 @@ pub mod internal {
     /// Takes in the server's word that its world now runs at `speed`.
     pub fn handle_speed<G: Game>(scene: &mut Scene<G>, arrived: Instant, speed: f64) {
         scene.handle_speed(arrived, speed);
+    }
+
+    /// Gives a scene that has no connection a snapshot from a recording.
+    ///
+    /// # Errors
+    ///
+    /// As [`Scene::handle_update`].
+    pub fn handle_recorded<G: Game>(
+        scene: &mut Scene<G>,
+        update: &mut Update<G>,
+    ) -> Result<(), Unpolled> {
+        scene.handle_recorded(update)
+    }
+
+    /// Has such a scene draw `time`, in place of [`Scene::advance`].
+    pub fn show_recorded<G: Game>(scene: &mut Scene<G>, time: TickTime) {
+        scene.show_recorded(time);
     }
 
     /// Moves the events that are ready into a queue that outlives the scene.

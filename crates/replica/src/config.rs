@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use tickwire_game::internal::MAX_MEMBERS;
-use tickwire_game::{ConfigError, Tick};
+use tickwire_game::{ConfigError, NetId, Tick};
 use tickwire_wire::internal::lane::MAX_MESSAGE;
 
 /// The settings of a [`World`](crate::World).
@@ -11,7 +11,7 @@ pub struct WorldConfig {
     /// The tick that the world shows before it first advances. The default is 0.
     pub start_tick: Tick,
     /// Whether a despawned entity's index is used again, which keeps ids short on the wire. On by
-    /// default. Either way a [`NetId`](tickwire_game::NetId) names only one entity.
+    /// default. Either way a [`NetId`] names only one entity.
     pub reuse_ids: bool,
     /// How long a freed index waits before it is reused. The default is 2 s.
     pub id_reuse_delay: Duration,
@@ -50,7 +50,7 @@ pub struct WorldConfig {
     pub catch_panics: bool,
     /// The id of the first entity, for testing their wrap.
     #[cfg(any(test, feature = "test-knobs"))]
-    pub first_id: tickwire_game::NetId,
+    pub first_id: NetId,
 }
 
 impl WorldConfig {
@@ -90,6 +90,15 @@ impl WorldConfig {
     }
 }
 
+impl WorldConfig {
+    pub(crate) fn first_id(&self) -> NetId {
+        #[cfg(any(test, feature = "test-knobs"))]
+        return self.first_id;
+        #[cfg(not(any(test, feature = "test-knobs")))]
+        NetId::new(0, 0)
+    }
+}
+
 impl Default for WorldConfig {
     fn default() -> Self {
         Self {
@@ -110,7 +119,7 @@ impl Default for WorldConfig {
             max_player_tasks: 64,
             catch_panics: true,
             #[cfg(any(test, feature = "test-knobs"))]
-            first_id: tickwire_game::NetId::new(0, 0),
+            first_id: NetId::new(0, 0),
         }
     }
 }

@@ -7,9 +7,10 @@ use std::mem;
 
 use derive_where::derive_where;
 use tickwire_delta::{Delta, View};
-use tickwire_game::{Change, Game, NetId, Request, Restore, Step, Tick};
+use tickwire_game::{Change, Game, Member, NetId, Request, Restore, Step, Tick};
 
 use crate::World;
+use crate::journal::EngineStep;
 use crate::slots::Trim;
 
 #[derive_where(Default)]
@@ -100,6 +101,21 @@ impl<G: Game> Engine<G> {
                 *record.state_mut() = member.state;
                 known.edits = record.edits;
             }
+        }
+    }
+
+    /// What an answer holds that the request did not.
+    pub(crate) fn news_in(&self, step: &Step<G>) -> EngineStep<G> {
+        let is_new = |member: &&Member<G>| {
+            let found = self.known.binary_search_by_key(&member.id, |it| it.id);
+            found.is_ok_and(|nth| !self.known[nth].state.same_as(&member.state, View::Exact))
+        };
+        let changed = step.members.iter().filter(is_new);
+        EngineStep {
+            tick: step.tick,
+            members: changed.map(|it| (it.id, it.state.clone())).collect(),
+            effects: step.effects.clone(),
+            spawned: step.spawned.clone(),
         }
     }
 

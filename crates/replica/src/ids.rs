@@ -83,7 +83,6 @@ impl IdPool {
         }
     }
 
-    #[cfg(any(test, feature = "test-knobs"))]
     pub(crate) fn starting_at(self, first: NetId) -> Self {
         let fresh = u64::from(first.generation()) << 32 | u64::from(first.index());
         Self { fresh, ..self }

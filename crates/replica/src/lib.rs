@@ -7,6 +7,7 @@ mod engine;
 mod history;
 mod ids;
 mod interest;
+mod journal;
 mod key;
 pub mod lane;
 mod lives;
@@ -29,6 +30,7 @@ mod world;
 pub use config::{InterestShape, WorldConfig};
 pub use ids::{PlayerId, Room, Team};
 pub use interest::{Visibility, VisibilityRule};
+pub use journal::TaskResults;
 pub use key::WorldKey;
 pub use outlook::Viewpoint;
 pub use player::Player;
@@ -54,4 +56,13 @@ pub mod internal {
     pub use crate::realm::{LastEvents, Onlooker, Realm, contain};
     pub use crate::tasks::{Answer, Finished, TaskId};
     pub use crate::world::BlobOrder;
+
+    /// What a world tells a recorder, and how it is run again from that.
+    pub mod journal {
+        pub use crate::journal::{
+            Application, Basis, Bracket, Call, Edit, EngineStep, Entry, Frame, Framed, Hearers,
+            Journal, LinkSample, Observation, Setup, TaskResult, Terms, Told,
+        };
+        pub use crate::realm::{Rerun, Unrepeatable};
+    }
 }

@@ -65,7 +65,7 @@ impl<E: Clone> Lives<E> {
     }
 
     pub(crate) fn end_of(&self, id: NetId) -> Option<&End<E>> {
-        self.ends.items.iter().rfind(|end| end.id == id)
+        self.ends.newest(|end| end.id == id)
     }
 
     pub(crate) fn forget_old(&mut self, now: Tick, rate: TickRate) {
@@ -92,6 +92,10 @@ impl<T: Clone> Ring<T> {
     /// The number that the next item gets.
     pub(crate) fn next(&self) -> u64 {
         self.first + self.items.len() as u64
+    }
+
+    pub(crate) fn newest(&self, picks: impl Fn(&T) -> bool) -> Option<&T> {
+        self.items.iter().rfind(|item| picks(item))
     }
 
     /// The items from `number` on.

@@ -5,7 +5,7 @@ use derive_where::derive_where;
 use tickwire_game::{Game, Request};
 use tickwire_wire::{BlobEvent, Reason};
 
-use crate::{PlayerId, World};
+use crate::{PlayerId, TaskResults, World};
 
 /// The part of a game that only the server runs. Only [`join`](Self::join) is required.
 ///
@@ -114,6 +114,15 @@ pub trait Rules<G: Game>: Any + Send {
     ///
     /// A server takes none from its players until `transport.max_blob_len` is set.
     fn blob(&mut self, world: &mut World<G>, player: PlayerId, event: BlobEvent) {}
+
+    /// Names the types that the rules' loads, late replies and tasks give, so that a recording holds
+    /// their results: `results.add::<Option<Character>>()`. Without that it can be watched, but not
+    /// verified. By default the [inner](Self::inner) rules are asked.
+    fn declare_results(&mut self, results: &mut TaskResults) {
+        if let Some(inner) = self.inner() {
+            inner.declare_results(results);
+        }
+    }
 
     /// The rules that these wrap and pass their calls to, if any, so that the results of their
     /// tasks can reach them.

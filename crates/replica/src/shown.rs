@@ -7,8 +7,8 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::ptr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{mem, ptr};
 
 use tickwire_game::internal::prefetch;
 use tickwire_game::{Game, NetId, Tick};
@@ -54,6 +54,8 @@ pub(crate) struct Snapshot {
     arrived: u64,
     /// All its news is in one packet, so what is not listed is as the client last heard.
     is_whole: bool,
+    /// A recording has been told that it arrived.
+    is_recorded: bool,
     /// Otherwise, the index of each entity in it and which packet has that, sorted.
     listed: Vec<(u32, u8)>,
 }
@@ -61,6 +63,15 @@ pub(crate) struct Snapshot {
 impl Shown {
     pub(crate) fn snapshots(&self) -> MutexGuard<'_, VecDeque<Snapshot>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The ticks of the snapshots that have arrived since the last call.
+    pub(crate) fn take_arrivals(&self) -> Vec<Tick> {
+        let mut snapshots = self.snapshots();
+        let arrived = snapshots.iter_mut().filter(|one| one.has_arrived());
+        let new = arrived
+            .filter_map(|one| (!mem::replace(&mut one.is_recorded, true)).then_some(one.tick));
+        new.collect()
     }
 }
 
@@ -157,6 +168,7 @@ impl Recorder {
             first: packets.start,
             packets: (packets.end - packets.start).try_into().unwrap_or(u16::MAX),
             is_whole,
+            is_recorded: false,
             listed: room,
         });
         self.newest = snapshots.back().map_or(0, |it| ptr::from_ref(it).addr());

@@ -3,9 +3,11 @@ use std::sync::Arc;
 use derive_where::derive_where;
 use tickwire_delta::internal::admit;
 use tickwire_game::{ConfigError, Game};
+use tickwire_replay::Recorder;
 use tickwire_replica::classic::ClassicAdapter;
 use tickwire_replica::{Rules, World};
 
+use crate::instance::GameRecorder;
 use crate::{Directory, Protocol, ServerConfig, WorldFactory};
 
 /// Puts a game server together: one world, and any that it [starts on demand](Self::worlds).
@@ -23,6 +25,7 @@ pub struct ServerBuilder<G: Game> {
     pub(crate) registry: Option<Arc<dyn Directory>>,
     #[derive_where(skip)]
     pub(crate) inspector: Option<Inspector<G>>,
+    pub(crate) recorder: Option<GameRecorder<G>>,
     #[cfg(feature = "tokio")]
     #[derive_where(skip)]
     pub(crate) spawner: Option<Box<dyn Fn(tickwire_replica::Task) + Send>>,
@@ -50,6 +53,7 @@ impl<G: Game> ServerBuilder<G> {
             adapter: None,
             registry: None,
             inspector: None,
+            recorder: None,
             #[cfg(feature = "tokio")]
             spawner: None,
             simulated: false,
@@ -87,8 +91,15 @@ impl<G: Game> ServerBuilder<G> {
         self
     }
 
+    /// Records each of the server's worlds, to be watched or run again:
+    /// `.record(Recorder::to_file("match.twr")?)`.
+    pub fn record(mut self, recorder: Recorder) -> Self {
+        self.recorder = Some(GameRecorder::new(recorder));
+        self
+    }
+
     /// Has `inspector` shown the world at the end of every tick, exactly as a snapshot of that
-    /// tick would take it: for recording a match, or checking what clients receive. It is not shown
+    /// tick would take it: for checking what clients receive. It is not shown
     /// the worlds that start on demand.
     pub fn inspect(mut self, inspector: impl FnMut(&World<G>) + Send + 'static) -> Self {
         self.inspector = Some(Box::new(inspector));

@@ -203,7 +203,8 @@ impl<G: Game> Server<G> {
     }
 
     /// Shuts down, and blocks until every save has finished, for up to
-    /// [`shutdown_timeout`](crate::ServerConfig::shutdown_timeout).
+    /// [`shutdown_timeout`](crate::ServerConfig::shutdown_timeout). It then waits for its
+    /// [recorder](ServerBuilder::record), if it has one.
     ///
     /// # Errors
     ///

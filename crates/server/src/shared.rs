@@ -127,13 +127,16 @@ impl<G: Game> Shared<G> {
     /// waiting for this very thread.
     pub(crate) fn close(&self) -> Result<(), Unsaved> {
         self.act(|state| state.core.shut_down());
-        loop {
+        let result = loop {
             if let Some(result) = self.lock().core.shutdown_result() {
-                return result;
+                break result;
             }
             std::thread::sleep(SAVE_POLL);
             self.act(|state| _ = state.core.turn(&mut NoSocket, &mut Vec::new()));
-        }
+        };
+        let recorder = self.lock().core.recorder().cloned();
+        recorder.inspect(|recorder| _ = recorder.flush());
+        result
     }
 
     pub(crate) fn stop_running(&self) {

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use strum::{VariantArray, VariantNames};
 use tickwire_game::Tick;
 use tickwire_predict::InputStats;
+use tickwire_replay::RecorderStats;
 use tickwire_replica::WorldStats;
 use tickwire_transport::{LinkStats, ListenerStats};
 
@@ -29,6 +30,8 @@ pub struct ServerStats {
     pub world: WorldStats,
     /// Links, bytes, and dropped datagrams by cause.
     pub transport: ListenerStats,
+    /// The files and gaps of its [recorder](crate::ServerBuilder::record). All 0 if it has none.
+    pub recorder: RecorderStats,
     /// Clients that got in.
     pub joins: u64,
     /// Those of them that stated no protocol version.

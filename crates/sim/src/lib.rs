@@ -19,6 +19,7 @@ pub use frames::Frames;
 pub use measure::{Measurements, Misprediction};
 pub use network::{ClientId, Datagram, Direction, Fate, ServerId, spend};
 pub use raw::{Inbox, RawClient, RawServer};
+pub use report::player_report;
 pub use simulation::Simulation;
 pub use tickwire_transport::Conditions;
 pub use trial::{

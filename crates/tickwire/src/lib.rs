@@ -46,8 +46,8 @@ pub mod game {
 pub mod replica {
     pub use tickwire_replica::{
         Applicant, Audience, BlobError, BlobEvent, BlobId, Fence, InterestShape, Panic, Player,
-        PlayerId, Reason, Refusal, Room, Rules, SaveKey, SendError, Task, TaskError, Team,
-        Viewpoint, Visibility, VisibilityRule, World, WorldConfig, WorldError, WorldKey,
+        PlayerId, Reason, Refusal, Room, Rules, SaveKey, SendError, Task, TaskError, TaskResults,
+        Team, Viewpoint, Visibility, VisibilityRule, World, WorldConfig, WorldError, WorldKey,
         WorldStats, classic,
     };
 
@@ -74,8 +74,8 @@ pub mod client {
 /// What a client draws, and the settings of prediction and interpolation.
 pub mod predict {
     pub use tickwire_predict::{
-        Divergence, Drawn, DrawnId, DroppedPress, InputDelay, InputStats, SceneConfig, SceneEvent,
-        SceneStats,
+        Divergence, Drawn, DrawnId, DroppedPress, InputDelay, InputStats, Scene, SceneConfig,
+        SceneEvent, SceneStats,
     };
 }
 
@@ -96,6 +96,15 @@ pub mod server {
     };
     #[cfg(feature = "http")]
     pub use tickwire_server::{HttpServer, HttpSource, Report, ServedContent};
+}
+
+/// Record a match, run it again, and watch it. Start with `Recorder`.
+#[cfg(feature = "replay")]
+pub mod replay {
+    pub use tickwire_replay::{
+        Mismatch, Obstacle, Playback, RecordedPlayer, Recorder, RecorderConfig, RecorderStats,
+        Recording, ReplayError, Verdict,
+    };
 }
 
 /// Secrets, and the tokens that they sign. Start with `Secrets`.
@@ -121,7 +130,7 @@ pub mod sim {
     pub use tickwire_sim::{
         ClientId, Conditions, Datagram, Dice, Direction, Fate, Fault, FaultConfig, FaultRun,
         Frames, Invariant, Measurements, Oracle, ServerId, SimError, Simulation, Store,
-        StoreConditions, Subject, Trial, Violation, sleep,
+        StoreConditions, Subject, Trial, Violation, player_report, sleep,
     };
 }
 

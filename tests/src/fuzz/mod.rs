@@ -9,6 +9,7 @@ mod links;
 mod maps;
 mod messages;
 mod recording;
+mod replays;
 mod script;
 mod sealed_frames;
 mod server_core;
@@ -56,6 +57,7 @@ targets! {
     derived: derived::run, derived::seeds;
     snapshots: snapshots::run, snapshots::seeds;
     maps: maps::run, maps::seeds;
+    replays: replays::run, replays::seeds;
     server_core: server_core::run, server_core::seeds;
     gateway_core: gateway_core::run, gateway_core::seeds;
     client_core: client_core::run, client_core::seeds;

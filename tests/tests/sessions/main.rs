@@ -16,6 +16,7 @@ mod load;
 mod logs;
 mod matches;
 mod picture;
+mod recording;
 mod scene;
 mod sets;
 mod shots;

@@ -5,6 +5,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::process::{self, ChildStdout, Command, Stdio};
 use std::time::Instant;
 
@@ -25,6 +26,7 @@ pub(super) enum Role {
         threads: usize,
         slow: u8,
         groups: Option<Groups>,
+        record: Option<PathBuf>,
     },
     Floor {
         cores: Vec<usize>,
@@ -79,8 +81,9 @@ impl Role {
                 threads,
                 slow,
                 groups,
+                ref record,
                 ..
-            } => host::serve(players, threads, slow, groups),
+            } => host::serve(players, threads, slow, groups, record.as_deref()),
             Self::Floor { load, .. } => floor::serve(load),
         }
     }

@@ -1,6 +1,9 @@
 //! The server under measurement: the gateway and game server of `serve`, with no mobs.
 
+use std::path::Path;
+
 use anyhow::Result;
+use tickwire::replay::{Recorder, RecorderConfig};
 use tickwire::rpg::Rpg;
 use tickwire::seal::Secrets;
 use tickwire::transport::Rate;
@@ -9,6 +12,7 @@ use tickwire_transport::Traffic;
 
 use super::child::{self, Flow, Spread};
 use crate::options::Security;
+use crate::replay::RulesNotes;
 use crate::stack::Plan;
 use crate::swarm::{self, Groups};
 
@@ -17,12 +21,22 @@ pub(super) fn serve(
     threads: usize,
     slow: u8,
     groups: Option<Groups>,
+    record: Option<&Path>,
 ) -> Result<()> {
     let (security, secrets) = (Security::default(), Secrets::development_join());
     let mut plan = Plan::new(Rpg::default(), &security, secrets, players);
-    plan.rules.mobs = 0;
-    plan.rules.allow_warp = true;
-    plan.rules.spawn_spread = swarm::CROWD_RADIUS;
+    let notes = RulesNotes {
+        mobs: 0,
+        spawn_spread: swarm::CROWD_RADIUS,
+        allow_warp: true,
+        saves: false,
+    };
+    plan.rules = notes.config();
+    if let Some(path) = record {
+        let mut config = RecorderConfig::default();
+        config.notes = serde_json::to_string(&notes)?;
+        plan.recorder = Some(Recorder::to_file_with(path, config)?);
+    }
     plan.server.snapshot_threads = threads;
     plan.server.transport.accept_rate = Rate::per_second(1000);
     if let Some(groups) = groups {

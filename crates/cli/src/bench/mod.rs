@@ -11,6 +11,7 @@ mod system;
 
 use std::net::SocketAddr;
 use std::ops::ControlFlow;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -67,6 +68,9 @@ pub(crate) struct Args {
     /// Play this many times slower, for more bots than their core can run; measures no floor
     #[arg(long, default_value_t = 1, conflicts_with = "match_size", value_parser = clap::value_parser!(u8).range(1..=10), value_name = "N")]
     slow: u8,
+    /// Have the server record to this file, as `serve --record` does
+    #[arg(long, value_parser = options::path, value_name = "FILE")]
+    record: Option<PathBuf>,
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
@@ -110,6 +114,7 @@ fn measure(args: &Args, cores: &[usize], groups: Option<Groups>) -> Result<(Outc
         threads: args.threads,
         slow: args.slow,
         groups,
+        record: args.record.clone(),
     })?;
     let idle = server.usage()?;
     let (bots, usage, bot_cores) = play(args, &mut server, groups)?;

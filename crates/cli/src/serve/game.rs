@@ -3,20 +3,23 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::RangedU64ValueParser;
-use tickwire::rpg::{Rpg, RpgConfig, RpgRules};
-use tickwire::server::{Registry, ServedContent, Server, WorldFactory};
+use tickwire::replay::{Recorder, RecorderConfig};
+use tickwire::rpg::{Rpg, RpgRules};
+use tickwire::server::{Registry, ServedContent, Server, ServerBuilder, WorldFactory};
 use tickwire::transport::Endpoint;
 
 use super::flags::Common;
 use super::limits::GameLimits;
 use crate::logging::ALWAYS;
 use crate::options::{self, Encryption};
+use crate::replay::{MAX_MOBS, RulesNotes};
 use crate::saves::SaveFile;
 use crate::stack::{self, Worlds};
-use crate::swarm;
+use crate::{signal, swarm};
 
 #[derive(clap::Args, Debug)]
 #[command(next_help_heading = "Game server")]
@@ -43,6 +46,12 @@ pub(super) struct GameFlags {
     /// share it [default: nothing is kept]
     #[arg(long, env = "TICKWIRE_SAVE_FILE", value_parser = options::path, value_name = "FILE")]
     save_file: Option<PathBuf>,
+    /// Record each world to this file, or if that is taken to NAME.2.EXT and so on, for `replay`
+    #[arg(long, env = "TICKWIRE_RECORD", value_parser = options::path, value_name = "FILE")]
+    record: Option<PathBuf>,
+    /// Keep only this much in memory, and write it on SIGUSR1 or when the rules panic
+    #[arg(long, requires = "record", value_parser = clap::value_parser!(u64).range(1..=86_400), value_name = "S")]
+    record_last: Option<u64>,
     /// Start a world of the map for each party, rather than one for everyone
     #[arg(long)]
     instance: bool,
@@ -50,7 +59,7 @@ pub(super) struct GameFlags {
     #[arg(long, requires = "instance", default_value_t = 4, value_parser = swarm::count(), value_name = "N")]
     party_size: usize,
     /// How many mobs live in the world
-    #[arg(long, default_value_t = 6, value_parser = RangedU64ValueParser::<usize>::new().range(..=50_000), value_name = "N")]
+    #[arg(long, default_value_t = 6, value_parser = RangedU64ValueParser::<usize>::new().range(..=MAX_MOBS as u64), value_name = "N")]
     mobs: usize,
     /// Players appear within this distance of the spawn point
     #[arg(long, default_value = "0", value_parser = options::distance, value_name = "UNITS")]
@@ -114,13 +123,15 @@ impl GameFlags {
         config.snapshot_threads = self.snapshot_threads;
         self.limits.apply(&mut config);
 
-        let mut rules = RpgConfig::default();
-        rules.mobs = self.mobs;
-        rules.spawn_spread = self.spawn_spread;
-        // A proxy can make a loopback port public, and then the secrets are real ones.
-        rules.allow_warp = self.allow_warp || in_development;
-
         let file = self.open_save_file()?;
+        let notes = RulesNotes {
+            mobs: self.mobs,
+            spawn_spread: self.spawn_spread,
+            // A proxy can make a loopback port public, and then the secrets are real ones.
+            allow_warp: self.allow_warp || in_development,
+            saves: file.is_some(),
+        };
+        let (rules, recorder) = (notes.config(), self.start_recorder(&notes)?);
         let rules = move || match &file {
             Some(file) => RpgRules::new(rules.clone()).with_async_store(file.clone()),
             None => RpgRules::new(rules.clone()),
@@ -136,6 +147,7 @@ impl GameFlags {
             Worlds::One(Box::new(rules()))
         };
         let builder = stack::server_builder(Arc::new(game), worlds, config).registry(registry);
+        let builder = recorder.into_iter().fold(builder, ServerBuilder::record);
         Ok(HostedGame {
             server: builder
                 .bind(self.address)
@@ -143,6 +155,20 @@ impl GameFlags {
             map_id: self.map.clone(),
             content,
         })
+    }
+
+    fn start_recorder(&self, notes: &RulesNotes) -> Result<Option<Recorder>> {
+        let Some(path) = &self.record else {
+            return Ok(None);
+        };
+        let mut config = RecorderConfig::default();
+        config.rolling = self.record_last.map(Duration::from_secs);
+        config.notes = serde_json::to_string(notes)?;
+        let recorder = Recorder::to_file_with(path, config)
+            .with_context(|| format!("cannot record to {}", path.display()))?;
+        let saver = recorder.clone();
+        signal::on_user_signal(move || saver.save())?;
+        Ok(Some(recorder))
     }
 
     fn open_save_file(&self) -> Result<Option<SaveFile>> {

@@ -11,6 +11,8 @@ mod fleet;
 mod operations;
 mod playing;
 #[cfg(unix)]
+mod recording;
+#[cfg(unix)]
 #[path = "../../../fleet/src/registry/redis/tests/redis_server.rs"]
 mod redis_server;
 mod released;

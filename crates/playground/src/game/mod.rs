@@ -7,6 +7,7 @@ mod rules;
 mod tests;
 
 use macroquad::math::Vec2;
+use tickwire::predict::Scene;
 use tickwire::prelude::*;
 
 pub(crate) use self::data::{
@@ -57,8 +58,13 @@ impl Game for Arena {
 
 /// The client's own ship, as it is drawn in this frame.
 pub(crate) fn own_ship(client: &Client<Arena>) -> Option<(NetId, Ship)> {
-    let id = client.controlled().next()?;
-    Some((id, client.entity(id)?.as_ship()?.clone()))
+    ship_in(client.scene()?)
+}
+
+/// The same for the player whose scene this is, in play or in a recording.
+pub(crate) fn ship_in(scene: &Scene<Arena>) -> Option<(NetId, Ship)> {
+    let id = scene.controlled().next()?;
+    Some((id, scene.entity(id)?.as_ship()?.clone()))
 }
 
 fn fly(ship: &mut Ship, controls: &Controls, dt: f32) {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use macroquad::math::{Vec2, vec2};
 use tickwire::client::{CommandError, ConnectError, Reason};
 use tickwire::prelude::*;
+use tickwire::replay::{Playback, Recorder, Recording};
 use tickwire::sim::{ClientId, ServerId, Simulation};
 
 use super::rules::BEAM_DAMAGE;
@@ -266,4 +267,34 @@ fn bots_find_and_destroy_each_other() {
         scores.is_some_and(|scores| scores.0.values().any(|score| score.kills > 0))
     };
     assert!(game.sim.run_until(30 * SECOND, scored));
+}
+
+#[test]
+fn a_recorded_fight_verifies_and_shows_each_pilot_its_own_ship() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, mut sim) = (folder.path().join("fight.twr"), Simulation::new(1));
+    let server = ServerBuilder::new(Arena, Deathmatch::default());
+    let server = sim
+        .add_server(server.record(Recorder::to_file(&path).unwrap()))
+        .unwrap();
+    let mut game = Match { sim, server };
+    for mut bot in [0, 1, 2].map(Bot::new) {
+        let client = game.join(&bot.pilot().name, Conditions::mobile());
+        (game.sim).set_script(client, move |time, client| bot.play(time, client));
+    }
+    game.sim.run_for(15 * SECOND);
+    drop(game);
+
+    let mut recording = Recording::open(&path).unwrap();
+    let verdict = recording.verify(Arena, Deathmatch::default()).unwrap();
+    assert!(verdict.is_identical() && verdict.ticks > 900, "{verdict}");
+    let mut playback = Playback::new(recording, Arena).unwrap();
+    playback.seek(Tick(600)).unwrap();
+    let players: Vec<_> = playback.players().map(|(player, _)| player).collect();
+    let slots = players.into_iter().map(|player| {
+        playback.follow(Some(player)).unwrap();
+        playback.update(SECOND).unwrap();
+        ship_in(playback.scene()).unwrap().1.slot.0
+    });
+    assert_eq!(slots.collect::<Vec<_>>(), [0, 1, 2]);
 }

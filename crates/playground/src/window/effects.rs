@@ -2,7 +2,7 @@
 
 use macroquad::prelude::*;
 use macroquad::rand::gen_range;
-use tickwire::prelude::*;
+use tickwire::predict::Scene;
 
 use super::field::Field;
 use super::style;
@@ -28,9 +28,9 @@ enum Shape {
 }
 
 impl Effects {
-    pub(super) fn start(&mut self, happening: &Happening, client: &Client<Arena>) {
+    pub(super) fn start(&mut self, happening: &Happening, scene: &Scene<Arena>) {
         // Events name the ship, so that the effect lands wherever this client is drawing it.
-        let place = |ship| client.entity(ship).map(|thing| thing.position());
+        let place = |ship| scene.entity(ship).map(|thing| thing.position());
         match *happening {
             Happening::Beam { from, to, slot } => {
                 let (to, colour) = (Vec2::from(to), style::of_slot(slot));

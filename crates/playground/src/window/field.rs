@@ -1,10 +1,10 @@
 //! Draws the arena and what is in it.
 
 use macroquad::prelude::*;
-use tickwire::prelude::*;
+use tickwire::predict::Scene;
 
 use super::style::{self, Align};
-use crate::game::{Arena, BEAM_RELOAD_TICKS, Bolt, Ship, Thing, map, own_ship};
+use crate::game::{Arena, BEAM_RELOAD_TICKS, Bolt, Ship, Thing, map, ship_in};
 
 /// Where the arena is on screen.
 pub(super) struct Field {
@@ -29,19 +29,22 @@ impl Field {
         self.corner + point.into() * self.scale
     }
 
-    pub(super) fn draw(&self, client: &Client<Arena>, with_ghost: bool) {
+    pub(super) fn draw(&self, scene: Option<&Scene<Arena>>, with_ghost: bool) {
         self.draw_map();
+        let Some(scene) = scene else {
+            return;
+        };
         // The newest state from the server, which is what the player would see without prediction.
-        let ghost = own_ship(client).and_then(|(id, _)| client.scene()?.latest(id)?.as_ship());
+        let ghost = ship_in(scene).and_then(|(id, _)| scene.latest(id)?.as_ship());
         if let Some(ghost) = ghost.filter(|ghost| with_ghost && ghost.is_alive()) {
             self.draw_ghost(ghost);
         }
-        let mut things: Vec<_> = client.entities().collect();
+        let mut things: Vec<_> = scene.entities().collect();
         things.sort_by_key(|drawn| (drawn.state.as_ship().is_some(), drawn.controlled));
         for drawn in things {
             match &drawn.state {
                 Thing::Ship(ship) if ship.is_alive() => {
-                    let score = client.global().and_then(|scores| scores.0.get(&ship.slot));
+                    let score = scene.global().0.get(&ship.slot);
                     self.draw_ship(ship, score.map_or("", |score| &score.pilot.name));
                     if drawn.controlled {
                         self.draw_reload(ship);

@@ -6,18 +6,21 @@ mod effects;
 mod field;
 mod panel;
 mod plot;
+mod replay;
 mod scoreboard;
 mod style;
 mod widgets;
 
 use macroquad::prelude::*;
 use tickwire::prelude::*;
+use tickwire::replay::Playback;
 
 use self::chat::Chat;
 use self::controls::Stick;
 use self::effects::Effects;
 use self::field::Field;
 use self::panel::Panel;
+use self::replay::Theatre;
 use self::style::Align;
 use crate::game::{Arena, own_ship};
 
@@ -34,15 +37,7 @@ pub(crate) fn check_display() -> anyhow::Result<()> {
 
 /// Plays until the window is closed, then says goodbye and calls `closing`.
 pub(crate) fn run(client: Client<Arena>, caption: String, closing: impl FnOnce() + 'static) {
-    let window = Conf {
-        window_title: "tickwire playground".into(),
-        window_width: 1180,
-        window_height: 720,
-        high_dpi: true,
-        sample_count: 4,
-        ..Conf::default()
-    };
-    macroquad::Window::from_config(window, async move {
+    macroquad::Window::from_config(settings(), async move {
         prevent_quit();
         style::load_font();
         let mut app = App {
@@ -60,6 +55,29 @@ pub(crate) fn run(client: Client<Arena>, caption: String, closing: impl FnOnce()
         drop(app);
         closing();
     });
+}
+
+/// Shows a recording until the window is closed.
+pub(crate) fn watch(playback: Playback<Arena>) {
+    macroquad::Window::from_config(settings(), async move {
+        style::load_font();
+        let mut theatre = Theatre::new(playback);
+        while !is_key_pressed(KeyCode::Escape) {
+            theatre.frame();
+            next_frame().await;
+        }
+    });
+}
+
+fn settings() -> Conf {
+    Conf {
+        window_title: "tickwire playground".into(),
+        window_width: 1180,
+        window_height: 720,
+        high_dpi: true,
+        sample_count: 4,
+        ..Conf::default()
+    }
 }
 
 struct App {
@@ -89,13 +107,13 @@ impl App {
         self.client.update();
         while let Some(event) = self.client.poll_event() {
             self.chat.note(&event, &self.client);
-            if let Some(happening) = event.game_event() {
-                self.effects.start(happening, &self.client);
+            if let Some((happening, scene)) = event.game_event().zip(self.client.scene()) {
+                self.effects.start(happening, scene);
             }
         }
 
         clear_background(style::BACKGROUND);
-        field.draw(&self.client, self.panel.shows_ghost());
+        field.draw(self.client.scene(), self.panel.shows_ghost());
         self.effects.draw(&field);
         if let Some(scores) = self.client.global() {
             scoreboard::draw(scores, ship.map(|ship| ship.slot), field.area());

@@ -5,6 +5,7 @@
 
 mod draw;
 mod handover;
+mod playback;
 mod receive;
 mod requests;
 mod riders;

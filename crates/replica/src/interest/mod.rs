@@ -39,7 +39,7 @@ pub(crate) use self::view::Seen;
 use self::view::contains;
 pub(crate) use self::visibility::MAX_RADIUS;
 pub use self::visibility::{Visibility, VisibilityRule};
-use crate::realm::Realm;
+use crate::realm::{Onlooker, Realm};
 use crate::world::WorldEvent;
 use crate::{PlayerId, Team, World};
 
@@ -69,6 +69,14 @@ impl Interest {
     pub fn look<G: Game>(&mut self, realm: &Realm<G>, player: PlayerId) -> usize {
         self.update(&realm.captured().index, player, DistanceRule::Configured);
         self.seen().len()
+    }
+
+    /// What that has found.
+    pub fn onlooker(&self) -> Onlooker<'_> {
+        Onlooker {
+            interest: self,
+            rule: DistanceRule::Configured,
+        }
     }
 
     /// Looks at a new capture. `false`, with nothing in view, if the player is not in it.

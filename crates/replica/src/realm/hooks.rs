@@ -6,6 +6,7 @@ use tickwire_game::Game;
 use tickwire_wire::Reason;
 
 use super::Realm;
+use crate::journal::{self, Application};
 use crate::tasks::{
     Answer, Call, Deferral, Finished, Leaving, Outcome, Purpose, Question, Task, TaskError, TaskId,
 };
@@ -24,6 +25,7 @@ impl<G: Game> Realm<G> {
     ///
     /// The refusal of [`Rules::admit`].
     pub fn admit(&mut self, applicant: &Applicant<'_, G>) -> Result<(), Refusal> {
+        (self.world).note_call(|| journal::Call::Admit(Application::of(applicant)));
         self.require_running()?;
         let verdict = self.guard("admit", |realm| realm.rules.admit(&realm.world, applicant));
         verdict.unwrap_or(Err(Reason::InternalError.into()))
@@ -31,6 +33,7 @@ impl<G: Game> Realm<G> {
 
     /// Adds a connected player, if [`Rules::join`] agrees.
     pub fn enter(&mut self, applicant: &Applicant<'_, G>) -> Answer<PlayerId> {
+        (self.world).note_call(|| journal::Call::Enter(self.joins, Application::of(applicant)));
         if let Err(refusal) = self.require_running() {
             return Answer::Now(Err(refusal));
         }
@@ -53,11 +56,13 @@ impl<G: Game> Realm<G> {
 
     /// Runs [`Rules::stop`].
     pub fn stop(&mut self) {
+        self.world.note_call(|| journal::Call::Stop);
         self.guard("stop", |realm| realm.rules.stop(&mut realm.world));
     }
 
     /// Gives up a join that waits, whose client has gone. It gets no [`Finished::Join`].
     pub fn abandon(&mut self, join: TaskId) {
+        self.world.note_call(|| journal::Call::Abandon(join.0));
         if let Some(Purpose::Call(call)) = self.world.tasks.cancel_load(join) {
             self.finish_call(call, Err(TaskError::Abandoned));
         }
@@ -65,6 +70,7 @@ impl<G: Game> Realm<G> {
 
     /// Runs a player's command. It is refused with `NotFound` if the player has left.
     pub fn run_command(&mut self, player: PlayerId, command: G::Command) -> Answer<G::Reply> {
+        (self.world).note_call(|| journal::Call::Command(player, command.clone()));
         let present = self.world.player_mut(player).map(drop);
         if let Err(refusal) = self.require_running().and(present.map_err(Refusal::from)) {
             return Answer::Now(Err(refusal));
@@ -78,6 +84,7 @@ impl<G: Game> Realm<G> {
     /// done. If not, [`Finished::Left`] follows: after the player's commands under way, then
     /// [`Rules::leave`], then its saves. That takes at most `task_timeout` plus `save_timeout`.
     pub fn leave(&mut self, player: PlayerId) -> bool {
+        self.world.note_call(|| journal::Call::Leave(player));
         let tasks = &mut self.world.tasks;
         if tasks.leaving.contains_key(&player) {
             return false;
@@ -102,6 +109,7 @@ impl<G: Game> Realm<G> {
 
     /// Has a leave that waits for commands go on after `span` at the latest.
     pub fn hasten_leave(&mut self, player: PlayerId, span: Duration) {
+        self.world.note_call(|| journal::Call::HastenLeave(player));
         let tasks = &mut self.world.tasks;
         if let Some(Leaving::Commands(timer)) = tasks.leaving.get_mut(&player) {
             tasks.pending.cancel(*timer);
@@ -122,32 +130,42 @@ impl<G: Game> Realm<G> {
     pub fn poll_finished(&mut self, now: Duration) -> Option<Finished<G>> {
         while self.world.tasks.finished.is_empty() {
             let tasks = &mut self.world.tasks;
-            let (purpose, outcome) = match tasks.given_up {
+            let (id, purpose, outcome) = match tasks.given_up {
                 true => tasks.pending.poll_overdue(),
                 false => tasks.pending.poll(now),
             }?;
-            match purpose {
-                Purpose::Call(call) => {
-                    if let Err(error) = &outcome
-                        && !matches!(error, TaskError::Refused(_))
-                    {
-                        tracing::warn!(%error, "a task has no result");
-                    }
-                    // Returned at once, so that a join cannot be abandoned after it has succeeded.
-                    if let Some(finished) = self.finish_call(call, outcome) {
-                        return Some(finished);
-                    }
-                }
-                Purpose::SaveAttempt(id) => self.world.handle_save_attempt(id, outcome),
-                Purpose::SaveRetry(id) => self.world.attempt_save(id),
-                Purpose::SaveDeadline(id) => self.world.handle_save_deadline(id),
-                Purpose::LeaveDeadline(player) => {
-                    self.time_out_commands(player);
-                    self.resume_leave(player);
-                }
+            self.note_outcome(id, &purpose, &outcome);
+            // Returned at once, so that a join cannot be abandoned after it has succeeded.
+            if let Some(finished) = self.handle_outcome(purpose, outcome) {
+                return Some(finished);
             }
         }
         self.world.tasks.finished.pop_front()
+    }
+
+    pub(super) fn handle_outcome(
+        &mut self,
+        purpose: Purpose<G>,
+        outcome: Outcome,
+    ) -> Option<Finished<G>> {
+        match purpose {
+            Purpose::Call(call) => {
+                if let Err(error) = &outcome
+                    && !matches!(error, TaskError::Refused(_))
+                {
+                    tracing::warn!(%error, "a task has no result");
+                }
+                return self.finish_call(call, outcome);
+            }
+            Purpose::SaveAttempt(id) => self.world.handle_save_attempt(id, outcome),
+            Purpose::SaveRetry(id) => self.world.attempt_save(id),
+            Purpose::SaveDeadline(id) => self.world.handle_save_deadline(id),
+            Purpose::LeaveDeadline(player) => {
+                self.time_out_commands(player);
+                self.resume_leave(player);
+            }
+        }
+        None
     }
 
     /// Whether [`poll_finished`](Self::poll_finished) has, or will have, more to do.
@@ -159,7 +177,10 @@ impl<G: Game> Realm<G> {
     /// Stops waiting, for good: [`poll_finished`](Self::poll_finished) times out whatever has not
     /// finished. Work that is running is left to run.
     pub fn give_up(&mut self) {
-        self.world.tasks.given_up = true;
+        if !self.world.tasks.given_up {
+            self.world.note_call(|| journal::Call::GiveUp);
+            self.world.tasks.given_up = true;
+        }
     }
 
     /// The highest fencing number that a store has refused a load with. A new slot's has to be above

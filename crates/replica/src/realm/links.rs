@@ -5,6 +5,7 @@ use tickwire_wire::{BlobEvent, BlobId};
 
 use super::Realm;
 use crate::PlayerId;
+use crate::journal::Call;
 use crate::world::BlobOrder;
 
 impl<G: Game> Realm<G> {
@@ -37,6 +38,7 @@ impl<G: Game> Realm<G> {
 
     /// Tells the rules of a player's blob, unless that has ended already.
     pub fn handle_blob(&mut self, player: PlayerId, event: BlobEvent) {
+        self.world.note_call(|| Call::Blob(player, event.clone()));
         let is_news = self.world.blobs.follow(player, &event);
         if is_news && !self.failed && self.world.player(player).is_some() {
             self.guard("blob", |realm| {

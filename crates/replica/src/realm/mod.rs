@@ -3,6 +3,8 @@
 mod hooks;
 mod links;
 mod panics;
+mod record;
+mod rerun;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -13,9 +15,11 @@ use tickwire_game::internal::prefetch;
 use tickwire_game::{Game, Request, StampedInput, Tick, TickRate};
 
 pub use self::panics::{Panic, contain};
+pub use self::rerun::{Rerun, Unrepeatable};
 use crate::capture::Capture;
 use crate::history::History;
 use crate::interest::{DistanceRule, Interest};
+use crate::journal::Call;
 use crate::movement::Movement;
 use crate::tasks::Answer;
 use crate::world::WorldEvent;
@@ -53,12 +57,17 @@ impl<G: Game> Realm<G> {
         rate: TickRate,
         config: WorldConfig,
     ) -> Self {
+        let world = World::new(game, rate, &config, config.first_id());
+        Self::start(world, rules, &config)
+    }
+
+    fn start(world: World<G>, rules: Box<dyn Rules<G>>, config: &WorldConfig) -> Self {
         let mut realm = Self {
-            world: World::new(game, rate, &config),
+            world,
             rules,
             catch_panics: config.catch_panics,
             movement: Movement::default(),
-            capture: Capture::new(&config),
+            capture: Capture::new(config),
             joins: 0,
             stored_fence: 0,
             panics: 0,
@@ -83,6 +92,7 @@ impl<G: Game> Realm<G> {
 
     /// The world, to change it from outside the rules, as an engine that owns the loop does.
     pub fn world_mut(&mut self) -> &mut World<G> {
+        self.world.lend();
         &mut self.world
     }
 
@@ -125,6 +135,7 @@ impl<G: Game> Realm<G> {
 
     /// Notes which mode a player comes back in, for [`crate::Player::is_classic`].
     pub fn set_classic(&mut self, player: PlayerId, classic: bool) {
+        self.world.note_call(|| Call::SetClassic(player, classic));
         if let Ok(player) = self.world.player_mut(player) {
             player.classic = classic;
         }
@@ -132,6 +143,8 @@ impl<G: Game> Realm<G> {
 
     /// Starts or ends the hold of a player's slot, and tells the rules if that is a change.
     pub fn set_connected(&mut self, player: PlayerId, connected: bool) {
+        self.world
+            .note_call(|| Call::SetConnected(player, connected));
         let next_event = self.world.mailbox.next_event;
         if let Ok(state) = self.world.player_mut(player)
             && state.connected != connected
@@ -170,6 +183,8 @@ impl<G: Game> Realm<G> {
         player: PlayerId,
         command: G::Command,
     ) -> Option<G::Command> {
+        self.world
+            .note_call(|| Call::Unreliable(player, command.clone()));
         self.world.player(player).filter(|_| !self.failed)?;
         self.guard("unreliable_command", |realm| {
             let rules = &mut realm.rules;
@@ -183,6 +198,9 @@ impl<G: Game> Realm<G> {
     /// A second input before that tick replaces the first and inherits its one-shot actions. With
     /// none, the last input goes on without its actions.
     pub fn set_input(&mut self, player: PlayerId, input: StampedInput<G::Input>) {
+        if let Some(recording) = self.world.recording_mut() {
+            recording.journal.get_mut().write_input(player, &input);
+        }
         let players = &mut self.world.players;
         if let Some((nth, _, player)) = players.get_full_mut(&player) {
             player.set_next_input(input);
@@ -198,6 +216,7 @@ impl<G: Game> Realm<G> {
     /// have spawned, then [`Rules::tick`] runs.
     pub fn tick(&mut self) {
         if !self.is_over() {
+            self.world.note_call(|| Call::Tick);
             self.guard_world("tick", Self::run_tick);
         }
     }
@@ -205,12 +224,16 @@ impl<G: Game> Realm<G> {
     /// The next request for the coming tick, for a caller that runs them in place of
     /// [`Rules::simulate`]. The first uses up the players' inputs.
     pub fn poll_request(&mut self) -> Option<Request<G>> {
+        self.world.note_call(|| Call::PollRequest);
         let tick = self.world.tick.next();
         (!self.is_over()).then(|| self.movement.poll_request(&mut self.world, tick))?
     }
 
     /// Takes back a request that has been run.
     pub fn answer(&mut self, request: Request<G>) {
+        if let Request::Step(step) = &request {
+            (self.world).note_call(|| Call::Answer(self.movement.engine.news_in(step)));
+        }
         self.movement.engine.answer(&mut self.world, request);
     }
 
@@ -245,6 +268,8 @@ impl<G: Game> Realm<G> {
     /// Takes the snapshot that encoders read, doing once the work that all clients share. It holds
     /// the events since the previous capture, so every encoder must see every capture.
     pub fn capture(&mut self) {
+        self.world.note_events();
+        self.world.note_call(|| Call::Capture);
         self.guard_world("capture", |realm| realm.capture.take(&mut realm.world));
     }
 

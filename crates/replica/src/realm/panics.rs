@@ -1,6 +1,6 @@
 //! Keeps a panic in the game's code to the call, or the world, that it happened in.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use tickwire_game::Game;
 
@@ -45,12 +45,17 @@ impl<G: Game> Realm<G> {
         hook: &'static str,
         call: impl FnOnce(&mut Self) -> T,
     ) -> Option<T> {
-        if !self.catch_panics {
-            return Some(call(self));
-        }
-        let outcome = contain(hook, || call(self)).map_err(|panic| {
+        let was_in_game_code = self.set_in_game_code(true);
+        let outcome = match self.catch_panics {
+            true => contain(hook, || call(self)),
+            false if self.is_recorded() => Ok(self.note_any_panic(call)),
+            false => Ok(call(self)),
+        };
+        self.set_in_game_code(was_in_game_code);
+        let outcome = outcome.map_err(|panic| {
             self.panics += 1;
             (self.world.tasks.finished).push_back(Finished::Panicked(panic));
+            self.note_panic(false);
         });
         outcome.ok()
     }
@@ -58,6 +63,27 @@ impl<G: Game> Realm<G> {
     /// Runs game code on behalf of everyone. A panic there would come again on the next tick, with
     /// half of each tick undone, so it ends the world.
     pub(super) fn guard_world(&mut self, hook: &'static str, call: impl FnOnce(&mut Self)) {
-        self.failed |= self.guard(hook, call).is_none();
+        if self.guard(hook, call).is_none() {
+            self.failed = true;
+            self.note_panic(true);
+        }
+    }
+
+    /// Tells the journal of a panic that goes on to unwind through the server.
+    fn note_any_panic<T>(&mut self, call: impl FnOnce(&mut Self) -> T) -> T {
+        catch_unwind(AssertUnwindSafe(|| call(self))).unwrap_or_else(|panic| {
+            self.note_panic(true);
+            resume_unwind(panic)
+        })
+    }
+
+    fn set_in_game_code(&mut self, now: bool) -> bool {
+        (self.world.recording_mut()).is_some_and(|it| std::mem::replace(&mut it.in_game_code, now))
+    }
+
+    fn note_panic(&mut self, is_fatal: bool) {
+        if let Some(recording) = self.world.recording_mut() {
+            recording.journal.get_mut().handle_panic(is_fatal);
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Tasks whose result goes to the rules: loads, late replies and plain tasks.
 
-use std::any::{Any, type_name};
+use std::any::{Any, TypeId, type_name};
 use std::time::Duration;
 
 use tickwire_game::Game;
@@ -8,6 +8,7 @@ use tickwire_wire::Reason;
 
 use super::task::{Outcome, Work};
 use super::{Purpose, SaveKey, TaskError, TaskId, Tasks};
+use crate::journal::Edit;
 use crate::{Player, PlayerId, Refusal, Rules, World};
 
 /// When work over a cap fails. If it did at once, rules that just ask again would hang the tick.
@@ -16,7 +17,26 @@ const FULL_DELAY: Duration = Duration::from_millis(1);
 type Continuation<G, A> = dyn FnOnce(&mut dyn Rules<G>, &mut World<G>, Outcome) -> A + Send;
 
 /// What the rules do with a result.
-pub(crate) struct Then<G: Game, A>(Box<Continuation<G, A>>);
+pub(crate) struct Then<G: Game, A> {
+    continuation: Box<Continuation<G, A>>,
+    pub(super) result: ResultType,
+}
+
+/// The type of the value that a task gives.
+#[derive(Clone, Copy)]
+pub(crate) struct ResultType {
+    pub(crate) id: TypeId,
+    pub(crate) name: &'static str,
+}
+
+impl ResultType {
+    pub(super) fn of<T: 'static>() -> Self {
+        Self {
+            id: TypeId::of::<T>(),
+            name: type_name::<T>(),
+        }
+    }
+}
 
 /// A hook that may answer later.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -143,6 +163,7 @@ impl<G: Game> World<G> {
         work: impl Future<Output = Result<T, TaskError>> + Send + 'static,
         then: impl FnOnce(&mut R, &mut Self, Result<T, TaskError>) + Send + 'static,
     ) {
+        self.note_edit(|| Edit::SpawnTask);
         match self.tasks.given_up {
             true => tracing::warn!("a task was not started, as the server has stopped"),
             false => self.tasks.start(Call::Plain(Then::new(then)), erase(work)),
@@ -208,14 +229,18 @@ impl<G: Game, A> Then<G, A> {
     fn new<R: Rules<G>, T: 'static>(
         then: impl FnOnce(&mut R, &mut World<G>, Result<T, TaskError>) -> A + Send + 'static,
     ) -> Self {
-        Self(Box::new(move |rules, world, outcome| {
+        let continuation: Box<Continuation<G, A>> = Box::new(move |rules, world, outcome| {
             let Some(rules) = find(rules) else {
                 let name = type_name::<R>();
                 panic!("a task's result is for `{name}`: rules that wrap it need `Rules::inner`");
             };
             let result = outcome.map(|value| *value.downcast().expect("it is this task's result"));
             then(rules, world, result)
-        }))
+        });
+        Self {
+            continuation,
+            result: ResultType::of::<T>(),
+        }
     }
 
     pub(crate) fn call(
@@ -224,7 +249,7 @@ impl<G: Game, A> Then<G, A> {
         world: &mut World<G>,
         outcome: Outcome,
     ) -> A {
-        self.0(rules, world, outcome)
+        (self.continuation)(rules, world, outcome)
     }
 }
 

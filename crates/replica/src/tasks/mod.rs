@@ -15,7 +15,7 @@ use std::time::Duration;
 use derive_where::derive_where;
 use tickwire_game::Game;
 
-pub(crate) use self::calls::{Call, Deferral, Question};
+pub(crate) use self::calls::{Call, Deferral, Question, ResultType};
 pub use self::error::TaskError;
 use self::pending::Pending;
 pub use self::saves::{Fence, SaveKey};
@@ -26,7 +26,7 @@ use crate::{Panic, PlayerId, Refusal, WorldConfig};
 
 /// Names a join or a command whose answer comes later. It is unique within one world.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TaskId(u64);
+pub struct TaskId(pub(crate) u64);
 
 /// What the rules say to a join or a command.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,6 +78,20 @@ pub(crate) enum Purpose<G: Game> {
     SaveDeadline(SaveId),
     /// A leaving player's commands have had their time.
     LeaveDeadline(PlayerId),
+}
+
+impl<G: Game> Purpose<G> {
+    pub(crate) fn result_type(&self) -> ResultType {
+        match self {
+            Self::Call(Call::Join { then, .. }) => then.result,
+            Self::Call(Call::Command { then, .. }) => then.result,
+            Self::Call(Call::Plain(then)) => then.result,
+            Self::SaveAttempt(_)
+            | Self::SaveRetry(_)
+            | Self::SaveDeadline(_)
+            | Self::LeaveDeadline(_) => ResultType::of::<()>(),
+        }
+    }
 }
 
 /// What a leaving player waits for.

@@ -83,9 +83,17 @@ impl<P> Pending<P> {
         self.unspawned.pop_front()
     }
 
+    /// Drops the work that has been asked for, and every timeout. Entries then end only by
+    /// [`cancel`](Self::cancel).
+    pub(crate) fn forget_work(&mut self) {
+        self.unspawned.clear();
+        self.undated.clear();
+        lock(&self.outcomes).clear();
+    }
+
     /// The next entry that has ended. Results come before deadlines, so that a server that was held
     /// up times out nothing that has finished.
-    pub(crate) fn poll(&mut self, now: Duration) -> Option<(P, Outcome)> {
+    pub(crate) fn poll(&mut self, now: Duration) -> Option<(TaskId, P, Outcome)> {
         for (id, delay) in self.undated.drain(..) {
             if let Some(entry) = self.entries.get_mut(&id) {
                 entry.deadline = now.saturating_add(delay);
@@ -98,22 +106,23 @@ impl<P> Pending<P> {
         let &(_, id) = self.deadlines.first().filter(|(due, _)| *due <= now)?;
         let entry = self.remove(id)?;
         entry.task.into_iter().for_each(Canceller::cancel);
-        Some((entry.purpose, Err(entry.error)))
+        Some((id, entry.purpose, Err(entry.error)))
     }
 
     /// As [`poll`](Self::poll), with every deadline passed. The work goes on, and may yet succeed.
-    pub(crate) fn poll_overdue(&mut self) -> Option<(P, Outcome)> {
+    pub(crate) fn poll_overdue(&mut self) -> Option<(TaskId, P, Outcome)> {
         self.poll_outcome().or_else(|| {
-            let entry = self.remove(*self.entries.keys().next()?)?;
-            Some((entry.purpose, Err(entry.error)))
+            let id = *self.entries.keys().next()?;
+            let entry = self.remove(id)?;
+            Some((id, entry.purpose, Err(entry.error)))
         })
     }
 
-    fn poll_outcome(&mut self) -> Option<(P, Outcome)> {
+    fn poll_outcome(&mut self) -> Option<(TaskId, P, Outcome)> {
         loop {
             let (id, outcome) = lock(&self.outcomes).pop_front()?;
             if let Some(entry) = self.remove(id) {
-                return Some((entry.purpose, outcome));
+                return Some((id, entry.purpose, outcome));
             }
         }
     }

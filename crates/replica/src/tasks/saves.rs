@@ -12,6 +12,7 @@ use tickwire_game::Game;
 use super::calls::erase;
 use super::task::{Outcome, Work};
 use super::{Finished, Leaving, Purpose, TaskError, TaskId};
+use crate::journal::Edit;
 use crate::{Player, PlayerId, World};
 
 /// The pause before a save's second attempt. It doubles with each one after that.
@@ -129,6 +130,7 @@ impl<G: Game> World<G> {
     ) where
         F: Future<Output = Result<(), TaskError>> + Send,
     {
+        self.note_edit(|| Edit::Save(players.to_vec()));
         self.tasks.saves.issued += 1;
         let id = SaveId(self.tasks.saves.issued);
         let present = players.iter().filter_map(|player| self.player(*player));

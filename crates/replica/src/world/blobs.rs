@@ -10,6 +10,7 @@ use tickwire_game::Game;
 use tickwire_wire::internal::blob;
 use tickwire_wire::{BlobError, BlobEvent, BlobId};
 
+use crate::journal::Edit;
 use crate::{PlayerId, World};
 
 /// Something that the rules asked of a player's link.
@@ -53,20 +54,20 @@ impl<G: Game> World<G> {
         if recipient.ok_or(BlobError::NotConnected)?.classic || !self.blobs.is_served {
             return Err(BlobError::NeedsLane);
         }
-        let (blobs, bytes) = (&mut self.blobs, bytes.into());
+        let (blobs, bytes) = (&self.blobs, bytes.into());
         let all = blobs.under_way.get(&player).into_iter().flatten();
         let outgoing = all.filter(|(id, _)| !id.is_incoming());
         blob::admit(name, bytes.len(), outgoing.map(|(_, (len, _))| *len))?;
-        let id = blob::id(blobs.next_number, false);
-        blobs.next_number += 1;
-        blobs.add(player, id, bytes.len());
-        (blobs.orders).push_back((player, BlobOrder::Send(id, name.to_owned(), bytes)));
+        self.note_edit(|| Edit::SendBlob(player, bytes.len()));
+        let id = self.blobs.start(player, bytes.len());
+        (self.blobs.orders).push_back((player, BlobOrder::Send(id, name.to_owned(), bytes)));
         Ok(id)
     }
 
     /// Ends a blob to or from a player, and says whether it was under way. It then fails as
     /// [`Cancelled`](BlobError::Cancelled), unless it has just finished.
     pub fn cancel_blob(&mut self, player: PlayerId, id: BlobId) -> bool {
+        self.note_edit(|| Edit::CancelBlob(player, id));
         let known = (self.blobs.under_way.get_mut(&player)).and_then(|all| all.get_mut(&id));
         let is_first = known.is_some_and(|(_, cancelled)| !std::mem::replace(cancelled, true));
         if is_first {
@@ -77,6 +78,14 @@ impl<G: Game> World<G> {
 }
 
 impl Blobs {
+    /// Lists a blob that is going out.
+    pub(crate) fn start(&mut self, player: PlayerId, len: usize) -> BlobId {
+        let id = blob::id(self.next_number, false);
+        self.next_number += 1;
+        self.add(player, id, len);
+        id
+    }
+
     fn add(&mut self, player: PlayerId, id: BlobId, len: usize) {
         let all = self.under_way.entry(player).or_default();
         all.insert(id, (len, false));

@@ -13,6 +13,7 @@ use tickwire_game::{AttachError, Game, NetId};
 use tickwire_wire::Reason;
 
 use crate::interest::{EntitySample, InterestIndex, Kin, Link, Seen};
+use crate::journal::Edit;
 use crate::slots::Trim;
 use crate::{Refusal, World};
 
@@ -73,6 +74,7 @@ impl<G: Game> World<G> {
     ///
     /// If it cannot have that parent. It is then left as it was.
     pub fn set_parent(&mut self, id: NetId, parent: Option<NetId>) -> Result<(), AttachError> {
+        self.note_edit(|| Edit::SetParent(id, parent));
         let state = self.entity(id).ok_or(AttachError::NotFound(id))?;
         if G::parent(state) != parent {
             let entity = ((Some(id), self.generations_below(id, MAX_DEPTH)), state);

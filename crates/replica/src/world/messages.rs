@@ -9,6 +9,7 @@ use tickwire_wire::internal::lane::{MAX_MESSAGE, MAX_UNRELIABLE};
 use super::SendError;
 use super::mailbox::Outgoing;
 use crate::interest::{EntitySample, Recipients};
+use crate::journal::Edit;
 use crate::{PlayerId, Refusal, World, WorldError, WorldKey};
 
 /// Who receives an event.
@@ -67,7 +68,8 @@ impl<G: Game> World<G> {
             Audience::SeeingEither(one, other) => seeing([self.sample(one), self.sample(other)]),
         };
         let recipients = recipients.ok_or(SendError::NoRecipient)?;
-        let outcome = self.mailbox.emit(self.tick, event, recipients, encode_into);
+        let tick = self.tick;
+        let outcome = self.observe_send(|it| it.emit(tick, event, recipients, encode_into));
         outcome.inspect_err(|_| self.mailbox.events_refused += 1)
     }
 
@@ -78,8 +80,7 @@ impl<G: Game> World<G> {
     /// If the player is not connected, it is too large, or too many wait. Nothing is sent then.
     pub fn push(&mut self, player: PlayerId, push: G::Push) -> Result<(), SendError> {
         self.require_connected(player)?;
-        self.mailbox
-            .post(push, MAX_MESSAGE, |push| Outgoing::Push(player, push))
+        self.observe_send(|it| it.post(push, MAX_MESSAGE, |push| Outgoing::Push(player, push)))
     }
 
     /// Sends a player a message that may be lost, and that never holds up another.
@@ -89,9 +90,8 @@ impl<G: Game> World<G> {
     /// As [`push`](Self::push), and it has to fit one datagram.
     pub fn push_unreliable(&mut self, player: PlayerId, push: G::Push) -> Result<(), SendError> {
         self.require_connected(player)?;
-        self.mailbox.post(push, MAX_UNRELIABLE, |push| {
-            Outgoing::PushUnreliable(player, push)
-        })
+        let wrap = |push| Outgoing::PushUnreliable(player, push);
+        self.observe_send(|it| it.post(push, MAX_UNRELIABLE, wrap))
     }
 
     /// Sends every connected player a message that arrives once, in order.
@@ -126,7 +126,7 @@ impl<G: Game> World<G> {
                  owner: `push` to each player what that player may see"
             );
         }
-        self.mailbox.post(push, MAX_MESSAGE, Outgoing::Broadcast)
+        self.observe_send(|it| it.post(push, MAX_MESSAGE, Outgoing::Broadcast))
     }
 
     /// Ends a player's session, telling it why. A full queue does not stop a kick, and a second one
@@ -136,6 +136,7 @@ impl<G: Game> World<G> {
     ///
     /// If the player has left.
     pub fn kick(&mut self, player: PlayerId, reason: impl Into<String>) -> Result<(), WorldError> {
+        self.note_edit(|| Edit::Kick(player));
         if !std::mem::replace(&mut self.player_mut(player)?.kicked, true) {
             self.mailbox
                 .post_kick(Outgoing::Kick(player, reason.into()));
@@ -158,9 +159,11 @@ impl<G: Game> World<G> {
         player: PlayerId,
         to: impl Into<WorldKey>,
     ) -> Result<(), WorldError> {
+        let to = to.into();
+        self.note_edit(|| Edit::Transfer(player, to.clone()));
         let state = self.player_mut(player)?;
         if !state.kicked {
-            state.destination = Some(Box::new(to.into()));
+            state.destination = Some(Box::new(to));
         }
         self.kick(player, Reason::Transferred.as_str())
     }
@@ -170,6 +173,7 @@ impl<G: Game> World<G> {
     /// [`Rules::stop`](crate::Rules::stop) runs. If it is the world that its server started with, the
     /// server shuts down, once any matches have ended.
     pub fn end(&mut self, reason: &str) {
+        self.note_edit(|| Edit::End);
         self.ended = true;
         for player in self.players.keys().copied().collect::<Vec<_>>() {
             self.kick(player, reason).ok();
@@ -189,8 +193,9 @@ impl<G: Game> World<G> {
             encode_any(event, out);
             Ok(())
         };
+        let tick = self.tick;
         // Only the first failure is logged, as steps repeat.
-        if let Err(error) = self.mailbox.emit(self.tick, event, recipients, whole) {
+        if let Err(error) = self.observe_send(|it| it.emit(tick, event, recipients, whole)) {
             if self.mailbox.effects_dropped == 0 {
                 tracing::warn!(%error, entity = %id, "an effect was not sent; others are counted");
             }

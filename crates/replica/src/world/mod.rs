@@ -24,12 +24,13 @@ pub use self::blobs::BlobOrder;
 use self::blobs::Blobs;
 pub(crate) use self::entities::{Entities, Record};
 use self::family::Family;
-use self::mailbox::Mailbox;
-pub(crate) use self::mailbox::WorldEvent;
+pub(crate) use self::mailbox::{Mailbox, WorldEvent};
 pub use self::mailbox::{Outgoing, SendError};
 pub use self::messages::Audience;
+pub use self::rewind::{Basis, Bracket};
 use crate::history::History;
 use crate::ids::IdPool;
+use crate::journal::{Edit, Tape};
 use crate::lives::{End, Lives};
 use crate::sets::Predictable;
 use crate::tasks::Tasks;
@@ -65,6 +66,7 @@ pub struct World<G: Game> {
     pub(crate) history: Option<History<G>>,
     /// The rules have called [`end`](Self::end).
     pub(crate) ended: bool,
+    pub(crate) tape: Option<Box<Tape<G>>>,
 }
 
 /// Why a change to the [`World`] was not made: an id is out of date, and should be forgotten.
@@ -86,12 +88,10 @@ impl From<WorldError> for Refusal {
 }
 
 impl<G: Game> World<G> {
-    pub(crate) fn new(game: Arc<G>, rate: TickRate, config: &WorldConfig) -> Self {
+    pub(crate) fn new(game: Arc<G>, rate: TickRate, config: &WorldConfig, first_id: NetId) -> Self {
         tickwire_game::internal::check_owners::<G>();
         let delay = rate.ticks_covering(config.id_reuse_delay);
-        let ids = IdPool::new(config.reuse_ids.then_some(delay));
-        #[cfg(any(test, feature = "test-knobs"))]
-        let ids = ids.starting_at(config.first_id);
+        let ids = IdPool::new(config.reuse_ids.then_some(delay)).starting_at(first_id);
         Self {
             game,
             tick: config.start_tick,
@@ -112,6 +112,7 @@ impl<G: Game> World<G> {
             passed_on: None,
             history: None,
             ended: false,
+            tape: None,
         }
     }
 
@@ -137,12 +138,14 @@ impl<G: Game> World<G> {
 
     /// The state that every client sees, to change it.
     pub fn global_mut(&mut self) -> &mut G::Global {
+        self.note_borrow_of_global();
         self.global_edits += 1;
         &mut self.global
     }
 
     /// Adds an entity that belongs to nobody.
     pub fn spawn(&mut self, entity: G::Entity) -> NetId {
+        self.note_edit(|| Edit::Spawn(entity.clone()));
         let record = self.entities.insert(entity, self.tick);
         self.family.note(record.id, G::parent(&record.state));
         record.id
@@ -151,6 +154,7 @@ impl<G: Game> World<G> {
     /// Removes an entity and returns its last state, in world terms. Its children are detached where
     /// they stand.
     pub fn despawn(&mut self, id: NetId) -> Option<G::Entity> {
+        self.note_edit(|| Edit::Despawn(id));
         let sample = self.sample(id)?;
         self.mailbox.note_departure(id, sample.clone());
         let record = self.entities.get(id)?;
@@ -179,12 +183,14 @@ impl<G: Game> World<G> {
 
     /// An entity's state, to change it.
     pub fn entity_mut(&mut self, id: NetId) -> Option<&mut G::Entity> {
+        self.note_borrow(id);
         self.entities.get_mut(id).map(Record::state_mut)
     }
 
     /// Like [`Self::entity_mut`], for a change that clients should show as a jump, not a slide.
     /// What is attached to the entity jumps with it.
     pub fn teleport(&mut self, id: NetId) -> Option<&mut G::Entity> {
+        self.note_edit(|| Edit::Teleport(id));
         for id in self.descendants(id).into_iter().chain([id]) {
             let record = self.entities.get_mut(id)?;
             record.teleports = record.teleports.wrapping_add(1);
@@ -200,6 +206,7 @@ impl<G: Game> World<G> {
 
     /// Every entity, to change it.
     pub fn entities_mut(&mut self) -> impl Iterator<Item = (NetId, &mut G::Entity)> {
+        self.note_borrow_of_all();
         (self.entities.iter_mut()).map(|record| (record.id, record.state_mut()))
     }
 
@@ -237,7 +244,9 @@ impl<G: Game> World<G> {
         id: NetId,
         name: impl Into<String>,
     ) -> Result<(), WorldError> {
-        self.edit(id, |record| record.name = Some(name.into().into()))
+        let name = name.into();
+        self.note_edit(|| Edit::SetClassicName(id, name.clone()));
+        self.edit(id, |record| record.name = Some(name.into()))
     }
 
     /// The name given by [`Self::set_classic_name`].
@@ -250,6 +259,9 @@ impl<G: Game> World<G> {
         self.settle_family();
         if let Some(history) = &mut self.history {
             history.record(self.tick, &self.entities);
+        }
+        if self.tape.is_some() {
+            self.note_frame();
         }
         self.entities.end_tick(self.tick);
     }

@@ -6,6 +6,7 @@
 use tickwire_game::{Game, NetId};
 
 use super::Record;
+use crate::journal::Edit;
 use crate::slots::Trim;
 use crate::{Player, PlayerId, World, WorldError};
 
@@ -35,6 +36,7 @@ impl<G: Game> World<G> {
     ///
     /// If the entity is gone, or the player has left.
     pub fn give_control(&mut self, player: PlayerId, id: NetId) -> Result<(), WorldError> {
+        self.note_edit(|| Edit::GiveControl(player, id));
         self.set_owner(id, Some(player))?;
         if self.controller(id).is_none() {
             self.player_mut(player)?.controlled.push(id);
@@ -60,6 +62,7 @@ impl<G: Game> World<G> {
     ///
     /// If the entity is gone, or the player has left.
     pub fn set_owner(&mut self, id: NetId, owner: Option<PlayerId>) -> Result<(), WorldError> {
+        self.note_edit(|| Edit::SetOwner(id, owner));
         let team = match owner {
             Some(owner) => self.player_mut(owner)?.team,
             None => None,

@@ -12,6 +12,30 @@ use crate::history::History;
 use crate::shown::Snapshot;
 use crate::{Player, PlayerId, World};
 
+/// What a player was drawing an entity from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basis {
+    /// Its own prediction.
+    Prediction,
+    /// No snapshot is known to have arrived, so the ticks around its view time stand in.
+    Ticks,
+    /// Snapshots.
+    Snapshots(Bracket),
+}
+
+/// The snapshots around a view time that had news of an entity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bracket {
+    /// The last one up to that time, or else the oldest that arrived.
+    pub from: Tick,
+    /// The capture before `from`. `None` if no snapshot lists the entity, which has been resting.
+    pub previous: Option<Tick>,
+    /// The first one after that time, with the last before it that was silent about the entity.
+    pub to: Option<(Tick, Tick)>,
+    /// Without that, the one before `from`.
+    pub older: Option<Tick>,
+}
+
 /// Lag compensation.
 impl<G: Game> World<G> {
     /// An entity as `player` was drawing it when it made this tick's input: what to test a shot
@@ -37,26 +61,26 @@ impl<G: Game> World<G> {
     fn stance_seen_by(&self, player: PlayerId, id: NetId) -> Option<Stance<G::Entity>> {
         let viewer = self.player(player)?;
         let view = self.history.as_ref().zip(viewer.view_time);
-        let is_predicted =
-            self.controller(id) == Some(player) || self.predictable.is_predicted_by(player, id);
-        let Some((history, time)) = view.filter(|_| !is_predicted) else {
-            return self.entity(id).cloned().map(Stance::of);
+        let present = || self.entity(id).cloned().map(Stance::of);
+        let Some((history, time)) = view.filter(|_| self.controller(id) != Some(player)) else {
+            return present();
         };
-        let snapshots = viewer.shown.snapshots();
-        let passed = snapshots.partition_point(|one| one.tick <= time.tick());
-        if !snapshots.range(..passed).any(Snapshot::has_arrived) {
-            return self.stance_at(id, time);
-        }
         let sight = Sight {
             world: self,
             history,
-            oldest: *history.window()?.start(),
+            oldest: history.window().map_or(self.tick, |window| *window.start()),
             viewer,
             id,
         };
-        let arrived = |one: &&Snapshot| one.has_arrived();
-        let earlier = snapshots.range(..passed).rev().filter(arrived);
-        sight.at(time, earlier, snapshots.range(passed..).filter(arrived))
+        let find = || match self.predictable.is_predicted_by(player, id) {
+            true => Basis::Prediction,
+            false => sight.bracket(time).map_or(Basis::Ticks, Basis::Snapshots),
+        };
+        match self.observe_rewind((player, id), find) {
+            Basis::Prediction => present(),
+            Basis::Ticks => self.stance_at(id, time),
+            Basis::Snapshots(bracket) => sight.at(time, bracket),
+        }
     }
 
     fn stance_at(&self, id: NetId, time: TickTime) -> Option<Stance<G::Entity>> {
@@ -81,24 +105,41 @@ struct Sight<'a, G: Game> {
 }
 
 impl<G: Game> Sight<'_, G> {
-    /// `earlier` are the client's snapshots back from `time`, and `later` those after it.
-    fn at<'s>(
-        &self,
-        time: TickTime,
-        earlier: impl Iterator<Item = &'s Snapshot> + Clone,
-        later: impl Iterator<Item = &'s Snapshot> + Clone,
-    ) -> Option<Stance<G::Entity>> {
-        let mut older = earlier.clone().filter(|one| self.has_news(one));
-        // One that no snapshot on record lists has been resting.
-        let listed = older.next();
-        let from = listed.or_else(|| earlier.clone().last())?;
-        let to = later.clone().find(|one| self.has_news(one));
-        let before = self.sample(from.tick);
-        let is_resting = |before| listed.is_none() || self.is_resting(before, from);
+    /// `None` if no snapshot up to `time` has arrived.
+    fn bracket(&self, time: TickTime) -> Option<Bracket> {
+        let snapshots = self.viewer.shown.snapshots();
+        let passed = snapshots.partition_point(|one| one.tick <= time.tick());
+        let arrived = |one: &&Snapshot| one.has_arrived();
+        let mut earlier = snapshots.range(..passed).rev().filter(arrived);
+        let later = snapshots.range(passed..).filter(arrived);
+        let newest = earlier.clone().next()?;
 
-        let Some(to) = to else {
+        let mut older = earlier.clone().filter(|one| self.has_news(one));
+        let listed = older.next();
+        let to = later.clone().find(|one| self.has_news(one)).map(|to| {
+            let quiet = later.take_while(|one| one.tick < to.tick).last();
+            (to.tick, quiet.unwrap_or(newest).tick)
+        });
+        Some(Bracket {
+            from: listed.or_else(|| earlier.next_back())?.tick,
+            previous: listed.map(|one| one.previous),
+            to,
+            older: to.is_none().then(|| Some(older.next()?.tick)).flatten(),
+        })
+    }
+
+    fn at(&self, time: TickTime, bracket: Bracket) -> Option<Stance<G::Entity>> {
+        let Bracket { from, to, .. } = bracket;
+        let before = self.sample(from);
+        let is_resting = |before| {
+            bracket
+                .previous
+                .is_none_or(|it| self.is_resting(before, it))
+        };
+
+        let Some((to, quiet)) = to else {
             let before = before?;
-            let previous = older.next().and_then(|one| self.sample(one.tick));
+            let previous = bracket.older.and_then(|older| self.sample(older));
             let limit = (self.world.tick_rate(), MAX_EXTRAPOLATION);
             return Some(Stance::of(match previous.or_else(|| self.start()) {
                 Some(previous) if !is_resting(&before) => {
@@ -107,11 +148,11 @@ impl<G: Game> Sight<'_, G> {
                 _ => before.state,
             }));
         };
-        let after = self.sample(to.tick);
+        let after = self.sample(to);
         let Some(mut before) = before else {
             let start = self
                 .start()
-                .filter(|start| (from.tick..=time.tick()).contains(&start.tick))?;
+                .filter(|start| (from..=time.tick()).contains(&start.tick))?;
             let after = after.or_else(|| self.end(&start))?;
             return (after.teleports == 0).then(|| Stance::between::<G>(&start, &after, time));
         };
@@ -120,11 +161,7 @@ impl<G: Game> Sight<'_, G> {
         };
         // One that was resting sets off after the last snapshot that was silent about it. A classic
         // client takes any silence for rest.
-        let quiet = later.take_while(|one| one.tick < to.tick).last();
-        let quiet = quiet
-            .or(earlier.clone().next())
-            .map_or(from.tick, |one| one.tick);
-        if quiet > from.tick && (self.viewer.classic || is_resting(&before)) {
+        if quiet > from && (self.viewer.classic || is_resting(&before)) {
             before.tick = quiet.min(after.tick - 1);
         }
         Some(Stance::between::<G>(&before, &after, time))
@@ -147,9 +184,9 @@ impl<G: Game> Sight<'_, G> {
         Some(sample)
     }
 
-    fn is_resting(&self, sample: &Sample<G::Entity>, snapshot: &Snapshot) -> bool {
+    fn is_resting(&self, sample: &Sample<G::Entity>, previous: Tick) -> bool {
         let sent = |state: &G::Entity| Quantized::new(state, View::Public);
-        let previous = self.sample(snapshot.previous);
+        let previous = self.sample(previous);
         previous.is_some_and(|previous| sent(&previous.state) == sent(&sample.state))
     }
 

@@ -1,9 +1,11 @@
 //! The calls that decide who sees what.
 
+use smallvec::SmallVec;
 use tickwire_game::{Game, NetId};
 
 use super::Record;
 use crate::interest::{InterestIndex, MAX_RADIUS};
+use crate::journal::Edit;
 use crate::{PlayerId, Room, Team, Viewpoint, VisibilityRule, World, WorldError};
 
 /// Who sees what.
@@ -66,6 +68,7 @@ impl<G: Game> World<G> {
     ///
     /// If the entity is gone.
     pub fn set_room(&mut self, id: NetId, room: Room) -> Result<(), WorldError> {
+        self.note_edit(|| Edit::SetRoom(id, room));
         let mut all = [id].into_iter().chain(self.descendants(id));
         all.try_for_each(|id| self.edit(id, |record| record.access.room = room))
     }
@@ -100,6 +103,7 @@ impl<G: Game> World<G> {
     ///
     /// If the player has left.
     pub fn set_team(&mut self, player: PlayerId, team: Option<Team>) -> Result<(), WorldError> {
+        self.note_edit(|| Edit::SetTeam(player, team));
         if std::mem::replace(&mut self.player_mut(player)?.team, team) != team {
             for id in self.owned_by(player) {
                 self.edit(id, |record| record.access.follow_owner(team))?;
@@ -114,6 +118,7 @@ impl<G: Game> World<G> {
     ///
     /// If the entity is gone.
     pub fn set_entity_team(&mut self, id: NetId, team: Option<Team>) -> Result<(), WorldError> {
+        self.note_edit(|| Edit::SetEntityTeam(id, team));
         let owners = self.owner(id).and_then(|owner| self.player(owner)?.team);
         self.edit(id, |record| {
             (record.access.team, record.access.keeps_team) = (team.or(owners), team.is_some());
@@ -149,6 +154,8 @@ impl<G: Game> World<G> {
         player: PlayerId,
         viewpoints: impl IntoIterator<Item = Viewpoint>,
     ) -> Result<(), WorldError> {
+        let viewpoints: SmallVec<[_; 4]> = viewpoints.into_iter().collect();
+        self.note_edit(|| Edit::SetViewpoints(player, viewpoints.to_vec()));
         let outlook = &mut self.player_mut(player)?.outlook;
         outlook.set_viewpoints(viewpoints.into_iter());
         Ok(())

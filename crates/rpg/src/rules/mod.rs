@@ -16,7 +16,7 @@ mod store;
 
 use derive_where::derive_where;
 use tickwire_game::{NetId, Tick};
-use tickwire_replica::{PlayerId, Refusal, Rules};
+use tickwire_replica::{PlayerId, Refusal, Rules, TaskResults};
 use tickwire_wire::Reason;
 
 pub use self::config::RpgConfig;
@@ -138,6 +138,10 @@ impl Rules<Rpg> for RpgRules {
             Command::Warp(place) if self.config.allow_warp => commands::warp(world, player, place),
             _ => Err(Reason::UnknownCommand.into()),
         }
+    }
+
+    fn declare_results(&mut self, results: &mut TaskResults) {
+        results.add::<Option<Progress>>();
     }
 }
 

@@ -1,10 +1,12 @@
 //! Experience and levels, and what is saved of a character.
 
+use tickwire_delta::Delta;
+
 use crate::Actor;
 use crate::content::StatId;
 
 /// What a character keeps between sessions. The default is a new character.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Delta)]
 #[non_exhaustive]
 pub struct Progress {
     /// Experience gathered in all, which decides its level.

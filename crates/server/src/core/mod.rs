@@ -20,6 +20,7 @@ use std::time::Duration;
 
 use derive_where::derive_where;
 use tickwire_game::{Game, fingerprint};
+use tickwire_replay::Recorder;
 use tickwire_replica::classic::ClassicAdapter;
 use tickwire_replica::{PlayerId, Task, World};
 use tickwire_seal::{Entropy, ServerIdentity};
@@ -36,7 +37,7 @@ use crate::context::{Context, start_encoders};
 use crate::event::Events;
 use crate::gate::Gate;
 use crate::gathering::Gathering;
-use crate::instance::{Instance, Life, WorldId, Worlds};
+use crate::instance::{GameRecorder, Instance, Life, WorldId, Worlds};
 use crate::listing::Listing;
 use crate::roster::{Roster, Stage, UnheardKicks};
 use crate::tokens::Tokens;
@@ -65,6 +66,9 @@ pub struct ServerCore<G: Game> {
 
     adapter: Option<Arc<dyn ClassicAdapter<G>>>,
     loopback_only: bool,
+    recorder: Option<GameRecorder<G>>,
+    /// How often housekeeping has run.
+    rounds: u64,
     /// The links that may have a step of their handshake to read.
     unread_handshakes: BTreeSet<LinkId>,
     slots_made: u64,
@@ -114,7 +118,12 @@ impl<G: Game> ServerBuilder<G> {
         let catalog = Catalog::new(Arc::clone(&self.game), standing.clone(), self.factories);
         let mut first = match standing.zip(self.rules) {
             Some((key, rules)) => {
-                Instance::new(key, self.game, rules, config.world.clone(), &config, now)
+                let (world, data_hash) = (config.world.clone(), catalog.game(&key).1);
+                let mut instance = Instance::new(key, self.game, rules, world, &config, now);
+                if let Some(recorder) = &self.recorder {
+                    recorder.start(&mut instance, (&config.world, &config), data_hash, wall);
+                }
+                instance
             }
             None => Instance::placeholder(self.game, config.world.start_tick, &config, now),
         };
@@ -133,6 +142,8 @@ impl<G: Game> ServerBuilder<G> {
             shutdown: None,
             adapter: self.adapter,
             loopback_only: exposure.loopback_only,
+            recorder: self.recorder,
+            rounds: 0,
             unread_handshakes: BTreeSet::new(),
             slots_made: 0,
             players_made: 0,
@@ -232,6 +243,7 @@ impl<G: Game> ServerCore<G> {
             worlds: self.worlds.open().len(),
             world: self.worlds.stats(),
             transport: self.cx.listener.stats(),
+            recorder: self.recorder().map(Recorder::stats).unwrap_or_default(),
             ..self.cx.stats.clone()
         };
         stats.world.add_counts(&self.cx.stats.world);
@@ -240,6 +252,10 @@ impl<G: Game> ServerCore<G> {
             stats.add_inputs(session.inputs.stats());
         }
         stats
+    }
+
+    pub(crate) fn recorder(&self) -> Option<&Recorder> {
+        Some(&self.recorder.as_ref()?.recorder)
     }
 
     /// Only a driver can tell how long a tick took.
@@ -337,6 +353,10 @@ impl<G: Game> ServerCore<G> {
                 core.worlds[world].queue.is_ready = true;
             }
         });
+        self.rounds += 1;
+        self.for_each_recorded(|core, world| {
+            core.worlds[world].poll_recording(&core.cx, core.rounds)
+        });
         self.kicks.forget_expired(now);
         self.gate.tokens.forget_expired(self.cx.wall);
         if self.listing.is_stale(now) {
@@ -357,6 +377,16 @@ impl<G: Game> ServerCore<G> {
         while let Some(world) = self.worlds.after(previous) {
             action(self, world);
             previous = Some(world);
+        }
+    }
+
+    fn for_each_recorded(&mut self, mut action: impl FnMut(&mut Self, WorldId)) {
+        if self.recorder.is_some() {
+            self.for_each_world(|core, world| {
+                if core.worlds[world].realm.is_recorded() {
+                    action(core, world);
+                }
+            });
         }
     }
 

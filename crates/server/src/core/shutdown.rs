@@ -44,9 +44,7 @@ impl<G: Game> ServerCore<G> {
         let never = now + self.cx.config.tick_rate.duration_of(1);
         self.for_each_world(|core, world| core.run_calls(world, false, &|| now, never));
         self.for_each_world(|core, world| _ = core.review_world(world));
-        if self.shutdown_result().is_some() {
-            self.listing.withdraw();
-        }
+        self.finish_if_saved();
     }
 
     /// After a shutdown, once nothing is left to save: whether every save went through. That takes
@@ -77,7 +75,12 @@ impl<G: Game> ServerCore<G> {
         if self.cx.now >= *shutdown.deadline.get_or_insert(deadline) {
             self.for_each_world(|core, world| core.worlds[world].realm.give_up());
         }
+        self.finish_if_saved();
+    }
+
+    fn finish_if_saved(&mut self) {
         if self.shutdown_result().is_some() {
+            self.for_each_recorded(|core, world| core.worlds[world].realm.finish_journal());
             self.listing.withdraw();
         }
     }

@@ -148,10 +148,14 @@ impl<G: Game> ServerCore<G> {
             key.clone(),
             game,
             rules,
-            config,
+            config.clone(),
             &self.cx.config,
             self.cx.now,
         );
+        if let Some(recorder) = &self.recorder {
+            let (settings, data_hash) = ((&config, &self.cx.config), self.catalog.game(key).1);
+            recorder.start(&mut instance, settings, data_hash, self.cx.wall);
+        }
         let server_tick = self.worlds[WorldId::FIRST].realm.world().tick();
         instance.stagger(server_tick + self.cx.stats.worlds_started);
         Ok(self.worlds.insert(instance))
@@ -191,6 +195,7 @@ impl<G: Game> ServerCore<G> {
     }
 
     fn remove_world(&mut self, id: WorldId) {
+        self.worlds[id].realm.finish_journal();
         let instance = self.worlds.remove(id);
         if let Some(old) = instance.as_ref().filter(|_| id == WorldId::FIRST) {
             let world = old.realm.world();

@@ -44,6 +44,7 @@ impl Report {
             ("ids_waiting", "Entity ids queued for reuse.", world.ids_waiting),
             ("links", "Links open.", transport.links),
             ("pending_links", "Links that have not joined yet.", transport.pending),
+            ("recorder_queued_bytes", "Bytes of recordings that wait for the disk.", stats.recorder.queued_bytes),
         ];
         for (name, help, value) in gauges {
             self.gauge(name, help, value as f64);
@@ -89,6 +90,10 @@ impl Report {
             ("received_datagrams", "Datagrams received.", transport.received.datagrams),
             ("sent_bytes", "UDP payload sent.", transport.sent.bytes),
             ("received_bytes", "UDP payload received.", transport.received.bytes),
+            ("recorder_files", "Recordings begun.", stats.recorder.files),
+            ("recorder_bytes", "Bytes of recordings written.", stats.recorder.bytes),
+            ("recorder_gaps", "Stretches left out of a recording, as the disk was behind.", stats.recorder.gaps),
+            ("recorder_failures", "Recordings that ended early or never began.", stats.recorder.failures),
         ];
         for (name, help, value) in counters {
             self.counter(name, help, value);

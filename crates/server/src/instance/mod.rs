@@ -8,6 +8,7 @@ mod calls;
 mod frames;
 mod outgoing;
 mod queue;
+mod recording;
 mod requests;
 mod snapshots;
 mod speed;
@@ -32,6 +33,7 @@ use web_time::Instant;
 
 pub(crate) use self::queue::Call;
 use self::queue::Queue;
+pub(crate) use self::recording::GameRecorder;
 use self::snapshots::SnapshotRound;
 pub(crate) use self::worlds::{WorldId, Worlds};
 use crate::builder::Inspector;

@@ -148,6 +148,7 @@ impl<G: Game> Instance<G> {
         while let Some((_, link)) = self.round.due.pop() {
             if let Some(session) = self.sessions.get_mut(&link) {
                 cx.stats.snapshots_thinned += 1;
+                session.snapshots.thinned = session.snapshots.thinned.saturating_add(1);
                 session.skip_snapshot(self.realm.captured());
                 self.transmit_snapshot(cx, link);
             }
@@ -181,6 +182,9 @@ impl<G: Game> Instance<G> {
         let Some((session, link)) = self.sessions.get_mut(&id).zip(cx.listener.link_mut(id)) else {
             return;
         };
+        if self.realm.is_recorded() && session.has_made_state() {
+            (self.realm).record_view(session.player, session.codec.onlooker());
+        }
         if let Err(cause) = session.transmit_snapshot(link, &mut cx.stats) {
             self.fail(id, cause);
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tickwire_game::internal::InputAck;
 use tickwire_game::{Game, InputTiming, StampedInput};
-use tickwire_replica::internal::{Capture, ClassicEncoder, EncodeError, Realm, contain};
+use tickwire_replica::internal::{Capture, ClassicEncoder, EncodeError, Onlooker, Realm, contain};
 use tickwire_replica::{Panic, PlayerId};
 use tickwire_transport::{Link, SendError};
 use tickwire_wire::proto::{InputMessage, ServerPush};
@@ -120,6 +120,10 @@ impl<G: Game> Codec<G> for Classic<G> {
     fn encode_events(&mut self, capture: &Capture<G>) -> Result<(), EncodeError> {
         self.guard(|it| it.encoder.skip(capture, it.player))
             .unwrap_or(Ok(()))
+    }
+
+    fn onlooker(&self) -> Onlooker<'_> {
+        self.encoder.onlooker()
     }
 
     fn send_last_events(&mut self, realm: &mut Realm<G>, link: &mut Link) -> Result<(), SendError> {

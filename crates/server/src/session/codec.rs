@@ -6,7 +6,7 @@
 use tickwire_game::internal::InputAck;
 use tickwire_game::{Game, InputTiming, StampedInput, Tick};
 use tickwire_replica::Panic;
-use tickwire_replica::internal::{Capture, EncodeError, Realm};
+use tickwire_replica::internal::{Capture, EncodeError, Onlooker, Realm};
 use tickwire_replica::lane::PacketError;
 use tickwire_transport::{Link, SendError};
 use tickwire_wire::proto::{InputMessage, ServerPush};
@@ -81,6 +81,9 @@ pub(crate) trait Codec<G: Game>: Send {
 
     /// Takes only the events of that capture, which no client may miss.
     fn encode_events(&mut self, capture: &Capture<G>) -> Result<(), EncodeError>;
+
+    /// What the client has in view.
+    fn onlooker(&self) -> Onlooker<'_>;
 
     /// Sends all the events that are still owed, captured or not.
     fn send_last_events(&mut self, realm: &mut Realm<G>, link: &mut Link) -> Result<(), SendError>;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tickwire_game::internal::InputAck;
 use tickwire_game::{Game, InputTiming, Tick};
 use tickwire_replica::PlayerId;
-use tickwire_replica::internal::{Capture, EncodeError, LaneEncoder, Realm};
+use tickwire_replica::internal::{Capture, EncodeError, LaneEncoder, Onlooker, Realm};
 use tickwire_replica::lane::PacketError;
 use tickwire_transport::{Channel, Link, SendError};
 use tickwire_wire::internal::lane::{OPCODE, channel};
@@ -100,6 +100,10 @@ impl<G: Game> Codec<G> for Lane<G> {
 
     fn encode_events(&mut self, capture: &Capture<G>) -> Result<(), EncodeError> {
         self.encoder.encode_events(capture, self.player)
+    }
+
+    fn onlooker(&self) -> Onlooker<'_> {
+        self.encoder.onlooker()
     }
 
     fn send_last_events(&mut self, realm: &mut Realm<G>, link: &mut Link) -> Result<(), SendError> {

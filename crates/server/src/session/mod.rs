@@ -30,7 +30,7 @@ pub(crate) use self::commands::{Receipt, WaitingCommand};
 pub(crate) use self::lane::Lane;
 pub(crate) use self::pushes::Broadcast;
 use self::pushes::KeptPushes;
-use self::snapshot::Stage;
+use self::snapshot::{SnapshotCounts, Stage};
 use crate::context::Context;
 use crate::gate::Join;
 use crate::offer::Dialect;
@@ -59,6 +59,7 @@ pub(crate) struct Session<G: Game> {
     /// A reliable message could not be sent, so no later one may be.
     has_gap: bool,
     stage: Stage,
+    pub(crate) snapshots: SnapshotCounts,
 }
 
 impl<G: Game> Session<G> {
@@ -84,6 +85,7 @@ impl<G: Game> Session<G> {
             kept: None,
             has_gap: false,
             stage: Stage::Idle,
+            snapshots: SnapshotCounts::default(),
         }
     }
 

@@ -31,6 +31,14 @@ pub(super) enum Content {
     EventsOnly,
 }
 
+/// What has become of one session's snapshots.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct SnapshotCounts {
+    pub(crate) sent: u32,
+    pub(crate) skipped: u32,
+    pub(crate) thinned: u32,
+}
+
 impl<G: Game> Session<G> {
     /// Notes that it is owed a snapshot of the capture that has just been taken.
     pub(crate) fn expect_snapshot(&mut self) {
@@ -54,6 +62,10 @@ impl<G: Game> Session<G> {
 
     pub(crate) fn has_plan(&self) -> bool {
         matches!(self.stage, Stage::Planned(..))
+    }
+
+    pub(crate) fn has_made_state(&self) -> bool {
+        matches!(self.stage, Stage::Made(Content::State))
     }
 
     /// Encodes the capture as planned.
@@ -95,8 +107,14 @@ impl<G: Game> Session<G> {
             let sent = link.send_state(REPORT, report.encode(&mut Default::default()));
             stats.notices_dropped += u64::from(sent.is_err());
         }
-        stats.snapshots_sent += u64::from(has_state && whole);
-        stats.snapshots_skipped += u64::from(!whole || content == Some(Content::EventsOnly));
+        let (is_sent, is_skipped) = (
+            has_state && whole,
+            !whole || content == Some(Content::EventsOnly),
+        );
+        stats.snapshots_sent += u64::from(is_sent);
+        stats.snapshots_skipped += u64::from(is_skipped);
+        self.snapshots.sent = self.snapshots.sent.saturating_add(is_sent.into());
+        self.snapshots.skipped = self.snapshots.skipped.saturating_add(is_skipped.into());
         Ok(())
     }
 }

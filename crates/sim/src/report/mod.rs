@@ -1,9 +1,11 @@
 //! A run as one HTML page that needs no other file and no script.
 
+mod player;
 mod plot;
 
 use std::fmt::{self, Display};
 
+pub use self::player::player_report;
 use self::plot::{Line, Plot};
 use crate::Measurements;
 use crate::measure::{Capacity, Sample};
@@ -27,14 +29,11 @@ pub(crate) struct Section {
 
 impl Display for Report<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (title, seed, style) = (Escaped(self.title), self.seed, include_str!("style.css"));
-        write!(
+        write_head(f, self.title)?;
+        writeln!(
             f,
-            "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">\
-             <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\
-             <title>{title}</title><style>{style}</style>\n\
-             <h1>{title}</h1><p>A tickwire simulation with seed {seed}. \
-             Distances are in the game's own units.</p>\n"
+            "<p>A tickwire simulation with seed {}. Distances are in the game's own units.</p>",
+            self.seed
         )?;
         self.clients.iter().try_for_each(|client| client.fmt(f))?;
         writeln!(f, "</html>")
@@ -44,11 +43,9 @@ impl Display for Report<'_> {
 impl Display for Section {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (name, setting) = (Escaped(&self.name), Escaped(&self.setting));
-        writeln!(f, "<section><h2>{name}</h2><p>{setting}</p><dl>")?;
-        for (label, value) in self.measurements.rows() {
-            writeln!(f, "<div><dt>{label}</dt><dd>{}</dd></div>", Escaped(&value))?;
-        }
-        writeln!(f, "</dl><div class=\"plots\">")?;
+        writeln!(f, "<section><h2>{name}</h2><p>{setting}</p>")?;
+        write_rows(f, self.measurements.rows())?;
+        writeln!(f, "<div class=\"plots\">")?;
         self.plots().iter().try_for_each(|plot| plot.fmt(f))?;
         writeln!(f, "</div></section>")
     }
@@ -128,6 +125,27 @@ impl Section {
             }),
         ]
     }
+}
+
+fn write_head(f: &mut fmt::Formatter<'_>, title: &str) -> fmt::Result {
+    let (title, style) = (Escaped(title), include_str!("style.css"));
+    write!(
+        f,
+        "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">\
+         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\
+         <title>{title}</title><style>{style}</style>\n<h1>{title}</h1>"
+    )
+}
+
+fn write_rows(
+    f: &mut fmt::Formatter<'_>,
+    rows: impl IntoIterator<Item = (&'static str, String)>,
+) -> fmt::Result {
+    write!(f, "<dl>")?;
+    for (label, value) in rows {
+        writeln!(f, "<div><dt>{label}</dt><dd>{}</dd></div>", Escaped(&value))?;
+    }
+    writeln!(f, "</dl>")
 }
 
 /// Text that stays text inside HTML.

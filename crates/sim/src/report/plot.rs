@@ -17,6 +17,7 @@ pub(super) struct Plot {
     x: Axis,
     y: Axis,
     lines: Vec<Line>,
+    is_dotted: bool,
 }
 
 pub(super) struct Line {
@@ -44,6 +45,7 @@ impl Plot {
             x: x.with_length(x.length().max(0.1)),
             y,
             lines,
+            is_dotted: false,
         }
     }
 
@@ -58,6 +60,15 @@ impl Plot {
             x: x.with_length(scale * width),
             y: y.with_length(scale * height),
             lines,
+            is_dotted: false,
+        }
+    }
+
+    /// The same with each point on its own, and no lines between them.
+    pub(super) fn dotted(self) -> Self {
+        Self {
+            is_dotted: true,
+            ..self
         }
     }
 
@@ -91,6 +102,16 @@ impl Display for Plot {
             write!(f, "<text x=\"{x:.1}\" y=\"{y}\">{label}{x_unit}</text>")?;
         }
         for (index, line) in self.lines.iter().enumerate() {
+            if self.is_dotted {
+                for [x, y] in line.finite_points() {
+                    let (x, y, radius) = (self.across(x), self.down(y), 2 + 2 * index);
+                    write!(
+                        f,
+                        "<circle class=\"s{index}\" cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{radius}\"/>"
+                    )?;
+                }
+                continue;
+            }
             write!(f, "<polyline class=\"s{index}\" points=\"")?;
             for [x, y] in line.finite_points() {
                 write!(f, "{:.1},{:.1} ", self.across(x), self.down(y))?;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use tickwire_game::ConfigError;
+use tickwire_replay::Recorder;
 use web_time::SystemTime;
 
 /// The settings of a [`FaultRun`](crate::FaultRun).
@@ -27,6 +28,8 @@ pub struct FaultConfig {
     pub settle_limit: Duration,
     /// The date at which the run starts. Default: `None`, for that of any simulation.
     pub date: Option<SystemTime>,
+    /// Records every server of the run, to verify or to watch afterwards. Default: `None`.
+    pub recorder: Option<Recorder>,
 }
 
 impl Default for FaultConfig {
@@ -39,6 +42,7 @@ impl Default for FaultConfig {
             frequency: 1.0,
             settle_limit: Duration::from_secs(60),
             date: None,
+            recorder: None,
         }
     }
 }

@@ -38,7 +38,7 @@ pub struct FaultRun<'t, G: Game> {
     pub(super) mix: Mix,
     pub(super) journal: Journal,
     seed: u64,
-    config: FaultConfig,
+    pub(super) config: FaultConfig,
     pub(super) nodes: Vec<Node<G>>,
     pub(super) rates: Vec<TickRate>,
     /// The changes of level so far, on all servers.

@@ -95,6 +95,9 @@ impl<G: Game> FaultRun<'_, G> {
         if let Some(adapter) = self.trial.adapter() {
             server = server.classic(adapter);
         }
+        if let Some(recorder) = &self.config.recorder {
+            server = server.record(recorder.clone());
+        }
         let kept = Arc::clone(&record);
         (kept, server.inspect(move |world| lock(&record).add(world)))
     }

@@ -178,10 +178,7 @@ impl<G: Game> LaneEncoder<G> {
 
     /// What [`Realm::last_events`](crate::internal::Realm::last_events) has to know of the client.
     pub fn onlooker(&self) -> Onlooker<'_> {
-        Onlooker {
-            interest: &self.interest,
-            rule: DistanceRule::Configured,
-        }
+        self.interest.onlooker()
     }
 
     /// Takes the events since the realm's last capture, for a session that ends before the next.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tickwire_replica::{Fence, PlayerId, Refusal, Rules, SaveKey, World};
+use tickwire_replica::{Fence, PlayerId, Refusal, Rules, SaveKey, TaskResults, World};
 use tickwire_sim::{Store, sleep};
 
 use super::yard::{Groundskeeper, Letter, Yard};
@@ -128,6 +128,11 @@ impl Rules<Yard> for Banker {
             assert!(bank.items.contains_key(&player), "it left before its reply");
             Ok(answer?)
         })
+    }
+
+    fn declare_results(&mut self, results: &mut TaskResults) {
+        results.add::<Option<Items>>();
+        results.add::<Letter>();
     }
 
     fn unreliable_command(&mut self, world: &mut World<Yard>, player: PlayerId, letter: Letter) {

@@ -5,6 +5,7 @@ mod checks;
 mod cloak;
 mod findings;
 mod memory;
+mod recording;
 mod saves;
 mod seeds;
 mod setup;

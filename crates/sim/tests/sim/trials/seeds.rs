@@ -6,6 +6,7 @@ use std::{iter, thread};
 
 use tickwire_sim::{Fault, FaultConfig, FaultReport, FaultRun, Invariant, Violation};
 
+use super::recording::Archive;
 use super::setup::YardTrial;
 
 /// Enough clients that an overloaded server has to leave some of them out.
@@ -29,6 +30,18 @@ fn run(seed: u64, config: FaultConfig) -> Result<FaultReport, Violation> {
     run.finish()
 }
 
+/// Runs a seed, and then each of its servers again from its recording.
+fn run_and_verify(seed: u64) -> Result<FaultReport, String> {
+    let (archive, mut config) = (Archive::new(), config_for(seed));
+    config.recorder = Some(archive.recorder.clone());
+    let report = run(seed, config).map_err(|violation| violation.to_string())?;
+    match archive.verify() {
+        Ok(0) => Err(format!("seed {seed} recorded no tick")),
+        Ok(_) => Ok(report),
+        Err(verdict) => Err(format!("a recording of seed {seed} is {verdict}")),
+    }
+}
+
 /// Runs the seeds on every core, even after a failure. Gives the reports and the seeds that failed.
 fn sweep(seeds: Range<u64>) -> (Vec<FaultReport>, Vec<u64>) {
     let next = AtomicU64::new(seeds.start);
@@ -36,7 +49,7 @@ fn sweep(seeds: Range<u64>) -> (Vec<FaultReport>, Vec<u64>) {
     let work = || {
         let taken = iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         for seed in taken.take_while(|seed| seeds.contains(seed)) {
-            let outcome = run(seed, config_for(seed));
+            let outcome = run_and_verify(seed);
             let (reports, failed) = &mut *results.lock().unwrap();
             match outcome {
                 Ok(report) => reports.push(report),

@@ -1,0 +1,2 @@
+#![no_main]
+tickwire_fuzz::target!();
