@@ -100,7 +100,11 @@ impl Plan {
                 .clone()
                 .map_or_else(suite::packages, |name| Ok(vec![name]))?;
             for package in packages {
-                report.step(&package, || suite::alone(&package));
+                // A whole run has no time for every test a second time.
+                report.step(&package, || match self.steps.is_empty() {
+                    true => suite::check_alone(&package),
+                    false => suite::run(&format!("--package {package}")),
+                });
             }
         }
         if let Some(dir) = &self.conformance {

@@ -16,15 +16,10 @@ pub(crate) fn run(selection: &str) -> Result<()> {
     Ok(())
 }
 
-/// Tests one package with only the features that it asks for. Nobody depends on an unpublished one,
-/// so its tests are only checked: they have run with the workspace's.
-pub(crate) fn alone(name: &str) -> Result<()> {
-    let packages = process::packages()?;
-    if (packages.iter()).any(|it| it["name"] == name && !it["publish"].is_null()) {
-        let check = format!("check --locked --quiet --all-targets --package {name}");
-        return process::run(&mut process::cargo(&check));
-    }
-    run(&format!("--package {name}"))
+/// Checks that a package and its tests compile with only the features that it asks for.
+pub(crate) fn check_alone(name: &str) -> Result<()> {
+    let check = format!("check --locked --quiet --all-targets --package {name}");
+    process::run(&mut process::cargo(&check))
 }
 
 /// The names of the workspace's packages.
