@@ -316,7 +316,7 @@ impl<T: Delta> Version<T> {
     /// Asks that the value at `capture` stays known for now, with those since if they are not many.
     #[inline]
     pub(crate) fn keep(&self, capture: u64, now: u64) {
-        if now - capture + MARGIN <= self.depth.load(Ordering::Relaxed).into() {
+        if now - capture + MARGIN <= u64::from(self.depth.load(Ordering::Relaxed)) {
             return;
         }
         // A value that rested for long is old, but was replaced only lately.

@@ -191,7 +191,7 @@ impl Grid {
             let mut visit = |index: &u32| visit(&self.cells[*index as usize], layer.kind);
             if count > layer.cells.len() as u64 {
                 let is_within =
-                    |at: &Coordinates| (0..3).all(|n| ranges[n].contains(&at[n].into()));
+                    |at: &Coordinates| (0..3).all(|n| ranges[n].contains(&u64::from(at[n])));
                 let within = layer.cells.iter().filter(|(at, _)| is_within(at));
                 within.for_each(|(_, index)| visit(index));
             } else if count > 0 {
