@@ -22,14 +22,19 @@ pub(crate) struct Referee {
     spot: (Vector, Tick),
 }
 
+impl Referee {
+    pub(crate) fn new(crates: usize) -> Self {
+        Self {
+            physics: Physics::default(),
+            crates,
+            last_goal: Tick(0),
+            spot: (Vector::ZERO, Tick(0)),
+        }
+    }
+}
+
 pub(crate) fn server(game: Football, crates: usize) -> ServerBuilder<Football> {
-    let referee = Referee {
-        physics: Physics::default(),
-        crates,
-        last_goal: Tick(0),
-        spot: (Vector::ZERO, Tick(0)),
-    };
-    ServerBuilder::new(game, referee).configure(|config| config.snapshot_rate = 20)
+    ServerBuilder::new(game, Referee::new(crates)).configure(|config| config.snapshot_rate = 20)
 }
 
 impl Rules<Football> for Referee {

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use tickwire::client::{ConnectError, Reason};
 use tickwire::prelude::*;
+use tickwire::replay::{Recorder, Recording};
 use tickwire::sim::{ClientId, ServerId, Simulation};
 
+use crate::bot::Bot;
 use crate::game::{Body, Football, Kind, PITCH, Phase, Ready, own_body};
 use crate::measure::{Setup, percentile};
 use crate::physics::Physics;
-use crate::rules::{self, GOALS_TO_WIN};
+use crate::rules::{self, CRATES, GOALS_TO_WIN, Referee};
 
 const SECOND: Duration = Duration::from_secs(1);
 const GAME: Football = Football { shares: true };
@@ -128,4 +130,33 @@ fn a_shared_ball_reacts_at_once_and_spares_most_corrections() {
     assert!(percentile(&control.touch_ticks, 0.5).unwrap() > 6.0);
     assert!(shared.large_corrections() * 4 < control.large_corrections());
     assert!(shared.down_bytes_per_client_s < 4000.0);
+}
+
+#[test]
+fn a_recorded_match_runs_the_same_again_on_the_physics_engine() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, mut sim) = (folder.path().join("match.twr"), Simulation::new(1));
+    let server = rules::server(GAME, CRATES).record(Recorder::to_file(&path).unwrap());
+    let server = sim.add_server(server).unwrap();
+    for _ in 0..2 {
+        let client = ClientBuilder::direct(GAME, server.address());
+        let client = sim.add_client(client, Conditions::wifi()).unwrap();
+        let (mut bot, mut physics) = (Bot::default(), Physics::default());
+        sim.set_script(client, move |time, client| bot.play(time, client));
+        sim.set_late_script(client, move |_, client| physics.serve(client));
+    }
+    let has_goal =
+        |sim: &mut Simulation<Football>| sim.server(server).world().global().score != [0, 0];
+    assert!(sim.run_until(60 * SECOND, has_goal));
+    sim.run_for(2 * SECOND);
+    let played = sim.server(server).world().tick().0;
+    drop(sim);
+
+    let mut recording = Recording::open(&path).unwrap();
+    let verdict = recording.verify(GAME, Referee::new(CRATES)).unwrap();
+    assert!(
+        verdict.is_identical() && verdict.ticks == played,
+        "{verdict}"
+    );
+    println!("{verdict}");
 }
