@@ -1,5 +1,6 @@
 //! Values to the bit, for storing them.
 
+use crate::codec::State;
 use crate::{Baseline, BitReader, BitWriter, DecodeError, Delta, Quantized, View};
 
 /// Writes a whole value in [`View::Exact`].
@@ -28,4 +29,14 @@ pub fn write_next<T: Delta>(
         let base = baseline.clone();
         baseline.write(value, Some((&base, 1)), writer);
     }
+}
+
+/// Shows `visit` the address and the size of each block that `baseline` holds behind `depth` others.
+#[inline]
+pub fn visit_heap<T: Delta>(
+    baseline: &Baseline<T>,
+    depth: u32,
+    mut visit: impl FnMut(*const u8, usize),
+) {
+    baseline.state.visit_heap(depth, &mut visit);
 }

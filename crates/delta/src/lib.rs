@@ -61,7 +61,7 @@ pub mod internal {
     pub use crate::codec::shift::shift_number;
     pub use crate::codec::{Codec, Mix, Mode, State, swap_if_pressed};
     pub use crate::delta::{has_team_only, hides_fields};
-    pub use crate::exact::{read_exact, write_exact, write_next};
+    pub use crate::exact::{read_exact, visit_heap, write_exact, write_next};
     pub use crate::fingerprint::{named, schema};
     pub use crate::oneshot::{decode_any, encode_any, encode_into};
     pub use crate::rebuild::{Earlier, Rebuilder, read_whole, write_whole};

@@ -99,6 +99,13 @@ pub(crate) fn define(name: &str, variants: &[Variant], generics: &Generics) -> T
             }
 
             #[inline]
+            fn visit_heap(&self, __depth: u32, __visit: &mut impl ::core::ops::FnMut(*const u8, usize)) {
+                match self {
+                    #(__State::#idents(__state) => __state.visit_heap(__depth, __visit),)*
+                }
+            }
+
+            #[inline]
             fn same(&self, __other: &Self) -> bool {
                 match (self, __other) {
                     #((__State::#idents(__a), __State::#idents(__b)) => __a.same(__b),)*

@@ -86,6 +86,11 @@ impl Record {
                 }
 
                 #[inline]
+                fn visit_heap(&self, __depth: u32, __visit: &mut impl ::core::ops::FnMut(*const u8, usize)) {
+                    #(self.#slots.visit_heap(__depth, __visit);)*
+                }
+
+                #[inline]
                 fn same(&self, __other: &Self) -> bool {
                     true #(&& self.#slots.same(&__other.#slots))*
                 }

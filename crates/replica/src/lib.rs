@@ -61,7 +61,7 @@ pub mod internal {
     pub mod journal {
         pub use crate::journal::{
             Application, Basis, Bracket, Call, Edit, EngineStep, Entry, Frame, Framed, Hearers,
-            Journal, LinkSample, Observation, Setup, TaskResult, Terms, Told,
+            Journal, LinkSample, Observation, PlayerView, Setup, TaskResult, Terms, Told,
         };
         pub use crate::realm::{Rerun, Unrepeatable};
     }

@@ -143,6 +143,17 @@ impl<C: State, A: Attributes> State for List<C, A> {
     }
 
     #[inline]
+    fn visit_heap(&self, depth: u32, visit: &mut impl FnMut(*const u8, usize)) {
+        // The processor follows a long list by itself.
+        let first = &self.slots[..self.len.min(4)];
+        match depth.checked_sub(1) {
+            Some(depth) => first.iter().for_each(|item| item.visit_heap(depth, visit)),
+            None if first.is_empty() => {}
+            None => visit(first.as_ptr().cast(), size_of_val(first)),
+        }
+    }
+
+    #[inline]
     fn same(&self, other: &Self) -> bool {
         sequence::same(self.items(), other.items())
     }

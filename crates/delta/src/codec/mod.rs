@@ -103,6 +103,11 @@ pub trait State: Default + Send + Sync {
     #[inline]
     fn forget(&mut self) {}
 
+    /// Shows `visit` the blocks of memory that are behind `depth` others, without reading those, so
+    /// that they can be prefetched. A codec may leave any out.
+    #[inline]
+    fn visit_heap(&self, _depth: u32, _visit: &mut impl FnMut(*const u8, usize)) {}
+
     /// Whether the values are equal, whatever the prediction.
     fn same(&self, other: &Self) -> bool;
 
@@ -186,6 +191,11 @@ macro_rules! forward_state {
         #[inline]
         fn forget(&mut self) {
             self.0.forget();
+        }
+
+        #[inline]
+        fn visit_heap(&self, depth: u32, visit: &mut impl FnMut(*const u8, usize)) {
+            self.0.visit_heap(depth, visit);
         }
 
         #[inline]

@@ -178,6 +178,15 @@ impl<C: State, S: Storage<State = C>, const TEAM: bool> State for Private<S, TEA
     }
 
     #[inline]
+    fn visit_heap(&self, depth: u32, visit: &mut impl FnMut(*const u8, usize)) {
+        match (self.get(), depth.checked_sub(is_large::<C>().into())) {
+            (Some(inner), Some(depth)) => inner.visit_heap(depth, visit),
+            (Some(inner), None) => visit(core::ptr::from_ref(inner).cast(), size_of::<C>()),
+            (None, _) => {}
+        }
+    }
+
+    #[inline]
     fn same(&self, other: &Self) -> bool {
         match (self.get(), other.get()) {
             (Some(a), Some(b)) => a.same(b),

@@ -4,9 +4,9 @@ use std::mem;
 
 use derive_where::derive_where;
 use tickwire_delta::BitWriter;
-use tickwire_game::{Game, NetId, StampedInput, Tick};
-use tickwire_replica::internal::journal::{Entry, Frame};
-use tickwire_replica::{PlayerId, Team, World};
+use tickwire_game::{Game, StampedInput, Tick};
+use tickwire_replica::internal::journal::{Entry, Frame, PlayerView};
+use tickwire_replica::{PlayerId, World};
 
 use super::field::Field;
 use super::frames::FrameWriter;
@@ -44,6 +44,7 @@ impl<G: Game> Encoder<G> {
         self.tick = frame.world.tick();
         (self.inputs, self.frames) = Default::default();
         self.players.clear();
+        self.views.retain(|id| frame.world.player(id).is_some());
         self.write_players(frame.world);
         self.views.write_all(self.tick, &mut self.out);
         self.write_frame(frame);
@@ -67,16 +68,8 @@ impl<G: Game> Encoder<G> {
         self.inputs.write(player, input, &mut self.out);
     }
 
-    pub(crate) fn write_view(
-        &mut self,
-        viewer: (PlayerId, Option<Team>),
-        tick: Tick,
-        seen: &[(u32, NetId)],
-    ) {
-        // A view is forgotten when its player is seen to leave, so it must have been seen to join.
-        if self.players.binary_search(&viewer.0).is_ok() {
-            (self.views).write(viewer, (tick, self.tick), seen, &mut self.out);
-        }
+    pub(crate) fn write_view(&mut self, view: PlayerView<'_, G>) {
+        self.views.write(view, self.tick, &mut self.out);
     }
 
     fn write_players(&mut self, world: &World<G>) {
@@ -88,8 +81,8 @@ impl<G: Game> Encoder<G> {
         for id in known.iter().filter(|id| world.player(**id).is_none()) {
             self.out.write_gamma(tag::LEFT, 0);
             id.put(&mut self.out);
-            self.views.forget(*id);
         }
+        self.views.retain(|id| world.player(id).is_some());
         for (id, player) in world
             .players()
             .filter(|(id, _)| known.binary_search(id).is_err())

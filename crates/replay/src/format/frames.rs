@@ -5,8 +5,9 @@
 
 use derive_where::derive_where;
 use rustc_hash::FxHashMap;
-use tickwire_delta::internal::write_next;
+use tickwire_delta::internal::{visit_heap, write_next};
 use tickwire_delta::{Baseline, BitReader, BitWriter, Delta, Quantized, View};
+use tickwire_game::internal::prefetch;
 use tickwire_game::{Game, NetId, Tick};
 use tickwire_replica::internal::journal::{Frame, Terms};
 
@@ -15,6 +16,9 @@ use super::{Malformed, require};
 
 /// The most entities in a world that is recorded. It bounds a reader's memory.
 pub(crate) const MAX_ENTITIES: usize = 1 << 20;
+
+/// How many entities apart the steps of fetching a baseline are.
+const AHEAD: usize = 3;
 
 /// What has become of a slot.
 const STATE: u64 = 0;
@@ -61,11 +65,28 @@ impl<G: Game> FrameWriter<G> {
         let is_whole = self.global.is_none();
         self.write_global(frame, out);
         self.next_slot = 0;
-        match is_whole {
-            true => (frame.slots()).for_each(|slot| self.write_slot(frame, slot, out)),
-            false => (frame.touched.iter()).for_each(|slot| self.write_slot(frame, *slot, out)),
+        if is_whole {
+            (frame.slots()).for_each(|slot| self.write_slot(frame, slot, out));
+        } else {
+            for (nth, slot) in frame.touched.iter().enumerate() {
+                self.prefetch(&frame.touched[nth..]);
+                self.write_slot(frame, *slot, out);
+            }
         }
         out.write_gamma(END, 0);
+    }
+
+    /// A baseline is read once a tick, by when it has left the cache. Each step follows the pointers
+    /// that the one before has fetched.
+    #[inline]
+    fn prefetch(&self, slots: &[u32]) {
+        let ahead = |steps: usize| self.tracks.get(*slots.get(steps * AHEAD)? as usize);
+        ahead(3).into_iter().for_each(prefetch::whole);
+        for depth in [0, 1] {
+            if let Some(Some((_, track))) = ahead(2 - depth) {
+                visit_heap(&track.state, depth as u32, prefetch::bytes);
+            }
+        }
     }
 
     fn write_global(&mut self, frame: Frame<'_, G>, out: &mut BitWriter) {

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use tickwire_delta::internal::write_next;
 use tickwire_delta::{Baseline, BitReader, BitWriter, Delta, Quantized, View};
+use tickwire_game::internal::prefetch;
 use tickwire_game::{SpawnKey, StampedInput, Tick, TickTime};
 use tickwire_replica::PlayerId;
 
@@ -16,6 +17,8 @@ use super::{MAX_ENTITIES, Malformed, require};
 
 /// The lane gives view times in these parts of a tick.
 const VIEW_STEPS: f64 = 32.0;
+/// How many players ahead of the one that is written another is fetched.
+const AHEAD: usize = 4;
 
 #[derive_where(Default)]
 pub(super) struct Inputs<I: Delta> {
@@ -43,6 +46,10 @@ impl<I: Delta> Inputs<I> {
         stamped: &StampedInput<I>,
         out: &mut BitWriter,
     ) {
+        if let Some((id, later)) = self.players.get_index(self.next + AHEAD) {
+            prefetch::whole(id);
+            prefetch::whole(later);
+        }
         let is_expected = self.expected() == Some(player);
         out.write_bool(is_expected);
         if !is_expected {

@@ -1,27 +1,35 @@
 //! What each player has in view, as the entities that enter and leave it.
 
-use std::cmp::Ordering;
-use std::collections::BTreeMap;
+use std::mem;
 
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 use tickwire_delta::{BitReader, BitWriter};
-use tickwire_game::{NetId, Tick};
+use tickwire_game::internal::prefetch;
+use tickwire_game::{Game, NetId, Tick};
+use tickwire_replica::internal::journal::PlayerView;
 use tickwire_replica::{PlayerId, Team};
 
 use super::field::{Field, get_count};
 use super::{MAX_ENTITIES, Malformed, tag};
 
+/// An entity's place in [`PlayerView::slots`], and its id.
+type Seen = ((u32, u32), NetId);
+
 #[derive(Default)]
 pub(super) struct Views {
-    players: BTreeMap<PlayerId, Sight>,
+    players: IndexMap<PlayerId, Sight, FxBuildHasher>,
+    /// The rest are buffers.
+    seen: Vec<Seen>,
     entered: Vec<NetId>,
     left: Vec<NetId>,
 }
 
+#[derive(Default)]
 struct Sight {
     tick: Tick,
     team: Option<Team>,
-    /// By rising slot.
-    seen: Vec<(u32, NetId)>,
+    seen: Vec<Seen>,
 }
 
 /// A change of a player's view, as it is read.
@@ -36,31 +44,43 @@ pub(crate) struct ViewChange {
 
 impl Views {
     /// Writes an item, unless the view is as it was. `now` is the tick of the last frame.
-    pub(super) fn write(
+    pub(super) fn write<G: Game>(
         &mut self,
-        (player, team): (PlayerId, Option<Team>),
-        (tick, now): (Tick, Tick),
-        seen: &[(u32, NetId)],
+        view: PlayerView<'_, G>,
+        now: Tick,
         out: &mut BitWriter,
     ) {
-        let Some(sight) = self.players.get_mut(&player) else {
-            let seen = seen.to_vec();
-            let sight = self
-                .players
-                .entry(player)
-                .or_insert(Sight { tick, team, seen });
-            return sight.write_whole(player, now, out);
-        };
-        if sight.team == team && sight.seen == seen {
+        let entry = self.players.entry(view.player);
+        let is_new = matches!(entry, indexmap::map::Entry::Vacant(_));
+        let sight = entry.or_default();
+        let is_on_same_team = mem::replace(&mut sight.team, view.team()) == view.team();
+        if view.is_unchanged && is_on_same_team && !is_new {
             return;
         }
-        compare(&sight.seen, seen, &mut self.left, &mut self.entered);
-        (sight.tick, sight.team) = (tick, team);
-        seen.clone_into(&mut sight.seen);
-        sight.write_head(player, now, out);
-        write_ids(self.entered.drain(..), out);
-        out.write_bool(true);
-        write_ids(self.left.drain(..), out);
+        prefetch::whole(&sight.seen[..]);
+        let mut old = sight.seen.iter().peekable();
+        for place in view.slots() {
+            while let Some((_, id)) = old.next_if(|(other, _)| *other < place) {
+                self.left.push(*id);
+            }
+            let known = old.next_if(|(other, _)| *other == place).map(|(_, id)| *id);
+            let id = known.or_else(|| view.id(place.0).inspect(|id| self.entered.push(*id)));
+            self.seen.extend(id.map(|id| (place, id)));
+        }
+        self.left.extend(old.map(|(_, id)| *id));
+        sight.tick = view.tick();
+        sight.seen.clear();
+        sight.seen.append(&mut self.seen);
+
+        if is_new {
+            self.entered.clear();
+            sight.write_whole(view.player, now, out);
+        } else if !(is_on_same_team && self.entered.is_empty() && self.left.is_empty()) {
+            sight.write_head(view.player, now, out);
+            write_ids(self.entered.drain(..), out);
+            out.write_bool(true);
+            write_ids(self.left.drain(..), out);
+        }
     }
 
     /// Writes every view whole, for a reader that starts here.
@@ -70,8 +90,8 @@ impl Views {
         }
     }
 
-    pub(super) fn forget(&mut self, player: PlayerId) {
-        self.players.remove(&player);
+    pub(super) fn retain(&mut self, is_here: impl Fn(PlayerId) -> bool) {
+        self.players.retain(|player, _| is_here(*player));
     }
 }
 
@@ -100,30 +120,6 @@ impl ViewChange {
             left: input.read_bool()?.then(|| read_ids(input)).transpose()?,
         })
     }
-}
-
-/// Finds what only `old` has, and what only `new` has.
-fn compare(
-    mut old: &[(u32, NetId)],
-    mut new: &[(u32, NetId)],
-    left: &mut Vec<NetId>,
-    entered: &mut Vec<NetId>,
-) {
-    while let ([was, old_rest @ ..], [is, new_rest @ ..]) = (old, new) {
-        match was.cmp(is) {
-            Ordering::Equal => (old, new) = (old_rest, new_rest),
-            Ordering::Less => {
-                left.push(was.1);
-                old = old_rest;
-            }
-            Ordering::Greater => {
-                entered.push(is.1);
-                new = new_rest;
-            }
-        }
-    }
-    left.extend(old.iter().map(|(_, id)| *id));
-    entered.extend(new.iter().map(|(_, id)| *id));
 }
 
 /// Indexes mostly rise with slots, so each is given by its distance from the one before.

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use tickwire_game::{Game, NetId, StampedInput, Tick, TickRate, fingerprint};
+use tickwire_game::{Game, StampedInput, Tick, TickRate, fingerprint};
 use tickwire_replica::internal::Realm;
-use tickwire_replica::internal::journal::{Entry, Frame, Journal, Setup};
-use tickwire_replica::{PlayerId, Team, WorldKey};
+use tickwire_replica::internal::journal::{Entry, Frame, Journal, PlayerView, Setup};
+use tickwire_replica::{PlayerId, WorldKey};
 use web_time::{SystemTime, UNIX_EPOCH};
 
 use super::disk::{Beginning, Order};
@@ -207,15 +207,9 @@ impl<G: Game> Journal<G> for Writer<G> {
         self.save_if_wanted();
     }
 
-    fn write_view(
-        &mut self,
-        player: PlayerId,
-        tick: Tick,
-        team: Option<Team>,
-        seen: &[(u32, NetId)],
-    ) {
+    fn write_view(&mut self, view: PlayerView<'_, G>) {
         if let Some(encoder) = self.encoder() {
-            encoder.write_view((player, team), tick, seen);
+            encoder.write_view(view);
         }
     }
 

@@ -17,6 +17,7 @@ mod space;
 mod view;
 mod visibility;
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -53,6 +54,8 @@ pub struct Interest {
     joint: Option<Box<JointView>>,
     /// What is left of either, while anything is attached.
     family: Option<Box<FamilyView>>,
+    /// A journal has been shown the view as it is.
+    pub(crate) is_recorded: Cell<bool>,
 }
 
 /// Besides its eyes and the catalog, all that a player's own search depends on.
@@ -110,6 +113,7 @@ impl Interest {
             self.eyes.extend_from_slice(eyes);
             has_moved = true;
         }
+        let had_family = self.family.is_some();
         self.family.take_if(|it| it.is_idle(&index.links));
         if !index.links.is_empty() && self.family.is_none() {
             self.family = Some(Box::new(FamilyView::new(self.seen())));
@@ -132,6 +136,8 @@ impl Interest {
             family.update((self.seen(), is_new), &index.links, player);
             self.family = Some(family);
         }
+        let is_plain = !had_family && self.family.is_none() && self.joint.is_none();
+        *self.is_recorded.get_mut() &= is_plain && !self.own.view.has_changed();
         true
     }
 

@@ -1,8 +1,10 @@
-//! A world at the end of a tick, as a recorder reads it.
+//! A world at the end of a tick, and a player's view of it, as a recorder reads them.
 
 use derive_where::derive_where;
-use tickwire_game::{Game, NetId};
+use tickwire_game::{Game, NetId, Tick};
 
+use crate::capture::Capture;
+use crate::interest::Interest;
 use crate::world::Record;
 use crate::{PlayerId, Team, World};
 
@@ -71,5 +73,38 @@ fn framed<G: Game>(record: &Record<G>) -> Framed<'_, G::Entity> {
         },
         state: &record.state,
         edits: record.edits,
+    }
+}
+
+/// The entities in one player's view, at one capture.
+#[derive_where(Clone, Copy, Debug)]
+pub struct PlayerView<'a, G: Game> {
+    /// Whose it is.
+    pub player: PlayerId,
+    /// They are those of its last view.
+    pub is_unchanged: bool,
+    pub(crate) interest: &'a Interest,
+    pub(crate) capture: &'a Capture<G>,
+}
+
+impl<G: Game> PlayerView<'_, G> {
+    /// That of the capture.
+    pub fn tick(&self) -> Tick {
+        self.capture.tick
+    }
+
+    /// The player's team.
+    pub fn team(&self) -> Option<Team> {
+        self.interest.team()
+    }
+
+    /// Their slots in rising order, each with a number that tells its occupants apart.
+    pub fn slots(&self) -> impl Iterator<Item = (u32, u32)> {
+        (self.interest.seen().iter()).map(|seen| (seen.slot, seen.serial as u32))
+    }
+
+    /// The occupant of one of those.
+    pub fn id(&self, slot: u32) -> Option<NetId> {
+        Some(self.capture.entities.get(slot)?.id)
     }
 }

@@ -11,17 +11,17 @@ mod tape;
 
 use std::time::Duration;
 
-use tickwire_game::{Game, NetId, StampedInput, Tick};
+use tickwire_game::{Game, StampedInput};
 
 pub use self::entry::{
     Application, Call, Edit, EngineStep, Entry, Hearers, LinkSample, Observation, Setup,
     TaskResult, Told,
 };
-pub use self::frame::{Frame, Framed, Terms};
+pub use self::frame::{Frame, Framed, PlayerView, Terms};
 pub use self::results::TaskResults;
 pub(crate) use self::tape::{Playing, Recording, Tape};
+use crate::PlayerId;
 pub use crate::world::{Basis, Bracket};
-use crate::{PlayerId, Team};
 
 /// Where a world that is recorded writes. Every method runs on the tick's thread.
 pub trait Journal<G: Game>: Send {
@@ -34,14 +34,8 @@ pub trait Journal<G: Game>: Send {
     /// The world as it starts, and then at the end of each tick.
     fn write_frame(&mut self, frame: Frame<'_, G>);
 
-    /// What a player has in view at the capture of `tick`, by rising slot.
-    fn write_view(
-        &mut self,
-        player: PlayerId,
-        tick: Tick,
-        team: Option<Team>,
-        seen: &[(u32, NetId)],
-    );
+    /// What a player has in view, at a snapshot that it is sent.
+    fn write_view(&mut self, view: PlayerView<'_, G>);
 
     /// The game's code has panicked. If that `is_fatal`, no further tick runs.
     fn handle_panic(&mut self, is_fatal: bool);

@@ -32,7 +32,6 @@ pub(crate) struct Recording<G: Game> {
     next_event: u64,
     /// The events and pushes of this call so far.
     sends: u64,
-    pub(crate) seen: Vec<(u32, NetId)>,
 }
 
 /// What was observed in the call that is being run again.
@@ -57,7 +56,6 @@ impl<G: Game> Recording<G> {
             wrote_global: false,
             next_event: 0,
             sends: 0,
-            seen: Vec::new(),
         }
     }
 

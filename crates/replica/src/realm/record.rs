@@ -6,7 +6,9 @@ use std::time::Duration;
 use tickwire_game::Game;
 
 use super::{Onlooker, Realm};
-use crate::journal::{Call, Entry, Frame, Journal, LinkSample, Recording, Tape, TaskResult};
+use crate::journal::{
+    Call, Entry, Frame, Journal, LinkSample, PlayerView, Recording, Tape, TaskResult,
+};
 use crate::tasks::{Outcome, Purpose, TaskId};
 use crate::{PlayerId, TaskResults};
 
@@ -30,14 +32,14 @@ impl<G: Game> Realm<G> {
 
     /// Writes what a player has in view, once its encoder has taken in the last capture.
     pub fn record_view(&mut self, player: PlayerId, Onlooker { interest, .. }: Onlooker<'_>) {
-        let Some(recording) = self.world.recording_mut() else {
-            return;
-        };
-        let (capture, seen) = (&self.capture, &mut recording.seen);
-        let slots = interest.seen().iter().map(|it| it.slot);
-        seen.clear();
-        seen.extend(slots.filter_map(|slot| Some((slot, capture.entities.get(slot)?.id))));
-        (recording.journal.get_mut()).write_view(player, capture.tick, interest.team(), seen);
+        if let Some(recording) = self.world.recording_mut() {
+            recording.journal.get_mut().write_view(PlayerView {
+                player,
+                is_unchanged: interest.is_recorded.replace(true),
+                interest,
+                capture: &self.capture,
+            });
+        }
     }
 
     /// Writes a reading of a player's session.
