@@ -5,6 +5,7 @@
 
 use core::fmt;
 
+use crate::codec::components::Pair;
 use crate::codec::finding::{Finding, prefixed};
 use crate::codec::{Bounds, Codec, Mode};
 use crate::delta::Root;
@@ -77,6 +78,18 @@ fn find<T: Delta, const KINDS: u8>(value: &T, bounds: Bounds) -> Result<(), Enco
     Err(error)
 }
 
+/// As [`find`], for a part of a value.
+pub(crate) fn fault<T: Delta>(value: &T, kinds: u8, mode: Mode) -> Option<EncodeError> {
+    fn of<T: Delta, const KINDS: u8>(value: &T, mode: Mode) -> Option<EncodeError> {
+        Root::<T>::difference::<Fault<KINDS>>(value, value, mode)?.0
+    }
+    match kinds {
+        LENGTHS => of::<T, LENGTHS>(value, mode),
+        FINITENESS => of::<T, FINITENESS>(value, mode),
+        _ => of::<T, { LENGTHS | FINITENESS | OTHERS }>(value, mode),
+    }
+}
+
 /// The first fault of one of `KINDS`.
 struct Fault<const KINDS: u8>(Option<EncodeError>);
 
@@ -90,6 +103,10 @@ impl<const KINDS: u8> Finding for Fault<KINDS> {
             *field = prefixed(name, field);
         }
         self
+    }
+
+    fn in_component(pair: Pair<'_>, mode: Mode) -> Option<Self> {
+        pair.fault(KINDS, mode).map(|error| Self(Some(error)))
     }
 
     #[inline]

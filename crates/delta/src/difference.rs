@@ -2,6 +2,8 @@ use alloc::format;
 use alloc::string::String;
 use core::fmt;
 
+use crate::codec::Mode;
+use crate::codec::components::Pair;
 use crate::codec::finding::{Finding, prefixed};
 
 /// Where two values differ. Displays as, for example, `body.position[1]: 2.5 vs 2.75`.
@@ -45,5 +47,9 @@ impl Finding for Difference {
     fn inside(mut self, name: impl fmt::Display) -> Self {
         self.path = prefixed(name, &self.path);
         self
+    }
+
+    fn in_component(pair: Pair<'_>, mode: Mode) -> Option<Self> {
+        pair.difference(mode)
     }
 }

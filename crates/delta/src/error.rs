@@ -102,7 +102,7 @@ pub enum DecodeError {
     /// A length exceeds its declared bound.
     #[error("a length exceeds its declared bound")]
     TooLong,
-    /// An enum's index names no variant.
+    /// An index names no variant of its enum, or no entry of the component table.
     #[error("an enum index names no variant")]
     UnknownVariant,
     /// A string is not UTF-8.

@@ -25,6 +25,7 @@ pub use audit::{check_lengths, is_finite};
 pub use baseline::{Baseline, Quantized};
 pub use bits::{BitReader, BitWriter};
 pub use codec::blob::BitCodec;
+pub use codec::components::{ComponentKey, ComponentTable, Components};
 pub use codec::press::Press;
 pub use codec::proxy::Proxy;
 pub use delta::Delta;
@@ -54,7 +55,7 @@ pub mod internal {
     pub use crate::codec::press::{carry_presses, has_presses, latch_bools, without_presses};
     pub use crate::codec::private::{Placement, Private, SelectStorage, is_large};
     pub use crate::codec::proxy::Via;
-    pub use crate::codec::reference::{Reference, encode_noting};
+    pub use crate::codec::reference::{Reference, encode_noting, holds_references, map_references};
     pub use crate::codec::rotation::Quaternions;
     #[cfg(feature = "serde")]
     pub use crate::codec::serde::Serde;

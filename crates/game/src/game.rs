@@ -2,7 +2,7 @@ use std::fmt::Debug;
 
 use tickwire_delta::View;
 use tickwire_delta::internal::hides_fields;
-use tickwire_delta::{Delta, Fingerprint};
+use tickwire_delta::{ComponentTable, Delta, Fingerprint};
 
 use crate::{NetId, Prediction, StepContext};
 
@@ -46,9 +46,16 @@ pub trait Game: Send + Sync + Sized + 'static {
     /// hash differs from the server's is refused instead of mispredicting.
     ///
     /// Every platform and build must give the same hash for the same data, which rules out the
-    /// standard library's `DefaultHasher`. The default suits a game that holds no data.
+    /// standard library's `DefaultHasher`. The default suits a game that holds no data but its
+    /// [components](Self::components).
     fn data_hash(&self) -> u64 {
-        0
+        self.components().map_or(0, ComponentTable::fingerprint)
+    }
+
+    /// The types that an entity can have, if [`Self::Entity`] is or holds a
+    /// [`Components`](tickwire_delta::Components).
+    fn components(&self) -> Option<&ComponentTable> {
+        None
     }
 
     /// Moves one controlled entity by one tick. By default it stays where it is.
@@ -133,6 +140,13 @@ pub trait Game: Send + Sync + Sized + 'static {
     /// ```
     fn decay_input(input: &mut Self::Input, seconds: f32) {
         let _ = (input, seconds);
+    }
+
+    /// Tells apart [effects](StepContext::effect) that are of one enum variant, or of a type that is
+    /// no enum. After a rollback, an effect is taken for an earlier one only if this is the same.
+    fn effect_kind(event: &Self::Event) -> u64 {
+        let _ = event;
+        0
     }
 
     /// Moves an entity that nobody controls by one tick, after all controlled ones have moved. By

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::num::NonZeroU32;
 
-use tickwire_delta::internal::{Attributes, Reference, Via, encode_noting};
+use tickwire_delta::internal::{
+    Attributes, Reference, Via, encode_noting, holds_references, map_references,
+};
 use tickwire_delta::{BitWriter, Delta, Proxy};
 
 use crate::Tick;
@@ -57,6 +59,13 @@ impl From<Parts> for u64 {
     }
 }
 
+impl From<u64> for Parts {
+    fn from(number: u64) -> Self {
+        let (index, generation) = (number as u32, (number >> 32) as u32);
+        Self { index, generation }
+    }
+}
+
 impl Proxy for Parts {
     type Value = NetId;
     type Wire = Reference<Self>;
@@ -80,6 +89,30 @@ impl Delta for NetId {
 pub fn encode_naming<T: Delta>(value: &T, out: &mut BitWriter, mut note: impl FnMut(NetId)) {
     encode_noting(value, out, |number| {
         note(NetId::new(number as u32, (number >> 32) as u32));
+    });
+}
+
+/// Whether a `T` can have a [`NetId`] in it, and so whether [`map_ids`] has anything to do.
+pub const fn holds_ids<T: Delta>() -> bool {
+    holds_references::<T>()
+}
+
+/// Replaces each [`NetId`] in `value`, at any depth: for an engine that has ids of its own, and
+/// sends them as `NetId`s through a [`Proxy`]. Fields marked `skip`, `serde` or `with` are left alone.
+///
+/// ```
+/// # use std::collections::BTreeMap;
+/// # use tickwire_delta::Press;
+/// # use tickwire_game::{NetId, map_ids};
+/// let with = |id| (vec![Some(id)], BTreeMap::from([(id, id)]), Press::from(Some(id)), 5);
+/// let mut value = with(NetId::new(1, 0));
+/// map_ids(&mut value, |id| NetId::new(id.index() + 1, 7));
+/// assert_eq!(value, with(NetId::new(2, 7)));
+/// ```
+pub fn map_ids<T: Delta>(value: &mut T, map: impl Fn(NetId) -> NetId) {
+    map_references(value, &|number| {
+        let id = map(Parts::from_wire(Reference(number.into())));
+        Parts::to_wire(&id).0.into()
     });
 }
 

@@ -15,7 +15,7 @@ mod update;
 
 pub use attachment::AttachError;
 pub use game::{Data, Game, fingerprint};
-pub use id::{NetId, SpawnKey};
+pub use id::{NetId, SpawnKey, holds_ids, map_ids};
 pub use input::{InputTiming, StampedInput};
 pub use request::{Change, Member, Request, Restore, Restored, Step};
 pub use set::Prediction;

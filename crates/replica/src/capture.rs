@@ -58,6 +58,7 @@ pub struct Capture<G: Game> {
     pub(crate) logbooks: Logbooks,
     pub(crate) sets: Candidates<G>,
     pub(crate) scratch: ScratchPool<G>,
+    pub(crate) components: Option<tickwire_delta::ComponentTable>,
     /// Classic encoders count here, from any thread.
     pub(crate) events_omitted: AtomicU64,
     global_edits: u64,
@@ -103,6 +104,7 @@ impl<G: Game> Capture<G> {
             logbooks: Logbooks::default(),
             sets: Candidates::new(config.max_predicted),
             scratch: ScratchPool::default(),
+            components: None,
             events_omitted: AtomicU64::new(0),
             global_edits: 0,
             entity_room: Quantizer::default(),
@@ -136,6 +138,7 @@ impl<G: Game> Capture<G> {
             tick: self.tick,
         };
         self.ticks.push(now);
+        self.components = world.game.components().cloned();
         self.lives.follow(&world.lives);
         self.index.begin();
         world.settle_family();

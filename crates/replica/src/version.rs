@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 use derive_where::derive_where;
 use smallvec::SmallVec;
 use tickwire_delta::internal::{read_whole, write_whole};
-use tickwire_delta::{BitReader, BitWriter, Delta, Quantized, View};
+use tickwire_delta::{BitReader, BitWriter, ComponentTable, Delta, Quantized, View};
 use tickwire_game::Tick;
 use tickwire_game::internal::prefetch;
 
@@ -151,8 +151,9 @@ impl<T: Delta> Sample<'_, T> {
 
     /// `None` for a value that no client could read either.
     #[inline]
-    pub(crate) fn read(self, out: &mut Quantized<T>) -> Option<()> {
-        read_whole(out, self.state.view, &mut BitReader::new(&self.state.bytes)).ok()
+    pub(crate) fn read(self, out: &mut Quantized<T>, table: Option<&ComponentTable>) -> Option<()> {
+        let bits = &mut BitReader::new(&self.state.bytes).with_components(table);
+        read_whole(out, self.state.view, bits).ok()
     }
 
     pub(crate) fn write_whole(self, out: &mut BitWriter) {

@@ -29,8 +29,9 @@ pub mod delta {
     #[doc(hidden)]
     pub use tickwire_delta::internal;
     pub use tickwire_delta::{
-        BitCodec, BitReader, BitWriter, DecodeError, Delta, Difference, EncodeError, Press, Proxy,
-        SizeReport, Transform, View, check_lengths, decode, encode, is_finite,
+        BitCodec, BitReader, BitWriter, ComponentKey, ComponentTable, Components, DecodeError,
+        Delta, Difference, EncodeError, Press, Proxy, SizeReport, Transform, View, check_lengths,
+        decode, encode, is_finite,
     };
 }
 
@@ -39,6 +40,7 @@ pub mod game {
     pub use tickwire_game::{
         AttachError, Change, ConfigError, Data, Game, Member, NetId, Prediction, Request, Restore,
         Restored, SpawnKey, Step, StepContext, Tick, TickRate, TickTime, TimedEvent, fingerprint,
+        holds_ids, map_ids,
     };
 }
 

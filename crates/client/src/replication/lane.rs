@@ -36,9 +36,9 @@ pub(super) struct Lane<G: Game> {
 }
 
 impl<G: Game> Lane<G> {
-    pub(super) fn new(setup: &Setup<G>) -> Self {
+    pub(super) fn new(setup: &Setup<G>, game: &G) -> Self {
         Self {
-            decoder: LaneDecoder::new().skimming(setup.decoding == Decoding::Nothing),
+            decoder: LaneDecoder::for_game(game).skimming(setup.decoding == Decoding::Nothing),
             inputs: InputEncoder::new(setup.config.input.clone()),
             newest_input: Tick::default(),
             ack_deadline: None,

@@ -22,7 +22,10 @@ pub(crate) fn start<G: Game>(setup: &Setup<G>, info: &JoinInfo) -> Box<dyn Repli
             let adapter = (adapter.for_version(info.protocol_version)).unwrap_or(adapter);
             Box::new(classic::Classic::new(adapter, &info.user_id, setup))
         }
-        None => Box::new(lane::Lane::new(setup)),
+        None => Box::new(lane::Lane::new(
+            setup,
+            &setup.game_for(&info.destination.map_id).game,
+        )),
     }
 }
 

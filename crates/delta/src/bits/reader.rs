@@ -1,20 +1,37 @@
 use core::ops::RangeInclusive;
 
 use super::{RICE_LIMIT, WORD_BITS, low, unzigzag, width};
-use crate::DecodeError;
+use crate::{ComponentTable, DecodeError};
 
 /// Reads what a [`BitWriter`](crate::BitWriter) wrote. No input makes it panic.
 #[derive(Clone, Debug)]
 pub struct BitReader<'a> {
     bytes: &'a [u8],
     position: usize,
+    components: Option<&'a ComponentTable>,
 }
 
 impl<'a> BitReader<'a> {
     /// A reader at the first bit of `bytes`.
     #[inline]
     pub const fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, position: 0 }
+        Self {
+            bytes,
+            position: 0,
+            components: None,
+        }
+    }
+
+    /// Lets it read [`Components`](crate::Components) of the types in `table`.
+    #[inline]
+    #[must_use]
+    pub const fn with_components(mut self, table: Option<&'a ComponentTable>) -> Self {
+        self.components = table;
+        self
+    }
+
+    pub(crate) fn components(&self) -> Option<&'a ComponentTable> {
+        self.components
     }
 
     /// The number of bits read.

@@ -97,10 +97,13 @@ impl Flags {
     pub const PRESS: Self = Self(512);
     /// It holds a team-only field.
     pub const TEAM_ONLY: Self = Self(1024);
+    /// It holds a reference.
+    pub const REFERENCE: Self = Self(2048);
 
     /// What it holds, without the attributes, which do not reach into a struct or a map's keys.
     pub const fn held(self) -> Self {
-        Self(self.0 & (Self::BOUND.0 | Self::OWNER_ONLY.0 | Self::TEAM_ONLY.0 | Self::PRESS.0))
+        let private = Self::OWNER_ONLY.0 | Self::TEAM_ONLY.0;
+        Self(self.0 & (Self::BOUND.0 | private | Self::PRESS.0 | Self::REFERENCE.0))
     }
 
     /// This set, and `BOUND` if `bounded`.

@@ -38,6 +38,26 @@ impl<'a, P: Probe> Encoder<'a, P> {
         self.probe.leave(self.bits.bit_len());
     }
 
+    /// Writes the field `name` with code that cannot be generic over the probe, which then hears
+    /// nothing from inside it.
+    #[inline]
+    pub(super) fn within<R>(
+        &mut self,
+        name: &'static str,
+        write: impl FnOnce(&mut Encoder<'_, ()>) -> R,
+    ) -> R {
+        self.enter(name);
+        let mut inner = Encoder {
+            bits: &mut *self.bits,
+            shared: self.shared.clone(),
+            probe: (),
+        };
+        let result = write(&mut inner);
+        self.shared = inner.shared;
+        self.leave();
+        result
+    }
+
     /// Marks a reference that is written whole.
     #[inline]
     pub(super) fn refer(&mut self, number: u64) {
@@ -97,6 +117,7 @@ const SMALL_BOUND: usize = 32;
 const LEN_ORDER: u32 = 2;
 
 /// What the writer and the reader of a value both know at the same point in it.
+#[derive(Clone)]
 pub struct Shared {
     /// Set by a struct just before it codes a position.
     pub guide: Guide,

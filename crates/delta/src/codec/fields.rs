@@ -88,7 +88,7 @@ impl<T, C: Codec<T>> Codec<T> for Stepped<C> {
     }
 
     fn mix(out: &mut T, a: &T, b: &T, mix: Mix<'_>) {
-        if let Mix::Latch | Mix::Release = mix {
+        if let Mix::Latch | Mix::Release | Mix::Refer(_) = mix {
             C::mix(out, a, b, mix);
         }
     }

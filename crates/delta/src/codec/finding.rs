@@ -5,6 +5,7 @@ use alloc::string::String;
 use core::fmt;
 
 use super::attributes::Attributes;
+use super::components::Pair;
 use super::mode::Mode;
 use crate::EncodeError;
 
@@ -35,6 +36,11 @@ pub trait Finding: Sized {
         None
     }
 
+    /// The same walk through a component, whose type is known only at run time.
+    fn in_component(_: Pair<'_>, _: Mode) -> Option<Self> {
+        None
+    }
+
     /// Two variants that differ.
     fn of_variants(a: &str, b: &str) -> Self {
         Self::between(format_args!("{a}"), format_args!("{b}"))
@@ -61,6 +67,10 @@ impl Finding for () {
     fn between(_: impl fmt::Debug, _: impl fmt::Debug) {}
 
     fn inside(self, _: impl fmt::Display) {}
+
+    fn in_component(pair: Pair<'_>, mode: Mode) -> Option<()> {
+        pair.differs(mode)
+    }
 }
 
 /// A press that is pressed.

@@ -50,17 +50,27 @@ macro_rules! quaternion {
     };
 }
 
-#[cfg(feature = "glam")]
-const _: () = {
-    use glam::{DVec2, DVec3, IVec2, IVec3, Quat, UVec2, UVec3, Vec2, Vec3, Vec3A, Vec4};
+#[cfg(any(feature = "glam", feature = "glam032"))]
+macro_rules! glam_types {
+    ($glam:ident) => {
+        const _: () = {
+            use $glam::{DVec2, DVec3, IVec2, IVec3, Quat, UVec2, UVec3, Vec2, Vec3, Vec3A, Vec4};
 
-    vectors!(Vec2 as [f32; 2], Vec3 as [f32; 3], Vec3A as [f32; 3]);
-    vectors!(DVec2 as [f64; 2], DVec3 as [f64; 3]);
-    arrays!(IVec2 as [i32; 2], IVec3 as [i32; 3]);
-    arrays!(UVec2 as [u32; 2], UVec3 as [u32; 3]);
-    arrays!(Vec4 as [f32; 4]);
-    quaternion!(Quat, Quat::from_array);
-};
+            vectors!(Vec2 as [f32; 2], Vec3 as [f32; 3], Vec3A as [f32; 3]);
+            vectors!(DVec2 as [f64; 2], DVec3 as [f64; 3]);
+            arrays!(IVec2 as [i32; 2], IVec3 as [i32; 3]);
+            arrays!(UVec2 as [u32; 2], UVec3 as [u32; 3]);
+            arrays!(Vec4 as [f32; 4]);
+            quaternion!(Quat, Quat::from_array);
+        };
+    };
+}
+
+#[cfg(feature = "glam")]
+glam_types!(glam);
+
+#[cfg(feature = "glam032")]
+glam_types!(glam032);
 
 #[cfg(feature = "mint")]
 const _: () = {

@@ -16,7 +16,7 @@ impl<K: Delta + Ord, V: Delta> Delta for BTreeMap<K, V> {
     type Codec<A: Attributes> = Map<K::Codec<Plain>, V::Codec<Items<A>>, A>;
 }
 
-impl<K: Ord, V, KC: Codec<K>, VC: Codec<V>, A: Attributes> Codec<BTreeMap<K, V>>
+impl<K: Ord + Clone, V, KC: Codec<K>, VC: Codec<V>, A: Attributes> Codec<BTreeMap<K, V>>
     for Map<KC, VC, A>
 {
     fn quantize(&mut self, map: &BTreeMap<K, V>, mode: Mode) -> bool {
@@ -46,10 +46,18 @@ impl<K: Ord, V, KC: Codec<K>, VC: Codec<V>, A: Attributes> Codec<BTreeMap<K, V>>
     }
 
     fn mix(out: &mut BTreeMap<K, V>, a: &BTreeMap<K, V>, b: &BTreeMap<K, V>, mix: Mix<'_>) {
-        for (key, value) in out {
+        for (key, value) in &mut *out {
             if let (Some(a), Some(b)) = (a.get(key), b.get(key)) {
                 VC::mix(value, a, b, mix);
             }
+        }
+        if matches!(mix, Mix::Refer(_)) && KC::FLAGS.has(Flags::REFERENCE) {
+            let rekey = |(old, value): (K, V)| {
+                let mut key = old.clone();
+                KC::mix(&mut key, &old, &old, mix);
+                (key, value)
+            };
+            *out = core::mem::take(out).into_iter().map(rekey).collect();
         }
     }
 

@@ -15,10 +15,11 @@ mod arrayvec;
 pub(crate) mod attributes;
 pub(crate) mod blob;
 mod collections;
+pub(crate) mod components;
 pub(crate) mod context;
 pub(crate) mod fields;
 pub(crate) mod finding;
-#[cfg(any(feature = "glam", feature = "mint"))]
+#[cfg(any(feature = "glam", feature = "glam032", feature = "mint"))]
 mod foreign;
 mod grid;
 mod list;
@@ -157,6 +158,8 @@ pub enum Mix<'a> {
     Release,
     /// One of the numbers that interpolate gains an amount.
     Shift(&'a shift::Shift),
+    /// Each [`Reference`](reference::Reference) is replaced, by way of its number.
+    Refer(&'a dyn Fn(u64) -> u64),
 }
 
 /// [`Codec::carry`] for values that differ in shape: a press takes what surrounds it along.

@@ -96,6 +96,7 @@ impl<T: Scalar<A>, A: Attributes> Codec<T> for Number<T, A> {
         match mix {
             _ if !T::INTERPOLATES => {}
             Mix::Interpolate(0.0 | 1.0) | Mix::Nudge(0.0) | Mix::Latch | Mix::Release => {}
+            Mix::Refer(_) => {}
             Mix::Interpolate(t) => *out = a.moved(*a, *b, t).unwrap_or(*out),
             Mix::Nudge(weight) => *out = out.moved(*a, *b, weight).unwrap_or(*out),
             Mix::Shift(shift) => {

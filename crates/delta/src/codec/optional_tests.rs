@@ -1,6 +1,6 @@
 //! The types that features add. These are unit tests because CI runs those with every feature on.
 
-#[cfg(any(feature = "glam", feature = "mint"))]
+#[cfg(any(feature = "glam", feature = "glam032", feature = "mint"))]
 mod maths {
     use crate::{Delta, Fingerprint, decode, encode};
 
@@ -45,6 +45,12 @@ mod maths {
     #[test]
     fn glam_types_are_coded_as_arrays_are() {
         coded_as_arrays!(glam::Vec3, glam::Quat, glam::Vec3);
+    }
+
+    #[cfg(feature = "glam032")]
+    #[test]
+    fn the_types_of_glam_032_are_coded_as_arrays_are() {
+        coded_as_arrays!(glam032::Vec3, glam032::Quat, glam032::Vec3);
     }
 
     #[cfg(feature = "mint")]

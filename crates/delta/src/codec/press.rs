@@ -110,9 +110,11 @@ impl<T, C: Codec<T>> Codec<Press<T>> for Pressable<C> {
         Press(self.0.create(mode))
     }
 
-    fn mix(out: &mut Press<T>, _: &Press<T>, _: &Press<T>, mix: Mix<'_>) {
-        if let Mix::Release = mix {
-            out.0 = None;
+    fn mix(out: &mut Press<T>, a: &Press<T>, b: &Press<T>, mix: Mix<'_>) {
+        match mix {
+            Mix::Release => out.0 = None,
+            Mix::Refer(_) => Optional::<C>::mix(&mut out.0, &a.0, &b.0, mix),
+            _ => {}
         }
     }
 

@@ -72,8 +72,10 @@ impl<X: Proxy, C: Codec<X::Wire>> Codec<X::Value> for Converted<X, C> {
     #[inline]
     fn mix(out: &mut X::Value, a: &X::Value, b: &X::Value, mix: Mix<'_>) {
         // The way there and back may be lossy, which would pass for a released press.
-        if matches!(mix, Mix::Release) && !C::FLAGS.has(Flags::PRESS) {
-            return;
+        match mix {
+            Mix::Release if !C::FLAGS.has(Flags::PRESS) => return,
+            Mix::Refer(_) if !C::FLAGS.has(Flags::REFERENCE) => return,
+            _ => {}
         }
         let mut wire = X::to_wire(out);
         C::mix(&mut wire, &X::to_wire(a), &X::to_wire(b), mix);
@@ -116,7 +118,7 @@ macro_rules! builtin_proxies {
         }
     )*};
 }
-#[cfg(feature = "glam")]
+#[cfg(any(feature = "glam", feature = "glam032", feature = "mint"))]
 pub(super) use builtin_proxies;
 
 builtin_proxies! {

@@ -205,7 +205,7 @@ impl<A: Attributes> Codec<[f32; 4]> for Rotation<A> {
     fn mix(out: &mut [f32; 4], a: &[f32; 4], b: &[f32; 4], mix: Mix<'_>) {
         let (start, weight) = match mix {
             Mix::Interpolate(0.0 | 1.0) | Mix::Nudge(0.0) | Mix::Latch | Mix::Release => return,
-            Mix::Shift(_) => return,
+            Mix::Shift(_) | Mix::Refer(_) => return,
             Mix::Interpolate(t) => (*a, t),
             Mix::Nudge(weight) => (*out, weight),
         };

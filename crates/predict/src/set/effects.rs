@@ -182,10 +182,10 @@ impl<G: Game> Effects<G> {
         effect: &TimedEvent<G::Event>,
         may_be_it: impl Fn(&Told<G>) -> bool,
     ) -> Option<&mut Told<G>> {
-        let key = (id, discriminant(&effect.event));
-        let fits = |told: &&mut Told<G>| {
-            (told.id, discriminant(&told.effect.event)) == key && may_be_it(told)
-        };
+        let kind = |event: &G::Event| (discriminant(event), G::effect_kind(event));
+        let key = (id, kind(&effect.event));
+        let fits =
+            |told: &&mut Told<G>| (told.id, kind(&told.effect.event)) == key && may_be_it(told);
         (self.0.iter_mut().filter(fits)).min_by_key(|told| told.tick.0.abs_diff(effect.tick.0))
     }
 

@@ -34,6 +34,14 @@ impl<G: Game> Default for Replica<G> {
 }
 
 impl<G: Game> Replica<G> {
+    /// As the default, for a game that has [components](Game::components).
+    pub fn for_game(game: &G) -> Self {
+        Self {
+            decoder: LaneDecoder::for_game(game),
+            ..Self::default()
+        }
+    }
+
     /// What a message from the server has changed. A packet that is doubled or too late changes
     /// nothing.
     ///

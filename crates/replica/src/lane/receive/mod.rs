@@ -12,7 +12,7 @@ mod set;
 mod window;
 
 use derive_where::derive_where;
-use tickwire_delta::BitReader;
+use tickwire_delta::{BitReader, ComponentTable};
 use tickwire_game::{Game, Tick, TimedEvent, Update};
 
 use self::completion::Completion;
@@ -41,12 +41,21 @@ pub struct LaneDecoder<G: Game> {
     event_tick: Tick,
     stats: DecoderStats,
     skims: bool,
+    components: Option<ComponentTable>,
 }
 
 impl<G: Game> LaneDecoder<G> {
     /// A decoder for a new session.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// A decoder for a new session of a game that may have [components](Game::components).
+    pub fn for_game(game: &G) -> Self {
+        Self {
+            components: game.components().cloned(),
+            ..Self::default()
+        }
     }
 
     /// With `skims`, it acknowledges packets without reading their states, for generating load.
@@ -67,7 +76,9 @@ impl<G: Game> LaneDecoder<G> {
         update: &mut Update<G>,
     ) -> Result<(), PacketError> {
         update.clear();
-        let outcome = self.read_packet(&mut BitReader::new(bytes), update);
+        let table = self.components.clone();
+        let input = &mut BitReader::new(bytes).with_components(table.as_ref());
+        let outcome = self.read_packet(input, update);
         self.conclude(outcome, update)
     }
 
@@ -83,7 +94,9 @@ impl<G: Game> LaneDecoder<G> {
     ) -> Result<(), PacketError> {
         update.clear();
         self.stats.reliable_bytes += bytes.len() as u64;
-        let outcome = self.read_reliable(&mut BitReader::new(bytes), update);
+        let table = self.components.clone();
+        let input = &mut BitReader::new(bytes).with_components(table.as_ref());
+        let outcome = self.read_reliable(input, update);
         if outcome.is_ok() {
             self.completion.note_reliable();
             self.completion.report(update);

@@ -3,7 +3,7 @@
 use arrayvec::ArrayVec;
 use derive_where::derive_where;
 use tickwire_delta::internal::Rebuilder;
-use tickwire_delta::{BitWriter, Delta, Quantized, SizeReport, View};
+use tickwire_delta::{BitWriter, ComponentTable, Delta, Quantized, SizeReport, View};
 
 use super::baselines::Basis;
 use crate::lane::guides::GUIDES;
@@ -18,6 +18,7 @@ pub(super) struct Deltas<T: Delta> {
     firsts: Slots<Coding>,
     others: Vec<Coding>,
     benches: ByView<Bench<T>>,
+    pub(super) components: Option<ComponentTable>,
 }
 
 #[derive(Clone, Copy)]
@@ -124,12 +125,13 @@ impl<T: Delta> Deltas<T> {
             version.keep(oldest, ticks.now().number);
         }
         let bench = self.benches.of(version.view);
-        version.present().read(&mut bench.present)?;
+        let table = self.components.as_ref();
+        version.present().read(&mut bench.present, table)?;
         let mut earlier = ArrayVec::<_, { GUIDES + 1 }>::new();
         let (mut next, mut base_status) = (ticks.now().tick, None);
         for (capture, value) in captures.zip(&mut bench.earlier) {
             let state = version.at(capture)?;
-            state.read(value)?;
+            state.read(value, table)?;
             earlier.push((&*value, state.status.age(state.since(), next)));
             base_status.get_or_insert(state.status);
             next = ticks.of(capture);

@@ -192,7 +192,10 @@ impl Lives {
         let start = job.capture.lives.start_of(serial);
         if let Some(start) =
             start.filter(|_| version.view != View::Exact && version.status.teleports == 0)
-            && version.present().read(&mut bench.known).is_some()
+            && version
+                .present()
+                .read(&mut bench.known, job.capture.components.as_ref())
+                .is_some()
         {
             let room = (&mut bench.start, &mut bench.rebuilder);
             let whole = (&bench.known, job.capture.tick);
@@ -227,7 +230,7 @@ impl<E: Delta> Workbench<E> {
             if let Some(base) = track.baselines.base(log) {
                 let slot = job.capture.entities.get(track.seen.slot)?;
                 let known = slot.sent_as(view)?.at(base.capture)?;
-                known.read(&mut self.known)?;
+                known.read(&mut self.known, job.capture.components.as_ref())?;
                 let has_moved = G::position(&self.known.value()) != G::position(&self.end.value());
                 (end.teleports == known.status.teleports && has_moved).then_some(())?;
                 let age = known.status.age(known.since(), end.tick);

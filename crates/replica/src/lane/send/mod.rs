@@ -142,7 +142,7 @@ impl<G: Game> LaneEncoder<G> {
             congested: self.snapshots.congested,
             last_choice: Cell::default(),
         };
-        capture.scratch.with(capture.number, |scratch| {
+        capture.scratch.with(capture, |scratch| {
             let first = self.snapshots.log.next_number();
             self.snapshots.make(
                 &job,

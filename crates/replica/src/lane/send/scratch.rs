@@ -11,6 +11,7 @@ use super::deltas::Deltas;
 use super::entry::{Candidate, Entry};
 use super::lives::Workbench;
 use super::runs::Runs;
+use crate::capture::Capture;
 use crate::spans::Spans;
 
 /// As many sets of buffers as threads have encoded at once.
@@ -34,14 +35,15 @@ pub(super) struct Scratch<G: Game> {
 }
 
 impl<G: Game> ScratchPool<G> {
-    pub(super) fn with(&self, capture: u64, work: impl FnOnce(&mut Scratch<G>)) {
+    pub(super) fn with(&self, capture: &Capture<G>, work: impl FnOnce(&mut Scratch<G>)) {
         let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let idle = lock().pop();
         let mut scratch = idle.unwrap_or_else(|| Scratch {
             packet: BitWriter::with_capacity(2048),
             ..Scratch::default()
         });
-        if std::mem::replace(&mut scratch.capture, capture) != capture {
+        if std::mem::replace(&mut scratch.capture, capture.number) != capture.number {
+            scratch.entities.components.clone_from(&capture.components);
             scratch.values.clear();
             scratch.entities.clear();
             scratch.global.clear();
