@@ -22,6 +22,29 @@ const MAX_WAITING: usize = 8;
 /// Dropped presses that may wait to be polled.
 const MAX_UNPOLLED: usize = 4096;
 
+/// Turns the inputs of frames into those of ticks as a client does, for a player who has none: see
+/// `World::add_local_player`.
+#[derive_where(Debug, Default)]
+#[derive_where(skip_inner(Debug))]
+pub struct InputLatch<G: Game> {
+    latch: Latch<G>,
+    stats: SceneStats,
+}
+
+impl<G: Game> InputLatch<G> {
+    /// Sets what the player is doing, until the next call. Each press acts on exactly one tick,
+    /// and a `bool` that changes and changes back between two ticks is still seen by one.
+    pub fn set(&mut self, input: G::Input) {
+        self.latch.set(input, None, &mut self.stats);
+        self.latch.dropped.clear();
+    }
+
+    /// The input of the next tick, rounded and clamped.
+    pub fn take(&mut self) -> G::Input {
+        self.latch.take(Tick(0), None, &mut self.stats).input
+    }
+}
+
 /// The player's input between ticks.
 #[derive_where(Default)]
 pub(crate) struct Latch<G: Game> {

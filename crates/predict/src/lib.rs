@@ -31,6 +31,7 @@ mod track;
 pub use config::SceneConfig;
 pub use delay::InputDelay;
 pub use event::{Drawn, DrawnId, SceneEvent};
+pub use latch::InputLatch;
 pub use presses::DroppedPress;
 pub use report::InputReport;
 pub use scene::{Scene, Unpolled};

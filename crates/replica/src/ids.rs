@@ -19,7 +19,7 @@ use crate::slots::Trim;
 /// The pool starts over only when more indexes than this are free. A generation costs bits too.
 const MAX_FREE: usize = 4096;
 
-/// Names one player from its join to its leave. A server never gives the same id twice, in
+/// Names one player from its join to its leave. A server never gives two joins the same id, in
 /// any of its worlds.
 ///
 /// It says nothing of the user, so it can go in replicated state. A client finds its own with
@@ -33,7 +33,7 @@ impl PlayerId {
         Self(number)
     }
 
-    /// The number of the join that made this player, counted from 1.
+    /// The number of the join that made this player, counted from 1. A local player's is 2^62 or more.
     pub fn get(self) -> u64 {
         self.0
     }

@@ -76,8 +76,8 @@ pub mod client {
 /// What a client draws, and the settings of prediction and interpolation.
 pub mod predict {
     pub use tickwire_predict::{
-        Divergence, Drawn, DrawnId, DroppedPress, InputDelay, InputStats, Scene, SceneConfig,
-        SceneEvent, SceneStats,
+        Divergence, Drawn, DrawnId, DroppedPress, InputDelay, InputLatch, InputStats, Scene,
+        SceneConfig, SceneEvent, SceneStats,
     };
 }
 

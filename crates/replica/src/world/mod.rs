@@ -4,6 +4,7 @@ mod backlogs;
 mod blobs;
 mod entities;
 mod family;
+mod local;
 mod mailbox;
 mod messages;
 mod players;
@@ -55,6 +56,8 @@ pub struct World<G: Game> {
     pub(crate) lives: Lives<G::Entity>,
     /// By rising id, and side by side, since each tick walks them.
     pub(crate) players: IndexMap<PlayerId, Player<G>, FxBuildHasher>,
+    /// How many local players there have been.
+    local_players: u64,
     global: G::Global,
     /// Counts the times that `global` may have changed.
     pub(crate) global_edits: u64,
@@ -104,6 +107,7 @@ impl<G: Game> World<G> {
             predictable: Predictable::default(),
             lives: Lives::default(),
             players: IndexMap::default(),
+            local_players: 0,
             global: G::Global::default(),
             global_edits: 0,
             blobs: Blobs::default(),

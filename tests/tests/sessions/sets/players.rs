@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use tickwire::predict::InputDelay;
+use tickwire::predict::{InputDelay, InputLatch};
 use tickwire::prelude::*;
 use tickwire::replica::{Team, Visibility};
 
 use super::engine::Used;
-use super::rink::{Seat, Stage, Stick, TICK, clean};
+use super::rink::{Disc, Rink, Rule, Seat, Stage, Stick, TICK, clean};
 use crate::support::SECOND;
 
 /// The inputs of `other` that `seat` steps with in the next second.
@@ -192,4 +192,45 @@ fn an_input_delay_follows_the_round_trip_up_to_its_limit_and_the_lead() {
             "{delay:?} at {ms} ms: {response}"
         );
     }
+}
+
+#[test]
+fn a_local_player_is_predicted_with_its_inputs_and_each_of_its_presses_acts_once() {
+    let mut stage = Stage::<true>::new(|_| {});
+    let seat = stage.join(clean());
+    let host = stage.world().add_local_player("host");
+    let mut disc = Disc::new([0.0, 5.0], Rule::Always);
+    disc.is_player = true;
+    let body = stage.world().spawn_for(host, disc);
+    stage.sim.run_for(SECOND);
+
+    let mut latch = InputLatch::<Rink<true>>::default();
+    for _ in 0..2 {
+        let shout = true.into();
+        latch.set(Stick {
+            shout,
+            ..Stick::along(1.0)
+        });
+    }
+    for _ in 0..120 {
+        stage.world().set_local_input(host, latch.take()).unwrap();
+        stage.sim.run_for(TICK);
+    }
+    let used = seat.engine.borrow_mut().inputs.pop_back().unwrap();
+    assert_eq!((used.id, used.stick.run), (body, [1.0, 0.0]));
+    let events = seat.events.take();
+    let shouts = events
+        .iter()
+        .filter(|it| matches!(it, SceneEvent::Effect(_)));
+    assert_eq!(shouts.count(), 2);
+
+    assert!(
+        stage
+            .world()
+            .set_local_input(seat.player, latch.take())
+            .is_err()
+    );
+    stage.world().remove_local_player(host).unwrap();
+    stage.sim.run_for(SECOND);
+    assert_eq!(stage.sim.client(seat.client).entities().count(), 1);
 }
