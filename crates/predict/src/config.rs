@@ -21,6 +21,9 @@ pub struct SceneConfig {
     /// How often an input leaves for a server that applies it on arrival. An action or a sharp
     /// change of movement leaves on the next tick regardless. Default: 1/13 s.
     pub classic_input_interval: Duration,
+    /// After a lost packet, send stamped inputs an `input_interval` earlier for some seconds, so
+    /// that the next loss causes no correction. When off, that takes over 2% loss. Default: off.
+    pub cover_lost_inputs: bool,
     /// How long an input waits before it shows, in return for fewer corrections. Default: none.
     pub input_delay: InputDelay,
     /// The furthest that prediction runs ahead of the newest snapshot, and so the most that one
@@ -90,6 +93,7 @@ impl Default for SceneConfig {
             interpolation: true,
             input_interval: Duration::from_secs(1) / 30,
             classic_input_interval: Duration::from_secs(1) / 13,
+            cover_lost_inputs: false,
             input_delay: InputDelay::None,
             max_prediction: Duration::from_secs(2),
             smoothing: Duration::from_millis(100),

@@ -64,6 +64,7 @@ pub(crate) struct Outlook {
     /// The mean length of a frame.
     pub(crate) frame: f64,
     pub(crate) input_interval: f64,
+    pub(crate) cover_lost_inputs: bool,
 }
 
 /// How the player's input differs from what the server is holding.
@@ -90,7 +91,10 @@ impl Timing for Stamped {
     fn target(&self, arrivals: &mut Arrivals, outlook: Outlook) -> f64 {
         let Outlook { now, rate, .. } = outlook;
         let guess = outlook.guess + outlook.input_interval * rate;
-        let latest = arrivals.latest(now, rate).unwrap_or(guess + CAUTION * rate);
+        let resend = outlook.cover_lost_inputs.then_some(outlook.input_interval);
+        let latest = arrivals
+            .latest(now, rate, resend)
+            .unwrap_or(guess + CAUTION * rate);
         latest.min(guess + MAX_BUFFER * rate)
     }
 

@@ -79,12 +79,20 @@ impl Arrivals {
         }
     }
 
-    /// An arrival that nearly every input beats, with the jitter and the loss seen lately.
-    pub(crate) fn latest(&mut self, now: f64, rate: f64) -> Option<f64> {
+    /// An arrival that nearly every input beats, with the jitter and the loss seen lately. With
+    /// `resend`, the seconds between packets, so does each input that one lost packet delayed.
+    pub(crate) fn latest(&mut self, now: f64, rate: f64, resend: Option<f64>) -> Option<f64> {
         if self.estimate.is_none() {
             let readings = self.samples.readings(WINDOW, now, rate);
             let doubt = (1.0 - readings.len() as f64 / SETTLED).max(0.0);
-            let ticks = quantile(readings, COVERED)? + (SAFETY + CAUTION * doubt) * rate;
+            let mut latest = quantile(readings, COVERED)?;
+            if let Some(resend) = resend {
+                let median = quantile(readings, 0.5)?;
+                let resent = median + 0.5 * resend * rate..median + 1.5 * resend * rate;
+                let resent = readings.iter().filter(|reading| resent.contains(reading));
+                latest = resent.copied().fold(latest, f64::max);
+            }
+            let ticks = latest + (SAFETY + CAUTION * doubt) * rate;
             self.estimate = Some(Point { time: now, ticks });
         }
         self.estimate.map(|estimate| estimate.at(now, rate))

@@ -166,6 +166,7 @@ impl Clocks {
             guess: arriving + round_trip * rate,
             frame: self.mean_frame,
             input_interval: config.input_interval.as_secs_f64(),
+            cover_lost_inputs: config.cover_lost_inputs,
         };
         let target = timing.target(&mut self.arrivals, outlook);
         // A quarter of the replay is kept in hand for snapshots that are late.

@@ -81,6 +81,21 @@ fn without_redundancy_loss_causes_corrections() {
 }
 
 #[test]
+fn a_rare_lost_packet_is_waited_for() {
+    let mut pair = Pair::new(Setup {
+        jitter: 0.0,
+        loss: 0.02,
+        ..Setup::far(Stamped)
+    });
+    pair.client()
+        .configure_scene(|config| config.cover_lost_inputs = true);
+    pair.play(5.0, circle);
+    // About 36 packets are lost, and two in a row still make an input late.
+    let corrections = pair.play(60.0, circle).corrections;
+    assert!(corrections <= 3, "{corrections}");
+}
+
+#[test]
 fn the_input_buffer_grows_with_loss_and_shrinks_after() {
     let mut pair = Pair::warm(Setup::near(Stamped), circle);
     let [clean, lossy, clean_again] = [0.0, 0.1, 0.0].map(|loss| {
