@@ -40,6 +40,15 @@ jobs:
           workspaces: tests/compare -> ../../target
       - run: cargo xtask ci compare
 
+  bevy:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: Swatinem/rust-cache@v2
+        with:
+          workspaces: crates/bevy -> ../../target
+      - run: cargo xtask ci bevy
+
   football:
     runs-on: ubuntu-latest
     steps:

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use crate::process::{cargo, run};
 use crate::{
-    api, codegen, compare, conformance, football, layering, released, restart, suite, wasm,
+    api, bevy, codegen, compare, conformance, football, layering, released, restart, suite, wasm,
 };
 
 #[derive(Debug, Default, PartialEq)]
@@ -22,7 +22,7 @@ pub(crate) struct Plan {
 type Step = fn() -> Result<()>;
 
 /// The cheapest first. `ipv6` and `crates` follow them.
-const STEPS: [(&str, Step); 15] = [
+const STEPS: [(&str, Step); 16] = [
     ("fmt", || {
         run(&mut cargo("fmt --all --check"))?;
         run(&mut cargo(&format!("fmt {FUZZ} --check")))
@@ -57,6 +57,7 @@ const STEPS: [(&str, Step); 15] = [
     ("released", released::check),
     ("compare", compare::check),
     ("football", football::check),
+    ("bevy", bevy::check),
 ];
 /// The fuzz targets are a workspace of their own.
 const FUZZ: &str = "--manifest-path tests/fuzz/Cargo.toml";

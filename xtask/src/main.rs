@@ -1,6 +1,7 @@
 //! Development tasks for the tickwire workspace.
 
 mod api;
+mod bevy;
 mod ci;
 mod codegen;
 mod compare;
@@ -27,6 +28,8 @@ Usage: cargo xtask TASK
   conformance DIR [FILTER]   Check the crates against the reference material in DIR
   bench [OPTION]...          Measure a server's cost per player: `tickwire bench`, built for release
   compare [OPTION]...        Measure that cost beside bevy_replicon and lightyear; see its --help
+  bevy                       Build the Bevy plugin's games with their windows, play them without, and
+                             print the figures
   football [OPTION]...       Have bots play football on the simulator, and print the figures; see its --help
   seeds [RANGE]              Run the seeded fault runs on every core: one seed, or a range such as
                              the default, 0..100000
@@ -37,7 +40,7 @@ Usage: cargo xtask TASK
                              binary outside the checkout, from the packages and from git
   ci [STEP]... [OPTION]...   Run the named steps of CI, or all of them:
                              fmt, codegen, layering, clippy, docs, api, wasm, test, redis, restart,
-                             faults, features, released, compare, football, ipv6, crates
+                             faults, features, released, compare, football, bevy, ipv6, crates
       --package NAME         Limit the crates step to one package
       --conformance DIR      End with the conformance checks";
 
@@ -55,6 +58,7 @@ fn main() -> ExitCode {
         ),
         ["compare", ref options @ ..] => compare::run(options),
         ["football", ref options @ ..] => football::run(options),
+        ["bevy"] => bevy::run(),
         ["seeds"] => seeds("0..100000"),
         ["seeds", range] => seeds(range),
         ["restart", ref options @ ..] => match restart::Plan::parse(options) {

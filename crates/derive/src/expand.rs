@@ -168,7 +168,8 @@ fn bounded(generics: &Generics, variants: &[Variant], subject: &TokenStream) -> 
     bounded
 }
 
-/// The path to `tickwire-delta` from the crate being compiled, which may have only the facade.
+/// The path to `tickwire-delta` from the crate being compiled, which may have only the facade or
+/// the Bevy plugin.
 fn library() -> TokenStream {
     let root = |package: &str| {
         let name = match crate_name(package).ok()? {
@@ -177,9 +178,8 @@ fn library() -> TokenStream {
         };
         Some(format_ident!("{name}"))
     };
-    match (root("tickwire-delta"), root("tickwire")) {
-        (Some(delta), _) => quote!(::#delta),
-        (None, Some(facade)) => quote!(::#facade::delta),
-        (None, None) => quote!(::tickwire_delta),
-    }
+    (root("tickwire-delta").map(|delta| quote!(::#delta)))
+        .or_else(|| root("tickwire").map(|facade| quote!(::#facade::delta)))
+        .or_else(|| root("tickwire-bevy").map(|plugin| quote!(::#plugin::tickwire::delta)))
+        .unwrap_or_else(|| quote!(::tickwire_delta))
 }

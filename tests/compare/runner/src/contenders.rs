@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 /// The library `NAME` is the crate `on-NAME`. The first is the base of the ratios.
 pub(crate) const LIBRARIES: &[(&str, Engine)] = &[
     ("tickwire", Engine::None),
+    ("tickwire-bevy", Engine::Bevy),
     ("replicon", Engine::Bevy),
     ("lightyear", Engine::Bevy),
 ];

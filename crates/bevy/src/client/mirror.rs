@@ -1,0 +1,230 @@
+//! The client's copies of the server's entities.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bevy::ecs::archetype::ArchetypeId;
+use bevy::ecs::change_detection::Tick;
+use bevy::prelude::*;
+use tickwire::client::Client;
+use tickwire::delta::Components;
+use tickwire::game::{NetId, Restore, Step};
+
+use super::picture::{Picture, Timeline};
+use crate::mapping::Ids;
+use crate::markers::mark;
+use crate::schema::Schema;
+use crate::{
+    BevyGame, Controlled, Interpolated, NetworkId, PlayerInput, Predicted, Replicated, input,
+};
+
+pub(super) struct Mirror {
+    pub(super) schema: Arc<Schema>,
+    pub(super) ids: Ids,
+    /// Entities are made and written in order of id, which is the same on every peer.
+    copies: BTreeMap<NetId, Replica>,
+    timeline: Timeline,
+}
+
+struct Replica {
+    entity: Entity,
+    picture: Picture,
+    /// Its state after the last tick, while it is predicted.
+    member: Option<Components>,
+    /// As it was before the tick that is running.
+    archetype: Option<ArchetypeId>,
+    /// The markers that it has been given: whether it is predicted, and whether it is controlled.
+    marked: Option<(bool, bool)>,
+    is_drawn: bool,
+}
+
+impl Mirror {
+    pub(super) fn new(schema: Arc<Schema>) -> Self {
+        Self {
+            schema,
+            ids: Ids::default(),
+            copies: BTreeMap::new(),
+            timeline: Timeline::Drawn,
+        }
+    }
+
+    pub(super) fn predicts_anything(&self) -> bool {
+        self.copies.values().any(|copy| copy.member.is_some())
+    }
+
+    pub(super) fn reset(&mut self) {
+        self.copies.values_mut().for_each(|copy| copy.member = None);
+    }
+
+    pub(super) fn restore<I: PlayerInput>(
+        &mut self,
+        world: &mut World,
+        client: &Client<BevyGame<I>>,
+        restore: &Restore<BevyGame<I>>,
+    ) {
+        self.reset();
+        for member in &restore.members {
+            self.copy_of(world, member.id).member = Some(member.state.parts.clone());
+        }
+        self.timeline = Timeline::Drawn;
+        self.simulate(world, client);
+    }
+
+    /// Puts the predicted states in place, and the newest of all other entities.
+    pub(super) fn simulate<I: PlayerInput>(
+        &mut self,
+        world: &mut World,
+        client: &Client<BevyGame<I>>,
+    ) {
+        if std::mem::replace(&mut self.timeline, Timeline::Simulated) == Timeline::Simulated {
+            return;
+        }
+        for (&id, copy) in &mut self.copies {
+            let latest = || Some(&client.scene()?.latest(id)?.parts);
+            if let Some(parts) = copy.member.as_ref().or_else(latest) {
+                let target = self.schema.localize(parts, &self.ids);
+                let how = (Timeline::Simulated, copy.member.is_some());
+                (copy.picture).show((world, copy.entity), &self.schema, target, how);
+            }
+        }
+        self.mark(world, client);
+    }
+
+    pub(super) fn begin_step<I: PlayerInput>(
+        &mut self,
+        world: &mut World,
+        step: &Step<BevyGame<I>>,
+    ) {
+        for member in &step.members {
+            if let Some(copy) = self.copies.get_mut(&member.id) {
+                input::give(world, copy.entity, member.input.clone(), &self.ids);
+                copy.archetype = (world.get_entity(copy.entity).ok()).map(|it| it.archetype().id());
+            }
+        }
+    }
+
+    pub(super) fn end_step<I: PlayerInput>(
+        &mut self,
+        world: &World,
+        step: &mut Step<BevyGame<I>>,
+        (since, now): (Tick, Tick),
+    ) {
+        for member in &mut step.members {
+            if let Some(copy) = self.copies.get_mut(&member.id)
+                && let Ok(entity) = world.get_entity(copy.entity)
+            {
+                let (terms, parts) = ((&*self.schema, &self.ids), &mut member.state.parts);
+                (copy.picture).absorb(entity, terms, (copy.archetype, since, now), parts);
+                copy.member = Some(parts.clone());
+            }
+        }
+    }
+
+    /// Puts the states to draw in place. The entities that this frame has `removed` are shown where
+    /// they ended, for the messages that name them.
+    pub(super) fn draw<I: PlayerInput>(
+        &mut self,
+        world: &mut World,
+        client: &Client<BevyGame<I>>,
+        removed: &[NetId],
+    ) {
+        self.timeline = Timeline::Drawn;
+        self.copies
+            .values_mut()
+            .for_each(|copy| copy.is_drawn = false);
+        let ended = removed
+            .iter()
+            .filter_map(|id| Some((*id, client.entity(*id)?, false)));
+        let drawn = (client.entities()).filter_map(|it| Some((it.id.net_id()?, it.state, true)));
+        let mut all = Vec::from_iter(ended.chain(drawn));
+        all.sort_by_key(|(id, ..)| *id);
+        // All exist before any is written, since they may name each other.
+        for (id, _, is_drawn) in &all {
+            self.copy_of(world, *id).is_drawn = *is_drawn;
+        }
+        let child_of = self.schema.child_of;
+        for (id, state, _) in all {
+            let Some(copy) = self.copies.get_mut(&id) else {
+                continue;
+            };
+            let (mut parts, mut leads) = (&state.parts, true);
+            if let Some(member) = &copy.member {
+                // Positions under two parents cannot be blended.
+                let is_child = |parts: &Components| parts.indexes().any(|index| index == child_of);
+                let differs = self.schema.kind(child_of).differs(member, parts);
+                if differs.unwrap_or_else(|| is_child(member) || is_child(parts)) {
+                    parts = member;
+                }
+                // The game has despawned it, and this is a new one.
+                leads = copy.marked.is_none();
+            }
+            let target = self.schema.localize(parts, &self.ids);
+            let how = (Timeline::Drawn, leads);
+            (copy.picture).show((world, copy.entity), &self.schema, target, how);
+        }
+        self.mark(world, client);
+    }
+
+    /// Despawns the entities that are neither drawn nor predicted.
+    pub(super) fn sweep(&mut self, world: &mut World) {
+        let is_gone = |_: &NetId, copy: &mut Replica| !copy.is_drawn && copy.member.is_none();
+        let gone = Vec::from_iter(self.copies.extract_if(.., is_gone));
+        if gone.is_empty() {
+            return;
+        }
+        gone.iter().for_each(|(id, _)| self.ids.remove(*id));
+        for copy in self.copies.values_mut() {
+            (copy.picture).let_go(world, copy.entity, &self.schema, &self.ids);
+        }
+        for (_, copy) in gone {
+            world.try_despawn(copy.entity).ok();
+        }
+    }
+
+    pub(super) fn clear(&mut self, world: &mut World) {
+        for copy in self.copies.values_mut() {
+            (copy.member, copy.is_drawn) = (None, false);
+        }
+        self.sweep(world);
+    }
+
+    fn copy_of(&mut self, world: &mut World, id: NetId) -> &mut Replica {
+        let mut spawn = |world: &mut World, member| {
+            let entity = world.spawn(NetworkId(id)).id();
+            self.ids.insert(id, entity);
+            Replica {
+                entity,
+                picture: Picture::default(),
+                member,
+                archetype: None,
+                marked: None,
+                is_drawn: false,
+            }
+        };
+        let copy = self.copies.entry(id).or_insert_with(|| spawn(world, None));
+        if world.get_entity(copy.entity).is_err() {
+            *copy = spawn(world, copy.member.take());
+        }
+        copy
+    }
+
+    /// Brings the markers up to date, and ends a round of writing.
+    fn mark<I: PlayerInput>(&mut self, world: &mut World, client: &Client<BevyGame<I>>) {
+        let controlled = Vec::from_iter(client.controlled());
+        for (id, copy) in &mut self.copies {
+            let marks = (copy.member.is_some(), controlled.binary_search(id).is_ok());
+            if copy.marked.replace(marks) != Some(marks) {
+                let (entity, (is_predicted, is_controlled)) = (copy.entity, marks);
+                if !is_predicted {
+                    input::give::<I>(world, entity, None, &self.ids);
+                }
+                mark(world, entity, Predicted, is_predicted);
+                mark(world, entity, Interpolated, !is_predicted);
+                mark(world, entity, Controlled, is_controlled);
+                mark(world, entity, Replicated, true);
+            }
+        }
+        // Whatever is written from now on can be told from what was written here.
+        world.increment_change_tick();
+    }
+}

@@ -1,0 +1,155 @@
+//! One entity's components on two timelines: as simulated, and as drawn.
+//!
+//! The ECS has room for one value of each, so the two take turns in it. Each keeps its own change
+//! tick, and so `Changed<T>` fires only for a change on the timeline that a system sees. Which
+//! components there are cannot take turns, since observers would fire. That follows one timeline,
+//! which is said to *lead*.
+
+use bevy::ecs::archetype::ArchetypeId;
+use bevy::ecs::change_detection::Tick;
+use bevy::prelude::*;
+use tickwire::delta::Components;
+
+use crate::mapping::Ids;
+use crate::schema::Schema;
+
+/// Change ticks wrap, so none that is kept here gets older than this.
+const MAX_AGE: u32 = 1 << 30;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Timeline {
+    Simulated,
+    Drawn,
+}
+
+#[derive(Default)]
+pub(super) struct Picture {
+    /// The components that came from the server or its simulation. Any others are the client's own.
+    slots: Vec<Slot>,
+    /// What each timeline last had, in local terms.
+    last: [Components; 2],
+}
+
+struct Slot {
+    index: usize,
+    /// When it last changed on each timeline.
+    changed: [Tick; 2],
+    /// Something else wrote to it while it was on that timeline.
+    is_spoilt: [bool; 2],
+    /// The timeline whose value it was left with, and the change tick that it had then.
+    left: (Timeline, Tick),
+}
+
+impl Slot {
+    fn new(index: usize, timeline: Timeline, changed: Tick) -> Self {
+        Self {
+            index,
+            changed: [changed; 2],
+            is_spoilt: [false; 2],
+            left: (timeline, changed),
+        }
+    }
+}
+
+impl Picture {
+    /// Gives the entity the components in `target`.
+    pub(super) fn show(
+        &mut self,
+        (world, entity): (&mut World, Entity),
+        schema: &Schema,
+        target: Components,
+        (timeline, leads): (Timeline, bool),
+    ) {
+        if leads {
+            self.slots.retain(|slot| {
+                let stays = target.indexes().any(|index| index == slot.index);
+                if !stays {
+                    schema.kind(slot.index).remove(world, entity);
+                }
+                stays
+            });
+        }
+        for index in target.indexes() {
+            let (kind, now) = (schema.kind(index), world.change_tick());
+            let ticks = (world.get_entity(entity).ok()).and_then(|entity| kind.ticks(entity));
+            let slot = self.slots.iter_mut().find(|slot| slot.index == index);
+            let (Some(slot), Some(ticks), true) = (slot, ticks, kind.is_mutable()) else {
+                if leads {
+                    if kind.write(world, entity, &target) || ticks.is_none() {
+                        kind.set_changed(world, entity, now);
+                    }
+                    self.slots.retain(|slot| slot.index != index);
+                    self.slots.push(Slot::new(index, timeline, now));
+                }
+                continue;
+            };
+            let (held, own) = (slot.left.0 as usize, timeline as usize);
+            let is_intact = ticks.changed == slot.left.1;
+            slot.is_spoilt[held] |= !is_intact;
+            let has_it = is_intact && kind.differs(&self.last[held], &target) == Some(false);
+            let is_written = !has_it && kind.write(world, entity, &target);
+            let differs = kind.differs(&self.last[own], &target).unwrap_or(is_written);
+            let changed = &mut slot.changed[own];
+            if std::mem::take(&mut slot.is_spoilt[own]) || differs {
+                *changed = now;
+            } else if now.get().wrapping_sub(changed.get()) > MAX_AGE {
+                changed.set(now.get().wrapping_sub(MAX_AGE / 2));
+            }
+            if ticks.changed != *changed {
+                kind.set_changed(world, entity, *changed);
+            }
+            slot.left = (timeline, *changed);
+        }
+        self.last[timeline as usize] = target;
+    }
+
+    /// Takes in what a tick has done to a predicted entity, and writes it to `state`. The tick
+    /// began at `since`, with the entity in the archetype `before`.
+    pub(super) fn absorb(
+        &mut self,
+        entity: EntityRef<'_>,
+        (schema, ids): (&Schema, &Ids),
+        (before, since, now): (Option<ArchetypeId>, Tick, Tick),
+        state: &mut Components,
+    ) {
+        let own = Timeline::Simulated as usize;
+        let mut read = |index| {
+            schema.kind(index).read(entity, &mut self.last[own], None);
+            schema.kind(index).read(entity, state, Some(ids));
+        };
+        self.slots.retain_mut(|slot| {
+            let changed = schema.kind(slot.index).ticks(entity).map(|it| it.changed);
+            if changed.is_none_or(|changed| changed.is_newer_than(since, now)) {
+                read(slot.index);
+                slot.changed[own] = changed.unwrap_or(now);
+                slot.left = (Timeline::Simulated, slot.changed[own]);
+            }
+            changed.is_some()
+        });
+        if before == Some(entity.archetype().id()) {
+            return;
+        }
+        for (index, (_, kind)) in schema.components.iter().enumerate() {
+            if let Some(ticks) = kind.ticks(entity).filter(|it| it.is_added(since, now))
+                && self.slots.iter().all(|slot| slot.index != index)
+            {
+                read(index);
+                (self.slots).push(Slot::new(index, Timeline::Simulated, ticks.changed));
+            }
+        }
+    }
+
+    /// Removes the relationships whose targets have left `ids`, so that Bevy does not despawn this
+    /// entity with them.
+    pub(super) fn let_go(&mut self, world: &mut World, entity: Entity, schema: &Schema, ids: &Ids) {
+        self.slots.retain(|slot| {
+            let kind = schema.kind(slot.index);
+            let last = &mut self.last[slot.left.0 as usize];
+            let dangles = kind.is_relationship() && kind.drop_dangling(last, ids);
+            if dangles {
+                kind.remove(world, entity);
+            }
+            !dangles
+        });
+    }
+}

@@ -1,0 +1,68 @@
+#![doc = include_str!("../README.md")]
+#![warn(missing_debug_implementations, missing_docs)]
+
+mod client;
+mod component;
+mod connection;
+mod game;
+mod input;
+mod link;
+mod mapping;
+mod markers;
+mod message;
+mod plugin;
+mod registry;
+mod schema;
+mod server;
+#[cfg(feature = "sim")]
+pub mod sim;
+mod tick;
+mod transform;
+
+/// The library underneath, for its settings, errors and statistics.
+pub use tickwire;
+
+pub use self::client::{ClientState, Connect, Connection, DisconnectReason, Disconnected};
+pub use self::component::{Replicable, WireForm};
+pub use self::connection::{Disconnect, StopServer, is_client, is_server};
+pub use self::game::BevyGame;
+pub use self::input::{FrameInput, PlayerInput, ReadInput, TickInput};
+pub use self::mapping::Mapped;
+pub use self::markers::{Controlled, Interpolated, NetworkId, Predicted, Replicated};
+pub use self::message::{
+    Cancelled, Effect, FromClient, SendError, SendFailed, ToClients, ToServer,
+};
+pub use self::plugin::{TickwirePlugin, TickwireSystems};
+pub use self::registry::TickwireAppExt;
+pub use self::schema::SchemaMismatch;
+pub use self::server::{
+    Away, ControlledBy, Controls, InRoom, Kick, LagCompensation, LocalPlayer, Lookout, OnTeam,
+    OwnedBy, Owns, Player, Predict, Priority, Rooms, Serve, ServerFailed, ServerState,
+    ServerStatus, Teleport, Viewpoint, Viewpoints, VisibleTo, VisibleToPlayers,
+};
+pub use self::tick::{CurrentTick, replaying};
+pub use self::transform::Precision;
+
+/// All that a game needs, for `use tickwire_bevy::prelude::*`. No name clashes with Bevy's prelude.
+pub mod prelude {
+    #[doc(no_inline)]
+    pub use tickwire::{
+        delta::{Delta, Press},
+        game::Prediction,
+        replica::{Refusal, Room, Team, Visibility as Viewers},
+        server::Admission,
+        transport::Conditions,
+    };
+
+    #[doc(no_inline)]
+    pub use crate::{
+        Away, Cancelled, ClientState, Connect, Connection, Controlled, ControlledBy, Controls,
+        CurrentTick, Disconnect, DisconnectReason, Disconnected, Effect, FrameInput, FromClient,
+        InRoom, Interpolated, Kick, LagCompensation, LocalPlayer, Lookout, Mapped, NetworkId,
+        OnTeam, OwnedBy, Owns, Player, PlayerInput, Precision, Predict, Predicted, Priority,
+        ReadInput, Replicated, Rooms, SchemaMismatch, SendFailed, Serve, ServerFailed, ServerState,
+        ServerStatus, StopServer, Teleport, TickInput, TickwireAppExt, TickwirePlugin,
+        TickwireSystems, ToClients, ToServer, Viewpoint, Viewpoints, VisibleTo, VisibleToPlayers,
+        WireForm, is_client, is_server, replaying,
+    };
+}

@@ -1,0 +1,41 @@
+//! What both ends know of a replicated entity.
+
+use bevy::prelude::*;
+use tickwire::game::NetId;
+
+/// Put it on an entity on the server, and clients get that entity with its registered components.
+/// Removing it, or disabling the entity, despawns their copies.
+///
+/// A client's copy gets it after all else, so an observer of `On<Add, Replicated>` finds the entity
+/// whole on both ends: the place to add a sprite or a collider.
+#[derive(Component, Clone, Copy, Debug, Default)]
+pub struct Replicated;
+
+/// The same on every peer for one replicated entity, which `Entity` is not. Sort by it wherever the
+/// order of entities changes the result. A server adds it at the end of the entity's first tick.
+#[derive(Component, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[component(immutable)]
+pub struct NetworkId(pub(crate) NetId);
+
+/// On an entity that this app's own input moves, on a client or a host.
+#[derive(Component, Clone, Copy, Debug)]
+pub struct Controlled;
+
+/// On a client's entity that its `FixedUpdate` moves ahead of the server.
+#[derive(Component, Clone, Copy, Debug)]
+pub struct Predicted;
+
+/// On a client's entity that only follows the server. What `FixedUpdate` does to its replicated
+/// components is undone, so leave it out of a simulation with `Without<Interpolated>`.
+#[derive(Component, Clone, Copy, Debug)]
+pub struct Interpolated;
+
+/// Inserts or removes a marker, unless that would change nothing.
+pub(crate) fn mark<C: Component>(world: &mut World, entity: Entity, marker: C, is_set: bool) {
+    match world.get_entity_mut(entity) {
+        Ok(entity) if entity.contains::<C>() == is_set => {}
+        Ok(mut entity) if is_set => _ = entity.insert(marker),
+        Ok(mut entity) => _ = entity.remove::<C>(),
+        Err(_) => {}
+    }
+}

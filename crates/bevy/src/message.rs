@@ -1,0 +1,309 @@
+//! Messages in both directions, and putting them into envelopes.
+
+use std::any::Any;
+use std::cell::RefCell;
+
+use bevy::prelude::*;
+use tickwire::client::CommandError;
+use tickwire::delta::{EncodeError, View};
+use tickwire::game::{Data, NetId, map_ids};
+use tickwire::replica;
+use tickwire_delta::Quantized;
+
+use crate::game::Envelope;
+use crate::mapping::{Ids, NOBODY};
+
+/// Write it on a client or a host to send the server an `M`.
+#[derive(Message, Debug)]
+pub struct ToServer<M: Data> {
+    message: M,
+    is_reliable: bool,
+}
+
+impl<M: Data> ToServer<M> {
+    /// A command, which arrives once and in order. Those over the server's `command_rate`, by
+    /// default 5 a second after a burst of 10, wait for their turn, as do those of a client that is
+    /// still connecting.
+    pub fn new(message: M) -> Self {
+        let is_reliable = true;
+        Self {
+            message,
+            is_reliable,
+        }
+    }
+
+    /// One that may be lost or overtaken. It has to fit a datagram, and the `message_rate` of 120 a
+    /// second.
+    pub fn unreliable(message: M) -> Self {
+        let is_reliable = false;
+        Self {
+            message,
+            is_reliable,
+        }
+    }
+}
+
+/// What the server reads of a [`ToServer`]. The message is within its `#[delta]` bounds, and has no
+/// NaN. It may name any entity, so check that the player has a right to.
+#[derive(Message, Clone, Debug)]
+#[non_exhaustive]
+pub struct FromClient<M: Data> {
+    /// The [`Player`](crate::Player) who sent it. One who is leaving stays until this frame is over.
+    pub player: Entity,
+    /// What it sent.
+    pub message: M,
+}
+
+/// Write it on the server, and players read an `M`. It leaves at the end of the next tick.
+///
+/// An *event* arrives once and in order, in the frame that draws its tick, while the entities that
+/// it names are there. A *push* comes as soon as it can. What goes to several players loses its
+/// `owner_only` and `team_only` fields.
+#[derive(Message, Debug)]
+pub struct ToClients<M: Data> {
+    to: Address,
+    message: M,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Address {
+    All,
+    Seeing(Entity),
+    Player(Entity),
+    Push { player: Entity, is_reliable: bool },
+}
+
+impl<M: Data> ToClients<M> {
+    /// An event for every connected player.
+    pub fn all(message: M) -> Self {
+        let to = Address::All;
+        Self { to, message }
+    }
+
+    /// An event for those who see a replicated entity, which may have been despawned on this tick.
+    pub fn seeing(entity: Entity, message: M) -> Self {
+        let to = Address::Seeing(entity);
+        Self { to, message }
+    }
+
+    /// An event for one [`Player`](crate::Player).
+    pub fn player(player: Entity, message: M) -> Self {
+        let to = Address::Player(player);
+        Self { to, message }
+    }
+
+    /// A push that arrives once and in order, such as the answer to a command.
+    pub fn push(player: Entity, message: M) -> Self {
+        let to = Address::Push {
+            player,
+            is_reliable: true,
+        };
+        Self { to, message }
+    }
+
+    /// A push that may be lost, and has to fit a datagram.
+    pub fn push_unreliable(player: Entity, message: M) -> Self {
+        let to = Address::Push {
+            player,
+            is_reliable: false,
+        };
+        Self { to, message }
+    }
+}
+
+/// Write it in `FixedUpdate` on both ends, replays included, for something to show or play, such as
+/// a footstep. Each player who sees the entity reads one `M`: at once if it predicts the entity,
+/// and otherwise when that tick is drawn.
+#[derive(Message, Debug)]
+pub struct Effect<M: Data> {
+    entity: Entity,
+    message: M,
+}
+
+impl<M: Data> Effect<M> {
+    /// An effect of a replicated entity. A rollback may change its tick and its fields, so two of
+    /// one type and entity are taken for the same.
+    pub fn new(entity: Entity, message: M) -> Self {
+        Self { entity, message }
+    }
+}
+
+/// An [`Effect`] that this client has read was mispredicted.
+#[derive(Message, Clone, Debug, Deref)]
+pub struct Cancelled<M: Data>(pub M);
+
+/// A message was not sent, or may not have arrived.
+#[derive(Message, Clone, Debug)]
+#[non_exhaustive]
+pub struct SendFailed {
+    /// The name of its type.
+    pub message: String,
+    /// Why.
+    pub error: SendError,
+}
+
+/// Why a message was not sent.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SendError {
+    /// A field is outside its `#[delta]` bounds.
+    #[error(transparent)]
+    Encode(#[from] EncodeError),
+    /// It was for the server.
+    #[error(transparent)]
+    ToServer(#[from] CommandError),
+    /// It was for clients.
+    #[error(transparent)]
+    ToClients(#[from] replica::SendError),
+}
+
+pub(crate) fn report(world: &mut World, message: &str, error: impl Into<SendError>) {
+    let error = error.into();
+    match error {
+        // Players come and go at any moment, so this is no mistake of the game's.
+        SendError::ToClients(replica::SendError::NoRecipient) => {}
+        _ => tracing::warn!(%error, name = message, "a message was not sent"),
+    }
+    let message = message.to_owned();
+    world.write_message(SendFailed { message, error });
+}
+
+pub(crate) type Sealed = Result<Envelope, EncodeError>;
+
+fn seal<M: Data>(kind: usize, mut message: M, ids: &Ids) -> Sealed {
+    let names = RefCell::new(Vec::new());
+    map_ids(&mut message, |local| {
+        let mut names = names.borrow_mut();
+        names.push(ids.to_net(local));
+        NetId::new(names.len() as u32 - 1, 0)
+    });
+    Ok(Envelope {
+        kind: kind as u16,
+        payload: tickwire::delta::encode(&message)?,
+        names: names.into_inner(),
+    })
+}
+
+/// As [`seal`], with the checks that the server will make.
+fn seal_untrusted<M: Data>(kind: usize, message: M, ids: &Ids) -> Sealed {
+    message.check_untrusted()?;
+    seal(kind, message, ids)
+}
+
+fn open<M: Data>(envelope: &Envelope, ids: &Ids) -> Option<M> {
+    let mut message = tickwire::delta::decode(&envelope.payload).ok()?;
+    map_ids(&mut message, |place| {
+        (envelope.names.get(place.index() as usize)).map_or(NOBODY, |id| ids.to_local(*id))
+    });
+    Some(message)
+}
+
+fn open_untrusted<M: Data>(envelope: &Envelope, ids: &Ids) -> Option<M> {
+    open(envelope, ids).filter(|message: &M| message.check_untrusted().is_ok())
+}
+
+/// A message less the fields that are for one player or one team.
+fn public<M: Data>(message: &M) -> M {
+    Quantized::new(message, View::Public).value()
+}
+
+fn drain<M: Message, T>(world: &mut World, each: impl FnMut(M) -> T) -> Vec<T> {
+    match world.get_resource_mut::<Messages<M>>() {
+        Some(mut messages) if !messages.is_empty() => messages.drain().map(each).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// A type that clients send.
+#[derive(Clone)]
+pub(crate) struct ClientKind {
+    /// Each with whether it is reliable.
+    pub(crate) drain: fn(&mut World, usize, &Ids) -> Vec<(bool, Sealed)>,
+    pub(crate) is_valid: fn(&Envelope) -> bool,
+    pub(crate) deliver: fn(&mut World, Entity, &Envelope, &Ids),
+}
+
+impl ClientKind {
+    pub(crate) fn of<M: Data>() -> Self {
+        Self {
+            drain: |world, kind, ids| {
+                drain(world, |it: ToServer<M>| {
+                    (it.is_reliable, seal_untrusted(kind, it.message, ids))
+                })
+            },
+            is_valid: |envelope| open_untrusted::<M>(envelope, &Ids::default()).is_some(),
+            deliver: |world, player, envelope, ids| {
+                if let Some(message) = open_untrusted::<M>(envelope, ids) {
+                    world.write_message(FromClient { player, message });
+                }
+            },
+        }
+    }
+}
+
+/// A type that the server sends.
+#[derive(Clone)]
+pub(crate) struct ServerKind {
+    pub(crate) drain: fn(&mut World, usize, &Ids) -> Vec<(Address, Sealed)>,
+    pub(crate) drain_effects: fn(&mut World, usize, &Ids) -> Vec<(Entity, Sealed)>,
+    pub(crate) deliver: fn(&mut World, &Envelope, &Ids),
+    pub(crate) cancel: fn(&mut World, &Envelope, &Ids),
+}
+
+impl ServerKind {
+    pub(crate) fn of<M: Message + Data>() -> Self {
+        Self {
+            drain: |world, kind, ids| {
+                drain(world, |ToClients::<M> { to, message }| match to {
+                    Address::All | Address::Seeing(_) => (to, seal(kind, public(&message), ids)),
+                    Address::Player(_) | Address::Push { .. } => (to, seal(kind, message, ids)),
+                })
+            },
+            drain_effects: |world, kind, ids| {
+                drain(world, |it: Effect<M>| {
+                    (it.entity, seal(kind, public(&it.message), ids))
+                })
+            },
+            deliver: |world, envelope, ids| _ = world.write_message_batch(open::<M>(envelope, ids)),
+            cancel: |world, envelope, ids| {
+                world.write_message_batch(open::<M>(envelope, ids).map(Cancelled));
+            },
+        }
+    }
+}
+
+/// A value of a type that was registered as join data.
+pub(crate) type JoinValue = Box<dyn Any + Send + Sync>;
+
+/// A type that clients send with their join.
+#[derive(Clone)]
+pub(crate) struct JoinKind {
+    /// `None` for a value of another type.
+    pub(crate) seal: fn(usize, &JoinValue) -> Option<Sealed>,
+    /// The default if there is no envelope, and `None` for a bad one.
+    pub(crate) open: fn(Option<&Envelope>) -> Option<JoinValue>,
+    /// Adds it to a player's entity.
+    pub(crate) insert: fn(&mut EntityWorldMut<'_>, JoinValue),
+}
+
+impl JoinKind {
+    pub(crate) fn of<J: Component + Data + Default>() -> Self {
+        Self {
+            seal: |kind, value| {
+                let value = value.downcast_ref::<J>()?.clone();
+                Some(seal_untrusted(kind, value, &Ids::default()))
+            },
+            open: |envelope| {
+                Some(Box::new(match envelope {
+                    Some(envelope) => open_untrusted::<J>(envelope, &Ids::default())?,
+                    None => J::default(),
+                }))
+            },
+            insert: |player, value| {
+                if let Ok(value) = value.downcast::<J>() {
+                    player.insert(*value);
+                }
+            },
+        }
+    }
+}

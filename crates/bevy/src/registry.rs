@@ -1,0 +1,168 @@
+//! What an app has registered, in the order in which it did.
+
+use std::any::{TypeId, type_name};
+use std::marker::PhantomData;
+
+use bevy::prelude::*;
+use tickwire::delta::ComponentTable;
+use tickwire::game::Data;
+
+use crate::client::{Journal, Undo};
+use crate::component::{Kind, Typed};
+use crate::message::{ClientKind, JoinKind, ServerKind};
+use crate::schema::{Label, Role};
+use crate::transform::{self, Parent};
+use crate::{Cancelled, Effect, FromClient, Precision, Replicable, ToClients, ToServer, WireForm};
+
+/// Says what crosses the network. Both ends must register the same types, in any order and from any
+/// plugin, before a session starts. Registering one twice does no harm.
+pub trait TickwireAppExt {
+    /// Sends this component of every [`Replicated`](crate::Replicated) entity.
+    fn replicate<C: Replicable + Data>(&mut self) -> &mut Self {
+        self.replicate_as::<C, C>()
+    }
+
+    /// Sends the component `C` as a `W`.
+    ///
+    /// # Panics
+    ///
+    /// If `C` has been registered in another form.
+    fn replicate_as<C: Replicable, W: WireForm<C>>(&mut self) -> &mut Self;
+
+    /// As [`replicate`](Self::replicate), for the component that says where an entity is. Interest
+    /// by distance and the statistics of corrections go by it. An entity should have only one.
+    fn replicate_position<C: Replicable + Data>(&mut self, at: fn(&C) -> [f32; 3]) -> &mut Self {
+        self.replicate_position_as::<C, C>(at)
+    }
+
+    /// [`replicate_as`](Self::replicate_as) and [`replicate_position`](Self::replicate_position)
+    /// in one.
+    fn replicate_position_as<C: Replicable, W: WireForm<C>>(
+        &mut self,
+        at: fn(&W) -> [f32; 3],
+    ) -> &mut Self;
+
+    /// Sends `Transform`, as an entity's position.
+    fn replicate_transform(&mut self, precision: Precision) -> &mut Self;
+
+    /// Has a rollback undo what its ticks did to a component or a resource that is not replicated:
+    /// changes, insertions and removals. An entity that those ticks spawned with it is despawned.
+    /// Only a client needs this.
+    fn rollback<C: Replicable>(&mut self) -> &mut Self;
+
+    /// Lets a client write [`ToServer<M>`], which the server reads as [`FromClient<M>`].
+    fn add_client_message<M: Data>(&mut self) -> &mut Self;
+
+    /// Lets the server write [`ToClients<M>`] and a simulation [`Effect<M>`]. Players read an `M`.
+    fn add_server_message<M: Message + Data>(&mut self) -> &mut Self;
+
+    /// Puts a `J` on each [`Player`](crate::Player) entity: the one that its client gave to
+    /// [`Connect::with`](crate::Connect::with), or the default.
+    fn add_join_data<J: Component + Data + Default>(&mut self) -> &mut Self;
+}
+
+impl TickwireAppExt for App {
+    fn replicate_as<C: Replicable, W: WireForm<C>>(&mut self) -> &mut Self {
+        registry(self).add_component::<C, W>(None);
+        self
+    }
+
+    fn replicate_position_as<C: Replicable, W: WireForm<C>>(
+        &mut self,
+        at: fn(&W) -> [f32; 3],
+    ) -> &mut Self {
+        registry(self).add_component::<C, W>(Some(at));
+        self
+    }
+
+    fn replicate_transform(&mut self, precision: Precision) -> &mut Self {
+        transform::register(self, precision)
+    }
+
+    fn rollback<C: Replicable>(&mut self) -> &mut Self {
+        let journals = &mut registry(self).into_inner().journals;
+        journals.retain(|(id, _)| *id != TypeId::of::<C>());
+        journals.push((TypeId::of::<C>(), |world| {
+            Box::new(Journal::<C>::new(world))
+        }));
+        self
+    }
+
+    fn add_client_message<M: Data>(&mut self) -> &mut Self {
+        let label = Label::of::<M, M>(Role::ClientMessage);
+        put(
+            &mut registry(self).client_messages,
+            label,
+            ClientKind::of::<M>(),
+        );
+        self.add_message::<ToServer<M>>()
+            .add_message::<FromClient<M>>()
+    }
+
+    fn add_server_message<M: Message + Data>(&mut self) -> &mut Self {
+        let label = Label::of::<M, M>(Role::ServerMessage);
+        put(
+            &mut registry(self).server_messages,
+            label,
+            ServerKind::of::<M>(),
+        );
+        self.add_message::<M>()
+            .add_message::<ToClients<M>>()
+            .add_message::<Effect<M>>()
+            .add_message::<Cancelled<M>>()
+    }
+
+    fn add_join_data<J: Component + Data + Default>(&mut self) -> &mut Self {
+        let label = Label::of::<J, J>(Role::JoinData);
+        put(&mut registry(self).join_data, label, JoinKind::of::<J>());
+        self
+    }
+}
+
+fn registry(app: &mut App) -> Mut<'_, Registry> {
+    app.world_mut().get_resource_or_init()
+}
+
+fn put<T>(list: &mut Vec<(Label, T)>, label: Label, item: T) {
+    list.retain(|(other, _)| other.id != label.id);
+    list.push((label, item));
+}
+
+/// Adds a component to a session's table.
+pub(crate) type Enlist = Box<dyn Fn(&mut ComponentTable) -> Box<dyn Kind> + Send + Sync>;
+
+#[derive(Resource, Default)]
+pub(crate) struct Registry {
+    pub(crate) version: u64,
+    pub(crate) components: Vec<(Label, Enlist)>,
+    pub(crate) client_messages: Vec<(Label, ClientKind)>,
+    pub(crate) server_messages: Vec<(Label, ServerKind)>,
+    pub(crate) join_data: Vec<(Label, JoinKind)>,
+    pub(crate) journals: Vec<(TypeId, fn(&mut World) -> Box<dyn Undo>)>,
+}
+
+impl Registry {
+    pub(crate) fn add_hierarchy(&mut self) {
+        self.add_component::<ChildOf, Parent>(None);
+    }
+
+    fn add_component<C: Replicable, W: WireForm<C>>(&mut self, at: Option<fn(&W) -> [f32; 3]>) {
+        let label = Label::of::<C, W>(Role::Component);
+        let name = type_name::<C>();
+        if let Some((old, _)) = self.components.iter().find(|(old, _)| old.id == label.id) {
+            assert!(
+                old.layout == label.layout,
+                "`{name}` is registered in two forms"
+            );
+            if at.is_none() {
+                return;
+            }
+        }
+        // Without its module's path, it names a field in a misprediction's report.
+        let path = name.split('<').next().and_then(|name| name.rfind("::"));
+        let name = &name[path.map_or(0, |end| end + 2)..];
+        let enlist: Enlist =
+            Box::new(move |table| Box::new(Typed::<C, W>(table.add(name, at), PhantomData)));
+        put(&mut self.components, label, enlist);
+    }
+}

@@ -1,0 +1,324 @@
+//! A server's session. Bevy's own fixed loop keeps its time: each run of it is one tick.
+
+mod access;
+mod params;
+mod players;
+mod post;
+mod publish;
+mod rules;
+mod serve;
+mod smooth;
+
+use std::mem;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use bevy::ecs::entity_disabling::Disabled;
+use bevy::prelude::*;
+use derive_where::derive_where;
+use tickwire::client::{Reason, SetupError};
+use tickwire::game::{Request, Step};
+use tickwire::predict::InputLatch;
+use tickwire::replica::PlayerId;
+
+pub use self::access::{
+    ControlledBy, Controls, InRoom, Lookout, OnTeam, OwnedBy, Owns, Predict, Priority, Teleport,
+    VisibleTo, VisibleToPlayers,
+};
+use self::params::Handle;
+pub use self::params::{LagCompensation, ServerStatus};
+use self::players::Roster;
+pub use self::players::{Away, Kick, LocalPlayer, Player, Rooms, Viewpoint, Viewpoints};
+use self::publish::Published;
+use self::rules::{Mailbox, Outgoing, Referee, open_join_data};
+pub use self::serve::{Serve, ServerFailed, ServerState};
+use self::smooth::Smoothing;
+pub(crate) use self::smooth::{draw, undraw};
+use crate::client::announce_end;
+use crate::connection::{enter, seal_join_data};
+use crate::link::ServerLink;
+use crate::markers::mark;
+use crate::message::{JoinValue, report};
+use crate::schema::Schema;
+use crate::{
+    BevyGame, ClientState, Connection, Controlled, DisconnectReason, PlayerInput, Replicated,
+    input, tick,
+};
+
+#[derive_where(Default)]
+pub(crate) struct Server<I: PlayerInput> {
+    /// It is taken out while it runs the game's observers.
+    session: Option<Box<Session<I>>>,
+    /// One that has shut down, and is telling its clients.
+    stopping: Option<Rc<ServerLink<I>>>,
+}
+
+struct Session<I: PlayerInput> {
+    link: Rc<ServerLink<I>>,
+    mailbox: Mailbox,
+    roster: Roster,
+    host: Option<Host<I>>,
+    /// The tick that the game's systems are running.
+    step: Option<Step<BevyGame<I>>>,
+    /// The entities that have an input, sorted.
+    moved: Vec<Entity>,
+    /// Those that are marked as [`Controlled`].
+    marked: Vec<Entity>,
+}
+
+struct Host<I: PlayerInput> {
+    player: PlayerId,
+    latch: InputLatch<BevyGame<I>>,
+    /// Why it has been kicked. It leaves when the next frame starts.
+    kick: Option<String>,
+}
+
+fn with_session<I: PlayerInput, R>(
+    world: &mut World,
+    action: impl FnOnce(&mut World, &mut Session<I>, &mut Published) -> R,
+) -> Option<R> {
+    let mut session = world.non_send_mut::<Server<I>>().session.take()?;
+    let result = world.resource_scope(|world, mut published: Mut<Published>| {
+        action(world, &mut session, &mut published)
+    });
+    world.non_send_mut::<Server<I>>().session = Some(session);
+    Some(result)
+}
+
+pub(crate) fn start<I: PlayerInput>(world: &mut World, mut serve: Serve) {
+    let (schema, mailbox) = (Schema::of(world), Mailbox::default());
+    let host = (serve.is_playing).then(|| seal_join_data(&schema, &serve.data));
+    let gatekeepers = mem::take(&mut serve.gatekeepers);
+    for keeper in &gatekeepers {
+        let is_known = schema.join_data.iter().any(|(it, _)| it.id == keeper.id);
+        assert!(is_known, "`{}` needs `App::add_join_data`", keeper.name);
+    }
+    let referee = Referee {
+        schema: Arc::clone(&schema),
+        gatekeepers,
+        mailbox: mailbox.clone(),
+    };
+    let link = match serve.open::<I>(world, referee) {
+        Ok(link) => Rc::new(link),
+        Err(error) => {
+            tracing::error!(%error, "the server did not start");
+            world.write_message(ServerFailed(Arc::new(error)));
+            return;
+        }
+    };
+    let rate = link.with_world(|net| net.tick_rate());
+    (world.resource_mut::<Time<Fixed>>()).set_timestep(rate.duration_of(1));
+    let published = Published::new(world, Arc::clone(&schema));
+    world.insert_resource(published);
+    world.insert_non_send(Handle(Rc::clone(&link) as _));
+    world.non_send_mut::<Server<I>>().session = Some(Box::new(Session {
+        link,
+        mailbox,
+        roster: Roster::default(),
+        host: None,
+        step: None,
+        moved: Vec::new(),
+        marked: Vec::new(),
+    }));
+    enter(world, ServerState::Running);
+    match host {
+        Some(Ok(data)) => {
+            start_playing::<I>(world, open_join_data(&schema, &data).unwrap_or_default())
+        }
+        Some(Err(error)) => announce_end(
+            world,
+            DisconnectReason::Setup(Arc::new(SetupError::JoinData(error))),
+        ),
+        None => {}
+    }
+}
+
+fn start_playing<I: PlayerInput>(world: &mut World, data: Vec<JoinValue>) {
+    const USER_ID: &str = "host";
+    *world.resource_mut::<Connection>() = Connection::default();
+    world.init_resource::<Smoothing>();
+    enter(world, ClientState::Connected);
+    with_session::<I, _>(world, |world, session, published| {
+        let player = session.link.with_world(|net| net.add_local_player(USER_ID));
+        let (latch, kick) = (InputLatch::default(), None);
+        session.host = Some(Host {
+            player,
+            latch,
+            kick,
+        });
+        let who = (player, USER_ID.to_owned(), data);
+        session.roster.seat((world, &published.schema), who, true);
+    });
+}
+
+pub(crate) fn stop_playing<I: PlayerInput>(world: &mut World, reason: DisconnectReason) {
+    undraw(world);
+    let was_playing = with_session::<I, _>(world, |world, session, _| {
+        let host = session.host.take()?;
+        session.link.with_world(|net| {
+            let controlled = net.player(host.player).map(|it| it.controlled().to_vec());
+            (controlled.into_iter().flatten()).for_each(|id| _ = net.release_control(id));
+            net.remove_local_player(host.player).ok();
+        });
+        session.roster.remove(world, host.player);
+        session.mark_controlled(world);
+        Some(())
+    });
+    if was_playing.flatten().is_some() {
+        world.remove_resource::<Smoothing>();
+        announce_end(world, reason);
+    }
+}
+
+pub(crate) fn stop<I: PlayerInput>(world: &mut World) {
+    stop_playing::<I>(world, DisconnectReason::Left);
+    let Some(mut session) = world.non_send_mut::<Server<I>>().session.take() else {
+        return;
+    };
+    session.link.shut_down();
+    session.roster.clear(world);
+    let mut replicated = world.query_filtered::<Entity, (With<Replicated>, Allow<Disabled>)>();
+    for entity in Vec::from_iter(replicated.iter(world)) {
+        world.try_despawn(entity).ok();
+    }
+    world.remove_resource::<Published>();
+    world.remove_non_send::<Handle>();
+    world.non_send_mut::<Server<I>>().stopping = Some(session.link);
+    enter(world, ServerState::Stopping);
+}
+
+/// Notices a server that has stopped, and a host that has been kicked.
+pub(crate) fn watch<I: PlayerInput>(world: &mut World) {
+    if let Some(session) = &mut world.non_send_mut::<Server<I>>().into_inner().session {
+        if !session.link.is_running() {
+            stop::<I>(world);
+        } else if let Some(reason) = session.host.as_mut().and_then(|host| host.kick.take()) {
+            stop_playing::<I>(
+                world,
+                DisconnectReason::Kicked(Reason::Custom(reason.into())),
+            );
+        }
+    }
+    let stopping = &mut world.non_send_mut::<Server<I>>().into_inner().stopping;
+    if stopping.take_if(|link| !link.is_running()).is_some() {
+        enter(world, ServerState::Stopped);
+    }
+}
+
+pub(crate) fn begin_frame<I: PlayerInput>(world: &mut World) {
+    with_session::<I, _>(world, |world, session, published| {
+        session.roster.senders.clear();
+        if let Some((host, input)) = session
+            .host
+            .as_mut()
+            .zip(input::take(world, &published.ids))
+        {
+            host.latch.set(input);
+        }
+    });
+}
+
+pub(crate) fn send_as_host<I: PlayerInput>(world: &mut World) {
+    if !world.contains_resource::<Smoothing>() {
+        return;
+    }
+    with_session::<I, _>(world, |world, session, published| {
+        let Published { schema, ids, .. } = &*published;
+        let player = session.roster.entity(session.host.as_ref()?.player)?;
+        for (nth, (label, kind)) in schema.client_messages.iter().enumerate() {
+            for (_, sealed) in (kind.drain)(world, nth, ids) {
+                match sealed {
+                    Ok(envelope) => (kind.deliver)(world, player, &envelope, ids),
+                    Err(error) => report(world, &label.name, error),
+                }
+            }
+        }
+        Some(())
+    });
+}
+
+pub(crate) fn begin_tick<I: PlayerInput>(world: &mut World) {
+    with_session::<I, _>(world, |world, session, published| {
+        session.begin_tick(world, published)
+    });
+}
+
+pub(crate) fn end_tick<I: PlayerInput>(world: &mut World) {
+    with_session::<I, _>(world, |world, session, published| {
+        session.end_tick(world, published)
+    });
+}
+
+impl<I: PlayerInput> Session<I> {
+    fn begin_tick(&mut self, world: &mut World, Published { schema, ids, .. }: &Published) {
+        if let Some(host) = &mut self.host {
+            let input = host.latch.take();
+            (self.link).with_world(|net| net.set_local_input(host.player, input).ok());
+        }
+        // The ECS is the authority, so it has nothing to reset or restore.
+        let mut step = loop {
+            match self.link.poll_request() {
+                Some(Request::Step(step)) => break step,
+                Some(other) => self.link.answer(other),
+                None => return,
+            }
+        };
+        tick::enter(world, step.tick, step.rate, false);
+        self.roster.read(world, &self.mailbox, schema, ids);
+        let before = mem::take(&mut self.moved);
+        for member in step.members.drain(..).filter(|it| it.input.is_some()) {
+            if let Some(entity) = ids.entity(member.id) {
+                input::give(world, entity, member.input, ids);
+                self.moved.push(entity);
+            }
+        }
+        self.moved.sort_unstable();
+        for entity in before
+            .into_iter()
+            .filter(|it| self.moved.binary_search(it).is_err())
+        {
+            input::give::<I>(world, entity, None, ids);
+        }
+        self.step = Some(step);
+    }
+
+    fn end_tick(&mut self, world: &mut World, published: &mut Published) {
+        let Some(mut step) = self.step.take() else {
+            return;
+        };
+        if self.host.is_some() {
+            self.mark_controlled(world);
+        }
+        published.follow_lives(world, &self.link);
+        published.read(world);
+        let host = self.host.as_ref().map(|host| host.player);
+        let mut outgoing = post::collect(world, published, &mut step, host);
+        outgoing.extend(self.link.with_world(|net| {
+            published.write(world, net);
+            self.roster.publish(world, net, &published.ids)
+        }));
+        if let Some(host) = &mut self.host {
+            let own = |it: &Outgoing| match it {
+                Outgoing::Kick(player, reason) if *player == host.player => Some(reason.clone()),
+                _ => None,
+            };
+            host.kick = outgoing.iter().find_map(own);
+        }
+        self.mailbox.lock().outgoing = outgoing;
+        self.link.answer(Request::Step(step));
+        self.link.tick();
+        published.forget_gone(world);
+    }
+
+    /// Marks the entities that the host's own player controls.
+    fn mark_controlled(&mut self, world: &mut World) {
+        let host = (self.host.as_ref()).and_then(|host| self.roster.entity(host.player));
+        let controls = host.and_then(|host| world.get::<Controls>(host));
+        let now = controls.map(|it| it.to_vec()).unwrap_or_default();
+        for entity in self.marked.iter().filter(|it| !now.contains(it)) {
+            mark(world, *entity, Controlled, false);
+        }
+        now.iter().for_each(|it| mark(world, *it, Controlled, true));
+        self.marked = now;
+    }
+}

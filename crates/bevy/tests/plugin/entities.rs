@@ -1,0 +1,136 @@
+//! References to entities, and the hierarchy.
+
+use bevy::prelude::*;
+use tickwire_bevy::prelude::*;
+
+use crate::stage::*;
+
+fn near_sighted() -> Serve {
+    serve().configure(|config| config.world.interest_radius = 10.0)
+}
+
+#[test]
+fn a_reference_follows_its_target_into_and_out_of_view() {
+    let mut stage = Stage::new(near_sighted(), |_| {});
+    let prey = stage.spawn(Transform::from_xyz(50.0, 0.0, 0.0));
+    let hunter = stage.spawn(Target(prey));
+    let client = stage.join();
+    // A predicted entity has one too, which must not look mispredicted meanwhile.
+    let avatar = stage.avatar(client);
+    stage.edit(avatar).insert(Target(prey));
+    stage.settle();
+    let before = stage.stats(client);
+    for x in [50.0, 1.0, 50.0, 2.0] {
+        stage.edit(prey).insert(Transform::from_xyz(x, 0.0, 0.0));
+        stage.settle();
+        for holder in [hunter, avatar] {
+            let Target(target) = stage.seen(client, holder).unwrap();
+            let found = stage
+                .world(client)
+                .get_entity(target)
+                .ok()
+                .map(|it| it.id());
+            assert_eq!(found, stage.copy(client, prey));
+            assert_eq!(found.is_some(), x < 10.0);
+        }
+    }
+    assert_eq!(stage.stats(client).since(&before).rollbacks, 0);
+}
+
+#[test]
+fn a_reference_to_what_is_replicated_later_is_a_placeholder_until_then() {
+    let mut stage = Stage::new(serve(), |_| {});
+    let late = stage.on_server().spawn_empty().id();
+    let holder = stage.spawn((Target(late), ChildOf(late)));
+    let client = stage.join();
+    assert_eq!(
+        stage.seen(client, holder),
+        Some(Target(Entity::PLACEHOLDER))
+    );
+    assert_eq!(stage.seen::<ChildOf>(client, holder), None);
+    stage.edit(late).insert(Replicated);
+    stage.settle();
+    let copy = stage.copy(client, late).unwrap();
+    assert_eq!(stage.seen(client, holder), Some(Target(copy)));
+    assert_eq!(stage.seen(client, holder), Some(ChildOf(copy)));
+}
+
+#[test]
+fn an_entity_in_an_input_is_the_servers_own_there() {
+    let mut stage = Stage::new(serve(), |_| {});
+    let orc = stage.spawn(Health(1));
+    let client = stage.join();
+    let (avatar, copy) = (stage.avatar(client), stage.copy(client, orc));
+    assert_ne!(copy, Some(orc));
+    stage.pad(client).aim = copy;
+    stage.settle();
+    assert_eq!(
+        stage.edit(avatar).get::<TickInput<Pad>>().unwrap().aim,
+        Some(orc)
+    );
+}
+
+#[test]
+fn a_child_is_in_view_with_its_parent_and_outlives_it_if_detached() {
+    let mut stage = Stage::new(near_sighted(), |_| {});
+    let cart = stage.spawn(Transform::from_xyz(50.0, 0.0, 0.0));
+    let seat = Transform::from_xyz(0.0, 1.0, 0.0);
+    let [rider, load] = [(); 2].map(|()| stage.spawn((seat, ChildOf(cart))));
+    let client = stage.join();
+    assert_eq!(stage.copy(client, rider), None);
+
+    stage.edit(cart).insert(Transform::from_xyz(3.0, 0.0, 0.0));
+    stage.settle();
+    let copies = [cart, rider, load].map(|it| stage.copy(client, it).unwrap());
+    assert_eq!(stage.seen(client, rider), Some(ChildOf(copies[0])));
+    assert_eq!(stage.seen(client, rider), Some(seat));
+
+    stage.edit(rider).remove::<ChildOf>();
+    stage.edit(cart).despawn();
+    stage.settle();
+    let is_alive = copies.map(|it| stage.world(client).get_entity(it).is_ok());
+    assert_eq!(is_alive, [false, true, false]);
+    assert_eq!(stage.seen::<ChildOf>(client, rider), None);
+}
+
+#[test]
+fn a_change_of_parent_does_not_blend_two_frames_of_reference() {
+    let mut stage = Stage::new(serve(), |app| _ = app.add_plugins(TransformPlugin));
+    let at = Transform::from_xyz(8.0, 0.0, 0.0);
+    let [hand, item] = [(); 2].map(|()| stage.spawn(at));
+    let client = stage.join();
+    stage
+        .edit(item)
+        .insert((ChildOf(hand), Transform::default()));
+    let copy = stage.copy(client, item).unwrap();
+    _ = stage.net.run_until(SECOND, |net| {
+        let drawn = net[client].world().get::<GlobalTransform>(copy).unwrap();
+        assert_eq!(drawn.translation(), at.translation);
+        false
+    });
+    assert!(stage.seen::<ChildOf>(client, item).is_some());
+}
+
+#[test]
+fn a_relationship_of_the_games_own_waits_for_its_target_and_is_not_despawned_with_it() {
+    #[derive(Component, Clone, Debug, Delta, PartialEq)]
+    #[relationship(relationship_target = Minions)]
+    struct Serves(#[delta(via = Mapped)] Entity);
+    #[derive(Component)]
+    #[relationship_target(relationship = Serves, linked_spawn)]
+    struct Minions(Vec<Entity>);
+
+    let mut stage = Stage::new(serve(), |app| _ = app.replicate::<Serves>());
+    let boss = stage.spawn(());
+    let minion = stage.spawn(Serves(boss));
+    let client = stage.join();
+    let copy = stage.copy(client, minion);
+    for viewers in [Viewers::Always, Viewers::Never, Viewers::Always] {
+        stage.edit(boss).insert(VisibleTo::new(viewers));
+        stage.settle();
+        let boss = stage.copy(client, boss);
+        assert_eq!(boss.is_some(), viewers == Viewers::Always);
+        assert_eq!(stage.seen(client, minion), boss.map(Serves));
+        assert_eq!(stage.copy(client, minion), copy);
+    }
+}

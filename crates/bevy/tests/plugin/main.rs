@@ -1,0 +1,10 @@
+//! Servers, clients and hosts together, through the public API.
+
+mod access;
+mod entities;
+mod input;
+mod messages;
+mod prediction;
+mod replication;
+mod sessions;
+mod stage;
