@@ -84,8 +84,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     if let Some((player, path)) = args.player.as_ref().zip(args.report.as_ref()) {
         let page = tickwire::sim::player_report::<Rpg>(&mut recording, player, args.tick.map(Tick));
         let page = page.map_err(explain).with_context(about)?;
-        write_page(path, &page, &args.file)
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        write_page(path, &page).with_context(|| format!("cannot write {}", path.display()))?;
         result["report"] = json!(path.to_string_lossy());
         output::progress(format_args!("Wrote {}.", path.display()));
     }
@@ -144,14 +143,22 @@ fn explain(error: ReplayError) -> anyhow::Error {
 }
 
 /// The page says as much about the player as the recording does, so it is as private.
-fn write_page(path: &Path, page: &str, recording: &Path) -> Result<()> {
-    let is_recording = fs::canonicalize(path).ok() == Some(fs::canonicalize(recording)?);
-    ensure!(!is_recording, "it is the recording itself");
+fn write_page(path: &Path, page: &str) -> Result<()> {
+    let is_taken = fs::metadata(path).is_ok_and(|it| it.len() > 0);
+    let is_recording =
+        is_taken && !matches!(Recording::open(path), Err(ReplayError::NotARecording));
+    ensure!(!is_recording, "it is a recording, or cannot be read");
     let mut options = OpenOptions::new();
     options.write(true).create(true).truncate(true);
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    Ok(options.open(path)?.write_all(page.as_bytes())?)
+    let mut file = options.open(path)?;
+    // One that was there keeps its mode when it is opened.
+    #[cfg(unix)]
+    if file.metadata()?.is_file() {
+        file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    }
+    Ok(file.write_all(page.as_bytes())?)
 }
 
 fn add_verdict(result: &mut Value, verdict: &Verdict) {

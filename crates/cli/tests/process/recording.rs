@@ -127,10 +127,17 @@ fn a_recording_is_private_complete_after_a_shutdown_and_reports_on_a_player() {
         1,
         "no player in it is the user \"bob\"",
     );
-    assert_fails(
-        &mut report("user-<b>ann", &file),
-        1,
-        "it is the recording itself",
+    let copy = folder.path().join("copy.html");
+    fs::copy(&file, &copy).unwrap();
+    for taken in [&file, &copy] {
+        assert_fails(&mut report("user-<b>ann", taken), 1, "it is a recording");
+        assert_eq!(fs::read(taken).unwrap(), bytes);
+    }
+    fs::set_permissions(&page, PermissionsExt::from_mode(0o644)).unwrap();
+    json_of(&mut report("user-<b>ann", &page));
+    assert_eq!(
+        fs::metadata(&page).unwrap().permissions().mode() & 0o777,
+        0o600
     );
     assert_fails(
         &mut replay(&page, "--verify"),

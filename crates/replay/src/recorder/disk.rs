@@ -95,7 +95,8 @@ impl Disk {
         else {
             return;
         };
-        tracing::error!(%error, "a recording could not be written");
+        let world = self.streams.get(&id).map(|it| &it.beginning.world);
+        tracing::error!(world = world.map(tracing::field::debug), %error, "a recording could not be written");
         count(&self.counters.failures, 1);
         if self
             .streams
@@ -153,14 +154,14 @@ impl Disk {
     }
 
     fn end(&mut self, id: u64, is_complete: bool) -> io::Result<()> {
-        match self.streams.remove(&id) {
-            Some(Stream {
-                file: Some(mut file),
-                last_tick,
-                ..
-            }) if is_complete => append(&mut file, &Chunk::end(last_tick).pack(), &self.counters),
-            _ => Ok(()),
+        // After a failure it is still there, to be named in the log.
+        if let Some(stream) = self.streams.get_mut(&id).filter(|_| is_complete)
+            && let Some(file) = &mut stream.file
+        {
+            append(file, &Chunk::end(stream.last_tick).pack(), &self.counters)?;
         }
+        self.streams.remove(&id);
+        Ok(())
     }
 }
 
