@@ -3,9 +3,8 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::{Pin, pin};
-use std::sync::{Arc, Mutex, Weak};
-use std::task::{Context, Poll, Waker};
-use std::thread::Thread;
+use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use tickwire_game::Game;
@@ -14,7 +13,7 @@ use tickwire_transport::{Arrival, DatagramSocket, Route};
 use tokio::time::Sleep;
 use web_time::{Instant, SystemTime};
 
-use crate::shared::{Shared, State, lock};
+use crate::shared::Shared;
 use crate::{NextTurn, ServerIo};
 
 /// Errors about single peers that one read may skip, so that a flood of them holds up no tick.
@@ -23,8 +22,7 @@ const TIMER_STEP: Duration = Duration::from_millis(1);
 
 pub(crate) struct Driver<G: Game> {
     shared: Arc<Shared<G>>,
-    /// It is locked after the core.
-    socket: Arc<Mutex<Box<dyn DatagramSocket>>>,
+    socket: Box<dyn DatagramSocket>,
     datagram: Vec<u8>,
     /// The datagram that the socket last had no room for.
     blocked: Option<(Route, Vec<u8>)>,
@@ -32,34 +30,11 @@ pub(crate) struct Driver<G: Game> {
     is_quiet: bool,
 }
 
-/// A driver that has a thread to itself, and sleeps there while datagrams gather.
-pub(crate) struct Napper {
-    pub(crate) thread: Thread,
-    socket: Weak<Mutex<Box<dyn DatagramSocket>>>,
-}
-
-impl<G: Game> State<G> {
-    /// Reads what has gathered, on the thread of an engine that is about to tick.
-    pub(crate) fn read_for_tick(&mut self) {
-        if let Some(socket) = self.napper.as_ref().and_then(|it| it.socket.upgrade()) {
-            let waker = self.waker.as_ref().unwrap_or(Waker::noop());
-            // The driver finds a broken socket for itself.
-            self.core.read_for_tick(&mut Io {
-                socket: &mut **lock(&socket),
-                blocked: &mut None,
-                context: &mut Context::from_waker(waker),
-                read_until: None,
-                outcome: Ok(()),
-            });
-        }
-    }
-}
-
 impl<G: Game> Driver<G> {
     pub(crate) fn new(shared: Arc<Shared<G>>, socket: Box<dyn DatagramSocket>) -> Self {
         Self {
             shared,
-            socket: Arc::new(Mutex::new(socket)),
+            socket,
             datagram: Vec::new(),
             blocked: None,
             is_quiet: false,
@@ -68,15 +43,11 @@ impl<G: Game> Driver<G> {
 
     /// It `may_nap`, which blocks, only on a thread that it has to itself.
     pub(crate) async fn run(mut self, may_nap: bool) -> io::Result<()> {
-        self.shared.lock().napper = may_nap.then(|| Napper {
-            thread: std::thread::current(),
-            socket: Arc::downgrade(&self.socket),
-        });
         let mut timer = pin!(tokio::time::sleep_until(Instant::now().into()));
         let work = poll_fn(|context| self.poll(timer.as_mut(), may_nap, context));
         // Tokio's own limit on a task's turn would pass for an empty or a full socket.
         tokio::task::unconstrained(work).await?;
-        poll_fn(|context| lock(&self.socket).poll_flush(context)).await?;
+        self.socket.flush().await?;
         self.shared.close().map_err(io::Error::other)
     }
 
@@ -98,7 +69,7 @@ impl<G: Game> Driver<G> {
         self.is_quiet = !may_nap && quiet > TIMER_STEP;
         if may_nap && !quiet.is_zero() {
             // A thread that waited in tokio would be woken by each datagram.
-            std::thread::park_timeout(quiet);
+            std::thread::sleep(quiet);
         }
         let deadline = if self.is_quiet {
             next.quiet_until
@@ -125,9 +96,8 @@ impl<G: Game> Driver<G> {
             unset => *unset = Some(context.waker().clone()),
         }
         let (tick, started) = (state.core.world().tick(), Instant::now());
-        let socket = &mut **lock(&self.socket);
         let mut io = Io {
-            socket,
+            socket: &mut *self.socket,
             blocked: &mut self.blocked,
             context,
             read_until: None,
@@ -136,9 +106,9 @@ impl<G: Game> Driver<G> {
         let next = state.core.turn(&mut io, &mut self.datagram);
         let read_until = io.read_until.unwrap_or(started);
         io.outcome?;
-        _ = socket.poll_flush(context).map(ignore_peer_error)?;
+        _ = self.socket.poll_flush(context).map(ignore_peer_error)?;
 
-        state.socket_errors = socket.peer_errors();
+        state.socket_errors = self.socket.peer_errors();
         state.load += read_until - started;
         state.book(tick, read_until);
         self.shared.hand_out(state);
