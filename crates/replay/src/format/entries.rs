@@ -67,6 +67,9 @@ variants!(Edit<G> {
     19 => CancelBlob(player, id),
     20 => Save(players),
     21 => SpawnTask,
+    22 => AddLocalPlayer(user_id),
+    23 => SetLocalInput(player, input),
+    24 => RemoveLocalPlayer(player),
 });
 
 variants!(Observation {

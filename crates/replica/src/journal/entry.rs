@@ -179,6 +179,9 @@ pub enum Edit<G: Game> {
     Save(Vec<PlayerId>),
     /// It cannot be done again, since what follows the task is code.
     SpawnTask,
+    AddLocalPlayer(String),
+    SetLocalInput(PlayerId, G::Input),
+    RemoveLocalPlayer(PlayerId),
 }
 
 /// Something that the rules learned from the state of the network.

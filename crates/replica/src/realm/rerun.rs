@@ -161,6 +161,9 @@ fn apply<G: Game>(world: &mut World<G>, edit: Edit<G>) {
         Edit::CancelBlob(player, id) => _ = world.cancel_blob(player, id),
         Edit::Save(players) => world.save_together(&players, |_| async { Ok(()) }),
         Edit::SpawnTask => {}
+        Edit::AddLocalPlayer(user_id) => _ = world.add_local_player(&user_id),
+        Edit::SetLocalInput(player, input) => _ = world.set_local_input(player, input),
+        Edit::RemoveLocalPlayer(player) => _ = world.remove_local_player(player),
     }
 }
 

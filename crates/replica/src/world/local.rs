@@ -2,6 +2,7 @@
 
 use tickwire_game::{Game, StampedInput};
 
+use crate::journal::Edit;
 use crate::{Applicant, Player, PlayerId, World, WorldError};
 
 /// Local players count from here, which no number of joins reaches.
@@ -15,6 +16,7 @@ impl<G: Game> World<G> {
     /// It takes no slot and no hook of the rules runs for it, so spawn, save and remove it yourself.
     /// What is sent to it is dropped. Its id differs from every other in this world.
     pub fn add_local_player(&mut self, user_id: &str) -> PlayerId {
+        self.note_edit(|| Edit::AddLocalPlayer(user_id.to_owned()));
         let id = PlayerId(FIRST_LOCAL + self.local_players);
         self.local_players += 1;
         let player = Player::new(&Applicant::new(user_id, "", &G::JoinData::default()));
@@ -29,6 +31,7 @@ impl<G: Game> World<G> {
     ///
     /// If there is no such local player.
     pub fn set_local_input(&mut self, player: PlayerId, input: G::Input) -> Result<(), WorldError> {
+        self.note_edit(|| Edit::SetLocalInput(player, input.clone()));
         let input = StampedInput::new(self.tick.next(), input);
         self.local_player(player)?.set_next_input(input);
         Ok(())
@@ -40,6 +43,7 @@ impl<G: Game> World<G> {
     ///
     /// If there is no such local player.
     pub fn remove_local_player(&mut self, player: PlayerId) -> Result<(), WorldError> {
+        self.note_edit(|| Edit::RemoveLocalPlayer(player));
         self.local_player(player)?;
         self.disown(player, |record| record.controlled);
         self.players.shift_remove(&player);

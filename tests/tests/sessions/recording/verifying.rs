@@ -267,6 +267,25 @@ fn what_an_engine_wrote_comes_from_the_recording_and_the_rules_run_on_it() {
 }
 
 #[test]
+fn a_host_that_also_plays_verifies() {
+    let mut stage = Stage::new(Keeper::default());
+    let world = stage.sim.server_mut(stage.server).world_mut();
+    let host = world.add_local_player("host");
+    world.spawn_for(host, Figure::default());
+    stage.join("ann", link(0.1));
+    for walk in [1.0, -0.5, 0.25] {
+        let (world, fire) = (stage.sim.server_mut(stage.server).world_mut(), true.into());
+        world.set_local_input(host, Stick { walk, fire }).unwrap();
+        stage.sim.run_for(SECOND / 2);
+    }
+    let world = stage.sim.server_mut(stage.server).world_mut();
+    world.remove_local_player(host).unwrap();
+    stage.sim.run_for(SECOND / 2);
+    let verdict = verify(&stage.finish(), Keeper::default());
+    assert!(verdict.is_identical() && verdict.ticks >= 120, "{verdict}");
+}
+
+#[test]
 fn recording_changes_nothing_on_the_wire() {
     let digest = |records: bool| {
         let (mut sim, mut server) = (
