@@ -216,7 +216,7 @@ fn a_blob_takes_the_spare_capacity_on_real_sockets() {
     assert!(share > 0.8 && rise < SECOND / 20);
 }
 
-/// Only an optimized build says anything of the ticks.
+/// It needs an optimized build, and cores to spare: each client has a thread in this process.
 #[test]
 #[ignore = "runs in real time"]
 fn a_broadcast_delays_no_tick_on_real_sockets() {
