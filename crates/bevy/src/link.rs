@@ -1,6 +1,7 @@
 //! The client and the server underneath: on real sockets, or lent by a simulation.
 
 use std::net::SocketAddr;
+use std::time::Instant;
 #[cfg(feature = "sim")]
 use std::{cell::RefCell, rc::Rc};
 
@@ -33,7 +34,8 @@ impl<I: PlayerInput> ClientLink<I> {
 
     pub(crate) fn update(&mut self) {
         match self {
-            Self::Real(client) => client.update(),
+            // One that `ClientBuilder::build` made has no clock but this.
+            Self::Real(client) => client.update_at(Instant::now()),
             #[cfg(feature = "sim")]
             Self::Simulated(sim, id) => {
                 let now = sim.borrow().instant();
