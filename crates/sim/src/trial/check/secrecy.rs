@@ -277,7 +277,11 @@ impl<E: Delta> Disclosure<E> {
                 .during(user, topic, ticks.clone())
                 .filter(|_| !record.was_paused_in(ticks))
         };
+        let was_there = |id, tick| record.entity(id).is_some_and(|it| it.on(tick).is_some());
         match self {
+            // Another server can have had an entity with this id, which started or ended otherwise.
+            Self::Start(id, tick, _) if was_there(*id, *tick - 1) => None,
+            Self::End(id, tick, _) if was_there(*id, tick.next()) => None,
             Self::Start(id, tick, state) => {
                 let at_first = during(Topic::Entity(*id), *tick..=until(*tick - 1))?;
                 // It is sent later, with the fields that the player gets by then.
