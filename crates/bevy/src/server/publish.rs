@@ -1,7 +1,7 @@
 //! Copying what has changed from the ECS into tickwire's world, at the end of each tick.
 
-use std::mem;
 use std::sync::Arc;
+use std::{iter, mem};
 
 use bevy::ecs::archetype::ArchetypeId;
 use bevy::ecs::change_detection::Tick;
@@ -19,6 +19,9 @@ use crate::markers::mark;
 use crate::schema::Schema;
 use crate::{BevyGame, NetworkId, PlayerInput, Replicated};
 
+/// The most ancestors that tickwire lets an entity have.
+const MAX_ANCESTORS: usize = 8;
+
 /// The server's replicated entities, as tickwire has them.
 #[derive(Resource)]
 pub(super) struct Published {
@@ -27,6 +30,8 @@ pub(super) struct Published {
     pub(super) entities: EntityHashMap<Entry>,
     /// The entities that the last tick changed.
     pub(super) changed: Vec<Entity>,
+    /// Those that have another carrier, though they may not have changed.
+    rehung: Vec<Entity>,
     /// The change tick at which they were read.
     pub(super) read_at: Tick,
     /// Those that are replicated no longer. Their ids last until this tick's messages are sealed.
@@ -47,6 +52,8 @@ pub(super) struct Entry {
     /// As it was a tick before it last changed. Empty after a teleport.
     pub(super) previous: Components,
     parent: Option<NetId>,
+    /// The ancestor that tickwire has as its parent.
+    carrier: Option<NetId>,
     archetype: Option<ArchetypeId>,
     exceptions: Vec<PlayerId>,
     has_new_access: bool,
@@ -60,6 +67,7 @@ impl Published {
             ids: Ids::default(),
             entities: EntityHashMap::default(),
             changed: Vec::new(),
+            rehung: Vec::new(),
             read_at: world.change_tick(),
             gone: Vec::new(),
             has_new_ids: false,
@@ -112,6 +120,7 @@ impl Published {
             }
         });
         let has_new_ids = mem::take(&mut self.has_new_ids);
+        let mut has_new_parents = false;
         self.changed.clear();
         for &entity in &self.all {
             let (Some(entry), Ok(entity)) =
@@ -151,10 +160,35 @@ impl Published {
                 let is_moved = mem::replace(&mut entry.parent, parent) != parent;
                 entry.has_jumped |= is_moved && before.indexes().next().is_some();
                 entry.has_new_access |= is_reshaped || is_moved;
+                has_new_parents |= is_moved;
             }
             if has_changed || entry.has_new_access || entry.has_jumped {
                 entry.previous = if entry.has_jumped { default() } else { before };
                 self.changed.push(entity.id());
+            }
+        }
+        if has_new_parents {
+            self.choose_carriers();
+        }
+    }
+
+    /// tickwire would cut a chain that is too long, and so show what a hidden entity carries. An
+    /// entity that is too deep therefore hangs from the last ancestor that can have a child.
+    fn choose_carriers(&mut self) {
+        let mut ancestors = Vec::new();
+        for &entity in &self.all {
+            let parent_of = |entity| self.entities.get(&entity)?.parent;
+            let chain = iter::successors(parent_of(entity), |id| parent_of(self.ids.entity(*id)?));
+            ancestors.clear();
+            // Bevy allows a cycle.
+            ancestors.extend(chain.take(self.all.len()));
+            let carrier = ancestors
+                .get(ancestors.len().saturating_sub(MAX_ANCESTORS))
+                .copied();
+            if let Some(entry) = self.entities.get_mut(&entity)
+                && mem::replace(&mut entry.carrier, carrier) != carrier
+            {
+                self.rehung.push(entity);
             }
         }
     }
@@ -164,7 +198,7 @@ impl Published {
         world: &World,
         net: &mut replica::World<BevyGame<I>>,
     ) {
-        for &entity in &self.changed {
+        for entity in self.changed.iter().copied().chain(self.rehung.drain(..)) {
             let (Some(entry), Ok(entity)) =
                 (self.entities.get_mut(&entity), world.get_entity(entity))
             else {
@@ -177,7 +211,7 @@ impl Published {
             if let Some(state) = state {
                 *state = EntityState {
                     parts: entry.parts.clone(),
-                    parent: entry.parent,
+                    parent: entry.carrier,
                     anchor: None,
                     prediction: entity.get::<Predict>().map(|it| it.0).unwrap_or_default(),
                 };
@@ -209,6 +243,7 @@ impl Entry {
             parts: Components::default(),
             previous: Components::default(),
             parent: None,
+            carrier: None,
             archetype: None,
             exceptions: Vec::new(),
             has_new_access: false,

@@ -94,6 +94,34 @@ fn a_child_is_in_view_with_its_parent_and_outlives_it_if_detached() {
 }
 
 #[test]
+fn a_hierarchy_of_any_depth_is_hidden_with_its_root() {
+    let mut stage = Stage::new(serve(), |_| {});
+    let client = stage.join();
+    let [hidden, root] = [(); 2].map(|()| stage.spawn(VisibleTo::new(Viewers::Never)));
+    let mut chain = vec![root];
+    for nth in 0..12 {
+        chain.push(stage.spawn((Health(1), ChildOf(chain[nth]))));
+    }
+    stage.settle();
+    assert_eq!(stage.all::<With<Health>>(client), []);
+
+    stage.edit(root).remove::<VisibleTo>();
+    stage.settle();
+    for pair in chain.windows(2) {
+        let parent = stage.copy(client, pair[0]).unwrap();
+        assert_eq!(stage.seen(client, pair[1]), Some(ChildOf(parent)));
+    }
+
+    stage.edit(root).insert(ChildOf(hidden));
+    stage.settle();
+    assert_eq!(stage.all::<With<Health>>(client), []);
+
+    stage.edit(chain[9]).remove::<ChildOf>();
+    stage.settle();
+    assert_eq!(stage.all::<With<Health>>(client).len(), 4);
+}
+
+#[test]
 fn a_change_of_parent_does_not_blend_two_frames_of_reference() {
     let mut stage = Stage::new(serve(), |app| _ = app.add_plugins(TransformPlugin));
     let at = Transform::from_xyz(8.0, 0.0, 0.0);
