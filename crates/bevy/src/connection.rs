@@ -48,7 +48,8 @@ macro_rules! commands {
             type Out = ();
 
             fn apply(self, world: &mut World) {
-                let mut orders = world.get_resource_or_init::<Orders>();
+                let orders = world.get_resource_mut::<Orders>();
+                let mut orders = orders.expect("a session needs a `TickwirePlugin` in the app");
                 orders.0.push_back($order(self));
             }
         }

@@ -14,20 +14,23 @@ pub struct Replicated;
 /// The same on every peer for one replicated entity, which `Entity` is not. Sort by it wherever the
 /// order of entities changes the result. A server adds it at the end of the entity's first tick.
 #[derive(Component, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[component(immutable)]
+#[component(immutable, clone_behavior = Ignore)]
 pub struct NetworkId(pub(crate) NetId);
 
 /// On an entity that this app's own input moves, on a client or a host.
 #[derive(Component, Clone, Copy, Debug)]
+#[component(clone_behavior = Ignore)]
 pub struct Controlled;
 
 /// On a client's entity that its `FixedUpdate` moves ahead of the server.
 #[derive(Component, Clone, Copy, Debug)]
+#[component(clone_behavior = Ignore)]
 pub struct Predicted;
 
 /// On a client's entity that only follows the server. What `FixedUpdate` does to its replicated
 /// components is undone, so leave it out of a simulation with `Without<Interpolated>`.
 #[derive(Component, Clone, Copy, Debug)]
+#[component(clone_behavior = Ignore)]
 pub struct Interpolated;
 
 /// Inserts or removes a marker, unless that would change nothing.

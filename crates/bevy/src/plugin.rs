@@ -56,6 +56,8 @@ enum Edge {
 
 impl<I: PlayerInput> Plugin for TickwirePlugin<I> {
     fn build(&self, app: &mut App) {
+        let is_first = !app.world().contains_resource::<Orders>();
+        assert!(is_first, "an app can have only one `TickwirePlugin`");
         if !app.is_plugin_added::<StatesPlugin>() {
             app.add_plugins(StatesPlugin);
         }

@@ -18,7 +18,8 @@ use tickwire::server::{self, ServerBuilder};
 use tickwire::sim::{ClientId, Conditions, ServerId, Simulation};
 
 use crate::link::{ClientLink, ServerLink, SharedSimulation};
-use crate::{BevyGame, Connect, PlayerInput, Serve, ServerFailed, ServerState};
+use crate::schema::short_name;
+use crate::{BevyGame, Connect, PlayerInput, Serve, ServerFailed, ServerState, TickwirePlugin};
 
 /// No whole number of these is a usual tick, so frames and ticks meet at every phase.
 const FRAME: Duration = Duration::from_micros(7_100);
@@ -55,7 +56,16 @@ impl<I: PlayerInput> Network<I> {
     }
 
     /// Takes over an app that has `MinimalPlugins` and the game's. Its frames last 7.1 ms.
+    ///
+    /// # Panics
+    ///
+    /// Unless it has a [`TickwirePlugin<I>`]. It would use real sockets otherwise.
     pub fn add(&mut self, mut app: App) -> AppId {
+        assert!(
+            app.is_plugin_added::<TickwirePlugin<I>>(),
+            "an app on this network needs a `TickwirePlugin<{}>`",
+            short_name::<I>()
+        );
         app.insert_non_send(Machine::<I> {
             simulation: Rc::clone(&self.simulation),
             server: None,

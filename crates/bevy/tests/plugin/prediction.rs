@@ -260,3 +260,22 @@ fn a_copy_that_the_client_despawns_comes_back() {
     assert_eq!(stage.seen(client, avatar), Some(Jumps(1)));
     assert_eq!(stage.avatar(client), avatar);
 }
+
+#[test]
+fn a_clients_clone_of_a_copy_is_not_taken_for_the_servers() {
+    let mut stage = Stage::new(serve(), |_| {});
+    stage.spawn(Health(1));
+    let client = stage.join();
+    for copy in stage.all::<With<Replicated>>(client) {
+        let mut copy = stage.world(client).entity_mut(copy);
+        let stray = copy.clone_and_spawn();
+        let corpse = copy.clone_and_spawn_with_opt_out(|it| _ = it.deny::<Replicated>());
+        stage.settle();
+        assert!(stage.world(client).get_entity(stray).is_err());
+        assert!(stage.world(client).get_entity(corpse).is_ok());
+    }
+    assert_eq!(stage.all::<With<NetworkId>>(client).len(), 2);
+    assert_eq!(stage.all::<With<Controlled>>(client).len(), 1);
+    assert_eq!(stage.all::<With<Predicted>>(client).len(), 1);
+    assert_eq!(stage.all::<With<Interpolated>>(client).len(), 1);
+}

@@ -1,13 +1,17 @@
 //! Joining, being refused, leaving, and starting again.
 
-use std::time::{Duration, Instant};
+use std::net::UdpSocket;
+use std::sync::mpsc;
+use std::time::{Duration, Instant, SystemTime};
 
 use bevy::ecs::resource::IsResource;
 use bevy::ecs::system::RunSystemOnce;
 use bevy::prelude::*;
+use tickwire_bevy::BevyGame;
 use tickwire_bevy::prelude::*;
 use tickwire_bevy::sim::{AppId, Network};
-use tickwire_bevy::tickwire::client::{DisconnectCause, Reason};
+use tickwire_bevy::tickwire::client::{ClientCore, ClientIo, DisconnectCause, IoRequest, Reason};
+use tickwire_bevy::tickwire::seal::Entropy;
 
 use crate::stage::*;
 
@@ -251,7 +255,7 @@ fn another_version_is_refused() {
 }
 
 /// Runs apps on the real clock until `done` holds.
-fn run_until(apps: &mut [App], done: impl Fn(&mut [App]) -> bool) {
+fn run_until(apps: &mut [App], mut done: impl FnMut(&mut [App]) -> bool) {
     let started = Instant::now();
     while !done(apps) {
         assert!(started.elapsed() < 60 * SECOND);
@@ -290,6 +294,71 @@ fn a_host_and_a_client_play_on_real_sockets_and_the_host_restarts_on_its_port() 
         apps[0].update();
         run_until(&mut apps, |apps| address(&mut apps[0]) == Some(bound));
     }
+}
+
+/// A game's own driver, on a socket that is connected to the server.
+struct OwnSocket(UdpSocket);
+
+impl ClientIo<BevyGame<Pad>> for OwnSocket {
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
+
+    fn wall_clock(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
+    fn receive(&mut self, core: &mut ClientCore<BevyGame<Pad>>) {
+        let mut datagram = [0; 2048];
+        while let Ok(len) = self.0.recv(&mut datagram) {
+            core.handle_datagram(self.now(), &mut datagram[..len]);
+        }
+    }
+
+    fn send(&mut self, _: &mut ClientCore<BevyGame<Pad>>, datagram: &[u8]) {
+        self.0.send(datagram).unwrap();
+    }
+
+    fn carry_out(&mut self, core: &mut ClientCore<BevyGame<Pad>>, request: IoRequest) {
+        if let IoRequest::DialGame(_) = request {
+            core.handle_game_opened(self.now());
+        }
+    }
+}
+
+#[test]
+fn a_client_with_a_driver_of_its_own_sends_input_and_draws_others() {
+    let mut apps = [app(|_| {}), app(|_| {})];
+    serve().playing().apply(apps[0].world_mut());
+    apps[0].update();
+    let bound = address(&mut apps[0]).unwrap();
+    let mut socket = OwnSocket(UdpSocket::bind("127.0.0.1:0").unwrap());
+    socket.0.connect(bound).unwrap();
+    socket.0.set_nonblocking(true).unwrap();
+
+    let (give, take) = mpsc::channel();
+    let connect = Connect::to(bound).driver::<Pad>(move |builder| {
+        let (now, wall) = (Instant::now(), SystemTime::now());
+        let (client, core) = builder.build(now, wall, Entropy::from_seed(7))?;
+        give.send(core).unwrap();
+        Ok(client)
+    });
+    connect.apply(apps[1].world_mut());
+    apps[1].update();
+    let (mut core, mut buffer) = (take.try_recv().unwrap(), Vec::new());
+
+    for app in &mut apps {
+        app.world_mut().resource_mut::<Hands>().0.run = 1.0;
+    }
+    // Each end sees the other's walker move.
+    run_until(&mut apps, |apps| {
+        core.turn(&mut socket, &mut buffer);
+        apps.iter_mut().all(|app| {
+            let world = app.world_mut();
+            let mut others = world.query_filtered::<&Transform, Without<Controlled>>();
+            others.iter(world).any(|it| it.translation.x > 1.0)
+        })
+    });
 }
 
 #[test]
@@ -331,4 +400,22 @@ fn exiting_the_app_lets_the_game_save_its_players() {
     host.world_mut().write_message(AppExit::Success);
     host.update();
     assert_eq!(host.world().resource::<Log<()>>().len(), 1);
+}
+
+#[test]
+#[should_panic(expected = "needs a `TickwirePlugin`")]
+fn a_session_without_the_plugin_is_a_clear_error() {
+    serve().apply(App::new().world_mut());
+}
+
+#[test]
+#[should_panic(expected = "only one `TickwirePlugin`")]
+fn a_second_plugin_is_a_clear_error() {
+    _ = app(|app| _ = app.add_plugins(TickwirePlugin::<()>::default()));
+}
+
+#[test]
+#[should_panic(expected = "needs a `TickwirePlugin<()>`")]
+fn a_network_refuses_an_app_with_another_input() {
+    Network::<()>::new(1).add(app(|_| {}));
 }
