@@ -21,6 +21,8 @@ use crate::{BevyGame, NetworkId, PlayerInput, Replicated};
 
 /// The most ancestors that tickwire lets an entity have.
 const MAX_ANCESTORS: usize = 8;
+/// Ends the search for a replicated ancestor, since Bevy allows a cycle.
+const MAX_LOCAL_ANCESTORS: usize = 1024;
 
 /// The server's replicated entities, as tickwire has them.
 #[derive(Resource)]
@@ -51,7 +53,10 @@ pub(super) struct Entry {
     pub(super) parts: Components,
     /// As it was a tick before it last changed. Empty after a teleport.
     pub(super) previous: Components,
+    /// Its nearest replicated ancestor.
     parent: Option<NetId>,
+    /// Its own parent is not replicated, so it can get another ancestor without changing.
+    has_local_parent: bool,
     /// The ancestor that tickwire has as its parent.
     carrier: Option<NetId>,
     archetype: Option<ArchetypeId>,
@@ -152,10 +157,13 @@ impl Published {
                     has_changed |= kind.read(entity, &mut entry.parts, Some(&self.ids));
                 }
             }
-            if is_reshaped || has_changed {
-                let parent = entity
-                    .get::<ChildOf>()
-                    .and_then(|it| self.ids.id(it.parent()));
+            if is_reshaped || has_changed || entry.has_local_parent {
+                // An ancestor that is not replicated must not free it from those above.
+                let direct = entity.get::<ChildOf>().map(ChildOf::parent);
+                let above = |it: &Entity| world.get::<ChildOf>(*it).map(ChildOf::parent);
+                let mut ancestors = iter::successors(direct, above).take(MAX_LOCAL_ANCESTORS);
+                let parent = ancestors.find_map(|it| self.ids.id(it));
+                entry.has_local_parent = direct.is_some_and(|it| self.ids.id(it).is_none());
                 // Positions under two parents cannot be blended.
                 let is_moved = mem::replace(&mut entry.parent, parent) != parent;
                 entry.has_jumped |= is_moved && before.indexes().next().is_some();
@@ -243,6 +251,7 @@ impl Entry {
             parts: Components::default(),
             previous: Components::default(),
             parent: None,
+            has_local_parent: false,
             carrier: None,
             archetype: None,
             exceptions: Vec::new(),

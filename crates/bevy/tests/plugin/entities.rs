@@ -122,6 +122,21 @@ fn a_hierarchy_of_any_depth_is_hidden_with_its_root() {
 }
 
 #[test]
+fn a_child_is_hidden_with_its_root_across_entities_that_are_not_replicated() {
+    let mut stage = Stage::new(serve(), |_| {});
+    let client = stage.join();
+    let [hidden, shown] =
+        [Viewers::Never, Viewers::Always].map(|it| stage.spawn(VisibleTo::new(it)));
+    let pivot = stage.on_server().spawn(ChildOf(hidden)).id();
+    stage.spawn((Health(1), ChildOf(pivot)));
+    for (root, count) in [(hidden, 0), (shown, 1), (hidden, 0)] {
+        stage.edit(pivot).insert(ChildOf(root));
+        stage.settle();
+        assert_eq!(stage.all::<With<Health>>(client).len(), count);
+    }
+}
+
+#[test]
 fn a_change_of_parent_does_not_blend_two_frames_of_reference() {
     let mut stage = Stage::new(serve(), |app| _ = app.add_plugins(TransformPlugin));
     let at = Transform::from_xyz(8.0, 0.0, 0.0);
