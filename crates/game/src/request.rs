@@ -11,7 +11,8 @@ use crate::{Game, NetId, Tick, TickRate};
 #[derive_where(Debug)]
 pub enum Request<G: Game> {
     /// Forget every member, and every saved tick. It comes first, and again after a reconnection, a
-    /// jump of the clock, or a request that got no answer. The next restore adds all members anew.
+    /// jump of the clock, a request that got no answer, or the loss of every member. The next restore
+    /// adds all members anew.
     Reset,
     /// Put the members into these states.
     Restore(Restore<G>),

@@ -66,7 +66,10 @@ impl<G: Game> PredictedSet<G> {
             }
             return Rollback::default();
         }
-        let reset = !std::mem::replace(&mut self.is_running, true) || jumped || self.base != tick;
+        // With none of its members left, the simulation has been given no steps to go back to.
+        let is_new = !self.members.iter().any(Predicted::has_started);
+        let was_running = std::mem::replace(&mut self.is_running, true);
+        let reset = !was_running || is_new || jumped || self.base != tick;
         self.go_back(tick, reset, frame);
         let base = Some(self.base);
         Rollback { reset, base }
