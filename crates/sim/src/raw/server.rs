@@ -134,7 +134,7 @@ impl RawServer {
         self.serve_gateway(socket);
         let (now, mut datagram) = (socket.now(), Vec::new());
         while let Some(from) = socket.receive(&mut datagram) {
-            self.listener.handle_datagram(now, from, &mut datagram);
+            self.listener.handle_arrival(now, from, &mut datagram);
         }
         self.listener.handle_timeout(now);
         // A link that was left unread gives no new event.

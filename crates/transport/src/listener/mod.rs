@@ -93,10 +93,13 @@ impl Listener {
     }
 
     /// Takes a datagram, decrypting it in place. A bad one is counted, and never answered.
-    ///
-    /// `from` is its sender's address, or an [`Arrival`] if the socket says more.
-    pub fn handle_datagram(&mut self, now: Instant, from: impl Into<Arrival>, datagram: &mut [u8]) {
-        if let Some((id, messages)) = self.receive(now, from.into(), datagram) {
+    pub fn handle_datagram(&mut self, now: Instant, from: SocketAddr, datagram: &mut [u8]) {
+        self.handle_arrival(now, from.into(), datagram);
+    }
+
+    /// As [`handle_datagram`](Self::handle_datagram), for a socket that says more than the sender.
+    pub fn handle_arrival(&mut self, now: Instant, arrival: Arrival, datagram: &mut [u8]) {
+        if let Some((id, messages)) = self.receive(now, arrival, datagram) {
             self.keep(id, messages);
         }
     }
