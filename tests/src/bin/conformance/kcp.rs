@@ -19,7 +19,7 @@ pub(crate) fn check(suite: &mut Suite) -> Result<()> {
         datagram,
     );
     println!("  dead_link: a link ends on silence, not on a segment's 20th sending. Checked");
-    println!("  instead: a stock sender's 19th try is acknowledged at once, with nobody reading.");
+    println!("  instead: a stock sender's 19th try is acknowledged within 4 ms, with nobody reading.");
     suite.cases(
         "dead_link",
         &file["upstream"]["dead_link"]["cases"],
@@ -82,6 +82,8 @@ fn dead_link(case: &Value) -> Result<()> {
         let now = start + Duration::from_millis(sending(nth).into());
         listener.handle_timeout(now);
         while listener.poll_transmit(now, &mut reply).is_some() {}
+        // Datagrams that only acknowledge are 4 ms apart, and one may just have left.
+        let now = now + Duration::from_millis(4);
         listener.handle_datagram(now, PEER, &mut push(sending(nth), 1));
         same(listener.poll_transmit(now, &mut reply), Some(PEER))?;
         acknowledges(&reply, 1, sending(nth), 1)?;
