@@ -19,7 +19,7 @@ pub(crate) fn check(suite: &mut Suite) -> Result<()> {
         datagram,
     );
     println!("  dead_link: a link ends on silence, not on a segment's 20th sending. Checked");
-    println!("  instead: a stock sender's 19th try is acknowledged within 4 ms, with nobody reading.");
+    println!("  instead: a stock sender's 19th try is acknowledged at once, with nobody reading.");
     suite.cases(
         "dead_link",
         &file["upstream"]["dead_link"]["cases"],
