@@ -2,41 +2,37 @@
 //!
 //! Nothing here is `--locked`, since the lock file also lists tickwire's dependencies.
 
-use std::path::PathBuf;
-use std::process::Command;
-
 use anyhow::Result;
 
-use crate::process::{self, root};
+use crate::process::{self, cargo_in};
+
+const DIR: &str = "crates/bevy";
 
 /// Checks and tests all that needs neither a renderer nor a physics engine.
 pub(crate) fn check() -> Result<()> {
-    process::run(&mut cargo("fmt --all --check"))?;
-    process::run(&mut cargo(
+    process::run(&mut cargo_in(DIR, "fmt --all --check"))?;
+    process::run(&mut cargo_in(
+        DIR,
         "clippy --workspace --all-targets -- -D warnings",
     ))?;
     // With the features of the lint above, so that it can use that build.
-    let mut doc =
-        cargo("doc --workspace --no-deps --lib --features tickwire-bevy/sim,bevy/keyboard");
+    let mut doc = cargo_in(
+        DIR,
+        "doc --workspace --no-deps --lib --features tickwire-bevy/sim,bevy/keyboard",
+    );
     process::run(doc.env("RUSTDOCFLAGS", "-D warnings"))?;
-    process::run(&mut cargo("test --workspace"))
+    process::run(&mut cargo_in(DIR, "test --workspace"))
 }
 
 /// The rest, which takes too long for CI: builds and lints the games with their windows, and
 /// plays both without one.
 pub(crate) fn run() -> Result<()> {
-    process::run(&mut cargo(
+    process::run(&mut cargo_in(
+        DIR,
         "test --workspace --all-features --test ball --test dots -- --include-ignored --nocapture",
     ))?;
-    process::run(&mut cargo(
+    process::run(&mut cargo_in(
+        DIR,
         "clippy --workspace --all-targets --all-features -- -D warnings",
     ))
-}
-
-fn cargo(args: &str) -> Command {
-    let mut command = process::cargo(args);
-    let target = std::env::var_os("CARGO_TARGET_DIR").map_or("target".into(), PathBuf::from);
-    command.env("CARGO_TARGET_DIR", root().join(target));
-    command.current_dir(root().join("crates/bevy"));
-    command
 }

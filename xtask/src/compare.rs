@@ -1,10 +1,8 @@
 //! The comparison with other libraries, which is a workspace of its own.
 
-use std::process::Command;
-
 use anyhow::Result;
 
-use crate::process::{self, root};
+use crate::process::{self, cargo_in};
 
 const DIR: &str = "tests/compare";
 
@@ -17,21 +15,17 @@ pub(crate) fn run(options: &[&str]) -> Result<()> {
 /// Checks its code, and measures nothing. It is not `--locked`, since its lock file also lists
 /// tickwire's dependencies, and a change to those should not fail here.
 pub(crate) fn check() -> Result<()> {
-    process::run(&mut cargo("fmt --check"))?;
+    process::run(&mut cargo_in(DIR, "fmt --check"))?;
     if !cfg!(target_os = "linux") {
         println!("Only the format was checked: the comparison needs Linux.");
         return Ok(());
     }
-    process::run(&mut cargo(
-        "clippy --target-dir ../../target --workspace --all-targets -- -D warnings",
+    process::run(&mut cargo_in(
+        DIR,
+        "clippy --workspace --all-targets -- -D warnings",
     ))?;
-    process::run(&mut cargo(
-        "test --target-dir ../../target --package runner --package workload",
+    process::run(&mut cargo_in(
+        DIR,
+        "test --package runner --package workload",
     ))
-}
-
-fn cargo(args: &str) -> Command {
-    let mut command = process::cargo(args);
-    command.current_dir(root().join(DIR));
-    command
 }

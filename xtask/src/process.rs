@@ -1,7 +1,7 @@
 //! Running cargo, and the few other programs that tasks need.
 
 use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -9,8 +9,25 @@ use serde_json::Value;
 
 /// A cargo command with the words of `args`.
 pub(crate) fn cargo(args: &str) -> Command {
-    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    command.current_dir(root()).args(args.split_whitespace());
+    cargo_of(own_cargo(), ".", args)
+}
+
+/// The same for the workspace at `dir`, which shares the main one's target folder.
+pub(crate) fn cargo_in(dir: &str, args: &str) -> Command {
+    let mut command = cargo_of(own_cargo(), dir, args);
+    command.env("CARGO_TARGET_DIR", target_dir());
+    command
+}
+
+fn own_cargo() -> PathBuf {
+    std::env::var_os("CARGO").map_or("cargo".into(), PathBuf::from)
+}
+
+/// A command for the cargo at `program`, which runs in `dir`.
+pub(crate) fn cargo_of(program: PathBuf, dir: &str, args: &str) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(root().join(dir));
+    command.args(args.split_whitespace());
     // `cargo run` sets these for this package. Build scripts that watch them, as ring's does,
     // would be rebuilt on every switch between a task and a plain cargo command.
     for (name, _) in std::env::vars_os() {
@@ -25,6 +42,10 @@ pub(crate) fn cargo(args: &str) -> Command {
 pub(crate) fn root() -> &'static Path {
     let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
     xtask.parent().unwrap_or(xtask)
+}
+
+pub(crate) fn target_dir() -> PathBuf {
+    root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
 }
 
 /// What `cargo metadata` says of each package in the workspace.
