@@ -8,7 +8,8 @@ use anyhow::{Result, ensure};
 
 use crate::process::{cargo, run};
 use crate::{
-    api, bevy, codegen, compare, conformance, football, layering, released, restart, suite, wasm,
+    api, bevy, browsers, codegen, compare, conformance, football, layering, released, restart,
+    suite, wasm,
 };
 
 #[derive(Debug, Default, PartialEq)]
@@ -22,7 +23,7 @@ pub(crate) struct Plan {
 type Step = fn() -> Result<()>;
 
 /// The cheapest first. `ipv6` and `crates` follow them.
-const STEPS: [(&str, Step); 16] = [
+const STEPS: [(&str, Step); 17] = [
     ("fmt", || {
         run(&mut cargo("fmt --all --check"))?;
         run(&mut cargo(&format!("fmt {FUZZ} --check")))
@@ -50,6 +51,7 @@ const STEPS: [(&str, Step); 16] = [
     ("faults", || {
         suite::run("--workspace --tests -- --ignored many_seeds")
     }),
+    ("web", || browsers::play("chromium")),
     // No crate of the workspace turns on some features, so the step above leaves their tests out.
     ("features", || {
         suite::run("--package tickwire-delta --package tickwire-client --all-features --lib")

@@ -26,7 +26,7 @@ const ORDER: [&str; 17] = [
 ];
 
 /// A package with its features, and what it may not pull in.
-const FORBIDDEN: [(&str, &[&str]); 9] = [
+const FORBIDDEN: [(&str, &[&str]); 11] = [
     ("tickwire-delta --all-features", &["tokio"]),
     ("tickwire-wire --all-features", &["tokio"]),
     ("tickwire-seal --all-features", &["tokio"]),
@@ -48,6 +48,21 @@ const FORBIDDEN: [(&str, &[&str]); 9] = [
         &["redis", "ureq", "tickwire-client", "tickwire-fleet"],
     ),
     ("tickwire", &["hyper", "redis", "rustls", "ureq"]),
+    // A game that takes no browsers compiles nothing for them.
+    (
+        "tickwire --features content,http,redis,rpg,sim,tls",
+        &[
+            "quinn",
+            "rcgen",
+            "tungstenite",
+            "wasm-bindgen",
+            "wtransport",
+        ],
+    ),
+    (
+        "tickwire --all-features --target wasm32-unknown-unknown",
+        &["rustls", "tickwire-server", "tokio", "ureq"],
+    ),
 ];
 
 /// Choices that no other step builds. Those cover each crate's defaults, and everything at once.

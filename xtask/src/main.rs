@@ -2,6 +2,7 @@
 
 mod api;
 mod bevy;
+mod browsers;
 mod ci;
 mod codegen;
 mod compare;
@@ -30,6 +31,8 @@ Usage: cargo xtask TASK
   compare [OPTION]...        Measure that cost beside bevy_replicon and lightyear; see its --help
   bevy                       Build the Bevy plugin's games with their windows, play them without, and
                              print the figures
+  browsers PROGRAM           Run the tests of the web step in another browser, such as firefox-esr
+  browsers --cost            Measure what a player costs the server on each transport
   football [OPTION]...       Have bots play football on the simulator, and print the figures; see its --help
   seeds [RANGE]              Run the seeded fault runs on every core: one seed, or a range such as
                              the default, 0..100000
@@ -40,7 +43,7 @@ Usage: cargo xtask TASK
                              binary outside the checkout, from the packages and from git
   ci [STEP]... [OPTION]...   Run the named steps of CI, or all of them:
                              fmt, codegen, layering, clippy, docs, api, wasm, test, redis, restart,
-                             faults, features, released, compare, football, bevy, ipv6, crates
+                             faults, web, features, released, compare, football, bevy, ipv6, crates
       --package NAME         Limit the crates step to one package
       --conformance DIR      End with the conformance checks";
 
@@ -58,6 +61,8 @@ fn main() -> ExitCode {
         ),
         ["compare", ref options @ ..] => compare::run(options),
         ["football", ref options @ ..] => football::run(options),
+        ["browsers", "--cost"] => browsers::cost(),
+        ["browsers", program] if !program.starts_with('-') => browsers::play(program),
         ["bevy"] => bevy::run(),
         ["seeds"] => seeds("0..100000"),
         ["seeds", range] => seeds(range),

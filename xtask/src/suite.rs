@@ -1,18 +1,27 @@
 //! Runs test suites, and fails one that ran no test.
 
+use std::process::Command;
+
 use anyhow::{Result, ensure};
 
 use crate::process;
 
 /// Runs `cargo test` with `selection`, such as `--workspace`.
 pub(crate) fn run(selection: &str) -> Result<()> {
+    run_command(&mut command(selection))
+}
+
+pub(crate) fn command(selection: &str) -> Command {
+    process::cargo(&format!("test --locked --quiet {selection}"))
+}
+
+pub(crate) fn run_command(command: &mut Command) -> Result<()> {
     let mut passed = 0;
-    let mut command = process::cargo(&format!("test --locked --quiet {selection}"));
-    process::for_each_line(&mut command, |line| {
+    process::for_each_line(command, |line| {
         println!("{line}");
         passed += passed_in(line);
     })?;
-    ensure!(passed > 0, "`cargo test {selection}` ran no test");
+    ensure!(passed > 0, "{command:?} ran no test");
     Ok(())
 }
 

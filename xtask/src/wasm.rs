@@ -46,7 +46,6 @@ pub(crate) fn cargo(dir: &str, args: &str) -> Result<Command> {
 
 /// Runs `cargo build` with `args` in the workspace at `dir`, and writes the one program that it
 /// builds to `folder`, as `NAME.js` and `NAME_bg.wasm`. Returns the path of the latter.
-#[expect(dead_code, reason = "no task makes a page yet")]
 pub(crate) fn bundle(dir: &str, args: &str, folder: &Path) -> Result<PathBuf> {
     let args = format!("build --message-format json-render-diagnostics {args}");
     let module = last_module(&process::output(&mut cargo(dir, &args)?)?)

@@ -1,3 +1,8 @@
+#[cfg(not(wasm))]
+use std::marker::Send as MaybeSend;
+// A page has one thread, and nothing that awaits a promise is `Send`.
+#[cfg(wasm)]
+use std::marker::Sized as MaybeSend;
 use std::pin::Pin;
 use std::sync::Arc;
 
@@ -11,14 +16,15 @@ use crate::Destination;
 /// Supplies the login token that a gateway asks for, usually from the game's account service.
 ///
 /// It is asked whenever the client has to log in, reconnections included, so any caching is its
-/// own. The future runs on the client's network runtime, and is dropped to cancel it. A closure
-/// that returns a future is a provider, and so is a `String`, for a token already at hand.
+/// own. The future runs on the client's network runtime, and is dropped to cancel it. In a
+/// browser it need not be `Send`. A closure that returns a future is a provider, and so is a
+/// `String`, for a token already at hand.
 pub trait AuthProvider: Send + Sync + 'static {
     /// Gets a login token.
     fn login_token(
         &self,
         request: AuthRequest,
-    ) -> impl Future<Output = Result<String, AuthError>> + Send;
+    ) -> impl Future<Output = Result<String, AuthError>> + MaybeSend;
 }
 
 /// Supplies a game server's address and a join token, for a backend that does without a gateway.
@@ -30,7 +36,7 @@ pub trait TicketProvider: Send + Sync + 'static {
     fn ticket(
         &self,
         request: AuthRequest,
-    ) -> impl Future<Output = Result<Ticket, AuthError>> + Send;
+    ) -> impl Future<Output = Result<Ticket, AuthError>> + MaybeSend;
 }
 
 /// What a provider is asked for.
@@ -117,7 +123,7 @@ impl AuthProvider for String {
 impl<F, Answer> AuthProvider for F
 where
     F: Fn(AuthRequest) -> Answer + Send + Sync + 'static,
-    Answer: Future<Output = Result<String, AuthError>> + Send + 'static,
+    Answer: Future<Output = Result<String, AuthError>> + MaybeSend + 'static,
 {
     async fn login_token(&self, request: AuthRequest) -> Result<String, AuthError> {
         self(request).await
@@ -127,7 +133,7 @@ where
 impl<F, Answer> TicketProvider for F
 where
     F: Fn(AuthRequest) -> Answer + Send + Sync + 'static,
-    Answer: Future<Output = Result<Ticket, AuthError>> + Send + 'static,
+    Answer: Future<Output = Result<Ticket, AuthError>> + MaybeSend + 'static,
 {
     async fn ticket(&self, request: AuthRequest) -> Result<Ticket, AuthError> {
         self(request).await
@@ -206,7 +212,7 @@ pub(crate) fn logins(auth: impl AuthProvider) -> Provider {
     let auth = Arc::new(auth);
     Box::new(move |request| {
         let auth = Arc::clone(&auth);
-        Box::pin(async move { auth.login_token(request).await.map(Credential::Login) })
+        boxed(async move { auth.login_token(request).await.map(Credential::Login) })
     })
 }
 
@@ -214,6 +220,14 @@ pub(crate) fn tickets(tickets: impl TicketProvider) -> Provider {
     let tickets = Arc::new(tickets);
     Box::new(move |request| {
         let tickets = Arc::clone(&tickets);
-        Box::pin(async move { tickets.ticket(request).await.map(Credential::Ticket) })
+        boxed(async move { tickets.ticket(request).await.map(Credential::Ticket) })
     })
+}
+
+fn boxed(
+    future: impl Future<Output = Result<Credential, AuthError>> + MaybeSend + 'static,
+) -> Authorization {
+    #[cfg(wasm)]
+    let future = send_wrapper::SendWrapper::new(future);
+    Box::pin(future)
 }

@@ -33,8 +33,10 @@ pub struct ClientBuilder<G: Game> {
     destination: Destination,
     identity_key: Option<[u8; 32]>,
     decoding: Decoding,
-    #[cfg(feature = "tokio")]
+    #[cfg(native)]
     pub(crate) sockets: crate::driver::Sockets,
+    #[cfg(driver)]
+    pub(crate) conditions: Option<tickwire_transport::Conditions>,
 }
 
 /// How a client comes by a game server's address and a join token.
@@ -68,7 +70,7 @@ impl<G: Game> ClientBuilder<G> {
     /// Logs in to the gateway at `address` (`host:port`), and joins the server that it names.
     ///
     /// Unless the host is a loopback address or `localhost`, the client needs `tls` or
-    /// [`allow_plaintext`](ClientConfig::allow_plaintext).
+    /// [`allow_plaintext`](ClientConfig::allow_plaintext). A browser uses TLS there by itself.
     pub fn gateway(
         game: impl Into<Arc<G>>,
         address: impl ToString,
@@ -179,11 +181,6 @@ impl<G: Game> ClientBuilder<G> {
             "protocol",
             "sealed for an identity to be checked",
         )?;
-        // Only this crate's own driver, which runs on the real clock, speaks TLS.
-        #[cfg(feature = "tls")]
-        let tls = self.sockets.tls.is_some() && virtual_now.is_none();
-        #[cfg(not(feature = "tls"))]
-        let tls = false;
         let (provider, gateway) = match self.route {
             Route::Direct(address, user_id) => {
                 let user_id = user_id.unwrap_or_else(|| entropy.uuid());
@@ -193,6 +190,14 @@ impl<G: Game> ClientBuilder<G> {
             }
             Route::Gateway(address, logins) => {
                 let address: Endpoint = address.trim().parse()?;
+                #[cfg(native_tls)]
+                let tls = self.sockets.tls.is_some();
+                #[cfg(browser)]
+                let tls = crate::browser::uses_tls(&address, self.config.allow_plaintext);
+                #[cfg(not(any(native_tls, browser)))]
+                let tls = false;
+                // Only this crate's own drivers, which run on the real clock, speak TLS.
+                let tls = virtual_now.is_none() && tls;
                 if !(tls || address.is_loopback() || self.config.allow_plaintext) {
                     return Err(SetupError::Plaintext(address));
                 }
@@ -232,8 +237,10 @@ impl<G: Game> ClientBuilder<G> {
             destination: Destination::default(),
             identity_key: None,
             decoding: Decoding::All,
-            #[cfg(feature = "tokio")]
+            #[cfg(native)]
             sockets: crate::driver::Sockets::default(),
+            #[cfg(driver)]
+            conditions: None,
         }
     }
 }

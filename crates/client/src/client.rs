@@ -38,11 +38,11 @@ pub struct Client<G: Game> {
     used_updates: Vec<Box<Update<G>>>,
     inputs: Vec<StampedInput<G::Input>>,
     monitor: Option<Box<Monitor>>,
-    #[cfg(feature = "tokio")]
+    #[cfg(native)]
     pub(crate) thread: Option<std::thread::JoinHandle<()>>,
-    #[cfg(feature = "tokio")]
-    pub(crate) conditioned: Option<crate::driver::Conditioned>,
-    #[cfg(all(feature = "tls", feature = "content"))]
+    #[cfg(driver)]
+    pub(crate) conditioned: Option<crate::conditions::Conditioned>,
+    #[cfg(all(native_tls, content))]
     pub(crate) tls: Option<tickwire_transport::TlsClient>,
 }
 
@@ -60,11 +60,11 @@ impl<G: Game> Client<G> {
             used_updates: Vec::new(),
             inputs: Vec::new(),
             monitor: None,
-            #[cfg(feature = "tokio")]
+            #[cfg(native)]
             thread: None,
-            #[cfg(feature = "tokio")]
+            #[cfg(driver)]
             conditioned: None,
-            #[cfg(all(feature = "tls", feature = "content"))]
+            #[cfg(all(native_tls, content))]
             tls: None,
         }
     }
@@ -378,7 +378,7 @@ impl<G: Game> Drop for Client<G> {
             session.disconnect();
             session.abandoned = true;
         });
-        #[cfg(feature = "tokio")]
+        #[cfg(native)]
         if self
             .thread
             .take()

@@ -3,6 +3,7 @@ use std::task::{Context, Poll, Waker};
 
 use derive_where::derive_where;
 use tickwire_game::Game;
+use tickwire_transport::Carrier;
 use web_time::Instant;
 
 use crate::auth::Authorization;
@@ -45,9 +46,9 @@ impl<G: Game> ClientCore<G> {
         self.session.at(now).handle_gateway_end(end);
     }
 
-    /// The socket of an [`IoRequest::DialGame`] is open.
-    pub fn handle_game_opened(&mut self, now: Instant) {
-        self.session.at(now).handle_game_opened();
+    /// The socket of an [`IoRequest::DialGame`] is open, on this kind of transport.
+    pub fn handle_game_opened(&mut self, now: Instant, carrier: Carrier) {
+        self.session.at(now).handle_game_opened(carrier);
     }
 
     /// The game socket could not be opened, or is beyond use.

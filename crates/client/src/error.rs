@@ -244,6 +244,7 @@ impl From<CloseCause> for DisconnectCause {
             CloseCause::FrameRefused(_) | CloseCause::BadBlob => Self::protocol(cause),
             CloseCause::Closed
             | CloseCause::CloseTimedOut
+            | CloseCause::ConnectionLost
             | CloseCause::NoAnswer(_)
             | CloseCause::Silent(_)
             | CloseCause::Stalled(_)

@@ -6,7 +6,7 @@ use tickwire_game::{Game, TickRate};
 use tickwire_predict::{DroppedPress, SceneEvent};
 use tickwire_replica::PlayerId;
 use tickwire_seal::IdentityCheck;
-use tickwire_transport::Endpoint;
+use tickwire_transport::{Endpoint, Transport};
 use tickwire_wire::{BlobEvent, Reason};
 
 use crate::{CommandError, CommandId, ConnectError, Destination, DisconnectCause};
@@ -105,6 +105,8 @@ pub struct JoinInfo {
     pub destination: Destination,
     /// The game server's address.
     pub server: Endpoint,
+    /// What carries the session. A browser has WebTransport, or has fallen back to a WebSocket.
+    pub transport: Transport,
     /// How state and input travel.
     pub mode: Mode,
     /// Why the lane was not used although this client offered it.

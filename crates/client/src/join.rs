@@ -78,6 +78,7 @@ impl<G: Game> Join<G> {
                 character_id: None,
                 destination,
                 server: ticket.server.clone(),
+                transport: link.stats().transport,
                 mode: Mode::Classic,
                 lane_declined: None,
                 tick_rate: None,

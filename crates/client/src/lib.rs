@@ -1,15 +1,19 @@
 #![doc = include_str!("../README.md")]
 
 mod auth;
+#[cfg(browser)]
+mod browser;
 mod builder;
 mod client;
 mod command;
+#[cfg(driver)]
+mod conditions;
 mod config;
-#[cfg(feature = "content")]
+#[cfg(content)]
 mod content;
 mod core;
 mod destination;
-#[cfg(feature = "tokio")]
+#[cfg(native)]
 mod driver;
 mod error;
 mod event;
@@ -38,7 +42,7 @@ pub use self::builder::ClientBuilder;
 pub use self::client::Client;
 pub use self::command::{CommandError, CommandId};
 pub use self::config::{ClientConfig, ConnectConfig, ReconnectConfig};
-#[cfg(feature = "content")]
+#[cfg(content)]
 pub use self::content::{Content, ContentClient, ContentConfig, ContentError};
 pub use self::core::ClientCore;
 pub use self::destination::Destination;

@@ -4,7 +4,7 @@ use std::time::Duration;
 use tickwire_game::Tick;
 use tickwire_predict::SceneStats;
 use tickwire_replica::classic::ClassicStats;
-use tickwire_transport::LinkStats;
+use tickwire_transport::{LinkStats, Transport};
 
 use crate::{Mode, State};
 
@@ -118,6 +118,9 @@ impl fmt::Display for ClientStats {
                 self.scene.lead_ticks,
                 millis(self.scene.interpolation_delay),
             )?;
+        }
+        if link.transport != Transport::Udp {
+            write!(f, " transport={}", link.transport.name())?;
         }
         let own = [
             ("undecodable", self.undecodable),

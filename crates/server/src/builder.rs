@@ -29,6 +29,8 @@ pub struct ServerBuilder<G: Game> {
     #[cfg(feature = "tokio")]
     #[derive_where(skip)]
     pub(crate) spawner: Option<Box<dyn Fn(tickwire_replica::Task) + Send>>,
+    #[cfg(feature = "web")]
+    pub(crate) web: Option<tickwire_transport::WebConfig>,
     pub(crate) simulated: bool,
 }
 
@@ -56,6 +58,8 @@ impl<G: Game> ServerBuilder<G> {
             recorder: None,
             #[cfg(feature = "tokio")]
             spawner: None,
+            #[cfg(feature = "web")]
+            web: None,
             simulated: false,
         }
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tickwire_game::Game;
 use tickwire_transport::internal::ignore_peer_error;
-use tickwire_transport::{Arrival, DatagramSocket, Route};
+use tickwire_transport::{Address, Arrival, DatagramSocket, Route, Standing};
 use tokio::time::Sleep;
 use web_time::{Instant, SystemTime};
 
@@ -109,6 +109,7 @@ impl<G: Game> Driver<G> {
         _ = self.socket.poll_flush(context).map(ignore_peer_error)?;
 
         state.socket_errors = self.socket.peer_errors();
+        state.refused_connections = self.socket.refusals();
         state.load += read_until - started;
         state.book(tick, read_until);
         self.shared.hand_out(state);
@@ -167,6 +168,10 @@ impl ServerIo for Io<'_, '_> {
             Poll::Ready(Err(error)) => self.outcome = Err(error),
             Poll::Pending => *self.blocked = Some((to, datagram.to_vec())),
         }
+    }
+
+    fn note_standing(&mut self, peer: Address, standing: Standing) {
+        self.socket.note_standing(peer, standing);
     }
 }
 

@@ -87,6 +87,7 @@ impl Guard {
             CloseCause::Closed
             | CloseCause::CloseTimedOut
             | CloseCause::PeerClosed
+            | CloseCause::ConnectionLost
             | CloseCause::NoAnswer(_)
             | CloseCause::Silent(_)
             | CloseCause::Stalled(_)

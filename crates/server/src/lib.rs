@@ -33,6 +33,8 @@ mod spawner;
 mod stats;
 mod tick_times;
 mod tokens;
+#[cfg(feature = "web")]
+mod web;
 
 pub use self::builder::ServerBuilder;
 pub use self::config::{Admission, Protocol, ServerConfig};

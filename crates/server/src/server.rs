@@ -8,8 +8,8 @@ use derive_where::derive_where;
 use tickwire_game::{ConfigError, Game, Request};
 use tickwire_replica::{PlayerId, Task, World, WorldKey};
 use tickwire_seal::Entropy;
+use tickwire_transport::DatagramSocket;
 use tickwire_transport::internal::Background;
-use tickwire_transport::{DatagramSocket, UdpSocket};
 use web_time::{Instant, SystemTime};
 
 use crate::driver::Driver;
@@ -57,7 +57,11 @@ impl<G: Game> ServerBuilder<G> {
         // The core would refuse too, but only once the port had been opened.
         self.check_exposure(address)?;
         let (mut server, thread) = Background::spawn("tickwire-server", || {
-            let (server, driver) = self.prepare(Box::new(UdpSocket::bind_server(address)?))?;
+            #[cfg(feature = "web")]
+            let socket = self.listen(address)?;
+            #[cfg(not(feature = "web"))]
+            let socket = Box::new(tickwire_transport::UdpSocket::bind_server(address)?);
+            let (server, driver) = self.prepare(socket)?;
             let service = async {
                 if let Err(error) = driver.run(true).await {
                     tracing::error!(%error, "the game server stopped");
@@ -86,6 +90,8 @@ impl<G: Game> ServerBuilder<G> {
         ),
         SetupError,
     > {
+        #[cfg(feature = "web")]
+        let socket = self.add_browsers(socket, false)?;
         let (server, driver) = self.prepare(socket)?;
         Ok((server, driver.run(false)))
     }

@@ -36,6 +36,7 @@ pub(crate) struct Shared<G: Game> {
 pub(crate) struct State<G: Game> {
     pub(crate) core: ServerCore<G>,
     pub(crate) socket_errors: u64,
+    pub(crate) refused_connections: tickwire_transport::Drops,
     pub(crate) waker: Option<Waker>,
     /// The work since the last tick began.
     pub(crate) load: Duration,
@@ -69,6 +70,7 @@ impl<G: Game> Shared<G> {
             state: Mutex::new(State {
                 core,
                 socket_errors: 0,
+                refused_connections: Default::default(),
                 waker: None,
                 load: Duration::ZERO,
                 spawner,
@@ -202,6 +204,7 @@ impl<G: Game> State<G> {
     fn stats(&self) -> ServerStats {
         ServerStats {
             socket_errors: self.socket_errors,
+            refused_connections: self.refused_connections,
             ..self.core.stats()
         }
     }

@@ -1,12 +1,11 @@
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
 
 use strum::{VariantArray, VariantNames};
 use tickwire_game::Tick;
 use tickwire_predict::InputStats;
 use tickwire_replay::RecorderStats;
 use tickwire_replica::WorldStats;
-use tickwire_transport::{LinkStats, ListenerStats};
+use tickwire_transport::{Address, Drops, LinkStats, ListenerStats};
 
 use crate::{EndCause, Guard, TickTimes};
 
@@ -30,6 +29,8 @@ pub struct ServerStats {
     pub world: WorldStats,
     /// Links, bytes, and dropped datagrams by cause.
     pub transport: ListenerStats,
+    /// Browsers' connections that were refused, and their datagrams that were over the rate.
+    pub refused_connections: Drops,
     /// The files and gaps of its [recorder](crate::ServerBuilder::record). All 0 if it has none.
     pub recorder: RecorderStats,
     /// Clients that got in.
@@ -110,8 +111,8 @@ impl ServerStats {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct PlayerStats {
-    /// Where its datagrams go.
-    pub address: SocketAddr,
+    /// Where its datagrams go, and over which transport.
+    pub address: Address,
     /// Whether it is on the lane rather than in classic mode.
     pub on_lane: bool,
     /// On the lane, the bytes that its next snapshot may take.

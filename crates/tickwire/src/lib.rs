@@ -10,7 +10,7 @@ pub mod prelude {
     #[cfg(feature = "client-core")]
     #[doc(no_inline)]
     pub use crate::client::{Client, ClientBuilder, Event};
-    #[cfg(feature = "server")]
+    #[cfg(all(feature = "server", not(target_family = "wasm")))]
     #[doc(no_inline)]
     pub use crate::server::{Server, ServerBuilder, WorldFactory};
     #[doc(no_inline)]
@@ -82,7 +82,7 @@ pub mod predict {
 }
 
 /// Host. Start with `ServerBuilder`, and with `GatewayBuilder` for logins.
-#[cfg(feature = "server")]
+#[cfg(all(feature = "server", not(target_family = "wasm")))]
 pub mod server {
     #[cfg(feature = "fleet")]
     pub use tickwire_fleet::{
@@ -98,6 +98,8 @@ pub mod server {
     };
     #[cfg(feature = "http")]
     pub use tickwire_server::{HttpServer, HttpSource, Report, ServedContent};
+    #[cfg(feature = "web")]
+    pub use tickwire_transport::WebConfig;
 }
 
 /// Record a match, run it again, and watch it. Start with `Recorder`.
@@ -116,18 +118,21 @@ pub mod seal {
 
 /// Addresses, TLS, limits, and simulated network conditions.
 pub mod transport {
-    #[cfg(any(feature = "client", feature = "server"))]
+    #[cfg(all(
+        any(feature = "client", feature = "server"),
+        not(target_family = "wasm")
+    ))]
     pub use tickwire_transport::DatagramSocket;
     pub use tickwire_transport::{
-        Arrival, CloseCause, Conditions, DialerConfig, DropCause, Endpoint, LinkConfig,
-        ListenerConfig, Rate, Route,
+        Address, Arrival, Carrier, CloseCause, Conditions, DialerConfig, DropCause, Endpoint,
+        LinkConfig, ListenerConfig, Rate, Route, Standing, Transport,
     };
-    #[cfg(feature = "tls")]
+    #[cfg(all(feature = "tls", not(target_family = "wasm")))]
     pub use tickwire_transport::{TlsClient, TlsError, TlsServer};
 }
 
 /// Test on a virtual network and clock. Start with `Simulation`.
-#[cfg(feature = "sim")]
+#[cfg(all(feature = "sim", not(target_family = "wasm")))]
 pub mod sim {
     pub use tickwire_sim::{
         ClientId, Conditions, Datagram, Dice, Direction, Fate, Fault, FaultConfig, FaultRun,

@@ -4,7 +4,7 @@ use tickwire_seal::Entropy;
 use web_time::Instant;
 
 use crate::keyed::KeyLayer;
-use crate::{ConfigError, DialerConfig, Link};
+use crate::{Carrier, ConfigError, DialerConfig, Link};
 
 /// Owns a client's one [`Link`]. It sends nothing until the link has a frame to send.
 ///
@@ -36,6 +36,13 @@ impl Dialer {
             entropy,
             now,
         })
+    }
+
+    /// The same dialer, for a transport other than UDP. Call it before anything is sent.
+    #[must_use]
+    pub fn over(mut self, carrier: Carrier) -> Self {
+        self.link.set_carrier(carrier);
+        self
     }
 
     /// The link.

@@ -49,6 +49,13 @@ impl Endpoint {
         self.port
     }
 
+    /// Another port of the same host.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_port(self, port: u16) -> Self {
+        Self { port, ..self }
+    }
+
     /// Whether the host is empty, `0.0.0.0` or `::`, which can be listened on but not dialled.
     #[doc(hidden)]
     pub fn is_listen_address(&self) -> bool {
@@ -87,7 +94,7 @@ impl Endpoint {
     /// # Errors
     ///
     /// If the lookup fails or finds nothing. The message names the host.
-    #[cfg(feature = "tokio")]
+    #[cfg(all(feature = "tokio", not(target_family = "wasm")))]
     pub async fn resolve(&self) -> std::io::Result<Vec<SocketAddr>> {
         use std::net::{Ipv4Addr, Ipv6Addr};
         if let Some(address) = self.literal() {

@@ -46,6 +46,9 @@ pub enum CloseCause {
     /// The peer said on the lane that it has closed.
     #[error("the peer closed the link")]
     PeerClosed,
+    /// The connection that carried it, such as a WebSocket, ended.
+    #[error("the connection was lost")]
+    ConnectionLost,
     /// Nothing valid ever came back: a dead port, a firewall or another transport key.
     #[error(
         "no answer in {0:?}; check the address, that UDP is let through, and the transport key"

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod address;
 mod blobs;
 mod bytes;
 mod conditioner;
@@ -9,17 +10,19 @@ mod dialer;
 mod endpoint;
 mod error;
 mod estimate;
+mod hello;
 mod keyed;
 mod lane;
 mod link;
 mod listener;
-#[cfg(feature = "tokio")]
+#[cfg(all(feature = "tokio", not(target_family = "wasm")))]
 mod net;
 mod rate;
 mod route;
 mod stats;
 mod stream;
 
+pub use address::{Address, Carrier, Standing, Transport};
 pub use conditioner::{Conditioner, Conditions};
 pub use config::{DialerConfig, LinkConfig, ListenerConfig};
 pub use dialer::Dialer;
@@ -29,24 +32,29 @@ pub use lane::{Channel, ConnectionId};
 pub use link::Link;
 pub use listener::{LinkId, Listener, ListenerEvent};
 // The TCP side of the gateway hop, which the client and the gateway drive.
-#[cfg(feature = "tokio")]
+#[cfg(all(feature = "web", not(target_family = "wasm")))]
+pub use net::web::WebConfig;
+#[cfg(all(feature = "tokio", not(target_family = "wasm")))]
 #[doc(hidden)]
 pub use net::{ByteStream, FrameStream};
-#[cfg(feature = "tokio")]
+#[cfg(all(feature = "tokio", not(target_family = "wasm")))]
 pub use net::{ConditionedSocket, DatagramSocket, UdpSocket};
-#[cfg(feature = "tls")]
+#[cfg(all(feature = "tls", not(target_family = "wasm")))]
 pub use net::{TlsClient, TlsError, TlsServer};
 pub use rate::Rate;
 pub use route::{Arrival, Route};
-pub use stats::{DropCause, Drops, LinkStats, ListenerStats, Traffic};
+pub use stats::{DropCause, Drops, LinkStats, ListenerStats, Traffic, TransportStats};
 pub use tickwire_config::ConfigError;
 pub use tickwire_wire::{BlobError, BlobEvent, BlobId};
 
 /// What the other tickwire crates share. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::hello::{ECHO, Hello};
     pub use crate::lane::{MAX_DATAGRAM, MAX_UNRELIABLE, Messages};
-    #[cfg(feature = "tokio")]
+    #[cfg(all(feature = "web", not(target_family = "wasm")))]
+    pub use crate::net::web::{Origins, WebSockets, accept_byte_stream};
+    #[cfg(all(feature = "tokio", not(target_family = "wasm")))]
     pub use crate::net::{
         ConditionedStats, ConditionsHandle, FrameStreamError, PeerSocket, background::Background,
         ignore_peer_error, tcp,

@@ -1,14 +1,16 @@
 //! Where a datagram travels, and when it came.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 
 use web_time::Instant;
+
+use crate::Address;
 
 /// The two ends of a datagram's way.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Route {
     /// The other end.
-    pub peer: SocketAddr,
+    pub peer: Address,
     /// This host's end, on a socket that is bound to several addresses. A peer takes answers only
     /// from the address that it sent to. With `None` the system chooses.
     pub local: Option<IpAddr>,
@@ -24,15 +26,16 @@ pub struct Arrival {
     pub at: Option<Instant>,
 }
 
-impl From<SocketAddr> for Route {
-    fn from(peer: SocketAddr) -> Self {
+impl<A: Into<Address>> From<A> for Route {
+    fn from(peer: A) -> Self {
+        let peer = peer.into();
         Self { peer, local: None }
     }
 }
 
-impl From<SocketAddr> for Arrival {
-    fn from(peer: SocketAddr) -> Self {
-        let route = peer.into();
+impl<A: Into<Address>> From<A> for Arrival {
+    fn from(peer: A) -> Self {
+        let route = Route::from(peer);
         Self { route, at: None }
     }
 }

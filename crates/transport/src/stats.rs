@@ -5,12 +5,15 @@ use std::time::Duration;
 
 use web_time::Instant;
 
+use crate::Transport;
 use crate::estimate::LossTotals;
 
 /// What one link has measured.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 #[non_exhaustive]
 pub struct LinkStats {
+    /// What carries the link.
+    pub transport: Transport,
     /// The smoothed round trip, known from the first acknowledgement on.
     pub rtt: Option<Duration>,
     /// The round trip's mean deviation.
@@ -23,7 +26,8 @@ pub struct LinkStats {
     /// The bytes a second that this end may send. While it sends that much, this follows the path's
     /// capacity. Otherwise it is an allowance that has not been tested.
     pub send_rate: u64,
-    /// The largest datagram that this end sends: 1200 bytes, unless those do not arrive.
+    /// The largest datagram that this end sends: 1200 bytes, unless its transport takes fewer or those
+    /// do not arrive.
     pub datagram_size: usize,
     /// What was sent.
     pub sent: Traffic,
@@ -83,6 +87,28 @@ pub struct ListenerStats {
     pub received: Traffic,
     /// Datagrams dropped, by cause.
     pub drops: Drops,
+    pub(crate) by_transport: [TransportStats; Transport::ALL.len()],
+}
+
+/// One transport's share of a listener's totals.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TransportStats {
+    /// Links now open.
+    pub links: usize,
+    /// Links ever accepted.
+    pub accepted: u64,
+    /// What was sent, without the transport's own headers.
+    pub sent: Traffic,
+    /// What was received, likewise.
+    pub received: Traffic,
+}
+
+impl ListenerStats {
+    /// The share of one transport.
+    pub fn over(&self, transport: Transport) -> TransportStats {
+        self.by_transport[transport as usize]
+    }
 }
 
 /// Datagrams in one direction.
@@ -157,6 +183,8 @@ drop_causes! {
     BareOnLane "bare_on_lane",
     /// An unread unreliable message, pushed out of a full queue by a newer one.
     Unread "unread",
+    /// A browser's connection from a page whose origin is not allowed.
+    Origin "origin",
 }
 
 impl fmt::Display for DropCause {

@@ -344,7 +344,7 @@ fn an_old_id_never_names_the_next_link_at_its_index() {
     assert!(old < new);
     assert!(server.listener.link_mut(old).is_none());
     assert!(!server.listener.remove(old));
-    assert_eq!(server.listener.address(new), Some(HOME));
+    assert_eq!(server.listener.address(new), Some(HOME.into()));
 }
 
 #[test]

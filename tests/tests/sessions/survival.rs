@@ -112,7 +112,7 @@ fn a_packet_replayed_from_a_third_address_moves_nothing() {
         .address;
     assert_eq!(
         (address, core.stats().transport.migrations),
-        (sim.client_address(ann), 0)
+        (sim.client_address(ann).into(), 0)
     );
     assert!(core.stats().transport.drops.total() > 20);
 }

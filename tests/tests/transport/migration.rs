@@ -14,7 +14,8 @@ fn away(pair: &Pair) -> SocketAddr {
 
 fn address_of(pair: &mut Pair) -> SocketAddr {
     let server = pair.far();
-    server.listener.address(server.link_id().unwrap()).unwrap()
+    let address = server.listener.address(server.link_id().unwrap()).unwrap();
+    address.socket_addr().unwrap()
 }
 
 #[test]

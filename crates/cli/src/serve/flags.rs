@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tickwire::seal::Secrets;
-use tickwire::server::{RedisConfig, RedisRegistry, Registry};
+use tickwire::server::{RedisConfig, RedisRegistry, Registry, WebConfig};
 
 use crate::options;
 
@@ -42,6 +42,36 @@ pub(super) struct Common {
     join_token_secret: Option<Secrets>,
     #[command(flatten)]
     pub(super) game_id: options::GameId,
+    #[command(flatten)]
+    pub(super) web: Web,
+}
+
+#[derive(clap::Args, Debug)]
+#[command(next_help_heading = "Browsers")]
+#[group(skip)]
+pub(super) struct Web {
+    /// Also take players in browsers, at the same addresses. A game server then listens for TCP on
+    /// its port, and for UDP on the next
+    #[arg(long, env = "TICKWIRE_WEB")]
+    web: bool,
+    /// The sites whose pages may connect, such as https://game.example, or * for any [default: only
+    /// pages from localhost]
+    #[arg(
+        long,
+        env = "TICKWIRE_WEB_ORIGINS",
+        requires = "web",
+        value_delimiter = ',',
+        value_name = "ORIGIN,..."
+    )]
+    web_origins: Vec<String>,
+}
+
+impl Web {
+    pub(super) fn config(&self) -> Option<WebConfig> {
+        let mut config = WebConfig::default();
+        config.origins.clone_from(&self.web_origins);
+        self.web.then_some(config)
+    }
 }
 
 #[derive(clap::Args, Debug)]

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::RangedU64ValueParser;
 use tickwire::replay::{Recorder, RecorderConfig};
 use tickwire::rpg::{Rpg, RpgRules};
-use tickwire::server::{Registry, ServedContent, Server, ServerBuilder, WorldFactory};
-use tickwire::transport::Endpoint;
+use tickwire::server::{Registry, ServedContent, Server, ServerBuilder, WebConfig, WorldFactory};
+use tickwire::transport::{Endpoint, TlsServer};
 
 use super::flags::Common;
 use super::limits::GameLimits;
@@ -70,6 +70,30 @@ pub(super) struct GameFlags {
     /// How many threads encode snapshots
     #[arg(long, default_value_t = 1, value_parser = RangedU64ValueParser::<usize>::new().range(1..=64), value_name = "N")]
     snapshot_threads: usize,
+    /// The game server's PEM certificate chain, which pages served over https need. A renewal needs
+    /// no restart [default: a self-signed one, for WebTransport alone]
+    #[arg(long, env = "TICKWIRE_WEB_CERT", requires_all = ["web", "web_key"], value_name = "FILE", help_heading = "Browsers")]
+    web_cert: Option<PathBuf>,
+    /// Its PEM private key
+    #[arg(
+        long,
+        env = "TICKWIRE_WEB_KEY",
+        requires = "web_cert",
+        value_name = "FILE",
+        help_heading = "Browsers"
+    )]
+    web_key: Option<PathBuf>,
+    /// WebTransport's UDP port; 0 picks a free one [default: the one after the game's]
+    #[arg(long, requires = "web", value_name = "PORT", help_heading = "Browsers")]
+    webtransport_port: Option<u16>,
+    /// Offer browsers only WebSockets, on a host that passes no UDP
+    #[arg(
+        long,
+        requires = "web",
+        conflicts_with = "webtransport_port",
+        help_heading = "Browsers"
+    )]
+    no_webtransport: bool,
     #[command(flatten)]
     encryption: Encryption,
     #[command(flatten)]
@@ -148,6 +172,10 @@ impl GameFlags {
         };
         let builder = stack::server_builder(Arc::new(game), worlds, config).registry(registry);
         let builder = recorder.into_iter().fold(builder, ServerBuilder::record);
+        let builder = self
+            .web(common)?
+            .into_iter()
+            .fold(builder, ServerBuilder::web);
         Ok(HostedGame {
             server: builder
                 .bind(self.address)
@@ -155,6 +183,19 @@ impl GameFlags {
             map_id: self.map.clone(),
             content,
         })
+    }
+
+    fn web(&self, common: &Common) -> Result<Option<WebConfig>> {
+        let Some(mut config) = common.web.config() else {
+            return Ok(None);
+        };
+        (config.webtransport, config.webtransport_port) =
+            (!self.no_webtransport, self.webtransport_port);
+        if let (Some(chain), Some(key)) = (&self.web_cert, &self.web_key) {
+            config.tls =
+                Some(TlsServer::from_files(chain, key).context("--web-cert and --web-key")?);
+        }
+        Ok(Some(config))
     }
 
     fn start_recorder(&self, notes: &RulesNotes) -> Result<Option<Recorder>> {

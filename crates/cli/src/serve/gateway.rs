@@ -21,7 +21,7 @@ pub(super) struct GatewayFlags {
     /// Where clients log in (TCP); port 0 picks a free one
     #[arg(id = "gateway", long, default_value = "127.0.0.1:8000", value_parser = options::listen_address, value_name = "ADDR")]
     pub(super) address: SocketAddr,
-    /// The gateway's PEM certificate chain, which turns TLS on
+    /// The gateway's PEM certificate chain, which turns TLS on. A renewal needs no restart
     #[arg(
         long,
         env = "GATEWAY_TLS_CERT",
@@ -86,10 +86,11 @@ impl GatewayFlags {
         self.limits.apply(&mut config);
         let mut builder = GatewayBuilder::new(registry).config(config);
         if let (Some(chain), Some(key)) = (&self.tls_cert, &self.tls_key) {
-            let tls = TlsServer::from_pem(options::read(chain)?, options::read(key)?);
+            let tls = TlsServer::from_files(chain, key);
             builder = builder.tls(tls.context("--tls-cert and --tls-key")?);
         }
-        builder
+        (common.web.config().into_iter())
+            .fold(builder, GatewayBuilder::web)
             .bind(self.address)
             .context("the gateway cannot start")
     }

@@ -154,7 +154,7 @@ fn released_caches_are_used_without_a_download() {
     );
 }
 
-#[cfg(feature = "tls")]
+#[cfg(native_tls)]
 mod over_https {
     use std::sync::Arc;
 

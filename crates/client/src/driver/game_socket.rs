@@ -9,8 +9,8 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use tickwire_game::Game;
-use tickwire_transport::Endpoint;
 use tickwire_transport::internal::PeerSocket;
+use tickwire_transport::{Carrier, Endpoint};
 use web_time::Instant;
 
 use super::sockets::OpenSocket;
@@ -92,7 +92,7 @@ impl GameSocket {
             && let Poll::Ready(addresses) = lookup.as_mut().poll(context)?
         {
             self.state = State::Open(PeerSocket::open(addresses, Arc::clone(open))?);
-            core.handle_game_opened(Instant::now());
+            core.handle_game_opened(Instant::now(), Carrier::UDP);
         }
         let State::Open(socket) = &mut self.state else {
             return Ok(());

@@ -98,13 +98,13 @@ impl GatewaySockets {
     }
 }
 
-#[cfg_attr(not(feature = "tls"), expect(unused_variables))]
+#[cfg_attr(not(native_tls), expect(unused_variables))]
 async fn connect(
     address: &Endpoint,
     skip: usize,
     sockets: &Sockets,
 ) -> Result<ByteStream, GatewayEnd> {
-    #[cfg(feature = "tls")]
+    #[cfg(native_tls)]
     if let Some(tls) = &sockets.tls {
         return tls
             .connect_from(address, skip)

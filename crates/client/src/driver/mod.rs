@@ -1,6 +1,5 @@
 //! Runs a [`ClientCore`] on tokio.
 
-mod conditions;
 mod game_socket;
 mod gateway_socket;
 mod sockets;
@@ -15,19 +14,21 @@ use std::task::{Context, Poll};
 use tickwire_game::Game;
 use tickwire_seal::Entropy;
 use tickwire_transport::DatagramSocket;
-#[cfg(feature = "tls")]
+#[cfg(native_tls)]
 use tickwire_transport::TlsClient;
 use web_time::{Instant, SystemTime};
 
-pub(crate) use self::conditions::Conditioned;
 use self::game_socket::GameSocket;
 use self::gateway_socket::GatewaySockets;
 pub(crate) use self::sockets::Sockets;
+use crate::conditions::Conditioned;
 use crate::{Client, ClientBuilder, ClientCore, ClientIo, IoRequest, SetupError};
 
 impl<G: Game> ClientBuilder<G> {
     /// Starts connecting, on a thread of the client's own, and returns at once. The outcome
     /// arrives as an [`Event`](crate::Event).
+    ///
+    /// In a browser it runs on the page's event loop, over WebTransport or else a WebSocket.
     ///
     /// # Errors
     ///
@@ -58,21 +59,21 @@ impl<G: Game> ClientBuilder<G> {
         self,
     ) -> Result<(Client<G>, impl Future<Output = ()> + Send + 'static), SetupError> {
         let (mut sockets, mut entropy) = (self.sockets.clone(), Entropy::from_os()?);
-        let seed = entropy.next_u64();
+        let (conditions, seed) = (self.conditions, entropy.next_u64());
         let (mut client, core) = self.assemble(None, SystemTime::now(), entropy)?;
-        if let Some(conditions) = sockets.conditions {
+        if let Some(conditions) = conditions {
             let (link, open) = (Conditioned::new(conditions, seed)?, sockets.open);
             client.conditioned = Some(link.clone());
             sockets.open = Arc::new(move |server| link.wrap(open(server)?));
         }
-        #[cfg(all(feature = "tls", feature = "content"))]
+        #[cfg(all(native_tls, content))]
         client.tls.clone_from(&sockets.tls);
         Ok((client, drive(core, sockets)))
     }
 
     /// Speaks TLS to the gateway, as a client must beyond loopback. Only [`connect`](Self::connect)
     /// and [`connect_with_driver`](Self::connect_with_driver) use it.
-    #[cfg(feature = "tls")]
+    #[cfg(native_tls)]
     pub fn tls(mut self, tls: TlsClient) -> Self {
         self.sockets.tls = Some(tls);
         self

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tickwire_game::Game;
 use tickwire_seal::ClientHandshake;
-use tickwire_transport::Dialer;
+use tickwire_transport::{Carrier, Dialer};
 use tickwire_wire::{Message, MsgType, Reason, proto};
 use web_time::Instant;
 
@@ -188,7 +188,7 @@ impl<G: Game> Session<G> {
         self.enter_step(Step::AwaitGoodbye(ticket), GOODBYE_WAIT);
     }
 
-    pub(super) fn handle_socket(&mut self, opened: Result<(), String>) {
+    pub(super) fn handle_socket(&mut self, opened: Result<Carrier, String>) {
         let Phase::Connecting(attempt) = &mut self.phase else {
             return;
         };
@@ -200,7 +200,7 @@ impl<G: Game> Session<G> {
             address: ticket.server.clone(),
             cause,
         };
-        let started = opened.map_err(unreachable).and_then(|()| {
+        let started = opened.map_err(unreachable).and_then(|carrier| {
             let transport = self.setup.config.transport.clone();
             let dialer = Dialer::new(self.now, transport, self.entropy.fork());
             let dialer = dialer.map_err(|error| unreachable(error.to_string()))?;
@@ -210,7 +210,7 @@ impl<G: Game> Session<G> {
                 attempt.key.take().ok_or(ConnectError::Cancelled)?,
                 self.destination.clone(),
                 self.recovery,
-                self.dialer.insert(dialer).link_mut(),
+                self.dialer.insert(dialer.over(carrier)).link_mut(),
                 self.now,
             )
         });
@@ -254,7 +254,9 @@ impl<G: Game> Session<G> {
             }
             (Step::Login, _) => self.fail_unanswered(MsgType::Auth, config.timeout),
             (Step::Assign, _) => self.fail_unanswered(MsgType::EnterWorld, config.assign_timeout),
-            (Step::Open(_), _) => self.handle_socket(Err("the name lookup timed out".to_owned())),
+            (Step::Open(_), _) => {
+                self.handle_socket(Err("the name lookup or the connection timed out".to_owned()))
+            }
             (Step::AwaitGoodbye(_) | Step::Join(_), _) => {}
         }
     }

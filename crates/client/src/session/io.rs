@@ -4,7 +4,7 @@
 //! taken the request that says so, what it reports is about the old one, and is ignored.
 
 use tickwire_game::Game;
-use tickwire_transport::Dialer;
+use tickwire_transport::{Carrier, Dialer};
 use web_time::Instant;
 
 use super::{Phase, Session};
@@ -50,9 +50,9 @@ impl<G: Game> Session<G> {
         }
     }
 
-    pub(crate) fn handle_game_opened(&mut self) {
+    pub(crate) fn handle_game_opened(&mut self, carrier: Carrier) {
         if !self.socket_replaced() {
-            self.handle_socket(Ok(()));
+            self.handle_socket(Ok(carrier));
         }
     }
 
@@ -120,6 +120,17 @@ impl<G: Game> Session<G> {
     /// Nothing is going on, and nothing is left to deliver.
     pub(crate) fn is_idle(&self) -> bool {
         matches!(self.phase, Phase::Idle) && self.dialer.is_none() && self.requests.is_empty()
+    }
+
+    /// Whether it is in the world, or on its way there.
+    #[cfg(browser)]
+    pub(crate) fn is_active(&self) -> bool {
+        !matches!(self.phase, Phase::Idle)
+    }
+
+    #[cfg(browser)]
+    pub(crate) fn has_gateway_tls(&self) -> bool {
+        self.setup.gateway.as_ref().is_some_and(|route| route.tls)
     }
 
     pub(super) fn request(&mut self, request: IoRequest) {

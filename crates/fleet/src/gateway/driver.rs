@@ -11,7 +11,7 @@ use tickwire_transport::internal::tcp::{self, Acceptor};
 use tokio::sync::watch;
 
 use super::service::Service;
-use super::socket::Security;
+use super::socket::Layers;
 use super::{GatewayConfig, GatewayCore, GatewayError, GatewayStats};
 use crate::Registry;
 
@@ -31,7 +31,9 @@ use crate::Registry;
 pub struct GatewayBuilder {
     registry: Arc<dyn Registry>,
     config: GatewayConfig,
-    security: Security,
+    layers: Layers,
+    #[cfg(feature = "web")]
+    origins: Option<Vec<String>>,
 }
 
 /// A running gateway.
@@ -53,7 +55,9 @@ impl GatewayBuilder {
         Self {
             registry,
             config: GatewayConfig::default(),
-            security: Security::Plain,
+            layers: Layers::default(),
+            #[cfg(feature = "web")]
+            origins: None,
         }
     }
 
@@ -72,7 +76,16 @@ impl GatewayBuilder {
     /// Speaks TLS, and only TLS, from each connection's first byte.
     #[cfg(feature = "tls")]
     pub fn tls(mut self, tls: TlsServer) -> Self {
-        self.security = Security::Tls(tls);
+        self.layers.tls = Some(tls);
+        self
+    }
+
+    /// Also takes logins from browsers, as WebSockets on the same port. Of `config` it uses the
+    /// origins, and any certificate as [`tls`](Self::tls) does.
+    #[cfg(feature = "web")]
+    pub fn web(mut self, config: tickwire_transport::WebConfig) -> Self {
+        self.layers.tls = config.tls.or(self.layers.tls);
+        self.origins = Some(config.origins);
         self
     }
 
@@ -82,7 +95,7 @@ impl GatewayBuilder {
     ///
     /// If a setting is out of range, the address cannot be bound, or it is not loopback and the
     /// gateway is [not fit for that](GatewayCore::new).
-    pub fn bind(self, address: impl ToSocketAddrs) -> Result<Gateway, GatewayError> {
+    pub fn bind(mut self, address: impl ToSocketAddrs) -> Result<Gateway, GatewayError> {
         let address = tcp::resolve(address)?;
         // Made first, so that a gateway that is refused never opens its port.
         let core = self.core(address)?;
@@ -100,19 +113,26 @@ impl GatewayBuilder {
     ///
     /// As [`bind`](Self::bind), or if it is called outside a tokio runtime.
     pub fn serve_on(
-        self,
+        mut self,
         listener: TcpListener,
     ) -> Result<(Gateway, impl Future<Output = ()> + Send + 'static), GatewayError> {
         let core = self.core(listener.local_addr()?)?;
         self.start(core, listener)
     }
 
-    fn core(&self, address: SocketAddr) -> Result<GatewayCore, GatewayError> {
-        let mut config = self.config.clone();
+    fn core(&mut self, address: SocketAddr) -> Result<GatewayCore, GatewayError> {
+        #[cfg(feature = "web")]
+        if let Some(origins) = &self.origins {
+            let origins = tickwire_transport::internal::Origins::new(origins)?;
+            self.layers.origins = Some(Arc::new(origins));
+        }
         // The core sees plaintext either way. Here it is this driver that ends TLS.
-        config.allow_plaintext |= !matches!(self.security, Security::Plain);
+        #[cfg(feature = "tls")]
+        if self.layers.tls.is_some() {
+            self.config.allow_plaintext = true;
+        }
         GatewayCore::new(
-            config,
+            self.config.clone(),
             Arc::clone(&self.registry),
             address.ip(),
             Entropy::from_os()?,
@@ -134,7 +154,7 @@ impl GatewayBuilder {
             stop,
             thread: None,
         };
-        let service = Service::new(core, self.security, publisher);
+        let service = Service::new(core, self.layers, publisher);
         Ok((gateway, service.run(acceptor, stopped)))
     }
 }

@@ -11,7 +11,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep_until, timeout};
 use web_time::{Instant, SystemTime};
 
-use super::socket::{Event, Security, Socket};
+use super::socket::{Event, Layers, Socket};
 use super::{ConnectionKey, GatewayCore, GatewayOutput, GatewayStats};
 
 type Writer = mpsc::Sender<Box<[u8]>>;
@@ -19,7 +19,7 @@ type Writer = mpsc::Sender<Box<[u8]>>;
 /// Owns the core. Each socket has a task of its own, so that none can hold up another.
 pub(super) struct Service {
     core: GatewayCore,
-    security: Security,
+    layers: Layers,
     stats: watch::Sender<GatewayStats>,
     sockets: BTreeMap<ConnectionKey, (Writer, AbortHandle)>,
     tasks: JoinSet<()>,
@@ -37,13 +37,13 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 impl Service {
     pub(super) fn new(
         core: GatewayCore,
-        security: Security,
+        layers: Layers,
         stats: watch::Sender<GatewayStats>,
     ) -> Self {
         let (events, inbox) = mpsc::channel(EVENT_QUEUE);
         Self {
             core,
-            security,
+            layers,
             stats,
             sockets: BTreeMap::new(),
             tasks: JoinSet::new(),
@@ -114,7 +114,7 @@ impl Service {
                 events,
                 writes,
             };
-            let task = self.tasks.spawn(socket.run(stream, self.security.clone()));
+            let task = self.tasks.spawn(socket.run(stream, self.layers.clone()));
             self.sockets.insert(key, (writer, task));
         }
     }

@@ -4,6 +4,8 @@
 //! costs less than waiting for its player's state to come from memory. So datagrams are taken a few at
 //! a time, and while one is read, the state of the next ones is on its way.
 
+use std::net::IpAddr;
+
 use tickwire_game::Game;
 use tickwire_game::internal::prefetch;
 use tickwire_predict::internal::prefetch_input;
@@ -85,7 +87,8 @@ impl<G: Game> ServerCore<G> {
     /// Takes a datagram, decrypting it in place. A bad one is counted and never answered.
     fn handle_datagram(&mut self, now: Instant, arrival: Arrival, datagram: &mut [u8]) {
         let cx = &mut self.cx;
-        if self.loopback_only && !arrival.route.peer.ip().to_canonical().is_loopback() {
+        let is_local = |ip: IpAddr| ip.to_canonical().is_loopback();
+        if self.loopback_only && !arrival.route.peer.ip().is_some_and(is_local) {
             return cx.stats.count(Guard::NotLoopback);
         }
         let arrived = arrival.at.map_or(now, |at| at.min(now));

@@ -10,7 +10,7 @@
 use std::time::Duration;
 
 use tickwire_game::Game;
-use tickwire_transport::{Arrival, Route};
+use tickwire_transport::{Address, Arrival, Route, Standing};
 use web_time::{Instant, SystemTime};
 
 use super::ServerCore;
@@ -66,6 +66,9 @@ pub trait ServerIo {
 
     /// Sends a datagram.
     fn send(&mut self, route: Route, datagram: &[u8]);
+
+    /// Hears what the server has decided about a [connection](Address::connection). UDP has none.
+    fn note_standing(&mut self, _peer: Address, _standing: Standing) {}
 }
 
 /// When a [`ServerCore`] wants its next turn.
@@ -103,6 +106,9 @@ impl<G: Game> ServerCore<G> {
         self.review_worlds(&|| io.now(), self.tick_interval() / NEWCOMERS_DIVISOR);
         self.poll_shutdown();
         read += self.transmit(io, buffer);
+        while let Some((peer, standing)) = self.cx.listener.poll_standing() {
+            io.note_standing(peer, standing);
+        }
         self.worlds.rest();
 
         let now = io.now();

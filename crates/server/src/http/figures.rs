@@ -1,5 +1,6 @@
 //! The names under which a game server's figures are reported.
 
+use tickwire_transport::{ListenerStats, Transport, TransportStats};
 use tickwire_wire::Reason;
 
 use super::Report;
@@ -132,5 +133,26 @@ impl Report {
             "cause",
             transport.drops.iter(),
         );
+        let help = "Browsers' connections refused, and their datagrams over the rate.";
+        let refused = stats.refused_connections.iter();
+        self.counters_by("refused_connections", help, "cause", refused);
+        self.transports(transport);
+    }
+
+    fn transports(&mut self, stats: &ListenerStats) {
+        type Count = fn(TransportStats) -> u64;
+        let shares = || (Transport::ALL.iter()).map(|it| (it.name(), stats.over(*it)));
+        let links = shares().map(|(name, share)| (name, share.links as i64));
+        self.gauges_by("transport_links", "Links open.", "transport", links);
+        #[rustfmt::skip]
+        let counters: [(_, _, Count); 3] = [
+            ("transport_links_accepted", "Links opened.", |it| it.accepted),
+            ("transport_sent_bytes", "Bytes of datagrams sent.", |it| it.sent.bytes),
+            ("transport_received_bytes", "Bytes of datagrams received.", |it| it.received.bytes),
+        ];
+        for (name, help, count) in counters {
+            let counts = shares().map(|(transport, share)| (transport, count(share)));
+            self.counters_by(name, help, "transport", counts);
+        }
     }
 }

@@ -27,6 +27,7 @@ enum Value {
     Counter(u64),
     /// A label's name, and the count for each of its values.
     CountersBy(String, BTreeMap<String, u64>),
+    GaugesBy(&'static str, BTreeMap<&'static str, i64>),
     Gauge(f64),
     Histogram(TickTimes),
     Text(String),
@@ -68,6 +69,16 @@ impl Report {
         self.add(name, "", Value::Text(value.to_owned()));
     }
 
+    pub(super) fn gauges_by(
+        &mut self,
+        name: &str,
+        help: &'static str,
+        label: &'static str,
+        levels: impl Iterator<Item = (&'static str, i64)>,
+    ) {
+        self.add(name, help, Value::GaugesBy(label, levels.collect()));
+    }
+
     pub(super) fn histogram(&mut self, name: &str, help: &'static str, times: &TickTimes) {
         self.add(name, help, Value::Histogram(times.clone()));
     }
@@ -81,6 +92,7 @@ impl Report {
             let value = match figure.value {
                 Value::Counter(count) => json!(count),
                 Value::CountersBy(_, counts) => json!(counts),
+                Value::GaugesBy(_, levels) => json!(levels),
                 Value::Gauge(level) if is_whole(level) => json!(level as i64),
                 Value::Gauge(level) => json!(level),
                 Value::Histogram(times) => json!({
@@ -113,7 +125,7 @@ impl Collector for Metrics {
         for (name, Figure { value, help }) in &self.0 {
             let kind = match value {
                 Value::Counter(_) | Value::CountersBy(..) => MetricType::Counter,
-                Value::Gauge(_) => MetricType::Gauge,
+                Value::Gauge(_) | Value::GaugesBy(..) => MetricType::Gauge,
                 Value::Histogram(_) => MetricType::Histogram,
                 Value::Text(text) => {
                     info.push((label_name(name), label_value(text)));
@@ -130,6 +142,11 @@ impl Collector for Metrics {
                         metric
                             .encode_family(&[(label.as_str(), label_value(key))])?
                             .encode_counter::<NoLabelSet, _, u64>(count, None)?;
+                    }
+                }
+                Value::GaugesBy(label, levels) => {
+                    for (key, level) in levels {
+                        (metric.encode_family(&[(*label, *key)])?).encode_gauge(level)?;
                     }
                 }
                 Value::Gauge(level) if is_whole(*level) => metric.encode_gauge(&(*level as i64))?,

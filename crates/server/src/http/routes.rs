@@ -2,6 +2,7 @@ use http_body_util::Full;
 use hyper::body::Bytes;
 use hyper::header::{
     ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_EXPOSE_HEADERS, ALLOW, CONTENT_TYPE, ETAG,
+    IF_NONE_MATCH,
 };
 use hyper::{Method, Request, Response, StatusCode};
 
@@ -27,7 +28,7 @@ pub(super) fn respond<B>(request: &Request<B>, source: &dyn HttpSource) -> Answe
     };
     match request.uri().path() {
         "/content" => match source.content() {
-            Some(served) => content(served, request.uri().query().unwrap_or_default()),
+            Some(served) => content(served, request),
             None => empty(StatusCode::SERVICE_UNAVAILABLE),
         },
         "/healthz" if source.is_healthy() => ok("text/plain", "ok".to_owned()),
@@ -39,16 +40,18 @@ pub(super) fn respond<B>(request: &Request<B>, source: &dyn HttpSource) -> Answe
     }
 }
 
-fn content(served: ServedContent, query: &str) -> Answer {
+fn content<B>(served: ServedContent, request: &Request<B>) -> Answer {
     let response = Response::builder()
         .header(CONTENT_HASH, served.hash())
         .header(ETAG, format!("\"{}\"", served.hash()))
         .header(ACCESS_CONTROL_ALLOW_ORIGIN, "*")
         .header(ACCESS_CONTROL_EXPOSE_HEADERS, CONTENT_HASH);
     // The hash is hex, so escaping leaves a matching one as it is.
-    if query
-        .split('&')
-        .any(|pair| pair.strip_prefix("hash=") == Some(served.hash()))
+    let mut query = request.uri().query().unwrap_or_default().split('&');
+    // A browser's cache names its copy by the tag, which a proxy may have marked as weak.
+    let tags = (request.headers().get(IF_NONE_MATCH)).and_then(|tags| tags.to_str().ok());
+    if query.any(|pair| pair.strip_prefix("hash=") == Some(served.hash()))
+        || tags.is_some_and(|tags| tags.split('"').any(|tag| tag == served.hash()))
     {
         return response
             .status(StatusCode::NOT_MODIFIED)

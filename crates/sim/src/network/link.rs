@@ -10,7 +10,7 @@ use std::time::Duration;
 use rustc_hash::FxHasher;
 use tickwire_client::GatewayEnd;
 use tickwire_seal::Entropy;
-use tickwire_transport::{Conditioner, Conditions};
+use tickwire_transport::{Carrier, Conditioner, Conditions, Transport};
 use web_time::Instant;
 
 use super::{ClientId, Clock, Site};
@@ -124,6 +124,13 @@ impl Link {
         (self.up.client.ip(self.moves), 0xC000 | self.sockets_opened).into()
     }
 
+    pub(super) fn carrier(&self) -> Carrier {
+        match self.up.conditions().websocket {
+            true => Carrier::stream(Transport::WebSocket),
+            false => Carrier::UDP,
+        }
+    }
+
     pub(super) fn rebind(&mut self) {
         self.sockets_opened = self.sockets_opened.wrapping_add(1);
     }
@@ -220,15 +227,22 @@ impl Path {
         self.conditioner.conditions()
     }
 
-    pub(crate) fn set_conditions(&mut self, conditions: Conditions) -> Result<(), SimError> {
-        Ok(self.conditioner.set_conditions(conditions)?)
+    pub(crate) fn set_conditions(
+        &mut self,
+        conditions: Conditions,
+        clock: Clock,
+    ) -> Result<(), SimError> {
+        self.conditioner.set_conditions(conditions)?;
+        // A WebSocket holds its datagrams through a blackout.
+        self.schedule(clock);
+        Ok(())
     }
 
-    pub(crate) fn set_blackout(&mut self, blackout: bool) {
+    pub(crate) fn set_blackout(&mut self, blackout: bool, clock: Clock) {
         let mut conditions = self.conditions();
         conditions.blackout = blackout;
         // The rest was valid before, so this cannot fail.
-        let _ = self.set_conditions(conditions);
+        let _ = self.set_conditions(conditions, clock);
     }
 
     /// Payload bytes sent, whether or not they arrived.

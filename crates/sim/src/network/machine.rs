@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use tickwire_server::ServerIo;
-use tickwire_transport::{Arrival, Route};
+use tickwire_transport::{Address, Arrival, Carrier, Route};
 use web_time::{Instant, SystemTime};
 
 use super::link::Ends;
@@ -135,7 +135,11 @@ impl ServerIo for Socket<'_> {
     fn receive(&mut self, datagram: &mut Vec<u8>) -> Option<Arrival> {
         let (from, time);
         (from, time, *datagram) = self.network.machine(self.site).datagrams.pop_front()?;
-        let (route, at) = (from.into(), Some(self.clock.instant(time)));
+        let link = ClientId::at(from).and_then(|id| self.network.links.get(id.index()));
+        let carrier = link.map_or(Carrier::UDP, |link| link.carrier());
+        // Its port tells one of a client's connections from the next.
+        let route = Address::connection(carrier, 0, Some(from)).into();
+        let at = Some(self.clock.instant(time));
         Some(Arrival { route, at })
     }
 
@@ -144,7 +148,9 @@ impl ServerIo for Socket<'_> {
     }
 
     fn send(&mut self, route: Route, datagram: &[u8]) {
-        let (network, to) = (&mut *self.network, route.peer);
+        let (network, Some(to)) = (&mut *self.network, route.peer.socket_addr()) else {
+            return;
+        };
         let work = take_spent().saturating_add(network.machine(self.site).send_time);
         self.time = self.time.saturating_add(work);
         let (path, client, server) = match self.site {
@@ -175,11 +181,13 @@ impl Socket<'_> {
         };
     }
 
-    /// Moves a client to a new port.
-    pub(crate) fn rebind(&mut self) {
-        if let Site::Client(client) = self.site {
-            self.network.link_mut(client).rebind();
-        }
+    /// Moves a client to a new port, and says what kind of socket that is.
+    pub(crate) fn rebind(&mut self) -> Carrier {
+        let Site::Client(client) = self.site else {
+            return Carrier::UDP;
+        };
+        self.network.link_mut(client).rebind();
+        self.network.link(client).carrier()
     }
 
     /// Opens a stream from a client, unless there is no machine at `address`.

@@ -63,7 +63,7 @@ impl<G: Game> ClientIo<G> for Io<'_, '_> {
         }
         let mut datagram = Vec::new();
         while let Some(arrival) = self.socket.receive(&mut datagram) {
-            if self.open.game == Some(arrival.route.peer) {
+            if self.open.game == arrival.route.peer.socket_addr() {
                 core.handle_datagram(now, &mut datagram);
             }
         }
@@ -92,10 +92,10 @@ impl<G: Game> ClientIo<G> for Io<'_, '_> {
             }
             IoRequest::CloseGateway => self.close_gateway(),
             IoRequest::DialGame(endpoint) => {
-                self.socket.rebind();
+                let carrier = self.socket.rebind();
                 self.open.game = resolve(&endpoint);
                 match self.open.game {
-                    Some(_) => core.handle_game_opened(now),
+                    Some(_) => core.handle_game_opened(now, carrier),
                     None => core.handle_game_failed(now, &NO_SUCH_HOST),
                 }
             }

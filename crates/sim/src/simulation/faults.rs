@@ -35,10 +35,10 @@ impl<G: Game> Simulation<G> {
         direction: Direction,
         conditions: Conditions,
     ) -> Result<(), SimError> {
-        let link = self.network.link_mut(client);
+        let (clock, link) = (self.network.clock, self.network.link_mut(client));
         match direction {
-            Direction::Up => link.up.set_conditions(conditions),
-            Direction::Down => link.down.set_conditions(conditions),
+            Direction::Up => link.up.set_conditions(conditions, clock),
+            Direction::Down => link.down.set_conditions(conditions, clock),
         }
     }
 
@@ -53,9 +53,9 @@ impl<G: Game> Simulation<G> {
 
     /// Cuts a client's link in both directions, or restores it.
     pub fn set_blackout(&mut self, client: ClientId, blackout: bool) {
-        let link = self.network.link_mut(client);
-        link.up.set_blackout(blackout);
-        link.down.set_blackout(blackout);
+        let (clock, link) = (self.network.clock, self.network.link_mut(client));
+        link.up.set_blackout(blackout, clock);
+        link.down.set_blackout(blackout, clock);
     }
 
     /// Has `filter` decide the fate of every datagram sent from now on.

@@ -66,7 +66,7 @@ fn the_server_follows_a_change_of_address() {
     let player = sim.server(server).player_of(user).unwrap();
     let known = sim.server(server).player_stats(player).unwrap().address;
     assert_eq!(known, sim.client_address(client));
-    assert_ne!(known.ip(), old.ip());
+    assert_ne!(known.ip(), Some(old.ip()));
 }
 
 #[test]

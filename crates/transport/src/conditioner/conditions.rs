@@ -37,6 +37,10 @@ pub struct Conditions {
     pub max_datagram: Option<usize>,
     /// Drops everything sent while it is set.
     pub blackout: bool,
+    /// Makes the path a WebSocket, which drops nothing and keeps order. A loss then holds up all that
+    /// follows for a round trip, the queue has no end, and a blackout is waited out. In the
+    /// simulator, set it before the client joins.
+    pub websocket: bool,
 }
 
 const LONGEST_DELAY: Duration = Duration::from_secs(60);
@@ -57,6 +61,7 @@ impl Default for Conditions {
             max_queue_delay: Duration::from_millis(250),
             max_datagram: None,
             blackout: false,
+            websocket: false,
         }
     }
 }

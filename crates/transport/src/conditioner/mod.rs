@@ -49,12 +49,16 @@ pub struct Conditioner<T = ()> {
     serial: u64,
     in_burst: bool,
     busy_until: Option<Instant>,
+    /// On a WebSocket: when the latest datagram arrives.
+    last_arrival: Option<Instant>,
     overflowed: u64,
 }
 
 const MAX_HELD: usize = 1 << 16;
 const MAX_HELD_BYTES: usize = 64 << 20;
 const MAX_SPARE: usize = 64;
+/// How long TCP takes to notice a loss, beyond the round trip, and how often it tries.
+const TCP_RESEND: (Duration, usize) = (Duration::from_millis(30), 8);
 
 impl<T: Clone> Conditioner<T> {
     /// An empty path.
@@ -74,6 +78,7 @@ impl<T: Clone> Conditioner<T> {
             serial: 0,
             in_burst: false,
             busy_until: None,
+            last_arrival: None,
             overflowed: 0,
         })
     }
@@ -97,6 +102,9 @@ impl<T: Clone> Conditioner<T> {
 
     /// Sends a datagram down the path.
     pub fn push(&mut self, now: Instant, label: T, datagram: &[u8]) {
+        if self.conditions.websocket {
+            return self.push_in_order(now, label, datagram);
+        }
         let is_too_large = (self.conditions.max_datagram).is_some_and(|max| datagram.len() > max);
         if self.conditions.blackout || is_too_large {
             return;
@@ -129,7 +137,9 @@ impl<T: Clone> Conditioner<T> {
 
     /// When the next datagram arrives, if any is on its way.
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.arrivals.peek().map(|Reverse((arrival, ..))| *arrival)
+        let is_held = self.conditions.websocket && self.conditions.blackout;
+        let next = self.arrivals.peek().filter(|_| !is_held);
+        next.map(|Reverse((arrival, ..))| *arrival)
     }
 
     /// How many datagrams were dropped because 65,536 of them, or 64 MiB, were on their way.
@@ -143,13 +153,20 @@ impl<T: Clone> Conditioner<T> {
         &mut self.busy_until
     }
 
+    fn push_in_order(&mut self, now: Instant, label: T, datagram: &[u8]) {
+        let departure = self.departure(now, datagram.len()).unwrap_or(now);
+        let losses = (0..TCP_RESEND.1).take_while(|_| self.loses()).count();
+        let resend = self.conditions.latency * 2 + TCP_RESEND.0;
+        self.hold(departure + resend * losses as u32, label, datagram);
+    }
+
     /// When a datagram has passed the bottleneck, unless it would wait too long for it.
     fn departure(&mut self, now: Instant, len: usize) -> Option<Instant> {
         let Some(rate) = self.conditions.bandwidth else {
             return Some(now);
         };
         let start = self.busy_until.map_or(now, |busy| busy.max(now));
-        if start - now > self.conditions.max_queue_delay {
+        if start - now > self.conditions.max_queue_delay && !self.conditions.websocket {
             return None;
         }
         self.busy_until = Some(start + Duration::from_secs_f64(len as f64 / rate as f64));
@@ -178,15 +195,18 @@ impl<T: Clone> Conditioner<T> {
         }
         let mut bytes = self.spare.pop().unwrap_or_default();
         bytes.extend_from_slice(datagram);
-        if !bytes.is_empty() && self.happens(self.conditions.corruption) {
+        let mut arrival = departure + delay;
+        if self.conditions.websocket {
+            arrival = self.last_arrival.map_or(arrival, |last| last.max(arrival));
+            self.last_arrival = Some(arrival);
+        } else if !bytes.is_empty() && self.happens(self.conditions.corruption) {
             let bit = (self.rng.next_u64() % (bytes.len() as u64 * 8)) as usize;
             bytes[bit / 8] ^= 1 << (bit % 8);
         }
         self.held_bytes += bytes.len();
         self.serial += 1;
         let key = self.held.insert((label, bytes));
-        self.arrivals
-            .push(Reverse((departure + delay, self.serial, key)));
+        self.arrivals.push(Reverse((arrival, self.serial, key)));
     }
 
     fn happens(&mut self, chance: f64) -> bool {

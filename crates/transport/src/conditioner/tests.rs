@@ -157,3 +157,14 @@ fn conditions_out_of_range_are_refused_by_field() {
         assert_eq!(Conditions::preset(name).unwrap().validate(), Ok(()));
     }
 }
+
+#[test]
+fn a_websocket_turns_every_fault_into_delay() {
+    let arrivals = run(1, |path| {
+        *path = Conditions::awful();
+        (path.websocket, path.corruption, path.bandwidth) = (true, 0.5, Some(50_000));
+    });
+    assert!(arrivals.iter().map(|it| it.0).eq(0..COUNT));
+    assert!(arrivals.iter().all(|it| it.2 == [0; 100]));
+    assert!(arrivals[COUNT as usize - 1].1 > ms(10_000));
+}

@@ -118,7 +118,7 @@ impl Congestion {
             log: SentLog::default(),
             controller: Controller::new(),
             pacer: Pacer::new(datagram_rate),
-            size: DatagramSize::new(),
+            size: DatagramSize::new(MAX_DATAGRAM as u16),
             loss: None,
             is_on_lane: false,
             meter: Meter::default(),
@@ -127,6 +127,11 @@ impl Congestion {
             asked_at: None,
             pinged_at: Seconds::NEG_INFINITY,
         }
+    }
+
+    /// Before anything is sent: makes no datagram larger than `size`.
+    pub(crate) fn limit_datagrams(&mut self, size: u16) {
+        self.size = DatagramSize::new(size);
     }
 
     pub(crate) fn moment(&self, now: Instant) -> Moment {

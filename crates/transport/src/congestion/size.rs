@@ -6,7 +6,7 @@
 
 use super::Seconds;
 use super::log::{Fate, Purpose, Sent};
-use crate::lane::{MAX_DATAGRAM, MIN_DATAGRAM};
+use crate::lane::MIN_DATAGRAM;
 
 /// A black hole takes this many large packets in a row, on this many separate occasions.
 const EVIDENCE: (u8, u8) = (4, 3);
@@ -19,6 +19,8 @@ const RETRY: Seconds = 30.0;
 
 #[derive(Debug)]
 pub(super) struct DatagramSize {
+    /// The most that the transport takes.
+    full: u16,
     current: u16,
     /// The largest that has arrived.
     proven: u16,
@@ -47,9 +49,10 @@ struct Search {
 }
 
 impl DatagramSize {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(full: u16) -> Self {
         Self {
-            current: MAX_DATAGRAM as u16,
+            full,
+            current: full,
             proven: 0,
             is_trying: false,
             suspect: None,
@@ -82,7 +85,7 @@ impl DatagramSize {
     pub(super) fn probe(&self, now: Seconds) -> Option<usize> {
         let search = self.search.filter(|it| !it.is_probing)?;
         match search.too_large.filter(|_| now < search.retry_at) {
-            None => Some(MAX_DATAGRAM),
+            None => Some(self.full.into()),
             Some(bound) if bound.saturating_sub(self.current) <= PRECISION => None,
             Some(bound) => Some(self.current.midpoint(bound).into()),
         }
@@ -97,7 +100,7 @@ impl DatagramSize {
     /// For a link that cannot pad: goes back to the full size once it is time to try that.
     pub(super) fn retry(&mut self, now: Seconds) {
         if self.search.take_if(|it| now >= it.retry_at).is_some() {
-            self.current = MAX_DATAGRAM as u16;
+            self.current = self.full;
         }
     }
 
@@ -152,7 +155,7 @@ impl DatagramSize {
         let Some(search) = &mut self.search else {
             return false;
         };
-        let is_full = usize::from(len) == MAX_DATAGRAM;
+        let is_full = len == self.full;
         search.is_probing = false;
         search.failures = if has_arrived { 0 } else { search.failures + 1 };
         if has_arrived {

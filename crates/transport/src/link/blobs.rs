@@ -62,11 +62,12 @@ impl Link {
 
     pub(super) fn blobs_mut(&mut self) -> &mut Blobs {
         let new = || {
-            Blobs::new(
-                self.liveness.last_sent,
-                self.stream.conv(),
-                self.max_blob_len,
-            )
+            let (now, conv) = (self.liveness.last_sent, self.stream.conv());
+            let mut blobs = Blobs::new(now, conv, self.max_blob_len);
+            if self.stall.is_some() {
+                blobs.stream.rely_on_transport();
+            }
+            blobs
         };
         self.blobs.get_or_insert_with(|| Box::new(new()))
     }

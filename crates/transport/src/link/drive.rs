@@ -146,6 +146,11 @@ impl Link {
                 blobs.stream.review(now, log);
             }
         });
+        if let Some(stall) = &mut self.stall
+            && let Some(largest) = ack.largest_below(self.congestion.next_number())
+        {
+            stall.handle_ack(largest);
+        }
         // It may have opened the window, or shown a segment to be lost.
         let bulk = self.blobs.as_ref().map_or(0, |it| it.stream.backlog());
         self.has_work |= self.stream.backlog() + bulk > 0;
@@ -193,6 +198,7 @@ impl Link {
             self.stream.deadline(),
             self.blobs.as_ref().and_then(|it| it.stream.deadline()),
             self.send_at,
+            self.stall.as_ref().and_then(|it| it.deadline()),
         ];
         timers
             .into_iter()
@@ -241,6 +247,7 @@ impl Link {
             State::Open | State::Closing(Some(_)) => {}
         }
         self.advance_streams(now);
+        self.watch_stall(now);
         if self.probe_at().is_some_and(|at| at <= now) {
             self.liveness.last_probe = Some(now);
             let sends_on_lane = self.sends_on_lane();
@@ -248,6 +255,22 @@ impl Link {
                 Some(lane) => lane.probe(),
                 None => self.stream.probe(),
             }
+        }
+    }
+
+    /// Asks for an acknowledgement if that would show whether a stream transport is held up, or
+    /// whether the peer has dropped a segment.
+    fn watch_stall(&mut self, now: Instant) {
+        let (Some(stall), Some(lane)) = (&mut self.stall, &mut self.lane) else {
+            return;
+        };
+        let has_state = lane.is_up() && lane.has_unsent();
+        let timeout = self.congestion.rtt.timeout();
+        if stall.advance(now, lane.next_number(), has_state, timeout)
+            | self.stream.take_question()
+            | (self.blobs.as_mut()).is_some_and(|it| it.stream.take_question())
+        {
+            lane.probe();
         }
     }
 

@@ -6,6 +6,7 @@ mod drive;
 mod frames;
 mod liveness;
 mod send;
+mod stall;
 
 use std::fmt;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use web_time::Instant;
 use self::allowance::AmplificationLimit;
 use self::frames::{FrameReader, FrameWriter};
 use self::liveness::Liveness;
+use self::stall::StallWatch;
 use crate::blobs::Blobs;
 use crate::bytes::recycle;
 use crate::congestion::Congestion;
@@ -25,8 +27,8 @@ use crate::lane::{Lane, OVERHEAD, Outbox};
 use crate::rate::RateLimiter;
 use crate::stream::Stream;
 use crate::{
-    Channel, CloseCause, ConnectionId, DialerConfig, LinkConfig, LinkStats, ListenerConfig,
-    SendError,
+    Carrier, Channel, CloseCause, ConnectionId, DialerConfig, LinkConfig, LinkStats,
+    ListenerConfig, SendError,
 };
 
 /// What a packet of state takes besides it: the headers, an acknowledgement, and a report.
@@ -56,6 +58,8 @@ pub struct Link {
     allowance: AmplificationLimit,
     liveness: Liveness,
     congestion: Congestion,
+    /// Only on a stream transport.
+    stall: Option<Box<StallWatch>>,
     /// When something that is held back may leave.
     send_at: Option<Instant>,
     /// The earliest time for a datagram that only acknowledges.
@@ -212,6 +216,9 @@ impl Link {
     ///
     /// Without the lane, state has to travel as frames, and gets what those ahead of it leave.
     pub fn state_budget(&self, now: Instant, period: Duration) -> usize {
+        if self.is_stalled() {
+            return 0;
+        }
         let allowed = (self.congestion).state_allowance(self.congestion.moment(now), period);
         let unsent = match self.lane.as_ref().filter(|_| self.sends_on_lane()) {
             Some(lane) => lane.unsent(Outbox::State),
@@ -221,9 +228,14 @@ impl Link {
         allowed.saturating_sub(unsent + packets * STATE_OVERHEAD)
     }
 
-    /// Whether some of what [`send_state`](Self::send_state) has queued has yet to leave.
+    /// Whether some of what [`send_state`](Self::send_state) has queued has yet to leave, or is held
+    /// up in a [stream transport](Carrier::stream).
     pub fn has_unsent_state(&self) -> bool {
-        (self.lane.as_ref()).is_some_and(|lane| lane.unsent(Outbox::State) > 0)
+        self.is_stalled() || (self.lane.as_ref()).is_some_and(|it| it.unsent(Outbox::State) > 0)
+    }
+
+    fn is_stalled(&self) -> bool {
+        self.stall.as_ref().is_some_and(|it| it.is_stalled())
     }
 
     /// Replaces the contents of `out` with the next frame, and says if there was one.
@@ -280,7 +292,7 @@ impl Link {
     ///
     /// # Errors
     ///
-    /// If it is longer than 1150 bytes, if the queue is full, or if
+    /// If it is longer than 1150 bytes, if the queue is full or a stream transport is held up, or if
     /// the link is closed. Also before [`start_lane`](Self::start_lane) on a client, and until
     /// [the lane is up](Self::lane_is_up) on a server.
     pub fn send_unreliable(&mut self, channel: Channel, message: &[u8]) -> Result<(), SendError> {
@@ -305,6 +317,9 @@ impl Link {
         message: &[u8],
     ) -> Result<(), SendError> {
         self.require_open()?;
+        if self.is_stalled() {
+            return Err(SendError::Full);
+        }
         let sends_on_lane = self.sends_on_lane();
         let cap = (self.config.unreliable_buffer).min(self.congestion.rate() as usize);
         let lane = self.lane.as_mut().filter(|_| sends_on_lane);
@@ -394,6 +409,7 @@ impl Link {
             allowance: AmplificationLimit::default(),
             liveness: Liveness::new(now, config.silence_timeout),
             congestion: Congestion::new(now, None),
+            stall: None,
             send_at: None,
             next_ack: None,
             blobs: None,
@@ -417,6 +433,16 @@ impl Link {
         });
         link.limit_reader(config.pending_buffer, config.pending_buffer);
         link
+    }
+
+    /// Fits a new link to its transport.
+    pub(crate) fn set_carrier(&mut self, carrier: Carrier) {
+        self.stats.transport = carrier.transport();
+        self.congestion.limit_datagrams(carrier.max_datagram());
+        if carrier.is_stream() {
+            self.stall = Some(Box::default());
+            self.stream.rely_on_transport();
+        }
     }
 
     pub(crate) fn conv(&self) -> u32 {

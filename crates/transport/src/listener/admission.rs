@@ -5,13 +5,13 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 use std::time::Duration;
 
 use web_time::Instant;
 
 use crate::rate::{RateLimiter, address_group};
-use crate::{DropCause, ListenerConfig, Rate};
+use crate::{Address, DropCause, ListenerConfig, Rate};
 
 /// One address gets the shared rate divided by this.
 const ADDRESS_DIVISOR: u32 = 8;
@@ -22,9 +22,9 @@ const LEAST_SWEEP: usize = 64;
 
 /// Counts open links against the caps.
 #[derive(Debug)]
-pub(super) struct Admission {
-    pub(super) links: Tally,
-    pub(super) pending: Tally,
+pub(crate) struct Admission {
+    pub(crate) links: Tally,
+    pub(crate) pending: Tally,
     accepts: RateLimiter,
     address_rate: Rate,
     /// Only a link that the shared rate lets in adds any, and a full one is swept, which bounds them.
@@ -35,26 +35,30 @@ pub(super) struct Admission {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 enum Source {
     Address(IpAddr),
-    Port(SocketAddr),
+    Port(Address),
 }
 
 impl Source {
-    fn all_of(peer: SocketAddr) -> impl Iterator<Item = Self> {
-        let address = address_group(peer.ip()).map(Self::Address);
+    fn all_of(peer: Address) -> impl Iterator<Item = Self> {
+        let address = group_of(peer).map(Self::Address);
         address.into_iter().chain([Self::Port(peer)])
     }
 }
 
+fn group_of(peer: Address) -> Option<IpAddr> {
+    address_group(peer.ip()?)
+}
+
 /// A count of links, in all and by address.
 #[derive(Debug, Default)]
-pub(super) struct Tally {
-    pub(super) total: usize,
+pub(crate) struct Tally {
+    pub(crate) total: usize,
     /// Peers choose these keys, so the hasher is the keyed one. It is never iterated.
     per_ip: HashMap<IpAddr, usize>,
 }
 
 impl Admission {
-    pub(super) fn new(config: &ListenerConfig) -> Self {
+    pub(crate) fn new(config: &ListenerConfig) -> Self {
         let Rate { events, per, burst } = config.accept_rate;
         let pending = u32::try_from(config.max_pending_per_ip).unwrap_or(u32::MAX);
         let burst = (burst / ADDRESS_DIVISOR).max(pending);
@@ -68,12 +72,16 @@ impl Admission {
         }
     }
 
-    /// Whether the caps have room for one more link from `ip`.
-    pub(super) fn check_caps(&self, ip: IpAddr, config: &ListenerConfig) -> Result<(), DropCause> {
+    /// Whether the caps have room for one more link from `peer`.
+    pub(crate) fn check_caps(
+        &self,
+        peer: Address,
+        config: &ListenerConfig,
+    ) -> Result<(), DropCause> {
         if self.links.total >= config.max_links {
             Err(DropCause::TooManyLinks)
-        } else if self.links.of(ip) >= config.max_links_per_ip
-            || self.pending.of(ip) >= config.max_pending_per_ip
+        } else if self.links.of(peer) >= config.max_links_per_ip
+            || self.pending.of(peer) >= config.max_pending_per_ip
         {
             Err(DropCause::TooManyFromIp)
         } else if self.pending.total >= config.max_pending {
@@ -84,7 +92,7 @@ impl Admission {
     }
 
     /// Charges a new link to its source and to the shared rate, or to neither.
-    pub(super) fn take_token(&mut self, now: Instant, from: SocketAddr) -> Result<(), DropCause> {
+    pub(crate) fn take_token(&mut self, now: Instant, from: Address) -> Result<(), DropCause> {
         let mut buckets = Source::all_of(from).filter_map(|it| self.sources.get(&it).copied());
         if !buckets.all(|mut copy| copy.take(now)) {
             return Err(DropCause::TooManyFromIp);
@@ -110,8 +118,8 @@ impl Admission {
     }
 
     /// A link that has proved itself is no longer held against its source.
-    pub(super) fn note_authenticated(&mut self, origin: SocketAddr) {
-        self.pending.remove(origin.ip());
+    pub(crate) fn note_authenticated(&mut self, origin: Address) {
+        self.pending.remove(origin);
         for source in Source::all_of(origin) {
             if let Some(bucket) = self.sources.get_mut(&source) {
                 bucket.give_back();
@@ -121,22 +129,22 @@ impl Admission {
 }
 
 impl Tally {
-    fn of(&self, ip: IpAddr) -> usize {
-        let count = address_group(ip).and_then(|group| self.per_ip.get(&group));
+    fn of(&self, peer: Address) -> usize {
+        let count = group_of(peer).and_then(|group| self.per_ip.get(&group));
         count.copied().unwrap_or(0)
     }
 
-    pub(super) fn add(&mut self, ip: IpAddr) {
+    pub(crate) fn add(&mut self, peer: Address) {
         self.total += 1;
-        if let Some(group) = address_group(ip) {
+        if let Some(group) = group_of(peer) {
             *self.per_ip.entry(group).or_default() += 1;
         }
     }
 
-    pub(super) fn remove(&mut self, ip: IpAddr) {
+    pub(crate) fn remove(&mut self, peer: Address) {
         self.total -= 1;
         if let Some(Entry::Occupied(mut count)) =
-            address_group(ip).map(|group| self.per_ip.entry(group))
+            group_of(peer).map(|group| self.per_ip.entry(group))
         {
             *count.get_mut() -= 1;
             if *count.get() == 0 {

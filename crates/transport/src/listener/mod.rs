@@ -1,9 +1,10 @@
 //! The server's end: routes each datagram to its link, and decides which new ones to open.
 //!
 //! Lane packets are routed by connection id, and bare KCP by source address. Anything in a bare
-//! datagram may be forged, so none is answered unless it opens a link within the caps.
+//! datagram may be forged, so none is answered unless it opens a link within the caps. A
+//! connection, such as a WebSocket, carries one link, and that link uses no other.
 
-mod admission;
+pub(crate) mod admission;
 mod path;
 mod table;
 
@@ -18,11 +19,11 @@ use crate::lane::Messages;
 use crate::stream::Stream;
 use crate::stream::segment::RoutingHeader;
 use crate::{
-    Arrival, CloseCause, ConfigError, ConnectionId, DropCause, Link, ListenerConfig, ListenerStats,
-    Route,
+    Address, Arrival, CloseCause, ConfigError, ConnectionId, DropCause, Link, ListenerConfig,
+    ListenerStats, Route, Standing,
 };
 
-/// Accepts and owns the [`Link`]s of one UDP socket.
+/// Accepts and owns the [`Link`]s of one server, over any mix of transports.
 ///
 /// The cost of a call depends on the links that have work, not on how many there are.
 #[derive(Debug)]
@@ -97,7 +98,8 @@ impl Listener {
         self.handle_arrival(now, from.into(), datagram);
     }
 
-    /// As [`handle_datagram`](Self::handle_datagram), for a socket that says more than the sender.
+    /// As [`handle_datagram`](Self::handle_datagram), for any transport, or a socket that says
+    /// more than the sender.
     pub fn handle_arrival(&mut self, now: Instant, arrival: Arrival, datagram: &mut [u8]) {
         if let Some((id, messages)) = self.receive(now, arrival, datagram) {
             self.keep(id, messages);
@@ -115,7 +117,12 @@ impl Listener {
     ) -> Option<(LinkId, Messages<'a>)> {
         self.now = Some(now);
         let (from, wire_len) = (arrival.route.peer, datagram.len());
+        if wire_len == 0 && from.is_connection() {
+            self.end_at(from, CloseCause::ConnectionLost);
+            return None;
+        }
         self.stats.received.count(wire_len);
+        self.table.share_of(from).received.count(wire_len);
         let routed = self.key_layer.decrypt(datagram).and_then(|payload| {
             match self.route(from, payload)? {
                 Some(id) => Ok(self.deliver(now, id, arrival, wire_len, payload)),
@@ -149,18 +156,19 @@ impl Listener {
     }
 
     /// The link that a datagram is for, or none if it asks for a new one.
-    fn route(&self, from: SocketAddr, payload: &[u8]) -> Result<Option<LinkId>, DropCause> {
+    fn route(&self, from: Address, payload: &[u8]) -> Result<Option<LinkId>, DropCause> {
         if let Some(id) = ConnectionId::of(payload) {
-            return self
-                .table
-                .by_connection(id)
-                .map(Some)
-                .ok_or(DropCause::NoLink);
+            let may_come_from =
+                |home: Address| home == from || !(home.is_connection() || from.is_connection());
+            let id = self.table.by_connection(id);
+            let id = id.filter(|id| self.address(*id).is_some_and(may_come_from));
+            return id.map(Some).ok_or(DropCause::NoLink);
         }
         let routing = RoutingHeader::of(payload).ok_or(DropCause::Undersize)?;
         match self.table.by_origin(from) {
             _ if routing.is_fec => Err(DropCause::Fec),
             Some((id, link)) if link.conv() == routing.conv => Ok(Some(id)),
+            Some(_) if from.is_connection() => Err(DropCause::OtherConversation),
             _ if routing.is_opener => Ok(None),
             Some(_) => Err(DropCause::OtherConversation),
             None => Err(DropCause::NoLink),
@@ -205,12 +213,9 @@ impl Listener {
     ) -> Result<(), DropCause> {
         let from = route.peer;
         // Anyone can forge an opener, so one never ends a link whose lane is up.
-        let known = self.table.by_origin(from);
-        let replaced = known
-            .filter(|(_, link)| !link.lane_is_up())
-            .map(|(id, _)| id);
-        if replaced.is_none() {
-            self.table.admission.check_caps(from.ip(), &self.config)?;
+        let replaces = (self.table.by_origin(from)).is_some_and(|(_, link)| !link.lane_is_up());
+        if !replaces {
+            self.table.admission.check_caps(from, &self.config)?;
         }
         // Ended links are held until their events are polled, and need a bound of their own.
         if self.table.held() / 2 >= self.config.max_links {
@@ -221,18 +226,25 @@ impl Listener {
         let conv = RoutingHeader::of(opener).ok_or(DropCause::Undersize)?.conv;
         let stream = Stream::to_unvalidated(now, conv, self.entropy.next_u32(), wire_len);
         let mut link = Link::server(now, stream, &self.config);
+        link.set_carrier(from.carrier);
         link.handle_payload(now, now, wire_len, Ok(opener), None)
             .ok_or(DropCause::Malformed)?;
-        if let Some(id) = replaced
-            && let Some(entry) = self.table.get_mut(id)
-        {
-            entry.link.end(CloseCause::Replaced);
-            self.table.settle(id);
+        if replaces {
+            self.end_at(from, CloseCause::Replaced);
         }
         let id = self.table.insert(link, route, &mut self.entropy);
         self.table.touch(id);
         self.table.announce_readable(id);
         Ok(())
+    }
+
+    fn end_at(&mut self, origin: Address, cause: CloseCause) {
+        if let Some((id, _)) = self.table.by_origin(origin)
+            && let Some(entry) = self.table.get_mut(id)
+        {
+            entry.link.end(cause);
+            self.table.settle(id);
+        }
     }
 
     /// Serves expired timers. Follow it with [`poll_event`](Self::poll_event) and
@@ -261,13 +273,14 @@ impl Listener {
         Some(event)
     }
 
-    /// Replaces the contents of `out` with the next datagram, and says where to send it. Links take
-    /// turns.
+    /// Replaces the contents of `out` with the next datagram, and says which UDP socket to send it
+    /// to. Links take turns.
     pub fn poll_transmit(&mut self, now: Instant, out: &mut Vec<u8>) -> Option<SocketAddr> {
-        Some(self.poll_transmit_routed(now, out)?.peer)
+        Some(self.poll_transmit_routed(now, out)?.peer.socket)
     }
 
-    /// As [`poll_transmit`](Self::poll_transmit), and also says which address to send it from.
+    /// As [`poll_transmit`](Self::poll_transmit), for any transport. It also says which address
+    /// to send it from.
     pub fn poll_transmit_routed(&mut self, now: Instant, out: &mut Vec<u8>) -> Option<Route> {
         self.now = Some(now);
         let to = self.key_layer.encrypt(&mut self.entropy, out, |out| {
@@ -289,7 +302,14 @@ impl Listener {
             }
         })?;
         self.stats.sent.count(out.len());
+        self.table.share_of(to.peer).sent.count(out.len());
         Some(to)
+    }
+
+    /// The next thing that a [connection](Address::connection)'s transport has to be told. Poll it
+    /// after transmitting.
+    pub fn poll_standing(&mut self) -> Option<(Address, Standing)> {
+        self.table.standings.pop_front()
     }
 
     /// Makes [`poll_timeout`](Self::poll_timeout) exact as far as `until`. A timer is not moved for
@@ -325,7 +345,7 @@ impl Listener {
     }
 
     /// Where a link's datagrams are sent now.
-    pub fn address(&self, id: LinkId) -> Option<SocketAddr> {
+    pub fn address(&self, id: LinkId) -> Option<Address> {
         Some(self.table.get(id)?.path.route.peer)
     }
 
@@ -342,6 +362,7 @@ impl Listener {
             accepted: self.table.accepted(),
             amplification_limited: self.table.amplification_limited,
             resends: self.table.resends,
+            by_transport: self.table.by_transport,
             ..self.stats
         }
     }

@@ -7,7 +7,6 @@
 use std::cmp::Reverse;
 use std::collections::binary_heap::PeekMut;
 use std::collections::{BinaryHeap, HashMap, VecDeque};
-use std::net::SocketAddr;
 
 use rustc_hash::FxHashMap;
 use slab::Slab;
@@ -17,14 +16,16 @@ use web_time::Instant;
 use super::admission::Admission;
 use super::path::Path;
 use super::{LinkId, ListenerEvent};
-use crate::{ConnectionId, Link, ListenerConfig, Route};
+use crate::{
+    Address, ConnectionId, Link, ListenerConfig, Route, Standing, Transport, TransportStats,
+};
 
 #[derive(Debug)]
 pub(super) struct Table {
     entries: Slab<Entry>,
     next_serial: u64,
     /// Peers choose these keys, so the hasher is the keyed one. Neither map is ever iterated.
-    by_origin: HashMap<SocketAddr, LinkId>,
+    by_origin: HashMap<Address, LinkId>,
     by_connection: FxHashMap<ConnectionId, LinkId>,
     /// Links that may have something to send, or a timer to set.
     dirty: VecDeque<LinkId>,
@@ -33,6 +34,10 @@ pub(super) struct Table {
     timers: BinaryHeap<Reverse<(Instant, LinkId)>>,
     /// At most one of each kind for each link.
     events: VecDeque<ListenerEvent>,
+    /// News for the transports that have connections. An owner that never polls loses the oldest.
+    pub(super) standings: VecDeque<(Address, Standing)>,
+    max_standings: usize,
+    pub(super) by_transport: [TransportStats; Transport::ALL.len()],
     pub(super) admission: Admission,
     pub(super) amplification_limited: u64,
     pub(super) resends: u64,
@@ -45,7 +50,7 @@ pub(super) struct Entry {
     pub(super) connection_id: ConnectionId,
     pub(super) path: Path,
     /// The address that opened the link.
-    origin: SocketAddr,
+    origin: Address,
     armed: Option<Instant>,
     is_dirty: bool,
     is_announced_readable: bool,
@@ -66,6 +71,9 @@ impl Table {
             dirty: VecDeque::new(),
             timers: BinaryHeap::new(),
             events: VecDeque::new(),
+            standings: VecDeque::new(),
+            max_standings: config.max_links.saturating_mul(4),
+            by_transport: Default::default(),
             admission: Admission::new(config),
             amplification_limited: 0,
             resends: 0,
@@ -93,7 +101,7 @@ impl Table {
             .filter(|entry| entry.serial == id.serial)
     }
 
-    pub(super) fn by_origin(&self, address: SocketAddr) -> Option<(LinkId, &Link)> {
+    pub(super) fn by_origin(&self, address: Address) -> Option<(LinkId, &Link)> {
         let id = *self.by_origin.get(&address)?;
         Some((id, &self.get(id)?.link))
     }
@@ -130,8 +138,10 @@ impl Table {
         let id = LinkId { serial, index };
         self.by_origin.insert(origin, id);
         self.by_connection.insert(connection_id, id);
-        self.admission.links.add(origin.ip());
-        self.admission.pending.add(origin.ip());
+        self.admission.links.add(origin);
+        self.admission.pending.add(origin);
+        let share = self.share_of(origin);
+        (share.links, share.accepted) = (share.links + 1, share.accepted + 1);
         self.events.push_back(ListenerEvent::Accepted(id));
         id
     }
@@ -151,12 +161,27 @@ impl Table {
         let was_pending = std::mem::take(&mut entry.counts_as_pending);
         let (origin, connection_id) = (entry.origin, entry.connection_id);
         if was_pending {
-            self.admission.pending.remove(origin.ip());
+            self.admission.pending.remove(origin);
         }
-        self.admission.links.remove(origin.ip());
+        self.admission.links.remove(origin);
         self.by_connection.remove(&connection_id);
         if self.by_origin.get(&origin) == Some(&id) {
             self.by_origin.remove(&origin);
+        }
+        self.share_of(origin).links -= 1;
+        self.note_standing(origin, Standing::Ended);
+    }
+
+    pub(super) fn share_of(&mut self, peer: Address) -> &mut TransportStats {
+        &mut self.by_transport[peer.transport() as usize]
+    }
+
+    fn note_standing(&mut self, peer: Address, standing: Standing) {
+        if peer.is_connection() {
+            if self.standings.len() >= self.max_standings {
+                self.standings.pop_front();
+            }
+            self.standings.push_back((peer, standing));
         }
     }
 
@@ -211,7 +236,9 @@ impl Table {
             self.timers.push(Reverse((at, id)));
         }
         if promoted {
-            self.admission.note_authenticated(entry.origin);
+            let origin = entry.origin;
+            self.admission.note_authenticated(origin);
+            self.note_standing(origin, Standing::Authenticated);
         }
         self.amplification_limited += u64::from(limited);
     }

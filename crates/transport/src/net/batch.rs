@@ -79,7 +79,7 @@ impl Batches {
             });
             let local = meta.dst_ip.filter(|_| self.has_many_addresses);
             let route = Route {
-                peer: plain(meta.addr),
+                peer: plain(meta.addr).into(),
                 local: local.as_ref().map(IpAddr::to_canonical),
             };
             (self.inbox).push_back((buffer, meta.len, Arrival { route, at }));
@@ -110,7 +110,7 @@ impl Batches {
 
     /// Takes out the oldest unsent datagram, and says whom it was for.
     pub(super) fn discard(&mut self) -> Option<SocketAddr> {
-        Some(self.outbox.pop_front()?.1.peer)
+        Some(self.outbox.pop_front()?.1.peer.socket)
     }
 
     /// Sends one or more of the oldest datagrams. An error is about the first, which stays.
@@ -123,7 +123,7 @@ impl Batches {
         }
         if let Some((range, route)) = self.outbox.front() {
             let transmit = Transmit {
-                destination: route.peer,
+                destination: route.peer.socket,
                 ecn: None,
                 contents: &self.bytes[range.clone()],
                 segment_size: None,
@@ -185,7 +185,7 @@ mod linux {
         let mut count = 0;
         for (range, route) in run.take(BATCH) {
             slices[count] = [IoSlice::new(&batches.bytes[range.clone()])];
-            addresses[count] = Some(SockaddrStorage::from(route.peer));
+            addresses[count] = Some(SockaddrStorage::from(route.peer.socket));
             count += 1;
         }
         let (v4, v6);

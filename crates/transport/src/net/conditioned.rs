@@ -10,7 +10,7 @@ use tokio::time::Sleep;
 use web_time::Instant;
 
 use super::{DatagramSocket, ignore_peer_error};
-use crate::{Arrival, Conditioner, Conditions, ConfigError, Route, Traffic};
+use crate::{Address, Arrival, Conditioner, Conditions, ConfigError, Route, Standing, Traffic};
 
 /// Passes both directions of a socket through a [`Conditioner`].
 ///
@@ -126,7 +126,8 @@ impl DatagramSocket for ConditionedSocket {
         cx: &mut Context<'_>,
         datagram: &mut Vec<u8>,
     ) -> Poll<io::Result<SocketAddr>> {
-        self.poll_recv(cx, datagram).map_ok(|it| it.route.peer)
+        self.poll_recv(cx, datagram)
+            .map_ok(|it| it.route.peer.socket)
     }
 
     fn poll_send_to(
@@ -184,6 +185,10 @@ impl DatagramSocket for ConditionedSocket {
         }
         self.wake_when_due(cx, None);
         Poll::Pending
+    }
+
+    fn note_standing(&mut self, peer: Address, standing: Standing) {
+        self.socket.note_standing(peer, standing);
     }
 
     fn peer_errors(&self) -> u64 {

@@ -14,7 +14,11 @@ pub mod tcp;
 mod tls;
 #[cfg(feature = "tls")]
 mod tls_error;
+#[cfg(feature = "tls")]
+mod tls_server;
 mod udp;
+#[cfg(feature = "web")]
+pub(crate) mod web;
 
 use std::{fmt, io};
 
@@ -25,9 +29,11 @@ pub(crate) use self::dial::in_dialing_order;
 pub use self::frame_stream::{FrameStream, FrameStreamError};
 pub use self::socket::{DatagramSocket, ignore_peer_error};
 #[cfg(feature = "tls")]
-pub use self::tls::{TlsClient, TlsServer};
+pub use self::tls::TlsClient;
 #[cfg(feature = "tls")]
 pub use self::tls_error::TlsError;
+#[cfg(feature = "tls")]
+pub use self::tls_server::TlsServer;
 pub use self::udp::UdpSocket;
 
 /// An error of the same kind that also says what was being tried.

@@ -6,13 +6,16 @@ use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::task::{Context, Poll};
 
-use crate::{Arrival, Route};
+use crate::{Address, Arrival, Drops, Route, Standing};
 
 /// Carries datagrams for a driver: [UDP](crate::UdpSocket), or a relay of your own.
 ///
 /// It may lose, repeat and reorder them. An error means that the socket as a whole is broken,
-/// except for a reset, a refusal or an unreachable host, which concern one peer. A relay can make up an address for each
-/// peer.
+/// except for a reset, a refusal or an unreachable host, which concern one peer.
+///
+/// A server calls [`poll_recv`](Self::poll_recv) and [`poll_send`](Self::poll_send). A transport that
+/// has connections and no socket addresses implements those two, and names each peer with
+/// [`Address::connection`]. To serve UDP as well, it wraps a `UdpSocket` and passes the rest on.
 pub trait DatagramSocket: Debug + Send {
     /// Replaces the contents of `datagram` with the next one, and says where it came from.
     ///
@@ -48,7 +51,16 @@ pub trait DatagramSocket: Debug + Send {
         datagram: &[u8],
         route: Route,
     ) -> Poll<io::Result<()>> {
-        self.poll_send_to(cx, datagram, route.peer)
+        self.poll_send_to(cx, datagram, route.peer.socket)
+    }
+
+    /// Hears what the server has decided about one of its [connections](Address::connection).
+    fn note_standing(&mut self, _peer: Address, _standing: Standing) {}
+
+    /// How many connections it has refused, by cause.
+    #[doc(hidden)]
+    fn refusals(&self) -> Drops {
+        Drops::default()
     }
 
     /// How many datagrams can wait unread, if each then comes with its [arrival time](Arrival::at).

@@ -1,4 +1,4 @@
-//! TLS 1.2 and 1.3 over TCP, on rustls with the ring provider.
+//! A client's side of TLS 1.2 and 1.3 over TCP, on rustls with the ring provider.
 
 use std::io;
 use std::sync::Arc;
@@ -7,13 +7,11 @@ use derive_where::derive_where;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{
     CertificateError, ClientConfig, ConfigBuilder, DigitallySignedStruct, RootCertStore,
-    ServerConfig, SignatureScheme, WantsVerifier,
+    SignatureScheme, WantsVerifier,
 };
-use tokio::net::TcpStream;
-use tokio_rustls::{TlsAcceptor, TlsConnector};
+use tokio_rustls::TlsConnector;
 
 use super::byte_stream::without_delay;
 use super::dial;
@@ -28,12 +26,6 @@ pub struct TlsClient {
     config: Arc<ClientConfig>,
     server_name: Option<ServerName<'static>>,
 }
-
-/// A server's certificate and key.
-#[derive(Clone)]
-#[derive_where(Debug)]
-#[derive_where(skip_inner)]
-pub struct TlsServer(TlsAcceptor);
 
 impl TlsClient {
     /// Trusts a certificate whose chain, dates and name the system's roots vouch for. It reads
@@ -168,46 +160,9 @@ impl TlsClient {
     }
 }
 
-impl TlsServer {
-    /// Reads a certificate chain, leaf first, and the leaf's private key. One file may hold both.
-    ///
-    /// # Errors
-    ///
-    /// If either is not PEM, is damaged or of an unsupported kind, or the key is not the certificate's.
-    pub fn from_pem(chain: impl AsRef<[u8]>, key: impl AsRef<[u8]>) -> Result<Self, TlsError> {
-        let (chain, key) = (
-            pem::certificates(chain.as_ref())?,
-            pem::private_key(key.as_ref())?,
-        );
-        pem::check_leaf(&chain[0])?;
-        let key = provider().key_provider.load_private_key(key);
-        let certified = CertifiedKey::new(chain, key.map_err(|_| TlsError::KeyType)?);
-        certified.keys_match().map_err(unusable)?;
-        let config = ServerConfig::builder_with_provider(provider())
-            .with_safe_default_protocol_versions()
-            .map_err(unusable)?
-            .with_no_client_auth()
-            .with_cert_resolver(Arc::new(SingleCertAndKey::from(certified)));
-        Ok(Self(Arc::new(config).into()))
-    }
-
-    /// Shakes hands on an accepted connection. It sets no time limit.
-    ///
-    /// # Errors
-    ///
-    /// If the client does not speak TLS, or refuses the certificate.
-    #[doc(hidden)]
-    pub async fn accept(&self, stream: TcpStream) -> Result<ByteStream, TlsError> {
-        let accepted = self.0.accept(without_delay(stream)).await;
-        Ok(ByteStream::tls(
-            accepted.map_err(TlsError::Handshake)?.into(),
-        ))
-    }
-}
-
 /// Ring is deprecated for lacking post-quantum key exchange, but builds with no tool beyond `cc`.
 #[allow(deprecated)]
-fn provider() -> Arc<CryptoProvider> {
+pub(super) fn provider() -> Arc<CryptoProvider> {
     Arc::new(crypto::ring::default_provider())
 }
 
@@ -215,7 +170,7 @@ fn server_name(name: &str) -> Result<ServerName<'static>, TlsError> {
     ServerName::try_from(name.to_owned()).map_err(|_| TlsError::ServerName(name.to_owned()))
 }
 
-fn unusable(error: rustls::Error) -> TlsError {
+pub(super) fn unusable(error: rustls::Error) -> TlsError {
     match error {
         rustls::Error::InconsistentKeys(_) => TlsError::KeyMismatch,
         other => TlsError::Unusable(other.to_string()),

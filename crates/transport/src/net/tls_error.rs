@@ -4,6 +4,9 @@ use std::io;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum TlsError {
+    /// This file could not be read.
+    #[error("cannot read {}: {}", .0.display(), .1)]
+    File(std::path::PathBuf, io::Error),
     /// There is no certificate in PEM form.
     #[error(
         "found no `-----BEGIN CERTIFICATE-----`; if the file is DER, convert it to PEM with `openssl x509 -inform der`"

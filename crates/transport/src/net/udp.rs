@@ -184,7 +184,8 @@ impl DatagramSocket for UdpSocket {
         cx: &mut Context<'_>,
         datagram: &mut Vec<u8>,
     ) -> Poll<io::Result<SocketAddr>> {
-        self.poll_recv(cx, datagram).map_ok(|it| it.route.peer)
+        self.poll_recv(cx, datagram)
+            .map_ok(|it| it.route.peer.socket)
     }
 
     fn poll_send_to(
@@ -224,7 +225,10 @@ impl DatagramSocket for UdpSocket {
         datagram: &[u8],
         mut route: Route,
     ) -> Poll<io::Result<()>> {
-        route.peer.set_ip(self.native(route.peer.ip()));
+        route
+            .peer
+            .socket
+            .set_ip(self.native(route.peer.socket.ip()));
         route.local = route.local.map(|ip| self.native(ip));
         if self.is_stuck || self.batches.as_ref().is_some_and(|it| it.is_full()) {
             ready!(self.poll_flush(cx))?;
@@ -234,14 +238,14 @@ impl DatagramSocket for UdpSocket {
             return Poll::Ready(Ok(()));
         }
         // tokio takes a new socket for full until its next poll, which would lose a join.
-        let sent = match SockRef::from(&self.socket).send_to(datagram, &route.peer.into()) {
+        let sent = match SockRef::from(&self.socket).send_to(datagram, &route.peer.socket.into()) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                ready!(self.socket.poll_send_to(cx, datagram, route.peer))
+                ready!(self.socket.poll_send_to(cx, datagram, route.peer.socket))
             }
             sent => sent,
         };
         if let Err(error) = sent {
-            self.count_failure(route.peer, &error);
+            self.count_failure(route.peer.socket, &error);
         }
         Poll::Ready(Ok(()))
     }

@@ -65,6 +65,18 @@ pub(crate) struct Stream {
     is_on_lane: bool,
     /// While writes are held back: how many bytes those are.
     held_back: Option<usize>,
+    /// Set if the transport resends by itself.
+    doubt: Option<Doubt>,
+}
+
+/// On a transport that resends by itself, a timeout nearly always means delay. Its peer may still
+/// have dropped a packet, so the link asks what has arrived, and only what has not is sent again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Doubt {
+    None,
+    ToAsk,
+    Asked,
+    Answered,
 }
 
 /// The most bytes of segments sent in one datagram.
@@ -79,6 +91,8 @@ const ASSUMED_PEER_WINDOW: u16 = 32;
 const ZERO_WINDOW_PROBE: Duration = Duration::from_millis(500);
 /// Backing off without bound would outlast a blackout by half its length.
 const LONGEST_RESEND_WAIT: Duration = Duration::from_millis(500);
+/// The least wait on a transport that resends by itself, while there is no lane to ask on.
+const PATIENT_RESEND_WAIT: Duration = Duration::from_secs(1);
 /// An empty engine holds some 5 KB, and making one costs less than sending a datagram.
 const IDLE: Duration = Duration::from_millis(500);
 /// The least payload that a segment is cut down to. Three such fill a datagram, so that a stream
@@ -149,7 +163,26 @@ impl Stream {
             switching: false,
             is_on_lane: false,
             held_back: None,
+            doubt: None,
         }
+    }
+
+    /// Leaves resending to a transport that does so by itself.
+    pub(crate) fn rely_on_transport(&mut self) {
+        self.doubt = Some(Doubt::None);
+    }
+
+    /// Whether a timeout calls for a packet that the peer acknowledges at once.
+    pub(crate) fn take_question(&mut self) -> bool {
+        self.move_doubt(Doubt::ToAsk, Doubt::Asked)
+    }
+
+    fn move_doubt(&mut self, from: Doubt, to: Doubt) -> bool {
+        let moves = self.doubt == Some(from);
+        if moves {
+            self.doubt = Some(to);
+        }
+        moves
     }
 
     pub(crate) fn conv(&self) -> u32 {
@@ -312,6 +345,7 @@ impl Stream {
         self.inbound.trim_acks(self.is_on_lane);
         if self.outbound.release(una, receipt) {
             (self.stalled_since, self.progress) = (None, (now, 0));
+            self.doubt = self.doubt.and(Some(Doubt::None));
         }
         self.has_changed = true;
         Ok(())
@@ -368,7 +402,8 @@ impl Stream {
     pub(crate) fn review(&mut self, now: Instant, log: &SentLog) {
         if self.outbound.flights() > 0 {
             self.has_changed = true;
-            match self.outbound.review(log) {
+            self.move_doubt(Doubt::Asked, Doubt::Answered);
+            match self.outbound.review(log, self.doubt.is_some()) {
                 Some(0) => self.progress = (now, 0),
                 Some(_) => self.progress.1 = 0,
                 None => {}
@@ -378,7 +413,9 @@ impl Stream {
 
     /// The peer is heard again after a silence, so there is no need to wait for the next timeout.
     pub(crate) fn resume(&mut self, now: Instant) {
-        self.outbound.mark_probes(self.peer_window > 0);
+        if self.doubt.is_none() {
+            self.outbound.mark_probes(self.peer_window > 0);
+        }
         (self.progress.0, self.has_changed) = (now, true);
     }
 
@@ -397,12 +434,25 @@ impl Stream {
         if self.has_changed || self.deadline().is_some_and(|at| at <= now) {
             self.set_timers(now, rtt);
             if self.resend_at.is_some_and(|at| at <= now) {
-                self.outbound.mark_probes(self.peer_window > 0);
+                self.time_out();
                 self.progress = (now, self.progress.1.saturating_add(1));
                 self.set_timers(now, rtt);
             }
         } else if self.engine.is_some() && self.is_empty() && now >= self.used_at + IDLE {
             self.engine = None;
+        }
+    }
+
+    fn time_out(&mut self) {
+        let resends = match self.doubt.as_mut().filter(|_| self.is_on_lane) {
+            Some(doubt) => {
+                let is_answered = std::mem::replace(doubt, Doubt::ToAsk) == Doubt::Answered;
+                is_answered && self.outbound.has_untracked_oldest()
+            }
+            None => true,
+        };
+        if resends {
+            self.outbound.mark_probes(self.peer_window > 0);
         }
     }
 
@@ -412,7 +462,10 @@ impl Stream {
         self.resend_at = self.outbound.waiting_since().map(|sent| {
             let longest = LONGEST_RESEND_WAIT.max(rtt.timeout() * 2);
             let wait = (0..timeouts.min(8)).fold(rtt.timeout(), |wait, _| wait * 3 / 2);
-            let wait = wait.min(longest);
+            let wait = match self.doubt.is_some() && !self.is_on_lane {
+                true => longest.max(PATIENT_RESEND_WAIT),
+                false => wait.min(longest),
+            };
             // A segment's time runs from its own sending, as in RFC 7765, unless answers keep coming.
             (sent + wait).max(progress_at + if timeouts == 0 { wait / 2 } else { wait })
         });

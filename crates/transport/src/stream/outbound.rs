@@ -185,14 +185,20 @@ impl Outbound {
         }
     }
 
+    /// Whether no packet's fate will tell what has become of the oldest segment.
+    pub(super) fn has_untracked_oldest(&self) -> bool {
+        (self.flights.front()).is_some_and(|it| it.packets == NO_PACKETS)
+    }
+
     /// Follows the fates of the flights' packets, and gives the place of the first to have newly arrived.
-    pub(super) fn review(&mut self, log: &SentLog) -> Option<usize> {
+    pub(super) fn review(&mut self, log: &SentLog, is_reliable: bool) -> Option<usize> {
         let mut first = None;
         for (place, flight) in self.flights.iter_mut().enumerate() {
             if !matches!(flight.state, State::Waiting | State::Due) {
                 continue;
             }
             match log.fate_of(flight.packets.clone()) {
+                Fate::Unknown if is_reliable => flight.packets = NO_PACKETS,
                 // A long outage loses more packets than an acknowledgement can speak of.
                 Fate::Lost | Fate::Unknown => flight.enter(State::Due, &mut self.due_bytes),
                 Fate::Arrived => {

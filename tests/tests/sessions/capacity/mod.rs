@@ -6,3 +6,4 @@ mod blobs;
 mod depot;
 mod figures;
 mod messages;
+mod websocket;

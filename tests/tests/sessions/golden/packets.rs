@@ -94,7 +94,7 @@ pub(super) fn script(tape: &mut Tape) {
     pair.up("Its response.");
     assert_eq!(
         pair.listener.address(pair.link.unwrap()),
-        Some(pair.address)
+        Some(pair.address.into())
     );
 
     pair.client().close();

@@ -199,7 +199,7 @@ impl Bed {
 
     fn serve(&mut self, event: ListenerEvent) {
         assert!(!matches!(event, ListenerEvent::Closed(..)), "{event:?}");
-        let index = self.listener.address(event.link()).unwrap().port();
+        let index = self.listener.address(event.link()).unwrap().socket.port();
         let player = &mut self.players[usize::from(index)];
         player.id = Some(event.link());
         let (link, mut frame) = (self.listener.link_mut(event.link()).unwrap(), Vec::new());

@@ -1,0 +1,182 @@
+//! The game hop: WebTransport if it works, and otherwise the WebSocket that told where to try it.
+
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use tickwire_game::Game;
+use tickwire_transport::internal::{ECHO, Hello};
+use tickwire_transport::{Carrier, Conditioner, Endpoint, Transport};
+use web_time::Instant;
+
+use super::websocket::WebSocket;
+use super::webtransport::WebTransport;
+use super::{describe, sleep, uses_tls};
+use crate::ClientCore;
+use crate::conditions::Conditioned;
+
+/// The least and the most time that WebTransport gets. Between them it is three times what the
+/// WebSocket took, since it needs up to twice as many round trips.
+const PATIENCE: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(4)];
+/// How long joins go straight to the WebSocket after WebTransport has failed.
+const FALLBACK_SPAN: Duration = Duration::from_secs(300);
+
+pub(super) struct GameSocket {
+    state: State,
+    /// The host at which WebTransport last failed, and when.
+    failed: Option<(String, Instant)>,
+    conditioned: Option<Conditioned>,
+}
+
+enum State {
+    Closed,
+    Opening(
+        String,
+        Pin<Box<dyn Future<Output = Result<Channel, String>>>>,
+    ),
+    /// With the simulated network's way out and way in, if there is one.
+    Open(Channel, Option<Box<[Conditioner; 2]>>),
+}
+
+enum Channel {
+    WebSocket(WebSocket),
+    WebTransport(WebTransport),
+}
+
+impl GameSocket {
+    pub(super) fn new(conditioned: Option<Conditioned>) -> Self {
+        Self {
+            state: State::Closed,
+            failed: None,
+            conditioned,
+        }
+    }
+
+    pub(super) fn dial(&mut self, address: Endpoint) {
+        (self.failed).take_if(|(host, at)| host != address.host() || at.elapsed() > FALLBACK_SPAN);
+        let host = address.host().to_owned();
+        self.state = State::Opening(host, Box::pin(open(address, self.failed.is_none())));
+    }
+
+    pub(super) fn close(&mut self) {
+        self.state = State::Closed;
+    }
+
+    pub(super) fn stop_conditioning(&mut self) {
+        if let State::Open(_, paths) = &mut self.state {
+            *paths = None;
+        }
+    }
+
+    pub(super) fn send(&mut self, datagram: &[u8]) {
+        match &mut self.state {
+            State::Open(_, Some(paths)) => paths[0].push(Instant::now(), (), datagram),
+            State::Open(channel, None) => channel.send(datagram),
+            State::Closed | State::Opening(..) => {}
+        }
+    }
+
+    /// When the simulated network next lets a datagram through.
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        let State::Open(_, Some(paths)) = &self.state else {
+            return None;
+        };
+        paths.iter().filter_map(Conditioner::poll_timeout).min()
+    }
+
+    pub(super) fn receive<G: Game>(&mut self, core: &mut ClientCore<G>, context: &mut Context<'_>) {
+        if let Poll::Ready(Err(cause)) = self.poll(core, context) {
+            self.close();
+            core.handle_game_failed(Instant::now(), &cause);
+        }
+    }
+
+    fn poll<G: Game>(
+        &mut self,
+        core: &mut ClientCore<G>,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<(), String>> {
+        if let State::Opening(host, opening) = &mut self.state {
+            let channel = ready!(opening.as_mut().poll(context))?;
+            if matches!(channel, Channel::WebSocket(_)) {
+                self.failed.get_or_insert((host.clone(), Instant::now()));
+            }
+            core.handle_game_opened(Instant::now(), channel.carrier());
+            let paths = self.conditioned.as_ref().and_then(Conditioned::paths);
+            self.state = State::Open(channel, paths.map(Box::new));
+        }
+        let State::Open(channel, paths) = &mut self.state else {
+            return Poll::Pending;
+        };
+        if let Some((paths, conditioned)) = paths.as_mut().zip(self.conditioned.as_ref()) {
+            conditioned.update(paths);
+            let (now, mut datagram) = (Instant::now(), Vec::new());
+            while paths[0].poll(now, &mut datagram).is_some() {
+                channel.send(&datagram);
+            }
+            while paths[1].poll(now, &mut datagram).is_some() {
+                core.handle_datagram(now, &mut datagram);
+            }
+        }
+        loop {
+            match (ready!(channel.poll_recv(context))?, paths.as_mut()) {
+                (datagram, _) if datagram == ECHO => {}
+                (datagram, Some(paths)) => paths[1].push(Instant::now(), (), &datagram),
+                (mut datagram, None) => core.handle_datagram(Instant::now(), &mut datagram),
+            }
+        }
+    }
+}
+
+async fn open(address: Endpoint, tries_webtransport: bool) -> Result<Channel, String> {
+    let started = Instant::now();
+    // The link encrypts for itself, so this needs TLS only where the page does.
+    let socket = WebSocket::open(&address, uses_tls(&address, true))?;
+    let hello = poll_fn(|context| socket.poll_recv(context)).await?;
+    let hello = Hello::decode(&hello).ok_or("it is not a game server of this version")?;
+    let Some(port) = hello.port.filter(|_| tries_webtransport) else {
+        return Ok(Channel::WebSocket(socket));
+    };
+    let mut attempt = pin!(WebTransport::open(address.with_port(port), hello.hashes));
+    let mut patience = pin!(sleep(
+        (started.elapsed() * 3).clamp(PATIENCE[0], PATIENCE[1])
+    ));
+    let outcome = poll_fn(|context| match attempt.as_mut().poll(context) {
+        Poll::Ready(outcome) => Poll::Ready(outcome.map_err(|error| describe(&error))),
+        Poll::Pending => (patience.as_mut().poll(context)).map(|()| Err("no answer".to_owned())),
+    });
+    Ok(match outcome.await {
+        Ok(session) => Channel::WebTransport(session),
+        Err(cause) => {
+            tracing::info!(cause, "WebTransport failed; falling back to a WebSocket");
+            Channel::WebSocket(socket)
+        }
+    })
+}
+
+impl Channel {
+    fn carrier(&self) -> Carrier {
+        match self {
+            Self::WebSocket(_) => Carrier::stream(Transport::WebSocket),
+            Self::WebTransport(it) => {
+                Carrier::datagrams(Transport::WebTransport, it.max_datagram())
+            }
+        }
+    }
+
+    fn send(&self, datagram: &[u8]) {
+        match self {
+            // To the link, a datagram that found no room was lost.
+            Self::WebSocket(socket) => _ = socket.send(datagram),
+            Self::WebTransport(session) => session.send(datagram),
+        }
+    }
+
+    fn poll_recv(&mut self, context: &mut Context<'_>) -> Poll<Result<Vec<u8>, String>> {
+        match self {
+            Self::WebSocket(socket) => socket.poll_recv(context),
+            Self::WebTransport(session) => session.poll_recv(context),
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Browsers and the server. The tests of `pages` need a browser: `cargo xtask ci web` runs them.
+
+mod browser;
+mod cost;
+mod door;
+mod pages;
+mod relay;
+mod stand_in;
+mod support;
