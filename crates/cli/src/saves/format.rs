@@ -1,4 +1,4 @@
-//! The save file's format, which `docs/saving.md` specifies.
+//! The save file's format, which `docs/formats.md` specifies.
 
 use std::path::Path;
 use std::time::Duration;

@@ -90,7 +90,7 @@ fn a_new_file_has_the_format_of_the_golden_one_and_of_the_manual() {
             .unwrap()
     });
     assert_eq!(new, golden);
-    let manual = fs::read_to_string(in_repository("docs/save-file.md")).unwrap();
+    let manual = fs::read_to_string(in_repository("docs/formats.md")).unwrap();
     assert!(manual.contains(format::SCHEMA));
 }
 

@@ -5,7 +5,7 @@
 //! costs nothing until it changes, which *wakes* it and each container around it.
 //!
 //! All prediction is in integers, so that the writer and the reader agree to the bit on any
-//! platform. `docs/delta-format.md` specifies the result.
+//! platform. `docs/formats.md` specifies the result.
 
 // These types appear only as associated types, so nobody can print one.
 #![allow(missing_debug_implementations)]

@@ -1,4 +1,4 @@
-//! The bytes of a recording, as `docs/recording.md` specifies them.
+//! The bytes of a recording, as `docs/formats.md` specifies them.
 //!
 //! This is stored data. A later release may add tags and raise [`chunk::VERSION`], but has to go on
 //! reading all that is here, and so the delta format's exact view too. The golden file holds it to that.

@@ -75,7 +75,7 @@ fn bursts_on_a_mobile_link_draw_as_many_shots_as_were_fired() {
 }
 
 #[test]
-#[ignore = "prints figures for docs/prediction.md"]
+#[ignore = "prints figures for docs/performance.md"]
 fn figures_of_shots() {
     println!("fired, drawn and expired on mobile: {:?}", bursts(1, 500));
     let down = |trigger| {
