@@ -2,6 +2,7 @@
 
 mod address;
 mod blobs;
+mod browser;
 mod bytes;
 mod conditioner;
 mod config;
@@ -10,7 +11,6 @@ mod dialer;
 mod endpoint;
 mod error;
 mod estimate;
-mod hello;
 mod keyed;
 mod lane;
 mod link;
@@ -50,7 +50,7 @@ pub use tickwire_wire::{BlobError, BlobEvent, BlobId};
 /// What the other tickwire crates share. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::hello::{ECHO, Hello};
+    pub use crate::browser::{ECHO, Hello, LastWords};
     pub use crate::lane::{MAX_DATAGRAM, MAX_UNRELIABLE, Messages};
     #[cfg(all(feature = "web", not(target_family = "wasm")))]
     pub use crate::net::web::{Origins, WebSockets, accept_byte_stream};

@@ -6,7 +6,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use tickwire_game::Game;
-use tickwire_transport::internal::{ECHO, Hello};
+use tickwire_transport::internal::{ECHO, Hello, LastWords};
 use tickwire_transport::{Carrier, Conditioner, Endpoint, Transport};
 use web_time::Instant;
 
@@ -27,6 +27,7 @@ pub(super) struct GameSocket {
     /// The host at which WebTransport last failed, and when.
     failed: Option<(String, Instant)>,
     conditioned: Option<Conditioned>,
+    last_words: Option<LastWords>,
 }
 
 enum State {
@@ -50,6 +51,7 @@ impl GameSocket {
             state: State::Closed,
             failed: None,
             conditioned,
+            last_words: None,
         }
     }
 
@@ -63,13 +65,26 @@ impl GameSocket {
         self.state = State::Closed;
     }
 
-    pub(super) fn stop_conditioning(&mut self) {
-        if let State::Open(_, paths) = &mut self.state {
+    /// Keeps what is sent from now on, for [`finish`](Self::finish) to send as the page goes.
+    pub(super) fn begin_last_words(&mut self) {
+        if let State::Open(channel, paths) = &mut self.state {
             *paths = None;
+            self.last_words = matches!(channel, Channel::WebTransport(_)).then(LastWords::default);
+        }
+    }
+
+    pub(super) fn finish(&mut self) {
+        if let (Some(words), State::Open(Channel::WebTransport(session), _)) =
+            (self.last_words.take(), &self.state)
+        {
+            session.close(&words);
         }
     }
 
     pub(super) fn send(&mut self, datagram: &[u8]) {
+        if let Some(words) = &mut self.last_words {
+            return words.push(datagram);
+        }
         match &mut self.state {
             State::Open(_, Some(paths)) => paths[0].push(Instant::now(), (), datagram),
             State::Open(channel, None) => channel.send(datagram),

@@ -126,9 +126,10 @@ impl<G: Game> Driver<G> {
         self.was_playing = session.is_active();
         session.disconnect();
         drop(session);
-        self.game.stop_conditioning();
+        self.game.begin_last_words();
         let waker = self.waker.clone();
         self.turn(&mut Context::from_waker(&waker));
+        self.game.finish();
         waker.wake();
     }
 

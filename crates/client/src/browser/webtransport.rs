@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use js_sys::{Array, Object, Promise, Reflect, Uint8Array};
 use tickwire_transport::Endpoint;
-use tickwire_transport::internal::ECHO;
+use tickwire_transport::internal::{ECHO, LastWords};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{
@@ -35,7 +35,7 @@ extern "C" {
     #[wasm_bindgen(method, getter)]
     fn datagrams(this: &Session) -> Datagrams;
     #[wasm_bindgen(method, catch)]
-    fn close(this: &Session) -> Result<(), JsValue>;
+    fn close(this: &Session, info: &Object) -> Result<(), JsValue>;
 
     type Datagrams;
     #[wasm_bindgen(method, getter)]
@@ -122,6 +122,13 @@ impl WebTransport {
         })
     }
 
+    pub(super) fn close(&self, words: &LastWords) {
+        let info = Object::new();
+        // If it fails, the server holds the player's slot, as after any lost connection.
+        _ = set(&info, "reason", words.0.as_str().into())
+            .and_then(|()| self.session.0.close(&info));
+    }
+
     /// Drops the datagram if there is no room. A failure shows in the next read.
     pub(super) fn send(&self, datagram: &[u8]) {
         // The stream's own idea of full is one datagram, and it counts the rest below zero.
@@ -134,7 +141,7 @@ impl WebTransport {
 impl Drop for Closing {
     fn drop(&mut self) {
         // Some browsers throw if it is still opening.
-        self.0.close().ok();
+        self.0.close(&Object::new()).ok();
     }
 }
 

@@ -187,7 +187,7 @@ fn a_closed_tab_leaves_at_once() {
         page.wait("the other tab", |it| it["is_hidden"] == true);
         page.send("close");
         let ended = || server.stats().endings.into_iter().find(|it| it.1 > 0);
-        assert_eq!(wait_for("its end", ended), ("left", 1), "{transport}");
+        assert_eq!(wait_for("its end", ended), ("goodbye", 1), "{transport}");
         wait_for("its slot", || {
             player(&server, "page").is_none().then_some(())
         });

@@ -69,7 +69,9 @@ impl Certificate {
     fn new(used_from: SystemTime) -> io::Result<Self> {
         let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256);
         let key = key.map_err(io::Error::other)?;
-        let mut params = rcgen::CertificateParams::default();
+        // The name is not checked, but Chromium cannot parse a certificate that has none.
+        let params = rcgen::CertificateParams::new(["localhost".to_owned()]);
+        let mut params = params.map_err(io::Error::other)?;
         params.not_before = (used_from - MARGIN).into();
         params.not_after = (used_from + PERIOD + MARGIN).into();
         let certificate = params.self_signed(&key).map_err(io::Error::other)?;

@@ -1,7 +1,7 @@
 //! Browsers: WebTransport, and WebSockets to fall back on.
 //!
 //! A browser opens a WebSocket to the TCP port that has the game port's number, so it needs no
-//! address of its own. The server's [`Hello`](crate::hello::Hello) tells it where to try WebTransport.
+//! address of its own. The server's [`Hello`](crate::browser::Hello) tells it where to try WebTransport.
 //! Either then carries the same datagrams as UDP does. The connections have a thread of their own,
 //! so that their handshakes and encryption take nothing from the tick.
 

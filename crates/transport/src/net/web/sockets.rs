@@ -15,7 +15,7 @@ use web_time::SystemTime;
 use super::certificate::SelfSigned;
 use super::door::{Door, News, Outlet, Turnstile};
 use super::{Origins, WebConfig, websocket, webtransport};
-use crate::hello::Hello;
+use crate::browser::Hello;
 use crate::net::background::Background;
 use crate::net::{explain, tcp};
 use crate::{Address, Arrival, DatagramSocket, Drops, ListenerConfig, Route, Standing};

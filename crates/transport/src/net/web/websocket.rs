@@ -20,7 +20,7 @@ use tokio_util::io::{CopyToBytes, SinkWriter, StreamReader};
 
 use super::Origins;
 use super::door::{Inlet, Pass, Sink, Turnstile};
-use crate::hello::Hello;
+use crate::browser::Hello;
 use crate::net::tcp::Acceptor;
 use crate::stream::MAX_INBOUND;
 use crate::{ByteStream, Carrier, TlsServer, Transport};

@@ -9,11 +9,12 @@ use tokio::time::timeout_at;
 use wtransport::config::QuicTransportConfig;
 use wtransport::endpoint::IncomingSession;
 use wtransport::endpoint::endpoint_side::Server;
+use wtransport::error::ConnectionError;
 use wtransport::tls::WEBTRANSPORT_ALPN;
 use wtransport::{Connection, Endpoint, ServerConfig};
 
 use super::door::{Inlet, Pass, Sink, Turnstile};
-use crate::hello::ECHO;
+use crate::browser::{ECHO, LastWords};
 use crate::net::tls::provider;
 use crate::{Carrier, ListenerConfig, Transport};
 
@@ -68,13 +69,16 @@ pub(super) async fn serve(endpoint: &Endpoint<Server>, turnstile: Arc<Turnstile>
 }
 
 async fn attend(incoming: IncomingSession, pass: Pass) {
+    let failed = |error: &ConnectionError| {
+        tracing::debug!(error = ?error.to_string(), "a WebTransport session failed to open");
+    };
     let opening = async {
-        let request = incoming.await.ok()?;
+        let request = incoming.await.inspect_err(failed).ok()?;
         if !pass.admits_origin(request.origin()) {
             request.forbidden().await;
             return None;
         }
-        request.accept().await.ok()
+        request.accept().await.inspect_err(failed).ok()
     };
     if let Ok(Some(connection)) = timeout_at(pass.deadline, Box::pin(opening)).await
         && let Some(max_datagram) = max_datagram(&connection)
@@ -94,11 +98,17 @@ fn max_datagram(connection: &Connection) -> Option<usize> {
 }
 
 async fn carry(connection: &Connection, mut inlet: Inlet) {
-    while let Ok(datagram) = connection.receive_datagram().await {
-        match &*datagram {
-            _ if !inlet.admit() => {}
-            ECHO => _ = connection.send_datagram(ECHO),
-            _ => inlet.deliver(datagram.payload()).await,
+    let end = loop {
+        match connection.receive_datagram().await {
+            Err(end) => break end,
+            Ok(_) if !inlet.admit() => {}
+            Ok(datagram) if *datagram == *ECHO => _ = connection.send_datagram(ECHO),
+            Ok(datagram) => inlet.deliver(datagram.payload()).await,
+        }
+    };
+    if let ConnectionError::ApplicationClosed(close) = end {
+        for datagram in LastWords::read(close.reason()) {
+            inlet.deliver(datagram.into()).await;
         }
     }
 }

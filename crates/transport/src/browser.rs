@@ -1,4 +1,4 @@
-//! What a server tells a browser first.
+//! What a browser and a server say to each other outside the link.
 
 /// The first message on a WebSocket: where the same server takes WebTransport.
 ///
@@ -16,6 +16,31 @@ const VERSION: u8 = 1;
 /// A WebTransport datagram that the server sends back, to show that datagrams pass both ways. It is
 /// shorter than any of a link's.
 pub const ECHO: &[u8] = &[0];
+
+/// A closing page's last datagrams, as its reason for closing a WebTransport session.
+///
+/// Datagrams are written later, by which time the page is gone, but a close leaves at once. Its
+/// reason is text, so they are in hex, each followed by a space.
+#[derive(Debug, Default)]
+pub struct LastWords(pub String);
+
+impl LastWords {
+    /// What a browser cuts a reason down to.
+    const MAX_LEN: usize = 1024;
+
+    /// Adds a datagram, if it fits.
+    pub fn push(&mut self, datagram: &[u8]) {
+        if self.0.len() + 2 * datagram.len() < Self::MAX_LEN {
+            self.0.extend([&hex::encode(datagram), " "]);
+        }
+    }
+
+    /// The datagrams in a reason.
+    pub fn read(reason: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+        let words = reason[..reason.len().min(Self::MAX_LEN)].split(|byte| *byte == b' ');
+        words.map_while(|word| hex::decode(word).ok().filter(|it| it.len() > ECHO.len()))
+    }
+}
 
 impl Hello {
     /// Its bytes.
@@ -42,6 +67,17 @@ impl Hello {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn last_words_keep_the_datagrams_that_fit() {
+        let mut words = LastWords::default();
+        [&[1, 255][..], &[0; 600], &[2; 3]]
+            .into_iter()
+            .for_each(|it| words.push(it));
+        assert_eq!(words.0, "01ff 020202 ");
+        assert!(LastWords::read(words.0.as_bytes()).eq([vec![1, 255], vec![2; 3]]));
+        assert_eq!(LastWords::read(b"going away").count(), 0);
+    }
 
     #[test]
     fn a_hello_is_read_whole_or_not_at_all() {
