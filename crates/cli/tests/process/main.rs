@@ -8,6 +8,9 @@ mod failover;
 mod faults;
 #[cfg(unix)]
 mod fleet;
+// `bench` is a command only there.
+#[cfg(target_os = "linux")]
+mod manual;
 mod operations;
 mod playing;
 #[cfg(unix)]
