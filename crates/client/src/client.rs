@@ -70,8 +70,12 @@ impl<G: Game> Client<G> {
     }
 
     /// Sets what the player is doing, until the next call. One-shot actions happen once.
+    ///
+    /// In a page that is hidden, the input is the default.
     pub fn set_input(&mut self, input: G::Input) {
-        self.frontend.set_input(input);
+        if !self.is_hidden() {
+            self.frontend.set_input(input);
+        }
     }
 
     /// Takes in everything that has arrived, predicts up to the present, and sends the input.
@@ -286,6 +290,9 @@ impl<G: Game> Client<G> {
             monitor.begin_frame(now, self.frontend.joins, self.scene(), || self.stats());
             self.monitor = Some(monitor);
         }
+        if self.is_hidden() {
+            self.frontend.set_input(G::Input::default());
+        }
         self.frontend.thin_notices();
         self.receive(inspect);
         let join = self.frontend.joins;
@@ -365,6 +372,15 @@ impl<G: Game> Client<G> {
 
     fn act<R>(&self, action: impl FnOnce(&mut Session<G>) -> R) -> R {
         self.session.act(self.now(), action)
+    }
+
+    /// A hidden page may still run a frame now and then, and never hears that a key was let go.
+    fn is_hidden(&self) -> bool {
+        #[cfg(browser)]
+        if self.virtual_now.is_none() {
+            return crate::browser::is_hidden();
+        }
+        false
     }
 
     fn now(&self) -> Instant {

@@ -28,6 +28,10 @@ impl StandIn {
 
     /// Whether to repeat the input now.
     pub(crate) fn take_due(&mut self, now: Instant) -> bool {
+        // Nobody is playing in a page that cannot be seen.
+        #[cfg(browser)]
+        self.schedule
+            .take_if(|(next, _)| *next <= now && crate::browser::is_hidden());
         let due = self.schedule.take_if(|(next, _)| *next <= now);
         let Some((_, end)) = due.filter(|(_, end)| now <= *end) else {
             return false;

@@ -19,7 +19,7 @@ pub const ECHO: &[u8] = &[0];
 
 /// A closing page's last datagrams, as its reason for closing a WebTransport session.
 ///
-/// Datagrams are written later, by which time the page is gone, but a close leaves at once. Its
+/// A datagram may be lost, or still be unsent when the page has gone, but a close arrives. Its
 /// reason is text, so they are in hex, each followed by a space.
 #[derive(Debug, Default)]
 pub struct LastWords(pub String);

@@ -83,7 +83,7 @@ impl GameSocket {
 
     pub(super) fn send(&mut self, datagram: &[u8]) {
         if let Some(words) = &mut self.last_words {
-            return words.push(datagram);
+            words.push(datagram);
         }
         match &mut self.state {
             State::Open(_, Some(paths)) => paths[0].push(Instant::now(), (), datagram),

@@ -31,6 +31,9 @@ use crate::{Client, ClientBuilder, ClientCore, ClientIo, IoRequest, SetupError};
 
 /// Turns taken in a row while more is due, before the page gets its event loop back.
 const TURNS: usize = 8;
+/// How long a closing page is kept for its goodbye. Firefox sends no reason for closing, and throws
+/// away a datagram that has not left by the time that the page has gone.
+const LAST_WRITE: Duration = Duration::from_millis(50);
 
 impl<G: Game> ClientBuilder<G> {
     /// Starts connecting, on the page's event loop, and returns at once. The outcome arrives as an
@@ -129,6 +132,9 @@ impl<G: Game> Driver<G> {
         self.game.begin_last_words();
         let waker = self.waker.clone();
         self.turn(&mut Context::from_waker(&waker));
+        // A page that is closing cannot wait in any other way.
+        let until = Instant::now() + LAST_WRITE;
+        while self.was_playing && Instant::now() < until {}
         self.game.finish();
         waker.wake();
     }
@@ -179,11 +185,20 @@ impl<G: Game> ClientIo<G> for Io<'_, '_> {
 /// Whether a WebSocket to `address` should use TLS. A page that came over `https` may open no other,
 /// except to its own machine.
 pub(crate) fn uses_tls(address: &Endpoint, may_be_plain: bool) -> bool {
-    let property = |object: &JsValue, name: &str| Reflect::get(object, &name.into()).ok();
     // A worker's own location may be a `blob:`, but its origin is the page's.
     let origin = property(&js_sys::global(), "origin").and_then(|it| it.as_string());
     let is_secure_page = origin.is_some_and(|origin| origin.starts_with("https:"));
     !address.is_loopback() && (is_secure_page || !may_be_plain)
+}
+
+/// Whether the player cannot see the page. A worker has no document, and so is never hidden.
+pub(crate) fn is_hidden() -> bool {
+    let hidden = property(&js_sys::global(), "document").and_then(|it| property(&it, "hidden"));
+    hidden.is_some_and(|hidden| hidden.is_truthy())
+}
+
+fn property(object: &JsValue, name: &str) -> Option<JsValue> {
+    Reflect::get(object, &name.into()).ok()
 }
 
 /// Rounds up, or the timer would run out just before its cause.

@@ -151,7 +151,7 @@ fn a_hidden_tab_stands_still_stays_joined_and_is_smooth_on_return() {
     });
     page.order("hide");
     page.wait("the tab to be hidden", |it| it["is_hidden"] == true);
-    wait_ticks(&server, 3);
+    wait_ticks(&server, 2);
     let (place, frames) = (place_of(&server, "page"), count(&page.status(), "frames"));
     // Twice the time after which a silent link ends.
     wait_ticks(&server, 10);
