@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use tickwire_seal::Entropy;
 use tickwire_transport::{
-    CloseCause, Dialer, DropCause, LinkId, Listener, ListenerConfig, ListenerEvent, Rate,
+    Address, Carrier, CloseCause, Dialer, DropCause, LinkId, Listener, ListenerConfig,
+    ListenerEvent, Rate, Standing, Transport,
 };
 use tickwire_wire::FrameError;
 
@@ -47,16 +48,17 @@ impl Server {
     }
 
     /// Why the datagram was dropped, if it was.
-    fn offer(&mut self, from: SocketAddr, mut datagram: Vec<u8>) -> Option<DropCause> {
+    fn offer(&mut self, from: impl Into<Address>, mut datagram: Vec<u8>) -> Option<DropCause> {
         let before = self.listener.stats().drops;
-        self.listener.handle_datagram(self.now, from, &mut datagram);
+        self.listener
+            .handle_arrival(self.now, from.into().into(), &mut datagram);
         let mut after = self.listener.stats().drops.iter();
         after
             .find(|(cause, count)| *count > before.get(*cause))
             .map(|(cause, _)| cause)
     }
 
-    fn open(&mut self, from: SocketAddr) -> LinkId {
+    fn open(&mut self, from: impl Into<Address>) -> LinkId {
         assert_eq!(self.offer(from, opener(1)), None);
         self.events().pop().unwrap().link()
     }
@@ -163,7 +165,7 @@ fn caps_refuse_the_next_link_until_one_has_gone() {
 fn loopback_is_exempt_from_the_cap_on_one_address() {
     let mut server = Server::new(|config| config.max_links_per_ip = 1);
     for port in 1..=50 {
-        server.open(([127, 0, 0, 1], port).into());
+        server.open(SocketAddr::from(([127, 0, 0, 1], port)));
     }
     assert_eq!(server.listener.stats().links, 50);
 }
@@ -366,7 +368,7 @@ fn a_quiet_link_holds_little_memory_and_gives_it_back() {
     let mut server = Server::new(|config| config.accept_rate = Rate::per_second(10_000));
     let open_all = |server: &mut Server| {
         for port in 1..=1000 {
-            server.open(([127, 0, 0, 1], port).into());
+            server.open(SocketAddr::from(([127, 0, 0, 1], port)));
         }
         server.run(10);
     };
@@ -383,4 +385,45 @@ fn a_quiet_link_holds_little_memory_and_gives_it_back() {
         expire_all(&mut server);
     });
     assert!(grown.bytes_current < held / 100, "{grown:?}");
+}
+
+#[test]
+fn a_connection_carries_one_link_and_its_transport_hears_what_becomes_of_that() {
+    let mut server = Server::new(|config| config.max_pending_per_ip = 1);
+    let relayed = |id| Address::connection(Carrier::datagrams(Transport::Other, 1000), id, None);
+    let (first, second) = (server.open(relayed(1)), server.open(relayed(2)));
+    let another = server.offer(relayed(1), opener(2));
+    assert_eq!(another, Some(DropCause::OtherConversation));
+
+    server
+        .listener
+        .link_mut(first)
+        .unwrap()
+        .mark_authenticated();
+    server.run(10);
+    server.offer(relayed(2), Vec::new());
+    let lost = ListenerEvent::Closed(second, CloseCause::ConnectionLost);
+    assert_eq!(server.events(), [lost]);
+    let standings = Vec::from_iter(std::iter::from_fn(|| server.listener.poll_standing()));
+    let expected = [
+        (relayed(1), Standing::Authenticated),
+        (relayed(2), Standing::Ended),
+    ];
+    assert_eq!(standings, expected);
+    let share = server.listener.stats().over(Transport::Other);
+    assert_eq!((share.links, share.accepted), (1, 2));
+}
+
+#[test]
+fn an_ip_address_has_one_cap_over_all_transports() {
+    let mut server = Server::new(|config| config.max_pending_per_ip = 1);
+    let link = server.open(HOME);
+    let browser = Address::connection(Carrier::stream(Transport::WebSocket), 0, Some(HOME));
+    assert_eq!(
+        server.offer(browser, opener(1)),
+        Some(DropCause::TooManyFromIp)
+    );
+    // Anyone can forge an empty datagram, so over UDP it ends nothing.
+    assert_eq!(server.offer(HOME, Vec::new()), Some(DropCause::Undersize));
+    assert_eq!(server.listener.link(link).unwrap().close_cause(), None);
 }

@@ -167,3 +167,29 @@ mod unix {
         assert_eq!(joins[0]["user_id"], "a\nforged \x1b[2J");
     }
 }
+
+#[test]
+fn one_flag_lets_listed_pages_in_at_the_usual_addresses() {
+    use std::io::{Read, Write};
+    let status = |address: &str, origin: &str| {
+        let (mut stream, mut head) = (std::net::TcpStream::connect(address).unwrap(), [0; 12]);
+        let request = format!(
+            "GET / HTTP/1.1\r\nHost: x\r\nOrigin: {origin}\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\
+             Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
+        );
+        stream.write_all(request.as_bytes()).unwrap();
+        stream.read_exact(&mut head).unwrap();
+        String::from_utf8_lossy(&head[9..]).into_owned()
+    };
+    let served = Served::on_free_ports("--web --web-origins https://a.example,https://b.example");
+    for address in [&served.gateway, &served.game] {
+        assert_eq!(status(address, "https://b.example"), "101");
+        assert_eq!(status(address, "http://localhost"), "403");
+    }
+    let mut pathless = serve(
+        "127.0.0.1:0",
+        "127.0.0.1:0",
+        "--web --web-origins a.example",
+    );
+    assert_fails(&mut pathless, 1, "such as `https://game.example`");
+}

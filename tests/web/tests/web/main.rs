@@ -3,6 +3,7 @@
 mod browser;
 mod cost;
 mod door;
+mod guide;
 mod pages;
 mod relay;
 mod stand_in;

@@ -9,8 +9,8 @@ use web_time::Instant;
 use crate::lane::MAX_UNRELIABLE;
 use crate::lane::tests::keys;
 use crate::{
-    BlobEvent, Channel, Conditioner, Conditions, Dialer, Link, LinkId, Listener, ListenerConfig,
-    ListenerEvent,
+    Address, BlobEvent, Carrier, Channel, Conditioner, Conditions, Dialer, Link, LinkId, Listener,
+    ListenerConfig, ListenerEvent,
 };
 
 const STATE: Channel = Channel::new(0).unwrap();
@@ -24,6 +24,7 @@ pub(super) struct Bed {
     pub(super) players: Vec<Player>,
     pub(super) down: Conditioner<SocketAddr>,
     pub(super) up: Conditioner<SocketAddr>,
+    pub(super) carrier: Carrier,
     frames: u32,
     repeats: u32,
 }
@@ -73,6 +74,7 @@ impl Bed {
             players: Vec::new(),
             down: Conditioner::new(path, 2 * seed).unwrap(),
             up: Conditioner::new(path, 2 * seed + 1).unwrap(),
+            carrier: Carrier::UDP,
             frames: 0,
             repeats: 0,
         }
@@ -88,7 +90,8 @@ impl Bed {
 
     pub(super) fn join(&mut self, on_lane: bool) {
         let (index, entropy) = (self.players.len(), Entropy::from_seed(9));
-        let mut dialer = Dialer::new(self.now, Default::default(), entropy).unwrap();
+        let dialer = Dialer::new(self.now, Default::default(), entropy).unwrap();
+        let mut dialer = dialer.over(self.carrier);
         dialer.link_mut().send_frame(b"!").unwrap();
         self.players.push(Player {
             dialer,
@@ -169,7 +172,8 @@ impl Bed {
         let (now, mut buffer) = (self.now, Vec::new());
 
         while let Some(from) = self.up.poll(now, &mut buffer) {
-            self.listener.handle_datagram(now, from, &mut buffer);
+            let from = Address::connection(self.carrier, 0, Some(from));
+            self.listener.handle_arrival(now, from.into(), &mut buffer);
         }
         while let Some(to) = self.down.poll(now, &mut buffer) {
             (self.players[usize::from(to.port())].dialer).handle_datagram(now, &mut buffer);

@@ -8,7 +8,7 @@ use tickwire_wire::Encoding;
 use tickwire_wire::proto::PingMessage;
 
 use self::bed::{Bed, ms, path};
-use crate::Conditions;
+use crate::{Carrier, Conditions, Transport};
 
 /// A player with blobs under way that outlast the test.
 fn downloading(path: Conditions, seed: u64) -> Bed {
@@ -117,6 +117,28 @@ fn bare_kcp_gets_through_a_path_that_drops_large_datagrams() {
         bed.server(0).send_frame(&[1; 100_000]).unwrap();
         bed.client(0).send_frame(&[1; 50_000]).unwrap();
         assert_eq!(bed.run(ms(15_000)).reliable, 150_000, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_link_never_outgrows_the_size_that_its_transport_gives() {
+    for (largest, on_lane) in [(512, true), (1024, true), (1024, false), (1150, true)] {
+        let mut narrow = path(40, 500_000, 1000);
+        narrow.max_datagram = Some(largest);
+        let mut bed = Bed::new(narrow, 1);
+        bed.carrier = Carrier::datagrams(Transport::WebTransport, largest);
+        bed.join(on_lane);
+        bed.players[0].scene = 3000;
+        bed.server(0).send_frame(&[1; 100_000]).unwrap();
+        bed.client(0).send_frame(&[1; 50_000]).unwrap();
+        assert_eq!(bed.run(ms(4000)).reliable, 1 + 150_000);
+        for stats in [bed.server(0).stats(), bed.client(0).stats()] {
+            assert_eq!(
+                (stats.resends, stats.outbound_loss),
+                (0, Some(0.0)),
+                "{largest}"
+            );
+        }
     }
 }
 
