@@ -11,6 +11,7 @@ use bevy::prelude::*;
 use bevy::time::TimePlugin;
 use tickwire::client::{ClientCore, ClientIo, IoRequest};
 use tickwire::seal::Entropy;
+use tickwire::transport::Carrier;
 use tickwire_bevy::BevyGame;
 use tickwire_bevy::prelude::*;
 use workload::{Arena, Body, Bot, Contender, Input, Route, Sight, count};
@@ -111,7 +112,7 @@ impl ClientIo<BevyGame<Stick>> for Socket {
 
     fn carry_out(&mut self, core: &mut Core, request: IoRequest) {
         if let IoRequest::DialGame(_) = request {
-            core.handle_game_opened(self.now());
+            core.handle_game_opened(self.now(), Carrier::UDP);
         }
     }
 }

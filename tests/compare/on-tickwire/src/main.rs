@@ -9,6 +9,7 @@ use std::{mem, thread};
 use tickwire::client::{ClientCore, ClientIo, IoRequest};
 use tickwire::prelude::*;
 use tickwire::seal::Entropy;
+use tickwire::transport::Carrier;
 use workload::{Arena, Body, Bot, Contender, Input, Route, Sight, count};
 
 #[derive(Clone, Debug, Default, Delta)]
@@ -119,7 +120,7 @@ impl ClientIo<Wander> for Socket {
 
     fn carry_out(&mut self, core: &mut ClientCore<Wander>, request: IoRequest) {
         if let IoRequest::DialGame(_) = request {
-            core.handle_game_opened(self.now());
+            core.handle_game_opened(self.now(), Carrier::UDP);
         }
     }
 }
