@@ -1,4 +1,4 @@
-//! Packages the workspace, then uses it as a stranger would: from the packages, and from git.
+//! Packages the workspace, then uses it as a new user would: from the packages, and from git.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -20,6 +20,7 @@ const FIELDS: [&str; 7] = [
 ];
 const FILES: [&str; 3] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT"];
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+const PLUGIN: &str = "tickwire-bevy";
 const GAME: &str = "examples/minimal.rs";
 
 pub(crate) fn check() -> Result<()> {
@@ -35,15 +36,23 @@ pub(crate) fn check() -> Result<()> {
 
     println!("==> from the packages");
     let patches = outside.unpack(&names)?;
+    let config = outside.0.join("patches.toml");
+    fs::write(&config, &patches)?;
     let game = outside.package("tickwire").join(GAME);
     let source = format!("version = {VERSION:?}");
     outside.play("dots-from-packages", &game, &source, &patches)?;
     let mut install = outside.install("from-packages");
-    let config = outside.0.join("patches.toml");
-    fs::write(&config, patches)?;
-    install.arg("--config").arg(config);
+    install.arg("--config").arg(&config);
     process::run(install.arg("--path").arg(outside.package("tickwire-cli")))?;
     outside.demo("from-packages")?;
+
+    println!("==> the Bevy plugin");
+    // Its own workspace cannot see the other packages, so it is checked against them afterwards.
+    let mut package = outside.cargo("package --no-verify --exclude-lockfile --allow-dirty");
+    process::run(package.current_dir(root().join("crates/bevy")))?;
+    outside.unpack(&[PLUGIN.into()])?;
+    let mut check = outside.cargo("check --all-features --config");
+    process::run(check.arg(&config).current_dir(outside.package(PLUGIN)))?;
 
     println!("==> from git");
     let url = outside.commit_checkout()?;
@@ -52,7 +61,7 @@ pub(crate) fn check() -> Result<()> {
     process::run(install.args(["--locked", "--git", &url, "tickwire-cli"]))?;
     outside.demo("from-git")?;
 
-    println!("{} packages work outside the checkout", names.len());
+    println!("{} packages work outside the checkout", names.len() + 1);
     Ok(())
 }
 

@@ -66,7 +66,7 @@ pub(crate) struct Encryption {
         value_name = "KEY"
     )]
     transport_key: Option<DatagramKey>,
-    /// Whether sessions are sealed. The lane needs it
+    /// Whether sessions are encrypted. The lane needs it
     #[arg(long, env = "GAMESERVER_SEALED", default_value = "require", value_parser = sealing, value_name = "require|off")]
     sealed: Sealing,
 }
@@ -81,7 +81,7 @@ pub(crate) struct GatewayTls {
     /// Speak TLS to the gateway, and trust only the certificates in this PEM file; may be repeated
     #[arg(long, value_name = "FILE")]
     tls_pin: Vec<PathBuf>,
-    /// Send a login token beyond loopback without TLS, as a stock deployment needs
+    /// Send a login token beyond loopback without TLS, as a Cuvara deployment needs
     #[arg(long)]
     pub(crate) allow_plaintext: bool,
 }
@@ -234,7 +234,7 @@ fn number_within(text: &str, most: f64, expected: &str) -> Result<f64, String> {
         .ok_or_else(|| format!("expected {expected}"))
 }
 
-/// An address to listen on. `:9000` means every interface, as it does upstream.
+/// An address to listen on. `:9000` means every interface, as it does for Cuvara's servers.
 pub(crate) fn listen_address(text: &str) -> Result<SocketAddr, String> {
     let text = text.trim();
     let text = match text.strip_prefix(':') {
@@ -243,7 +243,7 @@ pub(crate) fn listen_address(text: &str) -> Result<SocketAddr, String> {
     };
     let found = text.to_socket_addrs();
     let found = found.map_err(|error| format!("expected host:port ({error})"))?;
-    // Stock clients dial IPv4 only.
+    // Cuvara clients dial IPv4 only.
     let first = found.min_by_key(SocketAddr::is_ipv6);
     first.ok_or_else(|| "the host has no address".to_owned())
 }

@@ -8,7 +8,8 @@ const STEPS_PER_TICK: f64 = 64.0;
 pub struct InputReport {
     /// The low bits of the newest stamp received.
     newest: u16,
-    /// How many ticks before that the tightest input since the last report is stamped.
+    /// Of the inputs since the last report, the *tightest* arrived with the least time to spare.
+    /// This is how many ticks before the newest it is stamped.
     tightest_age: u8,
     /// How long before its tick that input arrived; negative if it was late.
     earliness: i16,

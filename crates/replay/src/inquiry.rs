@@ -37,7 +37,7 @@ pub struct Reading {
     /// Its counts are of the time since the reading before.
     pub link: LinkSample,
     /// The most ticks by which it drew others behind its inputs, in that time.
-    pub view_delay: Option<f64>,
+    pub render_delay: Option<f64>,
 }
 
 /// One tick, as the server had it and as a player was shown it.
@@ -111,7 +111,7 @@ struct Survey {
     player: Option<(PlayerId, bool)>,
     /// The session's last reading.
     counted: LinkSample,
-    view_delay: Option<f64>,
+    render_delay: Option<f64>,
     arrived: BTreeSet<Tick>,
     /// Its player on the tick that was asked about.
     chosen: Option<PlayerId>,
@@ -148,7 +148,7 @@ impl Survey {
             }
             Item::Input(player, stamped) if is_it(player) => {
                 let delay = stamped.view_time.map(|time| -time.since(stamped.tick));
-                self.view_delay = self.view_delay.into_iter().chain(delay).reduce(f64::max);
+                self.render_delay = self.render_delay.into_iter().chain(delay).reduce(f64::max);
                 self.last_input = Some((stamped.tick, player));
                 if has_presses(&stamped.input) {
                     self.last_press = self.last_input;
@@ -160,7 +160,7 @@ impl Survey {
                 self.inquiry.readings.push(Reading {
                     tick: self.tick,
                     link: link.since(&self.counted),
-                    view_delay: self.view_delay.take(),
+                    render_delay: self.render_delay.take(),
                 });
                 self.counted = link;
             }

@@ -117,7 +117,7 @@ impl<G: Game> Playback<G> {
 
     /// Shows what one player saw, or with `None` the whole world. It counts as a [seek](Self::seek).
     ///
-    /// A player sees its own entities in the present and the others at its view delay, and only the
+    /// A player sees its own entities in the present and others at its render delay, and only the
     /// entities, fields and events that it was sent. While it is not in the world, nothing is drawn.
     ///
     /// # Errors

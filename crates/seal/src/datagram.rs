@@ -1,6 +1,6 @@
 //! The transport key: one pre-shared key over whole datagrams, as kcp-go's AES mode has it.
 //!
-//! The format is fixed by stock peers: a random block, a CRC-32 and the payload, all under AES-CFB
+//! The format is fixed by Cuvara peers: a random block, a CRC-32 and the payload, all under AES-CFB
 //! with a constant IV.
 
 use std::sync::Arc;

@@ -261,7 +261,7 @@ const FRAME_LABELS: [&[u8]; 2] = [b"cuvara/sealed-key/c2s/v1", b"cuvara/sealed-k
 impl SessionKeys {
     fn new(schedule: Schedule) -> Self {
         let [send, receive] = schedule.keys(FRAME_LABELS, &[]);
-        // A stock client drops frames that it has sealed when its queue is full. No server does.
+        // A Cuvara client drops frames that it has sealed when its queue is full. No server does.
         let opener = match schedule.is_client {
             true => FrameOpener::without_gaps(&receive),
             false => FrameOpener::from_key(&receive),

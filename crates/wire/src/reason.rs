@@ -76,7 +76,7 @@ reasons! {
     CharacterMismatch = "character_mismatch", FINAL;
     /// Gateway: every server of the map is full.
     NoServerAvailable = "no server available for map", PASSING;
-    /// Gateway: no server is free for a new instance.
+    /// Gateway: no server is free for a new world.
     AllServersBusy = "all servers busy, retry shortly", PASSING;
     /// Gateway: the map's server is not ready yet.
     ServerStarting = "server is starting, retry shortly", PASSING;
@@ -88,7 +88,7 @@ reasons! {
     NotAPartyMember = "not a member of that party", FINAL;
     /// Gateway: there is no such party.
     NoSuchParty = "party does not exist", FINAL;
-    /// Gateway: the deployment has no instances for parties.
+    /// Gateway: the deployment has no worlds for parties.
     NotImplemented = "not implemented", PASSING;
     /// Gateway: the chosen server does not speak KCP.
     TransportUnsupported = "server_transport_unsupported", FINAL;
@@ -132,7 +132,7 @@ reasons! {
     /// Join: the two ends have different values of `Game::data_hash`, as with different maps.
     DataMismatch = "game_data_mismatch", FINAL;
 
-    /// Lane: one end is a stock peer, or has the lane switched off.
+    /// Lane: one end is a Cuvara peer, or has the lane switched off.
     LaneNotOffered = "lane_not_offered", FINAL;
     /// Lane: the server does not encrypt sessions.
     LaneNeedsSealing = "lane_needs_sealing", FINAL;

@@ -60,7 +60,7 @@ fn entity() -> EntitySnapshot {
     }
 }
 
-/// Every stock message that has both forms, with every field set.
+/// Every Cuvara message that has both forms, with every field set.
 #[rustfmt::skip]
 fn stock_messages() -> Vec<Message> {
     let text = String::from;

@@ -1,4 +1,4 @@
-//! The built-in game's client predicts rightly against each kind of stock server, played by a script.
+//! The built-in game's client predicts rightly against each kind of scripted Cuvara server.
 
 use std::cell::Cell;
 use std::ops::Range;

@@ -1,4 +1,4 @@
-//! The way into the world, a step at a time, as a stock client takes it.
+//! The way into the world, a step at a time, as a Cuvara client takes it.
 
 use std::time::{Duration, SystemTime};
 

@@ -37,7 +37,7 @@ pub(super) struct GatewayFlags {
         value_name = "FILE"
     )]
     tls_key: Option<PathBuf>,
-    /// Listen beyond loopback without TLS, for a proxy that ends TLS or for stock clients. Login
+    /// Listen beyond loopback without TLS, for a proxy that ends TLS or for Cuvara clients. Login
     /// tokens then cross this hop in the clear
     #[arg(long)]
     allow_plaintext: bool,

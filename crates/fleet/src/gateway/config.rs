@@ -16,7 +16,7 @@ pub struct GatewayConfig {
     /// Signs join tokens. Game servers verify with the same list.
     pub join_secrets: Secrets,
     /// Lets other machines log in although the gateway runs no TLS: for a proxy or a driver of your
-    /// own that ends TLS, or for stock clients that have none. Default: false.
+    /// own that ends TLS, or for Cuvara clients that have none. Default: false.
     pub allow_plaintext: bool,
     /// How long a join token lasts. Default: 30 s.
     pub join_token_lifetime: Duration,

@@ -25,7 +25,7 @@ pub enum GatewayError {
     #[error(
         "refusing to listen beyond loopback without TLS, since login tokens would cross the network \
          in the clear. Give it a PEM certificate and key: `--tls-cert` and `--tls-key`, or \
-         `GatewayBuilder::tls` with the `tls` feature. If a proxy ends TLS, or for stock clients \
+         `GatewayBuilder::tls` with the `tls` feature. If a proxy ends TLS, or for Cuvara clients \
          that have none, set `--allow-plaintext` or `GatewayConfig::allow_plaintext`"
     )]
     Plaintext,

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::task::Poll;
 
-/// The game's word on who is in which party, asked before a party's instance is entered.
+/// The game's word on who is in which party, asked before a party's world is entered.
 pub trait Parties: fmt::Debug + Send + Sync {
     /// Must not block. Start a slow lookup and return `Pending`: the gateway asks again every
     /// few milliseconds until its `enter_world_timeout`.

@@ -176,7 +176,7 @@ impl Clocks {
 
     fn render_target(&self, now: f64, config: &SceneConfig) -> f64 {
         let rate = self.server.rate();
-        let delay = (self.server.render_delay())
+        let delay = (self.server.interpolation_delay())
             .max(config.min_interpolation_delay.as_secs_f64() * rate)
             .min(config.max_interpolation_delay.as_secs_f64() * rate);
         self.server.at(now) - delay

@@ -47,7 +47,7 @@ pub(super) struct ServerClock {
     /// order, so a shorter route shows as a burst of small gains and not as one large one.
     gained: f64,
     spacing: f64,
-    render_delay: f64,
+    interpolation_delay: f64,
 }
 
 impl ServerClock {
@@ -66,7 +66,7 @@ impl ServerClock {
             late_run: None,
             gained: 0.0,
             spacing: 1.0,
-            render_delay: 0.0,
+            interpolation_delay: 0.0,
         }
     }
 
@@ -122,8 +122,8 @@ impl ServerClock {
     }
 
     /// How many ticks behind [`Self::at`] the next snapshot has nearly always arrived.
-    pub(super) fn render_delay(&self) -> f64 {
-        self.render_delay
+    pub(super) fn interpolation_delay(&self) -> f64 {
+        self.interpolation_delay
     }
 
     fn restart_if_stepped(&mut self, time: f64, ticks: f64) -> bool {
@@ -248,6 +248,6 @@ impl ServerClock {
         // Extrapolation bridges a rare loss well. Waiting out a whole lost snapshot is only worth
         // its delay once about one in eight is lost.
         self.spacing = spacing;
-        self.render_delay = spacing * (1.05 + (loss * 8.0).min(1.0)) + jitter;
+        self.interpolation_delay = spacing * (1.05 + (loss * 8.0).min(1.0)) + jitter;
     }
 }

@@ -55,7 +55,7 @@ impl<I: Delta> Inputs<I> {
         if !is_expected {
             player.put(out);
         }
-        let nth = self.seat(player);
+        let nth = self.place_of(player);
         let last = &mut self.players[nth];
         self.written.set(&stamped.input, View::Exact);
         match &mut last.input {
@@ -83,7 +83,7 @@ impl<I: Delta> Inputs<I> {
             true => (self.expected()).ok_or(Malformed::Other("an input is of no player"))?,
             false => Field::get(input)?,
         };
-        let nth = self.seat(player);
+        let nth = self.place_of(player);
         require(
             self.players.len() <= MAX_ENTITIES,
             "there are too many players",
@@ -108,7 +108,7 @@ impl<I: Delta> Inputs<I> {
     }
 
     /// Moves a player to the next place, unless it has had one on this tick. Gives its place.
-    fn seat(&mut self, player: PlayerId) -> usize {
+    fn place_of(&mut self, player: PlayerId) -> usize {
         if self.expected() != Some(player) {
             let entry = self.players.entry(player);
             let nth = entry.index();

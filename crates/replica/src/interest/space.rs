@@ -27,8 +27,8 @@ pub(super) struct Metric {
 pub(crate) enum DistanceRule {
     /// The configured shape, with hysteresis.
     Configured,
-    /// As a stock server has it: on the ground plane, without hysteresis.
-    Stock,
+    /// As a Cuvara server has it: on the ground plane, without hysteresis.
+    Cuvara,
 }
 
 /// How near an entity is. A nearer value has the bits of a further one, so `|` gives the nearer.
@@ -62,7 +62,7 @@ impl Metric {
     pub(super) fn under(self, rule: DistanceRule) -> Self {
         match rule {
             DistanceRule::Configured => self,
-            DistanceRule::Stock => Self {
+            DistanceRule::Cuvara => Self {
                 stretch: 1.0,
                 flat: true,
                 ..self

@@ -168,7 +168,7 @@ impl VisibilityRule {
         self.teams.iter().map(|(team, _)| *team)
     }
 
-    /// Whether an owner may see further than a stranger.
+    /// Whether an owner may see further than other players.
     pub(super) fn favours_owner(&self) -> bool {
         self.rows().any(|[stranger, _, owner]| stranger != owner)
     }

@@ -148,7 +148,7 @@ impl<G: Game> World<G> {
     /// were kicked, and its client then joins `to` by itself, once [`leave`](crate::Rules::leave)
     /// has saved it. A player who has been kicked or sent already is left as it is.
     ///
-    /// A stock protocol 3 client cannot be sent. It is kicked with `transferred`, so push it the
+    /// A Cuvara client cannot be sent. It is kicked with `transferred`, so push it the
     /// destination first.
     ///
     /// # Errors

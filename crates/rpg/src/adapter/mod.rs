@@ -22,7 +22,7 @@ use crate::physics::{Verdict, resolve_direction};
 use crate::vector::{length_squared, sub};
 use crate::{Cast, Command, Entity, Event, Input, Push, Reply, Rpg};
 
-/// The built-in game in protocol 3's own messages, which lets it play with stock peers.
+/// The built-in game in protocol 3's own messages, which lets it play with Cuvara peers.
 #[derive(Clone, Debug)]
 pub struct RpgAdapter {
     game: Arc<Rpg>,

@@ -1,4 +1,4 @@
-//! Commands, replies and pushes as Protobuf. The opcodes are clear of those in the stock game.
+//! Commands, replies and pushes as Protobuf. The opcodes are clear of those in Cuvara's game.
 
 use prost::Message;
 use tickwire_replica::classic::PayloadError;

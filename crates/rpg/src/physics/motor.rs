@@ -2,7 +2,7 @@
 //!
 //! A step moves along x, then along y, and then settles or falls. Each axis is taken whole or not at
 //! all, which is what slides a body along a wall. Blocks are visited in the map's order, and the
-//! order of all arithmetic is protocol 3's: a stock peer must reach the same bits.
+//! order of all arithmetic is protocol 3's: a Cuvara peer must reach the same bits.
 
 use super::planar::stride;
 use super::{Capsule, Verdict, usable_dt};

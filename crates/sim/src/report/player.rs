@@ -98,7 +98,7 @@ impl Page<'_> {
             ("Round trip", spread(&round_trip, " ms")),
             (
                 "Others drawn behind",
-                spread(&|it| self.view_delay(it), " ms"),
+                spread(&|it| self.render_delay(it), " ms"),
             ),
             ("Loss up", spread(&loss_up, "%")),
             ("Loss down", spread(&loss_down, "%")),
@@ -118,8 +118,8 @@ impl Page<'_> {
         ]
     }
 
-    fn view_delay(&self, reading: &Reading) -> Option<f64> {
-        reading.view_delay.map(|ticks| self.milliseconds(ticks))
+    fn render_delay(&self, reading: &Reading) -> Option<f64> {
+        reading.render_delay.map(|ticks| self.milliseconds(ticks))
     }
 
     fn plots(&self) -> [Plot; 5] {
@@ -139,7 +139,7 @@ impl Page<'_> {
                 "Delay, ms",
                 vec![
                     line("round trip", &round_trip),
-                    line("others drawn behind", &|it| self.view_delay(it)),
+                    line("others drawn behind", &|it| self.render_delay(it)),
                     line("jitter", &|it| Some(it.link.jitter.as_secs_f64() * 1e3)),
                 ],
             ),

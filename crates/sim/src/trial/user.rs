@@ -35,7 +35,7 @@ pub(super) struct User<G: Game> {
     next_try: Duration,
     /// The session's terms were corrupted on their way, so it proves nothing.
     misled: bool,
-    /// The session has brought something. A stock client can be let in only to be told of a kick.
+    /// The session has brought something. A Cuvara client can be let in only to be told of a kick.
     has_played: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Recorded KCP datagrams, and a stock sender's patience, against a real listener.
+//! Recorded KCP datagrams, and a Cuvara sender's patience, against a real listener.
 
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::time::{Duration, Instant};
@@ -62,7 +62,7 @@ fn datagram(case: &Value) -> Result<()> {
 
 fn dead_link(case: &Value) -> Result<()> {
     let rto: u32 = case.field("rto_ms")?;
-    // A stock sender waits half a timeout longer each time, and acts on 10 ms ticks.
+    // A Cuvara sender waits half a timeout longer each time, and acts on 10 ms ticks.
     let sending = |nth: u32| {
         (0..nth - 1)
             .map(|k| (rto + k * (rto / 2)).next_multiple_of(10))

@@ -70,7 +70,7 @@ fn a_panic_in_the_adapter_costs_one_session_and_not_its_slot() {
         }
         assert!(sim.run_until(SECOND, |sim| sim.server(server).stats().world.panics == nth));
         *gold(sim.server_mut(server).world_mut(), player) = 7;
-        // A stock client notices by the silence.
+        // A Cuvara client notices by the silence.
         sim.run_for(10 * SECOND);
         assert_eq!(endings(&events(&mut sim, ann)).len(), 1);
         assert_eq!(sim.client(ann).entities().count(), 2);

@@ -82,7 +82,7 @@ fn it_has_the_link_as_the_server_counted_it() {
         "{round_trips:?}"
     );
     assert!(at(3).link.loss_up == 0.0 && at(7).link.loss_up > 0.05);
-    assert!(at(7).view_delay > at(3).view_delay.map(|ticks| ticks + 10.0));
+    assert!(at(7).render_delay > at(3).render_delay.map(|ticks| ticks + 10.0));
     assert!((7..=8).contains(&at(3).link.snapshots_sent));
     let page = player_report::<Gallery>(&mut recording, "ann", None).unwrap();
     assert!(

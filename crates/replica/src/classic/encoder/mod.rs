@@ -207,7 +207,7 @@ impl<G: Game> ClassicEncoder<G> {
 
     fn rule(&self) -> DistanceRule {
         match self.adapter.has_stock_interest() {
-            true => DistanceRule::Stock,
+            true => DistanceRule::Cuvara,
             false => DistanceRule::Configured,
         }
     }

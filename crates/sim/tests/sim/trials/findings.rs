@@ -190,7 +190,7 @@ fn a_bare_segment_from_the_handshake_cannot_end_a_lane_session() {
 
 #[test]
 fn the_late_datagrams_of_an_abandoned_join_do_not_put_out_the_next_session() {
-    // A stock client's token, and a lane client's confirmation.
+    // A Cuvara client's token, and a lane client's confirmation.
     for (lane, first_held) in [(false, 0), (true, 0b1000_0000)] {
         let (mut sim, server, client) = joining(lane);
         let held = Rc::new(RefCell::new(Vec::new()));
