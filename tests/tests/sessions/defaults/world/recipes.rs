@@ -1,4 +1,4 @@
-//! The recipes of `docs/visibility.md`, with a radius of 10.
+//! Recipes for visibility, with a radius of 10. `docs/guides/fog-of-war.md` quotes some.
 
 use tickwire::prelude::*;
 use tickwire::replica::{Room, Team, Viewpoint, Visibility, WorldError};
