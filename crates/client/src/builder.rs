@@ -11,6 +11,7 @@ use web_time::{Instant, SystemTime};
 use crate::auth::{self, OpenHost, Provider};
 use crate::frontend::Frontend;
 use crate::inbox::Inbox;
+use crate::replication::ClassicMode;
 use crate::session::Session;
 use crate::setup::{Decoding, GameData, GatewayRoute, Setup, encode_join_data};
 use crate::shared::Shared;
@@ -28,7 +29,7 @@ pub struct ClientBuilder<G: Game> {
     games: BTreeMap<String, GameData<G>>,
     route: Route,
     config: ClientConfig,
-    adapter: Option<Arc<dyn ClassicAdapter<G>>>,
+    classic: Option<ClassicMode<G>>,
     join_data: G::JoinData,
     destination: Destination,
     identity_key: Option<[u8; 32]>,
@@ -102,7 +103,7 @@ impl<G: Game> ClientBuilder<G> {
     /// Plays in classic mode when the [`protocol`](ClientConfig::protocol) says so, or the server has
     /// no lane.
     pub fn classic(mut self, adapter: Arc<dyn ClassicAdapter<G>>) -> Self {
-        self.adapter = Some(adapter);
+        self.classic = Some(ClassicMode::new(adapter));
         self
     }
 
@@ -169,11 +170,11 @@ impl<G: Game> ClientBuilder<G> {
         mut entropy: Entropy,
     ) -> Result<(Client<G>, ClientCore<G>), SetupError> {
         self.config.validate()?;
-        if let Some(adapter) = &self.adapter {
-            adapter.validate()?;
+        if let Some(classic) = &self.classic {
+            classic.adapter.validate()?;
         }
         let protocol = self.config.protocol;
-        let playable = protocol.offers_lane() || self.adapter.is_some();
+        let playable = protocol.offers_lane() || self.classic.is_some();
         ConfigError::require(playable, "protocol", "`Lane` without a classic adapter")?;
         let checkable = protocol.is_sealed() || self.identity_key.is_none();
         ConfigError::require(
@@ -210,7 +211,7 @@ impl<G: Game> ClientBuilder<G> {
             provider,
             gateway,
             identity_key: self.identity_key,
-            adapter: self.adapter,
+            classic: self.classic,
             game: GameData::new(self.game),
             games: self.games,
             join_data: encode_join_data::<G>(&self.join_data)?,
@@ -232,7 +233,7 @@ impl<G: Game> ClientBuilder<G> {
             games: BTreeMap::new(),
             route,
             config: ClientConfig::default(),
-            adapter: None,
+            classic: None,
             join_data: G::JoinData::default(),
             destination: Destination::default(),
             identity_key: None,

@@ -37,7 +37,7 @@ pub struct Client<G: Game> {
     /// Emptied updates, which go back to the inbox so that a warm client allocates none.
     used_updates: Vec<Box<Update<G>>>,
     inputs: Vec<StampedInput<G::Input>>,
-    monitor: Option<Box<Monitor>>,
+    monitor: Option<(Box<Monitor>, Observe<G>)>,
     #[cfg(native)]
     pub(crate) thread: Option<std::thread::JoinHandle<()>>,
     #[cfg(driver)]
@@ -45,6 +45,9 @@ pub struct Client<G: Game> {
     #[cfg(all(native_tls, content))]
     pub(crate) tls: Option<tickwire_transport::TlsClient>,
 }
+
+/// Shows the monitor a frame. It is a pointer so that a game that never asks for health links none of it.
+type Observe<G> = fn(&Client<G>, &mut Monitor, Instant);
 
 impl<G: Game> Client<G> {
     pub(crate) fn new(
@@ -267,15 +270,22 @@ impl<G: Game> Client<G> {
     /// kept between 1 s and a minute. They go to `tracing`, at the info level. `None`, the default,
     /// turns this off, which saves working out every entity's place once more in each frame.
     pub fn set_health_interval(&mut self, interval: Option<Duration>) {
+        let observe: Observe<G> = |client, monitor, now| {
+            monitor.begin_frame(now, client.frontend.joins, client.scene(), || {
+                client.stats()
+            });
+        };
         match (&mut self.monitor, interval) {
-            (Some(monitor), Some(interval)) => monitor.interval = interval,
-            (monitor, interval) => *monitor = interval.map(|it| Box::new(Monitor::new(it))),
+            (Some((monitor, _)), Some(interval)) => monitor.interval = interval,
+            (monitor, interval) => {
+                *monitor = interval.map(|it| (Box::new(Monitor::new(it)), observe))
+            }
         }
     }
 
     /// What was last [logged](Self::set_health_interval), for an overlay or for telemetry.
     pub fn health(&self) -> Option<&Health> {
-        self.monitor.as_ref()?.latest.as_ref()
+        self.monitor.as_ref()?.0.latest.as_ref()
     }
 }
 
@@ -286,9 +296,9 @@ impl<G: Game> Client<G> {
     /// [`connect`](Self::connect), [`transfer`](Self::transfer) or the like is called are not shown.
     pub fn update_inspecting(&mut self, now: Instant, inspect: impl FnMut(&Update<G>)) {
         self.virtual_now = self.virtual_now.map(|then| then.max(now));
-        if let Some(mut monitor) = self.monitor.take() {
-            monitor.begin_frame(now, self.frontend.joins, self.scene(), || self.stats());
-            self.monitor = Some(monitor);
+        if let Some((mut monitor, observe)) = self.monitor.take() {
+            observe(self, &mut monitor, now);
+            self.monitor = Some((monitor, observe));
         }
         if self.is_hidden() {
             self.frontend.set_input(G::Input::default());

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use tickwire_transport::Endpoint;
 use tickwire_wire::Reason;
-use tickwire_wire::internal::{Beat, Heartbeat};
+use tickwire_wire::internal::{Beat, Heartbeat, write_frame};
 use tickwire_wire::proto::{EnterWorldResponse, PingMessage};
-use tickwire_wire::{Encoding, Envelope, FrameDecoder, Message, MsgType};
+use tickwire_wire::{Encoding, Envelope, FrameDecoder, Message, Payload};
 use web_time::{Instant, SystemTime};
 
 use crate::{ClientConfig, ConnectError, DisconnectCause, Hop, Ticket};
@@ -46,8 +46,10 @@ impl GatewayHop {
         }
     }
 
-    pub(crate) fn send(&mut self, message: impl Into<Message>) {
-        if let Err(error) = message.into().encode_frame(self.encoding, &mut self.unsent) {
+    pub(crate) fn send(&mut self, message: impl Payload) {
+        let mut body = Vec::new();
+        let encoded = message.encode_body(self.encoding, &mut body);
+        if let Err(error) = encoded.and_then(|()| Ok(write_frame(&body, &mut self.unsent)?)) {
             tracing::warn!(%error, "a message for the gateway could not be encoded");
         }
     }
@@ -79,10 +81,10 @@ impl GatewayHop {
             .map_err(DisconnectCause::protocol)?
         {
             let envelope = Envelope::parse(body).map_err(DisconnectCause::protocol)?;
-            if envelope.kind() == Some(MsgType::Snapshot) {
-                continue;
-            }
-            match envelope.decode().map_err(DisconnectCause::protocol)? {
+            match envelope
+                .decode_for_session()
+                .map_err(DisconnectCause::protocol)?
+            {
                 Message::Ping(ping) => self.send(ping.pong(wall)),
                 Message::Pong(_) => self.heartbeat.handle_pong(now),
                 Message::Kick(kick) => return Err(DisconnectCause::Kicked(kick.typed_reason())),

@@ -162,7 +162,7 @@ impl<G: Game> Join<G> {
                 _ => Err(ConnectError::UnexpectedFrame(envelope.number())),
             };
         }
-        match envelope.decode().map_err(malformed)? {
+        match envelope.decode_for_session().map_err(malformed)? {
             Message::JoinTokenResp(reply) => self.handle_reply(setup, link, reply),
             Message::SealedServerHello(hello) => self.handle_hello(setup, link, &hello),
             Message::Kick(kick) => {
@@ -197,7 +197,7 @@ impl<G: Game> Join<G> {
         self.answer = reply.lane_answer;
         match self.lane_verdict() {
             Ok(()) => self.info.mode = Mode::Lane,
-            Err(why) if setup.adapter.is_none() => return Err(ConnectError::LaneRequired(why)),
+            Err(why) if setup.classic.is_none() => return Err(ConnectError::LaneRequired(why)),
             Err(why) if self.offer.is_some() => {
                 tracing::info!(reason = %why, "the lane was declined; playing in classic mode");
                 self.info.lane_declined = Some(why);

@@ -240,7 +240,10 @@ impl<G: Game> Play<G> {
         if envelope.kind() == Some(MsgType::Snapshot) {
             return Ok(self.replication.handle_snapshot(link, frame, sink)?);
         }
-        match envelope.decode().map_err(DisconnectCause::protocol)? {
+        match envelope
+            .decode_for_session()
+            .map_err(DisconnectCause::protocol)?
+        {
             Message::LaneData(data) => self.replication.handle_lane_data(&data.payload, sink)?,
             Message::MessageRate(rate) => self.limits.messages = Pace::new(Some(rate)),
             Message::PressesDropped(run) => {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use derive_where::derive_where;
 use tickwire_delta::Delta;
 use tickwire_game::Game;
-use tickwire_replica::classic::ClassicAdapter;
 use tickwire_transport::Endpoint;
 use tickwire_wire::internal::lane::MAX_JOIN_DATA;
 
 use crate::auth::Provider;
+use crate::replication::ClassicMode;
 use crate::{ClientConfig, SetupError};
 
 /// What a builder hands to a session.
@@ -20,7 +20,7 @@ pub(crate) struct Setup<G: Game> {
     pub(crate) provider: Provider,
     pub(crate) gateway: Option<GatewayRoute>,
     pub(crate) identity_key: Option<[u8; 32]>,
-    pub(crate) adapter: Option<Arc<dyn ClassicAdapter<G>>>,
+    pub(crate) classic: Option<ClassicMode<G>>,
     pub(crate) join_data: Vec<u8>,
     pub(crate) decoding: Decoding,
 }

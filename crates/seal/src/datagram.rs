@@ -3,6 +3,7 @@
 //! The format is fixed by Cuvara peers: a random block, a CRC-32 and the payload, all under AES-CFB
 //! with a constant IV.
 
+use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
 use aes::Aes256;
@@ -19,7 +20,15 @@ use crate::{Entropy, SecretError};
 #[derive(Clone)]
 #[derive_where(Debug)]
 #[derive_where(skip_inner)]
-pub struct DatagramKey(Arc<Aes256>);
+pub struct DatagramKey(Arc<dyn Primitives>);
+
+/// The cipher and the checksum. They are behind a trait object so that a program that makes no key
+/// links neither, which spares a page their tables.
+trait Primitives: Send + Sync + RefUnwindSafe {
+    fn encrypt(&self, iv: &[u8; 16], data: &mut [u8]);
+    fn decrypt(&self, iv: &[u8; 16], data: &mut [u8]);
+    fn checksum(&self, payload: &[u8]) -> [u8; 4];
+}
 
 /// Why a datagram could not be encrypted or decrypted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -95,7 +104,7 @@ impl DatagramKey {
         }
         let (header, payload) = datagram.split_at_mut(Self::OVERHEAD);
         header[..NONCE_LEN].copy_from_slice(&nonce);
-        header[NONCE_LEN..].copy_from_slice(&checksum(payload));
+        header[NONCE_LEN..].copy_from_slice(&self.0.checksum(payload));
         self.encrypt_blocks(&IV, datagram);
         Ok(())
     }
@@ -110,21 +119,31 @@ impl DatagramKey {
         if datagram.len() <= Self::OVERHEAD {
             return Err(DatagramError::TooShort);
         }
-        cfb_mode::Decryptor::inner_iv_init(&*self.0, &IV.into()).decrypt(datagram);
+        self.0.decrypt(&IV, datagram);
         let (header, payload) = datagram.split_at_mut(Self::OVERHEAD);
-        if header[NONCE_LEN..] != checksum(payload) {
+        if header[NONCE_LEN..] != self.0.checksum(payload) {
             return Err(DatagramError::Checksum);
         }
         Ok(payload)
     }
 
     pub(crate) fn encrypt_blocks(&self, iv: &[u8; 16], data: &mut [u8]) {
-        cfb_mode::Encryptor::inner_iv_init(&*self.0, iv.into()).encrypt(data);
+        self.0.encrypt(iv, data);
     }
 }
 
-fn checksum(payload: &[u8]) -> [u8; 4] {
-    crc32fast::hash(payload).to_le_bytes()
+impl Primitives for Aes256 {
+    fn encrypt(&self, iv: &[u8; 16], data: &mut [u8]) {
+        cfb_mode::Encryptor::inner_iv_init(self, iv.into()).encrypt(data);
+    }
+
+    fn decrypt(&self, iv: &[u8; 16], data: &mut [u8]) {
+        cfb_mode::Decryptor::inner_iv_init(self, iv.into()).decrypt(data);
+    }
+
+    fn checksum(&self, payload: &[u8]) -> [u8; 4] {
+        crc32fast::hash(payload).to_le_bytes()
+    }
 }
 
 #[cfg(test)]

@@ -80,6 +80,22 @@ macro_rules! messages {
                     Some(MsgType::Unspecified) | None => Ok(Message::Unknown(self.number())),
                 }
             }
+
+            /// As [`decode`](Self::decode), for a client's session. Snapshots, which have a decoder
+            /// of their own, and what only clients send read as unknown, so their code is not linked.
+            ///
+            /// # Errors
+            ///
+            /// [`DecodeError::Payload`].
+            #[doc(hidden)]
+            pub fn decode_for_session(&self) -> Result<Message, DecodeError> {
+                match self.kind() {
+                    $(Some(MsgType::$kind) if const { MsgType::$kind.is_for_session() } => {
+                        Payload::decode_payload(self).map(Message::$kind)
+                    })*
+                    _ => Ok(Message::Unknown(self.number())),
+                }
+            }
         }
 
         impl MsgType {
@@ -187,6 +203,22 @@ impl MsgType {
     /// Whether only tickwire peers know this type.
     pub fn is_extension(self) -> bool {
         self.number() >= 100
+    }
+
+    const fn is_for_session(self) -> bool {
+        !matches!(
+            self,
+            Self::Snapshot
+                | Self::Auth
+                | Self::EnterWorld
+                | Self::JoinToken
+                | Self::Input
+                | Self::Resync
+                | Self::TransferMap
+                | Self::SealedClientHello
+                | Self::Command
+                | Self::JoinConfirm
+        )
     }
 }
 

@@ -330,3 +330,18 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_session_reads_a_kick_in_either_encoding_and_leaves_a_snapshot_alone() {
+    for encoding in BOTH {
+        let read = |body: Vec<u8>| Envelope::parse(&body).unwrap().decode_for_session();
+        let kick = KickMessage {
+            reason: "duplicate_login".into(),
+            ..KickMessage::default()
+        };
+        assert_eq!(read(encoded(kick.clone(), encoding)), Ok(kick.into()));
+        let snapshot = encoded(SnapshotMessage::default(), encoding);
+        let number = SnapshotMessage::KIND.number();
+        assert_eq!(read(snapshot), Ok(Message::Unknown(number)));
+    }
+}

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use tickwire_game::{Game, NetId, StampedInput, TickRate, Update};
 use tickwire_predict::Scene;
+use tickwire_replica::classic::ClassicAdapter;
 use tickwire_transport::Link;
 use tickwire_wire::proto::ServerPush;
 use web_time::Instant;
@@ -16,12 +17,33 @@ use crate::inbox::Inbox;
 use crate::setup::Setup;
 use crate::{ClientStats, CommandError, DisconnectCause, JoinInfo, Mode};
 
-pub(crate) fn start<G: Game>(setup: &Setup<G>, info: &JoinInfo) -> Box<dyn Replication<G>> {
-    match setup.adapter.clone().filter(|_| info.mode == Mode::Classic) {
-        Some(adapter) => {
+/// A game's way to play in classic mode.
+pub(crate) struct ClassicMode<G: Game> {
+    pub(crate) adapter: Adapter<G>,
+    /// A pointer, so that a game without an adapter links none of that mode.
+    start: Start<G>,
+}
+
+type Adapter<G> = Arc<dyn ClassicAdapter<G>>;
+type Start<G> = fn(Adapter<G>, &Setup<G>, &JoinInfo) -> Box<dyn Replication<G>>;
+
+impl<G: Game> ClassicMode<G> {
+    pub(crate) fn new(adapter: Adapter<G>) -> Self {
+        let start: Start<G> = |adapter, setup, info| {
             let adapter = (adapter.for_version(info.protocol_version)).unwrap_or(adapter);
             Box::new(classic::Classic::new(adapter, &info.user_id, setup))
-        }
+        };
+        Self { adapter, start }
+    }
+}
+
+pub(crate) fn start<G: Game>(setup: &Setup<G>, info: &JoinInfo) -> Box<dyn Replication<G>> {
+    match setup
+        .classic
+        .as_ref()
+        .filter(|_| info.mode == Mode::Classic)
+    {
+        Some(classic) => (classic.start)(Arc::clone(&classic.adapter), setup, info),
         None => Box::new(lane::Lane::new(
             setup,
             &setup.game_for(&info.destination.map_id).game,
