@@ -17,6 +17,7 @@ pub(super) struct Shutdown {
     deadline: Option<Instant>,
     /// The users who have lost a save since it began.
     pub(super) unsaved: BTreeSet<String>,
+    follows_panic: bool,
 }
 
 impl<G: Game> ServerCore<G> {
@@ -64,6 +65,21 @@ impl<G: Game> ServerCore<G> {
     /// given up.
     pub fn is_drained(&self) -> bool {
         self.shutdown_result().is_some() && self.cx.listener.stats().links == 0
+    }
+
+    /// Does `work`, in which game code runs far from any hook: `Game::take_actions`, say, or a
+    /// handwritten `Delta`. A panic there leaves the work half done, so the server cannot go on, but
+    /// the players can still be saved. A second one is not caught.
+    pub(super) fn or_shut_down<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        if self.shutdown.as_ref().is_some_and(|it| it.follows_panic) {
+            return Some(work(self));
+        }
+        let outcome = self.run_game_code("server", work);
+        if outcome.is_none() {
+            self.shut_down();
+            self.shutdown.get_or_insert_default().follows_panic = true;
+        }
+        outcome
     }
 
     /// The part of each turn that ends a shutdown.

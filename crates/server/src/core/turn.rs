@@ -89,6 +89,14 @@ impl<G: Game> ServerCore<G> {
     ///
     /// `buffer` is scratch space. Pass the same one each time, so that no turn allocates one.
     pub fn turn(&mut self, io: &mut impl ServerIo, buffer: &mut Vec<u8>) -> NextTurn {
+        let next = self.or_shut_down(|core| core.take_turn(io, buffer));
+        next.unwrap_or(NextTurn {
+            due: self.cx.now,
+            quiet_until: self.cx.now,
+        })
+    }
+
+    fn take_turn(&mut self, io: &mut impl ServerIo, buffer: &mut Vec<u8>) -> NextTurn {
         self.cx.wall = io.wall_clock();
 
         let mut read = self.read(io, READ_BATCH);
@@ -134,6 +142,10 @@ impl<G: Game> ServerCore<G> {
     }
 
     pub(crate) fn tick_by(&mut self, clock: Clock) {
+        self.or_shut_down(|core| core.tick_worlds(clock));
+    }
+
+    fn tick_worlds(&mut self, clock: Clock) {
         let now = self.cx.advance(clock());
         self.for_each_world(|core, world| {
             if core.worlds[world].life == Life::Running {

@@ -291,7 +291,7 @@ impl<G: Game> ServerCore<G> {
     }
 
     /// Runs game code that belongs to no running world. A panic costs that call, and gives `None`.
-    fn run_game_code<T>(
+    pub(super) fn run_game_code<T>(
         &mut self,
         hook: &'static str,
         call: impl FnOnce(&mut Self) -> T,

@@ -26,6 +26,11 @@ pub(super) const POWDER: u32 = u32::MAX;
 /// An entity, an event or a push at which the classic adapter panics.
 pub(super) const SLAG: u32 = u32::MAX - 1;
 
+thread_local! {
+    /// Set, it makes the next `take_actions` of this thread panic.
+    pub(super) static IS_JAMMED: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
 impl Game for Mine {
     type Input = ();
     type Entity = u32;
@@ -42,6 +47,10 @@ impl Game for Mine {
 
     fn position(_: &u32) -> Option<[f32; 3]> {
         None
+    }
+
+    fn take_actions((): &mut (), (): &mut ()) {
+        assert!(!IS_JAMMED.take());
     }
 }
 

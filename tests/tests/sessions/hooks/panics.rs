@@ -7,7 +7,7 @@ use tickwire::prelude::*;
 use tickwire::server::ServerEvent;
 use tickwire::sim::Simulation;
 
-use super::mine::{CAVE_IN, Mine, POWDER, SLAG, add_server, gold, join, slot};
+use super::mine::{CAVE_IN, IS_JAMMED, Mine, POWDER, SLAG, add_server, gold, join, slot};
 use crate::support::*;
 
 #[test]
@@ -32,6 +32,15 @@ fn a_panic_in_a_command_costs_that_command() {
 
 #[test]
 fn after_a_panic_in_a_step_everyone_is_saved_and_told() {
+    everyone_is_saved_and_told(|world| _ = world.spawn(POWDER));
+}
+
+#[test]
+fn so_they_are_after_a_panic_outside_any_hook() {
+    everyone_is_saved_and_told(|_| IS_JAMMED.set(true));
+}
+
+fn everyone_is_saved_and_told(sabotage: fn(&mut World<Mine>)) {
     let mut sim = Simulation::new(1);
     sim.catch_panics();
     let server = add_server(&mut sim, "pit");
@@ -41,7 +50,11 @@ fn after_a_panic_in_a_step_everyone_is_saved_and_told() {
         *gold(world, player) = 7;
         (user, client)
     });
-    sim.server_mut(server).world_mut().spawn(POWDER);
+    // The clients run the game's code too.
+    clients
+        .iter()
+        .for_each(|it| sim.stall_client(it.1, SECOND / 20));
+    sabotage(sim.server_mut(server).world_mut());
     assert!(sim.run_until(3 * SECOND, |sim| sim.server(server).is_drained()));
     sim.run_for(SECOND / 10);
     for (user, client) in clients {
