@@ -3,8 +3,9 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::{Pin, pin};
-use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::sync::{Arc, Mutex, Weak};
+use std::task::{Context, Poll, Waker};
+use std::thread::Thread;
 use std::time::Duration;
 
 use tickwire_game::Game;
@@ -13,7 +14,7 @@ use tickwire_transport::{Address, Arrival, DatagramSocket, Route, Standing};
 use tokio::time::Sleep;
 use web_time::{Instant, SystemTime};
 
-use crate::shared::Shared;
+use crate::shared::{Shared, State, lock};
 use crate::{NextTurn, ServerIo};
 
 /// Errors about single peers that one read may skip, so that a flood of them holds up no tick.
@@ -22,7 +23,8 @@ const TIMER_STEP: Duration = Duration::from_millis(1);
 
 pub(crate) struct Driver<G: Game> {
     shared: Arc<Shared<G>>,
-    socket: Box<dyn DatagramSocket>,
+    /// It is locked after the core.
+    socket: Arc<Mutex<Box<dyn DatagramSocket>>>,
     datagram: Vec<u8>,
     /// The datagram that the socket last had no room for.
     blocked: Option<(Route, Vec<u8>)>,
@@ -30,11 +32,34 @@ pub(crate) struct Driver<G: Game> {
     is_quiet: bool,
 }
 
+/// A driver that has a thread to itself, and sleeps there while datagrams gather.
+pub(crate) struct Napper {
+    pub(crate) thread: Thread,
+    socket: Weak<Mutex<Box<dyn DatagramSocket>>>,
+}
+
+impl<G: Game> State<G> {
+    /// Reads what has gathered, on the thread of an engine that is about to tick.
+    pub(crate) fn read_for_tick(&mut self) {
+        if let Some(socket) = self.napper.as_ref().and_then(|it| it.socket.upgrade()) {
+            let waker = self.waker.as_ref().unwrap_or(Waker::noop());
+            // The driver finds a broken socket for itself.
+            self.core.read_for_tick(&mut Io {
+                socket: &mut **lock(&socket),
+                blocked: &mut None,
+                context: &mut Context::from_waker(waker),
+                read_until: None,
+                outcome: Ok(()),
+            });
+        }
+    }
+}
+
 impl<G: Game> Driver<G> {
     pub(crate) fn new(shared: Arc<Shared<G>>, socket: Box<dyn DatagramSocket>) -> Self {
         Self {
             shared,
-            socket,
+            socket: Arc::new(Mutex::new(socket)),
             datagram: Vec::new(),
             blocked: None,
             is_quiet: false,
@@ -43,11 +68,15 @@ impl<G: Game> Driver<G> {
 
     /// It `may_nap`, which blocks, only on a thread that it has to itself.
     pub(crate) async fn run(mut self, may_nap: bool) -> io::Result<()> {
+        self.shared.lock().napper = may_nap.then(|| Napper {
+            thread: std::thread::current(),
+            socket: Arc::downgrade(&self.socket),
+        });
         let mut timer = pin!(tokio::time::sleep_until(Instant::now().into()));
         let work = poll_fn(|context| self.poll(timer.as_mut(), may_nap, context));
         // Tokio's own limit on a task's turn would pass for an empty or a full socket.
         tokio::task::unconstrained(work).await?;
-        self.socket.flush().await?;
+        poll_fn(|context| lock(&self.socket).poll_flush(context)).await?;
         self.shared.close().map_err(io::Error::other)
     }
 
@@ -69,7 +98,7 @@ impl<G: Game> Driver<G> {
         self.is_quiet = !may_nap && quiet > TIMER_STEP;
         if may_nap && !quiet.is_zero() {
             // A thread that waited in tokio would be woken by each datagram.
-            std::thread::sleep(quiet);
+            std::thread::park_timeout(quiet);
         }
         let deadline = if self.is_quiet {
             next.quiet_until
@@ -96,8 +125,9 @@ impl<G: Game> Driver<G> {
             unset => *unset = Some(context.waker().clone()),
         }
         let (tick, started) = (state.core.world().tick(), Instant::now());
+        let socket = &mut **lock(&self.socket);
         let mut io = Io {
-            socket: &mut *self.socket,
+            socket,
             blocked: &mut self.blocked,
             context,
             read_until: None,
@@ -106,10 +136,10 @@ impl<G: Game> Driver<G> {
         let next = state.core.turn(&mut io, &mut self.datagram);
         let read_until = io.read_until.unwrap_or(started);
         io.outcome?;
-        _ = self.socket.poll_flush(context).map(ignore_peer_error)?;
+        _ = socket.poll_flush(context).map(ignore_peer_error)?;
 
-        state.socket_errors = self.socket.peer_errors();
-        state.refused_connections = self.socket.refusals();
+        state.socket_errors = socket.peer_errors();
+        state.refused_connections = socket.refusals();
         state.load += read_until - started;
         state.book(tick, read_until);
         self.shared.hand_out(state);

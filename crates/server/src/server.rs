@@ -155,7 +155,9 @@ impl<G: Game> Server<G> {
     /// The next request for the coming [`tick`](Self::tick), for an engine that owns both the loop
     /// and the simulation. See [`ServerCore::poll_request`](crate::ServerCore::poll_request).
     pub fn poll_request(&self) -> Option<Request<G>> {
-        self.shared.lock().core.poll_request()
+        let state = &mut *self.shared.lock();
+        state.read_for_tick();
+        state.core.poll_request()
     }
 
     /// Hands back a request that has been run.

@@ -14,6 +14,7 @@ use tickwire_replica::PlayerId;
 use tickwire_transport::{Arrival, Route};
 use web_time::{Instant, SystemTime};
 
+use crate::driver::Napper;
 use crate::event::Events;
 use crate::spawner::Spawner;
 use crate::{PlayerStats, ServerCore, ServerEvent, ServerIo, ServerStats, Unsaved};
@@ -38,6 +39,7 @@ pub(crate) struct State<G: Game> {
     pub(crate) socket_errors: u64,
     pub(crate) refused_connections: tickwire_transport::Drops,
     pub(crate) waker: Option<Waker>,
+    pub(crate) napper: Option<Napper>,
     /// The work since the last tick began.
     pub(crate) load: Duration,
     spawner: Spawner,
@@ -72,6 +74,7 @@ impl<G: Game> Shared<G> {
                 socket_errors: 0,
                 refused_connections: Default::default(),
                 waker: None,
+                napper: None,
                 load: Duration::ZERO,
                 spawner,
                 next_post: Instant::now(),
@@ -87,11 +90,16 @@ impl<G: Game> Shared<G> {
 
     /// Changes the core from outside the driver.
     pub(crate) fn act(&self, action: impl FnOnce(&mut State<G>)) {
-        let state = &mut *self.lock();
-        action(state);
+        let mut state = self.lock();
+        action(&mut state);
         state.next_post = Instant::now();
-        self.hand_out(state);
-        state.waker.iter().for_each(Waker::wake_by_ref);
+        self.hand_out(&mut state);
+        let (waker, napper) = (state.waker.clone(), state.napper.as_ref());
+        let thread = napper.map(|it| it.thread.clone());
+        // The driver would otherwise wake only to wait for the lock.
+        drop(state);
+        waker.into_iter().for_each(Waker::wake);
+        thread.inspect(|thread| thread.unpark());
     }
 
     /// Spawns the core's new tasks, and posts its events and figures.
@@ -189,6 +197,7 @@ impl Board {
 impl<G: Game> State<G> {
     pub(crate) fn tick(&mut self) {
         let (tick, now) = (self.core.world().tick(), Instant::now());
+        self.read_for_tick();
         self.core.tick_by(&Instant::now);
         self.book(tick, now);
     }
@@ -233,6 +242,6 @@ impl ServerIo for NoSocket {
     fn send(&mut self, _: Route, _: &[u8]) {}
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -10,7 +10,7 @@ use crate::support::{SECOND, events, link};
 
 const MS: Duration = Duration::from_millis(1);
 
-struct Hall;
+pub(crate) struct Hall;
 
 impl Game for Hall {
     type Input = ();

@@ -201,3 +201,27 @@ fn an_ipv6_socket_serves_clients_of_either_family() {
         play(&mut sailor(address).connect().unwrap());
     }
 }
+
+// Elsewhere, a datagram on loopback may still be on its way when it has been sent.
+#[cfg(target_os = "linux")]
+#[test]
+fn an_engines_tick_finds_every_datagram_read_however_busy_the_server_is() {
+    use crate::busy::Hall;
+
+    let server = ServerBuilder::new(Hall, Hall).configure(|config| config.auto_tick = false);
+    let server = server.bind("127.0.0.1:0").unwrap();
+    let socket = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    let send = || socket.send_to(&[0], server.local_addr()).unwrap();
+    let read = || server.stats().transport.drops.total();
+    send();
+    let started = Instant::now();
+    while read() == 0 {
+        assert!(started.elapsed() < 10 * SECOND);
+        std::thread::yield_now();
+    }
+    for round in 1..=50 {
+        (0..20).for_each(|_| _ = send());
+        server.tick();
+        assert_eq!(read(), 1 + 20 * round);
+    }
+}

@@ -79,6 +79,8 @@ pub struct ServerCore<G: Game> {
     next_warning: Instant,
     buffer: Vec<u8>,
     lookahead: Lookahead,
+    /// The datagrams read since the last turn, if the driver reads before an engine's ticks.
+    read_for_ticks: Option<usize>,
 }
 
 impl<G: Game> ServerBuilder<G> {
@@ -152,6 +154,7 @@ impl<G: Game> ServerBuilder<G> {
             next_warning: now,
             buffer: Vec::new(),
             lookahead: Lookahead::default(),
+            read_for_ticks: None,
             cx: Context {
                 encoders: start_encoders(config.snapshot_threads),
                 listener,

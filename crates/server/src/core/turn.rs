@@ -121,7 +121,9 @@ impl<G: Game> ServerCore<G> {
 
         let now = io.now();
         // An engine's tick comes unannounced, and has to find the inputs read.
-        let room = usize::from(self.cx.config.auto_tick) * io.timed_room();
+        let early = self.read_for_ticks.as_mut().map(std::mem::take);
+        let room = usize::from(self.cx.config.auto_tick || early.is_some()) * io.timed_room();
+        read += early.unwrap_or(0);
         let quiet_until = now + self.cx.gathering.span(now, read, room);
         self.cx.listener.refresh_timers(quiet_until);
         let due = if has_unread {
@@ -133,6 +135,16 @@ impl<G: Game> ServerCore<G> {
         };
         let quiet_until = quiet_until.min(due);
         NextTurn { due, quiet_until }
+    }
+
+    /// Reads the inputs for an engine's coming tick. A driver that does so before each can let them
+    /// gather in between.
+    #[cfg(feature = "tokio")]
+    pub(crate) fn read_for_tick(&mut self, io: &mut impl ServerIo) {
+        if !self.worlds[WorldId::FIRST].realm.has_begun_tick() {
+            let read = self.read(io, READ_BATCH);
+            *self.read_for_ticks.get_or_insert(0) += read;
+        }
     }
 
     /// Runs one tick, for an engine that owns the loop. See
