@@ -9,9 +9,6 @@ use tickwire_delta::Delta;
 use crate::motion::{self, Sample};
 use crate::{Game, NetId, StepContext, TickTime};
 
-/// The most ancestors that an entity can have.
-pub const MAX_DEPTH: usize = 8;
-
 /// Why an entity's parent was not changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -22,8 +19,8 @@ pub enum AttachError {
     /// The new parent is the entity itself, or rides on it.
     #[error("an entity cannot be its own ancestor")]
     Cycle,
-    /// The entity, or something that rides on it, would have more than 8 ancestors.
-    #[error("an entity can have at most {MAX_DEPTH} ancestors")]
+    /// The entity, or something that rides on it, would have more than [`Game::MAX_ANCESTORS`].
+    #[error("an entity would have more ancestors than `Game::MAX_ANCESTORS`")]
     TooDeep,
     /// [`Game::reparent`] did not give the entity that parent.
     #[error("`Game::reparent` did not change the entity's parent")]
@@ -68,7 +65,7 @@ impl<E: Delta> Stance<E> {
 
     /// It in world terms. `None` if `find` lacks an ancestor, or if there are too many.
     pub fn place<G: Game<Entity = E>>(self, find: &impl Fn(NetId) -> Option<Self>) -> Option<E> {
-        self.place_within::<G>(find, MAX_DEPTH)
+        self.place_within::<G>(find, G::MAX_ANCESTORS)
     }
 
     fn place_within<G: Game<Entity = E>>(
@@ -111,7 +108,7 @@ impl<E: Delta> Crossing<E> {
         state: &mut E,
         find: &impl Fn(NetId) -> Option<Stance<E>>,
     ) -> bool {
-        self.apply_within::<G>(state, find, MAX_DEPTH)
+        self.apply_within::<G>(state, find, G::MAX_ANCESTORS)
     }
 
     fn apply_within<G: Game<Entity = E>>(
@@ -155,13 +152,13 @@ pub fn check_parent<'a, G: Game>(
     find: impl Fn(NetId) -> Option<&'a G::Entity>,
 ) -> Result<(), AttachError> {
     let mut ancestor = parent;
-    for depth in 1..=MAX_DEPTH + 1 {
+    for depth in 1..=G::MAX_ANCESTORS + 1 {
         if Some(ancestor) == id {
             return Err(AttachError::Cycle);
         }
         match G::parent(find(ancestor).ok_or(AttachError::NotFound(ancestor))?) {
             Some(next) => ancestor = next,
-            None if depth + below <= MAX_DEPTH => return Ok(()),
+            None if depth + below <= G::MAX_ANCESTORS => return Ok(()),
             None => break,
         }
     }

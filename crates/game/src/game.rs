@@ -42,6 +42,11 @@ pub trait Game: Send + Sync + Sized + 'static {
     /// on a client, and `Rules::simulate` or `Server::poll_request` on a server.
     const EXTERNAL_SIMULATION: bool = false;
 
+    /// The longest chain of [parents](Self::parent) that an entity can have. Placing an entity
+    /// takes time for each, and about three times as much again for each that is drawn changing
+    /// its own parent.
+    const MAX_ANCESTORS: usize = 8;
+
     /// A hash of the data in `self` that both ends must agree on, such as the map. A client whose
     /// hash differs from the server's is refused instead of mispredicting.
     ///

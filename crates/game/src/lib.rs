@@ -37,7 +37,7 @@ pub mod internal {
     /// States that are relative to another entity's.
     pub mod attachment {
         pub use crate::attachment::{
-            Crossing, MAX_DEPTH, Stance, check_parent, in_world, set_down, with_parent,
+            Crossing, Stance, check_parent, in_world, set_down, with_parent,
         };
     }
 

@@ -11,7 +11,6 @@
 use std::collections::VecDeque;
 
 use derive_where::derive_where;
-use tickwire_game::internal::attachment::MAX_DEPTH;
 use tickwire_game::{Game, NetId, Tick, TimedEvent};
 
 use crate::SceneEvent;
@@ -226,7 +225,7 @@ fn reveal_held_back<G: Game>(
 ) {
     let mut waiting = std::mem::take(&mut remote.held_back);
     // Each round shows one more generation.
-    for _ in 0..MAX_DEPTH {
+    for _ in 0..G::MAX_ANCESTORS {
         let count = waiting.len();
         waiting.retain(|id| {
             let Some(track) = remote.get(*id).filter(|track| track.is_held_back) else {

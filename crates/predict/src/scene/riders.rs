@@ -12,7 +12,7 @@ use std::mem;
 
 use derive_where::derive_where;
 use rustc_hash::FxHashMap;
-use tickwire_game::internal::attachment::{self, MAX_DEPTH, Stance};
+use tickwire_game::internal::attachment::{self, Stance};
 use tickwire_game::internal::motion;
 use tickwire_game::{Game, NetId, TickTime};
 
@@ -171,12 +171,12 @@ impl<G: Game> Scene<G> {
             ticks,
         };
         for id in due.drain(..).filter_map(DrawnId::net_id) {
-            self.follow(&mut pass, id, MAX_DEPTH);
+            self.follow(&mut pass, id, G::MAX_ANCESTORS);
         }
         for (key, own) in self.predictor.spawns.unconfirmed(self.moment()) {
             let id = DrawnId::Predicted(key);
             let last = (pass.riders.all.get_mut(&id)).and_then(|rider| rider.picture.take());
-            let picture = self.next_picture(&mut pass, (own, 0), None, last, MAX_DEPTH);
+            let picture = self.next_picture(&mut pass, (own, 0), None, last, G::MAX_ANCESTORS);
             let rider = pass.riders.all.entry(id).or_default();
             (rider.predicted, rider.picture) = (frame, picture);
         }

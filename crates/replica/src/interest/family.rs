@@ -7,7 +7,6 @@
 use std::{iter, mem};
 
 use rustc_hash::FxHashMap;
-use tickwire_game::internal::attachment::MAX_DEPTH;
 
 use super::view::{Seen, contains};
 use crate::PlayerId;
@@ -62,7 +61,7 @@ impl Links {
 
     fn ancestors(&self, of: Seen) -> impl Iterator<Item = Seen> {
         let parent = |child: &Seen| Some(self.of_slot.get(&child.slot)?.parent);
-        iter::successors(parent(&of), parent).take(MAX_DEPTH)
+        iter::successors(parent(&of), parent).take(self.of_slot.len())
     }
 }
 

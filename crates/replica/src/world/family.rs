@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::mem;
 
 use rustc_hash::FxHashMap;
-use tickwire_game::internal::attachment::{self, MAX_DEPTH};
+use tickwire_game::internal::attachment;
 use tickwire_game::{AttachError, Game, NetId};
 use tickwire_wire::Reason;
 
@@ -77,7 +77,10 @@ impl<G: Game> World<G> {
         self.note_edit(|| Edit::SetParent(id, parent));
         let state = self.entity(id).ok_or(AttachError::NotFound(id))?;
         if G::parent(state) != parent {
-            let entity = ((Some(id), self.generations_below(id, MAX_DEPTH)), state);
+            let entity = (
+                (Some(id), self.generations_below(id, G::MAX_ANCESTORS)),
+                state,
+            );
             let moved = attachment::with_parent::<G>(entity, parent, |id| self.entity(id))?;
             if let Some(state) = self.entity_mut(id) {
                 *state = moved;
@@ -183,7 +186,7 @@ impl<G: Game> World<G> {
 
     /// What decides who sees an entity at this moment, with its ancestors and its riders.
     pub(crate) fn sample_with_kin(&self, slot: u32) -> Option<EntitySample> {
-        let mut sample = self.sample_with_ancestors(slot, MAX_DEPTH)?;
+        let mut sample = self.sample_with_ancestors(slot, G::MAX_ANCESTORS)?;
         let below = self.descendants(self.entities.at(slot)?.id).into_iter();
         for rider in below.filter_map(|id| self.controller(id)) {
             sample.kin.get_or_insert_default().riders.push(rider);
@@ -207,7 +210,7 @@ impl<G: Game> World<G> {
     /// The parent that an entity names and cannot have, and why.
     fn fault_of(&self, id: NetId) -> Option<(NetId, AttachError)> {
         let parent = G::parent(self.entity(id)?)?;
-        let entity = (Some(id), self.generations_below(id, MAX_DEPTH));
+        let entity = (Some(id), self.generations_below(id, G::MAX_ANCESTORS));
         let error = attachment::check_parent::<G>(entity, parent, |id| self.entity(id)).err()?;
         Some((parent, error))
     }

@@ -2,14 +2,13 @@
 
 use std::iter;
 
-use tickwire_game::internal::attachment::MAX_DEPTH;
 use tickwire_game::{Game, NetId};
 use tickwire_replica::{PlayerId, World};
 
 /// An entity's parent, that one's parent, and so on. A cycle is cut short.
 pub(super) fn ancestors<G: Game>(world: &World<G>, id: NetId) -> impl Iterator<Item = NetId> {
     let parent = |id: &NetId| G::parent(world.entity(*id)?);
-    iter::successors(parent(&id), parent).take(MAX_DEPTH)
+    iter::successors(parent(&id), parent).take(G::MAX_ANCESTORS)
 }
 
 /// Each entity that carries something which a player controls, with that player.
