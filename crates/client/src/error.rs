@@ -77,7 +77,7 @@ pub enum ConnectError {
     NoAnswer {
         /// The server's address.
         address: Endpoint,
-        /// How long it was given.
+        /// How long it was given, over all the joins in a row that it did not answer.
         waited: Duration,
     },
     /// The game server takes datagrams, but did not finish the join in time.

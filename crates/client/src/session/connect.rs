@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tickwire_game::Game;
 use tickwire_seal::ClientHandshake;
-use tickwire_transport::{Carrier, Dialer};
+use tickwire_transport::{Carrier, Dialer, Endpoint};
 use tickwire_wire::{Message, MsgType, Reason, proto};
 use web_time::Instant;
 
@@ -28,6 +28,8 @@ pub(super) struct Attempt<G> {
     step: Step<G>,
     deadline: Instant,
     joins_left: u32,
+    /// The server that has not answered the last joins, and when the first of them began.
+    silence: Option<(Endpoint, Instant)>,
     /// The key of the coming join, made early so that the token can be bound to it.
     key: Option<ClientHandshake>,
     /// It counts on a gateway connection that an earlier attempt made and that may have gone bad.
@@ -63,6 +65,17 @@ impl<G: Game> Attempt<G> {
             _ => self.deadline,
         }
     }
+
+    /// Makes a lack of an answer tell the whole wait for that server, and not only the last join's.
+    fn count_silence(&mut self, error: &mut ConnectError, now: Instant) {
+        let earlier = self.silence.take();
+        if let ConnectError::NoAnswer { address, waited } = error {
+            let earlier = earlier.filter(|(server, _)| server == address);
+            let since = earlier.map_or(now - *waited, |(_, since)| since);
+            *waited = now.duration_since(since);
+            self.silence = Some((address.clone(), since));
+        }
+    }
 }
 
 impl<G: Game> Session<G> {
@@ -71,6 +84,7 @@ impl<G: Game> Session<G> {
             step: Step::PauseBetweenJoins,
             deadline: self.now,
             joins_left: self.setup.config.connect.join_attempts,
+            silence: None,
             key: None,
             inherited_gateway: self.gateway.is_some(),
         }));
@@ -272,7 +286,11 @@ impl<G: Game> Session<G> {
     }
 
     /// Tries the smallest thing that could get past `error`, or ends the attempt.
-    pub(super) fn fail_step(&mut self, error: ConnectError) {
+    pub(super) fn fail_step(&mut self, mut error: ConnectError) {
+        let now = self.now;
+        if let Some(attempt) = self.attempt() {
+            attempt.count_silence(&mut error, now);
+        }
         tracing::debug!(%error, "a step of connecting failed");
         let gateway_ready = self.gateway.as_ref().is_some_and(|hop| hop.ready);
         self.release_attempt();

@@ -219,6 +219,19 @@ fn a_silent_server_is_told_from_one_that_does_not_answer_the_join() {
 }
 
 #[test]
+fn a_silent_server_is_reported_with_the_whole_wait() {
+    let mut bench = Bench::new(|_| {});
+    bench.cut_game_hop(true);
+    bench.settle();
+    let E::NoAnswer { waited, .. } = *bench.failure() else {
+        panic!("{}", bench.failure());
+    };
+    let whole = bench.sim.now();
+    assert!(waited <= whole && whole - waited < SECOND, "{waited:?}");
+    assert!(waited > 15 * SECOND, "{waited:?}");
+}
+
+#[test]
 fn a_provider_without_a_credential_is_final_and_one_that_fails_or_hangs_is_not() {
     for (error, again) in [
         (AuthError::NoCredential("signed out".into()), Stop),
