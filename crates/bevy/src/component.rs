@@ -68,7 +68,7 @@ impl<C: Component + Data> WireForm<C> for C {
     }
 }
 
-/// A component's own value, while a host draws another.
+/// A component's own value, while another stands in its place.
 pub(crate) type Stash = Box<dyn Any + Send + Sync>;
 
 /// A registered component, whatever its type.
@@ -87,6 +87,9 @@ pub(crate) trait Kind: Send + Sync {
     /// Makes `parts` have what the entity has, in the server's terms if there are `ids`. Says
     /// whether that is a change.
     fn read(&self, entity: EntityRef<'_>, parts: &mut Components, ids: Option<&Ids>) -> bool;
+
+    /// As [`read`](Self::read), from a component that no entity has.
+    fn put(&self, component: Option<&dyn Any>, parts: &mut Components, ids: &Ids) -> bool;
 
     /// Gives the entity the value in `parts`, and says whether it had another. An existing mutable
     /// component is not marked as changed.
@@ -113,7 +116,12 @@ pub(crate) trait Kind: Send + Sync {
         share: f32,
     ) -> Option<Stash>;
 
+    fn stash(&self, world: &World, entity: Entity) -> Option<Stash>;
+
     fn unstash(&self, world: &mut World, entity: Entity, stash: Stash);
+
+    /// The entity on which Bevy keeps it, if it is a resource that has ever been inserted.
+    fn resource_entity(&self, world: &World) -> Option<Entity>;
 }
 
 /// The component `C`, sent as a `W`.
@@ -130,6 +138,21 @@ impl<C: Replicable, W: WireForm<C>> Typed<C, W> {
             local
         });
         dangles.get()
+    }
+
+    fn store(&self, component: Option<&C>, parts: &mut Components, ids: Option<&Ids>) -> bool {
+        let Some(mut value) = component.map(W::from_component) else {
+            return parts.remove(&self.0);
+        };
+        if let Some(ids) = ids.filter(|_| holds_ids::<W>()) {
+            if self.is_relationship() && Self::dangles(&value, ids) {
+                return parts.remove(&self.0);
+            }
+            map_ids(&mut value, |local| ids.to_net(local));
+        }
+        let is_same = (parts.get(&self.0)).is_some_and(|old| old.same_as(&value, View::Exact));
+        parts.insert(&self.0, value);
+        !is_same
     }
 }
 
@@ -157,18 +180,15 @@ impl<C: Replicable, W: WireForm<C>> Kind for Typed<C, W> {
     }
 
     fn read(&self, entity: EntityRef<'_>, parts: &mut Components, ids: Option<&Ids>) -> bool {
-        let Some(mut value) = entity.get::<C>().map(W::from_component) else {
-            return parts.remove(&self.0);
-        };
-        if let Some(ids) = ids.filter(|_| holds_ids::<W>()) {
-            if self.is_relationship() && Self::dangles(&value, ids) {
-                return parts.remove(&self.0);
-            }
-            map_ids(&mut value, |local| ids.to_net(local));
-        }
-        let is_same = (parts.get(&self.0)).is_some_and(|old| old.same_as(&value, View::Exact));
-        parts.insert(&self.0, value);
-        !is_same
+        self.store(entity.get(), parts, ids)
+    }
+
+    fn put(&self, component: Option<&dyn Any>, parts: &mut Components, ids: &Ids) -> bool {
+        self.store(
+            component.and_then(<dyn Any>::downcast_ref),
+            parts,
+            Some(ids),
+        )
     }
 
     fn write(&self, world: &mut World, entity: Entity, parts: &Components) -> bool {
@@ -231,9 +251,22 @@ impl<C: Replicable, W: WireForm<C>> Kind for Typed<C, W> {
         })
     }
 
+    fn stash(&self, world: &World, entity: Entity) -> Option<Stash> {
+        Some(Box::new(world.get::<C>(entity)?.clone()))
+    }
+
     fn unstash(&self, world: &mut World, entity: Entity, stash: Stash) {
-        if let (Some(mut component), Ok(old)) = (C::borrow_from(world, entity), stash.downcast()) {
+        let Ok(old) = stash.downcast::<C>() else {
+            return;
+        };
+        if let Some(mut component) = C::borrow_from(world, entity) {
             *component.bypass_change_detection() = *old;
+        } else if let Ok(mut entity) = world.get_entity_mut(entity) {
+            entity.insert(*old);
         }
+    }
+
+    fn resource_entity(&self, world: &World) -> Option<Entity> {
+        world.resource_entities().get(world.component_id::<C>()?)
     }
 }

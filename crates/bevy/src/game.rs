@@ -40,7 +40,7 @@ pub struct EntityState {
 }
 
 /// One message of any registered type.
-#[derive(Clone, Debug, Delta)]
+#[derive(Clone, Debug, Delta, PartialEq, Eq)]
 pub struct Envelope {
     pub(crate) kind: u16,
     /// The entities in the payload, which has their places in this list. They are out here so that
@@ -71,6 +71,8 @@ impl<I: PlayerInput> Game for BevyGame<I> {
     type JoinData = Hello;
 
     const EXTERNAL_SIMULATION: bool = true;
+    /// Enough for a skeleton. A change of parent is a teleport here, so none is blended.
+    const MAX_ANCESTORS: usize = 64;
 
     /// The components are left to the join data, whose refusal can name one.
     fn data_hash(&self) -> u64 {

@@ -9,7 +9,7 @@ use crate::mapping::Ids;
 
 /// What a player does during one tick. The default value means "nothing".
 ///
-/// A `bool` is a key that is held, and a [`Press`](tickwire::delta::Press) one that acts once. Give
+/// A `bool` is a key that is held, and an [`InputPress`](tickwire::delta::Press) one that acts once. Give
 /// numbers a `range`: it is what stops a cheat from running faster.
 pub trait PlayerInput: Data + Default {
     /// Moves an amount that adds up from frame to frame, such as mouse movement, into a later

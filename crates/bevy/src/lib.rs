@@ -47,7 +47,8 @@ pub use self::transform::Precision;
 pub mod prelude {
     #[doc(no_inline)]
     pub use tickwire::{
-        delta::{Delta, Press},
+        // Bevy's prelude has a `Press`, for picking.
+        delta::{Delta, Press as InputPress},
         game::Prediction,
         replica::{Refusal, Room, Team, Visibility as Viewers},
         server::Admission,

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use bevy::prelude::*;
 use tickwire::client::CommandError;
@@ -12,12 +13,19 @@ use tickwire_delta::Quantized;
 
 use crate::game::Envelope;
 use crate::mapping::{Ids, NOBODY};
+use crate::schema::Schema;
 
 /// Write it on a client or a host to send the server an `M`.
+///
+/// From `FixedUpdate` it is sent once. What a replay writes is taken for a repeat if the ticks that
+/// were undone wrote an equal one, or one of its type on the same tick. A message that has gone is
+/// not taken back, so put what the server must agree with into the input.
 #[derive(Message, Debug)]
 pub struct ToServer<M: Data> {
     message: M,
     is_reliable: bool,
+    /// Bevy has a queue for each type, and so keeps no order between two.
+    serial: u64,
 }
 
 impl<M: Data> ToServer<M> {
@@ -25,20 +33,20 @@ impl<M: Data> ToServer<M> {
     /// default 5 a second after a burst of 10, wait for their turn, as do those of a client that is
     /// still connecting.
     pub fn new(message: M) -> Self {
-        let is_reliable = true;
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
         Self {
             message,
-            is_reliable,
+            is_reliable: true,
+            serial: SERIAL.fetch_add(1, Ordering::Relaxed),
         }
     }
 
     /// One that may be lost or overtaken. It has to fit a datagram, and the `message_rate` of 120 a
     /// second.
     pub fn unreliable(message: M) -> Self {
-        let is_reliable = false;
         Self {
-            message,
-            is_reliable,
+            is_reliable: false,
+            ..Self::new(message)
         }
     }
 }
@@ -114,6 +122,9 @@ impl<M: Data> ToClients<M> {
 /// Write it in `FixedUpdate` on both ends, replays included, for something to show or play, such as
 /// a footstep. Each player who sees the entity reads one `M`: at once if it predicts the entity,
 /// and otherwise when that tick is drawn.
+///
+/// One that is written anywhere else comes back as a [`SendFailed`]. For what only the server
+/// knows, use [`ToClients::seeing`].
 #[derive(Message, Debug)]
 pub struct Effect<M: Data> {
     entity: Entity,
@@ -155,6 +166,9 @@ pub enum SendError {
     /// It was for clients.
     #[error(transparent)]
     ToClients(#[from] replica::SendError),
+    /// It was an [`Effect`] that no tick made.
+    #[error("an `Effect` has to be written in a fixed schedule; elsewhere use `ToClients::seeing`")]
+    OutsideTick,
 }
 
 pub(crate) fn report(world: &mut World, message: &str, error: impl Into<SendError>) {
@@ -168,7 +182,34 @@ pub(crate) fn report(world: &mut World, message: &str, error: impl Into<SendErro
     world.write_message(SendFailed { message, error });
 }
 
+/// Reports the effects that have been written since the last tick. Call it before the next.
+pub(crate) fn refuse_stray_effects(world: &mut World, schema: &Schema, ids: &Ids) {
+    for (nth, (label, kind)) in schema.server_messages.iter().enumerate() {
+        for _ in (kind.drain_effects)(world, nth, ids) {
+            report(world, &label.name, SendError::OutsideTick);
+        }
+    }
+}
+
 pub(crate) type Sealed = Result<Envelope, EncodeError>;
+
+/// A [`ToServer`] that has been taken from its queue.
+#[derive(Clone)]
+pub(crate) struct Letter {
+    pub(crate) kind: usize,
+    pub(crate) is_reliable: bool,
+    pub(crate) sealed: Sealed,
+    serial: u64,
+}
+
+/// Takes every [`ToServer`], in the order in which they were made.
+pub(crate) fn take_letters(world: &mut World, schema: &Schema, ids: &Ids) -> Vec<Letter> {
+    let kinds = schema.client_messages.iter().enumerate();
+    let letters = kinds.flat_map(|(nth, (_, kind))| (kind.drain)(world, nth, ids));
+    let mut letters = Vec::from_iter(letters);
+    letters.sort_unstable_by_key(|letter| letter.serial);
+    letters
+}
 
 fn seal<M: Data>(kind: usize, mut message: M, ids: &Ids) -> Sealed {
     let names = RefCell::new(Vec::new());
@@ -217,8 +258,7 @@ fn drain<M: Message, T>(world: &mut World, each: impl FnMut(M) -> T) -> Vec<T> {
 /// A type that clients send.
 #[derive(Clone)]
 pub(crate) struct ClientKind {
-    /// Each with whether it is reliable.
-    pub(crate) drain: fn(&mut World, usize, &Ids) -> Vec<(bool, Sealed)>,
+    pub(crate) drain: fn(&mut World, usize, &Ids) -> Vec<Letter>,
     pub(crate) is_valid: fn(&Envelope) -> bool,
     pub(crate) deliver: fn(&mut World, Entity, &Envelope, &Ids),
 }
@@ -227,8 +267,11 @@ impl ClientKind {
     pub(crate) fn of<M: Data>() -> Self {
         Self {
             drain: |world, kind, ids| {
-                drain(world, |it: ToServer<M>| {
-                    (it.is_reliable, seal_untrusted(kind, it.message, ids))
+                drain(world, |it: ToServer<M>| Letter {
+                    kind,
+                    is_reliable: it.is_reliable,
+                    sealed: seal_untrusted(kind, it.message, ids),
+                    serial: it.serial,
                 })
             },
             is_valid: |envelope| open_untrusted::<M>(envelope, &Ids::default()).is_some(),

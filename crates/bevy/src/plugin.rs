@@ -1,8 +1,9 @@
 //! Where the plugin's work goes in Bevy's schedules.
 
 use std::marker::PhantomData;
+use std::mem;
 
-use bevy::app::FixedMainScheduleOrder;
+use bevy::app::{FixedMainScheduleOrder, MainScheduleOrder};
 use bevy::ecs::schedule::ScheduleLabel;
 use bevy::prelude::*;
 use bevy::state::app::StatesPlugin;
@@ -18,7 +19,7 @@ use crate::{
 /// Makes an app a server, a client or a host of a game whose input is `I`. It does nothing until
 /// it is told to [`Serve`](crate::Serve) or [`Connect`](crate::Connect).
 ///
-/// Add it after `DefaultPlugins` or `MinimalPlugins`.
+/// The app also needs `DefaultPlugins` or `MinimalPlugins`.
 #[derive_where(Debug, Default)]
 pub struct TickwirePlugin<I> {
     version: u64,
@@ -58,16 +59,12 @@ impl<I: PlayerInput> Plugin for TickwirePlugin<I> {
     fn build(&self, app: &mut App) {
         let is_first = !app.world().contains_resource::<Orders>();
         assert!(is_first, "an app can have only one `TickwirePlugin`");
-        if !app.is_plugin_added::<StatesPlugin>() {
-            app.add_plugins(StatesPlugin);
-        }
+        add_states(app);
         let mut registry = app.world_mut().get_resource_or_init::<Registry>();
         registry.version = self.version;
         registry.add_hierarchy();
 
-        app.init_state::<ClientState>()
-            .init_state::<ServerState>()
-            .init_resource::<Orders>()
+        app.init_resource::<Orders>()
             .init_resource::<Connection>()
             .init_resource::<CurrentTick>()
             .init_resource::<FrameInput<I>>()
@@ -106,6 +103,28 @@ impl<I: PlayerInput> Plugin for TickwirePlugin<I> {
         order.labels.insert(0, Edge::Begin.intern());
         order.labels.push(Edge::End.intern());
     }
+
+    fn finish(&self, app: &mut App) {
+        // Each `StatesPlugin` has put its schedule in.
+        let mut order = app.world_mut().resource_mut::<MainScheduleOrder>();
+        order.labels.dedup();
+        order.startup_labels.dedup();
+    }
+}
+
+/// `MinimalPlugins` has no `StatesPlugin`, and a second one panics. So it is added through another
+/// `App`, which leaves the game free to add its own before or after.
+fn add_states(app: &mut App) {
+    if app.is_plugin_added::<StatesPlugin>() {
+        app.init_state::<ClientState>().init_state::<ServerState>();
+        return;
+    }
+    let mut other = App::empty();
+    mem::swap(app.world_mut(), other.world_mut());
+    (other.add_plugins(StatesPlugin))
+        .init_state::<ClientState>()
+        .init_state::<ServerState>();
+    mem::swap(app.world_mut(), other.world_mut());
 }
 
 fn read_input<I: PlayerInput>(world: &mut World) {

@@ -12,10 +12,17 @@ use crate::component::{Kind, Typed};
 use crate::message::{ClientKind, JoinKind, ServerKind};
 use crate::schema::{Label, Role};
 use crate::transform::{self, Parent};
-use crate::{Cancelled, Effect, FromClient, Precision, Replicable, ToClients, ToServer, WireForm};
+use crate::{
+    Cancelled, ClientState, Effect, FromClient, Precision, Replicable, ServerState, ToClients,
+    ToServer, WireForm,
+};
 
 /// Says what crosses the network. Both ends must register the same types, in any order and from any
-/// plugin, before a session starts. Registering one twice does no harm.
+/// plugin. Registering one twice does no harm.
+///
+/// # Panics
+///
+/// Each method does during a session, whose types were agreed at its start.
 pub trait TickwireAppExt {
     /// Sends this component of every [`Replicated`](crate::Replicated) entity.
     fn replicate<C: Replicable + Data>(&mut self) -> &mut Self {
@@ -45,6 +52,12 @@ pub trait TickwireAppExt {
     /// Sends `Transform`, as an entity's position.
     fn replicate_transform(&mut self, precision: Precision) -> &mut Self;
 
+    /// Sends this resource to every player, whenever the server has it. It is never predicted, and
+    /// is drawn as an interpolated entity's component is.
+    ///
+    /// Until it arrives and after it is gone, a client has its own value, if it had one.
+    fn replicate_resource<R: Resource + Replicable + Data>(&mut self) -> &mut Self;
+
     /// Has a rollback undo what its ticks did to a component or a resource that is not replicated:
     /// changes, insertions and removals. An entity that those ticks spawned with it is despawned.
     /// Only a client needs this.
@@ -63,7 +76,7 @@ pub trait TickwireAppExt {
 
 impl TickwireAppExt for App {
     fn replicate_as<C: Replicable, W: WireForm<C>>(&mut self) -> &mut Self {
-        registry(self).add_component::<C, W>(None);
+        registry(self).add_component::<C, W>(Role::Component, None);
         self
     }
 
@@ -71,12 +84,17 @@ impl TickwireAppExt for App {
         &mut self,
         at: fn(&W) -> [f32; 3],
     ) -> &mut Self {
-        registry(self).add_component::<C, W>(Some(at));
+        registry(self).add_component::<C, W>(Role::Component, Some(at));
         self
     }
 
     fn replicate_transform(&mut self, precision: Precision) -> &mut Self {
         transform::register(self, precision)
+    }
+
+    fn replicate_resource<R: Resource + Replicable + Data>(&mut self) -> &mut Self {
+        registry(self).add_component::<R, R>(Role::Resource, None);
+        self
     }
 
     fn rollback<C: Replicable>(&mut self) -> &mut Self {
@@ -120,7 +138,16 @@ impl TickwireAppExt for App {
 }
 
 fn registry(app: &mut App) -> Mut<'_, Registry> {
-    app.world_mut().get_resource_or_init()
+    let world = app.world_mut();
+    let is_client = (world.get_resource::<State<ClientState>>())
+        .is_some_and(|state| *state != ClientState::Disconnected);
+    let is_server = (world.get_resource::<State<ServerState>>())
+        .is_some_and(|state| *state == ServerState::Running);
+    assert!(
+        !is_client && !is_server,
+        "types have to be registered before `Serve` or `Connect`"
+    );
+    world.get_resource_or_init()
 }
 
 fn put<T>(list: &mut Vec<(Label, T)>, label: Label, item: T) {
@@ -143,11 +170,15 @@ pub(crate) struct Registry {
 
 impl Registry {
     pub(crate) fn add_hierarchy(&mut self) {
-        self.add_component::<ChildOf, Parent>(None);
+        self.add_component::<ChildOf, Parent>(Role::Component, None);
     }
 
-    fn add_component<C: Replicable, W: WireForm<C>>(&mut self, at: Option<fn(&W) -> [f32; 3]>) {
-        let label = Label::of::<C, W>(Role::Component);
+    fn add_component<C: Replicable, W: WireForm<C>>(
+        &mut self,
+        role: Role,
+        at: Option<fn(&W) -> [f32; 3]>,
+    ) {
+        let label = Label::of::<C, W>(role);
         let name = type_name::<C>();
         if let Some((old, _)) = self.components.iter().find(|(old, _)| old.id == label.id) {
             assert!(

@@ -40,12 +40,14 @@ pub enum SchemaMismatch {
     Unnamed,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
     Component,
     ClientMessage,
     ServerMessage,
     JoinData,
+    /// Bevy keeps it as a component on an entity of its own, and so it is sent as one.
+    Resource,
 }
 
 /// One registered type.
@@ -100,8 +102,12 @@ pub(crate) struct Schema {
     pub(crate) join_data: Vec<(Label, JoinKind)>,
     /// The index of `ChildOf`.
     pub(crate) child_of: usize,
+    /// That of `Transform`, if it is registered.
+    pub(crate) transform: Option<usize>,
     /// The indexes of all relationships.
     pub(crate) relationships: Vec<usize>,
+    /// Those of all resources.
+    pub(crate) resources: Vec<usize>,
     hash: u64,
 }
 
@@ -125,14 +131,19 @@ impl Schema {
             join_data: sorted(&registry.join_data, Clone::clone),
             table,
             child_of: 0,
+            transform: None,
             relationships: Vec::new(),
+            resources: Vec::new(),
             hash: 0,
         };
         schema.hash = hash(schema.labels().flat_map(|it| [it.name_hash(), it.layout]));
         schema.child_of = schema
             .index_of::<ChildOf>()
             .expect("the plugin registers it");
+        schema.transform = schema.index_of::<Transform>();
         let indexes = 0..schema.components.len();
+        let is_resource = |index: &usize| schema.components[*index].0.role == Role::Resource;
+        schema.resources = Vec::from_iter(indexes.clone().filter(is_resource));
         schema.relationships =
             Vec::from_iter(indexes.filter(|it| schema.kind(*it).is_relationship()));
         Arc::new(schema)
@@ -144,6 +155,11 @@ impl Schema {
 
     pub(crate) fn index_of<C: Component>(&self) -> Option<usize> {
         (self.components.iter()).position(|(label, _)| label.id == TypeId::of::<C>())
+    }
+
+    /// The resource that `parts` are, if they are one.
+    pub(crate) fn resource_in(&self, parts: &Components) -> Option<usize> {
+        parts.indexes().find(|index| self.resources.contains(index))
     }
 
     /// A state from the server in local terms, less the relationships whose targets are not here.

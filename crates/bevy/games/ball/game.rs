@@ -21,7 +21,7 @@ const KICK_SPEED: f32 = 12.0;
 pub(crate) struct Controls {
     #[delta(range = -1.0..=1.0, step = 0.02)]
     pub(crate) run: Vec2,
-    pub(crate) kick: Press,
+    pub(crate) kick: InputPress,
 }
 
 impl PlayerInput for Controls {}

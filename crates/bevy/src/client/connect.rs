@@ -28,8 +28,8 @@ pub enum ClientState {
     Connecting,
     /// It is playing.
     Connected,
-    /// The session has broken, and the client is trying to get back. Its entities are despawned
-    /// meanwhile.
+    /// The session has broken, and the client is trying to get back, for about a minute. Its
+    /// entities are despawned meanwhile, and [`Connection::reason`] says what happened.
     Reconnecting,
 }
 
@@ -74,7 +74,10 @@ pub enum DisconnectReason {
     /// The join failed in another way, as when nothing answers.
     #[error(transparent)]
     Failed(ConnectError),
-    /// The session broke, or the server stopped.
+    /// The server was stopped.
+    #[error("the server has stopped")]
+    ServerStopped,
+    /// The session broke.
     #[error(transparent)]
     Lost(DisconnectCause),
 }
@@ -94,6 +97,7 @@ impl DisconnectReason {
     pub(super) fn of_session(cause: DisconnectCause) -> Self {
         match cause {
             DisconnectCause::Kicked(reason) => Self::Kicked(reason),
+            DisconnectCause::ServerDisconnect(Reason::ServerShutdown) => Self::ServerStopped,
             cause => Self::Lost(cause),
         }
     }
@@ -151,7 +155,8 @@ impl Connect {
     }
 
     /// Changes the client's settings, such as those of prediction in `scene`. They are
-    /// tickwire's defaults, but that `scene.cover_lost_inputs` is on.
+    /// tickwire's defaults, but that `scene.cover_lost_inputs` is on and
+    /// `reconnect.on_server_shutdown` is off. Turn that on to wait for a server that restarts.
     pub fn configure(
         mut self,
         change: impl FnOnce(&mut ClientConfig) + Send + Sync + 'static,
@@ -184,7 +189,10 @@ impl Connect {
         Self {
             target,
             driver: None,
-            settings: vec![Box::new(|config| config.scene.cover_lost_inputs = true)],
+            settings: vec![Box::new(|config| {
+                config.scene.cover_lost_inputs = true;
+                config.reconnect.on_server_shutdown = false;
+            })],
             conditions: None,
             data: Vec::new(),
         }

@@ -8,9 +8,11 @@ use bevy::ecs::change_detection::Tick;
 use bevy::prelude::*;
 use tickwire::client::Client;
 use tickwire::delta::Components;
-use tickwire::game::{NetId, Restore, Step};
+use tickwire::game::{NetId, Step};
 
 use super::picture::{Picture, Timeline};
+use crate::component::Stash;
+use crate::game::EntityState;
 use crate::mapping::Ids;
 use crate::markers::mark;
 use crate::schema::Schema;
@@ -24,6 +26,8 @@ pub(super) struct Mirror {
     /// Entities are made and written in order of id, which is the same on every peer.
     copies: BTreeMap<NetId, Replica>,
     timeline: Timeline,
+    /// The client's own value of each resource that has the server's, by index.
+    own_resources: BTreeMap<usize, Option<Stash>>,
 }
 
 struct Replica {
@@ -36,6 +40,8 @@ struct Replica {
     /// The markers that it has been given: whether it is predicted, and whether it is controlled.
     marked: Option<(bool, bool)>,
     is_drawn: bool,
+    /// The index of the resource that it is. Its entity is then Bevy's, and has no id or markers.
+    resource: Option<usize>,
 }
 
 impl Mirror {
@@ -45,6 +51,7 @@ impl Mirror {
             ids: Ids::default(),
             copies: BTreeMap::new(),
             timeline: Timeline::Drawn,
+            own_resources: BTreeMap::new(),
         }
     }
 
@@ -56,15 +63,15 @@ impl Mirror {
         self.copies.values_mut().for_each(|copy| copy.member = None);
     }
 
-    pub(super) fn restore<I: PlayerInput>(
+    pub(super) fn restore<'a, I: PlayerInput>(
         &mut self,
         world: &mut World,
         client: &Client<BevyGame<I>>,
-        restore: &Restore<BevyGame<I>>,
+        members: impl Iterator<Item = (NetId, &'a EntityState)>,
     ) {
         self.reset();
-        for member in &restore.members {
-            self.copy_of(world, member.id).member = Some(member.state.parts.clone());
+        for (id, EntityState { parts, .. }) in members {
+            self.copy_of(world, id, parts).member = Some(parts.clone());
         }
         self.timeline = Timeline::Drawn;
         self.simulate(world, client);
@@ -139,8 +146,8 @@ impl Mirror {
         let mut all = Vec::from_iter(ended.chain(drawn));
         all.sort_by_key(|(id, ..)| *id);
         // All exist before any is written, since they may name each other.
-        for (id, _, is_drawn) in &all {
-            self.copy_of(world, *id).is_drawn = *is_drawn;
+        for (id, state, is_drawn) in &all {
+            self.copy_of(world, *id, &state.parts).is_drawn = *is_drawn;
         }
         let child_of = self.schema.child_of;
         for (id, state, _) in all {
@@ -177,7 +184,26 @@ impl Mirror {
             (copy.picture).let_go(world, copy.entity, &self.schema, &self.ids);
         }
         for (_, copy) in gone {
-            world.try_despawn(copy.entity).ok();
+            match copy.resource {
+                Some(index) => self.give_back(world, copy.entity, index),
+                None => _ = world.try_despawn(copy.entity),
+            }
+        }
+    }
+
+    /// Gives a resource the client's own value again, unless the server has inserted another.
+    fn give_back(&mut self, world: &mut World, entity: Entity, index: usize) {
+        if self.copies.values().any(|it| it.resource == Some(index)) {
+            return;
+        }
+        let kind = self.schema.kind(index);
+        match self.own_resources.remove(&index) {
+            Some(Some(own)) => {
+                kind.unstash(world, entity, own);
+                kind.set_changed(world, entity, world.read_change_tick());
+            }
+            Some(None) => kind.remove(world, entity),
+            None => {}
         }
     }
 
@@ -188,10 +214,22 @@ impl Mirror {
         self.sweep(world);
     }
 
-    fn copy_of(&mut self, world: &mut World, id: NetId) -> &mut Replica {
+    fn copy_of(&mut self, world: &mut World, id: NetId, parts: &Components) -> &mut Replica {
         let mut spawn = |world: &mut World, member| {
-            let entity = world.spawn(NetworkId(id)).id();
-            self.ids.insert(id, entity);
+            let resource = self.schema.resource_in(parts);
+            let entity = match resource.map(|index| (index, self.schema.kind(index))) {
+                Some((index, kind)) => {
+                    let entity = kind.resource_entity(world);
+                    let entity = entity.unwrap_or_else(|| world.spawn_empty().id());
+                    (self.own_resources.entry(index)).or_insert_with(|| kind.stash(world, entity));
+                    entity
+                }
+                None => {
+                    let entity = world.spawn(NetworkId(id)).id();
+                    self.ids.insert(id, entity);
+                    entity
+                }
+            };
             Replica {
                 entity,
                 picture: Picture::default(),
@@ -199,6 +237,7 @@ impl Mirror {
                 archetype: None,
                 marked: None,
                 is_drawn: false,
+                resource,
             }
         };
         let copy = self.copies.entry(id).or_insert_with(|| spawn(world, None));
@@ -211,7 +250,7 @@ impl Mirror {
     /// Brings the markers up to date, and ends a round of writing.
     fn mark<I: PlayerInput>(&mut self, world: &mut World, client: &Client<BevyGame<I>>) {
         let controlled = Vec::from_iter(client.controlled());
-        for (id, copy) in &mut self.copies {
+        for (id, copy) in self.copies.iter_mut().filter(|it| it.1.resource.is_none()) {
             let marks = (copy.member.is_some(), controlled.binary_search(id).is_ok());
             if copy.marked.replace(marks) != Some(marks) {
                 let (entity, (is_predicted, is_controlled)) = (copy.entity, marks);

@@ -2,6 +2,7 @@
 
 mod connect;
 mod journal;
+mod ledger;
 mod mirror;
 mod outbox;
 mod picture;
@@ -26,7 +27,7 @@ use crate::connection::enter;
 use crate::game::Envelope;
 use crate::link::ClientLink;
 use crate::mapping::Ids;
-use crate::message::report;
+use crate::message::{report, take_letters};
 use crate::registry::Registry;
 use crate::schema::Schema;
 use crate::{BevyGame, PlayerInput, input};
@@ -176,7 +177,8 @@ impl Session {
                 return None;
             }
         }
-        self.simulation.run_frame(world, client, &mut self.mirror);
+        let letters = self.simulation.run_frame(world, client, &mut self.mirror);
+        (self.outbox).send(world, client, &self.mirror.schema, letters);
         self.take_events(world, client);
         self.mirror.draw(world, client, &self.removed);
         self.removed.clear();
@@ -248,7 +250,9 @@ impl Session {
     }
 
     fn send<I: PlayerInput>(&mut self, world: &mut World, client: &mut core::Client<BevyGame<I>>) {
-        (self.outbox).send(world, client, (&self.mirror.schema, &self.mirror.ids));
+        let Mirror { schema, ids, .. } = &self.mirror;
+        let letters = take_letters(world, schema, ids);
+        self.outbox.send(world, client, schema, letters);
     }
 
     /// Leaves nothing of a join behind.

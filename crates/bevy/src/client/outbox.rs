@@ -6,8 +6,7 @@ use bevy::prelude::*;
 use tickwire::client::{Client, CommandError, CommandId};
 
 use crate::game::Envelope;
-use crate::mapping::Ids;
-use crate::message::report;
+use crate::message::{Letter, report};
 use crate::schema::Schema;
 use crate::{BevyGame, PlayerInput};
 
@@ -34,23 +33,23 @@ impl Outbox {
         &mut self,
         world: &mut World,
         client: &mut Client<BevyGame<I>>,
-        (schema, ids): (&Schema, &Ids),
+        schema: &Schema,
+        letters: Vec<Letter>,
     ) {
-        for (nth, (label, kind)) in schema.client_messages.iter().enumerate() {
-            for (is_reliable, sealed) in (kind.drain)(world, nth, ids) {
-                let outcome = match sealed {
-                    Err(error) => Err(crate::SendError::from(error)),
-                    Ok(envelope) if !is_reliable => {
-                        client.command_unreliable(&envelope).map_err(Into::into)
-                    }
-                    Ok(_) if self.waiting.len() == MAX_WAITING => Err(CommandError::Busy.into()),
-                    Ok(envelope) => {
-                        self.waiting.push_back(envelope);
-                        Ok(())
-                    }
-                };
-                outcome.unwrap_or_else(|error| report(world, &label.name, error));
-            }
+        for letter in letters {
+            let outcome = match letter.sealed {
+                Err(error) => Err(crate::SendError::from(error)),
+                Ok(envelope) if !letter.is_reliable => {
+                    client.command_unreliable(&envelope).map_err(Into::into)
+                }
+                Ok(_) if self.waiting.len() == MAX_WAITING => Err(CommandError::Busy.into()),
+                Ok(envelope) => {
+                    self.waiting.push_back(envelope);
+                    Ok(())
+                }
+            };
+            let (label, _) = &schema.client_messages[letter.kind];
+            outcome.unwrap_or_else(|error| report(world, &label.name, error));
         }
         while let Some(envelope) = self.waiting.front() {
             match client.command(envelope) {

@@ -24,10 +24,12 @@ pub(super) enum Timeline {
 
 #[derive(Default)]
 pub(super) struct Picture {
-    /// The components that came from the server or its simulation. Any others are the client's own.
+    /// The components that came from the server or its simulation.
     slots: Vec<Slot>,
     /// What each timeline last had, in local terms.
     last: [Components; 2],
+    /// The entity's, when it last had no registered component but those in the slots.
+    archetype: Option<ArchetypeId>,
 }
 
 struct Slot {
@@ -100,7 +102,28 @@ impl Picture {
             }
             slot.left = (timeline, *changed);
         }
+        if leads {
+            self.remove_others(world, entity, schema);
+        }
         self.last[timeline as usize] = target;
+    }
+
+    /// Removes the registered components that the server's entity does not have: those that another
+    /// has required, and those that the client has inserted. It may need a `Transform` and a
+    /// `ChildOf` of its own to draw the entity, so these stay.
+    fn remove_others(&mut self, world: &mut World, entity: Entity, schema: &Schema) {
+        let archetype = |world: &World| Some(world.get_entity(entity).ok()?.archetype().id());
+        if self.archetype == archetype(world) {
+            return;
+        }
+        for (index, (_, kind)) in schema.components.iter().enumerate() {
+            let draws = index == schema.child_of || Some(index) == schema.transform;
+            let has_it = (world.get_entity(entity)).is_ok_and(|it| kind.ticks(it).is_some());
+            if has_it && !draws && self.slots.iter().all(|slot| slot.index != index) {
+                kind.remove(world, entity);
+            }
+        }
+        self.archetype = archetype(world);
     }
 
     /// Takes in what a tick has done to a predicted entity, and writes it to `state`. The tick
@@ -129,6 +152,7 @@ impl Picture {
         if before == Some(entity.archetype().id()) {
             return;
         }
+        self.archetype = None;
         for (index, (_, kind)) in schema.components.iter().enumerate() {
             if let Some(ticks) = kind.ticks(entity).filter(|it| it.is_added(since, now))
                 && self.slots.iter().all(|slot| slot.index != index)

@@ -1,14 +1,18 @@
 //! Running tickwire's requests with Bevy's fixed schedules.
 
+use std::mem;
+
 use bevy::app::FixedMain;
 use bevy::ecs::message::MessageRegistry;
 use bevy::prelude::*;
 use tickwire::client::Client;
-use tickwire::game::{Request, Step, Tick};
+use tickwire::game::{NetId, Request, Step, Tick};
 
 use super::journal::Undo;
+use super::ledger::{self, Ledger};
 use super::mirror::Mirror;
-use crate::message::report;
+use crate::game::EntityState;
+use crate::message::{Letter, refuse_stray_effects, report, take_letters};
 use crate::registry::Registry;
 use crate::{BevyGame, CurrentTick, NetworkId, PlayerInput, Replicated, Teleport, tick};
 
@@ -22,6 +26,11 @@ pub(super) struct Simulation {
     teleports: QueryState<Entity, With<Teleport>>,
     /// The newest tick that has been run.
     newest: Option<Tick>,
+    ledger: Ledger,
+    /// What this frame has for the server.
+    letters: Vec<Letter>,
+    /// No tick has run since the last restore.
+    is_restored: bool,
 }
 
 impl Simulation {
@@ -32,15 +41,19 @@ impl Simulation {
             strays: world.query_filtered(),
             teleports: world.query_filtered(),
             newest: None,
+            ledger: Ledger::default(),
+            letters: Vec::new(),
+            is_restored: false,
         }
     }
 
+    /// Gives the messages to send.
     pub(super) fn run_frame<I: PlayerInput>(
         &mut self,
         world: &mut World,
         client: &mut Client<BevyGame<I>>,
         mirror: &mut Mirror,
-    ) {
+    ) -> Vec<Letter> {
         while let Some(mut request) = client.poll_request() {
             match &mut request {
                 Request::Reset => {
@@ -48,10 +61,10 @@ impl Simulation {
                     self.forget_through(Tick(u64::MAX));
                 }
                 Request::Restore(restore) => {
-                    (self.journals.iter_mut()).for_each(|it| it.restore(world, restore.tick));
-                    self.forget_through(restore.tick);
-                    mirror.restore(world, client, restore);
-                    self.newest = Some(restore.tick);
+                    let members = restore.members.iter().map(|it| (it.id, &it.state));
+                    self.restore(world, client, mirror, (restore.tick, members));
+                    self.ledger.restore(restore.tick);
+                    self.is_restored = true;
                 }
                 Request::Step(step) => self.step(world, client, mirror, step),
             }
@@ -73,9 +86,24 @@ impl Simulation {
             let mut reach = 0;
             client.configure_scene(|it| reach = rate.ticks_covering(it.max_prediction));
             self.forget_through(now - (reach + 1));
+            self.ledger.forget_through(now - (reach + 1));
         }
         world.resource_mut::<CurrentTick>().is_replay = false;
         *world.resource_mut::<Time>() = world.resource::<Time<Virtual>>().as_generic();
+        mem::take(&mut self.letters)
+    }
+
+    fn restore<'a, I: PlayerInput>(
+        &mut self,
+        world: &mut World,
+        client: &Client<BevyGame<I>>,
+        mirror: &mut Mirror,
+        (tick, members): (Tick, impl Iterator<Item = (NetId, &'a EntityState)>),
+    ) {
+        (self.journals.iter_mut()).for_each(|it| it.restore(world, tick));
+        self.forget_through(tick);
+        mirror.restore(world, client, members);
+        self.newest = Some(tick);
     }
 
     fn step<I: PlayerInput>(
@@ -85,8 +113,52 @@ impl Simulation {
         mirror: &mut Mirror,
         step: &mut Step<BevyGame<I>>,
     ) {
+        let is_first = mem::take(&mut self.is_restored) && step.is_replay;
+        let before =
+            is_first.then(|| Vec::from_iter(step.members.iter().map(|it| it.state.clone())));
+        let mut written = self.run(world, client, mirror, step);
+        // A replay's first tick also reads what has happened since the last frame, and an answer
+        // to that can look just like a repeat. A second run has no such news, and so tells them apart.
+        if let Some(before) = before.filter(|_| self.ledger.may_repeat(&written)) {
+            for (member, state) in step.members.iter_mut().zip(before) {
+                member.state = state;
+            }
+            for (nth, (_, kind)) in mirror.schema.server_messages.iter().enumerate() {
+                (kind.drain_effects)(world, nth, &mirror.ids);
+            }
+            let members = step.members.iter().map(|it| (it.id, &it.state));
+            self.restore(world, client, mirror, (step.tick - 1, members));
+            let first = mem::replace(&mut written, self.run(world, client, mirror, step));
+            let mut second = Vec::from_iter(written.iter().map(|it| (step.tick, it.clone())));
+            (self.letters).extend(ledger::without(first, step.tick, &mut second));
+        }
+        (self.letters).extend(self.ledger.enter(step.tick, step.is_replay, written));
+
+        for (nth, (label, kind)) in mirror.schema.server_messages.iter().enumerate() {
+            for (entity, sealed) in (kind.drain_effects)(world, nth, &mirror.ids) {
+                // The server sends the effects of the entities that are not predicted.
+                let is_member = |id: &_| step.members.iter().any(|it| it.id == *id);
+                match (mirror.ids.id(entity).filter(is_member), sealed) {
+                    (Some(id), Ok(envelope)) => step.effect(id, envelope),
+                    (Some(_), Err(error)) if !step.is_replay => report(world, &label.name, error),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    /// Runs the fixed schedules once, and gives what they have written for the server.
+    fn run<I: PlayerInput>(
+        &mut self,
+        world: &mut World,
+        client: &Client<BevyGame<I>>,
+        mirror: &mut Mirror,
+        step: &mut Step<BevyGame<I>>,
+    ) -> Vec<Letter> {
         mirror.simulate(world, client);
         mirror.begin_step(world, step);
+        refuse_stray_effects(world, &mirror.schema, &mirror.ids);
+        (self.letters).extend(take_letters(world, &mirror.schema, &mirror.ids));
         self.journals
             .iter_mut()
             .for_each(|it| it.follow(world, None));
@@ -110,17 +182,7 @@ impl Simulation {
         let now = world.increment_change_tick();
         mirror.end_step(world, step, (since, now));
         (self.journals.iter_mut()).for_each(|it| it.follow(world, Some((step.tick, since))));
-        for (nth, (label, kind)) in mirror.schema.server_messages.iter().enumerate() {
-            for (entity, sealed) in (kind.drain_effects)(world, nth, &mirror.ids) {
-                // The server sends the effects of the entities that are not predicted.
-                let is_member = |id: &_| step.members.iter().any(|it| it.id == *id);
-                match (mirror.ids.id(entity).filter(is_member), sealed) {
-                    (Some(id), Ok(envelope)) => step.effect(id, envelope),
-                    (Some(_), Err(error)) if !step.is_replay => report(world, &label.name, error),
-                    _ => {}
-                }
-            }
-        }
+        take_letters(world, &mirror.schema, &mirror.ids)
     }
 
     fn forget_through(&mut self, tick: Tick) {

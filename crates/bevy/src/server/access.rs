@@ -1,6 +1,7 @@
 //! Who controls, owns, sees and predicts an entity. Only the server reads these components, at the
 //! end of each tick and before it sends anything of the entity.
 
+use bevy::ecs::resource::IsResource;
 use bevy::prelude::*;
 use tickwire::game::{NetId, Prediction};
 use tickwire::replica::{self, PlayerId, Room, Team, Visibility, VisibilityRule, WorldError};
@@ -9,8 +10,7 @@ use crate::{BevyGame, Player, PlayerInput};
 
 /// This [`Player`]'s input moves the entity, and its client predicts it. The player also owns it
 /// and always sees it. It is despawned when the player leaves, unless an observer of
-/// `On<Remove, Player>` removes the
-/// player's [`Controls`].
+/// `On<Remove, Player>` removes the player's [`Controls`].
 #[derive(Component, Clone, Copy, Debug, PartialEq, Eq)]
 #[relationship(relationship_target = Controls)]
 pub struct ControlledBy(pub Entity);
@@ -87,11 +87,11 @@ pub(super) type Rewritten = Or<(
 )>;
 
 /// Tells tickwire all of an entity's settings. `exceptions` are the players who have rules of
-/// their own for it.
+/// their own for it. One that `is_hidden` is seen by its controller alone, whatever its rules.
 pub(super) fn publish<I: PlayerInput>(
     (world, entity): (&World, EntityRef<'_>),
     (net, id): (&mut replica::World<BevyGame<I>>, NetId),
-    exceptions: &mut Vec<PlayerId>,
+    (exceptions, is_hidden): (&mut Vec<PlayerId>, bool),
 ) -> Result<(), WorldError> {
     let find = |net: &replica::World<_>, player: Entity| {
         let player = world.get::<Player>(player)?.id();
@@ -106,13 +106,16 @@ pub(super) fn publish<I: PlayerInput>(
         }
     }
     match entity.get::<VisibleTo>() {
+        _ if is_hidden => net.set_visibility(id, Visibility::Never)?,
+        _ if entity.contains::<IsResource>() => net.set_visibility(id, Visibility::Always)?,
         Some(rule) => net.set_visibility(id, rule.0.clone())?,
         None => net.set_visibility(id, Visibility::default())?,
     }
     for player in exceptions.drain(..) {
         net.clear_visibility_for(player, id).ok();
     }
-    for &(player, rule) in entity.get::<VisibleToPlayers>().iter().flat_map(|it| &it.0) {
+    let personal = entity.get::<VisibleToPlayers>().filter(|_| !is_hidden);
+    for &(player, rule) in personal.iter().flat_map(|it| &it.0) {
         if let Some(player) = find(net, player) {
             net.set_visibility_for(player, id, rule)?;
             exceptions.push(player);

@@ -1,6 +1,7 @@
 //! A server's session. Bevy's own fixed loop keeps its time: each run of it is one tick.
 
 mod access;
+mod lineage;
 mod params;
 mod players;
 mod post;
@@ -38,7 +39,7 @@ use crate::client::announce_end;
 use crate::connection::{enter, seal_join_data};
 use crate::link::ServerLink;
 use crate::markers::mark;
-use crate::message::{JoinValue, report};
+use crate::message::{JoinValue, refuse_stray_effects, report, take_letters};
 use crate::schema::Schema;
 use crate::{
     BevyGame, ClientState, Connection, Controlled, DisconnectReason, PlayerInput, Replicated,
@@ -225,12 +226,11 @@ pub(crate) fn send_as_host<I: PlayerInput>(world: &mut World) {
     with_session::<I, _>(world, |world, session, published| {
         let Published { schema, ids, .. } = &*published;
         let player = session.roster.entity(session.host.as_ref()?.player)?;
-        for (nth, (label, kind)) in schema.client_messages.iter().enumerate() {
-            for (_, sealed) in (kind.drain)(world, nth, ids) {
-                match sealed {
-                    Ok(envelope) => (kind.deliver)(world, player, &envelope, ids),
-                    Err(error) => report(world, &label.name, error),
-                }
+        for letter in take_letters(world, schema, ids) {
+            let (label, kind) = &schema.client_messages[letter.kind];
+            match letter.sealed {
+                Ok(envelope) => (kind.deliver)(world, player, &envelope, ids),
+                Err(error) => report(world, &label.name, error),
             }
         }
         Some(())
@@ -265,6 +265,7 @@ impl<I: PlayerInput> Session<I> {
         };
         tick::enter(world, step.tick, step.rate, false);
         self.roster.read(world, &self.mailbox, schema, ids);
+        refuse_stray_effects(world, schema, ids);
         let before = mem::take(&mut self.moved);
         for member in step.members.drain(..).filter(|it| it.input.is_some()) {
             if let Some(entity) = ids.entity(member.id) {

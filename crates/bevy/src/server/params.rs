@@ -57,7 +57,7 @@ pub struct LagCompensation<'w, 's> {
 impl LagCompensation<'_, '_> {
     /// The replicated component `C` of `target`, as `player` saw it when it made this tick's input.
     /// That reaches back as far as the server's `max_rewind`, by default 1 s. A child's `Transform`
-    /// is relative to its parent, as always.
+    /// is relative to its nearest replicated ancestor, as on a client.
     ///
     /// It is that of the last tick if the player predicts the target, or is the host. `None` if the
     /// target did not have it then or is gone now, and on a client.

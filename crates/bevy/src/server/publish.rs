@@ -8,21 +8,17 @@ use bevy::ecs::change_detection::Tick;
 use bevy::ecs::entity::EntityHashMap;
 use bevy::prelude::*;
 use tickwire::delta::Components;
-use tickwire::game::NetId;
+use tickwire::game::{Game, NetId};
 use tickwire::replica::{self, PlayerId};
 
 use super::access::{self, Predict, Rewritten, Teleport};
+use super::lineage::Lineage;
 use crate::game::EntityState;
 use crate::link::ServerLink;
 use crate::mapping::Ids;
 use crate::markers::mark;
 use crate::schema::Schema;
 use crate::{BevyGame, NetworkId, PlayerInput, Replicated};
-
-/// The most ancestors that tickwire lets an entity have.
-const MAX_ANCESTORS: usize = 8;
-/// Ends the search for a replicated ancestor, since Bevy allows a cycle.
-const MAX_LOCAL_ANCESTORS: usize = 1024;
 
 /// The server's replicated entities, as tickwire has them.
 #[derive(Resource)]
@@ -32,8 +28,8 @@ pub(super) struct Published {
     pub(super) entities: EntityHashMap<Entry>,
     /// The entities that the last tick changed.
     pub(super) changed: Vec<Entity>,
-    /// Those that have another carrier, though they may not have changed.
-    rehung: Vec<Entity>,
+    /// An entity has another parent, so its descendants have other depths.
+    has_new_parents: bool,
     /// The change tick at which they were read.
     pub(super) read_at: Tick,
     /// Those that are replicated no longer. Their ids last until this tick's messages are sealed.
@@ -55,10 +51,10 @@ pub(super) struct Entry {
     pub(super) previous: Components,
     /// Its nearest replicated ancestor.
     parent: Option<NetId>,
-    /// Its own parent is not replicated, so it can get another ancestor without changing.
+    /// Its own parent is not replicated.
     has_local_parent: bool,
-    /// The ancestor that tickwire has as its parent.
-    carrier: Option<NetId>,
+    /// It has more ancestors than tickwire takes, or is in a cycle.
+    is_too_deep: bool,
     archetype: Option<ArchetypeId>,
     exceptions: Vec<PlayerId>,
     has_new_access: bool,
@@ -72,7 +68,7 @@ impl Published {
             ids: Ids::default(),
             entities: EntityHashMap::default(),
             changed: Vec::new(),
-            rehung: Vec::new(),
+            has_new_parents: false,
             read_at: world.change_tick(),
             gone: Vec::new(),
             has_new_ids: false,
@@ -88,10 +84,20 @@ impl Published {
     pub(super) fn follow_lives<I: PlayerInput>(&mut self, world: &mut World, link: &ServerLink<I>) {
         self.all.clear();
         self.all.extend(self.replicated.iter(world));
+        let marked = self.all.len();
+        self.all
+            .extend(self.schema.resources.iter().filter_map(|index| {
+                let kind = self.schema.kind(*index);
+                let entity = world.get_entity(kind.resource_entity(world)?).ok()?;
+                kind.ticks(entity).map(|_| entity.id())
+            }));
+        let resources = &self.all[marked..];
         let is_new = |entity: &Entity| !self.entities.contains_key(entity);
         let new = Vec::from_iter(self.all.iter().copied().filter(is_new));
         if self.entities.len() + new.len() > self.all.len() {
-            let is_gone = |entity: &Entity, _: &mut _| self.replicated.get(world, *entity).is_err();
+            let is_gone = |entity: &Entity, _: &mut _| {
+                self.replicated.get(world, *entity).is_err() && !resources.contains(entity)
+            };
             let gone = self.entities.extract_if(is_gone);
             self.gone.extend(gone.map(|(entity, it)| (it.id, entity)));
             self.gone.sort_unstable();
@@ -104,7 +110,9 @@ impl Published {
         for (entity, id) in new.into_iter().zip(ids) {
             self.ids.insert(id, entity);
             self.entities.insert(entity, Entry::new(id));
-            if let Ok(mut entity) = world.get_entity_mut(entity) {
+            if !resources.contains(&entity)
+                && let Ok(mut entity) = world.get_entity_mut(entity)
+            {
                 entity.insert(NetworkId(id));
             }
         }
@@ -125,7 +133,6 @@ impl Published {
             }
         });
         let has_new_ids = mem::take(&mut self.has_new_ids);
-        let mut has_new_parents = false;
         self.changed.clear();
         for &entity in &self.all {
             let (Some(entry), Ok(entity)) =
@@ -134,7 +141,12 @@ impl Published {
                 continue;
             };
             let archetype = Some(entity.archetype().id());
-            let is_reshaped = mem::replace(&mut entry.archetype, archetype) != archetype;
+            let is_new = entry.archetype.is_none();
+            let lineage = Lineage::of(entity, world, &self.ids);
+            let has_local_parent = lineage.offset.is_some();
+            let is_reshaped =
+                (entry.archetype, entry.has_local_parent) != (archetype, has_local_parent);
+            (entry.archetype, entry.has_local_parent) = (archetype, has_local_parent);
             self.indexes.clear();
             if is_reshaped {
                 self.indexes.extend(0..self.schema.components.len());
@@ -146,7 +158,13 @@ impl Published {
                 self.indexes.extend(relationships);
             }
             let (before, mut has_changed) = (entry.parts.clone(), false);
-            for kind in self.indexes.iter().map(|index| self.schema.kind(*index)) {
+            for &index in &self.indexes {
+                let terms = (&*self.schema, &self.ids);
+                if let Some(is_other) = lineage.read(entity, terms, index, &mut entry.parts) {
+                    has_changed |= is_other;
+                    continue;
+                }
+                let kind = self.schema.kind(index);
                 let is_due = match kind.ticks(entity) {
                     Some(ticks) => {
                         ticks.is_changed(since, now) || (has_new_ids && kind.holds_ids())
@@ -157,48 +175,40 @@ impl Published {
                     has_changed |= kind.read(entity, &mut entry.parts, Some(&self.ids));
                 }
             }
-            if is_reshaped || has_changed || entry.has_local_parent {
-                // An ancestor that is not replicated must not free it from those above.
-                let direct = entity.get::<ChildOf>().map(ChildOf::parent);
-                let above = |it: &Entity| world.get::<ChildOf>(*it).map(ChildOf::parent);
-                let mut ancestors = iter::successors(direct, above).take(MAX_LOCAL_ANCESTORS);
-                let parent = ancestors.find_map(|it| self.ids.id(it));
-                entry.has_local_parent = direct.is_some_and(|it| self.ids.id(it).is_none());
-                // Positions under two parents cannot be blended.
-                let is_moved = mem::replace(&mut entry.parent, parent) != parent;
-                entry.has_jumped |= is_moved && before.indexes().next().is_some();
-                entry.has_new_access |= is_reshaped || is_moved;
-                has_new_parents |= is_moved;
-            }
+            // Positions under two parents cannot be blended.
+            let parent = lineage.parent.and_then(|it| self.ids.id(it));
+            let is_moved = mem::replace(&mut entry.parent, parent) != parent;
+            entry.has_jumped |= is_moved && !is_new;
+            entry.has_new_access |= is_reshaped || is_moved;
+            self.has_new_parents |= is_moved;
             if has_changed || entry.has_new_access || entry.has_jumped {
-                entry.previous = if entry.has_jumped { default() } else { before };
+                let is_smooth = !entry.has_jumped && !lineage.distorts();
+                entry.previous = if is_smooth { before } else { default() };
                 self.changed.push(entity.id());
             }
         }
-        if has_new_parents {
-            self.choose_carriers();
-        }
     }
 
-    /// tickwire would cut a chain that is too long, and so show what a hidden entity carries. An
-    /// entity that is too deep therefore hangs from the last ancestor that can have a child.
-    fn choose_carriers(&mut self) {
-        let mut ancestors = Vec::new();
+    /// tickwire would cut a chain that is too long, and so show what a hidden entity carries. Such
+    /// an entity is hidden here instead. Gives those for which that has changed.
+    fn measure_depths(&mut self, most: usize) -> Vec<Entity> {
+        let mut crossed = Vec::new();
         for &entity in &self.all {
             let parent_of = |entity| self.entities.get(&entity)?.parent;
-            let chain = iter::successors(parent_of(entity), |id| parent_of(self.ids.entity(*id)?));
-            ancestors.clear();
-            // Bevy allows a cycle.
-            ancestors.extend(chain.take(self.all.len()));
-            let carrier = ancestors
-                .get(ancestors.len().saturating_sub(MAX_ANCESTORS))
-                .copied();
+            let mut chain =
+                iter::successors(parent_of(entity), |id| parent_of(self.ids.entity(*id)?));
+            let is_too_deep = chain.nth(most).is_some();
             if let Some(entry) = self.entities.get_mut(&entity)
-                && mem::replace(&mut entry.carrier, carrier) != carrier
+                && mem::replace(&mut entry.is_too_deep, is_too_deep) != is_too_deep
             {
-                self.rehung.push(entity);
+                (entry.has_new_access, entry.has_jumped) = (true, true);
+                crossed.push(entity);
+                if is_too_deep {
+                    tracing::warn!(%entity, "an entity with over {most} replicated ancestors is not sent");
+                }
             }
         }
+        crossed
     }
 
     pub(super) fn write<I: PlayerInput>(
@@ -206,7 +216,11 @@ impl Published {
         world: &World,
         net: &mut replica::World<BevyGame<I>>,
     ) {
-        for entity in self.changed.iter().copied().chain(self.rehung.drain(..)) {
+        let crossed = match mem::take(&mut self.has_new_parents) {
+            true => self.measure_depths(BevyGame::<I>::MAX_ANCESTORS),
+            false => Vec::new(),
+        };
+        for entity in self.changed.iter().copied().chain(crossed) {
             let (Some(entry), Ok(entity)) =
                 (self.entities.get_mut(&entity), world.get_entity(entity))
             else {
@@ -219,14 +233,14 @@ impl Published {
             if let Some(state) = state {
                 *state = EntityState {
                     parts: entry.parts.clone(),
-                    parent: entry.carrier,
+                    parent: entry.parent.filter(|_| !entry.is_too_deep),
                     anchor: None,
                     prediction: entity.get::<Predict>().map(|it| it.0).unwrap_or_default(),
                 };
             }
             if mem::take(&mut entry.has_new_access) {
-                let published =
-                    access::publish((world, entity), (net, entry.id), &mut entry.exceptions);
+                let rules = (&mut entry.exceptions, entry.is_too_deep);
+                let published = access::publish((world, entity), (net, entry.id), rules);
                 debug_assert!(published.is_ok(), "its entity and its players exist");
             }
         }
@@ -252,7 +266,7 @@ impl Entry {
             previous: Components::default(),
             parent: None,
             has_local_parent: false,
-            carrier: None,
+            is_too_deep: false,
             archetype: None,
             exceptions: Vec::new(),
             has_new_access: false,

@@ -94,7 +94,7 @@ fn a_child_is_in_view_with_its_parent_and_outlives_it_if_detached() {
 }
 
 #[test]
-fn a_hierarchy_of_any_depth_is_hidden_with_its_root() {
+fn a_deep_hierarchy_is_hidden_with_its_root() {
     let mut stage = Stage::new(serve(), |_| {});
     let client = stage.join();
     let [hidden, root] = [(); 2].map(|()| stage.spawn(VisibleTo::new(Viewers::Never)));
@@ -119,6 +119,65 @@ fn a_hierarchy_of_any_depth_is_hidden_with_its_root() {
     stage.edit(chain[9]).remove::<ChildOf>();
     stage.settle();
     assert_eq!(stage.all::<With<Health>>(client).len(), 4);
+}
+
+#[test]
+fn hiding_any_generation_hides_those_below_and_what_is_too_deep_is_never_sent() {
+    let mut stage = Stage::new(serve(), |_| {});
+    let client = stage.join();
+    let mut chain = vec![stage.spawn(Health(0))];
+    for nth in 0..70 {
+        chain.push(stage.spawn((Health(1), ChildOf(chain[nth]))));
+    }
+    let count = |stage: &mut Stage| {
+        stage.settle();
+        stage.all::<With<Health>>(client).len()
+    };
+    assert_eq!(count(&mut stage), 65);
+    for nth in [64, 40, 9] {
+        stage
+            .edit(chain[nth])
+            .insert(VisibleTo::new(Viewers::Never));
+        assert_eq!(count(&mut stage), nth);
+    }
+    stage.edit(chain[65]).remove::<ChildOf>();
+    assert_eq!(count(&mut stage), 9 + 6);
+    // A cycle has no root.
+    stage.edit(chain[65]).insert(ChildOf(chain[70]));
+    assert_eq!(count(&mut stage), 9);
+}
+
+#[test]
+fn a_child_of_what_is_not_replicated_is_drawn_and_seen_where_it_is() {
+    let mut stage = Stage::new(near_sighted(), |app| _ = app.add_plugins(TransformPlugin));
+    let client = stage.join();
+    let turned = |x| Transform::from_xyz(x, 0.0, 0.0).with_rotation(Quat::from_rotation_z(1.0));
+    let level = stage.on_server().spawn(turned(50.0)).id();
+    let cart = stage.spawn((turned(1.0), ChildOf(level)));
+    let pivot = stage.on_server().spawn((turned(2.0), ChildOf(cart))).id();
+    let gun = stage.spawn((turned(1.0), ChildOf(pivot)));
+    stage.settle();
+    assert_eq!(stage.copy(client, cart), None);
+
+    let changes: [&dyn Fn(&mut Stage); 4] = [
+        &|stage| _ = stage.edit(level).insert(turned(3.0)),
+        &|stage| _ = stage.edit(pivot).insert(turned(-2.0)),
+        &|stage| _ = stage.edit(pivot).insert(Replicated),
+        &|stage| _ = stage.edit(pivot).remove::<Replicated>(),
+    ];
+    for change in changes {
+        change(&mut stage);
+        stage.settle();
+        for entity in [cart, gun] {
+            let [real, drawn] = [stage.server, client].map(|app| {
+                stage
+                    .seen::<GlobalTransform>(app, entity)
+                    .unwrap()
+                    .translation()
+            });
+            assert!(real.distance(drawn) < 0.03, "{drawn} is not {real}");
+        }
+    }
 }
 
 #[test]

@@ -6,5 +6,6 @@ mod input;
 mod messages;
 mod prediction;
 mod replication;
+mod resources;
 mod sessions;
 mod stage;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use bevy::prelude::*;
 use tickwire_bevy::SendError;
 use tickwire_bevy::prelude::*;
+use tickwire_bevy::sim::AppId;
 use tickwire_bevy::tickwire::client::CommandError;
 
 use crate::stage::*;
@@ -212,6 +213,139 @@ fn fixed_update_reads_every_message_though_most_frames_have_no_tick_and_some_rep
     stage.settle();
     assert!(stage.stats(client).rollbacks > 15);
     assert_eq!(stage.take::<u32>(client), Vec::from_iter(0..20));
+}
+
+/// Has the client roll back on every snapshot, and acts every `period` meanwhile.
+fn shake(stage: &mut Stage, client: AppId, period: u32, mut act: impl FnMut(&mut Stage)) {
+    let (avatar, before) = (stage.avatar(client), stage.stats(client));
+    for nth in 0..20 * period {
+        stage.shove(avatar);
+        if nth % period == 0 {
+            act(stage);
+        }
+        stage.net.run_for(Duration::from_millis(17));
+    }
+    stage.net.run_for(3 * SECOND);
+    assert!(stage.stats(client).since(&before).rollbacks > 3 * u64::from(period));
+}
+
+#[test]
+fn a_command_from_a_tick_is_sent_once_though_each_replay_gives_it_other_fields() {
+    fn report(
+        own: Query<(&Transform, &TickInput<Pad>), With<Controlled>>,
+        mut server: MessageWriter<ToServer<Note>>,
+    ) {
+        for (at, _) in own.iter().filter(|it| it.1.jump.is_pressed()) {
+            server.write(ToServer::new(note((at.translation.y * 10.0) as u32)));
+        }
+    }
+    let mut stage = Stage::new(serve(), |app| {
+        app.add_plugins(post)
+            .add_systems(FixedUpdate, report.after(walk));
+    });
+    let client = stage.join();
+    shake(&mut stage, client, 5, |stage| {
+        stage.pad(client).jump = true.into()
+    });
+    assert_eq!(stage.take::<FromClient<Note>>(stage.server).len(), 20);
+    let avatar = stage.avatar(client);
+    assert_eq!(stage.seen(client, avatar), Some(Jumps(20)));
+}
+
+#[test]
+fn a_command_that_a_rollback_moves_to_another_tick_or_first_makes_is_sent_once() {
+    fn finish(
+        own: Query<(&Transform, &mut Jumps), With<TickInput<Pad>>>,
+        mut server: MessageWriter<ToServer<Note>>,
+    ) {
+        for (at, mut laps) in own {
+            if at.translation.x > 2.0 * (laps.0 + 1) as f32 {
+                laps.0 += 1;
+                server.write(ToServer::new(note(laps.0)));
+            }
+        }
+    }
+    let mut stage = Stage::new(serve(), |app| {
+        app.add_plugins(post)
+            .add_systems(FixedUpdate, finish.after(walk));
+    });
+    let client = stage.join();
+    let avatar = stage.avatar(client);
+    stage.pad(client).run = 1.0;
+    // A tailwind that the client does not know of has it cross each line sooner than it predicted.
+    for _ in 0..256 {
+        stage
+            .edit(avatar)
+            .get_mut::<Transform>()
+            .unwrap()
+            .translation
+            .x += 0.01;
+        stage.net.run_for(SECOND / 64);
+    }
+    stage.pad(client).run = 0.0;
+    stage.net.run_for(2 * SECOND);
+    let Jumps(laps) = stage.seen(client, avatar).unwrap();
+    let got = stage.take::<FromClient<Note>>(stage.server);
+    let got = Vec::from_iter(got.iter().map(|it| it.message.number));
+    assert!(laps >= 10);
+    assert_eq!(got, Vec::from_iter(1..=laps));
+}
+
+#[test]
+fn each_answer_to_a_message_is_sent_though_a_replay_reads_it_and_all_are_alike() {
+    fn answer(
+        (mut thuds, tick): (MessageReader<Thud>, Res<CurrentTick>),
+        mut server: MessageWriter<ToServer<Note>>,
+        mut log: ResMut<Log<bool>>,
+    ) {
+        for _ in thuds.read() {
+            log.push(tick.is_replay);
+            server.write(ToServer::new(note(0)));
+        }
+    }
+    let mut stage = Stage::new(serve(), |app| {
+        app.add_plugins(post)
+            .init_resource::<Log<bool>>()
+            .add_systems(FixedUpdate, answer);
+    });
+    let client = stage.join();
+    shake(&mut stage, client, 1, |stage| {
+        _ = stage.world(client).write_message(Thud)
+    });
+    assert!(stage.take::<bool>(client).contains(&true));
+    assert_eq!(stage.take::<FromClient<Note>>(stage.server).len(), 20);
+}
+
+#[test]
+fn commands_of_two_types_keep_their_order_while_they_wait() {
+    let mut stage = Stage::new(serve(), |app| {
+        app.add_client_message::<Thud>()
+            .add_plugins((post, record::<FromClient<Thud>>));
+    });
+    let client = stage.join();
+    let world = stage.world(client);
+    world.write_message(ToServer::new(Thud));
+    world.write_message_batch((0..30).map(|number| ToServer::new(note(number))));
+    stage.settle();
+    assert!(stage.take::<FromClient<Note>>(stage.server).len() < 30);
+    assert_eq!(stage.take::<FromClient<Thud>>(stage.server).len(), 1);
+}
+
+#[test]
+fn an_effect_outside_a_tick_is_reported_on_either_end() {
+    let mut stage = Stage::new(serve(), post);
+    let apps = [stage.server, stage.join()];
+    let avatar = stage.avatar(apps[1]);
+    for app in apps {
+        let entity = stage.copy(app, avatar).unwrap();
+        stage.world(app).write_message(Effect::new(entity, Thud));
+    }
+    stage.settle();
+    for app in apps {
+        let failed = stage.take::<SendFailed>(app);
+        assert!(matches!(&failed[..], [it] if it.error == SendError::OutsideTick));
+        assert_eq!(stage.take::<Thud>(app), []);
+    }
 }
 
 /// A jump makes a thud, or a note if the jumper has `Health`.

@@ -88,8 +88,6 @@ fn a_wire_form_and_a_client_keep_what_is_not_sent() {
     stage.settle();
     let copy = stage.copy(client, avatar).unwrap();
     stage.world(client).get_mut::<Lamp>(copy).unwrap().flicker = 9;
-    // It is registered, but the server's entity has none.
-    stage.world(client).entity_mut(copy).insert(Health(3));
     let before = stage.stats(client);
     stage.edit(avatar).insert(Lamp {
         power: 4,
@@ -103,8 +101,57 @@ fn a_wire_form_and_a_client_keep_what_is_not_sent() {
             flicker: 9
         })
     );
-    assert_eq!(stage.seen(client, avatar), Some(Health(3)));
     assert_eq!(stage.stats(client).since(&before).rollbacks, 1);
+}
+
+#[test]
+fn a_required_component_that_the_server_removed_is_gone_for_a_late_joiner_too() {
+    #[derive(Component, Clone, Debug, Delta)]
+    #[require(Health)]
+    struct Orc;
+    let mut stage = Stage::new(serve(), |app| _ = app.replicate::<Orc>());
+    let orcs =
+        [Prediction::default(), Prediction::Always].map(|it| stage.spawn((Orc, Predict(it))));
+    let early = stage.join();
+    assert_eq!(stage.all::<With<Health>>(early).len(), 2);
+    for orc in orcs {
+        stage.edit(orc).remove::<Health>();
+    }
+    for client in [early, stage.join()] {
+        assert_eq!(stage.all::<(With<Orc>, Without<Health>)>(client).len(), 2);
+    }
+}
+
+#[test]
+fn a_registered_component_that_a_client_inserts_is_removed_unless_it_is_for_drawing() {
+    let mut stage = Stage::new(serve(), |_| {});
+    let orc = stage.spawn(());
+    let client = stage.join();
+    let (avatar, before) = (stage.avatar(client), stage.stats(client));
+    let layer = ChildOf(stage.world(client).spawn_empty().id());
+    for entity in [orc, avatar] {
+        let copy = stage.copy(client, entity).unwrap();
+        let own = (Health(3), Transform::default(), layer.clone());
+        stage.world(client).entity_mut(copy).insert(own);
+    }
+    stage.settle();
+    assert_eq!(stage.all::<With<Health>>(client), []);
+    assert_eq!(
+        stage.all::<(With<Transform>, With<ChildOf>)>(client).len(),
+        2
+    );
+    assert_eq!(stage.stats(client).since(&before).rollbacks, 0);
+}
+
+#[test]
+fn a_servers_value_beyond_its_bounds_arrives_as_it_is() {
+    #[derive(Component, Clone, Debug, Delta, PartialEq)]
+    struct Sign(#[delta(range = 0..=100)] u8, #[delta(max_len = 4)] String);
+    let mut stage = Stage::new(serve(), |app| _ = app.replicate::<Sign>());
+    let sign = Sign(200, "too long".to_owned());
+    let post = stage.spawn(sign.clone());
+    let client = stage.join();
+    assert_eq!(stage.seen(client, post), Some(sign));
 }
 
 #[test]

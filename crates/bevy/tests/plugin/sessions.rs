@@ -7,10 +7,11 @@ use std::time::{Duration, Instant, SystemTime};
 use bevy::ecs::resource::IsResource;
 use bevy::ecs::system::RunSystemOnce;
 use bevy::prelude::*;
+use bevy::state::app::StatesPlugin;
 use tickwire_bevy::BevyGame;
 use tickwire_bevy::prelude::*;
 use tickwire_bevy::sim::{AppId, Network};
-use tickwire_bevy::tickwire::client::{ClientCore, ClientIo, DisconnectCause, IoRequest, Reason};
+use tickwire_bevy::tickwire::client::{ClientCore, ClientIo, IoRequest, Reason};
 use tickwire_bevy::tickwire::seal::Entropy;
 
 use crate::stage::*;
@@ -58,7 +59,7 @@ fn a_client_leaves_and_joins_again_with_nothing_left_behind() {
 }
 
 #[test]
-fn a_host_stops_and_starts_with_nothing_left_behind_and_its_client_comes_back() {
+fn a_host_stops_and_starts_with_nothing_left_behind_and_only_a_client_that_asked_waits_for_it() {
     let mut stage = Stage::new(serve(), |app| {
         let level = |mut commands: Commands| _ = commands.spawn((Replicated, Health(1)));
         let save = |player: On<Remove, Player>,
@@ -76,7 +77,8 @@ fn a_host_stops_and_starts_with_nothing_left_behind_and_its_client_comes_back() 
     stage.settle();
     let before = contents(&mut stage, host);
     stage.net.serve(host, serve().playing());
-    let client = stage.join();
+    let patient = (stage.connect()).configure(|config| config.reconnect.on_server_shutdown = true);
+    let (client, plain) = (stage.join_as(app(stage.more), patient), stage.join());
     assert_eq!(stage.state(host), ClientState::Connected);
 
     StopServer.apply(stage.on_server());
@@ -86,12 +88,13 @@ fn a_host_stops_and_starts_with_nothing_left_behind_and_its_client_comes_back() 
         *stage.on_server().resource::<State<ServerState>>(),
         ServerState::Stopped
     );
-    assert_eq!(stage.take::<Jumps>(host).len(), 2);
+    assert_eq!(stage.take::<Jumps>(host).len(), 3);
     assert_eq!(stage.state(client), ClientState::Reconnecting);
-    let cause = DisconnectCause::ServerDisconnect(Reason::ServerShutdown);
-    assert!(
-        matches!(&stage.connection(client).reason, Some(DisconnectReason::Lost(it)) if *it == cause)
-    );
+    assert_eq!(stage.state(plain), ClientState::Disconnected);
+    for app in [client, plain] {
+        let reason = &stage.connection(app).reason;
+        assert!(matches!(reason, Some(DisconnectReason::ServerStopped)));
+    }
     assert_eq!(stage.all::<With<NetworkId>>(client), []);
 
     stage.net.serve(host, serve().playing());
@@ -418,4 +421,34 @@ fn a_second_plugin_is_a_clear_error() {
 #[should_panic(expected = "needs a `TickwirePlugin<()>`")]
 fn a_network_refuses_an_app_with_another_input() {
     Network::<()>::new(1).add(app(|_| {}));
+}
+
+#[test]
+#[should_panic(expected = "before `Serve` or `Connect`")]
+fn registering_a_type_during_a_session_is_a_clear_error() {
+    let mut stage = Stage::new(serve(), |_| {});
+    stage.net[stage.server].replicate::<Mana>();
+}
+
+#[test]
+fn a_states_plugin_may_come_before_or_after() {
+    let plugin = TickwirePlugin::<()>::default;
+    let mut apps = [(); 2].map(|()| App::new());
+    apps[0].add_plugins((MinimalPlugins, StatesPlugin, plugin()));
+    apps[1].add_plugins((plugin(), MinimalPlugins, StatesPlugin));
+    for mut app in apps {
+        let count = |mut log: ResMut<Log<()>>| log.push(());
+        app.init_resource::<Log<()>>()
+            .add_systems(StateTransition, count);
+        app.finish();
+        app.update();
+        // At startup, and in the frame.
+        assert_eq!(app.world().resource::<Log<()>>().len(), 2);
+        serve().apply(app.world_mut());
+        app.update();
+        assert_eq!(
+            *app.world().resource::<State<ServerState>>(),
+            ServerState::Running
+        );
+    }
 }

@@ -16,7 +16,7 @@ pub(crate) const SPEED: f32 = 5.0;
 pub(crate) struct Pad {
     #[delta(range = -1.0..=1.0, step = 0.01)]
     pub(crate) run: f32,
-    pub(crate) jump: Press,
+    pub(crate) jump: InputPress,
     #[delta(via = Mapped<Option<Entity>>)]
     pub(crate) aim: Option<Entity>,
 }
@@ -102,7 +102,7 @@ pub(crate) struct Stage {
     pub(crate) net: Network<Pad>,
     pub(crate) server: AppId,
     pub(crate) address: SocketAddr,
-    more: fn(&mut App),
+    pub(crate) more: fn(&mut App),
 }
 
 impl Stage {
