@@ -5,12 +5,12 @@ use std::collections::VecDeque;
 use bevy::prelude::*;
 use bevy::state::state::FreelyMutableState;
 
+#[cfg(not(target_family = "wasm"))]
+use crate::Serve;
 use crate::game::Envelope;
 use crate::message::JoinValue;
 use crate::schema::Schema;
-use crate::{
-    ClientState, Connect, DisconnectReason, PlayerInput, Serve, ServerState, client, server,
-};
+use crate::{ClientState, Connect, DisconnectReason, PlayerInput, ServerState, client, server};
 
 /// A command that leaves the server, or stops trying to reach it. Every replicated entity is
 /// despawned. A host stops playing, and goes on serving.
@@ -35,6 +35,7 @@ pub fn is_client(state: Res<State<ClientState>>) -> bool {
 enum Order {
     Connect(Connect),
     Disconnect,
+    #[cfg(not(target_family = "wasm"))]
     Serve(Serve),
     StopServer,
 }
@@ -59,8 +60,11 @@ macro_rules! commands {
 commands! {
     Connect => Order::Connect,
     Disconnect => |_| Order::Disconnect,
-    Serve => Order::Serve,
     StopServer => |_| Order::StopServer,
+}
+#[cfg(not(target_family = "wasm"))]
+commands! {
+    Serve => Order::Serve,
 }
 
 pub(crate) fn carry_out<I: PlayerInput>(world: &mut World) {
@@ -79,9 +83,11 @@ pub(crate) fn carry_out<I: PlayerInput>(world: &mut World) {
         }
         match order {
             // The last server may still have the port.
+            #[cfg(not(target_family = "wasm"))]
             Order::Serve(_) if *world.resource::<State<ServerState>>() != ServerState::Stopped => {
                 return world.resource_mut::<Orders>().0.push_front(order);
             }
+            #[cfg(not(target_family = "wasm"))]
             Order::Serve(serve) => server::start::<I>(world, serve),
             Order::Connect(connect) => client::start::<I>(world, connect),
             Order::Disconnect | Order::StopServer => {}

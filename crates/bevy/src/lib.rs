@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![warn(missing_debug_implementations, missing_docs)]
+// A page cannot serve, but the game's code that it shares with a server still has to build.
+#![cfg_attr(target_family = "wasm", allow(unused))]
 
 mod client;
 mod component;
@@ -37,9 +39,11 @@ pub use self::registry::TickwireAppExt;
 pub use self::schema::SchemaMismatch;
 pub use self::server::{
     Away, ControlledBy, Controls, InRoom, Kick, LagCompensation, LocalPlayer, Lookout, OnTeam,
-    OwnedBy, Owns, Player, Predict, Priority, Rooms, Serve, ServerFailed, ServerState,
-    ServerStatus, Teleport, Viewpoint, Viewpoints, VisibleTo, VisibleToPlayers,
+    OwnedBy, Owns, Player, Predict, Priority, Rooms, ServerState, Teleport, Viewpoint, Viewpoints,
+    VisibleTo, VisibleToPlayers,
 };
+#[cfg(not(target_family = "wasm"))]
+pub use self::server::{Serve, ServerFailed, ServerStatus};
 pub use self::tick::{CurrentTick, replaying};
 pub use self::transform::Precision;
 
@@ -51,7 +55,6 @@ pub mod prelude {
         delta::{Delta, Press as InputPress},
         game::Prediction,
         replica::{Refusal, Room, Team, Visibility as Viewers},
-        server::Admission,
         transport::Conditions,
     };
 
@@ -61,9 +64,15 @@ pub mod prelude {
         CurrentTick, Disconnect, DisconnectReason, Disconnected, Effect, FrameInput, FromClient,
         InRoom, Interpolated, Kick, LagCompensation, LocalPlayer, Lookout, Mapped, NetworkId,
         OnTeam, OwnedBy, Owns, Player, PlayerInput, Precision, Predict, Predicted, Priority,
-        ReadInput, Replicated, Rooms, SchemaMismatch, SendFailed, Serve, ServerFailed, ServerState,
-        ServerStatus, StopServer, Teleport, TickInput, TickwireAppExt, TickwirePlugin,
-        TickwireSystems, ToClients, ToServer, Viewpoint, Viewpoints, VisibleTo, VisibleToPlayers,
-        WireForm, is_client, is_server, replaying,
+        ReadInput, Replicated, Rooms, SchemaMismatch, SendFailed, ServerState, StopServer,
+        Teleport, TickInput, TickwireAppExt, TickwirePlugin, TickwireSystems, ToClients, ToServer,
+        Viewpoint, Viewpoints, VisibleTo, VisibleToPlayers, WireForm, is_client, is_server,
+        replaying,
+    };
+    #[cfg(not(target_family = "wasm"))]
+    #[doc(no_inline)]
+    pub use {
+        crate::{Serve, ServerFailed, ServerStatus},
+        tickwire::server::Admission,
     };
 }

@@ -1,16 +1,17 @@
 //! The client and the server underneath: on real sockets, or lent by a simulation.
 
 use std::net::SocketAddr;
-use std::time::Instant;
 #[cfg(feature = "sim")]
 use std::{cell::RefCell, rc::Rc};
 
 use tickwire::client::Client;
 use tickwire::game::Request;
 use tickwire::replica::{PlayerId, World};
+#[cfg(not(target_family = "wasm"))]
 use tickwire::server::{PlayerStats, Server, ServerStats};
 #[cfg(feature = "sim")]
 use tickwire::sim::{ClientId, ServerId, Simulation};
+use web_time::Instant;
 
 use crate::{BevyGame, PlayerInput};
 
@@ -54,9 +55,36 @@ impl<I: PlayerInput> ClientLink<I> {
 }
 
 pub(crate) enum ServerLink<I: PlayerInput> {
+    #[cfg(not(target_family = "wasm"))]
     Real(Server<BevyGame<I>>),
     #[cfg(feature = "sim")]
     Simulated(SharedSimulation<I>, ServerId),
+    /// A page has none.
+    #[cfg(target_family = "wasm")]
+    Absent(std::convert::Infallible, std::marker::PhantomData<I>),
+}
+
+/// What a tick asks of it, so that the code around that needs no conditions.
+#[cfg(target_family = "wasm")]
+impl<I: PlayerInput> ServerLink<I> {
+    pub(crate) fn with_world<R>(&self, _: impl FnOnce(&mut World<BevyGame<I>>) -> R) -> R {
+        let Self::Absent(never, _) = self;
+        match *never {}
+    }
+
+    pub(crate) fn poll_request(&self) -> Option<Request<BevyGame<I>>> {
+        None
+    }
+
+    pub(crate) fn answer(&self, _: Request<BevyGame<I>>) {}
+
+    pub(crate) fn tick(&self) {}
+
+    pub(crate) fn shut_down(&self) {}
+
+    pub(crate) fn is_running(&self) -> bool {
+        false
+    }
 }
 
 /// Calls a method that a `Server` and a `ServerCore` have in common.
@@ -70,6 +98,7 @@ macro_rules! either {
     };
 }
 
+#[cfg(not(target_family = "wasm"))]
 impl<I: PlayerInput> ServerLink<I> {
     pub(crate) fn with_world<R>(&self, action: impl FnOnce(&mut World<BevyGame<I>>) -> R) -> R {
         match self {

@@ -13,7 +13,7 @@ use crate::connection::{self, Orders};
 use crate::registry::Registry;
 use crate::{
     ClientState, Connection, CurrentTick, Disconnected, FrameInput, PlayerInput, ReadInput,
-    SendFailed, ServerFailed, ServerState, client, server,
+    SendFailed, ServerState, client, server,
 };
 
 /// Makes an app a server, a client or a host of a game whose input is `I`. It does nothing until
@@ -71,9 +71,10 @@ impl<I: PlayerInput> Plugin for TickwirePlugin<I> {
             .init_non_send::<client::Client<I>>()
             .init_non_send::<server::Server<I>>()
             .add_message::<Disconnected>()
-            .add_message::<ServerFailed>()
             .add_message::<SendFailed>()
             .init_schedule(ReadInput);
+        #[cfg(not(target_family = "wasm"))]
+        app.add_message::<crate::ServerFailed>();
 
         use RunFixedMainLoopSystems::{BeforeFixedMainLoop, FixedMainLoop};
         let frame = (read_input::<I>, client::run_frame::<I>).chain();

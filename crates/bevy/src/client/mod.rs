@@ -99,7 +99,8 @@ pub(crate) fn end<I: PlayerInput>(world: &mut World, reason: DisconnectReason) {
     session.clear(world);
     (world.resource_mut::<Time<Fixed>>()).set_timestep(session.timestep);
     if let Some(client) = link.into_real() {
-        // Dropping it waits for a round trip, or for seconds if the server is gone.
+        // Dropping it waits for a round trip, or for seconds if the server is gone. A page has no
+        // threads and does not wait, so there the failure to start one drops it.
         let farewells = &mut world.non_send_mut::<Client<I>>().into_inner().farewells;
         farewells.retain(|thread| !thread.is_finished());
         farewells.extend(thread::Builder::new().spawn(move || drop(client)));

@@ -7,8 +7,11 @@ mod players;
 mod post;
 mod publish;
 mod rules;
+#[cfg(not(target_family = "wasm"))]
 mod serve;
 mod smooth;
+#[cfg(not(target_family = "wasm"))]
+mod status;
 
 use std::mem;
 use std::rc::Rc;
@@ -27,14 +30,17 @@ pub use self::access::{
     VisibleTo, VisibleToPlayers,
 };
 use self::params::Handle;
-pub use self::params::{LagCompensation, ServerStatus};
+pub use self::params::LagCompensation;
 use self::players::Roster;
 pub use self::players::{Away, Kick, LocalPlayer, Player, Rooms, Viewpoint, Viewpoints};
 use self::publish::Published;
 use self::rules::{Mailbox, Outgoing, Referee, open_join_data};
-pub use self::serve::{Serve, ServerFailed, ServerState};
+#[cfg(not(target_family = "wasm"))]
+pub use self::serve::{Serve, ServerFailed};
 use self::smooth::Smoothing;
 pub(crate) use self::smooth::{draw, undraw};
+#[cfg(not(target_family = "wasm"))]
+pub use self::status::ServerStatus;
 use crate::client::announce_end;
 use crate::connection::{enter, seal_join_data};
 use crate::link::ServerLink;
@@ -45,6 +51,18 @@ use crate::{
     BevyGame, ClientState, Connection, Controlled, DisconnectReason, PlayerInput, Replicated,
     input, tick,
 };
+
+/// Whether this app is a server.
+#[derive(States, Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum ServerState {
+    /// It is not.
+    #[default]
+    Stopped,
+    /// It is. Spawn the level in `OnEnter` of this.
+    Running,
+    /// Its entities are gone, and its clients are being told.
+    Stopping,
+}
 
 #[derive_where(Default)]
 pub(crate) struct Server<I: PlayerInput> {
@@ -86,6 +104,7 @@ fn with_session<I: PlayerInput, R>(
     Some(result)
 }
 
+#[cfg(not(target_family = "wasm"))]
 pub(crate) fn start<I: PlayerInput>(world: &mut World, mut serve: Serve) {
     let (schema, mailbox) = (Schema::of(world), Mailbox::default());
     let host = (serve.is_playing).then(|| seal_join_data(&schema, &serve.data));

@@ -1,4 +1,4 @@
-//! System parameters that ask the running server.
+//! The running server as systems reach it, and lag compensation.
 
 use std::net::SocketAddr;
 use std::rc::Rc;
@@ -8,6 +8,7 @@ use bevy::prelude::*;
 use derive_where::derive_where;
 use tickwire::game::{NetId, map_ids};
 use tickwire::replica::PlayerId;
+#[cfg(not(target_family = "wasm"))]
 use tickwire::server::{PlayerStats, ServerStats};
 
 use super::publish::Published;
@@ -20,8 +21,11 @@ pub(super) struct Handle(pub(super) Rc<dyn AnyServer>);
 
 pub(super) trait AnyServer {
     fn as_seen_by(&self, player: PlayerId, id: NetId) -> Option<EntityState>;
+    #[cfg(not(target_family = "wasm"))]
     fn address(&self) -> SocketAddr;
+    #[cfg(not(target_family = "wasm"))]
     fn stats(&self) -> ServerStats;
+    #[cfg(not(target_family = "wasm"))]
     fn player_stats(&self, player: PlayerId) -> Option<PlayerStats>;
 }
 
@@ -30,14 +34,17 @@ impl<I: PlayerInput> AnyServer for ServerLink<I> {
         self.with_world(|world| world.as_seen_by(player, id))
     }
 
+    #[cfg(not(target_family = "wasm"))]
     fn address(&self) -> SocketAddr {
         Self::address(self)
     }
 
+    #[cfg(not(target_family = "wasm"))]
     fn stats(&self) -> ServerStats {
         Self::stats(self)
     }
 
+    #[cfg(not(target_family = "wasm"))]
     fn player_stats(&self, player: PlayerId) -> Option<PlayerStats> {
         Self::player_stats(self, player)
     }
@@ -74,30 +81,5 @@ impl LagCompensation<'_, '_> {
             .downcast()
             .ok()
             .map(|component| *component)
-    }
-}
-
-/// The server's address and measurements. Each is `None` unless it is running.
-#[derive(SystemParam)]
-#[derive_where(Debug)]
-#[derive_where(skip_inner)]
-pub struct ServerStatus<'w> {
-    server: Option<NonSend<'w, Handle>>,
-}
-
-impl ServerStatus<'_> {
-    /// The bound address, with the real port if 0 was asked for.
-    pub fn address(&self) -> Option<SocketAddr> {
-        Some(self.server.as_ref()?.0.address())
-    }
-
-    /// The server's counters.
-    pub fn stats(&self) -> Option<ServerStats> {
-        Some(self.server.as_ref()?.0.stats())
-    }
-
-    /// The address, round trip and traffic of a connected client.
-    pub fn player_stats(&self, player: &Player) -> Option<PlayerStats> {
-        self.server.as_ref()?.0.player_stats(player.id())
     }
 }

@@ -1,4 +1,4 @@
-//! Asking for a server, and how it is going.
+//! Asking for a server.
 
 use std::any::{Any, TypeId};
 use std::sync::Arc;
@@ -14,18 +14,6 @@ use crate::link::ServerLink;
 use crate::message::JoinValue;
 use crate::schema::short_name;
 use crate::{BevyGame, PlayerInput};
-
-/// Whether this app is a server.
-#[derive(States, Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum ServerState {
-    /// It is not.
-    #[default]
-    Stopped,
-    /// It is. Spawn the level in `OnEnter` of this.
-    Running,
-    /// Its entities are gone, and its clients are being told.
-    Stopping,
-}
 
 /// Written when a [`Serve`] fails, as when its port is taken.
 #[derive(Message, Clone, Debug, Deref)]
@@ -107,7 +95,7 @@ impl Serve {
         self
     }
 
-    /// Has `finish` change the builder, as to give it a registry. `I` is the plugin's input.
+    /// Has `finish` change the builder, as to give it a registry or to take browsers. `I` is the plugin's input.
     pub fn builder<I: PlayerInput>(
         mut self,
         finish: impl FnOnce(ServerBuilder<BevyGame<I>>) -> ServerBuilder<BevyGame<I>>

@@ -13,6 +13,7 @@ use tickwire_bevy::prelude::*;
 use tickwire_bevy::sim::{AppId, Network};
 use tickwire_bevy::tickwire::client::{ClientCore, ClientIo, IoRequest, Reason};
 use tickwire_bevy::tickwire::seal::Entropy;
+use tickwire_bevy::tickwire::transport::Carrier;
 
 use crate::stage::*;
 
@@ -324,7 +325,7 @@ impl ClientIo<BevyGame<Pad>> for OwnSocket {
 
     fn carry_out(&mut self, core: &mut ClientCore<BevyGame<Pad>>, request: IoRequest) {
         if let IoRequest::DialGame(_) = request {
-            core.handle_game_opened(self.now());
+            core.handle_game_opened(self.now(), Carrier::UDP);
         }
     }
 }
