@@ -142,8 +142,8 @@ impl<G: Game> ServerCore<G> {
     #[cfg(feature = "tokio")]
     pub(crate) fn read_for_tick(&mut self, io: &mut impl ServerIo) {
         if !self.worlds[WorldId::FIRST].realm.has_begun_tick() {
-            let read = self.read(io, READ_BATCH);
-            *self.read_for_ticks.get_or_insert(0) += read;
+            let read = self.or_shut_down(|core| core.read(io, READ_BATCH));
+            *self.read_for_ticks.get_or_insert(0) += read.unwrap_or(0);
         }
     }
 
