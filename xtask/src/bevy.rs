@@ -5,6 +5,7 @@
 use anyhow::Result;
 
 use crate::process::{self, cargo_in};
+use crate::wasm;
 
 const DIR: &str = "crates/bevy";
 
@@ -24,9 +25,11 @@ pub(crate) fn check() -> Result<()> {
     process::run(&mut cargo_in(DIR, "test --workspace"))
 }
 
-/// The rest, which takes too long for CI: builds and lints the games with their windows, and
-/// plays both without one.
+/// The rest, which takes too long for CI: checks that the plugin builds for a browser, builds and
+/// lints the games with their windows, and plays both without one.
 pub(crate) fn run() -> Result<()> {
+    let for_browser = "check --package tickwire-bevy --features bevy/web";
+    process::run(&mut wasm::cargo(DIR, for_browser)?)?;
     process::run(&mut cargo_in(
         DIR,
         "test --workspace --all-features --test ball --test dots -- --include-ignored --nocapture",
