@@ -101,7 +101,7 @@ pub struct JoinInfo {
     pub player: Option<PlayerId>,
     /// The character in play; `None` is the default one.
     pub character_id: Option<String>,
-    /// Where the client asked to go, or was sent.
+    /// Where the client is. In plain protocol 3, which does not say, it is where it asked to go.
     pub destination: Destination,
     /// The game server's address.
     pub server: Endpoint,

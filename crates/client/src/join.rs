@@ -297,6 +297,9 @@ impl<G: Game> Join<G> {
         }
         self.info.protocol_version = welcome.protocol_version;
         self.info.user_id = welcome.user_id;
+        if !welcome.map_id.is_empty() {
+            self.info.destination.map_id = welcome.map_id;
+        }
         self.info.player = (welcome.player_id > 0).then_some(PlayerId::new(welcome.player_id));
         self.info.character_id = non_empty(welcome.character_id);
         self.info.tick_rate = TickRate::new(welcome.tick_rate);

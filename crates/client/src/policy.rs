@@ -46,6 +46,9 @@ impl Retry {
                 hop: Hop::Gateway,
                 cause: DisconnectCause::Kicked(_),
             } => Self::Never,
+            // A page cannot tell a busy server's refusal from a wrong address, and its own loading may
+            // have used up the time.
+            E::Unreachable { hop: Hop::Game, .. } if cfg!(browser) => Self::Join,
             E::Auth(AuthError::Unavailable(_))
             | E::Unreachable { .. }
             | E::GatewayTimeout { .. }

@@ -1,6 +1,7 @@
 //! The game hop: WebTransport if it works, and otherwise the WebSocket that told where to try it.
 
 use std::future::poll_fn;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -153,14 +154,8 @@ async fn open(address: Endpoint, tries_webtransport: bool) -> Result<Channel, St
     let Some(port) = hello.port.filter(|_| tries_webtransport) else {
         return Ok(Channel::WebSocket(socket));
     };
-    let mut attempt = pin!(WebTransport::open(address.with_port(port), hello.hashes));
-    let mut patience = pin!(sleep(
-        (started.elapsed() * 3).clamp(PATIENCE[0], PATIENCE[1])
-    ));
-    let outcome = poll_fn(|context| match attempt.as_mut().poll(context) {
-        Poll::Ready(outcome) => Poll::Ready(outcome.map_err(|error| describe(&error))),
-        Poll::Pending => (patience.as_mut().poll(context)).map(|()| Err("no answer".to_owned())),
-    });
+    let patience = (started.elapsed() * 3).clamp(PATIENCE[0], PATIENCE[1]);
+    let outcome = try_webtransport(address.with_port(port), hello.hashes, patience);
     Ok(match outcome.await {
         Ok(session) => Channel::WebTransport(session),
         Err(cause) => {
@@ -168,6 +163,40 @@ async fn open(address: Endpoint, tries_webtransport: bool) -> Result<Channel, St
             Channel::WebSocket(socket)
         }
     })
+}
+
+async fn try_webtransport(
+    address: Endpoint,
+    hashes: Vec<[u8; 32]>,
+    patience: Duration,
+) -> Result<WebTransport, String> {
+    // Chromium takes `localhost` for `::1` alone here. A hash holds for any name.
+    let is_localhost = address.is_loopback() && address.literal().is_none() && !hashes.is_empty();
+    let ipv4 = is_localhost.then(|| SocketAddr::from((Ipv4Addr::LOCALHOST, address.port())).into());
+    let open = |address| Box::pin(WebTransport::open(address, hashes.clone()));
+    let mut attempts = Vec::from_iter(ipv4.into_iter().chain([address]).map(open));
+    let mut time_out = pin!(sleep_while_running(patience));
+    poll_fn(|context| {
+        for nth in (0..attempts.len()).rev() {
+            match attempts[nth].as_mut().poll(context) {
+                Poll::Ready(Err(_)) if attempts.len() > 1 => drop(attempts.remove(nth)),
+                Poll::Ready(outcome) => return Poll::Ready(outcome.map_err(|it| describe(&it))),
+                Poll::Pending => {}
+            }
+        }
+        (time_out.as_mut().poll(context)).map(|()| Err("no answer".to_owned()))
+    })
+    .await
+}
+
+/// Hardly counts the time in which the page is busy, as with loading, since it then hears nothing.
+async fn sleep_while_running(mut span: Duration) {
+    const STEP: Duration = Duration::from_millis(100);
+    while !span.is_zero() {
+        let started = Instant::now();
+        sleep(STEP).await;
+        span = span.saturating_sub(started.elapsed().min(STEP * 5));
+    }
 }
 
 impl Channel {

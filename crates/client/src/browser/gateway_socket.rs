@@ -12,6 +12,8 @@ use crate::{ClientCore, GatewayEnd};
 pub(super) struct GatewaySocket {
     tls: bool,
     socket: Option<WebSocket>,
+    /// Where to try TLS if a plain socket does not open: a gateway on this machine may have it on.
+    second_try: Option<Endpoint>,
     /// What was written while it was opening: a login, and heartbeats until that times out.
     unsent: Vec<u8>,
 }
@@ -21,13 +23,19 @@ impl GatewaySocket {
         Self {
             tls,
             socket: None,
+            second_try: None,
             unsent: Vec::new(),
         }
     }
 
     pub(super) fn dial<G: Game>(&mut self, address: &Endpoint, core: &mut ClientCore<G>) {
         self.close();
-        match WebSocket::open(address, self.tls) {
+        self.second_try = (!self.tls && address.is_loopback()).then(|| address.clone());
+        self.open(address, self.tls, core);
+    }
+
+    fn open<G: Game>(&mut self, address: &Endpoint, tls: bool, core: &mut ClientCore<G>) {
+        match WebSocket::open(address, tls) {
             Ok(socket) => self.socket = Some(socket),
             Err(cause) => self.end(GatewayEnd::Unreachable(cause), core),
         }
@@ -52,7 +60,10 @@ impl GatewaySocket {
             match message {
                 Ok(bytes) => core.handle_gateway_bytes(Instant::now(), &bytes),
                 Err(_) if socket.has_opened() => self.end(GatewayEnd::Closed, core),
-                Err(cause) => self.end(GatewayEnd::Unreachable(cause), core),
+                Err(cause) => match self.second_try.take() {
+                    Some(address) => self.open(&address, true, core),
+                    None => self.end(GatewayEnd::Unreachable(cause), core),
+                },
             }
         }
     }

@@ -171,6 +171,7 @@ impl<G: Game> ServerCore<G> {
                 let is_lost_one = (application.request.lost_slot).is_none_or(|it| it == slot.id);
                 let welcome = JoinWelcome {
                     player_id: player.get(),
+                    map_id: instance.key.map_id().to_owned(),
                     tick: instance.realm.world().tick().0,
                     snapshot_interval: cx.config.snapshot_interval(),
                     user_id: slot.user_id.clone(),

@@ -77,6 +77,9 @@ pub struct JoinWelcome {
     /// The id by which the game's rules know the player.
     #[prost(uint64, tag = "8")]
     pub player_id: u64,
+    /// The map that the player is on, which the server may have chosen.
+    #[prost(string, tag = "9")]
+    pub map_id: ::prost::alloc::string::String,
 }
 /// The player's slot, and the server's limits that the client has to keep to.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]

@@ -58,6 +58,7 @@ pub(super) fn script(tape: &mut Tape) {
     pair.up("The switch: join_confirm is in the client's first lane packet.");
     pair.server().mark_authenticated();
     let welcome = JoinWelcome {
+        map_id: String::new(),
         tick: 70_000,
         snapshot_interval: 4,
         user_id: "ann".into(),

@@ -183,8 +183,10 @@ fn a_client_that_names_no_map_gets_the_first_that_is_open_to_everyone() {
     let mut site = Site::new(1);
     let server = site.sim.add_server(site.diary.server()).unwrap();
     let direct = || ClientBuilder::direct_as(Halls(1), server.address(), "ann");
-    site.add(direct());
+    let ann = site.add(direct());
     site.sim.run_for(SECOND);
+    let joined = site.sim.client(ann).join_info().unwrap();
+    assert_eq!(joined.destination.map_id, "lobby");
     let lost = site.add(direct().destination("nowhere"));
     site.sim.run_for(SECOND);
     assert_eq!(

@@ -136,7 +136,9 @@ impl Browser {
         } else {
             command.args(CHROMIUM_FLAGS.split_whitespace());
             command.arg(format!("--user-data-dir={}", profile.path().display()));
-            let rules = format!("MAP {FAR_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.*");
+            let rules = format!(
+                "MAP {FAR_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.*, EXCLUDE localhost"
+            );
             command.arg(format!("--host-resolver-rules={rules}"));
             // It does not start as root with its sandbox on.
             #[cfg(unix)]

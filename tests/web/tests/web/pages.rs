@@ -112,7 +112,9 @@ fn a_page_plays_on_a_bad_link_and_falls_back_when_udp_stops() {
     let server = server();
     let link = Conditions::from_round_trip(SECOND / 10, SECOND / 200, 0.02);
     let relay = Relay::to(server.local_addr(), link);
-    let mut page = joined(relay.address, "WebTransport");
+    // It is busy for longer than WebTransport gets, just as that opens.
+    let mut page = Page::open(&format!("loading {}", relay.address));
+    page.hear("joined map_01 WebTransport New");
     walk_cleanly(&mut page, &server);
     exchange_messages(&mut page, &server);
 
@@ -144,7 +146,8 @@ fn a_page_falls_back_by_itself_and_reconnects() {
 #[ignore = "needs a browser"]
 fn a_hidden_tab_stands_still_stays_joined_and_is_smooth_on_return() {
     let server = server();
-    let mut page = joined(server.local_addr(), "WebTransport");
+    let address = format!("localhost:{}", server.local_addr().port());
+    let mut page = joined(address, "WebTransport");
     page.order("walk 1");
     wait_for("its walk", || {
         (place_of(&server, "page") > 1.0).then_some(())
@@ -234,6 +237,9 @@ fn a_page_logs_in_changes_maps_and_downloads_content() {
         let secure = gateway(web);
         page.order(&format!("login {FAR_HOST}:{}", secure.local_addr().port()));
         page.hear(" Verified");
+        page.order(&format!("login {}", secure.local_addr()));
+        let joins = |it: &Value| it["log"].to_string().matches("joined map_01").count();
+        page.wait("a login over TLS on loopback", |it| joins(it) == 4);
     }
 }
 

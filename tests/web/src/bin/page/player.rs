@@ -10,6 +10,7 @@ use tickwire::client::{AuthProvider, AuthRequest, ContentClient, ContentConfig, 
 use tickwire::prelude::*;
 use tickwire_web_tests::{Thing, Yard};
 use wasm_bindgen::prelude::*;
+use web_sys::js_sys::Date;
 use web_sys::{MessageEvent, WebSocket, Window};
 
 #[derive(Default)]
@@ -63,6 +64,14 @@ fn obey(shared: &Shared, order: &str) {
     match (&words[..], &mut player.client) {
         (["status"], _) => {}
         (["direct", address], _) => player.connect(ClientBuilder::direct_as(Yard, address, "page")),
+        (["loading", address], _) => {
+            player.connect(ClientBuilder::direct_as(Yard, address, "page"));
+            wasm_bindgen_futures::spawn_local(async {
+                TimeoutFuture::new(150).await;
+                let until = Date::now() + 3000.0;
+                while Date::now() < until {}
+            });
+        }
         (["slow", address], _) => {
             let client = ClientBuilder::direct_as(Yard, address, "page");
             player.connect(client.conditions(Conditions::mobile()));
