@@ -33,8 +33,8 @@ pub enum EndpointError {
     /// The port is not a decimal number from 1 to 65535.
     #[error("the port of {0:?} is not a number from 1 to 65535")]
     InvalidPort(String),
-    /// The host holds something other than visible ASCII, or a stray bracket.
-    #[error("the host of {0:?} is not a name or an IP address")]
+    /// The host holds something other than visible ASCII, a stray bracket, or a slash as a URL does.
+    #[error("the host of {0:?} is not a name or an IP address; write it as host:port")]
     InvalidHost(String),
 }
 
@@ -132,7 +132,7 @@ impl FromStr for Endpoint {
         };
         let bracketed = host.strip_prefix('[').and_then(|h| h.strip_suffix(']'));
         let host = bracketed.unwrap_or(host);
-        if host.contains(|c: char| !c.is_ascii_graphic() || matches!(c, '[' | ']')) {
+        if host.contains(|c: char| !c.is_ascii_graphic() || matches!(c, '[' | ']' | '/')) {
             return Err(EndpointError::InvalidHost(text.to_owned()));
         }
         Ok(Self {
@@ -211,6 +211,7 @@ mod tests {
         for text in ["eu1:0", "eu1:+5", "eu1:-5", "eu1: 5", "eu1:65536", "[::1]"] {
             assert_eq!(error(text), EndpointError::InvalidPort(text.into()));
         }
+        assert!(matches!(error("ws://eu1:5"), EndpointError::InvalidHost(_)));
         assert!(!error("eu1\x1b[2J:5").to_string().contains('\x1b'));
     }
 }

@@ -52,7 +52,7 @@ pub(super) struct Common {
 pub(super) struct Web {
     /// Also take players in browsers, at the same addresses. A game server then listens for TCP on
     /// its port, and for UDP on the next
-    #[arg(long, env = "TICKWIRE_WEB")]
+    #[arg(long, env = "TICKWIRE_WEB", value_parser = clap::builder::BoolishValueParser::new())]
     web: bool,
     /// The sites whose pages may connect, such as https://game.example, or * for any [default: only
     /// pages from localhost]

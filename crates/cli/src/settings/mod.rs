@@ -197,7 +197,8 @@ impl File<'_> {
 fn words(arg: &Arg, value: &DeValue<'_>) -> Result<String, String> {
     // As a number, a secret such as 0x10 or 1_0 would not be what was written.
     let is_secret = arg.is_hide_env_values_set();
-    let is_list = arg.get_value_parser().type_id() == TypeId::of::<tickwire::seal::Secrets>();
+    let is_secrets = arg.get_value_parser().type_id() == TypeId::of::<tickwire::seal::Secrets>();
+    let separator = (arg.get_value_delimiter()).or(is_secrets.then_some(END_OF_ITEM));
     match value {
         DeValue::String(text) => Ok(text.to_string()),
         DeValue::Integer(number) if !is_secret => {
@@ -207,13 +208,11 @@ fn words(arg: &Arg, value: &DeValue<'_>) -> Result<String, String> {
         }
         DeValue::Float(number) if !is_secret => Ok(number.as_str().to_owned()),
         DeValue::Boolean(on) if !is_secret => Ok(on.to_string()),
-        DeValue::Array(items) if is_list => {
+        DeValue::Array(items) if separator.is_some() => {
             let texts: Option<Vec<_>> = items.iter().map(|item| item.get_ref().as_str()).collect();
             let texts = texts.ok_or("expected a list of text in quotes")?;
-            Ok(texts
-                .iter()
-                .map(|text| format!("{text}{END_OF_ITEM}"))
-                .collect())
+            let items = texts.iter().flat_map(|text| text.chars().chain(separator));
+            Ok(items.collect())
         }
         _ if is_secret => Err("expected text in quotes".to_owned()),
         other => Err(format!(

@@ -181,7 +181,19 @@ fn one_flag_lets_listed_pages_in_at_the_usual_addresses() {
         stream.read_exact(&mut head).unwrap();
         String::from_utf8_lossy(&head[9..]).into_owned()
     };
-    let served = Served::on_free_ports("--web --web-origins https://a.example,https://b.example");
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("tickwire.toml");
+    std::fs::write(
+        &path,
+        "web-origins = ['https://a.example', 'https://b.example']",
+    )
+    .unwrap();
+    let mut command = serve("127.0.0.1:0", "127.0.0.1:0", "");
+    let served = Served::start(
+        command
+            .env("TICKWIRE_CONFIG", &path)
+            .env("TICKWIRE_WEB", "1"),
+    );
     for address in [&served.gateway, &served.game] {
         assert_eq!(status(address, "https://b.example"), "101");
         assert_eq!(status(address, "http://localhost"), "403");
@@ -191,5 +203,5 @@ fn one_flag_lets_listed_pages_in_at_the_usual_addresses() {
         "127.0.0.1:0",
         "--web --web-origins a.example",
     );
-    assert_fails(&mut pathless, 1, "such as `https://game.example`");
+    assert_fails(&mut pathless, 1, r#"not "a.example""#);
 }

@@ -1,8 +1,10 @@
 //! The game hop: WebTransport if it works, and otherwise the WebSocket that told where to try it.
 
+use std::cell::RefCell;
 use std::future::poll_fn;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::{Pin, pin};
+use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -23,20 +25,19 @@ const PATIENCE: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(4)]
 /// How long joins go straight to the WebSocket after WebTransport has failed.
 const FALLBACK_SPAN: Duration = Duration::from_secs(300);
 
+type Failure = Rc<RefCell<Option<(String, Instant)>>>;
+
 pub(super) struct GameSocket {
     state: State,
     /// The host at which WebTransport last failed, and when.
-    failed: Option<(String, Instant)>,
+    failed: Failure,
     conditioned: Option<Conditioned>,
     last_words: Option<LastWords>,
 }
 
 enum State {
     Closed,
-    Opening(
-        String,
-        Pin<Box<dyn Future<Output = Result<Channel, String>>>>,
-    ),
+    Opening(Pin<Box<dyn Future<Output = Result<Channel, String>>>>),
     /// With the simulated network's way out and way in, if there is one.
     Open(Channel, Option<Box<[Conditioner; 2]>>),
 }
@@ -50,16 +51,14 @@ impl GameSocket {
     pub(super) fn new(conditioned: Option<Conditioned>) -> Self {
         Self {
             state: State::Closed,
-            failed: None,
+            failed: Failure::default(),
             conditioned,
             last_words: None,
         }
     }
 
     pub(super) fn dial(&mut self, address: Endpoint) {
-        (self.failed).take_if(|(host, at)| host != address.host() || at.elapsed() > FALLBACK_SPAN);
-        let host = address.host().to_owned();
-        self.state = State::Opening(host, Box::pin(open(address, self.failed.is_none())));
+        self.state = State::Opening(Box::pin(open(address, Rc::clone(&self.failed))));
     }
 
     pub(super) fn close(&mut self) {
@@ -113,11 +112,8 @@ impl GameSocket {
         core: &mut ClientCore<G>,
         context: &mut Context<'_>,
     ) -> Poll<Result<(), String>> {
-        if let State::Opening(host, opening) = &mut self.state {
+        if let State::Opening(opening) = &mut self.state {
             let channel = ready!(opening.as_mut().poll(context))?;
-            if matches!(channel, Channel::WebSocket(_)) {
-                self.failed.get_or_insert((host.clone(), Instant::now()));
-            }
             core.handle_game_opened(Instant::now(), channel.carrier());
             let paths = self.conditioned.as_ref().and_then(Conditioned::paths);
             self.state = State::Open(channel, paths.map(Box::new));
@@ -145,13 +141,16 @@ impl GameSocket {
     }
 }
 
-async fn open(address: Endpoint, tries_webtransport: bool) -> Result<Channel, String> {
+async fn open(address: Endpoint, failed: Failure) -> Result<Channel, String> {
     let started = Instant::now();
     // The link encrypts for itself, so this needs TLS only where the page does.
     let socket = WebSocket::open(&address, uses_tls(&address, true))?;
     let hello = poll_fn(|context| socket.poll_recv(context)).await?;
     let hello = Hello::decode(&hello).ok_or("it is not a game server of this version")?;
-    let Some(port) = hello.port.filter(|_| tries_webtransport) else {
+    let host = address.host().to_owned();
+    let is_recent = |(at, when): &(String, Instant)| *at == host && when.elapsed() < FALLBACK_SPAN;
+    let Some(port) = (hello.port).filter(|_| !failed.borrow().as_ref().is_some_and(is_recent))
+    else {
         return Ok(Channel::WebSocket(socket));
     };
     let patience = (started.elapsed() * 3).clamp(PATIENCE[0], PATIENCE[1]);
@@ -160,6 +159,7 @@ async fn open(address: Endpoint, tries_webtransport: bool) -> Result<Channel, St
         Ok(session) => Channel::WebTransport(session),
         Err(cause) => {
             tracing::info!(cause, "WebTransport failed; falling back to a WebSocket");
+            failed.replace(Some((host, Instant::now())));
             Channel::WebSocket(socket)
         }
     })

@@ -17,7 +17,8 @@ use web_sys::{
 
 use super::{describe, sleep};
 
-/// Datagrams that the browser holds in each direction. By default it keeps one.
+/// Datagrams that the browser holds in each direction. By default it holds one, and so sends
+/// only one between two frames of a busy page.
 const QUEUE: u32 = 256;
 const ECHO_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -78,8 +79,13 @@ impl WebTransport {
         JsFuture::from(session.0.ready()).await?;
 
         let datagrams = session.0.datagrams();
-        // The standard renamed it, and browsers have one or the other.
-        for name in ["incomingHighWaterMark", "incomingMaxBufferedDatagrams"] {
+        // The standard renamed them, and browsers have one pair or the other.
+        for name in [
+            "incomingHighWaterMark",
+            "incomingMaxBufferedDatagrams",
+            "outgoingHighWaterMark",
+            "outgoingMaxBufferedDatagrams",
+        ] {
             set(&datagrams, name, QUEUE.into())?;
         }
         let writable = datagrams

@@ -229,9 +229,10 @@ impl Path {
 
     pub(crate) fn set_conditions(
         &mut self,
-        conditions: Conditions,
+        mut conditions: Conditions,
         clock: Clock,
     ) -> Result<(), SimError> {
+        conditions.websocket = self.conditions().websocket;
         self.conditioner.set_conditions(conditions)?;
         // A WebSocket holds its datagrams through a blackout.
         self.schedule(clock);

@@ -12,6 +12,8 @@ use web_time::SystemTime;
 pub struct FaultConfig {
     /// How many clients play. Default: 4.
     pub clients: u16,
+    /// How many of them play over a WebSocket, as a browser may. Default: 0.
+    pub websocket_clients: u16,
     /// How many servers stand behind the gateway. With more than one, leave `server_id` unset.
     /// Default: 1.
     pub servers: u8,
@@ -36,6 +38,7 @@ impl Default for FaultConfig {
     fn default() -> Self {
         Self {
             clients: 4,
+            websocket_clients: 0,
             servers: 1,
             faults: Fault::ALL.to_vec(),
             share: 0.5,

@@ -131,7 +131,9 @@ impl<'t, G: Game> FaultRun<'t, G> {
             let name = format!("player-{number}");
             let classic = self.trial.adapter().is_some() && self.dice.chance(0.5);
             let client = self.next_client(&name, classic);
-            let client = self.sim.add_client(client, Conditions::default())?;
+            let mut link = Conditions::default();
+            link.websocket = number <= self.config.websocket_clients;
+            let client = self.sim.add_client(client, link)?;
             let mut simulation = self.trial.simulation();
             self.sim.set_late_script(client, move |_, client| {
                 while let Some(mut request) = client.poll_request() {

@@ -39,7 +39,7 @@ pub struct Conditions {
     pub blackout: bool,
     /// Makes the path a WebSocket, which drops nothing and keeps order. A loss then holds up all that
     /// follows for a round trip, the queue has no end, and a blackout is waited out. In the
-    /// simulator, set it before the client joins.
+    /// simulator, a client keeps the value that it was added with.
     pub websocket: bool,
 }
 

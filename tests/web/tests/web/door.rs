@@ -106,6 +106,22 @@ async fn a_page_from_elsewhere_is_refused_on_every_port() {
     );
 }
 
+#[tokio::test]
+async fn a_gateway_closes_a_websocket_that_floods_it_with_pings() {
+    let gateway = GatewayBuilder::new(Arc::new(MemoryRegistry::new())).web(WebConfig::default());
+    let gateway = gateway.bind("127.0.0.1:0").unwrap();
+    let stream = TcpStream::connect(gateway.local_addr()).await.unwrap();
+    let mut socket = upgrade(stream, LOCAL_PAGE).await.unwrap();
+    let mut answered = 0;
+    while socket.send(Message::Ping(Default::default())).await.is_ok()
+        && socket.next().await.is_some_and(|it| it.is_ok())
+    {
+        answered += 1;
+        assert!(answered < 1000);
+    }
+    assert!(answered >= 10);
+}
+
 #[test]
 fn a_gateway_that_takes_browsers_still_takes_native_clients() {
     let registry = Arc::new(MemoryRegistry::new());

@@ -179,6 +179,21 @@ fn a_hidden_tab_stands_still_stays_joined_and_is_smooth_on_return() {
 
 #[test]
 #[ignore = "needs a browser"]
+fn a_page_with_slow_frames_builds_no_queue() {
+    let server = yard(WebConfig::default()).configure(|it| it.transport.max_blob_len = 1 << 20);
+    let server = server.bind("127.0.0.1:0").unwrap();
+    let mut page = joined(server.local_addr(), "WebTransport");
+    page.order("frames 100");
+    page.order("upload");
+    wait_ticks(&server, 5);
+    let round_trip = count(&page.status(), "rtt_ms");
+    println!("with frames of 100 ms, the round trip was {round_trip} ms");
+    assert!(round_trip < 1000);
+    page.hear("uploaded");
+}
+
+#[test]
+#[ignore = "needs a browser"]
 fn a_closed_tab_leaves_at_once() {
     for transport in ["WebTransport", "WebSocket"] {
         let mut web = WebConfig::default();

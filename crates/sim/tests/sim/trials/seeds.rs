@@ -16,10 +16,11 @@ fn crowd() -> FaultConfig {
     config
 }
 
-/// A third of the seeds have two servers, and a sixth three.
+/// A third of the seeds have two servers, and a sixth three. A tenth have players on WebSockets.
 fn config_for(seed: u64) -> FaultConfig {
     let mut config = (seed % 7 == 6).then(crowd).unwrap_or_default();
     config.servers = [1, 2, 1, 2, 1, 3][(seed + seed / 12) as usize % 6];
+    config.websocket_clients = if seed % 10 == 9 { 2 } else { 0 };
     config
 }
 

@@ -13,7 +13,7 @@ use crate::rate::RateLimiter;
 use crate::{ConfigError, Rate};
 
 const WARNINGS: Rate = Rate::new(1, Duration::from_secs(10), 1);
-const RULE: &str = "`*`, or a scheme and a host with no path, such as `https://game.example`";
+const RULE: &str = "`*`, or a page's scheme and host with no path, such as `https://game.example`";
 
 /// The origins of a [`WebConfig`](super::WebConfig), checked.
 #[derive(Debug)]
@@ -32,10 +32,17 @@ enum Allowed {
 impl Origins {
     /// Fails if an entry is not an origin.
     pub fn new(entries: &[String]) -> Result<Self, ConfigError> {
-        let named = entries.iter().filter(|entry| entry.trim() != "*");
-        let listed: Option<Vec<_>> = named.map(|entry| parse(entry)).collect();
-        let allowed = match listed.ok_or(ConfigError::new("web.origins", RULE))? {
-            listed if listed.len() < entries.len() => Allowed::Any,
+        let entries = entries
+            .iter()
+            .map(|it| it.trim())
+            .filter(|it| !it.is_empty());
+        let listed = entries.clone().filter(|entry| *entry != "*").map(|entry| {
+            parse(entry).ok_or_else(|| {
+                ConfigError::new("web.origins", format!("{RULE}, and not {entry:?}"))
+            })
+        });
+        let allowed = match listed.collect::<Result<Vec<_>, _>>()? {
+            listed if listed.len() < entries.count() => Allowed::Any,
             listed if listed.is_empty() => Allowed::Loopback,
             listed => Allowed::Listed(listed),
         };
@@ -66,7 +73,8 @@ fn parse(text: &str) -> Option<Url> {
     let mut url = Url::parse(text.trim()).ok()?;
     let is_bare = matches!(url.path(), "" | "/")
         && url.query().or(url.fragment()).is_none()
-        && url.username().is_empty();
+        && url.username().is_empty()
+        && !matches!(url.scheme(), "ws" | "wss");
     url.set_path("/");
     (is_bare && url.host_str().is_some_and(|host| !host.contains('*'))).then_some(url)
 }
@@ -90,7 +98,7 @@ mod tests {
 
     #[test]
     fn by_default_only_pages_of_this_machine_get_in() {
-        let origins = origins(&[]).unwrap();
+        let origins = origins(&[" "]).unwrap();
         for page in [
             "http://localhost:8080",
             "https://127.0.0.1",
@@ -126,7 +134,7 @@ mod tests {
             "localhost:8080",
             "https://game.example/play",
             "https://*.example",
-            "",
+            "wss://game.example",
         ] {
             assert!(origins(&["*", entry]).is_err(), "{entry}");
         }

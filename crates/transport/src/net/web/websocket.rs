@@ -17,13 +17,15 @@ use tokio_tungstenite::tungstenite::http::StatusCode;
 use tokio_tungstenite::tungstenite::http::header::ORIGIN;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_util::io::{CopyToBytes, SinkWriter, StreamReader};
+use web_time::Instant;
 
 use super::Origins;
 use super::door::{Inlet, Pass, Sink, Turnstile};
 use crate::browser::Hello;
 use crate::net::tcp::Acceptor;
+use crate::rate::RateLimiter;
 use crate::stream::MAX_INBOUND;
-use crate::{ByteStream, Carrier, TlsServer, Transport};
+use crate::{ByteStream, Carrier, Rate, TlsServer, Transport};
 
 /// Datagrams that wait for one socket. It holds a link's two windows of segments.
 const QUEUE: usize = 512;
@@ -31,6 +33,8 @@ const QUEUE: usize = 512;
 const TLS_HANDSHAKE: u8 = 0x16;
 /// The largest message to a gateway. A client writes a frame or two in each.
 const MAX_STREAM_MESSAGE: usize = 64 << 10;
+/// How fast it takes pings and the like.
+const IDLE_MESSAGES: Rate = Rate::per_second(5);
 
 pub(super) async fn serve(
     mut acceptor: Acceptor,
@@ -114,8 +118,18 @@ pub async fn accept_byte_stream<S: AsyncRead + AsyncWrite + Unpin>(
 ) -> io::Result<impl AsyncRead + AsyncWrite + Unpin + use<S>> {
     let socket = accept(stream, MAX_STREAM_MESSAGE, |origin| origins.admit(origin)).await?;
     let (writer, reader) = socket.split();
-    let binary = |message: Message| ready(Ok(message.is_binary().then(|| message.into_data())));
-    let reader = StreamReader::new(reader.try_filter_map(binary).map_err(io::Error::other));
+    // The gateway counts only the frames that it is given.
+    let mut idle = RateLimiter::new(IDLE_MESSAGES);
+    let reader = reader
+        .map_err(io::Error::other)
+        .try_filter_map(move |message| {
+            ready(match message {
+                Message::Binary(bytes) if !bytes.is_empty() => Ok(Some(bytes)),
+                _ if idle.take(Instant::now()) => Ok(None),
+                _ => Err(io::Error::other("too many messages that hold no frame")),
+            })
+        });
+    let reader = StreamReader::new(reader);
     let writer = (writer.sink_map_err(io::Error::other))
         .with(|bytes: Bytes| ready(io::Result::Ok(Message::Binary(bytes))));
     Ok(tokio::io::join(

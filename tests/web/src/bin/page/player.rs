@@ -19,6 +19,8 @@ struct Player {
     /// Walks to and fro if it is `None`.
     direction: Option<i8>,
     frames: u32,
+    /// How long each frame takes.
+    frame_millis: f64,
     /// What has happened, in words.
     log: Vec<String>,
     /// For each of the frames since it was last cleared, a cart's drawn place and its latest.
@@ -68,8 +70,7 @@ fn obey(shared: &Shared, order: &str) {
             player.connect(ClientBuilder::direct_as(Yard, address, "page"));
             wasm_bindgen_futures::spawn_local(async {
                 TimeoutFuture::new(150).await;
-                let until = Date::now() + 3000.0;
-                while Date::now() < until {}
+                work(3000.0);
             });
         }
         (["slow", address], _) => {
@@ -78,6 +79,8 @@ fn obey(shared: &Shared, order: &str) {
         }
         (["login", address], _) => player.connect(ClientBuilder::gateway(Yard, address, log_in)),
         (["walk", direction], _) => player.direction = direction.parse().ok(),
+        (["frames", millis], _) => player.frame_millis = millis.parse().unwrap(),
+        (["upload"], Some(client)) => _ = client.send_blob("", vec![7; 300_000]).unwrap(),
         (["command", n], Some(client)) => _ = client.command(&n.parse().unwrap()).unwrap(),
         (["transfer", map], Some(client)) => client.transfer(*map),
         (["content", url, limit], _) => {
@@ -100,6 +103,12 @@ fn obey(shared: &Shared, order: &str) {
     }
 }
 
+/// Keeps the page's thread busy.
+fn work(millis: f64) {
+    let until = Date::now() + millis;
+    while Date::now() < until {}
+}
+
 /// It awaits a promise, as one that asks an account service would.
 async fn log_in(request: AuthRequest) -> Result<String, tickwire::client::AuthError> {
     TimeoutFuture::new(1).await;
@@ -113,6 +122,7 @@ impl Player {
 
     fn frame(&mut self) {
         self.frames += 1;
+        work(self.frame_millis);
         let Some(client) = &mut self.client else {
             return;
         };
@@ -132,6 +142,7 @@ impl Player {
                 Event::Blob(BlobEvent::Received { bytes, .. }) => {
                     Some(format!("blob {}", bytes.len()))
                 }
+                Event::Blob(BlobEvent::Sent { .. }) => Some("uploaded".to_owned()),
                 Event::Disconnected(cause) => Some(format!("disconnected: {cause}")),
                 Event::Retrying(error) => Some(format!("retrying: {error}")),
                 Event::ConnectFailed(error) => Some(format!("failed: {error}")),
