@@ -194,3 +194,21 @@ fn six_players_on_phones_run_three_races() -> Result<(), tickwire::sim::SimError
 fn races_run_on_real_sockets() {
     main().unwrap();
 }
+
+#[test]
+fn only_an_issued_code_starts_a_race() -> Result<(), tickwire::sim::SimError> {
+    let races = WorldFactory::for_codes("track", 2, |key| match key.join_code() {
+        Some("QX7P") => Ok(Race::default()),
+        _ => Err("no_such_code".into()),
+    });
+    let mut sim = tickwire::sim::Simulation::new(7);
+    let host = sim.add_server(ServerBuilder::on_demand(Sprint).worlds(races))?;
+    for (code, gets_in) in [("QX7P", true), ("AAAA", false)] {
+        let client = ClientBuilder::direct(Sprint, host.address());
+        let client = client.destination(WorldKey::code("track", code));
+        let client = sim.add_client(client, Conditions::wifi())?;
+        sim.run_for(Duration::from_secs(2));
+        assert_eq!(sim.client(client).player().is_some(), gets_in, "{code}");
+    }
+    Ok(())
+}

@@ -64,8 +64,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             client.set_input(Input { direction });
             client.update();
             while let Some(event) = client.poll_event() {
-                if let Event::ConnectFailed(error) = event {
-                    return Err(error.into());
+                match event {
+                    Event::Retrying(error) => eprintln!("{error}"),
+                    Event::ConnectFailed(error) => return Err(error.to_string().into()),
+                    _ => {}
                 }
             }
         }

@@ -92,7 +92,8 @@ fn listen(client: &mut Client<Dots>) -> Result<Vec<String>, Box<dyn Error>> {
         match event {
             Event::Joined(_) => _ = client.command(&Command::Say("hello".into()))?,
             Event::CommandDone(_, Err(error)) => eprintln!("{error}"),
-            Event::ConnectFailed(error) => return Err(error.into()),
+            Event::Retrying(error) => eprintln!("{error}"),
+            Event::ConnectFailed(error) => return Err(error.to_string().into()),
             _ => {}
         }
     }

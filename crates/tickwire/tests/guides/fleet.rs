@@ -70,7 +70,7 @@ fn play(gateway: &str, user: &str) -> Result<(), Box<dyn Error>> {
         while let Some(event) = client.poll_event() {
             match event {
                 Event::Joined(info) => println!("playing on {}", info.server),
-                Event::ConnectFailed(error) => return Err(error.into()),
+                Event::ConnectFailed(error) => return Err(error.to_string().into()),
                 Event::ReconnectFailed { .. } => return Err("no server took us back".into()),
                 _ => {}
             }
