@@ -31,7 +31,8 @@ pub(crate) fn check() -> Result<()> {
     let outside = Outside(directory.path());
 
     println!("==> package");
-    let mut package = outside.cargo("package --workspace --locked --allow-dirty");
+    let mut package = outside.cargo("package --locked --allow-dirty");
+    package.args(names.iter().map(|name| format!("--package={name}")));
     process::run(package.current_dir(root()))?;
 
     println!("==> from the packages");
