@@ -21,7 +21,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: Swatinem/rust-cache@v2
       - run: rustup target add wasm32-unknown-unknown
-      - run: cargo xtask ci fmt codegen layering clippy docs wasm
+      - run: cargo xtask ci fmt codegen layering clippy docs wasm page
 
   api:
     runs-on: ubuntu-latest

@@ -8,8 +8,8 @@ use anyhow::{Result, ensure};
 
 use crate::process::{cargo, run};
 use crate::{
-    api, bevy, browsers, codegen, compare, conformance, football, layering, released, restart,
-    suite, wasm,
+    api, bevy, browsers, codegen, compare, conformance, download, football, layering, playground,
+    released, restart, suite, wasm,
 };
 
 #[derive(Debug, Default, PartialEq)]
@@ -23,7 +23,7 @@ pub(crate) struct Plan {
 type Step = fn() -> Result<()>;
 
 /// The cheapest first. `ipv6` and `crates` follow them.
-const STEPS: [(&str, Step); 17] = [
+const STEPS: [(&str, Step); 18] = [
     ("fmt", || {
         run(&mut cargo("fmt --all --check"))?;
         run(&mut cargo(&format!("fmt {FUZZ} --check")))
@@ -52,6 +52,10 @@ const STEPS: [(&str, Step); 17] = [
         suite::run("--workspace --tests -- --ignored many_seeds")
     }),
     ("web", || browsers::play("chromium")),
+    ("page", || {
+        playground::check()?;
+        download::check()
+    }),
     // No crate of the workspace turns on some features, so the step above leaves their tests out.
     ("features", || {
         suite::run("--package tickwire-delta --package tickwire-client --all-features --lib")

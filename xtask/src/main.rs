@@ -7,11 +7,13 @@ mod ci;
 mod codegen;
 mod compare;
 mod conformance;
+mod download;
 mod football;
 mod layering;
 #[cfg(test)]
 mod manual;
 mod package;
+mod playground;
 mod process;
 mod released;
 mod restart;
@@ -34,6 +36,10 @@ Usage: cargo xtask TASK
   browsers PROGRAM           Run the tests of the web step in another browser, such as firefox-esr
   browsers --cost            Measure what a player costs the server on each transport
   football [OPTION]...       Have bots play football on the simulator, and print the figures; see its --help
+  web [OPTION]...            Build the playground as a page, and serve it with a game server and bots
+      --host IP              This machine's address on a LAN, for phones; the default is loopback
+      --port N               The page's port, 8080 by default; the game takes the next two
+      --bots N               How many; the default is 4
   seeds [RANGE]              Run the seeded fault runs on every core: one seed, or a range such as
                              the default, 0..100000
   restart [OPTION]...        Have bots play through a rolling restart of a fleet, and check every save
@@ -43,7 +49,7 @@ Usage: cargo xtask TASK
                              binary outside the checkout, from the packages and from git
   ci [STEP]... [OPTION]...   Run the named steps of CI, or all of them:
                              fmt, codegen, layering, clippy, docs, api, wasm, test, redis, restart,
-                             faults, web, features, released, compare, football, bevy, ipv6, crates
+                             faults, web, page, features, released, compare, football, bevy, ipv6, crates
       --package NAME         Limit the crates step to one package
       --conformance DIR      End with the conformance checks";
 
@@ -64,6 +70,10 @@ fn main() -> ExitCode {
         ["browsers", "--cost"] => browsers::cost(),
         ["browsers", program] if !program.starts_with('-') => browsers::play(program),
         ["bevy"] => bevy::run(),
+        ["web", ref options @ ..] => match playground::Plan::parse(options) {
+            Ok(plan) => plan.run(),
+            Err(error) => return bad_usage(&error),
+        },
         ["seeds"] => seeds("0..100000"),
         ["seeds", range] => seeds(range),
         ["restart", ref options @ ..] => match restart::Plan::parse(options) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use macroquad::math::Vec2;
 use tickwire::prelude::*;
 
-use super::map;
+use super::{BEAM_RELOAD_TICKS, map};
 
 pub(crate) const SLOTS: u8 = 8;
 
@@ -158,6 +158,11 @@ impl Ship {
         self.health > 0
     }
 
+    /// From 0 when the beam has just fired to 1 when it is ready.
+    pub(crate) fn beam_charge(&self) -> f32 {
+        1.0 - f32::from(self.beam_reload) / f32::from(BEAM_RELOAD_TICKS)
+    }
+
     pub(crate) fn facing(&self) -> Vec2 {
         // The sine in `std` differs between platforms, which prediction would notice.
         let (sin, cos) = libm::sincosf(self.aim);
@@ -181,4 +186,11 @@ impl ChatLine {
 
 impl Pilot {
     pub(crate) const MAX_NAME: usize = 12;
+
+    pub(crate) fn named(name: &str) -> Result<Self, String> {
+        if name.trim().is_empty() || name.len() > Self::MAX_NAME {
+            return Err(format!("a name takes 1 to {} bytes", Self::MAX_NAME));
+        }
+        Ok(Self { name: name.into() })
+    }
 }

@@ -2,6 +2,7 @@
 
 mod data;
 pub(crate) mod map;
+#[cfg(not(target_family = "wasm"))]
 mod rules;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ use tickwire::prelude::*;
 pub(crate) use self::data::{
     Bolt, ChatLine, Command, Controls, Happening, Pilot, SLOTS, Score, Scores, Ship, Slot, Thing,
 };
+#[cfg(not(target_family = "wasm"))]
 pub(crate) use self::rules::Deathmatch;
 
 const TOP_SPEED: f32 = 9.0;
@@ -20,7 +22,7 @@ const TOP_SPEED: f32 = 9.0;
 const AGILITY: f32 = 7.0;
 const BOLT_SPEED: f32 = 20.0;
 const BOLT_RELOAD_TICKS: u8 = 11;
-pub(crate) const BEAM_RELOAD_TICKS: u8 = 100;
+const BEAM_RELOAD_TICKS: u8 = 100;
 
 /// What both ends run: flying and firing. Who is hit is for [`Deathmatch`] to say.
 pub(crate) struct Arena;

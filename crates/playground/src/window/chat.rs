@@ -8,8 +8,8 @@ use tickwire::prelude::*;
 use super::style::{self, Align};
 use crate::game::{Arena, ChatLine, Command, Happening};
 
-const MAX_LINES: usize = 5;
-const SHOWN_FOR: f64 = 12.0;
+const MAX_LINES: usize = 4;
+const SHOWN_FOR: f64 = 8.0;
 
 #[derive(Default)]
 pub(super) struct Chat {
@@ -62,7 +62,6 @@ impl Chat {
                 (line.text.clone(), style::TEXT),
             ]),
             Event::CommandDone(_, Err(error)) => self.warn(error.to_string()),
-            Event::Disconnected(cause) => self.warn(format!("disconnected: {cause}")),
             _ => {}
         }
         if let Some(Happening::Destroyed { victim, by, .. }) = event.game_event() {
@@ -75,20 +74,28 @@ impl Chat {
         }
     }
 
-    pub(super) fn draw(&self, area: Rect) {
-        let mut at = vec2(area.x + 14.0, area.bottom() - 14.0);
-        if let Some(draft) = &self.draft {
-            draw_rectangle(at.x - 6.0, at.y - 16.0, 520.0, 23.0, style::SURFACE);
-            style::text(&format!("> {draft}_"), at, 13, Align::Left, style::TEXT);
-            at.y -= 25.0;
-        }
-        for line in self.lines.iter().rev() {
+    /// Draws downward from the top left corner of `area`, and cuts off what is too wide for it.
+    pub(super) fn draw(&self, area: Rect, size: u16) {
+        let pitch = f32::from(size) + 5.0;
+        let columns = ((area.w - 20.0) / style::width("m", size)) as usize;
+        let mut at = area.point() + vec2(12.0, 8.0 + pitch);
+        for line in &self.lines {
             let fade = (line.written + SHOWN_FOR - get_time()).clamp(0.0, 1.0) as f32;
-            let mut at_part = at;
+            let (mut at_part, mut room) = (at, columns);
             for (text, colour) in &line.parts {
-                at_part.x += style::text(text, at_part, 13, Align::Left, colour.with_alpha(fade));
+                let text: String = text.chars().take(room).collect();
+                room -= text.chars().count();
+                at_part.x +=
+                    style::text(&text, at_part, size, Align::Left, colour.with_alpha(fade));
             }
-            at.y -= 18.0;
+            at.y += pitch * fade.ceil();
+        }
+        if let Some(draft) = &self.draft {
+            let hidden = (draft.chars().count() + 5).saturating_sub(columns);
+            let text = format!("> {}_", String::from_iter(draft.chars().skip(hidden)));
+            let width = style::width(&text, size).max(160.0) + 16.0;
+            style::card(Rect::new(at.x - 4.0, at.y - 10.0, width, 26.0));
+            style::text(&text, at + vec2(4.0, 7.0), size, Align::Left, style::TEXT);
         }
     }
 

@@ -1,49 +1,63 @@
-//! From keys and mouse to the game's input.
+//! From keys, mouse and fingers to the game's input.
 
 use macroquad::prelude::*;
 use tickwire::prelude::Press;
 
-use super::field::Field;
-use crate::game::{Controls, Ship};
+use super::pointers::{self, Pointers};
+use super::thumbs::Thumbs;
+use crate::game::Controls;
 
-/// Aims with the mouse or the arrow keys, whichever moved last.
+/// Aims with the mouse, the arrow keys or a thumb, whichever moved last.
 #[derive(Default)]
-pub(super) struct Stick {
+pub(super) struct Helm {
     aim: f32,
-    pointer: Vec2,
-    follows_pointer: bool,
+    mouse: Vec2,
+    follows_mouse: bool,
 }
 
-impl Stick {
-    pub(super) fn read(&mut self, field: &Field, ship: Option<&Ship>, typing: bool) -> Controls {
-        if typing {
-            return Controls {
-                aim: self.aim,
-                ..Controls::default()
-            };
+impl Helm {
+    /// The input of a player who is busy with something else.
+    pub(super) fn idle(&self) -> Controls {
+        Controls {
+            aim: self.aim,
+            ..Controls::default()
         }
-        let pointer = Vec2::from(mouse_position());
-        let on_field = field.area().contains(pointer);
-        self.follows_pointer |= on_field && pointer != self.pointer;
-        self.pointer = pointer;
+    }
+
+    /// `ship` is where the own ship is on the screen.
+    pub(super) fn read(
+        &mut self,
+        stage: Rect,
+        ship: Vec2,
+        pointers: &Pointers,
+        thumbs: &Thumbs,
+    ) -> Controls {
+        let mouse = pointers::mouse();
+        let on_stage = stage.contains(mouse);
+        self.follows_mouse |= on_stage && mouse != self.mouse;
+        self.mouse = mouse;
 
         let arrows = direction([KeyCode::Left, KeyCode::Right, KeyCode::Up, KeyCode::Down]);
-        self.follows_pointer &= arrows == Vec2::ZERO;
-        let toward = match ship {
-            Some(ship) if self.follows_pointer => pointer - field.to_screen(ship.position),
-            _ => arrows,
+        let pushed = arrows + thumbs.aim.tilt;
+        self.follows_mouse &= pushed == Vec2::ZERO;
+        let toward = match self.follows_mouse {
+            true => mouse - ship,
+            false => pushed,
         };
         if toward != Vec2::ZERO {
             self.aim = toward.y.atan2(toward.x);
         }
+        let thrust = direction([KeyCode::A, KeyCode::D, KeyCode::W, KeyCode::S]) + thumbs.fly.tilt;
         Controls {
-            thrust: direction([KeyCode::A, KeyCode::D, KeyCode::W, KeyCode::S]).into(),
+            thrust: thrust.clamp(Vec2::NEG_ONE, Vec2::ONE).into(),
             aim: self.aim,
             bolts: is_key_down(KeyCode::Space)
-                || (on_field && is_mouse_button_down(MouseButton::Left)),
+                || pointers.holding(stage).any(|it| it.finger.is_none())
+                || thumbs.aim.tilt != Vec2::ZERO,
             beam: Press::from(
                 is_key_pressed(KeyCode::E)
-                    || (on_field && is_mouse_button_pressed(MouseButton::Right)),
+                    || (on_stage && is_mouse_button_pressed(MouseButton::Right))
+                    || thumbs.fires_beam,
             ),
         }
     }

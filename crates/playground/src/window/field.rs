@@ -3,21 +3,36 @@
 use macroquad::prelude::*;
 use tickwire::predict::Scene;
 
+use super::layout::inset;
+use super::screen;
 use super::style::{self, Align};
-use crate::game::{Arena, BEAM_RELOAD_TICKS, Bolt, Ship, Thing, map, ship_in};
+use crate::game::{Arena, Bolt, Ship, Thing, map, ship_in};
+
+/// Ships are hard to make out at fewer points to a unit.
+const LEAST_SCALE: f32 = 17.0;
 
 /// Where the arena is on screen.
 pub(super) struct Field {
     corner: Vec2,
-    /// Pixels to a unit.
+    /// Points to a unit.
     pub(super) scale: f32,
+    view: Rect,
 }
 
 impl Field {
-    pub(super) fn fit(area: Rect) -> Self {
-        let scale = (area.size() / map::SIZE).min_element().max(1.0);
-        let corner = (area.center() - map::SIZE * scale / 2.0).round();
-        Self { corner, scale }
+    /// The whole arena if `view` has room for it, and otherwise the part around `focus`.
+    pub(super) fn new(view: Rect, focus: Vec2) -> Self {
+        let scale = (view.size() / map::SIZE).min_element().max(LEAST_SCALE);
+        let hidden = (map::SIZE - view.size() / scale).max(Vec2::ZERO);
+        // It goes a little past the edge, so that a ship there keeps its name in sight.
+        let travel = hidden / 2.0 + hidden.min(Vec2::splat(2.0));
+        let centre = map::SIZE / 2.0 + (focus - map::SIZE / 2.0).clamp(-travel, travel);
+        let corner = screen::snap(view.center() - centre * scale);
+        Self {
+            corner,
+            scale,
+            view,
+        }
     }
 
     pub(super) fn area(&self) -> Rect {
@@ -48,6 +63,8 @@ impl Field {
                     self.draw_ship(ship, score.map_or("", |score| &score.pilot.name));
                     if drawn.controlled {
                         self.draw_reload(ship);
+                    } else {
+                        self.draw_bearing(ship);
                     }
                 }
                 // When news of its end is late, a bolt is extrapolated into the wall.
@@ -61,23 +78,30 @@ impl Field {
     }
 
     fn draw_map(&self) {
-        let Rect { x, y, w, h } = self.area();
-        draw_rectangle(x, y, w, h, style::FLOOR);
+        let area = self.area();
+        style::halo(area, 1.2 * self.scale, style::NEON.with_alpha(0.16));
+        let Rect { x, y, w, h } = inset(area, -1.5);
+        draw_rectangle_lines(x, y, w, h, 3.0, style::NEON.with_alpha(0.7));
+        style::fill(area, style::FLOOR);
+        style::glow(area.center(), area.h / 2.0, style::NEON.with_alpha(0.13));
         for step in (2..map::SIZE.max_element() as u32).step_by(2) {
-            let at = self.to_screen(Vec2::splat(step as f32)).round();
-            if at.x < x + w - 1.0 {
-                draw_rectangle(at.x, y, 1.0, h, style::GRID);
+            let at = screen::snap(self.to_screen(Vec2::splat(step as f32)));
+            if at.x < area.right() - 1.0 {
+                style::fill(Rect::new(at.x, area.y, 1.0, area.h), style::GRID);
             }
-            if at.y < y + h - 1.0 {
-                draw_rectangle(x, at.y, w, 1.0, style::GRID);
+            if at.y < area.bottom() - 1.0 {
+                style::fill(Rect::new(area.x, at.y, area.w, 1.0), style::GRID);
             }
         }
-        draw_rectangle_lines(x, y, w, h, 4.0, style::EDGE);
         for wall in &map::WALLS {
             let (from, to) = (self.to_screen(wall.from), self.to_screen(wall.to));
             let radius = wall.radius * self.scale;
-            style::capsule(from, to, radius, style::EDGE);
-            style::capsule(from, to, radius - 2.0, style::SURFACE);
+            let spine = Rect::new(from.x, from.y, to.x - from.x, to.y - from.y);
+            let reach = 0.9 * self.scale;
+            let strength = 0.22 * (radius + reach) / reach;
+            style::halo(spine, radius + reach, style::NEON.with_alpha(strength));
+            style::capsule(from, to, radius, style::NEON);
+            style::capsule(from, to, radius - 1.5, style::WALL);
         }
         for pad in map::REPAIR_PADS.map(|pad| self.to_screen(pad)) {
             let colour = style::GOOD.with_alpha(0.25);
@@ -95,17 +119,20 @@ impl Field {
 
     fn draw_ship(&self, ship: &Ship, name: &str) {
         let (at, colour) = (self.to_screen(ship.position), style::of_slot(ship.slot));
-        let wake = Vec2::from(ship.velocity) * self.scale * -0.02;
-        for puff in 1..10 {
-            let fade = 1.0 - puff as f32 / 10.0;
-            let colour = colour.with_alpha(0.25 * fade);
-            style::glow(at + wake * puff as f32, 0.55 * self.scale * fade, colour);
-        }
-        style::glow(at, 1.7 * self.scale, colour.with_alpha(0.25));
+        let wake = Vec2::from(ship.velocity) * self.scale * -0.3;
+        let side = wake.normalize_or_zero().perp() * 0.32 * self.scale;
+        let (bright, clear) = (colour.with_alpha(0.45), colour.with_alpha(0.0));
+        let trail = [
+            [(at + side, bright), (at - side, bright)],
+            [(at + wake, clear); 2],
+        ];
+        style::strip(trail.into_iter());
+        style::glow(at, 1.9 * self.scale, colour.with_alpha(0.3));
         let [nose, left, tail, right] = self.hull(ship);
         let shaded = Color::from_vec(colour.to_vec() * vec4(0.72, 0.72, 0.72, 1.0));
         draw_triangle(nose, left, tail, shaded);
         draw_triangle(nose, tail, right, colour);
+        style::line(nose, tail, 1.0, WHITE.with_alpha(0.7));
 
         let above = at.y - 1.35 * self.scale;
         let fits = above - 16.0 > self.corner.y;
@@ -123,18 +150,19 @@ impl Field {
 
     /// A ring that closes as the beam gets ready.
     fn draw_reload(&self, ship: &Ship) {
-        let ready = 1.0 - f32::from(ship.beam_reload) / f32::from(BEAM_RELOAD_TICKS);
         let (at, colour) = (self.to_screen(ship.position), style::TEXT.with_alpha(0.5));
-        draw_arc(
-            at.x,
-            at.y,
-            60,
-            self.scale,
-            -90.0,
-            1.5,
-            360.0 * ready,
-            colour,
-        );
+        style::ring(at, 1.05 * self.scale, ship.beam_charge(), 1.5, colour);
+    }
+
+    /// An arrow at the edge of the view, toward a ship that is beyond it.
+    fn draw_bearing(&self, ship: &Ship) {
+        let (at, view) = (self.to_screen(ship.position), self.view);
+        let edge = at.clamp(view.point(), view.point() + view.size());
+        if edge.distance(at) > self.scale {
+            let ahead = (at - edge).normalize() * 5.0;
+            let (left, right) = (edge - ahead + ahead.perp(), edge - ahead - ahead.perp());
+            draw_triangle(edge + ahead, left, right, style::of_slot(ship.slot));
+        }
     }
 
     fn draw_ghost(&self, ship: &Ship) {
@@ -152,8 +180,11 @@ impl Field {
         let (at, colour) = (self.to_screen(bolt.position), style::of_slot(bolt.slot));
         let back = Vec2::from(bolt.velocity).normalize_or_zero() * -self.scale;
         style::glow(at, 0.6 * self.scale, colour.with_alpha(0.5));
-        let side = back.perp() * 0.11;
-        draw_triangle(at + side, at - side, at + back, colour);
+        let (side, tip) = (
+            back.perp() * 0.13,
+            (at + 1.6 * back, colour.with_alpha(0.1)),
+        );
+        style::strip([[(at + side, colour), (at - side, colour)], [tip; 2]].into_iter());
         style::disc(at, 0.11 * self.scale, style::TEXT);
     }
 

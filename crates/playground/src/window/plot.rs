@@ -4,20 +4,29 @@ use std::collections::VecDeque;
 
 use macroquad::prelude::*;
 
-use super::style::{self, Align};
+use super::style;
 
 const SAMPLE_SECONDS: f64 = 0.4;
 const SAMPLES: usize = 50;
 
-#[derive(Default)]
 pub(super) struct Plot {
     /// Growth per second, oldest first.
     rates: VecDeque<f32>,
     /// The time and the total at the last sample.
     last: (f64, f64),
+    least_top: f32,
 }
 
 impl Plot {
+    /// The top of the scale is `least_top`, doubled as often as it takes to fit.
+    pub(super) fn new(least_top: f32) -> Self {
+        Self {
+            rates: VecDeque::new(),
+            last: (0.0, 0.0),
+            least_top,
+        }
+    }
+
     pub(super) fn record(&mut self, now: f64, total: f64) {
         let (then, before) = self.last;
         if now - then < SAMPLE_SECONDS {
@@ -36,24 +45,30 @@ impl Plot {
         self.rates.back().copied().unwrap_or(0.0)
     }
 
-    /// The top of the scale is `least_top`, doubled as often as it takes to fit.
-    pub(super) fn draw(&self, area: Rect, least_top: f32, colour: Color) {
-        let peak = self.rates.iter().copied().fold(least_top, f32::max);
-        let top = least_top * (peak / least_top).log2().ceil().exp2();
-        draw_rectangle(area.x, area.y, area.w, area.h, style::BACKGROUND);
-        let point = |age: usize| {
-            let rate = self.rates[self.rates.len() - 1 - age];
-            let x = area.right() - area.w * age as f32 / (SAMPLES - 1) as f32;
-            vec2(x, area.bottom() - area.h * rate / top)
-        };
-        let floor = |point: Vec2| vec2(point.x, area.bottom());
-        for age in 1..self.rates.len() {
-            let (older, newer) = (point(age), point(age - 1));
-            draw_triangle(older, newer, floor(older), colour.with_alpha(0.16));
-            draw_triangle(floor(older), newer, floor(newer), colour.with_alpha(0.16));
-            style::line(older, newer, 1.5, colour);
+    /// Leaves a line free at the top, for a caption.
+    pub(super) fn draw(&self, area: Rect, colour: Color) {
+        let peak = self.rates.iter().copied().fold(self.least_top, f32::max);
+        let top = self.least_top * (peak / self.least_top).log2().ceil().exp2();
+        style::rounded(area, 6.0, style::BACKGROUND);
+        let (height, floor) = ((area.h - 22.0).max(1.0), area.bottom() - 4.0);
+        let (right, stride) = (area.right() - 5.0, (area.w - 10.0) / (SAMPLES - 1) as f32);
+        let rates = self.rates.iter().rev().enumerate();
+        let points: Vec<_> = rates
+            .map(|(age, rate)| vec2(right - stride * age as f32, floor - height * rate / top))
+            .collect();
+        style::strip(points.iter().map(|&point| {
+            let shade = colour.with_alpha(0.45 * (floor - point.y) / height);
+            [
+                (point, shade),
+                (vec2(point.x, floor), colour.with_alpha(0.0)),
+            ]
+        }));
+        for pair in points.windows(2) {
+            style::line(pair[0], pair[1], 1.5, colour);
         }
-        let corner = area.point() + vec2(4.0, 11.0);
-        style::text(&top.to_string(), corner, 10, Align::Left, style::DIM);
+        if let Some(&newest) = points.first() {
+            style::glow(newest, 7.0, colour.with_alpha(0.7));
+            style::disc(newest, 2.0, colour);
+        }
     }
 }

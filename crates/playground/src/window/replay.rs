@@ -8,32 +8,44 @@ use tickwire::replay::{Playback, ReplayError};
 
 use super::effects::Effects;
 use super::field::Field;
+use super::layout::MARGIN;
 use super::style::{self, Align};
-use super::{MARGIN, scoreboard};
-use crate::game::{Arena, ship_in};
+use super::{pointers, scoreboard, screen, settings};
+use crate::game::{Arena, map, ship_in};
 
 const HELP: &str = "space pause    left, right or the bar seek    up, down speed    tab next view";
 const FOOTER: f32 = 64.0;
 const SKIP: Duration = Duration::from_secs(5);
 
-pub(super) struct Theatre {
+/// Shows a recording until the window is closed.
+pub(crate) fn watch(playback: Playback<Arena>) {
+    macroquad::Window::from_config(settings(), async move {
+        style::load_font();
+        let mut theatre = Theatre {
+            playback,
+            effects: Effects::default(),
+            problem: None,
+        };
+        while !is_key_pressed(KeyCode::Escape) {
+            theatre.frame();
+            next_frame().await;
+        }
+    });
+}
+
+struct Theatre {
     playback: Playback<Arena>,
     effects: Effects,
     problem: Option<ReplayError>,
 }
 
 impl Theatre {
-    pub(super) fn new(playback: Playback<Arena>) -> Self {
-        Self {
-            playback,
-            effects: Effects::default(),
-            problem: None,
-        }
-    }
-
-    pub(super) fn frame(&mut self) {
-        let (width, height) = (screen_width() - 2.0 * MARGIN, screen_height() - FOOTER);
-        let field = Field::fit(Rect::new(MARGIN, MARGIN, width, height - 2.0 * MARGIN));
+    fn frame(&mut self) {
+        let size = screen::begin(style::BACKGROUND);
+        let (width, height) = (size.x - 2.0 * MARGIN, size.y - FOOTER);
+        let view = Rect::new(MARGIN, MARGIN, width, height - 2.0 * MARGIN);
+        let followed = ship_in(self.playback.scene()).map(|(_, ship)| ship.position.into());
+        let field = Field::new(view, followed.unwrap_or(map::SIZE / 2.0));
         let bar = Rect::new(MARGIN, height, width, 6.0);
 
         let elapsed = Duration::from_secs_f32(get_frame_time());
@@ -48,16 +60,14 @@ impl Theatre {
         }
 
         let scene = self.playback.scene();
-        clear_background(style::BACKGROUND);
         field.draw(Some(scene), false);
         self.effects.draw(&field);
         let own = ship_in(scene).map(|(_, ship)| ship.slot);
-        scoreboard::draw(scene.global(), own, field.area());
+        let corners = field.area().intersect(view).unwrap_or(view);
+        scoreboard::draw(scene.global(), own, corners, 13);
         if let Some(problem) = &self.problem {
-            style::banner(
-                &format!("The recording stops here: {problem}"),
-                field.area(),
-            );
+            let message = format!("The recording stops here: {problem}");
+            style::banner(&message, view.center(), view.w, style::BAD);
         }
         self.draw_footer(bar);
     }
@@ -85,7 +95,7 @@ impl Theatre {
             playback.recording().ticks().into_inner(),
         );
         let skip = playback.recording().tick_rate().ticks_covering(SKIP);
-        let mouse = Vec2::from(mouse_position());
+        let mouse = pointers::mouse();
         let is_on_bar = (mouse.y - bar.center().y).abs() < 12.0;
         let target = if is_mouse_button_down(MouseButton::Left) && is_on_bar {
             let share = ((mouse.x - bar.x) / bar.w).clamp(0.0, 1.0);

@@ -7,22 +7,29 @@ use macroquad::prelude::*;
 use super::style::{self, Align};
 use crate::game::{Scores, Slot};
 
-const ROW: f32 = 18.0;
-
-pub(super) fn draw(scores: &Scores, own: Option<Slot>, field: Rect) {
+/// Draws it in the top right corner of `area`, and returns the width that it took.
+pub(super) fn draw(scores: &Scores, own: Option<Slot>, area: Rect, size: u16) -> f32 {
     let mut rows: Vec<_> = scores.0.iter().collect();
     rows.sort_by_key(|(_, score)| (Reverse(score.kills), score.deaths));
-    let height = ROW * rows.len() as f32 + 12.0;
-    let Rect { x, y, w, h } = Rect::new(field.right() - 176.0, field.y + 10.0, 166.0, height);
-    draw_rectangle(x, y, w, h, style::BACKGROUND.with_alpha(0.6));
-    for (row, (slot, score)) in rows.into_iter().enumerate() {
-        let (baseline, colour) = (y + 19.0 + ROW * row as f32, style::of_slot(*slot));
-        if own == Some(*slot) {
-            draw_rectangle(x, baseline - 13.0, w, ROW, colour.with_alpha(0.14));
+    let rows: Vec<_> = (rows.into_iter())
+        .map(|(slot, it)| (*slot, &it.pilot.name, format!("{}:{}", it.kills, it.deaths)))
+        .collect();
+    let widths = rows.iter().map(|(_, name, _)| style::width(name, size));
+    let w = widths.fold(0.0, f32::max) + style::width(" 00:00", size) + 20.0;
+    let pitch = f32::from(size) + 5.0;
+    let (x, y) = (area.right() - w - 8.0, area.y + 8.0);
+    let board = Rect::new(x, y, w, pitch * rows.len() as f32 + 10.0);
+    style::rounded(board, 7.0, style::BACKGROUND.with_alpha(0.6));
+    for (row, (slot, name, tally)) in rows.into_iter().enumerate() {
+        let (top, colour) = (y + 5.0 + pitch * row as f32, style::of_slot(slot));
+        if own == Some(slot) {
+            let band = Rect::new(x + 3.0, top, w - 6.0, pitch);
+            style::rounded(band, 4.0, colour.with_alpha(0.18));
         }
-        let (left, right) = (vec2(x + 8.0, baseline), vec2(x + w - 8.0, baseline));
-        style::text(&score.pilot.name, left, 13, Align::Left, colour);
-        let tally = format!("{}:{}", score.kills, score.deaths);
-        style::text(&tally, right, 13, Align::Right, style::TEXT);
+        let baseline = top + pitch - 4.5;
+        let (left, right) = (vec2(x + 9.0, baseline), vec2(x + w - 9.0, baseline));
+        style::text(name, left, size, Align::Left, colour);
+        style::text(&tally, right, size, Align::Right, style::TEXT);
     }
+    w + 8.0
 }
