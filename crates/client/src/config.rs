@@ -17,10 +17,10 @@ pub struct ClientConfig {
     /// What to speak. Default: the lane.
     pub protocol: Protocol,
     /// Refuse a server whose identity key is not known. A key that is known is always checked.
-    /// Default: off, since an open host and an old stock server have none to give.
+    /// Default: off, since an open host and an old Cuvara server have none to give.
     pub require_identity: bool,
     /// Send the login token without TLS to a gateway beyond loopback, where anyone on the path can
-    /// take it. It is for a stock deployment, or a driver of your own that encrypts. Default: off.
+    /// take it. It is for a Cuvara deployment, or a driver of your own that encrypts. Default: off.
     pub allow_plaintext: bool,
     /// Stay connected to the gateway during play, to hear of a second login and to save a login
     /// on transfers and reconnections. Default: on.

@@ -31,7 +31,7 @@ impl Destination {
         }
     }
 
-    /// This party's own instance of the map. An empty id is no party.
+    /// This party's own world of the map. An empty id is no party.
     #[must_use]
     pub fn with_party(mut self, party_id: impl Into<String>) -> Self {
         self.party_id = non_empty(party_id.into());

@@ -70,9 +70,9 @@ pub enum ConnectError {
     },
     /// Not one valid datagram came back from the game server.
     #[error(
-        "no KCP/UDP answer from the game server at {address} within {waited:.1?}; check the host \
-         and port, that the firewall and any port mapping let UDP through, and that both ends \
-         have the same transport key"
+        "no KCP/UDP answer from the game server at {address} within {waited:.1?}; check that it \
+         is running, the host and port, that the firewall and any port mapping let UDP through, \
+         and that both ends have the same transport key"
     )]
     NoAnswer {
         /// The server's address.
@@ -127,7 +127,7 @@ pub enum ConnectError {
     /// The backend's join token was not sent, since anyone who saw it could have used it.
     #[error(
         "the join token is not bound to this client; have the backend copy \
-         `AuthRequest::client_key` into it, or use `Protocol::ClassicSealed` for a stock server"
+         `AuthRequest::client_key` into it, or use `Protocol::ClassicSealed` for a Cuvara server"
     )]
     UnboundToken,
     /// The game server began with something other than its reply to the join.

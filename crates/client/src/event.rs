@@ -130,7 +130,7 @@ pub enum Slot {
     New,
     /// The player is as it was left: `Rules::reconnected` ran.
     Resumed,
-    /// Plain protocol 3 does not say, as with a stock server or with the lane off.
+    /// Plain protocol 3 does not say, as with a Cuvara server or with the lane off.
     Unknown,
 }
 

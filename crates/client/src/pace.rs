@@ -22,7 +22,7 @@ pub(crate) struct ServerLimits {
 pub(crate) struct Pace(Option<RateLimiter>);
 
 impl ServerLimits {
-    /// A stock server states no terms, and refuses what is over its limits.
+    /// A Cuvara server states no terms, and refuses what is over its limits.
     pub(crate) fn new(terms: Option<SessionTerms>) -> Self {
         Self {
             max_command_len: terms.map_or(MAX_MESSAGE, |terms| terms.max_command_len as usize),

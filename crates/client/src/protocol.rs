@@ -18,7 +18,7 @@ pub enum Protocol {
     ClassicUnsealed,
     /// The same in JSON, which cannot be sealed: for reading the traffic.
     ClassicJson,
-    /// Protocol 2, which has no commands, in its sealed session: for an older stock deployment.
+    /// Protocol 2, which has no commands, in its sealed session: for an older Cuvara deployment.
     Version2Sealed,
     /// Protocol 2 with no encryption.
     Version2Unsealed,

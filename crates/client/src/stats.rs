@@ -29,7 +29,7 @@ pub struct ClientStats {
     pub scene: SceneStats,
     /// Keyframes, resyncs and handles, in classic mode.
     pub classic: Option<ClassicStats>,
-    /// Reliable frames received since the join.
+    /// Reliable messages received since the join. It prints as `messages`.
     pub frames: u64,
     /// Snapshots received, not counting one that a newer one overtook.
     pub snapshots: u64,
@@ -97,7 +97,7 @@ impl fmt::Display for ClientStats {
         let link = &self.link;
         write!(
             f,
-            "{mode} rtt={:.0}ms jitter={:.0}ms loss={:.1}% down={:.0}B/s up={:.0}B/s frames={}",
+            "{mode} rtt={:.0}ms jitter={:.0}ms loss={:.1}% down={:.0}B/s up={:.0}B/s messages={}",
             millis(link.rtt.unwrap_or_default()),
             millis(link.jitter),
             link.inbound_loss * 100.0,

@@ -68,7 +68,7 @@ pub struct ServerConfig {
     /// Hold the slot of a player who said goodbye too. Default: off.
     pub hold_after_goodbye: bool,
     /// How fast one client may send commands. A tickwire client is told, and does not accept more
-    /// from its game; a stock client's excess is refused. Default: 5 a second, burst 10.
+    /// from its game; a Cuvara client's excess is refused. Default: 5 a second, burst 10.
     pub command_rate: Rate,
     /// The most bytes in one command, which a client is told likewise. Default: 64 KiB.
     pub max_command_len: usize,

@@ -16,7 +16,7 @@ const FIRST_WITH_TERMS: u32 = 2;
 #[derive(Debug)]
 pub(crate) struct LaneTerms {
     pub(crate) offer: Option<LaneOffer>,
-    /// Only an offer is answered, so that a stock client sees nothing new.
+    /// Only an offer is answered, so that a Cuvara client sees nothing new.
     pub(crate) answer: Option<LaneAnswer>,
     pub(crate) declined: Option<Reason>,
     pub(crate) dialect: Dialect,
@@ -25,7 +25,7 @@ pub(crate) struct LaneTerms {
 /// Whether a client understands tickwire's extensions to protocol 3's messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Dialect {
-    Stock,
+    Cuvara,
     Tickwire,
 }
 
@@ -52,14 +52,14 @@ impl LaneTerms {
                 offer,
                 answer: None,
                 declined: Some(Reason::LaneNotOffered),
-                dialect: Dialect::Stock,
+                dialect: Dialect::Cuvara,
             });
         };
         let newest = theirs.versions.iter().copied().max().unwrap_or(0);
         let same_lane = theirs.versions.contains(&lane::VERSION);
         let dialect = match newest >= FIRST_WITH_TERMS {
             true => Dialect::Tickwire,
-            false => Dialect::Stock,
+            false => Dialect::Cuvara,
         };
         if dialect == Dialect::Tickwire {
             if theirs.game_version != ours.game_version {

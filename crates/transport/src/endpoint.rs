@@ -88,8 +88,8 @@ impl Endpoint {
     }
 
     /// Looks the host up if need be, and gives its addresses in the order to try them: at least
-    /// one. IPv4 comes first, since stock servers listen on nothing else, and the two families then
-    /// take turns. `localhost` is both loopback addresses, and is never looked up (RFC 6761).
+    /// one. IPv4 comes first, since Cuvara servers listen on nothing else, and the two families
+    /// then take turns. `localhost` is both loopback addresses, and is never looked up (RFC 6761).
     ///
     /// # Errors
     ///

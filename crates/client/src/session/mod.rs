@@ -139,7 +139,7 @@ impl<G: Game> Session<G> {
     }
 
     pub(crate) fn transfer(&mut self, destination: Destination) {
-        // The request names no character, and a stock server knows only shared maps.
+        // The request names no character, and a Cuvara server knows only shared maps.
         let same_player = destination.character_id == self.destination.character_id;
         let shared_maps = destination.party_id.is_none() && self.destination.party_id.is_none();
         let deadline = self.now + self.setup.config.connect.timeout;

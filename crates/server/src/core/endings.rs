@@ -54,7 +54,7 @@ impl<G: Game> ServerCore<G> {
             }
             return;
         }
-        let dialect = stage.join().map_or(Dialect::Stock, |it| it.terms.dialect);
+        let dialect = stage.join().map_or(Dialect::Cuvara, |it| it.terms.dialect);
         if let Some(link) = self.cx.listener.link_mut(id) {
             send_reason(link, stage.encoding(), dialect, &cause);
             link.close();
@@ -292,7 +292,7 @@ fn send_reason(link: &mut Link, encoding: Encoding, dialect: Dialect, cause: &En
         EndCause::Sent(_) => (Reason::Transferred, None),
         EndCause::DuplicateLogin => (Reason::DuplicateLogin, None),
         EndCause::Shutdown => (Reason::ServerShutdown, None),
-        // A stock client would take any reason but a shutdown as final.
+        // A Cuvara client would take any reason but a shutdown as final.
         EndCause::Undeliverable(_) if dialect == Dialect::Tickwire => (Reason::Undeliverable, None),
         _ => return,
     };

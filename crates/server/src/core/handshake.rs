@@ -1,9 +1,9 @@
 //! A client's first frames, up to its application for a slot, and how a join is refused.
 //!
-//! A stock client applies as soon as its token is good, since protocol 3 refuses in the answer to
+//! A Cuvara client applies as soon as its token is good, since protocol 3 refuses in the answer to
 //! the token. One that confirms applies only when that encrypted frame is authentic.
 //!
-//! A datagram can arrive long after its client has given up and joined again. So a stock client
+//! A datagram can arrive long after its client has given up and joined again. So a Cuvara client
 //! replaces a live one only once it has answered, and no link replaces a newer one.
 
 use tickwire_game::Game;
@@ -79,7 +79,7 @@ impl<G: Game> ServerCore<G> {
             .gate
             .check_token(cx, id, envelope, &self.catalog, has_room_for)?;
         let user_id = &join.token.user_id;
-        // A stock client takes a kick as final only once it has sealed.
+        // A Cuvara client takes a kick as final only once it has sealed.
         let seals_first = cx.config.protocol.is_sealed()
             && (roster.latest_live(user_id).is_some() || self.kicks.awaits(user_id));
         if join.confirms || seals_first {
@@ -116,7 +116,8 @@ impl<G: Game> ServerCore<G> {
         if let Some((earlier, _)) = self.roster.applicant(application.user_id()) {
             self.refuse_join(earlier, &Reason::DuplicateLogin.into());
         }
-        // From here on the capacity bounds it, and it may have to wait for longer than a stranger.
+        // From here on the capacity bounds it, and it may have to wait for longer than an
+        // unauthenticated peer.
         if let Some(link) = self.cx.listener.link_mut(id) {
             link.mark_authenticated();
         }

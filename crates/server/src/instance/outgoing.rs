@@ -20,7 +20,7 @@ impl<G: Game> Instance<G> {
         }
     }
 
-    /// Sends the pushes, and the kick, that were kept while a stock client sealed its session.
+    /// Sends the pushes, and the kick, that were kept while a Cuvara client sealed its session.
     pub(crate) fn finish_sealing(&mut self, cx: &mut Context, id: LinkId) {
         let session = self.sessions.get_mut(&id);
         let (pushes, kick) = session.map(|it| it.finish_sealing()).unwrap_or_default();

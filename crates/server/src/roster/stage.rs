@@ -30,7 +30,7 @@ pub(crate) enum Stage<G: Game> {
         fence: u64,
         task: TaskId,
     },
-    /// A stock client is in the world before its key exchange, as protocol 3 has it.
+    /// A Cuvara client is in the world before its key exchange, as protocol 3 has it.
     Sealing(Box<Slot>, Box<Join>),
     Playing(Box<Slot>),
     Held(Box<Slot>, Hold),
@@ -52,7 +52,7 @@ pub(crate) enum Owed {
     /// The answer to its token.
     Acceptance,
     Welcome,
-    /// A stock client takes the key exchange for that.
+    /// A Cuvara client takes the key exchange for that.
     Nothing,
 }
 

@@ -1,9 +1,9 @@
 //! One client's commands, from their bytes to their results.
 //!
-//! A token bucket limits their rate. A stock client pays on arrival, and its excess is refused, as
+//! A token bucket limits their rate. A Cuvara client pays on arrival, and its excess is refused, as
 //! protocol 3 has it. A tickwire client keeps a copy of the bucket, so its commands are early only
-//! when the network has bunched them: they pay when they run, and wait until they can. So do a stock
-//! client's after an outage, which shows as a gap in its steady stream of inputs.
+//! when the network has bunched them: they pay when they run, and wait until they can. So do a
+//! Cuvara client's after an outage, which shows as a gap in its steady stream of inputs.
 
 use std::time::Duration;
 
@@ -88,7 +88,7 @@ impl Commands {
         }
     }
 
-    /// Whether a stock client's commands may have been bunched by the network. A stream takes some
+    /// Whether a Cuvara client's commands may have been bunched by the network. A stream takes some
     /// round trips to catch up, and none may overtake those that still wait.
     fn is_catching_up(&mut self, config: &ServerConfig, now: Instant) -> bool {
         self.look_for_outage(now);
@@ -119,7 +119,7 @@ impl<G: Game> Session<G> {
         if !commands.allowed {
             return Err(Reason::UnknownCommand);
         }
-        let paid = self.dialect == Dialect::Stock && !commands.is_catching_up(config, now);
+        let paid = self.dialect == Dialect::Cuvara && !commands.is_catching_up(config, now);
         if paid && !commands.rate.take(now) {
             return Err(Reason::RateLimited);
         }

@@ -54,7 +54,7 @@ pub(crate) struct Session<G: Game> {
     pub(crate) has_blob_call: bool,
     /// Apart, since most packets and ticks have no use for it.
     commands: Box<Commands>,
-    /// Set while a stock client has its slot, and nothing may be sent to it yet.
+    /// Set while a Cuvara client has its slot, and nothing may be sent to it yet.
     kept: Option<Box<KeptPushes>>,
     /// A reliable message could not be sent, so no later one may be.
     has_gap: bool,
@@ -181,7 +181,8 @@ fn queue_input<G: Game>(
     match admit(&mut input.input) {
         Ok(()) => {}
         Err(EncodeError::NotFinite { .. }) => return stats.count(Guard::InputNotFinite),
-        // A stock client knows nothing of the ranges, so it gets the clamp that ours applies itself.
+        // A Cuvara client knows nothing of the ranges, so it gets the clamp that ours applies
+        // itself.
         Err(_) => {
             stats.count(Guard::ValueRefused);
             input.input = clamp(&input.input);

@@ -1,5 +1,5 @@
-//! Pushes to one client. A stock client has its slot a round trip before anything may be sent to it,
-//! so its first ones are kept, and a kick waits behind them.
+//! Pushes to one client. A Cuvara client has its slot a round trip before anything may be sent to
+//! it, so its first ones are kept, and a kick waits behind them.
 
 use std::sync::Arc;
 

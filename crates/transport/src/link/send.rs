@@ -245,7 +245,7 @@ impl Link {
     }
 
     fn note_acknowledgement(&mut self, now: Instant, moment: Moment, len: usize) {
-        // A stock peer times its resends by these, and cannot be told how long one was held.
+        // A Cuvara peer times its resends by these, and cannot be told how long one was held.
         let round_trip = self.congestion.rtt.smoothed().filter(|_| self.lane_is_up());
         let spacing = round_trip.unwrap_or_default() / 8;
         self.next_ack = Some(now + spacing.clamp(ACK_SPACING[0], ACK_SPACING[1]));

@@ -1,4 +1,4 @@
-//! A reliable byte stream that speaks stock KCP.
+//! A reliable byte stream that speaks standard KCP.
 //!
 //! KCP is selective-repeat ARQ: numbered segments, an acknowledgement for each and a cumulative one.
 //! The `kcp` crate keeps its two windows (`engine`), but trusts its input and hides its state, so

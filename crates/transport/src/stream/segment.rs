@@ -52,7 +52,7 @@ impl Header {
 }
 
 /// The segments of a datagram, ending after the first bad one. A tail shorter than a header is
-/// ignored, as stock peers do.
+/// ignored, as Cuvara peers do.
 pub(crate) fn segments(mut rest: &[u8]) -> impl Iterator<Item = Result<Segment<'_>, Malformed>> {
     std::iter::from_fn(move || {
         let (header, body) = std::mem::take(&mut rest).split_first_chunk()?;
