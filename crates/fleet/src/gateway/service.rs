@@ -94,14 +94,22 @@ impl Service {
             Some(_) = self.tasks.join_next() => return true,
         };
         let waiting = std::iter::from_fn(|| self.inbox.try_recv().ok()).take(EVENT_QUEUE);
+        let mut closed = Vec::new();
         let reads = first.into_iter().chain(waiting).map(|event| match event {
             Event::Read(key, bytes) => (key, bytes),
             Event::Closed(key) => {
-                self.sockets.remove(&key);
+                closed.push(key);
                 (key, Vec::new())
             }
         });
         self.core.turn(now(), SystemTime::now(), reads);
+        if !closed.is_empty() {
+            // A request may have come in the same turn as its connection's end.
+            self.flush();
+            for key in closed {
+                self.sockets.remove(&key);
+            }
+        }
         false
     }
 
