@@ -40,7 +40,7 @@ fn request(http: &HttpServer, line: &str) -> (u16, String, String) {
     stream
         .set_read_timeout(Some(Duration::from_secs(9)))
         .unwrap();
-    let headers = format!("Host: test\r\nConnection: close\r\nIf-None-Match: \"{HASH}\"");
+    let headers = "Host: test\r\nConnection: close";
     stream
         .write_all(format!("{line} HTTP/1.1\r\n{headers}\r\n\r\n").as_bytes())
         .unwrap();
