@@ -9,25 +9,30 @@ use std::io::{self, IoSliceMut};
 use std::net::{IpAddr, SocketAddr};
 use std::ops::Range;
 
-use quinn_udp::{RecvMeta, Transmit, UdpSocketState};
+use quinn_udp::{BATCH_SIZE, RecvMeta, Transmit, UdpSocketState};
 use tokio::net::UdpSocket;
 use web_time::{Instant, SystemTime};
 
 use crate::stream::MAX_INBOUND;
 use crate::{Arrival, Route};
 
-/// Beyond this, a longer batch saves nothing.
+/// Beyond this, a longer batch to send saves nothing.
 const BATCH: usize = 32;
 /// One byte more than is allowed, so that a longer datagram can be told.
-pub(super) const ROOM: usize = MAX_INBOUND + 1;
-pub(super) const HAS_ARRIVAL_TIMES: bool = cfg!(any(target_os = "linux", target_os = "android"));
+const LONGEST: usize = MAX_INBOUND + 1;
+/// The size of a buffer to receive in. Linux cuts a longer datagram short. Windows fails the call
+/// and names no sender, so elsewhere there is room for any.
+pub(super) const ROOM: usize = if IS_LINUX { LONGEST } else { 1 << 16 };
+pub(super) const HAS_ARRIVAL_TIMES: bool = IS_LINUX;
+const IS_LINUX: bool = cfg!(any(target_os = "linux", target_os = "android"));
 
 #[derive(Debug)]
 pub(super) struct Batches {
     state: UdpSocketState,
     /// The socket is bound to all of the host's addresses.
     has_many_addresses: bool,
-    buffers: Vec<[u8; ROOM]>,
+    /// One of `ROOM` bytes for each datagram that the system gives at once.
+    buffers: Vec<u8>,
     /// The buffer and length of each datagram that has been received and not yet handed on.
     inbox: VecDeque<(usize, usize, Arrival)>,
     /// When the socket was last found empty.
@@ -46,8 +51,8 @@ impl Batches {
         Ok(Self {
             state,
             has_many_addresses,
-            buffers: vec![[0; ROOM]; BATCH],
-            inbox: VecDeque::with_capacity(BATCH),
+            buffers: vec![0; ROOM * BATCH_SIZE],
+            inbox: VecDeque::with_capacity(BATCH_SIZE),
             drained: Instant::now(),
             bytes: Vec::new(),
             outbox: VecDeque::with_capacity(BATCH),
@@ -56,16 +61,16 @@ impl Batches {
 
     pub(super) fn pop_received(&mut self, datagram: &mut Vec<u8>) -> Option<Arrival> {
         let (buffer, len, arrival) = self.inbox.pop_front()?;
-        self.buffers[buffer][..len.min(ROOM)].clone_into(datagram);
+        cut_short(&self.buffers[buffer * ROOM..][..len.min(ROOM)]).clone_into(datagram);
         Some(arrival)
     }
 
     /// Receives at least one datagram. Only called when none is waiting.
     pub(super) fn receive(&mut self, socket: &UdpSocket) -> io::Result<()> {
-        let mut buffers = self.buffers.iter_mut();
-        let mut slices: [_; BATCH] =
-            array::from_fn(|_| IoSliceMut::new(buffers.next().map_or(&mut [], |one| one)));
-        let mut metas = [RecvMeta::default(); BATCH];
+        let mut buffers = self.buffers.chunks_exact_mut(ROOM);
+        let mut slices: [_; BATCH_SIZE] =
+            array::from_fn(|_| IoSliceMut::new(buffers.next().unwrap_or_default()));
+        let mut metas = [RecvMeta::default(); BATCH_SIZE];
         let (before, date) = (Instant::now(), SystemTime::now());
         let date = date.duration_since(SystemTime::UNIX_EPOCH).ok();
         let received = self.state.recv(socket.into(), &mut slices, &mut metas);
@@ -84,7 +89,7 @@ impl Batches {
             };
             (self.inbox).push_back((buffer, meta.len, Arrival { route, at }));
         }
-        if count < BATCH {
+        if count < BATCH_SIZE {
             self.drained = before;
         }
         received.map(drop)
@@ -134,6 +139,11 @@ impl Batches {
         }
         Ok(())
     }
+}
+
+/// As much of a datagram as is passed on.
+pub(super) fn cut_short(datagram: &[u8]) -> &[u8] {
+    &datagram[..datagram.len().min(LONGEST)]
 }
 
 /// A dual-stack socket shows an IPv4 peer as a mapped IPv6 address.

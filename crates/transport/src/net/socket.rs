@@ -130,6 +130,8 @@ pub fn ignore_peer_error<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
 pub(super) fn concerns_one_peer(error: &io::Error) -> bool {
     /// `WSAENETRESET`: a datagram's time to live ran out.
     const WINDOWS_EXPIRED: i32 = 10052;
+    /// `WSAEMSGSIZE`: a datagram was too long for its path, or for a buffer.
+    const WINDOWS_TOO_LONG: i32 = 10040;
     matches!(
         error.kind(),
         ErrorKind::ConnectionReset
@@ -138,5 +140,9 @@ pub(super) fn concerns_one_peer(error: &io::Error) -> bool {
             | ErrorKind::HostUnreachable
             | ErrorKind::NetworkUnreachable
             | ErrorKind::Interrupted
-    ) || cfg!(windows) && error.raw_os_error() == Some(WINDOWS_EXPIRED)
+    ) || cfg!(windows)
+        && matches!(
+            error.raw_os_error(),
+            Some(WINDOWS_EXPIRED | WINDOWS_TOO_LONG)
+        )
 }

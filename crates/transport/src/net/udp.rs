@@ -1,13 +1,14 @@
 //! UDP.
 
 use std::io::{self, ErrorKind};
+use std::mem::MaybeUninit;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::task::{Context, Poll, ready};
 
 use socket2::{Domain, Protocol, SockRef, Socket, Type};
-use tokio::io::Interest;
+use tokio::io::{Interest, ReadBuf};
 
-use super::batch::{Batches, HAS_ARRIVAL_TIMES, ROOM, plain};
+use super::batch::{Batches, HAS_ARRIVAL_TIMES, ROOM, cut_short, plain};
 use super::socket::concerns_one_peer;
 use super::{DatagramSocket, explain};
 use crate::{Arrival, Route};
@@ -28,8 +29,8 @@ pub struct UdpSocket {
     is_stuck: bool,
 }
 
-/// Windows fails a receive with `WSAEMSGSIZE` where others cut the datagram short.
-const WINDOWS_MESSAGE_TOO_LONG: i32 = 10040;
+/// Errors about peers that one call skips, so that a flood of them cannot hold the task.
+const ERRORS_PER_CALL: usize = 256;
 
 /// What Linux may charge a receive buffer for a small datagram, in the units that are asked for.
 const DATAGRAM_CHARGE: usize = 1152;
@@ -122,10 +123,10 @@ impl UdpSocket {
     ) -> Poll<io::Result<Option<Arrival>>> {
         let socket = &self.socket;
         let Some(batches) = &mut self.batches else {
-            ready!(socket.poll_recv_ready(cx))?;
-            let mut buffer = [0; ROOM];
-            let (len, from) = socket.try_recv_from(&mut buffer)?;
-            buffer[..len].clone_into(datagram);
+            let mut buffer = [MaybeUninit::uninit(); ROOM];
+            let mut buffer = ReadBuf::uninit(&mut buffer);
+            let from = ready!(socket.poll_recv_from(cx, &mut buffer))?;
+            cut_short(buffer.filled()).clone_into(datagram);
             return Poll::Ready(Ok(Some(plain(from).into())));
         };
         if let Some(arrival) = batches.pop_received(datagram) {
@@ -156,6 +157,21 @@ impl UdpSocket {
     }
 }
 
+/// Sends again, and counts it, while the failure is only the news that an earlier datagram found
+/// its port closed. That one may have been for another peer.
+fn past_old_errors<T>(count: &mut u64, mut send: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    use ErrorKind::{ConnectionRefused, ConnectionReset};
+    for _ in 0..ERRORS_PER_CALL {
+        match send() {
+            Err(error) if matches!(error.kind(), ConnectionReset | ConnectionRefused) => {
+                *count += 1;
+            }
+            outcome => return outcome,
+        }
+    }
+    send()
+}
+
 /// The receive buffer in the units that it was asked for in. Linux reports twice as much, to
 /// account for its own bookkeeping.
 fn granted_buffer(socket: &Socket) -> io::Result<usize> {
@@ -168,6 +184,8 @@ fn buffer_advice(granted: usize) -> Option<String> {
     const WANTED: usize = UdpSocket::WANTED_BUFFER;
     let setting = match std::env::consts::OS {
         "linux" | "android" => "net.core.rmem_max",
+        // It has no such cap.
+        "windows" => return None,
         _ => "kern.ipc.maxsockbuf",
     };
     (granted < WANTED).then(|| {
@@ -203,20 +221,18 @@ impl DatagramSocket for UdpSocket {
         datagram: &mut Vec<u8>,
     ) -> Poll<io::Result<Arrival>> {
         _ = self.poll_flush(cx)?;
-        loop {
+        let give_up = self.peer_errors + ERRORS_PER_CALL as u64;
+        while self.peer_errors < give_up {
             match ready!(self.poll_attempt(cx, datagram)) {
                 Ok(Some(arrival)) => return Poll::Ready(Ok(arrival)),
                 Ok(None) => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-                Err(error)
-                    if cfg!(windows) && error.raw_os_error() == Some(WINDOWS_MESSAGE_TOO_LONG) =>
-                {
-                    self.peer_errors += 1;
-                }
                 Err(error) if concerns_one_peer(&error) => self.peer_errors += 1,
                 Err(error) => return Poll::Ready(Err(error)),
             }
         }
+        cx.waker().wake_by_ref();
+        Poll::Pending
     }
 
     fn poll_send(
@@ -238,7 +254,8 @@ impl DatagramSocket for UdpSocket {
             return Poll::Ready(Ok(()));
         }
         // tokio takes a new socket for full until its next poll, which would lose a join.
-        let sent = match SockRef::from(&self.socket).send_to(datagram, &route.peer.socket.into()) {
+        let send = || SockRef::from(&self.socket).send_to(datagram, &route.peer.socket.into());
+        let sent = match past_old_errors(&mut self.peer_errors, send) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
                 ready!(self.socket.poll_send_to(cx, datagram, route.peer.socket))
             }
@@ -255,7 +272,8 @@ impl DatagramSocket for UdpSocket {
             self.is_stuck = true;
             let socket = &self.socket;
             ready!(socket.poll_send_ready(cx))?;
-            if let Err(error) = socket.try_io(Interest::WRITABLE, || batches.send(socket))
+            let send = || socket.try_io(Interest::WRITABLE, || batches.send(socket));
+            if let Err(error) = past_old_errors(&mut self.peer_errors, send)
                 && error.kind() != ErrorKind::WouldBlock
                 && let Some(to) = batches.discard()
             {
@@ -281,9 +299,12 @@ impl DatagramSocket for UdpSocket {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
 
     #[test]
+    #[cfg(unix)]
     fn a_capped_buffer_is_reported_with_the_cure() {
         let advice = buffer_advice(212_992).unwrap();
         assert!(advice.contains("212992"), "{advice}");
@@ -326,6 +347,26 @@ mod tests {
         assert_eq!(datagram, b"last words");
         if cfg!(target_os = "linux") {
             assert_eq!(udp.peer_errors, 1);
+        }
+    }
+
+    #[tokio::test]
+    async fn an_error_about_an_earlier_datagram_does_not_cost_the_next() {
+        for bind in [UdpSocket::bind, UdpSocket::bind_server] {
+            let mut udp = bind(([127, 0, 0, 1], 0).into()).unwrap();
+            let peer = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+            let peer_address = peer.local_addr().unwrap();
+            udp.socket.connect(peer_address).await.unwrap();
+            peer.connect(peer_address).unwrap();
+            udp.socket.send(b"refused").await.unwrap();
+            peer.connect(udp.local).unwrap();
+
+            let socket: &mut dyn DatagramSocket = &mut udp;
+            socket.send_to(b"next", peer_address).await.unwrap();
+            socket.flush().await.unwrap();
+            peer.set_read_timeout(Some(Duration::from_secs(30)))
+                .unwrap();
+            assert_eq!(peer.recv(&mut [0; 8]).unwrap(), 4);
         }
     }
 }

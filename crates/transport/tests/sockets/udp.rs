@@ -1,5 +1,6 @@
 use std::io::ErrorKind;
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use tickwire_transport::internal::MAX_INBOUND_DATAGRAM;
 use tickwire_transport::{DatagramSocket, Endpoint, UdpSocket};
@@ -17,26 +18,56 @@ async fn pass(
 ) -> (SocketAddr, usize) {
     let mut datagram = vec![1; len];
     from.send_to(&datagram, address).await.unwrap();
-    (to.recv_from(&mut datagram).await.unwrap(), datagram.len())
+    from.flush().await.unwrap();
+    let arrival = tokio::time::timeout(Duration::from_secs(30), to.recv_from(&mut datagram));
+    (arrival.await.expect("it was lost").unwrap(), datagram.len())
 }
 
 #[tokio::test]
 async fn an_oversize_datagram_still_reads_as_oversize() {
-    let mut server = bind("127.0.0.1:0");
-    let address = server.local_addr();
-    let mut client = UdpSocket::for_peer(address).unwrap();
-    let max = MAX_INBOUND_DATAGRAM;
-    for (len, seen) in [
-        (0, 0),
-        (max, max),
-        (max + 1, max + 1),
-        (8000, max + 1),
-        (1, 1),
-    ] {
-        assert_eq!(
-            pass(&mut client, &mut server, address, len).await,
-            (client.local_addr(), seen)
-        );
+    for bind in [UdpSocket::bind, UdpSocket::bind_server] {
+        let mut server = bind("127.0.0.1:0".parse().unwrap()).unwrap();
+        let address = server.local_addr();
+        let mut client = UdpSocket::for_peer(address).unwrap();
+        let max = MAX_INBOUND_DATAGRAM;
+        for len in [0, max, max + 1, max + 2, 8000, 65_507, 1] {
+            assert_eq!(
+                pass(&mut client, &mut server, address, len).await,
+                (client.local_addr(), len.min(max + 1))
+            );
+        }
+    }
+}
+
+/// Windows tells of each datagram that found its port closed, by failing a later call.
+#[tokio::test]
+async fn a_dead_peer_and_an_oversize_one_cost_the_others_nothing() {
+    for open in [UdpSocket::bind, UdpSocket::bind_server] {
+        let mut server = open("127.0.0.1:0".parse().unwrap()).unwrap();
+        let server: &mut dyn DatagramSocket = &mut server;
+        let address = server.local_addr();
+        let [mut player, mut oversize] = [(); 2].map(|()| bind("127.0.0.1:0"));
+        let (to_player, from_oversize) = (player.local_addr(), oversize.local_addr());
+        // Connected to itself, it keeps its port and refuses everyone else.
+        let dead = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        let to_dead = dead.local_addr().unwrap();
+        dead.connect(to_dead).unwrap();
+        for len in 1..=20 {
+            server.send_to(b"anyone there?", to_dead).await.unwrap();
+            assert_eq!(
+                pass(server, &mut player, to_player, len).await,
+                (address, len)
+            );
+            server.send_to(b"anyone there?", to_dead).await.unwrap();
+            assert_eq!(
+                pass(&mut oversize, server, address, 9000).await.0,
+                from_oversize
+            );
+            assert_eq!(
+                pass(&mut player, server, address, len).await,
+                (to_player, len)
+            );
+        }
     }
 }
 
@@ -85,7 +116,7 @@ async fn a_batch_is_answered_from_the_addresses_that_it_came_to_and_keeps_its_ti
     let client = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
     // Linux turns its stamps on a moment after the first socket asks, and until then stamps a
     // datagram when it is read.
-    let deadline = Instant::now() + std::time::Duration::from_secs(30);
+    let deadline = Instant::now() + Duration::from_secs(30);
     let mut are_stamped = false;
     while !are_stamped {
         assert!(Instant::now() < deadline);
