@@ -2,16 +2,15 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll, Waker};
 use std::thread::Thread;
 use std::time::Duration;
 
 use tickwire_game::Game;
-use tickwire_transport::internal::ignore_peer_error;
+use tickwire_transport::internal::{Timer, ignore_peer_error};
 use tickwire_transport::{Address, Arrival, DatagramSocket, Route, Standing};
-use tokio::time::Sleep;
 use web_time::{Instant, SystemTime};
 
 use crate::shared::{Shared, State, lock};
@@ -72,8 +71,8 @@ impl<G: Game> Driver<G> {
             thread: std::thread::current(),
             socket: Arc::downgrade(&self.socket),
         });
-        let mut timer = pin!(tokio::time::sleep_until(Instant::now().into()));
-        let work = poll_fn(|context| self.poll(timer.as_mut(), may_nap, context));
+        let mut timer = Timer::at(Instant::now());
+        let work = poll_fn(|context| self.poll(&mut timer, may_nap, context));
         // Tokio's own limit on a task's turn would pass for an empty or a full socket.
         tokio::task::unconstrained(work).await?;
         poll_fn(|context| lock(&self.socket).poll_flush(context)).await?;
@@ -82,23 +81,28 @@ impl<G: Game> Driver<G> {
 
     fn poll(
         &mut self,
-        mut timer: Pin<&mut Sleep>,
+        timer: &mut Timer,
         may_nap: bool,
         context: &mut Context<'_>,
     ) -> Poll<io::Result<()>> {
         // The socket wakes the task only once, until it is polled again.
-        if self.is_quiet && timer.as_mut().poll(context).is_pending() {
+        if self.is_quiet && timer.poll(context).is_pending() {
             return Poll::Pending;
         }
         let Some(next) = self.work(context)? else {
             return Poll::Ready(Ok(()));
         };
         let quiet = next.quiet_until.saturating_duration_since(Instant::now());
-        // tokio's timers are up to a millisecond late, which a shorter quiet would not repay.
+        // A timer is up to a millisecond late, which a shorter quiet would not repay.
         self.is_quiet = !may_nap && quiet > TIMER_STEP;
         if may_nap && !quiet.is_zero() {
             // A thread that waited in tokio would be woken by each datagram.
-            std::thread::park_timeout(quiet);
+            if cfg!(windows) {
+                // Only a sleep is precise there. A quiet is a millisecond, so it needs no waking.
+                std::thread::sleep(quiet);
+            } else {
+                std::thread::park_timeout(quiet);
+            }
         }
         let deadline = if self.is_quiet {
             next.quiet_until
@@ -106,7 +110,7 @@ impl<G: Game> Driver<G> {
             next.due
         };
         let is_due = deadline <= Instant::now() || {
-            timer.as_mut().reset(deadline.into());
+            timer.reset(deadline);
             timer.poll(context).is_ready()
         };
         if is_due {

@@ -57,7 +57,7 @@ pub mod internal {
     #[cfg(all(feature = "tokio", not(target_family = "wasm")))]
     pub use crate::net::{
         ConditionedStats, ConditionsHandle, FrameStreamError, PeerSocket, background::Background,
-        ignore_peer_error, tcp,
+        ignore_peer_error, tcp, timer::Timer,
     };
     pub use crate::rate::{RateLimiter, address_group};
 

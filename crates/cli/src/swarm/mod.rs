@@ -9,6 +9,7 @@ mod report;
 mod socket;
 mod tally;
 
+use std::future::poll_fn;
 use std::ops::ControlFlow;
 use std::pin::pin;
 use std::sync::Arc;
@@ -20,8 +21,8 @@ use tickwire::replica::classic::ClassicAdapter;
 use tickwire::rpg::{Rpg, RpgAdapter};
 use tickwire::seal::Secrets;
 use tickwire::transport::{Conditions, Endpoint, TlsClient};
+use tickwire_transport::internal::Timer;
 use tokio::task::JoinSet;
-use tokio::time::MissedTickBehavior;
 
 use self::bot::Bot;
 use self::homes::Homes;
@@ -168,14 +169,14 @@ impl Swarm {
             latencies: Latencies::default(),
             elapsed: Duration::ZERO,
         };
-        let mut slices = tokio::time::interval(FRAME_SLICE);
-        slices.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let (started, mut turns) = (Instant::now(), 0);
+        let mut slice = Timer::at(started);
         loop {
             tokio::select! {
-                _ = slices.tick() => {}
+                () = poll_fn(|context| slice.poll(context)) => {}
                 () = &mut stop => break,
             }
+            slice.reset((slice.deadline() + FRAME_SLICE).max(Instant::now()));
             let before = std::mem::replace(&mut progress.elapsed, started.elapsed());
             let (elapsed, bots) = (progress.elapsed, &mut progress.bots);
             while bots.len() < self.count && self.launch_interval * bots.len() as u32 <= elapsed {

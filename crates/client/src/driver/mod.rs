@@ -7,7 +7,6 @@ mod sockets;
 use std::future::{Future, poll_fn};
 use std::io;
 use std::net::SocketAddr;
-use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -16,6 +15,7 @@ use tickwire_seal::Entropy;
 use tickwire_transport::DatagramSocket;
 #[cfg(native_tls)]
 use tickwire_transport::TlsClient;
+use tickwire_transport::internal::Timer;
 use web_time::{Instant, SystemTime};
 
 use self::game_socket::GameSocket;
@@ -102,7 +102,7 @@ struct Io<'a, 'c> {
 async fn drive<G: Game>(mut core: ClientCore<G>, sockets: Sockets) {
     let (mut gateway, mut game) = (GatewaySockets::default(), GameSocket::default());
     let mut buffer = Vec::new();
-    let mut timer = pin!(tokio::time::sleep_until(Instant::now().into()));
+    let mut timer = Timer::at(Instant::now());
     poll_fn(|context| {
         core.set_waker(context.waker());
         let mut io = Io {
@@ -116,8 +116,8 @@ async fn drive<G: Game>(mut core: ClientCore<G>, sockets: Sockets) {
             return Poll::Ready(());
         }
         if let Some(deadline) = deadline {
-            timer.as_mut().reset(deadline.into());
-            if deadline <= Instant::now() || timer.as_mut().poll(context).is_ready() {
+            timer.reset(deadline);
+            if deadline <= Instant::now() || timer.poll(context).is_ready() {
                 context.waker().wake_by_ref();
             }
         }

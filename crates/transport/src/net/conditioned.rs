@@ -2,13 +2,12 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
 
-use tokio::time::Sleep;
 use web_time::Instant;
 
+use super::timer::Timer;
 use super::{DatagramSocket, ignore_peer_error};
 use crate::{Address, Arrival, Conditioner, Conditions, ConfigError, Route, Standing, Traffic};
 
@@ -19,7 +18,7 @@ use crate::{Address, Arrival, Conditioner, Conditions, ConfigError, Route, Stand
 pub struct ConditionedSocket {
     socket: Box<dyn DatagramSocket>,
     handle: ConditionsHandle,
-    timer: Option<Pin<Box<Sleep>>>,
+    timer: Option<Timer>,
     /// Where `outgoing` is to go, while the socket has not taken it.
     blocked: Option<Route>,
     outgoing: Vec<u8>,
@@ -104,13 +103,9 @@ impl ConditionedSocket {
         let Some(at) = outbound.into_iter().chain(also).min() else {
             return;
         };
-        let timer = self
-            .timer
-            .get_or_insert_with(|| Box::pin(tokio::time::sleep_until(at.into())));
-        if timer.deadline() != at.into() {
-            timer.as_mut().reset(at.into());
-        }
-        if timer.as_mut().poll(cx).is_ready() {
+        let timer = self.timer.get_or_insert_with(|| Timer::at(at));
+        timer.reset(at);
+        if timer.poll(cx).is_ready() {
             cx.waker().wake_by_ref();
         }
     }

@@ -1,5 +1,6 @@
 //! Real sockets, on tokio.
 
+mod alarm;
 pub(crate) mod background;
 mod batch;
 mod byte_stream;
@@ -10,6 +11,7 @@ mod frame_stream;
 mod pem;
 mod socket;
 pub mod tcp;
+pub(crate) mod timer;
 #[cfg(feature = "tls")]
 mod tls;
 #[cfg(feature = "tls")]
