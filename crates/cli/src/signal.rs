@@ -2,11 +2,14 @@
 
 use std::io;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::watch;
 
 /// How many requests have come. A thread of its own counts them, whatever the others are stuck in.
 static REQUESTS: OnceLock<watch::Receiver<u64>> = OnceLock::new();
+
+static IS_URGENT: AtomicBool = AtomicBool::new(false);
 
 /// Gives a future that ends at the next request to stop. From the first call on, such a request no
 /// longer ends the process by itself.
@@ -59,6 +62,11 @@ pub(crate) fn was_requested() -> bool {
     REQUESTS.get().is_some_and(|count| *count.borrow() > 0)
 }
 
+/// Whether the system will end the process within seconds, whatever it is doing then.
+pub(crate) fn is_urgent() -> bool {
+    IS_URGENT.load(Ordering::SeqCst)
+}
+
 fn listen() -> io::Result<watch::Receiver<u64>> {
     let (counter, requests) = watch::channel(0);
     let runtime = signal_runtime()?;
@@ -70,10 +78,14 @@ fn listen() -> io::Result<watch::Receiver<u64>> {
 
 /// Windows has a type for each signal, and no trait for them.
 macro_rules! count {
-    ($counter:expr, $signal:expr) => {{
+    ($counter:expr, $signal:expr) => {
+        count!($counter, $signal, urgent: false)
+    };
+    ($counter:expr, $signal:expr, urgent: $is_urgent:expr) => {{
         let (counter, mut signal) = ($counter.clone(), $signal);
         tokio::spawn(async move {
             while signal.recv().await.is_some() {
+                IS_URGENT.fetch_or($is_urgent, Ordering::SeqCst);
                 counter.send_modify(|count| *count += 1);
             }
         });
@@ -95,14 +107,17 @@ fn count_requests(counter: &watch::Sender<u64>) -> io::Result<()> {
     Ok(())
 }
 
-/// Ctrl-C, Ctrl-Break, and the closing of the console or the system.
+/// Ctrl-C, Ctrl-Break, and the end of the console, the user's session or the system.
 #[cfg(windows)]
 fn count_requests(counter: &watch::Sender<u64>) -> io::Result<()> {
     use tokio::signal::windows;
     count!(counter, windows::ctrl_c()?);
     count!(counter, windows::ctrl_break()?);
-    count!(counter, windows::ctrl_close()?);
-    count!(counter, windows::ctrl_shutdown()?);
+    // Windows ends the process when the handler of one of these returns, or after 5 s. tokio's
+    // never returns while there is a listener, and these last as long as the process.
+    count!(counter, windows::ctrl_close()?, urgent: true);
+    count!(counter, windows::ctrl_logoff()?, urgent: true);
+    count!(counter, windows::ctrl_shutdown()?, urgent: true);
     Ok(())
 }
 

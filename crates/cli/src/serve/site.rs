@@ -82,7 +82,8 @@ impl Site {
     async fn drain(&self, length: Duration) -> Result<()> {
         let stop = pin!(signal::stop_requested()?);
         self.draining.store(true, Ordering::Relaxed);
-        if length.is_zero() {
+        // With only seconds left, they all go to the saves.
+        if length.is_zero() || signal::is_urgent() {
             return Ok(());
         }
         let server = self.game.as_ref().map(|game| &game.server);

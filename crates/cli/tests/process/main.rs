@@ -2,6 +2,8 @@
 
 mod bad_input;
 mod clients;
+#[cfg(windows)]
+mod console;
 #[cfg(unix)]
 mod failover;
 #[cfg(unix)]
@@ -21,5 +23,6 @@ mod redis_server;
 mod released;
 #[cfg(unix)]
 mod saves;
+mod saving;
 mod support;
 mod tools;

@@ -1,44 +1,13 @@
 //! `--save-file`.
 
 use std::io::{Read, Seek};
-use std::path::Path;
 use std::process::Command;
 
 use rusqlite::Connection;
-use tickwire::prelude::*;
 use tickwire::rpg::content::StatId;
-use tickwire::rpg::{self, Actor, Rpg};
 
+use crate::saving::{join, saving_in, warp};
 use crate::support::*;
-
-fn saving_in(file: &Path) -> Command {
-    let mut command = serve("127.0.0.1:0", "127.0.0.1:0", "--mobs 0 --save-file");
-    command.arg(file);
-    command
-}
-
-/// Joins, and gives the character as it was loaded.
-fn join(served: &Served) -> (Client<Rpg>, Actor) {
-    let mut client = builder(served, "ann").connect().unwrap();
-    outcome(&mut client).unwrap();
-    let actor = wait_for(|| {
-        client.update();
-        let scene = client.scene()?;
-        scene
-            .predicted(scene.controlled().next()?)?
-            .actor()
-            .cloned()
-    });
-    (client, actor)
-}
-
-fn warp(client: &mut Client<Rpg>, place: [f32; 2]) {
-    client.command(&rpg::Command::Warp(place)).unwrap();
-    await_event(client, |event| match event {
-        Event::CommandDone(_, result) => Some(result.unwrap()),
-        _ => None,
-    });
-}
 
 /// Runs a server through `play` and a SIGTERM, and gives its exit status and its log.
 fn run<T>(command: &mut Command, play: impl FnOnce(&Served) -> T) -> (Option<i32>, String) {

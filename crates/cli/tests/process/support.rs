@@ -72,7 +72,6 @@ impl Process {
         );
     }
 
-    #[cfg(unix)]
     pub(crate) fn exit_status(&mut self) -> std::process::ExitStatus {
         wait_for(|| self.0.try_wait().unwrap())
     }
