@@ -66,6 +66,34 @@ jobs:
       - run: sudo apt-get update && sudo apt-get install --yes redis-server
       - run: cargo xtask ci test redis restart faults features released ipv6
 
+  browser:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: Swatinem/rust-cache@v2
+      - run: rustup target add wasm32-unknown-unknown
+      - run: cargo xtask browsers google-chrome
+
+  targets:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: Swatinem/rust-cache@v2
+      - run: >-
+          rustup target add aarch64-apple-darwin aarch64-apple-ios aarch64-linux-android
+          aarch64-unknown-linux-gnu x86_64-pc-windows-msvc
+      - run: cargo xtask targets
+
+  wine:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: Swatinem/rust-cache@v2
+      - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends gcc-mingw-w64-x86-64-win32 wine wine64
+      - run: rustup target add x86_64-pc-windows-gnu wasm32-unknown-unknown
+      - run: cargo xtask windows
+      - run: cargo xtask determinism
+
   msrv:
     runs-on: ubuntu-latest
     steps:

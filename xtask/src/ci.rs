@@ -130,14 +130,15 @@ fn docs() -> Result<()> {
     run(command.env("RUSTDOCFLAGS", "-D warnings"))
 }
 
+/// Runs steps, whether or not some fail, and sums them up.
 #[derive(Default)]
-struct Report {
+pub(crate) struct Report {
     lines: Vec<String>,
     failures: usize,
 }
 
 impl Report {
-    fn step(&mut self, name: &str, step: impl FnOnce() -> Result<()>) {
+    pub(crate) fn step(&mut self, name: &str, step: impl FnOnce() -> Result<()>) {
         println!("==> {name}");
         let started = Instant::now();
         let verdict = step().map_or_else(
@@ -153,7 +154,7 @@ impl Report {
         ));
     }
 
-    fn finish(self) -> Result<()> {
+    pub(crate) fn finish(self) -> Result<()> {
         println!("\n{}", self.lines.join("\n"));
         ensure!(
             self.failures == 0,

@@ -7,6 +7,7 @@ mod ci;
 mod codegen;
 mod compare;
 mod conformance;
+mod determinism;
 mod download;
 mod football;
 mod layering;
@@ -18,7 +19,10 @@ mod process;
 mod released;
 mod restart;
 mod suite;
+mod targets;
+mod toolchain;
 mod wasm;
+mod windows;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -45,6 +49,10 @@ Usage: cargo xtask TASK
   restart [OPTION]...        Have bots play through a rolling restart of a fleet, and check every save
       --bots N               How many; the default is 200
       --binary FILE          The `tickwire` to run; the default is a release build
+  windows [OPTION]...        Build for Windows, and run the demo and the tests under Wine. With options,
+                             run only `cargo test` with them, such as `--test sockets`
+  targets [TARGET]...        Check that the code compiles for macOS, iOS, Android, ARM Linux and Windows
+  determinism                Compare the simulator's results here, under Wine and in WebAssembly
   package                    Package the workspace, then run the tutorial's game and install the
                              binary outside the checkout, from the packages and from git
   ci [STEP]... [OPTION]...   Run the named steps of CI, or all of them:
@@ -80,6 +88,9 @@ fn main() -> ExitCode {
             Ok(plan) => plan.run(),
             Err(error) => return bad_usage(&error),
         },
+        ["windows", ref options @ ..] => windows::run(options),
+        ["targets", ref targets @ ..] => targets::check(targets),
+        ["determinism"] => determinism::check(),
         ["package"] => package::check(),
         ["ci", ref options @ ..] => match ci::Plan::parse(options) {
             Ok(plan) => plan.run(),

@@ -55,6 +55,12 @@ pub(crate) fn packages() -> Result<Vec<Value>> {
     serde_json::from_value(metadata["packages"].take()).context("cargo listed no packages")
 }
 
+/// Whether `program` is on the path.
+pub(crate) fn exists(program: &str) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
+}
+
 pub(crate) fn run(command: &mut Command) -> Result<()> {
     for_each_line(command, |line| println!("{line}"))
 }

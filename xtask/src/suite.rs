@@ -22,6 +22,7 @@ pub(crate) fn run_command(command: &mut Command) -> Result<()> {
         passed += passed_in(line);
     })?;
     ensure!(passed > 0, "{command:?} ran no test");
+    println!("{passed} tests passed.");
     Ok(())
 }
 

@@ -6,10 +6,8 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::process::{self, cargo_in, target_dir};
-
-/// Names the `bin` folder of another Rust, for a machine whose own cannot get the target.
-const TOOLCHAIN: &str = "TICKWIRE_WASM_TOOLCHAIN";
+use crate::process::{self, cargo_in};
+use crate::toolchain::Toolchain;
 
 /// The workspace of the tool that writes a module's JavaScript.
 pub(crate) const BINDGEN: &str = "xtask/bindgen";
@@ -27,21 +25,7 @@ pub(crate) fn check() -> Result<()> {
 
 /// A cargo command that builds for a browser, in the workspace at `dir`.
 pub(crate) fn cargo(dir: &str, args: &str) -> Result<Command> {
-    let mut command = match std::env::var_os(TOOLCHAIN).map(PathBuf::from) {
-        None => cargo_in(dir, args),
-        Some(toolchain) => {
-            let mut command = process::cargo_of(toolchain.join("cargo"), dir, args);
-            let path = std::env::var_os("PATH").unwrap_or_default();
-            let path = std::iter::once(toolchain.clone()).chain(std::env::split_paths(&path));
-            command
-                .env("PATH", std::env::join_paths(path)?)
-                .env("RUSTC", toolchain.join("rustc"))
-                .env("CARGO_TARGET_DIR", target_dir().join("wasm"));
-            command
-        }
-    };
-    command.env("CARGO_BUILD_TARGET", "wasm32-unknown-unknown");
-    Ok(command)
+    Toolchain::for_browsers().cargo("wasm32-unknown-unknown", dir, args)
 }
 
 /// Runs `cargo build` with `args` in the workspace at `dir`, and writes the one program that it

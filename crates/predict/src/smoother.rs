@@ -58,7 +58,7 @@ impl<G: Game> Smoother<G> {
         if age < LIFETIME
             && let Some((drawn, truth)) = self.jump.as_deref()
         {
-            motion::nudge::<G>(&mut state, truth, drawn, (-age).exp() as f32);
+            motion::nudge::<G>(&mut state, truth, drawn, libm::exp(-age) as f32);
         }
         state
     }

@@ -286,5 +286,6 @@ fn ranked(mut sightings: Vec<Sighting>) -> Vec<Sighting> {
 }
 
 fn distance(a: [f32; 3], b: [f32; 3]) -> f32 {
-    (a[0] - b[0]).hypot(a[1] - b[1]).hypot(a[2] - b[2])
+    let [x, y, z] = [0, 1, 2].map(|axis| f64::from(a[axis] - b[axis]));
+    (x * x + y * y + z * z).sqrt() as f32
 }

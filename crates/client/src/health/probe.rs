@@ -226,7 +226,8 @@ impl Probe {
 impl Trail {
     fn follow(&mut self, position: [f32; 3], frame: Duration, is_starved: bool) {
         let axes = position.iter().zip(self.position);
-        let length = axes.map(|(now, before)| now - before).fold(0.0, f32::hypot);
+        let steps = axes.map(|(now, before)| f64::from(now - before));
+        let length = steps.map(|step| step * step).sum::<f64>().sqrt() as f32;
         if length > 0.0 {
             let paused = self.pause.replace((0, Duration::ZERO));
             self.tally.frozen += paused.map_or(0, |(frames, _)| frames);

@@ -165,6 +165,8 @@ impl<G: Game> Scene<G> {
         self.watch_boarded(&mut riders);
         let mut due = mem::take(&mut riders.due);
         due.extend(riders.all.keys());
+        // The order decides where a cycle is cut, and a hash map's differs between platforms.
+        due.sort_unstable();
         let mut pass = Pass {
             riders: &mut riders,
             before,

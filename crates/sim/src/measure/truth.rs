@@ -87,6 +87,6 @@ impl Trail {
 }
 
 pub(super) fn distance(a: Position, b: Position) -> f64 {
-    let squares = a.iter().zip(b).map(|(a, b)| f64::from(a - b).powi(2));
-    squares.sum::<f64>().sqrt()
+    let gaps = a.iter().zip(b).map(|(a, b)| f64::from(a - b));
+    gaps.map(|gap| gap * gap).sum::<f64>().sqrt()
 }

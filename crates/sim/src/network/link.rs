@@ -2,12 +2,11 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
-use std::hash::Hasher;
 use std::net::{IpAddr, SocketAddr};
 use std::rc::Rc;
 use std::time::Duration;
 
-use rustc_hash::FxHasher;
+use sha2::{Digest, Sha256};
 use tickwire_client::GatewayEnd;
 use tickwire_seal::Entropy;
 use tickwire_transport::{Carrier, Conditioner, Conditions, Transport};
@@ -63,7 +62,7 @@ type Filter = Box<dyn FnMut(Datagram<'_>) -> Fate>;
 #[derive(Default)]
 pub(crate) struct Tap {
     pub(crate) filter: Option<Filter>,
-    pub(crate) digest: FxHasher,
+    pub(crate) digest: Sha256,
     buffer: Vec<u8>,
 }
 
@@ -259,8 +258,8 @@ impl Path {
         bytes: &[u8],
         tap: &mut Tap,
     ) {
-        tap.digest.write_u128(time.as_nanos());
-        tap.digest.write(bytes);
+        tap.digest.update(time.as_nanos().to_le_bytes());
+        tap.digest.update(bytes);
         bytes.clone_into(&mut tap.buffer);
         let datagram = Datagram {
             client: self.client,

@@ -174,12 +174,12 @@ impl Axis {
     /// Up to seven round values along the axis, with their labels.
     fn marks(self) -> impl Iterator<Item = (f64, String)> {
         let rough = self.length() / 6.0;
-        let power = 10f64.powf(rough.log10().floor());
+        let power = libm::pow(10.0, libm::log10(rough).floor());
         let factor = [1.0, 2.0, 5.0]
             .into_iter()
             .find(|factor| factor * power >= rough);
         let step = factor.unwrap_or(10.0) * power;
-        let decimals = (-step.log10()).ceil().max(0.0) as usize;
+        let decimals = (-libm::log10(step)).ceil().max(0.0) as usize;
         let first = (self.low / step).ceil();
         let values = (0..7).map(move |index| (first + f64::from(index)) * step);
         values

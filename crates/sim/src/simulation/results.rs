@@ -1,7 +1,6 @@
 //! What a run has shown.
 
-use std::hash::Hasher;
-
+use sha2::Digest;
 use tickwire_client::Mode;
 use tickwire_game::Game;
 
@@ -32,9 +31,10 @@ impl<G: Game> Simulation<G> {
     }
 
     /// A hash of every datagram sent so far and of when it was sent. Two runs that differ
-    /// anywhere on the wire have different digests.
+    /// anywhere on the wire have different digests, and the same run has the same on every platform.
     pub fn digest(&self) -> u64 {
-        self.network.tap.digest.finish()
+        let hash = self.network.tap.digest.clone().finalize();
+        u64::from_le_bytes(std::array::from_fn(|nth| hash[nth]))
     }
 
     /// A self-contained HTML page with each client's measurements, and plots of up to the last

@@ -11,6 +11,7 @@ use rustls::{
     CertificateError, ClientConfig, ConfigBuilder, DigitallySignedStruct, RootCertStore,
     SignatureScheme, WantsVerifier,
 };
+use rustls_platform_verifier::Verifier;
 use tokio_rustls::TlsConnector;
 
 use super::byte_stream::without_delay;
@@ -28,16 +29,24 @@ pub struct TlsClient {
 }
 
 impl TlsClient {
-    /// Trusts a certificate whose chain, dates and name the system's roots vouch for. It reads
-    /// those from disk, so make one and clone it.
+    /// Trusts a certificate whose chain, dates and name the system vouches for. Windows, macOS, iOS
+    /// and Android verify it themselves, which may block the connection's thread while they ask
+    /// whether it is revoked. Elsewhere the roots are read from disk, or from `SSL_CERT_FILE`, so
+    /// make one and clone it.
+    ///
+    /// # Android
+    ///
+    /// The verifier there is in the JVM. The app has to include the Kotlin part of
+    /// [`rustls-platform-verifier`](https://docs.rs/rustls-platform-verifier/0.7) 0.7, depend on that
+    /// crate, and call its `android::init_with_env` before it connects, or the handshake panics.
+    /// [`private_roots`](Self::private_roots) and [`pinned`](Self::pinned) need none of this.
     ///
     /// # Errors
     ///
     /// If the system has no roots.
     pub fn platform_roots() -> Result<Self, TlsError> {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        Self::with_roots(roots)
+        let verifier = Verifier::new(provider()).map_err(|_| TlsError::NoRoots)?;
+        Self::verifying_with(Arc::new(verifier))
     }
 
     /// As [`platform_roots`](Self::platform_roots), with the authorities in `pem` instead.
@@ -50,7 +59,8 @@ impl TlsClient {
         for root in pem::certificates(pem.as_ref())? {
             roots.add(root).map_err(unusable)?;
         }
-        Self::with_roots(roots)
+        let builder = Self::builder()?.with_root_certificates(roots);
+        Ok(Self::new(builder.with_no_client_auth()))
     }
 
     /// Trusts exactly these certificates, whatever their chain, dates and name. Each item is PEM,
@@ -71,10 +81,7 @@ impl TlsClient {
             return Err(TlsError::NoCertificate);
         }
         let algorithms = provider().signature_verification_algorithms;
-        let pins = Pins { leaves, algorithms };
-        let builder = Self::builder()?.dangerous();
-        let builder = builder.with_custom_certificate_verifier(Arc::new(pins));
-        Ok(Self::new(builder.with_no_client_auth()))
+        Self::verifying_with(Arc::new(Pins { leaves, algorithms }))
     }
 
     /// Sends and validates `name` instead of the dialled host. An empty name changes nothing.
@@ -137,11 +144,9 @@ impl TlsClient {
         name.map_or_else(|| server_name(host), Ok)
     }
 
-    fn with_roots(roots: RootCertStore) -> Result<Self, TlsError> {
-        if roots.is_empty() {
-            return Err(TlsError::NoRoots);
-        }
-        let builder = Self::builder()?.with_root_certificates(roots);
+    fn verifying_with(verifier: Arc<dyn ServerCertVerifier>) -> Result<Self, TlsError> {
+        let builder = Self::builder()?.dangerous();
+        let builder = builder.with_custom_certificate_verifier(verifier);
         Ok(Self::new(builder.with_no_client_auth()))
     }
 

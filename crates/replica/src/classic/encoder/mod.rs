@@ -8,12 +8,10 @@ mod roster;
 mod snapshot;
 
 use std::collections::VecDeque;
-use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use derive_where::derive_where;
-use rustc_hash::FxBuildHasher;
 use tickwire_game::internal::InputAck;
 use tickwire_game::{Game, SpawnKey, StampedInput, Tick, TickTime};
 use tickwire_wire::proto::{GameEventType, InputMessage, ServerPush};
@@ -86,7 +84,7 @@ impl<G: Game> ClassicEncoder<G> {
         user_id: &str,
     ) -> Self {
         let interval = config.keyframe_interval;
-        let shortening = (FxBuildHasher.hash_one(user_id) as u32).checked_rem(interval);
+        let shortening = crc32fast::hash(user_id.as_bytes()).checked_rem(interval);
         Self {
             adapter,
             config,

@@ -112,7 +112,10 @@ impl<G: Game> Record<G> {
                 .trails
                 .iter()
                 .filter(|(_, it)| it.last_seen + u64::from(rate.hz() / 4) >= self.tick);
-            recent.map(|(id, _)| *id).collect()
+            // Sorted, so that the same ones are sampled on every platform.
+            let mut ids = Vec::from_iter(recent.map(|(id, _)| *id));
+            ids.sort_unstable();
+            ids
         });
         if self.tick.0.is_multiple_of(rate.hz().into()) {
             let oldest = self.tick - rate.ticks_covering(Self::MEMORY);

@@ -123,8 +123,8 @@ pub(crate) fn sees(
     let is_ally = is_owner || (subject.team.is_some() && subject.team == viewer.team());
     let mut eyes = (cameras.chain(lookouts)).filter(|eye| world.room(eye.0) == Some(subject.room));
     let is_near = eyes.any(|(_, [x, y], sight)| {
-        let distance =
-            (x - subject.state.position[0]).hypot(y - subject.state.position[1]) / stretch;
+        let [own_x, own_y] = subject.state.position;
+        let distance = libm::hypotf(x - own_x, y - own_y) / stretch;
         match cloak.kind {
             Kind::Plain | Kind::Party => distance <= sight,
             Kind::Stealthy => distance <= 5.0 || (is_ally && distance <= sight),

@@ -131,7 +131,7 @@ pub(super) fn is_sampled(view: TickTime) -> bool {
 
 pub(super) fn distance(a: Point, b: Point) -> f32 {
     (0..3)
-        .map(|axis| (a[axis] - b[axis]).powi(2))
+        .map(|axis| (a[axis] - b[axis]) * (a[axis] - b[axis]))
         .sum::<f32>()
         .sqrt()
 }

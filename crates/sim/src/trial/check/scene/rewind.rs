@@ -70,7 +70,7 @@ impl Views {
             let Some(time) = state.view_time().filter(|time| is_sampled(*time)) else {
                 continue;
             };
-            let first = tick.0 as usize % recent.len().max(1);
+            let first = (tick.0 % recent.len().max(1) as u64) as usize;
             let in_turn = recent[first..].iter().chain(&recent[..first]);
             // A member is not rewound, from before its client can have heard that it is one.
             let is_rewound = |id: &&NetId| {
