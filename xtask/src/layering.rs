@@ -61,7 +61,7 @@ const FORBIDDEN: [(&str, &[&str]); 11] = [
     ),
     (
         "tickwire --all-features --target wasm32-unknown-unknown",
-        &["rustls", "tickwire-server", "tokio", "ureq"],
+        &["ring", "tickwire-server", "tokio", "ureq"],
     ),
 ];
 

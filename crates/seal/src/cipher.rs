@@ -2,9 +2,9 @@
 //!
 //! `open` takes data that ends in its tag. After a failure its content is unspecified.
 
-#[cfg(feature = "ring")]
+#[cfg(all(feature = "ring", not(target_family = "wasm")))]
 pub(crate) use self::fast::Cipher;
-#[cfg(not(feature = "ring"))]
+#[cfg(any(not(feature = "ring"), target_family = "wasm"))]
 pub(crate) use self::portable::Cipher;
 
 pub(crate) const TAG_LEN: usize = 16;
@@ -17,7 +17,7 @@ pub(crate) fn counter_nonce(counter: u64) -> [u8; 12] {
     nonce
 }
 
-#[cfg(any(test, not(feature = "ring")))]
+#[cfg(any(test, not(feature = "ring"), target_family = "wasm"))]
 mod portable {
     use chacha20poly1305::{AeadInOut, ChaCha20Poly1305, KeyInit};
 
@@ -54,7 +54,7 @@ mod portable {
     }
 }
 
-#[cfg(feature = "ring")]
+#[cfg(all(feature = "ring", not(target_family = "wasm")))]
 mod fast {
     use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, Nonce, UnboundKey};
     use zeroize::Zeroizing;
