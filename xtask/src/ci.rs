@@ -41,7 +41,7 @@ const STEPS: [(&str, Step); 18] = [
     ("docs", docs),
     ("api", api::check),
     ("wasm", wasm::check),
-    ("test", || suite::run("--workspace")),
+    ("test", || suite::run("--workspace --no-fail-fast")),
     // These start a `redis-server`, so they are ignored unless asked for. They reuse that build.
     ("redis", || {
         suite::run("--workspace --tests -- --ignored redis")

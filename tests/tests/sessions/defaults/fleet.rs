@@ -73,9 +73,15 @@ fn every_counter_has_a_series_from_the_start() {
             // The sum of `players` and `held_players`.
             "world_players" => continue,
             // Whole families, which are checked below.
-            _ if ["endings_", "guards_", "refusals_", "tick_times_"]
-                .iter()
-                .any(|family| field.starts_with(family)) =>
+            _ if [
+                "endings_",
+                "guards_",
+                "refusals_",
+                "tick_times_",
+                "transport_by_transport_",
+            ]
+            .iter()
+            .any(|family| field.starts_with(family)) =>
             {
                 continue;
             }
@@ -96,6 +102,9 @@ fn every_counter_has_a_series_from_the_start() {
         r#"refused_joins_total{error="handshake_timeout"}"#,
         r#"refused_joins_total{error="Server is full"}"#,
         r#"dropped_total{cause="bad_key"}"#,
+        r#"refused_connections_total{cause="origin"}"#,
+        r#"transport_links{transport="websocket"}"#,
+        r#"transport_sent_bytes_total{transport="webtransport"}"#,
         "tick_busy_seconds_count",
     ] {
         assert!(
