@@ -22,6 +22,7 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       - run: rustup target add wasm32-unknown-unknown
       - run: cargo xtask ci fmt codegen layering clippy docs wasm page
+      - run: cargo xtask download
 
   api:
     runs-on: ubuntu-latest

@@ -8,8 +8,8 @@ use anyhow::{Result, ensure};
 
 use crate::process::{cargo, run};
 use crate::{
-    api, bevy, browsers, codegen, compare, conformance, download, football, layering, playground,
-    released, restart, suite, wasm,
+    api, bevy, browsers, codegen, compare, conformance, football, layering, playground, released,
+    restart, suite, wasm,
 };
 
 #[derive(Debug, Default, PartialEq)]
@@ -52,10 +52,7 @@ const STEPS: [(&str, Step); 18] = [
         suite::run("--workspace --tests -- --ignored many_seeds")
     }),
     ("web", || browsers::play("chromium")),
-    ("page", || {
-        playground::check()?;
-        download::check()
-    }),
+    ("page", playground::check),
     // No crate of the workspace turns on some features, so the step above leaves their tests out.
     ("features", || {
         suite::run("--package tickwire-delta --package tickwire-client --all-features --lib")

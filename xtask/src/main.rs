@@ -40,6 +40,7 @@ Usage: cargo xtask TASK
   browsers PROGRAM           Run the tests of the web step in another browser, such as firefox-esr
   browsers --cost            Measure what a player costs the server on each transport
   football [OPTION]...       Have bots play football on the simulator, and print the figures; see its --help
+  download                   Check that the tutorial's client for a page is under 300 KB gzipped
   web [OPTION]...            Build the playground as a page, and serve it with a game server and bots
       --host IP              This machine's address on a LAN, for phones; the default is loopback
       --port N               The page's port, 8080 by default; the game takes the next two
@@ -77,6 +78,7 @@ fn main() -> ExitCode {
         ["football", ref options @ ..] => football::run(options),
         ["browsers", "--cost"] => browsers::cost(),
         ["browsers", program] if !program.starts_with('-') => browsers::play(program),
+        ["download"] => download::check(),
         ["bevy"] => bevy::run(),
         ["web", ref options @ ..] => match playground::Plan::parse(options) {
             Ok(plan) => plan.run(),
