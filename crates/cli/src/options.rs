@@ -21,7 +21,7 @@ pub(crate) struct Security {
     #[command(flatten)]
     pub(crate) encryption: Encryption,
     #[arg(long, hide = true, env = "CUVARA_TRANSPORT_KEY", hide_env_values = true, value_parser = transport_key)]
-    stock_client_key: Option<DatagramKey>,
+    cuvara_client_key: Option<DatagramKey>,
 }
 
 /// What a client and a gateway have to agree on.
@@ -107,7 +107,7 @@ impl Security {
     pub(crate) fn client_key(&self) -> Option<DatagramKey> {
         self.encryption
             .key()
-            .or_else(|| self.stock_client_key.clone())
+            .or_else(|| self.cuvara_client_key.clone())
     }
 
     pub(crate) fn sealed(&self) -> bool {

@@ -138,7 +138,7 @@ impl<G: Game> Client<G> {
         self.join_info()?.player
     }
 
-    /// The global state that belongs to this frame's picture, while in the world.
+    /// The global state that belongs to this frame's scene, while in the world.
     pub fn global(&self) -> Option<&G::Global> {
         self.scene().map(Scene::global)
     }
@@ -266,7 +266,7 @@ impl<G: Game> Client<G> {
         stats
     }
 
-    /// Logs a [`Health`] line and a line on the [`Picture`](crate::Picture) at this interval, which is
+    /// Logs a [`Health`] line and a [`Smoothness`](crate::Smoothness) line at this interval, which is
     /// kept between 1 s and a minute. They go to `tracing`, at the info level. `None`, the default,
     /// turns this off, which saves working out every entity's place once more in each frame.
     pub fn set_health_interval(&mut self, interval: Option<Duration>) {

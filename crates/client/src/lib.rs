@@ -48,7 +48,7 @@ pub use self::core::ClientCore;
 pub use self::destination::Destination;
 pub use self::error::{ConnectError, DisconnectCause, Hop, SetupError};
 pub use self::event::{Event, JoinInfo, Mode, Security, Slot, State};
-pub use self::health::{Health, Motion, Picture};
+pub use self::health::{Health, Motion, Smoothness};
 pub use self::protocol::Protocol;
 pub use self::request::{GatewayEnd, IoRequest};
 pub use self::stats::ClientStats;

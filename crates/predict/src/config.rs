@@ -44,7 +44,7 @@ pub struct SceneConfig {
     /// Hide a new moving entity until its second state has arrived, for at most this long, so
     /// that it never starts out standing still. Default: `None`.
     pub defer_until_bracketed: Option<Duration>,
-    /// Hold each of the server's events until the picture that it belongs to is drawn. When off,
+    /// Hold each of the server's events until the scene that it belongs to is drawn. When off,
     /// an event comes as it arrives, which may be before the entity that it names. Default: on.
     pub events_at_render_time: bool,
     /// How long a predicted spawn waits while the server has not said whether it made it. It

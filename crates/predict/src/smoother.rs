@@ -1,6 +1,6 @@
-//! Error smoothing: a correction applies to the simulation at once, and only its picture is eased.
+//! Error smoothing: a correction applies to the simulation at once, and only what is drawn is eased.
 //!
-//! The offset between the old picture and the new state is added back when drawing, and decays
+//! The offset between what was drawn and the new state is added back when drawing, and decays
 //! exponentially. It never feeds back into `Game::step`. See Glenn Fiedler, "State
 //! Synchronization", Gaffer On Games, 2015.
 

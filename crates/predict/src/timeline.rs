@@ -1,7 +1,7 @@
 //! What has arrived and waits for render time to reach it.
 //!
 //! Other entities are drawn in the past, so their comings and goings, the global state and events
-//! have to wait just as long. They travel apart and arrive in any order, so the picture moves only
+//! have to wait just as long. They travel apart and arrive in any order, so the scene moves only
 //! from one *complete* snapshot to the next: one up to which all of them have arrived. A frame then
 //! releases the global state, appearances, events and removals, in that order.
 //!
@@ -150,7 +150,7 @@ impl<T> Waiting<T> {
         }
     }
 
-    /// Whether it belongs to the picture. The wait is measured in snapshots shown and not on the
+    /// Whether it belongs to the scene. The wait is measured in snapshots shown and not on the
     /// clock, so that it outlasts an outage.
     fn is_due(&self, shown: Option<Waiting<bool>>, moment: Option<Moment<'_>>) -> bool {
         let Some(moment) = moment else {

@@ -79,7 +79,7 @@ impl<G: Game> Playback<G> {
     ///
     /// # Errors
     ///
-    /// If that part of the recording is damaged. The picture stays, and a seek can go past it.
+    /// If that part of the recording is damaged. The scene stays, and a seek can go past it.
     pub fn update(&mut self, elapsed: Duration) -> Result<(), ReplayError> {
         let speed = if self.is_paused { 0.0 } else { self.speed };
         let seconds = elapsed.as_secs_f64() * f64::from(speed);
@@ -103,7 +103,7 @@ impl<G: Game> Playback<G> {
     }
 
     /// Jumps to `tick`, or to the nearest that the recording has. Everything that was drawn is
-    /// [removed](SceneEvent::Removed), and the new picture [appears](SceneEvent::Appeared).
+    /// [removed](SceneEvent::Removed), and the new scene [appears](SceneEvent::Appeared).
     ///
     /// # Errors
     ///
@@ -190,7 +190,7 @@ impl<G: Game> Playback<G> {
         &self.recording
     }
 
-    /// Replaces the picture with that of the reel's frame.
+    /// Replaces the scene with that of the reel's frame.
     fn cut(&mut self) {
         let mut old = mem::replace(&mut self.scene, empty_scene(&self.game, &self.recording));
         old.finish();
@@ -205,7 +205,7 @@ impl<G: Game> Playback<G> {
     fn feed(&mut self, is_first: bool) {
         let (tick, update) = (self.reel.tick(), &mut self.update);
         update.snapshot = Some(tick);
-        update.entities.extend(self.reel.picture());
+        update.entities.extend(self.reel.entities());
         let is_gone = |id: &NetId| (update.entities.binary_search_by_key(id, |it| it.id)).is_err();
         let gone = self.shown.drain(..).filter(is_gone);
         update.removed.extend(gone.map(|id| Removal::new(id, tick)));

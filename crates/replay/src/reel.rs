@@ -143,7 +143,7 @@ impl<G: Game> Reel<G> {
     }
 
     /// What is drawn at the last frame, in order of id.
-    pub(crate) fn picture(&self) -> impl Iterator<Item = EntityUpdate<G::Entity>> {
+    pub(crate) fn entities(&self) -> impl Iterator<Item = EntityUpdate<G::Entity>> {
         let (now, time) = (self.tick(), self.view_time());
         let is_away = |viewer: &Viewer<G>| !self.players.contains_key(&viewer.id);
         let is_dark = self.viewer.as_ref().is_some_and(is_away);

@@ -305,7 +305,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_document_has_the_item_list_that_stock_clients_require() {
+    fn the_document_has_the_item_list_that_cuvara_clients_require() {
         let document: serde_json::Value =
             serde_json::from_str(&Content::default().to_json()).unwrap();
         assert_eq!(document["items"], json!([]));

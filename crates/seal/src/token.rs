@@ -361,22 +361,22 @@ mod tests {
     #[test]
     fn a_token_for_another_game_or_service_is_refused() {
         use TokenError::{Audience, Game};
-        let (stock, chess) = (secrets("s"), secrets("s").for_game("chess"));
+        let (cuvara, chess) = (secrets("s"), secrets("s").for_game("chess"));
         let play = secrets("s").for_audience("play");
         for (verifier, claim, expected) in [
-            (&stock, r#""x":1"#, Ok(())),
-            (&stock, r#""gid":"cuvara""#, Ok(())),
-            (&stock, r#""gid":"chess""#, Err(Game)),
+            (&cuvara, r#""x":1"#, Ok(())),
+            (&cuvara, r#""gid":"cuvara""#, Ok(())),
+            (&cuvara, r#""gid":"chess""#, Err(Game)),
             (&chess, r#""gid":"chess""#, Ok(())),
             (&chess, r#""x":1"#, Err(Game)),
-            (&stock, r#""aud":"billing""#, Err(Audience)),
-            (&stock, r#""aud":["billing"]"#, Err(Audience)),
+            (&cuvara, r#""aud":"billing""#, Err(Audience)),
+            (&cuvara, r#""aud":["billing"]"#, Err(Audience)),
             (&play, r#""aud":"play""#, Ok(())),
             (&play, r#""aud":["billing","play"]"#, Ok(())),
             (&play, r#""aud":"billing""#, Err(Audience)),
             (&play, r#""x":1"#, Err(Audience)),
         ] {
-            let token = stock.sign_json(HEADER, &format!(r#"{{"sub":"u","exp":9,{claim}}}"#));
+            let token = cuvara.sign_json(HEADER, &format!(r#"{{"sub":"u","exp":9,{claim}}}"#));
             assert_eq!(
                 verifier.verify(&token, at(0)).map(drop),
                 expected,

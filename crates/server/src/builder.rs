@@ -7,7 +7,7 @@ use tickwire_replay::Recorder;
 use tickwire_replica::classic::ClassicAdapter;
 use tickwire_replica::{Rules, World};
 
-use crate::instance::GameRecorder;
+use crate::hosted::GameRecorder;
 use crate::{Directory, Protocol, ServerConfig, WorldFactory};
 
 /// Puts a game server together: one world, and any that it [starts on demand](Self::worlds).

@@ -16,9 +16,9 @@ mod factory;
 mod gate;
 mod gathering;
 mod guard;
+mod hosted;
 #[cfg(feature = "http")]
 mod http;
-mod instance;
 mod join_error;
 mod listing;
 mod offer;

@@ -66,7 +66,7 @@ pub mod client {
         AuthError, AuthProvider, AuthRequest, BlobError, BlobEvent, BlobId, Client, ClientBuilder,
         ClientConfig, ClientCore, ClientIo, ClientStats, CommandError, CommandId, ConnectError,
         Destination, DevAuth, DisconnectCause, Event, GatewayEnd, Health, Hop, IoRequest, JoinInfo,
-        Mode, Motion, Picture, Protocol, Reason, Security, SetupError, Slot, State, Ticket,
+        Mode, Motion, Protocol, Reason, Security, SetupError, Slot, Smoothness, State, Ticket,
         TicketProvider,
     };
     #[cfg(feature = "content")]

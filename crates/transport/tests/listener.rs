@@ -27,7 +27,7 @@ fn push(conv: u32, number: u32, payload: &[u8]) -> Vec<u8> {
 }
 
 /// The first datagram of a conversation, holding a one-byte frame.
-fn opener(conv: u32) -> Vec<u8> {
+fn initial(conv: u32) -> Vec<u8> {
     push(conv, 0, &[0, 0, 0, 1, b'!'])
 }
 
@@ -59,7 +59,7 @@ impl Server {
     }
 
     fn open(&mut self, from: impl Into<Address>) -> LinkId {
-        assert_eq!(self.offer(from, opener(1)), None);
+        assert_eq!(self.offer(from, initial(1)), None);
         self.events().pop().unwrap().link()
     }
 
@@ -101,7 +101,7 @@ fn each_bad_datagram_is_counted_under_its_cause() {
         (HOME, with_command(85), Some(DropCause::Malformed)),
         (HOME, with_command(0x80), Some(DropCause::NoLink)),
         (HOME, push(2, 1, b"x"), Some(DropCause::OtherConversation)),
-        (HOME, opener(2)[..26].to_vec(), Some(DropCause::Malformed)),
+        (HOME, initial(2)[..26].to_vec(), Some(DropCause::Malformed)),
         (unknown, push(1, 1, b"x"), Some(DropCause::NoLink)),
     ] {
         assert_eq!(server.offer(from, datagram), cause);
@@ -116,10 +116,10 @@ fn each_bad_datagram_is_counted_under_its_cause() {
 }
 
 #[test]
-fn an_opener_with_a_new_conversation_replaces_a_bare_link() {
+fn an_initial_datagram_with_a_new_conversation_replaces_a_bare_link() {
     let mut server = Server::new(|config| config.max_links = 1);
     let old = server.open(HOME);
-    assert_eq!(server.offer(HOME, opener(0)), None);
+    assert_eq!(server.offer(HOME, initial(0)), None);
     let events = server.events();
     let new = events[1].link();
     let replaced = ListenerEvent::Closed(old, CloseCause::Replaced);
@@ -155,7 +155,7 @@ fn caps_refuse_the_next_link_until_one_has_gone() {
         let mut server = Server::new(limit);
         let first = server.open(address(1, 1));
         server.open(address(1, 2));
-        assert_eq!(server.offer(address(1, 3), opener(1)), Some(cause));
+        assert_eq!(server.offer(address(1, 3), initial(1)), Some(cause));
         assert!(server.listener.remove(first));
         server.open(address(1, 3));
     }
@@ -200,13 +200,16 @@ fn new_links_and_datagrams_are_rate_limited() {
     server.open(HOME);
     server.open(address(2, 2));
     assert_eq!(
-        server.offer(address(3, 3), opener(1)),
+        server.offer(address(3, 3), initial(1)),
         Some(DropCause::AcceptRate)
     );
-    assert_eq!(server.offer(HOME, opener(1)), None);
-    assert_eq!(server.offer(HOME, opener(1)), Some(DropCause::DatagramRate));
+    assert_eq!(server.offer(HOME, initial(1)), None);
+    assert_eq!(
+        server.offer(HOME, initial(1)),
+        Some(DropCause::DatagramRate)
+    );
     server.run(1000);
-    assert_eq!(server.offer(HOME, opener(1)), None);
+    assert_eq!(server.offer(HOME, initial(1)), None);
     server.open(address(3, 3));
 }
 
@@ -221,7 +224,7 @@ fn an_unauthenticated_peer_gets_at_most_three_times_its_bytes() {
             .unwrap()
             .send_frame(&vec![0; reply_len])
             .unwrap();
-        assert!((24..=3 * opener(1).len()).contains(&server.run(4000)));
+        assert!((24..=3 * initial(1).len()).contains(&server.run(4000)));
         assert_eq!(server.listener.stats().amplification_limited, 1);
     }
 }
@@ -233,7 +236,7 @@ fn a_trusted_peer_that_forges_its_address_gets_no_more_than_an_unauthenticated_o
     let link = server.listener.link_mut(id).unwrap();
     link.mark_authenticated();
     link.send_frame(&[0; 50_000]).unwrap();
-    let (mut sent, mut received) = (opener(1).len(), server.run(10));
+    let (mut sent, mut received) = (initial(1).len(), server.run(10));
     // It hears nothing, so it guesses: cumulative acknowledgements, and the times to echo.
     for guess in 0..400 {
         for (command, number, una) in [(0x54, 0, guess / 8), (0x52, 0, 1)] {
@@ -392,7 +395,7 @@ fn a_connection_carries_one_link_and_its_transport_hears_what_becomes_of_that() 
     let mut server = Server::new(|config| config.max_pending_per_ip = 1);
     let relayed = |id| Address::connection(Carrier::datagrams(Transport::Other, 1000), id, None);
     let (first, second) = (server.open(relayed(1)), server.open(relayed(2)));
-    let another = server.offer(relayed(1), opener(2));
+    let another = server.offer(relayed(1), initial(2));
     assert_eq!(another, Some(DropCause::OtherConversation));
 
     server
@@ -420,7 +423,7 @@ fn an_ip_address_has_one_cap_over_all_transports() {
     let link = server.open(HOME);
     let browser = Address::connection(Carrier::stream(Transport::WebSocket), 0, Some(HOME));
     assert_eq!(
-        server.offer(browser, opener(1)),
+        server.offer(browser, initial(1)),
         Some(DropCause::TooManyFromIp)
     );
     // Anyone can forge an empty datagram, so over UDP it ends nothing.

@@ -62,7 +62,7 @@ fn entity() -> EntitySnapshot {
 
 /// Every Cuvara message that has both forms, with every field set.
 #[rustfmt::skip]
-fn stock_messages() -> Vec<Message> {
+fn cuvara_messages() -> Vec<Message> {
     let text = String::from;
     let event = GameEvent {
         r#type: 1, source: 2, target: 3, amount: -4, ability_id: 5, flags: 6, effect_id: 7,
@@ -107,8 +107,8 @@ fn stock_messages() -> Vec<Message> {
 }
 
 #[test]
-fn every_stock_field_survives_both_encodings() {
-    for message in stock_messages() {
+fn every_cuvara_field_survives_both_encodings() {
+    for message in cuvara_messages() {
         for encoding in BOTH {
             let body = encoded(message.clone(), encoding);
             assert_eq!(Encoding::sniff(&body), Some(encoding));
@@ -316,7 +316,7 @@ proptest! {
 
     #[test]
     fn whatever_damaged_bytes_decode_to_encodes_stably(
-        message in prop::sample::select(stock_messages()),
+        message in prop::sample::select(cuvara_messages()),
         encoding in prop::sample::select(&BOTH),
         damage in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..4),
     ) {

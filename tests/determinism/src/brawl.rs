@@ -20,7 +20,7 @@ const PROTOCOLS: [Protocol; 4] = [
 ];
 const ABILITIES: [AbilityId; 3] = [AbilityId::FROST_BOLT, AbilityId::SNARE, AbilityId::QUAKE];
 
-/// Gives all that can be observed: the datagrams, each frame's picture and events, the server's
+/// Gives all that can be observed: the datagrams, each frame's scene and events, the server's
 /// world, and every figure.
 pub(crate) fn play(seed: u64, seconds: u64) -> Vec<String> {
     let game = Arc::new(Rpg::new(Map::obstacles()));

@@ -75,15 +75,15 @@ struct Server {
 
 impl Server {
     fn new() -> Self {
-        let (now, mut opener) = (Instant::now(), Vec::new());
+        let (now, mut initial) = (Instant::now(), Vec::new());
         let mut dialer = Dialer::new(now, DialerConfig::default(), Entropy::from_seed(1)).unwrap();
         dialer.link_mut().send_frame(b"open").unwrap();
-        dialer.poll_transmit(now, &mut opener);
+        dialer.poll_transmit(now, &mut initial);
         let mut config = ListenerConfig::default();
         (config.link.receive_buffer, config.link.unreliable_buffer) = (2048, 2048);
         config.link.send_buffer = 200_000;
         let mut listener = Listener::new(config, Entropy::from_seed(2)).unwrap();
-        listener.handle_datagram(now, address(1, 1), &mut opener);
+        listener.handle_datagram(now, address(1, 1), &mut initial);
         let id = listener.poll_event().unwrap().link();
         listener.link_mut(id).unwrap().mark_authenticated();
         Self {

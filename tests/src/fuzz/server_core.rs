@@ -158,11 +158,11 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
             message.encode(encoding, &mut body).ok();
             talk.step(FRAME, 0, body);
         }
-        let opener = b"\x01\0\0\0\x51\0\x80\0\0\0\0\0\0\0\0\0\0\0\0\0\x06\0\0\0\0\0\0\x02\x08\x05";
+        let initial = b"\x01\0\0\0\x51\0\x80\0\0\0\0\0\0\0\0\0\0\0\0\0\x06\0\0\0\0\0\0\x02\x08\x05";
         joined
             .step(MOVE, 1, [])
-            .step(SPOOF, 0, opener)
-            .step(SECOND | DATAGRAM, 0, opener);
+            .step(SPOOF, 0, initial)
+            .step(SECOND | DATAGRAM, 0, initial);
         joined
             .step(DEAFEN, 0, [])
             .step(WAIT, 127, [])

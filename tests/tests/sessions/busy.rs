@@ -117,7 +117,7 @@ fn a_broadcast_that_takes_many_ticks_to_send_delays_none() {
 }
 
 /// The first datagram of a KCP conversation.
-fn opener(conv: u32, payload: &[u8]) -> Vec<u8> {
+fn initial(conv: u32, payload: &[u8]) -> Vec<u8> {
     let words = [conv, 0x0080_0051, 0, 0, 0, payload.len() as u32];
     [words.map(u32::to_le_bytes).as_flattened(), payload].concat()
 }
@@ -130,7 +130,7 @@ fn half_finished_joins_from_one_address_keep_nobody_waiting() {
         let mut clients = Vec::new();
         for nth in 0..3000 {
             let from = ([192, 0, 2, 9], 1000 + nth % ports).into();
-            sim.inject(server, from, &opener(nth.into(), &payload));
+            sim.inject(server, from, &initial(nth.into(), &payload));
             sim.run_for(SECOND / 3000);
             if (900..1200).contains(&nth) && nth % 30 == 0 {
                 clients.push(enter(&mut sim, server, link(0.0)));

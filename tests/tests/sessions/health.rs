@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tickwire::client::{Health, Picture};
+use tickwire::client::{Health, Smoothness};
 use tickwire::prelude::*;
 use tickwire::sim::{ClientId, Conditions, Frames, ServerId, Simulation};
 
@@ -54,8 +54,8 @@ impl Walk {
         self.sim.client(ann).health().unwrap().clone()
     }
 
-    fn picture(&mut self) -> Picture {
-        self.window().picture.unwrap()
+    fn smoothness(&mut self) -> Smoothness {
+        self.window().smoothness.unwrap()
     }
 
     fn sailor(&self, client: ClientId) -> NetId {
@@ -75,12 +75,12 @@ fn a_smooth_walk_reads_as_one_on_good_and_bad_links() {
     for loss in [0.0, 0.02] {
         let mut walk = Walk::new(link(loss));
         let health = walk.window();
-        let Picture {
+        let Smoothness {
             own,
             others,
             observer,
             ..
-        } = health.picture.clone().unwrap();
+        } = health.smoothness.clone().unwrap();
         assert_eq!((own.entities, others.entities), (1, 2));
         for (motion, speed) in [(own, 4.0), (others, 2.0)] {
             assert!((motion.median_speed / speed - 1.0).abs() < 0.08, "{motion}");
@@ -103,10 +103,10 @@ fn a_jump_is_told_from_a_long_frame() {
     walk.sim
         .set_frames(walk.ann, Frames::repeating(hitches))
         .unwrap();
-    let picture = walk.picture();
-    assert_eq!(picture.longest_frame, long);
-    assert!(picture.own.worst_over_median < 1.3, "{picture}");
-    assert!(picture.others.worst_over_median < 1.3, "{picture}");
+    let smoothness = walk.smoothness();
+    assert_eq!(smoothness.longest_frame, long);
+    assert!(smoothness.own.worst_over_median < 1.3, "{smoothness}");
+    assert!(smoothness.others.worst_over_median < 1.3, "{smoothness}");
 
     walk.sim
         .set_frames(walk.ann, Frames::repeating([frame]))
@@ -114,7 +114,7 @@ fn a_jump_is_told_from_a_long_frame() {
     walk.window();
     let bob = walk.sailor(walk.bob);
     walk.teleport(bob, 1.0);
-    let Picture { own, others, .. } = walk.picture();
+    let Smoothness { own, others, .. } = walk.smoothness();
     assert!(own.worst_over_median < 1.3, "{own}");
     assert!(others.worst_over_median > 25.0, "{others}");
     assert!((1.0..1.2).contains(&others.worst_step), "{others}");
@@ -131,7 +131,7 @@ fn the_jump_of_a_resting_entity_is_judged_by_those_that_move() {
         .last();
     let boat = boat.unwrap().id;
     walk.teleport(boat.net_id().unwrap(), 1.0);
-    let others = walk.picture().others;
+    let others = walk.smoothness().others;
     assert_eq!(others.worst_entity, Some(boat));
     assert!(others.worst_over_median > 25.0, "{others}");
 }
@@ -145,7 +145,7 @@ fn an_outage_shows_in_its_own_window_and_in_no_later_one() {
     let bad = walk.window();
     assert!(bad.stats.snapshots < 56, "{bad}");
     assert!(bad.to_string().contains(" frozen_frames="), "{bad}");
-    let others = bad.picture.unwrap().others;
+    let others = bad.smoothness.unwrap().others;
     assert!((0.15..0.35).contains(&others.frozen_share), "{others}");
 
     assert!((0.2..0.4).contains(&bad.stats.link.inbound_loss));
@@ -157,7 +157,7 @@ fn an_outage_shows_in_its_own_window_and_in_no_later_one() {
     assert_eq!(good.stats.scene.corrections, 0);
     assert_eq!(good.stats.scene.last_divergence, None);
     assert!(good.stats.link.received.datagrams < 100, "{good:?}");
-    assert_eq!(good.picture.unwrap().others.frozen_share, 0.0);
+    assert_eq!(good.smoothness.unwrap().others.frozen_share, 0.0);
 }
 
 #[test]
@@ -168,7 +168,7 @@ fn a_stutter_is_frozen_frames_and_a_rest_is_not() {
             let push = (now.as_millis() / half_period % 2) as f32;
             client.set_input(Input { push, fire: false });
         });
-        walk.picture().own.frozen_share
+        walk.smoothness().own.frozen_share
     };
     assert!((0.3..0.55).contains(&frozen_share(100)));
     assert_eq!(frozen_share(1000), 0.0);
@@ -243,11 +243,11 @@ fn the_lines_are_logged_on_request_and_say_why_there_is_nothing_to_report() {
         .lines()
         .filter(|it| it.contains("tickwire_client::health"))
         .collect();
-    let [health, picture, absent, still_absent] = lines[..] else {
+    let [health, smoothness, absent, still_absent] = lines[..] else {
         panic!("{lines:#?}");
     };
     assert!(health.contains("window=5.0s fps=144 lane rtt="), "{health}");
-    assert!(picture.contains("observer=none"), "{picture}");
+    assert!(smoothness.contains("observer=none"), "{smoothness}");
     for line in [absent, still_absent] {
         assert!(
             line.contains("no session") && line.contains("idle"),

@@ -26,7 +26,7 @@ fn a_bad_flag_is_bad_usage_and_is_named() {
 }
 
 #[test]
-fn a_game_server_reads_its_public_address_and_oldest_protocol_from_stock_variables() {
+fn a_game_server_reads_its_public_address_and_oldest_protocol_from_cuvara_variables() {
     for (name, value, named) in [
         ("GAMESERVER_MIN_PROTOCOL_VERSION", "4", "--min-protocol"),
         ("GAMESERVER_PUBLIC_ADDR", "nowhere", "--public-game"),

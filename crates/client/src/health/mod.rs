@@ -10,7 +10,7 @@ use tickwire_predict::Scene;
 use web_time::Instant;
 
 use self::probe::Probe;
-pub use self::probe::{Motion, Picture};
+pub use self::probe::{Motion, Smoothness};
 use crate::ClientStats;
 
 const SHORTEST_WINDOW: Duration = Duration::from_secs(1);
@@ -31,7 +31,7 @@ pub struct Health {
     /// The predicted tick at its end.
     pub tick: Option<Tick>,
     /// How smoothly things were drawn. `None` with no session.
-    pub picture: Option<Picture>,
+    pub smoothness: Option<Smoothness>,
     /// The world's speed at its end.
     speed: f32,
 }
@@ -159,18 +159,18 @@ impl Monitor {
         }
         let stats = read_stats();
         let span = shown - window.start;
-        let picture = self.probe.take();
+        let smoothness = self.probe.take();
         let health = Health {
             window: span,
             frame_rate: f64::from(window.frames) / span.as_secs_f64(),
             stats: stats.since(&window.baseline),
             tick: scene.and_then(Scene::tick),
-            picture: scene.map(|_| picture),
+            smoothness: scene.map(|_| smoothness),
             speed: scene.map_or(1.0, Scene::speed),
         };
         tracing::info!("{health}");
-        if let Some(picture) = &health.picture {
-            tracing::info!("{picture}");
+        if let Some(smoothness) = &health.smoothness {
+            tracing::info!("{smoothness}");
         }
         self.latest = Some(health);
         *window = open(next, stats);

@@ -21,7 +21,7 @@ const JUMP: f32 = 2.0;
 /// How smoothly things were drawn in one window. Its `Display` is the probe's line.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Picture {
+pub struct Smoothness {
     /// Where the first entity that the player controls is drawn, if it has one with a position.
     pub observer: Option<[f32; 3]>,
     /// The longest time between two frames.
@@ -56,7 +56,7 @@ pub struct Motion {
     pub frozen_share: f32,
 }
 
-impl fmt::Display for Picture {
+impl fmt::Display for Smoothness {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.observer {
             Some([x, y, z]) => write!(f, "observer=({x:.1}, {y:.1}, {z:.1})")?,
@@ -171,8 +171,8 @@ impl Probe {
     }
 
     /// Ends a window.
-    pub(super) fn take(&mut self) -> Picture {
-        let picture = Picture {
+    pub(super) fn take(&mut self) -> Smoothness {
+        let smoothness = Smoothness {
             observer: self.observer,
             longest_frame: std::mem::take(&mut self.longest_frame),
             own: self.motion(true),
@@ -182,7 +182,7 @@ impl Probe {
             trail.tally = Tally::default();
             Some(trail.drawn_at) == self.last_frame
         });
-        picture
+        smoothness
     }
 
     fn motion(&mut self, is_own: bool) -> Motion {

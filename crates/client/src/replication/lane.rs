@@ -58,7 +58,7 @@ impl<G: Game> Lane<G> {
                 let mut update = sink.inbox.spare();
                 match self.decoder.handle_packet(message, &mut update) {
                     Ok(()) => sink.deliver(update, len),
-                    // Every later packet would be refused too, and the picture would freeze.
+                    // Every later packet would be refused too, and the scene would freeze.
                     Err(error @ PacketError::TooManyEntities(_)) => return Err(fatal(error)),
                     Err(error) => {
                         tracing::debug!(%error, "dropped a state packet");

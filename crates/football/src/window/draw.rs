@@ -1,4 +1,4 @@
-//! One frame's picture.
+//! Draws one frame.
 
 use macroquad::prelude::*;
 use tickwire::prelude::{Client, Drawn};

@@ -110,7 +110,7 @@ impl App {
         if is_key_pressed(KeyCode::Enter)
             && let Some(Kind::Player { is_ready, .. }) = own_body(&self.client).map(|it| it.kind)
         {
-            // The picture shows whether it worked.
+            // The screen shows whether it worked.
             self.client.command(&Ready(!is_ready)).ok();
         }
         self.client.set_input(controls());

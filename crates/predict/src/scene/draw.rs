@@ -64,12 +64,12 @@ impl<G: Game> Scene<G> {
         &self.remote
     }
 
-    /// The global state that belongs to this frame's picture. [`Self::latest_world`] has the newest.
+    /// The global state that belongs to this frame's scene. [`Self::latest_world`] has the newest.
     pub fn global(&self) -> &G::Global {
         &self.timeline.global
     }
 
-    /// Whether entities in view are still missing from the picture, because there are too many new
+    /// Whether entities in view are still missing from the scene, because there are too many new
     /// ones for the budget. It is never set in classic mode, whose snapshots do not say.
     pub fn is_streaming(&self) -> bool {
         self.timeline.is_streaming()

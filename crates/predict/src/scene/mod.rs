@@ -1,6 +1,6 @@
 //! The scene, which ties together the clocks, the predictor and the interpolated world.
 //!
-//! What arrives is only recorded. The picture and the events that describe it change together, in
+//! What arrives is only recorded. The scene and the events that describe it change together, in
 //! [`Scene::advance`], except that the client's own entities appear without waiting for a frame.
 
 mod draw;
@@ -184,7 +184,7 @@ impl<G: Game> Scene<G> {
         self.predictor.release_inputs();
     }
 
-    /// Moves the picture on from render time `before`, once the set has been stepped.
+    /// Moves the scene on from render time `before`, once the set has been stepped.
     fn finish_frame(&mut self, before: Option<TickTime>) {
         let moment = Moment {
             times: self.times,

@@ -18,7 +18,7 @@ impl<G: Game> Scene<G> {
         self.handle_update(epoch + Duration::from_secs_f64(self.times.now), update)
     }
 
-    /// Moves the picture on to `time`.
+    /// Moves the scene on to `time`.
     pub(crate) fn show_recorded(&mut self, time: TickTime) {
         let before = self.times.render;
         let ticks = before.map_or(0.0, |before| time.since(before).max(0.0));

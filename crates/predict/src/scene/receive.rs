@@ -53,7 +53,7 @@ impl<G: Game> Scene<G> {
             }
         }
         if let Some(global) = update.global.take() {
-            // The first need not wait, as there is no picture yet that it could contradict.
+            // The first need not wait, as there is no scene yet that it could contradict.
             match update.global_tick.or(update.snapshot).filter(|_| !is_first) {
                 Some(tick) => {
                     let bytes = self.events.weigh(&global);

@@ -5,7 +5,7 @@
 //! up to a round trip of motion away. So each frame is remembered for the entities to which that can
 //! happen, and the gap to it is added to what is drawn and taken away evenly.
 //!
-//! What must stay true: what is drawn is in world terms, a child is attached in the picture only
+//! What must stay true: what is drawn is in world terms, a child is drawn attached only
 //! while its parent is in it too, and no gap is closed across a teleport.
 
 use std::mem;
@@ -39,11 +39,11 @@ struct Rider<E> {
     /// The last frame in which it was predicted, and so could change its parent without notice.
     predicted: u64,
     /// `None` until it has been drawn.
-    picture: Option<Picture<E>>,
+    drawing: Option<Drawing<E>>,
 }
 
 /// An entity as one frame drew it.
-struct Picture<E> {
+struct Drawing<E> {
     /// Its state on its own timeline.
     own: E,
     /// That of the frame before, and how many ticks earlier that was.
@@ -80,7 +80,7 @@ struct Pass<'a, E> {
     ticks: f64,
 }
 
-impl<E> Picture<E> {
+impl<E> Drawing<E> {
     fn plain(own: E, teleports: u8) -> Self {
         Self {
             own,
@@ -107,11 +107,11 @@ impl<E> Gap<E> {
 impl<E> Riders<E> {
     /// Whether an entity is drawn elsewhere than its own timeline has it.
     pub(super) fn moves(&self, id: NetId) -> bool {
-        (self.picture(DrawnId::Server(id))).is_some_and(|it| it.placed.is_some())
+        (self.drawing(DrawnId::Server(id))).is_some_and(|it| it.placed.is_some())
     }
 
-    fn picture(&self, id: DrawnId) -> Option<&Picture<E>> {
-        self.all.get(&id)?.picture.as_ref()
+    fn drawing(&self, id: DrawnId) -> Option<&Drawing<E>> {
+        self.all.get(&id)?.drawing.as_ref()
     }
 }
 
@@ -119,10 +119,10 @@ impl<G: Game> Scene<G> {
     /// What to draw for an entity whose own timeline has it as `own`, and the parent that it is on.
     pub(super) fn place(&self, id: DrawnId, own: G::Entity) -> Option<(G::Entity, Option<NetId>)> {
         let parent = G::parent(&own);
-        match self.riders.picture(id) {
-            Some(picture) if picture.placed.is_some() || parent.is_some() => {
-                let parent = picture.footing.and_then(|footing| footing.parent);
-                Some((picture.drawn().clone(), parent))
+        match self.riders.drawing(id) {
+            Some(drawing) if drawing.placed.is_some() || parent.is_some() => {
+                let parent = drawing.footing.and_then(|footing| footing.parent);
+                Some((drawing.drawn().clone(), parent))
             }
             // No frame has passed since it appeared.
             _ => {
@@ -136,12 +136,12 @@ impl<G: Game> Scene<G> {
         self.riders.moves(id)
     }
 
-    /// Call it before a state with a parent is taken in, while the picture is still the last frame's.
+    /// Call it before a state with a parent is taken in, while the scene is still the last frame's.
     pub(super) fn watch_rider(&mut self, id: NetId) {
         if !self.riders.all.contains_key(&DrawnId::Server(id)) {
             let own = self.remote.drawn(id).map(|track| self.own_state(track));
             let rider = Rider {
-                picture: own.map(|(own, teleports)| Picture::plain(own, teleports)),
+                drawing: own.map(|(own, teleports)| Drawing::plain(own, teleports)),
                 ..Rider::default()
             };
             self.riders.all.insert(DrawnId::Server(id), rider);
@@ -177,23 +177,23 @@ impl<G: Game> Scene<G> {
         }
         for (key, own) in self.predictor.spawns.unconfirmed(self.moment()) {
             let id = DrawnId::Predicted(key);
-            let last = (pass.riders.all.get_mut(&id)).and_then(|rider| rider.picture.take());
-            let picture = self.next_picture(&mut pass, (own, 0), None, last, G::MAX_ANCESTORS);
+            let last = (pass.riders.all.get_mut(&id)).and_then(|rider| rider.drawing.take());
+            let drawing = self.next_drawing(&mut pass, (own, 0), None, last, G::MAX_ANCESTORS);
             let rider = pass.riders.all.entry(id).or_default();
-            (rider.predicted, rider.picture) = (frame, picture);
+            (rider.predicted, rider.drawing) = (frame, drawing);
         }
         riders.all.retain(|id, rider| {
             let track = id.net_id().and_then(|id| self.remote.get(id));
             rider.predicted == frame
                 || (rider.frame == frame
-                    && rider.picture.as_ref().is_some_and(|it| it.placed.is_some()))
+                    && rider.drawing.as_ref().is_some_and(|it| it.placed.is_some()))
                 || track.is_some_and(|track| track.parents(self.render_time()).next().is_some())
         });
         riders.due = due;
         self.riders = riders;
     }
 
-    /// Gives a last picture to each member that is drawn on a parent before it has been followed. A
+    /// Gives a last drawing to each member that is drawn on a parent before it has been followed. A
     /// replay can do that, and so can a frame of several ticks.
     fn watch_boarded(&mut self, riders: &mut Riders<G::Entity>) {
         let mut boarded = mem::take(&mut self.predictor.set.boarded);
@@ -205,7 +205,7 @@ impl<G: Game> Scene<G> {
             if own.is_some_and(|own| G::parent(&own).is_some()) {
                 let drawn = self.blends.apply(boarding.id, boarding.drawn);
                 let rider = riders.all.entry(DrawnId::Server(boarding.id)).or_default();
-                (rider.picture).get_or_insert(Picture::plain(drawn, boarding.teleports));
+                (rider.drawing).get_or_insert(Drawing::plain(drawn, boarding.teleports));
             }
         }
         self.predictor.set.boarded = boarded;
@@ -228,7 +228,7 @@ impl<G: Game> Scene<G> {
             && !self.predictor.spawns.is_handing_over(track.id)
     }
 
-    /// Gives a rider this frame's picture, unless it has it. Until then it has none, so a cycle
+    /// Gives a rider this frame's drawing, unless it has it. Until then it has none, so a cycle
     /// between two timelines ends at an entity that stays where it was.
     fn follow(&self, pass: &mut Pass<'_, G::Entity>, id: NetId, depth: usize) {
         let (frame, all) = (pass.riders.frame, &mut pass.riders.all);
@@ -237,45 +237,45 @@ impl<G: Game> Scene<G> {
             return;
         };
         rider.frame = frame;
-        let last = rider.picture.take();
+        let last = rider.drawing.take();
         let Some(track) = self.remote.drawn(id) else {
             return;
         };
-        let as_spawn = || all.remove(&DrawnId::Predicted(track.spawn_key?))?.picture;
+        let as_spawn = || all.remove(&DrawnId::Predicted(track.spawn_key?))?.drawing;
         let own = self.own_state(track);
         // The frame that removes an entity shows where it ended, with no gap left to close.
         let goes_on = self.remote.get(id).is_some() || G::parent(&own.0).is_some();
         let last = last.or_else(as_spawn).filter(|_| goes_on);
         let interpolated = Some(track).filter(|track| self.is_interpolated(track));
         let teleports = own.1;
-        let picture = (self.next_picture(pass, own, interpolated, last, depth)).or_else(|| {
+        let drawing = (self.next_drawing(pass, own, interpolated, last, depth)).or_else(|| {
             // A member can be predicted on a parent that has yet to appear. It waits at render time.
             let own = track.draw(self.moment());
-            Some(Picture {
+            Some(Drawing {
                 placed: Some(self.on_parent(pass, own.clone(), depth)?),
                 footing: None,
-                ..Picture::plain(own, teleports)
+                ..Drawing::plain(own, teleports)
             })
         });
         if let Some(rider) = pass.riders.all.get_mut(&DrawnId::Server(id)) {
-            rider.picture = picture;
+            rider.drawing = drawing;
         }
     }
 
-    fn next_picture(
+    fn next_drawing(
         &self,
         pass: &mut Pass<'_, G::Entity>,
         (own, teleports): (G::Entity, u8),
         interpolated: Option<&Track<G>>,
-        last: Option<Picture<G::Entity>>,
+        last: Option<Drawing<G::Entity>>,
         depth: usize,
-    ) -> Option<Picture<G::Entity>> {
+    ) -> Option<Drawing<G::Entity>> {
         let (moment, parent) = (self.moment(), G::parent(&own));
         let mut placed = None;
         if parent.is_some() {
             placed = self.on_parent(pass, own.clone(), depth);
             if placed.is_none() {
-                return last.map(|last| Picture {
+                return last.map(|last| Drawing {
                     placed: Some(last.drawn().clone()),
                     footing: None,
                     ..last
@@ -313,7 +313,7 @@ impl<G: Game> Scene<G> {
         if let Some(gap) = &gap {
             gap.apply::<G>(placed.get_or_insert_with(|| own.clone()));
         }
-        Some(Picture {
+        Some(Drawing {
             own,
             earlier,
             placed,
@@ -327,7 +327,7 @@ impl<G: Game> Scene<G> {
     fn carry_on(
         &self,
         pass: &mut Pass<'_, G::Entity>,
-        last: &Picture<G::Entity>,
+        last: &Drawing<G::Entity>,
         interpolated: Option<&Track<G>>,
         depth: usize,
     ) -> G::Entity {
@@ -373,7 +373,7 @@ impl<G: Game> Scene<G> {
         };
         self.follow(pass, parent, depth.checked_sub(1)?);
         match pass.riders.all.get(&DrawnId::Server(parent)) {
-            Some(rider) => attachment::set_down::<G>(&mut state, rider.picture.as_ref()?.drawn()),
+            Some(rider) => attachment::set_down::<G>(&mut state, rider.drawing.as_ref()?.drawn()),
             None => {
                 let (parent, _) = self.own_state(self.remote.drawn(parent)?);
                 attachment::set_down::<G>(&mut state, &parent);

@@ -53,7 +53,7 @@ pub trait ClassicAdapter<G: Game>: Send + Sync {
 
     /// Whether interest is judged as a Cuvara server judges it: on the ground plane and without
     /// hysteresis, whatever the world's settings. By default a player sees the same in both modes.
-    fn has_stock_interest(&self) -> bool {
+    fn has_cuvara_interest(&self) -> bool {
         false
     }
 

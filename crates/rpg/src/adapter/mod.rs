@@ -90,7 +90,7 @@ impl ClassicAdapter<Rpg> for RpgAdapter {
         revived || (leapt && after.kind != EntityKind::Projectile)
     }
 
-    fn has_stock_interest(&self) -> bool {
+    fn has_cuvara_interest(&self) -> bool {
         true
     }
 

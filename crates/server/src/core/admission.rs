@@ -77,13 +77,13 @@ impl<G: Game> ServerCore<G> {
             Poll::Ready(Err(ClaimError::Superseded)) => return Err(Reason::DuplicateLogin.into()),
             Poll::Ready(Err(ClaimError::Unavailable)) => return Err(Reason::Unavailable.into()),
         };
-        let instance = &mut self.worlds[application.world];
-        instance.realm.skip_player_ids(self.players_made);
+        let hosted = &mut self.worlds[application.world];
+        hosted.realm.skip_player_ids(self.players_made);
         self.players_made += 1;
-        match instance.realm.enter(&application.applicant(fence)) {
+        match hosted.realm.enter(&application.applicant(fence)) {
             Answer::Now(result) => self.enter(id, result.map_err(JoinError::ByRules)?, fence),
             Answer::Later(task) => {
-                instance.loads.insert(task, id);
+                hosted.loads.insert(task, id);
                 self.advance(id, |application| Stage::Loading {
                     application,
                     fence,
@@ -162,7 +162,7 @@ impl<G: Game> ServerCore<G> {
     ) {
         let (mut join, player) = (application.join, slot.player);
         let codec = self.choose_codec(player, &join);
-        let (cx, instance) = (&mut self.cx, &mut self.worlds[slot.world]);
+        let (cx, hosted) = (&mut self.cx, &mut self.worlds[slot.world]);
         let mut session = Session::new(player, codec, &join, &cx.config, cx.now);
         match application.owed {
             Owed::Acceptance => cx.send_notice(id, join.encoding, &join.acceptance(&cx.config)),
@@ -171,8 +171,8 @@ impl<G: Game> ServerCore<G> {
                 let is_lost_one = (application.request.lost_slot).is_none_or(|it| it == slot.id);
                 let welcome = JoinWelcome {
                     player_id: player.get(),
-                    map_id: instance.key.map_id().to_owned(),
-                    tick: instance.realm.world().tick().0,
+                    map_id: hosted.key.map_id().to_owned(),
+                    tick: hosted.realm.world().tick().0,
                     snapshot_interval: cx.config.snapshot_interval(),
                     user_id: slot.user_id.clone(),
                     character_id: slot.character_id.clone(),
@@ -181,7 +181,7 @@ impl<G: Game> ServerCore<G> {
                     terms: Some(cx.config.terms(
                         slot.id,
                         resumed && is_lost_one,
-                        instance.hold(&cx.config),
+                        hosted.hold(&cx.config),
                     )),
                 };
                 cx.send_notice(id, Encoding::Protobuf, &welcome);
@@ -201,10 +201,10 @@ impl<G: Game> ServerCore<G> {
         } else {
             Stage::Playing(slot)
         };
-        let world = instance.key.clone();
-        instance.was_entered = true;
-        instance.add_session(id, session);
-        instance.holders.insert(player, id);
+        let world = hosted.key.clone();
+        hosted.was_entered = true;
+        hosted.add_session(id, session);
+        hosted.holders.insert(player, id);
         self.roster.put(id, stage);
         tracing::info!(user_id, %player, ?world, "a player joined");
         self.push_event(ServerEvent::Joined {

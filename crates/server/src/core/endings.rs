@@ -9,7 +9,7 @@ use tickwire_wire::proto::{DisconnectMessage, KickMessage, Transfer, TransferMap
 use tickwire_wire::{Encoding, Reason};
 
 use super::ServerCore;
-use crate::instance::Call;
+use crate::hosted::Call;
 use crate::offer::Dialect;
 use crate::roster::{Hold, Slot, Stage};
 use crate::{EndCause, Eviction, Guard, Presence, ServerEvent};
@@ -72,11 +72,11 @@ impl<G: Game> ServerCore<G> {
     }
 
     fn end_session(&mut self, id: LinkId, slot: Box<Slot>, mut cause: EndCause) {
-        let (cx, instance) = (&mut self.cx, &mut self.worlds[slot.world]);
+        let (cx, hosted) = (&mut self.cx, &mut self.worlds[slot.world]);
         if is_heard(&cause) {
-            instance.send_the_rest(cx, id);
+            hosted.send_the_rest(cx, id);
         }
-        let session = instance.end_session(cx, id);
+        let session = hosted.end_session(cx, id);
         let is_kicked = session.as_ref().is_some_and(|it| it.has_kept_kick());
         // A link can break while its kick waits for late replies.
         if cx.listener.link(id).is_none() {
@@ -109,11 +109,11 @@ impl<G: Game> ServerCore<G> {
         let held = may_resume && !slot.given_up && !is_kicked;
         if held {
             let hold = Hold {
-                until: cx.now + instance.hold(&cx.config),
+                until: cx.now + hosted.hold(&cx.config),
                 evicted: cause == EndCause::DuplicateLogin,
                 announced: false,
             };
-            instance.queue.push(id, Call::Disconnected);
+            hosted.queue.push(id, Call::Disconnected);
             self.listing.set_presence(&user_id, Presence::Held);
             self.roster.put(id, Stage::Held(slot, hold));
         } else {
@@ -172,25 +172,25 @@ impl<G: Game> ServerCore<G> {
         else {
             return;
         };
-        let instance = &self.worlds[slot.world];
-        let sent_to = (instance.realm.world().player(slot.player)).and_then(Player::destination);
+        let hosted = &self.worlds[slot.world];
+        let sent_to = (hosted.realm.world().player(slot.player)).and_then(Player::destination);
         let cause = sent_to
             .cloned()
             .map_or(EndCause::Kicked(reason), EndCause::Sent);
         let is_held = matches!(stage, Stage::Held(..));
         if is_held || (matches!(stage, Stage::Playing(_)) && slot.confirms) {
-            let hold_ends = self.cx.now + instance.hold(&self.cx.config);
+            let hold_ends = self.cx.now + hosted.hold(&self.cx.config);
             (self.kicks).keep(
                 slot,
-                &instance.key,
+                &hosted.key,
                 (!is_held).then_some(id),
                 &cause,
                 hold_ends,
             );
         }
         // A player who has done no wrong hears how its commands ended.
-        let is_friendly = matches!(cause, EndCause::Sent(_)) || instance.realm.is_over();
-        match is_friendly && (instance.sessions.get(&id)).is_some_and(|it| it.owes_results()) {
+        let is_friendly = matches!(cause, EndCause::Sent(_)) || hosted.realm.is_over();
+        match is_friendly && (hosted.sessions.get(&id)).is_some_and(|it| it.owes_results()) {
             true => self.give_up_after_commands(id, cause),
             false => self.give_up(id, cause),
         }

@@ -15,7 +15,7 @@ use tickwire_wire::{Envelope, Reason};
 use super::ServerCore;
 use crate::EndCause;
 use crate::gate::{Join, SlotRequest};
-use crate::instance::WorldId;
+use crate::hosted::WorldId;
 use crate::join_error::JoinError;
 use crate::roster::{Application, Owed, Stage};
 

@@ -1,7 +1,7 @@
 //! The game server as a state machine with no I/O.
 //!
 //! The parts own their state: the [`Gate`] checks handshakes, the [`Roster`] has each peer's stage,
-//! the [`Listing`] speaks to the fleet, and each [`Instance`] runs a world. The core moves peers from
+//! the [`Listing`] speaks to the fleet, and each [`HostedWorld`] runs a world. The core moves peers from
 //! stage to stage, and decides what each turn's time is spent on.
 
 mod admission;
@@ -37,7 +37,7 @@ use crate::context::{Context, start_encoders};
 use crate::event::Events;
 use crate::gate::Gate;
 use crate::gathering::Gathering;
-use crate::instance::{GameRecorder, Instance, Life, WorldId, Worlds};
+use crate::hosted::{GameRecorder, HostedWorld, Life, WorldId, Worlds};
 use crate::listing::Listing;
 use crate::roster::{Roster, Stage, UnheardKicks};
 use crate::tokens::Tokens;
@@ -121,13 +121,13 @@ impl<G: Game> ServerBuilder<G> {
         let mut first = match standing.zip(self.rules) {
             Some((key, rules)) => {
                 let (world, data_hash) = (config.world.clone(), catalog.game(&key).1);
-                let mut instance = Instance::new(key, self.game, rules, world, &config, now);
+                let mut hosted = HostedWorld::new(key, self.game, rules, world, &config, now);
                 if let Some(recorder) = &self.recorder {
-                    recorder.start(&mut instance, (&config.world, &config), data_hash, wall);
+                    recorder.start(&mut hosted, (&config.world, &config), data_hash, wall);
                 }
-                instance
+                hosted
             }
-            None => Instance::placeholder(self.game, config.world.start_tick, &config, now),
+            None => HostedWorld::placeholder(self.game, config.world.start_tick, &config, now),
         };
         first.inspector = self.inspector;
         let mut worlds = Worlds::new();
@@ -331,8 +331,8 @@ impl<G: Game> ServerCore<G> {
         let Some(world) = self.roster.playing_in(id) else {
             return false;
         };
-        let (instance, buffer) = (&mut self.worlds[world], &mut self.buffer);
-        if let Err(cause) = instance.read(&mut self.cx, &self.listing, id, arrived, buffer) {
+        let (hosted, buffer) = (&mut self.worlds[world], &mut self.buffer);
+        if let Err(cause) = hosted.read(&mut self.cx, &self.listing, id, arrived, buffer) {
             self.end(id, cause);
         }
         true

@@ -11,7 +11,7 @@ use super::ServerCore;
 use super::admission::Progress;
 use super::turn::Clock;
 use crate::EndCause;
-use crate::instance::{Call, Report, WorldId};
+use crate::hosted::{Call, Report, WorldId};
 use crate::roster::{Hold, Stage};
 
 impl<G: Game> ServerCore<G> {
@@ -46,18 +46,18 @@ impl<G: Game> ServerCore<G> {
         call: Call<G>,
         at_tick: bool,
     ) -> Option<Call<G>> {
-        let (cx, instance) = (&mut self.cx, &mut self.worlds[world]);
+        let (cx, hosted) = (&mut self.cx, &mut self.worlds[world]);
         match call {
             Call::Command(command) => {
-                return (instance.run_command(cx, id, command, at_tick)).map(Call::Command);
+                return (hosted.run_command(cx, id, command, at_tick)).map(Call::Command);
             }
             Call::Unreliable(command) => {
-                return (instance.run_unreliable(cx, id, command, at_tick)).map(Call::Unreliable);
+                return (hosted.run_unreliable(cx, id, command, at_tick)).map(Call::Unreliable);
             }
-            Call::Blob => instance.run_blob(cx, id),
-            Call::LastBlob(player, event) => instance.realm.handle_blob(player, *event),
+            Call::Blob => hosted.run_blob(cx, id),
+            Call::LastBlob(player, event) => hosted.realm.handle_blob(player, *event),
             Call::End => {
-                let session = instance.sessions.get(&id)?;
+                let session = hosted.sessions.get(&id)?;
                 // After a goodbye, nobody is listening for the results.
                 let waits = session.owes_results() && session.ending != Some(EndCause::Goodbye);
                 if waits && self.leave_by(id)? > self.cx.now {

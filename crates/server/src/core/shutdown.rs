@@ -7,7 +7,7 @@ use tickwire_game::Game;
 use web_time::Instant;
 
 use super::ServerCore;
-use crate::instance::Call;
+use crate::hosted::Call;
 use crate::roster::Stage;
 use crate::{EndCause, Unsaved};
 

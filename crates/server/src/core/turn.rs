@@ -14,7 +14,7 @@ use tickwire_transport::{Address, Arrival, Route, Standing};
 use web_time::{Instant, SystemTime};
 
 use super::ServerCore;
-use crate::instance::{Life, WorldId};
+use crate::hosted::{Life, WorldId};
 
 /// Datagrams read before the tick and the sends get their turn. It is generous, because a server
 /// that falls behind on acknowledgements has to send larger snapshots.
@@ -170,12 +170,12 @@ impl<G: Game> ServerCore<G> {
     }
 
     fn run_due_ticks(&mut self, world: WorldId, clock: Clock, for_calls: &mut Duration) {
-        let (cx, instance) = (&mut self.cx, &mut self.worlds[world]);
-        instance.resume_snapshots(cx.now);
-        if instance.next_tick().is_none_or(|due| cx.now < due) {
+        let (cx, hosted) = (&mut self.cx, &mut self.worlds[world]);
+        hosted.resume_snapshots(cx.now);
+        if hosted.next_tick().is_none_or(|due| cx.now < due) {
             return;
         }
-        let due = instance.clock.take_due(cx.now);
+        let due = hosted.clock.take_due(cx.now);
         cx.stats.ticks_skipped += due.skipped;
         if due.skipped > 0 && cx.now >= self.next_warning {
             self.next_warning = cx.now + WARNING_INTERVAL;
@@ -240,10 +240,10 @@ impl<G: Game> ServerCore<G> {
     /// Gives the rules their finished tasks, and the slots that come and go, until the next tick.
     fn serve_between_ticks(&mut self, world: WorldId, clock: Clock) {
         let interval = self.tick_interval();
-        let instance = &mut self.worlds[world];
-        (instance.has_ticked, instance.queue.is_ready) = (false, false);
+        let hosted = &mut self.worlds[world];
+        (hosted.has_ticked, hosted.queue.is_ready) = (false, false);
         let now = self.cx.advance(clock());
-        let next_tick = instance.next_tick();
+        let next_tick = hosted.next_tick();
         let spare = next_tick.unwrap_or(now + interval / CALLS_DIVISOR);
         let until = spare.max(now + interval / NEWCOMERS_DIVISOR);
 

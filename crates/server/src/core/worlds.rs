@@ -11,7 +11,7 @@ use tickwire_wire::Reason;
 use super::ServerCore;
 use super::turn::Clock;
 use crate::clock::TickClock;
-use crate::instance::{Instance, Life, WorldId};
+use crate::hosted::{HostedWorld, Life, WorldId};
 use crate::join_error::JoinError;
 use crate::roster::{Application, Stage};
 use crate::{EndCause, PartyWorld, ServerEvent, ServerInfo};
@@ -19,7 +19,7 @@ use crate::{EndCause, PartyWorld, ServerEvent, ServerInfo};
 impl<G: Game> ServerCore<G> {
     /// The worlds that can be joined now, in the order of their keys.
     pub fn worlds(&self) -> impl Iterator<Item = (&WorldKey, &World<G>)> {
-        (self.worlds.open()).map(|(_, instance)| (&instance.key, instance.realm.world()))
+        (self.worlds.open()).map(|(_, hosted)| (&hosted.key, hosted.realm.world()))
     }
 
     /// One of them.
@@ -97,9 +97,9 @@ impl<G: Game> ServerCore<G> {
             _ => 1,
         };
         let others = self.worlds.open().filter(|(other, _)| Some(*other) != id);
-        let set_aside = others.map(|(other, instance)| match self.roster.count_in(other) {
+        let set_aside = others.map(|(other, hosted)| match self.roster.count_in(other) {
             0 => 0,
-            members => (self.catalog.factory(&instance.key))
+            members => (self.catalog.factory(&hosted.key))
                 .map_or(0, |it| it.party_size.saturating_sub(members)),
         });
         // A user who moves gives up a slot for the one that it takes.
@@ -110,9 +110,9 @@ impl<G: Game> ServerCore<G> {
 
     /// Whether a newcomer has to wait for somebody who is leaving, and is still in the world.
     pub(super) fn is_crowded(&self, id: WorldId) -> bool {
-        let instance = &self.worlds[id];
-        let taken = instance.realm.world().players().len() + instance.loads.len();
-        (self.catalog.factory(&instance.key)).is_some_and(|it| taken >= it.capacity)
+        let hosted = &self.worlds[id];
+        let taken = hosted.realm.world().players().len() + hosted.loads.len();
+        (self.catalog.factory(&hosted.key)).is_some_and(|it| taken >= it.capacity)
     }
 
     fn start_world(&mut self, key: &WorldKey) -> Result<WorldId, JoinError> {
@@ -144,7 +144,7 @@ impl<G: Game> ServerCore<G> {
         }
         tracing::debug!(world = ?key, "a world started");
         self.cx.stats.worlds_started += 1;
-        let mut instance = Instance::new(
+        let mut hosted = HostedWorld::new(
             key.clone(),
             game,
             rules,
@@ -154,11 +154,11 @@ impl<G: Game> ServerCore<G> {
         );
         if let Some(recorder) = &self.recorder {
             let (settings, data_hash) = ((&config, &self.cx.config), self.catalog.game(key).1);
-            recorder.start(&mut instance, settings, data_hash, self.cx.wall);
+            recorder.start(&mut hosted, settings, data_hash, self.cx.wall);
         }
         let server_tick = self.worlds[WorldId::FIRST].realm.world().tick();
-        instance.stagger(server_tick + self.cx.stats.worlds_started);
-        Ok(self.worlds.insert(instance))
+        hosted.stagger(server_tick + self.cx.stats.worlds_started);
+        Ok(self.worlds.insert(hosted))
     }
 
     /// All worlds tick at the same moments, so that a server wakes no more often for many than for one.
@@ -171,18 +171,19 @@ impl<G: Game> ServerCore<G> {
     /// Moves on each world that has been changed, toward its end. That runs game code, so those
     /// that there is no time for wait for the next turn.
     pub(super) fn review_worlds(&mut self, clock: Clock, allowed: Duration) {
-        let is_match = |it: &Instance<G>| it.key.group_id().is_some() && it.life == Life::Running;
+        let is_match =
+            |it: &HostedWorld<G>| it.key.group_id().is_some() && it.life == Life::Running;
         if self.is_closing() && !self.worlds.iter().any(is_match) {
             self.shut_down();
         }
         let (until, mut is_late, mut nth) = (clock() + allowed, false, 0);
         while let Some(id) = self.worlds.awake(nth) {
-            let instance = &mut self.worlds[id];
-            let is_in_play = instance.life == Life::Running && !instance.sessions.is_empty();
-            if is_in_play && !instance.realm.is_over() {
+            let hosted = &mut self.worlds[id];
+            let is_in_play = hosted.life == Life::Running && !hosted.sessions.is_empty();
+            if is_in_play && !hosted.realm.is_over() {
                 nth += 1;
             } else if is_late {
-                instance.queue.is_ready = true;
+                hosted.queue.is_ready = true;
                 nth += 1;
             } else {
                 match self.review_world(id) {
@@ -196,15 +197,16 @@ impl<G: Game> ServerCore<G> {
 
     fn remove_world(&mut self, id: WorldId) {
         self.worlds[id].realm.finish_journal();
-        let instance = self.worlds.remove(id);
-        if let Some(old) = instance.as_ref().filter(|_| id == WorldId::FIRST) {
+        let hosted = self.worlds.remove(id);
+        if let Some(old) = hosted.as_ref().filter(|_| id == WorldId::FIRST) {
             let world = old.realm.world();
             let (game, tick) = (Arc::clone(world.game()), world.tick());
-            let mut placeholder = Instance::placeholder(game, tick, &self.cx.config, self.cx.now);
+            let mut placeholder =
+                HostedWorld::placeholder(game, tick, &self.cx.config, self.cx.now);
             placeholder.clock = self.clock_in_step();
             self.worlds.insert(placeholder);
         }
-        self.run_game_code("drop", |_| drop(instance));
+        self.run_game_code("drop", |_| drop(hosted));
     }
 
     /// Says whether nothing is left of it.
@@ -212,31 +214,31 @@ impl<G: Game> ServerCore<G> {
         if self.worlds[id].life.is_open() && self.worlds[id].realm.is_over() {
             self.end_world(id);
         }
-        let instance = &mut self.worlds[id];
-        if !instance.sessions.is_empty() || self.roster.count_in(id) > 0 {
+        let hosted = &mut self.worlds[id];
+        if !hosted.sessions.is_empty() || self.roster.count_in(id) > 0 {
             return false;
         }
-        if instance.life == Life::Running
-            && let Some(factory) = self.catalog.factory(&instance.key)
+        if hosted.life == Life::Running
+            && let Some(factory) = self.catalog.factory(&hosted.key)
         {
-            instance.life = Life::Empty {
+            hosted.life = Life::Empty {
                 until: self.cx.now + factory.empty_timeout,
             };
             // Nobody will come back to a world that has refused everyone.
-            if !instance.was_entered {
+            if !hosted.was_entered {
                 self.end_world(id);
             }
         }
-        let instance = &mut self.worlds[id];
-        if instance.life == Life::Ending {
-            instance.realm.stop();
-            instance.life = Life::Stopped {
+        let hosted = &mut self.worlds[id];
+        if hosted.life == Life::Ending {
+            hosted.realm.stop();
+            hosted.life = Life::Stopped {
                 until: self.cx.now + self.cx.config.shutdown_timeout,
             };
-            instance.queue.is_ready |= instance.realm.has_tasks();
+            hosted.queue.is_ready |= hosted.realm.has_tasks();
         }
         // A server that has shut down still shows its world.
-        instance.is_finished() && (id != WorldId::FIRST || self.shutdown.is_none())
+        hosted.is_finished() && (id != WorldId::FIRST || self.shutdown.is_none())
     }
 
     /// Turns everyone out of a world. Those whom its rules have not kicked or sent on may reconnect.
@@ -270,13 +272,16 @@ impl<G: Game> ServerCore<G> {
     /// still counts their reservations.
     pub(super) fn update_listing(&mut self) {
         let is_open = !self.is_closing();
-        let parties = self.worlds.open().filter_map(|(id, Instance { key, .. })| {
-            Some(PartyWorld::new(
-                key.map_id(),
-                key.group_id()?,
-                self.roster.slots_in(id),
-            ))
-        });
+        let parties = self
+            .worlds
+            .open()
+            .filter_map(|(id, HostedWorld { key, .. })| {
+                Some(PartyWorld::new(
+                    key.map_id(),
+                    key.group_id()?,
+                    self.roster.slots_in(id),
+                ))
+            });
         self.listing.amend(self.cx.now, |entry: &mut ServerInfo| {
             entry.load = self.roster.slots();
             entry.parties = parties.collect();

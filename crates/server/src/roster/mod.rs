@@ -13,7 +13,7 @@ use web_time::Instant;
 
 pub(crate) use self::kicks::UnheardKicks;
 pub(crate) use self::stage::{Application, Hold, Owed, Slot, Stage};
-use crate::instance::WorldId;
+use crate::hosted::WorldId;
 
 /// A user has at most one slot and one application. The indexes follow from the stages, so a
 /// stage changes only by [`take`](Self::take) and [`put`](Self::put).

@@ -7,7 +7,7 @@ use tickwire_wire::Encoding;
 use web_time::Instant;
 
 use crate::gate::{Join, SlotRequest};
-use crate::instance::WorldId;
+use crate::hosted::WorldId;
 
 /// A peer moves only down this list, and skips what it does not need. It is known by the link that
 /// it came on, which it outlives: a reconnection is a new peer, which takes over the [`Slot`].

@@ -1,4 +1,4 @@
-//! Changes of level and batches of entities, staged so that a client's picture can be judged.
+//! Changes of level and batches of entities, staged so that a client's scene can be judged.
 
 use tickwire_game::{Game, NetId};
 use tickwire_replica::{Audience, Visibility, World};

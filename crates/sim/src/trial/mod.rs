@@ -146,7 +146,7 @@ pub trait Trial<G: Game> {
     /// An entity that stays as it is, and differs from the last. A `bulky` one takes 500 bytes or more.
     ///
     /// With it and [`event_about`](Self::event_about), the run stages changes of level that everyone
-    /// sees, and checks the [picture](Invariant::Picture).
+    /// sees, and checks their [coherence](Invariant::Coherence).
     fn prop(&self, bulky: bool, dice: &mut Dice) -> Option<G::Entity> {
         None
     }

@@ -25,7 +25,7 @@ pub enum Invariant {
     Blobs,
     /// A change of level is seen in one frame: its global state, entities and events. An event comes
     /// while the entity that it names is drawn, and a batch of entities does not stop one that moves.
-    Picture,
+    Coherence,
     /// Each command ends in exactly one outcome, which is its own.
     Commands,
     /// Within a session, each press acts once and in order, or its client is told that it was
@@ -114,7 +114,7 @@ pub struct FaultReport {
     /// Kicks, transfers and shutdowns that a client was told of, each after all of its messages.
     pub farewells: u64,
     /// Frames that were compared with the level that their events had announced.
-    pub pictures: u64,
+    pub coherent_frames: u64,
     /// Times that more of a batch had streamed in beside an entity that moves.
     pub streamed: u64,
     /// Commands that got their outcome.

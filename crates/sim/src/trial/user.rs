@@ -7,7 +7,8 @@ use tickwire_game::{Game, TickRate};
 use tickwire_replica::{Audience, PlayerId, World};
 
 use super::check::{
-    Applied, Blobs, Eyes, Mail, Picture, Presses, RUMOURS, Record, Route, Sessions, Viewer, Witness,
+    Applied, Blobs, Coherence, Eyes, Mail, Presses, RUMOURS, Record, Route, Sessions, Viewer,
+    Witness,
 };
 use super::outcome::{Journal, Verdict, require};
 use super::{Dice, Trial};
@@ -30,7 +31,7 @@ pub(super) struct User<G: Game> {
     pub(super) joins: u64,
     /// The newest level when it was last a newcomer to a paused world.
     pub(super) paused_level: u32,
-    picture: Picture,
+    coherence: Coherence,
     commands: u32,
     next_try: Duration,
     /// The session's terms were corrupted on their way, so it proves nothing.
@@ -67,7 +68,7 @@ impl<G: Game> User<G> {
             away_until: Duration::ZERO,
             joins: 0,
             paused_level: 0,
-            picture: Picture::default(),
+            coherence: Coherence::default(),
             commands: 0,
             next_try: Duration::ZERO,
             misled: false,
@@ -109,7 +110,7 @@ impl<G: Game> User<G> {
             in_step,
             paused_level: self.paused_level,
         };
-        (self.picture).check(client, viewer, context.records, report)?;
+        (self.coherence).check(client, viewer, context.records, report)?;
         (self.eyes).check_frames(std::mem::take(&mut applied.film), client, report)?;
         (self.witness).check(applied, client, one_session, context.records, report)
     }
@@ -196,7 +197,7 @@ impl<G: Game> User<G> {
 
     fn check_event(&mut self, event: &Event<G>, context: &mut Context<'_, G>) -> Verdict {
         let (number, now) = (context.trial.number_in(event), context.now);
-        if self.picture.note(event, number) {
+        if self.coherence.note(event, number) {
             return Ok(());
         }
         let (name, journal) = (&self.name, &mut *context.journal);

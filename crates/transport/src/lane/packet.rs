@@ -146,7 +146,7 @@ mod tests {
         for high in 0..=255 {
             let packet = packet(&mut sender, high << 16);
             let routing = RoutingHeader::of(&packet).unwrap();
-            assert!(!routing.is_opener);
+            assert!(!routing.is_initial);
             assert!(!routing.is_fec);
             assert!(!(81..=84).contains(&packet[4]));
         }

@@ -45,7 +45,7 @@ impl Liveness {
     }
 
     /// When to probe, because either direction has been quiet. A peer that has never answered is
-    /// not probed: it would drop anything but an opener.
+    /// not probed: it would drop anything but an initial datagram.
     pub(super) fn probe_at(&self) -> Option<Instant> {
         let quiet = LONGEST_QUIET.min(self.timeout / 5);
         let last_probe = self.last_probe.unwrap_or(self.opened);

@@ -169,7 +169,7 @@ impl Listener {
             _ if routing.is_fec => Err(DropCause::Fec),
             Some((id, link)) if link.conv() == routing.conv => Ok(Some(id)),
             Some(_) if from.is_connection() => Err(DropCause::OtherConversation),
-            _ if routing.is_opener => Ok(None),
+            _ if routing.is_initial => Ok(None),
             Some(_) => Err(DropCause::OtherConversation),
             None => Err(DropCause::NoLink),
         }
@@ -209,10 +209,10 @@ impl Listener {
         now: Instant,
         route: Route,
         wire_len: usize,
-        opener: &mut [u8],
+        initial: &mut [u8],
     ) -> Result<(), DropCause> {
         let from = route.peer;
-        // Anyone can forge an opener, so one never ends a link whose lane is up.
+        // Anyone can forge an initial datagram, so one never ends a link whose lane is up.
         let replaces = (self.table.by_origin(from)).is_some_and(|(_, link)| !link.lane_is_up());
         if !replaces {
             self.table.admission.check_caps(from, &self.config)?;
@@ -223,11 +223,11 @@ impl Listener {
         }
         self.table.admission.take_token(now, from)?;
 
-        let conv = RoutingHeader::of(opener).ok_or(DropCause::Undersize)?.conv;
+        let conv = RoutingHeader::of(initial).ok_or(DropCause::Undersize)?.conv;
         let stream = Stream::to_unvalidated(now, conv, self.entropy.next_u32(), wire_len);
         let mut link = Link::server(now, stream, &self.config);
         link.set_carrier(from.carrier);
-        link.handle_payload(now, now, wire_len, Ok(opener), None)
+        link.handle_payload(now, now, wire_len, Ok(initial), None)
             .ok_or(DropCause::Malformed)?;
         if replaces {
             self.end_at(from, CloseCause::Replaced);

@@ -91,7 +91,7 @@ fn word(header: &[u8; HEADER_LEN], at: usize) -> u32 {
 pub(crate) struct RoutingHeader {
     pub(crate) conv: u32,
     /// It starts with segment 0 of a conversation.
-    pub(crate) is_opener: bool,
+    pub(crate) is_initial: bool,
     /// It is one of kcp-go's forward error correction packets.
     pub(crate) is_fec: bool,
 }
@@ -101,7 +101,7 @@ impl RoutingHeader {
         let header = datagram.first_chunk::<HEADER_LEN>()?;
         Some(Self {
             conv: word(header, 0),
-            is_opener: header[4] == Command::Push as u8 && word(header, 12) == 0,
+            is_initial: header[4] == Command::Push as u8 && word(header, 12) == 0,
             is_fec: matches!(header[4..6], [0xf1..=0xf3, 0]),
         })
     }

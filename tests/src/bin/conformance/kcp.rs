@@ -19,7 +19,7 @@ pub(crate) fn check(suite: &mut Suite) -> Result<()> {
         datagram,
     );
     println!("  dead_link: a link ends on silence, not on a segment's 20th sending. Checked");
-    println!("  instead: a stock sender's 19th try is acknowledged at once, with nobody reading.");
+    println!("  instead: a Cuvara sender's 19th try is acknowledged at once, with nobody reading.");
     suite.cases(
         "dead_link",
         &file["upstream"]["dead_link"]["cases"],
@@ -32,7 +32,7 @@ const PEER: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 4
 const PUSH: u32 = 81;
 const ACK: u32 = 82;
 
-/// The listener reads the frame in a recorded opener, and acknowledges its segment.
+/// The listener reads the frame in a recorded initial datagram, and acknowledges its segment.
 fn datagram(case: &Value) -> Result<()> {
     let key = DatagramKey::parse(&case.field::<String>("transport_key")?).ok();
     let mut config = ListenerConfig::default();
@@ -91,9 +91,13 @@ fn dead_link(case: &Value) -> Result<()> {
     Ok(())
 }
 
-fn accept(config: ListenerConfig, now: Instant, mut opener: Vec<u8>) -> Result<(Listener, LinkId)> {
+fn accept(
+    config: ListenerConfig,
+    now: Instant,
+    mut initial: Vec<u8>,
+) -> Result<(Listener, LinkId)> {
     let mut listener = Listener::new(config, Entropy::from_seed(1))?;
-    listener.handle_datagram(now, PEER, &mut opener);
+    listener.handle_datagram(now, PEER, &mut initial);
     let accepted = listener.poll_event();
     let drops = listener.stats().drops;
     let id = accepted

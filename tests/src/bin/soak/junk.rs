@@ -40,9 +40,9 @@ impl Junk {
     pub(crate) fn send_round(&mut self) -> Result<()> {
         self.rounds += 1;
         let socket = UdpSocket::bind((self.game.ip(), 0))?;
-        let opener = self.half_join(&socket)?;
+        let initial = self.half_join(&socket)?;
         for _ in 0..DATAGRAMS_PER_ROUND {
-            socket.send_to(&self.datagram(&opener), self.game)?;
+            socket.send_to(&self.datagram(&initial), self.game)?;
         }
         let stream = self.half_login()?;
         self.open.push_back((socket, stream));
@@ -78,22 +78,22 @@ impl Junk {
             let public_key = key.public_key().into();
             link.send_message(Encoding::Protobuf, &SealedClientHello { public_key })?;
         }
-        let mut opener = Vec::new();
-        dialer.poll_transmit(now, &mut opener);
-        socket.send_to(&opener, self.game)?;
-        Ok(opener)
+        let mut initial = Vec::new();
+        dialer.poll_transmit(now, &mut initial);
+        socket.send_to(&initial, self.game)?;
+        Ok(initial)
     }
 
-    /// Noise, noise shaped like a lane packet or a segment, or the opener with a damaged header.
-    fn datagram(&mut self, opener: &[u8]) -> Vec<u8> {
+    /// Noise, noise shaped like a lane packet or a segment, or a damaged initial datagram.
+    fn datagram(&mut self, initial: &[u8]) -> Vec<u8> {
         let roll = self.entropy.next_u32() as usize;
         let mut noise = vec![0; roll / 4 % 1600];
         self.entropy.fill(&mut noise);
         match (roll % 4, noise.len()) {
             (0, 5..) => noise[4] = 0x80,
-            (1, 6..) => noise[..6].copy_from_slice(&opener[..6]),
+            (1, 6..) => noise[..6].copy_from_slice(&initial[..6]),
             (2, len) => {
-                noise = opener.to_vec();
+                noise = initial.to_vec();
                 noise[4 + len % 20] ^= 1 << (len % 7);
             }
             _ => {}

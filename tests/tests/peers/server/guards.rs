@@ -212,7 +212,7 @@ fn a_join_that_falls_silent_is_counted_and_leaves_nothing() {
 }
 
 #[test]
-fn a_stock_join_from_a_forged_address_draws_at_most_three_times_its_bytes() {
+fn a_classic_join_from_a_forged_address_draws_at_most_three_times_its_bytes() {
     let mut bench = Bench::new(|_| {});
     for x in 0..200 {
         bench.server().world_mut().spawn(x as f32);

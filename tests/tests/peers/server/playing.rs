@@ -151,7 +151,7 @@ fn every_command_gets_exactly_one_result() {
 }
 
 #[test]
-fn a_stock_clients_commands_over_the_rate_are_refused() {
+fn a_classic_clients_commands_over_the_rate_are_refused() {
     let mut bench = Bench::new(|_| {});
     let ann = bench.join("ann");
     (1..=12).for_each(|seq| assert!(bench.peer(ann).send(echo(seq))));

@@ -140,8 +140,8 @@ fn a_large_world_arrives_nearest_first_and_the_game_can_tell_when_it_has() {
     let mut rig = Rig::empty(|_| {});
     spawn(&mut rig, 4000, false);
     rig.join(bottleneck(20_000, 250));
-    let has_picture = |rig: &mut Rig| rig.client().entities().count() > 1;
-    rig.run_until(SECOND * 2, has_picture);
+    let has_scene = |rig: &mut Rig| rig.client().entities().count() > 1;
+    rig.run_until(SECOND * 2, has_scene);
     let took = rig.run_until(SECOND * 10, |rig| {
         let client = rig.client();
         let mut drawn: Vec<f32> = client.entities().map(|it| it.state.x).collect();

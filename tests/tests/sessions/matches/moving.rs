@@ -134,13 +134,13 @@ fn what_was_sent_before_a_transfer_arrives_before_it() {
 }
 
 #[test]
-fn a_stock_client_enters_by_a_code_and_is_kicked_where_another_is_sent() {
+fn a_classic_client_enters_by_a_code_and_is_kicked_where_another_is_sent() {
     let mut sim = Simulation::new(1);
     let config = Arc::new(RpgConfig::default());
     let arenas = WorldFactory::for_codes("arena", 2, move |_| Ok(RpgRules::new((*config).clone())));
     let server = sim.add_server(rpg_server("map_01").worlds(arenas)).unwrap();
-    let stock = rpg_client(&sim, "ann", false).destination(arena("a"));
-    let ann = sim.add_client(stock, link(0.02)).unwrap();
+    let classic = rpg_client(&sim, "ann", false).destination(arena("a"));
+    let ann = sim.add_client(classic, link(0.02)).unwrap();
     await_world(&mut sim, ann, 3 * SECOND);
     assert_eq!(sim.server(server).world_of("ann"), Some(&arena("a")));
     assert_eq!(sim.client(ann).player(), None);

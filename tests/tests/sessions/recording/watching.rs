@@ -13,9 +13,9 @@ use tickwire_tests::gallery::*;
 use super::Stage;
 use crate::support::{SECOND, events, link};
 
-type Picture = BTreeMap<NetId, Figure>;
+type Figures = BTreeMap<NetId, Figure>;
 
-fn picture(playback: &Playback<Gallery>) -> Picture {
+fn on_screen(playback: &Playback<Gallery>) -> Figures {
     let drawn = playback.scene().entities();
     drawn
         .map(|it| (it.id.net_id().unwrap(), it.state))
@@ -42,7 +42,7 @@ fn sounds(playback: &mut Playback<Gallery>) -> Vec<Sound> {
 
 #[test]
 fn the_whole_world_is_as_the_server_had_it_in_play_and_after_any_seek() {
-    static TRUTH: Mutex<BTreeMap<Tick, (Picture, Tally)>> = Mutex::new(BTreeMap::new());
+    static TRUTH: Mutex<BTreeMap<Tick, (Figures, Tally)>> = Mutex::new(BTreeMap::new());
     // These rules could not be run again.
     let mut stage = Stage::new(Keeper::with(|world| {
         world.entity_mut(POST).unwrap().stamp = UNIX_EPOCH.elapsed().unwrap().as_nanos() as u64;
@@ -79,7 +79,7 @@ fn the_whole_world_is_as_the_server_had_it_in_play_and_after_any_seek() {
         }
         assert_eq!(playback.time(), Tick::into(tick));
         assert_eq!(
-            (picture(playback), playback.scene().global().clone()),
+            (on_screen(playback), playback.scene().global().clone()),
             truth[&tick],
             "{tick}"
         );
@@ -92,8 +92,8 @@ fn the_whole_world_is_as_the_server_had_it_in_play_and_after_any_seek() {
             .update(SECOND.mul_f64(ticks / 60.0) + SECOND / 1_000_000_000)
             .unwrap();
         assert_eq!(playback.time().tick(), tick);
-        assert!(picture(&playback).keys().eq(truth[&tick].0.keys()));
-        assert_eq!(picture(&playback)[&POST], truth[&tick].0[&POST]);
+        assert!(on_screen(&playback).keys().eq(truth[&tick].0.keys()));
+        assert_eq!(on_screen(&playback)[&POST], truth[&tick].0[&POST]);
         assert_eq!(playback.scene().global(), &truth[&tick].1);
     }
     for &tick in truth.keys().rev() {
@@ -115,9 +115,9 @@ fn it_draws_between_ticks_and_follows_its_speed_and_pause() {
     );
 
     playback.set_paused(true);
-    let before = (playback.time(), picture(&playback));
+    let before = (playback.time(), on_screen(&playback));
     playback.update(SECOND).unwrap();
-    assert_eq!((playback.time(), picture(&playback)), before);
+    assert_eq!((playback.time(), on_screen(&playback)), before);
     playback.set_paused(false);
 
     for speed in [-1.0, 65.0, f32::NAN] {
@@ -166,14 +166,17 @@ fn a_player_is_shown_the_entities_fields_and_events_that_it_was_sent() {
     let mut playback = watch(&stage.finish());
     let all = sounds(&mut playback);
     assert!(all.contains(&Sound::Creak) && all.contains(&Sound::Receipt(21)));
-    let coins = |playback: &Playback<_>| [own, other].map(|id| picture(playback)[&id].coins);
-    assert_eq!((coins(&playback), picture(&playback).len()), ([18, 28], 4));
+    let coins = |playback: &Playback<_>| [own, other].map(|id| on_screen(playback)[&id].coins);
+    assert_eq!(
+        (coins(&playback), on_screen(&playback).len()),
+        ([18, 28], 4)
+    );
 
     playback.follow(player).unwrap();
     assert_eq!(coins(&playback), [18, 0]);
     assert!(playback.scene().controlled().eq([own]) && playback.scene().entity(POST).is_none());
     playback.seek(Tick(0)).unwrap();
-    assert!(picture(&playback).is_empty());
+    assert!(on_screen(&playback).is_empty());
     assert!(heard.len() > 10 && heard.contains(&Sound::Receipt(11)));
     assert_eq!(sounds(&mut playback), heard);
 }
@@ -207,7 +210,7 @@ fn a_player_is_shown_the_others_where_it_drew_them() {
             .step_by(5)
             .map(|(tick, drawn)| {
                 playback.seek(tick).unwrap();
-                let shown = picture(&playback);
+                let shown = on_screen(&playback);
                 (shown[&own].x - drawn[0])
                     .abs()
                     .max((shown[&other].x - drawn[1]).abs())

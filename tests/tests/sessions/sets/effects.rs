@@ -2,12 +2,12 @@
 
 use tickwire::prelude::*;
 
-use super::rink::{Disc, Rule, Seat, Sound, Stage, Stick, TICK, clean};
+use super::rink::{Disc, Rule, Skater, Sound, Stage, Stick, TICK, clean};
 use crate::support::SECOND;
 
 /// How many sounds a player has had as effects, as cancellations and as the server's events.
-fn heard(seat: &Seat) -> [usize; 3] {
-    let events = seat.events.take();
+fn heard(skater: &Skater) -> [usize; 3] {
+    let events = skater.events.take();
     let count = |kind: fn(&SceneEvent<Sound>) -> bool| events.iter().filter(|it| kind(it)).count();
     [
         count(|event| matches!(event, SceneEvent::Effect(_))),
@@ -25,18 +25,18 @@ fn shout() -> Stick {
 
 fn told_once<const EXTERNAL: bool>() {
     let mut stage = Stage::<EXTERNAL>::new(|_| {});
-    let seat = stage.join(clean());
+    let skater = stage.join(clean());
     for _ in 0..10 {
-        stage.hold(&seat, shout());
+        stage.hold(&skater, shout());
         for _ in 0..20 {
             // Each shove makes a rollback, which changes the number in the shout.
-            stage.world().entity_mut(seat.body).unwrap().at[0] += 0.01;
+            stage.world().entity_mut(skater.body).unwrap().at[0] += 0.01;
             stage.sim.run_for(TICK);
         }
     }
     stage.sim.run_for(SECOND);
-    assert!(stage.stats(&seat).rollbacks > 40);
-    assert_eq!(heard(&seat), [10, 0, 0]);
+    assert!(stage.stats(&skater).rollbacks > 40);
+    assert_eq!(heard(&skater), [10, 0, 0]);
 }
 
 #[test]
@@ -48,12 +48,12 @@ fn a_replay_that_changes_an_effect_does_not_repeat_it() {
 #[test]
 fn an_effect_that_a_rollback_takes_away_is_cancelled() {
     let mut stage = Stage::<false>::new(|_| {});
-    let seat = stage.join(clean());
-    stage.world().entity_mut(seat.body).unwrap().is_mute = true;
+    let skater = stage.join(clean());
+    stage.world().entity_mut(skater.body).unwrap().is_mute = true;
     stage.sim.run_for(2 * TICK);
-    stage.hold(&seat, shout());
+    stage.hold(&skater, shout());
     stage.sim.run_for(SECOND);
-    let events = seat.events.take();
+    let events = skater.events.take();
     let [
         SceneEvent::Effect(made),
         SceneEvent::EffectCancelled(cancelled),
@@ -79,21 +79,21 @@ fn a_members_effect_is_predicted_in_place_of_the_servers_event() {
 fn a_members_effect_that_the_server_does_not_make_is_cancelled() {
     let mut stage = Stage::<false>::new(|_| {});
     let ball = stage.world().spawn(Disc::new([6.0, 0.0], Rule::Always));
-    let seat = stage.join(clean());
-    stage.hold(&seat, Stick::along(1.0));
-    stage.ticks_until(&seat, |_| !seat.events.borrow().is_empty());
+    let skater = stage.join(clean());
+    stage.hold(&skater, Stick::along(1.0));
+    stage.ticks_until(&skater, |_| !skater.events.borrow().is_empty());
     stage.world().teleport(ball).unwrap().at[1] = 5.0;
     stage.sim.run_for(SECOND);
-    assert_eq!(heard(&seat), [1, 1, 0]);
+    assert_eq!(heard(&skater), [1, 1, 0]);
 }
 
 #[test]
 fn another_players_effect_is_heard_once_whether_or_not_its_input_came_in_time() {
     let mut stage = Stage::<false>::new(|_| {});
-    let [seat, other] = [(); 2].map(|()| stage.join(clean()));
+    let [skater, other] = [(); 2].map(|()| stage.join(clean()));
     for _ in 0..24 {
         stage.hold(&other, shout());
         stage.sim.run_for(31 * TICK);
     }
-    assert_eq!(heard(&seat), [24, 0, 0]);
+    assert_eq!(heard(&skater), [24, 0, 0]);
 }

@@ -7,15 +7,15 @@ use tickwire::prelude::*;
 use tickwire::replica::{Team, Visibility};
 
 use super::engine::Used;
-use super::rink::{Disc, Rink, Rule, Seat, Stage, Stick, TICK, clean};
+use super::rink::{Disc, Rink, Rule, Skater, Stage, Stick, TICK, clean};
 use crate::support::SECOND;
 
-/// The inputs of `other` that `seat` steps with in the next second.
-fn inputs_of(stage: &mut Stage<true>, seat: &Seat, other: &Seat) -> Vec<Used> {
+/// The inputs of `other` that `skater` steps with in the next second.
+fn inputs_of(stage: &mut Stage<true>, skater: &Skater, other: &Skater) -> Vec<Used> {
     stage.sim.run_for(SECOND);
-    seat.engine.borrow_mut().inputs.clear();
+    skater.engine.borrow_mut().inputs.clear();
     stage.sim.run_for(SECOND);
-    let all = std::mem::take(&mut seat.engine.borrow_mut().inputs);
+    let all = std::mem::take(&mut skater.engine.borrow_mut().inputs);
     all.into_iter()
         .filter(|used| used.id == other.body)
         .collect()
@@ -25,10 +25,10 @@ fn inputs_of(stage: &mut Stage<true>, seat: &Seat, other: &Seat) -> Vec<Used> {
 fn an_input_reaches_those_who_see_its_entity_less_the_fields_that_are_kept_back() {
     let mut stage = Stage::<true>::new(|_| {});
     let [runner, ally, rival, blind] = [(); 4].map(|()| stage.join(clean()));
-    for (seat, team) in [(&runner, 1), (&ally, 1), (&rival, 2), (&blind, 1)] {
+    for (skater, team) in [(&runner, 1), (&ally, 1), (&rival, 2), (&blind, 1)] {
         stage
             .world()
-            .set_team(seat.player, Some(Team(team)))
+            .set_team(skater.player, Some(Team(team)))
             .unwrap();
     }
     stage
@@ -45,8 +45,8 @@ fn an_input_reaches_those_who_see_its_entity_less_the_fields_that_are_kept_back(
             ..Stick::along(1.0)
         },
     );
-    for (seat, fields) in [(&runner, (7, 9)), (&ally, (0, 9)), (&rival, (0, 0))] {
-        let inputs = inputs_of(&mut stage, seat, &runner);
+    for (skater, fields) in [(&runner, (7, 9)), (&ally, (0, 9)), (&rival, (0, 0))] {
+        let inputs = inputs_of(&mut stage, skater, &runner);
         assert!(inputs.len() >= 59);
         for Used { stick, .. } in inputs {
             assert_eq!((stick.run[0], (stick.secret, stick.call)), (1.0, fields));
@@ -58,7 +58,7 @@ fn an_input_reaches_those_who_see_its_entity_less_the_fields_that_are_kept_back(
 #[test]
 fn inputs_that_wait_at_the_server_are_passed_on_and_later_ones_decay() {
     let mut stage = Stage::<true>::new(|_| {});
-    let [seat, runner] = [(); 2].map(|()| stage.join(clean()));
+    let [skater, runner] = [(); 2].map(|()| stage.join(clean()));
     stage.hold(
         &runner,
         Stick {
@@ -66,7 +66,7 @@ fn inputs_that_wait_at_the_server_are_passed_on_and_later_ones_decay() {
             ..Stick::default()
         },
     );
-    let inputs = inputs_of(&mut stage, &seat, &runner);
+    let inputs = inputs_of(&mut stage, &skater, &runner);
     // Every tick that is stepped is after a snapshot, so a known input had not been used yet.
     assert!(inputs.iter().any(|used| used.age == 0));
     assert!(inputs.iter().any(|used| used.age > 4));
@@ -78,20 +78,20 @@ fn inputs_that_wait_at_the_server_are_passed_on_and_later_ones_decay() {
 #[test]
 fn a_player_who_keeps_its_course_is_drawn_ahead_with_no_rollback() {
     let mut stage = Stage::<false>::new(|_| {});
-    let [seat, runner] = [(); 2].map(|()| stage.join(clean()));
+    let [skater, runner] = [(); 2].map(|()| stage.join(clean()));
     stage.hold(&runner, Stick::along(1.0));
     stage.sim.run_for(SECOND);
-    let before = stage.stats(&seat);
+    let before = stage.stats(&skater);
     stage.sim.run_for(3 * SECOND);
-    assert_eq!(stage.stats(&seat).since(&before).rollbacks, 0);
+    assert_eq!(stage.stats(&skater).since(&before).rollbacks, 0);
     let on_server = stage.world().entity(runner.body).unwrap().at[0];
-    assert!(stage.drawn(&seat, runner.body).at[0] > on_server);
+    assert!(stage.drawn(&skater, runner.body).at[0] > on_server);
 }
 
 #[test]
 fn a_field_of_a_member_is_corrected_only_for_those_who_are_sent_it() {
     let mut stage = Stage::<false>::new(|_| {});
-    let [seat, runner] = [(); 2].map(|()| stage.join(clean()));
+    let [skater, runner] = [(); 2].map(|()| stage.join(clean()));
     stage
         .world()
         .set_team(runner.player, Some(Team(1)))
@@ -100,14 +100,14 @@ fn a_field_of_a_member_is_corrected_only_for_those_who_are_sent_it() {
     for (team, strides, is_sent) in [(2, 1000, false), (1, 2000, true), (2, 3000, false)] {
         stage
             .world()
-            .set_team(seat.player, Some(Team(team)))
+            .set_team(skater.player, Some(Team(team)))
             .unwrap();
         stage.sim.run_for(SECOND / 2);
-        let before = stage.stats(&seat);
+        let before = stage.stats(&skater);
         stage.world().entity_mut(runner.body).unwrap().strides = strides;
         stage.sim.run_for(SECOND / 2);
-        let rollbacks = stage.stats(&seat).since(&before).rollbacks;
-        let thousands = stage.drawn(&seat, runner.body).strides / 1000;
+        let rollbacks = stage.stats(&skater).since(&before).rollbacks;
+        let thousands = stage.drawn(&skater, runner.body).strides / 1000;
         assert_eq!(
             (rollbacks, thousands),
             if is_sent { (1, 2) } else { (0, 0) }
@@ -118,7 +118,7 @@ fn a_field_of_a_member_is_corrected_only_for_those_who_are_sent_it() {
 #[test]
 fn a_disconnected_player_stands_still_as_on_the_server() {
     let mut stage = Stage::<false>::new(|_| {});
-    let [seat, runner] = [(); 2].map(|()| stage.join(clean()));
+    let [skater, runner] = [(); 2].map(|()| stage.join(clean()));
     stage.hold(&runner, Stick::along(1.0));
     stage.sim.run_for(SECOND);
     stage.sim.crash_client(runner.client);
@@ -133,33 +133,35 @@ fn a_disconnected_player_stands_still_as_on_the_server() {
     stage.world().entity_mut(runner.body).unwrap().velocity = [3.0, 0.0];
     stage.sim.run_for(SECOND);
     let on_server = stage.world().entity(runner.body).unwrap().at[0];
-    assert!(stage.predicts(&seat, runner.body));
-    assert!((stage.drawn(&seat, runner.body).at[0] - on_server).abs() < 0.002);
+    assert!(stage.predicts(&skater, runner.body));
+    assert!((stage.drawn(&skater, runner.body).at[0] - on_server).abs() < 0.002);
 }
 
 /// The ticks until a key shows, and the largest error about a player who keeps turning round.
 fn trade(delay: InputDelay, link: Conditions) -> (f32, f32) {
     let mut stage = Stage::<false>::new(|_| {});
-    let [seat, runner] = [link, clean()].map(|link| stage.join(link));
+    let [skater, runner] = [link, clean()].map(|link| stage.join(link));
     stage
         .sim
-        .client_mut(seat.client)
+        .client_mut(skater.client)
         .configure_scene(|config| config.input_delay = delay);
     stage.sim.run_for(3 * SECOND);
-    stage.hold(&seat, Stick::along(1.0));
-    let response = stage.ticks_until(&seat, |stage| stage.drawn(&seat, seat.body).at[0] > 0.0);
+    stage.hold(&skater, Stick::along(1.0));
+    let response = stage.ticks_until(&skater, |stage| {
+        stage.drawn(&skater, skater.body).at[0] > 0.0
+    });
     let (mut error, mut last) = (0f32, 0.0);
     for frame in 0..1440 {
         stage.hold(
             &runner,
             Stick::along(if frame / 61 % 2 == 0 { 1.0 } else { -1.0 }),
         );
-        stage.frame(&seat);
-        let scene = stage.sim.client(seat.client).scene().unwrap();
+        stage.frame(&skater);
+        let scene = stage.sim.client(skater.client).scene().unwrap();
         let x = scene.predicted(runner.body).unwrap().at[0];
         error = error.max((x - std::mem::replace(&mut last, x)).abs());
     }
-    assert_eq!(stage.stats(&seat).max_correction, 0.0);
+    assert_eq!(stage.stats(&skater).max_correction, 0.0);
     (response, error)
 }
 
@@ -197,7 +199,7 @@ fn an_input_delay_follows_the_round_trip_up_to_its_limit_and_the_lead() {
 #[test]
 fn a_local_player_is_predicted_with_its_inputs_and_each_of_its_presses_acts_once() {
     let mut stage = Stage::<true>::new(|_| {});
-    let seat = stage.join(clean());
+    let skater = stage.join(clean());
     let host = stage.world().add_local_player("host");
     let mut disc = Disc::new([0.0, 5.0], Rule::Always);
     disc.is_player = true;
@@ -216,9 +218,9 @@ fn a_local_player_is_predicted_with_its_inputs_and_each_of_its_presses_acts_once
         stage.world().set_local_input(host, latch.take()).unwrap();
         stage.sim.run_for(TICK);
     }
-    let used = seat.engine.borrow_mut().inputs.pop_back().unwrap();
+    let used = skater.engine.borrow_mut().inputs.pop_back().unwrap();
     assert_eq!((used.id, used.stick.run), (body, [1.0, 0.0]));
-    let events = seat.events.take();
+    let events = skater.events.take();
     let shouts = events
         .iter()
         .filter(|it| matches!(it, SceneEvent::Effect(_)));
@@ -227,10 +229,10 @@ fn a_local_player_is_predicted_with_its_inputs_and_each_of_its_presses_acts_once
     assert!(
         stage
             .world()
-            .set_local_input(seat.player, latch.take())
+            .set_local_input(skater.player, latch.take())
             .is_err()
     );
     stage.world().remove_local_player(host).unwrap();
     stage.sim.run_for(SECOND);
-    assert_eq!(stage.sim.client(seat.client).entities().count(), 1);
+    assert_eq!(stage.sim.client(skater.client).entities().count(), 1);
 }

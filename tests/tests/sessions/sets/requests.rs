@@ -78,14 +78,14 @@ fn a_restore_says_what_became_of_each_member_on_a_client_and_on_a_hosted_server(
 #[test]
 fn a_reconnection_and_a_long_stall_each_start_the_simulation_afresh() {
     let mut stage = Stage::<true>::new(|_| {});
-    let seat = stage.join(clean());
-    stage.hold(&seat, Stick::along(1.0));
-    let resets = || seat.engine.borrow().resets;
+    let skater = stage.join(clean());
+    stage.hold(&skater, Stick::along(1.0));
+    let resets = || skater.engine.borrow().resets;
     assert_eq!(resets(), 1);
-    stage.sim.stall_client(seat.client, 3 * SECOND);
+    stage.sim.stall_client(skater.client, 3 * SECOND);
     stage.sim.run_for(5 * SECOND);
     assert_eq!(resets(), 2);
-    stage.sim.client_mut(seat.client).reconnect();
+    stage.sim.client_mut(skater.client).reconnect();
     stage.sim.run_for(3 * SECOND);
     assert_eq!(resets(), 3);
 }
@@ -93,29 +93,29 @@ fn a_reconnection_and_a_long_stall_each_start_the_simulation_afresh() {
 #[test]
 fn a_client_that_runs_no_requests_still_plays_and_can_start_to() {
     let mut stage = Stage::<true>::new(|_| {});
-    let seat = stage.join(clean());
-    stage.sim.set_late_script(seat.client, |_, _| {});
-    stage.hold(&seat, Stick::along(1.0));
+    let skater = stage.join(clean());
+    stage.sim.set_late_script(skater.client, |_, _| {});
+    stage.hold(&skater, Stick::along(1.0));
     stage.sim.run_for(2 * SECOND);
-    assert!(stage.world().entity(seat.body).unwrap().at[0] > 9.0);
+    assert!(stage.world().entity(skater.body).unwrap().at[0] > 9.0);
 
-    let engine = seat.engine.clone();
-    stage.sim.set_late_script(seat.client, move |_, client| {
+    let engine = skater.engine.clone();
+    stage.sim.set_late_script(skater.client, move |_, client| {
         while let Some(mut request) = client.poll_request() {
             engine.borrow_mut().run(&mut request);
             client.answer(request);
         }
     });
     stage.sim.run_for(SECOND);
-    let on_server = stage.world().entity(seat.body).unwrap().at[0];
-    assert!(stage.drawn(&seat, seat.body).at[0] > on_server);
+    let on_server = stage.world().entity(skater.body).unwrap().at[0];
+    assert!(stage.drawn(&skater, skater.body).at[0] > on_server);
 }
 
 #[test]
 fn a_client_recovers_from_wrong_answers() {
     let mut stage = Stage::<true>::new(|_| {});
-    let seat = stage.join(clean());
-    stage.hold(&seat, Stick::along(1.0));
+    let skater = stage.join(clean());
+    stage.hold(&skater, Stick::along(1.0));
     let spoilers: [fn(&mut Step<Rink<true>>); 4] = [
         |step| step.members[0].state.at = [f32::NAN, f32::INFINITY],
         |step| step.members[0].id = NetId::new(77, 0),
@@ -124,7 +124,7 @@ fn a_client_recovers_from_wrong_answers() {
     ];
     for spoil in spoilers {
         let mut wrong = 10;
-        stage.sim.set_late_script(seat.client, move |_, client| {
+        stage.sim.set_late_script(skater.client, move |_, client| {
             while let Some(mut request) = client.poll_request() {
                 if let Request::Step(step) = &mut request {
                     for member in &mut step.members {
@@ -140,11 +140,11 @@ fn a_client_recovers_from_wrong_answers() {
                 client.answer(request);
             }
         });
-        let before = stage.stats(&seat).rollbacks;
+        let before = stage.stats(&skater).rollbacks;
         stage.sim.run_for(2 * SECOND);
-        assert!(stage.stats(&seat).rollbacks > before);
-        let on_server = stage.world().entity(seat.body).unwrap().at[0];
-        let ahead = stage.drawn(&seat, seat.body).at[0] - on_server;
+        assert!(stage.stats(&skater).rollbacks > before);
+        let on_server = stage.world().entity(skater.body).unwrap().at[0];
+        let ahead = stage.drawn(&skater, skater.body).at[0] - on_server;
         assert!((0.2..0.6).contains(&ahead), "{ahead}");
     }
 }

@@ -188,7 +188,7 @@ pub(super) struct Stage<const EXTERNAL: bool> {
 }
 
 /// One player, and what its client has done since the warm-up.
-pub(super) struct Seat {
+pub(super) struct Skater {
     pub(super) client: ClientId,
     pub(super) player: PlayerId,
     pub(super) body: NetId,
@@ -212,7 +212,7 @@ impl<const EXTERNAL: bool> Stage<EXTERNAL> {
     }
 
     /// Adds a player, and waits for its clocks to settle.
-    pub(super) fn join(&mut self, link: Conditions) -> Seat {
+    pub(super) fn join(&mut self, link: Conditions) -> Skater {
         let client = ClientBuilder::direct(Rink, self.server.address());
         let client = self.sim.add_client(client, link).unwrap();
         let (engine, events) = (
@@ -233,7 +233,7 @@ impl<const EXTERNAL: bool> Stage<EXTERNAL> {
         });
         self.sim.run_for(3 * SECOND);
         events.take();
-        Seat {
+        Skater {
             client,
             player: self.sim.client(client).player().unwrap(),
             body: self.sim.client(client).controlled().next().unwrap(),
@@ -246,40 +246,41 @@ impl<const EXTERNAL: bool> Stage<EXTERNAL> {
         self.sim.server_mut(self.server).world_mut()
     }
 
-    pub(super) fn hold(&mut self, seat: &Seat, stick: Stick) {
-        self.sim.client_mut(seat.client).set_input(stick);
+    pub(super) fn hold(&mut self, skater: &Skater, stick: Stick) {
+        self.sim.client_mut(skater.client).set_input(stick);
     }
 
-    pub(super) fn drawn(&self, seat: &Seat, id: NetId) -> Disc {
-        self.sim.client(seat.client).entity(id).unwrap()
+    pub(super) fn drawn(&self, skater: &Skater, id: NetId) -> Disc {
+        self.sim.client(skater.client).entity(id).unwrap()
     }
 
-    pub(super) fn predicts(&self, seat: &Seat, id: NetId) -> bool {
+    pub(super) fn predicts(&self, skater: &Skater, id: NetId) -> bool {
         self.sim
-            .client(seat.client)
+            .client(skater.client)
             .scene()
             .unwrap()
             .predicted(id)
             .is_some()
     }
 
-    pub(super) fn stats(&self, seat: &Seat) -> tickwire::predict::SceneStats {
-        self.sim.client(seat.client).stats().scene
+    pub(super) fn stats(&self, skater: &Skater) -> tickwire::predict::SceneStats {
+        self.sim.client(skater.client).stats().scene
     }
 
     /// Runs up to the end of the client's next frame.
-    pub(super) fn frame(&mut self, seat: &Seat) {
-        let frames = |sim: &Simulation<_>| sim.client(seat.client).scene().unwrap().stats().frames;
+    pub(super) fn frame(&mut self, skater: &Skater) {
+        let frames =
+            |sim: &Simulation<_>| sim.client(skater.client).scene().unwrap().stats().frames;
         let before = frames(&self.sim);
         assert!(self.sim.run_until(SECOND, |sim| frames(sim) > before));
     }
 
     /// The ticks that pass until `done` holds in one of the client's frames.
-    pub(super) fn ticks_until(&mut self, seat: &Seat, done: impl Fn(&Self) -> bool) -> f32 {
+    pub(super) fn ticks_until(&mut self, skater: &Skater, done: impl Fn(&Self) -> bool) -> f32 {
         let start = self.sim.now();
         while !done(self) {
             assert!(self.sim.now() < start + 10 * SECOND);
-            self.frame(seat);
+            self.frame(skater);
         }
         (self.sim.now() - start).div_duration_f32(TICK)
     }

@@ -204,7 +204,7 @@ impl<G: Game> ClassicEncoder<G> {
     }
 
     fn rule(&self) -> DistanceRule {
-        match self.adapter.has_stock_interest() {
+        match self.adapter.has_cuvara_interest() {
             true => DistanceRule::Cuvara,
             false => DistanceRule::Configured,
         }

@@ -4,10 +4,10 @@ use tickwire_delta::Delta;
 use tickwire_game::Game;
 
 use super::baselines::{Baselines, Basis, Route, Sent};
+use super::completeness::Role;
 use super::deltas::Deltas;
 use super::job::Job;
 use super::log::SentLog;
-use super::picture::Role;
 use super::ranking::Queue;
 use crate::lane::format::Identity;
 use crate::spans::{Span, Spans};
@@ -53,7 +53,7 @@ pub(super) struct Entry {
     pub(super) candidate: u32,
     /// Those of the highest rank are cut first.
     pub(super) rank: u32,
-    /// The client's picture waits for it.
+    /// The client's scene waits for it.
     pub(super) awaited: bool,
     pub(super) identity: Identity,
     pub(super) status: Status,

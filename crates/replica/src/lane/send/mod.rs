@@ -6,6 +6,7 @@
 //! the same states share a delta. Events must arrive, so they go over the reliable stream.
 
 mod baselines;
+mod completeness;
 mod config;
 mod count;
 mod deltas;
@@ -17,7 +18,6 @@ mod lives;
 mod log;
 mod outbox;
 mod packer;
-mod picture;
 mod ranking;
 mod runs;
 mod scratch;
@@ -286,7 +286,7 @@ impl<G: Game> LaneEncoder<G> {
         let events = capture.events.iter().zip(&capture.event_spans);
         let received = events.filter(|(event, _)| self.interest.gets(&capture.index, event));
         let received = received.map(|it| (it.0.tick.min(latest), it));
-        let (picture, before) = (&mut self.snapshots.picture, self.reliable.pushed);
+        let (completeness, before) = (&mut self.snapshots.completeness, self.reliable.pushed);
         let kind = if self.set.is_some() {
             reliable::EFFECTS
         } else {
@@ -300,11 +300,11 @@ impl<G: Game> LaneEncoder<G> {
                     write_source(event.recipients.effect_of(), out);
                 }
                 capture.event_bits.copy(*span, out);
-                picture.named.extend(&capture.named[named.clone()]);
+                completeness.named.extend(&capture.named[named.clone()]);
             },
         );
         if self.reliable.pushed != before {
-            picture.note_events(self.reliable.pushed, self.interest.seen());
+            completeness.note_events(self.reliable.pushed, self.interest.seen());
         }
     }
 }

@@ -9,11 +9,11 @@ use smallvec::SmallVec;
 use tickwire_delta::BitWriter;
 use tickwire_game::Tick;
 
+use super::completeness::Outlook;
 use super::entry::{Entry, Form, Source, share_that_fits};
 use super::lives::write_trailer;
 use super::log::{SentLog, SentPacket};
 use super::outbox::Outbox;
-use super::picture::Outlook;
 use crate::lane::format::{MAX_ENTRIES, reliable, write_count, write_index};
 use crate::lane::header::{Header, REACH};
 use crate::lane::trailer::Needs;

@@ -20,7 +20,7 @@ pub(super) enum Queue {
     Express,
     /// An entity that the client has, and would draw wrongly from one snapshot to the next.
     Moving,
-    /// The client's picture waits for it, and it is not on its way.
+    /// The client's scene waits for it, and it is not on its way.
     Awaited,
     /// Entities that stream in, changes that happened once, and repeats.
     Backlog,

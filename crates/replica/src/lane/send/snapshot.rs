@@ -9,6 +9,7 @@ use tickwire_delta::{BitWriter, SizeReport, View};
 use tickwire_game::{Game, NetId};
 
 use super::baselines::{Baselines, Route, Sent};
+use super::completeness::{Completeness, Outlook, Role, carrier};
 use super::config::LaneConfig;
 use super::entry::{Candidate, Entry, Form, Source, share_that_fits};
 use super::flights::Flights;
@@ -17,7 +18,6 @@ use super::lives::Lives;
 use super::log::{Delivery, SentLog};
 use super::outbox::Outbox;
 use super::packer::{Context, Packer, write_oversized};
-use super::picture::{Outlook, Picture, Role, carrier};
 use super::ranking::{self, Queue, Ranking};
 use super::scratch::Scratch;
 use super::stats::EncoderStats;
@@ -39,7 +39,7 @@ pub(super) struct Snapshots {
     pub(super) log: SentLog,
     pub(super) packer: Packer,
     pub(super) report: Option<SizeReport>,
-    pub(super) picture: Picture,
+    pub(super) completeness: Completeness,
     ranking: Ranking,
     tracks: Tracks,
     flights: Flights,
@@ -62,7 +62,7 @@ impl Snapshots {
             log,
             packer: Packer::default(),
             report: None,
-            picture: Picture::default(),
+            completeness: Completeness::default(),
             ranking: Ranking::default(),
             tracks: Tracks::default(),
             flights: Flights::default(),
@@ -99,7 +99,7 @@ impl Snapshots {
         let known = (&mut self.tracks, &self.log);
         self.lives.gather(job, interest, known, &mut scratch.bench);
         self.tracks.follow(interest.seen(), job.capture, &self.log);
-        self.picture.begin(&mut self.tracks);
+        self.completeness.begin(&mut self.tracks);
         self.tracks.hasten_ancestors(interest.ancestry());
         let may_run = !self.congested && self.report.is_none();
         self.gather(job, scratch, may_run);
@@ -122,7 +122,7 @@ impl Snapshots {
         if outlook.gives_up {
             self.start_streaming(job, scratch);
         }
-        (self.picture).conclude(&outlook, self.packer.contents[0].0.reliable);
+        (self.completeness).conclude(&outlook, self.packer.contents[0].0.reliable);
         self.commit(job, scratch, reliable, stats);
     }
 
@@ -172,7 +172,7 @@ impl Snapshots {
                 serial,
             });
         };
-        let insists = self.picture.is_overdue() && !log.is_saturated();
+        let insists = self.completeness.is_overdue() && !log.is_saturated();
         let required = |sent| {
             let queue = match carrier(sent, log) {
                 Some(_) => Queue::Backlog,
@@ -193,7 +193,7 @@ impl Snapshots {
         let is_outdated = capture < job.capture.global.changed;
         if self.global.is_blocked(log) {
             self.global.keep(&job.capture.global, &job.capture.ticks);
-            self.picture.blocked = is_outdated;
+            self.completeness.blocked = is_outdated;
         } else if !self.global.is_current(job.capture.global.changed) {
             let standing = required(if is_outdated { 0 } else { sent });
             add(Source::Global, standing, job.capture.global.status, 0);
@@ -212,7 +212,7 @@ impl Snapshots {
                 {
                     track.role = Role::Held;
                 }
-                self.picture.streaming |= track.role == Role::Streaming;
+                self.completeness.streaming |= track.role == Role::Streaming;
             }
             if track.baselines.is_blocked(log) {
                 track.baselines.keep(version, &job.capture.ticks);
@@ -377,7 +377,7 @@ impl Snapshots {
         (!entry.is_oversized() || *oversized <= MAX_OVERSIZED).then_some(entry)
     }
 
-    /// Stops the picture from waiting for the new entities that are not on their way.
+    /// Stops the scene from waiting for the new entities that are not on their way.
     fn start_streaming<G: Game>(&mut self, job: &Job<'_, G>, scratch: &Scratch<G>) {
         tracing::debug!(player = %job.player, "new entities stream in, as they do not fit the budget");
         for one in (scratch.candidates.iter()).filter(|one| one.role == Role::New && !one.chosen) {
@@ -453,7 +453,7 @@ impl Snapshots {
     ) -> (usize, Outlook) {
         scratch.entries.sort_unstable_by_key(|entry| entry.order);
         let sent = (&self.log, pushed);
-        let outlook = (self.picture).outlook(&mut scratch.candidates, &scratch.entries, sent);
+        let outlook = (self.completeness).outlook(&mut scratch.candidates, &scratch.entries, sent);
         let context = Context {
             tick: job.capture.tick,
             max_packet: job.max_packet,

@@ -8,9 +8,9 @@ use tickwire_game::Game;
 use tickwire_game::internal::prefetch;
 
 use super::baselines::Baselines;
+use super::completeness::Role;
 use super::count::Count;
 use super::log::{Delivery, SentLog};
-use super::picture::Role;
 use crate::capture::Capture;
 use crate::interest::Seen;
 use crate::slots::fit;

@@ -2,9 +2,9 @@
 
 mod ancestry;
 mod blobs;
+mod coherence;
 mod convergence;
 mod mail;
-mod picture;
 mod presses;
 mod record;
 mod saves;
@@ -14,9 +14,9 @@ mod sessions;
 mod states;
 
 pub(super) use self::blobs::{Blobs, UPLOAD_LIMIT};
+pub(super) use self::coherence::{Coherence, Level, Pace, Viewer};
 pub(super) use self::convergence::{WINDOW, discrepancy};
 pub(super) use self::mail::{Mail, Route};
-pub(super) use self::picture::{Level, Pace, Picture, Viewer};
 pub(super) use self::presses::Presses;
 pub(super) use self::record::Record;
 pub(super) use self::saves::check_store;

@@ -35,7 +35,7 @@ fn events(sim: &mut Simulation<Yard>, client: ClientId) -> Vec<Event<Yard>> {
 }
 
 #[test]
-fn a_stock_client_gets_the_events_from_before_it_has_sealed() {
+fn a_classic_client_gets_the_events_from_before_it_has_sealed() {
     let (mut sim, server, client) = joining(false);
     assert!(sim.run_until(seconds(5.0), |sim| sim.server(server).stats().players == 1));
     sim.server_mut(server)

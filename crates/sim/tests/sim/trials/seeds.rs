@@ -84,7 +84,7 @@ fn all_pass(seeds: Range<u64>) {
         ("disclosures", total(|report| report.disclosures)),
         ("rumours", total(|report| report.rumours)),
         ("messages", total(|report| report.messages)),
-        ("pictures", total(|report| report.pictures)),
+        ("coherent frames", total(|report| report.coherent_frames)),
         ("commands", total(|report| report.commands)),
         ("spawns", total(|report| report.spawns)),
         ("rides", total(|report| report.rides)),

@@ -2,6 +2,6 @@
 
 mod backlog;
 mod field;
-mod picture;
+mod scene;
 mod settings;
 mod trust;

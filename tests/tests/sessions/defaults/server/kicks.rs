@@ -96,17 +96,17 @@ fn a_new_login_is_not_told_of_a_kick_that_the_old_client_missed() {
 }
 
 #[test]
-fn a_stock_client_that_was_kicked_while_held_is_told_once() {
+fn a_classic_client_that_was_kicked_while_held_is_told_once() {
     let (mut sim, server) = start(server());
-    let stock = || client(server, "ann").configure(classic_if(true));
-    let ann = join(&mut sim, stock());
+    let classic = || client(server, "ann").configure(classic_if(true));
+    let ann = join(&mut sim, classic());
     kick_unheard(&mut sim, server, ann, 6);
     sim.run_for(20 * SECOND);
     let kicked = DisconnectCause::Kicked(Reason::Custom("cheating".into()));
     assert_eq!(endings(&events(&mut sim, ann)), [kicked]);
     assert_eq!(*sim.server(server).world().global(), 1);
 
-    let again = join(&mut sim, stock());
+    let again = join(&mut sim, classic());
     sim.run_for(SECOND);
     assert_eq!(sim.client(again).state(), State::InWorld);
 }
@@ -151,13 +151,13 @@ fn in_a_fleet_a_client_that_missed_its_kick_is_sent_back_to_hear_it() {
 }
 
 #[test]
-fn a_kick_that_a_stock_client_missed_stays_in_its_world() {
+fn a_kick_that_a_classic_client_missed_stays_in_its_world() {
     let lobby = WorldFactory::for_map("lobby", |_| Ok(Club(0)));
     let (mut sim, server) = start(server().worlds(lobby));
-    let stock = || client(server, "ann").configure(classic_if(true));
-    let ann = join(&mut sim, stock());
+    let classic = || client(server, "ann").configure(classic_if(true));
+    let ann = join(&mut sim, classic());
     kick_unheard(&mut sim, server, ann, 6);
-    sim.restart_client(ann, stock().destination("lobby"))
+    sim.restart_client(ann, classic().destination("lobby"))
         .unwrap();
     sim.run_for(3 * SECOND);
     assert_eq!(endings(&events(&mut sim, ann)), []);

@@ -67,7 +67,7 @@ enum Happening {
 
 /// What one session has told its game.
 #[derive(Default)]
-pub(in crate::trial) struct Picture {
+pub(in crate::trial) struct Coherence {
     unchecked: Vec<Happening>,
     /// The server's id of each entity that is drawn, by the client's.
     drawn: FxHashMap<NetId, Option<NetId>>,
@@ -90,7 +90,7 @@ pub(in crate::trial) struct Viewer<'a> {
     pub(in crate::trial) paused_level: u32,
 }
 
-impl Picture {
+impl Coherence {
     /// Notes an event that carries `number`, and says whether it is one of a level's.
     pub(in crate::trial) fn note<G: Game>(
         &mut self,
@@ -135,7 +135,7 @@ impl Picture {
                     self.drawn.insert(own_id, id);
                     if let Some(id) = id.filter(|_| in_time && !self.blind) {
                         let was_named = self.missed.contains(&id);
-                        require!(!was_named, Picture, "an event overtook entity {id}");
+                        require!(!was_named, Coherence, "an event overtook entity {id}");
                     }
                 }
                 Happening::Removed(id) => {
@@ -148,7 +148,7 @@ impl Picture {
         if let Some((record, nth)) = found.filter(|_| in_time && !self.blind)
             && record.levels[nth].number > viewer.paused_level
         {
-            report.pictures += 1;
+            report.coherent_frames += 1;
             self.check_frame(client, viewer, record, nth)?;
         }
         Ok(())
@@ -209,7 +209,7 @@ impl Picture {
             let trails = self.removed.contains(&id) && !viewer.classic;
             require!(
                 !trails,
-                Picture,
+                Coherence,
                 "an event came after the removal of entity {id}"
             );
             remember(&mut self.missed, Some(id));
@@ -243,7 +243,7 @@ impl Picture {
             let stray = other.props.iter().find(|id| self.draws(**id));
             require!(
                 stray.is_none(),
-                Picture,
+                Coherence,
                 "draws {stray:?} of level {} in level {number}",
                 other.number
             );
@@ -255,7 +255,7 @@ impl Picture {
         let is_whole = lacking.is_none() || scene.is_streaming();
         require!(
             is_whole,
-            Picture,
+            Coherence,
             "draws level {number} without {lacking:?}"
         );
         let end = record.levels.get(nth + 1).map(|next| next.tick - 1);
@@ -264,7 +264,7 @@ impl Picture {
             .during(level.tick..=end.unwrap_or(record.tick()));
         require!(
             globals.any(|real| real.same_as(scene.global(), View::Public)),
-            Picture,
+            Coherence,
             "draws level {number} under the global state {:?}",
             scene.global()
         );
@@ -335,7 +335,7 @@ impl<G: Game> Pace<G> {
         };
         require!(
             self.standstill <= MAX_STANDSTILL,
-            Picture,
+            Coherence,
             "an entity that moves stood still while {arrived} others streamed in"
         );
         Ok(())

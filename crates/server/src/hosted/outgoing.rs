@@ -5,12 +5,12 @@ use tickwire_replica::{Outgoing, PlayerId};
 use tickwire_transport::LinkId;
 use tickwire_wire::Payload;
 
-use super::{Instance, Report};
+use super::{HostedWorld, Report};
 use crate::EndCause;
 use crate::context::Context;
 use crate::session::Broadcast;
 
-impl<G: Game> Instance<G> {
+impl<G: Game> HostedWorld<G> {
     /// A session that cannot take the message is reported.
     pub(crate) fn send(&mut self, cx: &mut Context, id: LinkId, message: &impl Payload) {
         if let Some((session, link)) = self.sessions.get_mut(&id).zip(cx.listener.link_mut(id))

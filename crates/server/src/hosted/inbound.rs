@@ -12,12 +12,12 @@ use tickwire_wire::proto::{
 use tickwire_wire::{Envelope, MsgType, Payload, Reason};
 use web_time::Instant;
 
-use super::{Call, Instance};
+use super::{Call, HostedWorld};
 use crate::EndCause;
 use crate::context::Context;
 use crate::listing::Listing;
 
-impl<G: Game> Instance<G> {
+impl<G: Game> HostedWorld<G> {
     /// Reads everything that a session's link has received.
     pub(crate) fn read(
         &mut self,

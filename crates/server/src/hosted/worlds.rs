@@ -10,7 +10,7 @@ use tickwire_game::Game;
 use tickwire_replica::{Task, WorldKey, WorldStats};
 use web_time::Instant;
 
-use super::{Instance, Life};
+use super::{HostedWorld, Life};
 
 /// Each round of ticks starts this many worlds further on, so that overload does not always fall on
 /// the same ones. It is a prime, and so reaches every world.
@@ -40,7 +40,7 @@ pub(crate) struct Worlds<G: Game> {
 }
 
 struct Entry<G: Game> {
-    instance: Box<Instance<G>>,
+    hosted: Box<HostedWorld<G>>,
     is_awake: bool,
     /// Its next tick, as of when it was last awake.
     due: Option<Instant>,
@@ -60,16 +60,16 @@ impl<G: Game> Worlds<G> {
     }
 
     /// Adds a world under the lowest free id.
-    pub(crate) fn insert(&mut self, instance: Instance<G>) -> WorldId {
+    pub(crate) fn insert(&mut self, hosted: HostedWorld<G>) -> WorldId {
         let free = self.entries.iter().position(Option::is_none);
         let id = WorldId(free.unwrap_or(self.entries.len()));
-        if !instance.is_placeholder() {
-            self.open.insert(instance.key.clone(), id);
+        if !hosted.is_placeholder() {
+            self.open.insert(hosted.key.clone(), id);
         }
         self.entries
             .resize_with(self.entries.len().max(id.0 + 1), || None);
         self.entries[id.0] = Some(Entry {
-            instance: Box::new(instance),
+            hosted: Box::new(hosted),
             is_awake: true,
             due: None,
         });
@@ -85,11 +85,11 @@ impl<G: Game> Worlds<G> {
         }
     }
 
-    pub(crate) fn remove(&mut self, id: WorldId) -> Option<Box<Instance<G>>> {
-        let instance = self.entries[id.0].take()?.instance;
+    pub(crate) fn remove(&mut self, id: WorldId) -> Option<Box<HostedWorld<G>>> {
+        let hosted = self.entries[id.0].take()?.hosted;
         self.awake.retain(|other| *other != id);
-        self.past.add_counts(&instance.realm.stats());
-        Some(instance)
+        self.past.add_counts(&hosted.realm.stats());
+        Some(hosted)
     }
 
     pub(crate) fn find(&self, key: &WorldKey) -> Option<WorldId> {
@@ -97,12 +97,12 @@ impl<G: Game> Worlds<G> {
     }
 
     /// Those that can be joined, in the order of their keys.
-    pub(crate) fn open(&self) -> impl ExactSizeIterator<Item = (WorldId, &Instance<G>)> {
+    pub(crate) fn open(&self) -> impl ExactSizeIterator<Item = (WorldId, &HostedWorld<G>)> {
         self.open.values().map(|id| (*id, &self[*id]))
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Instance<G>> {
-        self.entries.iter().flatten().map(|entry| &*entry.instance)
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &HostedWorld<G>> {
+        self.entries.iter().flatten().map(|entry| &*entry.hosted)
     }
 
     /// The world after `previous`, for a loop that changes more than the worlds.
@@ -117,7 +117,7 @@ impl<G: Game> Worlds<G> {
         self.awake.get(nth).copied()
     }
 
-    pub(crate) fn iter_awake(&self) -> impl Iterator<Item = &Instance<G>> {
+    pub(crate) fn iter_awake(&self) -> impl Iterator<Item = &HostedWorld<G>> {
         self.awake.iter().map(|id| &self[*id])
     }
 
@@ -150,11 +150,11 @@ impl<G: Game> Worlds<G> {
             let Some(entry) = &mut self.entries[id.0] else {
                 return false;
             };
-            let instance = &mut entry.instance;
-            (self.tasks).extend(std::iter::from_fn(|| instance.realm.poll_task()));
-            entry.is_awake = instance.has_work();
+            let hosted = &mut entry.hosted;
+            (self.tasks).extend(std::iter::from_fn(|| hosted.realm.poll_task()));
+            entry.is_awake = hosted.has_work();
             if !entry.is_awake {
-                entry.due = instance.next_tick();
+                entry.due = hosted.next_tick();
                 self.next_due = earlier(self.next_due, entry.due);
             }
             entry.is_awake
@@ -163,20 +163,20 @@ impl<G: Game> Worlds<G> {
 
     /// No later than the next tick of any world.
     pub(crate) fn next_tick(&self) -> Option<Instant> {
-        (self.iter_awake().map(Instance::next_tick)).fold(self.next_due, earlier)
+        (self.iter_awake().map(HostedWorld::next_tick)).fold(self.next_due, earlier)
     }
 
     pub(crate) fn poll_task(&mut self) -> Option<Task> {
         self.tasks.pop_front().or_else(|| {
             let mut awake = self.awake.iter();
-            awake.find_map(|id| self.entries[id.0].as_mut()?.instance.realm.poll_task())
+            awake.find_map(|id| self.entries[id.0].as_mut()?.hosted.realm.poll_task())
         })
     }
 
     /// The sum of all worlds, with the counts of those that are gone.
     pub(crate) fn stats(&self) -> WorldStats {
         let mut total = self.past;
-        for stats in self.iter().map(|instance| instance.realm.stats()) {
+        for stats in self.iter().map(|hosted| hosted.realm.stats()) {
             total.add_levels(&stats);
             total.add_counts(&stats);
         }
@@ -191,20 +191,20 @@ fn earlier(one: Option<Instant>, other: Option<Instant>) -> Option<Instant> {
 const GONE: &str = "a world outlives its slots";
 
 impl<G: Game> Index<WorldId> for Worlds<G> {
-    type Output = Instance<G>;
+    type Output = HostedWorld<G>;
 
-    fn index(&self, id: WorldId) -> &Instance<G> {
-        &self.entries[id.0].as_ref().expect(GONE).instance
+    fn index(&self, id: WorldId) -> &HostedWorld<G> {
+        &self.entries[id.0].as_ref().expect(GONE).hosted
     }
 }
 
 /// Whatever changes a world may give it work, so this wakes it.
 impl<G: Game> IndexMut<WorldId> for Worlds<G> {
-    fn index_mut(&mut self, id: WorldId) -> &mut Instance<G> {
+    fn index_mut(&mut self, id: WorldId) -> &mut HostedWorld<G> {
         let entry = self.entries[id.0].as_mut().expect(GONE);
         if !std::mem::replace(&mut entry.is_awake, true) {
             self.awake.push(id);
         }
-        &mut entry.instance
+        &mut entry.hosted
     }
 }

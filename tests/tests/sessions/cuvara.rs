@@ -29,7 +29,7 @@ const BOTH: [States; 2] = [States::Base, States::UnderStatuses];
 type Spell = (StatusId, f32, Range<u64>);
 
 /// One player who walks along x, on a server that ticks 60 times a second.
-struct Stock {
+struct Cuvara {
     sim: Simulation<Rpg>,
     server: ServerId,
     client: ClientId,
@@ -43,7 +43,7 @@ struct Stock {
     x: f32,
 }
 
-impl Stock {
+impl Cuvara {
     fn new(version: u32, map: Map, states: States, base: f32) -> Self {
         let mut sim = Simulation::new(1);
         let server = sim.add_raw_server(Default::default()).unwrap();
@@ -163,11 +163,11 @@ fn a_status_costs_one_correction_when_it_begins_and_none_when_it_ends() {
         .flat_map(|it| [(it, 5.0), (it, 10.0), (it, 2.5)])
     {
         for (id, share) in SPELLS {
-            let mut stock = Stock::new(3, Map::default(), states, base);
-            stock.spell = Some((id, share, 62..140));
-            stock.run_to(58);
-            assert!(stock.run_to(72) > 0.01);
-            let corrected = stock.run_to(180);
+            let mut cuvara = Cuvara::new(3, Map::default(), states, base);
+            cuvara.spell = Some((id, share, 62..140));
+            cuvara.run_to(58);
+            assert!(cuvara.run_to(72) > 0.01);
+            let corrected = cuvara.run_to(180);
             assert!(corrected < 1e-3, "{states:?} {base} {id:?}: {corrected}");
         }
     }
@@ -180,10 +180,10 @@ fn a_player_who_joins_under_a_status_finds_its_speed_by_walking() {
         .flat_map(|it| [(it, 7.0), (it, 10.0), (it, 2.5)])
     {
         for (id, share) in &SPELLS[..2] {
-            let mut stock = Stock::new(3, Map::default(), states, base);
-            stock.spell = Some((*id, *share, 0..140));
-            stock.run_to(60);
-            let corrected = stock.run_to(180);
+            let mut cuvara = Cuvara::new(3, Map::default(), states, base);
+            cuvara.spell = Some((*id, *share, 0..140));
+            cuvara.run_to(60);
+            let corrected = cuvara.run_to(180);
             assert!(corrected < 1e-3, "{states:?} {base} {id:?}: {corrected}");
         }
     }
@@ -191,14 +191,14 @@ fn a_player_who_joins_under_a_status_finds_its_speed_by_walking() {
 
 #[test]
 fn a_speed_of_zero_holds_a_player_whose_status_is_unknown_here() {
-    let mut stock = Stock::new(3, Map::default(), States::UnderStatuses, 5.0);
-    stock.spell = Some((StatusId(7), 0.0, 62..200));
-    stock.run_to(72);
-    assert_eq!(stock.run_to(190), 0.0);
-    assert_eq!(stock.predicted()[0], stock.x);
-    stock.run_to(220);
-    assert!(stock.run_to(260) < 1e-3);
-    assert!(stock.predicted()[0] > stock.x);
+    let mut cuvara = Cuvara::new(3, Map::default(), States::UnderStatuses, 5.0);
+    cuvara.spell = Some((StatusId(7), 0.0, 62..200));
+    cuvara.run_to(72);
+    assert_eq!(cuvara.run_to(190), 0.0);
+    assert_eq!(cuvara.predicted()[0], cuvara.x);
+    cuvara.run_to(220);
+    assert!(cuvara.run_to(260) < 1e-3);
+    assert!(cuvara.predicted()[0] > cuvara.x);
 }
 
 #[test]
@@ -206,14 +206,14 @@ fn before_protocol_3_a_player_walks_through_boxes_and_does_not_jump() {
     let walled = br#"{"bounds": {"minX": -20, "minY": -20, "maxX": 20, "maxY": 20},
         "boxes": [{"minX": 7, "minY": -5, "minZ": 0, "maxX": 8, "maxY": 5, "maxZ": 4}]}"#;
     for (version, is_planar) in [(0, true), (2, true), (3, false)] {
-        let mut stock = Stock::new(version, Map::parse(walled).unwrap(), States::Base, 5.0);
-        stock.run_to(60);
+        let mut cuvara = Cuvara::new(version, Map::parse(walled).unwrap(), States::Base, 5.0);
+        cuvara.run_to(60);
         let mut input = Input::walk([1.0, 0.0]);
         input.jump = true.into();
-        stock.sim.client_mut(stock.client).set_input(input);
-        let mut corrected = stock.run_to(64);
-        assert_eq!(stock.predicted()[2] == 0.0, is_planar, "{version}");
-        corrected += stock.run_to(150);
+        cuvara.sim.client_mut(cuvara.client).set_input(input);
+        let mut corrected = cuvara.run_to(64);
+        assert_eq!(cuvara.predicted()[2] == 0.0, is_planar, "{version}");
+        corrected += cuvara.run_to(150);
         assert_eq!(corrected < 1e-3, is_planar, "{version}: {corrected}");
     }
 }

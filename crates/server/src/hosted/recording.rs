@@ -9,11 +9,11 @@ use tickwire_replica::internal::Realm;
 use tickwire_replica::internal::journal::{LinkSample, Setup};
 use web_time::SystemTime;
 
-use super::Instance;
+use super::HostedWorld;
 use crate::ServerConfig;
 use crate::context::Context;
 
-/// Each link is read on one call of [`Instance::poll_recording`] in this many.
+/// Each link is read on one call of [`HostedWorld::poll_recording`] in this many.
 const READING_STRIDE: u64 = 5;
 
 /// A recorder, for one game. Only a program that makes one has the code that writes a file.
@@ -31,22 +31,22 @@ impl<G: Game> GameRecorder<G> {
     /// Starts to record a world that has just been made with the settings `world`.
     pub(crate) fn start(
         &self,
-        instance: &mut Instance<G>,
+        hosted: &mut HostedWorld<G>,
         (world, config): (&WorldConfig, &ServerConfig),
         data_hash: u64,
         started: SystemTime,
     ) {
         let subject = Subject {
-            world: instance.key.clone(),
+            world: hosted.key.clone(),
             started,
             data_hash,
             setup: Setup::new(world, config.tick_rate, config.max_rewind),
         };
-        (self.record)(&self.recorder, &mut instance.realm, subject);
+        (self.record)(&self.recorder, &mut hosted.realm, subject);
     }
 }
 
-impl<G: Game> Instance<G> {
+impl<G: Game> HostedWorld<G> {
     /// Reads some of the links, and lets the recorder have what has gathered. `turn` counts the calls.
     pub(crate) fn poll_recording(&mut self, cx: &Context, turn: u64) {
         let is_due = |player: u64| player % READING_STRIDE == turn % READING_STRIDE;

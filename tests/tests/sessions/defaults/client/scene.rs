@@ -1,4 +1,4 @@
-//! Events come with the picture that they belong to, and corrections are smoothed in any units.
+//! Events come with the scene that they belong to, and corrections are smoothed in any units.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -79,7 +79,7 @@ fn a_game_can_ask_for_events_as_they_arrive() {
 }
 
 #[test]
-fn events_that_wait_for_their_picture_outlive_the_session() {
+fn events_that_wait_for_their_scene_outlive_the_session() {
     for mut game in Match::in_both_modes() {
         let id = game.world().spawn(5.0);
         game.world().emit(news(id), Audience::All).unwrap();

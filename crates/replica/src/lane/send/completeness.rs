@@ -1,11 +1,11 @@
-//! Keeps track of what a client lacks of a whole picture.
+//! Keeps track of what a client lacks of a whole scene.
 //!
 //! A client shows appearances, removals, the global state and events together, at the snapshots for
 //! which it has them all. So each snapshot says which packets and reliable messages carry those that
 //! are unacknowledged, or that some have not been sent yet.
 //!
 //! A batch of new entities can take seconds, and must not hold up everything else for that long.
-//! Those that would are left out of the picture, and *stream* in. An event's entities never are.
+//! Those that would are left out of the scene, and *stream* in. An event's entities never are.
 
 use super::entry::{Candidate, Entry};
 use super::log::{Delivery, SentLog};
@@ -14,13 +14,13 @@ use super::tracks::Tracks;
 use crate::interest::Seen;
 use crate::lane::trailer::Needs;
 
-/// For how many snapshots in a row the budget may hold a picture back.
+/// For how many snapshots in a row the budget may hold a scene back.
 const PATIENCE: usize = 8;
 
 /// How many packets back a snapshot may count on. With its own, they fit a client's window.
 const HORIZON: u64 = 32;
 
-/// Whether a client's picture waits for an item.
+/// Whether a client's scene waits for an item.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Role {
     /// A new entity, which is waited for unless that would take too long.
@@ -62,16 +62,16 @@ pub(super) struct Outlook {
     pub(super) gives_up: bool,
 }
 
-/// One client's picture.
+/// How far one client is from a whole scene.
 #[derive(Debug, Default)]
-pub(super) struct Picture {
+pub(super) struct Completeness {
     /// The slots and serials of the entities that events have named since the last snapshot.
     pub(super) named: Vec<(u32, u64)>,
     /// The count of reliable messages up to the last that is waited for.
     reliable: u64,
     /// Snapshots since the last that could be complete.
     overdue: usize,
-    /// There has been such a snapshot. Before it, there is no picture to keep whole.
+    /// There has been such a snapshot. Before it, there is no scene to keep whole.
     begun: bool,
     /// Found anew for each snapshot: some entity streams in.
     pub(super) streaming: bool,
@@ -79,7 +79,7 @@ pub(super) struct Picture {
     pub(super) blocked: bool,
 }
 
-impl Picture {
+impl Completeness {
     /// Notes that the reliable message with this count holds events.
     pub(super) fn note_events(&mut self, count: u64, view: &[Seen]) {
         self.reliable = count;

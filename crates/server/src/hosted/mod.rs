@@ -5,7 +5,7 @@
 
 mod blobs;
 mod calls;
-mod frames;
+mod inbound;
 mod outgoing;
 mod queue;
 mod recording;
@@ -45,7 +45,7 @@ use crate::{EndCause, Guard, ServerConfig, ServerEvent};
 /// How many sessions ahead of a tick's walk their inputs are fetched.
 const INPUTS_AHEAD: usize = 6;
 
-pub(crate) struct Instance<G: Game> {
+pub(crate) struct HostedWorld<G: Game> {
     pub(crate) key: WorldKey,
     pub(crate) life: Life,
     /// It has had a player.
@@ -117,7 +117,7 @@ pub(crate) enum Report {
     Event(ServerEvent),
 }
 
-impl<G: Game> Instance<G> {
+impl<G: Game> HostedWorld<G> {
     pub(crate) fn new(
         key: WorldKey,
         game: Arc<G>,

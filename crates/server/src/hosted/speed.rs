@@ -7,14 +7,14 @@ use tickwire_game::{Game, Tick};
 use tickwire_predict::internal::set_queue_speed;
 use tickwire_wire::proto::WorldSpeed;
 
-use super::Instance;
+use super::HostedWorld;
 use crate::context::Context;
 use crate::offer::Dialect;
 
 /// An engine that runs no tick for this much game time, and for three ticks, has paused its world.
 const HOST_SILENCE: Duration = Duration::from_millis(150);
 
-impl<G: Game> Instance<G> {
+impl<G: Game> HostedWorld<G> {
     /// Whether a pause keeps the `ticks` that are due from running.
     pub(crate) fn sits_out(&mut self, ticks: u64, cx: &Context) -> bool {
         // Before its first tick a world has nothing to show to those who join.

@@ -11,7 +11,7 @@ use tickwire_game::{Game, Tick};
 use tickwire_transport::LinkId;
 use web_time::Instant;
 
-use super::Instance;
+use super::HostedWorld;
 use crate::context::Context;
 
 /// Snapshots made between two looks at the clock.
@@ -51,7 +51,7 @@ impl SnapshotRound {
     }
 }
 
-impl<G: Game> Instance<G> {
+impl<G: Game> HostedWorld<G> {
     /// Whether there are snapshots to make in this turn.
     pub(crate) fn has_snapshots_due(&self) -> bool {
         self.round.is_under_way() && !self.round.is_waiting

@@ -7,10 +7,10 @@ use tickwire_transport::LinkId;
 use tickwire_wire::internal::blob;
 use tickwire_wire::{BlobError, BlobEvent};
 
-use super::{Call, Instance};
+use super::{Call, HostedWorld};
 use crate::context::Context;
 
-impl<G: Game> Instance<G> {
+impl<G: Game> HostedWorld<G> {
     /// Queues a call for a link's news of blobs. That stays in the link until then, within its limit.
     pub(super) fn notice_blobs(&mut self, cx: &Context, id: LinkId) {
         if cx.listener.link(id).is_some_and(|it| it.has_blob_event())

@@ -3,10 +3,10 @@
 use tickwire_game::{Game, Request, Tick};
 use tickwire_predict::internal::upcoming_inputs;
 
-use super::{Instance, Life};
+use super::{HostedWorld, Life};
 use crate::context::Context;
 
-impl<G: Game> Instance<G> {
+impl<G: Game> HostedWorld<G> {
     /// The next request for the tick that its host is about to run, if that tick is going to run.
     pub(crate) fn poll_request(&mut self, cx: &mut Context) -> Option<Request<G>> {
         let world = self.realm.world();

@@ -5,12 +5,12 @@ use tickwire_replica::internal::{Answer, Finished, TaskId};
 use tickwire_replica::{PlayerId, Refusal};
 use tickwire_transport::LinkId;
 
-use super::{Instance, Report};
+use super::{HostedWorld, Report};
 use crate::context::Context;
 use crate::session::{Receipt, WaitingCommand};
 use crate::{Guard, ServerEvent};
 
-impl<G: Game> Instance<G> {
+impl<G: Game> HostedWorld<G> {
     /// Runs a command, or gives it back if it has to wait: for a tick, or for its client's rate.
     /// The last commands of a session wait for neither.
     pub(crate) fn run_command(
