@@ -70,12 +70,12 @@ impl Endpoint {
         }
     }
 
-    /// Replaces a listen address with `host`, or with `127.0.0.1` if that is empty, and warns.
+    /// Replaces a listen address with `host`, or with `127.0.0.1` if that is empty.
     #[must_use]
     pub fn or_host(mut self, host: &str) -> Self {
         if self.is_listen_address() {
             let host = if host.is_empty() { "127.0.0.1" } else { host };
-            tracing::warn!(advertised = %self, host, "got a listen address; dialling another host");
+            tracing::debug!(advertised = %self, host, "got a listen address; dialling another host");
             self.host = host.to_owned();
         }
         self

@@ -88,18 +88,15 @@ fn check_for(error: &Reason) -> Option<&'static str> {
         Reason::MapNotAvailable => "--map, and that a game server has registered for that map",
         Reason::ServerStarting => "that the map's game server is running, then try again",
         Reason::NoServerAvailable | Reason::AllServersBusy | Reason::ServerFull => {
-            "the game servers' load against their capacity"
+            "the game servers' load against their capacity, and whether they are draining"
         }
-        Reason::SessionCreationFailed => "the gateway's session store",
+        Reason::SessionCreationFailed => "that the gateway can reach and write to its Redis",
         Reason::InvalidJoinToken => {
             "that the gateway and the game server have the same JOIN_TOKEN_SECRET, and both clocks"
         }
         Reason::WrongServer => "that each game server registers its own address and id",
         Reason::NoSealedSession => "--sealed: this game server requires sealing",
         Reason::DuplicateLogin => "that nobody else is logging in as this user",
-        Reason::LaneNotOffered => {
-            "with the game's own client: both hops answer, but this game admits lane clients only"
-        }
         _ => return None,
     })
 }

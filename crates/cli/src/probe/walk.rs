@@ -59,7 +59,9 @@ pub(super) async fn walk(args: &Args, address: &Endpoint, steps: &mut Steps) -> 
         .run(advice::REACH, reach(&server, &ticket, args))
         .await?;
     let outcome = async {
-        steps.run(advice::JOIN, join(&mut game)).await?;
+        if !steps.run(advice::JOIN, join(&mut game)).await? {
+            return Ok(());
+        }
         if args.security.sealed() {
             let handshake = ClientHandshake::new(&mut entropy);
             steps
@@ -170,10 +172,15 @@ async fn reach(server: &Endpoint, ticket: &EnterWorldResponse, args: &Args) -> F
     Ok((game, detail.to_owned()))
 }
 
-async fn join(game: &mut GameHop) -> Found<()> {
+/// Says whether the probe is in. A game with no classic mode turns it away after every other check.
+async fn join(game: &mut GameHop) -> Found<bool> {
     match game.receive().await? {
+        Message::JoinTokenResp(reply) if reply.error == Reason::LaneNotOffered.as_str() => {
+            let detail = "token accepted, with room; only the game's own client can go further";
+            Ok((false, detail.to_owned()))
+        }
         Message::JoinTokenResp(reply) if reply.ok => Ok((
-            (),
+            true,
             format!(
                 "{}, {} Hz",
                 protocol(reply.protocol_version)?,

@@ -53,6 +53,13 @@ pub(super) fn open(path: &Path) -> Result<(Connection, i64)> {
 fn try_open(path: &Path) -> Result<(Connection, i64)> {
     // SQLite takes a file of one byte for an empty one, and would overwrite it.
     ensure!(!path.metadata().is_ok_and(|file| file.len() == 1), FOREIGN);
+    // SQLite would let everyone read it. If this fails, the file is there or SQLite says why not.
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut std::fs::File::options(), 0o600)
+        .write(true)
+        .create_new(true)
+        .open(path)
+        .ok();
     // As an absolute path, `:memory:` and `file:` are names like any other.
     let mut db = Connection::open(std::path::absolute(path)?)?;
     ensure!(!db.is_readonly(MAIN_DB)?, "it is read-only");

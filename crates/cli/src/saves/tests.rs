@@ -218,3 +218,12 @@ async fn a_file_that_is_migrated_or_removed_while_in_use_takes_no_more_saves() {
         assert!(matches!(save(3).await, Err(TaskError::Failed(_))));
     }
 }
+
+#[test]
+#[cfg(unix)]
+fn only_its_owner_can_read_a_new_file() {
+    use std::os::unix::fs::PermissionsExt;
+    let (_folder, path) = nowhere_yet();
+    let _file = open(&path);
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}

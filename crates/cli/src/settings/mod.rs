@@ -125,6 +125,10 @@ impl File<'_> {
 
     fn setting(&self, key: &str) -> Result<(&str, &Arg), String> {
         let wanted = key.trim().to_lowercase().replace('_', "-");
+        // It is another name for a different flag in each command, and they may share the file.
+        if wanted == "listen" {
+            return Err(r#"in a file, "listen" is called "gateway" or "game""#.to_owned());
+        }
         self.settings()
             .find(|(name, _)| *name == wanted)
             .ok_or_else(|| {

@@ -76,7 +76,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
 
 #[test]
 fn a_fault_has_its_place_and_its_cause_and_never_the_value() {
-    let faults: [(&[u8], &str); 19] = [
+    let faults: [(&[u8], &str); 20] = [
         (b"", "the file is empty"),
         (b"mobs\xc2\xa0= 1", "the line has U+00A0"),
         (
@@ -88,6 +88,7 @@ fn a_fault_has_its_place_and_its_cause_and_never_the_value() {
             b"zzz = 1",
             "1:1: unknown setting \"zzz\"; `tickwire gateway --help` lists them",
         ),
+        (b"listen = ':8000'", r#"called "gateway" or "game""#),
         (b"config = 'other.toml'", "unknown setting"),
         (b"\n[gateway]\nmobs = 1", r#"2:2: "gateway" is a table"#),
         (

@@ -144,3 +144,29 @@ fn bad_usage_and_bad_input_have_their_own_statuses() {
         [Some(2), Some(2), Some(1)]
     );
 }
+
+#[test]
+fn a_game_with_no_classic_mode_passes_the_probe_once_it_accepts_the_token() {
+    use tickwire::rpg::{Rpg, RpgConfig, RpgRules};
+    use tickwire::seal::Secrets;
+    use tickwire::server::{
+        Admission, GatewayBuilder, GatewayConfig, MemoryRegistry, ServerBuilder,
+    };
+
+    let probe_with = |join| {
+        let registry = std::sync::Arc::new(MemoryRegistry::new());
+        let _server = ServerBuilder::new(Rpg::default(), RpgRules::new(RpgConfig::default()))
+            .configure(|config| config.admission = Admission::Tokens(join))
+            .registry(registry.clone())
+            .bind("127.0.0.1:0")
+            .unwrap();
+        let config = GatewayConfig::new(Secrets::development_login(), Secrets::development_join());
+        let gateway = GatewayBuilder::new(registry).config(config);
+        let gateway = gateway.bind("127.0.0.1:0").unwrap();
+        probe(&gateway.local_addr().to_string(), "")
+    };
+    let report = probe_with(Secrets::development_join());
+    assert_eq!(report["ok"], true, "{report}");
+    let wrong = probe_with(Secrets::parse("another").unwrap());
+    assert_fails(wrong, "join", "JOIN_TOKEN_SECRET");
+}
