@@ -8,9 +8,9 @@ const STEPS_PER_TICK: f64 = 64.0;
 pub struct InputReport {
     /// The low bits of the newest stamp received.
     newest: u16,
-    /// Of the inputs since the last report, the *least early* arrived with the least time to spare.
+    /// Of the inputs since the last report, the *measured* one arrived with the least time to spare.
     /// This is how many ticks before the newest it is stamped.
-    least_early_age: u8,
+    measured_age: u8,
     /// How long before its tick that input arrived; negative if it was late.
     earliness: i16,
     /// Left out while no press is on its way or waiting.
@@ -30,13 +30,13 @@ impl InputReport {
     /// The most bytes in an encoded report.
     pub const MAX_LEN: usize = 8;
 
-    /// How much older than the newest input the least early one can be.
+    /// How much older than the newest input the measured one can be.
     pub(crate) const MAX_AGE: u64 = u8::MAX as u64;
 
-    pub(crate) fn new(newest: Tick, least_early: Tick, earliness: f64) -> Self {
+    pub(crate) fn new(newest: Tick, measured: Tick, earliness: f64) -> Self {
         Self {
             newest: newest.0 as u16,
-            least_early_age: newest.since(least_early).clamp(0, Self::MAX_AGE as i64) as u8,
+            measured_age: newest.since(measured).clamp(0, Self::MAX_AGE as i64) as u8,
             earliness: (earliness * STEPS_PER_TICK).floor() as i16,
             presses: None,
         }
@@ -52,13 +52,13 @@ impl InputReport {
         let [c, d] = self.earliness.to_le_bytes();
         let (received, waiting) = self.presses.map_or((0, 0), |it| (it.received, it.waiting));
         let [e, f] = received.to_le_bytes();
-        *buffer = [a, b, self.least_early_age, c, d, e, f, waiting];
+        *buffer = [a, b, self.measured_age, c, d, e, f, waiting];
         &buffer[..if self.presses.is_some() { 8 } else { 5 }]
     }
 
     /// Reads a report. `None` if the bytes are not the length of one.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let (&[a, b, least_early_age, c, d], rest) = bytes.split_first_chunk()?;
+        let (&[a, b, measured_age, c, d], rest) = bytes.split_first_chunk()?;
         let presses = match *rest {
             [] => None,
             [e, f, waiting] => Some(PressCounts {
@@ -69,7 +69,7 @@ impl InputReport {
         };
         Some(Self {
             newest: u16::from_le_bytes([a, b]),
-            least_early_age,
+            measured_age,
             earliness: i16::from_le_bytes([c, d]),
             presses,
         })
@@ -88,9 +88,9 @@ impl InputReport {
     }
 
     /// The stamp of the input that had the least time to spare, and that time in ticks.
-    pub(crate) fn least_early(self, near: Tick) -> (Tick, f64) {
+    pub(crate) fn measured(self, near: Tick) -> (Tick, f64) {
         (
-            self.newest(near) - self.least_early_age.into(),
+            self.newest(near) - self.measured_age.into(),
             f64::from(self.earliness) / STEPS_PER_TICK,
         )
     }
@@ -106,10 +106,7 @@ mod tests {
             let sent = InputReport::new(Tick(wrap - 1), Tick(wrap - 4), -1.25);
             let received = InputReport::decode(sent.encode(&mut [0; 8])).unwrap();
             assert_eq!(received.newest(Tick(wrap + 9)), Tick(wrap - 1));
-            assert_eq!(
-                received.least_early(Tick(wrap + 9)),
-                (Tick(wrap - 4), -1.25)
-            );
+            assert_eq!(received.measured(Tick(wrap + 9)), (Tick(wrap - 4), -1.25));
         }
     }
 }

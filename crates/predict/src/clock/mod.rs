@@ -85,7 +85,7 @@ impl Clocks {
     }
 
     pub(crate) fn handle_report(&mut self, report: InputReport, stats: &mut SceneStats) {
-        let (stamp, earliness) = report.least_early(self.predicted().tick());
+        let (stamp, earliness) = report.measured(self.predicted().tick());
         stats.input_margin_ticks = Some(earliness);
         stats.late_reports += u64::from(earliness < 0.0);
         self.arrivals

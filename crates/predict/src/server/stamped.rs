@@ -25,7 +25,7 @@ pub(super) struct StampedQueue<G: Game> {
     late_amounts: Option<StampedInput<G::Input>>,
     newest: Option<Tick>,
     /// The stamp and the arrival of the input with the least time to spare since the last report.
-    least_early: Option<(Tick, TickTime)>,
+    measured: Option<(Tick, TickTime)>,
     report: Option<InputReport>,
 }
 
@@ -134,7 +134,7 @@ impl<G: Game> StampedQueue<G> {
     }
 
     pub(super) fn report(&mut self) -> Option<InputReport> {
-        if let (Some((stamp, arrival)), Some(newest)) = (self.least_early.take(), self.newest) {
+        if let (Some((stamp, arrival)), Some(newest)) = (self.measured.take(), self.newest) {
             let earliness = TickTime::from(stamp).since(arrival);
             self.report = Some(InputReport::new(newest, stamp, earliness));
         }
@@ -165,8 +165,8 @@ impl<G: Game> StampedQueue<G> {
                 || TickTime::from(stamp).since(arrival) < TickTime::from(held).since(arrived)
                 || stamp > held + InputReport::MAX_AGE
         };
-        if self.least_early.is_none_or(replaces) {
-            self.least_early = Some((stamp, arrival));
+        if self.measured.is_none_or(replaces) {
+            self.measured = Some((stamp, arrival));
         }
     }
 

@@ -1,4 +1,4 @@
-//! The datagrams of one session: the join, the keys, and every kind of lane frame.
+//! The datagrams of one session: the join, the keys, and the lane's frames.
 
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};

@@ -102,7 +102,7 @@ pub(super) fn script(tape: &mut Tape) {
     *pair.world().entity_mut(sign).unwrap() = Piece::Sign("short".into());
     pair.play("Deltas from them.", 2, Link::Whole);
 
-    let signs = ["north ", "south ", "round "].map(|word| Piece::Sign(word.repeat(9)));
+    let signs = ["north ", "south ", "round "].map(|word| Piece::Sign(word.repeat(7)));
     let signs = signs.map(|sign| pair.world().spawn(sign));
     pair.play("One snapshot in two packets.", 2, Link::Whole);
 
@@ -138,7 +138,7 @@ pub(super) fn script(tape: &mut Tape) {
     pair.rolling = vec![carts[1]];
     pair.play("One cart rolls.", 4, Link::Whole);
     pair.play("This packet is held up.", 1, Link::HoldsPackets);
-    pair.play("It comes late, and so is no guide.", 4, Link::Whole);
+    pair.play("It arrives after a newer one.", 4, Link::Whole);
     pair.play("The other carts rest for long.", 40, Link::Whole);
     pair.rolling = vec![carts[2]];
     pair.play("A base too old for guides.", 2, Link::Whole);

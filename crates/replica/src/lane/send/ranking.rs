@@ -37,7 +37,7 @@ pub(super) struct Ranking {
 
 /// What must stay of a choice, if it turns out too large once it is framed.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Floor {
+pub(super) struct Required {
     /// How many of the entries, by rank.
     pub(super) entries: usize,
     /// The bytes of those that are on top of the budget.
@@ -69,9 +69,9 @@ impl Ranking {
         budget: usize,
         mut draft: impl FnMut(usize) -> Option<Entry>,
         chosen: &mut Vec<Entry>,
-    ) -> Floor {
+    ) -> Required {
         chosen.extend(express.filter_map(&mut draft));
-        let mut floor = Floor {
+        let mut required = Required {
             entries: chosen.len(),
             overdraft: 0,
         };
@@ -90,7 +90,7 @@ impl Ranking {
                 Some((cursor.bits + entry.weight(), nth, entry))
             });
             let Some((finish, nth, mut entry)) = finishes.min_by_key(|(finish, ..)| *finish) else {
-                return floor;
+                return required;
             };
             let cursor = &mut cursors[nth];
             let is_first = cursor.bits == 0;
@@ -106,9 +106,9 @@ impl Ranking {
                 }
                 let bytes = entry.weight().div_ceil(8);
                 self.rests[nth] = (bytes / budget.max(1)).min(MAX_REST);
-                floor.overdraft += bytes;
+                required.overdraft += bytes;
             }
-            floor.entries += usize::from(is_first);
+            required.entries += usize::from(is_first);
             entry.rank = if is_first { 0 } else { chosen.len() as u32 };
             chosen.push(entry);
         }

@@ -342,18 +342,18 @@ impl Snapshots {
             mem::take(&mut scratch.entries),
         );
         let draft = |nth| self.draft(job, scratch, nth, &mut oversized);
-        let floor = ranking.choose(queues, job.budget, draft, &mut chosen);
+        let required = ranking.choose(queues, job.budget, draft, &mut chosen);
         (self.ranking, scratch.entries) = (ranking, chosen);
         // Framing is known only once packed, so the least urgent are cut until the result fits.
-        let limit = job.budget + floor.overdraft;
+        let limit = job.budget + required.overdraft;
         loop {
             let (bytes, outlook) = self.pack(job, scratch, pushed);
-            if bytes <= limit || scratch.entries.len() <= floor.entries {
+            if bytes <= limit || scratch.entries.len() <= required.entries {
                 return outlook;
             }
             scratch.entries.sort_unstable_by_key(|entry| entry.rank);
             let keep = share_that_fits(scratch.entries.iter().map(Entry::weight), bytes, limit);
-            scratch.entries.truncate(keep.max(floor.entries));
+            scratch.entries.truncate(keep.max(required.entries));
         }
     }
 
