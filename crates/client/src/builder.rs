@@ -182,6 +182,7 @@ impl<G: Game> ClientBuilder<G> {
             "protocol",
             "sealed for an identity to be checked",
         )?;
+        let is_direct = matches!(self.route, Route::Direct(..));
         let (provider, gateway) = match self.route {
             Route::Direct(address, user_id) => {
                 let user_id = user_id.unwrap_or_else(|| entropy.uuid());
@@ -210,6 +211,7 @@ impl<G: Game> ClientBuilder<G> {
             config: self.config,
             provider,
             gateway,
+            is_direct,
             identity_key: self.identity_key,
             classic: self.classic,
             game: GameData::new(self.game),

@@ -154,7 +154,7 @@ pub enum Security {
     /// The server signed with the key that was given, but that key came by a route that this
     /// client cannot vouch for.
     Checked,
-    /// The server signed with the key that a gateway gave over TLS.
+    /// The server signed with the known key, and the gateway was reached over TLS.
     Verified,
 }
 

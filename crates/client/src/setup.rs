@@ -19,6 +19,8 @@ pub(crate) struct Setup<G: Game> {
     pub(crate) games: BTreeMap<String, GameData<G>>,
     pub(crate) provider: Provider,
     pub(crate) gateway: Option<GatewayRoute>,
+    /// It joins an open server, so there is no login and no choice of server.
+    pub(crate) is_direct: bool,
     pub(crate) identity_key: Option<[u8; 32]>,
     pub(crate) classic: Option<ClassicMode<G>>,
     pub(crate) join_data: Vec<u8>,

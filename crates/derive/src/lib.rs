@@ -37,7 +37,7 @@ use proc_macro::TokenStream;
 /// | `via = Type` | any | Sent as another type, by a `Proxy` |
 /// | `name = "old"` | any; also a variant or a type | Its name in the fingerprint, to keep that through a rename |
 ///
-/// No value is changed to fit its bounds. A message outside them is refused with an error that
+/// Only an input is clamped to its bounds. A message outside them is refused with an error that
 /// names the field, and state outside them travels to the bit, at a higher price.
 ///
 /// On the type, `#[delta(crate = path)]` says where `tickwire-delta` is, for a crate that

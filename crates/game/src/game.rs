@@ -77,7 +77,7 @@ pub trait Game: Send + Sync + Sized + 'static {
     }
 
     /// Where an entity is, for interest and for measuring corrections. An entity without a
-    /// position is visible from everywhere.
+    /// position is visible from everywhere in its room.
     fn position(entity: &Self::Entity) -> Option<[f32; 3]>;
 
     /// The entity that this one is attached to, such as the hand that holds it or the platform that

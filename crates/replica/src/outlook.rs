@@ -10,8 +10,8 @@ use crate::world::{Entities, Record};
 /// A point from which a player's interest radius is measured.
 ///
 /// When the entity that it follows is gone, the viewpoint stays where that entity was last seen,
-/// so that a dead player still sees its surroundings. A player that has no position, such as a
-/// spectator, sees only what is visible from any distance.
+/// so that a dead player still sees its surroundings. Unless the radius is infinite, a player that
+/// has no position, such as a spectator, sees only what is visible from any distance.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Viewpoint {

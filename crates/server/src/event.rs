@@ -7,8 +7,9 @@ use tickwire_transport::CloseCause;
 /// A session began or ended, or something went wrong. These are for whoever runs the server: a
 /// game's rules have their own hooks.
 ///
-/// Nobody has to poll them. Once over 4096 wait, old ones are dropped and counted. A session is left
-/// out only whole, so the events that remain still say who is playing.
+/// Nobody has to poll them. Once thousands wait, old ones are dropped and counted. Lost saves and
+/// panics are logged as well. A session is left out only whole, so the events that remain still say
+/// who is playing.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ServerEvent {
     /// A client got in.

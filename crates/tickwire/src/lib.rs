@@ -135,9 +135,9 @@ pub mod transport {
 #[cfg(all(feature = "sim", not(target_family = "wasm")))]
 pub mod sim {
     pub use tickwire_sim::{
-        ClientId, Conditions, Datagram, Dice, Direction, Fate, Fault, FaultConfig, FaultRun,
-        Frames, Invariant, Measurements, Oracle, ServerId, SimError, Simulation, Store,
-        StoreConditions, Subject, Trial, Violation, player_report, sleep,
+        ClientId, Conditions, Datagram, Dice, Direction, Fate, Fault, FaultConfig, FaultReport,
+        FaultRun, Frames, Invariant, Measurements, Misprediction, Oracle, ServerId, SimError,
+        Simulation, Store, StoreConditions, Subject, Trial, Violation, player_report, sleep, spend,
     };
 }
 

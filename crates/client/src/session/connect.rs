@@ -331,6 +331,7 @@ impl<G: Game> Session<G> {
 
     fn enter_step(&mut self, step: Step<G>, allowed: Duration) {
         self.set_state(match step {
+            _ if self.setup.is_direct => State::Joining,
             Step::Authorize | Step::Login => State::Authenticating,
             Step::Assign | Step::PauseBetweenJoins => State::Assigning,
             Step::AwaitGoodbye(_) | Step::Open(_) | Step::Join(_) => State::Joining,

@@ -165,8 +165,7 @@ impl<G: Game> ServerBuilder<G> {
                 wall,
             },
         };
-        let has_backend = matches!(core.cx.config.admission, Admission::Tokens(_));
-        core.listing.is_whole_game = !has_backend && !core.catalog.factories.is_empty();
+        core.listing.is_whole_game = !matches!(core.cx.config.admission, Admission::Tokens(_));
         core.update_listing();
         Ok(core)
     }

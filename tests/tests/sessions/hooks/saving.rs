@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tickwire::client::{CommandError, Reason};
 use tickwire::prelude::*;
 use tickwire::seal::Secrets;
 use tickwire::server::{Admission, ServerEvent};
@@ -172,4 +173,30 @@ fn the_save_of_a_player_who_is_refused_is_reported_and_cannot_land_after_the_nex
     let (sim, server, _) = shop("banned", 5 * SECOND);
     assert_eq!(sim.stored::<u32>("banned", ""), None);
     assert_eq!(sim.server(server).stats().world.saves_lost, 1);
+}
+
+#[test]
+fn a_late_reply_beyond_the_worlds_cap_on_tasks_is_refused_and_the_room_comes_back() {
+    let mut sim = Simulation::new(1);
+    let server = ServerBuilder::new(Mine, Mine).configure(|config| {
+        config.admission = Admission::Tokens(Secrets::development_join());
+        config.map_id = "pit".to_owned();
+        config.world.max_tasks = 2;
+    });
+    sim.add_server(server).unwrap();
+    let ann = join(&mut sim, "ann", "pit", false);
+    for before in [0, 2] {
+        for _ in 0..3 {
+            sim.client_mut(ann).command(&1).unwrap();
+        }
+        sim.run_for(3 * SECOND);
+        let results = events(&mut sim, ann).into_iter();
+        let results = results.filter_map(|event| match event {
+            Event::CommandDone(_, result) => Some(result),
+            _ => None,
+        });
+        let full = Err(CommandError::Refused(Reason::Unavailable));
+        let expected = [full, Ok(before + 1), Ok(before + 2)];
+        assert_eq!(Vec::from_iter(results), expected);
+    }
 }

@@ -195,28 +195,40 @@ fn a_client_that_goes_by_itself_gets_its_late_replies_first() {
 }
 
 #[test]
-fn a_server_with_no_gateway_keeps_a_player_who_asks_for_a_map_that_it_lacks() {
-    // On real sockets, since a simulated server always has a registry.
-    let lobby = WorldFactory::for_map("lobby", |_| Ok(RpgRules::new(RpgConfig::default())));
-    let server = ServerBuilder::on_demand(Rpg::default())
-        .worlds(lobby)
-        .bind("127.0.0.1:0")
-        .unwrap();
-    let client = ClientBuilder::direct(Rpg::default(), server.local_addr()).destination("lobby");
-    let mut client = client.connect().unwrap();
-    loop {
-        client.update();
-        match client.poll_event() {
-            Some(Event::Joined(_)) => client.transfer("nowhere"),
-            Some(Event::TransferRefused(reason)) => {
-                break assert_eq!(reason, Reason::MapNotAvailable);
+fn a_server_with_no_gateway_keeps_a_player_who_asks_for_its_own_map_or_one_that_it_lacks() {
+    let rules = || RpgRules::new(RpgConfig::default());
+    let lobby = WorldFactory::for_map("lobby", move |_| Ok(rules()));
+    let of_many = ServerBuilder::on_demand(Rpg::default()).worlds(lobby);
+    let of_one = ServerBuilder::new(Rpg::default(), rules())
+        .configure(|config| config.map_id = "lobby".into());
+    for server in [of_many, of_one] {
+        // On real sockets, since a simulated server always has a registry.
+        let server = server.bind("127.0.0.1:0").unwrap();
+        let client = ClientBuilder::direct(Rpg::default(), server.local_addr());
+        let mut client = client.destination("lobby").connect().unwrap();
+        let (mut maps, mut refusals) = (vec!["lobby", "nowhere"], Vec::new());
+        while refusals.len() < 2 {
+            client.update();
+            match client.poll_event() {
+                Some(Event::Joined(_)) => {}
+                Some(Event::TransferRefused(reason)) => refusals.push(reason),
+                Some(it @ (Event::Disconnected(_) | Event::ConnectFailed(_))) => panic!("{it:?}"),
+                _ => {
+                    std::thread::yield_now();
+                    continue;
+                }
             }
-            Some(event @ (Event::Disconnected(_) | Event::ConnectFailed(_))) => panic!("{event:?}"),
-            _ => std::thread::yield_now(),
+            if let Some(map) = maps.pop() {
+                client.transfer(map);
+            }
         }
+        assert_eq!(
+            refusals,
+            [Reason::MapNotAvailable, Reason::AlreadyOnThisMap]
+        );
+        let players = server.with_world_at(&"lobby".into(), |world| world.players().len());
+        assert_eq!(players, Some(1));
     }
-    let players = server.with_world_at(&"lobby".into(), |world| world.players().len());
-    assert_eq!(players, Some(1));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use tickwire::client::{JoinInfo, Reason, Slot};
+use tickwire::client::{Event, JoinInfo, Reason, Slot, State};
 use tickwire::sim::{ClientId, ServerId, Simulation};
 
 use super::club::*;
@@ -99,4 +99,21 @@ fn join_data_that_was_set_for_the_next_join_does_not_cost_the_slot_in_an_outage(
     sim.client_mut(ann).set_join_data(&Wish::Team(2)).unwrap();
     assert!(after_outage(&mut sim, ann, 7 * SECOND).reconnected);
     assert_eq!(teams(&sim, server), [1]);
+}
+
+#[test]
+fn a_second_direct_join_takes_over_the_slot_of_a_client_that_still_plays() {
+    let (mut sim, server) = start(server());
+    let first = join(&mut sim, client(server, "ann"));
+    let second = sim.add_client(client(server, "ann"), link(0.0)).unwrap();
+    sim.run_for(5 * SECOND);
+    let states = events(&mut sim, second).into_iter();
+    let states = states.filter_map(|event| match event {
+        Event::StateChanged(state) => Some(state),
+        _ => None,
+    });
+    assert_eq!(Vec::from_iter(states), [State::Joining, State::InWorld]);
+    assert_eq!(sim.client(first).state(), State::Ended);
+    let joins = *sim.server(server).world().global();
+    assert_eq!(joins, 1);
 }
