@@ -10,7 +10,7 @@ use tickwire::client::Client;
 use tickwire::delta::Components;
 use tickwire::game::{NetId, Step};
 
-use super::picture::{Picture, Timeline};
+use super::timelines::{Timeline, Timelines};
 use crate::component::Stash;
 use crate::game::EntityState;
 use crate::mapping::Ids;
@@ -32,7 +32,7 @@ pub(super) struct Mirror {
 
 struct Replica {
     entity: Entity,
-    picture: Picture,
+    timelines: Timelines,
     /// Its state after the last tick, while it is predicted.
     member: Option<Components>,
     /// As it was before the tick that is running.
@@ -91,7 +91,7 @@ impl Mirror {
             if let Some(parts) = copy.member.as_ref().or_else(latest) {
                 let target = self.schema.localize(parts, &self.ids);
                 let how = (Timeline::Simulated, copy.member.is_some());
-                (copy.picture).show((world, copy.entity), &self.schema, target, how);
+                (copy.timelines).show((world, copy.entity), &self.schema, target, how);
             }
         }
         self.mark(world, client);
@@ -121,7 +121,7 @@ impl Mirror {
                 && let Ok(entity) = world.get_entity(copy.entity)
             {
                 let (terms, parts) = ((&*self.schema, &self.ids), &mut member.state.parts);
-                (copy.picture).absorb(entity, terms, (copy.archetype, since, now), parts);
+                (copy.timelines).absorb(entity, terms, (copy.archetype, since, now), parts);
                 copy.member = Some(parts.clone());
             }
         }
@@ -167,7 +167,7 @@ impl Mirror {
             }
             let target = self.schema.localize(parts, &self.ids);
             let how = (Timeline::Drawn, leads);
-            (copy.picture).show((world, copy.entity), &self.schema, target, how);
+            (copy.timelines).show((world, copy.entity), &self.schema, target, how);
         }
         self.mark(world, client);
     }
@@ -181,7 +181,7 @@ impl Mirror {
         }
         gone.iter().for_each(|(id, _)| self.ids.remove(*id));
         for copy in self.copies.values_mut() {
-            (copy.picture).let_go(world, copy.entity, &self.schema, &self.ids);
+            (copy.timelines).let_go(world, copy.entity, &self.schema, &self.ids);
         }
         for (_, copy) in gone {
             match copy.resource {
@@ -232,7 +232,7 @@ impl Mirror {
             };
             Replica {
                 entity,
-                picture: Picture::default(),
+                timelines: Timelines::default(),
                 member,
                 archetype: None,
                 marked: None,

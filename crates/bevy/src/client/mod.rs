@@ -5,8 +5,9 @@ mod journal;
 mod ledger;
 mod mirror;
 mod outbox;
-mod picture;
+
 mod simulation;
+mod timelines;
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};

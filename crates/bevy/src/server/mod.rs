@@ -167,7 +167,7 @@ fn start_playing<I: PlayerInput>(world: &mut World, data: Vec<JoinValue>) {
             kick,
         });
         let who = (player, USER_ID.to_owned(), data);
-        session.roster.seat((world, &published.schema), who, true);
+        session.roster.add((world, &published.schema), who, true);
     });
 }
 

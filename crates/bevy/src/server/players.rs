@@ -75,12 +75,12 @@ pub struct Rooms(pub Vec<Room>);
 
 #[derive(Default)]
 pub(super) struct Roster {
-    seats: BTreeMap<PlayerId, Seat>,
+    slots: BTreeMap<PlayerId, Slot>,
     /// Those who have sent something in this frame.
     pub(super) senders: Vec<PlayerId>,
 }
 
-struct Seat {
+struct Slot {
     entity: Entity,
     /// The viewpoints that tickwire was last given.
     viewpoints: Option<Viewpoints>,
@@ -88,17 +88,17 @@ struct Seat {
 
 impl Roster {
     pub(super) fn entity(&self, player: PlayerId) -> Option<Entity> {
-        Some(self.seats.get(&player)?.entity)
+        Some(self.slots.get(&player)?.entity)
     }
 
-    pub(super) fn seat(
+    pub(super) fn add(
         &mut self,
         (world, schema): (&mut World, &Schema),
         (id, user_id, data): (PlayerId, String, Vec<JoinValue>),
         is_local: bool,
     ) {
         let (entity, viewpoints) = (world.spawn_empty().id(), None);
-        self.seats.insert(id, Seat { entity, viewpoints });
+        self.slots.insert(id, Slot { entity, viewpoints });
         mark(world, entity, LocalPlayer, is_local);
         for ((_, kind), value) in schema.join_data.iter().zip(data) {
             if let Ok(mut entity) = world.get_entity_mut(entity) {
@@ -109,17 +109,17 @@ impl Roster {
     }
 
     pub(super) fn remove(&mut self, world: &mut World, player: PlayerId) {
-        if let Some(seat) = self.seats.remove(&player) {
+        if let Some(slot) = self.slots.remove(&player) {
             // First, so that an observer can still keep an entity by removing its `ControlledBy`.
-            if let Ok(mut entity) = world.get_entity_mut(seat.entity) {
+            if let Ok(mut entity) = world.get_entity_mut(slot.entity) {
                 entity.remove::<Player>();
             }
-            world.try_despawn(seat.entity).ok();
+            world.try_despawn(slot.entity).ok();
         }
     }
 
     pub(super) fn clear(&mut self, world: &mut World) {
-        while let Some(&player) = self.seats.keys().next() {
+        while let Some(&player) = self.slots.keys().next() {
             self.remove(world, player);
         }
     }
@@ -140,7 +140,7 @@ impl Roster {
             match note {
                 None => return,
                 Some(Note::Joined(id, user_id, data)) => {
-                    self.seat((world, schema), (id, user_id, data), false);
+                    self.add((world, schema), (id, user_id, data), false);
                 }
                 Some(Note::Left(player)) => self.remove(world, player),
                 Some(Note::Away(player, is_away)) => {
@@ -177,8 +177,8 @@ impl Roster {
         ids: &Ids,
     ) -> Vec<Outgoing> {
         let mut kicks = Vec::new();
-        for (&id, seat) in &mut self.seats {
-            let entity = world.get_entity(seat.entity).ok();
+        for (&id, slot) in &mut self.slots {
+            let entity = world.get_entity(slot.entity).ok();
             let Some(entity) = entity.filter(|it| it.contains::<Player>()) else {
                 kicks.push(Outgoing::Kick(id, "kicked".to_owned()));
                 continue;
@@ -189,12 +189,12 @@ impl Roster {
             let rooms = entity.get::<Rooms>().into_iter().flat_map(|it| &it.0);
             net.set_player_rooms(id, rooms.copied()).ok();
             let wanted = entity.get::<Viewpoints>();
-            if wanted != seat.viewpoints.as_ref() {
+            if wanted != slot.viewpoints.as_ref() {
                 let list = wanted.map_or(&[Viewpoint::Controlled][..], |it| &it.0);
                 let found = Vec::from_iter(list.iter().filter_map(|it| it.translate(ids)));
                 // One whose entity is not replicated yet is tried again.
                 let is_whole = found.len() == list.len();
-                seat.viewpoints = if is_whole {
+                slot.viewpoints = if is_whole {
                     wanted.cloned()
                 } else {
                     Some(Viewpoints::default())

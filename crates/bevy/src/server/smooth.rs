@@ -1,4 +1,4 @@
-//! A host's picture between two ticks.
+//! What a host draws between two ticks.
 //!
 //! Its components are the real ones, and `Update` may change them. So it draws only from
 //! `PostUpdate` on, and puts each value and its change tick back when the next frame starts.

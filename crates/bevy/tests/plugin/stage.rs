@@ -137,7 +137,7 @@ impl Stage {
         client
     }
 
-    /// Waits until a change has reached every picture.
+    /// Waits until a change is drawn on every client.
     pub(crate) fn settle(&mut self) {
         self.net.run_for(SECOND * 3 / 4);
     }

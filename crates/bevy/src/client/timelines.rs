@@ -23,16 +23,16 @@ pub(super) enum Timeline {
 }
 
 #[derive(Default)]
-pub(super) struct Picture {
+pub(super) struct Timelines {
     /// The components that came from the server or its simulation.
-    slots: Vec<Slot>,
+    tracked: Vec<Tracked>,
     /// What each timeline last had, in local terms.
     last: [Components; 2],
-    /// The entity's, when it last had no registered component but those in the slots.
+    /// The entity's, when it last had no registered component but the tracked ones.
     archetype: Option<ArchetypeId>,
 }
 
-struct Slot {
+struct Tracked {
     index: usize,
     /// When it last changed on each timeline.
     changed: [Tick; 2],
@@ -42,7 +42,7 @@ struct Slot {
     left: (Timeline, Tick),
 }
 
-impl Slot {
+impl Tracked {
     fn new(index: usize, timeline: Timeline, changed: Tick) -> Self {
         Self {
             index,
@@ -53,7 +53,7 @@ impl Slot {
     }
 }
 
-impl Picture {
+impl Timelines {
     /// Gives the entity the components in `target`.
     pub(super) fn show(
         &mut self,
@@ -63,10 +63,10 @@ impl Picture {
         (timeline, leads): (Timeline, bool),
     ) {
         if leads {
-            self.slots.retain(|slot| {
-                let stays = target.indexes().any(|index| index == slot.index);
+            self.tracked.retain(|it| {
+                let stays = target.indexes().any(|index| index == it.index);
                 if !stays {
-                    schema.kind(slot.index).remove(world, entity);
+                    schema.kind(it.index).remove(world, entity);
                 }
                 stays
             });
@@ -74,25 +74,25 @@ impl Picture {
         for index in target.indexes() {
             let (kind, now) = (schema.kind(index), world.change_tick());
             let ticks = (world.get_entity(entity).ok()).and_then(|entity| kind.ticks(entity));
-            let slot = self.slots.iter_mut().find(|slot| slot.index == index);
-            let (Some(slot), Some(ticks), true) = (slot, ticks, kind.is_mutable()) else {
+            let part = self.tracked.iter_mut().find(|it| it.index == index);
+            let (Some(part), Some(ticks), true) = (part, ticks, kind.is_mutable()) else {
                 if leads {
                     if kind.write(world, entity, &target) || ticks.is_none() {
                         kind.set_changed(world, entity, now);
                     }
-                    self.slots.retain(|slot| slot.index != index);
-                    self.slots.push(Slot::new(index, timeline, now));
+                    self.tracked.retain(|it| it.index != index);
+                    self.tracked.push(Tracked::new(index, timeline, now));
                 }
                 continue;
             };
-            let (held, own) = (slot.left.0 as usize, timeline as usize);
-            let is_intact = ticks.changed == slot.left.1;
-            slot.is_spoilt[held] |= !is_intact;
+            let (held, own) = (part.left.0 as usize, timeline as usize);
+            let is_intact = ticks.changed == part.left.1;
+            part.is_spoilt[held] |= !is_intact;
             let has_it = is_intact && kind.differs(&self.last[held], &target) == Some(false);
             let is_written = !has_it && kind.write(world, entity, &target);
             let differs = kind.differs(&self.last[own], &target).unwrap_or(is_written);
-            let changed = &mut slot.changed[own];
-            if std::mem::take(&mut slot.is_spoilt[own]) || differs {
+            let changed = &mut part.changed[own];
+            if std::mem::take(&mut part.is_spoilt[own]) || differs {
                 *changed = now;
             } else if now.get().wrapping_sub(changed.get()) > MAX_AGE {
                 changed.set(now.get().wrapping_sub(MAX_AGE / 2));
@@ -100,7 +100,7 @@ impl Picture {
             if ticks.changed != *changed {
                 kind.set_changed(world, entity, *changed);
             }
-            slot.left = (timeline, *changed);
+            part.left = (timeline, *changed);
         }
         if leads {
             self.remove_others(world, entity, schema);
@@ -119,7 +119,7 @@ impl Picture {
         for (index, (_, kind)) in schema.components.iter().enumerate() {
             let draws = index == schema.child_of || Some(index) == schema.transform;
             let has_it = (world.get_entity(entity)).is_ok_and(|it| kind.ticks(it).is_some());
-            if has_it && !draws && self.slots.iter().all(|slot| slot.index != index) {
+            if has_it && !draws && self.tracked.iter().all(|it| it.index != index) {
                 kind.remove(world, entity);
             }
         }
@@ -140,12 +140,12 @@ impl Picture {
             schema.kind(index).read(entity, &mut self.last[own], None);
             schema.kind(index).read(entity, state, Some(ids));
         };
-        self.slots.retain_mut(|slot| {
-            let changed = schema.kind(slot.index).ticks(entity).map(|it| it.changed);
+        self.tracked.retain_mut(|part| {
+            let changed = schema.kind(part.index).ticks(entity).map(|it| it.changed);
             if changed.is_none_or(|changed| changed.is_newer_than(since, now)) {
-                read(slot.index);
-                slot.changed[own] = changed.unwrap_or(now);
-                slot.left = (Timeline::Simulated, slot.changed[own]);
+                read(part.index);
+                part.changed[own] = changed.unwrap_or(now);
+                part.left = (Timeline::Simulated, part.changed[own]);
             }
             changed.is_some()
         });
@@ -155,10 +155,10 @@ impl Picture {
         self.archetype = None;
         for (index, (_, kind)) in schema.components.iter().enumerate() {
             if let Some(ticks) = kind.ticks(entity).filter(|it| it.is_added(since, now))
-                && self.slots.iter().all(|slot| slot.index != index)
+                && self.tracked.iter().all(|it| it.index != index)
             {
                 read(index);
-                (self.slots).push(Slot::new(index, Timeline::Simulated, ticks.changed));
+                (self.tracked).push(Tracked::new(index, Timeline::Simulated, ticks.changed));
             }
         }
     }
@@ -166,9 +166,9 @@ impl Picture {
     /// Removes the relationships whose targets have left `ids`, so that Bevy does not despawn this
     /// entity with them.
     pub(super) fn let_go(&mut self, world: &mut World, entity: Entity, schema: &Schema, ids: &Ids) {
-        self.slots.retain(|slot| {
-            let kind = schema.kind(slot.index);
-            let last = &mut self.last[slot.left.0 as usize];
+        self.tracked.retain(|it| {
+            let kind = schema.kind(it.index);
+            let last = &mut self.last[it.left.0 as usize];
             let dangles = kind.is_relationship() && kind.drop_dangling(last, ids);
             if dangles {
                 kind.remove(world, entity);
