@@ -21,8 +21,9 @@ pub struct SceneConfig {
     /// How often an input leaves for a server that applies it on arrival. An action or a sharp
     /// change of movement leaves on the next tick regardless. Default: 1/13 s.
     pub classic_input_interval: Duration,
-    /// After a lost packet, send stamped inputs an `input_interval` earlier for some seconds, so
-    /// that the next loss causes no correction. When off, that takes over 2% loss. Default: off.
+    /// Keep lost packets from causing corrections. For some seconds after the join and after each
+    /// loss, stamped inputs are sent an `input_interval` earlier, which otherwise takes over 2%
+    /// loss. An input that starts to change also goes in about one more packet. Default: off.
     pub cover_lost_inputs: bool,
     /// How long an input waits before it shows, in return for fewer corrections. Default: none.
     pub input_delay: InputDelay,

@@ -7,6 +7,11 @@ use crate::SceneStats;
 
 /// Inputs that may wait to be polled.
 const MAX_WAITING: usize = 1024;
+/// Packets that leave without waiting for a full batch, when the input starts to change.
+const HURRIED: u8 = 2;
+/// Batches for which the input must have been steady before that. This bounds the extra packets,
+/// and an input that changes all the time gets none.
+const STEADY_BATCHES: usize = 2;
 
 /// Inputs on their way out, released a batch at a time.
 #[derive_where(Default)]
@@ -14,6 +19,10 @@ pub(crate) struct Outbox<I> {
     waiting: VecDeque<StampedInput<I>>,
     /// How many at the back belong to a batch that is not full yet.
     held: usize,
+    /// Inputs since the last one that changed.
+    steady: usize,
+    /// How many more releases do not wait for a full batch.
+    hurried: u8,
 }
 
 impl<I> Outbox<I> {
@@ -26,10 +35,21 @@ impl<I> Outbox<I> {
         self.held += 1;
     }
 
-    /// Lets everything go if at least `batch` inputs are held back.
+    /// Notes whether the next input differs from what the server would hold without it. Only such
+    /// an input is missed when it is late, so it gets more packets in which to arrive in time.
+    pub(crate) fn note_change(&mut self, has_changed: bool, batch: usize) {
+        if !has_changed {
+            self.steady = self.steady.saturating_add(1);
+        } else if std::mem::take(&mut self.steady) >= STEADY_BATCHES * batch {
+            self.hurried = HURRIED;
+        }
+    }
+
+    /// Lets everything go if at least `batch` inputs are held back, or a change is being hurried.
     pub(crate) fn release(&mut self, batch: usize) {
-        if self.held >= batch {
+        if self.held >= if self.hurried > 0 { 1 } else { batch } {
             self.held = 0;
+            self.hurried = self.hurried.saturating_sub(1);
         }
     }
 

@@ -317,6 +317,10 @@ impl<G: Game> Predictor<G> {
     }
 
     fn send(&mut self, mut input: StampedInput<G::Input>, frame: &mut Frame<'_, G>) {
+        if frame.moment.config.cover_lost_inputs {
+            let held = self.log.held_at(input.tick, frame.moment);
+            (self.outbox).note_change(!same(&held, &input.input), self.batch);
+        }
         self.log.push(&mut input, frame.moment);
         (frame.clocks).handle_sent(frame.moment.times.now, input.tick, &*self.timing);
         input.tick = input.tick + self.timing.stamp_bias();

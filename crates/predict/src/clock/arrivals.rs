@@ -86,13 +86,18 @@ impl Arrivals {
             let readings = self.samples.readings(WINDOW, now, rate);
             let doubt = (1.0 - readings.len() as f64 / SETTLED).max(0.0);
             let mut latest = quantile(readings, COVERED)?;
+            let mut least = f64::MIN;
             if let Some(resend) = resend {
                 let median = quantile(readings, 0.5)?;
+                // A link has not shown that it loses nothing until the window is full.
+                if readings.len() < WINDOW {
+                    least = median + (resend + SAFETY) * rate;
+                }
                 let resent = median + 0.5 * resend * rate..median + 1.5 * resend * rate;
                 let resent = readings.iter().filter(|reading| resent.contains(reading));
                 latest = resent.copied().fold(latest, f64::max);
             }
-            let ticks = latest + (SAFETY + CAUTION * doubt) * rate;
+            let ticks = least.max(latest + (SAFETY + CAUTION * doubt) * rate);
             self.estimate = Some(Point { time: now, ticks });
         }
         self.estimate.map(|estimate| estimate.at(now, rate))

@@ -3,7 +3,7 @@ use tickwire_game::InputTiming::{OnArrival, Stamped};
 use tickwire_game::{Tick, TickRate};
 use tickwire_sim::{Direction, Fate};
 
-use crate::game::{circle, start_stop};
+use crate::game::{Input, circle, start_stop};
 use crate::pair::{BOTH, ME, Pair, Setup, span};
 
 /// The mean clock error in ticks, once settled.
@@ -93,6 +93,60 @@ fn a_rare_lost_packet_is_waited_for() {
     // About 36 packets are lost, and two in a row still make an input late.
     let corrections = pair.play(60.0, circle).corrections;
     assert!(corrections <= 3, "{corrections}");
+}
+
+/// A pair that covers lost inputs, on a link that has lost nothing in its first `seconds`.
+fn covered(seconds: f64, script: fn(f64) -> Input) -> Pair {
+    let setup = Setup {
+        jitter: 0.0,
+        ..Setup::far(Stamped)
+    };
+    let mut pair = Pair::with(setup, |client, _| client.scene.cover_lost_inputs = true);
+    pair.play(seconds, script);
+    pair
+}
+
+/// Loses the client's next `count` datagrams.
+fn lose_next(pair: &mut Pair, mut count: u32) {
+    pair.sim.set_filter(move |datagram| {
+        if datagram.direction == Direction::Down || count == 0 {
+            return Fate::Pass;
+        }
+        count -= 1;
+        Fate::Drop
+    });
+}
+
+#[test]
+fn the_first_loss_is_waited_for_until_the_link_has_proved_clean() {
+    let [young, proved] = [4.0, 12.0].map(|seconds| {
+        let mut pair = covered(seconds, circle);
+        lose_next(&mut pair, 1);
+        pair.play(1.0, circle).corrections
+    });
+    assert_eq!((young, proved), (0, 1));
+}
+
+#[test]
+fn a_change_of_keys_survives_two_lost_packets_in_a_row() {
+    // The keys change at each whole second, and the losses start at every moment around that.
+    for nth in 0..10 {
+        let mut pair = covered(0.0, start_stop);
+        pair.play(2.96 + 0.01 * f64::from(nth) - pair.now(), start_stop);
+        lose_next(&mut pair, 2);
+        assert_eq!(pair.play(0.5, start_stop).corrections, 0, "{nth}");
+    }
+}
+
+#[test]
+fn an_input_that_always_changes_takes_no_more_packets_than_one_that_never_does() {
+    let [turning, still] = [circle, |_| Input::default()].map(|script: fn(_) -> _| {
+        let mut pair = covered(3.0, script);
+        let before = pair.client().stats().link.sent.datagrams;
+        pair.play(3.0, script);
+        pair.client().stats().link.sent.datagrams - before
+    });
+    assert!(turning <= still + 1, "{turning} and {still}");
 }
 
 #[test]
