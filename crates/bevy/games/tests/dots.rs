@@ -11,8 +11,17 @@ use tickwire_bevy::sim::Network;
 
 use self::game::Walk;
 
-/// The corrections of a lone walker, at 100 ms with 2% loss. `way` is its input at each time.
-fn corrections(seed: u64, seconds: u64, way: fn(f32) -> Vec2) -> u64 {
+const SECONDS: u64 = 30;
+
+struct Figures {
+    corrections: u64,
+    /// The mean wait of an input at the server, in ticks.
+    input_wait: f64,
+    bytes_up: u64,
+}
+
+/// Plays a lone walker, at 100 ms with 2% loss. `way` is its input at each time.
+fn walk(seed: u64, way: fn(f32) -> Vec2) -> Figures {
     let wander = move |time: Res<Time>, mut input: ResMut<FrameInput<Walk>>| {
         input.set(Walk(way(time.elapsed_secs())));
     };
@@ -26,19 +35,25 @@ fn corrections(seed: u64, seconds: u64, way: fn(f32) -> Vec2) -> u64 {
     let address = net.serve(server, Serve::on("127.0.0.1:0"));
     let link = Conditions::from_round_trip(Duration::from_millis(100), Duration::ZERO, 0.02);
     net.connect(client, Connect::to(address).conditions(link));
-    let [settled, stats] = [3, seconds].map(|seconds| {
+    let server = net.server_id(server).unwrap();
+    let [(settled, early), (last, inputs)] = [3, SECONDS].map(|seconds| {
         net.run_for(Duration::from_secs(seconds));
+        let inputs = net.simulation().server(server).stats().inputs;
         let connection = net[client].world().resource::<Connection>();
-        connection.stats.clone().unwrap().scene
+        (connection.stats.clone().unwrap(), inputs)
     });
-    let stats = stats.since(&settled);
-    assert!(stats.reconciles > 14 * seconds);
+    let (stats, inputs) = (last.scene.since(&settled.scene), inputs.since(&early));
+    assert!(stats.reconciles > 14 * SECONDS);
     assert_eq!(stats.rollbacks, stats.corrections);
 
     let world = net[client].world_mut();
     let mut mine = world.query_filtered::<&Transform, With<Controlled>>();
     assert_ne!(mine.single(world).unwrap().translation, Vec3::ZERO);
-    stats.corrections
+    Figures {
+        corrections: stats.corrections,
+        input_wait: inputs.wait_ticks_sum / inputs.used as f64,
+        bytes_up: last.link.sent.bytes - settled.link.sent.bytes,
+    }
 }
 
 /// Other arrow keys three times a second.
@@ -53,15 +68,20 @@ fn stick(time: f32) -> Vec2 {
 
 #[test]
 fn a_lone_walker_is_not_corrected_at_100_ms_with_2_percent_loss() {
-    assert_eq!(corrections(1, 30, keys), 0);
+    assert_eq!(walk(1, keys).corrections, 0);
 }
 
 #[test]
 #[ignore = "it prints the figures"]
 fn figures_of_a_lone_walker() {
     for (name, way) in [("keys", keys as fn(_) -> _), ("stick", stick)] {
-        let counts = [1, 2, 3, 4, 5].map(|seed| corrections(seed, 30, way));
-        println!("{name}: {counts:?} corrections in 30 s");
+        let runs = Vec::from_iter((1..=20).map(|seed| walk(seed, way)));
+        let counts = Vec::from_iter(runs.iter().map(|it| it.corrections));
+        let mean = |of: fn(&Figures) -> f64| runs.iter().map(of).sum::<f64>() / runs.len() as f64;
+        let wait = mean(|it| it.input_wait);
+        let up = mean(|it| it.bytes_up as f64) / SECONDS as f64;
+        println!("{name}: {counts:?} corrections in {SECONDS} s");
+        println!("{name}: inputs wait {wait:.2} ticks at the server, and {up:.0} B/s go up");
     }
 }
 
