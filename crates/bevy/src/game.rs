@@ -66,7 +66,8 @@ impl<I: PlayerInput> Game for BevyGame<I> {
     type Global = ();
     type Event = Envelope;
     type Command = Envelope;
-    type Reply = ();
+    /// Only a request has one.
+    type Reply = Option<Envelope>;
     type Push = Envelope;
     type JoinData = Hello;
 

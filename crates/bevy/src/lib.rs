@@ -14,6 +14,7 @@ mod markers;
 mod message;
 mod plugin;
 mod registry;
+mod request;
 mod schema;
 mod server;
 #[cfg(feature = "sim")]
@@ -36,6 +37,7 @@ pub use self::message::{
 };
 pub use self::plugin::{TickwirePlugin, TickwireSystems};
 pub use self::registry::TickwireAppExt;
+pub use self::request::Reply;
 pub use self::schema::SchemaMismatch;
 pub use self::server::{
     Away, ControlledBy, Controls, InRoom, Kick, LagCompensation, LocalPlayer, Lookout, OnTeam,
@@ -64,7 +66,7 @@ pub mod prelude {
         CurrentTick, Disconnect, DisconnectReason, Disconnected, Effect, FrameInput, FromClient,
         InRoom, Interpolated, Kick, LagCompensation, LocalPlayer, Lookout, Mapped, NetworkId,
         OnTeam, OwnedBy, Owns, Player, PlayerInput, Precision, Predict, Predicted, Priority,
-        ReadInput, Replicated, Rooms, SchemaMismatch, SendFailed, ServerState, StopServer,
+        ReadInput, Replicated, Reply, Rooms, SchemaMismatch, SendFailed, ServerState, StopServer,
         Teleport, TickInput, TickwireAppExt, TickwirePlugin, TickwireSystems, ToClients, ToServer,
         Viewpoint, Viewpoints, VisibleTo, VisibleToPlayers, WireForm, is_client, is_server,
         replaying,

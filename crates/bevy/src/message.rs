@@ -13,6 +13,7 @@ use tickwire_delta::Quantized;
 
 use crate::game::Envelope;
 use crate::mapping::{Ids, NOBODY};
+use crate::request::{self, Answer, OnReply};
 use crate::schema::Schema;
 
 /// Write it on a client or a host to send the server an `M`.
@@ -100,7 +101,7 @@ impl<M: Data> ToClients<M> {
         Self { to, message }
     }
 
-    /// A push that arrives once and in order, such as the answer to a command.
+    /// A push that arrives once and in order.
     pub fn push(player: Entity, message: M) -> Self {
         let to = Address::Push {
             player,
@@ -153,14 +154,14 @@ pub struct SendFailed {
     pub error: SendError,
 }
 
-/// Why a message was not sent.
+/// Why a message was not sent, or a request has no answer.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SendError {
     /// A field is outside its `#[delta]` bounds.
     #[error(transparent)]
     Encode(#[from] EncodeError),
-    /// It was for the server.
+    /// It was for the server. A request's `Refusal` is `CommandError::Refused`.
     #[error(transparent)]
     ToServer(#[from] CommandError),
     /// It was for clients.
@@ -199,7 +200,26 @@ pub(crate) struct Letter {
     pub(crate) kind: usize,
     pub(crate) is_reliable: bool,
     pub(crate) sealed: Sealed,
+    /// A request has one, unless it is unreliable.
+    pub(crate) on_reply: Option<OnReply>,
     serial: u64,
+}
+
+impl Letter {
+    /// Tells the game what became of it. `name` is that of its type.
+    pub(crate) fn conclude(
+        &self,
+        world: &mut World,
+        name: &str,
+        ids: &Ids,
+        outcome: Result<Option<Envelope>, SendError>,
+    ) {
+        match (&self.on_reply, outcome) {
+            (Some(on_reply), outcome) => on_reply(world, outcome, ids),
+            (None, Err(error)) => report(world, name, error),
+            (None, Ok(_)) => {}
+        }
+    }
 }
 
 /// Takes every [`ToServer`], in the order in which they were made.
@@ -211,7 +231,7 @@ pub(crate) fn take_letters(world: &mut World, schema: &Schema, ids: &Ids) -> Vec
     letters
 }
 
-fn seal<M: Data>(kind: usize, mut message: M, ids: &Ids) -> Sealed {
+pub(crate) fn seal<M: Data>(kind: usize, mut message: M, ids: &Ids) -> Sealed {
     let names = RefCell::new(Vec::new());
     map_ids(&mut message, |local| {
         let mut names = names.borrow_mut();
@@ -231,7 +251,7 @@ fn seal_untrusted<M: Data>(kind: usize, message: M, ids: &Ids) -> Sealed {
     seal(kind, message, ids)
 }
 
-fn open<M: Data>(envelope: &Envelope, ids: &Ids) -> Option<M> {
+pub(crate) fn open<M: Data>(envelope: &Envelope, ids: &Ids) -> Option<M> {
     let mut message = tickwire::delta::decode(&envelope.payload).ok()?;
     map_ids(&mut message, |place| {
         (envelope.names.get(place.index() as usize)).map_or(NOBODY, |id| ids.to_local(*id))
@@ -239,7 +259,7 @@ fn open<M: Data>(envelope: &Envelope, ids: &Ids) -> Option<M> {
     Some(message)
 }
 
-fn open_untrusted<M: Data>(envelope: &Envelope, ids: &Ids) -> Option<M> {
+pub(crate) fn open_untrusted<M: Data>(envelope: &Envelope, ids: &Ids) -> Option<M> {
     open(envelope, ids).filter(|message: &M| message.check_untrusted().is_ok())
 }
 
@@ -255,31 +275,55 @@ fn drain<M: Message, T>(world: &mut World, each: impl FnMut(M) -> T) -> Vec<T> {
     }
 }
 
+fn drain_letters<M: Data>(
+    world: &mut World,
+    (kind, ids): (usize, &Ids),
+    on_reply: Option<fn(&M) -> OnReply>,
+) -> Vec<Letter> {
+    drain(world, |it: ToServer<M>| Letter {
+        kind,
+        is_reliable: it.is_reliable,
+        on_reply: (on_reply.filter(|_| it.is_reliable)).map(|make| make(&it.message)),
+        sealed: seal_untrusted(kind, it.message, ids),
+        serial: it.serial,
+    })
+}
+
 /// A type that clients send.
 #[derive(Clone)]
 pub(crate) struct ClientKind {
     pub(crate) drain: fn(&mut World, usize, &Ids) -> Vec<Letter>,
     pub(crate) is_valid: fn(&Envelope) -> bool,
-    pub(crate) deliver: fn(&mut World, Entity, &Envelope, &Ids),
+    pub(crate) is_request: bool,
+    /// Hands a player's message to the game. A request's system answers it.
+    pub(crate) deliver: fn(&mut World, Entity, &Envelope, &Ids) -> Option<Answer>,
 }
 
 impl ClientKind {
     pub(crate) fn of<M: Data>() -> Self {
         Self {
-            drain: |world, kind, ids| {
-                drain(world, |it: ToServer<M>| Letter {
-                    kind,
-                    is_reliable: it.is_reliable,
-                    sealed: seal_untrusted(kind, it.message, ids),
-                    serial: it.serial,
-                })
-            },
+            drain: |world, kind, ids| drain_letters::<M>(world, (kind, ids), None),
+            is_request: false,
             is_valid: |envelope| open_untrusted::<M>(envelope, &Ids::default()).is_some(),
             deliver: |world, player, envelope, ids| {
                 if let Some(message) = open_untrusted::<M>(envelope, ids) {
                     world.write_message(FromClient { player, message });
                 }
+                None
             },
+        }
+    }
+
+    pub(crate) fn of_request<M: Data, R: Data>() -> Self {
+        Self {
+            drain: |world, kind, ids| {
+                drain_letters(world, (kind, ids), Some(request::on_reply::<M, R>))
+            },
+            is_request: true,
+            deliver: |world, player, envelope, ids| {
+                Some(request::answer::<M, R>(world, player, envelope, ids))
+            },
+            ..Self::of::<M>()
         }
     }
 }

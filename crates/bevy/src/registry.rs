@@ -6,15 +6,17 @@ use std::marker::PhantomData;
 use bevy::prelude::*;
 use tickwire::delta::ComponentTable;
 use tickwire::game::Data;
+use tickwire::replica::Refusal;
 
 use crate::client::{Journal, Undo};
 use crate::component::{Kind, Typed};
 use crate::message::{ClientKind, JoinKind, ServerKind};
+use crate::request::Handler;
 use crate::schema::{Label, Role};
 use crate::transform::{self, Parent};
 use crate::{
-    Cancelled, ClientState, Effect, FromClient, Precision, Replicable, ServerState, ToClients,
-    ToServer, WireForm,
+    Cancelled, ClientState, Effect, FromClient, Precision, Replicable, Reply, ServerState,
+    ToClients, ToServer, WireForm,
 };
 
 /// Says what crosses the network. Both ends must register the same types, in any order and from any
@@ -66,6 +68,21 @@ pub trait TickwireAppExt {
     /// Lets a client write [`ToServer<M>`], which the server reads as [`FromClient<M>`].
     fn add_client_message<M: Data>(&mut self) -> &mut Self;
 
+    /// Lets a client write [`ToServer<M>`] and read a [`Reply<M, R>`] to it. The server runs `answer`
+    /// once for each, at the start of a tick. A host's own is answered in [`Send`].
+    ///
+    /// If `answer` cannot run, or its `R` is beyond its bounds, the refusal is `InternalError`.
+    ///
+    /// # Panics
+    ///
+    /// If `M` is also registered as a client message, or with another `R`.
+    ///
+    /// [`Send`]: crate::TickwireSystems::Send
+    fn add_request<M: Data, R: Data, Marker>(
+        &mut self,
+        answer: impl IntoSystem<In<FromClient<M>>, Result<R, Refusal>, Marker> + 'static,
+    ) -> &mut Self;
+
     /// Lets the server write [`ToClients<M>`] and a simulation [`Effect<M>`]. Players read an `M`.
     fn add_server_message<M: Message + Data>(&mut self) -> &mut Self;
 
@@ -108,13 +125,21 @@ impl TickwireAppExt for App {
 
     fn add_client_message<M: Data>(&mut self) -> &mut Self {
         let label = Label::of::<M, M>(Role::ClientMessage);
-        put(
-            &mut registry(self).client_messages,
-            label,
-            ClientKind::of::<M>(),
-        );
+        registry(self).add_client_kind(label, ClientKind::of::<M>());
         self.add_message::<ToServer<M>>()
             .add_message::<FromClient<M>>()
+    }
+
+    fn add_request<M: Data, R: Data, Marker>(
+        &mut self,
+        answer: impl IntoSystem<In<FromClient<M>>, Result<R, Refusal>, Marker> + 'static,
+    ) -> &mut Self {
+        let label = Label::of::<M, (M, R)>(Role::ClientMessage);
+        registry(self).add_client_kind(label, ClientKind::of_request::<M, R>());
+        let handler = Handler(self.register_system(answer));
+        self.insert_resource(handler)
+            .add_message::<ToServer<M>>()
+            .add_message::<Reply<M, R>>()
     }
 
     fn add_server_message<M: Message + Data>(&mut self) -> &mut Self {
@@ -171,6 +196,13 @@ pub(crate) struct Registry {
 impl Registry {
     pub(crate) fn add_hierarchy(&mut self) {
         self.add_component::<ChildOf, Parent>(Role::Component, None);
+    }
+
+    fn add_client_kind(&mut self, label: Label, kind: ClientKind) {
+        let differs = |(old, _): &(Label, _)| old.id == label.id && old.layout != label.layout;
+        let is_alone = !self.client_messages.iter().any(differs);
+        assert!(is_alone, "`{}` is registered in two forms", label.name);
+        put(&mut self.client_messages, label, kind);
     }
 
     fn add_component<C: Replicable, W: WireForm<C>>(

@@ -5,7 +5,6 @@ mod journal;
 mod ledger;
 mod mirror;
 mod outbox;
-
 mod simulation;
 mod timelines;
 
@@ -28,7 +27,7 @@ use crate::connection::enter;
 use crate::game::Envelope;
 use crate::link::ClientLink;
 use crate::mapping::Ids;
-use crate::message::{report, take_letters};
+use crate::message::take_letters;
 use crate::registry::Registry;
 use crate::schema::Schema;
 use crate::{BevyGame, PlayerInput, input};
@@ -144,8 +143,10 @@ pub(crate) fn send<I: PlayerInput>(world: &mut World) {
     if has_session.is_none() && *world.resource::<State<ClientState>>() != ClientState::Connected {
         world.resource_scope(|world, registry: Mut<Registry>| {
             for (label, kind) in &registry.client_messages {
-                for _ in (kind.drain)(world, 0, &Ids::default()) {
-                    report(world, &label.name, CommandError::NotConnected);
+                let ids = Ids::default();
+                for letter in (kind.drain)(world, 0, &ids) {
+                    let outcome = Err(CommandError::NotConnected.into());
+                    letter.conclude(world, &label.name, &ids, outcome);
                 }
             }
         });
@@ -180,7 +181,7 @@ impl Session {
             }
         }
         let letters = self.simulation.run_frame(world, client, &mut self.mirror);
-        (self.outbox).send(world, client, &self.mirror.schema, letters);
+        (self.outbox).send(world, client, &self.mirror, letters);
         self.take_events(world, client);
         self.mirror.draw(world, client, &self.removed);
         self.removed.clear();
@@ -233,7 +234,7 @@ impl Session {
                 }
                 Event::Scene(SceneEvent::Removed(id)) => self.removed.push(id),
                 Event::CommandDone(id, result) => {
-                    self.outbox.conclude(world, &schema, (id, result))
+                    self.outbox.conclude(world, &self.mirror, (id, result))
                 }
                 _ => {}
             }
@@ -254,14 +255,14 @@ impl Session {
     fn send<I: PlayerInput>(&mut self, world: &mut World, client: &mut core::Client<BevyGame<I>>) {
         let Mirror { schema, ids, .. } = &self.mirror;
         let letters = take_letters(world, schema, ids);
-        self.outbox.send(world, client, schema, letters);
+        self.outbox.send(world, client, &self.mirror, letters);
     }
 
     /// Leaves nothing of a join behind.
     fn clear(&mut self, world: &mut World) {
         self.deliver(world);
         self.removed.clear();
-        self.outbox.abandon(world, &self.mirror.schema);
+        self.outbox.abandon(world, &self.mirror);
         self.mirror.clear(world);
     }
 }

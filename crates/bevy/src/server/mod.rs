@@ -5,6 +5,7 @@ mod lineage;
 mod params;
 mod players;
 mod post;
+mod promise;
 mod publish;
 mod rules;
 #[cfg(not(target_family = "wasm"))]
@@ -20,7 +21,7 @@ use std::sync::Arc;
 use bevy::ecs::entity_disabling::Disabled;
 use bevy::prelude::*;
 use derive_where::derive_where;
-use tickwire::client::{Reason, SetupError};
+use tickwire::client::{CommandError, Reason, SetupError};
 use tickwire::game::{Request, Step};
 use tickwire::predict::InputLatch;
 use tickwire::replica::PlayerId;
@@ -44,8 +45,10 @@ pub use self::status::ServerStatus;
 use crate::client::announce_end;
 use crate::connection::{enter, seal_join_data};
 use crate::link::ServerLink;
+use crate::mapping::Ids;
 use crate::markers::mark;
-use crate::message::{JoinValue, refuse_stray_effects, report, take_letters};
+use crate::message::{JoinValue, refuse_stray_effects, take_letters};
+use crate::request::{Answer, OnReply};
 use crate::schema::Schema;
 use crate::{
     BevyGame, ClientState, Connection, Controlled, DisconnectReason, PlayerInput, Replicated,
@@ -90,6 +93,17 @@ struct Host<I: PlayerInput> {
     latch: InputLatch<BevyGame<I>>,
     /// Why it has been kicked. It leaves when the next frame starts.
     kick: Option<String>,
+    /// The answers to its requests since the last tick.
+    answers: Vec<(OnReply, Answer)>,
+}
+
+impl<I: PlayerInput> Host<I> {
+    fn read_replies(&mut self, world: &mut World, ids: &Ids) {
+        for (on_reply, answer) in self.answers.drain(..) {
+            let outcome = answer(ids).map_err(|it| CommandError::Refused(it.reason().clone()));
+            on_reply(world, outcome.map(Some).map_err(Into::into), ids);
+        }
+    }
 }
 
 fn with_session<I: PlayerInput, R>(
@@ -165,6 +179,7 @@ fn start_playing<I: PlayerInput>(world: &mut World, data: Vec<JoinValue>) {
             player,
             latch,
             kick,
+            answers: Vec::new(),
         });
         let who = (player, USER_ID.to_owned(), data);
         session.roster.add((world, &published.schema), who, true);
@@ -173,8 +188,9 @@ fn start_playing<I: PlayerInput>(world: &mut World, data: Vec<JoinValue>) {
 
 pub(crate) fn stop_playing<I: PlayerInput>(world: &mut World, reason: DisconnectReason) {
     undraw(world);
-    let was_playing = with_session::<I, _>(world, |world, session, _| {
-        let host = session.host.take()?;
+    let was_playing = with_session::<I, _>(world, |world, session, published| {
+        let mut host = session.host.take()?;
+        host.read_replies(world, &published.ids);
         session.link.with_world(|net| {
             let controlled = net.player(host.player).map(|it| it.controlled().to_vec());
             (controlled.into_iter().flatten()).for_each(|id| _ = net.release_control(id));
@@ -196,6 +212,8 @@ pub(crate) fn stop<I: PlayerInput>(world: &mut World) {
         return;
     };
     session.link.shut_down();
+    // The shutdown would wait for the replies that these promise.
+    session.mailbox.lock().notes.clear();
     session.roster.clear(world);
     let mut replicated = world.query_filtered::<Entity, (With<Replicated>, Allow<Disabled>)>();
     for entity in Vec::from_iter(replicated.iter(world)) {
@@ -244,12 +262,16 @@ pub(crate) fn send_as_host<I: PlayerInput>(world: &mut World) {
     }
     with_session::<I, _>(world, |world, session, published| {
         let Published { schema, ids, .. } = &*published;
-        let player = session.roster.entity(session.host.as_ref()?.player)?;
+        let host = session.host.as_mut()?;
+        let player = session.roster.entity(host.player)?;
         for letter in take_letters(world, schema, ids) {
             let (label, kind) = &schema.client_messages[letter.kind];
-            match letter.sealed {
-                Ok(envelope) => (kind.deliver)(world, player, &envelope, ids),
-                Err(error) => report(world, &label.name, error),
+            match &letter.sealed {
+                Ok(envelope) => {
+                    let answer = (kind.deliver)(world, player, envelope, ids);
+                    host.answers.extend(letter.on_reply.zip(answer));
+                }
+                Err(error) => letter.conclude(world, &label.name, ids, Err(error.clone().into())),
             }
         }
         Some(())
@@ -311,6 +333,9 @@ impl<I: PlayerInput> Session<I> {
         }
         published.follow_lives(world, &self.link);
         published.read(world);
+        for (promise, answer) in self.roster.answers.drain(..) {
+            promise.keep(answer(&published.ids));
+        }
         let host = self.host.as_ref().map(|host| host.player);
         let mut outgoing = post::collect(world, published, &mut step, host);
         outgoing.extend(self.link.with_world(|net| {
@@ -323,6 +348,7 @@ impl<I: PlayerInput> Session<I> {
                 _ => None,
             };
             host.kick = outgoing.iter().find_map(own);
+            host.read_replies(world, &published.ids);
         }
         self.mailbox.lock().outgoing = outgoing;
         self.link.answer(Request::Step(step));

@@ -6,10 +6,12 @@ use bevy::prelude::*;
 use tickwire::replica::{self, PlayerId, Room};
 
 use super::access::OnTeam;
+use super::promise::Promise;
 use super::rules::{Mailbox, Note, Outgoing};
 use crate::mapping::Ids;
 use crate::markers::mark;
 use crate::message::{JoinValue, report};
+use crate::request::Answer;
 use crate::schema::Schema;
 use crate::{BevyGame, PlayerInput};
 
@@ -78,6 +80,8 @@ pub(super) struct Roster {
     slots: BTreeMap<PlayerId, Slot>,
     /// Those who have sent something in this frame.
     pub(super) senders: Vec<PlayerId>,
+    /// This tick's answers to clients' requests.
+    pub(super) answers: Vec<(Promise, Answer)>,
 }
 
 struct Slot {
@@ -148,13 +152,15 @@ impl Roster {
                         mark(world, entity, Away, is_away);
                     }
                 }
-                Some(Note::Command(player, envelope)) => {
+                Some(Note::Command(.., Some(promise))) if !promise.is_awaited() => {}
+                Some(Note::Command(player, envelope, promise)) => {
                     let (_, kind) = &schema.client_messages[usize::from(envelope.kind)];
                     if let Some(entity) = self
                         .entity(player)
                         .filter(|it| world.get_entity(*it).is_ok())
                     {
-                        (kind.deliver)(world, entity, &envelope, ids);
+                        let answer = (kind.deliver)(world, entity, &envelope, ids);
+                        self.answers.extend(promise.zip(answer));
                         self.senders.push(player);
                     }
                 }

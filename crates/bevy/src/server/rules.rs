@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tickwire::replica::{Applicant, Audience, PlayerId, Reason, Refusal, Rules, SendError, World};
 
+use super::promise::Promise;
 use crate::game::{Envelope, Hello};
-use crate::message::JoinValue;
+use crate::message::{ClientKind, JoinValue};
 use crate::schema::Schema;
 use crate::{BevyGame, PlayerInput};
 
@@ -19,7 +20,8 @@ pub(super) enum Note {
     Joined(PlayerId, String, Vec<JoinValue>),
     Away(PlayerId, bool),
     Left(PlayerId),
-    Command(PlayerId, Envelope),
+    /// With a promise if it is a request that waits for its reply.
+    Command(PlayerId, Envelope, Option<Promise>),
     Unsent(u16, SendError),
 }
 
@@ -89,15 +91,14 @@ impl Referee {
         Ok(data)
     }
 
-    fn take_command(&self, player: PlayerId, command: Envelope) -> Result<(), Refusal> {
+    fn check(&self, command: &Envelope) -> Result<&ClientKind, Refusal> {
         self.mailbox.require_room()?;
         let kind = self.schema.client_messages.get(usize::from(command.kind));
         let (_, kind) = kind.ok_or(Reason::UnknownCommand)?;
-        if !(kind.is_valid)(&command) {
+        if !(kind.is_valid)(command) {
             return Err(Reason::InvalidPayload.into());
         }
-        self.mailbox.post(Note::Command(player, command));
-        Ok(())
+        Ok(kind)
     }
 }
 
@@ -141,11 +142,15 @@ impl<I: PlayerInput> Rules<BevyGame<I>> for Referee {
 
     fn command(
         &mut self,
-        _: &mut World<BevyGame<I>>,
+        world: &mut World<BevyGame<I>>,
         player: PlayerId,
         command: Envelope,
-    ) -> Result<(), Refusal> {
-        self.take_command(player, command)
+    ) -> Result<Option<Envelope>, Refusal> {
+        let (promise, reply) = self.check(&command)?.is_request.then(Promise::new).unzip();
+        self.mailbox.post(Note::Command(player, command, promise));
+        reply.map_or(Ok(None), |reply| {
+            world.reply_later(reply, |_: &mut Self, _, outcome| outcome?.map(Some))
+        })
     }
 
     fn unreliable_command(
@@ -154,7 +159,9 @@ impl<I: PlayerInput> Rules<BevyGame<I>> for Referee {
         player: PlayerId,
         command: Envelope,
     ) {
-        self.take_command(player, command).ok();
+        if self.check(&command).is_ok() {
+            self.mailbox.post(Note::Command(player, command, None));
+        }
     }
 
     fn tick(&mut self, world: &mut World<BevyGame<I>>) {

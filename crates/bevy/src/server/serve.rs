@@ -95,7 +95,8 @@ impl Serve {
         self
     }
 
-    /// Has `finish` change the builder, as to give it a registry or to take browsers. `I` is the plugin's input.
+    /// Has `finish` change the builder, as to give it a registry or to take browsers. `I` is the
+    /// plugin's input.
     pub fn builder<I: PlayerInput>(
         mut self,
         finish: impl FnOnce(ServerBuilder<BevyGame<I>>) -> ServerBuilder<BevyGame<I>>

@@ -6,6 +6,7 @@ mod input;
 mod messages;
 mod prediction;
 mod replication;
+mod requests;
 mod resources;
 mod sessions;
 mod stage;
