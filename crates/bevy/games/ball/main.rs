@@ -25,29 +25,26 @@ fn main() -> AppExit {
     });
     let mut app = App::new();
     match role.as_str() {
-        "host" => app
-            .add_plugins(window)
-            .world_mut()
-            .commands()
-            .queue(serve.playing()),
-        "join" => app
-            .add_plugins(window)
-            .world_mut()
-            .commands()
-            .queue(Connect::to(address)),
+        "host" | "join" => app.add_plugins(window),
         "server" => {
             let pace = ScheduleRunnerPlugin::run_loop(Duration::from_millis(2));
-            app.add_plugins((MinimalPlugins.set(pace), LogPlugin::default()));
-            app.world_mut().commands().queue(serve);
+            app.add_plugins((MinimalPlugins.set(pace), LogPlugin::default()))
         }
         _ => {
             eprintln!("Usage: ball host|server|join [ADDRESS]");
             return AppExit::from_code(2);
         }
-    }
+    };
     app.add_plugins(game::plugin)
-        .add_systems(Update, exit_on_failure)
-        .run()
+        .add_systems(Update, exit_on_failure);
+    // A session needs the game's plugin, so it is asked for last.
+    let mut commands = app.world_mut().commands();
+    match role.as_str() {
+        "host" => commands.queue(serve.playing()),
+        "join" => commands.queue(Connect::to(address)),
+        _ => commands.queue(serve),
+    }
+    app.run()
 }
 
 /// The plugin has logged why.

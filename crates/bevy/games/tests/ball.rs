@@ -199,3 +199,18 @@ fn a_spatial_query_in_a_rollback_finds_the_restored_bodies() {
     assert!(refreshed.found > 100 && control.missed > 0);
     assert_eq!(refreshed.missed, 0);
 }
+
+/// Every role starts in the same way, and this one needs no display.
+#[test]
+#[cfg(feature = "window")]
+fn the_program_starts_and_says_so_when_its_port_is_taken() {
+    let taken = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    let output = std::process::Command::new(env!("CARGO_BIN_EXE_ball"))
+        .args(["server", &taken.local_addr().unwrap().to_string()])
+        .env_remove("RUST_LOG")
+        .output()
+        .unwrap();
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert!(log.contains("the server did not start"), "{log}");
+    assert_eq!(output.status.code(), Some(1));
+}
