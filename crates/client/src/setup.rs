@@ -4,6 +4,7 @@ use std::sync::Arc;
 use derive_where::derive_where;
 use tickwire_delta::Delta;
 use tickwire_game::Game;
+use tickwire_game::internal::agreed_hash;
 use tickwire_transport::Endpoint;
 use tickwire_wire::internal::lane::MAX_JOIN_DATA;
 
@@ -36,7 +37,7 @@ pub(crate) struct GameData<G> {
 
 impl<G: Game> GameData<G> {
     pub(crate) fn new(game: Arc<G>) -> Self {
-        let hash = game.data_hash();
+        let hash = agreed_hash(&*game);
         Self { game, hash }
     }
 }

@@ -47,18 +47,21 @@ pub trait Game: Send + Sync + Sized + 'static {
     /// its own parent.
     const MAX_ANCESTORS: usize = 8;
 
+    /// Clear it only if the rules compare each client's [components](Self::components) themselves,
+    /// from its join data, so that their refusal can name the one that differs.
+    const COMPARE_COMPONENTS: bool = true;
+
     /// A hash of the data in `self` that both ends must agree on, such as the map. A client whose
     /// hash differs from the server's is refused instead of mispredicting.
     ///
     /// Every platform and build must give the same hash for the same data, which rules out the
-    /// standard library's `DefaultHasher`. The default suits a game that holds no data but its
-    /// [components](Self::components).
+    /// standard library's `DefaultHasher`. The default suits a game that holds no data.
     fn data_hash(&self) -> u64 {
-        self.components().map_or(0, ComponentTable::fingerprint)
+        0
     }
 
     /// The types that an entity can have, if [`Self::Entity`] is or holds a
-    /// [`Components`](tickwire_delta::Components).
+    /// [`Components`](tickwire_delta::Components). A client with another table is refused.
     fn components(&self) -> Option<&ComponentTable> {
         None
     }
@@ -221,6 +224,12 @@ pub fn fingerprint_at<G: Game>(version: u32) -> u64 {
         .and::<G::JoinData>()
         .with_version(version.into())
         .get()
+}
+
+/// What a join and a recording compare of a game's value: its data and its components.
+pub fn agreed_hash<G: Game>(game: &G) -> u64 {
+    let table = game.components().filter(|_| G::COMPARE_COMPONENTS);
+    (game.data_hash()).wrapping_add(table.map_or(0, ComponentTable::fingerprint))
 }
 
 /// Fails to compile if a type that has no owner has an owner-only field.

@@ -27,7 +27,7 @@ pub use update::{EntityUpdate, Removal, TimedEvent, Update};
 /// What the other tickwire crates share. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::game::{check_owners, fingerprint_at};
+    pub use crate::game::{agreed_hash, check_owners, fingerprint_at};
     pub use crate::id::encode_naming;
     pub use crate::input::{InputAck, held_input, merge_actions};
     pub use crate::set::{MAX_MEMBERS, MAX_RELAYED, SetUpdate};

@@ -5,6 +5,7 @@ use std::fmt::{self, Debug, Display};
 use std::sync::Arc;
 
 use tickwire_delta::{Delta, Quantized, View};
+use tickwire_game::internal::agreed_hash;
 use tickwire_game::{Game, NetId, Tick};
 use tickwire_replica::internal::journal::{Call, Entry, Observation, Rerun, Told, Unrepeatable};
 use tickwire_replica::{Panic, Rules};
@@ -114,7 +115,7 @@ impl Recording {
         rules: impl Rules<G>,
     ) -> Result<Verdict, ReplayError> {
         let (game, mut reader) = (game.into(), self.read_from::<G>(Tick(0))?);
-        if game.data_hash() != self.header.data_hash {
+        if agreed_hash::<G>(&game) != self.header.data_hash {
             return Err(ReplayError::OtherData);
         }
         self.check_all()?;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use tickwire_game::Game;
+use tickwire_game::internal::agreed_hash;
 use tickwire_replica::WorldKey;
 use tickwire_seal::Claims;
 use tickwire_wire::Reason;
@@ -26,7 +27,7 @@ impl<G: Game> Catalog<G> {
         factories: Vec<WorldFactory<G>>,
     ) -> Self {
         Self {
-            game: (Arc::clone(&game), game.data_hash()),
+            game: (Arc::clone(&game), agreed_hash(&*game)),
             standing,
             factories,
         }

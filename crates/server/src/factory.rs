@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use derive_where::derive_where;
+use tickwire_game::internal::agreed_hash;
 use tickwire_game::{ConfigError, Game};
 use tickwire_replica::{Refusal, Rules, WorldConfig, WorldKey};
 
@@ -96,7 +97,7 @@ impl<G: Game> WorldFactory<G> {
     /// Clients need the same, from `ClientBuilder::game_for`.
     pub fn game(mut self, game: impl Into<Arc<G>>) -> Self {
         let game = game.into();
-        self.game = Some((Arc::clone(&game), game.data_hash()));
+        self.game = Some((Arc::clone(&game), agreed_hash(&*game)));
         self
     }
 

@@ -1,5 +1,6 @@
 //! Raw peers on the simulation's network.
 
+use tickwire_game::internal::agreed_hash;
 use tickwire_game::{Game, fingerprint};
 use tickwire_transport::{Conditions, Dialer, DialerConfig, Listener, ListenerConfig};
 use tickwire_wire::proto::LaneOffer;
@@ -23,7 +24,7 @@ impl<G: Game> Simulation<G> {
         let dialer = Dialer::new(self.instant(), config, self.entropy.fork())?;
         let id = self.network.add_client(link, &mut self.entropy)?;
         let game = (self.hosts.get(&server)).map(|host| host.core.world().game());
-        let data_hash = game.map_or(0, |game| game.data_hash());
+        let data_hash = game.map_or(0, |game| agreed_hash::<G>(game));
         let offer = LaneOffer::new(fingerprint::<G>(), G::VERSION, data_hash);
         let client = RawClient::new(dialer, server.address(), offer, &mut self.entropy);
         self.raw_clients.insert(id, client);

@@ -2,10 +2,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use tickwire::client::{CommandError, ConnectError, DisconnectCause, Reason, State};
-use tickwire::delta::View;
+use tickwire::delta::{ComponentTable, Components, View};
 use tickwire::prelude::*;
 use tickwire::replica::classic::{ClassicAdapter, EntityRecord, InputRecord};
 use tickwire::server::SetupError;
+use tickwire::sim::Simulation;
 
 use super::club::*;
 use crate::support::*;
@@ -59,6 +60,59 @@ fn a_client_with_other_data_is_refused_although_it_could_play_in_classic_mode() 
     let ann = ClientBuilder::direct(Club(1), server.address()).classic(Arc::new(Club(1)));
     assert_eq!(refusal(&mut sim, ann), Reason::DataMismatch);
     assert_eq!(sim.server(server).stats().refusals.values().sum::<u64>(), 1);
+}
+
+/// A game of components, which also has data.
+struct Ecs(ComponentTable);
+
+impl Game for Ecs {
+    type Input = ();
+    type Entity = Components;
+    type Global = ();
+    type Event = ();
+    type Command = ();
+    type Reply = ();
+    type Push = ();
+    type JoinData = ();
+
+    fn data_hash(&self) -> u64 {
+        7
+    }
+
+    fn components(&self) -> Option<&ComponentTable> {
+        Some(&self.0)
+    }
+
+    fn position(_: &Components) -> Option<[f32; 3]> {
+        None
+    }
+}
+
+struct Admit;
+
+impl Rules<Ecs> for Admit {
+    fn join(&mut self, _: &mut World<Ecs>, _: PlayerId, (): &()) -> Result<(), Refusal> {
+        Ok(())
+    }
+}
+
+#[test]
+fn a_client_with_other_components_is_refused_although_its_data_is_the_same() {
+    let with = |name| {
+        let mut table = ComponentTable::default();
+        table.add::<u8>(name, None);
+        Ecs(table)
+    };
+    let mut sim = Simulation::new(1);
+    let server = ServerBuilder::new(with("health"), Admit);
+    let server = sim.add_server(server).unwrap();
+    let [same, other] = ["health", "ammo"].map(|name| {
+        let client = ClientBuilder::direct(with(name), server.address());
+        sim.add_client(client, link(0.0)).unwrap()
+    });
+    sim.run_for(SECOND);
+    assert_eq!(sim.client(same).state(), State::InWorld);
+    assert_eq!(first_refusal(&mut sim, other), Some(Reason::DataMismatch));
 }
 
 /// A build of the game with other types, at a version of choice.
