@@ -48,7 +48,7 @@ pub(super) struct GameLimits {
     /// Datagrams a second on one game link [default: 500]
     #[arg(long, env = "GAMESERVER_KCP_DATAGRAMS_PER_SEC", value_parser = positive::<NonZeroU32>, value_name = "N")]
     datagram_rate: Option<NonZeroU32>,
-    /// The time allowed for a join [default: 5000]
+    /// The time allowed for each step of a join [default: 5000]
     #[arg(long, env = "GAMESERVER_HANDSHAKE_TIMEOUT_MS", value_parser = positive::<NonZeroU32>, value_name = "MS")]
     handshake_timeout_ms: Option<NonZeroU32>,
     /// Commands a second from one player, in bursts of twice that [default: 5]
