@@ -186,7 +186,8 @@ impl<G: Game> ClientBuilder<G> {
         let (provider, gateway) = match self.route {
             Route::Direct(address, user_id) => {
                 let user_id = user_id.unwrap_or_else(|| entropy.uuid());
-                ConfigError::require(!user_id.is_empty(), "user_id", "at least one character")?;
+                let fits = (1..=512).contains(&user_id.len());
+                ConfigError::require(fits, "user_id", "from 1 to 512 bytes")?;
                 let server = address.trim().parse()?;
                 (auth::tickets(OpenHost { server, user_id }), None)
             }

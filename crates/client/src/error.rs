@@ -6,6 +6,7 @@ use tickwire_transport::{CloseCause, ConfigError, Endpoint, EndpointError};
 use tickwire_wire::Reason;
 
 use crate::AuthError;
+use crate::destination::MAX_NAMES_LEN;
 
 /// Why a client could not be made.
 #[derive(Debug, thiserror::Error)]
@@ -115,6 +116,9 @@ pub enum ConnectError {
         /// The version it stated.
         version: u32,
     },
+    /// The names in the [`Destination`](crate::Destination) are too long for any server.
+    #[error("the destination's map, party and character may have {MAX_NAMES_LEN} bytes together")]
+    DestinationTooLong,
     /// The gateway named a gameplay transport other than `kcp`.
     #[error("unsupported_gameplay_transport: the gateway named {0:?}, and gameplay needs \"kcp\"")]
     UnsupportedTransport(String),

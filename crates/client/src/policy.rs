@@ -38,6 +38,7 @@ impl Retry {
             | E::PinMismatch(_)
             | E::VersionMismatch { .. }
             | E::UnsupportedTransport(_)
+            | E::DestinationTooLong
             | E::UnboundToken
             | E::LaneRequired(_)
             | E::Cancelled => Self::Never,

@@ -192,8 +192,9 @@ impl<G: Game> Server<G> {
         self.shared.player_stats(player)
     }
 
-    /// False once the server has stopped and its saves have ended: after a shutdown, a broken
-    /// socket, or a panic in a tick. This never waits for a tick.
+    /// False once the server has stopped: after a shutdown, a broken socket, or a panic in a tick.
+    /// By then its saves have ended and its clients have been told, so this can stay true for a
+    /// moment after [`close`](Self::close). It never waits for a tick.
     pub fn is_running(&self) -> bool {
         self.shared.is_running()
     }

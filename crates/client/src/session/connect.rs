@@ -88,6 +88,9 @@ impl<G: Game> Session<G> {
             key: None,
             inherited_gateway: self.gateway.is_some(),
         }));
+        if self.destination.is_too_long() {
+            return self.fail_attempt(ConnectError::DestinationTooLong);
+        }
         let character = &self.destination.character_id;
         match &mut self.gateway {
             Some(hop) if hop.ready && hop.character_id == *character => hop.probe(self.now),

@@ -5,6 +5,7 @@ use tickwire::prelude::*;
 use crate::dots::{Dots, OneDotEach};
 
 use std::{env, error::Error, sync::Arc, sync::mpsc, time::Instant, time::SystemTime};
+use tickwire::client::State;
 use tickwire::seal::{Claims, Secrets};
 use tickwire::server::{Admission, HttpServer, HttpSource, RedisConfig, RedisRegistry, Report};
 use tickwire::transport::TlsClient;
@@ -65,16 +66,17 @@ fn play(gateway: &str, user: &str) -> Result<(), Box<dyn Error>> {
     let tls = TlsClient::pinned([std::fs::read("chain.pem")?])?;
     let client = ClientBuilder::gateway(Dots, gateway, token).tls(tls);
     let mut client = client.connect()?;
-    loop {
+    while client.state() != State::Ended {
         client.update();
         while let Some(event) = client.poll_event() {
             match event {
                 Event::Joined(info) => println!("playing on {}", info.server),
                 Event::ConnectFailed(error) => return Err(error.to_string().into()),
-                Event::ReconnectFailed { .. } => return Err("no server took us back".into()),
+                Event::Disconnected(cause) => println!("disconnected: {cause}"),
                 _ => {}
             }
         }
         std::thread::sleep(Duration::from_millis(16));
     }
+    Err("kicked, or no server took us back".into())
 }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use tickwire::client::{CommandError, ConnectError, DisconnectCause, Reason, State};
+use tickwire::client::{CommandError, ConnectError, Destination, DisconnectCause, Reason, State};
 use tickwire::delta::{ComponentTable, Components, View};
 use tickwire::prelude::*;
 use tickwire::replica::classic::{ClassicAdapter, EntityRecord, InputRecord};
@@ -199,4 +199,17 @@ fn classic_mode_is_refused_where_it_would_give_the_rules_join_data_out_of_bounds
         panic!("it started");
     };
     assert_eq!(error.setting(), "classic");
+}
+
+#[test]
+fn a_name_that_no_server_would_take_is_refused_at_once() {
+    let (mut sim, server) = start(server());
+    let longest = client(server, &"u".repeat(512)).destination(&*"m".repeat(1024));
+    let ann = join(&mut sim, longest);
+    assert!((sim.add_client(client(server, &"u".repeat(513)), link(0.0))).is_err());
+
+    let destination = Destination::map("m".repeat(1000)).with_code("c".repeat(25));
+    sim.client_mut(ann).connect(destination);
+    let error = outcome(&mut sim, ann).unwrap_err();
+    assert!(matches!(error, ConnectError::DestinationTooLong), "{error}");
 }
