@@ -74,8 +74,9 @@ impl<I: PlayerInput> Game for BevyGame<I> {
     const EXTERNAL_SIMULATION: bool = true;
     /// Enough for a skeleton. A change of parent is a teleport here, so none is blended.
     const MAX_ANCESTORS: usize = 64;
+    /// They are left to the join data, whose refusal can name one.
+    const COMPARE_COMPONENTS: bool = false;
 
-    /// The components are left to the join data, whose refusal can name one.
     fn data_hash(&self) -> u64 {
         self.schema.version
     }
