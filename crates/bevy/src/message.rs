@@ -13,7 +13,7 @@ use tickwire_delta::Quantized;
 
 use crate::game::Envelope;
 use crate::mapping::{Ids, NOBODY};
-use crate::request::{self, Answer, OnReply};
+use crate::request::{self, OnReply, Question};
 use crate::schema::Schema;
 
 /// Write it on a client or a host to send the server an `M`.
@@ -32,7 +32,7 @@ pub struct ToServer<M: Data> {
 impl<M: Data> ToServer<M> {
     /// A command, which arrives once and in order. Those over the server's `command_rate`, by
     /// default 5 a second after a burst of 10, wait for their turn, as do those of a client that is
-    /// still connecting.
+    /// still connecting. While 256 are waiting, another fails as `Busy`.
     pub fn new(message: M) -> Self {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         Self {
@@ -295,8 +295,8 @@ pub(crate) struct ClientKind {
     pub(crate) drain: fn(&mut World, usize, &Ids) -> Vec<Letter>,
     pub(crate) is_valid: fn(&Envelope) -> bool,
     pub(crate) is_request: bool,
-    /// Hands a player's message to the game. A request's system answers it.
-    pub(crate) deliver: fn(&mut World, Entity, &Envelope, &Ids) -> Option<Answer>,
+    /// Hands a player's message to the game. A request is given back, to be answered.
+    pub(crate) deliver: fn(&mut World, Entity, &Envelope, &Ids) -> Option<Question>,
 }
 
 impl ClientKind {
@@ -320,8 +320,8 @@ impl ClientKind {
                 drain_letters(world, (kind, ids), Some(request::on_reply::<M, R>))
             },
             is_request: true,
-            deliver: |world, player, envelope, ids| {
-                Some(request::answer::<M, R>(world, player, envelope, ids))
+            deliver: |_, player, envelope, ids| {
+                Some(request::question::<M, R>(player, envelope, ids))
             },
             ..Self::of::<M>()
         }

@@ -69,15 +69,14 @@ pub trait TickwireAppExt {
     fn add_client_message<M: Data>(&mut self) -> &mut Self;
 
     /// Lets a client write [`ToServer<M>`] and read a [`Reply<M, R>`] to it. The server runs `answer`
-    /// once for each, at the start of a tick. A host's own is answered in [`Send`].
+    /// once for each, at the start of a tick. A second call for `M` replaces the system.
     ///
-    /// If `answer` cannot run, or its `R` is beyond its bounds, the refusal is `InternalError`.
+    /// If `answer` cannot run, or its `R` is beyond its bounds, the refusal is `InternalError`. It is
+    /// not run for a player who has a [`Kick`](crate::Kick), and that refusal is `Unavailable`.
     ///
     /// # Panics
     ///
     /// If `M` is also registered as a client message, or with another `R`.
-    ///
-    /// [`Send`]: crate::TickwireSystems::Send
     fn add_request<M: Data, R: Data, Marker>(
         &mut self,
         answer: impl IntoSystem<In<FromClient<M>>, Result<R, Refusal>, Marker> + 'static,

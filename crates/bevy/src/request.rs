@@ -11,7 +11,7 @@ use tickwire::replica::{Reason, Refusal};
 use crate::game::Envelope;
 use crate::mapping::Ids;
 use crate::message::{open, open_untrusted, seal};
-use crate::{FromClient, SendError};
+use crate::{FromClient, Kick, Player, SendError};
 
 /// What became of a [request](crate::TickwireAppExt::add_request) `M`, whose answer is an `R`. Each
 /// [`ToServer::new`](crate::ToServer::new) of one gets exactly one, and no
@@ -33,6 +33,9 @@ pub(crate) struct Handler<M: Data, R: Data>(
     pub(crate) SystemId<In<FromClient<M>>, Result<R, Refusal>>,
 );
 
+/// A request that has been opened. Calling it runs the system that answers it.
+pub(crate) type Question = Box<dyn FnOnce(&mut World) -> Answer>;
+
 /// An answer that is put into its envelope at the end of the tick, when the entities that its
 /// system spawned have their ids.
 pub(crate) type Answer = Box<dyn FnOnce(&Ids) -> Result<Envelope, Refusal>>;
@@ -40,20 +43,25 @@ pub(crate) type Answer = Box<dyn FnOnce(&Ids) -> Result<Envelope, Refusal>>;
 /// Writes the [`Reply`] to one request.
 pub(crate) type OnReply = Rc<dyn Fn(&mut World, Result<Option<Envelope>, SendError>, &Ids)>;
 
-/// Runs the system that answers a player's request.
-pub(crate) fn answer<M: Data, R: Data>(
-    world: &mut World,
+pub(crate) fn question<M: Data, R: Data>(
     player: Entity,
     envelope: &Envelope,
     ids: &Ids,
-) -> Answer {
-    let (handler, kind) = (world.resource::<Handler<M, R>>().0, envelope.kind.into());
-    let result = match open_untrusted(envelope, ids) {
-        Some(message) => (world.run_system_with(handler, FromClient { player, message }))
-            .unwrap_or_else(|error| Err(internal::<M>(&error))),
-        None => Err(Reason::InvalidPayload.into()),
-    };
-    Box::new(move |ids| seal(kind, result?, ids).map_err(|error| internal::<M>(&error)))
+) -> Question {
+    let (message, kind) = (open_untrusted(envelope, ids), envelope.kind.into());
+    Box::new(move |world| {
+        let handler = world.resource::<Handler<M, R>>().0;
+        // The answer to an earlier request may have removed the player.
+        let is_playing = (world.get_entity(player))
+            .is_ok_and(|it| it.contains::<Player>() && !it.contains::<Kick>());
+        let result = match message {
+            None => Err(Reason::InvalidPayload.into()),
+            Some(_) if !is_playing => Err(Reason::Unavailable.into()),
+            Some(message) => (world.run_system_with(handler, FromClient { player, message }))
+                .unwrap_or_else(|error| Err(internal::<M>(&error))),
+        };
+        Box::new(move |ids| seal(kind, result?, ids).map_err(|error| internal::<M>(&error)))
+    })
 }
 
 /// The game's own mistake, of which only the server's log has the details.

@@ -21,7 +21,7 @@ use std::sync::Arc;
 use bevy::ecs::entity_disabling::Disabled;
 use bevy::prelude::*;
 use derive_where::derive_where;
-use tickwire::client::{CommandError, Reason, SetupError};
+use tickwire::client::{Reason, SetupError};
 use tickwire::game::{Request, Step};
 use tickwire::predict::InputLatch;
 use tickwire::replica::PlayerId;
@@ -34,6 +34,7 @@ use self::params::Handle;
 pub use self::params::LagCompensation;
 use self::players::Roster;
 pub use self::players::{Away, Kick, LocalPlayer, Player, Rooms, Viewpoint, Viewpoints};
+use self::promise::Asker;
 use self::publish::Published;
 use self::rules::{Mailbox, Outgoing, Referee, open_join_data};
 #[cfg(not(target_family = "wasm"))]
@@ -45,10 +46,9 @@ pub use self::status::ServerStatus;
 use crate::client::announce_end;
 use crate::connection::{enter, seal_join_data};
 use crate::link::ServerLink;
-use crate::mapping::Ids;
 use crate::markers::mark;
 use crate::message::{JoinValue, refuse_stray_effects, take_letters};
-use crate::request::{Answer, OnReply};
+use crate::request::Answer;
 use crate::schema::Schema;
 use crate::{
     BevyGame, ClientState, Connection, Controlled, DisconnectReason, PlayerInput, Replicated,
@@ -80,6 +80,8 @@ struct Session<I: PlayerInput> {
     mailbox: Mailbox,
     roster: Roster,
     host: Option<Host<I>>,
+    /// This tick's answers to requests.
+    answers: Vec<(Asker, Answer)>,
     /// The tick that the game's systems are running.
     step: Option<Step<BevyGame<I>>>,
     /// The entities that have an input, sorted.
@@ -93,17 +95,6 @@ struct Host<I: PlayerInput> {
     latch: InputLatch<BevyGame<I>>,
     /// Why it has been kicked. It leaves when the next frame starts.
     kick: Option<String>,
-    /// The answers to its requests since the last tick.
-    answers: Vec<(OnReply, Answer)>,
-}
-
-impl<I: PlayerInput> Host<I> {
-    fn read_replies(&mut self, world: &mut World, ids: &Ids) {
-        for (on_reply, answer) in self.answers.drain(..) {
-            let outcome = answer(ids).map_err(|it| CommandError::Refused(it.reason().clone()));
-            on_reply(world, outcome.map(Some).map_err(Into::into), ids);
-        }
-    }
 }
 
 fn with_session<I: PlayerInput, R>(
@@ -131,6 +122,8 @@ pub(crate) fn start<I: PlayerInput>(world: &mut World, mut serve: Serve) {
         schema: Arc::clone(&schema),
         gatekeepers,
         mailbox: mailbox.clone(),
+        owed: default(),
+        kicks: default(),
     };
     let link = match serve.open::<I>(world, referee) {
         Ok(link) => Rc::new(link),
@@ -150,6 +143,7 @@ pub(crate) fn start<I: PlayerInput>(world: &mut World, mut serve: Serve) {
         mailbox,
         roster: Roster::default(),
         host: None,
+        answers: Vec::new(),
         step: None,
         moved: Vec::new(),
         marked: Vec::new(),
@@ -179,7 +173,6 @@ fn start_playing<I: PlayerInput>(world: &mut World, data: Vec<JoinValue>) {
             player,
             latch,
             kick,
-            answers: Vec::new(),
         });
         let who = (player, USER_ID.to_owned(), data);
         session.roster.add((world, &published.schema), who, true);
@@ -188,9 +181,10 @@ fn start_playing<I: PlayerInput>(world: &mut World, data: Vec<JoinValue>) {
 
 pub(crate) fn stop_playing<I: PlayerInput>(world: &mut World, reason: DisconnectReason) {
     undraw(world);
+    answer_requests::<I>(world);
     let was_playing = with_session::<I, _>(world, |world, session, published| {
-        let mut host = session.host.take()?;
-        host.read_replies(world, &published.ids);
+        let host = session.host.take()?;
+        session.reply(world, published);
         session.link.with_world(|net| {
             let controlled = net.player(host.player).map(|it| it.controlled().to_vec());
             (controlled.into_iter().flatten()).for_each(|id| _ = net.release_control(id));
@@ -262,14 +256,14 @@ pub(crate) fn send_as_host<I: PlayerInput>(world: &mut World) {
     }
     with_session::<I, _>(world, |world, session, published| {
         let Published { schema, ids, .. } = &*published;
-        let host = session.host.as_mut()?;
-        let player = session.roster.entity(host.player)?;
+        let player = session.roster.entity(session.host.as_ref()?.player)?;
         for letter in take_letters(world, schema, ids) {
             let (label, kind) = &schema.client_messages[letter.kind];
             match &letter.sealed {
                 Ok(envelope) => {
-                    let answer = (kind.deliver)(world, player, envelope, ids);
-                    host.answers.extend(letter.on_reply.zip(answer));
+                    let question = (kind.deliver)(world, player, envelope, ids);
+                    let asker = letter.on_reply.map(Asker::Host);
+                    (session.roster.questions).extend(question.map(|it| (asker, it)));
                 }
                 Err(error) => letter.conclude(world, &label.name, ids, Err(error.clone().into())),
             }
@@ -282,6 +276,22 @@ pub(crate) fn begin_tick<I: PlayerInput>(world: &mut World) {
     with_session::<I, _>(world, |world, session, published| {
         session.begin_tick(world, published)
     });
+    answer_requests::<I>(world);
+}
+
+/// Runs the game's answering systems. A host's requests wait for this too, since its components
+/// may have their drawn values when it sends them.
+fn answer_requests<I: PlayerInput>(world: &mut World) {
+    let session = &mut world.non_send_mut::<Server<I>>().into_inner().session;
+    let questions = (session.as_mut()).map(|it| mem::take(&mut it.roster.questions));
+    for (asker, question) in questions.into_iter().flatten() {
+        // Outside `with_session`, which takes away what `LagCompensation` reads.
+        let answer = question(world);
+        with_session::<I, _>(world, |world, session, published| {
+            session.answers.extend(asker.map(|it| (it, answer)));
+            refuse_stray_effects(world, &published.schema, &published.ids);
+        });
+    }
 }
 
 pub(crate) fn end_tick<I: PlayerInput>(world: &mut World) {
@@ -333,9 +343,7 @@ impl<I: PlayerInput> Session<I> {
         }
         published.follow_lives(world, &self.link);
         published.read(world);
-        for (promise, answer) in self.roster.answers.drain(..) {
-            promise.keep(answer(&published.ids));
-        }
+        self.reply(world, published);
         let host = self.host.as_ref().map(|host| host.player);
         let mut outgoing = post::collect(world, published, &mut step, host);
         outgoing.extend(self.link.with_world(|net| {
@@ -348,12 +356,17 @@ impl<I: PlayerInput> Session<I> {
                 _ => None,
             };
             host.kick = outgoing.iter().find_map(own);
-            host.read_replies(world, &published.ids);
         }
         self.mailbox.lock().outgoing = outgoing;
         self.link.answer(Request::Step(step));
         self.link.tick();
         published.forget_gone(world);
+    }
+
+    fn reply(&mut self, world: &mut World, Published { ids, .. }: &Published) {
+        for (asker, answer) in self.answers.drain(..) {
+            asker.reply(world, answer(ids), ids);
+        }
     }
 
     /// Marks the entities that the host's own player controls.

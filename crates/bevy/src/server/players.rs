@@ -6,12 +6,12 @@ use bevy::prelude::*;
 use tickwire::replica::{self, PlayerId, Room};
 
 use super::access::OnTeam;
-use super::promise::Promise;
+use super::promise::Asker;
 use super::rules::{Mailbox, Note, Outgoing};
 use crate::mapping::Ids;
 use crate::markers::mark;
 use crate::message::{JoinValue, report};
-use crate::request::Answer;
+use crate::request::Question;
 use crate::schema::Schema;
 use crate::{BevyGame, PlayerInput};
 
@@ -49,7 +49,7 @@ pub struct LocalPlayer;
 pub struct Away;
 
 /// Insert it on a [`Player`] to end its session, with this reason. What was sent to it before
-/// still arrives.
+/// still arrives, and so do the replies to the requests that the server has received.
 #[derive(Component, Clone, Debug)]
 pub struct Kick(pub String);
 
@@ -80,8 +80,8 @@ pub(super) struct Roster {
     slots: BTreeMap<PlayerId, Slot>,
     /// Those who have sent something in this frame.
     pub(super) senders: Vec<PlayerId>,
-    /// This tick's answers to clients' requests.
-    pub(super) answers: Vec<(Promise, Answer)>,
+    /// The requests that are yet to be answered. An unreliable one has no asker.
+    pub(super) questions: Vec<(Option<Asker>, Question)>,
 }
 
 struct Slot {
@@ -159,8 +159,9 @@ impl Roster {
                         .entity(player)
                         .filter(|it| world.get_entity(*it).is_ok())
                     {
-                        let answer = (kind.deliver)(world, entity, &envelope, ids);
-                        self.answers.extend(promise.zip(answer));
+                        let question = (kind.deliver)(world, entity, &envelope, ids);
+                        let asker = promise.map(Asker::Client);
+                        self.questions.extend(question.map(|it| (asker, it)));
                         self.senders.push(player);
                     }
                 }

@@ -4,11 +4,33 @@ use std::future::poll_fn;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::task::{Poll, Waker};
 
+use bevy::ecs::world::World;
+use tickwire::client::CommandError;
 use tickwire::replica::{Reason, Refusal, TaskError};
 
 use crate::game::Envelope;
+use crate::mapping::Ids;
+use crate::request::OnReply;
 
 type Outcome = Result<Envelope, Refusal>;
+
+/// Who waits for an answer.
+pub(super) enum Asker {
+    Client(Promise),
+    Host(OnReply),
+}
+
+impl Asker {
+    pub(super) fn reply(self, world: &mut World, outcome: Outcome, ids: &Ids) {
+        match self {
+            Self::Client(promise) => promise.keep(outcome),
+            Self::Host(on_reply) => {
+                let outcome = outcome.map_err(|it| CommandError::Refused(it.reason().clone()));
+                on_reply(world, outcome.map(Some).map_err(Into::into), ids);
+            }
+        }
+    }
+}
 
 #[derive(Default)]
 struct Shared {
@@ -42,7 +64,7 @@ impl Promise {
         self.0.strong_count() > 0
     }
 
-    pub(super) fn keep(mut self, outcome: Outcome) {
+    fn keep(mut self, outcome: Outcome) {
         self.send(outcome);
     }
 

@@ -122,6 +122,91 @@ fn a_server_that_stops_does_not_wait_for_requests_that_it_has_not_read() {
 }
 
 #[test]
+fn a_player_whom_an_answer_removes_gets_its_replies_and_is_served_no_more() {
+    fn judge(In(asked): In<FromClient<u8>>, mut commands: Commands) -> Result<(), Refusal> {
+        let mut player = commands.entity(asked.player);
+        match asked.message {
+            0 => _ = player.insert(Kick("cheat".to_owned())),
+            _ => player.despawn(),
+        }
+        Ok(())
+    }
+    for way in [0u8, 1] {
+        let mut stage = Stage::new(serve().playing(), |app| {
+            app.add_plugins((game, record::<Reply<u8, ()>>))
+                .add_request(judge);
+        });
+        for app in [stage.join(), stage.server] {
+            ask(&mut stage, app, [1]);
+            stage.world(app).write_message(ToServer::new(way));
+            ask(&mut stage, app, [2]);
+            stage.settle();
+            let expected = [(1, Ok(1)), (2, refused(Reason::Unavailable))];
+            assert_eq!(replies(&mut stage, app), expected);
+            assert_eq!(stage.take::<Reply<u8, ()>>(app)[0].result, Ok(()));
+            let reason = &stage.connection(app).reason;
+            assert!(matches!(reason, Some(DisconnectReason::Kicked(_))));
+        }
+    }
+}
+
+#[test]
+fn a_player_cannot_put_off_its_kick_by_asking_on() {
+    let lavish = serve().configure(|config| config.command_rate = config.message_rate);
+    let mut stage = Stage::new(lavish, game);
+    let client = stage.join();
+    let player = stage.player(client);
+    for nth in 0..100 {
+        ask(&mut stage, client, [0]);
+        stage.net.run_for(SECOND / 140);
+        if nth == 30 {
+            stage.edit(player).insert(Kick("rude".to_owned()));
+        }
+    }
+    assert_eq!(stage.state(client), ClientState::Disconnected);
+}
+
+#[test]
+fn an_answering_system_sees_simulated_values_and_can_compensate_for_lag() {
+    /// How far the player's avatar is from where the last tick left it.
+    fn measure(
+        In(asked): In<FromClient<()>>,
+        avatars: Query<(Entity, &Transform, &ControlledBy)>,
+        past: LagCompensation,
+    ) -> Result<f32, Refusal> {
+        let (avatar, now, _) = avatars.iter().find(|it| it.2.0 == asked.player).unwrap();
+        let seen = past.seen_by::<Transform>(asked.player, avatar);
+        Ok(seen.ok_or("unseen")?.translation.distance(now.translation))
+    }
+    let mut stage = Stage::new(serve().playing(), |app| {
+        // A game brings this order about with one system that is between the two.
+        let order = TickwireSystems::Draw.before(TickwireSystems::Send);
+        app.add_plugins(record::<Reply<(), f32>>)
+            .configure_sets(PostUpdate, order)
+            .add_request(measure);
+    });
+    for app in [stage.server, stage.join()] {
+        stage.pad(app).run = 1.0;
+        stage.settle();
+        stage.world(app).write_message(ToServer::new(()));
+        stage.settle();
+        let off = stage.take::<Reply<(), f32>>(app).remove(0).result.unwrap();
+        assert!(off < 0.006, "{off}");
+    }
+}
+
+#[test]
+fn a_host_that_leaves_before_the_next_tick_gets_its_answer() {
+    let mut stage = Stage::new(serve().playing(), game);
+    let host = stage.server;
+    let leave = |mut commands: Commands| commands.queue(Disconnect);
+    stage.net[host].add_systems(Update, leave.run_if(run_once));
+    ask(&mut stage, host, [1]);
+    stage.settle();
+    assert_eq!(replies(&mut stage, host), [(1, Ok(1))]);
+}
+
+#[test]
 fn an_unreliable_request_is_carried_out_and_gets_no_reply() {
     let mut stage = Stage::new(serve().playing(), game);
     for app in [stage.server, stage.join()] {
