@@ -16,6 +16,9 @@ use crate::{process, suite};
 const TESTS: &str = "test --locked --workspace --exclude xtask --exclude tickwire-derive \
     --exclude tickwire-web-tests";
 
+/// The one test outside `tickwire-web-tests` whose server takes browsers.
+const WEB_TEST: &str = "one_flag_lets_listed_pages_in";
+
 /// Windows tells a program that loads one of these of no logoff or shutdown through its console.
 const WINDOW_LIBRARIES: [&str; 2] = ["user32.dll", "gdi32.dll"];
 
@@ -39,7 +42,7 @@ pub(crate) fn run(options: &[&str]) -> Result<()> {
     report.step("console", || {
         test(&["--test", "process", "--", "--ignored", "console::"])
     });
-    report.step("test", || test(&["--tests"]));
+    report.step("test", || test(&["--tests", "--", "--skip", WEB_TEST]));
     report.finish()
 }
 
