@@ -29,6 +29,9 @@ fn when_the_server_is_killed_commands_in_flight_end_and_everyone_comes_back() {
     for client in &mut clients {
         client.command(&Command::Say("anyone?".into())).unwrap();
     }
+    // Wine frees a killed process's ports a moment after it has ended.
+    wait_for(|| std::net::TcpListener::bind(&gateway).ok());
+    wait_for(|| std::net::UdpSocket::bind(&game).ok());
     let _restarted = Served::at(&gateway, &game, "");
     for client in &mut clients {
         let error = await_event(client, |event| match event {
