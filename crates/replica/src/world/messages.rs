@@ -132,6 +132,10 @@ impl<G: Game> World<G> {
     /// Ends a player's session, telling it why. A full queue does not stop a kick, and a second one
     /// changes nothing.
     ///
+    /// A server first sends the player's [late replies](Self::reply_later), and waits up to
+    /// [`task_timeout`](crate::WorldConfig::task_timeout) for them. Meanwhile the player's input is
+    /// the default, and no command of its runs.
+    ///
     /// # Errors
     ///
     /// If the player has left.

@@ -188,9 +188,7 @@ impl<G: Game> ServerCore<G> {
                 hold_ends,
             );
         }
-        // A player who has done no wrong hears how its commands ended.
-        let is_friendly = matches!(cause, EndCause::Sent(_)) || hosted.realm.is_over();
-        match is_friendly && (hosted.sessions.get(&id)).is_some_and(|it| it.owes_results()) {
+        match (hosted.sessions.get(&id)).is_some_and(|it| it.owes_results()) {
             true => self.give_up_after_commands(id, cause),
             false => self.give_up(id, cause),
         }

@@ -27,7 +27,7 @@ impl<G: Game> HostedWorld<G> {
             return;
         };
         session.has_blob_call = false;
-        if let Some(event) = link.poll_blob() {
+        if let Some(event) = link.poll_blob().filter(|_| !session.is_kicked()) {
             self.realm.handle_blob(session.player, event);
         }
         self.notice_blobs(cx, id);

@@ -2,7 +2,7 @@
 
 use tickwire_game::Game;
 use tickwire_replica::internal::{Answer, Finished, TaskId};
-use tickwire_replica::{PlayerId, Refusal};
+use tickwire_replica::{PlayerId, Reason, Refusal};
 use tickwire_transport::LinkId;
 
 use super::{HostedWorld, Report};
@@ -24,6 +24,12 @@ impl<G: Game> HostedWorld<G> {
             cx.stats.commands_dropped += 1;
             return None;
         };
+        // A world that has ended refuses the command itself, with its own reason.
+        if session.is_kicked() && !self.realm.is_over() {
+            cx.stats.commands_refused += 1;
+            self.answer(cx, id, waiting.receipt, Err(Reason::Unavailable.into()));
+            return None;
+        }
         if session.ending.is_none() && !(at_tick && session.pay_for_command(&waiting, cx.now)) {
             return Some(waiting);
         }
@@ -43,7 +49,7 @@ impl<G: Game> HostedWorld<G> {
         command: G::Command,
         at_tick: bool,
     ) -> Option<G::Command> {
-        let session = self.sessions.get_mut(&id)?;
+        let session = self.sessions.get_mut(&id).filter(|it| !it.is_kicked())?;
         if session.ending.is_none() && !at_tick {
             return Some(command);
         }

@@ -23,7 +23,7 @@ use indexmap::IndexMap;
 use indexmap::map::RawEntryApiV1;
 use rustc_hash::FxBuildHasher;
 use tickwire_game::internal::{Speed, prefetch};
-use tickwire_game::{Game, Tick, TickTime};
+use tickwire_game::{Game, StampedInput, Tick, TickTime};
 use tickwire_predict::internal::{poll_dropped_presses, prefetch_input};
 use tickwire_replica::internal::{InputDecoder, Realm, TaskId};
 use tickwire_replica::{PlayerId, Reason, Refusal, Rules, World, WorldConfig, WorldKey};
@@ -228,6 +228,9 @@ impl<G: Game> HostedWorld<G> {
                 continue;
             };
             let mut input = session.inputs.take(tick);
+            if session.is_kicked() {
+                input = StampedInput::new(tick, G::Input::default());
+            }
             while let Some(run) = poll_dropped_presses(&mut session.inputs) {
                 dropped.push((id, run));
             }

@@ -89,6 +89,11 @@ impl<G: Game> Session<G> {
         }
     }
 
+    /// Whether it stays only to hear its replies, so that nothing of its client's may reach the rules.
+    pub(crate) fn is_kicked(&self) -> bool {
+        matches!(self.ending, Some(EndCause::Kicked(_)))
+    }
+
     pub(crate) fn send(&mut self, link: &mut Link, message: &impl Payload) -> Result<(), EndCause> {
         if self.has_gap {
             return Ok(());

@@ -4,6 +4,7 @@ mod churn;
 mod cost;
 mod ending;
 mod game;
+mod kicks;
 mod moving;
 mod placement;
 mod slow;
