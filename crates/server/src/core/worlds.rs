@@ -33,12 +33,14 @@ impl<G: Game> ServerCore<G> {
         Some(self.worlds[id].realm.world_mut())
     }
 
-    /// The world in which a user is connected or has a held slot.
+    /// The one of them in which a user is connected or has a held slot.
     pub fn world_of(&self, user_id: &str) -> Option<&WorldKey> {
-        match self.roster.holder(user_id)? {
-            (_, Stage::Saving(_)) => None,
-            (_, stage) => stage.slot().map(|slot| &self.worlds[slot.world].key),
-        }
+        let hosted = match self.roster.holder(user_id)? {
+            (_, Stage::Saving(_)) => return None,
+            (_, stage) => &self.worlds[stage.slot()?.world],
+        };
+        // A session that waits for replies outlasts its world, whose key may name a new one by now.
+        hosted.life.is_open().then_some(&hosted.key)
     }
 
     /// The world that a newcomer is to wait for, which is started if it is not running.

@@ -31,6 +31,20 @@ fn the_rules_end_a_world_after_saving_its_players_and_its_key_starts_a_new_one()
 }
 
 #[test]
+fn a_player_who_awaits_a_reply_from_an_ended_world_is_not_in_the_next_one_of_that_key() {
+    let (mut site, server) = Site::with_server();
+    let ann = site.enter("ann", arena("a"));
+    site.sim.client_mut(ann).command(&Order::Ponder(4)).unwrap();
+    site.sim.run_for(SECOND / 2);
+    site.world(server, arena("a")).end("over");
+    site.enter("eve", arena("a"));
+    let core = site.sim.server(server);
+    assert_eq!(core.stats().players, 2);
+    let worlds = ["ann", "eve"].map(|user| core.world_of(user));
+    assert_eq!(worlds, [None, Some(&arena("a"))]);
+}
+
+#[test]
 fn an_empty_world_stands_still_and_ends_unless_somebody_comes_back() {
     let (mut site, server) = Site::with_server();
     let ann = site.enter("ann", arena("a"));
