@@ -76,7 +76,7 @@ impl<G: Game> Player<G> {
         self.fence
     }
 
-    /// `false` while the player's slot is held for a reconnection, or waits to be given up.
+    /// `false` while the player's slot is held for a reconnection, and once it is leaving.
     pub fn is_connected(&self) -> bool {
         self.connected
     }

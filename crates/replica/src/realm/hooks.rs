@@ -92,10 +92,10 @@ impl<G: Game> Realm<G> {
         let Some(state) = self.world.players.get_mut(&player) else {
             return true;
         };
+        (state.connected, state.kicked) = (false, true);
         if !tasks.has_commands(player) {
             return self.finish_leave(player);
         }
-        (state.connected, state.kicked) = (false, true);
         state.forget_input();
         let timer = (tasks.pending).wait(Purpose::LeaveDeadline(player), tasks.timeout);
         tasks.leaving.insert(player, Leaving::Commands(timer));

@@ -140,3 +140,36 @@ fn a_player_who_is_kicked_before_its_first_snapshot_gets_its_events() {
         assert_eq!(last_words(&mut sim, ann), (vec![7], vec![8], kicked()));
     }
 }
+
+#[test]
+fn a_player_is_not_connected_when_the_rules_hear_that_it_leaves() {
+    /// Leaves an entity behind that says whether the player was.
+    struct Porter;
+
+    impl Rules<Mine> for Porter {
+        fn join(&mut self, world: &mut World<Mine>, id: PlayerId, (): &()) -> Result<(), Refusal> {
+            world.spawn_for(id, 7);
+            Ok(())
+        }
+
+        fn leave(&mut self, world: &mut World<Mine>, id: PlayerId) {
+            world.spawn(u32::from(world.player(id).unwrap().is_connected()));
+        }
+    }
+
+    for says_goodbye in [true, false] {
+        let mut sim = Simulation::new(1);
+        let server = sim.add_server(ServerBuilder::new(Mine, Porter)).unwrap();
+        let ann = ClientBuilder::direct_as(Mine, server.address(), "ann");
+        let ann = sim.add_client(ann, link(0.0)).unwrap();
+        await_world(&mut sim, ann, SECOND);
+        let (world, player) = slot(&mut sim, server, "ann");
+        match says_goodbye {
+            true => sim.client_mut(ann).disconnect(),
+            false => world.kick(player, "out").unwrap(),
+        }
+        sim.run_for(SECOND);
+        let left = sim.server(server).world().entities();
+        assert_eq!(Vec::from_iter(left.map(|(_, it)| *it)), [0]);
+    }
+}
