@@ -108,8 +108,9 @@ struct Episode {
     futile_cuts: u8,
     /// For a sender that is not saturated: how often the queue has grown since it first stood.
     growths: u8,
-    /// When the delay last grew or drained, and its least since.
-    level: (Seconds, Seconds),
+    /// When the delay last grew or drained, and its least since. After a cut it starts with the first
+    /// packet to follow, which may come seconds later, at the head of a queue that is draining fast.
+    level: Option<(Seconds, Seconds)>,
 }
 
 impl Controller {
@@ -167,22 +168,19 @@ impl Controller {
         let queue = sample.round_trip - self.delay.base().unwrap_or_default();
         // The slower of two senders allows the longer queue, so the faster one yields first.
         let own = f64::from(sample.packet.len) / self.rate;
-        if let Some(Episode {
-            level: (since, least),
-            ..
-        }) = &mut self.episode
-        {
+        if let Some(episode) = &mut self.episode {
+            let (since, least) = episode.level.get_or_insert((now, sample.round_trip));
             *least = least.min(sample.round_trip);
             if now > *since + LEVEL + sample.round_trip {
                 let least = *least;
                 return self.accept_delay(least);
             }
         }
-        if queue > QUEUE + 2.0 * self.delay.jitter + 1.5 * own {
+        if queue > QUEUE + 2.0 * self.delay.spread() + 1.5 * own {
             return self.handle_queue(now, sample, demand);
         }
         self.standing = None;
-        if queue <= QUEUE / 2.0 + 1.75 * self.delay.jitter + own {
+        if queue <= QUEUE / 2.0 + 1.75 * self.delay.spread() + own {
             self.episode = None;
             if !self.loss.is_suspicious() && self.doubted_cut.is_none() {
                 self.grow(now, elapsed, sample.round_trip, demand);
@@ -219,7 +217,7 @@ impl Controller {
     }
 
     fn handle_queue(&mut self, now: Seconds, sample: Sample, demand: Demand) {
-        let (round_trip, jitter) = (sample.round_trip, self.delay.jitter);
+        let (round_trip, jitter) = (sample.round_trip, self.delay.spread());
         let run = self.standing.get_or_insert(Standing {
             first: sample,
             samples: 0,
@@ -252,7 +250,7 @@ impl Controller {
             cut_for: None,
             futile_cuts: 0,
             growths: 0,
-            level: (now, round_trip),
+            level: Some((now, round_trip)),
         });
         let reference = episode.reference.unwrap_or(run.first.round_trip);
         let has_grown = round_trip > reference + QUEUE + 3.0 * jitter;
@@ -261,7 +259,7 @@ impl Controller {
         if has_cut {
             // A cut drains 15% of the time that passes.
             if run.least < reference - 0.04 * span {
-                (episode.reference, episode.level) = (Some(run.least), (now, run.least));
+                (episode.reference, episode.level) = (Some(run.least), Some((now, run.least)));
                 return;
             }
             episode.futile_cuts += u8::from(!has_grown && !has_helped);
@@ -270,7 +268,7 @@ impl Controller {
             }
         } else if !is_saturated {
             if run.least > reference + 2.0 * (QUEUE + jitter) {
-                (episode.reference, episode.level) = (Some(run.least), (now, run.least));
+                (episode.reference, episode.level) = (Some(run.least), Some((now, run.least)));
                 episode.growths = episode.growths.saturating_add(1);
             }
             // A spike or a new route is one step in each direction, and then level.
@@ -279,8 +277,7 @@ impl Controller {
                 return;
             }
         }
-        (episode.cut_for, episode.reference) = (Some(round_trip), None);
-        episode.level = (now, round_trip);
+        (episode.cut_for, episode.reference, episode.level) = (Some(round_trip), None, None);
         let delivered = (sample.delivered - run.first.delivered) as f64 / span;
         match has_cut {
             // If the route is longer, the window is too small and little is delivered.

@@ -1,6 +1,9 @@
 //! Telling a queue from the path's own delay and from its jitter.
 //!
 //! As in LEDBAT (RFC 6817), the least recent round trip stands for an empty path.
+//!
+//! A page reads only between its frames and is not told when a datagram came, so its round trips are
+//! longer by up to a frame. It also sends only then, so both ends see that time as a silence.
 
 use super::Seconds;
 
@@ -14,6 +17,9 @@ const JITTER_STEP: Seconds = 0.004;
 const FIRST_SAMPLES: f64 = 8.0;
 /// The most of one swing that is taken for a sudden rise of the jitter.
 const LARGEST_SWING: Seconds = 0.06;
+/// The most of one silence that is taken for a frame, and about how long that is remembered.
+const LONGEST_PAUSE: Seconds = 0.5;
+const PAUSE_MEMORY: Seconds = 1.0;
 
 #[derive(Debug)]
 pub(super) struct Delay {
@@ -25,6 +31,8 @@ pub(super) struct Delay {
     pub(super) jitter: Seconds,
     last_change: Seconds,
     samples: f64,
+    /// How long a datagram may have lain unread at either end.
+    pub(super) pause: Seconds,
 }
 
 impl Delay {
@@ -36,6 +44,7 @@ impl Delay {
             jitter: 0.0,
             last_change: 0.0,
             samples: 0.0,
+            pause: 0.0,
         }
     }
 
@@ -59,6 +68,16 @@ impl Delay {
                 (change.abs().min(usual) - self.jitter) / self.samples
             };
         }
+    }
+
+    pub(super) fn record_silence(&mut self, silence: Seconds) {
+        let remembered = self.pause * PAUSE_MEMORY / (PAUSE_MEMORY + silence);
+        self.pause = remembered.max(silence.min(LONGEST_PAUSE));
+    }
+
+    /// How much round trips differ with no queue: by the path's jitter, or by waiting to be read.
+    pub(super) fn spread(&self) -> Seconds {
+        self.jitter.max(self.pause / 2.0)
     }
 
     /// The round trip of the empty path, once there has been one.

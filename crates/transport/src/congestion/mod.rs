@@ -134,6 +134,11 @@ impl Congestion {
         self.size = DatagramSize::new(size);
     }
 
+    /// Takes the time between two datagrams, if an end may read only between a game's frames.
+    pub(crate) fn note_silence(&mut self, silence: Duration) {
+        self.controller.delay.record_silence(silence.as_secs_f64());
+    }
+
     pub(crate) fn moment(&self, now: Instant) -> Moment {
         Moment(now.saturating_duration_since(self.epoch).as_secs_f64())
     }
@@ -191,8 +196,13 @@ impl Congestion {
         self.controller.delay.base().unwrap_or(FIRST_ROUND_TRIP)
     }
 
+    /// How long an acknowledgement may wait.
+    fn slack(&self) -> Seconds {
+        WINDOW_SLACK.max(1.25 * self.controller.delay.pause)
+    }
+
     fn window(&self) -> usize {
-        let time = self.round_trip() + 3.0 * self.controller.delay.jitter + WINDOW_SLACK;
+        let time = self.round_trip() + 3.0 * self.controller.delay.jitter + self.slack();
         (self.rate() * time) as usize + MAX_DATAGRAM
     }
 
@@ -220,7 +230,7 @@ impl Congestion {
         let messages = waiting.unreliable + waiting.stream.bytes;
         if messages + waiting.bulk.bytes > 0 {
             // A stream that has been quiet starts as TCP does, since the rate may be untested.
-            let tested = 2.0 * self.meter.rate(now) * (self.round_trip() + WINDOW_SLACK);
+            let tested = 2.0 * self.meter.rate(now) * (self.round_trip() + self.slack());
             let window = self.window().min(FIRST_WINDOW + tested as usize);
             let spare = window as isize - self.log.in_flight as isize;
             let has_room = |it: Backlog, extra: usize| {
@@ -269,7 +279,7 @@ impl Congestion {
     }
 
     fn patience(&self) -> Seconds {
-        self.round_trip() + 4.0 * self.controller.delay.jitter + OVERDUE
+        self.round_trip() + 4.0 * self.controller.delay.spread() + OVERDUE
     }
 
     /// Whether to send a small packet that the peer answers at once, since the others have had no answer.
@@ -303,7 +313,8 @@ impl Congestion {
     ) {
         self.pacer.note_datagram(now);
         if purpose != Purpose::Control {
-            self.pacer.note_data(now, self.controller.rate, len, load);
+            let (rate, pause) = (self.controller.rate, self.controller.delay.pause);
+            self.pacer.note_data(now, rate, pause, len, load);
             self.meter.add(now, len);
             let (_, bytes) = self.unheard.get_or_insert((now, 0));
             *bytes = if has_asked { 0 } else { *bytes + len };

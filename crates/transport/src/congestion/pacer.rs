@@ -14,7 +14,7 @@ const STATE_SHARE: f64 = 0.75;
 const MESSAGE_WEIGHT: isize = 3;
 /// Timers are no finer than this, so what is due within it leaves now.
 const GRAIN: Seconds = 0.001;
-/// How much time a sender whose timer was served late may make up.
+/// How much time a sender whose timer was served late may make up, unless it pauses for longer.
 const CATCH_UP: Seconds = 0.02;
 /// What may leave at once on a path with no known bottleneck: TCP's ten packets, or this much time.
 const BURST: (f64, Seconds) = (10.0 * MAX_DATAGRAM as f64, 0.05);
@@ -117,9 +117,16 @@ impl Pacer {
     }
 
     /// Charges a packet of `len` bytes. Its headers count for state, if it has any.
-    pub(super) fn note_data(&mut self, now: Seconds, rate: f64, len: usize, load: Load) {
+    pub(super) fn note_data(
+        &mut self,
+        now: Seconds,
+        rate: f64,
+        pause: Seconds,
+        len: usize,
+        load: Load,
+    ) {
         let (credit, share) = match self.is_contended {
-            true => (CATCH_UP, STATE_SHARE),
+            true => (CATCH_UP.max(pause), STATE_SHARE),
             false => (0.0, 1.0),
         };
         self.all = self.all.max(now - credit) + len as f64 / rate;

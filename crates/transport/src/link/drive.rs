@@ -9,7 +9,7 @@ use crate::congestion::SentLog;
 use crate::lane::{Ack, Flow, Messages, PathEvidence};
 use crate::stream::MTU;
 use crate::stream::segment::RoutingHeader;
-use crate::{CloseCause, ConnectionId, DropCause, Drops};
+use crate::{CloseCause, ConnectionId, DropCause, Drops, Transport};
 
 const SLOWEST_SWITCH_REPEAT: Duration = Duration::from_millis(250);
 
@@ -41,9 +41,12 @@ impl Link {
             .ok()?;
         self.allowance.earn(wire_len);
         let before = self.liveness.last_heard.replace(now);
-        if self.stream.timeouts() > 0
-            && before.is_some_and(|at| now > at + self.congestion.rtt.timeout())
-        {
+        let silence = before.map_or(Duration::ZERO, |at| now.saturating_duration_since(at));
+        // A UDP socket has a thread to read it. Other transports share the game's, or are polled by it.
+        if self.stats.transport != Transport::Udp {
+            self.congestion.note_silence(silence);
+        }
+        if self.stream.timeouts() > 0 && silence > self.congestion.rtt.timeout() {
             self.stream.resume(now);
             self.has_work = true;
         }

@@ -184,12 +184,15 @@ fn a_page_with_slow_frames_builds_no_queue() {
     let server = server.bind("127.0.0.1:0").unwrap();
     let mut page = joined(server.local_addr(), "WebTransport");
     page.order("frames 100");
+    // By now its round trips are mostly a frame long, with a short one now and then.
+    wait_ticks(&server, 3);
     page.order("upload");
-    wait_ticks(&server, 5);
+    let started = Instant::now();
+    page.hear("uploaded");
+    println!("it uploaded 300 KB in {:.1?}", started.elapsed());
     let round_trip = count(&page.status(), "rtt_ms");
     println!("with frames of 100 ms, the round trip was {round_trip} ms");
     assert!(round_trip < 1000);
-    page.hear("uploaded");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Links that play a bare game through one shared path, on virtual time.
 
 use std::net::SocketAddr;
+use std::ops::Range;
 use std::time::Duration;
 
 use tickwire_seal::Entropy;
@@ -25,6 +26,11 @@ pub(super) struct Bed {
     pub(super) down: Conditioner<SocketAddr>,
     pub(super) up: Conditioner<SocketAddr>,
     pub(super) carrier: Carrier,
+    /// As in a page, the players' thread does nothing else during a frame that takes this long.
+    pub(super) frame_work: Duration,
+    /// When that frame starts and ends.
+    busy: Range<Instant>,
+    entropy: Entropy,
     frames: u32,
     repeats: u32,
 }
@@ -75,6 +81,9 @@ impl Bed {
             down: Conditioner::new(path, 2 * seed).unwrap(),
             up: Conditioner::new(path, 2 * seed + 1).unwrap(),
             carrier: Carrier::UDP,
+            frame_work: Duration::ZERO,
+            busy: now..now,
+            entropy: Entropy::from_seed(seed),
             frames: 0,
             repeats: 0,
         }
@@ -152,15 +161,13 @@ impl Bed {
 
     fn step(&mut self, end: Instant) {
         let next_frame = self.start + FRAME * self.frames;
-        let others = [
-            self.listener.poll_timeout(),
-            self.down.poll_timeout(),
-            self.up.poll_timeout(),
-        ];
         let timers = self.players.iter().map(|it| it.dialer.poll_timeout());
-        let next = timers
-            .chain(others)
+        let players = (timers.chain([self.down.poll_timeout()]).flatten())
+            .map(|at| self.when_free(at.max(self.now)));
+        let next = [self.listener.poll_timeout(), self.up.poll_timeout()]
+            .into_iter()
             .flatten()
+            .chain(players)
             .fold(next_frame.min(end), Instant::min);
         self.repeats = if next > self.now { 0 } else { self.repeats + 1 };
         self.now = self.now.max(next);
@@ -170,19 +177,25 @@ impl Bed {
             "it never ends"
         );
         let (now, mut buffer) = (self.now, Vec::new());
+        while now >= self.busy.end && !self.frame_work.is_zero() {
+            // The next frame waits for the screen.
+            let start = self.busy.end + ms(1 + self.entropy.next_u64() % 12);
+            self.busy = start..start + self.frame_work;
+        }
+        let is_free = !self.busy.contains(&now);
 
         while let Some(from) = self.up.poll(now, &mut buffer) {
             let from = Address::connection(self.carrier, 0, Some(from));
             self.listener.handle_arrival(now, from.into(), &mut buffer);
         }
-        while let Some(to) = self.down.poll(now, &mut buffer) {
+        while is_free && let Some(to) = self.down.poll(now, &mut buffer) {
             (self.players[usize::from(to.port())].dialer).handle_datagram(now, &mut buffer);
         }
         self.listener.handle_timeout(now);
         while let Some(event) = self.listener.poll_event() {
             self.serve(event);
         }
-        for player in &mut self.players {
+        for player in self.players.iter_mut().filter(|_| is_free) {
             player.dialer.handle_timeout(now);
             player.read(now - self.start);
         }
@@ -195,9 +208,16 @@ impl Bed {
             self.down.push(now, to, &buffer);
         }
         for (index, player) in self.players.iter_mut().enumerate() {
-            while player.dialer.poll_transmit(now, &mut buffer) {
+            while is_free && player.dialer.poll_transmit(now, &mut buffer) {
                 (self.up).push(now, ([127, 0, 0, 1], index as u16).into(), &buffer);
             }
+        }
+    }
+
+    fn when_free(&self, at: Instant) -> Instant {
+        match at < self.busy.start {
+            true => at,
+            false => at.max(self.busy.end),
         }
     }
 

@@ -62,6 +62,59 @@ fn a_long_queue_drains_whenever_the_capacity_falls() {
 }
 
 #[test]
+fn a_deep_queue_that_drains_is_not_taken_for_a_longer_route() {
+    for seed in 1..=8 {
+        let mut narrow = path(60, 10_000, 5000);
+        narrow.jitter = ms(25);
+        let mut bed = downloading(narrow, seed);
+        // The first window overshoots by seconds.
+        bed.run(ms(8000));
+        let slowest = bed.run(ms(12_000)).slowest();
+        assert!(slowest < ms(500), "seed {seed}: {slowest:?}");
+    }
+}
+
+#[test]
+fn a_page_with_slow_frames_fills_the_path_both_ways_and_builds_no_queue() {
+    let carriers = [
+        Carrier::datagrams(Transport::WebTransport, 1200),
+        Carrier::stream(Transport::WebSocket),
+    ];
+    for (carrier, is_upload) in carriers
+        .into_iter()
+        .flat_map(|it| [(it, true), (it, false)])
+    {
+        for (round_trip, bandwidth, frame) in
+            [(4, 250_000, 100), (60, 250_000, 60), (100, 30_000, 100)]
+        {
+            let mut bed = Bed::new(path(round_trip, bandwidth, 2000), 1);
+            bed.carrier = carrier;
+            bed.join(true);
+            bed.frame_work = ms(frame);
+            bed.run(ms(1000));
+            let sender = if is_upload {
+                bed.client(0)
+            } else {
+                bed.server(0)
+            };
+            sender.send_blob(0, "", vec![7; 4 << 20].into()).unwrap();
+            bed.run(ms(4000));
+            let seen = bed.run(ms(6000));
+            let (share, slowest) = (
+                seen.reliable as f64 / 6.0 / bandwidth as f64,
+                seen.slowest(),
+            );
+            let case =
+                format!("{share:.2} of {bandwidth}, {slowest:?}, up: {is_upload}, {carrier:?}");
+            assert!(
+                share > 0.6 && slowest < ms(round_trip + 5 * frame),
+                "{case}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_longer_route_is_not_taken_for_a_queue() {
     let mut bed = downloading(path(100, 250_000, 2000), 1);
     bed.run(ms(3000));
