@@ -58,7 +58,7 @@ pub(crate) fn report_of(mut bots: Process) -> serde_json::Value {
     serde_json::from_reader(bots.0.stdout.take().unwrap()).unwrap()
 }
 
-fn total(servers: &[Served], name: &str) -> u64 {
+pub(crate) fn total(servers: &[Served], name: &str) -> u64 {
     servers.iter().map(|server| server.count(name)).sum()
 }
 

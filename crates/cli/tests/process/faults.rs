@@ -50,6 +50,7 @@ fn out_of_descriptors_play_goes_on_and_idle_connections_give_way_to_a_login() {
         .collect();
     outcome(&mut builder(&served, 1).connect().unwrap()).unwrap();
     drop(idle);
+    wait_until(|| served.count("players") == 2);
     assert!(served.count("gateway_accept_errors") > 0);
     assert!(served.count("gateway_displaced") > 0);
     assert_eq!(

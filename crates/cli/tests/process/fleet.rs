@@ -44,13 +44,7 @@ fn a_second_login_through_redis_evicts_the_first_at_another_gateway() {
     });
     assert_eq!(cause, DisconnectCause::Kicked(Reason::DuplicateLogin));
     wait_until(|| gateways[0].count("gateway_sessions") == 0);
-    assert_eq!(
-        servers
-            .iter()
-            .map(|server| server.count("players"))
-            .sum::<u64>(),
-        1
-    );
+    wait_until(|| total(&servers, "joins") == 2 && total(&servers, "players") == 1);
     assert_eq!(gateways[1].count("gateway_sessions"), 1);
 }
 

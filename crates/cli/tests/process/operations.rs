@@ -20,6 +20,7 @@ fn the_settings_file_gives_way_to_a_variable_and_its_faults_are_bad_usage() {
     let served = Served::start(command.env("JWT_SECRET", "dev-secret-change-me"));
     let client = builder(&served, 0).destination("a\"b").connect();
     outcome(&mut client.unwrap()).unwrap();
+    wait_until(|| served.count("joins") > 0);
     let metrics = served.get("/metrics").1;
     assert!(metrics.contains("\ntickwire_joins_total 1\n"), "{metrics}");
     assert!(
@@ -96,13 +97,17 @@ mod unix {
 
     #[test]
     fn a_drain_fails_readiness_and_ends_when_the_last_player_leaves() {
-        let mut served = Served::on_free_ports("--drain-seconds 600");
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let mut command = serve("127.0.0.1:0", "127.0.0.1:0", "--drain-seconds 600");
+        let mut served = Served::logging_to(&mut command, log.reopen().unwrap());
         let mut client = builder(&served, 0).connect().unwrap();
         outcome(&mut client).unwrap();
         assert_eq!(served.get("/readyz"), (200, "ok".into()));
 
         served.process.terminate();
-        wait_until(|| served.get("/readyz").0 == 503);
+        // Readiness fails a moment before the gateway stops sending players here.
+        wait_until(|| std::fs::read_to_string(&log).unwrap().contains("Draining"));
+        assert_eq!(served.get("/readyz").0, 503);
         let refusal = outcome(&mut builder(&served, 1).connect().unwrap()).unwrap_err();
         assert!(
             refusal.to_string().contains("no server available"),

@@ -132,7 +132,7 @@ impl Served {
         samples.map(|(series, _)| series.to_owned()).collect()
     }
 
-    /// A figure of `/status`.
+    /// A figure of `/status`. A game server's may lag what a client has heard, so wait for it.
     pub(crate) fn count(&self, name: &str) -> u64 {
         let status: serde_json::Value = serde_json::from_str(&self.get("/status").1).unwrap();
         status[name].as_u64().unwrap()

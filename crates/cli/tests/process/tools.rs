@@ -79,7 +79,7 @@ fn each_wrong_setting_fails_at_its_own_step() {
     );
     assert_fails(probe(&served.gateway, "--map typo"), "enter_world", "--map");
     assert_fails(
-        probe(&served.gateway, "--transport-key wrong --timeout 2"),
+        probe(&served.gateway, "--transport-key wrong"),
         "reach",
         "TRANSPORT_KEY",
     );
@@ -101,7 +101,7 @@ fn a_server_that_does_not_seal_is_recognised() {
 fn a_port_that_never_answers_fails_at_auth() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     assert_fails(
-        probe(&silent.local_addr().unwrap().to_string(), "--timeout 1"),
+        probe(&silent.local_addr().unwrap().to_string(), "--timeout 4"),
         "auth",
         "TLS",
     );
