@@ -164,7 +164,8 @@ async fn a_connection_over_the_cap_is_closed_without_a_reply() {
     let mut config = GatewayConfig::default();
     config.max_connections = 1;
     let gateway = bind((Ipv4Addr::LOCALHOST, 0), config).unwrap();
-    let _first = connect(gateway.local_addr(), b"").await;
+    // One that had not logged in would give way after 2 s.
+    let _first = log_in(framed(gateway.local_addr(), b"").await, "ada").await;
     let mut second = connect(gateway.local_addr(), b"").await;
     assert_eq!(
         timeout(PATIENCE, second.read(&mut [0]))

@@ -130,6 +130,9 @@ fn a_full_redis_refuses_logins_until_players_have_left() {
         gateway.close_session(&GatewaySession::new("g1", user, "s"));
         game.set_presence("a", user, Presence::Gone);
     }
+    // A batch on its way in takes memory too, and could fill Redis once more.
+    fleet.backend.settled("g1");
+    fleet.backend.settled("a");
     wait_until(|| gateway.is_available());
     fleet.open("g1", "late", "t");
     assert_eq!(fleet.assign("late").as_deref(), Ok("a"));

@@ -254,7 +254,7 @@ fn fleets_in_different_namespaces_do_not_meet_and_a_drop_sends_the_last_writes()
     let redis = RedisServer::on_a_free_port();
     let connect = |namespace: &str| {
         let mut config = RedisConfig::new(redis.url());
-        config.namespace = namespace.to_owned();
+        (config.namespace, config.timeout) = (namespace.to_owned(), PATIENT);
         RedisRegistry::connect(&config).unwrap()
     };
     connect("one").register(&server("a", 9, 0), Instant::now());

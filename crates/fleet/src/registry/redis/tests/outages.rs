@@ -149,7 +149,8 @@ fn a_duplicate_login_made_before_the_refill_still_evicts_the_older() {
 fn a_redis_that_hangs_blocks_no_call_and_counts_as_an_outage() {
     let fleet = in_redis();
     let mut config = RedisConfig::new(fleet.backend.redis.url());
-    config.timeout = SECOND;
+    // The first connection has to be made within it too.
+    config.timeout = SECOND * 4;
     let registry = RedisRegistry::connect(&config).unwrap();
     fleet.backend.crash("g1");
     fleet.backend.query::<()>(&["CLIENT", "PAUSE", "600000"]);
