@@ -2,6 +2,7 @@ use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 use super::{ComponentKey, ComponentTable, Components};
 use crate::{Baseline, BitReader, BitWriter, DecodeError, Delta, Quantized, View};
@@ -63,6 +64,12 @@ fn send<T: Delta>(values: &[T], view: View, table: Option<&ComponentTable>) -> V
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
     #[test]
     fn any_series_of_insertions_changes_and_removals_arrives(
         edits in prop::collection::vec(prop::collection::vec((0..44_usize, -2..120_i32), 0..30), 1..20),
