@@ -171,12 +171,12 @@ fn dial(program: &Path, key: &str) -> Result<()> {
 }
 
 fn idle(program: &Path) -> Result<()> {
-    let mut config = DialerConfig::default();
-    config.link.silence_timeout = Duration::from_secs(2);
+    let config = DialerConfig::default();
+    let too_long = config.link.silence_timeout + Duration::from_secs(1);
     let mut call = Call::start(program, "", config)?;
     call.echo(&[b"before".to_vec()])?;
     let quiet = Instant::now();
-    while quiet.elapsed() < Duration::from_secs(3) {
+    while quiet.elapsed() < too_long {
         call.step()?;
     }
     call.echo(&[b"after".to_vec()])
