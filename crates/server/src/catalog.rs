@@ -33,13 +33,17 @@ impl<G: Game> Catalog<G> {
         }
     }
 
-    /// The world that a token leads to. A server of one world has no choice to make, and a token
-    /// that names nothing leads to the first world that is open to everyone.
-    pub(crate) fn resolve(&self, token: &JoinToken) -> Result<WorldKey, Reason> {
+    /// The world that a token leads to. One that names nothing leads to the first world that is open
+    /// to everyone.
+    ///
+    /// A server of one world trusts a signed token's issuer to have chosen it. If it `is_open`, nobody
+    /// has checked the map.
+    pub(crate) fn resolve(&self, token: &JoinToken, is_open: bool) -> Result<WorldKey, Reason> {
         let map_id = token.map_id.as_deref().unwrap_or(Claims::DEFAULT_MAP);
         let asked = WorldKey::party(map_id, token.party_id.as_deref().unwrap_or_default());
         let found = if self.factories.is_empty() {
-            self.standing.clone()
+            let is_unchecked = is_open && token.map_id.is_some();
+            (self.standing.clone()).filter(|own| !is_unchecked || own.map_id() == map_id)
         } else if self.standing.as_ref() == Some(&asked) || self.factory(&asked).is_some() {
             Some(asked)
         } else if token.map_id.is_none() && token.party_id.is_none() {

@@ -93,7 +93,7 @@ impl Gate {
             return Err(Reason::EncodingCannotSeal.into());
         }
         let connection_id = cx.listener.connection_id(id).ok_or(Reason::InternalError)?;
-        let world = catalog.resolve(&token)?;
+        let world = catalog.resolve(&token, self.tokens.open)?;
         let ours = LaneOffer {
             data_hash: catalog.game(&world).1,
             ..self.offer.clone()

@@ -29,7 +29,7 @@ const REUSED: JoinError = JoinError::Guarded(Guard::TokenReused, Reason::TokenAl
 pub(crate) struct Tokens {
     secrets: Secrets,
     /// An open server reads claims without checking them, so it has nothing to spend.
-    open: bool,
+    pub(crate) open: bool,
     server_id: String,
     /// A revoked token has not been seen, so it is taken to last as long as any that has.
     longest_life: u64,

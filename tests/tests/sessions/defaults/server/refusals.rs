@@ -203,7 +203,7 @@ fn classic_mode_is_refused_where_it_would_give_the_rules_join_data_out_of_bounds
 
 #[test]
 fn a_name_that_no_server_would_take_is_refused_at_once() {
-    let (mut sim, server) = start(server());
+    let (mut sim, server) = start(server().configure(|it| it.map_id = "m".repeat(1024)));
     let longest = client(server, &"u".repeat(512)).destination(&*"m".repeat(1024));
     let ann = join(&mut sim, longest);
     assert!((sim.add_client(client(server, &"u".repeat(513)), link(0.0))).is_err());
@@ -212,4 +212,21 @@ fn a_name_that_no_server_would_take_is_refused_at_once() {
     sim.client_mut(ann).connect(destination);
     let error = outcome(&mut sim, ann).unwrap_err();
     assert!(matches!(error, ConnectError::DestinationTooLong), "{error}");
+}
+
+#[test]
+fn an_open_server_of_one_world_refuses_another_map_and_admits_a_client_that_names_none() {
+    let (mut sim, server) = start(server().configure(|it| it.map_id = "lobby".into()));
+    let lost = client(server, "eve").destination("nowhere");
+    assert_eq!(refusal(&mut sim, lost), Reason::MapNotAvailable);
+    join(&mut sim, client(server, "bob").destination("lobby"));
+    let ann = join(&mut sim, client(server, "ann"));
+
+    let player = sim.server(server).player_of("ann").unwrap();
+    let world = sim.server_mut(server).world_mut();
+    world.transfer(player, "nowhere").unwrap();
+    match outcome(&mut sim, ann) {
+        Err(ConnectError::Refused { error, .. }) => assert_eq!(error, Reason::MapNotAvailable),
+        other => panic!("{other:?}"),
+    }
 }
