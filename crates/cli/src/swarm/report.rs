@@ -58,6 +58,7 @@ impl Report {
             }
         }
         let joined = bots.iter().filter(|bot| bot.mode.is_some()).count();
+        sum.drop_if_brief(joined);
         let offered = swarm.config.protocol == tickwire::client::Protocol::Lane;
         let any_classic = bots.iter().any(|bot| bot.mode == Some(Mode::Classic));
         let mode = if offered && !any_classic {
@@ -155,7 +156,7 @@ impl fmt::Display for Report {
         } else {
             row(
                 "Rates",
-                format!("not measured: the first {WARM_UP:?} are left out"),
+                format!("not measured: too short a run, as the first {WARM_UP:?} are left out"),
             )?;
         }
         if let Some((checked, wrong)) = self.states_checked.zip(self.states_wrong) {

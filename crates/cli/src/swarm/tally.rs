@@ -2,6 +2,9 @@
 
 use std::ops::AddAssign;
 
+/// A shorter time holds too few packets to give a rate, and may hold none.
+const LEAST_SECONDS: f64 = 0.5;
+
 /// Sums over one bot's sessions, or over all bots.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Tally {
@@ -25,6 +28,19 @@ impl Tally {
     pub(super) fn count_check(&mut self, right: bool) {
         self.states_checked += 1;
         self.states_wrong += u64::from(!right);
+    }
+
+    /// Drops what was measured, if each of `bots` was measured only for a moment.
+    pub(super) fn drop_if_brief(&mut self, bots: usize) {
+        if self.seconds < LEAST_SECONDS * bots as f64 {
+            *self = Self {
+                joins: self.joins,
+                snapshots: self.snapshots,
+                states_checked: self.states_checked,
+                states_wrong: self.states_wrong,
+                ..Self::default()
+            };
+        }
     }
 
     /// How far a session's running totals have moved since an `earlier` reading.
@@ -56,5 +72,23 @@ impl AddAssign for Tally {
         self.reconciles += more.reconciles;
         self.corrections += more.corrections;
         self.correction_sum += more.correction_sum;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_that_ends_just_after_the_warm_up_has_no_rates() {
+        for (seconds, expected) in [(0.9, (0.0, 0)), (1.0, (1.0, 900))] {
+            let mut sum = Tally::default();
+            (sum.snapshots, sum.seconds, sum.down_bytes) = (100, seconds, 900);
+            sum.drop_if_brief(2);
+            assert_eq!(
+                (sum.snapshots, (sum.seconds, sum.down_bytes)),
+                (100, expected)
+            );
+        }
     }
 }
