@@ -37,7 +37,7 @@ pub struct ClientStats {
     pub server_tick: Option<Tick>,
     /// Entities in view now, this client's own included.
     pub entities: usize,
-    /// Entity states received.
+    /// Entity states received, not counting those that a paused world repeats.
     pub entity_updates: u64,
     /// Authentic messages that were dropped because they were of an unknown kind, did not decode,
     /// or came too late to.

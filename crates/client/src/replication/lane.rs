@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tickwire_game::{Game, InputTiming, StampedInput, Tick, TickRate};
+use tickwire_game::{Game, InputTiming, StampedInput, Tick, TickRate, Update};
 use tickwire_predict::{InputReport, Scene, SceneConfig};
 use tickwire_replica::SendError;
 use tickwire_replica::internal::{InputEncoder, LaneDecoder};
@@ -31,6 +31,8 @@ pub(super) struct Lane<G: Game> {
     decoder: LaneDecoder<G>,
     inputs: InputEncoder<G>,
     newest_input: Tick,
+    /// The entity states of the newest snapshot.
+    newest_states: usize,
     ack_deadline: Option<Instant>,
     scratch: Vec<u8>,
 }
@@ -41,6 +43,7 @@ impl<G: Game> Lane<G> {
             decoder: LaneDecoder::for_game(game).skimming(setup.decoding == Decoding::Nothing),
             inputs: InputEncoder::new(setup.config.input.clone()),
             newest_input: Tick::default(),
+            newest_states: 0,
             ack_deadline: None,
             scratch: Vec::new(),
         }
@@ -57,7 +60,10 @@ impl<G: Game> Lane<G> {
             channel::STATE => {
                 let mut update = sink.inbox.spare();
                 match self.decoder.handle_packet(message, &mut update) {
-                    Ok(()) => sink.deliver(update, len),
+                    Ok(()) => {
+                        let repeats = self.count_repeats(&update, sink.stats.server_tick);
+                        sink.deliver_with_repeats(update, len, repeats);
+                    }
                     // Every later packet would be refused too, and the scene would freeze.
                     Err(error @ PacketError::TooManyEntities(_)) => return Err(fatal(error)),
                     Err(error) => {
@@ -84,6 +90,20 @@ impl<G: Game> Lane<G> {
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    /// A paused world sends a newcomer one tick again and again. That is one snapshot, which has no
+    /// more states than there are entities in view.
+    fn count_repeats(&mut self, update: &Update<G>, newest: Option<Tick>) -> usize {
+        let states = update.entities.len();
+        if update.snapshot > newest {
+            self.newest_states = states;
+        } else if update.snapshot == newest {
+            let room = (self.decoder.stats().in_view).saturating_sub(self.newest_states);
+            self.newest_states += states.min(room);
+            return states.saturating_sub(room);
+        }
+        0
     }
 
     fn send_ack(&mut self, link: &mut Link) {

@@ -121,7 +121,12 @@ pub(crate) struct Sink<'a, G: Game> {
 
 impl<G: Game> Sink<'_, G> {
     fn deliver(&mut self, update: Box<Update<G>>, len: usize) {
-        self.stats.entity_updates += update.entities.len() as u64;
+        self.deliver_with_repeats(update, len, 0);
+    }
+
+    /// `repeats` of its states have been counted before.
+    fn deliver_with_repeats(&mut self, update: Box<Update<G>>, len: usize, repeats: usize) {
+        self.stats.entity_updates += (update.entities.len() - repeats) as u64;
         if update.snapshot > self.stats.server_tick {
             self.stats.server_tick = update.snapshot;
             self.stats.snapshots += 1;

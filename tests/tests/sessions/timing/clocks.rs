@@ -236,6 +236,8 @@ fn a_player_that_joins_a_paused_world_sees_all_of_it() {
         race.sim.run_for(3 * SECOND);
         let drawn = race.sim.client(race.client).entities().count();
         assert_eq!(drawn, others + 1, "{age} {outage} {classic}");
+        let line = race.sim.client(race.client).stats().to_string();
+        assert!(line.contains(&format!(" entities={drawn}.0 ")), "{line}");
 
         race.world().resume();
         race.run();
