@@ -6,6 +6,7 @@ use tickwire_game::{ConfigError, Game};
 use tickwire_replica::classic::ClassicAdapter;
 use tickwire_seal::Entropy;
 use tickwire_transport::Endpoint;
+use tickwire_wire::internal::names::MAX_ID_LEN;
 use web_time::{Instant, SystemTime};
 
 use crate::auth::{self, OpenHost, Provider};
@@ -186,8 +187,8 @@ impl<G: Game> ClientBuilder<G> {
         let (provider, gateway) = match self.route {
             Route::Direct(address, user_id) => {
                 let user_id = user_id.unwrap_or_else(|| entropy.uuid());
-                let fits = (1..=512).contains(&user_id.len());
-                ConfigError::require(fits, "user_id", "from 1 to 512 bytes")?;
+                let fits = (1..=MAX_ID_LEN).contains(&user_id.len());
+                ConfigError::require(fits, "user_id", &format!("from 1 to {MAX_ID_LEN} bytes"))?;
                 let server = address.trim().parse()?;
                 (auth::tickets(OpenHost { server, user_id }), None)
             }

@@ -1,9 +1,7 @@
 use tickwire_replica::WorldKey;
 use tickwire_seal::Claims;
+use tickwire_wire::internal::names::MAX_NAME_LEN;
 use tickwire_wire::proto::KickMessage;
-
-/// A gateway takes no more for one name, and a join token with more might not fit a pending link.
-pub(crate) const MAX_NAMES_LEN: usize = 1024;
 
 /// Where to play, and as whom.
 ///
@@ -27,7 +25,7 @@ pub struct Destination {
 impl Destination {
     pub(crate) fn is_too_long(&self) -> bool {
         let others = self.party_id.iter().chain(&self.character_id);
-        self.map_id.len() + others.map(String::len).sum::<usize>() > MAX_NAMES_LEN
+        self.map_id.len() + others.map(String::len).sum::<usize>() > MAX_NAME_LEN
     }
 
     /// The shared map of this name.

@@ -4,9 +4,9 @@ use std::time::Duration;
 use tickwire_seal::HandshakeError;
 use tickwire_transport::{CloseCause, ConfigError, Endpoint, EndpointError};
 use tickwire_wire::Reason;
+use tickwire_wire::internal::names::MAX_NAME_LEN;
 
 use crate::AuthError;
-use crate::destination::MAX_NAMES_LEN;
 
 /// Why a client could not be made.
 #[derive(Debug, thiserror::Error)]
@@ -117,7 +117,7 @@ pub enum ConnectError {
         version: u32,
     },
     /// The names in the [`Destination`](crate::Destination) are too long for any server.
-    #[error("the destination's map, party and character may have {MAX_NAMES_LEN} bytes together")]
+    #[error("the destination's map, party and character may have {MAX_NAME_LEN} bytes together")]
     DestinationTooLong,
     /// The gateway named a gameplay transport other than `kcp`.
     #[error("unsupported_gameplay_transport: the gateway named {0:?}, and gameplay needs \"kcp\"")]

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use tickwire_seal::{Claims, Secrets};
 use tickwire_wire::Reason;
+use tickwire_wire::internal::names::MAX_ID_LEN;
 use web_time::SystemTime;
 
 use crate::join_error::JoinError;
@@ -19,9 +20,6 @@ use crate::{Admission, Guard};
 const MAX_SPENT: usize = 1 << 18;
 /// An id is kept at least this long, and until its token has expired.
 const MIN_KEPT: Duration = Duration::from_secs(60);
-/// The longest user or token id. A user id names an entity in classic snapshots, and a longer one
-/// would end the session of every classic client that sees it.
-const MAX_ID_LEN: usize = 512;
 
 const REUSED: JoinError = JoinError::Guarded(Guard::TokenReused, Reason::TokenAlreadyUsed);
 

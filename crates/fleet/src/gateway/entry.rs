@@ -8,6 +8,7 @@ use tickwire_seal::{Claims, Secrets};
 use tickwire_server::internal::WorldKey;
 use tickwire_transport::Endpoint;
 use tickwire_wire::Reason;
+use tickwire_wire::internal::names::MAX_NAME_LEN;
 use tickwire_wire::proto::{EnterWorldRequest, EnterWorldResponse};
 use tickwire_wire::{Envelope, Payload};
 use web_time::Instant;
@@ -33,8 +34,6 @@ pub(super) struct Entry {
 pub(super) const RETRY_INTERVAL: Duration = Duration::from_millis(20);
 /// A connection with more requests waiting is closed as `rate limited`.
 pub(super) const MAX_WAITING: usize = 8;
-/// A request with a longer map, party or character id is malformed.
-pub(super) const MAX_ID_LEN: usize = 1024;
 
 type Answer<T> = Poll<Result<T, Reason>>;
 
@@ -83,7 +82,8 @@ impl Connection {
 
 fn is_well_formed(request: &EnterWorldRequest) -> bool {
     let ids = [&request.map_id, &request.party_id, &request.character_id];
-    ids.iter().all(|id| id.len() <= MAX_ID_LEN) && matches!(request.client_public_key.len(), 0 | 32)
+    ids.iter().all(|id| id.len() <= MAX_NAME_LEN)
+        && matches!(request.client_public_key.len(), 0 | 32)
 }
 
 impl Entry {

@@ -1,5 +1,7 @@
 //! The most that a server can make a client hold.
 
+use tickwire_wire::internal::names::MAX_ID_LEN;
+
 use crate::classic::error::ClassicError;
 
 #[derive(Clone, Copy, Debug)]
@@ -13,7 +15,7 @@ pub(super) const REMOVALS: Limit = Limit::new(1 << 16, "removals");
 pub(super) const EVENTS: Limit = Limit::new(1 << 14, "events");
 pub(super) const STATS: Limit = Limit::new(256, "stats on one entity");
 pub(super) const STATUSES: Limit = Limit::new(64, "statuses on one entity");
-pub(super) const TEXT: Limit = Limit::new(512, "bytes in an id or a kind");
+pub(super) const TEXT: Limit = Limit::new(MAX_ID_LEN, "bytes in an id or a kind");
 pub(super) const NAMES: Limit = Limit::new(1 << 17, "ids in use");
 /// Going over this one is no fault of the server's: it asks for a keyframe.
 pub(super) const HANDLES: usize = 1 << 15;

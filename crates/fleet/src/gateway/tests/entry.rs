@@ -2,8 +2,9 @@ use std::sync::Mutex;
 use std::task::Poll;
 
 use tickwire_server::{Claim, ClaimError, Directory, Eviction, PartyMap, Presence};
+use tickwire_wire::internal::names::MAX_NAME_LEN;
 
-use super::super::entry::{MAX_ID_LEN, MAX_WAITING};
+use super::super::entry::MAX_WAITING;
 use super::*;
 use crate::{AssignError, AssignRequest, Assignment, GatewaySession, RegistryUnavailable};
 
@@ -135,14 +136,14 @@ fn a_malformed_payload_key_or_id_is_an_invalid_request() {
             ..map("map")
         },
     );
-    bench.send(client, map(&"m".repeat(MAX_ID_LEN + 1)));
+    bench.send(client, map(&"m".repeat(MAX_NAME_LEN + 1)));
     assert_eq!(
         bench.replies(client),
         vec![entry_refusal("invalid enter world request"); 3]
     );
     assert_refused(
         &mut bench,
-        map(&"m".repeat(MAX_ID_LEN)),
+        map(&"m".repeat(MAX_NAME_LEN)),
         "map is not available",
     );
 }
