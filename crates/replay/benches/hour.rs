@@ -5,7 +5,8 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use tickwire_game::{Game, StampedInput, Tick, TickRate};
+use tickwire_game::internal::agreed_hash;
+use tickwire_game::{StampedInput, Tick, TickRate};
 use tickwire_replay::internal::{Subject, record};
 use tickwire_replay::{Playback, Recorder, Recording};
 use tickwire_replica::internal::journal::Setup;
@@ -27,7 +28,7 @@ fn play(recorder: &Recorder, ticks: u64) {
     let subject = Subject {
         world: "bench".into(),
         started: SystemTime::now(),
-        data_hash: game.data_hash(),
+        data_hash: agreed_hash(&game),
         setup: Setup::new(&config, rate, REWIND),
     };
     let mut realm = Realm::new(game.into(), Box::new(rules()), rate, config).with_history(REWIND);
