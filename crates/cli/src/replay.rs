@@ -2,7 +2,7 @@
 //! what one player saw.
 
 use std::fmt::{self, Display};
-use std::fs::{self, OpenOptions};
+use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
@@ -14,6 +14,7 @@ use tickwire::game::Tick;
 use tickwire::replay::{RecordedPlayer, Recording, ReplayError, Verdict};
 use tickwire::replica::{SaveKey, TaskError};
 use tickwire::rpg::{AsyncStore, Progress, Rpg, RpgConfig, RpgRules};
+use tickwire_replay::internal::private_file;
 
 use crate::{options, output};
 
@@ -148,11 +149,7 @@ fn write_page(path: &Path, page: &str) -> Result<()> {
     let is_recording =
         is_taken && !matches!(Recording::open(path), Err(ReplayError::NotARecording));
     ensure!(!is_recording, "it is a recording, or cannot be read");
-    let mut options = OpenOptions::new();
-    options.write(true).create(true).truncate(true);
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let mut file = options.open(path)?;
+    let mut file = private_file().create(true).truncate(true).open(path)?;
     // One that was there keeps its mode when it is opened.
     #[cfg(unix)]
     if file.metadata()?.is_file() {

@@ -21,5 +21,5 @@ pub use verify::{Mismatch, Obstacle, Verdict};
 pub mod internal {
     pub use crate::format::chunk::mend_checksums;
     pub use crate::inquiry::{Inquiry, Moment, Reading, Sighting, inquire};
-    pub use crate::recorder::{Subject, record};
+    pub use crate::recorder::{Subject, private_file, record};
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use rusqlite::{Connection, ErrorCode, MAIN_DB, Row, TransactionBehavior, params};
 use tickwire::replica::{Fence, SaveKey, TaskError};
 use tickwire::rpg::Progress;
+use tickwire_replay::internal::private_file;
 
 const APPLICATION_ID: i64 = 0x7477_7376;
 /// A new version needs a migration from this one, and a golden file of its own.
@@ -54,12 +55,7 @@ fn try_open(path: &Path) -> Result<(Connection, i64)> {
     // SQLite takes a file of one byte for an empty one, and would overwrite it.
     ensure!(!path.metadata().is_ok_and(|file| file.len() == 1), FOREIGN);
     // SQLite would let everyone read it. If this fails, the file is there or SQLite says why not.
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut std::fs::File::options(), 0o600)
-        .write(true)
-        .create_new(true)
-        .open(path)
-        .ok();
+    private_file().create_new(true).open(path).ok();
     // As an absolute path, `:memory:` and `file:` are names like any other.
     let mut db = Connection::open(std::path::absolute(path)?)?;
     ensure!(!db.is_readonly(MAIN_DB)?, "it is read-only");

@@ -6,6 +6,15 @@ use std::path::PathBuf;
 
 use tickwire_replica::WorldKey;
 
+/// Options for writing a file that, if they create it on Unix, only its owner may read.
+pub fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.write(true);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}
+
 pub(super) struct Files {
     path: PathBuf,
     /// Every name with a lower number is taken.
@@ -41,13 +50,9 @@ impl Files {
     }
 
     fn create_next(&mut self) -> io::Result<(File, PathBuf)> {
-        let mut options = OpenOptions::new();
-        options.write(true).create_new(true);
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         loop {
             let path = self.name();
-            match options.open(&path) {
+            match private_file().create_new(true).open(&path) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => self.number += 1,
                 opened => return Ok((opened?, path)),
             }

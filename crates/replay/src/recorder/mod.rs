@@ -16,6 +16,7 @@ use tickwire_replica::WorldKey;
 
 use self::disk::{Disk, Order};
 use self::files::Files;
+pub use self::files::private_file;
 pub use self::journal::{Subject, record};
 
 /// How long a flush waits for a disk that takes nothing.
