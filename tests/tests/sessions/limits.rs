@@ -1,11 +1,14 @@
 //! One under, at and one over each limit on a game's messages, and the small one that follows.
 
 use tickwire::client::Reason;
-use tickwire::client::{CommandError, SetupError, State};
+use tickwire::client::{CommandError, DisconnectCause, SetupError, State};
 use tickwire::delta::encode;
 use tickwire::prelude::*;
 use tickwire::replica::SendError;
+use tickwire::server::ServerConfig;
 use tickwire::sim::{ClientId, Conditions, ServerId, SimError, Simulation};
+use tickwire_replica::lane::{LaneConfig, PacketError};
+use tickwire_replica::{Replica, Replicator};
 use tickwire_wire::internal::lane::{MAX_JOIN_DATA, MAX_MESSAGE, MAX_UNRELIABLE};
 
 use crate::support::*;
@@ -53,13 +56,16 @@ impl Rules<Post> for Post {
 
     fn command(
         &mut self,
-        _: &mut World<Post>,
+        world: &mut World<Post>,
         _: PlayerId,
         order: Parcel,
     ) -> Result<Parcel, Refusal> {
         Ok(match order.reply {
             0 => order,
             1 => labelled(5),
+            NEVER => {
+                return world.reply_later(std::future::pending(), |_: &mut Self, _, it| Ok(it?));
+            }
             len => sized(len as usize),
         })
     }
@@ -70,6 +76,8 @@ impl Rules<Post> for Post {
 }
 
 const SMALL: usize = 20;
+/// Asks for a reply that does not come.
+const NEVER: u32 = 2;
 
 /// A parcel that encodes to exactly `len` bytes.
 fn sized(len: usize) -> Parcel {
@@ -97,9 +105,16 @@ struct Office {
 
 impl Office {
     fn open(data: Parcel) -> Self {
+        Self::with(data, |_| {})
+    }
+
+    fn with(data: Parcel, change: impl FnOnce(&mut ServerConfig)) -> Self {
         let mut sim = Simulation::new(5);
-        let server = sim.add_server(ServerBuilder::new(Post, Post)).unwrap();
-        let client = ClientBuilder::direct(Post, server.address()).join_data(data.clone());
+        let server = ServerBuilder::new(Post, Post).configure(change);
+        let server = sim.add_server(server).unwrap();
+        let client = ClientBuilder::direct(Post, server.address())
+            .join_data(data.clone())
+            .configure(|config| config.command_timeout = 60 * SECOND);
         let client = sim.add_client(client, Conditions::lan()).unwrap();
         let mut office = Self {
             sim,
@@ -268,4 +283,108 @@ fn join_data_arrives_up_to_the_limit_and_no_further() {
     office.sim.run_for(SECOND);
     let is_echo = |event: &_| matches!(event, Event::Push(data) if *data == sized(SMALL));
     assert!(events(&mut office.sim, office.client).iter().any(is_echo));
+}
+
+#[test]
+fn a_world_holds_events_and_pushes_up_to_their_bytes_and_has_room_again_once_they_are_sent() {
+    let mut office = Office::with(Parcel::default(), |config| {
+        config.world.max_event_bytes = MAX_MESSAGE;
+        config.world.max_outgoing_bytes = MAX_MESSAGE;
+    });
+    type Send = fn(&mut World<Post>, Parcel) -> Result<(), SendError>;
+    let ways: [Send; 2] = [|world, it| world.emit(it, Audience::All), World::broadcast];
+    for send in ways {
+        let world = office.sim.server_mut(office.server).world_mut();
+        let lens = [MAX_MESSAGE - SMALL, SMALL + 1, SMALL];
+        let sent = lens.map(|len| send(world, sized(len)));
+        assert_eq!(sent, [Ok(()), Err(SendError::Full), Ok(())]);
+        assert!(office.next() == Ok(sized(lens[0])) && office.next() == Ok(sized(SMALL)));
+        let world = office.sim.server_mut(office.server).world_mut();
+        assert_eq!(send(world, sized(SMALL + 1)), Ok(()));
+        assert_eq!(office.next(), Ok(sized(SMALL + 1)));
+    }
+}
+
+#[test]
+fn unanswered_commands_are_held_up_to_four_mebibytes() {
+    let mut office = Office::with(Parcel::default(), |config| {
+        config.max_command_len = MAX_MESSAGE;
+        config.world.task_timeout = 60 * SECOND;
+    });
+    let mut order = sized(900_000);
+    order.reply = NEVER;
+    for _ in 0..4 {
+        office.client().command(&order).unwrap();
+        office.sim.run_for(3 * SECOND);
+    }
+    assert_eq!(office.sim.server(office.server).stats().commands_run, 4);
+    let refused = CommandError::Refused(Reason::RateLimited);
+    assert_eq!(office.ask(&order).err(), Some(refused));
+    assert_eq!(office.ask(&sized(SMALL)), Ok(sized(SMALL)));
+}
+
+const MAX_ENTITIES: usize = 262_144;
+
+/// A world of this many entities, with one player and no budget.
+fn crowd(entities: usize, max_packet: usize) -> (Replicator<Post>, PlayerId) {
+    let mut lane = LaneConfig::default();
+    (lane.max_packet, lane.budget) = (max_packet, usize::MAX);
+    let (rate, world) = Default::default();
+    let mut server = Replicator::new(Post, Post, rate, world, lane).unwrap();
+    let player = server.join("ann", Parcel::default()).unwrap();
+    for _ in 1..entities {
+        server.world_mut().spawn(());
+    }
+    (server, player)
+}
+
+#[test]
+fn a_snapshot_has_at_most_the_bytes_of_32_packets() {
+    let ((mut server, _), mut sent) = (crowd(20_000, 128), 0);
+    server.tick();
+    server.snapshot(|_, _, packet| sent += packet.len());
+    // Packets are not filled to the last byte.
+    assert!((28 * 128..=32 * 128).contains(&sent), "{sent}");
+}
+
+#[test]
+fn a_client_takes_entities_up_to_the_limit_and_no_further() {
+    let (mut server, player) = crowd(MAX_ENTITIES, 1 << 16);
+    let mut client = Replica::<Post>::default();
+    let mut snapshot = |server: &mut Replicator<Post>| {
+        let mut states = Vec::new();
+        server.tick();
+        server.snapshot(|_, how, bytes| {
+            states.push(client.receive(how, bytes).map(|it| it.entities.len()));
+        });
+        server
+            .receive(player, client.poll_packet().unwrap())
+            .unwrap();
+        states.into_iter().sum::<Result<usize, _>>()
+    };
+    assert_eq!(snapshot(&mut server), Ok(MAX_ENTITIES));
+    server.world_mut().spawn(());
+    let refused = Err(PacketError::TooManyEntities(MAX_ENTITIES));
+    assert_eq!(snapshot(&mut server), refused);
+}
+
+#[test]
+#[ignore = "takes a minute in a debug build"]
+fn a_session_ends_when_its_client_is_sent_too_many_entities() {
+    let mut office = Office::with(Parcel::default(), |config| {
+        config.lane_snapshots.budget = usize::MAX;
+    });
+    // A game that drew them all would take most of the test's time.
+    office.sim.stall_client(office.client, 5 * SECOND);
+    let world = office.sim.server_mut(office.server).world_mut();
+    for _ in 0..MAX_ENTITIES {
+        world.spawn(());
+    }
+    let client = office.client;
+    let has_left = |sim: &mut Simulation<Post>| sim.client(client).stats().mode.is_none();
+    assert!(office.sim.run_until(5 * SECOND, has_left));
+    let now = office.sim.instant();
+    office.client().update_at(now);
+    let causes = endings(&events(&mut office.sim, client));
+    assert_eq!(causes, [DisconnectCause::TooManyEntities(MAX_ENTITIES)]);
 }

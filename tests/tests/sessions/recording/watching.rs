@@ -224,3 +224,32 @@ fn a_player_is_shown_the_others_where_it_drew_them() {
         "{as_player} and {as_server}"
     );
 }
+
+#[test]
+fn only_the_last_events_wait_for_a_viewer_that_does_not_poll() {
+    const MOST: u32 = 65_536;
+    let mut stage = Stage::new(Keeper::with(|world| {
+        let tick = world.tick().0 as u32;
+        if [10, 20].contains(&tick) {
+            for number in 0..MOST / 2 + 1 {
+                let receipt = Sound::Receipt((tick / 10 - 1) * MOST + number);
+                world.emit(receipt, Audience::All).unwrap();
+            }
+        }
+    }));
+    stage.sim.run_for(SECOND / 2);
+    let mut playback = watch(&stage.finish());
+    while !playback.is_finished() {
+        playback.update(SECOND / 45).unwrap();
+    }
+    let events = Vec::from_iter(std::iter::from_fn(|| playback.poll_event()));
+    let receipts = Vec::from_iter(events.iter().filter_map(|event| match event {
+        SceneEvent::Event(timed) => match timed.event {
+            Sound::Receipt(number) => Some(number),
+            _ => None,
+        },
+        _ => None,
+    }));
+    assert_eq!(events.len(), MOST as usize);
+    assert!(receipts[0] > 0 && receipts.last() == Some(&(MOST + MOST / 2)));
+}

@@ -65,6 +65,19 @@ fn an_effect_that_a_rollback_takes_away_is_cancelled() {
 }
 
 #[test]
+fn a_replay_that_changes_an_effects_kind_cancels_it_and_tells_the_new_one() {
+    for (moved_to, expected) in [(-50.0, [1, 0, 0]), (-150.0, [2, 1, 0])] {
+        let mut stage = Stage::<false>::new(|_| {});
+        let skater = stage.join(clean());
+        stage.world().entity_mut(skater.body).unwrap().at[0] = moved_to;
+        stage.sim.run_for(2 * TICK);
+        stage.hold(&skater, shout());
+        stage.sim.run_for(SECOND);
+        assert_eq!(heard(&skater), expected);
+    }
+}
+
+#[test]
 fn a_members_effect_is_predicted_in_place_of_the_servers_event() {
     let mut stage = Stage::<false>::new(|_| {});
     stage.world().spawn(Disc::new([6.0, 0.0], Rule::Near));

@@ -148,6 +148,11 @@ impl<const EXTERNAL: bool> Game for Rink<EXTERNAL> {
         }
     }
 
+    /// A shout from far to the left has an echo.
+    fn effect_kind(sound: &Sound) -> u64 {
+        matches!(sound, Sound::Shout(..-100.0)).into()
+    }
+
     fn decay_input(stick: &mut Stick, seconds: f32) {
         stick.run[1] *= 1.0 - seconds;
     }
