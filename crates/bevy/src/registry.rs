@@ -12,7 +12,7 @@ use crate::client::{Journal, Undo};
 use crate::component::{Kind, Typed};
 use crate::message::{ClientKind, JoinKind, ServerKind};
 use crate::request::Handler;
-use crate::schema::{Label, Role};
+use crate::schema::{Label, Role, short_name};
 use crate::transform::{self, Parent};
 use crate::{
     Cancelled, ClientState, Effect, FromClient, Precision, Replicable, Reply, ServerState,
@@ -20,11 +20,12 @@ use crate::{
 };
 
 /// Says what crosses the network. Both ends must register the same types, in any order and from any
-/// plugin. Registering one twice does no harm.
+/// plugin. A call that is repeated changes nothing, and none replaces an earlier one.
 ///
 /// # Panics
 ///
-/// Each method does during a session, whose types were agreed at its start.
+/// Each method does during a session, whose types were agreed at its start. It also does if it
+/// disagrees with an earlier call, by giving its type another form or a second function.
 pub trait TickwireAppExt {
     /// Sends this component of every [`Replicated`](crate::Replicated) entity.
     fn replicate<C: Replicable + Data>(&mut self) -> &mut Self {
@@ -32,10 +33,6 @@ pub trait TickwireAppExt {
     }
 
     /// Sends the component `C` as a `W`.
-    ///
-    /// # Panics
-    ///
-    /// If `C` has been registered in another form.
     fn replicate_as<C: Replicable, W: WireForm<C>>(&mut self) -> &mut Self;
 
     /// As [`replicate`](Self::replicate), for the component that says where an entity is. Interest
@@ -69,14 +66,14 @@ pub trait TickwireAppExt {
     fn add_client_message<M: Data>(&mut self) -> &mut Self;
 
     /// Lets a client write [`ToServer<M>`] and read a [`Reply<M, R>`] to it. The server runs `answer`
-    /// once for each, at the start of a tick. A second call for `M` replaces the system.
+    /// once for each, at the start of a tick.
     ///
     /// If `answer` cannot run, or its `R` is beyond its bounds, the refusal is `InternalError`. It is
     /// not run for a player who has a [`Kick`](crate::Kick), and that refusal is `Unavailable`.
     ///
     /// # Panics
     ///
-    /// If `M` is also registered as a client message, or with another `R`.
+    /// If `M` is registered already, as a request or as a client message.
     fn add_request<M: Data, R: Data, Marker>(
         &mut self,
         answer: impl IntoSystem<In<FromClient<M>>, Result<R, Refusal>, Marker> + 'static,
@@ -115,16 +112,21 @@ impl TickwireAppExt for App {
 
     fn rollback<C: Replicable>(&mut self) -> &mut Self {
         let journals = &mut registry(self).into_inner().journals;
-        journals.retain(|(id, _)| *id != TypeId::of::<C>());
-        journals.push((TypeId::of::<C>(), |world| {
-            Box::new(Journal::<C>::new(world))
-        }));
+        if journals.iter().all(|(id, _)| *id != TypeId::of::<C>()) {
+            journals.push((TypeId::of::<C>(), |world| {
+                Box::new(Journal::<C>::new(world))
+            }));
+        }
         self
     }
 
     fn add_client_message<M: Data>(&mut self) -> &mut Self {
         let label = Label::of::<M, M>(Role::ClientMessage);
-        registry(self).add_client_kind(label, ClientKind::of::<M>());
+        put(
+            &mut registry(self).client_messages,
+            label,
+            ClientKind::of::<M>(),
+        );
         self.add_message::<ToServer<M>>()
             .add_message::<FromClient<M>>()
     }
@@ -134,7 +136,13 @@ impl TickwireAppExt for App {
         answer: impl IntoSystem<In<FromClient<M>>, Result<R, Refusal>, Marker> + 'static,
     ) -> &mut Self {
         let label = Label::of::<M, (M, R)>(Role::ClientMessage);
-        registry(self).add_client_kind(label, ClientKind::of_request::<M, R>());
+        let kind = ClientKind::of_request::<M, R>();
+        let is_new = put(&mut registry(self).client_messages, label, kind);
+        assert!(
+            is_new,
+            "`{}` has two systems that answer it",
+            short_name::<M>()
+        );
         let handler = Handler(self.register_system(answer));
         self.insert_resource(handler)
             .add_message::<ToServer<M>>()
@@ -161,7 +169,7 @@ impl TickwireAppExt for App {
     }
 }
 
-fn registry(app: &mut App) -> Mut<'_, Registry> {
+pub(crate) fn registry(app: &mut App) -> Mut<'_, Registry> {
     let world = app.world_mut();
     let is_client = (world.get_resource::<State<ClientState>>())
         .is_some_and(|state| *state != ClientState::Disconnected);
@@ -174,9 +182,18 @@ fn registry(app: &mut App) -> Mut<'_, Registry> {
     world.get_resource_or_init()
 }
 
-fn put<T>(list: &mut Vec<(Label, T)>, label: Label, item: T) {
-    list.retain(|(other, _)| other.id != label.id);
-    list.push((label, item));
+/// Adds a type unless the list has it, and says whether it did.
+fn put<T>(list: &mut Vec<(Label, T)>, label: Label, item: T) -> bool {
+    let Some((old, _)) = list.iter().find(|(old, _)| old.id == label.id) else {
+        list.push((label, item));
+        return true;
+    };
+    assert!(
+        old.form == label.form,
+        "`{}` is registered in two forms",
+        label.name
+    );
+    false
 }
 
 /// Adds a component to a session's table.
@@ -186,6 +203,8 @@ pub(crate) type Enlist = Box<dyn Fn(&mut ComponentTable) -> Box<dyn Kind> + Send
 pub(crate) struct Registry {
     pub(crate) version: u64,
     pub(crate) components: Vec<(Label, Enlist)>,
+    /// Each is the type of a component and its form, as a pair.
+    positions: Vec<TypeId>,
     pub(crate) client_messages: Vec<(Label, ClientKind)>,
     pub(crate) server_messages: Vec<(Label, ServerKind)>,
     pub(crate) join_data: Vec<(Label, JoinKind)>,
@@ -197,11 +216,9 @@ impl Registry {
         self.add_component::<ChildOf, Parent>(Role::Component, None);
     }
 
-    fn add_client_kind(&mut self, label: Label, kind: ClientKind) {
-        let differs = |(old, _): &(Label, _)| old.id == label.id && old.layout != label.layout;
-        let is_alone = !self.client_messages.iter().any(differs);
-        assert!(is_alone, "`{}` is registered in two forms", label.name);
-        put(&mut self.client_messages, label, kind);
+    /// Whether a `C` that is sent as a `W` says where its entity is.
+    pub(crate) fn has_position<C: 'static, W: 'static>(&self) -> bool {
+        self.positions.contains(&TypeId::of::<(C, W)>())
     }
 
     fn add_component<C: Replicable, W: WireForm<C>>(
@@ -211,20 +228,24 @@ impl Registry {
     ) {
         let label = Label::of::<C, W>(role);
         let name = type_name::<C>();
-        if let Some((old, _)) = self.components.iter().find(|(old, _)| old.id == label.id) {
-            assert!(
-                old.layout == label.layout,
-                "`{name}` is registered in two forms"
-            );
-            if at.is_none() {
-                return;
-            }
-        }
         // Without its module's path, it names a field in a misprediction's report.
         let path = name.split('<').next().and_then(|name| name.rfind("::"));
         let name = &name[path.map_or(0, |end| end + 2)..];
-        let enlist: Enlist =
-            Box::new(move |table| Box::new(Typed::<C, W>(table.add(name, at), PhantomData)));
-        put(&mut self.components, label, enlist);
+        let enlist = || -> Enlist {
+            Box::new(move |table| Box::new(Typed::<C, W>(table.add(name, at), PhantomData)))
+        };
+        put(&mut self.components, label.clone(), enlist());
+        if at.is_some() {
+            // Two functions cannot be compared.
+            let is_first = !self.has_position::<C, W>();
+            assert!(
+                is_first,
+                "`{}` has two functions for its position",
+                label.name
+            );
+            self.positions.push(TypeId::of::<(C, W)>());
+            self.components.retain(|(old, _)| old.id != label.id);
+            self.components.push((label, enlist()));
+        }
     }
 }

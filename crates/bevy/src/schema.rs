@@ -57,24 +57,29 @@ pub(crate) struct Label {
     /// It has no module paths, which two builds need not share.
     pub(crate) name: String,
     pub(crate) layout: u64,
-    role: Role,
+    /// What it is registered as, and the type that is sent.
+    pub(crate) form: (Role, TypeId),
     /// Orders two types that are alike in all else.
     path: &'static str,
 }
 
 impl Label {
-    pub(crate) fn of<T: 'static, W: Delta>(role: Role) -> Self {
+    pub(crate) fn of<T: 'static, W: Delta + 'static>(role: Role) -> Self {
         Self {
             id: TypeId::of::<T>(),
             name: short_name::<T>(),
             layout: Fingerprint::of::<W>().get(),
-            role,
+            form: (role, TypeId::of::<W>()),
             path: type_name::<T>(),
         }
     }
 
+    fn role(&self) -> Role {
+        self.form.0
+    }
+
     fn name_hash(&self) -> u64 {
-        hash(self.name.bytes().map(u64::from).chain([self.role as u64]))
+        hash(self.name.bytes().map(u64::from).chain([self.role() as u64]))
     }
 
     fn entry(&self) -> u32 {
@@ -142,7 +147,7 @@ impl Schema {
             .expect("the plugin registers it");
         schema.transform = schema.index_of::<Transform>();
         let indexes = 0..schema.components.len();
-        let is_resource = |index: &usize| schema.components[*index].0.role == Role::Resource;
+        let is_resource = |index: &usize| schema.components[*index].0.role() == Role::Resource;
         schema.resources = Vec::from_iter(indexes.clone().filter(is_resource));
         schema.relationships =
             Vec::from_iter(indexes.filter(|it| schema.kind(*it).is_relationship()));

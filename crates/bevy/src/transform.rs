@@ -3,6 +3,7 @@
 use bevy::prelude::*;
 use tickwire::delta::Delta;
 
+use crate::registry::registry;
 use crate::{Mapped, TickwireAppExt, WireForm};
 
 /// The step to which a `Transform`'s translation is rounded for other players, in the game's units.
@@ -49,6 +50,7 @@ macro_rules! forms {
 
         pub(crate) fn register(app: &mut App, precision: Precision) -> &mut App {
             match precision {
+                $(Precision::$name if registry(app).has_position::<Transform, $name>() => app,)*
                 $(Precision::$name => {
                     app.replicate_position_as::<Transform, $name>(|it| it.translation.into())
                 })*

@@ -30,7 +30,7 @@ type Finish<I> = Box<dyn FnOnce(Builder<I>) -> Builder<I> + Send + Sync>;
 pub struct Serve {
     address: String,
     settings: Vec<Box<dyn FnOnce(&mut ServerConfig) + Send + Sync>>,
-    finish: Option<Box<dyn Any + Send + Sync>>,
+    finishes: Vec<Box<dyn Any + Send + Sync>>,
     pub(super) gatekeepers: Vec<Gatekeeper>,
     pub(super) is_playing: bool,
     pub(super) data: Vec<(String, JoinValue)>,
@@ -43,7 +43,7 @@ impl Serve {
         Self {
             address: address.to_string(),
             settings: Vec::new(),
-            finish: None,
+            finishes: Vec::new(),
             gatekeepers: Vec::new(),
             is_playing: false,
             data: Vec::new(),
@@ -105,7 +105,7 @@ impl Serve {
         + 'static,
     ) -> Self {
         let finish: Finish<I> = Box::new(finish);
-        self.finish = Some(Box::new(finish));
+        self.finishes.push(Box::new(finish));
         self
     }
 
@@ -120,7 +120,7 @@ impl Serve {
         let builder = ServerBuilder::new(BevyGame::<I>::new(&referee.schema), referee);
         let builder = builder.configure(|config| config.tick_rate = rate);
         let mut builder = (self.settings.into_iter()).fold(builder, ServerBuilder::configure);
-        if let Some(finish) = self.finish {
+        for finish in self.finishes {
             let other_input = "a `Serve` names another input than the `TickwirePlugin`";
             builder = finish.downcast::<Finish<I>>().expect(other_input)(builder);
         }

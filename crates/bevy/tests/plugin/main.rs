@@ -5,6 +5,7 @@ mod entities;
 mod input;
 mod messages;
 mod prediction;
+mod registration;
 mod replication;
 mod requests;
 mod resources;
