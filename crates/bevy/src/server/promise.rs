@@ -1,9 +1,6 @@
 //! A reply that tickwire waits for while the ECS works it out.
 
-use std::future::poll_fn;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
-use std::task::{Poll, Waker};
-
+use async_channel::Sender;
 use bevy::ecs::world::World;
 use tickwire::client::CommandError;
 use tickwire::replica::{Reason, Refusal, TaskError};
@@ -23,7 +20,7 @@ pub(super) enum Asker {
 impl Asker {
     pub(super) fn reply(self, world: &mut World, outcome: Outcome, ids: &Ids) {
         match self {
-            Self::Client(promise) => promise.keep(outcome),
+            Self::Client(promise) => _ = promise.0.try_send(outcome),
             Self::Host(on_reply) => {
                 let outcome = outcome.map_err(|it| CommandError::Refused(it.reason().clone()));
                 on_reply(world, outcome.map(Some).map_err(Into::into), ids);
@@ -32,54 +29,22 @@ impl Asker {
     }
 }
 
-#[derive(Default)]
-struct Shared {
-    outcome: Option<Outcome>,
-    waker: Option<Waker>,
-}
-
 /// The sending end. Dropping it refuses the request.
-pub(super) struct Promise(Weak<Mutex<Shared>>);
+pub(super) struct Promise(Sender<Outcome>);
 
 impl Promise {
     pub(super) fn new() -> (
         Self,
         impl Future<Output = Result<Outcome, TaskError>> + Send,
     ) {
-        let shared = Arc::<Mutex<Shared>>::default();
-        let promise = Self(Arc::downgrade(&shared));
-        let future = poll_fn(move |context| {
-            let mut shared = shared.lock().unwrap_or_else(PoisonError::into_inner);
-            shared.waker = Some(context.waker().clone());
-            shared
-                .outcome
-                .take()
-                .map_or(Poll::Pending, |it| Poll::Ready(Ok(it)))
-        });
-        (promise, future)
+        let (sender, receiver) = async_channel::bounded(1);
+        let broken = |_| Err(Reason::Unavailable.into());
+        let outcome = async move { Ok(receiver.recv().await.unwrap_or_else(broken)) };
+        (Self(sender), outcome)
     }
 
     /// Otherwise tickwire has refused the request, as when too many are waiting.
     pub(super) fn is_awaited(&self) -> bool {
-        self.0.strong_count() > 0
-    }
-
-    fn keep(mut self, outcome: Outcome) {
-        self.send(outcome);
-    }
-
-    fn send(&mut self, outcome: Outcome) {
-        let waker = std::mem::take(&mut self.0).upgrade().and_then(|shared| {
-            let mut shared = shared.lock().unwrap_or_else(PoisonError::into_inner);
-            shared.outcome = Some(outcome);
-            shared.waker.take()
-        });
-        waker.into_iter().for_each(Waker::wake);
-    }
-}
-
-impl Drop for Promise {
-    fn drop(&mut self) {
-        self.send(Err(Reason::Unavailable.into()));
+        !self.0.is_closed()
     }
 }
