@@ -197,15 +197,21 @@ pub(crate) type Sealed = Result<Envelope, EncodeError>;
 /// A [`ToServer`] that has been taken from its queue.
 #[derive(Clone)]
 pub(crate) struct Letter {
-    pub(crate) kind: usize,
+    pub(crate) receipt: Receipt,
     pub(crate) is_reliable: bool,
     pub(crate) sealed: Sealed,
-    /// A request has one, unless it is unreliable.
-    pub(crate) on_reply: Option<OnReply>,
     serial: u64,
 }
 
-impl Letter {
+/// What is kept of a letter until its outcome is known.
+#[derive(Clone)]
+pub(crate) struct Receipt {
+    pub(crate) kind: usize,
+    /// A request has one, unless it is unreliable.
+    pub(crate) on_reply: Option<OnReply>,
+}
+
+impl Receipt {
     /// Tells the game what became of it. `name` is that of its type.
     pub(crate) fn conclude(
         &self,
@@ -281,9 +287,11 @@ fn drain_letters<M: Data>(
     on_reply: Option<fn(&M) -> OnReply>,
 ) -> Vec<Letter> {
     drain(world, |it: ToServer<M>| Letter {
-        kind,
+        receipt: Receipt {
+            kind,
+            on_reply: (on_reply.filter(|_| it.is_reliable)).map(|make| make(&it.message)),
+        },
         is_reliable: it.is_reliable,
-        on_reply: (on_reply.filter(|_| it.is_reliable)).map(|make| make(&it.message)),
         sealed: seal_untrusted(kind, it.message, ids),
         serial: it.serial,
     })

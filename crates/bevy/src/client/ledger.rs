@@ -26,7 +26,11 @@ impl Ledger {
 
     /// Whether a replay could take any of `letters` for a repeat.
     pub(super) fn may_repeat(&self, letters: &[Letter]) -> bool {
-        let is_known = |new: &Letter| self.undone.iter().any(|(_, old)| old.kind == new.kind);
+        let is_known = |new: &Letter| {
+            self.undone
+                .iter()
+                .any(|(_, old)| old.receipt.kind == new.receipt.kind)
+        };
         letters.iter().any(is_known)
     }
 
@@ -55,7 +59,7 @@ pub(super) fn without(
     for (same_tick, same_text) in [(true, true), (false, true), (true, false)] {
         letters.retain(|new| {
             let found = known.iter().position(|(made, old)| {
-                old.kind == new.kind
+                old.receipt.kind == new.receipt.kind
                     && (!same_tick || *made == tick)
                     && (!same_text || old.sealed == new.sealed)
             });

@@ -146,7 +146,7 @@ pub(crate) fn send<I: PlayerInput>(world: &mut World) {
                 let ids = Ids::default();
                 for letter in (kind.drain)(world, 0, &ids) {
                     let outcome = Err(CommandError::NotConnected.into());
-                    letter.conclude(world, &label.name, &ids, outcome);
+                    letter.receipt.conclude(world, &label.name, &ids, outcome);
                 }
             }
         });

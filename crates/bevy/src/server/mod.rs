@@ -258,14 +258,18 @@ pub(crate) fn send_as_host<I: PlayerInput>(world: &mut World) {
         let Published { schema, ids, .. } = &*published;
         let player = session.roster.entity(session.host.as_ref()?.player)?;
         for letter in take_letters(world, schema, ids) {
-            let (label, kind) = &schema.client_messages[letter.kind];
+            let (label, kind) = &schema.client_messages[letter.receipt.kind];
             match &letter.sealed {
                 Ok(envelope) => {
                     let question = (kind.deliver)(world, player, envelope, ids);
-                    let asker = letter.on_reply.map(Asker::Host);
+                    let asker = letter.receipt.on_reply.map(Asker::Host);
                     (session.roster.questions).extend(question.map(|it| (asker, it)));
                 }
-                Err(error) => letter.conclude(world, &label.name, ids, Err(error.clone().into())),
+                Err(error) => {
+                    letter
+                        .receipt
+                        .conclude(world, &label.name, ids, Err(error.clone().into()))
+                }
             }
         }
         Some(())
