@@ -122,8 +122,6 @@ pub(crate) fn start<I: PlayerInput>(world: &mut World, mut serve: Serve) {
         schema: Arc::clone(&schema),
         gatekeepers,
         mailbox: mailbox.clone(),
-        owed: default(),
-        kicks: default(),
     };
     let link = match serve.open::<I>(world, referee) {
         Ok(link) => Rc::new(link),

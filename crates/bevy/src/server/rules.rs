@@ -2,7 +2,7 @@
 //! leave it notes.
 
 use std::any::TypeId;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tickwire::replica::{Applicant, Audience, PlayerId, Reason, Refusal, Rules, SendError, World};
@@ -69,10 +69,6 @@ pub(super) struct Referee {
     pub(super) schema: Arc<Schema>,
     pub(super) gatekeepers: Vec<Gatekeeper>,
     pub(super) mailbox: Mailbox,
-    /// How many replies each player waits for, if any.
-    pub(super) owed: BTreeMap<PlayerId, usize>,
-    /// The kicks that wait for those replies, which would be lost with the session.
-    pub(super) kicks: BTreeMap<PlayerId, String>,
 }
 
 /// One value of each registered type.
@@ -95,12 +91,8 @@ impl Referee {
         Ok(data)
     }
 
-    fn check(&self, player: PlayerId, command: &Envelope) -> Result<&ClientKind, Refusal> {
+    fn check(&self, command: &Envelope) -> Result<&ClientKind, Refusal> {
         self.mailbox.require_room()?;
-        // Or a player could put off its kick by asking on.
-        if self.kicks.contains_key(&player) {
-            return Err(Reason::Unavailable.into());
-        }
         let kind = self.schema.client_messages.get(usize::from(command.kind));
         let (_, kind) = kind.ok_or(Reason::UnknownCommand)?;
         if !(kind.is_valid)(command) {
@@ -154,20 +146,10 @@ impl<I: PlayerInput> Rules<BevyGame<I>> for Referee {
         player: PlayerId,
         command: Envelope,
     ) -> Result<Option<Envelope>, Refusal> {
-        let (promise, reply) = self
-            .check(player, &command)?
-            .is_request
-            .then(Promise::new)
-            .unzip();
+        let (promise, reply) = self.check(&command)?.is_request.then(Promise::new).unzip();
         self.mailbox.post(Note::Command(player, command, promise));
         reply.map_or(Ok(None), |reply| {
-            *self.owed.entry(player).or_default() += 1;
-            world.reply_later(reply, move |this: &mut Self, _, outcome| {
-                if let Some(count @ 2..) = this.owed.remove(&player) {
-                    this.owed.insert(player, count - 1);
-                }
-                outcome?.map(Some)
-            })
+            world.reply_later(reply, |_: &mut Self, _, outcome| outcome?.map(Some))
         })
     }
 
@@ -177,7 +159,7 @@ impl<I: PlayerInput> Rules<BevyGame<I>> for Referee {
         player: PlayerId,
         command: Envelope,
     ) {
-        if self.check(player, &command).is_ok() {
+        if self.check(&command).is_ok() {
             self.mailbox.post(Note::Command(player, command, None));
         }
     }
@@ -192,15 +174,11 @@ impl<I: PlayerInput> Rules<BevyGame<I>> for Referee {
                     (it.kind, world.push_unreliable(player, it))
                 }
                 Outgoing::Kick(player, reason) => {
-                    self.kicks.entry(player).or_insert(reason);
+                    world.kick(player, reason).ok();
                     continue;
                 }
             };
             sent.unwrap_or_else(|error| self.mailbox.post(Note::Unsent(kind, error)));
-        }
-        let is_due = |player: &PlayerId, _: &mut _| !self.owed.contains_key(player);
-        for (player, reason) in self.kicks.extract_if(.., is_due) {
-            world.kick(player, reason).ok();
         }
     }
 }
