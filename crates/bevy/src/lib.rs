@@ -8,6 +8,7 @@ mod component;
 mod connection;
 mod game;
 mod input;
+mod limits;
 mod link;
 mod mapping;
 mod markers;

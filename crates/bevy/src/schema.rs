@@ -12,12 +12,10 @@ use tickwire_delta::Fingerprint;
 
 use crate::component::Kind;
 use crate::game::{Envelope, Hello};
+use crate::limits::check_hello;
 use crate::mapping::Ids;
 use crate::message::{ClientKind, JoinKind, ServerKind};
 use crate::registry::Registry;
-
-/// The most bytes that a client can send with its join.
-const MAX_HELLO: usize = 3072;
 
 /// The low bits of an entry in a digest hash the type's layout, and the rest its name.
 const LAYOUT_BITS: u32 = 12;
@@ -193,7 +191,7 @@ impl Schema {
             digest,
             data,
         };
-        if !tickwire::delta::encode(&hello).is_ok_and(|bytes| bytes.len() <= MAX_HELLO) {
+        if check_hello(&hello).is_err() {
             hello.digest.clear();
         }
         hello

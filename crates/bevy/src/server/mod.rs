@@ -21,7 +21,7 @@ use std::sync::Arc;
 use bevy::ecs::entity_disabling::Disabled;
 use bevy::prelude::*;
 use derive_where::derive_where;
-use tickwire::client::{Reason, SetupError};
+use tickwire::client::Reason;
 use tickwire::game::{Request, Step};
 use tickwire::predict::InputLatch;
 use tickwire::replica::PlayerId;
@@ -45,6 +45,7 @@ pub(crate) use self::smooth::{draw, undraw};
 pub use self::status::ServerStatus;
 use crate::client::announce_end;
 use crate::connection::{enter, seal_join_data};
+use crate::limits::{check_command, check_hello};
 use crate::link::ServerLink;
 use crate::markers::mark;
 use crate::message::{JoinValue, refuse_stray_effects, take_letters};
@@ -52,7 +53,7 @@ use crate::request::Answer;
 use crate::schema::Schema;
 use crate::{
     BevyGame, ClientState, Connection, Controlled, DisconnectReason, PlayerInput, Replicated,
-    input, tick,
+    SendError, input, tick,
 };
 
 /// Whether this app is a server.
@@ -80,6 +81,7 @@ struct Session<I: PlayerInput> {
     mailbox: Mailbox,
     roster: Roster,
     host: Option<Host<I>>,
+    max_command_len: usize,
     /// This tick's answers to requests.
     answers: Vec<(Asker, Answer)>,
     /// The tick that the game's systems are running.
@@ -112,7 +114,10 @@ fn with_session<I: PlayerInput, R>(
 #[cfg(not(target_family = "wasm"))]
 pub(crate) fn start<I: PlayerInput>(world: &mut World, mut serve: Serve) {
     let (schema, mailbox) = (Schema::of(world), Mailbox::default());
-    let host = (serve.is_playing).then(|| seal_join_data(&schema, &serve.data));
+    let host = serve.is_playing.then(|| {
+        let hello = schema.hello(seal_join_data(&schema, &serve.data)?);
+        check_hello(&hello).map(|()| hello.data)
+    });
     let gatekeepers = mem::take(&mut serve.gatekeepers);
     for keeper in &gatekeepers {
         let is_known = schema.join_data.iter().any(|(it, _)| it.id == keeper.id);
@@ -123,8 +128,8 @@ pub(crate) fn start<I: PlayerInput>(world: &mut World, mut serve: Serve) {
         gatekeepers,
         mailbox: mailbox.clone(),
     };
-    let link = match serve.open::<I>(world, referee) {
-        Ok(link) => Rc::new(link),
+    let (link, max_command_len) = match serve.open::<I>(world, referee) {
+        Ok((link, max_command_len)) => (Rc::new(link), max_command_len),
         Err(error) => {
             tracing::error!(%error, "the server did not start");
             world.write_message(ServerFailed(Arc::new(error)));
@@ -141,6 +146,7 @@ pub(crate) fn start<I: PlayerInput>(world: &mut World, mut serve: Serve) {
         mailbox,
         roster: Roster::default(),
         host: None,
+        max_command_len,
         answers: Vec::new(),
         step: None,
         moved: Vec::new(),
@@ -151,10 +157,7 @@ pub(crate) fn start<I: PlayerInput>(world: &mut World, mut serve: Serve) {
         Some(Ok(data)) => {
             start_playing::<I>(world, open_join_data(&schema, &data).unwrap_or_default())
         }
-        Some(Err(error)) => announce_end(
-            world,
-            DisconnectReason::Setup(Arc::new(SetupError::JoinData(error))),
-        ),
+        Some(Err(error)) => announce_end(world, DisconnectReason::Setup(Arc::new(error))),
         None => {}
     }
 }
@@ -257,17 +260,17 @@ pub(crate) fn send_as_host<I: PlayerInput>(world: &mut World) {
         let player = session.roster.entity(session.host.as_ref()?.player)?;
         for letter in take_letters(world, schema, ids) {
             let (label, kind) = &schema.client_messages[letter.receipt.kind];
-            match &letter.sealed {
+            let sealed = letter.sealed.map_err(SendError::from).and_then(|envelope| {
+                check_command(&envelope, letter.is_reliable, session.max_command_len)?;
+                Ok(envelope)
+            });
+            match sealed {
                 Ok(envelope) => {
-                    let question = (kind.deliver)(world, player, envelope, ids);
+                    let question = (kind.deliver)(world, player, &envelope, ids);
                     let asker = letter.receipt.on_reply.map(Asker::Host);
                     (session.roster.questions).extend(question.map(|it| (asker, it)));
                 }
-                Err(error) => {
-                    letter
-                        .receipt
-                        .conclude(world, &label.name, ids, Err(error.clone().into()))
-                }
+                Err(error) => letter.receipt.conclude(world, &label.name, ids, Err(error)),
             }
         }
         Some(())

@@ -7,8 +7,9 @@ use tickwire::replica::{Audience, PlayerId, SendError};
 use super::publish::Published;
 use super::rules::Outgoing;
 use crate::game::Envelope;
+use crate::limits::check_message;
 use crate::mapping::Ids;
-use crate::message::{Address, report};
+use crate::message::{Address, Sealed, report};
 use crate::{BevyGame, Player, PlayerInput};
 
 /// Takes what the game has written. The effects go into `step`.
@@ -21,13 +22,18 @@ pub(super) fn collect<I: PlayerInput>(
     let mut outgoing = Vec::new();
     for (nth, (label, kind)) in schema.server_messages.iter().enumerate() {
         for (to, sealed) in (kind.drain)(world, nth, ids) {
-            let routed = sealed.map(|envelope| route(world, ids, to, envelope));
-            let routed = match routed {
-                Ok(Some(routed)) => routed,
-                Ok(None) => {
-                    report(world, &label.name, SendError::NoRecipient);
-                    continue;
+            let is_reliable = !matches!(
+                to,
+                Address::Push {
+                    is_reliable: false,
+                    ..
                 }
+            );
+            let routed = fit(sealed, is_reliable).and_then(|envelope| {
+                Ok(route(world, ids, to, envelope).ok_or(SendError::NoRecipient)?)
+            });
+            let routed = match routed {
+                Ok(routed) => routed,
                 Err(error) => {
                     report(world, &label.name, error);
                     continue;
@@ -50,7 +56,7 @@ pub(super) fn collect<I: PlayerInput>(
             outgoing.push(routed);
         }
         for (entity, sealed) in (kind.drain_effects)(world, nth, ids) {
-            match (ids.id(entity), sealed) {
+            match (ids.id(entity), fit(sealed, true)) {
                 (Some(id), Ok(envelope)) => {
                     if host.is_some() {
                         (kind.deliver)(world, &envelope, ids);
@@ -63,6 +69,13 @@ pub(super) fn collect<I: PlayerInput>(
         }
     }
     outgoing
+}
+
+/// tickwire would refuse what is too large too, but only after the host had read it.
+fn fit(sealed: Sealed, is_reliable: bool) -> Result<Envelope, crate::SendError> {
+    let envelope = sealed?;
+    check_message(&envelope, is_reliable)?;
+    Ok(envelope)
 }
 
 fn route(world: &World, ids: &Ids, to: Address, envelope: Envelope) -> Option<Outgoing> {

@@ -6,6 +6,7 @@ use tickwire::client::CommandError;
 use tickwire::replica::{Reason, Refusal, TaskError};
 
 use crate::game::Envelope;
+use crate::limits::check_reply;
 use crate::mapping::Ids;
 use crate::request::OnReply;
 
@@ -22,8 +23,13 @@ impl Asker {
         match self {
             Self::Client(promise) => _ = promise.0.try_send(outcome),
             Self::Host(on_reply) => {
-                let outcome = outcome.map_err(|it| CommandError::Refused(it.reason().clone()));
-                on_reply(world, outcome.map(Some).map_err(Into::into), ids);
+                let outcome = outcome.map(Some).map_err(|it| it.reason().clone());
+                let outcome = outcome.and_then(|reply| check_reply(&reply).map(|()| reply));
+                on_reply(
+                    world,
+                    outcome.map_err(|it| CommandError::Refused(it).into()),
+                    ids,
+                );
             }
         }
     }

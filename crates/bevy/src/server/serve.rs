@@ -51,7 +51,8 @@ impl Serve {
     }
 
     /// Makes this app a host: it also has a [`Player`](crate::Player), whose input and messages have
-    /// no delay. It sees every entity, since they are the server's own.
+    /// no delay. It sees every entity, since they are the server's own. Its messages and its
+    /// join data have a client's limits of size, but not of rate.
     pub fn playing(mut self) -> Self {
         self.is_playing = true;
         self
@@ -109,11 +110,12 @@ impl Serve {
         self
     }
 
+    /// Gives the server, and its `max_command_len`.
     pub(super) fn open<I: PlayerInput>(
         self,
         world: &mut World,
         referee: Referee,
-    ) -> Result<ServerLink<I>, SetupError> {
+    ) -> Result<(ServerLink<I>, usize), SetupError> {
         let hz = 1.0 / world.resource::<Time<Fixed>>().timestep().as_secs_f64();
         let rate = TickRate::new(hz.round() as u32);
         let rate = rate.ok_or(ConfigError::new("Time<Fixed>", "from 1 to 1000 Hz"))?;
@@ -124,11 +126,18 @@ impl Serve {
             let other_input = "a `Serve` names another input than the `TickwirePlugin`";
             builder = finish.downcast::<Finish<I>>().expect(other_input)(builder);
         }
-        let builder = builder.configure(|config| config.auto_tick = false);
+        let mut max_command_len = 0;
+        let builder = builder.configure(|config| {
+            config.auto_tick = false;
+            max_command_len = config.max_command_len;
+        });
         #[cfg(feature = "sim")]
         if let Some(mut machine) = world.get_non_send_mut::<crate::sim::Machine<I>>() {
-            return machine.serve(builder);
+            return Ok((machine.serve(builder)?, max_command_len));
         }
-        builder.bind(self.address).map(ServerLink::Real)
+        Ok((
+            ServerLink::Real(builder.bind(self.address)?),
+            max_command_len,
+        ))
     }
 }

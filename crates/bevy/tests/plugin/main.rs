@@ -3,6 +3,7 @@
 mod access;
 mod entities;
 mod input;
+mod limits;
 mod messages;
 mod prediction;
 mod registration;
