@@ -7,6 +7,7 @@ use bevy::app::{FixedMainScheduleOrder, MainScheduleOrder};
 use bevy::ecs::schedule::ScheduleLabel;
 use bevy::prelude::*;
 use bevy::state::app::StatesPlugin;
+use bevy::time::TimeSystems;
 use derive_where::derive_where;
 
 use crate::connection::{self, Orders};
@@ -79,13 +80,16 @@ impl<I: PlayerInput> Plugin for TickwirePlugin<I> {
         use RunFixedMainLoopSystems::{BeforeFixedMainLoop, FixedMainLoop};
         let frame = (read_input::<I>, client::run_frame::<I>).chain();
         let draw = TickwireSystems::Draw.before(TransformSystems::Propagate);
+        let limit_speed = server::limit_speed
+            .run_if(crate::is_server)
+            .before(TimeSystems);
         let connect = connection::carry_out::<I>.in_set(TickwireSystems::Connect);
         let send = (client::send::<I>, server::send_as_host::<I>).chain();
         // A client's ticks follow the server's clock, and not Bevy's.
         let own_clock = not(in_state(ClientState::Connected)).or_else(crate::is_server);
         app.configure_sets(RunFixedMainLoop, FixedMainLoop.run_if(own_clock))
             .configure_sets(PostUpdate, draw)
-            .add_systems(First, server::undraw)
+            .add_systems(First, (server::undraw, limit_speed))
             .add_systems(PreUpdate, connect)
             .add_systems(
                 RunFixedMainLoop,

@@ -2,6 +2,7 @@
 
 mod access;
 mod lineage;
+mod pace;
 mod params;
 mod players;
 mod post;
@@ -30,6 +31,8 @@ pub use self::access::{
     ControlledBy, Controls, InRoom, Lookout, OnTeam, OwnedBy, Owns, Predict, Priority, Teleport,
     VisibleTo, VisibleToPlayers,
 };
+use self::pace::Pace;
+pub(crate) use self::pace::limit_speed;
 use self::params::Handle;
 pub use self::params::LagCompensation;
 use self::players::Roster;
@@ -80,11 +83,12 @@ struct Session<I: PlayerInput> {
     link: Rc<ServerLink<I>>,
     mailbox: Mailbox,
     roster: Roster,
+    pace: Pace,
     host: Option<Host<I>>,
     max_command_len: usize,
     /// This tick's answers to requests.
     answers: Vec<(Asker, Answer)>,
-    /// The tick that the game's systems are running.
+    /// The tick that the game's systems are running. A turn of a pause has none.
     step: Option<Step<BevyGame<I>>>,
     /// The entities that have an input, sorted.
     moved: Vec<Entity>,
@@ -145,6 +149,7 @@ pub(crate) fn start<I: PlayerInput>(world: &mut World, mut serve: Serve) {
         link,
         mailbox,
         roster: Roster::default(),
+        pace: Pace::default(),
         host: None,
         max_command_len,
         answers: Vec::new(),
@@ -239,7 +244,7 @@ pub(crate) fn watch<I: PlayerInput>(world: &mut World) {
 }
 
 pub(crate) fn begin_frame<I: PlayerInput>(world: &mut World) {
-    with_session::<I, _>(world, |world, session, published| {
+    let has_turn = with_session::<I, _>(world, |world, session, published| {
         session.roster.senders.clear();
         if let Some((host, input)) = session
             .host
@@ -248,7 +253,12 @@ pub(crate) fn begin_frame<I: PlayerInput>(world: &mut World) {
         {
             host.latch.set(input);
         }
+        session.pace.follow(world, &session.link)
     });
+    if has_turn == Some(true) {
+        begin_tick::<I>(world);
+        end_tick::<I>(world);
+    }
 }
 
 pub(crate) fn send_as_host<I: PlayerInput>(world: &mut World) {
@@ -309,19 +319,27 @@ impl<I: PlayerInput> Session<I> {
     fn begin_tick(&mut self, world: &mut World, Published { schema, ids, .. }: &Published) {
         if let Some(host) = &mut self.host {
             let input = host.latch.take();
-            (self.link).with_world(|net| net.set_local_input(host.player, input).ok());
+            // A press during a pause is dropped, as a client's is.
+            (self.link).with_world(|net| {
+                if !net.is_paused() {
+                    net.set_local_input(host.player, input).ok();
+                }
+            });
         }
         // The ECS is the authority, so it has nothing to reset or restore.
-        let mut step = loop {
+        let step = loop {
             match self.link.poll_request() {
-                Some(Request::Step(step)) => break step,
+                Some(Request::Step(step)) => break Some(step),
                 Some(other) => self.link.answer(other),
-                None => return,
+                None => break None,
             }
         };
-        tick::enter(world, step.tick, step.rate, false);
+        if let Some(step) = &step {
+            tick::enter(world, step.tick, step.rate, false);
+        }
         self.roster.read(world, &self.mailbox, schema, ids);
         refuse_stray_effects(world, schema, ids);
+        let Some(mut step) = step else { return };
         let before = mem::take(&mut self.moved);
         for member in step.members.drain(..).filter(|it| it.input.is_some()) {
             if let Some(entity) = ids.entity(member.id) {
@@ -340,9 +358,7 @@ impl<I: PlayerInput> Session<I> {
     }
 
     fn end_tick(&mut self, world: &mut World, published: &mut Published) {
-        let Some(mut step) = self.step.take() else {
-            return;
-        };
+        let mut step = self.step.take();
         if self.host.is_some() {
             self.mark_controlled(world);
         }
@@ -350,7 +366,7 @@ impl<I: PlayerInput> Session<I> {
         published.read(world);
         self.reply(world, published);
         let host = self.host.as_ref().map(|host| host.player);
-        let mut outgoing = post::collect(world, published, &mut step, host);
+        let mut outgoing = post::collect(world, published, step.as_mut(), host);
         outgoing.extend(self.link.with_world(|net| {
             published.write(world, net);
             self.roster.publish(world, net, &published.ids)
@@ -363,7 +379,11 @@ impl<I: PlayerInput> Session<I> {
             host.kick = outgoing.iter().find_map(own);
         }
         self.mailbox.lock().outgoing = outgoing;
-        self.link.answer(Request::Step(step));
+        match step {
+            Some(step) => self.link.answer(Request::Step(step)),
+            // `Rules::tick` will not run to do it.
+            None => self.link.with_world(|net| self.mailbox.send(net)),
+        }
         self.link.tick();
         published.forget_gone(world);
     }

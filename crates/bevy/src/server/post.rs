@@ -12,11 +12,11 @@ use crate::mapping::Ids;
 use crate::message::{Address, Sealed, report};
 use crate::{BevyGame, Player, PlayerInput};
 
-/// Takes what the game has written. The effects go into `step`.
+/// Takes what the game has written. The effects go into `step`, if a tick has run.
 pub(super) fn collect<I: PlayerInput>(
     world: &mut World,
     Published { schema, ids, .. }: &Published,
-    step: &mut Step<BevyGame<I>>,
+    mut step: Option<&mut Step<BevyGame<I>>>,
     host: Option<PlayerId>,
 ) -> Vec<Outgoing> {
     let mut outgoing = Vec::new();
@@ -55,6 +55,7 @@ pub(super) fn collect<I: PlayerInput>(
             }
             outgoing.push(routed);
         }
+        let Some(step) = &mut step else { continue };
         for (entity, sealed) in (kind.drain_effects)(world, nth, ids) {
             match (ids.id(entity), fit(sealed, true)) {
                 (Some(id), Ok(envelope)) => {

@@ -47,6 +47,25 @@ impl Mailbox {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Gives tickwire what is outgoing.
+    pub(super) fn send<I: PlayerInput>(&self, world: &mut World<BevyGame<I>>) {
+        let outgoing = std::mem::take(&mut self.lock().outgoing);
+        for outgoing in outgoing {
+            let (kind, sent) = match outgoing {
+                Outgoing::Event(it, audience) => (it.kind, world.emit(it, audience)),
+                Outgoing::Push(it, player) => (it.kind, world.push(player, it)),
+                Outgoing::PushUnreliable(it, player) => {
+                    (it.kind, world.push_unreliable(player, it))
+                }
+                Outgoing::Kick(player, reason) => {
+                    world.kick(player, reason).ok();
+                    continue;
+                }
+            };
+            sent.unwrap_or_else(|error| self.post(Note::Unsent(kind, error)));
+        }
+    }
+
     fn post(&self, note: Note) {
         self.lock().notes.push_back(note);
     }
@@ -165,20 +184,6 @@ impl<I: PlayerInput> Rules<BevyGame<I>> for Referee {
     }
 
     fn tick(&mut self, world: &mut World<BevyGame<I>>) {
-        let outgoing = std::mem::take(&mut self.mailbox.lock().outgoing);
-        for outgoing in outgoing {
-            let (kind, sent) = match outgoing {
-                Outgoing::Event(it, audience) => (it.kind, world.emit(it, audience)),
-                Outgoing::Push(it, player) => (it.kind, world.push(player, it)),
-                Outgoing::PushUnreliable(it, player) => {
-                    (it.kind, world.push_unreliable(player, it))
-                }
-                Outgoing::Kick(player, reason) => {
-                    world.kick(player, reason).ok();
-                    continue;
-                }
-            };
-            sent.unwrap_or_else(|error| self.mailbox.post(Note::Unsent(kind, error)));
-        }
+        self.mailbox.send(world);
     }
 }

@@ -5,6 +5,7 @@ mod entities;
 mod input;
 mod limits;
 mod messages;
+mod pace;
 mod prediction;
 mod registration;
 mod replication;

@@ -1,0 +1,57 @@
+//! A server's `Time<Virtual>` sets the pace of its ticks, and its clients are told of it.
+
+use std::time::Duration;
+
+use bevy::prelude::*;
+
+use crate::PlayerInput;
+use crate::link::ServerLink;
+
+/// The speeds that clients can follow.
+const SLOWEST: f32 = 0.05;
+const FASTEST: f32 = 4.0;
+
+#[derive(Default)]
+pub(super) struct Pace {
+    /// What tickwire was last told. 0 is a pause.
+    speed: Option<f32>,
+    /// The real time since a pause's last turn.
+    idle: Duration,
+}
+
+impl Pace {
+    /// Tells tickwire this frame's speed, and says whether a pause's next turn is due. A turn is a
+    /// tick without the game's fixed schedules, which lets messages, joins and leaves go on.
+    pub(super) fn follow<I: PlayerInput>(&mut self, world: &World, link: &ServerLink<I>) -> bool {
+        let speed = world.resource::<Time<Virtual>>().effective_speed();
+        if self.speed.replace(speed) != Some(speed) {
+            link.with_world(|net| match speed > 0.0 {
+                true => {
+                    net.resume();
+                    // It is out of range only in the frame that starts the server.
+                    net.set_speed(speed).ok();
+                }
+                false => net.pause(),
+            });
+        }
+        if speed > 0.0 {
+            return false;
+        }
+        let step = world.resource::<Time<Fixed>>().timestep();
+        self.idle += world.resource::<Time<Real>>().delta();
+        let is_due = self.idle >= step;
+        if is_due {
+            self.idle = Duration::ZERO;
+        }
+        is_due
+    }
+}
+
+pub(crate) fn limit_speed(mut time: ResMut<Time<Virtual>>) {
+    let asked = time.relative_speed();
+    let speed = asked.clamp(SLOWEST, FASTEST);
+    if asked > 0.0 && asked != speed {
+        tracing::warn!("a server cannot run at a speed of {asked}, so it runs at {speed}");
+        time.set_relative_speed(speed);
+    }
+}
