@@ -58,7 +58,8 @@ pub trait TickwireAppExt {
     fn replicate_resource<R: Resource + Replicable + Data>(&mut self) -> &mut Self;
 
     /// Has a rollback undo what its ticks did to a component or a resource that is not replicated:
-    /// changes, insertions and removals. An entity that those ticks spawned with it is despawned.
+    /// changes, insertions and removals. An entity that those ticks spawned with it is despawned,
+    /// but one that they despawned does not come back: disable it instead, and register `Disabled`.
     /// Only a client needs this.
     fn rollback<C: Replicable>(&mut self) -> &mut Self;
 

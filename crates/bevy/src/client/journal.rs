@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 
 use bevy::ecs::change_detection::Tick as ChangeTick;
 use bevy::ecs::entity::EntityHashMap;
+use bevy::ecs::entity_disabling::Disabled;
+use bevy::ecs::resource::IsResource;
 use bevy::prelude::*;
 use tickwire::game::Tick;
 
@@ -21,7 +23,7 @@ pub(crate) trait Undo {
 }
 
 pub(crate) struct Journal<C: Component> {
-    query: QueryState<(Entity, Ref<'static, C>)>,
+    query: QueryState<(Entity, Ref<'static, C>), Allow<Disabled>>,
     known: EntityHashMap<(C, ChangeTick)>,
     /// Oldest first.
     log: VecDeque<(Tick, Entity, Before<C>)>,
@@ -36,7 +38,7 @@ enum Before<C> {
 impl<C: Replicable> Journal<C> {
     pub(crate) fn new(world: &mut World) -> Self {
         Self {
-            query: world.query(),
+            query: world.query_filtered(),
             known: EntityHashMap::default(),
             log: VecDeque::new(),
         }
@@ -54,8 +56,10 @@ impl<C: Replicable> Undo for Journal<C> {
                 continue;
             }
             let is_newborn = |(_, since)| {
-                let spawned = world.entity(entity).spawn_tick();
-                spawned.is_newer_than(since, world.read_change_tick())
+                let entity = world.entity(entity);
+                // A resource's entity is Bevy's, and must not be despawned.
+                !entity.contains::<IsResource>()
+                    && (entity.spawn_tick()).is_newer_than(since, world.read_change_tick())
             };
             match self.known.insert(entity, (C::clone(&value), changed)) {
                 Some((old, _)) => log(entity, Before::With(old)),

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use bevy::ecs::entity_disabling::Disabled;
+use bevy::ecs::resource::IsResource;
 use bevy::prelude::*;
 use tickwire_bevy::prelude::*;
 
@@ -278,4 +280,55 @@ fn a_clients_clone_of_a_copy_is_not_taken_for_the_servers() {
     assert_eq!(stage.all::<With<Controlled>>(client).len(), 1);
     assert_eq!(stage.all::<With<Predicted>>(client).len(), 1);
     assert_eq!(stage.all::<With<Interpolated>>(client).len(), 1);
+}
+
+#[test]
+fn a_rollback_takes_back_a_resource_that_its_ticks_first_inserted() {
+    #[derive(Resource, Clone)]
+    struct Combo(u32);
+    fn count(pad: Single<&TickInput<Pad>>, combo: Option<Res<Combo>>, mut commands: Commands) {
+        if pad.jump.is_pressed() {
+            commands.insert_resource(Combo(combo.map_or(1, |it| it.0 + 1)));
+        }
+    }
+    let mut stage = Stage::new(serve(), |app| {
+        _ = app.rollback::<Combo>().add_systems(FixedUpdate, count)
+    });
+    let client = stage.join();
+    let avatar = stage.avatar(client);
+    let watch = |_: On<Despawn, IsResource>| panic!("Bevy forbids that");
+    stage.net[client].add_observer(watch);
+    stage.shove(avatar);
+    stage.pad(client).jump = true.into();
+    stage.net.run_for(SECOND / 20);
+    stage.shove(avatar);
+    stage.settle();
+    assert_eq!(stage.world(client).resource::<Combo>().0, 1);
+}
+
+#[test]
+fn a_rollback_keeps_the_components_of_an_entity_that_its_ticks_enabled() {
+    #[derive(Component, Clone)]
+    struct Spark;
+    fn light(
+        pad: Single<&TickInput<Pad>>,
+        pool: Query<Entity, (With<Spark>, With<Disabled>)>,
+        mut commands: Commands,
+    ) {
+        for spark in pool.iter().filter(|_| pad.jump.is_pressed()) {
+            commands.entity(spark).remove::<Disabled>();
+        }
+    }
+    let mut stage = Stage::new(serve(), |app| {
+        _ = app.rollback::<Spark>().add_systems(FixedUpdate, light)
+    });
+    let client = stage.join();
+    let (avatar, spark) = (
+        stage.avatar(client),
+        stage.world(client).spawn((Spark, Disabled)).id(),
+    );
+    stage.shove(avatar);
+    stage.pad(client).jump = true.into();
+    stage.settle();
+    assert_eq!(stage.all::<With<Spark>>(client), [spark]);
 }
