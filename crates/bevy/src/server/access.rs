@@ -12,7 +12,7 @@ use crate::{BevyGame, Player, PlayerInput};
 /// and always sees it. It is despawned when the player leaves, unless an observer of
 /// `On<Remove, Player>` removes the player's [`Controls`].
 #[derive(Component, Clone, Copy, Debug, PartialEq, Eq)]
-#[relationship(relationship_target = Controls)]
+#[relationship(relationship_target = Controls, allow_self_referential)]
 pub struct ControlledBy(pub Entity);
 
 /// The entities that are [`ControlledBy`] a player.
@@ -23,7 +23,7 @@ pub struct Controls(Vec<Entity>);
 /// This [`Player`] gets the entity's `#[delta(owner_only)]` fields, unless another controls it. The
 /// entity stays when the player leaves.
 #[derive(Component, Clone, Copy, Debug, PartialEq, Eq)]
-#[relationship(relationship_target = Owns)]
+#[relationship(relationship_target = Owns, allow_self_referential)]
 pub struct OwnedBy(pub Entity);
 
 /// The entities that are [`OwnedBy`] a player.

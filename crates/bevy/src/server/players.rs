@@ -19,7 +19,7 @@ use crate::{BevyGame, PlayerInput};
 /// what it controls, and `On<Remove, Player>` to save it. Despawning it kicks the player.
 ///
 /// The entity has its [join data](crate::TickwireAppExt::add_join_data) by then. It is not
-/// replicated unless you mark it so.
+/// replicated unless you mark it so, and then it can be `ControlledBy` or `OwnedBy` itself.
 #[derive(Component, Debug)]
 #[component(immutable)]
 pub struct Player {
@@ -86,8 +86,8 @@ pub(super) struct Roster {
 
 struct Slot {
     entity: Entity,
-    /// The viewpoints that tickwire was last given.
-    viewpoints: Option<Viewpoints>,
+    /// The viewpoints that tickwire was last given, each with its translation if it has one.
+    viewpoints: Vec<(Viewpoint, Option<replica::Viewpoint>)>,
 }
 
 impl Roster {
@@ -101,7 +101,8 @@ impl Roster {
         (id, user_id, data): (PlayerId, String, Vec<JoinValue>),
         is_local: bool,
     ) {
-        let (entity, viewpoints) = (world.spawn_empty().id(), None);
+        let entity = world.spawn_empty().id();
+        let viewpoints = vec![(Viewpoint::Controlled, Some(replica::Viewpoint::Controlled))];
         self.slots.insert(id, Slot { entity, viewpoints });
         mark(world, entity, LocalPlayer, is_local);
         for ((_, kind), value) in schema.join_data.iter().zip(data) {
@@ -196,16 +197,13 @@ impl Roster {
             let rooms = entity.get::<Rooms>().into_iter().flat_map(|it| &it.0);
             net.set_player_rooms(id, rooms.copied()).ok();
             let wanted = entity.get::<Viewpoints>();
-            if wanted != slot.viewpoints.as_ref() {
-                let list = wanted.map_or(&[Viewpoint::Controlled][..], |it| &it.0);
-                let found = Vec::from_iter(list.iter().filter_map(|it| it.translate(ids)));
-                // One whose entity is not replicated yet is tried again.
-                let is_whole = found.len() == list.len();
-                slot.viewpoints = if is_whole {
-                    wanted.cloned()
-                } else {
-                    Some(Viewpoints::default())
-                };
+            let wanted = wanted.map_or(&[Viewpoint::Controlled][..], |it| &it.0);
+            // An entity keeps its last id while it is not replicated, and then gets a new one.
+            let last = |it| slot.viewpoints.iter().find(|(old, _)| *old == it)?.1;
+            let now = (wanted.iter()).map(|&it| (it, it.translate(ids).or_else(|| last(it))));
+            if !now.clone().eq(slot.viewpoints.iter().copied()) {
+                slot.viewpoints = now.collect();
+                let found = slot.viewpoints.iter().filter_map(|it| it.1);
                 net.set_viewpoints(id, found).ok();
             }
         }

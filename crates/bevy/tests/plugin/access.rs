@@ -1,5 +1,6 @@
 //! Who sees what, and when.
 
+use bevy::ecs::entity_disabling::Disabled;
 use bevy::prelude::*;
 use tickwire_bevy::prelude::*;
 
@@ -143,4 +144,43 @@ fn lag_compensation_finds_a_target_where_the_shooter_drew_it() {
         assert!((rewound - drawn).abs() < 0.02, "{rewound} is not {drawn}");
         assert!(present - drawn > 0.5);
     }
+}
+
+#[test]
+fn a_players_own_entity_can_be_its_avatar() {
+    let mut stage = Stage::new(serve().playing(), |app| {
+        app.add_observer(|player: On<Add, Player>, mut commands: Commands| {
+            let body = (Replicated, Transform::default(), Jumps(0), Health(1));
+            (commands.entity(player.entity)).insert((body, ControlledBy(player.entity)));
+        });
+    });
+    for app in [stage.join(), stage.server] {
+        let own = stage.all::<(With<Controlled>, With<Health>)>(app)[0];
+        let player = stage.translate(own, app, stage.server).unwrap();
+        stage.pad(app).jump = true.into();
+        stage.settle();
+        assert_eq!(stage.edit(player).get(), Some(&Jumps(1)));
+        Disconnect.apply(stage.world(app));
+        stage.settle();
+    }
+    assert_eq!(stage.all::<With<Replicated>>(stage.server), []);
+}
+
+#[test]
+fn a_viewpoint_follows_an_entity_that_was_disabled_for_a_while() {
+    let near_sighted = serve().configure(|config| config.world.interest_radius = 10.0);
+    let mut stage = Stage::new(near_sighted, |_| {});
+    let far = Transform::from_xyz(50.0, 0.0, 0.0);
+    let [drone, orc] = [Transform::default(), far].map(|at| stage.spawn(at));
+    let client = stage.join();
+    let player = stage.player(client);
+    stage
+        .edit(player)
+        .insert(Viewpoints(vec![Viewpoint::Entity(drone)]));
+    stage.settle();
+    stage.edit(drone).insert(Disabled);
+    stage.settle();
+    stage.edit(drone).insert(far).remove::<Disabled>();
+    stage.settle();
+    assert!(stage.copy(client, orc).is_some());
 }
