@@ -17,8 +17,9 @@ use crate::{ClientState, Connect, DisconnectReason, PlayerInput, ServerState, cl
 #[derive(Clone, Copy, Debug)]
 pub struct Disconnect;
 
-/// A command that stops the server. Its players are told, and every [`Player`](crate::Player) and
-/// replicated entity is despawned. An `AppExit` does the same.
+/// A command that stops the server. Its players get the messages that were written before it, and
+/// are told. Every [`Player`](crate::Player) and replicated entity is despawned. An `AppExit` does
+/// the same.
 #[derive(Clone, Copy, Debug)]
 pub struct StopServer;
 
@@ -42,6 +43,13 @@ enum Order {
 
 #[derive(Resource, Default)]
 pub(crate) struct Orders(VecDeque<Order>);
+
+#[cfg(feature = "sim")]
+impl Orders {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
 
 macro_rules! commands {
     ($($command:ty => $order:expr,)*) => {$(
@@ -71,6 +79,10 @@ pub(crate) fn carry_out<I: PlayerInput>(world: &mut World) {
     server::watch::<I>(world);
     // Those that a state's systems give meanwhile wait for the next frame, so that this ends.
     for _ in 0..world.resource::<Orders>().0.len() {
+        // Every order ends a host's play.
+        if !server::ask_host_to_leave::<I>(world) {
+            return;
+        }
         let Some(order) = world.resource_mut::<Orders>().0.pop_front() else {
             return;
         };

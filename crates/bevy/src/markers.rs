@@ -1,5 +1,6 @@
 //! What both ends know of a replicated entity.
 
+use bevy::ecs::entity_disabling::Disabled;
 use bevy::prelude::*;
 use tickwire::game::NetId;
 
@@ -40,5 +41,17 @@ pub(crate) fn mark<C: Component>(world: &mut World, entity: Entity, marker: C, i
         Ok(mut entity) if is_set => _ = entity.insert(marker),
         Ok(mut entity) => _ = entity.remove::<C>(),
         Err(_) => {}
+    }
+}
+
+/// Despawns every replicated entity, and those that the game's observers spawn meanwhile.
+pub(crate) fn despawn_replicated(world: &mut World) {
+    /// An observer may replace each entity for ever.
+    const MAX_ROUNDS: usize = 16;
+    let mut replicated = world.query_filtered::<Entity, (With<Replicated>, Allow<Disabled>)>();
+    for _ in 0..MAX_ROUNDS {
+        for entity in Vec::from_iter(replicated.iter(world)) {
+            world.try_despawn(entity).ok();
+        }
     }
 }

@@ -17,6 +17,7 @@ use tickwire::client::{self, ClientBuilder};
 use tickwire::server::{self, ServerBuilder};
 use tickwire::sim::{ClientId, Conditions, ServerId, Simulation};
 
+use crate::connection::Orders;
 use crate::link::{ClientLink, ServerLink, SharedSimulation};
 use crate::schema::short_name;
 use crate::{BevyGame, Connect, PlayerInput, Serve, ServerFailed, ServerState, TickwirePlugin};
@@ -89,14 +90,13 @@ impl<I: PlayerInput> Network<I> {
     /// If the server does not start.
     pub fn serve(&mut self, id: AppId, serve: Serve) -> SocketAddr {
         serve.apply(self[id].world_mut());
-        let first = self.apps[id.0].next_frame;
         let has_started = self.run_until(Duration::from_secs(3600), |this| {
             let world = this[id].world();
             let failures = world.resource::<Messages<ServerFailed>>();
             if let Some(error) = failures.iter_current_update_messages().next() {
                 panic!("the server did not start: {}", error.0);
             }
-            this.apps[id.0].next_frame > first
+            world.resource::<Orders>().is_empty()
                 && *world.resource::<State<ServerState>>() == ServerState::Running
         });
         let server = self.server_id(id).filter(|_| has_started);

@@ -27,6 +27,7 @@ use crate::connection::enter;
 use crate::game::Envelope;
 use crate::link::ClientLink;
 use crate::mapping::Ids;
+use crate::markers::despawn_replicated;
 use crate::message::take_letters;
 use crate::registry::Registry;
 use crate::schema::Schema;
@@ -264,5 +265,9 @@ impl Session {
         self.removed.clear();
         self.outbox.abandon(world, &self.mirror);
         self.mirror.clear(world);
+        // A join that failed leaves the app as it was, so that it can serve instead.
+        if self.simulation.has_run() {
+            despawn_replicated(world);
+        }
     }
 }

@@ -47,6 +47,10 @@ impl Simulation {
         }
     }
 
+    pub(super) fn has_run(&self) -> bool {
+        self.newest.is_some()
+    }
+
     /// Gives the messages to send.
     pub(super) fn run_frame<I: PlayerInput>(
         &mut self,

@@ -18,8 +18,8 @@ mod status;
 use std::mem;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
-use bevy::ecs::entity_disabling::Disabled;
 use bevy::prelude::*;
 use derive_where::derive_where;
 use tickwire::client::Reason;
@@ -50,12 +50,12 @@ use crate::client::announce_end;
 use crate::connection::{enter, seal_join_data};
 use crate::limits::{check_command, check_hello};
 use crate::link::ServerLink;
-use crate::markers::mark;
+use crate::markers::{despawn_replicated, mark};
 use crate::message::{JoinValue, refuse_stray_effects, take_letters};
 use crate::request::Answer;
 use crate::schema::Schema;
 use crate::{
-    BevyGame, ClientState, Connection, Controlled, DisconnectReason, PlayerInput, Replicated,
+    BevyGame, ClientState, Connection, Controlled, DisconnectReason, NetworkId, PlayerInput,
     SendError, input, tick,
 };
 
@@ -86,6 +86,8 @@ struct Session<I: PlayerInput> {
     pace: Pace,
     host: Option<Host<I>>,
     max_command_len: usize,
+    /// The app's own, to go back to.
+    timestep: Duration,
     /// This tick's answers to requests.
     answers: Vec<(Asker, Answer)>,
     /// The tick that the game's systems are running. A turn of a pause has none.
@@ -101,6 +103,10 @@ struct Host<I: PlayerInput> {
     latch: InputLatch<BevyGame<I>>,
     /// Why it has been kicked. It leaves when the next frame starts.
     kick: Option<String>,
+    /// It has sent a message since the last tick, which the game has yet to read.
+    has_unread: bool,
+    /// It sends no more.
+    is_leaving: bool,
 }
 
 fn with_session<I: PlayerInput, R>(
@@ -140,6 +146,7 @@ pub(crate) fn start<I: PlayerInput>(world: &mut World, mut serve: Serve) {
             return;
         }
     };
+    let timestep = world.resource::<Time<Fixed>>().timestep();
     let rate = link.with_world(|net| net.tick_rate());
     (world.resource_mut::<Time<Fixed>>()).set_timestep(rate.duration_of(1));
     let published = Published::new(world, Arc::clone(&schema));
@@ -152,6 +159,7 @@ pub(crate) fn start<I: PlayerInput>(world: &mut World, mut serve: Serve) {
         pace: Pace::default(),
         host: None,
         max_command_len,
+        timestep,
         answers: Vec::new(),
         step: None,
         moved: Vec::new(),
@@ -179,10 +187,22 @@ fn start_playing<I: PlayerInput>(world: &mut World, data: Vec<JoinValue>) {
             player,
             latch,
             kick,
+            has_unread: false,
+            is_leaving: false,
         });
         let who = (player, USER_ID.to_owned(), data);
         session.roster.add((world, &published.schema), who, true);
     });
+}
+
+/// Says whether a host's player can leave now. If not, it can after the next tick: its last messages
+/// are read while it is still there, as a client's are.
+pub(crate) fn ask_host_to_leave<I: PlayerInput>(world: &mut World) -> bool {
+    let session = &mut world.non_send_mut::<Server<I>>().into_inner().session;
+    (session.as_mut().and_then(|it| it.host.as_mut())).is_none_or(|host| {
+        host.is_leaving = true;
+        !host.has_unread
+    })
 }
 
 pub(crate) fn stop_playing<I: PlayerInput>(world: &mut World, reason: DisconnectReason) {
@@ -207,6 +227,16 @@ pub(crate) fn stop_playing<I: PlayerInput>(world: &mut World, reason: Disconnect
 }
 
 pub(crate) fn stop<I: PlayerInput>(world: &mut World) {
+    undraw(world);
+    answer_requests::<I>(world);
+    // No tick will come to send what the game has written since the last.
+    with_session::<I, _>(world, |world, session, published| {
+        session.reply(world, published);
+        let host = session.host.as_ref().map(|host| host.player);
+        let outgoing = post::collect::<I>(world, published, None, host);
+        session.mailbox.lock().outgoing = outgoing;
+        session.link.with_world(|net| session.mailbox.send(net));
+    });
     stop_playing::<I>(world, DisconnectReason::Left);
     let Some(mut session) = world.non_send_mut::<Server<I>>().session.take() else {
         return;
@@ -215,11 +245,22 @@ pub(crate) fn stop<I: PlayerInput>(world: &mut World) {
     // The shutdown would wait for the replies that these promise.
     session.mailbox.lock().notes.clear();
     session.roster.clear(world);
-    let mut replicated = world.query_filtered::<Entity, (With<Replicated>, Allow<Disabled>)>();
-    for entity in Vec::from_iter(replicated.iter(world)) {
-        world.try_despawn(entity).ok();
+    despawn_replicated(world);
+    if let Some(published) = world.remove_resource::<Published>() {
+        let Published { schema, ids, .. } = &published;
+        // The game keeps an entity by removing its `Replicated`.
+        for &entity in published.entities.keys() {
+            input::give::<I>(world, entity, None, ids);
+            if let Ok(mut entity) = world.get_entity_mut(entity) {
+                entity.remove::<NetworkId>();
+            }
+        }
+        // Or the next server would send what the observers have written.
+        for (nth, (_, kind)) in schema.server_messages.iter().enumerate() {
+            (kind.drain)(world, nth, ids);
+        }
     }
-    world.remove_resource::<Published>();
+    (world.resource_mut::<Time<Fixed>>()).set_timestep(session.timestep);
     world.remove_non_send::<Handle>();
     world.non_send_mut::<Server<I>>().stopping = Some(session.link);
     enter(world, ServerState::Stopping);
@@ -267,7 +308,9 @@ pub(crate) fn send_as_host<I: PlayerInput>(world: &mut World) {
     }
     with_session::<I, _>(world, |world, session, published| {
         let Published { schema, ids, .. } = &*published;
-        let player = session.roster.entity(session.host.as_ref()?.player)?;
+        let host = (session.host.as_mut()).filter(|it| !it.is_leaving && it.kick.is_none())?;
+        let player = session.roster.entity(host.player)?;
+        world.get::<Player>(player)?;
         for letter in take_letters(world, schema, ids) {
             let (label, kind) = &schema.client_messages[letter.receipt.kind];
             let sealed = letter.sealed.map_err(SendError::from).and_then(|envelope| {
@@ -277,6 +320,7 @@ pub(crate) fn send_as_host<I: PlayerInput>(world: &mut World) {
             match sealed {
                 Ok(envelope) => {
                     let question = (kind.deliver)(world, player, &envelope, ids);
+                    host.has_unread |= question.is_none();
                     let asker = letter.receipt.on_reply.map(Asker::Host);
                     (session.roster.questions).extend(question.map(|it| (asker, it)));
                 }
@@ -376,7 +420,7 @@ impl<I: PlayerInput> Session<I> {
                 Outgoing::Kick(player, reason) if *player == host.player => Some(reason.clone()),
                 _ => None,
             };
-            host.kick = outgoing.iter().find_map(own);
+            (host.kick, host.has_unread) = (outgoing.iter().find_map(own), false);
         }
         self.mailbox.lock().outgoing = outgoing;
         match step {

@@ -93,19 +93,52 @@ fn a_message_that_is_not_sent_is_reported() {
 
 #[test]
 fn a_leaving_players_last_command_is_read_while_the_player_is_there() {
-    let mut stage = Stage::new(serve(), |app| {
-        let check = |mut notes: MessageReader<FromClient<Note>>, players: Query<&Player>| {
-            assert!(notes.read().all(|note| players.contains(note.player)));
-        };
-        app.add_plugins(post).add_systems(Update, check);
+    fn check(mut notes: MessageReader<FromClient<Note>>, players: Query<&Player>) {
+        assert!(notes.read().all(|note| players.contains(note.player)));
+    }
+    fn leave(mut server: MessageWriter<ToServer<Note>>, mut commands: Commands) {
+        server.write(ToServer::new(note(1)));
+        commands.queue(Disconnect);
+    }
+    let mut stage = Stage::new(serve().playing(), |app| {
+        app.add_plugins(post)
+            .add_systems(Update, check)
+            .add_systems(FixedUpdate, check);
     });
-    let client = stage.join();
-    stage.net.set_frame_time(stage.server, SECOND / 20);
-    stage.world(client).write_message(ToServer::new(note(1)));
-    Disconnect.apply(stage.world(client));
-    stage.net.run_for(2 * SECOND);
-    assert_eq!(stage.take::<FromClient<Note>>(stage.server).len(), 1);
+    for (app, frame) in [(stage.join(), SECOND / 20), (stage.server, SECOND / 500)] {
+        stage.net.set_frame_time(stage.server, frame);
+        stage.settle();
+        // It does so in every frame, which must not put off its leaving.
+        stage.net[app].add_systems(Update, leave);
+        stage.settle();
+        assert_eq!(stage.take::<FromClient<Note>>(stage.server).len(), 1);
+    }
     assert_eq!(stage.all::<With<Player>>(stage.server), []);
+}
+
+#[test]
+fn what_is_written_before_a_server_stops_arrives_and_what_is_written_after_is_not_sent_by_the_next()
+{
+    let mut stage = Stage::new(serve().playing(), |app| {
+        let announce = |_: On<Remove, Health>, mut out: MessageWriter<ToClients<Note>>| {
+            out.write(ToClients::all(note(9)));
+        };
+        app.add_plugins(post).add_observer(announce);
+    });
+    let (host, client) = (stage.server, stage.join());
+    let player = stage.player(client);
+    stage.spawn(Health(1));
+    let last = [ToClients::push(player, note(0)), ToClients::all(note(1))];
+    stage.on_server().write_message_batch(last);
+    StopServer.apply(stage.on_server());
+    stage.settle();
+    assert_eq!(stage.take::<Note>(client), [note(0), note(1)]);
+
+    stage.net.serve(host, serve().playing());
+    stage.spawn(Health(1));
+    stage.net.serve(host, serve().playing());
+    stage.settle();
+    assert_eq!(stage.take::<Note>(host), [note(1)]);
 }
 
 #[test]

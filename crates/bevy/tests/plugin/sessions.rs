@@ -12,6 +12,7 @@ use tickwire_bevy::BevyGame;
 use tickwire_bevy::prelude::*;
 use tickwire_bevy::sim::{AppId, Network};
 use tickwire_bevy::tickwire::client::{ClientCore, ClientIo, IoRequest, Reason};
+use tickwire_bevy::tickwire::game::TickRate;
 use tickwire_bevy::tickwire::seal::Entropy;
 use tickwire_bevy::tickwire::transport::Carrier;
 
@@ -452,4 +453,44 @@ fn a_states_plugin_may_come_before_or_after() {
             ServerState::Running
         );
     }
+}
+
+#[test]
+fn what_observers_spawn_while_a_session_ends_is_not_left_behind() {
+    let mut stage = Stage::new(serve(), |app| {
+        app.add_observer(|_: On<Remove, Health>, mut commands: Commands| {
+            commands.spawn((Replicated, Jumps(0)));
+        });
+    });
+    stage.spawn(Health(1));
+    let apps = [stage.server, stage.join()];
+    StopServer.apply(stage.on_server());
+    stage.settle();
+    assert_eq!(
+        apps.map(|app| stage.all::<With<Replicated>>(app).len()),
+        [0, 0]
+    );
+}
+
+#[test]
+fn a_stopped_server_leaves_its_rate_and_an_entity_that_the_game_keeps_as_they_were() {
+    let slow = serve().configure(|config| config.tick_rate = TickRate::new(20).unwrap());
+    let mut stage = Stage::new(slow.playing(), |app| {
+        app.add_observer(
+            |player: On<Remove, Player>, all: Query<&Controls>, mut commands: Commands| {
+                commands
+                    .entity(all.get(player.entity).unwrap()[0])
+                    .remove::<(Replicated, ControlledBy)>();
+            },
+        );
+    });
+    stage.settle();
+    StopServer.apply(stage.on_server());
+    stage.settle();
+    type Bare = (With<Jumps>, Without<NetworkId>, Without<TickInput<Pad>>);
+    assert_eq!(stage.all::<Bare>(stage.server).len(), 1);
+    assert_eq!(
+        stage.on_server().resource::<Time<Fixed>>().timestep(),
+        SECOND / 64
+    );
 }
