@@ -278,9 +278,15 @@ fn address(app: &mut App) -> Option<std::net::SocketAddr> {
 #[test]
 fn a_host_and_a_client_play_on_real_sockets_and_the_host_restarts_on_its_port() {
     let mut apps = [app(|_| {}), app(|_| {})];
-    serve().playing().apply(apps[0].world_mut());
-    apps[0].update();
-    let bound = address(&mut apps[0]).unwrap();
+    // These are below the ephemeral ports, so no other socket is given this one during a restart.
+    let mut ports = (10_000..30_000).skip(std::process::id() as usize % 19_000);
+    let bound = ports.find_map(|port| {
+        let serve = Serve::on(format!("127.0.0.1:{port}"));
+        serve.playing().apply(apps[0].world_mut());
+        apps[0].update();
+        address(&mut apps[0])
+    });
+    let bound = bound.unwrap();
     for _ in 0..2 {
         Connect::to(bound).apply(apps[1].world_mut());
         apps.iter_mut()
@@ -321,7 +327,8 @@ impl ClientIo<BevyGame<Pad>> for OwnSocket {
     }
 
     fn send(&mut self, _: &mut ClientCore<BevyGame<Pad>>, datagram: &[u8]) {
-        self.0.send(datagram).unwrap();
+        // A full buffer is one more way to lose a datagram.
+        self.0.send(datagram).ok();
     }
 
     fn carry_out(&mut self, core: &mut ClientCore<BevyGame<Pad>>, request: IoRequest) {
@@ -493,4 +500,21 @@ fn a_stopped_server_leaves_its_rate_and_an_entity_that_the_game_keeps_as_they_we
         stage.on_server().resource::<Time<Fixed>>().timestep(),
         SECOND / 64
     );
+}
+
+#[test]
+fn a_seed_repeats_a_run() {
+    let [one, other] = [(); 2].map(|()| {
+        let mut stage = Stage::new(serve().playing(), |_| {});
+        let client = stage.join();
+        let avatar = stage.avatar(client);
+        stage.pad(client).run = 1.0;
+        stage.shove(avatar);
+        stage.settle();
+        (
+            stage.seen::<Transform>(client, avatar),
+            format!("{:?}", stage.stats(client)),
+        )
+    });
+    assert_eq!(one, other);
 }
