@@ -4,6 +4,7 @@ mod access;
 mod entities;
 mod input;
 mod limits;
+mod meddling;
 mod messages;
 mod pace;
 mod prediction;

@@ -307,28 +307,32 @@ fn a_rollback_takes_back_a_resource_that_its_ticks_first_inserted() {
 }
 
 #[test]
-fn a_rollback_keeps_the_components_of_an_entity_that_its_ticks_enabled() {
+fn a_rollback_undoes_enabling_and_disabling_and_keeps_the_entitys_components() {
     #[derive(Component, Clone)]
     struct Spark;
-    fn light(
+    fn toggle(
         pad: Single<&TickInput<Pad>>,
-        pool: Query<Entity, (With<Spark>, With<Disabled>)>,
+        pool: Query<(Entity, Has<Disabled>), With<Spark>>,
         mut commands: Commands,
     ) {
-        for spark in pool.iter().filter(|_| pad.jump.is_pressed()) {
-            commands.entity(spark).remove::<Disabled>();
+        for (spark, is_off) in pool.iter().filter(|_| pad.jump.is_pressed()) {
+            match is_off {
+                true => commands.entity(spark).remove::<Disabled>(),
+                false => commands.entity(spark).insert(Disabled),
+            };
         }
     }
     let mut stage = Stage::new(serve(), |app| {
-        _ = app.rollback::<Spark>().add_systems(FixedUpdate, light)
+        app.rollback::<Spark>()
+            .rollback::<Disabled>()
+            .add_systems(FixedUpdate, toggle);
     });
     let client = stage.join();
-    let (avatar, spark) = (
-        stage.avatar(client),
-        stage.world(client).spawn((Spark, Disabled)).id(),
-    );
+    let (avatar, world) = (stage.avatar(client), stage.world(client));
+    let [off, on] = [world.spawn((Spark, Disabled)).id(), world.spawn(Spark).id()];
     stage.shove(avatar);
     stage.pad(client).jump = true.into();
     stage.settle();
-    assert_eq!(stage.all::<With<Spark>>(client), [spark]);
+    assert_eq!(stage.all::<With<Spark>>(client), [off]);
+    assert_eq!(stage.all::<(With<Spark>, With<Disabled>)>(client), [on]);
 }
