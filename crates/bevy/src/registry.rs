@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// Says what crosses the network. Both ends must register the same types, in any order and from any
-/// plugin. A call that is repeated changes nothing, and none replaces an earlier one.
+/// plugin. Naming a type again changes nothing, and no call replaces an earlier one.
 ///
 /// # Panics
 ///

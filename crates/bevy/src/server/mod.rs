@@ -22,7 +22,7 @@ use std::time::Duration;
 
 use bevy::prelude::*;
 use derive_where::derive_where;
-use tickwire::client::Reason;
+use tickwire::client::{CommandError, Reason};
 use tickwire::game::{Request, Step};
 use tickwire::predict::InputLatch;
 use tickwire::replica::PlayerId;
@@ -105,7 +105,7 @@ struct Host<I: PlayerInput> {
     kick: Option<String>,
     /// It has sent a message since the last tick, which the game has yet to read.
     has_unread: bool,
-    /// It sends no more.
+    /// It has been asked to leave, so its messages fail.
     is_leaving: bool,
 }
 
@@ -308,14 +308,19 @@ pub(crate) fn send_as_host<I: PlayerInput>(world: &mut World) {
     }
     with_session::<I, _>(world, |world, session, published| {
         let Published { schema, ids, .. } = &*published;
-        let host = (session.host.as_mut()).filter(|it| !it.is_leaving && it.kick.is_none())?;
+        let host = session.host.as_mut()?;
         let player = session.roster.entity(host.player)?;
-        world.get::<Player>(player)?;
+        let stays =
+            !host.is_leaving && host.kick.is_none() && world.get::<Player>(player).is_some();
         for letter in take_letters(world, schema, ids) {
             let (label, kind) = &schema.client_messages[letter.receipt.kind];
             let sealed = letter.sealed.map_err(SendError::from).and_then(|envelope| {
                 check_command(&envelope, letter.is_reliable, session.max_command_len)?;
-                Ok(envelope)
+                // A request is answered or refused before its player goes.
+                match stays || kind.is_request {
+                    true => Ok(envelope),
+                    false => Err(CommandError::NotConnected.into()),
+                }
             });
             match sealed {
                 Ok(envelope) => {

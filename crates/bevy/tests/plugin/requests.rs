@@ -207,6 +207,20 @@ fn a_host_that_leaves_before_the_next_tick_gets_its_answer() {
 }
 
 #[test]
+fn a_host_that_asks_after_its_player_is_despawned_is_refused() {
+    let mut stage = Stage::new(serve().playing(), game);
+    stage.settle();
+    let (host, player) = (stage.server, stage.player(stage.server));
+    stage.edit(player).despawn();
+    ask(&mut stage, host, [1]);
+    stage.settle();
+    assert_eq!(
+        replies(&mut stage, host),
+        [(1, refused(Reason::Unavailable))]
+    );
+}
+
+#[test]
 fn an_unreliable_request_is_carried_out_and_gets_no_reply() {
     let mut stage = Stage::new(serve().playing(), game);
     for app in [stage.server, stage.join()] {
