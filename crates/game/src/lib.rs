@@ -48,6 +48,6 @@ pub mod internal {
 
     /// Asking for memory ahead of its use.
     pub mod prefetch {
-        pub use crate::prefetch::{bytes, whole};
+        pub use crate::prefetch::{FIRST, bytes, first, whole};
     }
 }

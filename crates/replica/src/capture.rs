@@ -165,16 +165,16 @@ impl<G: Game> Capture<G> {
     fn refresh_entities(&mut self, world: &World<G>, now: Moment) {
         let living = world.entities.len();
         self.unsettled.extend(world.entities.changed.as_slice());
+        // In a small world, the first few are all there is.
+        for by in [3, 2, 1] {
+            let first = self.unsettled.as_slice().iter().take(by * AHEAD + 1);
+            (first.filter_map(|slot| self.entities.get(*slot))).for_each(|it| it.prefetch(by));
+        }
         self.unsettled.retain(living, |slot, later| {
-            let ahead = |by: usize| self.entities.get(*later.get(by * AHEAD)?);
-            ahead(3).into_iter().for_each(prefetch::whole);
-            if let Some(captured) = ahead(2) {
-                captured.public.prefetch_oldest();
-                (captured.private.as_deref().into_iter()).for_each(prefetch::whole);
+            for by in [3, 2, 1] {
+                let ahead = later.get(by * AHEAD).and_then(|it| self.entities.get(*it));
+                ahead.into_iter().for_each(|it| it.prefetch(by));
             }
-            let private = ahead(1).and_then(|captured| captured.private.as_deref());
-            private.into_iter().for_each(Version::prefetch_oldest);
-
             let Some(record) = world.entities.at(slot) else {
                 if let Some(captured) = self.entities.get_mut(slot) {
                     captured.serial = None;
@@ -214,6 +214,21 @@ impl<G: Game> Capture<G> {
 }
 
 impl<E: Delta> Captured<E> {
+    /// Asks for what a refresh reads, from `by` stages ahead of it. Each follows the pointers that the
+    /// one before has fetched.
+    #[inline]
+    fn prefetch(&self, by: usize) {
+        let private = || self.private.as_deref().into_iter();
+        match by {
+            3 => prefetch::whole(self),
+            2 => {
+                self.public.prefetch_oldest();
+                private().for_each(prefetch::whole);
+            }
+            _ => private().for_each(Version::prefetch_oldest),
+        }
+    }
+
     /// What `player`, who is on `team`, gets of this entity.
     pub(crate) fn for_player(
         &self,

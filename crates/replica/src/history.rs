@@ -12,6 +12,7 @@ use derive_where::derive_where;
 use rustc_hash::FxHashMap;
 use tickwire_delta::{Delta, View};
 use tickwire_game::internal::motion::Sample;
+use tickwire_game::internal::prefetch;
 use tickwire_game::{Game, NetId, Tick};
 
 use crate::slots::{Slots, Trim};
@@ -141,6 +142,19 @@ impl<G: Game> History<G> {
             state: unpacked.unwrap_or_else(|| whole.clone()),
             teleports,
         })
+    }
+
+    pub(crate) fn prefetch(&self, is_deep: bool) {
+        self.living.prefetch(is_deep);
+        match self.frames.front() {
+            Some(oldest) if is_deep => {
+                prefetch::first(&oldest.changes);
+                prefetch::first(&oldest.states);
+                prefetch::first(&oldest.words);
+            }
+            Some(oldest) => prefetch::whole(oldest),
+            None => {}
+        }
     }
 
     fn frame(&self, tick: Tick) -> Option<&Frame<G::Entity>> {

@@ -7,6 +7,7 @@ use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use derive_where::derive_where;
+use tickwire_game::internal::prefetch;
 use tickwire_game::{Game, NetId, Request, SpawnKey, StepContext, StepOutput, Tick};
 
 use crate::engine::Engine;
@@ -66,6 +67,11 @@ impl<G: Game> Movement<G> {
         self.spawned.retain(|id| world.entity(*id).is_some());
         self.spawned.trim();
         world.spawned_by_steps.trim();
+    }
+
+    pub(crate) fn prefetch(&self) {
+        prefetch::first(&self.players);
+        prefetch::first(&self.controlled);
     }
 
     /// The next request to an external simulation, for `tick`.

@@ -7,6 +7,7 @@ use std::hash::{BuildHasher, Hash};
 use std::ops::{Index, IndexMut};
 
 use derive_where::derive_where;
+use tickwire_game::internal::prefetch;
 
 const PAGE: usize = u64::BITS as usize;
 
@@ -118,6 +119,16 @@ impl<T> Slots<T> {
         }
     }
 
+    pub(crate) fn prefetch(&self, is_deep: bool) {
+        if !is_deep {
+            prefetch::first(&self.values);
+            prefetch::first(&self.slots);
+            prefetch::first(&self.pages);
+        } else if let Some(positions) = self.pages.first().and_then(|it| it.positions.as_ref()) {
+            prefetch::first(&positions[..]);
+        }
+    }
+
     #[inline]
     fn position(&self, slot: u32) -> Option<usize> {
         let (page, nth) = split(slot);
@@ -182,6 +193,11 @@ impl SlotSet {
 
     pub(crate) fn extend(&mut self, slots: &[u32]) {
         slots.iter().for_each(|slot| self.insert(*slot));
+    }
+
+    pub(crate) fn prefetch(&self) {
+        prefetch::first(&self.list);
+        prefetch::first(&self.bits);
     }
 
     pub(crate) fn as_slice(&self) -> &[u32] {

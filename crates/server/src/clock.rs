@@ -24,6 +24,8 @@ pub(crate) struct TickClock {
     head_start: Duration,
     /// Tick intervals since `origin` that have been run or given up.
     passed: u64,
+    /// Kept, since a turn asks each of its worlds several times.
+    next_tick: Instant,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -40,6 +42,7 @@ impl TickClock {
             origin: now,
             head_start: Duration::ZERO,
             passed: 0,
+            next_tick: now + rate.duration_of(1),
         }
     }
 
@@ -50,11 +53,16 @@ impl TickClock {
     /// Goes on from the same point between two ticks, which clients count on.
     pub(crate) fn set_speed(&mut self, speed: Speed, now: Instant) {
         self.head_start = self.since_tick(now).min(self.rate.duration_of(1));
-        (self.speed, self.origin, self.passed) = (speed, now, 0);
+        (self.speed, self.origin) = (speed, now);
+        self.set_passed(0);
     }
 
     pub(crate) fn next_tick(&self) -> Instant {
-        self.time_of(self.passed + 1)
+        self.next_tick
+    }
+
+    fn set_passed(&mut self, ticks: u64) {
+        (self.passed, self.next_tick) = (ticks, self.time_of(ticks + 1));
     }
 
     pub(crate) fn take_due(&mut self, now: Instant) -> Due {
@@ -65,7 +73,7 @@ impl TickClock {
             reached -= u64::from(self.time_of(reached) > now);
             behind = reached.saturating_sub(self.passed).max(1);
         }
-        self.passed += behind;
+        self.set_passed(self.passed + behind);
         let backlog = self.rate.ticks_covering(self.scale(MAX_BACKLOG));
         let too_far = behind >= backlog.max(MIN_BACKLOG_TICKS);
         let run = if too_far { 1 } else { behind };
@@ -77,12 +85,15 @@ impl TickClock {
 
     /// Makes ticks due again that were taken and not run.
     pub(crate) fn give_back(&mut self, ticks: u64) {
-        self.passed = self.passed.saturating_sub(ticks);
+        if ticks > 0 {
+            self.set_passed(self.passed.saturating_sub(ticks));
+        }
     }
 
     /// Notes that a tick ran at `now`, by someone else's schedule.
     pub(crate) fn restart(&mut self, now: Instant) {
-        (self.origin, self.head_start, self.passed) = (now, Duration::ZERO, 0);
+        (self.origin, self.head_start) = (now, Duration::ZERO);
+        self.set_passed(0);
     }
 
     /// How far `now` is from the last tick toward the next, in ticks.

@@ -252,6 +252,19 @@ impl<G: Game> Realm<G> {
         (self.capture.sets.upcoming).extend(inputs.map(|input| (player, input)));
     }
 
+    /// Asks for the start of each list that a tick walks. A deep call follows the pointers that an
+    /// earlier one has fetched.
+    pub fn prefetch_tick(&self, is_deep: bool) {
+        let world = &self.world;
+        world.entities.prefetch(is_deep);
+        (world.history.iter()).for_each(|history| history.prefetch(is_deep));
+        if !is_deep {
+            (world.players.values().take(prefetch::FIRST)).for_each(prefetch::whole);
+            self.movement.prefetch();
+            prefetch::whole(&*self.rules);
+        }
+    }
+
     fn run_tick(&mut self) {
         self.world.tick = self.world.tick.next();
         self.movement.run(&mut self.world, &mut *self.rules);

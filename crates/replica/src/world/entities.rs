@@ -185,6 +185,14 @@ impl<G: Game> Entities<G> {
         self.ids.trim(now, self.slot_of_index.len());
     }
 
+    pub(crate) fn prefetch(&self, is_deep: bool) {
+        self.slots.prefetch(is_deep);
+        if !is_deep {
+            self.touched.prefetch();
+            self.changed.prefetch();
+        }
+    }
+
     pub(crate) fn forget_changes(&mut self) {
         self.changed.clear(self.len());
     }

@@ -104,7 +104,12 @@ impl<G: Game> ServerCore<G> {
         self.handle_timeout(io.now());
         self.worlds.wake_due(self.cx.now);
         let mut for_calls = self.tick_interval() / CALLS_DIVISOR;
-        self.for_each_awake(|core, world| core.run_due_ticks(world, &|| io.now(), &mut for_calls));
+        let mut nth = 0;
+        while let Some(world) = self.worlds.awake(nth) {
+            self.worlds.prefetch_ticks_after(nth);
+            self.run_due_ticks(world, &|| io.now(), &mut for_calls);
+            nth += 1;
+        }
         let has_ticked = self.worlds.iter_awake().any(|it| it.has_ticked);
         if has_ticked {
             read += self.transmit(io, buffer);

@@ -246,6 +246,17 @@ impl<G: Game> HostedWorld<G> {
         }
     }
 
+    /// Asks for what a tick starts with. Each depth follows the pointers that the one before has fetched.
+    pub(crate) fn prefetch_tick(&self, depth: usize) {
+        let sessions = || self.sessions.values().take(2 * INPUTS_AHEAD);
+        match depth {
+            0 => return prefetch::whole(self),
+            1 => sessions().for_each(prefetch::whole),
+            _ => sessions().for_each(|session| prefetch_input(&session.inputs)),
+        }
+        self.realm.prefetch_tick(depth > 1);
+    }
+
     /// Runs the world's steps and rules.
     pub(crate) fn tick(&mut self, cx: &mut Context) {
         let tick = self.realm.world().tick().next();

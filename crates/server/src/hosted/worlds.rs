@@ -117,6 +117,13 @@ impl<G: Game> Worlds<G> {
         self.awake.get(nth).copied()
     }
 
+    /// A small world's tick is a chain of cache misses, so those of the next worlds overlap with it.
+    pub(crate) fn prefetch_ticks_after(&self, nth: usize) {
+        for (id, depth) in self.awake[nth + 1..].iter().zip([2, 1, 0]) {
+            self[*id].prefetch_tick(depth);
+        }
+    }
+
     pub(crate) fn iter_awake(&self) -> impl Iterator<Item = &HostedWorld<G>> {
         self.awake.iter().map(|id| &self[*id])
     }
