@@ -144,7 +144,11 @@ impl<G: Game> Shared<G> {
             std::thread::sleep(SAVE_POLL);
             self.act(|state| _ = state.core.turn(&mut NoSocket, &mut Vec::new()));
         };
-        let recorder = self.lock().core.recorder().cloned();
+        let state = self.lock();
+        // Whoever reads the figures next finds the lost saves in them, even while a turn is taken.
+        let (stats, recorder) = (state.stats(), state.core.recorder().cloned());
+        lock(&self.board).stats = stats;
+        drop(state);
         recorder.inspect(|recorder| _ = recorder.flush());
         result
     }
