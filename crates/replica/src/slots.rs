@@ -286,7 +286,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig::with_cases(16))]
+        #![proptest_config(crate::tests::faults::seeded(16))]
 
         #[test]
         fn slots_agree_with_a_map(steps in prop::collection::vec((0..400_usize, 1..9_u32), 1..8)) {

@@ -13,7 +13,7 @@ use super::pair::Pair;
 use crate::lane::LaneConfig;
 use crate::{Audience, Visibility, WorldConfig};
 
-pub(super) fn seeded(cases: u32) -> ProptestConfig {
+pub(crate) fn seeded(cases: u32) -> ProptestConfig {
     let more = std::env::var("PROPTEST_CASES").ok();
     ProptestConfig {
         cases: more.and_then(|cases| cases.parse().ok()).unwrap_or(cases),

@@ -8,7 +8,7 @@ mod allocations;
 mod baselines;
 mod budget;
 mod events;
-mod faults;
+pub(crate) mod faults;
 mod frames;
 mod ids;
 mod inputs;

@@ -139,7 +139,9 @@ fn a_page_falls_back_by_itself_and_reconnects() {
 
     relay.cut.send_replace(());
     page.hear("joined map_01 WebSocket Resumed");
-    assert_eq!(server.stats().transport.links, 1);
+    wait_for("the old link's end", || {
+        (server.stats().transport.links == 1).then_some(())
+    });
 }
 
 #[test]
