@@ -50,7 +50,11 @@ pub(crate) fn despawn_replicated(world: &mut World) {
     const MAX_ROUNDS: usize = 16;
     let mut replicated = world.query_filtered::<Entity, (With<Replicated>, Allow<Disabled>)>();
     for _ in 0..MAX_ROUNDS {
-        for entity in Vec::from_iter(replicated.iter(world)) {
+        let entities = Vec::from_iter(replicated.iter(world));
+        if entities.is_empty() {
+            return;
+        }
+        for entity in entities {
             world.try_despawn(entity).ok();
         }
     }

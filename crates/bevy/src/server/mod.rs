@@ -294,7 +294,12 @@ pub(crate) fn begin_frame<I: PlayerInput>(world: &mut World) {
         {
             host.latch.set(input);
         }
-        session.pace.follow(world, &session.link)
+        let has_turn = session.pace.follow(world, &session.link);
+        if has_turn {
+            let notes = session.mailbox.lock().notes.len();
+            session.pace.limit_messages(world, notes);
+        }
+        has_turn
     });
     if has_turn == Some(true) {
         begin_tick::<I>(world);

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bevy::ecs::message::{MessageRegistry, ShouldUpdateMessages};
 use bevy::prelude::*;
 
 use crate::PlayerInput;
@@ -10,6 +11,8 @@ use crate::link::ServerLink;
 /// The speeds that clients can follow.
 const SLOWEST: f32 = 0.05;
 const FASTEST: f32 = 4.0;
+/// How many of the clients' messages a pause keeps at least, for readers in the fixed schedules.
+const KEPT_MESSAGES: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct Pace {
@@ -17,6 +20,8 @@ pub(super) struct Pace {
     speed: Option<f32>,
     /// The real time since a pause's last turn.
     idle: Duration,
+    /// The messages that this pause has written since Bevy last dropped old ones.
+    written: usize,
 }
 
 impl Pace {
@@ -35,6 +40,7 @@ impl Pace {
             });
         }
         if speed > 0.0 {
+            self.written = 0;
             return false;
         }
         let step = world.resource::<Time<Fixed>>().timestep();
@@ -44,6 +50,15 @@ impl Pace {
             self.idle = Duration::ZERO;
         }
         is_due
+    }
+
+    /// Counts a turn's messages. Bevy drops old ones only after a fixed step, so they would pile up.
+    pub(super) fn limit_messages(&mut self, world: &mut World, count: usize) {
+        self.written += count;
+        if self.written >= KEPT_MESSAGES {
+            self.written = 0;
+            world.resource_mut::<MessageRegistry>().should_update = ShouldUpdateMessages::Ready;
+        }
     }
 }
 

@@ -105,3 +105,26 @@ fn a_server_can_start_and_stop_in_a_pause() {
         Some(DisconnectReason::ServerStopped)
     ));
 }
+
+#[test]
+fn a_pause_keeps_messages_for_the_fixed_schedules_up_to_a_limit() {
+    #[derive(Message, Clone, Debug, Delta)]
+    struct Chat;
+    let mut stage = Stage::new(serve(), |app| _ = app.add_client_message::<Chat>());
+    let (server, client) = (stage.server, stage.join());
+    time(&mut stage, server).pause();
+    let mut kept_after = |count| {
+        for _ in 0..count {
+            stage
+                .world(client)
+                .write_message(ToServer::unreliable(Chat));
+            stage.net.run_for(SECOND / 100);
+        }
+        stage.settle();
+        let messages = stage.on_server().resource::<Messages<FromClient<Chat>>>();
+        messages.len()
+    };
+    assert!(kept_after(1000) > 900);
+    let kept = kept_after(2500);
+    assert!((1024..2100).contains(&kept), "{kept}");
+}
