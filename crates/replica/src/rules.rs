@@ -65,8 +65,8 @@ pub trait Rules<G: Game>: Any + Send {
     /// data, [`leave`](Self::leave) and [`join`](Self::join) run instead.
     fn reconnected(&mut self, world: &mut World<G>, player: PlayerId) {}
 
-    /// A player is leaving for good: the place to [save](World::save) it. The entities that it
-    /// still controls when this returns are despawned.
+    /// A player is leaving for good: the place to [save](World::save) it. It is no longer connected.
+    /// The entities that it still controls when this returns are despawned.
     fn leave(&mut self, world: &mut World<G>, player: PlayerId) {}
 
     /// Runs a request for a game with an [external simulation](Game::EXTERNAL_SIMULATION), as its
