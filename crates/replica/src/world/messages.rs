@@ -150,7 +150,8 @@ impl<G: Game> World<G> {
 
     /// Sends a player to another world, on this server or any other. It leaves this one as if it
     /// were kicked, and its client then joins `to` by itself, once [`leave`](crate::Rules::leave)
-    /// has saved it. A player who has been kicked or sent already is left as it is.
+    /// has saved it. It plays on while its late replies are awaited. A player who has been kicked or
+    /// sent already is left as it is.
     ///
     /// A Cuvara client cannot be sent. It is kicked with `transferred`, so push it the
     /// destination first.

@@ -27,8 +27,11 @@ impl<G: Game> HostedWorld<G> {
             return;
         };
         session.has_blob_call = false;
-        if let Some(event) = link.poll_blob().filter(|_| !session.is_kicked()) {
-            self.realm.handle_blob(session.player, event);
+        match link.poll_blob() {
+            // Those that the rules know of go on to their end.
+            Some(BlobEvent::Started { id, .. }) if session.is_kicked() => _ = link.cancel_blob(id),
+            Some(event) => self.realm.handle_blob(session.player, event),
+            None => {}
         }
         self.notice_blobs(cx, id);
     }

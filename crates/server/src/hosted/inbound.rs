@@ -69,10 +69,10 @@ impl<G: Game> HostedWorld<G> {
     }
 
     /// Has a session end once the commands that it has sent are answered. A kick replaces an earlier
-    /// cause, or a client could dodge it by asking for a transfer.
+    /// cause, or a client could dodge it by asking for a transfer. The end of a world does not.
     pub(crate) fn end_after_commands(&mut self, id: LinkId, cause: EndCause) {
         if let Some(session) = self.sessions.get_mut(&id)
-            && (session.ending.is_none() || cause.is_kick())
+            && (session.ending.is_none() || (cause.is_kick() && !self.realm.is_over()))
             && session.ending.replace(cause).is_none()
         {
             self.queue.push(id, Call::End);

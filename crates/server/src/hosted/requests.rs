@@ -22,7 +22,7 @@ impl<G: Game> HostedWorld<G> {
     pub(super) fn relay_inputs(&mut self) {
         if self.realm.relays_inputs() {
             let tick = self.realm.world().tick();
-            for session in self.sessions.values() {
+            for session in self.sessions.values().filter(|it| !it.is_kicked()) {
                 (self.realm).foresee(session.player, upcoming_inputs(&session.inputs, tick));
             }
         }

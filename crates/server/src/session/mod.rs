@@ -89,7 +89,7 @@ impl<G: Game> Session<G> {
         }
     }
 
-    /// Whether it stays only to hear its replies, so that nothing of its client's may reach the rules.
+    /// Whether it stays only to hear its replies, so that its client may start nothing.
     pub(crate) fn is_kicked(&self) -> bool {
         matches!(self.ending, Some(EndCause::Kicked(_)))
     }

@@ -95,3 +95,31 @@ fn a_player_whose_kick_waits_can_do_nothing_more() {
     assert_eq!(results[..3], [Ok(()), refused, Ok(())]);
     assert_eq!(site.sim.server(server).stats().commands_run, 2);
 }
+
+#[test]
+fn a_download_that_ends_while_a_kick_waits_is_known_to_have_arrived() {
+    let (mut site, server) = Site::with_server();
+    let ann = site.enter("ann", "lobby");
+    site.sim.client_mut(ann).command(&Order::Ponder(3)).unwrap();
+    site.sim.run_for(SECOND / 2);
+    let player = site.sim.server(server).player_of("ann").unwrap();
+    let world = site.world(server, "lobby");
+    world.send_blob(player, "map", vec![7; 20_000]).unwrap();
+    kick(&mut site, server);
+    site.sim.run_for(4 * SECOND);
+    let mut diary = site.diary.take();
+    diary.retain(|line| line.starts_with("blob"));
+    assert_eq!(diary, ["blob sent"]);
+}
+
+#[test]
+fn the_end_of_a_world_does_not_cancel_a_transfer_that_waits() {
+    let (mut site, server) = Site::with_server();
+    let ann = site.enter("ann", "lobby");
+    site.sim.client_mut(ann).command(&Order::Ponder(2)).unwrap();
+    site.sim.client_mut(ann).transfer(arena("a"));
+    site.sim.run_for(SECOND);
+    site.world(server, "lobby").end("over");
+    site.sim.run_for(5 * SECOND);
+    assert!(site.diary.take().contains(&"ann joins a".to_owned()));
+}
