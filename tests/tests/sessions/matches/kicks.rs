@@ -106,7 +106,10 @@ fn a_download_that_ends_while_a_kick_waits_is_known_to_have_arrived() {
     let world = site.world(server, "lobby");
     world.send_blob(player, "map", vec![7; 20_000]).unwrap();
     kick(&mut site, server);
-    site.sim.run_for(4 * SECOND);
+    site.sim.run_for(SECOND);
+    // It counts as sent once the game has taken it.
+    events(&mut site.sim, ann);
+    site.sim.run_for(3 * SECOND);
     let mut diary = site.diary.take();
     diary.retain(|line| line.starts_with("blob"));
     assert_eq!(diary, ["blob sent"]);
@@ -120,6 +123,5 @@ fn the_end_of_a_world_does_not_cancel_a_transfer_that_waits() {
     site.sim.client_mut(ann).transfer(arena("a"));
     site.sim.run_for(SECOND);
     site.world(server, "lobby").end("over");
-    site.sim.run_for(5 * SECOND);
-    assert!(site.diary.take().contains(&"ann joins a".to_owned()));
+    site.await_in(ann, &arena("a"));
 }
