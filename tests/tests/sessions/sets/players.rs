@@ -116,6 +116,18 @@ fn a_field_of_a_member_is_corrected_only_for_those_who_are_sent_it() {
 }
 
 #[test]
+fn the_inputs_of_a_player_whose_kick_waits_are_not_passed_on() {
+    let mut stage = Stage::<true>::new(|_| {});
+    let [skater, runner] = [(); 2].map(|()| stage.join(clean()));
+    stage.hold(&runner, Stick::along(1.0));
+    stage.sim.client_mut(runner.client).command(&()).unwrap();
+    stage.sim.run_for(SECOND / 2);
+    stage.world().kick(runner.player, "out").unwrap();
+    let inputs = inputs_of(&mut stage, &skater, &runner);
+    assert!(inputs.len() >= 59 && inputs.iter().all(|used| used.stick.run == [0.0; 2]));
+}
+
+#[test]
 fn a_disconnected_player_stands_still_as_on_the_server() {
     let mut stage = Stage::<false>::new(|_| {});
     let [skater, runner] = [(); 2].map(|()| stage.join(clean()));

@@ -181,6 +181,20 @@ impl<const EXTERNAL: bool> Rules<Rink<EXTERNAL>> for Keeper {
         Ok(())
     }
 
+    /// It takes three seconds to answer.
+    fn command(
+        &mut self,
+        world: &mut World<Rink<EXTERNAL>>,
+        _: PlayerId,
+        (): (),
+    ) -> Result<(), Refusal> {
+        let pause = async {
+            tickwire::sim::sleep(3 * SECOND).await;
+            Ok(())
+        };
+        world.reply_later(pause, |_: &mut Self, _, result| Ok(result?))
+    }
+
     fn simulate(&mut self, request: &mut Request<Rink<EXTERNAL>>) {
         self.0.run(request);
     }
