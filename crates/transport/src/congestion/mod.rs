@@ -38,7 +38,7 @@ type Seconds = f64;
 const DEMAND_SPAN: Seconds = 0.2;
 /// What the window allows beyond the empty path, for acknowledgements that wait and for a short queue.
 const WINDOW_SLACK: Seconds = 0.05;
-/// What may be in flight beyond twice what the sender has lately had.
+/// What may be in flight beyond twice what the path has lately delivered.
 const FIRST_WINDOW: usize = 8 * MAX_DATAGRAM;
 /// The round trip that is assumed until there is one.
 const FIRST_ROUND_TRIP: Seconds = 0.1;
@@ -62,7 +62,8 @@ pub(crate) struct Congestion {
     loss: Option<LossEstimator>,
     /// The log is of lane packets, by their own numbers.
     is_on_lane: bool,
-    meter: Meter,
+    sent: Meter,
+    delivered: Meter,
     window_full_at: Seconds,
     /// When the oldest data left that no acknowledgement has followed, and the bytes since the last ask.
     unheard: Option<(Seconds, usize)>,
@@ -70,7 +71,7 @@ pub(crate) struct Congestion {
     pinged_at: Seconds,
 }
 
-/// The rate at which data leaves.
+/// The rate at which data leaves, or arrives.
 #[derive(Debug, Default)]
 struct Meter {
     since: Seconds,
@@ -121,7 +122,8 @@ impl Congestion {
             size: DatagramSize::new(MAX_DATAGRAM as u16),
             loss: None,
             is_on_lane: false,
-            meter: Meter::default(),
+            sent: Meter::default(),
+            delivered: Meter::default(),
             window_full_at: Seconds::NEG_INFINITY,
             unheard: None,
             asked_at: None,
@@ -208,7 +210,7 @@ impl Congestion {
 
     fn demand(&self, now: Seconds) -> Demand {
         Demand {
-            sent: self.meter.rate(now),
+            sent: self.sent.rate(now),
             is_backlogged: self.pacer.is_contended,
             fills_window: now < self.window_full_at + DEMAND_SPAN,
         }
@@ -230,7 +232,7 @@ impl Congestion {
         let messages = waiting.unreliable + waiting.stream.bytes;
         if messages + waiting.bulk.bytes > 0 {
             // A stream that has been quiet starts as TCP does, since the rate may be untested.
-            let tested = 2.0 * self.meter.rate(now) * (self.round_trip() + self.slack());
+            let tested = 2.0 * self.delivered.rate(now) * (self.round_trip() + self.slack());
             let window = self.window().min(FIRST_WINDOW + tested as usize);
             let spare = window as isize - self.log.in_flight as isize;
             let has_room = |it: Backlog, extra: usize| {
@@ -315,7 +317,7 @@ impl Congestion {
         if purpose != Purpose::Control {
             let (rate, pause) = (self.controller.rate, self.controller.delay.pause);
             self.pacer.note_data(now, rate, pause, len, load);
-            self.meter.add(now, len);
+            self.sent.add(now, len);
             let (_, bytes) = self.unheard.get_or_insert((now, 0));
             *bytes = if has_asked { 0 } else { *bytes + len };
             self.asked_at = self.asked_at.or(has_asked.then_some(now));
@@ -429,7 +431,9 @@ impl Congestion {
                 continue;
             }
             let has_arrived = judged.fate != Fate::Lost;
-            if !has_arrived {
+            if has_arrived {
+                self.delivered.add(now, judged.len.into());
+            } else {
                 // Losses that are real wear the allowance for reordering down again.
                 self.log.reordering *= 0.98;
             }

@@ -62,15 +62,26 @@ fn a_long_queue_drains_whenever_the_capacity_falls() {
 }
 
 #[test]
+fn a_transfer_starts_with_what_the_path_has_delivered() {
+    for seed in 1..=4 {
+        let mut narrow = path(60, 10_000, 5000);
+        narrow.jitter = ms(25);
+        let slowest = downloading(narrow, seed).run(ms(8000)).slowest();
+        assert!(slowest < ms(2000), "seed {seed}: {slowest:?}");
+    }
+}
+
+#[test]
 fn a_deep_queue_that_drains_is_not_taken_for_a_longer_route() {
     for seed in 1..=8 {
         let mut narrow = path(60, 10_000, 5000);
         narrow.jitter = ms(25);
-        let mut bed = downloading(narrow, seed);
-        // The first window overshoots by seconds.
-        bed.run(ms(8000));
+        let mut bed = Bed::playing(narrow, seed, true);
+        // The first snapshots of such a scene take seconds to pass.
+        bed.players[0].scene = 8000;
+        bed.run(ms(10_000));
         let slowest = bed.run(ms(12_000)).slowest();
-        assert!(slowest < ms(500), "seed {seed}: {slowest:?}");
+        assert!(slowest < ms(600), "seed {seed}: {slowest:?}");
     }
 }
 

@@ -80,7 +80,10 @@ fn obey(shared: &Shared, order: &str) {
         (["login", address], _) => player.connect(ClientBuilder::gateway(Yard, address, log_in)),
         (["walk", direction], _) => player.direction = direction.parse().ok(),
         (["frames", millis], _) => player.frame_millis = millis.parse().unwrap(),
-        (["upload"], Some(client)) => _ = client.send_blob("", vec![7; 300_000]).unwrap(),
+        (["upload", kilobytes], Some(client)) => {
+            let len = 1000 * kilobytes.parse::<usize>().unwrap();
+            client.send_blob("", vec![7; len]).unwrap();
+        }
         (["command", n], Some(client)) => _ = client.command(&n.parse().unwrap()).unwrap(),
         (["transfer", map], Some(client)) => client.transfer(*map),
         (["content", url, limit], _) => {
