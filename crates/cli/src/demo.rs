@@ -82,9 +82,9 @@ fn swarm(stack: &Stack, bots: usize, security: &Security, ledger: Ledger) -> Swa
 mod tests {
     use super::*;
 
-    /// Plays until 200 states are checked against a ledger that is `skew` ticks off, and `least` of
-    /// them are wrong. A bot that stands still is right at any skew.
-    fn wrong_states(lane: bool, skew: u64, least: u64) -> u64 {
+    /// Plays until 200 states are checked against a ledger that is `skew` ticks off. With a
+    /// skew it plays on until most are wrong, since a bot that a stall holds still is right at any.
+    fn wrong_states(lane: bool, skew: u64) -> u64 {
         let (security, ledger) = (Security::default(), Ledger::default());
         let recorder = ledger.clone();
         let plan = plan(4, &security).unwrap();
@@ -97,8 +97,9 @@ mod tests {
             .run_steered(Duration::ZERO, |progress| {
                 let report = progress.report();
                 anyhow::ensure!(progress.elapsed.as_secs() < 60, "{report:?}");
-                let has_enough = report.states_checked >= Some(200);
-                Ok(match has_enough && report.states_wrong >= Some(least) {
+                let checked = report.states_checked.unwrap_or(0);
+                let shows_skew = skew == 0 || report.states_wrong > Some(checked / 2);
+                Ok(match checked >= 200 && shows_skew {
                     true => std::ops::ControlFlow::Break(()),
                     false => std::ops::ControlFlow::Continue(()),
                 })
@@ -110,12 +111,12 @@ mod tests {
 
     #[test]
     fn true_states_pass_the_check_in_both_modes() {
-        assert_eq!([true, false].map(|lane| wrong_states(lane, 0, 0)), [0, 0]);
+        assert_eq!((wrong_states(true, 0), wrong_states(false, 0)), (0, 0));
     }
 
     #[test]
     fn states_one_tick_off_are_counted_as_wrong_in_both_modes() {
-        assert!(wrong_states(true, 1, 100) >= 100);
-        assert!(wrong_states(false, 1, 100) >= 100);
+        assert!(wrong_states(true, 1) > 100);
+        assert!(wrong_states(false, 1) > 100);
     }
 }
